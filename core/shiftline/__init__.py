@@ -1,0 +1,1 @@
+"""Shiftline, a production line for software. Front ends use `shiftline.line.Line`."""

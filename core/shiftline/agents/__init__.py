@@ -1,0 +1,1 @@
+"""The model loop, its tools and its hand-offs."""

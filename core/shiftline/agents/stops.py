@@ -1,0 +1,23 @@
+"""The named ways in which a run ends without a hand-off."""
+
+from shiftline.errors import ShiftlineError
+from shiftline.journal.events import RequestOpened
+
+
+class GaveUp(ShiftlineError):
+    """The run reached a limit. The message says which, in the operator's words."""
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.detail = detail
+
+
+class NeedsOperator(Exception):
+    """The run waits for a decision, and will be resumed with it."""
+
+    def __init__(self, request: RequestOpened) -> None:
+        self.request = request
+
+
+class Rejected(ShiftlineError):
+    """A hand-off is not valid. The message goes back to the model."""

@@ -1,0 +1,99 @@
+"""Turns a model's tool call into a result, whatever the call holds."""
+
+import errno
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import ValidationError
+
+from shiftline.agents.stops import Rejected
+from shiftline.agents.tools import TOOLS, Arguments, Bench, Tool
+from shiftline.boundary.files import FileRefused
+from shiftline.context.transcript import Mark, Transcript
+from shiftline.errors import describe, suggest
+from shiftline.journal.events import RunActed
+from shiftline.models.client import Message
+from shiftline.vault.agents import Agent
+from shiftline.vault.store import Unreadable
+
+H = TypeVar("H", bound=Arguments)
+V = TypeVar("V")
+
+_CUT_SHORT = "The line was interrupted during this call, so it may or may not have taken effect. Look before you go on."
+
+
+@dataclass(frozen=True)
+class HandedOff(Generic[V]):
+    value: V
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    mark: Mark | None = None
+
+
+def tools_of(agent: Agent) -> dict[str, type[Tool]]:
+    """The tools that an agent's note names. A note cannot let the planner or the reviewer write."""
+    for name in agent.tools:
+        if name not in TOOLS:
+            raise Unreadable(
+                f"agents/{agent.name}.md names the tool `{name}`, which does not exist. {suggest(name, TOOLS)}"
+            )
+        if TOOLS[name].writes and agent.name != "developer":
+            raise Unreadable(f"agents/{agent.name}.md names `{name}`, but only the developer may change files.")
+    return {name: tool for name, tool in TOOLS.items() if name in agent.tools}
+
+
+@dataclass(frozen=True)
+class Toolbox(Generic[H, V]):
+    """`accept` turns a hand-off into the run's value, or raises `Rejected`."""
+
+    bench: Bench
+    tools: Mapping[str, type[Tool]]
+    handoff: type[H]
+    accept: Callable[[H], V]
+
+    def declarations(self) -> list[Message]:
+        return [*(tool.declaration() for tool in self.tools.values()), self.handoff.declaration()]
+
+    def use(self, call: Message, transcript: Transcript) -> Answer | HandedOff[V]:
+        name, arguments = call["function"].get("name"), call["function"]["arguments"]
+        if name == self.handoff.name:
+            return self._hand_off(arguments)
+        if name not in self.tools:
+            return Answer(
+                f"There is no tool `{name}`. You have: {', '.join([*self.tools, self.handoff.name])}.", "error"
+            )
+        try:
+            return self._use(self.tools[name].model_validate_json(arguments), transcript)
+        except ValidationError as error:
+            return Answer(f"Bad arguments: {describe(error)}", "error")
+        except FileRefused as error:
+            return Answer(str(error), "error")
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO, None):
+                raise
+            return Answer(f"{name} failed: {error.strerror}.", "error")
+
+    def report(self, doing: str) -> None:
+        self.bench.journal.append(RunActed(ticket=self.bench.ticket, run=self.bench.run, doing=doing))
+
+    def _use(self, tool: Tool, transcript: Transcript) -> Answer:
+        position = len(transcript.messages)
+        if not tool.repeatable:
+            if transcript.last("began") == position:
+                return Answer(_CUT_SHORT)
+            transcript.append({"began": position})
+        self.report(str(tool))
+        return Answer(tool.use(self.bench, f"{self.bench.run}:{position}"))
+
+    def _hand_off(self, arguments: str) -> Answer | HandedOff[V]:
+        self.report(self.handoff.name)
+        try:
+            return HandedOff(self.accept(self.handoff.model_validate_json(arguments)))
+        except ValidationError as error:
+            return Answer(f"Not accepted: {describe(error)}", "refused")
+        except Rejected as error:
+            return Answer(f"Not accepted: {error}", "refused")

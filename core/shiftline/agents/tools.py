@@ -1,0 +1,180 @@
+"""The tools that agents are offered. A class's fields are its arguments and its docstring is what the model reads."""
+
+import inspect
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from shiftline.agents.stops import NeedsOperator
+from shiftline.boundary.files import Files
+from shiftline.boundary.sandbox import Command, Tree
+from shiftline.boundary.trees import Trees
+from shiftline.journal import views
+from shiftline.journal.events import RequestOpened
+from shiftline.journal.store import Journal
+from shiftline.models.client import Message
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
+Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=30_000, pattern=r"^[^\x00]*$")]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where one run works."""
+
+    trees: Trees
+    tree: Tree
+    writable: bool
+    journal: Journal
+    run: str
+    ticket: str
+    agent: str
+    cancelled: Callable[[], bool]
+
+    @property
+    def files(self) -> Files:
+        return Files(self.tree.repo, self.trees.sandbox.inside(self.tree))
+
+    def decision(self, request: RequestOpened) -> views.Request:
+        """The operator's decision on this request. Until there is one, the run is put aside."""
+        for earlier in views.requests(self.journal, cause=request.cause, state="closed"):
+            if earlier.verdict:
+                return earlier
+        raise NeedsOperator(request)
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    name: ClassVar[str]
+
+    @classmethod
+    def declaration(cls) -> Message:
+        schema = cls.model_json_schema()
+        schema.pop("description")
+        description = " ".join((inspect.getdoc(cls) or "").split())
+        parameters = _plain(schema, schema.pop("$defs", {}))
+        return {
+            "type": "function",
+            "function": {"name": cls.name, "description": description, "parameters": parameters},
+        }
+
+
+class Tool(Arguments):
+    writes: ClassVar[bool] = False
+    # Whether a call that a crash cut short can simply be made again.
+    repeatable: ClassVar[bool] = True
+
+    def use(self, bench: Bench, call: str) -> str:
+        """`call` identifies this call among all others."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return f"{self.name} {' '.join(str(next(iter(vars(self).values()))).split())[:200]}"
+
+
+class Read(Tool):
+    """Read a file, with line numbers, or list a folder. Paths are relative to the repository's root."""
+
+    name = "read"
+    path: Name
+    start: int = Field(1, ge=1, description="First line to show.")
+
+    def use(self, bench: Bench, call: str) -> str:
+        return bench.files.read(self.path, self.start, bench.trees.config.boundary.output_chars)
+
+
+class Search(Tool):
+    """Find the lines that match a Perl-style regular expression, in every file that git does not ignore."""
+
+    name = "search"
+    pattern: Name
+    path: Name = Field(".", description="A folder, file or glob to search in.")
+
+    def use(self, bench: Bench, call: str) -> str:
+        script = shlex.join(["git", "grep", "--untracked", "-nIP", "-e", self.pattern, "--", self.path])
+        result = bench.trees.sandbox.run(bench.tree, Command(script, 60, writable=False, cancelled=bench.cancelled))
+        return result.output if result.ok else "No match." if result.code == 1 else str(result)
+
+
+class Write(Tool):
+    """Create a file, or replace all of one. Folders are made as needed."""
+
+    name = "write"
+    writes = True
+    path: Name
+    content: str
+
+    def use(self, bench: Bench, call: str) -> str:
+        bench.files.write(self.path, self.content)
+        return f"Wrote {self.path}."
+
+
+class Edit(Tool):
+    """Replace text in a file. `old` must occur exactly once; copy it without the line numbers."""
+
+    name = "edit"
+    writes = True
+    repeatable = False
+    path: Name
+    old: str = Field(min_length=1)
+    new: str
+
+    def use(self, bench: Bench, call: str) -> str:
+        bench.files.edit(self.path, self.old, self.new)
+        return f"Edited {self.path}."
+
+
+class Run(Tool):
+    """Run a shell command at the repository's root, in a sandbox with no network and no terminal.
+
+    Only files in the repository last from one command to the next: processes, /tmp and databases do not.
+    Long output keeps its start and its end.
+    """
+
+    name = "run"
+    repeatable = False
+    command: Prose
+
+    def use(self, bench: Bench, call: str) -> str:
+        command = Command(self.command, writable=bench.writable, services=True, cancelled=bench.cancelled)
+        return str(bench.trees.sandbox.run(bench.tree, command))
+
+
+class Ask(Tool):
+    """Ask the operator one question that the ticket and the code cannot settle. The work waits for the answer.
+
+    Put the question in the first line, then the options and the one that you would choose.
+    """
+
+    name = "ask"
+    question: Prose
+
+    def use(self, bench: Bench, call: str) -> str:
+        title = self.question.splitlines()[0][:200]
+        asked = bench.decision(
+            RequestOpened(
+                ticket=bench.ticket, kind="question", cause=call, title=title, detail=self.question, by=bench.agent
+            )
+        )
+        return f"The operator {'answers' if asked.verdict == 'answered' else 'declines to answer'}: {asked.reply}"
+
+
+TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (Read, Search, Write, Edit, Run, Ask)}
+
+
+def _plain(schema: Any, definitions: dict[str, Any]) -> Any:
+    """A schema in the subset that every provider and local server takes. The rest is enforced on arrival."""
+    if "$ref" in schema:
+        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        return _plain(schema["anyOf"][0] | {key: schema[key] for key in schema if key != "anyOf"}, definitions)
+    kept = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
+    if "items" in schema:
+        kept["items"] = _plain(schema["items"], definitions)
+    if "properties" in schema:
+        kept["properties"] = {name: _plain(field, definitions) for name, field in schema["properties"].items()}
+    return kept

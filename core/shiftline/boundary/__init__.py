@@ -1,0 +1,1 @@
+"""The wall around agents: sandbox, mirror and workspaces."""

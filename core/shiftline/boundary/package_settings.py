@@ -1,0 +1,37 @@
+"""The user's package-mirror, proxy and certificate settings, which set-up alone is given."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from shiftline.boundary.sandbox import Command
+
+_VARIABLES = re.compile(
+    r"(https?|all|no)_proxy|ssl_cert_(file|dir)|(requests|curl)_ca_bundle|node_extra_ca_certs|git_ssl_cainfo"
+    r"|pip_(index_url|extra_index_url|find_links|no_index|trusted_host|cert|proxy|default_timeout|config_file)"
+    r"|uv_(default_index|index|index_url|index_\w+|extra_index_url|find_links|native_tls|system_certs|http_timeout)"
+    r"|(npm_config|yarn|yarn_npm|corepack_npm)_(registry|registry_server|cafile|strict_ssl)"
+    r"|go(proxy|private|sumdb|nosumdb|flags)|cargo_(http_\w+|registries_\w+_index)|conda_channel_alias",
+    re.IGNORECASE,
+)
+HOME_FILES = (
+    ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".npmrc", ".yarnrc", ".yarnrc.yml",
+    ".cargo/config.toml", ".config/go/env", ".m2/settings.xml", ".gemrc", ".condarc",
+)  # fmt: skip
+# Download caches would otherwise be copied into every tree with the snapshot.
+_CACHES = {"PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1", "UV_LINK_MODE": "copy", "npm_config_cache": "/tmp/npm-cache"}
+
+
+def with_package_settings(command: Command) -> Command:
+    env = {name: value for name, value in os.environ.items() if _VARIABLES.fullmatch(name)}
+    paths = [Path(word.removeprefix("file://")) for value in env.values() for word in value.split()]
+    return replace(
+        command,
+        network=True,
+        env={**_CACHES, **env},
+        visible=tuple(
+            {path.resolve() for path in paths if path.is_absolute() and not Path.home().is_relative_to(path)}
+        ),
+        home_files=tuple(name for name in HOME_FILES if (Path.home() / name).is_file()),
+    )

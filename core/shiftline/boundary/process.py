@@ -1,0 +1,132 @@
+"""Running a program with its time and output bounded, so that nothing of it outlives the call or the engine."""
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from shiftline.errors import Interrupted
+from shiftline.redact import redact
+
+# The watcher holds our end of a pipe. If we die, however we die, it reads the end of file and kills the group.
+_LIFELINE = """exec 3<&0 <"$1"; shift
+(read _ <&3; kill -9 0) >/dev/null 2>&1 & watcher=$!
+"$@" 3<&-; code=$?
+kill $watcher; wait $watcher 2>/dev/null; exit $code"""
+_DRAIN_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    """`code` is None if the time ran out. `errors` is standard error where it was asked for apart."""
+
+    code: int | None
+    output: str
+    seconds: float
+    errors: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0
+
+    @property
+    def ending(self) -> str:
+        return f"timed out after {self.seconds:.0f} s" if self.code is None else f"exit {self.code}"
+
+    def __str__(self) -> str:
+        return f"{self.output.rstrip()}\n[{self.ending}]".lstrip("\n")
+
+
+class Clipper:
+    """Keeps the head and the tail of a stream, in bounded memory."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._head = self._tail = b""
+        self._total = 0
+
+    def feed(self, chunk: bytes) -> None:
+        self._total += len(chunk)
+        room = self._limit // 3 - len(self._head)
+        self._head += chunk[:room]
+        self._tail = (self._tail + chunk[room:])[self._limit // 3 - self._limit :]
+
+    def __str__(self) -> str:
+        dropped = self._total - len(self._head) - len(self._tail)
+        gap = f"\n[… {dropped:,} bytes left out …]\n".encode() if dropped else b""
+        return redact((self._head + gap + self._tail).decode(errors="replace"))
+
+
+def clip(text: str, limit: int) -> str:
+    clipper = Clipper(limit)
+    clipper.feed(redact(text).encode(errors="replace"))
+    return str(clipper)
+
+
+def run_bounded(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    seconds: float,
+    limit: int,
+    cancelled: Callable[[], bool] = lambda: False,
+    stdin: Path = Path(os.devnull),
+    errors_apart: bool = False,
+) -> Result:
+    started = time.monotonic()
+    output, errors = Clipper(limit), Clipper(limit)
+    with (
+        subprocess.Popen(
+            ["/bin/sh", "-c", _LIFELINE, "sh", str(stdin), *argv],
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if errors_apart else subprocess.STDOUT,
+            start_new_session=True,
+        ) as process,
+        selectors.DefaultSelector() as pipes,
+    ):
+        for pipe, clipper in ((process.stdout, output), (process.stderr, errors)):
+            if pipe:
+                pipes.register(pipe, selectors.EVENT_READ, clipper)
+        try:
+            code = _follow(process, pipes, started + seconds, cancelled)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while pipes.get_map() and time.monotonic() < deadline:
+            _read(pipes)
+    return Result(code, str(output), time.monotonic() - started, str(errors))
+
+
+def _follow(
+    process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, deadline: float, cancelled: Callable[[], bool]
+) -> int | None:
+    asked = time.monotonic()
+    while process.poll() is None and time.monotonic() < deadline:
+        if pipes.get_map():
+            _read(pipes)
+        else:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
+        if time.monotonic() - asked > 0.2:
+            asked = time.monotonic()
+            if cancelled():
+                raise Interrupted("stopped")
+    return process.returncode
+
+
+def _read(pipes: selectors.BaseSelector) -> None:
+    for key, _ in pipes.select(0.1):
+        if chunk := os.read(key.fd, 65536):
+            key.data.feed(chunk)
+        else:
+            pipes.unregister(key.fileobj)

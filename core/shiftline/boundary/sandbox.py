@@ -1,0 +1,115 @@
+"""What every sandbox is asked to do, and the part of it that they share."""
+
+import os
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from shiftline.boundary.process import Result, run_bounded
+from shiftline.config import Config, Service
+from shiftline.git import LINE_IDENTITY
+
+SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
+SERVICE_FAILED = 125
+_SERVICE_TENTHS = 600
+
+_QUIET = {
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A checkout and its scratch home. Only these two folders are a sandbox's to write."""
+
+    folder: Path
+
+    @property
+    def repo(self) -> Path:
+        return self.folder / "repo"
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+
+@dataclass(frozen=True)
+class Command:
+    """A shell script. Each of `files` is a host file that it may read and write, named by that variable.
+
+    `visible` are further host paths to read, and `home_files` the user's files to lend to the scratch home.
+    """
+
+    script: str
+    seconds: float | None = None
+    writable: bool = True
+    network: bool = False
+    services: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, Path] = field(default_factory=dict)
+    visible: tuple[Path, ...] = ()
+    home_files: tuple[str, ...] = ()
+    cancelled: Callable[[], bool] = lambda: False
+
+
+class Sandbox(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def inside(self, tree: Tree) -> Path:
+        """The checkout's path as a command sees it."""
+
+    def run(self, tree: Tree, command: Command) -> Result: ...
+
+
+@dataclass(frozen=True)
+class NoSandbox:
+    """Commands run with the operator's rights. They still get a scratch home and no secret variables."""
+
+    config: Config
+    name: str = "none"
+
+    def inside(self, tree: Tree) -> Path:
+        return tree.repo
+
+    def run(self, tree: Tree, command: Command) -> Result:
+        path = [*(str(Path(folder).expanduser()) for folder in self.config.boundary.path), os.environ.get("PATH", "")]
+        env = {"PATH": ":".join(path), "HOME": str(Path.home() if command.home_files else tree.home)}
+        return launch([], self.config, tree, command, env | {name: str(file) for name, file in command.files.items()})
+
+
+def launch(prefix: list[str], config: Config, tree: Tree, command: Command, env: Mapping[str, str]) -> Result:
+    script = _with_services(config.services, command.script) if command.services and config.services else command.script
+    return run_bounded(
+        [*prefix, SHELL, "-c", script],
+        cwd=tree.repo,
+        env={**_QUIET, **LINE_IDENTITY, **env, **config.product.env, **command.env},
+        seconds=command.seconds or config.boundary.command_seconds,
+        limit=config.boundary.output_chars,
+        cancelled=command.cancelled,
+    )
+
+
+def _with_services(services: Mapping[str, Service], script: str) -> str:
+    """Start each service, wait until it is ready, then run the script. A service may stay in front or detach."""
+    lines = ["logs=$(mktemp -d)"]
+    for name, service in services.items():
+        start, ready, log = shlex.quote(service.start), shlex.quote(service.ready), f'"$logs"/{name}'
+        lines += [
+            f"({SHELL} -c {start} || touch {log}.failed) >{log} 2>&1 &",
+            f"tries=0; until {SHELL} -c {ready} >{log}.ready 2>&1; do",
+            f'  if [ -e {log}.failed ] || [ "$((tries += 1))" -gt {_SERVICE_TENTHS} ]; then',
+            f"    echo 'The service {name} did not start:'; tail -n 20 {log}; tail -n 5 {log}.ready; exit {SERVICE_FAILED}",
+            "  fi; sleep 0.1",
+            "done",
+        ]
+    return "\n".join([*lines, f"{SHELL} -c {shlex.quote(script)}"])

@@ -1,0 +1,161 @@
+"""`shiftline.toml`: its keys, their defaults, and errors that say how to mend it."""
+
+import re
+import tomllib
+from datetime import tzinfo
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator, model_validator
+
+from shiftline.errors import ShiftlineError, describe, suggest
+
+CONFIG_NAME = "shiftline.toml"
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1)]
+VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class ConfigError(ShiftlineError):
+    """The config file is missing, unreadable or wrong."""
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key `{key}`. {suggest(key, cls.model_fields)}")
+        return data
+
+
+class Product(Table):
+    repo: Text
+    base: Text = "main"
+    setup: str = ""
+    manifests: list[Text] = []
+    tests: list[Text] = ["tests/**"]
+    env: dict[VariableName, str] = {}
+
+
+class Service(Table):
+    start: Text
+    ready: Text = "true"
+
+
+class Price(Table):
+    """US dollars a million tokens. Cache prices default to the input price."""
+
+    input: Amount
+    output: Amount
+    cache_read: Amount | None = None
+    cache_write: Amount | None = None
+
+
+class Model(Table):
+    name: Text
+    api_base: Text | None = None
+    api_key_env: VariableName | None = None
+    price: Price | None = None
+    max_output_tokens: Count = 8192
+    seconds: Seconds = 600
+    options: dict[str, Any] = {}
+
+
+class Budget(Table):
+    run_usd: Amount = 3
+    ticket_usd: Amount = 10
+    day_usd: Amount = 25
+    run_tokens: Count = 2_000_000
+    ticket_tokens: Count = 6_000_000
+    day_tokens: Count = 20_000_000
+    run_turns: Count = 150
+    attempts: Count = 3
+
+
+class Clock(Table):
+    parallel: Count = 2
+    max_waiting: Count = 8
+    timezone: str | None = None
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except (ZoneInfoNotFoundError, OSError, ValueError):
+            raise ValueError(f"`{name}` is not a time zone such as Europe/Ljubljana.") from None
+
+    @property
+    def zone(self) -> tzinfo:
+        from tzlocal import get_localzone
+
+        return ZoneInfo(self.timezone) if self.timezone else get_localzone()
+
+
+class Boundary(Table):
+    sandbox: Literal["auto", "bubblewrap", "none"] = "auto"
+    readable: list[Text] = []
+    path: list[Text] = []
+    command_seconds: Seconds = 600
+    setup_seconds: Seconds = 1800
+    output_chars: Annotated[int, Field(ge=1000)] = 16_000
+
+
+class Config(Table):
+    demo: bool = False
+    product: Product
+    services: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], Service] = {}
+    checks: dict[str, Text] = Field(default={}, validate_default=True)
+    models: dict[str, Model] = Field(default={}, validate_default=True)
+    budget: Budget = Field(default_factory=Budget)
+    clock: Clock = Field(default_factory=Clock)
+    boundary: Boundary = Field(default_factory=Boundary)
+
+    @field_validator("checks")
+    @classmethod
+    def _one_check(cls, checks: dict[str, str]) -> dict[str, str]:
+        if not checks:
+            raise ValueError('at least one is needed. Under [checks], write for example tests = "make test".')
+        return checks
+
+    @field_validator("models")
+    @classmethod
+    def _default_model(cls, models: dict[str, Model]) -> dict[str, Model]:
+        if "default" not in models:
+            raise ValueError('no default model. Under [models.default], write for example name = "openai/gpt-4.1".')
+        return models
+
+    def model(self, name: str) -> Model:
+        if name not in self.models:
+            raise ConfigError(f"{CONFIG_NAME} has no [models.{name}]. {suggest(name, self.models)}")
+        return self.models[name]
+
+
+def load_config(vault: Path) -> Config:
+    """The vault's config, with a product path made absolute."""
+    try:
+        config = Config.model_validate(tomllib.loads((vault / CONFIG_NAME).read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        raise ConfigError(f"{CONFIG_NAME}: {describe(error)}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{CONFIG_NAME} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{CONFIG_NAME} cannot be read: {error}.") from None
+    product = config.product.model_copy(update={"repo": locate(config.product.repo, vault)})
+    return config.model_copy(update={"product": product})
+
+
+def locate(repo: str, start: Path) -> str:
+    """A git URL as it is, or a path made absolute from `start`."""
+    repo = repo.removeprefix("file://")
+    if re.match(r"[^/]+:", repo):
+        return repo
+    return str((start / Path(repo).expanduser()).resolve())

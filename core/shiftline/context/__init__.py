@@ -1,0 +1,1 @@
+"""What a model is sent, and the record of it."""

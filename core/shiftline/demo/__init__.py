@@ -1,0 +1,1 @@
+"""A sample product and a scripted model for the real line."""

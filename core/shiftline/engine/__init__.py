@@ -1,0 +1,1 @@
+"""The process that takes tickets as far as they can go."""

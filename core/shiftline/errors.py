@@ -1,0 +1,39 @@
+"""Errors that are meant for the operator."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+
+class ShiftlineError(Exception):
+    """Something was refused or failed. The message names the cause and the next step."""
+
+
+class Later(ShiftlineError):
+    """Something outside is down. The work is tried again, at `until` if that is known, and costs no attempt."""
+
+    def __init__(self, reason: str, until: float | None = None) -> None:
+        super().__init__(reason)
+        self.until = until
+
+
+class Interrupted(Exception):
+    """The work in hand must end here: the line was paused or stopped, or the ticket was moved."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown word": the near one if there is one, else all of them."""
+    choices = list(known)
+    near = get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean `{near[0]}`?" if near else f"Use one of: {', '.join(choices)}."
+
+
+def describe(error: ValidationError) -> str:
+    """Pydantic's findings on one line, without the input, which may be long or secret."""
+    findings = []
+    for item in error.errors():
+        where = ".".join(str(part) for part in item["loc"])
+        cause = item["msg"].removeprefix("Value error, ")
+        findings.append(f"{where}: {cause}" if where else cause)
+    return "; ".join(findings[:5])

@@ -1,0 +1,1 @@
+"""What code sees of a change."""

@@ -1,0 +1,1 @@
+"""Lane moves, requests, and carrying out the operator's decisions."""

@@ -1,0 +1,108 @@
+"""Git on the host, in repositories that no agent can write. It never prompts, signs or runs a hook."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from shiftline.errors import ShiftlineError
+from shiftline.redact import without_login
+
+LINE_IDENTITY = {
+    "GIT_AUTHOR_NAME": "Shiftline",
+    "GIT_AUTHOR_EMAIL": "shiftline@localhost",
+    "GIT_COMMITTER_NAME": "Shiftline",
+    "GIT_COMMITTER_EMAIL": "shiftline@localhost",
+}
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "commit.gpgSign=false",
+    "push.gpgSign=false",
+    "gc.autoDetach=false",
+    "maintenance.autoDetach=false",
+    "safe.bareRepository=all",
+)
+_ENVIRONMENT = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_EDITOR": "true",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "LC_ALL": "C",
+}
+# Set when the line is started from a git hook; they would point every command at that repository.
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX")
+SECONDS = 900
+
+
+class GitError(ShiftlineError):
+    """A git command failed."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def cause(self) -> str:
+        lines = [line.strip() for line in (self.err or self.out).splitlines() if not line.startswith("hint:")]
+        return without_login(" ".join(line for line in lines if line))[:500]
+
+
+@dataclass(frozen=True)
+class Git:
+    """Runs git in one folder."""
+
+    folder: Path
+
+    def __call__(self, *args: str, env: Mapping[str, str] | None = None, stdin: str = "") -> str:
+        reply = self.attempt(*args, env=env, stdin=stdin)
+        if reply.code:
+            raise GitError(f"git {args[0]} failed: {reply.cause}")
+        return reply.out.removesuffix("\n")
+
+    def attempt(self, *args: str, env: Mapping[str, str] | None = None, stdin: str = "") -> Reply:
+        inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        # A session of its own leaves ssh no terminal to prompt on, and lets git release its locks if we are killed.
+        with subprocess.Popen(
+            ["git", "-C", str(self.folder), *settings, *args],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**inherited, **_ENVIRONMENT, **(env or {})},
+            start_new_session=True,
+        ) as process:
+            try:
+                out, err = process.communicate(stdin.encode(), timeout=SECONDS)
+            except subprocess.TimeoutExpired:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGTERM)
+                raise GitError(f"git {args[0]} gave no answer in {SECONDS} s.") from None
+        return Reply(process.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
+
+    def resolve(self, name: str) -> str | None:
+        """The commit that `name` means, if any."""
+        return self.attempt("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").out.strip() or None
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", older, newer).code == 0
+
+    def names(self, *args: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return [name for name in self(*args).split("\0") if name]
+
+    def operator_identity(self) -> dict[str, str]:
+        """The environment for a commit in the operator's name, which is the line's where git knows none."""
+        return (
+            {}
+            if self.attempt("config", "user.email").out and self.attempt("config", "user.name").out
+            else LINE_IDENTITY
+        )

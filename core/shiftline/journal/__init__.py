@@ -1,0 +1,1 @@
+"""The append-only event log, its types and its views."""

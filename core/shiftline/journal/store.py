@@ -1,0 +1,137 @@
+"""The journal's SQLite file: its schema, its version, and appending and reading events."""
+
+import sqlite3
+import threading
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock
+
+from shiftline.errors import ShiftlineError
+from shiftline.journal import projections
+from shiftline.journal.events import Event
+from shiftline.redact import redact
+
+E = TypeVar("E", bound=Event)
+
+# Entry N takes a journal from version N to N + 1. Released entries are never edited.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE events (seq INTEGER PRIMARY KEY, at REAL NOT NULL, type TEXT NOT NULL, ticket TEXT, data TEXT)",
+        "CREATE INDEX events_by_type ON events (type)",
+        "CREATE INDEX events_by_ticket ON events (ticket, type) WHERE ticket IS NOT NULL",
+        "CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'append-only'); END",
+        "CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'append-only'); END",
+    ),
+)
+SCHEMA_VERSION = len(MIGRATIONS)
+
+
+@dataclass(frozen=True)
+class Entry:
+    seq: int
+    at: float
+    event: Event
+
+
+class Journal:
+    """One connection, shared by a process's threads."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = threading.RLock()
+        try:
+            self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+            self._db.row_factory = sqlite3.Row
+            if self._version() != SCHEMA_VERSION:
+                with FileLock(path.with_suffix(".lock")):
+                    self._migrate(path)
+        except sqlite3.DatabaseError as error:
+            raise ShiftlineError(f"The journal {path} cannot be opened: {error}. It was left as it is.") from None
+        self.id: str = self.query("SELECT value FROM meta WHERE key = 'id'")[0][0]
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Everything read and appended inside happens at once, for every process. It may be nested."""
+        with self._lock:
+            if self._db.in_transaction:
+                yield
+                return
+            self._db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self._db.commit()
+            finally:
+                self._db.rollback()
+
+    def append(self, *events: Event) -> None:
+        with self.transaction():
+            for event in events:
+                at, data = time.time(), redact(event.model_dump_json())
+                row = (at, type(event).__name__, event.ticket, data)
+                seq = self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
+                projections.apply(self._db, seq or 0, at, type(event).model_validate_json(data))
+
+    def query(self, sql: str, *values: Any) -> list[sqlite3.Row]:
+        with self._lock:
+            return self._db.execute(sql, values).fetchall()
+
+    def entries(
+        self, types: Iterable[type[Event]] = (), *, ticket: str | None = None, after: int = 0, last: int = -1
+    ) -> list[Entry]:
+        """Events oldest first; with `last`, only that many of the newest."""
+        names = [kind.__name__ for kind in types]
+        where = ["seq > ?"]
+        if names:
+            where.append(f"type IN ({', '.join('?' * len(names))})")
+        if ticket:
+            where.append("ticket = ?")
+        sql = f"SELECT * FROM events WHERE {' AND '.join(where)} ORDER BY seq DESC LIMIT ?"
+        return [_entry(row) for row in reversed(self.query(sql, after, *names, *filter(None, [ticket]), last))]
+
+    def latest(self, kind: type[E], ticket: str | None = None) -> E | None:
+        events = (entry.event for entry in self.entries([kind], ticket=ticket, last=1))
+        return next((event for event in events if isinstance(event, kind)), None)
+
+    def head(self) -> int:
+        """The number of the newest event."""
+        return int(self.query("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+
+    def rebuild_views(self) -> None:
+        with self.transaction():
+            projections.reset(self._db)
+            for row in self._db.execute("SELECT * FROM events ORDER BY seq"):
+                entry = _entry(row)
+                projections.apply(self._db, entry.seq, entry.at, entry.event)
+
+    def _version(self) -> int:
+        return int(self.query("PRAGMA user_version")[0][0])
+
+    def _migrate(self, path: Path) -> None:
+        version = self._version()
+        if version > SCHEMA_VERSION:
+            raise ShiftlineError(
+                f"{path} has version {version}, and this Shiftline reads up to {SCHEMA_VERSION}. Upgrade Shiftline."
+            )
+        self._db.execute("PRAGMA journal_mode = WAL")
+        with self.transaction():
+            for migration in MIGRATIONS[version:]:
+                for statement in migration:
+                    self._db.execute(statement)
+            self._db.execute("INSERT OR IGNORE INTO meta VALUES ('id', ?)", (uuid.uuid4().hex[:12],))
+            self.rebuild_views()
+            self._db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+
+
+def _entry(row: sqlite3.Row) -> Entry:
+    return Entry(row["seq"], row["at"], Event.types[row["type"]].model_validate_json(row["data"]))

@@ -1,0 +1,1 @@
+"""The one litellm call, prices and budgets."""

@@ -1,0 +1,1 @@
+"""Making a vault and proving that it works: init and doctor."""

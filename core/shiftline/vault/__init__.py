@@ -1,0 +1,1 @@
+"""The operator's notes and their index."""

@@ -1,0 +1,83 @@
+"""All tickets at one moment, and what each is waiting for."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import replace
+
+from shiftline.errors import ShiftlineError
+from shiftline.vault.tickets import PRIORITIES, Card, number_of, ticket_id
+
+FINISHED = ("done", "dropped")
+
+
+class Board:
+    def __init__(self, cards: Iterable[Card]) -> None:
+        ordered = sorted(cards, key=lambda card: (card.id is None, number_of(card.id), card.path))
+        holders: dict[str | None, list[str]] = defaultdict(list)
+        for card in ordered:
+            holders[card.id].append(card.path)
+        self.duplicates = {name: paths for name, paths in holders.items() if name and len(paths) > 1}
+        self._by_id = {card.id: card for card in ordered if card.id}
+        self._slices = {card.continues: card for card in ordered if card.continues and card.lane != "dropped"}
+        self.cards = [replace(card, problem=found) if (found := self._problem(card)) else card for card in ordered]
+        self._by_id = {card.id: card for card in self.cards if card.id}
+
+    def get(self, name: str | None) -> Card | None:
+        return self._by_id.get(name or "")
+
+    def find(self, typed: str) -> Card:
+        if card := self.get(ticket_id(typed)):
+            return card
+        raise ShiftlineError(f"There is no ticket {typed}. `shiftline list` shows them all.")
+
+    def by_priority(self) -> list[Card]:
+        return sorted(self.cards, key=lambda card: PRIORITIES.index(card.priority))
+
+    def next_slice(self, card: Card) -> Card | None:
+        return self._slices.get(card.id or "")
+
+    def earlier_slices(self, card: Card) -> list[Card]:
+        """The slices before this one, the first last."""
+        chain: list[Card] = []
+        while (earlier := self.get(card.continues)) and earlier not in chain:
+            chain.append(card := earlier)
+        return chain
+
+    def awaited(self, card: Card) -> list[Card]:
+        """The tickets in `after`, and their later slices, that are not done."""
+        found: list[Card] = []
+        for name in card.after:
+            other = self.get(name)
+            while other and other not in found:
+                found.append(other)
+                other = self.next_slice(other)
+                if other and other.id == card.id:
+                    break
+        return [other for other in found if other.lane != "done"]
+
+    def _problem(self, card: Card) -> str | None:
+        if card.id in self.duplicates and not card.problem:
+            return f"{' and '.join(self.duplicates[card.id])} share one id; run `shiftline doctor --renumber`"
+        if card.problem or card.lane in FINISHED or not card.after:
+            return None
+        if missing := [name for name in card.after if name not in self._by_id]:
+            return f"`after` names {', '.join(missing)}, which does not exist; edit {card.path}"
+        if cycle := self._cycle(card):
+            return f"`after` goes in a circle ({' → '.join(cycle)}); remove one of these links"
+        return None
+
+    def _cycle(self, card: Card) -> list[str] | None:
+        came_from: dict[str, str] = {}
+        queue = deque([card])
+        while queue:
+            current = queue.popleft()
+            for other in self.awaited(current):
+                if other.id and other.id not in came_from and other.lane != "dropped":
+                    came_from[other.id] = current.id or ""
+                    queue.append(other)
+            if card.id in came_from:
+                path = [card.id, came_from[card.id]]
+                while path[-1] != card.id:
+                    path.append(came_from[path[-1]])
+                return path[::-1]
+        return None

@@ -1,0 +1,86 @@
+"""The vault's git history: one commit a change, holding that change alone."""
+
+import hashlib
+import json
+import time
+from pathlib import Path
+
+from shiftline.disk import replace_file
+from shiftline.errors import ShiftlineError
+from shiftline.git import LINE_IDENTITY, Git, GitError
+from shiftline.vault.tickets import number_of
+
+_LOCK_WAIT_SECONDS = 5
+
+
+class VaultBusy(ShiftlineError):
+    """The operator, or a program of theirs, is in the middle of something in the vault."""
+
+
+class History:
+    """Call every method with the vault's lock held."""
+
+    def __init__(self, root: Path, private: Path) -> None:
+        self.git = Git(root)
+        self._root = root
+        self._pending = private / "pending-commit.json"
+        self._highest = private / "highest-id.json"
+
+    def prepare(self, path: str, content: bytes, message: str) -> None:
+        """Before a write: commit what the operator changed in that note as theirs, and note what is to come."""
+        self.wait_until_free()
+        self.finish()
+        if (self._root / path).exists():
+            self.commit([path], f"Edit {path}", self.git.operator_identity())
+        replace_file(self._pending, json.dumps([path, hashlib.sha256(content).hexdigest(), message]).encode())
+
+    def finish(self) -> None:
+        """Commit the last write, even one from before a crash, unless the note has been edited since."""
+        if not self._pending.exists():
+            return
+        path, digest, message = json.loads(self._pending.read_text())
+        note = self._root / path
+        if note.exists() and hashlib.sha256(note.read_bytes()).hexdigest() == digest:
+            self.commit([path], message, LINE_IDENTITY)
+        self._pending.unlink()
+
+    def commit(self, paths: list[str], message: str, identity: dict[str, str]) -> None:
+        """Commit these paths alone, if they changed, whatever else is staged."""
+        if self.git("status", "--porcelain", "--ignored", "--untracked-files=all", "--", *paths):
+            self._patiently("add", "--force", "--", *paths)
+            if self.git("status", "--porcelain", "--", *paths):
+                self._patiently("commit", "--quiet", "--only", "--message", message, "--", *paths, env=identity)
+
+    def highest_number(self) -> int:
+        """The highest ticket number that any commit has held. Only new commits are read."""
+        head = self.git.resolve("HEAD")
+        seen, highest = json.loads(self._highest.read_text()) if self._highest.exists() else (None, 0)
+        if head and head != seen:
+            span = f"{seen}..{head}" if seen and self.git.resolve(seen) else head
+            log = self.git(
+                "log", "--format=", "--patch", "--unified=0", "--no-color", "--no-ext-diff", span, "--", "tickets"
+            )
+            for line in log.splitlines():
+                if line.startswith(("+++ ", "+id:")):
+                    highest = max(highest, number_of(line[4:].rpartition("/")[2].strip(" \"'")))
+            replace_file(self._highest, json.dumps([head, highest]).encode())
+        return int(highest)
+
+    def wait_until_free(self) -> None:
+        folder = Path(self.git("rev-parse", "--absolute-git-dir"))
+        if any((folder / name).exists() for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")):
+            raise VaultBusy("A merge or rebase is unfinished in the vault. Finish or abort it, then try again.")
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        while (folder / "index.lock").exists():
+            if time.monotonic() > deadline:
+                raise VaultBusy(f"Another git process holds {folder / 'index.lock'}. If none is running, remove it.")
+            time.sleep(0.05)
+
+    def _patiently(self, *args: str, env: dict[str, str] | None = None) -> None:
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        while reply := self.git.attempt(*args, env=env):
+            if reply.code == 0:
+                return
+            if "lock" not in reply.err or time.monotonic() > deadline:
+                raise GitError(f"The vault's change is not committed yet: {reply.cause}")
+            time.sleep(0.05)

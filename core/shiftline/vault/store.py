@@ -1,0 +1,111 @@
+"""The vault: reading its board, and writing its notes without losing anyone's edit."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from shiftline.disk import replace_file
+from shiftline.errors import ShiftlineError
+from shiftline.vault import index
+from shiftline.vault.board import Board
+from shiftline.vault.history import History, VaultBusy
+from shiftline.vault.notes import Note, NoteError, parse, read_note
+from shiftline.vault.tickets import Card, Ticket, card_of, number_of
+
+PRIVATE = ".shiftline"
+MAX_TITLE_CHARS = 300
+_TRIES = 3
+
+
+class Unreadable(ShiftlineError):
+    """A note that is needed cannot be read just now."""
+
+
+class Vault:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.private = root / PRIVATE
+        if not (self.private / ".gitignore").exists():
+            replace_file(self.private / ".gitignore", b"*\n")
+        self.history = History(root, self.private)
+        self._lock = FileLock(self.private / "vault.lock", poll_interval=0.01)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps out every other writer of the line's, in any process. It may be nested."""
+        try:
+            self._lock.acquire(timeout=120)
+        except Timeout:
+            raise VaultBusy("Another Shiftline process has held the vault for two minutes. Try again.") from None
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def board(self) -> Board:
+        return Board(index.refresh(self.root, self.private / "index.db"))
+
+    def note(self, path: str) -> Note:
+        try:
+            return read_note(self.root / path)
+        except NoteError as error:
+            raise Unreadable(f"{path}, {error}") from None
+
+    def ticket(self, card: Card) -> Ticket:
+        """The ticket as its file is now."""
+        note = self.note(card.path)
+        try:
+            current = card_of(card.path, note)
+        except NoteError as error:
+            raise Unreadable(f"{card.path}, {error}") from None
+        if current.id is None or current.id != card.id:
+            raise Unreadable(f"{card.path} no longer holds {card.id}.")
+        return Ticket(current.id, current, note)
+
+    def edit(self, path: str, change: Callable[[Note], Note], message: str) -> None:
+        """Apply `change` to a note and commit it. If an editor saves meanwhile, it is applied again to their text."""
+        with self.locked():
+            for _ in range(_TRIES):
+                before = self.note(path)
+                after = change(before)
+                if after.source == before.source or self._write(path, before.source, after.source, message):
+                    return
+        raise VaultBusy(f"{path} keeps changing, so it was not written. Try again when the editor has finished.")
+
+    def add_ticket(self, title: str, body: str, fields: Mapping[str, str | list[str]], used: Iterable[str]) -> Card:
+        """A new ticket, numbered above every id in the vault, its history and `used`."""
+        title = " ".join(title.split())
+        if not 0 < len(title) <= MAX_TITLE_CHARS:
+            raise ShiftlineError(f"A title needs 1 to {MAX_TITLE_CHARS} characters. Put the rest in the body.")
+        with self.locked():
+            name = self._next_id(used)
+            note = parse(f"---\n---\n{body.strip()}\n" if body.strip() else "---\n---\n")
+            for key, value in {"id": name, "title": title, **fields}.items():
+                note = note.with_field(key, value) if value else note
+            path = f"tickets/{name}.md"
+            card = card_of(path, note)
+            if not self._write(path, None, note.source, f"Add {name}: {title}"):
+                raise VaultBusy(f"{path} appeared while it was being added. Try again.")
+            return card
+
+    def give_id(self, path: str, used: Iterable[str]) -> str:
+        """Give a ticket a new id of its own."""
+        with self.locked():
+            name = self._next_id(used)
+            self.edit(path, lambda note: note.with_field("id", name), f"Number {path} as {name}")
+            return name
+
+    def _next_id(self, used: Iterable[str]) -> str:
+        names = [name for card in self.board().cards for name in (card.id, Path(card.path).name)]
+        return f"T-{max(self.history.highest_number(), *map(number_of, [*names, *used]), 0) + 1}"
+
+    def _write(self, path: str, before: str | None, after: str, message: str) -> bool:
+        file, expected = self.root / path, None if before is None else before.encode()
+        self.history.prepare(path, after.encode(), message)
+        written = replace_file(
+            file, after.encode(), unless=lambda: (file.read_bytes() if file.exists() else None) != expected
+        )
+        self.history.finish()
+        return written
