@@ -57,7 +57,7 @@ class SubmitSpec(Arguments):
 
 
 class SubmitWork(Arguments):
-    """Hand in the work. The line commits every file that you changed and runs the checks itself. This ends your work."""
+    """Hand in the work. The line commits every changed file and runs the checks itself. This ends your work."""
 
     name = "submit_work"
     summary: Prose = Field(description="What changed and why, for the person who will decide the merge.")

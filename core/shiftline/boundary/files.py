@@ -40,7 +40,8 @@ class Files:
         else:
             text = self._text(name).replace("\r\n", "\n")
             lines = [f"{number}\t{line}" for number, line in enumerate(text.removesuffix("\n").split("\n"), 1)]
-        shown, size = [], 0
+        shown: list[str] = []
+        size = 0
         for number, line in enumerate(lines[start - 1 :], start):
             size += len(line) + 1
             if size > limit and shown:

@@ -108,7 +108,7 @@ def _with_services(services: Mapping[str, Service], script: str) -> str:
             f"({SHELL} -c {start} || touch {log}.failed) >{log} 2>&1 &",
             f"tries=0; until {SHELL} -c {ready} >{log}.ready 2>&1; do",
             f'  if [ -e {log}.failed ] || [ "$((tries += 1))" -gt {_SERVICE_TENTHS} ]; then',
-            f"    echo 'The service {name} did not start:'; tail -n 20 {log}; tail -n 5 {log}.ready; exit {SERVICE_FAILED}",
+            f"    echo 'The service {name} did not start:'; tail -qn 20 {log} {log}.ready; exit {SERVICE_FAILED}",
             "  fi; sleep 0.1",
             "done",
         ]

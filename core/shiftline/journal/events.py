@@ -33,6 +33,9 @@ class Finding(Record):
     line: int | None = None
     text: str
 
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.text}" if self.line else f"{self.path}: {self.text}"
+
 
 class FileChange(Record):
     path: str

@@ -36,7 +36,8 @@ def apply(db: sqlite3.Connection, seq: int, at: float, event: e.Event) -> None:
 
 
 _STATEMENTS: dict[type[e.Event], str] = {
-    e.TicketMoving: "INSERT INTO lanes (ticket, moving) VALUES (:ticket, :json) ON CONFLICT DO UPDATE SET moving = :json",
+    e.TicketMoving: """INSERT INTO lanes (ticket, moving) VALUES (:ticket, :json)
+        ON CONFLICT (ticket) DO UPDATE SET moving = :json""",
     e.TicketMoved: "INSERT OR REPLACE INTO lanes VALUES (:ticket, :target, :seq, :source, :request, NULL)",
     e.RequestOpened: """INSERT INTO requests (id, seq, at, ticket, cause, opened, state, reply, result)
         VALUES (:request, :seq, :at, :ticket, :cause, :json, 'open', '', '')""",
@@ -44,7 +45,8 @@ _STATEMENTS: dict[type[e.Event], str] = {
         result = '' WHERE id = :request""",
     e.RequestReopened: "UPDATE requests SET state = 'open', verdict = NULL, result = :reason WHERE id = :request",
     e.RequestClosed: "UPDATE requests SET state = 'closed', outcome = :outcome, result = :text WHERE id = :request",
-    e.RunStarted: "INSERT INTO runs VALUES (:run, :seq, :at, :ticket, :agent, :model, :base, :digest, 'running', '', :at)",
+    e.RunStarted: """INSERT INTO runs
+        VALUES (:run, :seq, :at, :ticket, :agent, :model, :base, :digest, 'running', '', :at)""",
     e.RunActed: """UPDATE runs SET state = 'running', doing = :doing, since = :at
         WHERE id = :run AND state IN ('running', 'suspended')""",
     e.RunSuspended: """UPDATE runs SET state = 'suspended', doing = :reason, since = :at

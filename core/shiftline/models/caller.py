@@ -93,7 +93,7 @@ class Caller:
                 if not error.billed:
                     self._journal.append(CallRefused(ticket=prompt.ticket, call=call, reason=str(error)))
                 raise
-            # The reply is kept first: after a crash in between, the reservation stands and the turn is not bought again.
+            # Kept first: after a crash in between, the reservation stands and the turn is not bought again.
             keep(reply)
             self._settle(model, prompt, call, reply)
             return True

@@ -1,0 +1,102 @@
+"""The `building` lane: develop, check, review, and go round again a bounded number of times."""
+
+from shiftline.agents.handoffs import SubmitReview, SubmitWork
+from shiftline.agents.stops import GaveUp
+from shiftline.boundary.process import clip
+from shiftline.boundary.workspace import find_workspace, open_workspace
+from shiftline.context.assembly import MAX_DIFF_CHARS, Block, check_report, file_list
+from shiftline.engine.job import Job
+from shiftline.engine.progress import Progress, progress_of
+from shiftline.engine.publish import publish
+from shiftline.engine.runs import Assignment, unfinished_run
+from shiftline.evidence.checks import failures, run_checks
+from shiftline.evidence.criteria import criteria_problems
+from shiftline.gate.merge import TICKET_CHANGED
+from shiftline.journal import views
+from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Event, Reviewed, RunEnded, SentBack
+from shiftline.vault.tickets import Ticket
+
+
+def build(job: Job) -> None:
+    """Each step reads where the ticket stands from the journal and records its result there."""
+    while not job.superseded():
+        job.check()
+        ticket, now = job.ticket(), progress_of(job.journal, job.id)
+        events: list[Event] = []
+        if now.built is None:
+            events = _develop(job, ticket, now)
+        elif now.built.digest != ticket.digest:
+            events = [SentBack(ticket=job.id, by=OPERATOR, headline=TICKET_CHANGED)]
+        elif now.checked is None:
+            events = _check(job, ticket, now.built.commit)
+        elif now.reviewed is None:
+            events = _review(job, ticket, now.checked)
+        else:
+            publish(job, ticket, now.built, now.checked, now.reviewed)
+        with job.journal.transaction():
+            if not job.superseded():
+                job.journal.append(*events)
+
+
+def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
+    trees, back = job.trees, now.sent_back
+    if back and now.attempts >= trees.config.budget.attempts:
+        raise GaveUp(f"After {now.attempts} attempts, {back.headline}.", back.detail)
+    earlier = unfinished_run(job, ticket, "developer") if find_workspace(trees, job.id) else None
+    base = earlier.base if earlier else trees.mirror.fetch_base()
+    workspace = open_workspace(trees, job.id, base, base, job.cancelled)
+    tip = trees.mirror.tip(job.id)
+    if not (earlier or tip):
+        problems = criteria_problems(trees.sandbox, workspace.tree, ticket.criteria, ticket.card.files)
+        if problems:
+            advice = f"A criterion that ends in `code` is run as a command. Edit {job.card.path}."
+            raise GaveUp("A criterion cannot be checked.", "\n".join([*problems, advice]))
+    goal = [file_list(trees.mirror.listing(base))]
+    if tip:
+        changed = ", ".join(change.path for change in trees.mirror.changes(trees.mirror.fork_point(tip), tip)[:100])
+        goal.append(Block("earlier_work", f"Your workspace already holds changes to: {changed}\n{now.last_summary}"))
+    if back:
+        goal.append(Block("sent_back", f"{back.headline}\n\n{back.detail}"))
+    subject = f"{job.id}: {ticket.card.title}"
+    (work, commit), ended = Assignment(job, ticket, "developer", base, earlier).run(
+        workspace.tree, goal, SubmitWork, lambda work, _: (work, work.accepted_commit(workspace, subject))
+    )
+    return [ended, Built(ticket=job.id, commit=commit, digest=ticket.digest, summary=work.summary, remaining=work.left)]
+
+
+def _check(job: Job, ticket: Ticket, commit: str) -> list[Event]:
+    results = run_checks(
+        job.trees, commit, job.trees.mirror.fork_point(commit), ticket.criteria, job.check, job.cancelled
+    )
+    events: list[Event] = [Checked(ticket=job.id, commit=commit, results=results)]
+    if failed := failures(results):
+        events.append(SentBack(ticket=job.id, by=LINE, headline=failed, detail=check_report(results)))
+    return events
+
+
+def _review(job: Job, ticket: Ticket, checked: Checked) -> list[Event]:
+    mirror, commit = job.trees.mirror, checked.commit
+    base = mirror.fork_point(commit)
+    goal = [
+        Block("diff", clip(mirror.diff(base, commit), MAX_DIFF_CHARS)),
+        Block("checks", check_report(checked.results)),
+    ]
+    earlier = unfinished_run(job, ticket, "reviewer")
+    assignment = Assignment(job, ticket, "reviewer", commit, earlier if earlier and earlier.base == commit else None)
+    try:
+        with job.trees.clean(commit, base, job.cancelled) as tree:
+            (verdict, findings), ended = assignment.run(
+                tree,
+                goal,
+                SubmitReview,
+                lambda review, _: (review.verdict, review.accepted_findings(mirror, base, commit)),
+            )
+    except GaveUp as error:
+        run = views.runs(job.journal, ticket=job.id, last=1)[0]
+        failed = RunEnded(ticket=job.id, run=run.id, outcome="failed", reason=str(error))
+        return [failed, Reviewed(ticket=job.id, commit=commit, verdict="unreviewed")]
+    events: list[Event] = [ended, Reviewed(ticket=job.id, commit=commit, verdict=verdict, findings=findings)]
+    if verdict == "rework":
+        detail = "\n".join(map(str, findings))
+        events.append(SentBack(ticket=job.id, by="reviewer", headline="the reviewer asks for changes", detail=detail))
+    return events

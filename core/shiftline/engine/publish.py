@@ -1,0 +1,94 @@
+"""A change that has passed goes to the product as a branch, and to the operator as a merge request."""
+
+from shiftline.agents.stops import GaveUp
+from shiftline.boundary.mirror import branch_of
+from shiftline.boundary.workspace import discard_workspace
+from shiftline.engine.job import Job
+from shiftline.evidence.flags import flags, touches_ci
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Built, Checked, Evidence, Pushed, RequestOpened, Reviewed
+from shiftline.vault.tickets import Ticket
+
+MAX_SLICES = 4
+
+
+def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: Reviewed) -> None:
+    mirror, commit = job.trees.mirror, built.commit
+    base = mirror.fork_point(commit)
+    files = mirror.changes(base, commit)
+    theirs = mirror.fetch_branch(job.id)
+    if theirs and not mirror.git.is_ancestor(theirs, commit):
+        return _take_in(job, built, theirs)
+    pushed = not touches_ci([file.path for file in files])
+    if pushed:
+        mirror.push(commit, branch_of(job.id), expected=theirs)
+        job.journal.append(Pushed(ticket=job.id, commit=commit))
+    spent = views.spend(job.journal, ticket=job.id)
+    evidence = Evidence(
+        base=base,
+        branch=branch_of(job.id),
+        pushed=pushed,
+        files=files,
+        checks=checked.results,
+        unchecked=[criterion.text for criterion in ticket.criteria if not criterion.check],
+        review="pass" if reviewed.verdict == "pass" else "unreviewed",
+        findings=reviewed.findings,
+        summary=built.summary,
+        remaining=built.remaining,
+        usd=spent.usd,
+        turns=spent.calls,
+        unpriced_calls=spent.unpriced_calls,
+    )
+    request = RequestOpened(
+        ticket=job.id,
+        kind="merge",
+        cause=f"merge:{job.id}:{commit}",
+        title=ticket.card.title,
+        commit=commit,
+        digest=ticket.digest,
+        flags=flags(evidence, ticket.card.files),
+        evidence=evidence,
+    )
+    with job.lanes.vault.locked():
+        job.ticket()
+        _slice(job, ticket, built.remaining)
+        note = f"{len(files)} {'file' if len(files) == 1 else 'files'}, checks green"
+        job.lanes.move(ticket.card, "review", "developer", note, opens=request)
+
+
+def _take_in(job: Job, built: Built, theirs: str) -> None:
+    """Someone has committed to the ticket's branch. Their work is kept, and the whole is checked again."""
+    mirror, branch = job.trees.mirror, branch_of(job.id)
+    if not job.journal.latest(Pushed, job.id):
+        raise GaveUp(f"The product already has a branch {branch} that is not the line's.", "Rename or delete it.")
+    tree, conflicts = mirror.merge_tree(built.commit, theirs)
+    if conflicts:
+        raise GaveUp(
+            f"{branch} has commits that conflict with the line's work.", f"In {', '.join(conflicts)}. Rename it."
+        )
+    merged = mirror.commit(tree, [built.commit, theirs], f"{job.id}: merge the commits made on {branch}")
+    discard_workspace(job.trees, job.id)
+    mirror.keep(job.id, merged)
+    job.journal.append(built.model_copy(update={"commit": merged}))
+
+
+def _slice(job: Job, ticket: Ticket, remaining: str) -> None:
+    """What is left becomes the next slice. A slice that no longer says what is left is dropped."""
+    board = job.lanes.vault.board()
+    existing, earlier = board.next_slice(ticket.card), board.earlier_slices(ticket.card)
+    if existing:
+        if existing.lane != "idea" or (remaining and remaining in job.lanes.vault.ticket(existing).note.body):
+            return
+        job.lanes.move(existing, "dropped", LINE, f"the rework of {job.id} changed what is left")
+    if remaining:
+        first, number = earlier[-1] if earlier else ticket.card, len(earlier) + 2
+        fields: dict[str, str | list[str]] = {
+            "lane": "idea" if number <= MAX_SLICES else "backlog",
+            "priority": ticket.card.priority,
+            "after": [job.id],
+            "continues": job.id,
+            "decision": ticket.card.decision or "",
+        }
+        job.lanes.add(
+            f"{first.title[:280]} (part {number})", f"Left over from {job.id}:\n\n{remaining}", fields, "developer"
+        )

@@ -1,0 +1,81 @@
+"""Brings the journal in line with what is really in the vault, after people and crashes have been at it."""
+
+import time
+
+from shiftline.config import Config
+from shiftline.engine.schedule import day_cause
+from shiftline.gate.decisions import DROPPED
+from shiftline.gate.lanes import DELETED, Lanes
+from shiftline.gate.merge import void_for_edit
+from shiftline.gate.requests import withdraw
+from shiftline.journal import views
+from shiftline.journal.events import RequestOpened, RunSuspended
+from shiftline.journal.store import Journal
+from shiftline.vault.board import FINISHED, Board
+
+# An editor that saves by renaming, or by emptying the file first, has finished within this time.
+SETTLE_SECONDS = 0.3
+
+
+def suspend_orphaned_runs(journal: Journal) -> None:
+    """Call on taking the engine's lock: whatever seems to be running belonged to an engine that died."""
+    for run in views.runs(journal, state="running"):
+        journal.append(RunSuspended(ticket=run.ticket, run=run.id, reason="the engine was interrupted"))
+
+
+def reconcile(lanes: Lanes, config: Config) -> Board:
+    """Returns the board as it then is."""
+    with lanes.vault.locked():
+        board = lanes.vault.board()
+        head = lanes.journal.head()
+        if first_look := _surprises(lanes, board):
+            time.sleep(SETTLE_SECONDS)
+            board = lanes.vault.board()
+            for surprise in first_look & _surprises(lanes, board):
+                _accept(lanes, board, *surprise)
+            board = lanes.vault.board()
+        _ask_about_dropped(lanes, board)
+        lanes.vault.history.finish()
+        for request in views.requests(lanes.journal, state="open"):
+            cause = request.asks.cause
+            if cause.startswith("spend:day:") and cause != day_cause(lanes.journal, config):
+                withdraw(lanes.journal, cause, "Today's budget has room again.")
+        return board if head == lanes.journal.head() else lanes.vault.board()
+
+
+def _surprises(lanes: Lanes, board: Board) -> set[tuple[str, str, str]]:
+    found = {("unnumbered", card.path, "") for card in board.cards if card.id is None and not card.problem}
+    for ticket, place in views.places(lanes.journal).items():
+        card = board.get(ticket)
+        lane = DELETED if card is None else card.lane
+        if lane and lane != place.lane and ticket not in board.duplicates and (card or place.lane not in FINISHED):
+            found.add(("moved", ticket, lane))
+    for request in views.requests(lanes.journal, state="open"):
+        card = board.get(request.ticket)
+        if request.asks.kind == "merge" and card and card.lane == "review" and not card.problem:
+            digest = lanes.vault.ticket(card).digest
+            if digest != request.asks.digest:
+                found.add(("edited", request.id, digest))
+    return found
+
+
+def _accept(lanes: Lanes, board: Board, what: str, subject: str, value: str) -> None:
+    if what == "unnumbered":
+        lanes.give_id(subject)
+    elif what == "moved":
+        lanes.notice_lane(subject, value)
+    else:
+        for request in views.requests(lanes.journal, id=subject, state="open"):
+            void_for_edit(lanes, lanes.vault.ticket(board.find(request.ticket or "")), request)
+
+
+def _ask_about_dropped(lanes: Lanes, board: Board) -> None:
+    for card in board.cards:
+        if card.lane in ("idea", "ready") and card.after and not card.problem:
+            dropped = next((other for other in board.awaited(card) if other.lane == "dropped"), None)
+            if dropped:
+                title = f"{card.id} comes after {dropped.id}, which was dropped."
+                cause = f"{DROPPED}:{card.id}:{dropped.id}"
+                lanes.block(
+                    card, RequestOpened(ticket=card.id, kind="failure", cause=cause, title=title, detail=dropped.title)
+                )

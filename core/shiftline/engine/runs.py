@@ -1,0 +1,96 @@
+"""Starting an agent's run on a ticket, or picking up the one that was put aside."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shiftline.agents.loop import converse
+from shiftline.agents.toolbox import H, Toolbox, V, tools_of
+from shiftline.agents.tools import Bench
+from shiftline.boundary.sandbox import Tree
+from shiftline.context.assembly import Block, opening, project_rules, ticket_block
+from shiftline.context.transcript import Transcript
+from shiftline.engine.job import Job
+from shiftline.journal import views
+from shiftline.journal.events import RunEnded, RunStarted
+from shiftline.vault.agents import read_agent, read_contract
+from shiftline.vault.store import Vault
+from shiftline.vault.tickets import Ticket
+
+
+def transcript_path(vault: Vault, run: str) -> Path:
+    return vault.private / "runs" / f"{run}.jsonl"
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What a run is given. `base` is the commit that it starts from; `earlier` the unfinished run to resume."""
+
+    job: Job
+    ticket: Ticket
+    agent: str
+    base: str
+    earlier: views.Run | None
+
+    def run(
+        self, tree: Tree, goal: Sequence[Block], handoff: type[H], accept: Callable[[H, Bench], V]
+    ) -> tuple[V, RunEnded]:
+        """The hand-off's value, and the event to record together with it."""
+        job, config, vault = self.job, self.job.trees.config, self.job.lanes.vault
+        agent = read_agent(vault, self.agent)
+        models = [config.model(name) for name in (agent.model, agent.fallback) if name]
+        tools, contract = tools_of(agent), read_contract(vault)
+        run = self.earlier.id if self.earlier else self._start(models[0].name)
+        bench = Bench(job.trees, tree, self.agent == "developer", job.journal, run, job.id, self.agent, job.cancelled)
+        toolbox = Toolbox(bench, tools, handoff, lambda given: accept(given, bench))
+        transcript = Transcript(transcript_path(vault, run))
+        if not transcript.entries:
+            mirror = job.trees.mirror
+            rules = project_rules(contract, mirror.text(mirror.fork_point(self.base), "AGENTS.md"), config)
+            blocks = [ticket_block(self.ticket), self._operator_words(), *goal]
+            transcript.begin(opening(agent.instructions, rules, blocks), toolbox.declarations())
+        value = converse(transcript, toolbox, job.caller, models, job.check)
+        job.ticket()
+        return value, RunEnded(ticket=job.id, run=run, outcome="handed off")
+
+    def _start(self, model: str) -> str:
+        journal = self.job.journal
+        with journal.transaction():
+            end_live_runs(self.job, "a new run took its place")
+            run = views.next_id(journal, "runs", "run")
+            journal.append(
+                RunStarted(
+                    ticket=self.job.id,
+                    run=run,
+                    agent=self.agent,
+                    model=model,
+                    base=self.base,
+                    digest=self.ticket.digest,
+                )
+            )
+            return run
+
+    def _operator_words(self) -> Block:
+        """Everything that the operator has said about the ticket. The reviewer gets none of the developer's words."""
+        said = []
+        for request in views.requests(self.job.journal, ticket=self.job.id):
+            asks = request.asks
+            if asks.kind == "merge" and request.verdict == "rejected":
+                said.append(f"Rejected an earlier change: {request.reply}")
+            elif asks.kind == "question" and request.reply and self.agent != "reviewer":
+                said.append(f"Was asked: {asks.detail}\nReplied: {request.reply}")
+            elif request.verdict == "answered":
+                said.append(f"Said: {request.reply}")
+        return Block("operator", "\n\n".join(said))
+
+
+def unfinished_run(job: Job, ticket: Ticket, agent: str) -> views.Run | None:
+    """A run can be resumed for as long as the ticket asks for what it asked for then."""
+    runs = views.runs(job.journal, ticket=job.id, last=1)
+    return next((run for run in runs if run.live and (run.agent, run.digest) == (agent, ticket.digest)), None)
+
+
+def end_live_runs(job: Job, reason: str) -> None:
+    for run in views.runs(job.journal, ticket=job.id):
+        if run.live:
+            job.journal.append(RunEnded(ticket=job.id, run=run.id, outcome="stopped", reason=reason))

@@ -1,0 +1,111 @@
+"""Which tickets may run now. The same function says why a ticket does not."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from fnmatch import fnmatch
+
+from shiftline.config import Config
+from shiftline.journal import views
+from shiftline.journal.events import Built, Postponed
+from shiftline.journal.store import Journal
+from shiftline.models.budget import purse
+from shiftline.vault.board import Board
+from shiftline.vault.tickets import PRIORITIES, Card
+
+# Work that is nearest to a merge request goes first.
+DRAINED = ("building", "ready", "idea")
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Everything that decides what runs. `halt` is why nothing may; `begun` are ready tickets that are rework."""
+
+    board: Board
+    config: Config
+    places: Mapping[str, views.Place]
+    postponed: Mapping[str, Postponed]
+    begun: frozenset[str]
+    merges_waiting: int
+    halt: str | None
+
+
+def situation(journal: Journal, config: Config, board: Board) -> Situation:
+    places, now = views.places(journal), time.time()
+    postponed = {
+        event.ticket: event
+        for entry in journal.entries([Postponed], last=500)
+        if isinstance(event := entry.event, Postponed) and event.ticket
+        if entry.seq > (places.get(event.ticket, views.Place()).seq or 0)
+    }
+    ready = (card.id for card in board.cards if card.lane == "ready" and card.id in places)
+    return Situation(
+        board=board,
+        config=config,
+        places=places,
+        postponed={ticket: event for ticket, event in postponed.items() if event.until > now},
+        begun=frozenset(ticket for ticket in ready if ticket and journal.latest(Built, ticket)),
+        merges_waiting=sum(request.asks.kind == "merge" for request in views.unsettled(journal)),
+        halt=_halt(journal, config),
+    )
+
+
+def day_cause(journal: Journal, config: Config) -> str:
+    """Names today's budget as it stands, so that a new day, a raise or an edited limit each end the wait."""
+    today = purse(journal, config, "day")
+    return f"spend:day:{today.key}:{today.usd}:{today.tokens}"
+
+
+def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None:
+    """Why the line does not start on a ticket; None if it may."""
+    if card.problem or card.id is None:
+        return card.problem or "it has no id yet; the next wake-up gives it one"
+    if card.lane not in DRAINED:
+        return _resting(card, now.places.get(card.id, views.Place()))
+    if card.lane != "building" and (awaited := now.board.awaited(card)):
+        return "it waits for " + ", ".join(f"{other.id} ({other.lane or 'unreadable'})" for other in awaited)
+    if now.halt:
+        return now.halt
+    if later := now.postponed.get(card.id):
+        return f"{later.reason} It is tried again from {datetime.fromtimestamp(later.until):%H:%M:%S}."
+    is_new = card.lane != "building" and card.id not in now.begun
+    if is_new and now.merges_waiting >= now.config.clock.max_waiting:
+        return f"{now.merges_waiting} merges wait for you, which is clock.max_waiting"
+    if card.lane != "idea":
+        for other in running:
+            if other.id != card.id and other.lane == "building" and (shared := _shared(card.files, other.files)):
+                return f"it takes turns with {other.id}, which also changes {shared}"
+    return None
+
+
+def queue(now: Situation) -> list[Card]:
+    """The tickets in lanes that the line drains, in the order in which it would take them."""
+    cards = [card for card in now.board.cards if card.lane in DRAINED]
+    return sorted(cards, key=lambda card: (PRIORITIES.index(card.priority), DRAINED.index(card.lane or "")))
+
+
+def _halt(journal: Journal, config: Config) -> str | None:
+    if pause := views.pause(journal):
+        return f"the line is paused{': ' + pause.reason if pause.reason else ''}"
+    for request in views.requests(journal, cause=day_cause(journal, config)):
+        if request.outcome != "void":
+            return f"today's budget is reached ({request.id})"
+    return None
+
+
+def _resting(card: Card, place: views.Place) -> str:
+    if card.lane == "backlog":
+        return f"nothing drains the backlog; `shiftline move {card.id} idea` starts it"
+    if card.lane not in ("review", "blocked"):
+        return f"it is {card.lane}"
+    if place.lane == card.lane and place.request:
+        return f"it waits for you: {place.request}"
+    return f"it was put in {card.lane} by hand and has no request; `shiftline move {card.id} ready` runs it"
+
+
+def _shared(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
+    def covers(pattern: str, path: str) -> bool:
+        return pattern == path or fnmatch(path, pattern) or path.startswith(pattern.rstrip("/") + "/")
+
+    return next((one for one in ours for other in theirs if covers(one, other) or covers(other, one)), None)

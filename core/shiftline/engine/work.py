@@ -1,0 +1,89 @@
+"""Runs a job, and turns each way in which it can stop into a request, a wait or nothing."""
+
+import time
+from contextlib import suppress
+
+from shiftline.agents.stops import GaveUp, NeedsOperator
+from shiftline.boundary.trees import SetupFailed
+from shiftline.engine.build import build
+from shiftline.engine.job import Job
+from shiftline.engine.schedule import day_cause
+from shiftline.engine.specify import specify
+from shiftline.errors import Interrupted, Later, ShiftlineError
+from shiftline.gate.decisions import MODEL
+from shiftline.gate.requests import open_request
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Built, PauseSet, Postponed, RequestOpened, RunEnded, RunSuspended
+from shiftline.models.budget import BudgetReached
+from shiftline.models.client import Misconfigured
+from shiftline.vault.history import VaultBusy
+
+_FIRST_DELAY_SECONDS = 5
+_LONGEST_DELAY_SECONDS = 900
+
+
+def work(job: Job) -> None:
+    """Errors of the disk are left to the engine, since nothing can be recorded while they last."""
+    with suppress(Interrupted):
+        try:
+            (specify if job.card.lane == "idea" else build)(job)
+        except (ShiftlineError, NeedsOperator, Interrupted) as stop:
+            if not job.superseded():
+                _handle(job, stop)
+
+
+def fail(job: Job, title: str, detail: str = "") -> None:
+    """Block the ticket on a request that says what went wrong."""
+    run = _live_run(job)
+    request = RequestOpened(ticket=job.id, kind="failure", cause=f"failure:{job.id}", title=title, detail=detail)
+    ended = RunEnded(ticket=job.id, run=run.id, outcome="failed", reason=title) if run else None
+    job.lanes.block(job.card, request, ended)
+
+
+def _handle(job: Job, stop: Exception) -> None:
+    journal = job.journal
+    if run := _live_run(job):
+        reason = "waits for the operator" if isinstance(stop, NeedsOperator) else str(stop)
+        journal.append(RunSuspended(ticket=job.id, run=run.id, reason=reason))
+    match stop:
+        case Interrupted():
+            pass
+        case NeedsOperator():
+            job.lanes.block(job.card, stop.request)
+        case BudgetReached(allowance=more) if more.scope == "day":
+            cause = day_cause(journal, job.trees.config)
+            open_request(journal, RequestOpened(kind="spend", cause=cause, title=str(stop), allowance=more))
+        case BudgetReached(allowance=more):
+            cause = f"spend:{more.key}"
+            job.lanes.block(
+                job.card, RequestOpened(ticket=job.id, kind="spend", cause=cause, title=str(stop), allowance=more)
+            )
+        case Misconfigured():
+            advice = "Mend it, and restart the engine if its environment changed. `shiftline doctor` tries the model."
+            with journal.transaction():
+                request = open_request(
+                    journal, RequestOpened(kind="failure", cause=MODEL, title=str(stop), detail=advice)
+                )
+                if not views.pause(journal):
+                    journal.append(PauseSet(paused=True, by=LINE, reason=f"the model cannot be used ({request})"))
+        case SetupFailed():
+            job.lanes.block(
+                job.card, RequestOpened(kind="failure", cause=f"setup:{stop.key}", title=str(stop), detail=stop.output)
+            )
+        case Later() | VaultBusy():
+            _postpone(job, str(stop), stop.until if isinstance(stop, Later) else None)
+        case _:
+            fail(job, str(stop), stop.detail if isinstance(stop, GaveUp) else "")
+
+
+def _postpone(job: Job, reason: str, until: float | None) -> None:
+    built = job.journal.entries([Built], ticket=job.id, last=1)
+    times = len(
+        job.journal.entries([Postponed], ticket=job.id, after=max([job.epoch or 0, *(e.seq for e in built)]), last=20)
+    )
+    delay = min(_FIRST_DELAY_SECONDS * 2**times, _LONGEST_DELAY_SECONDS)
+    job.journal.append(Postponed(ticket=job.id, until=until or time.time() + delay, reason=reason))
+
+
+def _live_run(job: Job) -> views.Run | None:
+    return next((run for run in views.runs(job.journal, ticket=job.id, last=1) if run.live), None)

@@ -1,0 +1,99 @@
+"""Carrying out the operator's decisions. Each can be begun again after a crash, and takes effect once."""
+
+from collections.abc import Callable
+from functools import partial
+
+from shiftline.boundary.trees import Trees
+from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.gate.lanes import Lanes
+from shiftline.gate.merge import Merge
+from shiftline.gate.requests import find_request
+from shiftline.journal import views
+from shiftline.journal.events import LINE, OPERATOR, BudgetRaised, PauseSet, RequestClosed, RequestReopened, SentBack
+from shiftline.journal.views import Request
+from shiftline.vault.notes import Note
+from shiftline.vault.tickets import Card, ticket_id
+
+# The causes of requests whose decision does more than release a ticket.
+DROPPED = "dropped"
+MODEL = "model"
+
+
+def carry_out(lanes: Lanes, trees: Trees, request: Request, cancelled: Callable[[], bool]) -> None:
+    """If it cannot be done, the request goes back to the inbox with the reason."""
+    asks = request.asks
+    try:
+        if asks.evidence and asks.commit and request.verdict == "approved":
+            Merge(lanes, trees, request, asks.commit, asks.evidence, cancelled).carry_out()
+        elif asks.kind == "merge":
+            _reject_merge(lanes, request)
+        else:
+            _release(lanes, request)
+    except Interrupted:
+        pass
+    except ShiftlineError as error:
+        reopen(lanes, request, str(error))
+
+
+def reopen(lanes: Lanes, request: Request, reason: str) -> None:
+    with lanes.journal.transaction():
+        if find_request(lanes.journal, request.id).state == "decided":
+            lanes.journal.append(RequestReopened(ticket=request.ticket, request=request.id, reason=reason))
+
+
+def _reject_merge(lanes: Lanes, request: Request) -> None:
+    text = f"{request.ticket} goes back to the developer with your reason."
+    with lanes.vault.locked():
+        for card in _waiting(lanes, request):
+            lanes.move(
+                card,
+                "ready",
+                LINE,
+                f"rejected: {request.reply[:200]}",
+                closes=RequestClosed(ticket=card.id, request=request.id, outcome="done", text=text),
+                sent_back=SentBack(
+                    ticket=card.id, by=OPERATOR, headline="rejected by the operator", detail=request.reply
+                ),
+            )
+
+
+def _release(lanes: Lanes, request: Request) -> None:
+    """Send each ticket that is blocked on this request on its way, then close it."""
+    journal, asks = lanes.journal, request.asks
+    shelve = request.verdict == "rejected" and asks.kind in ("failure", "spend")
+    moved = []
+    with lanes.vault.locked():
+        for card in _waiting(lanes, request):
+            lane = "backlog" if shelve else views.place(journal, card.id or "").source or "ready"
+            change = partial(_without_dropped, asks.cause if not shelve else "")
+            lanes.move(card, lane, LINE, f"{request.id} {request.verdict}", change=change)
+            moved.append(f"{card.id} goes {'to' if shelve else 'back to'} {lane}.")
+        with journal.transaction():
+            if find_request(journal, request.id).state == "decided":
+                if asks.allowance and request.verdict == "approved":
+                    journal.append(BudgetRaised(ticket=request.ticket, allowance=asks.allowance))
+                pause = views.pause(journal)
+                if asks.cause == MODEL and not shelve and pause and pause.by == LINE:
+                    journal.append(PauseSet(paused=False, by=OPERATOR))
+                text = " ".join(moved) or f"{request.id} is {request.verdict}."
+                journal.append(RequestClosed(ticket=request.ticket, request=request.id, outcome="done", text=text))
+
+
+def _waiting(lanes: Lanes, request: Request) -> list[Card]:
+    """The tickets that wait on a request, once any move by hand has been taken into account."""
+    board, cards = lanes.vault.board(), []
+    for ticket, place in views.places(lanes.journal).items():
+        if place.request == request.id:
+            card = lanes.vault.ticket(board.find(ticket)).card
+            lanes.notice(card)
+            if views.place(lanes.journal, ticket).request == request.id:
+                cards.append(card)
+    return cards
+
+
+def _without_dropped(cause: str, note: Note) -> Note:
+    """Going on without a dropped ticket takes it out of `after`."""
+    kind, _, dropped = cause.rpartition(":")
+    if not kind.startswith(DROPPED):
+        return note
+    return note.with_field("after", [name for name in note.items("after") if ticket_id(name) != dropped])

@@ -1,0 +1,58 @@
+"""Opening requests, one a cause, and recording the operator's decisions. Carrying them out is the engine's."""
+
+import re
+
+from shiftline.errors import ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import RequestClosed, RequestDecided, RequestOpened, Verdict
+from shiftline.journal.store import Journal
+from shiftline.vault.tickets import ticket_id
+
+MAX_REPLY_CHARS = 30_000
+
+
+def open_request(journal: Journal, request: RequestOpened, *, once: bool = False) -> str:
+    """The id of the request for this cause, opened now if none is waiting. With `once`, a settled one counts too."""
+    with journal.transaction():
+        for earlier in views.requests(journal, cause=request.cause):
+            if once or earlier.state != "closed":
+                return earlier.id
+        name = views.next_id(journal, "requests", "R")
+        journal.append(request.model_copy(update={"request": name}))
+        return name
+
+
+def withdraw(journal: Journal, cause: str, reason: str) -> None:
+    """Close a request whose cause has gone away by itself."""
+    with journal.transaction():
+        for request in views.requests(journal, cause=cause, state="open"):
+            journal.append(RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=reason))
+
+
+def find_request(journal: Journal, typed: str) -> views.Request:
+    """A request by its id. A ticket's id is not enough: its request may have been replaced since it was read."""
+    match = re.fullmatch(r"(?:R-?)?0*(\d{1,9})", typed.strip(), re.IGNORECASE)
+    if match and (found := views.requests(journal, id=f"R-{match[1]}")):
+        return found[0]
+    if not match and (own := views.unsettled(journal, ticket=ticket_id(typed))):
+        raise ShiftlineError(f"{ticket_id(typed)} is a ticket. Its request is {own[0].id}; use that id.")
+    raise ShiftlineError(f"There is no request {typed}. `shiftline inbox` shows those that wait.")
+
+
+def decide(journal: Journal, typed: str, verdict: Verdict, text: str, by: str) -> views.Request:
+    """Record a decision. Of two on one request, the first counts."""
+    with journal.transaction():
+        request = find_request(journal, typed)
+        if request.state != "open":
+            fate = "void" if request.outcome == "void" else f"already {request.verdict}"
+            raise ShiftlineError(f"{request.id} is {fate}. {request.result}".strip())
+        if request.asks.kind == "question" and verdict == "approved":
+            raise ShiftlineError(f'{request.id} is a question. Use `shiftline answer {request.id} "…"`.')
+        if request.asks.kind not in ("question", "failure") and verdict == "answered":
+            raise ShiftlineError(f"{request.id} is a {request.asks.kind} request. Approve it, or reject it with --why.")
+        if verdict != "approved" and not 0 < len(text.strip()) <= MAX_REPLY_CHARS:
+            raise ShiftlineError(f"Write 1 to {MAX_REPLY_CHARS:,} characters: it is all that the agent will know.")
+        journal.append(
+            RequestDecided(ticket=request.ticket, request=request.id, verdict=verdict, text=text.strip(), by=by)
+        )
+        return find_request(journal, request.id)
