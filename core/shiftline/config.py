@@ -2,12 +2,21 @@
 
 import re
 import tomllib
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from shiftline.errors import ShiftlineError, describe, suggest
 
@@ -18,6 +27,15 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1)]
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+def _hours(span: str) -> str:
+    if not re.fullmatch(r"\s*{0}\s*-\s*{0}\s*".format(r"(([01]?\d|2[0-3]):[0-5]\d|24:00)"), span):
+        raise ValueError(f"`{span}` is not a span of the day such as 22:00-06:30.")
+    return span
+
+
+Hours = Annotated[str, AfterValidator(_hours)]
 
 
 class ConfigError(ShiftlineError):
@@ -81,9 +99,22 @@ class Budget(Table):
 
 
 class Clock(Table):
+    schedule: str = "*/15 * * * *"
+    hours: Hours | None = None
     parallel: Count = 2
     max_waiting: Count = 8
     timezone: str | None = None
+
+    @field_validator("schedule")
+    @classmethod
+    def _cron(cls, schedule: str) -> str:
+        from cronsim import CronSim, CronSimError
+
+        try:
+            next(CronSim(schedule, datetime.now()))
+        except (CronSimError, StopIteration) as error:
+            raise ValueError(f"`{schedule}` is not a cron schedule such as */15 * * * * ({error}).") from None
+        return schedule
 
     @field_validator("timezone")
     @classmethod

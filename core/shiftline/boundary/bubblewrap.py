@@ -128,6 +128,14 @@ def find_bubblewrap() -> str:
     return program
 
 
+@cache
+def sandbox_starts() -> bool:
+    try:
+        return bool(find_bubblewrap())
+    except SandboxMissing:
+        return False
+
+
 def apparmor_remedy(program: str) -> str:
     profile = f"abi <abi/4.0>, profile bwrap {program} flags=(unconfined) {{ userns, }}"
     command = f"echo '{profile}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"

@@ -18,7 +18,7 @@ from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.gate.decisions import carry_out, reopen
 from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
-from shiftline.journal.events import LINE
+from shiftline.journal.events import LINE, EngineStopAsked
 from shiftline.models.caller import Caller
 from shiftline.vault.tickets import Card
 
@@ -33,7 +33,9 @@ _REST_SECONDS = 5
 class Engine:
     """Make one only while holding the engine's lock. `equip` reads the config and gives the boundary for it."""
 
-    def __init__(self, lanes: Lanes, equip: Callable[[], Trees]) -> None:
+    def __init__(
+        self, lanes: Lanes, equip: Callable[[], Trees], report: Callable[[views.BusLine], None] = lambda line: None
+    ) -> None:
         self.lanes = lanes
         self.trees = equip()
         self.stopping = threading.Event()
@@ -41,12 +43,18 @@ class Engine:
         self.started = 0
         self.trouble: Exception | None = None
         self._equip = equip
+        self._report = report
+        self._born = self._reported = lanes.journal.head()
         self._caller = Caller(lanes.journal)
         self._busy: dict[str, Card | None] = {}
         self._resting_until = 0.0
         self._looking = threading.Lock()
         suspend_orphaned_runs(lanes.journal)
         self.trees.clear_scratch()
+
+    @property
+    def stop_asked(self) -> bool:
+        return bool(self.lanes.journal.entries([EngineStopAsked], after=self._born, last=1))
 
     def drain(self, *, decisions_only: bool = False) -> None:
         """One wake-up: returns when nothing is being done and nothing more can be begun."""
@@ -59,13 +67,19 @@ class Engine:
     def look(self, *, start_work: bool = True) -> bool:
         """Begin whatever can be begun. Returns whether anything is being done."""
         self.stirred.clear()
+        if self.stop_asked:
+            self.stopping.set()
         with self._looking:
             if not self.stopping.is_set() and time.monotonic() >= self._resting_until:
                 self._reload()
                 self._start_gate()
                 if start_work:
                     self._start_jobs()
-            return bool(self._busy)
+            busy = bool(self._busy)
+        for line in views.bus(self.lanes.journal, after=self._reported):
+            self._reported = line.seq
+            self._report(line)
+        return busy
 
     def wind_down(self) -> None:
         """Kill running commands, let model calls in flight end, and leave every run ready to be resumed."""
@@ -93,11 +107,12 @@ class Engine:
     def _start_jobs(self) -> None:
         config = self.trees.config
         now = situation(self.lanes.journal, config, reconcile(self.lanes, config))
+        at_the_gate = {request.ticket for request in views.decided(self.lanes.journal)}
         for card in queue(now):
             running = list(filter(None, self._busy.values()))
             if len(running) >= config.clock.parallel:
                 break
-            if card.id and card.id not in self._busy and hold(card, now, running) is None:
+            if card.id and card.id not in {*self._busy, *at_the_gate} and hold(card, now, running) is None:
                 with suppress(Interrupted):
                     self._start_job(card.id, card)
 

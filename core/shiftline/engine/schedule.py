@@ -7,6 +7,7 @@ from datetime import datetime
 from fnmatch import fnmatch
 
 from shiftline.config import Config
+from shiftline.engine.timetable import on_duty
 from shiftline.journal import views
 from shiftline.journal.events import Built, Postponed
 from shiftline.journal.store import Journal
@@ -28,6 +29,7 @@ class Situation:
     postponed: Mapping[str, Postponed]
     begun: frozenset[str]
     merges_waiting: int
+    on_duty: bool
     halt: str | None
 
 
@@ -47,6 +49,7 @@ def situation(journal: Journal, config: Config, board: Board) -> Situation:
         postponed={ticket: event for ticket, event in postponed.items() if event.until > now},
         begun=frozenset(ticket for ticket in ready if ticket and journal.latest(Built, ticket)),
         merges_waiting=sum(request.asks.kind == "merge" for request in views.unsettled(journal)),
+        on_duty=on_duty(config.clock, now),
         halt=_halt(journal, config),
     )
 
@@ -70,6 +73,8 @@ def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None
     if later := now.postponed.get(card.id):
         return f"{later.reason} It is tried again from {datetime.fromtimestamp(later.until):%H:%M:%S}."
     is_new = card.lane != "building" and card.id not in now.begun
+    if card.lane != "building" and not now.on_duty:
+        return f"it is outside the working hours, {now.config.clock.hours}"
     if is_new and now.merges_waiting >= now.config.clock.max_waiting:
         return f"{now.merges_waiting} merges wait for you, which is clock.max_waiting"
     if card.lane != "idea":

@@ -1,0 +1,1 @@
+"""Marks and report cards for a small school."""

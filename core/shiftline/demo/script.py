@@ -1,0 +1,187 @@
+"""The demo's tickets, and every word that its scripted model says about them."""
+
+from dataclasses import dataclass
+
+from shiftline.demo.server import Asked, Said, call
+
+
+@dataclass(frozen=True)
+class Story:
+    """Each agent's replies in order. `rework` is the developer's, once the line has sent the work back."""
+
+    title: str
+    body: str
+    planner: list[Said]
+    developer: list[Said]
+    rework: list[Said]
+    reviewer: list[Said]
+
+
+def _spec(spec: str, text: str, test: str, files: list[str]) -> Said:
+    criteria = [{"text": text, "check": f"python3 -m unittest tests.{test}"}]
+    return call("submit_spec", spec=spec, criteria=criteria, files=[*files, f"tests/{test}.py"])
+
+
+_EXPORT = '''"""Marks as a file that a spreadsheet can open."""
+
+import csv
+import io
+
+from .marks import Pupil
+
+
+def export_csv(pupils: list[Pupil]) -> str:
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow(["pupil", "subject", "mark"])
+    for pupil in pupils:
+        for subject, marks in sorted(pupil.marks.items()):
+            writer.writerows([pupil.name, subject, mark] for mark in marks)
+    return out.getvalue()
+'''
+_EXPORT_TEST = """import unittest
+
+from gradebook.export import export_csv
+from gradebook.marks import Pupil
+
+
+class ExportTest(unittest.TestCase):
+    def test_a_name_with_a_comma_survives(self):
+        rows = export_csv([Pupil("One, Pupil", {"Art": [4]})]).splitlines()
+        self.assertEqual(rows, ["pupil,subject,mark", '"One, Pupil",Art,4'])
+"""
+_ROUNDING_TEST = """import unittest
+
+from gradebook.report import final_mark
+
+
+class RoundingTest(unittest.TestCase):
+    def test_a_half_goes_to_the_higher_mark(self):
+        self.assertEqual(final_mark([4, 5]), 5)
+        self.assertEqual(final_mark([2, 3]), 3)
+"""
+_RISK = '''"""Who needs a letter home before the term ends."""
+
+from .marks import Pupil, average
+
+THRESHOLD = 2.0
+
+
+def subjects_at_risk(pupil: Pupil) -> list[str]:
+    return sorted(subject for subject, marks in pupil.marks.items() if marks and average(marks) < THRESHOLD)
+'''
+_RISK_TEST = """import unittest
+
+from gradebook.marks import Pupil
+from gradebook.risk import subjects_at_risk
+
+
+class RiskTest(unittest.TestCase):
+    def test_only_subjects_below_the_threshold_are_named(self):
+        pupil = Pupil("Pupil One", {"Maths": [1, 2], "Art": [2, 2], "Music": []})
+        self.assertEqual(subjects_at_risk(pupil), ["Maths"])
+"""
+_PASS = call("submit_review", verdict="pass", findings=[])
+_REPORT = "gradebook/report.py"
+
+STORIES = (
+    Story(
+        "Export marks as CSV",
+        "Parents want a file that they can open in a spreadsheet.",
+        planner=[
+            call("read", path="gradebook/marks.py"),
+            _spec(
+                "Add `export_csv(pupils)` in `gradebook/export.py`: a header, then one row a mark with pupil, "
+                "subject and mark. Use the `csv` module, since names hold commas. Leave report cards alone.",
+                "A name with a comma survives",
+                "test_export",
+                ["gradebook/export.py"],
+            ),
+        ],
+        developer=[
+            call("write", path="tests/test_export.py", content=_EXPORT_TEST),
+            call("write", path="gradebook/export.py", content=_EXPORT),
+            call("run", command="python3 -m unittest"),
+            call("submit_work", summary="Adds export_csv, one row a mark, with a test for a name that holds a comma."),
+        ],
+        rework=[],
+        reviewer=[
+            call("read", path="gradebook/export.py"),
+            call(
+                "submit_review",
+                verdict="pass",
+                findings=[{"path": "gradebook/export.py", "line": 14, "text": "A pupil with no marks gets no row."}],
+            ),
+        ],
+    ),
+    Story(
+        "An average of 4.5 should give a 5",
+        "A pupil with a 4 and a 5 in maths got a 4 on the report card. School policy is that halves go up.",
+        planner=[
+            call("search", pattern=r"round\("),
+            _spec(
+                "`final_mark` uses `round`, which sends halves to the even neighbour. Make halves go up, and "
+                "leave every other average as it is.",
+                "4.5 gives 5 and 2.5 gives 3",
+                "test_rounding",
+                [_REPORT],
+            ),
+        ],
+        developer=[
+            call("write", path="tests/test_rounding.py", content=_ROUNDING_TEST),
+            call("edit", path=_REPORT, old="round(average(marks))", new="-(-sum(marks) // len(marks))"),
+            call("submit_work", summary="Rounds up. All tests pass."),
+        ],
+        rework=[
+            call("read", path=_REPORT),
+            call("edit", path=_REPORT, old="-(-sum(marks) // len(marks))", new="int(average(marks) + 0.5)"),
+            call("run", command="python3 -m unittest"),
+            call("submit_work", summary="Halves now go up, and other averages still go to the nearest mark."),
+        ],
+        reviewer=[_PASS],
+    ),
+    Story(
+        "Warn about subjects at risk",
+        "Form teachers want to know in which subjects a pupil may fail, in time to write home.",
+        planner=[
+            call("read", path="README.md"),
+            call(
+                "ask",
+                question="Below which average is a subject at risk?\n\nUnder 1.5 names only those who fail today. "
+                "Under 2.0 also names those who are one bad mark away. I would choose 2.0.",
+            ),
+            _spec(
+                "Add `subjects_at_risk(pupil)` in `gradebook/risk.py`: the subjects with an average under 2.0, in "
+                "order. A subject with no marks is not at risk. (The script picks 2.0 whatever the answer was.)",
+                "Only subjects under the threshold are named",
+                "test_risk",
+                ["gradebook/risk.py"],
+            ),
+        ],
+        developer=[
+            call("write", path="tests/test_risk.py", content=_RISK_TEST),
+            call("write", path="gradebook/risk.py", content=_RISK),
+            call("run", command="python3 -m unittest"),
+            call("submit_work", summary="Adds subjects_at_risk, with the threshold in one constant."),
+        ],
+        rework=[],
+        reviewer=[_PASS],
+    ),
+)
+_OFF_SCRIPT = (
+    "The demo's script has no lines for this.\n\nIt knows its own three tickets only. "
+    "For real work, make a vault with `shiftline init`."
+)
+
+
+def reply(asked: Asked) -> Said:
+    if asked.agent is None:
+        return call("read", path="README.md")
+    story = next((story for story in STORIES if f": {story.title}\n" in asked.goal), None)
+    lines: list[Said] = getattr(story, asked.agent) if story else []
+    if story and asked.agent == "developer" and "<earlier_work>" in asked.goal:
+        resubmit = [call("submit_work", summary="The same change again: a script cannot act on your reason.")]
+        lines = (story.rework if "<sent_back>\ncheck" in asked.goal else []) or resubmit
+    if asked.turn < len(lines):
+        return lines[asked.turn]
+    return _PASS if asked.agent == "reviewer" else call("ask", question=_OFF_SCRIPT)

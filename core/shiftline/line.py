@@ -1,0 +1,333 @@
+"""`Line`, the one face that every front end uses."""
+
+import getpass
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import Popen
+from typing import Literal, Self
+
+from shiftline import redact
+from shiftline.boundary.bubblewrap import sandbox_starts
+from shiftline.boundary.trees import Trees
+from shiftline.config import Config, ConfigError, Model, Price, load_config
+from shiftline.context.transcript import Transcript
+from shiftline.disk import state_home
+from shiftline.engine import lock, schedule
+from shiftline.engine.clock import keep_time
+from shiftline.engine.detach import detach, last_words
+from shiftline.engine.drain import Engine
+from shiftline.engine.runs import transcript_path
+from shiftline.engine.timetable import next_wake
+from shiftline.engine.watch import changes
+from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.gate import requests
+from shiftline.gate.lanes import Lanes
+from shiftline.journal import views
+from shiftline.journal.events import OPERATOR, EngineStopAsked, PauseSet, Verdict
+from shiftline.journal.store import Entry, Journal
+from shiftline.journal.views import BusLine, Request, Run, Spend
+from shiftline.models.budget import purse
+from shiftline.models.client import Message
+from shiftline.onboarding.doctor import Diagnosis, examine
+from shiftline.onboarding.locate import find_vault, register
+from shiftline.vault.store import Vault
+from shiftline.vault.tickets import LANES, PRIORITIES, Card, Ticket, one_of
+
+
+class AlreadyRunning(ShiftlineError):
+    """Another engine is on duty for this vault."""
+
+
+@dataclass(frozen=True)
+class Status:
+    """Spend and calls are today's. `problem` is what is wrong with the config, if anything."""
+
+    engine: Literal["running", "paused", "stopped"]
+    on_duty: bool
+    waiting: int
+    spend_usd: float
+    calls: int
+    unpriced_calls: int
+    cache_share: float | None
+    day_usd: float | None = None
+    next_wake: float | None = None
+    product: str = ""
+    unsandboxed: bool = False
+    scripted: bool = False
+    problem: str | None = None
+
+
+class Line:
+    """A vault and its journal. Only `tick`, `run` and `settle` act; everything else reads or records."""
+
+    def __init__(self, root: Path) -> None:
+        self.vault = Vault(root.resolve())
+        self.journal = Journal(self.vault.private / "journal.db")
+        self._lanes = Lanes(self.vault, self.journal)
+        self._settlers: dict[str, Popen[bytes]] = {}
+        # Where the demo's scripted model listens, while it does.
+        self.scripted_at: str | None = None
+
+    @classmethod
+    def find(cls, given: Path | None = None) -> Self:
+        return cls(find_vault(given))
+
+    def close(self) -> None:
+        self.journal.close()
+
+    def config(self) -> Config:
+        config = load_config(self.vault.root)
+        redact.remember(os.environ.get(model.api_key_env or "", "") for model in config.models.values())
+        if self.scripted_at:
+            # The price is made up, so that the demo has spend to show.
+            scripted = Model(name="openai/scripted-demo", api_base=self.scripted_at, price=Price(input=2, output=8))
+            return config.model_copy(update={"models": dict.fromkeys(config.models, scripted)})
+        return config
+
+    # Tickets
+
+    def tickets(self) -> list[Card]:
+        return self.vault.board().cards
+
+    def ticket(self, name: str) -> Ticket:
+        board = self.vault.board()
+        card = board.find(name)
+        if card.id in board.duplicates:
+            raise ShiftlineError(card.problem)
+        return self.vault.ticket(card)
+
+    def why(self, names: Sequence[str] | None = None) -> dict[str, str]:
+        """For these tickets, or all in the lanes that the line drains: what each is doing, or why it is not."""
+        board = self.vault.board()
+        now = schedule.situation(self.journal, self.config(), board)
+        on_duty = self._on_duty()
+        runs = {run.ticket: run for run in self.runs(state="running")} if on_duty else {}
+        running = [card for card in map(board.get, runs) if card]
+        idle = (
+            "its turn comes when a run ends" if on_duty else "the engine is stopped; `shiftline tick` or `run` takes it"
+        )
+        reasons = {}
+        for card in schedule.queue(now) if names is None else map(board.find, names):
+            if run := runs.get(card.id or ""):
+                reasons[run.ticket] = f"the {run.agent} is on it ({run.id})"
+            else:
+                reasons[card.id or card.path] = schedule.hold(card, now, running) or idle
+        return reasons
+
+    def add(
+        self,
+        title: str,
+        *,
+        lane: str = "idea",
+        body: str = "",
+        after: Sequence[str] = (),
+        decision: str = "",
+        priority: str = "normal",
+    ) -> Card:
+        board = self.vault.board()
+        fields: dict[str, str | list[str]] = {
+            "lane": one_of(LANES, lane, "lane"),
+            "priority": one_of(PRIORITIES, priority, "priority"),
+            "after": [board.find(name).id or "" for names in after for name in names.replace(",", " ").split()],
+            "decision": decision,
+        }
+        return self._lanes.add(title, body, fields, OPERATOR)
+
+    def move(self, name: str, lane: str) -> Card:
+        """Move a ticket by hand, which stops its run and voids its requests."""
+        target = one_of(LANES, lane, "lane")
+        with self.vault.locked():
+            card = self.ticket(name).card
+            if card.lane != target:
+                try:
+                    self._lanes.move(card, target, OPERATOR)
+                except Interrupted:
+                    raise ShiftlineError(f"{card.path} was being edited, so it was not moved. Try again.") from None
+            return self.ticket(name).card
+
+    def renumber(self) -> dict[str, str]:
+        """Give a new id to each ticket that shares one with another. Returns the new ids by path."""
+        with self.vault.locked():
+            shared = self.vault.board().duplicates.items()
+            ordered = [sorted(paths, key=lambda path: Path(path).stem != name) for name, paths in shared]
+            return {path: self._lanes.give_id(path) for paths in ordered for path in paths[1:]}
+
+    # The gate
+
+    def inbox(self) -> list[Request]:
+        return views.requests(self.journal, state="open")
+
+    def request(self, name: str) -> Request:
+        return requests.find_request(self.journal, name)
+
+    def diff(self, request: Request) -> str:
+        """The change that a merge request is for."""
+        evidence, commit = request.asks.evidence, request.asks.commit
+        return self._equip().mirror.diff(evidence.base, commit) if evidence and commit else ""
+
+    def decide(self, name: str, verdict: Verdict, text: str = "") -> Request:
+        """Record a decision and return at once. The engine carries it out, or else a process that is started for it."""
+        self.config()
+        request = requests.decide(self.journal, name, verdict, text, getpass.getuser())
+        self._settlers[request.id] = detach(self.vault, "settle")
+        return request
+
+    def outcome(self, name: str, stop: threading.Event | None = None) -> str:
+        """Wait until a decision has been carried out. Returns what came of it, and raises if that was a failure."""
+        stop, settler = stop or threading.Event(), self._settlers.pop(name, None)
+        while True:
+            gone = settler is None or settler.poll() is not None
+            request = self.request(name)
+            if request.state != "decided":
+                break
+            if gone and not lock.is_held(self.vault.private / lock.ENGINE):
+                raise ShiftlineError(
+                    f"{name} is decided but not carried out: {last_words(self.vault)}\nRun `shiftline tick`."
+                )
+            if stop.wait(0.05):
+                return f"{name} is still being carried out."
+        if request.outcome != "done":
+            raise ShiftlineError(
+                request.result + (f"\n{name} is back in the inbox." if request.state == "open" else "")
+            )
+        return request.result
+
+    def approve(self, name: str) -> str:
+        return self.outcome(self.decide(name, "approved").id)
+
+    def reject(self, name: str, why: str) -> str:
+        return self.outcome(self.decide(name, "rejected", why).id)
+
+    def answer(self, name: str, text: str) -> str:
+        return self.outcome(self.decide(name, "answered", text).id)
+
+    # The engine
+
+    def tick(self, report: Callable[[BusLine], None] = lambda line: None) -> bool:
+        """One wake-up, in this process. Returns whether there was any work."""
+        with self._engine(report) as engine:
+            engine.drain()
+            if engine.trouble:
+                raise ShiftlineError(f"The wake-up was cut short: {engine.trouble}")
+            return engine.started > 0
+
+    def run(self, report: Callable[[BusLine], None] = lambda line: None) -> None:
+        """Keep the line running, in this process, until it is stopped."""
+        self.sandbox()
+        with self._engine(report) as engine:
+            keep_time(engine)
+
+    def settle(self) -> None:
+        """Carry out recorded decisions, unless an engine does so first."""
+        while views.decided(self.journal):
+            with lock.held(self.vault.private / lock.ENGINE, 0.2) as ours:
+                if ours:
+                    engine = Engine(self._lanes, self._equip)
+                    engine.drain(decisions_only=True)
+                    if engine.trouble or engine.stop_asked:
+                        raise ShiftlineError(str(engine.trouble or "It was stopped."))
+
+    def start(self) -> None:
+        """Run the line in a process of its own, which outlives this one."""
+        self.sandbox()
+        if self._on_duty():
+            raise AlreadyRunning("The engine is already running. `shiftline stop` stops it.")
+        process = detach(self.vault, "run")
+        while not self._on_duty():
+            if process.poll() is not None:
+                raise ShiftlineError(f"The engine did not start: {last_words(self.vault)}")
+            time.sleep(0.05)
+
+    def stop(self) -> bool:
+        """Ask the engine to stop, and wait for model calls in flight to end. False if none was running."""
+        was_running = self._on_duty()
+        while self._on_duty():
+            self.journal.append(EngineStopAsked())
+            with lock.held(self.vault.private / lock.DUTY, 10):
+                pass
+        return was_running
+
+    def pause(self) -> None:
+        if not views.pause(self.journal):
+            self.journal.append(PauseSet(paused=True, by=OPERATOR))
+
+    def resume(self) -> None:
+        if views.pause(self.journal):
+            self.journal.append(PauseSet(paused=False, by=OPERATOR))
+
+    def sandbox(self) -> str:
+        """The name of the sandbox that work would run in. Raises, with the remedy, if none starts."""
+        return self._equip().sandbox.name
+
+    def doctor(self) -> Iterator[Diagnosis]:
+        return examine(self._lanes, self._equip)
+
+    # Looking
+
+    def status(self) -> Status:
+        on_duty, config, problem = self._on_duty(), None, None
+        try:
+            config = self.config()
+        except ConfigError as error:
+            problem = str(error)
+        today = purse(self.journal, config, "day") if config else None
+        spent = today.spent if today else views.spend(self.journal, since=time.time() - 86400)
+        return Status(
+            engine="paused" if views.pause(self.journal) else "running" if on_duty else "stopped",
+            on_duty=on_duty,
+            waiting=len(self.inbox()),
+            spend_usd=spent.usd,
+            calls=spent.calls,
+            unpriced_calls=spent.unpriced_calls,
+            cache_share=spent.cache_read_tokens / spent.input_tokens if spent.input_tokens else None,
+            day_usd=today.usd if today else None,
+            next_wake=next_wake(config.clock, time.time()) if config and on_duty else None,
+            product=Path(config.product.repo).name.removesuffix(".git") if config else self.vault.root.name,
+            unsandboxed=bool(config and (config.boundary.sandbox == "none" or (config.demo and not sandbox_starts()))),
+            scripted=bool(config and config.demo),
+            problem=problem,
+        )
+
+    def bus(self, ticket: str | None = None, last: int = -1) -> list[BusLine]:
+        return views.bus(self.journal, ticket=ticket, last=last)
+
+    def log(self, ticket: str | None = None, last: int = -1) -> list[Entry]:
+        return self.journal.entries(ticket=ticket, last=last)
+
+    def runs(self, last: int = -1, **equal: str) -> list[Run]:
+        return views.runs(self.journal, last=last, **equal)
+
+    def spend(self, **equal: str) -> Spend:
+        return views.spend(self.journal, since=0, **equal)
+
+    def transcript(self, run: str) -> list[Message]:
+        if not self.runs(id=run):
+            raise ShiftlineError(f"There is no run {run}. `shiftline show TICKET` lists a ticket's runs.")
+        transcript = Transcript(transcript_path(self.vault, run))
+        return transcript.messages if transcript.entries else []
+
+    def changes(self, stop: threading.Event) -> Iterator[None]:
+        """Yields whenever anything that a front end shows may have changed, until `stop` is set."""
+        return changes(self._lanes, stop)
+
+    def _on_duty(self) -> bool:
+        return lock.is_held(self.vault.private / lock.DUTY)
+
+    def _equip(self) -> Trees:
+        state = state_home() / self.journal.id
+        return Trees(self.config(), self.vault.root, state, known_commands=self.scripted_at is not None)
+
+    @contextmanager
+    def _engine(self, report: Callable[[BusLine], None]) -> Iterator[Engine]:
+        with lock.held(self.vault.private / lock.DUTY, 1) as ours:
+            if not ours:
+                raise AlreadyRunning("The engine is already running for this vault.")
+            with lock.held(self.vault.private / lock.ENGINE, float("inf")):
+                engine = Engine(self._lanes, self._equip, report)
+                register(self.vault.root, engine.trees.config.product.repo)
+                yield engine

@@ -1,0 +1,138 @@
+"""Tries everything that a night's work depends on, for real, and says how to mend what fails."""
+
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from shiftline.agents.toolbox import tools_of
+from shiftline.agents.tools import Read
+from shiftline.boundary.mirror import branch_of
+from shiftline.boundary.trees import SetupFailed, Trees
+from shiftline.config import CONFIG_NAME, Config
+from shiftline.errors import ShiftlineError
+from shiftline.evidence.checks import run_checks
+from shiftline.gate.lanes import Lanes
+from shiftline.models import client
+from shiftline.models.caller import Caller, Prompt
+from shiftline.redact import without_login
+from shiftline.vault.agents import ROLES, read_agent, read_contract
+
+_TOOL_ADVICE = "The sandbox has no home folder. Name a missing tool's folder in `readable` and `path` under [boundary]."
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    name: str
+    state: Literal["ok", "warning", "failed"]
+    text: str
+    detail: str = ""
+
+
+def examine(lanes: Lanes, equip: Callable[[], Trees]) -> Iterator[Diagnosis]:
+    yield from _trying("notes", _tickets(lanes))
+    try:
+        trees = equip()
+    except ShiftlineError as error:
+        yield Diagnosis("config", "failed", str(error))
+        return
+    yield Diagnosis("config", "ok", CONFIG_NAME)
+    yield from _trying("agents", _agents(lanes, trees.config))
+    yield from (groundwork := [*_trying("git", _git(lanes, trees)), *_trying("sandbox", _sandbox(trees))])
+    if all(found.state != "failed" for found in groundwork):
+        yield from _trying("set-up", _checks(trees))
+    for name in trees.config.models:
+        yield from _trying(f"model {name}", _model(lanes, trees.config, name))
+
+
+def _trying(name: str, steps: Iterator[Diagnosis]) -> Iterator[Diagnosis]:
+    try:
+        yield from steps
+    except SetupFailed as error:
+        yield Diagnosis(name, "failed", f"{error} Mend product.setup.", _explained(error.output))
+    except ShiftlineError as error:
+        yield Diagnosis(name, "failed", str(error))
+
+
+def _tickets(lanes: Lanes) -> Iterator[Diagnosis]:
+    cards = lanes.vault.board().cards
+    problems = [
+        card.problem if card.path in card.problem else f"{card.id}: {card.problem}" for card in cards if card.problem
+    ]
+    yield from (Diagnosis("notes", "failed", problem) for problem in dict.fromkeys(problems))
+    if not problems:
+        yield Diagnosis("notes", "ok", "1 ticket" if len(cards) == 1 else f"{len(cards)} tickets")
+
+
+def _agents(lanes: Lanes, config: Config) -> Iterator[Diagnosis]:
+    read_contract(lanes.vault)
+    for role in ROLES:
+        agent = read_agent(lanes.vault, role)
+        tools_of(agent)
+        for name in filter(None, (agent.model, agent.fallback)):
+            config.model(name)
+    yield Diagnosis("agents", "ok", ", ".join(ROLES))
+
+
+def _git(lanes: Lanes, trees: Trees) -> Iterator[Diagnosis]:
+    git, product = lanes.vault.history.git, trees.config.product
+    version = git("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 38):
+        raise ShiftlineError(f"Merging needs git 2.38 or later, and this is {version}. Upgrade git.")
+    lanes.vault.history.wait_until_free()
+    try:
+        base = trees.mirror.fetch_base()
+    except ShiftlineError as error:
+        raise ShiftlineError(f"{error}\nCheck product.repo and product.base.") from None
+    trial = trees.mirror.git.attempt(
+        "push", "--dry-run", "--", product.repo, f"{base}:refs/heads/{branch_of('doctor')}"
+    )
+    if trial.code:
+        raise ShiftlineError(f"The product can be fetched but not pushed to: {trial.cause}")
+    yield Diagnosis("git", "ok", f"{product.base} is at {base[:7]} in {without_login(product.repo)}")
+
+
+def _sandbox(trees: Trees) -> Iterator[Diagnosis]:
+    if trees.sandbox.name == "none":
+        yield Diagnosis("sandbox", "warning", "none: agents' commands run with your rights")
+    else:
+        yield Diagnosis("sandbox", "ok", trees.sandbox.name)
+
+
+def _checks(trees: Trees) -> Iterator[Diagnosis]:
+    base, setup = trees.mirror.fetch_base(), trees.config.product.setup
+    with trees.clean(base, base):
+        yield Diagnosis("set-up", "ok", setup or "none is configured")
+    if re.search(r"pip3? install (?:(?!-e\b|--editable)[^&;|])*?(?<= )['\"]?\.(?=[\[\s'\"]|$)", setup):
+        yield Diagnosis("set-up", "warning", "`pip install .` copies the base, which checks would then test. Add -e.")
+    for result in run_checks(trees, base, base, []):
+        name = f"check {result.name}"
+        if result.passed:
+            yield Diagnosis(name, "ok", f"passes on the base in {result.seconds:.1f} s")
+        else:
+            text = f"`{result.command}` fails on the base, so no change could pass. Mend the product or the check."
+            yield Diagnosis(name, "failed", text, _explained(result.output))
+
+
+def _explained(output: str) -> str:
+    tail = "\n".join(output.strip().splitlines()[-12:])
+    return f"{tail}\n{_TOOL_ADVICE}" if re.search("not found|No such file", tail) else tail
+
+
+def _model(lanes: Lanes, config: Config, name: str) -> Iterator[Diagnosis]:
+    model, replies = config.model(name), list[client.Reply]()
+    messages = [{"role": "user", "content": "This is a connection test. Use the tool to read README.md."}]
+    prompt = Prompt(f"doctor-{uuid.uuid4().hex[:8]}", None, messages, [Read.declaration()])
+    brief = model.model_copy(update={"max_output_tokens": min(model.max_output_tokens, 1024)})
+    try:
+        Caller(lanes.journal).call_once(config, brief, prompt, replies.append)
+    except client.ModelError as error:
+        raise ShiftlineError(f"{error}\nCheck name, api_base and api_key_env under [models.{name}].") from None
+    if replies[0].message.get("tool_calls"):
+        yield Diagnosis(f"model {name}", "ok", f"{model.name} answers and calls tools")
+    else:
+        yield Diagnosis(f"model {name}", "warning", f"{model.name} answers, but did not call the tool it was asked to")
+    if client.price_of(model) is None:
+        advice = f"Under [models.{name}], set price = {{ input = 0, output = 0 }} in dollars a million tokens."
+        yield Diagnosis(f"model {name}", "warning", "its price is unknown, so tokens cap it and not money", advice)

@@ -1,0 +1,56 @@
+"""Finds the vault that a command means. Nothing is written into the product to make that possible."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from shiftline.config import CONFIG_NAME
+from shiftline.disk import replace_file, state_home
+from shiftline.errors import ShiftlineError
+from shiftline.git import Git
+
+
+def find_vault(given: Path | None = None) -> Path:
+    """The one given, else $SHIFTLINE_VAULT, else the one that the current folder is in or is the product of."""
+    if named := given or os.environ.get("SHIFTLINE_VAULT"):
+        root = Path(named).expanduser().resolve()
+        if not (root / CONFIG_NAME).is_file():
+            raise ShiftlineError(f"{root} is not a vault: it has no {CONFIG_NAME}. `shiftline init` makes one.")
+        return root
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if found := folder if (folder / CONFIG_NAME).is_file() else _registered(str(folder)):
+            return found
+    if found := _registered(Git(here).attempt("config", "remote.origin.url").out.strip()):
+        return found
+    raise ShiftlineError(
+        "No vault here. Name one with --vault, make one with `shiftline init`, or try `shiftline demo`."
+    )
+
+
+def register(root: Path, repo: str) -> None:
+    """Let commands that are run in the product's checkout find this vault."""
+    if not _entry(repo, root).exists():
+        with suppress(OSError):
+            replace_file(_entry(repo, root), os.fsencode(root))
+
+
+def _registered(repo: str) -> Path | None:
+    named = [Path(os.fsdecode(entry.read_bytes())) for entry in sorted(_folder(repo).glob("[!.]*"))]
+    roots = [root for root in named if (root / CONFIG_NAME).is_file()]
+    if len(roots) > 1:
+        raise ShiftlineError(f"This product has several vaults: {', '.join(map(str, roots))}. Choose with --vault.")
+    return next(iter(roots), None)
+
+
+def _folder(repo: str) -> Path:
+    return state_home() / "products" / _key(repo)
+
+
+def _entry(repo: str, root: Path) -> Path:
+    return _folder(repo) / _key(str(root))
+
+
+def _key(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
