@@ -94,6 +94,9 @@ class Line:
     def tickets(self) -> list[Card]:
         return self.vault.board().cards
 
+    def card(self, name: str) -> Card:
+        return self.vault.board().find(name)
+
     def ticket(self, name: str) -> Ticket:
         board = self.vault.board()
         card = board.find(name)
@@ -232,12 +235,12 @@ class Line:
                     if engine.trouble or engine.stop_asked:
                         raise ShiftlineError(str(engine.trouble or "It was stopped."))
 
-    def start(self) -> None:
-        """Run the line in a process of its own, which outlives this one."""
+    def start(self, *, until_exit: bool = False) -> None:
+        """Run the line in a process of its own, which outlives this one unless `until_exit` is set."""
         self.sandbox()
         if self._on_duty():
             raise AlreadyRunning("The engine is already running. `shiftline stop` stops it.")
-        process = detach(self.vault, "run")
+        process = self._started = detach(self.vault, "accompany" if until_exit else "run")
         while not self._on_duty():
             if process.poll() is not None:
                 raise ShiftlineError(f"The engine did not start: {last_words(self.vault)}")

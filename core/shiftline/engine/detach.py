@@ -10,12 +10,13 @@ from shiftline.vault.store import Vault
 LOG_NAME = "engine.log"
 
 
-def detach(vault: Vault, task: Literal["run", "settle"]) -> subprocess.Popen[bytes]:
+def detach(vault: Vault, task: Literal["run", "accompany", "settle"]) -> subprocess.Popen[bytes]:
+    """`accompany` is `run` for as long as this process keeps the result, and with it the engine's input, open."""
     with (vault.private / LOG_NAME).open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "shiftline", task, str(vault.root)],
             cwd=vault.root,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if task == "accompany" else subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             start_new_session=True,

@@ -17,7 +17,7 @@ from shiftline.journal.store import Journal
 
 @dataclass(frozen=True)
 class Progress:
-    """`checked` and `reviewed` are of the commit that was `built`. `sent_back` is why there is to be another."""
+    """`checked` and `reviewed` are of the commit that was `built`. `sent_back` is the latest reason for rework."""
 
     built: Built | None = None
     checked: Checked | None = None
@@ -39,11 +39,11 @@ def fold(events: Iterable[Event]) -> Progress:
             case TicketMoved(target="done"):
                 now = Progress()
             case TicketMoved() if event.by == OPERATOR or event.target not in ("building", "blocked", "review"):
-                now = Progress(sent_back=now.sent_back, last_summary=now.last_summary)
+                now = Progress(sent_back=None if now.built else now.sent_back, last_summary=now.last_summary)
             case TicketMoved(source="blocked" | "review"):
                 now = replace(now, attempts=0)
             case Built():
-                now = Progress(built=event, attempts=now.attempts, last_summary=event.summary)
+                now = Progress(built=event, attempts=now.attempts, sent_back=now.sent_back, last_summary=event.summary)
             case Checked() if now.built and event.commit == now.built.commit:
                 now = replace(now, checked=event)
             case Reviewed() if now.built and event.commit == now.built.commit:

@@ -4,6 +4,7 @@ from shiftline.agents.stops import GaveUp
 from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.workspace import discard_workspace
 from shiftline.engine.job import Job
+from shiftline.engine.progress import progress_of
 from shiftline.evidence.flags import flags, touches_ci
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Checked, Evidence, Pushed, RequestOpened, Reviewed
@@ -53,6 +54,8 @@ def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: 
         job.ticket()
         _slice(job, ticket, built.remaining)
         note = f"{len(files)} {'file' if len(files) == 1 else 'files'}, checks green"
+        if back := progress_of(job.journal, job.id).sent_back:
+            note += f" after rework ({back.headline})"
         job.lanes.move(ticket.card, "review", "developer", note, opens=request)
 
 

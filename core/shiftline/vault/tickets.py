@@ -41,6 +41,10 @@ class Ticket:
     card: Card
     note: Note
 
+    @property
+    def spec(self) -> str:
+        return sections.section(self.note, "Spec")
+
     @cached_property
     def criteria(self) -> list[sections.Criterion]:
         return sections.criteria(self.note)

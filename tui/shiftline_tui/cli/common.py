@@ -1,0 +1,31 @@
+"""The options that commands share, and the two ways in which they print."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from shiftline_tui.text import plain
+
+VaultOption = Annotated[
+    Path | None,
+    typer.Option("--vault", help="The vault. Default: $SHIFTLINE_VAULT, or found from here.", show_default=False),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+LastOption = Annotated[int, typer.Option("--last", "-n", min=0, help="How many of the newest; 0 for all.")]
+
+
+def say(*lines: str | RenderableType, error: bool = False) -> None:
+    """Print for a person. Strings are never markup, and are left for the terminal to wrap."""
+    console = Console(file=sys.stderr if error else sys.stdout, highlight=False)
+    for line in lines:
+        console.print(plain(line) if isinstance(line, str) else line, soft_wrap=isinstance(line, str | Text))
+
+
+def emit(data: Any) -> None:
+    """Print for a program."""
+    sys.stdout.write(json.dumps(data, indent=2) + "\n")

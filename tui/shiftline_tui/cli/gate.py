@@ -1,0 +1,57 @@
+"""`inbox`, `approve`, `reject` and `answer`."""
+
+from typing import Annotated
+
+import typer
+
+from shiftline.line import Line
+from shiftline_tui.card import KIND_STYLES
+from shiftline_tui.cli import records
+from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
+from shiftline_tui.text import plain, row
+
+RequestId = Annotated[str, typer.Argument(metavar="ID", help="A request, such as R-41.")]
+
+
+def inbox(as_json: JsonOption = False, vault: VaultOption = None) -> None:
+    """List the requests that wait for you."""
+    line = Line.find(vault)
+    emit([records.of_request(request) for request in line.inbox()]) if as_json else print_inbox(line)
+
+
+def print_inbox(line: Line) -> None:
+    requests = line.inbox()
+    for request in requests:
+        asks = request.asks
+        kind = (f"{asks.kind:<11} ", KIND_STYLES.get(asks.kind, "yellow"))
+        flags = (f"  ! {', '.join(asks.flags)}" if asks.flags else "", "yellow")
+        say(row((f"{request.id:<6}", "bold"), kind, f"{request.ticket or '':<6}", asks.title, flags))
+    hint = "`shiftline show ID` shows one; `approve`, `reject --why` or `answer` settles it."
+    say(plain(hint, "dim") if requests else "Nothing waits for you.")
+
+
+def approve(name: RequestId, as_json: JsonOption = False, vault: VaultOption = None) -> None:
+    """Approve a request, and return when it has been carried out or has failed."""
+    line = Line.find(vault)
+    _report(line, name, line.approve(name), as_json)
+
+
+def reject(
+    name: RequestId,
+    why: Annotated[str, typer.Option(help="Your reason. The agent reads it.")],
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Reject a request. A merge goes back to the developer with your reason."""
+    line = Line.find(vault)
+    _report(line, name, line.reject(name, why), as_json)
+
+
+def answer(name: RequestId, text: str, as_json: JsonOption = False, vault: VaultOption = None) -> None:
+    """Answer a question, or give advice on a failure."""
+    line = Line.find(vault)
+    _report(line, name, line.answer(name, text), as_json)
+
+
+def _report(line: Line, name: str, outcome: str, as_json: bool) -> None:
+    emit(records.of_request(line.request(name))) if as_json else say(outcome)

@@ -1,0 +1,124 @@
+"""`add`, `list`, `show` and `move`."""
+
+import re
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from shiftline.config import ConfigError
+from shiftline.errors import ShiftlineError
+from shiftline.line import Line
+from shiftline.vault.tickets import LANES, one_of
+from shiftline_tui.card import card, diff_lines, heading
+from shiftline_tui.cli import records
+from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
+from shiftline_tui.text import cost, count, plain, row
+
+
+def add(
+    title: str,
+    lane: Annotated[str, typer.Option(help="`ready` skips the planner; `backlog` spends nothing.")] = "idea",
+    body: Annotated[str, typer.Option(help="What you want, in markdown.")] = "",
+    after: Annotated[list[str] | None, typer.Option(help="A ticket that must be done first. Repeatable.")] = None,
+    decision: Annotated[str, typer.Option(help="The decision that it serves.")] = "",
+    priority: Annotated[str, typer.Option(help="urgent, high, normal or low.")] = "normal",
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Add a ticket and print its id."""
+    added = Line.find(vault).add(title, lane=lane, body=body, after=after or [], decision=decision, priority=priority)
+    emit(records.of_card(added)) if as_json else say(added.id or "")
+
+
+def list_(
+    lane: Annotated[str | None, typer.Option(help="Only this lane.")] = None,
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """List the tickets, unreadable ones included."""
+    wanted = lane and one_of(LANES, lane, "lane")
+    cards = [card for card in Line.find(vault).tickets() if not wanted or card.lane == wanted]
+    if as_json:
+        return emit([records.of_card(card) for card in cards])
+    lines = []
+    for one in cards:
+        urgency = "" if one.priority == "normal" else f" ({one.priority})"
+        lines.append(
+            row((f"{one.id or '-':<7}", "bold"), (f"{one.lane or '?':<9} ", "cyan"), one.title, (urgency, "dim"))
+        )
+        if one.problem:
+            lines.append(plain(f"       ! {one.problem}", "red"))
+    return say(Text("\n").join(lines) if lines else 'No tickets. `shiftline add "TITLE"` makes one.')
+
+
+def show(
+    name: Annotated[str, typer.Argument(metavar="ID", help="A ticket (T-12) or a request (R-41).")],
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Show a ticket and why it is not running, or a request with its evidence and diff."""
+    line = Line.find(vault)
+    (_show_request if re.fullmatch(r"[Rr]-?\d+", name) else _show_ticket)(line, name, as_json)
+
+
+def move(
+    name: Annotated[str, typer.Argument(metavar="ID")],
+    lane: str,
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Move a ticket by hand. That stops its run and voids its requests."""
+    moved = Line.find(vault).move(name, lane)
+    emit(records.of_card(moved)) if as_json else say(f"{moved.id} is in {moved.lane}.")
+
+
+def _show_request(line: Line, name: str, as_json: bool) -> None:
+    request = line.request(name)
+    diff = line.diff(request)
+    if as_json:
+        return emit({**records.of_request(request), "diff": diff})
+    say(row((heading(request), "bold"), f"  {request.state}"), card(request))
+    return say(Text("\n").join(plain(text, style) for text, style in diff_lines(diff)))
+
+
+def _show_ticket(line: Line, name: str, as_json: bool) -> None:
+    found = line.card(name)
+    ticket, why = None, found.problem
+    with suppress(ShiftlineError):
+        ticket = line.ticket(name)
+    try:
+        why = next(iter(line.why([name]).values()))
+    except ConfigError as error:
+        why = why or str(error)
+    body, runs, spent = (
+        ticket.note.body.strip() if ticket else "",
+        line.runs(ticket=found.id or ""),
+        line.spend(ticket=found.id or ""),
+    )
+    waiting = [request for request in line.inbox() if request.ticket == found.id]
+    if as_json:
+        criteria = [asdict(criterion) for criterion in ticket.criteria] if ticket else []
+        more = {"why": why, "body": body, "spec": ticket.spec if ticket else "", "criteria": criteria}
+        return emit(
+            {
+                **records.of_card(found),
+                **more,
+                "runs": list(map(asdict, runs)),
+                "spend": asdict(spent),
+                "requests": [r.id for r in waiting],
+            }
+        )
+    say(row((f"{found.id} {found.title}", "bold")), row((f"{found.lane or '?'}", "cyan"), f": {why}"))
+    say(*(row((f"{request.id} {request.asks.kind}: ", "yellow"), request.asks.title) for request in waiting))
+    after = f", after {', '.join(found.after)}" if found.after else ""
+    say(plain(f"{found.path}, {found.priority} priority{after}", "dim"), *(["", body] if body else []))
+    if runs:
+        say(
+            "",
+            *(row((f"{run.id:<8}", "bold"), f"{run.agent:<10} {run.state}", (f"  {run.doing}", "dim")) for run in runs),
+        )
+        say(f"Cost: {cost(spent.usd, spent.unpriced_calls)} in {count(spent.calls, 'call')}")
+    return None

@@ -1,0 +1,63 @@
+"""The room's dialogs. Each names its target, and Enter alone never approves."""
+
+from typing import ClassVar, TypeVar
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Input, Static
+
+from shiftline_tui.text import safe
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", show=False)]
+    keys = "Esc close"
+
+    def __init__(self, title: str, body: RenderableType) -> None:
+        super().__init__()
+        self._heading = title
+        self._body = body
+
+    def compose(self) -> ComposeResult:
+        with Vertical() as box:
+            box.border_title = Content(safe(self._heading))
+            with VerticalScroll():
+                yield Static(self._body, markup=False)
+            yield from self.fields()
+            yield Static(Text(self.keys, "dim"), classes="keys")
+
+    def fields(self) -> ComposeResult:
+        yield from ()
+
+
+class Confirm(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "dismiss(True)", show=False),
+        Binding("n,enter,q", "dismiss(None)", show=False),
+    ]
+    keys = "y yes   n, Enter or Esc no"
+
+
+class Write(Dialog[str]):
+    AUTO_FOCUS = "Input"
+    keys = "Enter send   Esc cancel"
+
+    def fields(self) -> ComposeResult:
+        field = Input()
+        field.cursor_blink = False
+        yield field
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if event.value.strip():
+            self.dismiss(event.value)
+
+
+class Help(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q,enter", "dismiss(None)", show=False)]

@@ -1,0 +1,232 @@
+"""The home screen. Workers only post messages; its handlers own what is shown."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Static
+
+from shiftline.gate.consequences import consequences
+from shiftline.journal.events import Verdict
+from shiftline.journal.views import Request
+from shiftline.line import Line
+from shiftline.redact import redact
+from shiftline_tui.card import heading
+from shiftline_tui.room import keys, snapshot
+from shiftline_tui.room.dialogs import Confirm, Help, Write
+from shiftline_tui.room.panes import Agents, Board, Bus, Inbox, RequestCard
+from shiftline_tui.status import summary, warnings
+from shiftline_tui.text import plain, row, safe
+
+
+@dataclass
+class Refreshed(Message):
+    now: snapshot.Snapshot
+
+
+@dataclass
+class DiffLoaded(Message):
+    request: Request
+    diff: str
+
+
+@dataclass
+class Finished(Message):
+    text: str
+    failed: bool = False
+
+
+class Home(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings()
+    AUTO_FOCUS = "#inbox"
+
+    def __init__(self, line: Line, read_only: bool) -> None:
+        super().__init__()
+        self.line = line
+        self.read_only = read_only
+        self.now: snapshot.Snapshot | None = None
+        self.inbox, self.card, self.board, self.agents, self.bus = Inbox(), RequestCard(), Board(), Agents(), Bus()
+        self._zoomed = ""
+        self._leaving = threading.Event()
+        self._reading = threading.Lock()
+        self._watcher = threading.Thread(target=self._follow, daemon=True)
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="header")
+        yield Static(id="warnings")
+        with Horizontal(id="middle"):
+            with Vertical(id="side"):
+                yield from (self.inbox, self.board, self.agents)
+            yield self.card
+        yield self.bus
+        yield Static(id="footer")
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(
+            1, lambda: self.agents.show_runs(self.now.runs if self.now else []), pause=True
+        )
+        self._watcher.start()
+
+    def on_unmount(self) -> None:
+        self._leaving.set()
+        self._watcher.join(2)
+
+    def on_refreshed(self, message: Refreshed) -> None:
+        before, now = self.now, message.now
+        self.now = now
+        if before == now:
+            return
+        self.query_one("#header", Static).update(Text(" ") + summary(now.status), layout=False)
+        raised = warnings(now.status) + ["READ-ONLY"] * self.read_only
+        self.query_one("#warnings", Static).update(row(" " + " · ".join(raised)))
+        self.query_one("#warnings").display = bool(raised)
+        self.inbox.show(now.inbox)
+        self.board.show_board(now)
+        self.agents.show_runs(now.runs)
+        self.bus.show_bus(now)
+        self._ticker.resume() if any(run.state == "running" for run in now.runs) else self._ticker.pause()
+        self._show_selected()
+
+    def on_option_list_option_highlighted(self) -> None:
+        self._show_selected()
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_zoom("card")
+
+    def on_diff_loaded(self, message: DiffLoaded) -> None:
+        self.card.show_diff(message.request, message.diff)
+
+    def on_finished(self, message: Finished) -> None:
+        text, failed = safe(redact(message.text)), message.failed
+        self.notify(text, severity="error" if failed else "information", timeout=12 if failed else 4, markup=False)
+
+    def action_approve(self) -> None:
+        if request := self._request_on_screen():
+            if "approved" not in consequences(request.asks):
+                return self._write(request, "answered", "Answer")
+            asks = request.asks
+            body = plain(asks.title, "bold") + plain(f"\n\nThis {consequences(asks)['approved']}.")
+            body += plain(f"\nFlags: {', '.join(asks.flags)}" if asks.flags else "", "yellow")
+            self.app.push_screen(
+                Confirm(f"Approve {heading(request)}?", body),
+                lambda yes: self._decide(request, "approved", "") if yes else None,
+            )
+        return None
+
+    def action_reject(self) -> None:
+        if request := self._request_on_screen():
+            self._write(request, "rejected", "Reject")
+
+    def action_advise(self) -> None:
+        if request := self._request_on_screen():
+            if "answered" in consequences(request.asks):
+                self._write(request, "answered", "Answer")
+            else:
+                self.on_finished(Finished(f"{request.id} takes a (approve) or r (reject)."))
+
+    def action_new(self) -> None:
+        def add(title: str | None) -> None:
+            if title:
+                self._in_background(lambda: f"Added {self.line.add(title).id} to idea.")
+
+        if self._may_act():
+            self.app.push_screen(Write("New ticket", Text("Say what you want. The planner writes the spec.")), add)
+
+    def action_pause(self) -> None:
+        if self._may_act() and self.now:
+            self._in_background(self.line.resume if self.now.status.engine == "paused" else self.line.pause)
+
+    def action_start(self) -> None:
+        if self._may_act():
+            self._in_background(self.line.start)
+
+    def action_zoom(self, pane: str) -> None:
+        self._zoomed = "" if pane == self._zoomed else pane
+        self.set_classes(f"zoom-{self._zoomed} zoomed" if self._zoomed else "")
+        self.query_one(f"#{self._zoomed or 'inbox'}").focus()
+
+    def action_scroll_card(self, direction: int) -> None:
+        self.card.scroll_relative(y=direction * max(self.card.size.height // 2, 1), animate=False)
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help("Keys", keys.help_table()))
+
+    def _show_selected(self) -> None:
+        request, status = self.inbox.selected, self.now.status if self.now else None
+        if request and request != self.card.request and request.asks.kind == "merge":
+            self._in_background(lambda: self._load_diff(request), refresh=False)
+        self.card.show_request(request, engine_stopped=bool(status and not status.on_duty))
+        labels = {
+            "a": "answer" if request and request.asks.kind == "question" else "approve",
+            "p": "resume" if status and status.engine == "paused" else "pause",
+            "s": "start" if status and not status.on_duty else "",
+        }
+        self.query_one("#footer", Static).update(keys.footer(self.read_only, labels), layout=False)
+
+    def _may_act(self) -> bool:
+        if self.read_only:
+            self.on_finished(Finished("This room is read-only."))
+        return not self.read_only
+
+    def _request_on_screen(self) -> Request | None:
+        if not self._may_act():
+            return None
+        if self.card.request is None or self._zoomed not in ("", "card"):
+            self.on_finished(Finished("No request is on screen." + " Esc goes back to it." * bool(self.card.request)))
+            return None
+        return self.card.request
+
+    def _write(self, request: Request, verdict: Verdict, verb: str) -> None:
+        asks = request.asks
+        body = plain(asks.detail if asks.kind == "question" else asks.title)
+        body += plain(f"\n\nThis {consequences(asks)[verdict]}.", "dim")
+        self.app.push_screen(
+            Write(f"{verb} {heading(request)}", body),
+            lambda text: self._decide(request, verdict, text) if text else None,
+        )
+
+    def _decide(self, request: Request, verdict: Verdict, text: str) -> None:
+        """The decision is recorded here, so that leaving the room straight afterwards cannot lose it."""
+        if self._reporting(lambda: self.line.decide(request.id, verdict, text)):
+            self.inbox.show([other for other in self.inbox.requests if other.id != request.id])
+            self._show_selected()
+            self._in_background(partial(self.line.outcome, request.id, self._leaving))
+
+    def _load_diff(self, request: Request) -> None:
+        self.post_message(DiffLoaded(request, self.line.diff(request)))
+
+    def _in_background(self, task: Callable[[], str | None], *, refresh: bool = True) -> None:
+        def work() -> None:
+            self._reporting(task)
+            if refresh:
+                self._reporting(self._read)
+
+        self.run_worker(work, thread=True)
+
+    def _reporting(self, task: Callable[[], object]) -> bool:
+        """Whatever goes wrong becomes a toast, and so does any text that the task returns."""
+        try:
+            said = task()
+        except Exception as error:
+            self.post_message(Finished(str(error), failed=True))
+            return False
+        if isinstance(said, str):
+            self.post_message(Finished(said))
+        return True
+
+    def _read(self) -> None:
+        with self._reading:
+            self.post_message(Refreshed(snapshot.take(self.line)))
+
+    def _follow(self) -> None:
+        self._reporting(self._read)
+        for _ in self.line.changes(self._leaving):
+            self._reporting(self._read)

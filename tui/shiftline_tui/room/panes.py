@@ -1,0 +1,140 @@
+"""The four panes of the home screen, and the card beside them."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from shiftline.journal.views import Request, Run
+from shiftline_tui.card import KIND_STYLES, card, diff_lines, heading
+from shiftline_tui.room.pager import Pager
+from shiftline_tui.room.snapshot import Snapshot
+from shiftline_tui.text import bus_row, duration, row, safe
+
+_EMPTY = "Nothing waits for you.\n\nMerges, questions and failures arrive here.\nPress n to add a ticket."
+_STOPPED = "\n\nThe engine is stopped. Press s to start it."
+
+
+class Inbox(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "cursor_down", show=False),
+        Binding("k", "cursor_up", show=False),
+        Binding("g", "first", show=False),
+        Binding("G", "last", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(id="inbox")
+        self.border_title = "1 Inbox"
+        self.requests: list[Request] = []
+
+    @property
+    def selected(self) -> Request | None:
+        return None if self.highlighted is None else self.requests[self.highlighted]
+
+    def show(self, requests: list[Request]) -> None:
+        """The selection stays on its request, whatever arrives. When that one goes, the next takes its place."""
+        if requests == self.requests:
+            return
+        before, position = self.selected, self.highlighted or 0
+        self.requests = requests
+        self.set_options(Option(_request_row(request), id=request.id) for request in requests)
+        names = [request.id for request in requests]
+        if names:
+            self.highlighted = (
+                names.index(before.id) if before and before.id in names else min(position, len(names) - 1)
+            )
+
+
+class RequestCard(Pager):
+    def __init__(self) -> None:
+        super().__init__("", "card")
+        self.request: Request | None = None
+        self.has_diff = False
+
+    def show_request(self, request: Request | None, engine_stopped: bool) -> None:
+        if request is None:
+            self.border_title = ""
+            self.show(Text(_EMPTY + _STOPPED * engine_stopped, "dim"))
+        elif request != self.request:
+            self.border_title = Content(safe(heading(request)))
+            self.has_diff = False
+            self.show(card(request))
+            self.scroll_home(animate=False)
+        self.request = request
+
+    def show_diff(self, request: Request, diff: str) -> None:
+        if request == self.request:
+            self.has_diff = True
+            self.show(card(request), code=list(diff_lines(diff)))
+
+
+class Board(Pager):
+    def __init__(self) -> None:
+        super().__init__("2 Board", "board")
+
+    def show_board(self, now: Snapshot) -> None:
+        """Two rows of counts, which is all that the home screen has room for, and then the tickets."""
+        counts = Counter(card.lane for card in now.cards)
+        problems = sum(bool(card.problem) for card in now.cards)
+        rows = [
+            row(*((f"{lane} {counts[lane]} ", "" if counts[lane] else "dim") for lane in lanes))
+            for lanes in (("idea", "ready", "building"), ("review", "blocked", "done"))
+        ]
+        self.border_subtitle = (
+            f"! {problems} to mend" if problems else f"backlog {counts['backlog']}" * bool(counts["backlog"])
+        )
+        for lane in (None, "blocked", "review", "building", "ready", "idea", "backlog", "done", "dropped"):
+            if counts[lane]:
+                rows += [Text(), row((lane or "unreadable", "bold cyan"))]
+            for one in (one for one in now.cards if one.lane == lane):
+                rows.append(row((f"{one.id or '-':<7}", "bold"), one.title))
+                if reason := one.problem or now.reasons.get(one.id or ""):
+                    rows.append(row((f"       {reason}", "red" if one.problem else "dim")))
+        self.show(rows=rows)
+
+
+class Agents(Pager):
+    def __init__(self) -> None:
+        super().__init__("3 Agents", "agents")
+
+    def show_runs(self, runs: Sequence[Run]) -> None:
+        self.show(rows=[_run_row(run) for run in runs] or [row(("no run", "dim"))])
+
+
+class Bus(Pager):
+    follows_end = True
+
+    def __init__(self) -> None:
+        super().__init__("4 Bus", "bus")
+
+    def show_bus(self, now: Snapshot) -> None:
+        self.show(
+            rows=[bus_row(line) for line in now.bus] or [row(("Each move of a ticket makes a line here.", "dim"))]
+        )
+
+
+def _request_row(request: Request) -> Text:
+    asks = request.asks
+    mark = "! " if asks.flags or request.result else ""
+    ticket = f"{request.ticket} " if request.ticket else ""
+    return row(
+        (f"{asks.kind:<5} ", KIND_STYLES.get(asks.kind, "yellow")), (ticket, "bold"), (mark, "yellow"), asks.title
+    )
+
+
+def _run_row(run: Run) -> Text:
+    if run.state != "running":
+        return row((f"{run.agent} {run.ticket} {run.doing}", "dim"))
+    return row(
+        (f"{run.agent} ", "cyan"),
+        (f"{run.ticket} ", "bold"),
+        (f"{duration(time.time() - run.since)} ", "dim"),
+        run.doing,
+    )

@@ -1,0 +1,40 @@
+"""The line's state in one row: the room's header, and what `status` prints."""
+
+from datetime import datetime
+
+from rich.text import Text
+
+from shiftline.line import Status
+from shiftline.models.prices import dollars
+from shiftline_tui.text import cost, row
+
+_STYLES = {"running": "green", "paused": "bold yellow", "stopped": "bold red"}
+
+
+def warnings(status: Status) -> list[str]:
+    raised = {
+        "NO SANDBOX": status.unsandboxed,
+        "SCRIPTED MODEL": status.scripted,
+        status.problem or "": status.problem,
+    }
+    return [text for text, is_raised in raised.items() if is_raised]
+
+
+def summary(status: Status) -> Text:
+    wake = (
+        f" · wakes {datetime.fromtimestamp(status.next_wake):%H:%M}"
+        if status.next_wake and status.engine == "running"
+        else ""
+    )
+    budget = "" if status.day_usd is None else f" of {dollars(status.day_usd).removesuffix('.00')}"
+    waiting = (
+        f"{status.waiting} {'waits' if status.waiting == 1 else 'wait'} for you" if status.waiting else "inbox empty"
+    )
+    return row(
+        (status.product[:16], "bold"),
+        (f"  {status.engine}", _STYLES[status.engine]),
+        wake,
+        f"  today {cost(status.spend_usd, status.unpriced_calls)}{budget}",
+        (f"  {waiting}", "bold" if status.waiting else "dim"),
+        f"  cache {status.cache_share:.0%}" if status.cache_share else "",
+    )
