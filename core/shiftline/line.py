@@ -284,7 +284,7 @@ class Line:
             engine="paused" if views.pause(self.journal) else "running" if on_duty else "stopped",
             on_duty=on_duty,
             waiting=len(self.inbox()),
-            spend_usd=spent.usd,
+            spend_usd=max(0.0, round(spent.usd - (views.reserved(self.journal) if on_duty else 0), 9)),
             calls=spent.calls,
             unpriced_calls=spent.unpriced_calls,
             cache_share=spent.cache_read_tokens / spent.input_tokens if spent.input_tokens else None,

@@ -135,6 +135,13 @@ def spend(journal: Journal, *, since: float = 0, **equal: str) -> Spend:
     return Spend(round(row[0], 9), *map(int, row[1:]))
 
 
+def reserved(journal: Journal) -> float:
+    """The part of the spend that is only held for calls in flight."""
+    sql = """SELECT total(usd) FROM runs JOIN calls ON calls.run = runs.id
+        WHERE state = 'running' AND NOT settled AND calls.at >= runs.since"""
+    return float(journal.query(sql)[0][0])
+
+
 def pause(journal: Journal) -> PauseSet | None:
     """The pause in force, if any."""
     latest = journal.latest(PauseSet)

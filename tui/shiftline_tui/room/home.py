@@ -86,7 +86,7 @@ class Home(Screen[None]):
             return
         self.query_one("#header", Static).update(Text(" ") + summary(now.status), layout=False)
         raised = warnings(now.status) + ["READ-ONLY"] * self.read_only
-        self.query_one("#warnings", Static).update(row(" " + " · ".join(raised)))
+        self.query_one("#warnings", Static).update(row(f" {' · '.join(raised)} "))
         self.query_one("#warnings").display = bool(raised)
         self.inbox.show(now.inbox)
         self.board.show_board(now)

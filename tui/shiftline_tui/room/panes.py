@@ -84,7 +84,7 @@ class Board(Pager):
         counts = Counter(card.lane for card in now.cards)
         problems = sum(bool(card.problem) for card in now.cards)
         rows = [
-            row(*((f"{lane} {counts[lane]} ", "" if counts[lane] else "dim") for lane in lanes))
+            row(*((f"{lane} {counts[lane]}  ", "" if counts[lane] else "dim") for lane in lanes))
             for lanes in (("idea", "ready", "building"), ("review", "blocked", "done"))
         ]
         self.border_subtitle = (

@@ -1,0 +1,48 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from shiftline.errors import ShiftlineError
+from shiftline.journal.events import Posted
+from shiftline.journal.store import SCHEMA_VERSION, Journal
+
+
+def test_every_view_can_be_rebuilt_from_the_events_alone(world):
+    line = world.line
+    line.reject(world.build().id, "Again.")
+    line.tick()
+
+    def seen():
+        return line.bus(), line.inbox(), line.request("R-1"), line.runs(), line.spend(), line.why(["T-1"])
+
+    before = seen()
+    line.journal.query("DELETE FROM calls")
+    line.journal.rebuild_views()
+    assert seen() == before
+    assert line.spend().calls == len(world.model.asked)
+
+
+@pytest.mark.parametrize("sql", ["DELETE FROM events", "UPDATE events SET data = ''"])
+def test_events_are_append_only(world, sql):
+    world.line.add("One")
+    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        world.line.journal.query(sql)
+
+
+def test_a_transaction_that_fails_records_nothing(world):
+    with pytest.raises(ZeroDivisionError), world.line.journal.transaction():
+        world.line.journal.append(Posted(sender="operator", text=str(1)))
+        raise ZeroDivisionError
+    assert world.line.bus() == world.line.log() == []
+
+
+def test_a_journal_from_a_later_release_is_refused_untouched(tmp_path):
+    path = tmp_path / "journal.db"
+    Journal(path).close()
+    with closing(sqlite3.connect(path)) as db:
+        db.execute(f"PRAGMA user_version = {SCHEMA_VERSION + 1}")
+    before = path.read_bytes()
+    with pytest.raises(ShiftlineError, match="Upgrade Shiftline"):
+        Journal(path)
+    assert path.read_bytes() == before

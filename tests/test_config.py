@@ -1,0 +1,41 @@
+import pytest
+
+from shiftline.config import ConfigError, load_config
+
+SMALLEST = '[product]\nrepo = "../app"\n[checks]\ntests = "make test"\n[models.default]\nname = "openai/gpt-4.1"\n'
+
+
+def load(folder, text):
+    (folder / "shiftline.toml").write_bytes(text.encode())
+    return load_config(folder)
+
+
+def test_three_keys_are_enough_however_the_file_was_saved(tmp_path):
+    config = load(tmp_path, SMALLEST)
+    assert (config.product.repo, config.budget.day_usd) == (str(tmp_path.parent / "app"), 25)
+    assert load(tmp_path, "\ufeff" + SMALLEST.replace("\n", "\r\n")) == config
+
+
+@pytest.mark.parametrize("url", ["git@example.com:a/b.git", "https://example.com/a/b.git", "ssh://example.com/b"])
+def test_a_url_is_not_taken_for_a_path(tmp_path, url):
+    assert load(tmp_path, SMALLEST.replace("../app", url)).product.repo == url
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SMALLEST + "[budget]\nday_ust = 1", "budget: unknown key `day_ust`. Did you mean `day_usd`"),
+        (SMALLEST + "[budgets]", "Did you mean `budget`"),
+        (SMALLEST + "[budget]\nrun_usd = -1", "budget.run_usd"),
+        (SMALLEST + "[budget]\nrun_usd = nan", "budget.run_usd"),
+        (SMALLEST + '[clock]\nschedule = "hourly"', "not a cron schedule"),
+        (SMALLEST + '[clock]\ntimezone = "Mars"', "not a time zone"),
+        (SMALLEST + '[clock]\nhours = "9 to 5"', "such as 22:00-06:30"),
+        (SMALLEST + "oops", "line 7"),
+        (SMALLEST.replace('tests = "make test"', ""), "checks: at least one is needed"),
+        (SMALLEST.replace("default", "big"), "no default model"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, message):
+    with pytest.raises(ConfigError, match=message):
+        load(tmp_path, text + "\n")

@@ -1,0 +1,219 @@
+"""A real product, vault and line for a test. Only the model is scripted, at the HTTP boundary."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import tomlkit
+
+from shiftline.demo.server import Said, call
+from shiftline.line import Line
+from shiftline.onboarding.init import create_vault
+from shiftline.onboarding.propose import Proposal
+
+SHIFTLINE = str(Path(sys.executable).parent / "shiftline")
+PRODUCT = {
+    "calc.sh": "add() { echo $(($1 + $2)); }\n",
+    "tests/run.sh": 'set -e\nfor test in tests/test_*.sh; do sh "$test"; done\n',
+    "tests/test_add.sh": '. ./calc.sh\n[ "$(add 2 3)" = 5 ] || { echo "2 + 3 is not 5"; exit 1; }\n',
+    "README.md": "A calculator.\n",
+}
+SUBMIT = call("submit_work", summary="Did it.")
+PASS = call("submit_review", verdict="pass", findings=[])
+
+
+def need(present, what):
+    """Skip where something is not installed, except in CI, which installs all of it."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def git(folder, *args):
+    identity = ["-c", "user.name=Operator", "-c", "user.email=operator@example.com", "-c", "commit.gpgsign=false"]
+    done = subprocess.run(["git", "-C", str(folder), *identity, *args], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.rstrip()
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+def commit(folder, files, message="Change"):
+    if not (folder / ".git").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        git(folder, "init", "-q", "-b", "main")
+    write(folder, files)
+    git(folder, "add", "--", *files or ["."])
+    git(folder, "commit", "-qm", message)
+    return git(folder, "rev-parse", "HEAD")
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.03)
+    return value
+
+
+def processes(marker):
+    """The ids of live processes whose command line holds `marker`."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            if marker.encode() in (entry / "cmdline").read_bytes().replace(b"\0", b" "):
+                found.append(int(entry.name))
+        except OSError:
+            continue
+    return found
+
+
+def ticket_of(asked):
+    return asked.goal.partition("\n# ")[2].partition(":")[0]
+
+
+def spec(check="test -f T-1.txt", files=("T-1.txt",), text="Make the file."):
+    return call("submit_spec", spec=text, criteria=[{"text": "It is there", "check": check}], files=list(files))
+
+
+class Script:
+    """Each agent's replies: a list by turn, or a function of the request. By default ticket T-n makes `T-n.txt`."""
+
+    def __init__(self):
+        self.asked = []
+        self.planner = lambda asked: spec(f"test -f {ticket_of(asked)}.txt", [f"{ticket_of(asked)}.txt"])
+        self.developer = lambda asked: [call("write", path=f"{ticket_of(asked)}.txt", content="made\n"), SUBMIT]
+        self.reviewer = [PASS]
+        self.before = lambda asked: None
+
+    def __call__(self, asked):
+        self.asked.append(asked)
+        if said := self.before(asked):
+            return said
+        lines = getattr(self, asked.agent) if asked.agent else call("read", path="README.md")
+        lines = lines(asked) if callable(lines) else lines
+        return lines if isinstance(lines, Said) else lines[min(asked.turn, len(lines) - 1)]
+
+    def to(self, agent):
+        return [asked for asked in self.asked if asked.agent == agent]
+
+    def results(self, agent="developer"):
+        """What the tools answered in the agent's latest run."""
+        return [message["content"] for message in self.to(agent)[-1].messages if message["role"] == "tool"]
+
+    def hold(self, agent, turn=0):
+        """Keep a call in flight. Returns an event that is set when it arrives, and one that lets it go."""
+        arrived, release = threading.Event(), threading.Event()
+
+        def before(asked):
+            if (asked.agent, asked.turn) == (agent, turn):
+                arrived.set()
+                release.wait(60)
+
+        self.before = before
+        return arrived, release
+
+
+class World:
+    def __init__(self, folder, model, address):
+        self.folder, self.model, self.address = folder, model, address
+        self.product, self.vault = folder / "product", folder / "vault"
+        commit(self.product, PRODUCT)
+        checks = {"tests": "sh tests/run.sh"}
+        create_vault(
+            self.vault, Proposal(str(self.product), "main", checks=checks, model="openai/scripted", api_base=address)
+        )
+        self.configure(models={"default": {"price": {"input": 1, "output": 2}}})
+        self.line = Line(self.vault)
+
+    def configure(self, **tables):
+        def merge(into, new):
+            for key, value in new.items():
+                if value is None:
+                    into.pop(key, None)
+                elif isinstance(value, dict) and key in into:
+                    merge(into[key], value)
+                else:
+                    into[key] = value
+
+        path = self.vault / "shiftline.toml"
+        config = tomlkit.parse(path.read_text()).unwrap()
+        merge(config, tables)
+        path.with_suffix(".new").write_text(tomlkit.dumps(config))
+        path.with_suffix(".new").replace(path)
+
+    def use_bare_product(self):
+        """The product becomes a bare repository, and `product` a clone of it."""
+        self.bare = self.folder / "product.git"
+        git(self.folder, "clone", "-q", "--bare", "product", "product.git")
+        git(self.product, "remote", "add", "origin", str(self.bare))
+        self.configure(product={"repo": f"file://{self.bare}"})
+
+    def build(self, *developer, title="Make it", **fields):
+        """Add a ready ticket and do a wake-up. Returns the newest request."""
+        if developer:
+            self.model.developer = list(developer)
+        self.line.add(title, lane="ready", **fields)
+        self.line.tick()
+        return self.line.inbox()[-1]
+
+    def try_tools(self, *calls):
+        """What the developer's tools answer to these calls."""
+        self.build(*calls, call("ask", question="Enough?"))
+        return self.model.results()
+
+    def lane(self, ticket="T-1"):
+        return self.line.card(ticket).lane
+
+    def why(self, ticket="T-1"):
+        return self.line.why([ticket])[ticket]
+
+    def events(self, kind):
+        return [entry.event for entry in self.line.journal.entries([kind])]
+
+    def edit(self, ticket, old, new):
+        path = self.vault / self.line.card(ticket).path
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
+    def cli(self, *args, code=0, cwd=None, env=None):
+        done = subprocess.run(
+            [SHIFTLINE, *map(str, args)],
+            cwd=cwd or self.vault,
+            capture_output=True,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            env=os.environ | (env or {}),
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return json.loads(done.stdout) if "--json" in args and done.stdout else done.stdout + done.stderr
+
+    @contextmanager
+    def ticking(self):
+        """A wake-up in another thread, which has ended when the block does."""
+        thread = threading.Thread(target=self.line.tick)
+        thread.start()
+        yield
+        thread.join(90)
+        assert not thread.is_alive()
+
+    @contextmanager
+    def running(self):
+        thread = threading.Thread(target=self.line.run)
+        thread.start()
+        until(lambda: self.line.status().on_duty)
+        try:
+            yield
+        finally:
+            self.line.stop()
+            thread.join(30)
