@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _KEY = re.compile(r"""(["']?)([^\s#:"'\-][^:]*?)\1[ \t]*:(?!//)[ \t]*(.*?)\s*$""")
 _COMMENT = re.compile(r"(?:^|[ \t]+)#(?:[ \t].*)?$")
 _PLAIN = re.compile(r"[^\W\d][\w ./*-]*(?<! )")
+_DEEPEST = 100
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -182,6 +184,8 @@ def _fields(lines: tuple[str, ...], start: int, end: int) -> dict[str, Field]:
 def _value(typed: str, rest: tuple[str, ...], line: int) -> Any:
     if not rest and _PLAIN.fullmatch(typed):
         return typed
+    if max(accumulate((c in "[{") - (c in "]}") for c in f" {typed}{''.join(rest)}")) > _DEEPEST:
+        raise NoteError(line, "this value is nested too deeply")
     try:
         return yaml.load(f"key: {typed}\n{''.join(rest)}", _LOADER)["key"]
     except RecursionError:
@@ -190,7 +194,8 @@ def _value(typed: str, rest: tuple[str, ...], line: int) -> Any:
         if rest or _left_open(typed):
             raise NoteError(line, f"not valid YAML: {getattr(error, 'problem', None) or 'a bad character'}") from None
     # YAML refuses `[@sam]` and `Login: retry on timeout`, but each can mean only one thing.
-    return typed[1:-1].split(",") if typed[0] + typed[-1] == "[]" else [typed]
+    bracketed = typed[0] + typed[-1] == "[]" and not re.match(r"\[\[[^][]*\]\]", typed)
+    return (typed[1:-1] if bracketed else typed).split(",")
 
 
 def _left_open(typed: str) -> bool:

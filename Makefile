@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint test-real-model soak constraints
+
+demo: $(READY)
+	$(BIN)/shiftline demo
+
+test: $(READY)
+	$(BIN)/pytest -n 3 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs `ollama` and `llama-server` on the path, and downloads a 270 MB model.
+test-real-model: $(READY)
+	$(BIN)/pytest -m real_model -s
+
+soak: $(READY)
+	$(BIN)/python benchmarks/soak.py
+
+constraints: $(READY)
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		--output-file constraints.txt pyproject.toml
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,106 @@
+"""A Django product on a real PostgreSQL, run by a user who is not root and whose Python is in their home folder."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from install import build_wheel, install
+from shiftline.demo.server import call, serve
+from world import commit, need, spec, ticket_of
+
+SYSTEM_PYTHON = Path("/usr/bin/python3")
+STRANGER = 54321
+MIGRATE = call("run", command=".venv/bin/python manage.py makemigrations && .venv/bin/python manage.py migrate")
+PRODUCT = {
+    "requirements.txt": "django>=5.2,<5.3\npsycopg[binary]\n",
+    "manage.py": "import os\nfrom django.core.management import execute_from_command_line\n"
+    'os.environ["DJANGO_SETTINGS_MODULE"] = "settings"\nexecute_from_command_line()\n',
+    "settings.py": 'SECRET_KEY = "test"\nINSTALLED_APPS = ["django.contrib.postgres", "shop"]\n'
+    'DEFAULT_AUTO_FIELD = "django.db.models.AutoField"\n'
+    'DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "postgres"}}\n',
+    "shop/__init__.py": "",
+    "shop/models.py": "from django.contrib.postgres.fields import ArrayField\nfrom django.db import models\n\n\n"
+    "class Book(models.Model):\n    title = models.TextField()\n",
+    "shop/migrations/__init__.py": "",
+    "shop/migrations/0001_initial.py": "from django.db import migrations, models\n\n\n"
+    "class Migration(migrations.Migration):\n    operations = [migrations.CreateModel('Book', [\n"
+    "        ('id', models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),\n"
+    "        ('title', models.TextField())])]\n",
+}
+
+
+def case(name, create, query):
+    text = (
+        "from django.test import TestCase\nfrom shop.models import Book\n\n\nclass Case(TestCase):\n"
+        f"    def test_it(self):\n        Book.objects.create({create})\n"
+        f"        self.assertEqual(Book.objects.filter({query}).count(), 1)\n"
+    )
+    return {"path": f"shop/test_{name}.py", "content": text}
+
+
+WORK = {
+    "T-1": [
+        call("write", **case("T1", "tags=['sea']", "tags__contains=['sea']")),
+        call(
+            "edit", path="shop/models.py", old="()\n", new="()\n    tags = ArrayField(models.TextField(), null=True)\n"
+        ),
+        MIGRATE,
+    ],
+    "T-2": [call("write", **case("T2", "title='Running tides'", "title__search='run'"))],
+    "T-3": [call("write", **case("T3", "title='Tides'", "title__search='mountain'"))],
+}
+
+
+@pytest.fixture
+def home():
+    need(list(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or shutil.which("initdb"), "PostgreSQL")
+    probe = "import sys, ensurepip; assert sys.version_info >= (3, 11)"
+    need(SYSTEM_PYTHON.exists() and not subprocess.run([SYSTEM_PYTHON, "-c", probe]).returncode, "a system Python")
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def test_two_tickets_merge_and_one_whose_model_lies_does_not(home, model, sandboxed, tmp_path):
+    python, name = home / ".python", SYSTEM_PYTHON.resolve().name
+    shutil.copytree(Path("/usr/lib") / name, python / "lib" / name, ignore_dangling_symlinks=True, symlinks=True)
+    (python / "bin").mkdir()
+    shutil.copy(SYSTEM_PYTHON, python / "bin/python3")
+    command = install(build_wheel(tmp_path), home / ".shiftline", python / "bin/python3", "--link-mode=copy")
+    first = case("books", "title='Tides'", "title='Tides'")
+    commit(home / "shop", PRODUCT | {first["path"]: first["content"]})
+    user = {"user": STRANGER, "group": STRANGER, "extra_groups": []} if os.getuid() == 0 else {}
+    if user:
+        subprocess.run(["chown", "-R", f"{STRANGER}:{STRANGER}", home], check=True)
+    mirrors = {name: value for name, value in os.environ.items() if name.lower().startswith(("pip_", "http", "no_pr"))}
+    env = mirrors | {"HOME": str(home), "USER": "operator", "PATH": f"{python}/bin:/usr/bin:/bin"}
+
+    def run(*args):
+        done = subprocess.run(args, cwd=home / "shop", env=env, capture_output=True, text=True, **user)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    check = ".venv/bin/python manage.py test --noinput shop.test_{}"
+    model.planner = lambda asked: spec(check.format(ticket_of(asked).replace("-", "")), ["shop/**"])
+    model.developer = lambda asked: [*WORK[ticket_of(asked)], call("submit_work", summary="All tests pass.")]
+    with serve(model) as address:
+        run(command, "init", "../vault", "--repo", ".", "--model", "openai/scripted", "--api-base", address)
+        config = home / "vault/shiftline.toml"
+        assert 'readable = ["~/.python"]' in config.read_text()
+        config.write_text(config.read_text().replace("[budget]", "[budget]\nattempts = 1"))
+        for title in ("Tag books", "Find books by word", "Find a book that is not there"):
+            run(command, "add", title)
+        run(command, "tick")
+
+    inbox = {request["ticket"]: request for request in json.loads(run(command, "inbox", "--json"))}
+    assert {ticket: one["kind"] for ticket, one in inbox.items()} == {"T-1": "merge", "T-2": "merge", "T-3": "failure"}
+    assert "AssertionError: 0 != 1" in inbox["T-3"]["detail"]
+    assert any("Applying shop.0002_book_tags... OK" in asked.last for asked in model.to("developer"))
+    for ticket in ("T-1", "T-2"):
+        run(command, "approve", inbox[ticket]["id"])
+    merged = set(run("git", "ls-tree", "-r", "--name-only", "main").split()) - set(PRODUCT)
+    assert merged == {"shop/migrations/0002_book_tags.py", first["path"], "shop/test_T1.py", "shop/test_T2.py"}

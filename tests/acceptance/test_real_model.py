@@ -1,0 +1,68 @@
+"""A real model that is far too small for the job, behind llama.cpp's server."""
+
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager, suppress
+
+import httpx
+import pytest
+
+from world import git, until
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1800)]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def serving(command, url, env=None):
+    def up():
+        with suppress(httpx.HTTPError):
+            return httpx.get(url).is_success
+
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=env, **quiet) as server:
+        try:
+            until(up, 120)
+            yield
+        finally:
+            server.terminate()
+
+
+def convert(folder):
+    """ollama turns the published weights into the file format that llama.cpp reads."""
+    from huggingface_hub import snapshot_download
+
+    snapshot_download(MODEL, local_dir=folder / "weights", allow_patterns=["*.json", "model.safetensors", "*.txt"])
+    (folder / "Modelfile").write_text("FROM ./weights\n")
+    host = f"127.0.0.1:{free_port()}"
+    env = os.environ | {"HOME": str(folder), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "HTTPS_PROXY": host}
+    with serving(["ollama", "serve"], f"http://{host}", env):
+        subprocess.run(["ollama", "create", "small"], cwd=folder, env=env, check=True, capture_output=True)
+    return max(folder.glob(".ollama/models/blobs/*"), key=lambda blob: blob.stat().st_size)
+
+
+def test_a_model_too_weak_for_the_job_leaves_the_ticket_blocked_with_a_plain_reason(world, tmp_path):
+    assert shutil.which("ollama") and shutil.which("llama-server"), "install ollama and llama.cpp"
+    port, main = free_port(), git(world.product, "rev-parse", "main")
+    command = ["llama-server", "-m", convert(tmp_path), "--jinja", "-c", "8192", "--host", "127.0.0.1", "--port"]
+    world.configure(
+        models={"default": {"api_base": f"http://127.0.0.1:{port}/v1", "price": None, "max_output_tokens": 256}},
+        budget={"run_turns": 8, "run_tokens": 30_000},
+    )
+    world.line.add("Add subtraction", body="calc.sh needs a `sub` function, with a test.")
+    with serving([*command, str(port)], f"http://127.0.0.1:{port}/health"):
+        world.cli("tick")
+
+    (request,), spent = world.line.inbox(), world.line.spend()
+    print(f"\n{request.asks.title}\n{request.asks.detail}\n{spent}")
+    assert (world.lane(), request.asks.kind) == ("blocked", "failure")
+    assert request.asks.title.startswith("The planner")
+    assert 0 < spent.calls <= 8 and 0 < spent.unpriced_tokens <= 30_000
+    assert git(world.product, "rev-parse", "main") == main

@@ -1,0 +1,66 @@
+import subprocess
+import sys
+
+import pytest
+
+from shiftline.demo.server import call
+
+HOSTILE = "[/ [[Note]] [bold]x \x1b[2J \u202eevil"
+
+
+def test_a_ticket_goes_through_by_commands_alone(world):
+    assert world.cli("add", "Make it", "--body", "Please.") == "T-1\n"
+    assert "building → review" in world.cli("tick")
+    (request,) = world.cli("inbox", "--json")
+    assert {"id": "R-1", "kind": "merge", "ticket": "T-1", "title": "Make it", "flags": []}.items() <= request.items()
+    assert "+made" in world.cli("show", "R-1")
+    status = world.cli("status", "--json")
+    assert (status["engine"], status["waiting"], status["calls"], status["unpriced_calls"]) == ("stopped", 1, 4, 0)
+    assert status["spend_usd"] > 0
+    assert world.cli("approve", "R-1", "--json")["outcome"] == "done"
+    (card,) = world.cli("list", "--json")
+    assert {"id": "T-1", "lane": "done", "path": "tickets/T-1.md", "problem": None}.items() <= card.items()
+    assert world.cli("bus", "--json")[-1]["text"].startswith("review → done")
+    assert "Merged" in [event["type"] for event in world.cli("log", "T-1", "--json")]
+    assert "submit_spec" in world.cli("log", "run-1")
+    assert len(world.cli("show", "t1", "--json")["runs"]) == 3
+
+
+def test_a_paused_line_makes_no_call_until_it_is_resumed(world, model):
+    world.line.add("Make it")
+    assert world.cli("pause", "--json")["engine"] == "paused"
+    assert not world.line.tick() and not model.asked
+    assert world.cli("resume", "--json")["engine"] == "stopped"
+    assert world.line.tick()
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "said"),
+    [
+        (["show", "T-9"], 1, "There is no ticket T-9"),
+        (["move", "T-1", "redy"], 1, "Did you mean `ready`?"),
+        (["approve", "R-9"], 1, "There is no request R-9"),
+        (["add", " "], 1, "A title needs"),
+        (["reject", "R-1"], 2, "--why"),
+        ([], 1, "needs a terminal"),
+    ],
+)
+def test_a_refusal_names_its_cause(world, args, code, said):
+    world.line.add("One")
+    assert said in world.cli(*args, code=code)
+
+
+def test_markup_escapes_and_bidirectional_marks_are_printed_as_text(world):
+    world.build(call("ask", question=HOSTILE), title=HOSTILE)
+    for args in (["list"], ["inbox"], ["show", "T-1"], ["show", "R-1"], ["bus"], ["log", "run-1"]):
+        said = world.cli(*args)
+        assert r"[/ [[Note]] [bold]x \x1b[2J \u202eevil" in said
+        assert "\x1b" not in said and "\u202e" not in said
+
+
+def test_a_wake_up_with_no_work_imports_neither_litellm_nor_textual(world):
+    command = [sys.executable, "-X", "importtime", "-c", "from shiftline_tui.cli.app import main; main()", "tick"]
+    done = subprocess.run(command, cwd=world.vault, capture_output=True, text=True)
+    assert done.stdout.endswith("pool empty, sleeping\n")
+    assert "shiftline.line" in done.stderr
+    assert " litellm" not in done.stderr and " textual" not in done.stderr

@@ -1,0 +1,152 @@
+import asyncio
+import os
+import pty
+import subprocess
+import time
+from contextlib import asynccontextmanager
+
+import watchfiles
+
+from shiftline.demo.server import call
+from shiftline.engine import watch
+from shiftline_tui.room.app import Room
+from shiftline_tui.room.home import Finished
+from terminal import terminal
+from world import SHIFTLINE, SUBMIT, commit, git, until
+
+HOSTILE = "[/ [[N]] \x1b[2J \u202e"
+
+
+class Seat:
+    def __init__(self, pilot):
+        self.press, self.room = pilot.press, pilot.app
+
+    def screen(self):
+        return "\n".join(strip.text for strip in self.room.screen._compositor.render_strips())
+
+    async def sees(self, condition):
+        deadline = time.monotonic() + 60
+        while not (condition in self.screen() if isinstance(condition, str) else condition()):
+            assert time.monotonic() < deadline, f"{condition} never came:\n{self.screen()}"
+            await asyncio.sleep(0.05)
+
+
+@asynccontextmanager
+async def seated(world, **options):
+    room = Room(world.line, **options)
+    async with room.run_test(size=(80, 24), notifications=True) as pilot:
+        seat = Seat(pilot)
+        await seat.sees("today")
+        yield seat
+    assert room.crash is None
+
+
+async def test_the_home_screen_shows_evidence_and_diff_and_only_y_approves(world):
+    world.build()
+    async with seated(world) as seat:
+        await seat.sees("+made")
+        for text in ("1 Inbox", "review 1", "3 Agents", "building → review", "✓ tests", "1 waits for you"):
+            assert text in seat.screen()
+        await seat.press("a")
+        await seat.sees("Approve R-1 merge T-1?")
+        await seat.press("enter")
+        assert world.line.request("R-1").state == "open"
+        await seat.press("a", "y")
+        await seat.sees("done 1")
+    assert git(world.product, "show", "main:T-1.txt") == "made"
+
+
+async def test_r_rejects_with_the_reason_and_p_pauses(world):
+    world.build()
+    async with seated(world) as seat:
+        await seat.press("p")
+        await seat.sees("p resume")
+        await seat.press("r", *"too big", "enter")
+        await seat.sees("ready 1")
+    assert world.line.status().engine == "paused"
+    assert world.line.request("R-1").reply == "too big"
+
+
+async def test_a_key_acts_on_the_request_that_was_on_screen(world):
+    world.build()
+    async with seated(world) as seat:
+        await seat.press("a")
+        await asyncio.to_thread(world.line.reject, "R-1", "Again.")
+        await asyncio.to_thread(world.line.tick)
+        await seat.sees(lambda: [request.id for request in seat.room.home.inbox.requests] == ["R-2"])
+        await seat.press("y")
+        await seat.sees("R-1 is already rejected")
+    assert world.line.request("R-2").state == "open"
+
+
+async def test_a_read_only_room_decides_nothing(world):
+    world.build()
+    async with seated(world, read_only=True) as seat:
+        await seat.press("a", "y", "p")
+        await seat.sees("This room is read-only.")
+    assert (world.line.request("R-1").state, world.line.status().engine) == ("open", "stopped")
+
+
+async def test_markup_and_escapes_in_a_title_diff_or_toast_are_shown_as_text(world):
+    world.build(call("write", path="a", content=HOSTILE), SUBMIT, title=HOSTILE)
+    async with seated(world) as seat:
+        await seat.sees(r"+[/ [[N]] \x1b[2J \u202e")
+        await seat.press("a")
+        await seat.sees("Approve R-1")
+        assert "\x1b" not in seat.screen() and "\u202e" not in seat.screen()
+        await seat.press("n")
+        seat.room.home.post_message(Finished(f"Refused: {HOSTILE}", failed=True))
+        await seat.sees(r"Refused: [/ [[N]] \x1b[2J")
+
+
+async def test_an_edit_shows_even_where_the_watcher_delivers_nothing(world, monkeypatch):
+    def silent(*_, stop_event, **__):
+        while not stop_event.wait(0.1):
+            yield set()
+
+    monkeypatch.setattr(watchfiles, "watch", silent)
+    monkeypatch.setattr(watch, "RESCAN_SECONDS", 0.5)
+    world.line.add("One")
+    async with seated(world) as seat:
+        await seat.sees("idea 1")
+        world.edit("T-1", "lane: idea", "lane: ready")
+        await seat.sees("ready 1")
+
+
+async def test_the_room_refreshes_while_the_operator_commits_fifty_times(world):
+    def work():
+        for number in range(1, 51):
+            commit(world.vault, {f"tickets/T-{number}.md": "---\nlane: idea\n---\n"})
+
+    async with seated(world) as seat:
+        await asyncio.to_thread(work)
+        await seat.sees("idea 50")
+
+
+def test_the_room_follows_a_run_in_a_real_terminal_and_leaving_it_stops_nothing(world, model):
+    arrived, release = model.hold("developer")
+    with world.running(), terminal(SHIFTLINE, "--vault", world.vault) as tty:
+        tty.shows("Nothing waits for you")
+        world.line.add("Make it", lane="ready")
+        assert arrived.wait(60)
+        tty.shows("developer T-1")
+        tty.press("q")
+        tty.shows("exit=0")
+        release.set()
+        until(world.line.inbox)
+
+
+def test_the_room_exits_when_its_terminal_vanishes_without_a_hang_up(world):
+    ours, theirs = pty.openpty()
+    env = os.environ | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    with subprocess.Popen([SHIFTLINE], cwd=world.vault, env=env, start_new_session=True, **streams) as room:
+        os.close(theirs)
+        seen = b""
+        while b"Inbox" not in seen:
+            seen += os.read(ours, 65536)
+        os.close(ours)
+        try:
+            assert room.wait(30) is not None
+        finally:
+            room.kill()
