@@ -121,7 +121,8 @@ def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_i
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PIP_INDEX_URL", "http://127.0.0.1/simple")
     port = world.address.split(":")[2].split("/")[0]
-    setup = f'true >/dev/tcp/127.0.0.1/{port} && test -s ~/.npmrc -a -n "$PIP_INDEX_URL" && mkdir deps && date +%N | tee deps/id >~/id'
+    setup = f'true >/dev/tcp/127.0.0.1/{port} && test -s ~/.npmrc -a -n "$PIP_INDEX_URL"'
+    setup += " && mkdir deps && date +%N | tee deps/id >~/id"
     commit(world.product, {"requirements.txt": "a\n"})
     world.configure(product={"setup": setup}, checks={"tests": "cat deps/id && cmp deps/id ~/id"})
     world.model.developer = [run("ls -A ~; env | grep PIP; echo spoiled | tee deps/id >~/id; date +%N >new"), SUBMIT]

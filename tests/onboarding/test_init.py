@@ -46,7 +46,11 @@ def test_init_asks_nothing_takes_the_model_from_the_key_and_never_stores_the_key
 
 @pytest.mark.parametrize(
     ("vault", "repo", "cause"),
-    [(".", "../product", "already a vault"), ("../product/v", "../product", "outside"), ("../v", "../nowhere", "not the root")],
+    [
+        (".", "../product", "already a vault"),
+        ("../product/v", "../product", "outside"),
+        ("../v", "../nowhere", "not the root"),
+    ],
 )
 def test_init_refuses_with_the_cause(world, vault, repo, cause):
     assert cause in world.cli("init", vault, "--repo", repo, code=1)

@@ -10,7 +10,8 @@ from shiftline.vault import history, sections
 from shiftline.vault.notes import parse
 from world import SHIFTLINE, commit, git, spec, write
 
-TYPED = "\ufeff--- \r\n# mine\r\nid: T-1\r\ncolour:   'teal'\r\nlane: Backlog  # for now\r\ntags:\r\n  - a\r\n---\r\nNo final newline"
+TYPED = "\ufeff--- \r\n# mine\r\nid: T-1\r\ncolour:   'teal'\r\n"
+TYPED += "lane: Backlog  # for now\r\ntags:\r\n  - a\r\n---\r\nNo final newline"
 
 
 def test_a_move_changes_the_lane_line_alone_and_keeps_line_ends(world):
