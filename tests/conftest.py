@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from shiftline import redact
 from shiftline.boundary.bubblewrap import sandbox_starts
 from shiftline.demo.server import serve
 from world import Script, World, need
@@ -20,6 +21,7 @@ def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_AUTH_TOKEN")) or name.startswith("SHIFTLINE_"):
             monkeypatch.delenv(name)
+    monkeypatch.setattr(redact, "_known", frozenset())
 
 
 @pytest.fixture

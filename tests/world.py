@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,7 @@ PRODUCT = {
     "README.md": "A calculator.\n",
 }
 SUBMIT = call("submit_work", summary="Did it.")
+WRITE = call("write", path="T-1.txt", content="made\n")
 PASS = call("submit_review", verdict="pass", findings=[])
 
 
@@ -77,8 +79,22 @@ def processes(marker):
     return found
 
 
+@contextmanager
+def web_server(handler):
+    """Yields the address of a server on loopback."""
+    quiet = type("Quiet", (handler,), {"log_message": lambda *args: None})
+    with ThreadingHTTPServer(("127.0.0.1", 0), quiet) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_address[1]}"
+        server.shutdown()
+
+
 def ticket_of(asked):
     return asked.goal.partition("\n# ")[2].partition(":")[0]
+
+
+def run(command):
+    return call("run", command=command)
 
 
 def spec(check="test -f T-1.txt", files=("T-1.txt",), text="Make the file."):
@@ -132,7 +148,7 @@ class World:
         create_vault(
             self.vault, Proposal(str(self.product), "main", checks=checks, model="openai/scripted", api_base=address)
         )
-        self.configure(models={"default": {"price": {"input": 1, "output": 2}}})
+        self.configure(models={"default": {"price": {"input": 1, "output": 2}}}, clock={"keep_awake": False})
         self.line = Line(self.vault)
 
     def configure(self, **tables):
@@ -170,6 +186,24 @@ class World:
         """What the developer's tools answer to these calls."""
         self.build(*calls, call("ask", question="Enough?"))
         return self.model.results()
+
+    def hook(self, script, name="guard.sh", **settings):
+        """Register a shell script as the only hook."""
+        write(self.vault, {f"hooks/{name}": f"#!/bin/sh\n{script}\n"})
+        (self.vault / "hooks" / name).chmod(0o755)
+        self.configure(boundary={"hooks": [f"hooks/{name}"], **settings})
+
+    def keys(self, **values):
+        write(self.vault, {".shiftline/env": "".join(f"{name}={value}\n" for name, value in values.items())})
+        (self.vault / ".shiftline/env").chmod(0o600)
+
+    def said(self):
+        return "\n".join(line.text for line in self.line.bus())
+
+    def engine_process(self, task="run"):
+        """An engine that a test may kill."""
+        command = [sys.executable, "-m", "shiftline", task, str(self.vault)]
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def lane(self, ticket="T-1"):
         return self.line.card(ticket).lane

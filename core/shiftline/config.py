@@ -1,6 +1,8 @@
 """`shiftline.toml`: its keys, their defaults, and errors that say how to mend it."""
 
+import hashlib
 import re
+import shlex
 import tomllib
 from datetime import datetime, tzinfo
 from pathlib import Path
@@ -21,6 +23,9 @@ from pydantic import (
 from shiftline.errors import ShiftlineError, describe, suggest
 
 CONFIG_NAME = "shiftline.toml"
+ENV_FILE = ".shiftline/env"
+HOOKED_TOOLS = ("Read", "Grep", "Write", "Edit", "Bash")
+PLACEHOLDERS = ("branch", "slug", "ticket", "commit")
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -86,6 +91,13 @@ class Model(Table):
     seconds: Seconds = 600
     options: dict[str, Any] = {}
 
+    @field_validator("name", mode="before")
+    @classmethod
+    def _named(cls, name: Any) -> Any:
+        if name == "":
+            raise ValueError('it is empty. Write for example name = "anthropic/claude-sonnet-5-5".')
+        return name
+
 
 class Budget(Table):
     run_usd: Amount = 3
@@ -95,6 +107,7 @@ class Budget(Table):
     ticket_tokens: Count = 6_000_000
     day_tokens: Count = 20_000_000
     run_turns: Count = 150
+    idle_turns: Count = 30
     attempts: Count = 3
 
 
@@ -104,6 +117,9 @@ class Clock(Table):
     parallel: Count = 2
     max_waiting: Count = 8
     timezone: str | None = None
+    keep_awake: bool = True
+    env_file: Text = ENV_FILE
+    stalled_minutes: Seconds = 60
 
     @field_validator("schedule")
     @classmethod
@@ -131,6 +147,35 @@ class Clock(Table):
         return ZoneInfo(self.timezone) if self.timezone else get_localzone()
 
 
+class VaultSettings(Table):
+    remote: Annotated[str, StringConstraints(pattern=r"^[^-\s]")] | None = None
+
+
+class Hook(Table):
+    """Written as its command alone, or as a table with a `matcher` for the names of the tools that it is for."""
+
+    command: Text
+    matcher: str = "*"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _command_alone(cls, data: Any) -> Any:
+        return {"command": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _usable(self) -> "Hook":
+        shlex.split(self.command)
+        try:
+            if not any(map(self.matches, HOOKED_TOOLS)):
+                raise ValueError(f"`{self.matcher}` matches none of {', '.join(HOOKED_TOOLS)}.")
+        except re.error as error:
+            raise ValueError(f"`{self.matcher}` is not a regular expression: {error}.") from None
+        return self
+
+    def matches(self, tool: str) -> bool:
+        return self.matcher in ("", "*") or re.fullmatch(self.matcher, tool) is not None
+
+
 class Boundary(Table):
     sandbox: Literal["auto", "bubblewrap", "none"] = "auto"
     readable: list[Text] = []
@@ -138,6 +183,32 @@ class Boundary(Table):
     command_seconds: Seconds = 600
     setup_seconds: Seconds = 1800
     output_chars: Annotated[int, Field(ge=1000)] = 16_000
+    hooks: list[Hook] = []
+    hook_seconds: Seconds = 30
+    action_seconds: Seconds = 1800
+
+
+class Live(Table):
+    staging: Text | None = None
+    secrets: list[VariableName] = []
+    preview: Text | None = None
+    production: Text | None = None
+    seconds: Seconds = 300
+
+    @field_validator("preview", "production")
+    @classmethod
+    def _address(cls, address: str) -> str:
+        if not re.fullmatch(r"https?://[^\s/?#]+\S*", address):
+            raise ValueError("must be an address that starts with http:// or https://.")
+        for name in re.findall(r"\{(.*?)\}", address):
+            if name not in PLACEHOLDERS:
+                raise ValueError(f"unknown placeholder `{{{name}}}`. {suggest(name, PLACEHOLDERS)}")
+        return address
+
+
+class Notify(Table):
+    urls: list[Text] = []
+    quiet_hours: Hours | None = None
 
 
 class Config(Table):
@@ -148,7 +219,10 @@ class Config(Table):
     models: dict[str, Model] = Field(default={}, validate_default=True)
     budget: Budget = Field(default_factory=Budget)
     clock: Clock = Field(default_factory=Clock)
+    vault: VaultSettings = Field(default_factory=VaultSettings)
     boundary: Boundary = Field(default_factory=Boundary)
+    live: Live = Field(default_factory=Live)
+    notify: Notify = Field(default_factory=Notify)
 
     @field_validator("checks")
     @classmethod
@@ -163,6 +237,14 @@ class Config(Table):
         if "default" not in models:
             raise ValueError('no default model. Under [models.default], write for example name = "openai/gpt-4.1".')
         return models
+
+    @property
+    def product_name(self) -> str:
+        return Path(self.product.repo).name.removesuffix(".git")
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
 
     def model(self, name: str) -> Model:
         if name not in self.models:

@@ -1,11 +1,19 @@
 """Files that are whole or absent after a crash, and where the line keeps its own."""
 
+import errno
 import os
 import shutil
+import sqlite3
 import stat
+import time
 import uuid
 from collections.abc import Callable
 from pathlib import Path
+
+DISK_TROUBLE = (OSError, sqlite3.OperationalError)
+# With less than this free, a failed check or git command says more about the disk than about the work.
+LEAST_FREE_BYTES = 20_000_000
+_PATIENCE_SECONDS = 600
 
 
 def state_home() -> Path:
@@ -42,3 +50,29 @@ def remove_tree(folder: Path) -> None:
             if not child.is_symlink():
                 child.chmod(stat.S_IRWXU)
     shutil.rmtree(folder)
+
+
+def ensure_room(*folders: Path) -> None:
+    for folder in folders:
+        if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+            raise OSError(errno.ENOSPC, f"The disk of {folder} is full. Work goes on once there is room")
+
+
+def blame_disk(failure: Exception, *folders: Path) -> None:
+    """Raises if a full disk may be the cause of a failure, which then must cost the ticket nothing."""
+    ensure_room(*folders)
+    if os.strerror(errno.ENOSPC) in f"{failure} {getattr(failure, 'detail', '')}":
+        raise OSError(errno.ENOSPC, str(failure))
+
+
+def patiently(write: Callable[[], object], give_up: Callable[[], bool]) -> None:
+    """For what was paid for or cannot be done again: it is held in memory until the disk takes it."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            write()
+            return
+        except DISK_TROUBLE:
+            if give_up() or time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)

@@ -18,6 +18,15 @@ class Later(ShiftlineError):
         self.until = until
 
 
+class SharedFailure(ShiftlineError):
+    """No ticket is to blame. All that meet the same `cause` wait on one request."""
+
+    def __init__(self, cause: str, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.detail = detail
+
+
 class Interrupted(Exception):
     """The work in hand must end here: the line was paused or stopped, or the ticket was moved."""
 

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from textwrap import shorten
 
 from shiftline.errors import ShiftlineError
 from shiftline.redact import without_login
@@ -36,8 +38,16 @@ _ENVIRONMENT = {
     "LC_ALL": "C",
 }
 # Set when the line is started from a git hook; they would point every command at that repository.
-_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX")
+REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+)
 SECONDS = 900
+_TIMED_OUT = 124
 
 
 class GitError(ShiftlineError):
@@ -53,7 +63,7 @@ class Reply:
     @property
     def cause(self) -> str:
         lines = [line.strip() for line in (self.err or self.out).splitlines() if not line.startswith("hint:")]
-        return without_login(" ".join(line for line in lines if line))[:500]
+        return shorten(without_login(" ".join(lines)), 400, placeholder=" …").rstrip(".") + "."
 
 
 @dataclass(frozen=True)
@@ -61,15 +71,16 @@ class Git:
     """Runs git in one folder."""
 
     folder: Path
+    seconds: float = SECONDS
 
-    def __call__(self, *args: str, env: Mapping[str, str] | None = None, stdin: str = "") -> str:
+    def __call__(self, *args: str, env: Mapping[str, str] | None = None, stdin: str | bytes = "") -> str:
         reply = self.attempt(*args, env=env, stdin=stdin)
         if reply.code:
             raise GitError(f"git {args[0]} failed: {reply.cause}")
         return reply.out.removesuffix("\n")
 
-    def attempt(self, *args: str, env: Mapping[str, str] | None = None, stdin: str = "") -> Reply:
-        inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    def attempt(self, *args: str, env: Mapping[str, str] | None = None, stdin: str | bytes = "") -> Reply:
+        inherited = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         # A session of its own leaves ssh no terminal to prompt on, and lets git release its locks if we are killed.
         with subprocess.Popen(
@@ -81,11 +92,13 @@ class Git:
             start_new_session=True,
         ) as process:
             try:
-                out, err = process.communicate(stdin.encode(), timeout=SECONDS)
+                out, err = process.communicate(
+                    stdin.encode() if isinstance(stdin, str) else stdin, timeout=self.seconds
+                )
             except subprocess.TimeoutExpired:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGTERM)
-                raise GitError(f"git {args[0]} gave no answer in {SECONDS} s.") from None
+                return Reply(_TIMED_OUT, "", f"it gave no answer in {self.seconds:.0f} s")
         return Reply(process.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
 
     def resolve(self, name: str) -> str | None:
@@ -98,6 +111,26 @@ class Git:
     def names(self, *args: str) -> list[str]:
         """The output of a command that was given `-z`."""
         return [name for name in self(*args).split("\0") if name]
+
+    def blob(self, commit: str, path: str) -> str | None:
+        """The object id of a file in a commit, if it is there."""
+        entry = self("ls-tree", "-z", commit, "--", path).split()
+        return entry[2] if entry[1:2] == ["blob"] else None
+
+    def store(self, content: str | bytes) -> str:
+        return self("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
+
+    def tree_with(self, tree: str, blobs: Mapping[str, str | None]) -> str:
+        """A tree with these paths set to these objects, or removed. A path that was executable stays so."""
+        with TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self("read-tree", tree, env=env)
+            rows = ""
+            for path, blob in blobs.items():
+                mode = "100755" if self("ls-tree", tree, "--", path).startswith("100755") else "100644"
+                rows += f"{mode} {blob}\t{path}\0" if blob else f"0 {'0' * len(self('rev-parse', tree))}\t{path}\0"
+            self("update-index", "-z", "--index-info", env=env, stdin=rows)
+            return self("write-tree", env=env)
 
     def operator_identity(self) -> dict[str, str]:
         """The environment for a commit in the operator's name, which is the line's where git knows none."""

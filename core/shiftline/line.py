@@ -1,18 +1,16 @@
 """`Line`, the one face that every front end uses."""
 
 import getpass
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import Popen
-from typing import Literal, Self
+from typing import Self
 
 from shiftline import redact
-from shiftline.boundary.bubblewrap import sandbox_starts
+from shiftline.boundary.settings import settings_of, unseen_changes
 from shiftline.boundary.trees import Trees
 from shiftline.config import Config, ConfigError, Model, Price, load_config
 from shiftline.context.transcript import Transcript
@@ -22,44 +20,43 @@ from shiftline.engine.clock import keep_time
 from shiftline.engine.detach import detach, last_words
 from shiftline.engine.drain import Engine
 from shiftline.engine.runs import transcript_path
-from shiftline.engine.timetable import next_wake
+from shiftline.engine.sync import Sync
 from shiftline.engine.watch import changes
+from shiftline.environment import load_environment
 from shiftline.errors import Interrupted, ShiftlineError
-from shiftline.gate import requests
+from shiftline.gate.causes import MODEL
 from shiftline.gate.lanes import Lanes
+from shiftline.gate.merge import marked_if_stale
+from shiftline.gate.requests import MAX_REPLY_CHARS, decide, find_request
 from shiftline.journal import views
-from shiftline.journal.events import OPERATOR, EngineStopAsked, PauseSet, Verdict
+from shiftline.journal.asking import withdraw
+from shiftline.journal.events import (
+    LINE,
+    OPERATOR,
+    BoundarySeen,
+    EngineStarted,
+    EngineStopAsked,
+    PauseSet,
+    Posted,
+    Verdict,
+)
 from shiftline.journal.store import Entry, Journal
 from shiftline.journal.views import BusLine, Request, Run, Spend
-from shiftline.models.budget import purse
 from shiftline.models.client import Message
 from shiftline.onboarding.doctor import Diagnosis, examine
 from shiftline.onboarding.locate import find_vault, register
+from shiftline.onboarding.service import SERVICES, Service, service_for
+from shiftline.onboarding.unattended import examine_unattended
+from shiftline.status import Status, status_of
+from shiftline.vault.board import FINISHED
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import LANES, PRIORITIES, Card, Ticket, one_of
+
+__all__ = ["AlreadyRunning", "Line", "Status"]
 
 
 class AlreadyRunning(ShiftlineError):
     """Another engine is on duty for this vault."""
-
-
-@dataclass(frozen=True)
-class Status:
-    """Spend and calls are today's. `problem` is what is wrong with the config, if anything."""
-
-    engine: Literal["running", "paused", "stopped"]
-    on_duty: bool
-    waiting: int
-    spend_usd: float
-    calls: int
-    unpriced_calls: int
-    cache_share: float | None
-    day_usd: float | None = None
-    next_wake: float | None = None
-    product: str = ""
-    unsandboxed: bool = False
-    scripted: bool = False
-    problem: str | None = None
 
 
 class Line:
@@ -82,7 +79,7 @@ class Line:
 
     def config(self) -> Config:
         config = load_config(self.vault.root)
-        redact.remember(os.environ.get(model.api_key_env or "", "") for model in config.models.values())
+        load_environment(self.vault.root, config)
         if self.scripted_at:
             # The price is made up, so that the demo has spend to show.
             scripted = Model(name="openai/scripted-demo", api_base=self.scripted_at, price=Price(input=2, output=8))
@@ -139,6 +136,12 @@ class Line:
             "after": [board.find(name).id or "" for names in after for name in names.replace(",", " ").split()],
             "decision": decision,
         }
+        with suppress(ConfigError):
+            self.config()
+        if redact.secrets_in(f"{title}\n{body}"):
+            raise ShiftlineError(
+                "The ticket holds one of your keys, and would be committed. Name its variable instead."
+            )
         return self._lanes.add(title, body, fields, OPERATOR)
 
     def move(self, name: str, lane: str) -> Card:
@@ -163,20 +166,30 @@ class Line:
     # The gate
 
     def inbox(self) -> list[Request]:
-        return views.requests(self.journal, state="open")
+        return [marked_if_stale(self.vault, request) for request in views.requests(self.journal, state="open")]
+
+    def requests(self, ticket: str) -> list[Request]:
+        """All that were ever made about a ticket."""
+        return views.requests(self.journal, ticket=ticket)
 
     def request(self, name: str) -> Request:
-        return requests.find_request(self.journal, name)
+        return marked_if_stale(self.vault, find_request(self.journal, name))
 
     def diff(self, request: Request) -> str:
-        """The change that a merge request is for."""
-        evidence, commit = request.asks.evidence, request.asks.commit
-        return self._equip().mirror.diff(evidence.base, commit) if evidence and commit else ""
+        """The change that a request is about, if it is about one."""
+        asks = request.asks
+        base = asks.evidence.base if asks.evidence else asks.base
+        return self._equip().mirror.diff(base, asks.commit) if base and asks.commit else ""
 
     def decide(self, name: str, verdict: Verdict, text: str = "") -> Request:
         """Record a decision and return at once. The engine carries it out, or else a process that is started for it."""
-        self.config()
-        request = requests.decide(self.journal, name, verdict, text, getpass.getuser())
+        try:
+            self.config()
+        except ConfigError:
+            # An engine on duty has the last good one.
+            if not self._on_duty():
+                raise
+        request = decide(self.journal, name, verdict, text, getpass.getuser())
         self._settlers[request.id] = detach(self.vault, "settle")
         return request
 
@@ -211,19 +224,27 @@ class Line:
 
     # The engine
 
-    def tick(self, report: Callable[[BusLine], None] = lambda line: None) -> bool:
+    def tick(self, report: Callable[[BusLine], None] = lambda line: None, *, take_over: bool = False) -> bool:
         """One wake-up, in this process. Returns whether there was any work."""
-        with self._engine(report) as engine:
+        with self._engine(report, take_over) as engine:
             engine.drain()
             if engine.trouble:
                 raise ShiftlineError(f"The wake-up was cut short: {engine.trouble}")
+            if engine.sync.trouble:
+                report(BusLine(0, time.time(), None, LINE, None, engine.sync.trouble))
             return engine.started > 0
 
-    def run(self, report: Callable[[BusLine], None] = lambda line: None) -> None:
+    def run(
+        self,
+        report: Callable[[BusLine], None] = lambda line: None,
+        *,
+        take_over: bool = False,
+        started: Callable[[], None] = lambda: None,
+    ) -> None:
         """Keep the line running, in this process, until it is stopped."""
         self.sandbox()
-        with self._engine(report) as engine:
-            keep_time(engine)
+        with self._engine(report, take_over) as engine:
+            keep_time(engine, started)
 
     def settle(self) -> None:
         """Carry out recorded decisions, unless an engine does so first."""
@@ -231,17 +252,20 @@ class Line:
             with lock.held(self.vault.private / lock.ENGINE, 0.2) as ours:
                 if ours:
                     engine = Engine(self._lanes, self._equip)
-                    engine.drain(decisions_only=True)
+                    engine.drain(decisions_only=True, gives_way=self._on_duty)
                     if engine.trouble or engine.stop_asked:
                         raise ShiftlineError(str(engine.trouble or "It was stopped."))
 
-    def start(self, *, until_exit: bool = False) -> None:
+    def start(self, *, until_exit: bool = False, take_over: bool = False) -> None:
         """Run the line in a process of its own, which outlives this one unless `until_exit` is set."""
         self.sandbox()
         if self._on_duty():
             raise AlreadyRunning("The engine is already running. `shiftline stop` stops it.")
+        if remote := self.config().vault.remote:
+            Sync(self._lanes).take_engine(remote, take_over=take_over)
+        head = self.journal.head()
         process = self._started = detach(self.vault, "accompany" if until_exit else "run")
-        while not self._on_duty():
+        while not self.journal.events(EngineStarted, after=head):
             if process.poll() is not None:
                 raise ShiftlineError(f"The engine did not start: {last_words(self.vault)}")
             time.sleep(0.05)
@@ -255,6 +279,29 @@ class Line:
                 pass
         return was_running
 
+    def stop_run(self, name: str) -> Run:
+        """Stop one run, named by itself or its ticket. The ticket goes to the backlog, and its work is kept."""
+        run = self._live_run(name)
+        if run is None:
+            raise ShiftlineError(f"{name} has no run to stop. `shiftline status` shows those that are going.")
+        self.move(run.ticket, "backlog")
+        return run
+
+    def post(self, name: str, text: str) -> Run | None:
+        """Send a message to a run, or to whoever works on a ticket next. Returns the run that will read it first."""
+        run = self._live_run(name)
+        if run is None and name.startswith("run-"):
+            raise ShiftlineError(f"{name} is not going. Send the message to its ticket instead.")
+        card = self.card(run.ticket if run else name)
+        if card.lane in FINISHED or card.lane == "review":
+            advice = " Reject its request to have it changed." * (card.lane == "review")
+            raise ShiftlineError(f"{card.id} is in {card.lane}, where no agent would read it.{advice}")
+        if not 0 < len(text.strip()) <= MAX_REPLY_CHARS:
+            raise ShiftlineError(f"Write 1 to {MAX_REPLY_CHARS:,} characters.")
+        self.config()
+        self.journal.append(Posted(ticket=card.id, sender=OPERATOR, to=run and run.agent, text=text.strip()))
+        return run
+
     def pause(self) -> None:
         if not views.pause(self.journal):
             self.journal.append(PauseSet(paused=True, by=OPERATOR))
@@ -262,39 +309,31 @@ class Line:
     def resume(self) -> None:
         if views.pause(self.journal):
             self.journal.append(PauseSet(paused=False, by=OPERATOR))
+            withdraw(self.journal, MODEL, "The line was resumed.")
 
     def sandbox(self) -> str:
         """The name of the sandbox that work would run in. Raises, with the remedy, if none starts."""
         return self._equip().sandbox.name
 
-    def doctor(self) -> Iterator[Diagnosis]:
-        return examine(self._lanes, self._equip)
+    def doctor(self, *, unattended: bool = False, notify: bool = False) -> Iterator[Diagnosis]:
+        """`unattended` tries everything as a service would; `notify` sends a message to each address."""
+        return examine_unattended(self.vault.root, notify) if unattended else examine(self._lanes, self._equip, notify)
+
+    def service(self, kind: str) -> Service:
+        """The text that makes systemd, launchd or cron keep this line going. Nothing is installed."""
+        return service_for(one_of(SERVICES, kind, "kind of service"), self.vault.root, self.config())
 
     # Looking
 
     def status(self) -> Status:
-        on_duty, config, problem = self._on_duty(), None, None
-        try:
-            config = self.config()
-        except ConfigError as error:
-            problem = str(error)
-        today = purse(self.journal, config, "day") if config else None
-        spent = today.spent if today else views.spend(self.journal, since=time.time() - 86400)
-        return Status(
-            engine="paused" if views.pause(self.journal) else "running" if on_duty else "stopped",
-            on_duty=on_duty,
-            waiting=len(self.inbox()),
-            spend_usd=max(0.0, round(spent.usd - (views.reserved(self.journal) if on_duty else 0), 9)),
-            calls=spent.calls,
-            unpriced_calls=spent.unpriced_calls,
-            cache_share=spent.cache_read_tokens / spent.input_tokens if spent.input_tokens else None,
-            day_usd=today.usd if today else None,
-            next_wake=next_wake(config.clock, time.time()) if config and on_duty else None,
-            product=Path(config.product.repo).name.removesuffix(".git") if config else self.vault.root.name,
-            unsandboxed=bool(config and (config.boundary.sandbox == "none" or (config.demo and not sandbox_starts()))),
-            scripted=bool(config and config.demo),
-            problem=problem,
-        )
+        return status_of(self._lanes, self.config, self._on_duty())
+
+    def acknowledge(self, changes: Sequence[str]) -> None:
+        """Take the boundary's `changes`, as `status` gave them, off the screen."""
+        settings = settings_of(self.config(), self.vault.root)
+        if unseen_changes(self.journal, settings) != list(changes):
+            raise ShiftlineError("The boundary has changed again. Look once more.")
+        self.journal.append(BoundarySeen(settings=settings))
 
     def bus(self, ticket: str | None = None, last: int = -1) -> list[BusLine]:
         return views.bus(self.journal, ticket=ticket, last=last)
@@ -318,6 +357,10 @@ class Line:
         """Yields whenever anything that a front end shows may have changed, until `stop` is set."""
         return changes(self._lanes, stop)
 
+    def _live_run(self, name: str) -> Run | None:
+        runs = self.runs(id=name) if name.startswith("run-") else self.runs(1, ticket=self.card(name).id or "")
+        return next((run for run in runs if run.live), None)
+
     def _on_duty(self) -> bool:
         return lock.is_held(self.vault.private / lock.DUTY)
 
@@ -326,11 +369,11 @@ class Line:
         return Trees(self.config(), self.vault.root, state, known_commands=self.scripted_at is not None)
 
     @contextmanager
-    def _engine(self, report: Callable[[BusLine], None]) -> Iterator[Engine]:
+    def _engine(self, report: Callable[[BusLine], None], take_over: bool) -> Iterator[Engine]:
         with lock.held(self.vault.private / lock.DUTY, 1) as ours:
             if not ours:
                 raise AlreadyRunning("The engine is already running for this vault.")
             with lock.held(self.vault.private / lock.ENGINE, float("inf")):
-                engine = Engine(self._lanes, self._equip, report)
+                engine = Engine(self._lanes, self._equip, report, take_over=take_over)
                 register(self.vault.root, engine.trees.config.product.repo)
                 yield engine

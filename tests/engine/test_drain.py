@@ -34,7 +34,9 @@ def test_one_wake_up_takes_an_idea_to_a_merge_request_with_a_bus_line_a_move(wor
 
 def test_an_empty_board_costs_no_call_and_no_noise(world):
     world.line.add("Someday", lane="backlog")
+    world.line.tick()
     events = world.line.log()
+    assert len(world.line.bus()) == 1
     assert not any(world.line.tick() for _ in range(100))
     assert world.cli("tick").endswith("pool empty, sleeping\n")
     assert (world.model.asked, world.line.log()) == ([], events)

@@ -150,3 +150,35 @@ def test_the_room_exits_when_its_terminal_vanishes_without_a_hang_up(world):
             assert room.wait(30) is not None
         finally:
             room.kill()
+
+
+async def test_a_run_is_sent_a_message_and_stopped_by_key(world):
+    world.model.developer = [call("ask", question="Well?")]
+    world.build()
+    world.build()
+    async with seated(world) as seat:
+        await seat.press("m")
+        await seat.sees("Which run?")
+        await seat.press("down", "enter")
+        await seat.sees("Message to the developer on T-2")
+        await seat.press(*"Hi", "enter")
+        await seat.sees("to developer: Hi")
+        await seat.press("x", "enter")
+        await seat.sees("Stop the developer on T-1?")
+        await seat.press("y")
+        await seat.sees(lambda: world.lane("T-1") == "backlog")
+
+
+async def test_an_actions_dialog_shows_its_command_and_a_changed_boundary_is_announced(world):
+    world.build(call("request", kind="dns", reason="Add the mail record", command="dnscontrol push"))
+    async with seated(world) as seat:
+        await seat.press("a")
+        await seat.sees("with your rights")
+        assert "Command dnscontrol push" in seat.screen()
+        await seat.press("n")
+        world.hook("exit 0")
+        await seat.sees("BOUNDARY CHANGED: press b")
+        await seat.press("b")
+        await seat.sees("hooks/guard.sh was added")
+        await seat.press("y")
+        await seat.sees(lambda: "BOUNDARY" not in seat.screen())

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from shiftline.evidence.flags import MEANINGS
 from shiftline.gate.consequences import consequences
-from shiftline.journal.events import CheckResult, Evidence
+from shiftline.journal.events import Action, CheckResult, Evidence
 from shiftline.journal.views import Request
 from shiftline_tui.text import cost, count, plain
 
@@ -23,9 +23,7 @@ def heading(request: Request) -> str:
 
 def card(request: Request) -> RenderableType:
     asks = request.asks
-    facts = Table.grid(padding=(0, 1))
-    facts.add_column(style="dim", no_wrap=True)
-    facts.add_column(overflow="fold")
+    facts = _facts()
     parts: list[RenderableType] = [plain(asks.title, "bold")]
     if request.result:
         parts.append(plain(request.result, "yellow"))
@@ -33,12 +31,27 @@ def card(request: Request) -> RenderableType:
         for label, value in _evidence(asks.evidence, asks.commit or "", asks.flags):
             facts.add_row(label, value)
         return Group(*parts, facts)
+    if asks.action:
+        parts += [Text(), action_facts(asks.action, asks.commit or "")]
     if detail := asks.detail.removeprefix(asks.title).strip():
         parts += [Text(), plain(detail)]
     if request.state == "open":
         for verdict, effect in consequences(asks).items():
             facts.add_row(_VERBS[verdict], plain(effect))
     return Group(*parts, Text(), facts)
+
+
+def action_facts(action: Action, commit: str) -> Table:
+    """The command is folded and never cut, and each of its lines is marked, so that no part of it can hide."""
+    facts = _facts()
+    for number, line in enumerate(action.command.split("\n")):
+        facts.add_row("+" if number else "Command", plain(line, "bold yellow"))
+    if action.then:
+        facts.add_row("Then", plain(action.then, "bold yellow"))
+    facts.add_row("Folder", plain(action.folder))
+    what = "the base, freshly checked out" if action.on_host else "the base with these manifests"
+    facts.add_row("Commit", plain(f"{commit[:7]}, {what}"))
+    return facts
 
 
 def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
@@ -57,6 +70,13 @@ def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
             yield line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], "")
 
 
+def _facts() -> Table:
+    facts = Table.grid(padding=(0, 1))
+    facts.add_column(style="dim", no_wrap=True)
+    facts.add_column(overflow="fold")
+    return facts
+
+
 def _evidence(evidence: Evidence, commit: str, flags: list[str]) -> Iterator[tuple[str, Text]]:
     checks = [_result(check, f"{check.name} {check.seconds:.1f} s") for check in evidence.checks if not check.criterion]
     yield "Checks", Text("  ").join(checks)
@@ -67,6 +87,9 @@ def _evidence(evidence: Evidence, commit: str, flags: list[str]) -> Iterator[tup
     ]
     criteria += [plain(f"? {text} (no command checks this)", "yellow") for text in evidence.unchecked]
     yield "Criteria", Text("\n").join(criteria) or Text("none", "yellow")
+    if evidence.live:
+        marks = {True: ("✓ ", "green"), False: ("? ", "yellow")}
+        yield "Live", Text("\n").join(Text.assemble(marks[seen.passed], plain(seen.text)) for seen in evidence.live)
     verdict = Text.assemble(("✓", "green"), " pass") if evidence.review == "pass" else Text("! unreviewed", "yellow")
     yield "Review", Text("\n").join([verdict, *(plain(str(finding)) for finding in evidence.findings)])
     yield (
@@ -74,7 +97,7 @@ def _evidence(evidence: Evidence, commit: str, flags: list[str]) -> Iterator[tup
         Text("\n").join(plain(f"! {flag}: {MEANINGS.get(flag, '')}", "yellow") for flag in flags) or Text("none"),
     )
     added, removed = sum(file.added for file in evidence.files), sum(file.removed for file in evidence.files)
-    held = "" if evidence.pushed else "\nnot pushed, since it touches CI"
+    held = "" if evidence.pushed else f"\nnot pushed, since {evidence.held}"
     yield (
         "Change",
         plain(f"{count(len(evidence.files), 'file')} +{added} -{removed}, {commit[:7]} on {evidence.base[:7]}{held}"),

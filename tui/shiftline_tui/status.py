@@ -6,7 +6,7 @@ from rich.text import Text
 
 from shiftline.line import Status
 from shiftline.models.prices import dollars
-from shiftline_tui.text import cost, row
+from shiftline_tui.text import cost, plain, row
 
 _STYLES = {"running": "green", "paused": "bold yellow", "stopped": "bold red"}
 
@@ -15,9 +15,15 @@ def warnings(status: Status) -> list[str]:
     raised = {
         "NO SANDBOX": status.unsandboxed,
         "SCRIPTED MODEL": status.scripted,
+        "BOUNDARY CHANGED": status.boundary_changes,
         status.problem or "": status.problem,
     }
     return [text for text, is_raised in raised.items() if is_raised]
+
+
+def sleep_warning(status: Status) -> list[Text]:
+    text = f"This machine may sleep: {status.may_sleep}. On a server, set keep_awake = false under [clock]."
+    return [plain(text, "yellow")] if status.may_sleep else []
 
 
 def summary(status: Status) -> Text:
@@ -37,4 +43,5 @@ def summary(status: Status) -> Text:
         f"  today {cost(status.spend_usd, status.unpriced_calls)}{budget}",
         (f"  {waiting}", "bold" if status.waiting else "dim"),
         f"  cache {status.cache_share:.0%}" if status.cache_share else "",
+        ("  may sleep" if status.may_sleep else "", "yellow"),
     )

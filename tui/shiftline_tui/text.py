@@ -41,7 +41,7 @@ def count(number: int, noun: str) -> str:
 def cost(usd: float, unpriced_calls: int) -> str:
     if not unpriced_calls:
         return dollars(usd)
-    return f"{dollars(usd)} + unknown" if usd else "unknown"
+    return f"{dollars(usd)} + unknown" if usd else "unknown price"
 
 
 def duration(seconds: float) -> str:

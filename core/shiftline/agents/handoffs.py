@@ -7,12 +7,14 @@ from pydantic import BaseModel, Field, StringConstraints, field_validator
 
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools import Arguments, Bench, Name, Prose
+from shiftline.boundary.hooks import ToolUse
 from shiftline.boundary.mirror import Mirror
 from shiftline.boundary.workspace import CONFLICT_MARKER, Workspace
+from shiftline.disk import blame_disk
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.criteria import criteria_problems
 from shiftline.journal.events import Finding
-from shiftline.redact import redact
+from shiftline.redact import MASK, redact
 from shiftline.vault.sections import Criterion
 
 OneLine = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -51,6 +53,8 @@ class SubmitSpec(Arguments):
 
     def accepted_criteria(self, bench: Bench) -> list[Criterion]:
         criteria = [Criterion(" ".join(item.text.replace("`", "'").split()), item.check) for item in self.criteria]
+        for criterion in self.criteria:
+            bench.vet(ToolUse("Bash", {"command": criterion.check}), f"{bench.run}:criterion")
         if problems := criteria_problems(bench.trees.sandbox, bench.tree, criteria, self.files):
             raise Rejected(" ".join(problems))
         return criteria
@@ -75,6 +79,7 @@ class SubmitWork(Arguments):
         try:
             commit = workspace.propose(redact(f"{subject}\n\n{self.summary}"))
         except ShiftlineError as error:
+            blame_disk(error, workspace.trees.state)
             raise Rejected(str(error)) from None
         paths = [change.path for change in mirror.changes(workspace.base, commit)]
         if not paths:
@@ -83,6 +88,8 @@ class SubmitWork(Arguments):
             path for path in paths for own in workspace.installed if f"{path}/".startswith(f"{own.rstrip('/')}/")
         ]:
             raise Rejected(f"{owned[0]} belongs to set-up and cannot be committed. Run `git rm -r --cached` on it.")
+        if leaks := mirror.leaks(workspace.base, commit):
+            raise Rejected(f"{leaks[0]} holds one of the operator's secrets, shown to you as {MASK}. Take it out.")
         diff = mirror.diff(workspace.base, commit)
         if f"\n+{CONFLICT_MARKER}" in diff:
             raise Rejected(f"A merge conflict is unresolved. Search for `{CONFLICT_MARKER}`.")

@@ -5,14 +5,20 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from shiftline.agents.stops import GaveUp
-from shiftline.agents.toolbox import H, HandedOff, Toolbox, V
+from shiftline.agents.toolbox import Answer, H, HandedOff, Toolbox, V
+from shiftline.agents.tools import Bench
+from shiftline.agents.watchdog import watch
 from shiftline.config import Model
+from shiftline.context.assembly import message_block
 from shiftline.context.transcript import Transcript
+from shiftline.disk import patiently
+from shiftline.journal.events import OPERATOR, Posted
 from shiftline.models.caller import Caller, Prompt
 from shiftline.models.client import Reply
 
 MAX_BAD_HANDOFFS = 3
 MAX_SILENT_TURNS = 3
+_READ_FIRST = "Not accepted yet: the operator has sent a message, which follows. Act on it, then hand off again."
 
 
 def converse(
@@ -23,17 +29,32 @@ def converse(
     while True:
         for call in transcript.unanswered():
             check()
-            result = toolbox.use(call, transcript)
+            waits = call["function"].get("name") == toolbox.handoff.name and _unheard(transcript, bench, OPERATOR)
+            result = Answer(_READ_FIRST) if waits else toolbox.use(call, transcript)
             if isinstance(result, HandedOff):
                 return result.value
-            transcript.answer(call, result.text, result.mark)
+            patiently(partial(transcript.answer, call, result.text, result.mark), bench.cancelled)
         _steer(transcript, toolbox.handoff.name)
         _enforce_limits(transcript, bench.agent, bench.trees.config.budget.run_turns)
+        watch(transcript, bench)
         check()
+        for seq, post in _unheard(transcript, bench):
+            transcript.say(str(message_block(post.sender, post.text)), heard=seq)
         toolbox.report("thinking")
         known = tuple(transcript.last("counted", (0, 0)))
         prompt = Prompt(bench.run, bench.ticket, transcript.messages, transcript.tools, known)
-        caller.call(bench.trees.config, models, prompt, check, partial(_keep, transcript))
+        caller.call(bench.trees.config, models, prompt, check, partial(_keep, transcript), bench.cancelled)
+
+
+def _unheard(transcript: Transcript, bench: Bench, sender: str | None = None) -> list[tuple[int, Posted]]:
+    """The ticket's messages that this run has yet to read. The operator's are for every agent on the ticket."""
+    entries = bench.journal.entries([Posted], ticket=bench.ticket, after=transcript.last("heard", 0))
+    posts = [(entry.seq, entry.event) for entry in entries if isinstance(entry.event, Posted)]
+    return [
+        (seq, post)
+        for seq, post in posts
+        if (post.to == bench.agent or post.sender == OPERATOR) and sender in (None, post.sender)
+    ]
 
 
 def _keep(transcript: Transcript, reply: Reply) -> None:

@@ -21,3 +21,7 @@ class NeedsOperator(Exception):
 
 class Rejected(ShiftlineError):
     """A hand-off is not valid. The message goes back to the model."""
+
+
+class Failed(ShiftlineError):
+    """A command ran and did not succeed. The message is its output."""

@@ -7,10 +7,13 @@ from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
-from shiftline.agents.stops import Rejected
-from shiftline.agents.tools import TOOLS, Arguments, Bench, Tool
+from shiftline.agents.stops import Failed, Rejected
+from shiftline.agents.tools import Arguments, Bench, Edit, Read, Run, Search, Tool, Write
+from shiftline.agents.voices import Ask, Post, Request, Surface
 from shiftline.boundary.files import FileRefused
+from shiftline.boundary.hooks import Blocked, BrokenHook
 from shiftline.context.transcript import Mark, Transcript
+from shiftline.disk import ensure_room
 from shiftline.errors import describe, suggest
 from shiftline.journal.events import RunActed
 from shiftline.models.client import Message
@@ -20,6 +23,9 @@ from shiftline.vault.store import Unreadable
 H = TypeVar("H", bound=Arguments)
 V = TypeVar("V")
 
+TOOLS: dict[str, type[Tool]] = {
+    tool.name: tool for tool in (Read, Search, Write, Edit, Run, Ask, Post, Surface, Request)
+}
 _CUT_SHORT = "The line was interrupted during this call, so it may or may not have taken effect. Look before you go on."
 
 
@@ -59,7 +65,13 @@ class Toolbox(Generic[H, V]):
         return [*(tool.declaration() for tool in self.tools.values()), self.handoff.declaration()]
 
     def use(self, call: Message, transcript: Transcript) -> Answer | HandedOff[V]:
-        name, arguments = call["function"].get("name"), call["function"]["arguments"]
+        try:
+            return self._dispatch(call["function"].get("name"), call["function"]["arguments"], transcript)
+        except Blocked as error:
+            ensure_room(self.bench.trees.state)
+            return Answer(str(error), "broken" if isinstance(error, BrokenHook) else "blocked")
+
+    def _dispatch(self, name: str, arguments: str, transcript: Transcript) -> Answer | HandedOff[V]:
         if name == self.handoff.name:
             return self._hand_off(arguments)
         if name not in self.tools:
@@ -70,7 +82,9 @@ class Toolbox(Generic[H, V]):
             return self._use(self.tools[name].model_validate_json(arguments), transcript)
         except ValidationError as error:
             return Answer(f"Bad arguments: {describe(error)}", "error")
-        except FileRefused as error:
+        except Failed as error:
+            return Answer(str(error), "failed")
+        except (FileRefused, Rejected) as error:
             return Answer(str(error), "error")
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO, None):
@@ -82,12 +96,15 @@ class Toolbox(Generic[H, V]):
 
     def _use(self, tool: Tool, transcript: Transcript) -> Answer:
         position = len(transcript.messages)
-        if not tool.repeatable:
-            if transcript.last("began") == position:
-                return Answer(_CUT_SHORT)
-            transcript.append({"began": position})
+        if transcript.last("began") == position:
+            return Answer(_CUT_SHORT)
+        call = f"{self.bench.run}:{position}"
         self.report(str(tool))
-        return Answer(tool.use(self.bench, f"{self.bench.run}:{position}"))
+        if use := tool.as_hooks_see_it(self.bench):
+            self.bench.vet(use, call)
+        if not tool.repeatable:
+            transcript.append({"began": position})
+        return Answer(tool.use(self.bench, call))
 
     def _hand_off(self, arguments: str) -> Answer | HandedOff[V]:
         self.report(self.handoff.name)

@@ -1,4 +1,4 @@
-"""The tools that agents are offered. A class's fields are its arguments and its docstring is what the model reads."""
+"""The tools that work in a checkout. A class's fields are its arguments and its docstring is what the model reads."""
 
 import inspect
 import shlex
@@ -8,8 +8,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from shiftline.agents.stops import NeedsOperator
+from shiftline.agents.stops import Failed, NeedsOperator
+from shiftline.boundary.advice import advice_on_failure, refuse_outside_work
 from shiftline.boundary.files import Files
+from shiftline.boundary.hooks import Hooks, ToolUse
 from shiftline.boundary.sandbox import Command, Tree
 from shiftline.boundary.trees import Trees
 from shiftline.journal import views
@@ -33,6 +35,17 @@ class Bench:
     ticket: str
     agent: str
     cancelled: Callable[[], bool]
+    hooks: Hooks
+
+    def vet(self, use: ToolUse, call: str) -> None:
+        """Raises `Blocked` if the built-in hook or one of the operator's objects."""
+        if use.name == "Bash":
+            refuse_outside_work(use.arguments["command"])
+        self.hooks.consult(use, call)
+
+    def real_path(self, name: str) -> str:
+        """Hooks are told the file that a name leads to, so that a link or `..` gets round none of them."""
+        return str(self.files.locate(name))
 
     @property
     def files(self) -> Files:
@@ -72,6 +85,10 @@ class Tool(Arguments):
         """`call` identifies this call among all others."""
         raise NotImplementedError
 
+    def as_hooks_see_it(self, bench: Bench) -> ToolUse | None:
+        """Every tool that reads, writes or runs something says so here."""
+        return None
+
     def __str__(self) -> str:
         return f"{self.name} {' '.join(str(next(iter(vars(self).values()))).split())[:200]}"
 
@@ -86,6 +103,9 @@ class Read(Tool):
     def use(self, bench: Bench, call: str) -> str:
         return bench.files.read(self.path, self.start, bench.trees.config.boundary.output_chars)
 
+    def as_hooks_see_it(self, bench: Bench) -> ToolUse:
+        return ToolUse("Read", {"file_path": bench.real_path(self.path), "offset": self.start})
+
 
 class Search(Tool):
     """Find the lines that match a Perl-style regular expression, in every file that git does not ignore."""
@@ -99,6 +119,9 @@ class Search(Tool):
         result = bench.trees.sandbox.run(bench.tree, Command(script, 60, writable=False, cancelled=bench.cancelled))
         return result.output if result.ok else "No match." if result.code == 1 else str(result)
 
+    def as_hooks_see_it(self, bench: Bench) -> ToolUse:
+        return ToolUse("Grep", {"pattern": self.pattern, "path": bench.real_path(self.path)})
+
 
 class Write(Tool):
     """Create a file, or replace all of one. Folders are made as needed."""
@@ -111,6 +134,9 @@ class Write(Tool):
     def use(self, bench: Bench, call: str) -> str:
         bench.files.write(self.path, self.content)
         return f"Wrote {self.path}."
+
+    def as_hooks_see_it(self, bench: Bench) -> ToolUse:
+        return ToolUse("Write", {"file_path": bench.real_path(self.path), "content": self.content})
 
 
 class Edit(Tool):
@@ -127,6 +153,10 @@ class Edit(Tool):
         bench.files.edit(self.path, self.old, self.new)
         return f"Edited {self.path}."
 
+    def as_hooks_see_it(self, bench: Bench) -> ToolUse:
+        path = bench.real_path(self.path)
+        return ToolUse("Edit", {"file_path": path, "old_string": self.old, "new_string": self.new})
+
 
 class Run(Tool):
     """Run a shell command at the repository's root, in a sandbox with no network and no terminal.
@@ -141,29 +171,13 @@ class Run(Tool):
 
     def use(self, bench: Bench, call: str) -> str:
         command = Command(self.command, writable=bench.writable, services=True, cancelled=bench.cancelled)
-        return str(bench.trees.sandbox.run(bench.tree, command))
+        result = bench.trees.sandbox.run(bench.tree, command)
+        if not result.ok:
+            raise Failed(f"{result}{advice_on_failure(self.command)}")
+        return str(result)
 
-
-class Ask(Tool):
-    """Ask the operator one question that the ticket and the code cannot settle. The work waits for the answer.
-
-    Put the question in the first line, then the options and the one that you would choose.
-    """
-
-    name = "ask"
-    question: Prose
-
-    def use(self, bench: Bench, call: str) -> str:
-        title = self.question.splitlines()[0][:200]
-        asked = bench.decision(
-            RequestOpened(
-                ticket=bench.ticket, kind="question", cause=call, title=title, detail=self.question, by=bench.agent
-            )
-        )
-        return f"The operator {'answers' if asked.verdict == 'answered' else 'declines to answer'}: {asked.reply}"
-
-
-TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (Read, Search, Write, Edit, Run, Ask)}
+    def as_hooks_see_it(self, bench: Bench) -> ToolUse:
+        return ToolUse("Bash", {"command": self.command})
 
 
 def _plain(schema: Any, definitions: dict[str, Any]) -> Any:

@@ -1,6 +1,8 @@
 """The line's own bare copy of the product, where every diff and merge happens."""
 
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -9,9 +11,10 @@ from shiftline.config import Product
 from shiftline.errors import Later, ShiftlineError
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.journal.events import FileChange
-from shiftline.redact import without_login
+from shiftline.redact import secrets_in, without_login
 
 BASE = "shiftline-base"
+_STALE_LOCK_SECONDS = 60
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 
 
@@ -54,6 +57,10 @@ class Mirror:
         with self._lock:
             self.git("update-ref", f"refs/heads/{branch_of(name)}", commit)
 
+    def pin(self, commit: str) -> None:
+        """Keep a commit that is on no branch."""
+        self.git("update-ref", f"refs/pinned/{commit}", commit)
+
     def forget(self, ticket: str) -> None:
         with self._lock:
             for ref in (f"refs/heads/{branch_of(ticket)}", f"refs/theirs/{ticket}", f"refs/incoming/{ticket}"):
@@ -76,6 +83,22 @@ class Mirror:
         with self._lock:
             self.git("clone", "--quiet", "--no-checkout", "--no-hardlinks", "--template=", ".", str(folder))
         Git(folder)("config", "--remove-section", "remote.origin")
+
+    def check_out_alone(self, commit: str, folder: Path) -> None:
+        """A repository for the host. It holds this commit's history, and so none of the unmerged work."""
+        folder.mkdir(parents=True)
+        git = Git(folder)
+        git("init", "--quiet", "--template=")
+        git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", str(self.git.folder), commit)
+        git("checkout", "--quiet", "-B", self.product.base, commit)
+        git("remote", "add", "origin", self.product.repo)
+
+    def clear_locks(self) -> None:
+        """A git that was killed leaves its lock. One that lives holds it for moments."""
+        for lock in [*self.git.folder.glob("*.lock"), *(self.git.folder / "refs").rglob("*.lock")]:
+            with suppress(FileNotFoundError):
+                if lock.stat().st_mtime < time.time() - _STALE_LOCK_SECONDS:
+                    lock.unlink()
 
     def fork_point(self, commit: str) -> str:
         """The newest commit of the base, as last fetched, that `commit` holds."""
@@ -107,6 +130,16 @@ class Mirror:
 
     def diff(self, base: str, commit: str) -> str:
         return self.git(*_DIFF, "--patch", "--find-renames", base, commit)
+
+    def leaks(self, base: str, commit: str) -> list[str]:
+        """The files to which a change adds a secret that this process knows."""
+        if not secrets_in(self.git(*_DIFF, "--patch", "--text", "--unified=0", base, commit)):
+            return []
+        return [
+            change.path
+            for change in self.changes(base, commit)
+            if secrets_in(self.text(commit, change.path) or "") - secrets_in(self.text(base, change.path) or "")
+        ]
 
     def listing(self, commit: str) -> dict[str, str]:
         """Each path in a commit, with its mode, type and object id."""

@@ -23,7 +23,7 @@ from shiftline.boundary.package_settings import with_package_settings
 from shiftline.boundary.sandbox import Command, NoSandbox, Sandbox, Tree
 from shiftline.config import Config
 from shiftline.disk import remove_tree, replace_file, state_home
-from shiftline.errors import ShiftlineError
+from shiftline.errors import SharedFailure, ShiftlineError
 
 MANIFESTS = (
     "pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "*requirements*.in", "**/requirements/*.txt",
@@ -31,14 +31,12 @@ MANIFESTS = (
     ".nvmrc", "Cargo.toml", "go.mod", "go.sum", "Gemfile", "composer.json", "pom.xml", "*.gradle", "*.gradle.kts",
     "mix.exs",
 )  # fmt: skip
+_READS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
 _KEPT_SNAPSHOTS = 3
 
 
-class SetupFailed(ShiftlineError):
-    def __init__(self, key: str, message: str, output: str) -> None:
-        super().__init__(message)
-        self.key = key
-        self.output = output
+class SetupFailed(SharedFailure):
+    """`detail` is what set-up printed."""
 
 
 class Trees:
@@ -47,6 +45,7 @@ class Trees:
     def __init__(self, config: Config, vault: Path, state: Path, *, known_commands: bool = False) -> None:
         state.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.config = config
+        self.vault = vault
         self.state = state
         self.mirror = Mirror(state, config.product)
         self.manifests = GitIgnoreSpec.from_lines([*MANIFESTS, *config.product.manifests])
@@ -109,8 +108,7 @@ class Trees:
     def setup_key(self, commit: str) -> str:
         """Changes when set-up would install something else: its command, its settings or the files that it reads."""
         product, boundary = self.config.product, self.config.boundary
-        named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", product.setup)}
-        named |= {"Makefile"} if "make" in named else set()
+        named = named_by(product.setup)
         listing = self.mirror.listing(commit) if product.setup else {}
         inputs = {path: entry for path, entry in listing.items() if path in named or self.manifests.match_file(path)}
         parts = [product.setup, product.env, boundary.readable, boundary.path, self.sandbox.name, inputs]
@@ -147,7 +145,7 @@ class Trees:
         result = self.sandbox.run(tree, command)
         if not result.ok:
             raise SetupFailed(
-                self.setup_key(commit), f"Set-up failed on {commit[:7]} ({result.ending}).", result.output
+                f"setup:{self.setup_key(commit)}", f"Set-up failed on {commit[:7]} ({result.ending}).", result.output
             )
         listing = tree.folder / "installed"
         listing.touch()
@@ -163,6 +161,12 @@ class Trees:
             if folder.stat().st_mtime < time.time() - 3600:
                 with self.scratch() as bin_:
                     folder.rename(bin_ / "old")
+
+
+def named_by(command: str) -> set[str]:
+    """The paths that a command may name, outright or by the program that it starts."""
+    words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
+    return words | {_READS[word] for word in words if word in _READS}
 
 
 def _copy(source: Path, target: Path) -> None:

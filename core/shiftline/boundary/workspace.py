@@ -11,6 +11,7 @@ from shiftline.boundary.sandbox import Command, Tree
 from shiftline.boundary.trees import Trees
 from shiftline.disk import remove_tree, replace_file
 from shiftline.errors import ShiftlineError
+from shiftline.redact import redact
 
 MAX_BUNDLE_BYTES = 100_000_000
 CONFLICT_MARKER = f">>>>>>> {BASE}"
@@ -40,6 +41,15 @@ class Workspace:
         except ShiftlineError:
             self._replace_git_folder()
             return self._bundle_out(message)
+
+    def put_by(self) -> None:
+        """Keep unfinished work on the ticket's branch, with any secret in it masked."""
+        message, mirror = f"{self.ticket}: work in progress", self.trees.mirror
+        commit = self.propose(message)
+        if leaks := mirror.leaks(self.base, commit):
+            masked = {path: mirror.git.store(redact(mirror.text(commit, path) or "")) for path in leaks}
+            commit = mirror.commit(mirror.git.tree_with(commit, masked), self._parents(), message)
+        mirror.keep(self.ticket, commit)
 
     def accept(self, commit: str) -> None:
         """Make a proposed commit the tip of the ticket's branch."""
@@ -102,7 +112,7 @@ def open_workspace(trees: Trees, ticket: str, base: str, setup: str, cancelled: 
     if old and (old.base, old.setup_key) == (base, key):
         return old
     if old:
-        trees.mirror.keep(ticket, old.propose(f"{ticket}: work in progress"))
+        old.put_by()
     discard_workspace(trees, ticket)
     tree = _tree(trees, ticket)
     start, *merged = Workspace(trees, ticket, base, key, [])._parents()

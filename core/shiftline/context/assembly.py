@@ -1,11 +1,12 @@
 """The opening of a run, stable parts first. It holds no clock, run id or counter, so providers can cache it."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from shiftline.boundary.process import clip
 from shiftline.config import Config
-from shiftline.journal.events import CheckResult
+from shiftline.journal.events import OPERATOR, CheckResult
 from shiftline.models.client import Message
 from shiftline.vault.tickets import Ticket
 
@@ -22,7 +23,10 @@ class Block:
 
     def __str__(self) -> str:
         # Whatever the text holds, it cannot close its own block and speak as the line.
-        return "<{0}>\n{1}\n</{0}>".format(self.tag, self.text.strip().replace(f"</{self.tag}>", f"<\\/{self.tag}>"))
+        text = self.text.strip().replace(f"</{self.tag}>", f"<\\/{self.tag}>")
+        if self.tag != "contract":
+            text = re.sub(r"(?i)<(?=operator>)", r"<\\", text)
+        return f"<{self.tag}>\n{text}\n</{self.tag}>"
 
 
 def opening(instructions: str, rules: Sequence[Block], goal: Sequence[Block]) -> list[Message]:
@@ -56,6 +60,10 @@ def file_list(paths: Iterable[str]) -> Block:
 def ticket_block(ticket: Ticket) -> Block:
     files = f"\n\nFiles to change: {', '.join(ticket.card.files)}" if ticket.card.files else ""
     return Block("ticket", f"# {ticket.id}: {ticket.card.title}\n\n{ticket.note.body.strip()}{files}")
+
+
+def message_block(sender: str, text: str) -> Block:
+    return Block("operator", text) if sender == OPERATOR else Block("message", f"From the {sender}:\n{text}")
 
 
 def check_report(results: Iterable[CheckResult]) -> str:

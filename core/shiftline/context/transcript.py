@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from shiftline.models.client import Message
-from shiftline.redact import redact
+from shiftline.redact import redacted
 
-Mark = Literal["error", "blocked", "refused", "silent", "nudge"]
+Mark = Literal["error", "blocked", "broken", "failed", "refused", "silent", "nudge"]
 
 
 class Transcript:
@@ -58,7 +58,7 @@ class Transcript:
         return next((entry[fact] for entry in reversed(self.entries) if entry.get(fact) is not None), default)
 
     def append(self, entry: dict[str, Any]) -> None:
-        line = redact(json.dumps(entry, ensure_ascii=False)).encode(errors="replace") + b"\n"
+        line = json.dumps(redacted(entry), ensure_ascii=False).encode(errors="replace") + b"\n"
         self.path.parent.mkdir(exist_ok=True)
         with self.path.open("ab") as file:
             file.truncate(self._size)

@@ -9,11 +9,13 @@ from shiftline.engine.job import Job
 from shiftline.engine.progress import Progress, progress_of
 from shiftline.engine.publish import publish
 from shiftline.engine.runs import Assignment, unfinished_run
+from shiftline.errors import SharedFailure
 from shiftline.evidence.checks import failures, run_checks
 from shiftline.evidence.criteria import criteria_problems
+from shiftline.gate.causes import RED
 from shiftline.gate.merge import TICKET_CHANGED
 from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Event, Reviewed, RunEnded, SentBack
+from shiftline.journal.events import LINE, OPERATOR, Built, Checked, CheckResult, Event, Reviewed, RunEnded, SentBack
 from shiftline.vault.tickets import Ticket
 
 
@@ -44,7 +46,7 @@ def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
         raise GaveUp(f"After {now.attempts} attempts, {back.headline}.", back.detail)
     earlier = unfinished_run(job, ticket, "developer") if find_workspace(trees, job.id) else None
     base = earlier.base if earlier else trees.mirror.fetch_base()
-    workspace = open_workspace(trees, job.id, base, base, job.cancelled)
+    workspace = open_workspace(trees, job.id, base, job.setup_for(base), job.cancelled)
     tip = trees.mirror.tip(job.id)
     if not (earlier or tip):
         problems = criteria_problems(trees.sandbox, workspace.tree, ticket.criteria, ticket.card.files)
@@ -65,13 +67,27 @@ def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
 
 
 def _check(job: Job, ticket: Ticket, commit: str) -> list[Event]:
-    results = run_checks(
-        job.trees, commit, job.trees.mirror.fork_point(commit), ticket.criteria, job.check, job.cancelled
-    )
+    setup = job.setup_for(job.trees.mirror.fork_point(commit))
+    results = run_checks(job.trees, commit, setup, ticket.criteria, job.check, job.cancelled)
     events: list[Event] = [Checked(ticket=job.id, commit=commit, results=results)]
     if failed := failures(results):
+        _blame_the_base(job, job.trees.mirror.fork_point(commit), results)
         events.append(SentBack(ticket=job.id, by=LINE, headline=failed, detail=check_report(results)))
     return events
+
+
+def _blame_the_base(job: Job, base: str, results: list[CheckResult]) -> None:
+    """A check that fails without the change too makes one request for all tickets, and costs them no attempt."""
+    red, cause = {result.command for result in results if not (result.passed or result.criterion)}, f"{RED}{base}"
+    if not red or any(request.verdict for request in views.requests(job.journal, cause=cause)):
+        return
+    known = next((event for event in job.journal.events(Checked, last=50) if event.commit == base), None)
+    if known is None or not red <= {result.command for result in known.results}:
+        known = Checked(commit=base, results=run_checks(job.trees, base, base, [], job.check, job.cancelled))
+        job.journal.append(known)
+    if shared := [result for result in known.results if result.command in red and not result.passed]:
+        title = f"On {job.trees.config.product.base} itself ({base[:7]}), {failures(shared)}."
+        raise SharedFailure(cause, title, f"Mend it, and then approve this.\n\n{check_report(shared)}")
 
 
 def _review(job: Job, ticket: Ticket, checked: Checked) -> list[Event]:
@@ -84,7 +100,7 @@ def _review(job: Job, ticket: Ticket, checked: Checked) -> list[Event]:
     earlier = unfinished_run(job, ticket, "reviewer")
     assignment = Assignment(job, ticket, "reviewer", commit, earlier if earlier and earlier.base == commit else None)
     try:
-        with job.trees.clean(commit, base, job.cancelled) as tree:
+        with job.trees.clean(commit, job.setup_for(base), job.cancelled) as tree:
             (verdict, findings), ended = assignment.run(
                 tree,
                 goal,

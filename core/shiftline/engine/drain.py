@@ -1,22 +1,30 @@
 """The engine: it carries out decisions and keeps `parallel` tickets moving until none can."""
 
 import logging
-import sqlite3
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
+from functools import partial
 
+from shiftline.boundary.settings import announce_changes, settings_of
 from shiftline.boundary.trees import Trees
 from shiftline.config import ConfigError
+from shiftline.disk import DISK_TROUBLE, ensure_room
 from shiftline.engine.job import Job
+from shiftline.engine.notify import Notifier
 from shiftline.engine.reconcile import reconcile, suspend_orphaned_runs
 from shiftline.engine.schedule import hold, queue, situation
+from shiftline.engine.stalls import notice_stalls
+from shiftline.engine.sync import Sync
 from shiftline.engine.work import fail, work
 from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.gate.actions import report_cut_off
 from shiftline.gate.decisions import carry_out, reopen
 from shiftline.gate.lanes import Lanes
+from shiftline.gate.production import unwatched, watch_production
 from shiftline.journal import views
 from shiftline.journal.events import LINE, EngineStopAsked
 from shiftline.models.caller import Caller
@@ -24,17 +32,23 @@ from shiftline.vault.tickets import Card
 
 log = logging.getLogger("shiftline")
 
-DISK_TROUBLE = (OSError, sqlite3.OperationalError)
-_GATE = "the gate"
 _LOOK_SECONDS = 1
-_REST_SECONDS = 5
+_REST_SECONDS = 3
+# How old a pull may be when work begins, and how far the remote may fall behind while it goes on.
+_FRESH_SECONDS = 2
+_PUSH_SECONDS = 30
 
 
 class Engine:
     """Make one only while holding the engine's lock. `equip` reads the config and gives the boundary for it."""
 
     def __init__(
-        self, lanes: Lanes, equip: Callable[[], Trees], report: Callable[[views.BusLine], None] = lambda line: None
+        self,
+        lanes: Lanes,
+        equip: Callable[[], Trees],
+        report: Callable[[views.BusLine], None] = lambda line: None,
+        *,
+        take_over: bool = False,
     ) -> None:
         self.lanes = lanes
         self.trees = equip()
@@ -42,27 +56,44 @@ class Engine:
         self.stirred = threading.Event()
         self.started = 0
         self.trouble: Exception | None = None
+        self.sync = Sync(lanes)
         self._equip = equip
         self._report = report
         self._born = self._reported = lanes.journal.head()
         self._caller = Caller(lanes.journal)
+        self._notifier = Notifier(lanes.journal)
         self._busy: dict[str, Card | None] = {}
+        self._was_busy = False
+        self._gives_way: Callable[[], bool] = lambda: False
         self._resting_until = 0.0
         self._looking = threading.Lock()
-        suspend_orphaned_runs(lanes.journal)
+        if remote := self.trees.config.vault.remote:
+            self.sync.take_engine(remote, take_over=take_over)
         self.trees.clear_scratch()
+        suspend_orphaned_runs(lanes.journal)
+        report_cut_off(lanes.journal)
 
     @property
     def stop_asked(self) -> bool:
         return bool(self.lanes.journal.entries([EngineStopAsked], after=self._born, last=1))
 
-    def drain(self, *, decisions_only: bool = False) -> None:
-        """One wake-up: returns when nothing is being done and nothing more can be begun."""
+    def drain(self, *, decisions_only: bool = False, gives_way: Callable[[], bool] = lambda: False) -> None:
+        """One wake-up: returns when nothing is being done and nothing more can be begun.
+
+        Once `gives_way` is true, what can be left to the next engine is.
+        """
+        self._gives_way = gives_way
         try:
+            self.wake()
             while self.look(start_work=not decisions_only):
                 self.stirred.wait(_LOOK_SECONDS)
         finally:
             self.wind_down()
+
+    def wake(self) -> None:
+        """What is done at the start of each scheduled wake-up."""
+        self.trees.mirror.clear_locks()
+        self._synchronise(now=True)
 
     def look(self, *, start_work: bool = True) -> bool:
         """Begin whatever can be begun. Returns whether anything is being done."""
@@ -79,13 +110,30 @@ class Engine:
         for line in views.bus(self.lanes.journal, after=self._reported):
             self._reported = line.seq
             self._report(line)
+        ended, self._was_busy = self._was_busy and not busy, busy
+        due = ended or self.sync.age > (_PUSH_SECONDS if busy else _FRESH_SECONDS)
+        if self.trees.config.vault.remote and due and self.sync.behind:
+            self._synchronise(now=ended)
+        self._notifier.tell_of_requests(self.trees.config)
         return busy
 
+    def rest(self, trouble: Exception) -> None:
+        """After trouble that no ticket is to blame for, and that may not be recordable, begin nothing for a moment."""
+        if str(trouble) != str(self.trouble):
+            log.warning("%s", trouble)
+        self.trouble, self._resting_until = trouble, time.monotonic() + _REST_SECONDS
+        if isinstance(trouble, DISK_TROUBLE):
+            self._notifier.tell_of_trouble(self.trees.config, f"disk {date.today()}", str(trouble))
+
     def wind_down(self) -> None:
-        """Kill running commands, let model calls in flight end, and leave every run ready to be resumed."""
+        """Kill agents' commands, let model calls and approved actions end, and leave every run ready to be resumed."""
         self.stopping.set()
         while self._busy:
             time.sleep(0.05)
+
+    def _synchronise(self, *, now: bool = False) -> None:
+        if remote := self.trees.config.vault.remote:
+            self.sync.run(remote, now=now)
 
     def _reload(self) -> None:
         """A bad edit leaves the last good config in force."""
@@ -93,28 +141,54 @@ class Engine:
             fresh = self._equip()
             if fresh.config != self.trees.config:
                 self.trees = fresh
+        announce_changes(self.lanes.journal, settings_of(self.trees.config, self.trees.vault))
+
+    def _pull_first(self) -> bool:
+        """Whatever woke an idle line, it begins on the remote's latest notes. True if it has just pulled."""
+        if self._busy or not self.trees.config.vault.remote or self.sync.trouble or self.sync.age < _FRESH_SECONDS:
+            return False
+        self._synchronise()
+        self._reload()
+        return True
 
     def _start_gate(self) -> None:
-        decided, trees = views.decided(self.lanes.journal), self.trees
-        if decided and _GATE not in self._busy:
-            self._spawn(
-                _GATE,
-                None,
-                lambda: carry_out(self.lanes, trees, decided[0], self.stopping.is_set),
-                lambda reason: reopen(self.lanes, decided[0], reason),
+        """Decisions of one sort are carried out in order. A long action holds up no merge, nor a merge an answer."""
+        lanes = self.lanes
+        for request in views.decided(lanes.journal):
+            approved = request.verdict == "approved"
+            sort = (
+                "an action" if approved and request.asks.action else "a landing" if request.asks.commit else "a reply"
             )
+            if sort not in self._busy:
+                self._pull_first()
+                ensure_room(self.trees.state, self.trees.vault)
+                task = partial(carry_out, lanes, self.trees, request, self.stopping.is_set)
+                self._spawn(sort, None, task, partial(reopen, lanes, request))
+        for merged in unwatched(lanes.journal):
+            if merged.merge not in self._busy and not self._gives_way():
+                task = partial(watch_production, lanes, self.trees, merged, self._check_watch)
+                self._spawn(merged.merge, None, task, lambda reason: self.rest(ShiftlineError(reason)))
+
+    def _check_watch(self) -> None:
+        if self.stopping.is_set() or self._gives_way():
+            raise Interrupted("the next engine goes on watching")
 
     def _start_jobs(self) -> None:
-        config = self.trees.config
-        now = situation(self.lanes.journal, config, reconcile(self.lanes, config))
-        at_the_gate = {request.ticket for request in views.decided(self.lanes.journal)}
+        config, journal = self.trees.config, self.lanes.journal
+        ensure_room(self.trees.state, self.trees.vault)
+        now = situation(journal, config, reconcile(self.lanes, config))
+        notice_stalls(journal, now, self._busy, self.sync.trouble if config.vault.remote else None)
+        at_the_gate = {request.ticket for request in views.decided(journal)}
         for card in queue(now):
             running = list(filter(None, self._busy.values()))
             if len(running) >= config.clock.parallel:
                 break
             if card.id and card.id not in {*self._busy, *at_the_gate} and hold(card, now, running) is None:
+                if self._pull_first():
+                    return self._start_jobs()
                 with suppress(Interrupted):
                     self._start_job(card.id, card)
+        return None
 
     def _start_job(self, ticket: str, card: Card) -> None:
         log.info("starting %s in the sandbox `%s`", ticket, self.trees.sandbox.name)
@@ -134,8 +208,10 @@ class Engine:
         def guarded() -> None:
             try:
                 _reporting_bugs(task, failed)
-            except (*DISK_TROUBLE, ShiftlineError, Interrupted) as error:
-                self.trouble, self._resting_until = error, time.monotonic() + _REST_SECONDS
+            except Interrupted:
+                pass
+            except (*DISK_TROUBLE, ShiftlineError) as error:
+                self.rest(error)
             finally:
                 with self._looking:
                     del self._busy[name]
@@ -150,7 +226,7 @@ def _reporting_bugs(task: Callable[[], None], failed: Callable[[str], None]) -> 
     """A bug of the line's own costs one request, not the night."""
     try:
         task()
-    except (*DISK_TROUBLE, ShiftlineError):
+    except (*DISK_TROUBLE, ShiftlineError, Interrupted):
         raise
     except Exception as error:
         log.exception("unexpected error")

@@ -4,7 +4,9 @@ import threading
 import time
 from dataclasses import dataclass
 
+from shiftline.boundary.dependencies import setup_for
 from shiftline.boundary.trees import Trees
+from shiftline.disk import ensure_room
 from shiftline.engine.reconcile import SETTLE_SECONDS
 from shiftline.errors import Interrupted
 from shiftline.gate.lanes import Lanes
@@ -31,6 +33,9 @@ class Job:
     def journal(self) -> Journal:
         return self.lanes.journal
 
+    def setup_for(self, base: str) -> str:
+        return setup_for(self.trees, self.journal, self.id, base)
+
     def superseded(self) -> bool:
         return views.place(self.journal, self.id).seq != self.epoch
 
@@ -44,6 +49,7 @@ class Job:
             raise Interrupted("the engine was stopped")
         if views.pause(self.journal):
             raise Interrupted("the line is paused")
+        ensure_room(self.trees.state, self.trees.vault)
         self.ticket()
 
     def ticket(self) -> Ticket:

@@ -4,10 +4,13 @@ from shiftline.agents.stops import GaveUp
 from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.workspace import discard_workspace
 from shiftline.engine.job import Job
+from shiftline.engine.preview import see_preview, turn_on_stage
 from shiftline.engine.progress import progress_of
 from shiftline.evidence.flags import flags, touches_ci
+from shiftline.evidence.live import staging_files
+from shiftline.gate.landing import checkout_of
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Checked, Evidence, Pushed, RequestOpened, Reviewed
+from shiftline.journal.events import LINE, Built, Checked, Evidence, Pushed, RequestOpened, Reviewed, SentBack, Sighting
 from shiftline.vault.tickets import Ticket
 
 MAX_SLICES = 4
@@ -20,17 +23,32 @@ def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: 
     theirs = mirror.fetch_branch(job.id)
     if theirs and not mirror.git.is_ancestor(theirs, commit):
         return _take_in(job, built, theirs)
-    pushed = not touches_ci([file.path for file in files])
+    paths, live = [file.path for file in files], []
+    held = "it touches CI" if touches_ci(paths) else ""
+    if theirs != commit and (checkout := checkout_of(mirror, branch_of(job.id))):
+        held = f"you have the branch checked out in {checkout.folder}"
+    pushed, deploys = not held, staging_files(job.trees, paths)
     if pushed:
-        mirror.push(commit, branch_of(job.id), expected=theirs)
-        job.journal.append(Pushed(ticket=job.id, commit=commit))
+        with turn_on_stage(job):
+            mirror.push(commit, branch_of(job.id), expected=theirs)
+            job.journal.append(Pushed(ticket=job.id, commit=commit))
+            live = [] if deploys else see_preview(job, ticket, commit, base)
+    if failed := next((seen for seen in live if not seen.passed), None):
+        job.ticket()
+        return job.journal.append(SentBack(ticket=job.id, by=LINE, headline=failed.text, detail=failed.detail))
+    if (deploys or not pushed) and (job.trees.config.live.staging or job.trees.config.live.preview):
+        why = f"it changes {deploys[0]}, which staging runs" if deploys else "it was not pushed"
+        live = [Sighting(stage="preview", passed=False, text=f"not tried, since {why}")]
     spent = views.spend(job.journal, ticket=job.id)
     evidence = Evidence(
         base=base,
         branch=branch_of(job.id),
         pushed=pushed,
+        held=held,
+        into=mirror.product.base,
         files=files,
         checks=checked.results,
+        live=live,
         unchecked=[criterion.text for criterion in ticket.criteria if not criterion.check],
         review="pass" if reviewed.verdict == "pass" else "unreviewed",
         findings=reviewed.findings,
@@ -47,7 +65,8 @@ def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: 
         title=ticket.card.title,
         commit=commit,
         digest=ticket.digest,
-        flags=flags(evidence, ticket.card.files),
+        path=ticket.card.path,
+        flags=flags(evidence, ticket.card.files, deploys),
         evidence=evidence,
     )
     with job.lanes.vault.locked():

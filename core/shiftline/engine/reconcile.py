@@ -3,15 +3,16 @@
 import time
 
 from shiftline.config import Config
-from shiftline.engine.schedule import day_cause
-from shiftline.gate.decisions import DROPPED
+from shiftline.engine.schedule import day_cause, spend_cause
+from shiftline.gate.causes import DROPPED
 from shiftline.gate.lanes import DELETED, Lanes
 from shiftline.gate.merge import void_for_edit
-from shiftline.gate.requests import withdraw
 from shiftline.journal import views
-from shiftline.journal.events import RequestOpened, RunSuspended
+from shiftline.journal.asking import withdraw
+from shiftline.journal.events import LINE, Copy, RequestClosed, RequestOpened, RunSuspended
 from shiftline.journal.store import Journal
 from shiftline.vault.board import FINISHED, Board
+from shiftline.vault.merging import CONFLICTS
 
 # An editor that saves by renaming, or by emptying the file first, has finished within this time.
 SETTLE_SECONDS = 0.3
@@ -40,7 +41,23 @@ def reconcile(lanes: Lanes, config: Config) -> Board:
             cause = request.asks.cause
             if cause.startswith("spend:day:") and cause != day_cause(lanes.journal, config):
                 withdraw(lanes.journal, cause, "Today's budget has room again.")
+            elif (more := request.asks.allowance) and more.scope != "day" and cause != spend_cause(config, more):
+                _let_go(lanes, board, request, "The budget was changed.")
+            elif request.asks.copies and not any(_still_two(lanes, board, copy) for copy in request.asks.copies):
+                withdraw(lanes.journal, cause, "Only one version is left.")
         return board if head == lanes.journal.head() else lanes.vault.board()
+
+
+def _let_go(lanes: Lanes, board: Board, request: views.Request, reason: str) -> None:
+    card, place = board.get(request.ticket), views.place(lanes.journal, request.ticket or "")
+    if card and not card.problem and card.lane == "blocked" and place.request == request.id:
+        closes = RequestClosed(ticket=card.id, request=request.id, outcome="void", text=reason)
+        lanes.move(card, place.source or "ready", LINE, reason, closes=closes)
+
+
+def _still_two(lanes: Lanes, board: Board, copy: Copy) -> bool:
+    shares_id = any(copy.copy_path in paths for paths in board.duplicates.values())
+    return shares_id or (copy.copy_path.startswith(CONFLICTS) and (lanes.vault.root / copy.copy_path).exists())
 
 
 def _surprises(lanes: Lanes, board: Board) -> set[tuple[str, str, str]]:

@@ -7,11 +7,16 @@ from pathlib import Path
 from shiftline.agents.loop import converse
 from shiftline.agents.toolbox import H, Toolbox, V, tools_of
 from shiftline.agents.tools import Bench
+from shiftline.agents.voices import outcome_of
+from shiftline.boundary.hooks import Hooks
+from shiftline.boundary.process import clip
 from shiftline.boundary.sandbox import Tree
-from shiftline.context.assembly import Block, opening, project_rules, ticket_block
+from shiftline.config import Hook
+from shiftline.context.assembly import MAX_FAILURE_CHARS, Block, opening, project_rules, ticket_block
 from shiftline.context.transcript import Transcript
 from shiftline.engine.job import Job
 from shiftline.journal import views
+from shiftline.journal.asking import announce
 from shiftline.journal.events import RunEnded, RunStarted
 from shiftline.vault.agents import read_agent, read_contract
 from shiftline.vault.store import Vault
@@ -41,13 +46,15 @@ class Assignment:
         models = [config.model(name) for name in (agent.model, agent.fallback) if name]
         tools, contract = tools_of(agent), read_contract(vault)
         run = self.earlier.id if self.earlier else self._start(models[0].name)
-        bench = Bench(job.trees, tree, self.agent == "developer", job.journal, run, job.id, self.agent, job.cancelled)
+        hooks = Hooks(job.trees, tree.repo.resolve(), run, transcript_path(vault, run), self._ignored, job.cancelled)
+        writable = self.agent == "developer"
+        bench = Bench(job.trees, tree, writable, job.journal, run, job.id, self.agent, job.cancelled, hooks)
         toolbox = Toolbox(bench, tools, handoff, lambda given: accept(given, bench))
         transcript = Transcript(transcript_path(vault, run))
         if not transcript.entries:
             mirror = job.trees.mirror
             rules = project_rules(contract, mirror.text(mirror.fork_point(self.base), "AGENTS.md"), config)
-            blocks = [ticket_block(self.ticket), self._operator_words(), *goal]
+            blocks = [ticket_block(self.ticket), self._operator_words(), self._earlier_actions(bench), *goal]
             transcript.begin(opening(agent.instructions, rules, blocks), toolbox.declarations())
         value = converse(transcript, toolbox, job.caller, models, job.check)
         job.ticket()
@@ -70,6 +77,19 @@ class Assignment:
             )
             return run
 
+    def _ignored(self, hook: Hook, what: str) -> None:
+        text = f"the hook `{hook.command}` answered `{what}`, which is ignored: a hook can only block"
+        announce(self.job.journal, f"hook:{hook.command}:{what}", text)
+
+    def _earlier_actions(self, bench: Bench) -> Block:
+        """So that a new run does not ask again for what an earlier one was given."""
+        done = [
+            f"{request.asks.action.command}\n{clip(outcome_of(bench, request), MAX_FAILURE_CHARS)}"
+            for request in views.requests(self.job.journal, ticket=self.job.id, state="closed")
+            if request.asks.action and request.verdict and self.agent != "reviewer"
+        ]
+        return Block("earlier_requests", "\n\n".join(done))
+
     def _operator_words(self) -> Block:
         """Everything that the operator has said about the ticket. The reviewer gets none of the developer's words."""
         said = []
@@ -79,6 +99,8 @@ class Assignment:
                 said.append(f"Rejected an earlier change: {request.reply}")
             elif asks.kind == "question" and request.reply and self.agent != "reviewer":
                 said.append(f"Was asked: {asks.detail}\nReplied: {request.reply}")
+            elif asks.cause.startswith("instruction:") and request.verdict == "approved":
+                said.append(f"Allowed following this: {asks.title}")
             elif request.verdict == "answered":
                 said.append(f"Said: {request.reply}")
         return Block("operator", "\n\n".join(said))

@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from shiftline.config import Config
 from shiftline.engine.timetable import on_duty
 from shiftline.journal import views
-from shiftline.journal.events import Built, Postponed
+from shiftline.journal.events import Allowance, Built, Postponed
 from shiftline.journal.store import Journal
 from shiftline.models.budget import purse
 from shiftline.vault.board import Board
@@ -21,7 +21,10 @@ DRAINED = ("building", "ready", "idea")
 
 @dataclass(frozen=True)
 class Situation:
-    """Everything that decides what runs. `halt` is why nothing may; `begun` are ready tickets that are rework."""
+    """Everything that decides what runs.
+
+    `halt` is why nothing may, `begun` are ready tickets that are rework, and `disputed` notes with two versions.
+    """
 
     board: Board
     config: Config
@@ -31,6 +34,7 @@ class Situation:
     merges_waiting: int
     on_duty: bool
     halt: str | None
+    disputed: Mapping[str, str]
 
 
 def situation(journal: Journal, config: Config, board: Board) -> Situation:
@@ -42,13 +46,17 @@ def situation(journal: Journal, config: Config, board: Board) -> Situation:
         if entry.seq > (places.get(event.ticket, views.Place()).seq or 0)
     }
     ready = (card.id for card in board.cards if card.lane == "ready" and card.id in places)
+    waiting = views.unsettled(journal)
     return Situation(
         board=board,
         config=config,
         places=places,
-        postponed={ticket: event for ticket, event in postponed.items() if event.until > now},
+        postponed={
+            ticket: event for ticket, event in postponed.items() if event.until > now and event.config == config.digest
+        },
         begun=frozenset(ticket for ticket in ready if ticket and journal.latest(Built, ticket)),
-        merges_waiting=sum(request.asks.kind == "merge" for request in views.unsettled(journal)),
+        merges_waiting=sum(request.asks.kind == "merge" for request in waiting),
+        disputed={copy.path: request.id for request in waiting for copy in request.asks.copies},
         on_duty=on_duty(config.clock, now),
         halt=_halt(journal, config),
     )
@@ -60,6 +68,12 @@ def day_cause(journal: Journal, config: Config) -> str:
     return f"spend:day:{today.key}:{today.usd}:{today.tokens}"
 
 
+def spend_cause(config: Config, more: Allowance) -> str:
+    """Names a run's or ticket's budget as it is configured, so that an edited limit ends the wait."""
+    limits = (getattr(config.budget, f"{more.scope}_{unit}") for unit in ("usd", "tokens"))
+    return f"spend:{more.key}:{':'.join(map(str, limits))}"
+
+
 def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None:
     """Why the line does not start on a ticket; None if it may."""
     if card.problem or card.id is None:
@@ -68,6 +82,8 @@ def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None
         return _resting(card, now.places.get(card.id, views.Place()))
     if card.lane != "building" and (awaited := now.board.awaited(card)):
         return "it waits for " + ", ".join(f"{other.id} ({other.lane or 'unreadable'})" for other in awaited)
+    if card.path in now.disputed:
+        return f"its note has two versions ({now.disputed[card.path]})"
     if now.halt:
         return now.halt
     if later := now.postponed.get(card.id):

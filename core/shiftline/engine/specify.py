@@ -24,8 +24,7 @@ def specify(job: Job) -> None:
             lambda spec, bench: (spec, spec.accepted_criteria(bench)),
         )
     spec = sections.contained(redact(handoff.spec))
-    entries = job.journal.entries([SpecWritten], ticket=job.id)
-    planned = [entry.event for entry in entries if isinstance(entry.event, SpecWritten)]
+    planned = job.journal.events(SpecWritten, ticket=job.id)
 
     def write(note: Note) -> Note:
         """What a planner wrote before is replaced. What the operator wrote stays."""

@@ -1,8 +1,12 @@
 """When the line wakes, and when it is on duty."""
 
+import time
 from datetime import datetime
 
 from shiftline.config import Clock
+
+_FIRST_DELAY_SECONDS = 5
+_LONGEST_DELAY_SECONDS = 900
 
 
 def next_wake(clock: Clock, after: float) -> float:
@@ -21,3 +25,34 @@ def within(hours: str, clock: Clock, moment: float) -> bool:
 
 def on_duty(clock: Clock, moment: float) -> bool:
     return clock.hours is None or within(clock.hours, clock, moment)
+
+
+def delay_after(failures: int) -> float:
+    """How long to leave something that has failed this often before."""
+    return float(min(_FIRST_DELAY_SECONDS * 2 ** min(failures, 20), _LONGEST_DELAY_SECONDS))
+
+
+class Alarm:
+    """Rings at once, and then at each scheduled moment. However far the clock jumps, that is one ring."""
+
+    def __init__(self) -> None:
+        self._since: float | None = None
+
+    def rings(self, clock: Clock, now: float) -> bool:
+        since, self._since = self._since, now
+        return since is None or next_wake(clock, since) <= now
+
+
+class Backoff:
+    def __init__(self) -> None:
+        self._failures, self._until = 0, 0.0
+
+    @property
+    def over(self) -> bool:
+        return time.monotonic() >= self._until
+
+    def fail(self) -> None:
+        self._failures, self._until = self._failures + 1, time.monotonic() + delay_after(self._failures)
+
+    def clear(self) -> None:
+        self._failures, self._until = 0, 0.0

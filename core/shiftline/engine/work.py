@@ -4,22 +4,20 @@ import time
 from contextlib import suppress
 
 from shiftline.agents.stops import GaveUp, NeedsOperator
-from shiftline.boundary.trees import SetupFailed
+from shiftline.disk import blame_disk
 from shiftline.engine.build import build
 from shiftline.engine.job import Job
-from shiftline.engine.schedule import day_cause
+from shiftline.engine.schedule import day_cause, spend_cause
 from shiftline.engine.specify import specify
-from shiftline.errors import Interrupted, Later, ShiftlineError
-from shiftline.gate.decisions import MODEL
-from shiftline.gate.requests import open_request
+from shiftline.engine.timetable import delay_after
+from shiftline.errors import Interrupted, Later, SharedFailure, ShiftlineError
+from shiftline.gate.causes import MODEL
 from shiftline.journal import views
+from shiftline.journal.asking import open_request
 from shiftline.journal.events import LINE, Built, PauseSet, Postponed, RequestOpened, RunEnded, RunSuspended
 from shiftline.models.budget import BudgetReached
 from shiftline.models.client import Misconfigured
 from shiftline.vault.history import VaultBusy
-
-_FIRST_DELAY_SECONDS = 5
-_LONGEST_DELAY_SECONDS = 900
 
 
 def work(job: Job) -> None:
@@ -28,6 +26,8 @@ def work(job: Job) -> None:
         try:
             (specify if job.card.lane == "idea" else build)(job)
         except (ShiftlineError, NeedsOperator, Interrupted) as stop:
+            if isinstance(stop, ShiftlineError) and not isinstance(stop, GaveUp):
+                blame_disk(stop, job.trees.state, job.trees.vault)
             if not job.superseded():
                 _handle(job, stop)
 
@@ -54,21 +54,21 @@ def _handle(job: Job, stop: Exception) -> None:
             cause = day_cause(journal, job.trees.config)
             open_request(journal, RequestOpened(kind="spend", cause=cause, title=str(stop), allowance=more))
         case BudgetReached(allowance=more):
-            cause = f"spend:{more.key}"
+            cause = spend_cause(job.trees.config, more)
             job.lanes.block(
                 job.card, RequestOpened(ticket=job.id, kind="spend", cause=cause, title=str(stop), allowance=more)
             )
         case Misconfigured():
-            advice = "Mend it, and restart the engine if its environment changed. `shiftline doctor` tries the model."
+            advice = f"Mend the config, or the key in {job.trees.config.clock.env_file}. `shiftline doctor` tries it."
             with journal.transaction():
                 request = open_request(
                     journal, RequestOpened(kind="failure", cause=MODEL, title=str(stop), detail=advice)
                 )
                 if not views.pause(journal):
                     journal.append(PauseSet(paused=True, by=LINE, reason=f"the model cannot be used ({request})"))
-        case SetupFailed():
+        case SharedFailure():
             job.lanes.block(
-                job.card, RequestOpened(kind="failure", cause=f"setup:{stop.key}", title=str(stop), detail=stop.output)
+                job.card, RequestOpened(kind="failure", cause=stop.cause, title=str(stop), detail=stop.detail)
             )
         case Later() | VaultBusy():
             _postpone(job, str(stop), stop.until if isinstance(stop, Later) else None)
@@ -81,8 +81,14 @@ def _postpone(job: Job, reason: str, until: float | None) -> None:
     times = len(
         job.journal.entries([Postponed], ticket=job.id, after=max([job.epoch or 0, *(e.seq for e in built)]), last=20)
     )
-    delay = min(_FIRST_DELAY_SECONDS * 2**times, _LONGEST_DELAY_SECONDS)
-    job.journal.append(Postponed(ticket=job.id, until=until or time.time() + delay, reason=reason))
+    job.journal.append(
+        Postponed(
+            ticket=job.id,
+            until=until or time.time() + delay_after(times),
+            reason=reason,
+            config=job.trees.config.digest,
+        )
+    )
 
 
 def _live_run(job: Job) -> views.Run | None:

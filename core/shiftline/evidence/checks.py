@@ -6,6 +6,7 @@ from shiftline.boundary.process import clip
 from shiftline.boundary.sandbox import Command
 from shiftline.boundary.trees import Trees
 from shiftline.config import Config
+from shiftline.disk import ensure_room
 from shiftline.journal.events import CheckResult
 from shiftline.vault.sections import Criterion
 
@@ -33,6 +34,8 @@ def run_checks(
                 before_each()
                 seen[command] = trees.sandbox.run(tree, Command(command, services=True, cancelled=cancelled))
             result = seen[command]
+            if not result.ok:
+                ensure_room(trees.state)
             output = clip(str(result), _PASSED_OUTPUT_CHARS) if result.ok else str(result)
             seconds = round(result.seconds, 2)
             results.append(

@@ -7,7 +7,7 @@ from pathspec import GitIgnoreSpec
 from shiftline.journal.events import Evidence
 
 MEANINGS = {
-    "checks-changed": "it touches CI, test or lint settings, or AGENTS.md",
+    "checks-changed": "it touches CI, test, lint or staging settings, or AGENTS.md",
     "out-of-scope": "it touches files that the spec does not name",
     "unreviewed": "the reviewer gave no valid review",
 }
@@ -29,11 +29,12 @@ def touches_ci(paths: Sequence[str]) -> bool:
     return any(GitIgnoreSpec.from_lines(_CI).match_files(paths))
 
 
-def flags(evidence: Evidence, scope: Sequence[str]) -> list[str]:
+def flags(evidence: Evidence, scope: Sequence[str], deploys: Sequence[str] = ()) -> list[str]:
+    """`deploys` are the changed files that the staging command runs."""
     paths = [file.path for file in evidence.files]
     named = GitIgnoreSpec.from_lines(f"/{pattern}" for pattern in scope)
     raised = {
-        "checks-changed": any(GitIgnoreSpec.from_lines(_DECIDES_A_PASS).match_files(paths)),
+        "checks-changed": bool(deploys) or any(GitIgnoreSpec.from_lines(_DECIDES_A_PASS).match_files(paths)),
         "out-of-scope": bool(scope) and not all(path in scope or named.match_file(path) for path in paths),
         "unreviewed": evidence.review == "unreviewed",
     }

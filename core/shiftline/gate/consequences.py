@@ -1,23 +1,53 @@
 """What each decision on a request would do, in the words that the operator is shown before making it."""
 
-from shiftline.gate.decisions import DROPPED, MODEL
+from shiftline.gate import causes
 from shiftline.journal.events import RequestOpened, Verdict
 from shiftline.models.prices import dollars
+from shiftline.vault.merging import CONFLICTS
 
 _SHELVE = "moves the ticket to backlog"
+_DISMISS = "dismisses this"
+_BY_CAUSE: dict[str, dict[Verdict, str]] = {
+    causes.MODEL: {"approved": "resumes the line", "rejected": "leaves the line paused"},
+    causes.DROPPED: {"approved": "goes on without it", "rejected": _SHELVE},
+    causes.SURFACED: {"approved": "adds a ticket to do what it says", "rejected": _DISMISS},
+    causes.REVERT: {
+        "approved": "lands the revert below, and moves the ticket to backlog",
+        "rejected": "keeps the merge",
+    },
+    causes.STALLED: {"approved": _DISMISS, "rejected": _DISMISS},
+    causes.UNKNOWN: {
+        "approved": "lets the agent go on, knowing only this",
+        "answered": "lets it go on with what you found",
+        "rejected": _SHELVE,
+    },
+}
 
 
 def consequences(asks: RequestOpened) -> dict[Verdict, str]:
     if asks.evidence:
-        return {"approved": f"merges {(asks.commit or '')[:7]}", "rejected": "sends it back with your reason"}
+        return {
+            "approved": f"merges {(asks.commit or '')[:7]} into {asks.evidence.into}",
+            "rejected": "sends it back with your reason",
+        }
     if asks.kind == "question":
         return {"answered": "lets the run go on", "rejected": "lets it go on with your reason instead"}
     if more := asks.allowance:
         amount = dollars(more.usd) if more.usd else f"{more.tokens:,} tokens"
         rejected = "leaves the line waiting until tomorrow" if more.scope == "day" else _SHELVE
         return {"approved": f"allows {amount} more for this {more.scope}", "rejected": rejected}
-    if asks.cause == MODEL:
-        return {"approved": "resumes the line", "rejected": "leaves the line paused"}
-    if asks.cause.startswith(DROPPED):
-        return {"approved": "goes on without it", "rejected": _SHELVE}
+    if asks.action:
+        where = "once, on this machine, with your rights" if asks.action.on_host else "in the sandbox, with the network"
+        return {"approved": f"runs the command {where}", "rejected": "runs nothing; the agent gets your reason"}
+    if asks.copies:
+        added = [copy.copy_path for copy in asks.copies if not copy.copy_path.startswith(CONFLICTS)]
+        steps = ["takes the other version"] * (len(added) < len(asks.copies)) + ["gives the second a new id"] * bool(
+            added
+        )
+        return {"approved": " and ".join(steps), "rejected": "leaves both files as they are"}
+    for start, effects in _BY_CAUSE.items():
+        if asks.cause.startswith(start):
+            return effects
+    if asks.kind == "instruction":
+        return {"approved": "lets the agent follow it, inside the sandbox", "rejected": "tells the agent not to"}
     return {"approved": "tries again", "answered": "tries again with your advice", "rejected": _SHELVE}

@@ -3,20 +3,34 @@
 from collections.abc import Callable
 from functools import partial
 
+from shiftline.boundary.process import clip
 from shiftline.boundary.trees import Trees
+from shiftline.disk import blame_disk
 from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.gate.actions import follow_up, perform
+from shiftline.gate.causes import DROPPED, MODEL, REVERT, SURFACED
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.merge import Merge
+from shiftline.gate.production import revert
 from shiftline.gate.requests import find_request
 from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, BudgetRaised, PauseSet, RequestClosed, RequestReopened, SentBack
+from shiftline.journal.events import (
+    LINE,
+    OPERATOR,
+    ActionEnded,
+    BudgetRaised,
+    PauseSet,
+    Posted,
+    RequestClosed,
+    RequestReopened,
+    SentBack,
+)
 from shiftline.journal.views import Request
+from shiftline.vault.merging import CONFLICTS
 from shiftline.vault.notes import Note
 from shiftline.vault.tickets import Card, ticket_id
 
-# The causes of requests whose decision does more than release a ticket.
-DROPPED = "dropped"
-MODEL = "model"
+_RESULT_CHARS = 600
 
 
 def carry_out(lanes: Lanes, trees: Trees, request: Request, cancelled: Callable[[], bool]) -> None:
@@ -27,11 +41,19 @@ def carry_out(lanes: Lanes, trees: Trees, request: Request, cancelled: Callable[
             Merge(lanes, trees, request, asks.commit, asks.evidence, cancelled).carry_out()
         elif asks.kind == "merge":
             _reject_merge(lanes, request)
-        else:
+        elif request.verdict != "approved":
             _release(lanes, request)
+        elif asks.action:
+            _return_result(lanes, request, perform(lanes.journal, trees, request, asks.action, cancelled))
+        elif asks.cause.startswith(REVERT):
+            revert(lanes, trees, request, cancelled)
+        else:
+            with lanes.vault.locked():
+                _release(lanes, request, _follow_through(lanes, request))
     except Interrupted:
         pass
     except ShiftlineError as error:
+        blame_disk(error, trees.state, trees.vault)
         reopen(lanes, request, str(error))
 
 
@@ -57,11 +79,40 @@ def _reject_merge(lanes: Lanes, request: Request) -> None:
             )
 
 
-def _release(lanes: Lanes, request: Request) -> None:
+def _return_result(lanes: Lanes, request: Request, ended: ActionEnded) -> None:
+    """The ticket goes on with the result, unless nobody knows what it was."""
+    journal, unknown = lanes.journal, follow_up(lanes.journal, request)
+    text = f"{ended.text}\n{clip(ended.output.strip(), _RESULT_CHARS)}".strip()
+    closes = RequestClosed(ticket=request.ticket, request=request.id, outcome=ended.outcome, text=text)
+    with lanes.vault.locked():
+        for card in _waiting(lanes, request):
+            lane = "blocked" if unknown else views.place(journal, card.id or "").source or "ready"
+            return lanes.move(card, lane, LINE, ended.text, closes=closes, opens=unknown)
+        return journal.append(closes, Posted(ticket=request.ticket, sender=LINE, text=ended.text))
+
+
+def _follow_through(lanes: Lanes, request: Request) -> str:
+    """What an approval changes in the vault. Each step looks first whether it has been taken."""
+    asks, vault, said = request.asks, lanes.vault, []
+    if asks.cause.startswith(SURFACED):
+        title = f"Follow the instruction of {request.id}"
+        card = next((card for card in vault.board().cards if card.title == title), None)
+        card = card or lanes.add(title, f"{asks.detail}\n\nThe operator approved acting on it.", {"lane": "idea"}, LINE)
+        said.append(f"Added {card.id} to idea.")
+    for copy in asks.copies:
+        if not copy.copy_path.startswith(CONFLICTS):
+            if any(copy.copy_path in paths for paths in vault.board().duplicates.values()):
+                said.append(f"{copy.copy_path} is now {lanes.give_id(copy.copy_path)}.")
+        elif vault.replace_with(copy.path, copy.copy_path):
+            said.append(f"{copy.path} is now the other version.")
+    return " ".join(said)
+
+
+def _release(lanes: Lanes, request: Request, done: str = "") -> None:
     """Send each ticket that is blocked on this request on its way, then close it."""
     journal, asks = lanes.journal, request.asks
-    shelve = request.verdict == "rejected" and asks.kind in ("failure", "spend")
-    moved = []
+    shelve = request.verdict == "rejected" and asks.kind in ("failure", "spend") and not asks.action
+    moved = [done] if done else []
     with lanes.vault.locked():
         for card in _waiting(lanes, request):
             lane = "backlog" if shelve else views.place(journal, card.id or "").source or "ready"

@@ -10,7 +10,7 @@ from shiftline.git import Git
 def land(mirror: Mirror, merge: str, base: str) -> bool:
     """Move the base branch from `base` to `merge`. False if it is no longer at `base`."""
     try:
-        if checkout := _checkout_of_base(mirror):
+        if checkout := checkout_of(mirror, mirror.product.base):
             _fast_forward(checkout, mirror, merge, base)
         else:
             mirror.push(merge, mirror.product.base, expected=base)
@@ -23,8 +23,8 @@ def land(mirror: Mirror, merge: str, base: str) -> bool:
     return True
 
 
-def _checkout_of_base(mirror: Mirror) -> Git | None:
-    """The operator's work tree that has the base checked out. Moving the branch alone would show there as a revert."""
+def checkout_of(mirror: Mirror, branch: str) -> Git | None:
+    """The operator's work tree that has a branch checked out. Moving the branch alone would show there as a revert."""
     repo = Path(mirror.product.repo)
     if not (repo.is_absolute() and repo.is_dir()):
         return None
@@ -32,7 +32,7 @@ def _checkout_of_base(mirror: Mirror) -> Git | None:
     for field in Git(repo).names("worktree", "list", "--porcelain", "-z"):
         if field.startswith("worktree "):
             folder = Path(field.removeprefix("worktree "))
-        elif field == f"branch refs/heads/{mirror.product.base}":
+        elif field == f"branch refs/heads/{branch}":
             return Git(folder)
     return None
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from shiftline.errors import Interrupted
-from shiftline.gate.requests import open_request
 from shiftline.journal import views
+from shiftline.journal.asking import open_request
 from shiftline.journal.events import (
     OPERATOR,
     RequestClosed,

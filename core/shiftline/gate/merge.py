@@ -1,8 +1,10 @@
 """Carrying out an approved merge. The approval is checked again, and only a tree that passed its checks lands."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
+from shiftline.boundary.dependencies import setup_for
 from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.trees import Trees
 from shiftline.boundary.workspace import discard_workspace
@@ -14,7 +16,8 @@ from shiftline.gate.lanes import Lanes
 from shiftline.gate.requests import find_request
 from shiftline.journal.events import LINE, Built, Checked, Evidence, Merged, RequestClosed, SentBack
 from shiftline.journal.views import Request
-from shiftline.vault.tickets import Ticket
+from shiftline.vault.store import Vault
+from shiftline.vault.tickets import Card, Ticket
 
 _TRIES = 5
 TICKET_CHANGED = "the ticket was edited after this change was built"
@@ -26,6 +29,15 @@ def void_for_edit(lanes: Lanes, ticket: Ticket, request: Request) -> None:
     closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
     sent_back = SentBack(ticket=ticket.id, by=LINE, headline=TICKET_CHANGED)
     lanes.move(ticket.card, "ready", LINE, TICKET_CHANGED, closes=closes, sent_back=sent_back)
+
+
+def marked_if_stale(vault: Vault, request: Request) -> Request:
+    """Until an engine voids it, a request whose ticket was edited says so, and saves the operator reading it."""
+    if request.state == "open" and request.asks.digest and request.asks.path:
+        with suppress(ShiftlineError):
+            if vault.ticket(Card(request.asks.path, request.ticket, "")).digest != request.asks.digest:
+                return replace(request, result=f"Out of date: {TICKET_CHANGED}, so it will go back to the developer.")
+    return request
 
 
 @dataclass(frozen=True)
@@ -105,7 +117,8 @@ class Merge:
         wanted = [command for _, command, _ in commands(self.trees.config, ticket.criteria)]
         if mirror.git.is_ancestor(base, self.commit) and wanted == [check.command for check in self.evidence.checks]:
             return merge
-        results = run_checks(self.trees, merge, base, ticket.criteria, cancelled=self.cancelled)
+        setup = setup_for(self.trees, self.lanes.journal, ticket.id, base)
+        results = run_checks(self.trees, merge, setup, ticket.criteria, cancelled=self.cancelled)
         self.lanes.journal.append(Checked(ticket=ticket.id, commit=merge, results=results))
         if failed := failures(results):
             self._send_back(ticket, f"merged with today's {name}, {failed}", check_report(results))
@@ -126,9 +139,10 @@ class Merge:
         journal, request = self.lanes.journal, self.request.id
         earlier = journal.latest(Merged, ticket.id)
         if not (earlier and earlier.request == request):
-            journal.append(Merged(ticket=ticket.id, request=request, commit=self.commit, merge=merge))
+            watched = bool(self.trees.config.live.production)
+            journal.append(Merged(ticket=ticket.id, request=request, commit=self.commit, merge=merge, watched=watched))
         where = f"into {self.trees.config.product.base} as {merge[:7]}"
         closes = RequestClosed(ticket=ticket.id, request=request, outcome="done", text=f"Merged {ticket.id} {where}.")
-        self.lanes.move(ticket.card, "done", LINE, f"merged {where}", closes=closes)
         discard_workspace(self.trees, ticket.id)
         self.trees.mirror.forget(ticket.id)
+        self.lanes.move(ticket.card, "done", LINE, f"merged {where}", closes=closes)

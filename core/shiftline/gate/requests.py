@@ -1,32 +1,14 @@
-"""Opening requests, one a cause, and recording the operator's decisions. Carrying them out is the engine's."""
+"""Recording the operator's decisions. Carrying them out is the engine's."""
 
 import re
 
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.events import RequestClosed, RequestDecided, RequestOpened, Verdict
+from shiftline.journal.events import RequestDecided, Verdict
 from shiftline.journal.store import Journal
 from shiftline.vault.tickets import ticket_id
 
 MAX_REPLY_CHARS = 30_000
-
-
-def open_request(journal: Journal, request: RequestOpened, *, once: bool = False) -> str:
-    """The id of the request for this cause, opened now if none is waiting. With `once`, a settled one counts too."""
-    with journal.transaction():
-        for earlier in views.requests(journal, cause=request.cause):
-            if once or earlier.state != "closed":
-                return earlier.id
-        name = views.next_id(journal, "requests", "R")
-        journal.append(request.model_copy(update={"request": name}))
-        return name
-
-
-def withdraw(journal: Journal, cause: str, reason: str) -> None:
-    """Close a request whose cause has gone away by itself."""
-    with journal.transaction():
-        for request in views.requests(journal, cause=cause, state="open"):
-            journal.append(RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=reason))
 
 
 def find_request(journal: Journal, typed: str) -> views.Request:
@@ -45,7 +27,10 @@ def decide(journal: Journal, typed: str, verdict: Verdict, text: str, by: str) -
         request = find_request(journal, typed)
         if request.state != "open":
             fate = "void" if request.outcome == "void" else f"already {request.verdict}"
-            raise ShiftlineError(f"{request.id} is {fate}. {request.result}".strip())
+            newer = [one.id for one in views.unsettled(journal, ticket=request.ticket or "") if one.id != request.id]
+            then = f" What came of it: {request.result}" * bool(request.result)
+            now = f" {request.ticket} now has {newer[0]}." if newer else ""
+            raise ShiftlineError(f"{request.id} is {fate}.{then}{now}")
         if request.asks.kind == "question" and verdict == "approved":
             raise ShiftlineError(f'{request.id} is a question. Use `shiftline answer {request.id} "…"`.')
         if request.asks.kind not in ("question", "failure") and verdict == "answered":

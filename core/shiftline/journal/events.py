@@ -9,7 +9,7 @@ RequestKind = Literal[
     "instruction", "question", "fact", "contradiction", "failure",
 ]  # fmt: skip
 Verdict = Literal["approved", "rejected", "answered"]
-Outcome = Literal["done", "failed", "void"]
+Outcome = Literal["done", "failed", "void", "unknown"]
 Scope = Literal["run", "ticket", "day"]
 OPERATOR = "operator"
 LINE = "line"
@@ -44,15 +44,27 @@ class FileChange(Record):
     binary: bool = False
 
 
+class Sighting(Record):
+    """What the staging command did, or what an address showed."""
+
+    stage: Literal["staging", "preview", "production"]
+    passed: bool
+    text: str
+    detail: str = ""
+
+
 class Evidence(Record):
-    """What code saw of a change on a clean checkout."""
+    """What code saw of a change on a clean checkout. `held` is why it was not pushed."""
 
     base: str
     branch: str
     pushed: bool
+    held: str = ""
+    into: str = "the base"
     files: list[FileChange]
     checks: list[CheckResult]
     unchecked: list[str] = []
+    live: list[Sighting] = []
     review: Literal["pass", "unreviewed"]
     findings: list[Finding] = []
     summary: str
@@ -69,6 +81,22 @@ class Allowance(Record):
     key: str
     usd: float = 0
     tokens: int = 0
+
+
+class Action(Record):
+    """What an approval runs, and where. In the sandbox it has the network; on the host, all the operator's rights."""
+
+    command: str
+    folder: str
+    on_host: bool = True
+    then: str = ""
+
+
+class Copy(Record):
+    """The other version of a note that was changed in two places."""
+
+    path: str
+    copy_path: str
 
 
 class Event(Record):
@@ -91,6 +119,13 @@ class TicketMoved(Event):
 class Posted(Event):
     sender: str
     to: str | None = None
+    text: str
+
+
+class Announced(Event):
+    """A line on the bus that is said once for its `key`."""
+
+    key: str
     text: str
 
 
@@ -131,11 +166,37 @@ class Merged(Event):
     request: str
     commit: str
     merge: str
+    watched: bool = False
+
+
+class Sighted(Event):
+    commit: str
+    sightings: list[Sighting]
+
+
+class ActionStarted(Event):
+    request: str
+
+
+class ActionEnded(Event):
+    request: str
+    outcome: Outcome
+    text: str
+    output: str = ""
+
+
+class SetupApproved(Event):
+    """`commit` is the base with the manifests that the operator approved."""
+
+    commit: str
 
 
 class Postponed(Event):
+    """It holds only under the config of this digest, since an edit may be the remedy."""
+
     until: float
     reason: str
+    config: str = ""
 
 
 class RunStarted(Event):
@@ -204,7 +265,10 @@ class BudgetRaised(Event):
 
 
 class RequestOpened(Event):
-    """`cause` identifies what is being asked, so that one cause makes one request."""
+    """`cause` identifies what is being asked, so that one cause makes one request.
+
+    With a `base`, the request is about the change from there to `commit`.
+    """
 
     request: str = ""
     kind: RequestKind
@@ -214,9 +278,13 @@ class RequestOpened(Event):
     by: str = LINE
     commit: str | None = None
     digest: str | None = None
+    path: str | None = None
     flags: list[str] = []
     evidence: Evidence | None = None
     allowance: Allowance | None = None
+    base: str | None = None
+    action: Action | None = None
+    copies: list[Copy] = []
 
 
 class RequestDecided(Event):
@@ -257,3 +325,33 @@ class PauseSet(Event):
 
 class EngineStopAsked(Event):
     pass
+
+
+class EngineStarted(Event):
+    """`may_sleep` is why the machine could not be kept awake."""
+
+    may_sleep: str | None = None
+
+
+class BoundarySet(Event):
+    """The boundary's settings as the engine now applies them, and how they differ from the last."""
+
+    settings: dict[str, str]
+    changes: list[str]
+
+
+class BoundarySeen(Event):
+    settings: dict[str, str]
+
+
+class Stalled(Event):
+    """Each cause for which work lies untouched, with when it was first seen."""
+
+    since: dict[str, float]
+
+
+class Notified(Event):
+    """`target` is a digest of the address."""
+
+    target: str
+    requests: list[str]

@@ -38,7 +38,8 @@ def apply(db: sqlite3.Connection, seq: int, at: float, event: e.Event) -> None:
 _STATEMENTS: dict[type[e.Event], str] = {
     e.TicketMoving: """INSERT INTO lanes (ticket, moving) VALUES (:ticket, :json)
         ON CONFLICT (ticket) DO UPDATE SET moving = :json""",
-    e.TicketMoved: "INSERT OR REPLACE INTO lanes VALUES (:ticket, :target, :seq, :source, :request, NULL)",
+    e.TicketMoved: """INSERT OR REPLACE INTO lanes VALUES (:ticket, :target, :seq,
+        iif(:source = :target, (SELECT source FROM lanes WHERE ticket = :ticket), :source), :request, NULL)""",
     e.RequestOpened: """INSERT INTO requests (id, seq, at, ticket, cause, opened, state, reply, result)
         VALUES (:request, :seq, :at, :ticket, :cause, :json, 'open', '', '')""",
     e.RequestDecided: """UPDATE requests SET state = 'decided', verdict = :verdict, reply = :text, decided = :seq,
@@ -68,6 +69,10 @@ def _bus_line(event: e.Event) -> tuple[str, str | None, str] | None:
             return event.by, None, f"{path}: {event.note}" if event.note else path
         case e.Posted():
             return event.sender, event.to, event.text
+        case e.Announced():
+            return e.LINE, None, event.text
+        case e.BoundarySet() if event.changes:
+            return e.LINE, None, f"the boundary changed: {'; '.join(event.changes)}"
         case e.PauseSet():
             verb = "paused the line" if event.paused else "resumed the line"
             return event.by, None, f"{verb}: {event.reason}" if event.reason else verb

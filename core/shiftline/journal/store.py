@@ -1,5 +1,6 @@
 """The journal's SQLite file: its schema, its version, and appending and reading events."""
 
+import json
 import sqlite3
 import threading
 import time
@@ -15,7 +16,7 @@ from filelock import FileLock
 from shiftline.errors import ShiftlineError
 from shiftline.journal import projections
 from shiftline.journal.events import Event
-from shiftline.redact import redact
+from shiftline.redact import redacted
 
 E = TypeVar("E", bound=Event)
 
@@ -77,7 +78,7 @@ class Journal:
     def append(self, *events: Event) -> None:
         with self.transaction():
             for event in events:
-                at, data = time.time(), redact(event.model_dump_json())
+                at, data = time.time(), json.dumps(redacted(json.loads(event.model_dump_json())), ensure_ascii=False)
                 row = (at, type(event).__name__, event.ticket, data)
                 seq = self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
                 projections.apply(self._db, seq or 0, at, type(event).model_validate_json(data))
@@ -100,8 +101,11 @@ class Journal:
         return [_entry(row) for row in reversed(self.query(sql, after, *names, *filter(None, [ticket]), last))]
 
     def latest(self, kind: type[E], ticket: str | None = None) -> E | None:
-        events = (entry.event for entry in self.entries([kind], ticket=ticket, last=1))
-        return next((event for event in events if isinstance(event, kind)), None)
+        return next(iter(self.events(kind, ticket=ticket, last=1)), None)
+
+    def events(self, kind: type[E], *, ticket: str | None = None, after: int = 0, last: int = -1) -> list[E]:
+        entries = self.entries([kind], ticket=ticket, after=after, last=last)
+        return [entry.event for entry in entries if isinstance(entry.event, kind)]
 
     def head(self) -> int:
         """The number of the newest event."""

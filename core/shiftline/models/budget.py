@@ -54,7 +54,9 @@ class Purse:
         needed = worst_case(price, input_tokens, output_tokens) if price else 0.01
         usd = math.ceil(100 * (max(self.configured_usd, needed) + max(0, self.spent.usd - self.usd))) / 100
         used = f"{dollars(self.spent.usd)} of {dollars(self.usd)}"
-        return BudgetReached(f"The next call could pass {whose} budget: {used} is spent.", self._more(usd=usd))
+        return BudgetReached(
+            f"The next call could cost {dollars(needed)} and pass {whose} budget: {used} is spent.", self._more(usd=usd)
+        )
 
     def _more(self, usd: float = 0, tokens: int = 0) -> Allowance:
         return Allowance(scope=self.scope, key=self.key, usd=usd, tokens=tokens)
@@ -72,8 +74,6 @@ def purse(journal: Journal, config: Config, scope: Scope, key: str = "") -> Purs
     else:
         spent = views.spend(journal, run=key) if scope == "run" else views.spend(journal, ticket=key)
     usd, tokens = getattr(config.budget, f"{scope}_usd"), getattr(config.budget, f"{scope}_tokens")
-    raises = [
-        entry.event.allowance for entry in journal.entries([BudgetRaised]) if isinstance(entry.event, BudgetRaised)
-    ]
+    raises = [event.allowance for event in journal.events(BudgetRaised)]
     own = [allowance for allowance in raises if (allowance.scope, allowance.key) == (scope, key)]
     return Purse(scope, key, usd, tokens, usd + sum(a.usd for a in own), tokens + sum(a.tokens for a in own), spent)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
 from shiftline.config import Config, Model
+from shiftline.disk import patiently
 from shiftline.errors import Later
 from shiftline.journal.events import BackedOff, CallRefused, CallReserved, CallSettled
 from shiftline.journal.store import Journal
@@ -57,6 +58,7 @@ class Caller:
         prompt: Prompt,
         check: Callable[[], None],
         keep: Callable[[Reply], None],
+        cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
         """Ask the first of `models` that is up, and pass its reply to `keep`. `check` raises to give up."""
         give_up = time.time() + PATIENCE_SECONDS
@@ -75,7 +77,7 @@ class Caller:
                 time.sleep(0.1)
                 continue
             try:
-                if self.call_once(config, up[0], prompt, keep):
+                if self.call_once(config, up[0], prompt, lambda reply: patiently(lambda: keep(reply), cancelled)):
                     return
             except Unavailable as error:
                 self._back_off(up[0], error)
@@ -137,8 +139,8 @@ class Caller:
             self._journal.append(BackedOff(model=_address(model), until=0, failures=0, reason=""))
 
     def _outage(self, model: Model) -> BackedOff | None:
-        events = (entry.event for entry in reversed(self._journal.entries([BackedOff], last=50)))
-        latest = next((e for e in events if isinstance(e, BackedOff) and e.model == _address(model)), None)
+        events = reversed(self._journal.events(BackedOff, last=50))
+        latest = next((event for event in events if event.model == _address(model)), None)
         return latest if latest and latest.failures else None
 
     def _back_off(self, model: Model, error: Unavailable) -> None:

@@ -1,5 +1,6 @@
 """Tries everything that a night's work depends on, for real, and says how to mend what fails."""
 
+import os
 import re
 import uuid
 from collections.abc import Callable, Iterator
@@ -8,16 +9,21 @@ from typing import Literal
 
 from shiftline.agents.toolbox import tools_of
 from shiftline.agents.tools import Read
+from shiftline.boundary.hooks import Blocked, BrokenHook, Hooks, ToolUse
 from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.trees import SetupFailed, Trees
-from shiftline.config import CONFIG_NAME, Config
+from shiftline.config import CONFIG_NAME, HOOKED_TOOLS, Config
+from shiftline.engine.notify import send
+from shiftline.environment import env_path, notify_urls
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.checks import run_checks
 from shiftline.gate.lanes import Lanes
+from shiftline.git import Git
 from shiftline.models import client
 from shiftline.models.caller import Caller, Prompt
 from shiftline.redact import without_login
 from shiftline.vault.agents import ROLES, read_agent, read_contract
+from shiftline.vault.remote import Remote
 
 _TOOL_ADVICE = "The sandbox has no home folder. Name a missing tool's folder in `readable` and `path` under [boundary]."
 
@@ -30,7 +36,7 @@ class Diagnosis:
     detail: str = ""
 
 
-def examine(lanes: Lanes, equip: Callable[[], Trees]) -> Iterator[Diagnosis]:
+def examine(lanes: Lanes, equip: Callable[[], Trees], notify: bool = False) -> Iterator[Diagnosis]:
     yield from _trying("notes", _tickets(lanes))
     try:
         trees = equip()
@@ -39,6 +45,10 @@ def examine(lanes: Lanes, equip: Callable[[], Trees]) -> Iterator[Diagnosis]:
         return
     yield Diagnosis("config", "ok", CONFIG_NAME)
     yield from _trying("agents", _agents(lanes, trees.config))
+    yield from _keys(trees)
+    yield from _trying("hooks", _hooks(trees))
+    yield from _trying("vault remote", _remote(lanes, trees.config))
+    yield from _notifications(trees.config, notify)
     yield from (groundwork := [*_trying("git", _git(lanes, trees)), *_trying("sandbox", _sandbox(trees))])
     if all(found.state != "failed" for found in groundwork):
         yield from _trying("set-up", _checks(trees))
@@ -50,7 +60,7 @@ def _trying(name: str, steps: Iterator[Diagnosis]) -> Iterator[Diagnosis]:
     try:
         yield from steps
     except SetupFailed as error:
-        yield Diagnosis(name, "failed", f"{error} Mend product.setup.", _explained(error.output))
+        yield Diagnosis(name, "failed", f"{error} Mend product.setup.", _explained(error.detail))
     except ShiftlineError as error:
         yield Diagnosis(name, "failed", str(error))
 
@@ -73,6 +83,72 @@ def _agents(lanes: Lanes, config: Config) -> Iterator[Diagnosis]:
         for name in filter(None, (agent.model, agent.fallback)):
             config.model(name)
     yield Diagnosis("agents", "ok", ", ".join(ROLES))
+
+
+def _keys(trees: Trees) -> Iterator[Diagnosis]:
+    path = env_path(trees.vault, trees.config)
+    if path.exists():
+        if (
+            path.is_relative_to(trees.vault)
+            and Git(trees.vault).attempt("check-ignore", "--quiet", str(path)).code == 1
+        ):
+            yield Diagnosis("keys", "failed", f"git does not ignore {path}. Add it to .gitignore.")
+        elif path.stat().st_mode & 0o077:
+            yield Diagnosis("keys", "warning", f"others may read them. Run `chmod 600 {path}`.")
+        else:
+            yield Diagnosis("keys", "ok", str(path))
+    for name in trees.config.live.secrets:
+        if not os.environ.get(name):
+            yield Diagnosis("live", "failed", f"Staging needs ${name}, which is not set. Put it in {path}.")
+
+
+def _hooks(trees: Trees) -> Iterator[Diagnosis]:
+    """Each is shown a harmless call. Whether it objects is its own affair; it must give a verdict."""
+    hooks = trees.config.boundary.hooks
+    with trees.scratch() as folder:
+        file = str(folder / "README.md")
+        harmless = {
+            "command": "true",
+            "file_path": file,
+            "pattern": "a",
+            "content": "",
+            "old_string": "",
+            "new_string": "",
+        }
+        for hook in hooks:
+            use = ToolUse(next(filter(hook.matches, reversed(HOOKED_TOOLS))), harmless)
+            try:
+                Hooks(trees, folder, "doctor", folder / "transcript", lambda hook, what: None).ask(hook, use, "doctor")
+            except BrokenHook as error:
+                raise ShiftlineError(f"{error}\nUntil it is mended, it blocks every call.") from None
+            except Blocked:
+                pass
+    if hooks:
+        yield Diagnosis("hooks", "ok", ", ".join(hook.command for hook in hooks))
+
+
+def _remote(lanes: Lanes, config: Config) -> Iterator[Diagnosis]:
+    if config.vault.remote:
+        remote = Remote(lanes.vault, config.vault.remote)
+        remote.fetch()
+        remote.try_pushing()
+        engine = remote.engine().partition("\n")[0]
+        yield Diagnosis(
+            "vault remote",
+            "ok",
+            f"fetch and push work; the engine {f'is at {engine}' if engine else 'has not run yet'}",
+        )
+
+
+def _notifications(config: Config, really: bool) -> Iterator[Diagnosis]:
+    for number, url in enumerate(notify_urls(config), 1):
+        try:
+            send(url, f"{config.product_name}: a test" if really else None, "Requests will be announced here.")
+            yield Diagnosis(
+                "notify", "ok", f"address {number} {'took a test' if really else 'is valid; --notify tries it'}"
+            )
+        except ShiftlineError as error:
+            yield Diagnosis("notify", "failed", f"Address {number} of notify.urls {error}")
 
 
 def _git(lanes: Lanes, trees: Trees) -> Iterator[Diagnosis]:
@@ -134,5 +210,5 @@ def _model(lanes: Lanes, config: Config, name: str) -> Iterator[Diagnosis]:
     else:
         yield Diagnosis(f"model {name}", "warning", f"{model.name} answers, but did not call the tool it was asked to")
     if client.price_of(model) is None:
-        advice = f"Under [models.{name}], set price = {{ input = 0, output = 0 }} in dollars a million tokens."
+        advice = f"Under [models.{name}], set price = {{ input = …, output = … }} in dollars a million tokens."
         yield Diagnosis(f"model {name}", "warning", "its price is unknown, so tokens cap it and not money", advice)

@@ -71,6 +71,7 @@ def _config(root: Path, proposal: Proposal) -> str:
         "checks": proposal.checks,
         "models": {"default": {name: value for name, value in model.items() if value or name == "name"}},
         "budget": {"run_usd": 3, "ticket_usd": 10, "day_usd": 25},
+        **({"clock": {"keep_awake": False}} if proposal.demo else {}),
         "boundary": {"readable": readable, "path": [*path, *proposal.path]},
     }
     return f"# Run `shiftline doctor` after an edit: it tries every setting for real.\n\n{tomlkit.dumps(document)}"

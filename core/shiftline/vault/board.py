@@ -61,7 +61,8 @@ class Board:
         if card.problem or card.lane in FINISHED or not card.after:
             return None
         if missing := [name for name in card.after if name not in self._by_id]:
-            return f"`after` names {', '.join(missing)}, which does not exist; edit {card.path}"
+            verb = "do" if missing[1:] else "does"
+            return f"`after` names {', '.join(missing)}, which {verb} not exist; edit {card.path}"
         if cycle := self._cycle(card):
             return f"`after` goes in a circle ({' → '.join(cycle)}); remove one of these links"
         return None

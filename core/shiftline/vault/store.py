@@ -8,6 +8,7 @@ from filelock import FileLock, Timeout
 
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError
+from shiftline.git import LINE_IDENTITY
 from shiftline.vault import index
 from shiftline.vault.board import Board
 from shiftline.vault.history import History, VaultBusy
@@ -96,6 +97,20 @@ class Vault:
             name = self._next_id(used)
             self.edit(path, lambda note: note.with_field("id", name), f"Number {path} as {name}")
             return name
+
+    def replace_with(self, path: str, other: str) -> bool:
+        """Put one file in the place of another, whose last state stays in history. False if `other` is gone."""
+        with self.locked():
+            if not (self.root / other).is_file():
+                return False
+            content = (self.root / other).read_bytes()
+            self.history.prepare(path, content, f"Take the other version of {path}")
+            replace_file(self.root / path, content)
+            self.history.finish()
+            self.history.commit([other], f"Edit {other}", self.history.git.operator_identity())
+            (self.root / other).unlink()
+            self.history.commit([other], f"Remove {other}", LINE_IDENTITY)
+            return True
 
     def _next_id(self, used: Iterable[str]) -> str:
         names = [name for card in self.board().cards for name in (card.id, Path(card.path).name)]

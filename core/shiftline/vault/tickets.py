@@ -45,6 +45,11 @@ class Ticket:
     def spec(self) -> str:
         return sections.section(self.note, "Spec")
 
+    @property
+    def expect(self) -> str:
+        """Text that the live site shows once this ticket's change is there."""
+        return self.note.text("expect")
+
     @cached_property
     def criteria(self) -> list[sections.Criterion]:
         return sections.criteria(self.note)
@@ -53,7 +58,13 @@ class Ticket:
     def digest(self) -> str:
         """Changes when what the ticket asks for changes, but not with its lane, ticks or line ends."""
         lines = [re.sub(r"^(\s*[-*+] )\[[xX]\]", r"\1[ ]", line).rstrip() for line in self.note.body.split("\n")]
-        asked = [self.card.title, list(filter(None, lines)), self.card.decision, self.card.files]
+        asked = [
+            self.card.title,
+            list(filter(None, lines)),
+            self.card.decision,
+            self.card.files,
+            *filter(None, [self.expect]),
+        ]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:16]
 
 
@@ -91,6 +102,9 @@ def card_of(path: str, note: Note) -> Card:
     typed_id = note.word("id")
     if typed_id and not _ID.fullmatch(typed_id):
         raise note.error("id", f"`{typed_id}` is not an id such as T-12; remove the line to be given one")
+    if "lanes" in note.fields and "lane" not in note.fields:
+        raise note.error("lanes", "there is no field `lanes`. Did you mean `lane`?")
+    note.text("expect")
     heading = re.match(r"\s*# +(.+)", note.body)
     return Card(
         path=path,

@@ -22,7 +22,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, list[Any]] = {
     "Start": [start.demo, start.init, start.doctor],
     "Tickets": [tickets.add, tickets.list_, tickets.show, tickets.move],
-    "Engine": [engine.tick, engine.run, engine.stop, engine.pause, engine.resume],
+    "Engine": [engine.tick, engine.run, engine.service, engine.stop, engine.pause, engine.resume, engine.post],
     "Decide": [gate.inbox, gate.approve, gate.reject, gate.answer],
     "Look": [reports.status, reports.bus, reports.log],
 }

@@ -26,6 +26,8 @@ def print_inbox(line: Line) -> None:
         kind = (f"{asks.kind:<11} ", KIND_STYLES.get(asks.kind, "yellow"))
         flags = (f"  ! {', '.join(asks.flags)}" if asks.flags else "", "yellow")
         say(row((f"{request.id:<6}", "bold"), kind, f"{request.ticket or '':<6}", asks.title, flags))
+        if request.result:
+            say(plain(f"      {request.result}", "yellow"))
     hint = "`shiftline show ID` shows one; `approve`, `reject --why` or `answer` settles it."
     say(plain(hint, "dim") if requests else "Nothing waits for you.")
 

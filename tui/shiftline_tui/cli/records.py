@@ -15,7 +15,7 @@ def of_card(card: Card) -> Record:
 
 
 def of_request(request: Request) -> Record:
-    shown = {"kind", "ticket", "title", "commit", "flags", "detail", "by", "evidence", "allowance", "action"}
+    shown = {"kind", "ticket", "title", "commit", "flags", "detail", "by", "evidence", "allowance", "action", "copies"}
     state = {name: getattr(request, name) for name in ("at", "state", "verdict", "reply", "outcome", "result")}
     return {"id": request.id, **request.asks.model_dump(mode="json", include=shown), **state}
 

@@ -10,17 +10,26 @@ from shiftline.line import Line
 from shiftline.vault.tickets import ticket_id
 from shiftline_tui.cli import records
 from shiftline_tui.cli.common import JsonOption, LastOption, VaultOption, emit, say
-from shiftline_tui.status import summary, warnings
+from shiftline_tui.status import sleep_warning, summary, warnings
 from shiftline_tui.text import bus_row, moment, plain, row
 
 
-def status(as_json: JsonOption = False, vault: VaultOption = None) -> None:
+def status(
+    seen: Annotated[bool, typer.Option("--seen", help="Show changes to the boundary for the last time.")] = False,
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
     """Show whether the engine runs, what waits, and today's spend."""
     line = Line.find(vault)
     now = line.status()
+    if seen:
+        line.acknowledge(now.boundary_changes)
     if as_json:
         return emit(asdict(now))
     say(summary(now), *(plain(warning, "bold yellow") for warning in warnings(now)))
+    say(*(f"  {change}" for change in now.boundary_changes), *sleep_warning(now))
+    if now.boundary_changes and not seen:
+        say(plain("`shiftline status --seen` stops showing these.", "dim"))
     runs = line.runs(state="running") if now.on_duty else []
     return say(*(row((f"{run.id:<8}{run.agent:<10}", "cyan"), (f"{run.ticket} ", "bold"), run.doing) for run in runs))
 
@@ -37,7 +46,7 @@ def bus(
 
 
 def log(
-    name: Annotated[str | None, typer.Argument(metavar="[ID]", help="A ticket, or a run for its transcript.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="ID", help="A ticket, or a run for its transcript.")] = None,
     last: LastOption = 200,
     as_json: JsonOption = False,
     vault: VaultOption = None,
@@ -47,6 +56,8 @@ def log(
     if name and name.startswith("run-"):
         return _transcript(line, name, as_json)
     events = [records.of_entry(entry) for entry in line.log(name and ticket_id(name), last or -1)]
+    if name and not events:
+        line.card(name)
     if as_json:
         return emit(events)
     for event in events:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 import tempfile
 from dataclasses import asdict
@@ -59,7 +60,7 @@ def init(
     if not proposal.model:
         say(plain(f"No API key was found. Name a model under [models.default] in {CONFIG_NAME}.", "yellow"))
     return say(
-        f'Next: cd {shlex.quote(str(folder))}, then `shiftline doctor`, `shiftline add "TITLE"` and `shiftline tick`.'
+        f'Next: cd {shlex.quote(str(folder))}, then `shiftline doctor`, `shiftline add "TITLE"` and `shiftline run`.'
     )
 
 
@@ -77,6 +78,10 @@ def _confirm(proposal: Proposal, *, ask_setup: bool, ask_checks: bool, ask_model
 
 def doctor(
     renumber: Annotated[bool, typer.Option("--renumber", help="Give new ids to tickets that share one.")] = False,
+    unattended: Annotated[
+        bool, typer.Option("--unattended", help="Try it as a service would: no SSH agent, and none of your variables.")
+    ] = False,
+    notify: Annotated[bool, typer.Option("--notify", help="Send a test to each notification address.")] = False,
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
@@ -85,7 +90,7 @@ def doctor(
     with staged(Line.find(vault)) as line:
         for path, name in line.renumber().items() if renumber else ():
             say(f"{path} is now {name}. Check any `after` that meant it.", error=as_json)
-        for diagnosis in line.doctor():
+        for diagnosis in line.doctor(unattended=unattended, notify=notify):
             found.append(diagnosis)
             if not as_json:
                 mark, style = _MARKS[diagnosis.state]
@@ -98,7 +103,7 @@ def doctor(
 
 def demo(
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="Where to put it. Default: a temporary folder.")
+        Path | None, typer.Argument(metavar="DIR", help="Where to put it. Default: a temporary folder.")
     ] = None,
     headless: Annotated[bool, typer.Option("--headless", help="Print the run and leave the merges waiting.")] = False,
 ) -> None:
@@ -119,8 +124,9 @@ def demo(
             print_tick(line)
         say("")
         print_inbox(line)
+    program = "shiftline" if shutil.which("shiftline") else shlex.quote(str(Path(sys.argv[0]).absolute()))
     say(
         "",
         f"The demo stays in {line.vault.root.parent}. To go on with it:",
-        f"  cd {shlex.quote(str(line.vault.root))} && shiftline",
+        f"  cd {shlex.quote(str(line.vault.root))} && {program}",
     )

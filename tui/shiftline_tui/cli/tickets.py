@@ -98,7 +98,9 @@ def _show_ticket(line: Line, name: str, as_json: bool) -> None:
         line.runs(ticket=found.id or ""),
         line.spend(ticket=found.id or ""),
     )
-    waiting = [request for request in line.inbox() if request.ticket == found.id]
+    asked = line.requests(found.id or "")
+    waiting = [request for request in asked if request.state == "open"]
+    actions = [request for request in asked if request.asks.action and request.state == "closed"]
     if as_json:
         criteria = [asdict(criterion) for criterion in ticket.criteria] if ticket else []
         more = {"why": why, "body": body, "spec": ticket.spec if ticket else "", "criteria": criteria}
@@ -109,12 +111,19 @@ def _show_ticket(line: Line, name: str, as_json: bool) -> None:
                 "runs": list(map(asdict, runs)),
                 "spend": asdict(spent),
                 "requests": [r.id for r in waiting],
+                "actions": list(map(records.of_request, actions)),
             }
         )
     say(row((f"{found.id} {found.title}", "bold")), row((f"{found.lane or '?'}", "cyan"), f": {why}"))
     say(*(row((f"{request.id} {request.asks.kind}: ", "yellow"), request.asks.title) for request in waiting))
     after = f", after {', '.join(found.after)}" if found.after else ""
     say(plain(f"{found.path}, {found.priority} priority{after}", "dim"), *(["", body] if body else []))
+    for request in actions:
+        say(
+            "",
+            row((f"{request.id} {request.asks.kind}: ", "bold"), request.asks.title),
+            request.reply or request.result,
+        )
     if runs:
         say(
             "",

@@ -1,5 +1,6 @@
 """The room's dialogs. Each names its target, and Enter alone never approves."""
 
+from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
 from rich.console import RenderableType
@@ -9,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Input, Static
+from textual.widgets import Input, OptionList, Static
 
 from shiftline_tui.text import safe
 
@@ -57,6 +58,21 @@ class Write(Dialog[str]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if event.value.strip():
             self.dismiss(event.value)
+
+
+class Choose(Dialog[int]):
+    AUTO_FOCUS = "OptionList"
+    keys = "Enter choose   Esc cancel"
+
+    def __init__(self, title: str, options: Sequence[Text]) -> None:
+        super().__init__(title, Text("Which run?"))
+        self._options = options
+
+    def fields(self) -> ComposeResult:
+        yield OptionList(*self._options)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(event.option_index)
 
 
 class Help(Dialog[None]):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
+from rich.console import Group, RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -16,13 +17,13 @@ from textual.widgets import Static
 
 from shiftline.gate.consequences import consequences
 from shiftline.journal.events import Verdict
-from shiftline.journal.views import Request
+from shiftline.journal.views import Request, Run
 from shiftline.line import Line
 from shiftline.redact import redact
-from shiftline_tui.card import heading
+from shiftline_tui.card import action_facts, heading
 from shiftline_tui.room import keys, snapshot
-from shiftline_tui.room.dialogs import Confirm, Help, Write
-from shiftline_tui.room.panes import Agents, Board, Bus, Inbox, RequestCard
+from shiftline_tui.room.dialogs import Choose, Confirm, Help, Write
+from shiftline_tui.room.panes import Agents, Board, Bus, Inbox, RequestCard, run_row
 from shiftline_tui.status import summary, warnings
 from shiftline_tui.text import plain, row, safe
 
@@ -86,7 +87,9 @@ class Home(Screen[None]):
             return
         self.query_one("#header", Static).update(Text(" ") + summary(now.status), layout=False)
         raised = warnings(now.status) + ["READ-ONLY"] * self.read_only
-        self.query_one("#warnings", Static).update(row(f" {' · '.join(raised)} "))
+        self.query_one("#warnings", Static).update(
+            row(f" {' · '.join(raised)} ".replace("CHANGED", "CHANGED: press b", 1))
+        )
         self.query_one("#warnings").display = bool(raised)
         self.inbox.show(now.inbox)
         self.board.show_board(now)
@@ -115,8 +118,9 @@ class Home(Screen[None]):
             asks = request.asks
             body = plain(asks.title, "bold") + plain(f"\n\nThis {consequences(asks)['approved']}.")
             body += plain(f"\nFlags: {', '.join(asks.flags)}" if asks.flags else "", "yellow")
+            shown: list[RenderableType] = [Text(), action_facts(asks.action, asks.commit or "")] if asks.action else []
             self.app.push_screen(
-                Confirm(f"Approve {heading(request)}?", body),
+                Confirm(f"Approve {heading(request)}?", Group(body, *shown)),
                 lambda yes: self._decide(request, "approved", "") if yes else None,
             )
         return None
@@ -140,6 +144,41 @@ class Home(Screen[None]):
         if self._may_act():
             self.app.push_screen(Write("New ticket", Text("Say what you want. The planner writes the spec.")), add)
 
+    def action_message(self) -> None:
+        def write(run: Run) -> None:
+            def send(text: str | None) -> None:
+                if text:
+                    self._in_background(
+                        lambda: "Sent." if self.line.post(run.ticket, text) else "Kept for its next run."
+                    )
+
+            body = Text("It reads this on its next turn, and so do the ticket's later runs.")
+            self.app.push_screen(Write(f"Message to the {run.agent} on {run.ticket}", body), send)
+
+        self._with_a_run("Message", write)
+
+    def action_stop_run(self) -> None:
+        def confirm(run: Run) -> None:
+            def stop(yes: bool | None) -> None:
+                if yes:
+                    self._in_background(lambda: f"Stopped the run on {self.line.stop_run(run.id).ticket}.")
+
+            body = Text(f"{run.ticket} goes to the backlog, and its work is kept.")
+            self.app.push_screen(Confirm(f"Stop the {run.agent} on {run.ticket}?", body), stop)
+
+        self._with_a_run("Stop", confirm)
+
+    def action_boundary(self) -> None:
+        changes = self.now.status.boundary_changes if self.now else ()
+        body = plain("\n".join(changes) or "Nothing has changed since you last looked.")
+        if not changes or self.read_only:
+            self.app.push_screen(Help("The boundary", body))
+        else:
+            self.app.push_screen(
+                Confirm("The boundary changed. Stop showing this?", body),
+                lambda yes: self._in_background(lambda: self.line.acknowledge(changes)) if yes else None,
+            )
+
     def action_pause(self) -> None:
         if self._may_act() and self.now:
             self._in_background(self.line.resume if self.now.status.engine == "paused" else self.line.pause)
@@ -161,7 +200,7 @@ class Home(Screen[None]):
 
     def _show_selected(self) -> None:
         request, status = self.inbox.selected, self.now.status if self.now else None
-        if request and request != self.card.request and request.asks.kind == "merge":
+        if request and request != self.card.request and (request.asks.evidence or request.asks.base):
             self._in_background(lambda: self._load_diff(request), refresh=False)
         self.card.show_request(request, engine_stopped=bool(status and not status.on_duty))
         labels = {
@@ -170,6 +209,18 @@ class Home(Screen[None]):
             "s": "start" if status and not status.on_duty else "",
         }
         self.query_one("#footer", Static).update(keys.footer(self.read_only, labels), layout=False)
+
+    def _with_a_run(self, verb: str, then: Callable[[Run], None]) -> None:
+        runs = self.now.runs if self.now else []
+        if not self._may_act():
+            return
+        if not runs:
+            self.on_finished(Finished("No run is going."))
+        elif len(runs) == 1:
+            then(runs[0])
+        else:
+            choice = Choose(verb, [run_row(run) for run in runs])
+            self.app.push_screen(choice, lambda index: None if index is None else then(runs[index]))
 
     def _may_act(self) -> bool:
         if self.read_only:

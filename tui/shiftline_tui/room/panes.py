@@ -105,7 +105,7 @@ class Agents(Pager):
         super().__init__("3 Agents", "agents")
 
     def show_runs(self, runs: Sequence[Run]) -> None:
-        self.show(rows=[_run_row(run) for run in runs] or [row(("no run", "dim"))])
+        self.show(rows=[run_row(run) for run in runs] or [row(("no run", "dim"))])
 
 
 class Bus(Pager):
@@ -129,7 +129,7 @@ def _request_row(request: Request) -> Text:
     )
 
 
-def _run_row(run: Run) -> Text:
+def run_row(run: Run) -> Text:
     if run.state != "running":
         return row((f"{run.agent} {run.ticket} {run.doing}", "dim"))
     return row(

@@ -1,0 +1,107 @@
+"""Notices a run that is going nowhere, from its transcript alone: first a nudge, then a stop."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from shiftline.agents.stops import GaveUp
+from shiftline.agents.tools import Bench
+from shiftline.boundary.sandbox import Command
+from shiftline.context.transcript import Transcript
+from shiftline.errors import SharedFailure
+
+# Each is the count that earns a nudge, and the count that stops the run.
+STALE_TURNS = (2, 4)
+REFUSED_TURNS = (5, 8)
+SAME_FAILURES = (5, 9)
+BROKEN_HOOK_CALLS = 3
+_LOOK_EVERY_TURNS = 5
+_FINGERPRINT = (
+    "{ git status --porcelain; git diff HEAD; git ls-files -z -o --exclude-standard | xargs -0r cksum; } | cksum"
+)
+# Durations, addresses and temporary names differ between two runs of a command that did the same.
+_NOISE = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+|/tmp/\S+|\d\d:\d\d:\d\d")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A call and its result. `key` is equal for two that are the same in all that matters."""
+
+    call: str
+    result: str
+    mark: str | None
+    key: str
+
+
+def watch(transcript: Transcript, bench: Bench) -> None:
+    """Call before each model call."""
+    turns = list(_turns(transcript))
+    if not turns:
+        return
+    last = turns[-1][-1]
+    detail = f"Its last call:\n{last.call[:600]}\n\nThe result:\n{last.result[-1500:]}"
+    since_restart = [step for turn in turns[transcript.last("pardoned", 0) :] for step in turn]
+    if len(broken := [step for step in since_restart if step.mark == "broken"]) >= BROKEN_HOOK_CALLS:
+        transcript.say("The hook was reported to the operator, who may have mended it. Go on.", pardoned=len(turns))
+        title = broken[-1].result.splitlines()[0][:300]
+        raise SharedFailure(f"hook:{title.split('`')[1]}", title, broken[-1].result)
+    nudges = [entry for entry in transcript.entries if entry.get("mark") == "nudge"]
+    for count, (nudge, stop), symptom in _symptoms(transcript, bench, turns[transcript.last("pardoned", 0) :]):
+        nudged = next((entry["turn"] for entry in reversed(nudges) if entry["symptom"] == symptom), None)
+        if count >= stop and nudged and nudged < len(turns):
+            raise GaveUp(f"The watchdog stopped the {bench.agent}: it {symptom.format(count)}.", detail)
+        if count >= nudge and (nudged is None or (count == nudge and nudged < len(turns))):
+            advice = "Try something different, hand off, or say what stops you. If this goes on, the run is stopped."
+            text = f"The line's watchdog: this run {symptom.format(count)}. {advice}"
+            transcript.say(text, mark="nudge", symptom=symptom, turn=len(turns))
+            return
+
+
+def _symptoms(
+    transcript: Transcript, bench: Bench, turns: list[list[Step]]
+) -> Iterator[tuple[int, tuple[int, int], str]]:
+    seen, stale = Counter[str](), 0
+    for turn in turns:
+        stale = stale + 1 if all(step.key in seen for step in turn) else 0
+        seen.update(step.key for step in turn)
+    yield stale, STALE_TURNS, "only repeated earlier calls, with the same results, for {} turns"
+    refused = takewhile(lambda turn: all(step.mark in ("error", "blocked") for step in turn), reversed(turns))
+    yield len(list(refused)), REFUSED_TURNS, "had every call refused for {} turns"
+    failures = [seen[step.key] for turn in turns[-1:] for step in turn if step.mark == "failed"]
+    yield max(failures, default=0), SAME_FAILURES, "got the same failure from one command {} times"
+    idle = bench.trees.config.budget.idle_turns
+    yield (
+        _idle_turns(transcript, bench),
+        (idle, idle + idle // 2 + 1),
+        "neither changed a file nor handed off in {} turns",
+    )
+
+
+def _idle_turns(transcript: Transcript, bench: Bench) -> int:
+    """A command can change files too, so the checkout itself is looked at, every few turns."""
+    turn = transcript.turns
+    if bench.writable and (turn == 1 or turn % min(_LOOK_EVERY_TURNS, bench.trees.config.budget.idle_turns) == 0):
+        found = bench.trees.sandbox.run(bench.tree, Command(_FINGERPRINT, 60, writable=False)).output
+        if found != transcript.last("files"):
+            transcript.append({"files": found, "changed": turn})
+    return turn - int(transcript.last("changed", 0))
+
+
+def _turns(transcript: Transcript) -> Iterator[list[Step]]:
+    """The steps of each reply that called a tool."""
+    calls: list[str] = []
+    steps: list[Step] = []
+    for entry in transcript.entries:
+        message = entry.get("message", {})
+        if message.get("role") == "assistant":
+            calls = [f"{c['function'].get('name')} {c['function']['arguments']}" for c in message.get("tool_calls", [])]
+        elif message.get("role") == "tool":
+            call, result = calls[len(steps)], message["content"]
+            key = hashlib.sha256(f"{call} {_NOISE.sub('', result)}".encode()).hexdigest()
+            steps.append(Step(call, result, entry.get("mark"), key))
+            if len(steps) == len(calls):
+                yield steps
+                steps = []

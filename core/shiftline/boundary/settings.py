@@ -1,0 +1,60 @@
+"""Everything that decides what agents can reach, in a form in which a change can be noticed and shown."""
+
+import hashlib
+import json
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from shiftline.config import Config
+from shiftline.journal.events import BoundarySeen, BoundarySet
+from shiftline.journal.store import Journal
+from shiftline.redact import redacted, without_login
+
+_FILE = "file "
+
+
+def settings_of(config: Config, vault: Path) -> dict[str, str]:
+    boundary = config.boundary.model_dump() | {
+        "hooks": [hook.command if hook.matcher == "*" else hook.model_dump() for hook in config.boundary.hooks]
+    }
+    values = {
+        **{f"boundary.{name}": value for name, value in boundary.items()},
+        **{f"live.{name}": getattr(config.live, name) for name in ("staging", "secrets", "preview", "production")},
+        **{f"product.{name}": getattr(config.product, name) for name in ("setup", "manifests", "env")},
+    }
+    found = {name: without_login(json.dumps(value, ensure_ascii=False)) for name, value in values.items()}
+    named = [Path(word).expanduser() for hook in config.boundary.hooks for word in shlex.split(hook.command)]
+    beside = [path.relative_to(vault) for path in (vault / "hooks").rglob("*") if path.suffix in (".sh", ".py", ".js")]
+    for path in {*named, *beside}:
+        with suppress(OSError):
+            if (vault / path).is_file() and not path.name.startswith("."):
+                with (vault / path).open("rb") as file:
+                    found[f"{_FILE}{path}"] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return dict(redacted(found))
+
+
+def announce_changes(journal: Journal, settings: dict[str, str]) -> None:
+    last = journal.latest(BoundarySet)
+    if last is None or last.settings != settings:
+        journal.append(BoundarySet(settings=settings, changes=_differences(last.settings, settings) if last else []))
+
+
+def unseen_changes(journal: Journal, settings: dict[str, str]) -> list[str]:
+    """What has changed since the operator last said that they had seen it, even if it has been changed back."""
+    entries = journal.entries([BoundarySet, BoundarySeen])
+    seen = max((number for number, entry in enumerate(entries) if isinstance(entry.event, BoundarySeen)), default=0)
+    states = [entry.event.settings for entry in entries[seen:] if isinstance(entry.event, BoundarySet | BoundarySeen)]
+    return [change for pair in zip(states, [*states[1:], settings], strict=False) for change in _differences(*pair)]
+
+
+def _differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    found = []
+    for name in sorted({*before, *after}):
+        old, new = before.get(name), after.get(name)
+        if old != new and name.startswith(_FILE):
+            found.append(f"{name.removeprefix(_FILE)} was {'edited' if old and new else 'added' if new else 'removed'}")
+        elif old and new and old != new:
+            found.append(f"{name}: {old} → {new}")
+    return found

@@ -1,0 +1,94 @@
+"""Reads a shell script into the programs that it would start, through wrappers and nested shells."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import PurePosixPath
+
+from tree_sitter import Language, Node, Parser
+
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
+# Each program that runs its arguments, with those of its options that take a value.
+_WRAPPERS = {
+    "sudo": "-u -g -h", "doas": "-u", "env": "-u -C", "time": "-o -f", "nohup": "", "nice": "-n", "exec": "",
+    "command": "", "timeout": "-s -k", "xargs": "-I -n -P -d -L", "setsid": "", "stdbuf": "", "npx": "-p", "uvx": "",
+    "bunx": "", "watch": "-n",
+}  # fmt: skip
+_RUNNERS = ("uv run", "poetry run", "pipenv run", "pipx run", "bundle exec", "pnpm exec", "pnpm dlx", "yarn dlx")
+_ASSIGNMENT = re.compile(r"\w+=")
+_DEEPEST = 5
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """`settings` are the variables that the script sets for it."""
+
+    program: str
+    arguments: tuple[str, ...]
+    settings: tuple[str, ...]
+
+
+def invocations(script: str, settings: tuple[str, ...] = (), depth: int = 0) -> Iterator[Invocation]:
+    pending = [Parser(_bash()).parse(script.encode(errors="replace")).root_node] if depth < _DEEPEST else []
+    while pending:
+        node = pending.pop()
+        pending += reversed(node.named_children)
+        if node.type == "declaration_command":
+            settings += tuple(_word(child) for child in node.named_children)
+        elif node.type == "command":
+            words = [_word(child) for child in node.named_children if not child.type.endswith("redirect")]
+            for call in _unwrapped(words, settings):
+                inner = _script_given(call, node)
+                yield from [call] if inner is None else invocations(inner, call.settings, depth + 1)
+
+
+@cache
+def _bash() -> Language:
+    import tree_sitter_bash
+
+    return Language(tree_sitter_bash.language())
+
+
+def _word(node: Node) -> str:
+    text = (node.text or b"").decode(errors="replace")
+    try:
+        return " ".join(shlex.split(text))
+    except ValueError:
+        return text
+
+
+def _unwrapped(words: list[str], settings: tuple[str, ...]) -> Iterator[Invocation]:
+    valued: list[str] | None = None
+    position = 0
+    while position < len(words):
+        word, following = words[position], " ".join(words[position + 1 : position + 2])
+        name = PurePosixPath(word).name
+        if _ASSIGNMENT.match(word):
+            settings += (word,)
+        elif valued is not None and (word.startswith("-") or word[:1].isdigit()):
+            position += word in valued
+        elif name in _WRAPPERS and (name, following) != ("command", "-v"):
+            valued = _WRAPPERS[name].split()
+        elif f"{name} {following}" in _RUNNERS or (name.startswith("python") and following == "-m"):
+            position, valued = position + 1, []
+        elif not (name.startswith("python") and following.endswith(".py")):
+            yield Invocation(name, tuple(words[position + 1 :]), settings)
+            return
+        position += 1
+
+
+def _script_given(call: Invocation, node: Node) -> str | None:
+    """The script that a shell or `eval` is handed."""
+    if call.program == "eval":
+        return " ".join(call.arguments)
+    if call.program not in _SHELLS:
+        return None
+    for option, script in zip(call.arguments, call.arguments[1:], strict=False):
+        if re.fullmatch(r"-[a-z]*c[a-z]*", option):
+            return script
+    siblings = node.parent.named_children if node.parent and node.parent.type == "redirected_statement" else []
+    bodies = (part for sibling in siblings for part in sibling.named_children if part.type == "heredoc_body")
+    reads_input = all(word.startswith("-") for word in call.arguments)
+    return next(((body.text or b"").decode(errors="replace") for body in bodies if reads_input), None)

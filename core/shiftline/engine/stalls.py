@@ -1,0 +1,59 @@
+"""The watchdog's eye on the board: work that lies untouched for a reason that the operator did not choose."""
+
+import time
+from collections.abc import Collection, Iterator
+
+from shiftline.engine.schedule import DRAINED, Situation, hold
+from shiftline.gate.causes import STALLED
+from shiftline.journal import views
+from shiftline.journal.asking import open_request, withdraw
+from shiftline.journal.events import Built, CallSettled, Checked, Postponed, RequestOpened, Stalled, TicketMoved
+from shiftline.journal.store import Journal
+
+_MOST_LINES = 20
+_TITLES = {
+    "outside": "Something that the line depends on keeps failing.",
+    "remote": "The vault cannot be pulled or pushed.",
+}
+
+
+def notice_stalls(journal: Journal, now: Situation, busy: Collection[str], remote_trouble: str | None) -> None:
+    """A cause that lasts makes one request, which is withdrawn when the cause ends."""
+    found: dict[str, list[str]] = {"remote": [remote_trouble]} if remote_trouble else {}
+    for cause, reason in _stalls(journal, now, busy):
+        found.setdefault(cause, []).append(reason)
+    before = (journal.latest(Stalled) or Stalled(since={})).since
+    since = {cause: before.get(cause, time.time()) for cause in found}
+    if since != before:
+        with journal.transaction():
+            journal.append(Stalled(since=since))
+            for cause in before.keys() - since.keys():
+                withdraw(journal, f"{STALLED}{cause}:{before[cause]}", "The work is moving again.")
+    for cause, reasons in found.items():
+        if time.time() - since[cause] >= now.config.clock.stalled_minutes * 60 and not now.halt:
+            title = _TITLES.get(cause) or f"No agent has picked up {reasons[0]}"[:300]
+            detail = "\n".join(reasons[:_MOST_LINES]) if cause in _TITLES or len(reasons) > 1 else ""
+            request = RequestOpened(
+                kind="failure", cause=f"{STALLED}{cause}:{since[cause]}", title=title, detail=detail
+            )
+            open_request(journal, request, once=True)
+
+
+def _stalls(journal: Journal, now: Situation, busy: Collection[str]) -> Iterator[tuple[str, str]]:
+    asked = {request.ticket for request in views.unsettled(journal)}
+    postponed = {event.ticket for event in journal.events(Postponed, last=500)}
+    for card in now.board.cards:
+        name = card.id or card.path
+        if card.lane in ("backlog", "done", "dropped") or card.path in now.disputed:
+            continue
+        if card.problem:
+            yield f"note:{name}", f"{name}: {card.problem}"
+        elif card.lane not in DRAINED:
+            if name not in busy and name not in asked and not now.places.get(name, views.Place()).request:
+                yield f"lane:{name}", f"{name}: {hold(card, now)}"
+        elif shelved := next((other for other in now.board.awaited(card) if other.lane == "backlog"), None):
+            yield f"after:{shelved.id}", f"{name}: it waits for {shelved.id}, which is in the backlog"
+        elif name in postponed:
+            last = journal.entries([Postponed, CallSettled, Built, Checked, TicketMoved], ticket=name, last=1)[0].event
+            if isinstance(last, Postponed):
+                yield "outside", f"{name}: {last.reason}"
