@@ -19,7 +19,9 @@ GOING_NOWHERE = {
 
 
 def nudges(world):
-    return [message for message in world.model.asked[-1].messages if "The line's watchdog" in str(message["content"])]
+    return [
+        message for message in world.model.asked[-1].messages if "The line's watchdog" in str(message.get("content"))
+    ]
 
 
 @pytest.mark.parametrize("name", GOING_NOWHERE)
@@ -55,7 +57,7 @@ def test_work_that_nobody_picks_up_makes_one_request_which_goes_when_its_cause_d
         world.line.add(title, lane="ready", after=["T-1"])
     world.line.tick()
     assert world.line.inbox() == []
-    world.configure(clock={"stalled_minutes": 0.0001})
+    world.configure(clock={"stalled_minutes": 1e-9})
     world.line.tick()
     world.line.tick()
     (request,) = world.line.inbox()
@@ -66,7 +68,7 @@ def test_work_that_nobody_picks_up_makes_one_request_which_goes_when_its_cause_d
 
 
 def test_a_dismissed_notice_stays_dismissed(world):
-    world.configure(clock={"stalled_minutes": 0.0001})
+    world.configure(clock={"stalled_minutes": 1e-9})
     world.line.add("Typo", lane="ready")
     world.edit("T-1", "ready", "redy")
     world.line.tick()

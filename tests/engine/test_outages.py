@@ -27,7 +27,7 @@ def test_a_rate_limit_is_waited_out_for_as_long_as_the_provider_asks_and_costs_n
 
 def test_a_long_outage_frees_the_line_blocks_nothing_and_is_reported_once_if_it_lasts(world):
     world.model.before = lambda asked: Said(status=429, text="later", headers={"Retry-After": "3600"})
-    world.configure(clock={"parallel": 1, "stalled_minutes": 0.0001})
+    world.configure(clock={"parallel": 1, "stalled_minutes": 1e-9})
     for title in ("First", "Second"):
         world.line.add(title, lane="ready")
     for _ in range(3):

@@ -121,7 +121,7 @@ def test_a_second_clone_starts_no_engine_unless_it_takes_over(world, laptop):
 
 
 def test_with_the_remote_down_the_engines_own_clone_works_on_and_no_other_starts(world, laptop):
-    world.configure(clock={"stalled_minutes": 0.0001})
+    world.configure(clock={"stalled_minutes": 1e-9})
     (world.folder / "notes.git").rename(world.folder / "away.git")
     with pytest.raises(ShiftlineError, match="first start must reach it"):
         Line(laptop).tick()

@@ -36,8 +36,11 @@ _DATABASE_TOOLS = re.compile(
     r"psql|mysql|mariadb|mongosh?|redis-cli|dropdb|manage\.py|django-admin|alembic|flask|flyway|liquibase|dbmate"
     r"|prisma|knex|rails|rake|migrate|sequelize|npm|yarn|pnpm|make|php|ssh"
 )
-_HOSTS = re.compile(
-    r"://(?:[^/@\s]*@)?(\[[^]]*\]|[^/:\s?]*)|(?:(?:^| )-h|--host(?:name)?|HOST|\bhost(?==))[ =](\[[^]]*\]|[^\s:]+)"
+_HOST = r"(?:[^/@\s]*@)?(\[[^]]*\]|[^/:\s?]*)"
+_WEB_HOST = re.compile(rf"https?://{_HOST}")
+_DATABASE_HOST = re.compile(
+    rf"(?:^|[ =:])(?:postgres|mysql|mariadb|mongodb|redis|mssql|sqlserver)[\w+]*://{_HOST}"
+    rf"|(?:(?:^| )(?:-h|--host)[ =]|\b(?:PG|MYSQL_|POSTGRES_|DB_|DATABASE_|REDIS_)HOST=){_HOST}"
 )
 _LOCAL = re.compile(r"|(.*\.)?localhost|127\..*|\[?::1\]?|0\.0\.0\.0|[/$].*")
 _HARMLESS = re.compile(r"(^| )(--help|help|--dry-?run(?!=(none|false))\S*|plan|template)( |$)")
@@ -77,7 +80,8 @@ def _pushes(call: Invocation) -> bool:
 
 def _kinds(call: Invocation) -> Iterator[str]:
     text = " ".join(call.arguments)
-    hosts = ["".join(found) for found in _HOSTS.findall(" ".join([*call.settings, text]))]
+    is_database_tool, whole = _DATABASE_TOOLS.fullmatch(call.program), " ".join([*call.settings, text])
+    hosts = ["".join(found) for found in (_DATABASE_HOST if is_database_tool else _WEB_HOST).findall(whole)]
     hosts += [word for word in call.arguments if not word.startswith("-")][:1] if call.program == "ssh" else []
     remote = any(not _LOCAL.fullmatch(host) for host in hosts)
     # A cloud's tool that is pointed at loopback is talking to an emulator.
@@ -90,7 +94,7 @@ def _kinds(call: Invocation) -> Iterator[str]:
         call.program in ("gh", "glab") or (remote and call.program in ("curl", "wget", "http"))
     ):
         yield "delete"
-    if remote and _DATABASE_TOOLS.fullmatch(call.program):
+    if remote and is_database_tool:
         said = f"{call.program} {text[:2000]}".lower()
         if _DELETES.search(said) or (call.program == "ssh" and re.search(r"\brm ", said)):
             yield "delete"

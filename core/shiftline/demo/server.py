@@ -64,7 +64,8 @@ def serve(script: Callable[[Asked], Said]) -> Iterator[str]:
         def do_POST(self) -> None:
             # The caller may be killed at any point of the exchange.
             with suppress(ConnectionError, json.JSONDecodeError):
-                asked = Asked(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), dict(self.headers))
+                headers = {name.title(): value for name, value in self.headers.items()}
+                asked = Asked(json.loads(self.rfile.read(int(headers["Content-Length"]))), headers)
                 said = script(asked)
                 body = json.dumps(_completion(asked, said) if said.status == 200 else {"error": {"message": said.text}})
                 self.send_response(said.status)
