@@ -45,7 +45,15 @@ async def test_the_home_screen_shows_evidence_and_diff_and_only_y_approves(world
     world.build()
     async with seated(world) as seat:
         await seat.sees("+made")
-        for text in ("1 Inbox", "review 1", "3 Agents", "building → review", "✓ tests", "1 waits for you"):
+        for text in (
+            "1 Inbox",
+            "▸merge T-1",
+            "review 1",
+            "3 Agents",
+            "building → review",
+            "✓ tests",
+            "1 waits for you",
+        ):
             assert text in seat.screen()
         await seat.press("a")
         await seat.sees("Approve R-1 merge T-1?")
@@ -158,8 +166,10 @@ async def test_a_run_is_sent_a_message_and_stopped_by_key(world):
     world.build()
     async with seated(world) as seat:
         await seat.press("m")
-        await seat.sees("Which run?")
-        await seat.press("down", "enter")
+        await seat.sees("▸developer T-1")
+        await seat.press("j")
+        await seat.sees("▸developer T-2")
+        await seat.press("enter")
         await seat.sees("Message to the developer on T-2")
         await seat.press(*"Hi", "enter")
         await seat.sees("to developer: Hi")

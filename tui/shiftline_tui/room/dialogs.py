@@ -12,6 +12,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
+from shiftline_tui.room.menu import Menu
 from shiftline_tui.text import safe
 
 T = TypeVar("T")
@@ -69,7 +70,10 @@ class Choose(Dialog[int]):
         self._options = options
 
     def fields(self) -> ComposeResult:
-        yield OptionList(*self._options)
+        yield Menu()
+
+    def on_mount(self) -> None:
+        self.query_one(Menu).show_rows(self._options)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(event.option_index)

@@ -3,16 +3,13 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import OptionList
-from textual.widgets.option_list import Option
 
 from shiftline.journal.views import Request, Run
 from shiftline_tui.card import KIND_STYLES, card, diff_lines, heading
+from shiftline_tui.room.menu import Menu
 from shiftline_tui.room.pager import Pager
 from shiftline_tui.room.snapshot import Snapshot
 from shiftline_tui.text import bus_row, duration, row, safe
@@ -21,14 +18,7 @@ _EMPTY = "Nothing waits for you.\n\nMerges, questions and failures arrive here.\
 _STOPPED = "\n\nThe engine is stopped. Press s to start it."
 
 
-class Inbox(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j", "cursor_down", show=False),
-        Binding("k", "cursor_up", show=False),
-        Binding("g", "first", show=False),
-        Binding("G", "last", show=False),
-    ]
-
+class Inbox(Menu):
     def __init__(self) -> None:
         super().__init__(id="inbox")
         self.border_title = "1 Inbox"
@@ -44,12 +34,9 @@ class Inbox(OptionList):
             return
         before, position = self.selected, self.highlighted or 0
         self.requests = requests
-        self.set_options(Option(_request_row(request), id=request.id) for request in requests)
         names = [request.id for request in requests]
-        if names:
-            self.highlighted = (
-                names.index(before.id) if before and before.id in names else min(position, len(names) - 1)
-            )
+        position = names.index(before.id) if before and before.id in names else position
+        self.show_rows([_request_row(request) for request in requests], position)
 
 
 class RequestCard(Pager):
