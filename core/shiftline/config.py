@@ -40,7 +40,18 @@ def _hours(span: str) -> str:
     return span
 
 
+def _cron(schedule: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    try:
+        next(CronSim(schedule, datetime.now()))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"`{schedule}` is not a cron schedule such as */15 * * * * ({error}).") from None
+    return schedule
+
+
 Hours = Annotated[str, AfterValidator(_hours)]
+Schedule = Annotated[str, AfterValidator(_cron)]
 
 
 class ConfigError(ShiftlineError):
@@ -112,7 +123,7 @@ class Budget(Table):
 
 
 class Clock(Table):
-    schedule: str = "*/15 * * * *"
+    schedule: Schedule = "*/15 * * * *"
     hours: Hours | None = None
     parallel: Count = 2
     max_waiting: Count = 8
@@ -120,17 +131,6 @@ class Clock(Table):
     keep_awake: bool = True
     env_file: Text = ENV_FILE
     stalled_minutes: Seconds = 60
-
-    @field_validator("schedule")
-    @classmethod
-    def _cron(cls, schedule: str) -> str:
-        from cronsim import CronSim, CronSimError
-
-        try:
-            next(CronSim(schedule, datetime.now()))
-        except (CronSimError, StopIteration) as error:
-            raise ValueError(f"`{schedule}` is not a cron schedule such as */15 * * * * ({error}).") from None
-        return schedule
 
     @field_validator("timezone")
     @classmethod
@@ -211,6 +211,15 @@ class Notify(Table):
     quiet_hours: Hours | None = None
 
 
+class MemorySettings(Table):
+    brief_tokens: Annotated[int, Field(ge=500)] = 8000
+    probe_schedule: Schedule | None = None
+    probe_seconds: Seconds = 30
+    librarian: bool = False
+    episode_days: Amount = 30
+    unused_days: Amount = 180
+
+
 class Config(Table):
     demo: bool = False
     product: Product
@@ -223,6 +232,13 @@ class Config(Table):
     boundary: Boundary = Field(default_factory=Boundary)
     live: Live = Field(default_factory=Live)
     notify: Notify = Field(default_factory=Notify)
+    memory: MemorySettings = Field(default_factory=MemorySettings)
+    probes: dict[Text, Text] = {}
+
+    @field_validator("probes", mode="before")
+    @classmethod
+    def _dotted_subjects(cls, probes: Any) -> Any:
+        return flattened(probes) if isinstance(probes, dict) else probes
 
     @field_validator("checks")
     @classmethod
@@ -272,3 +288,12 @@ def locate(repo: str, start: Path) -> str:
     if re.match(r"[^/]+:", repo):
         return repo
     return str((start / Path(repo).expanduser()).resolve())
+
+
+def flattened(table: dict[str, Any]) -> dict[str, Any]:
+    """To TOML and YAML, `db.version` without quotes may be a table in a table. Here it is one subject."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        inner = {f".{name}": one for name, one in flattened(value).items()} if isinstance(value, dict) else {"": value}
+        flat |= {f"{key}{rest}": one for rest, one in inner.items()}
+    return flat

@@ -9,11 +9,11 @@ _FIRST_DELAY_SECONDS = 5
 _LONGEST_DELAY_SECONDS = 900
 
 
-def next_wake(clock: Clock, after: float) -> float:
+def next_wake(clock: Clock, after: float, schedule: str | None = None) -> float:
     """The first scheduled moment after `after`. Asking from the present makes any jump of the clock one catch-up."""
     from cronsim import CronSim
 
-    return next(CronSim(clock.schedule, datetime.fromtimestamp(after, clock.zone))).timestamp()
+    return next(CronSim(schedule or clock.schedule, datetime.fromtimestamp(after, clock.zone))).timestamp()
 
 
 def within(hours: str, clock: Clock, moment: float) -> bool:

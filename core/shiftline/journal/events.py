@@ -99,6 +99,22 @@ class Copy(Record):
     copy_path: str
 
 
+class Side(Record):
+    """What one note says in a contradiction. `digest` is the note's, so that a decision binds what was shown."""
+
+    path: str
+    says: str
+    digest: str
+
+
+class Dispute(Record):
+    """`holds` is the side that outranks the others, if one does."""
+
+    subject: str
+    sides: list[Side]
+    holds: int | None = None
+
+
 class Event(Record):
     types: ClassVar[dict[str, type["Event"]]] = {}
 
@@ -285,6 +301,7 @@ class RequestOpened(Event):
     base: str | None = None
     action: Action | None = None
     copies: list[Copy] = []
+    dispute: Dispute | None = None
 
 
 class RequestDecided(Event):
@@ -355,3 +372,40 @@ class Notified(Event):
 
     target: str
     requests: list[str]
+
+
+class Briefed(Event):
+    run: str
+    sources: list[str]
+
+
+class SkillUsed(Event):
+    run: str
+    skill: str
+
+
+class Remembered(Event):
+    """The run's episode has been written."""
+
+    run: str
+
+
+class Probed(Event):
+    """`value` is None where the probe could not run, and `fault` then says why."""
+
+    subject: str
+    value: str | None
+    fault: str = ""
+
+
+class Perused(Event):
+    """The librarian has read this state of a note."""
+
+    path: str
+    digest: str
+
+
+class DecisionsSeen(Event):
+    """The statuses that changed, by decision."""
+
+    statuses: dict[str, str]

@@ -10,6 +10,8 @@ _TABLES = {
     "requests": "id PRIMARY KEY, seq, at, ticket, cause, opened, state, verdict, reply, decided, outcome, result",
     "runs": "id PRIMARY KEY, seq, started, ticket, agent, model, base, digest, state, doing, since",
     "calls": "id PRIMARY KEY, at, ticket, run, usd, tokens, input_tokens, cache_read_tokens, output_tokens, settled",
+    "unremembered": "run PRIMARY KEY",
+    "used": "path PRIMARY KEY, at",
 }
 _INDEXES = (
     "bus (ticket)", "lanes (lane)", "requests (state)", "requests (cause)", "requests (ticket)",
@@ -31,6 +33,10 @@ def apply(db: sqlite3.Connection, seq: int, at: float, event: e.Event) -> None:
         values["json"] = event.model_dump_json()
     if statement := _STATEMENTS.get(type(event)):
         db.execute(statement, values)
+    if isinstance(event, e.RunEnded):
+        db.execute("INSERT OR IGNORE INTO unremembered VALUES (?)", (event.run,))
+    if isinstance(event, e.Briefed):
+        db.executemany("INSERT OR REPLACE INTO used VALUES (?, ?)", [(path, at) for path in event.sources])
     if line := _bus_line(event):
         db.execute("INSERT INTO bus VALUES (?, ?, ?, ?, ?, ?)", (seq, at, event.ticket, *line))
 
@@ -57,6 +63,7 @@ _STATEMENTS: dict[type[e.Event], str] = {
     e.CallSettled: """UPDATE calls SET usd = :usd, tokens = :input_tokens + :output_tokens, settled = 1,
         input_tokens = :input_tokens, cache_read_tokens = :cache_read_tokens, output_tokens = :output_tokens
         WHERE id = :call""",
+    e.Remembered: "DELETE FROM unremembered WHERE run = :run",
     e.CallRefused: "DELETE FROM calls WHERE id = :call",
 }
 

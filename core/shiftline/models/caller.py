@@ -15,11 +15,9 @@ from shiftline.journal.store import Journal
 from shiftline.models import client
 from shiftline.models.budget import SHORTEST_REPLY_TOKENS, purse
 from shiftline.models.client import Message, ModelError, Reply, Unavailable
-from shiftline.models.prices import cost, worst_case
+from shiftline.models.prices import BYTES_A_TOKEN, cost, worst_case
 from shiftline.redact import without_login
 
-# Prose runs near four bytes a token and dense code near three, so this errs on the side of the budget.
-_BYTES_A_TOKEN = 2.5
 _FIRST_DELAY_SECONDS = 1
 _LONGEST_DELAY_SECONDS = 900
 _LONGEST_RETRY_AFTER_SECONDS = 6 * 3600
@@ -40,7 +38,7 @@ class Prompt:
     def tokens(self) -> int:
         counted, tokens = self.known
         rest = self.messages[counted:] + ([] if counted else self.tools)
-        return tokens + int(len(json.dumps(rest, ensure_ascii=False).encode()) / _BYTES_A_TOKEN)
+        return tokens + int(len(json.dumps(rest, ensure_ascii=False).encode()) / BYTES_A_TOKEN)
 
 
 class Caller:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from shiftline.config import Price
 
 MILLION = 1_000_000
+# Prose runs near four bytes a token and dense code near three, so this errs on the side of the budget.
+BYTES_A_TOKEN = 2.5
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,9 @@ class Agent:
     fallback: str | None
     tools: tuple[str, ...]
     instructions: str
+    gets_brief: bool = False
+    # None means all of them.
+    skills: tuple[str, ...] | None = None
 
 
 def read_agent(vault: Vault, name: str) -> Agent:
@@ -24,7 +27,14 @@ def read_agent(vault: Vault, name: str) -> Agent:
         raise Unreadable(f"{path} has no instructions below its front matter.")
     try:
         tools = tuple(dict.fromkeys(tool.lower() for tool in note.items("tools")))
-        return Agent(name, note.word("model") or "default", note.word("fallback") or None, tools, note.body.strip())
+        wanted = note.word("brief").lower() or str(name == "planner").lower()
+        if wanted not in ("true", "yes", "false", "no"):
+            raise note.error("brief", "`brief` is true or false")
+        if (gets_brief := wanted in ("true", "yes")) and name != "planner":
+            raise note.error("brief", "only the planner gets a brief, and carries what matters into the spec")
+        skills = tuple(note.items("skills")) if "skills" in note.fields else None
+        model, fallback = note.word("model") or "default", note.word("fallback") or None
+        return Agent(name, model, fallback, tools, note.body.strip(), gets_brief, skills)
     except NoteError as error:
         raise Unreadable(f"{path}, {error}") from None
 

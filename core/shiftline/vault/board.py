@@ -28,6 +28,13 @@ class Board:
     def find(self, typed: str) -> Card:
         if card := self.get(ticket_id(typed)):
             return card
+        held = [card for card in self.cards if card.old_id and card.old_id.lower() == typed.strip().lower()]
+        if len(held) > 1:
+            raise ShiftlineError(
+                f"{typed} is the old id of {' and '.join(card.id or '' for card in held)}. Use one of those."
+            )
+        if held:
+            return held[0]
         raise ShiftlineError(f"There is no ticket {typed}. `shiftline list` shows them all.")
 
     def by_priority(self) -> list[Card]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from shiftline.disk import replace_file
@@ -11,6 +12,8 @@ from shiftline.git import LINE_IDENTITY, Git, GitError
 from shiftline.vault.tickets import number_of
 
 _LOCK_WAIT_SECONDS = 5
+_MANY_PATHS = 100
+_PATHS_ON_INPUT = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
 class VaultBusy(ShiftlineError):
@@ -26,30 +29,38 @@ class History:
         self._pending = private / "pending-commit.json"
         self._highest = private / "highest-id.json"
 
-    def prepare(self, path: str, content: bytes, message: str) -> None:
-        """Before a write: commit what the operator changed in that note as theirs, and note what is to come."""
+    def prepare(self, contents: Mapping[str, bytes | None], message: str) -> None:
+        """Before a write: commit what the operator changed in those notes as theirs, and note what is to come."""
         self.wait_until_free()
         self.finish()
-        if (self._root / path).exists():
-            self.commit([path], f"Edit {path}", self.git.operator_identity())
-        replace_file(self._pending, json.dumps([path, hashlib.sha256(content).hexdigest(), message]).encode())
+        if present := [path for path in contents if (self._root / path).exists()]:
+            self.commit(present, f"Edit {', '.join(present)}"[:200], self.git.operator_identity())
+        digests = {path: _digest(content) for path, content in contents.items()}
+        replace_file(self._pending, json.dumps([digests, message]).encode())
 
     def finish(self) -> None:
-        """Commit the last write, even one from before a crash, unless the note has been edited since."""
+        """Commit the last write, even one from before a crash, leaving out any note that has been edited since."""
         if not self._pending.exists():
             return
-        path, digest, message = json.loads(self._pending.read_text())
-        note = self._root / path
-        if note.exists() and hashlib.sha256(note.read_bytes()).hexdigest() == digest:
-            self.commit([path], message, LINE_IDENTITY)
+        digests, message = json.loads(self._pending.read_text())
+        files = {path: self._root / path for path in digests}
+        now = {path: _digest(file.read_bytes() if file.exists() else None) for path, file in files.items()}
+        if written := [path for path in digests if now[path] == digests[path]]:
+            self.commit(written, message, LINE_IDENTITY)
         self._pending.unlink()
 
     def commit(self, paths: list[str], message: str, identity: dict[str, str]) -> None:
         """Commit these paths alone, if they changed, whatever else is staged."""
-        if self.git("status", "--porcelain", "--ignored", "--untracked-files=all", "--", *paths):
-            self._patiently("add", "--force", "--", *paths)
-            if self.git("status", "--porcelain", "--", *paths):
-                self._patiently("commit", "--quiet", "--only", "--message", message, "--", *paths, env=identity)
+        if changed := self._changed(paths):
+            self._patiently("add", "--force", *_PATHS_ON_INPUT, paths=changed)
+            if changed := self._changed(changed):
+                options = ("--quiet", "--only", "--message", message, *_PATHS_ON_INPUT)
+                self._patiently("commit", *options, paths=changed, env=identity)
+
+    def _changed(self, paths: list[str]) -> list[str]:
+        options = ("--porcelain", "-z", "--no-renames", "--ignored", "--untracked-files=all")
+        asked = paths if len(paths) < _MANY_PATHS else []
+        return sorted({row[3:] for row in self.git.names("status", *options, "--", *asked)} & set(paths))
 
     def highest_number(self) -> int:
         """The highest ticket number that any commit has held. Only new commits are read."""
@@ -76,11 +87,15 @@ class History:
                 raise VaultBusy(f"Another git process holds {folder / 'index.lock'}. If none is running, remove it.")
             time.sleep(0.05)
 
-    def _patiently(self, *args: str, env: dict[str, str] | None = None) -> None:
+    def _patiently(self, *args: str, paths: list[str], env: dict[str, str] | None = None) -> None:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-        while reply := self.git.attempt(*args, env=env):
+        while reply := self.git.attempt(*args, env=env, stdin="\0".join(paths)):
             if reply.code == 0:
                 return
             if "lock" not in reply.err or time.monotonic() > deadline:
                 raise GitError(f"The vault's change is not committed yet: {reply.cause}")
             time.sleep(0.05)
+
+
+def _digest(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()

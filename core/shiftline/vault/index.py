@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, suppress
 from dataclasses import astuple
 from pathlib import Path
@@ -12,14 +12,14 @@ from pathlib import Path
 from shiftline.vault.tickets import Card, read_card
 
 # Raise this whenever a card's fields or the way in which notes are read change.
-_TABLE = "cards_1"
+_TABLE = "cards_2"
 # A file this fresh could change again within one tick of a coarse file-system clock.
 _RACY_SECONDS = 2
 
 
 def refresh(vault: Path, index: Path) -> list[Card]:
     """Every ticket in the vault as it is now."""
-    stamps = dict(_stamps(vault, "tickets"))
+    stamps = dict(stamps_under(vault, "tickets"))
     known = _load(index)
     stale = {path: stamp for path, stamp in stamps.items() if not stamp or known.get(path, ("", ""))[0] != stamp}
     fresh = {path: read_card(vault, path) for path in stale}
@@ -38,18 +38,21 @@ def is_note_name(name: str) -> bool:
     return name.lower().endswith(".md") and not name.startswith((".", "#", "~")) and name.lower() != "readme.md"
 
 
-def _stamps(vault: Path, folder: str) -> Iterator[tuple[str, str]]:
+def stamps_under(vault: Path, folder: str, skip: Container[str] = ()) -> Iterator[tuple[str, str]]:
     """Each note's path, and a stamp that changes with its content; the stamp is empty while it cannot be trusted."""
-    settled = time.time() - _RACY_SECONDS
-    with suppress(FileNotFoundError), os.scandir(vault / folder) as entries:
+    settled, prefix = time.time() - _RACY_SECONDS, f"{folder}/" if folder else ""
+    with suppress(FileNotFoundError, PermissionError), os.scandir(vault / folder) as entries:
         for entry in entries:
-            if entry.is_dir(follow_symlinks=False) and not entry.name.startswith("."):
-                yield from _stamps(vault, f"{folder}/{entry.name}")
+            path = prefix + entry.name
+            if entry.is_dir(follow_symlinks=False):
+                if not entry.name.startswith(".") and path not in skip:
+                    yield from stamps_under(vault, path, skip)
             elif is_note_name(entry.name) and entry.is_file():
-                with suppress(FileNotFoundError):
+                try:
                     info = entry.stat()
-                    stamp = f"{info.st_ino} {info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
-                    yield f"{folder}/{entry.name}", stamp if info.st_ctime < settled else ""
+                except FileNotFoundError:
+                    continue
+                yield path, f"{info.st_ino} {info.st_size} {info.st_ctime_ns}" if info.st_ctime < settled else ""
 
 
 def _connect(index: Path) -> sqlite3.Connection:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -110,11 +111,26 @@ class Note:
             return self.with_lines(field.start, field.end, [line + kept])
         return self.with_lines(self.closing, self.closing, [line])
 
+    def without_field(self, key: str) -> "Note":
+        field = self.fields.get(key)
+        return self.with_lines(field.start, field.end, []) if field else self
+
     def with_lines(self, start: int, end: int, lines: list[str]) -> "Note":
         before = "".join(self.lines[:start])
         if before and not before.endswith(("\n", "\r")):
             before += self.newline
         return parse(self.bom + before + "".join(line + self.newline for line in lines) + "".join(self.lines[end:]))
+
+
+def new_note(fields: Mapping[str, str | list[str]], body: str) -> Note:
+    """Empty fields are left out."""
+    lines = "".join(f"{key}: {_render(value)}\n" for key, value in fields.items() if value)
+    return parse(f"---\n{lines}---\n{body.strip()}\n" if body.strip() else f"---\n{lines}---\n")
+
+
+def quoted(text: str) -> str:
+    """Someone's words, in a form that can open no heading, fence or conflict in the note that holds them."""
+    return "\n".join(f"> {line}".rstrip() for line in text.replace("\0", "").strip().splitlines())
 
 
 def read_note(path: Path) -> Note:

@@ -8,11 +8,10 @@ from filelock import FileLock, Timeout
 
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError
-from shiftline.git import LINE_IDENTITY
 from shiftline.vault import index
 from shiftline.vault.board import Board
 from shiftline.vault.history import History, VaultBusy
-from shiftline.vault.notes import Note, NoteError, parse, read_note
+from shiftline.vault.notes import Note, NoteError, new_note, read_note
 from shiftline.vault.tickets import Card, Ticket, card_of, number_of
 
 PRIVATE = ".shiftline"
@@ -82,9 +81,7 @@ class Vault:
             raise ShiftlineError(f"A title needs 1 to {MAX_TITLE_CHARS} characters. Put the rest in the body.")
         with self.locked():
             name = self._next_id(used)
-            note = parse(f"---\n---\n{body.strip()}\n" if body.strip() else "---\n---\n")
-            for key, value in {"id": name, "title": title, **fields}.items():
-                note = note.with_field(key, value) if value else note
+            note = new_note({"id": name, "title": title, **fields}, body)
             path = f"tickets/{name}.md"
             card = card_of(path, note)
             if not self._write(path, None, note.source, f"Add {name}: {title}"):
@@ -103,22 +100,45 @@ class Vault:
         with self.locked():
             if not (self.root / other).is_file():
                 return False
-            content = (self.root / other).read_bytes()
-            self.history.prepare(path, content, f"Take the other version of {path}")
-            replace_file(self.root / path, content)
-            self.history.finish()
-            self.history.commit([other], f"Edit {other}", self.history.git.operator_identity())
-            (self.root / other).unlink()
-            self.history.commit([other], f"Remove {other}", LINE_IDENTITY)
+            self._relocate({other: path}, f"Take the other version of {path}")
             return True
 
-    def _next_id(self, used: Iterable[str]) -> str:
+    def create(self, files: Mapping[str, bytes], message: str, each: Callable[[str], None] = lambda path: None) -> None:
+        """Add files in one commit. A file that is already there is left as it is."""
+        with self.locked():
+            new = {path: content for path, content in files.items() if not (self.root / path).exists()}
+            if new:
+                self.history.prepare(new, message)
+                for path, content in new.items():
+                    replace_file(self.root / path, content, unless=(self.root / path).exists)
+                    each(path)
+            self.history.finish()
+
+    def move_files(self, moves: Mapping[str, str], message: str) -> None:
+        """Move files in one commit, onto no other file."""
+        with self.locked():
+            if taken := [target for target in moves.values() if (self.root / target).exists()]:
+                raise ShiftlineError(f"{taken[0]} already exists. Move it away first.")
+            self._relocate(moves, message)
+
+    def highest_number(self, used: Iterable[str]) -> int:
         names = [name for card in self.board().cards for name in (card.id, Path(card.path).name)]
-        return f"T-{max(self.history.highest_number(), *map(number_of, [*names, *used]), 0) + 1}"
+        return max(self.history.highest_number(), *map(number_of, [*names, *used]), 0)
+
+    def _relocate(self, moves: Mapping[str, str], message: str) -> None:
+        contents = {target: (self.root / path).read_bytes() for path, target in moves.items()}
+        self.history.prepare({**dict.fromkeys(moves), **contents}, message)
+        for path, target in moves.items():
+            (self.root / target).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / path).replace(self.root / target)
+        self.history.finish()
+
+    def _next_id(self, used: Iterable[str]) -> str:
+        return f"T-{self.highest_number(used) + 1}"
 
     def _write(self, path: str, before: str | None, after: str, message: str) -> bool:
         file, expected = self.root / path, None if before is None else before.encode()
-        self.history.prepare(path, after.encode(), message)
+        self.history.prepare({path: after.encode()}, message)
         written = replace_file(
             file, after.encode(), unless=lambda: (file.read_bytes() if file.exists() else None) != expected
         )

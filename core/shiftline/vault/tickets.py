@@ -33,6 +33,7 @@ class Card:
     continues: str | None = None
     decision: str | None = None
     problem: str | None = None
+    old_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,7 @@ def card_of(path: str, note: Note) -> Card:
         files=tuple(note.items("files")),
         continues=ticket_id(note.word("continues")) or None,
         decision=next(iter(note.items("decision")), None),
+        old_id=note.word("old_id") or None,
     )
 
 

@@ -1,0 +1,78 @@
+"""The tree of decisions, and whether the work under one may run."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from shiftline.memory.sources import ACCEPTED, SUPERSEDED, Source, decision_id, key
+
+
+class Decisions:
+    """Each decision's `state` here takes in that an accepted one may supersede it."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self._index(list(sources))
+        replaced = {
+            old.path
+            for one in self.all
+            for name in one.lists.get("supersedes", [])
+            if one.state == ACCEPTED and (old := self.find(name)) and old != one
+        }
+        replaced |= {one.path for one in self.all if "superseded_by" in one.lists}
+        self._index([replace(one, state=SUPERSEDED) if one.path in replaced else one for one in self.all])
+
+    def find(self, name: str | None) -> Source | None:
+        typed = key(name or "").removesuffix(".md")
+        return self._by_name.get(typed) or self._by_name.get(key(decision_id(typed) or ""))
+
+    def parent(self, decision: Source) -> Source | None:
+        return self.find(next(iter(decision.lists.get("parent", [])), None))
+
+    def chain(self, name: str | None) -> list[Source]:
+        """A decision and those above it, up to the root."""
+        chain: dict[str, Source] = {}
+        decision = self.find(name)
+        while decision and decision.path not in chain:
+            chain[decision.path] = decision
+            decision = self.parent(decision)
+        return list(chain.values())
+
+    def bars(self, name: str | None) -> str | None:
+        """Why work under this decision may not run, if it may not."""
+        chain = self.chain(name)
+        for link in chain:
+            for one in self._by_id.get(link.id or "", [link]):
+                if one.problem or one.state not in ("", ACCEPTED):
+                    above = "" if link == chain[0] else f" is under {label(one)}, which"
+                    fate = f"cannot be read ({one.problem})" if one.problem else f"is {one.state}"
+                    return f"its decision {label(chain[0])}{above} {fate}"
+        return None
+
+    def outline(self) -> Iterator[tuple[int, Source]]:
+        """Every decision with its depth, each below its parent."""
+        chains = [self.chain(one.path)[::-1] for one in self.all]
+        for chain in sorted(chains, key=lambda chain: [(len(label(one)), label(one)) for one in chain]):
+            yield len(chain) - 1, chain[-1]
+
+    def problems(self) -> Iterator[str]:
+        for name, holders in self._by_id.items():
+            if len(holders) > 1:
+                yield f"{' and '.join(one.path for one in holders)} share the id {name}; give one another `id`"
+        for one in self.all:
+            named = next(iter(one.lists.get("parent", [])), "")
+            if decision_id(named) and not self.parent(one):
+                yield f"{one.path} names the parent {named}, which does not exist"
+            elif self.parent(self.chain(one.path)[-1]) == one:
+                yield f"the parents of {one.path} go in a circle"
+
+    def _index(self, decisions: list[Source]) -> None:
+        self.all = decisions
+        self._by_name = {name: one for one in reversed(decisions) for name in one.names}
+        self._by_id: dict[str, list[Source]] = {}
+        for one in decisions:
+            if one.id:
+                self._by_id.setdefault(one.id, []).append(one)
+                self._by_name[key(one.id)] = self._by_id[one.id][0]
+
+
+def label(source: Source) -> str:
+    return source.id or source.path

@@ -1,0 +1,37 @@
+"""Episodes: short notes of what happened. What code saw stands apart from what anyone said."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from shiftline.journal.views import Request
+from shiftline.memory.sources import Source
+from shiftline.redact import redact
+from shiftline.vault.notes import new_note, quoted
+
+OBSERVED, SAID, REJECTED_FOR = "Observed by code", "Said by the agent", "The operator's reason"
+_SAID_CHARS = 2000
+
+
+def episode(
+    name: str, at: float, fields: Mapping[str, str | list[str]], observed: Sequence[str], speaker: str, said: str
+) -> dict[str, bytes]:
+    """The file, by its path. The name starts with the time, so that names sort as episodes happened."""
+    moment = datetime.fromtimestamp(at).astimezone()
+    body = "\n".join([f"## {OBSERVED}", *(f"- {' '.join(line.split())}" for line in observed)])
+    body += f"\n\n## {speaker}\n{quoted(said[:_SAID_CHARS])}" if said.strip() else ""
+    note = new_note({**fields, "date": moment.isoformat(timespec="seconds")}, body.replace("\0", ""))
+    return {f"episodes/{moment:%Y-%m-%d-%H%M%S}-{name}.md": redact(note.source).encode(errors="replace")}
+
+
+def of_rejection(request: Request) -> dict[str, bytes]:
+    files = ", ".join(file.path for file in request.asks.evidence.files[:10]) if request.asks.evidence else ""
+    fields = {"title": f"Rejected: {request.asks.title}", "agent": "operator", "ticket": request.ticket or ""}
+    observed = [f"{request.ticket} passed its checks, and the operator rejected it. It changed {files}."]
+    return episode(request.id, request.at, fields, observed, REJECTED_FOR, request.reply)
+
+
+def part(source: Source, heading: str) -> str:
+    """One section of an episode, on one line."""
+    found = re.search(rf"^## {re.escape(heading)}\n(.*?)(?=^## |\Z)", source.text, re.DOTALL | re.MULTILINE)
+    return " ".join(re.sub(r"^[->] ?", "", found[1], flags=re.MULTILINE).split()) if found else ""

@@ -1,0 +1,110 @@
+"""Skills, in the Agent Skills format, each with a record of how the work that used it fared."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from shiftline.errors import ShiftlineError, suggest
+from shiftline.journal.events import Merged, RequestDecided, SkillUsed
+from shiftline.journal.store import Journal
+from shiftline.memory.recall import Memory, recall
+from shiftline.memory.sources import SKILL_DRAFTS, Source
+from shiftline.redact import redact
+from shiftline.vault.notes import NoteError, new_note
+from shiftline.vault.store import Vault
+
+MOST_OFFERED = 100
+MOST_DRAFTS = 20
+_DESCRIPTION_CHARS = 1024
+
+
+@dataclass(frozen=True)
+class Skill:
+    """`merged` and `rejected` count the operator's decisions on work that had loaded it."""
+
+    name: str
+    description: str
+    path: str
+    draft: bool
+    merged: int
+    rejected: int
+    problem: str | None
+
+
+def name_of(source: Source) -> str:
+    """Its folder's, which the format requires `name` to equal."""
+    return PurePosixPath(source.path).parent.name
+
+
+def description_of(source: Source) -> str:
+    return " ".join(source.detail("description").split())[:_DESCRIPTION_CHARS]
+
+
+def offered(memory: Memory, only: tuple[str, ...] | None = None) -> dict[str, Source]:
+    usable = {name_of(one): one for one in memory.index.where("kind = 'skill'") if memory.may_show(one)}
+    return dict([(name, usable[name]) for name in sorted(usable) if only is None or name in only][:MOST_OFFERED])
+
+
+def all_skills(memory: Memory, journal: Journal) -> list[Skill]:
+    merged, rejected = records(journal)
+    return [
+        Skill(
+            name,
+            description_of(one),
+            one.path,
+            draft,
+            merged[name] * (not draft),
+            rejected[name] * (not draft),
+            one.problem,
+        )
+        for one in memory.index.where("kind IN ('skill', 'skill draft')", order="kind, path")
+        for name, draft in [(name_of(one), one.kind != "skill")]
+    ]
+
+
+def records(journal: Journal) -> tuple[Counter[str], Counter[str]]:
+    """How often each skill was in work that was merged, and in work that was rejected."""
+    merged, rejected = Counter[str](), Counter[str]()
+    for ticket in {event.ticket for event in journal.events(SkillUsed)}:
+        merges = {
+            row[0] for row in journal.query("SELECT id FROM requests WHERE ticket = ? AND cause LIKE 'merge:%'", ticket)
+        }
+        used: set[str] = set()
+        for entry in journal.entries([SkillUsed, Merged, RequestDecided], ticket=ticket):
+            match entry.event:
+                case SkillUsed(skill=skill):
+                    used.add(skill)
+                case Merged():
+                    merged.update(used)
+                    used = set()
+                case RequestDecided(verdict="rejected", request=request) if request in merges:
+                    rejected.update(used)
+                    used = set()
+    return merged, rejected
+
+
+def draft(vault: Vault, name: str, description: str, body: str, by: str) -> bool:
+    """Whether the draft is new. A repeat changes nothing: the operator may be reading the first."""
+    with vault.locked(), recall(vault) as memory:
+        existing = memory.index.where("kind IN ('skill', 'skill draft')")
+        if name in map(name_of, existing):
+            return False
+        if sum(one.kind != "skill" for one in existing) >= MOST_DRAFTS:
+            raise ShiftlineError(f"{MOST_DRAFTS} drafts already wait for the operator, which is the limit.")
+        try:
+            note = new_note({"name": name, "description": redact(description), "proposed_by": by}, redact(body))
+        except NoteError as error:
+            raise ShiftlineError(f"The draft could not be saved: {error}.") from None
+        vault.create({f"{SKILL_DRAFTS}{name}/SKILL.md": note.source.encode()}, f"Draft the skill {name}")
+        return True
+
+
+def adopt(vault: Vault, name: str) -> str:
+    with vault.locked(), recall(vault) as memory:
+        drafts = {name_of(one): one.path for one in memory.index.where("kind = 'skill draft'")}
+        if name not in drafts:
+            raise ShiftlineError(
+                f"There is no draft of a skill `{name}`. {suggest(name, drafts) if drafts else ''}".strip()
+            )
+        vault.move_files({drafts[name]: f"skills/{name}/SKILL.md"}, f"Adopt the skill {name}")
+        return f"skills/{name}/SKILL.md"
