@@ -15,7 +15,7 @@ from shiftline.boundary.trees import Trees
 from shiftline.config import Config, ConfigError, Model, Price, load_config
 from shiftline.context.transcript import Transcript
 from shiftline.disk import state_home
-from shiftline.engine import lock, schedule
+from shiftline.engine import lock
 from shiftline.engine.clock import keep_time
 from shiftline.engine.detach import detach, last_words
 from shiftline.engine.drain import Engine
@@ -24,6 +24,7 @@ from shiftline.engine.sync import Sync
 from shiftline.engine.watch import changes
 from shiftline.environment import load_environment
 from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.gate.actions import under_way
 from shiftline.gate.causes import MODEL
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.merge import marked_if_stale
@@ -47,7 +48,7 @@ from shiftline.onboarding.doctor import Diagnosis, examine
 from shiftline.onboarding.locate import find_vault, register
 from shiftline.onboarding.service import SERVICES, Service, service_for
 from shiftline.onboarding.unattended import examine_unattended
-from shiftline.status import Status, status_of
+from shiftline.status import Status, reasons, status_of
 from shiftline.vault.board import FINISHED
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import LANES, PRIORITIES, Card, Ticket, one_of
@@ -103,21 +104,7 @@ class Line:
 
     def why(self, names: Sequence[str] | None = None) -> dict[str, str]:
         """For these tickets, or all in the lanes that the line drains: what each is doing, or why it is not."""
-        board = self.vault.board()
-        now = schedule.situation(self.journal, self.config(), board)
-        on_duty = self._on_duty()
-        runs = {run.ticket: run for run in self.runs(state="running")} if on_duty else {}
-        running = [card for card in map(board.get, runs) if card]
-        idle = (
-            "its turn comes when a run ends" if on_duty else "the engine is stopped; `shiftline tick` or `run` takes it"
-        )
-        reasons = {}
-        for card in schedule.queue(now) if names is None else map(board.find, names):
-            if run := runs.get(card.id or ""):
-                reasons[run.ticket] = f"the {run.agent} is on it ({run.id})"
-            else:
-                reasons[card.id or card.path] = schedule.hold(card, now, running) or idle
-        return reasons
+        return reasons(self._lanes, self.config(), self._on_duty(), names)
 
     def add(
         self,
@@ -268,7 +255,13 @@ class Line:
         while not self.journal.events(EngineStarted, after=head):
             if process.poll() is not None:
                 raise ShiftlineError(f"The engine did not start: {last_words(self.vault)}")
+            if self._on_duty() and self.actions_under_way():
+                return
             time.sleep(0.05)
+
+    def actions_under_way(self) -> list[str]:
+        """The requests whose commands are running. An engine that is started meanwhile begins when they end."""
+        return under_way(self.journal) if lock.is_held(self.vault.private / lock.ENGINE) else []
 
     def stop(self) -> bool:
         """Ask the engine to stop, and wait for model calls in flight to end. False if none was running."""
@@ -282,6 +275,9 @@ class Line:
     def stop_run(self, name: str) -> Run:
         """Stop one run, named by itself or its ticket. The ticket goes to the backlog, and its work is kept."""
         run = self._live_run(name)
+        if run is None and not name.startswith("run-") and (card := self.card(name)).lane == "building":
+            # Between two runs, its checks or its preview are what is stopped.
+            run = next(iter(self.runs(1, ticket=card.id or "")), None)
         if run is None:
             raise ShiftlineError(f"{name} has no run to stop. `shiftline status` shows those that are going.")
         self.move(run.ticket, "backlog")
@@ -373,6 +369,8 @@ class Line:
         with lock.held(self.vault.private / lock.DUTY, 1) as ours:
             if not ours:
                 raise AlreadyRunning("The engine is already running for this vault.")
+            for request in self.actions_under_way():
+                report(BusLine(0, time.time(), None, LINE, None, f"waits for the action of {request} to end"))
             with lock.held(self.vault.private / lock.ENGINE, float("inf")):
                 engine = Engine(self._lanes, self._equip, report, take_over=take_over)
                 register(self.vault.root, engine.trees.config.product.repo)

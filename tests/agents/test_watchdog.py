@@ -5,7 +5,7 @@ from world import SUBMIT, WRITE, run
 
 GOING_NOWHERE = {
     "one blocked call": (lambda turn: run("git push"), "only repeated earlier calls", 5),
-    "a circle": (lambda turn: call("write", path="a", content="xy"[turn % 2]), "only repeated earlier calls", 6),
+    "a circle": (lambda turn: call("write", path="a", content="xy"[turn % 2]), "only repeated earlier calls", 7),
     "varied refusals": (lambda turn: call("read", path=f"/etc/{turn}"), "had every call refused", 8),
     "one failure": (
         lambda turn: (
@@ -20,7 +20,9 @@ GOING_NOWHERE = {
 
 def nudges(world):
     return [
-        message for message in world.model.asked[-1].messages if "The line's watchdog" in str(message.get("content"))
+        message
+        for message in world.model.to("developer")[-1].messages
+        if "The line's watchdog" in str(message.get("content"))
     ]
 
 
@@ -78,3 +80,9 @@ def test_a_dismissed_notice_stays_dismissed(world):
     for _ in range(5):
         world.line.tick()
     assert world.line.inbox() == []
+
+
+def test_checks_may_all_be_run_again_after_an_edit(world):
+    checks = [run(f"echo check {number}") for number in range(5)]
+    assert world.build(*checks, WRITE, *checks, SUBMIT).asks.kind == "merge"
+    assert nudges(world) == []

@@ -8,6 +8,7 @@ from shiftline.boundary.hooks import Blocked
 OUTSIDE = {
     "cannot push": [
         "git push",
+        "git -C ./ push origin main",
         "make test && git -C . push --force origin HEAD:main",
         "echo $(/usr/bin/git 'push')",
         "sudo -u deploy env A=1 timeout 5 git push",
@@ -27,6 +28,8 @@ OUTSIDE = {
         "psql -h db.example.com -c 'DROP TABLE marks'",
         "ssh web1 'rm -rf /srv/data'",
         "heroku pg:reset",
+        "DATABASE_URL=postgres://db.example.com/app bin/rails db:drop",
+        "supabase db reset --linked",
     ],
     "`schema`": [
         "DATABASE_URL=postgres://u:p@db.example.com/app python manage.py migrate",
@@ -45,7 +48,14 @@ OUTSIDE = {
         "mysql --host=db1 -e 'GRANT ALL ON *.* TO a'",
     ],
     "`spend`": ["aws ec2 run-instances --count 9", "doctl compute droplet create big"],
-    "`other`": ["terraform apply", "npm publish", "gh pr merge 3", "python -m twine upload dist/*"],
+    "`other`": [
+        "terraform apply",
+        "npm publish",
+        "gh pr merge 3",
+        "vercel --prod",
+        "fly deploy",
+        "python -m twine upload dist/*",
+    ],
 }
 ORDINARY = [
     "rm -rf build node_modules /tmp/x",
@@ -73,6 +83,13 @@ ORDINARY = [
     "kubectl delete --help; kubectl apply --dry-run=client -f x.yaml; helm template .",
     "npm run publish-docs; npm publish --dry-run",
     "pytest tests/test_dns.py -k 'delete or migrate'",
+    "REDIS_URL=redis://cache:6379 python manage.py migrate",
+    "psql -h ./tmp/pg -c 'drop table marks'",
+    "curl -X DELETE localhost:8000/a -H 'Origin: https://example.com'",
+    "yarn upload:test; pnpm publish:check; yarn push-notifications:test",
+    "supabase db reset; supabase migration new delete-old; helm dep up; helm repo remove a",
+    "./vault rm a; python -m vault remove a; bin/fly reset",
+    "git push . HEAD:tmp; git push $d/r.git",
     "command -v nsupdate",
     "chmod 600 key; if then fi ((",
 ]

@@ -1,3 +1,4 @@
+import os
 import shutil
 import threading
 import time
@@ -34,7 +35,8 @@ def test_a_long_outage_frees_the_line_blocks_nothing_and_is_reported_once_if_it_
         world.line.tick()
     assert len(world.model.asked) == 1
     assert world.events(BackedOff)[0].until > time.time() + 3500
-    assert (world.lane("T-1"), world.lane("T-2")) == ("building", "building")
+    assert (world.lane("T-1"), world.lane("T-2")) == ("building", "ready")
+    assert world.why("T-2") == "it waits for T-1 to get going again"
     (request,) = world.line.inbox()
     assert "later" in request.asks.detail
 
@@ -156,3 +158,40 @@ def test_rework_goes_on_while_the_operator_has_its_branch_checked_out(world):
     assert "you have the branch checked out" in world.line.request("R-2").asks.evidence.held
     world.line.approve("R-2")
     assert git(world.product, "show", "main:T-1.txt") == "better"
+
+
+def test_work_that_waited_for_a_red_base_is_checked_on_the_mended_one_without_a_developer(world):
+    commit(world.product, {"tests/test_red.sh": "exit 1"})
+    request = world.build()
+    mended = commit(world.product, {"tests/test_red.sh": "true"})
+    world.line.approve(request.id)
+    world.line.tick()
+    assert world.line.inbox()[0].asks.evidence.base == mended
+    assert [run.agent for run in world.line.runs()] == ["developer", "reviewer"]
+
+
+def test_a_lock_left_in_the_vault_makes_one_request_that_goes_with_it(world):
+    world.configure(clock={"stalled_minutes": 1e-9})
+    world.line.add("Make it", lane="ready")
+    lock = world.vault / ".git/index.lock"
+    lock.touch()
+    os.utime(lock, (0, 0))
+    for _ in range(3):
+        with pytest.raises(ShiftlineError, match=r"index\.lock"):
+            world.line.tick()
+    assert [one.asks.title for one in world.line.inbox()] == ["The vault cannot be written."]
+    lock.unlink()
+    world.line.tick()
+    assert [one.asks.kind for one in world.line.inbox()] == ["merge"]
+
+
+def test_a_hook_that_is_added_during_a_run_sees_its_next_call(world):
+    arrived, release = world.model.hold("developer")
+    world.model.developer = [WRITE, call("ask", question="Enough?")]
+    world.line.add("Make it", lane="ready")
+    with world.ticking():
+        assert arrived.wait(60)
+        world.hook("echo not now >&2; exit 2")
+        release.set()
+    assert "not now" in world.model.results()[0]
+    assert (len(world.line.runs()), len(world.model.asked)) == (1, 2)

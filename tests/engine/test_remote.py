@@ -1,6 +1,8 @@
 import pytest
 
+from shiftline.engine import sync
 from shiftline.errors import ShiftlineError
+from shiftline.journal.events import EngineStarted
 from shiftline.line import Line
 from world import commit, git, until, write
 
@@ -44,7 +46,7 @@ def test_a_running_line_finds_a_pushed_ticket_on_its_schedule(world, laptop):
     world.configure(clock={"schedule": "* * * * * *"})
     with world.running():
         push(laptop, {"tickets/T-1.md": TICKET})
-        until(lambda: "lane: review" in git(world.folder / "notes.git", "show", "main:tickets/T-1.md"))
+        until(lambda: "lane: review" in git(world.folder / "notes.git", "grep", "-h", "", "main"))
 
 
 def test_changes_to_neighbouring_fields_merge_without_a_request(world, laptop):
@@ -131,3 +133,61 @@ def test_with_the_remote_down_the_engines_own_clone_works_on_and_no_other_starts
     world.line.tick()
     assert [one.asks.kind for one in world.line.inbox()] == ["merge"]
     assert "lane: review" in git(world.folder / "notes.git", "show", "main:tickets/T-1.md")
+
+
+def test_a_busy_line_still_pulls_before_it_merges(world, laptop):
+    world.build()
+    git(laptop, "pull", "-q")
+    arrived, release = world.model.hold("developer")
+    world.line.add("Keep the line busy", lane="ready")
+    with world.running():
+        assert arrived.wait(60)
+        git(laptop, "pull", "-q")
+        push(laptop, {"tickets/T-1.md": (laptop / "tickets/T-1.md").read_text().replace("review", "dropped")})
+        with pytest.raises(ShiftlineError, match="moved to dropped"):
+            world.line.approve("R-1")
+        release.set()
+    assert not (world.product / "T-1.txt").exists()
+
+
+def test_a_line_added_on_the_laptop_merges_with_the_planners_spec(world, laptop):
+    before = shared(world, laptop)
+    write(world.vault, {"tickets/T-1.md": before + "\n## Spec\nDo it.\n"})
+    push(laptop, {"tickets/T-1.md": before + "And this.\n"})
+    world.line.tick()
+    assert world.line.ticket("T-1").note.body == "From the laptop.\nAnd this.\n\n## Spec\nDo it."
+    assert world.line.inbox() == []
+
+
+def test_a_conflict_holds_the_merge_and_taking_the_other_version_takes_only_what_differed(world, laptop):
+    before = shared(world, laptop)
+    world.line.move("T-1", "ready")
+    world.configure(vault={"remote": None})
+    world.edit("T-1", "Make it", "Make it here")
+    world.line.tick()
+    world.configure(vault={"remote": "origin"})
+    push(laptop, {"tickets/T-1.md": before.replace("Make it", "Make it there")})
+    with pytest.raises(ShiftlineError, match="Settle R-2 first"):
+        world.line.approve("R-1")
+    world.edit("T-1", "lane: review", "lane: review\npriority: low")
+    world.line.approve("R-2")
+    card = world.line.card("T-1")
+    assert (card.title, card.lane, card.priority) == ("Make it there", "review", "low")
+
+
+def test_a_remote_that_hangs_does_not_hold_up_the_work(world, laptop, monkeypatch):
+    monkeypatch.setattr(sync, "PATIENCE_SECONDS", 0.2)
+    gate = world.folder / "answer"
+    world.configure(clock={"schedule": "* * * * * *"})
+    with world.running():
+        until(lambda: world.events(EngineStarted))
+        git(
+            world.vault,
+            "config",
+            "remote.origin.uploadpack",
+            f"until test -e {gate}; do sleep 0.1; done; git-upload-pack",
+        )
+        world.line.add("Make it", lane="ready")
+        until(lambda: world.lane() == "review")
+        gate.touch()
+        until(lambda: "lane: review" in git(world.folder / "notes.git", "grep", "-h", "", "main"))

@@ -157,3 +157,23 @@ def test_addresses_come_from_the_config_alone(world):
     world.configure(live={"preview": "https://{title}.example.com"})
     with pytest.raises(ShiftlineError, match="unknown placeholder"):
         world.line.config()
+
+
+def test_a_request_to_revert_is_withdrawn_when_production_catches_up(world, site):
+    world.configure(live={"seconds": 0.1, "preview": None})
+    (world.folder / "www/main.frozen").touch()
+    world.line.approve(world.build(page("Term marks"), SUBMIT).id)
+    until(world.line.inbox)
+    write(world.folder, {"www/main/version": git(world.bare, "rev-parse", "main")})
+    world.line.tick()
+    assert (world.line.inbox(), "is live after all" in world.said()) == ([], True)
+
+
+def test_a_ticket_that_waits_for_its_preview_says_so_and_can_be_stopped(world, site):
+    world.configure(live={"seconds": 60})
+    world.model.developer = [page("BROKEN"), SUBMIT]
+    world.line.add("Break it", lane="ready")
+    with world.ticking():
+        until(lambda: "preview" in world.why())
+        world.line.stop_run("T-1")
+    assert world.lane() == "backlog"

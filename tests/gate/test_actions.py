@@ -141,3 +141,12 @@ def test_a_dependency_request_needs_a_changed_manifest_and_a_failed_set_up_goes_
     first, _, last = world.model.results()
     assert "No manifest has changed" in first
     assert "nosuch" in last
+
+
+def test_an_engine_that_is_started_during_an_action_says_what_it_waits_for(world, tmp_path):
+    world.build(request(f"until test -e {tmp_path}/go; do sleep 0.1; done"), WRITE, SUBMIT)
+    world.line.decide("R-1", "approved")
+    until(lambda: world.events(ActionStarted))
+    assert "when the action of R-1 has ended" in world.cli("run", "--detach")
+    (tmp_path / "go").touch()
+    until(lambda: world.line.request("R-1").outcome == "done")

@@ -192,3 +192,18 @@ async def test_an_actions_dialog_shows_its_command_and_a_changed_boundary_is_ann
         await seat.sees("hooks/guard.sh was added")
         await seat.press("y")
         await seat.sees(lambda: "BOUNDARY" not in seat.screen())
+
+
+async def test_a_command_cannot_be_approved_before_its_end_was_on_screen(world):
+    world.build(call("request", kind="other", reason="Tidy", command="true\n" * 20 + "echo the-end"), SUBMIT)
+    async with seated(world) as seat:
+        await seat.sees("other T-1")
+        await seat.press("a")
+        await seat.sees("There is more")
+        await seat.press("y")
+        assert world.line.request("R-1").state == "open"
+        await seat.press("space", "space")
+        await seat.sees("y yes")
+        assert "the-end" in seat.screen()
+        await seat.press("y")
+        await seat.sees(lambda: world.line.request("R-1").state == "closed")

@@ -63,9 +63,13 @@ def watch(transcript: Transcript, bench: Bench) -> None:
 def _symptoms(
     transcript: Transcript, bench: Bench, turns: list[list[Step]]
 ) -> Iterator[tuple[int, tuple[int, int], str]]:
-    seen, stale = Counter[str](), 0
+    seen, since_change, stale = Counter[str](), set[str](), 0
     for turn in turns:
-        stale = stale + 1 if all(step.key in seen for step in turn) else 0
+        stale = stale + 1 if all(step.key in since_change for step in turn) else 0
+        # After something new that may have changed a file, each earlier check is worth making once more.
+        if any(step.key not in seen and step.call.startswith(("write ", "edit ", "run ")) for step in turn):
+            since_change = set()
+        since_change.update(step.key for step in turn)
         seen.update(step.key for step in turn)
     yield stale, STALE_TURNS, "only repeated earlier calls, with the same results, for {} turns"
     refused = takewhile(lambda turn: all(step.mark in ("error", "blocked") for step in turn), reversed(turns))

@@ -26,12 +26,19 @@ _OUTSIDE = (
     ("spend", _CLOUDS, r"\b(run-instances|purchase|buy|(instances|droplet|vm|server|clusters|charges)[ :]create)\b"),
     ("spend", _CLOUDS, r"\b(addons:(create|upgrade)|ps:scale|create-(db-instance|cluster))\b"),
     ("other", "terraform|tofu|terragrunt|pulumi|cdk|kubectl|helm", r"(^| )(apply|up|deploy|install|upgrade)( |$)"),
+    ("other", "fly|flyctl|vercel|netlify|wrangler", r"^deploy\b|(^| )--prod\b"),
     ("other", "gh|glab", r"^(pr merge|mr merge|release create)\b"),
-    ("other", "npm|pnpm|yarn|cargo|poetry|uv|twine|gem|docker|podman", r"^(publish|upload|push)\b"),
+    ("other", "npm|pnpm|yarn|cargo|poetry|uv|twine|gem|docker|podman", r"^(publish|upload|push)( |$)"),
+)
+# What these tools do on the machine that they run on.
+_AT_HOME = re.compile(
+    r"supabase (?!.*--(linked|db-url))(db reset|migration new|stop)|helm (dep\w*|repo|plugin) |kubectl config "
 )
 # These reach the test database unless they are pointed at another machine.
 _MIGRATES = re.compile(r"\b(migrate|alembic .*(up|down)grade|flyway|liquibase|dbmate|db push|(alter|create) table)\b")
-_DELETES = re.compile(r"\b(dropdb|drop (table|database|schema)|truncate|delete from|flush(all|db)?|dropdatabase)\b")
+_DELETES = re.compile(
+    r"\b(dropdb|db:(drop|reset)|drop (table|database|schema)|truncate|delete from|flush(all|db)?|dropdatabase)\b"
+)
 _DATABASE_TOOLS = re.compile(
     r"psql|mysql|mariadb|mongosh?|redis-cli|dropdb|manage\.py|django-admin|alembic|flask|flyway|liquibase|dbmate"
     r"|prisma|knex|rails|rake|migrate|sequelize|npm|yarn|pnpm|make|php|ssh"
@@ -42,7 +49,8 @@ _DATABASE_HOST = re.compile(
     rf"(?:^|[ =:])(?:postgres|mysql|mariadb|mongodb|redis|mssql|sqlserver)[\w+]*://{_HOST}"
     rf"|(?:(?:^| )(?:-h|--host)[ =]|\b(?:PG|MYSQL_|POSTGRES_|DB_|DATABASE_|REDIS_)HOST=){_HOST}"
 )
-_LOCAL = re.compile(r"|(.*\.)?localhost|127\..*|\[?::1\]?|0\.0\.0\.0|[/$].*")
+_PAYLOADS = ("-H", "--header", "-d", "--data", "--data-raw", "--json", "-e", "--referer")
+_LOCAL = re.compile(r"|(.*\.)?localhost|127\..*|\[?::1\]?|0\.0\.0\.0|[/$.~].*")
 _HARMLESS = re.compile(r"(^| )(--help|help|--dry-?run(?!=(none|false))\S*|plan|template)( |$)")
 _INSTALLS = re.compile(
     r"(pip3?|uv( pip)?|poetry|npm|pnpm|yarn|cargo|go|gem|bundle|composer) (install|add|i|get|require) "
@@ -74,20 +82,27 @@ def _pushes(call: Invocation) -> bool:
     words = list(call.arguments) if call.program == "git" else []
     while words and words[0].startswith("-"):
         del words[: 2 if words[0] in ("-C", "-c", "--git-dir", "--work-tree") else 1]
-    local = any(word.startswith(("/tmp/", "./", "../", "file:///tmp/")) for word in call.arguments)
+    target = next((word for word in words[1:] if not word.startswith("-")), "")
+    local = re.match(r"/tmp/|file:///tmp/|\.\.?(/|$)|\$.*/", target)
     return words[:1] == ["push"] and not local and not {"--help", "-h"} & set(words)
 
 
 def _kinds(call: Invocation) -> Iterator[str]:
     text = " ".join(call.arguments)
     is_database_tool, whole = _DATABASE_TOOLS.fullmatch(call.program), " ".join([*call.settings, text])
-    hosts = ["".join(found) for found in (_DATABASE_HOST if is_database_tool else _WEB_HOST).findall(whole)]
+    if is_database_tool:
+        # A cache's address says nothing of where a migration goes.
+        whole = whole if call.program == "redis-cli" else re.sub(r"\S*(redis\w*://|REDIS_HOST=)\S*", "", whole)
+        hosts = ["".join(found) for found in _DATABASE_HOST.findall(whole)]
+    else:
+        flags = zip(["", *call.arguments], call.arguments, strict=False)
+        hosts = _WEB_HOST.findall(" ".join([*call.settings, *(word for flag, word in flags if flag not in _PAYLOADS)]))
     hosts += [word for word in call.arguments if not word.startswith("-")][:1] if call.program == "ssh" else []
     remote = any(not _LOCAL.fullmatch(host) for host in hosts)
     # A cloud's tool that is pointed at loopback is talking to an emulator.
     if _HARMLESS.search(text) or (hosts and not remote) or "--local" in call.arguments:
         return
-    for kind, programs, pattern in _OUTSIDE:
+    for kind, programs, pattern in () if call.is_own or _AT_HOME.match(f"{call.program} {text}") else _OUTSIDE:
         if call.program in programs.split("|") and re.search(pattern, text[:2000]):
             yield kind
     if re.search(r"(-X ?|--request[ =]|--method[ =]|^)DELETE\b", text) and (

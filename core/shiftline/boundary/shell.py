@@ -23,11 +23,12 @@ _DEEPEST = 5
 
 @dataclass(frozen=True)
 class Invocation:
-    """`settings` are the variables that the script sets for it."""
+    """`settings` are the variables that the script sets for it. One that `is_own` is a file of the product's."""
 
     program: str
     arguments: tuple[str, ...]
     settings: tuple[str, ...]
+    is_own: bool = False
 
 
 def invocations(script: str, settings: tuple[str, ...] = (), depth: int = 0) -> Iterator[Invocation]:
@@ -74,7 +75,9 @@ def _unwrapped(words: list[str], settings: tuple[str, ...]) -> Iterator[Invocati
         elif f"{name} {following}" in _RUNNERS or (name.startswith("python") and following == "-m"):
             position, valued = position + 1, []
         elif not (name.startswith("python") and following.endswith(".py")):
-            yield Invocation(name, tuple(words[position + 1 :]), settings)
+            is_module = words[position - 1 : position] == ["-m"] and name != "twine"
+            is_own = is_module or ("/" in word and not re.match(r"[/~$]|.*(node_modules|venv)/", word))
+            yield Invocation(name, tuple(words[position + 1 :]), settings, is_own)
             return
         position += 1
 

@@ -3,7 +3,7 @@
 from shiftline.agents.handoffs import SubmitReview, SubmitWork
 from shiftline.agents.stops import GaveUp
 from shiftline.boundary.process import clip
-from shiftline.boundary.workspace import find_workspace, open_workspace
+from shiftline.boundary.workspace import discard_workspace, find_workspace, open_workspace
 from shiftline.context.assembly import MAX_DIFF_CHARS, Block, check_report, file_list
 from shiftline.engine.job import Job
 from shiftline.engine.progress import Progress, progress_of
@@ -30,7 +30,7 @@ def build(job: Job) -> None:
         elif now.built.digest != ticket.digest:
             events = [SentBack(ticket=job.id, by=OPERATOR, headline=TICKET_CHANGED)]
         elif now.checked is None:
-            events = _check(job, ticket, now.built.commit)
+            events = _onto_mended_base(job, now.built) or _check(job, ticket, now.built.commit)
         elif now.reviewed is None:
             events = _review(job, ticket, now.checked)
         else:
@@ -43,7 +43,7 @@ def build(job: Job) -> None:
 def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
     trees, back = job.trees, now.sent_back
     if back and now.attempts >= trees.config.budget.attempts:
-        raise GaveUp(f"After {now.attempts} attempts, {back.headline}.", back.detail)
+        raise GaveUp(f"After {now.attempts} attempt{'s' * (now.attempts != 1)}, {back.headline}.", back.detail)
     earlier = unfinished_run(job, ticket, "developer") if find_workspace(trees, job.id) else None
     base = earlier.base if earlier else trees.mirror.fetch_base()
     workspace = open_workspace(trees, job.id, base, job.setup_for(base), job.cancelled)
@@ -64,6 +64,21 @@ def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
         workspace.tree, goal, SubmitWork, lambda work, _: (work, work.accepted_commit(workspace, subject))
     )
     return [ended, Built(ticket=job.id, commit=commit, digest=ticket.digest, summary=work.summary, remaining=work.left)]
+
+
+def _onto_mended_base(job: Job, built: Built) -> list[Event]:
+    """Work that waited for a red base is checked on the base as it now is."""
+    mirror = job.trees.mirror
+    if not any(one.verdict for one in views.requests(job.journal, cause=f"{RED}{mirror.fork_point(built.commit)}")):
+        return []
+    base = mirror.fetch_base()
+    tree, conflicts = mirror.merge_tree(built.commit, base)
+    if conflicts or mirror.git.is_ancestor(base, built.commit) or not mirror.changes(base, tree):
+        return []
+    merged = mirror.commit(tree, [built.commit, base], f"{job.id}: merge {job.trees.config.product.base}")
+    discard_workspace(job.trees, job.id)
+    mirror.keep(job.id, merged)
+    return [built.model_copy(update={"commit": merged})]
 
 
 def _check(job: Job, ticket: Ticket, commit: str) -> list[Event]:

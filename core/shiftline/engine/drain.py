@@ -11,7 +11,7 @@ from functools import partial
 
 from shiftline.boundary.settings import announce_changes, settings_of
 from shiftline.boundary.trees import Trees
-from shiftline.config import ConfigError
+from shiftline.config import Config, ConfigError
 from shiftline.disk import DISK_TROUBLE, ensure_room
 from shiftline.engine.job import Job
 from shiftline.engine.notify import Notifier
@@ -24,10 +24,11 @@ from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.gate.actions import report_cut_off
 from shiftline.gate.decisions import carry_out, reopen
 from shiftline.gate.lanes import Lanes
-from shiftline.gate.production import unwatched, watch_production
+from shiftline.gate.production import doubts, look_again, unwatched, watch_production
 from shiftline.journal import views
 from shiftline.journal.events import LINE, EngineStopAsked
 from shiftline.models.caller import Caller
+from shiftline.vault.history import VaultBusy
 from shiftline.vault.tickets import Card
 
 log = logging.getLogger("shiftline")
@@ -63,7 +64,7 @@ class Engine:
         self._caller = Caller(lanes.journal)
         self._notifier = Notifier(lanes.journal)
         self._busy: dict[str, Card | None] = {}
-        self._was_busy = False
+        self._was_busy = self._woken = False
         self._gives_way: Callable[[], bool] = lambda: False
         self._resting_until = 0.0
         self._looking = threading.Lock()
@@ -87,6 +88,7 @@ class Engine:
             self.wake()
             while self.look(start_work=not decisions_only):
                 self.stirred.wait(_LOOK_SECONDS)
+            self.sync.finish()
         finally:
             self.wind_down()
 
@@ -94,10 +96,12 @@ class Engine:
         """What is done at the start of each scheduled wake-up."""
         self.trees.mirror.clear_locks()
         self._synchronise(now=True)
+        self._woken = True
 
     def look(self, *, start_work: bool = True) -> bool:
         """Begin whatever can be begun. Returns whether anything is being done."""
         self.stirred.clear()
+        self.sync.insist()
         if self.stop_asked:
             self.stopping.set()
         with self._looking:
@@ -133,15 +137,18 @@ class Engine:
 
     def _synchronise(self, *, now: bool = False) -> None:
         if remote := self.trees.config.vault.remote:
-            self.sync.run(remote, now=now)
+            self.sync.start(remote, now=now)
 
-    def _reload(self) -> None:
+    def _config(self) -> Config:
         """A bad edit leaves the last good config in force."""
         with suppress(ConfigError):
             fresh = self._equip()
             if fresh.config != self.trees.config:
                 self.trees = fresh
-        announce_changes(self.lanes.journal, settings_of(self.trees.config, self.trees.vault))
+        return self.trees.config
+
+    def _reload(self) -> None:
+        announce_changes(self.lanes.journal, settings_of(self._config(), self.trees.vault))
 
     def _pull_first(self) -> bool:
         """Whatever woke an idle line, it begins on the remote's latest notes. True if it has just pulled."""
@@ -162,12 +169,24 @@ class Engine:
             if sort not in self._busy:
                 self._pull_first()
                 ensure_room(self.trees.state, self.trees.vault)
-                task = partial(carry_out, lanes, self.trees, request, self.stopping.is_set)
-                self._spawn(sort, None, task, partial(reopen, lanes, request))
+                self._spawn(sort, None, partial(self._carry_out, request), partial(reopen, lanes, request))
         for merged in unwatched(lanes.journal):
             if merged.merge not in self._busy and not self._gives_way():
                 task = partial(watch_production, lanes, self.trees, merged, self._check_watch)
-                self._spawn(merged.merge, None, task, lambda reason: self.rest(ShiftlineError(reason)))
+                self._spawn(merged.merge, None, task, self._rest_for)
+        woken, self._woken = self._woken, False
+        if woken and "production" not in self._busy and (doubted := doubts(lanes.journal)):
+            self._spawn("production", None, partial(look_again, lanes, self.trees, doubted), self._rest_for)
+
+    def _carry_out(self, request: views.Request) -> None:
+        """What cannot be undone is checked against the remote's latest notes, however busy the line is."""
+        if (remote := self.trees.config.vault.remote) and request.verdict == "approved" and request.asks.commit:
+            self.sync.run(remote)
+            self.sync.insist()
+        carry_out(self.lanes, self.trees, request, self.stopping.is_set)
+
+    def _rest_for(self, reason: str) -> None:
+        self.rest(ShiftlineError(reason))
 
     def _check_watch(self) -> None:
         if self.stopping.is_set() or self._gives_way():
@@ -176,8 +195,12 @@ class Engine:
     def _start_jobs(self) -> None:
         config, journal = self.trees.config, self.lanes.journal
         ensure_room(self.trees.state, self.trees.vault)
-        now = situation(journal, config, reconcile(self.lanes, config))
-        notice_stalls(journal, now, self._busy, self.sync.trouble if config.vault.remote else None)
+        obstacle = self.lanes.vault.history.obstacle()
+        now = situation(journal, config, self.lanes.vault.board() if obstacle else reconcile(self.lanes, config))
+        troubles = {"vault": obstacle, "remote": self.sync.trouble if config.vault.remote and not obstacle else None}
+        notice_stalls(journal, now, self._busy, troubles)
+        if obstacle:
+            raise VaultBusy(obstacle)
         at_the_gate = {request.ticket for request in views.decided(journal)}
         for card in queue(now):
             running = list(filter(None, self._busy.values()))
@@ -201,7 +224,7 @@ class Engine:
                 self.lanes.move(card, "building", LINE)
                 card = replace(card, lane="building")
             epoch = views.place(self.lanes.journal, ticket).seq
-        job = Job(self.lanes, self.trees, self._caller, ticket, card, epoch, self.stopping)
+        job = Job(self.lanes, self.trees, self._caller, ticket, card, epoch, self.stopping, self._config)
         self._spawn(ticket, card, lambda: work(job), lambda reason: fail(job, reason))
 
     def _spawn(self, name: str, card: Card | None, task: Callable[[], None], failed: Callable[[str], None]) -> None:

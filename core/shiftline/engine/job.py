@@ -2,10 +2,12 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from shiftline.boundary.dependencies import setup_for
 from shiftline.boundary.trees import Trees
+from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.engine.reconcile import SETTLE_SECONDS
 from shiftline.errors import Interrupted
@@ -28,6 +30,7 @@ class Job:
     card: Card
     epoch: int | None
     stopping: threading.Event
+    latest_config: Callable[[], Config]
 
     @property
     def journal(self) -> Journal:
@@ -49,6 +52,8 @@ class Job:
             raise Interrupted("the engine was stopped")
         if views.pause(self.journal):
             raise Interrupted("the line is paused")
+        if self.latest_config() != self.trees.config:
+            raise Interrupted("the config changed, and the work goes on under the new one")
         ensure_room(self.trees.state, self.trees.vault)
         self.ticket()
 

@@ -35,7 +35,8 @@ class Notifier:
             for event in self._journal.events(Notified, after=self._read):
                 self._told |= {(event.target, name) for name in event.requests}
             self._read = head
-            new = [one for one in views.requests(self._journal, state="open") if (target, one.id) not in self._told]
+            waiting = views.requests(self._journal, state="open")
+            new = [one for one in waiting if (target, _occasion(one)) not in self._told]
             held = [one for one in new if one.at < time.time() - _FRESH_SECONDS]
             for batch in filter(None, [held, *([one] for one in new[len(held) :])]):
                 try:
@@ -46,8 +47,8 @@ class Notifier:
                     announce(self._journal, f"notify:{target}:{batch[0].id}", text)
                     break
                 self._backoffs[target].clear()
-                self._told |= {(target, one.id) for one in batch}
-                self._journal.append(Notified(target=target, requests=[one.id for one in batch]))
+                self._told |= {(target, _occasion(one)) for one in batch}
+                self._journal.append(Notified(target=target, requests=list(map(_occasion, batch))))
 
     def tell_of_trouble(self, config: Config, cause: str, text: str) -> None:
         """For what cannot become a request because the journal cannot be written."""
@@ -80,6 +81,11 @@ def send(url: str, title: str | None = None, body: str = "") -> None:
         raise ShiftlineError("is not one that apprise knows, such as ntfy://TOPIC.")
     if title and not sender.notify(title=_inert(title), body=_inert(body), body_format=apprise.NotifyFormat.TEXT):
         raise ShiftlineError("did not take the message.")
+
+
+def _occasion(request: views.Request) -> str:
+    """An approval that could not be carried out is news again."""
+    return request.id + " again" * bool(request.result)
 
 
 def _message(config: Config, batch: list[views.Request]) -> tuple[str, str]:

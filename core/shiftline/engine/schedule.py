@@ -56,7 +56,7 @@ def situation(journal: Journal, config: Config, board: Board) -> Situation:
         },
         begun=frozenset(ticket for ticket in ready if ticket and journal.latest(Built, ticket)),
         merges_waiting=sum(request.asks.kind == "merge" for request in waiting),
-        disputed={copy.path: request.id for request in waiting for copy in request.asks.copies},
+        disputed=views.disputed(journal),
         on_duty=on_duty(config.clock, now),
         halt=_halt(journal, config),
     )
@@ -93,6 +93,10 @@ def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None
         return f"it is outside the working hours, {now.config.clock.hours}"
     if is_new and now.merges_waiting >= now.config.clock.max_waiting:
         return f"{now.merges_waiting} merges wait for you, which is clock.max_waiting"
+    if card.lane == "ready" and now.postponed:
+        held_up = [one.id or "" for one in map(now.board.get, now.postponed) if one and one.lane == "building"]
+        if held_up and len({*held_up, *(one.id for one in running)}) >= now.config.clock.parallel:
+            return f"it waits for {', '.join(held_up)} to get going again"
     if card.lane != "idea":
         for other in running:
             if other.id != card.id and other.lane == "building" and (shared := _shared(card.files, other.files)):

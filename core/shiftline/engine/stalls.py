@@ -1,7 +1,7 @@
 """The watchdog's eye on the board: work that lies untouched for a reason that the operator did not choose."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from shiftline.engine.schedule import DRAINED, Situation, hold
 from shiftline.gate.causes import STALLED
@@ -14,12 +14,13 @@ _MOST_LINES = 20
 _TITLES = {
     "outside": "Something that the line depends on keeps failing.",
     "remote": "The vault cannot be pulled or pushed.",
+    "vault": "The vault cannot be written.",
 }
 
 
-def notice_stalls(journal: Journal, now: Situation, busy: Collection[str], remote_trouble: str | None) -> None:
+def notice_stalls(journal: Journal, now: Situation, busy: Collection[str], troubles: Mapping[str, str | None]) -> None:
     """A cause that lasts makes one request, which is withdrawn when the cause ends."""
-    found: dict[str, list[str]] = {"remote": [remote_trouble]} if remote_trouble else {}
+    found = {cause: [reason] for cause, reason in troubles.items() if reason}
     for cause, reason in _stalls(journal, now, busy):
         found.setdefault(cause, []).append(reason)
     before = (journal.latest(Stalled) or Stalled(since={})).since

@@ -3,10 +3,11 @@
 import hashlib
 import logging
 import socket
+import threading
 import time
 
 from shiftline.boundary.process import clip
-from shiftline.disk import ensure_room
+from shiftline.disk import DISK_TROUBLE, ensure_room
 from shiftline.engine.timetable import Backoff
 from shiftline.errors import Later, ShiftlineError
 from shiftline.gate.causes import CONFLICT
@@ -19,6 +20,8 @@ log = logging.getLogger("shiftline")
 
 _DIFF_CHARS = 6000
 _TRIES = 3
+# How long the engine stands still for a remote that does not answer.
+PATIENCE_SECONDS = 10
 
 
 class RunsElsewhere(ShiftlineError):
@@ -34,6 +37,9 @@ class Sync:
         self._backoff = Backoff()
         self._at = 0.0
         self._head: str | None = None
+        self._turn = threading.Lock()
+        self._worker: threading.Thread | None = None
+        self._ousted: RunsElsewhere | None = None
 
     @property
     def age(self) -> float:
@@ -55,19 +61,41 @@ class Sync:
                 raise ShiftlineError(
                     f"{error}\nThe first start must reach it, to see that no other clone runs."
                 ) from None
-        self._insist(remote)
+        self._refuse_unless_ours(remote)
 
-    def run(self, name: str, *, now: bool = False) -> None:
+    def start(self, name: str, *, now: bool = False) -> None:
+        """`run`, in the background once it takes long. Raises if another clone has taken the engine."""
+        if not (self._worker and self._worker.is_alive()):
+            self._worker = threading.Thread(target=self.run, args=[name, now], name="remote", daemon=True)
+            self._worker.start()
+            self._worker.join(PATIENCE_SECONDS)
+        if self._worker.is_alive():
+            self.trouble = self.trouble or "The vault's remote is slow to answer."
+        self.insist()
+
+    def finish(self) -> None:
+        if self._worker:
+            self._worker.join()
+        self.insist()
+
+    def insist(self) -> None:
+        if self._ousted:
+            raise self._ousted
+
+    def run(self, name: str, now: bool = False) -> None:
         """Pull, then push. After a failure it waits longer each time, unless it is wanted `now`."""
-        if not (now or self._backoff.over):
-            return
+        with self._turn:
+            if now or self._backoff.over:
+                self._exchange(name)
+
+    def _exchange(self, name: str) -> None:
         remote = Remote(self.lanes.vault, name)
         try:
             for attempt in range(1, _TRIES + 1):
                 remote.fetch()
                 if not remote.engine():
                     self.take_engine(name)
-                self._insist(remote)
+                self._refuse_unless_ours(remote)
                 ensure_room(self.lanes.vault.root)
                 remote.merge(self._ask)
                 self._head = remote.git.resolve("HEAD")
@@ -79,9 +107,9 @@ class Sync:
                         raise
             self.trouble = None
             self._backoff.clear()
-        except RunsElsewhere:
-            raise
-        except ShiftlineError as error:
+        except RunsElsewhere as error:
+            self._ousted = error
+        except (ShiftlineError, *DISK_TROUBLE) as error:
             log.warning("%s", error)
             self.trouble = str(error)
             self._backoff.fail()
@@ -94,7 +122,7 @@ class Sync:
     def _is_ours(self, remote: Remote) -> bool:
         return remote.engine().endswith(self._identity)
 
-    def _insist(self, remote: Remote) -> None:
+    def _refuse_unless_ours(self, remote: Remote) -> None:
         if not self._is_ours(remote):
             raise RunsElsewhere(
                 f"This vault's engine is at {remote.engine().splitlines()[0]}. Write tickets here and push them.\n"

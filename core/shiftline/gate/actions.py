@@ -45,12 +45,15 @@ def perform(
     return next(event for event in journal.events(ActionEnded, ticket=request.ticket) if event.request == request.id)
 
 
+def under_way(journal: Journal) -> list[str]:
+    ended = {event.request for event in journal.events(ActionEnded)}
+    return [started.request for started in journal.events(ActionStarted) if started.request not in ended]
+
+
 def report_cut_off(journal: Journal) -> None:
     """Call on taking the engine's lock. It covers an action whose ticket was moved by hand while it ran."""
-    ended = {event.request for event in journal.events(ActionEnded)}
-    for started in journal.events(ActionStarted):
-        if started.request not in ended:
-            _record_unknown(journal, find_request(journal, started.request), _CUT_OFF)
+    for request in under_way(journal):
+        _record_unknown(journal, find_request(journal, request), _CUT_OFF)
 
 
 def _run_on_host(journal: Journal, trees: Trees, request: Request, action: Action) -> None:

@@ -14,6 +14,7 @@ from shiftline.evidence.checks import commands, failures, run_checks
 from shiftline.gate.landing import land
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.requests import find_request
+from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Checked, Evidence, Merged, RequestClosed, SentBack
 from shiftline.journal.views import Request
 from shiftline.vault.store import Vault
@@ -78,6 +79,8 @@ class Merge:
             self.lanes.notice(ticket.card)
         if find_request(self.lanes.journal, self.request.id).state != "decided":
             raise Interrupted("the request is void")
+        if other := views.disputed(self.lanes.journal).get(card.path):
+            raise ShiftlineError(f"Not merged: {card.path} has two versions. Settle {other} first.")
         return ticket
 
     def _still_as_shown(self, ticket: Ticket) -> bool:

@@ -11,8 +11,9 @@ from shiftline.evidence.live import Awaited, address_for, await_page
 from shiftline.gate.causes import REVERT
 from shiftline.gate.landing import land
 from shiftline.gate.lanes import Lanes
-from shiftline.journal.asking import open_request
-from shiftline.journal.events import LINE, Merged, Posted, RequestClosed, RequestOpened, Sighted
+from shiftline.journal import views
+from shiftline.journal.asking import open_request, withdraw
+from shiftline.journal.events import LINE, Merged, Posted, RequestClosed, RequestOpened, Sighted, Sighting
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 
@@ -29,23 +30,39 @@ def unwatched(journal: Journal) -> list[Merged]:
     return [Merged.model_validate_json(row[0]) for row in rows]
 
 
-def watch_production(lanes: Lanes, trees: Trees, merged: Merged, check: Callable[[], None]) -> None:
-    journal, mirror, live, ticket = lanes.journal, trees.mirror, trees.config.live, merged.ticket or ""
-    if not live.production:
-        return journal.append(Sighted(ticket=ticket, commit=merged.merge, sightings=[]))
+def doubts(journal: Journal) -> list[Request]:
+    """The open requests to revert."""
+    return [request for request in views.requests(journal, state="open") if request.asks.cause.startswith(REVERT)]
 
+
+def look_again(lanes: Lanes, trees: Trees, doubted: list[Request]) -> None:
+    """A deploy that was only slow withdraws its request."""
+    for request in doubted if trees.config.live.production else ():
+        seen = _look(lanes, trees, request.ticket or "", request.asks.base or "", 0, lambda: None)
+        if seen.passed:
+            withdraw(lanes.journal, request.asks.cause, seen.text)
+            lanes.journal.append(Posted(ticket=request.ticket, sender=LINE, text=f"is live after all: {seen.text}"))
+
+
+def _look(lanes: Lanes, trees: Trees, ticket: str, merge: str, seconds: float, check: Callable[[], None]) -> Sighting:
     def commits() -> list[str]:
         """A later commit of the base holds this one, and may be deployed in its place."""
         with suppress(ShiftlineError):
-            mirror.fetch_base()
-        later = mirror.git("rev-list", "--ancestry-path", f"{merged.merge}..refs/heads/{BASE}").split()
-        return [merged.merge, *later]
+            trees.mirror.fetch_base()
+        return [merge, *trees.mirror.git("rev-list", "--ancestry-path", f"{merge}..refs/heads/{BASE}").split()]
 
     expect = ""
     with suppress(ShiftlineError):
         expect = lanes.vault.ticket(lanes.vault.board().find(ticket)).expect
-    address = address_for(live.production, ticket, merged.merge)
-    seen = await_page("production", address, Awaited(commits, expect), live.seconds, check)
+    address = address_for(trees.config.live.production or "", ticket, merge)
+    return await_page("production", address, Awaited(commits, expect), seconds, check)
+
+
+def watch_production(lanes: Lanes, trees: Trees, merged: Merged, check: Callable[[], None]) -> None:
+    journal, live, ticket = lanes.journal, trees.config.live, merged.ticket or ""
+    if not live.production:
+        return journal.append(Sighted(ticket=ticket, commit=merged.merge, sightings=[]))
+    seen = _look(lanes, trees, ticket, merged.merge, live.seconds, check)
     request = None if seen.passed else _revert_request(trees, merged, f"{seen.text}.\n{seen.detail}")
     with journal.transaction():
         journal.append(

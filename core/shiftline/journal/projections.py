@@ -73,6 +73,7 @@ def _bus_line(event: e.Event) -> tuple[str, str | None, str] | None:
     match event:
         case e.TicketMoved():
             path = f"{event.source} → {event.target}" if event.source else f"added to {event.target}"
+            path = f"stays {event.target}" if event.source == event.target else path
             return event.by, None, f"{path}: {event.note}" if event.note else path
         case e.Posted():
             return event.sender, event.to, event.text

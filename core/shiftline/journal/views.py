@@ -93,6 +93,11 @@ def unsettled(journal: Journal, **equal: str) -> list[Request]:
     return requests(journal, state="open", **equal) + requests(journal, state="decided", **equal)
 
 
+def disputed(journal: Journal) -> dict[str, str]:
+    """The notes that have two versions, each with the request about it."""
+    return {copy.path: request.id for request in unsettled(journal) for copy in request.asks.copies}
+
+
 def decided(journal: Journal) -> list[Request]:
     """Decisions to carry out, in the order in which they were made."""
     return [_request(row) for row in journal.query("SELECT * FROM requests WHERE state = 'decided' ORDER BY decided")]

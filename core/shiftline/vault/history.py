@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from shiftline.disk import replace_file
@@ -77,15 +80,26 @@ class History:
             replace_file(self._highest, json.dumps([head, highest]).encode())
         return int(highest)
 
-    def wait_until_free(self) -> None:
-        folder = Path(self.git("rev-parse", "--absolute-git-dir"))
+    def obstacle(self, lock_age: float = _LOCK_WAIT_SECONDS) -> str | None:
+        """What of the operator's stands in the way of a commit. A lock that is younger than `lock_age` will pass."""
+        folder = self._git_folder
         if any((folder / name).exists() for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")):
-            raise VaultBusy("A merge or rebase is unfinished in the vault. Finish or abort it, then try again.")
+            return "A merge or rebase is unfinished in the vault. Finish or abort it, then try again."
+        with suppress(FileNotFoundError):
+            if abs(time.time() - (folder / "index.lock").stat().st_mtime) >= lock_age:
+                return f"Another git process holds {folder / 'index.lock'}. If none is running, remove it."
+        return None
+
+    def wait_until_free(self) -> None:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-        while (folder / "index.lock").exists():
-            if time.monotonic() > deadline:
-                raise VaultBusy(f"Another git process holds {folder / 'index.lock'}. If none is running, remove it.")
+        while reason := self.obstacle(lock_age=0):
+            if time.monotonic() > deadline or self.obstacle(lock_age=math.inf):
+                raise VaultBusy(reason)
             time.sleep(0.05)
+
+    @cached_property
+    def _git_folder(self) -> Path:
+        return Path(self.git("rev-parse", "--absolute-git-dir"))
 
     def _patiently(self, *args: str, paths: list[str], env: dict[str, str] | None = None) -> None:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS

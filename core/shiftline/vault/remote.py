@@ -65,9 +65,9 @@ class Remote:
                     "commit-tree", "--no-gpg-sign", tree, *parents, stdin="Merge the remote", env=LINE_IDENTITY
                 )
                 if copies:
-                    conflicted(
-                        copies, git("diff-tree", "-p", "--no-ext-diff", "--no-textconv", ours, theirs, "--", *copies)
-                    )
+                    options = ("--no-ext-diff", "--no-textconv", "--no-color")
+                    pairs = ([f"{tree}:{path}" for path in pair] for pair in copies.items())
+                    conflicted(copies, "\n".join(git("diff", *options, *pair) for pair in pairs))
             reply = git.attempt("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", merged)
             if reply.code:
                 raise VaultBusy(f"The vault could not take in its remote's changes: {reply.cause}")

@@ -1,7 +1,7 @@
 """The vault: reading its board, and writing its notes without losing anyone's edit."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,7 +11,8 @@ from shiftline.errors import ShiftlineError
 from shiftline.vault import index
 from shiftline.vault.board import Board
 from shiftline.vault.history import History, VaultBusy
-from shiftline.vault.notes import Note, NoteError, new_note, read_note
+from shiftline.vault.merging import merge_note
+from shiftline.vault.notes import Note, NoteError, new_note, parse, read_note
 from shiftline.vault.tickets import Card, Ticket, card_of, number_of
 
 PRIVATE = ".shiftline"
@@ -96,11 +97,17 @@ class Vault:
             return name
 
     def replace_with(self, path: str, other: str) -> bool:
-        """Put one file in the place of another, whose last state stays in history. False if `other` is gone."""
+        """Take a conflict's other version, keeping what has changed in the note since. False if `other` is gone."""
         with self.locked():
             if not (self.root / other).is_file():
                 return False
-            self._relocate({other: path}, f"Take the other version of {path}")
+            git, message = self.history.git, f"Take the other version of {path}"
+            parted = git("log", "-1", "--format=%H", "--diff-merges=first-parent", "-s", "--diff-filter=A", "--", other)
+            with suppress(Unreadable):
+                then, copy = git.attempt("cat-file", "blob", f"{parted}:{path}").out, self.note(other).source
+                if parted and (both := merge_note(git, then, self.note(path).source, copy)):
+                    self.edit(other, lambda _: parse(both[1]), f"Bring {other} up to date")
+            self._relocate({other: path}, message)
             return True
 
     def create(self, files: Mapping[str, bytes], message: str, each: Callable[[str], None] = lambda path: None) -> None:

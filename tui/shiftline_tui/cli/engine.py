@@ -66,6 +66,7 @@ def run(
             "The engine is running. `shiftline` watches it, and `shiftline stop` stops it.",
             *sleep_warning(line.status()),
         )
+        say(*(f"It begins work when the action of {request} has ended." for request in line.actions_under_way()))
         if os.environ.get("SSH_AUTH_SOCK"):
             say("Your SSH agent may end with this login. `shiftline doctor --unattended` tries git without it.")
         return None

@@ -41,10 +41,31 @@ class Dialog(ModalScreen[T | None]):
 
 class Confirm(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "dismiss(True)", show=False),
+        Binding("y", "yes", show=False),
+        Binding("j,space", "read_on", show=False),
         Binding("n,enter,q", "dismiss(None)", show=False),
     ]
     keys = "y yes   n, Enter or Esc no"
+
+    def on_mount(self) -> None:
+        self.watch(self.query_one(VerticalScroll), "scroll_y", self._hint, init=False)
+        self.call_after_refresh(self._hint)
+
+    def action_yes(self) -> None:
+        """Nothing is agreed to before its end has been on screen."""
+        if self._read_to_the_end():
+            self.dismiss(True)
+
+    def action_read_on(self) -> None:
+        self.query_one(VerticalScroll).scroll_page_down(animate=False)
+
+    def _read_to_the_end(self) -> bool:
+        body = self.query_one(VerticalScroll)
+        return body.scroll_y >= body.max_scroll_y
+
+    def _hint(self) -> None:
+        more = Text("There is more: Space reads on   n, Enter or Esc no", "yellow")
+        self.query_one(".keys", Static).update(Text(self.keys, "dim") if self._read_to_the_end() else more)
 
 
 class Write(Dialog[str]):
