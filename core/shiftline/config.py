@@ -263,6 +263,8 @@ class Config(Table):
         return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
 
     def model(self, name: str) -> Model:
+        """`small` is the default model until the operator names one."""
+        name = "default" if name == "small" and name not in self.models else name
         if name not in self.models:
             raise ConfigError(f"{CONFIG_NAME} has no [models.{name}]. {suggest(name, self.models)}")
         return self.models[name]

@@ -1,6 +1,7 @@
 """`Line`, the one face that every front end uses."""
 
 import getpass
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -43,6 +44,7 @@ from shiftline.journal.events import (
 )
 from shiftline.journal.store import Entry, Journal
 from shiftline.journal.views import BusLine, Request, Run, Spend
+from shiftline.library import Library
 from shiftline.models.client import Message
 from shiftline.onboarding.doctor import Diagnosis, examine
 from shiftline.onboarding.locate import find_vault, register
@@ -67,6 +69,7 @@ class Line:
         self.vault = Vault(root.resolve())
         self.journal = Journal(self.vault.private / "journal.db")
         self._lanes = Lanes(self.vault, self.journal)
+        self.memory = Library(self._lanes, self.config)
         self._settlers: dict[str, Popen[bytes]] = {}
         # Where the demo's scripted model listens, while it does.
         self.scripted_at: str | None = None
@@ -176,6 +179,8 @@ class Line:
             # An engine on duty has the last good one.
             if not self._on_duty():
                 raise
+        if re.fullmatch(r"F-?\d+", name.strip(), re.IGNORECASE):
+            name = self.memory.request_for(name)
         request = decide(self.journal, name, verdict, text, getpass.getuser())
         self._settlers[request.id] = detach(self.vault, "settle")
         return request

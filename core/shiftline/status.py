@@ -73,7 +73,7 @@ def status_of(lanes: Lanes, read_config: Callable[[], Config], on_duty: bool) ->
 
 def reasons(lanes: Lanes, config: Config, on_duty: bool, names: Sequence[str] | None) -> dict[str, str]:
     board = lanes.vault.board()
-    now = schedule.situation(lanes.journal, config, board)
+    now = schedule.situation(lanes, config, board)
     runs = {run.ticket: run for run in views.runs(lanes.journal, state="running")} if on_duty else {}
     running = [card for card in map(board.get, runs) if card]
     found = {}

@@ -19,6 +19,6 @@ def test_it_installs_outside_the_checkout_and_runs_the_demo(tmp_path, source):
     shutil.rmtree(tmp_path / "source")
     done = subprocess.run([shiftline, "demo", "demo"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "SCRIPTED MODEL" in done.stdout and "3 requests in the inbox" in done.stdout
+    assert "SCRIPTED MODEL" in done.stdout and "5 requests in the inbox" in done.stdout
     assert done.stdout.count("building → review") == 2
     assert not {"core", "tui"} & {path.name for path in tmp_path.glob("venv/lib/*/site-packages/*")}

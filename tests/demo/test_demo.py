@@ -14,17 +14,24 @@ def test_without_a_sandbox_the_demo_says_so_and_tells_its_three_stories(world, t
     assert re.search(r"T-1 building → review: 2 files, checks green\n", said)
     assert re.search(r"T-2 building → review: .* after rework \(check `tests` failed\)", said)
     inbox = Line(tmp_path / "demo/vault").inbox()
-    assert sorted((one.ticket, one.asks.kind) for one in inbox) == [
+    assert sorted((one.ticket or "", one.asks.kind) for one in inbox) == [
+        ("", "contradiction"),
+        ("", "fact"),
         ("T-1", "merge"),
         ("T-2", "merge"),
         ("T-3", "question"),
     ]
+    facts = world.cli("facts", "--json", cwd=tmp_path / "demo/vault")
+    assert {one["subject"]: one["confirmed_by"] for one in facts} == {
+        "python.major": "probe",
+        "marks.lowest_pass": None,
+    }
     assert git(tmp_path / "demo/gradebook", "rev-list", "--count", "main") == "1"
 
 
 def test_in_a_terminal_the_demo_opens_the_room_and_its_engine_ends_with_it(tmp_path):
     with terminal("env", "SHIFTLINE_DEMO_PACE=0", SHIFTLINE, "demo", tmp_path / "demo") as tty:
-        assert "SCRIPTED MODEL" in tty.shows("3 wait for you", 120)
+        assert "SCRIPTED MODEL" in tty.shows("5 wait for you", 120)
         tty.press("q")
         tty.shows("exit=0")
     until(lambda: not processes(f"accompany {tmp_path}"))

@@ -1,6 +1,7 @@
 """A request as the operator reads it, in the room and on the command line."""
 
 from collections.abc import Iterator
+from string import ascii_lowercase
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -8,7 +9,7 @@ from rich.text import Text
 
 from shiftline.evidence.flags import MEANINGS
 from shiftline.gate.consequences import consequences
-from shiftline.journal.events import Action, CheckResult, Evidence
+from shiftline.journal.events import Action, CheckResult, Dispute, Evidence
 from shiftline.journal.views import Request
 from shiftline_tui.text import cost, count, plain
 
@@ -23,7 +24,7 @@ def heading(request: Request) -> str:
 
 def card(request: Request) -> RenderableType:
     asks = request.asks
-    facts = _facts()
+    facts = labelled()
     parts: list[RenderableType] = [plain(asks.title, "bold")]
     if request.result:
         parts.append(plain(request.result, "yellow"))
@@ -33,6 +34,8 @@ def card(request: Request) -> RenderableType:
         return Group(*parts, facts)
     if asks.action:
         parts += [Text(), action_facts(asks.action, asks.commit or "")]
+    if asks.dispute:
+        parts += [Text(), sides(asks.dispute)]
     if detail := asks.detail.removeprefix(asks.title).strip():
         parts += [Text(), plain(detail)]
     if request.state == "open":
@@ -43,7 +46,7 @@ def card(request: Request) -> RenderableType:
 
 def action_facts(action: Action, commit: str) -> Table:
     """The command is folded and never cut, and each of its lines is marked, so that no part of it can hide."""
-    facts = _facts()
+    facts = labelled()
     for number, line in enumerate(action.command.split("\n")):
         facts.add_row("+" if number else "Command", plain(line, "bold yellow"))
     if action.then:
@@ -52,6 +55,15 @@ def action_facts(action: Action, commit: str) -> Table:
     what = "the base, freshly checked out" if action.on_host else "the base with these manifests"
     facts.add_row("Commit", plain(f"{commit[:7]}, {what}"))
     return facts
+
+
+def sides(dispute: Dispute) -> Table:
+    table = labelled()
+    for number, (letter, side) in enumerate(zip(ascii_lowercase, dispute.sides, strict=False)):
+        says = plain(f'"{side.says}"' if dispute.prose else side.says, "bold")
+        rank = Text(" ranks highest" * (number == dispute.holds), "green")
+        table.add_row(f"({letter})", Text.assemble(says, "\n", plain(side.path, "dim"), rank))
+    return table
 
 
 def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
@@ -70,7 +82,7 @@ def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
             yield line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], "")
 
 
-def _facts() -> Table:
+def labelled() -> Table:
     facts = Table.grid(padding=(0, 1))
     facts.add_column(style="dim", no_wrap=True)
     facts.add_column(overflow="fold")
@@ -78,6 +90,8 @@ def _facts() -> Table:
 
 
 def _evidence(evidence: Evidence, commit: str, flags: list[str]) -> Iterator[tuple[str, Text]]:
+    if evidence.why:
+        yield "Why", plain(evidence.why)
     checks = [_result(check, f"{check.name} {check.seconds:.1f} s") for check in evidence.checks if not check.criterion]
     yield "Checks", Text("  ").join(checks)
     criteria = [

@@ -43,7 +43,7 @@ def converse(
         toolbox.report("thinking")
         known = tuple(transcript.last("counted", (0, 0)))
         prompt = Prompt(bench.run, bench.ticket, transcript.messages, transcript.tools, known)
-        caller.call(bench.trees.config, models, prompt, check, partial(_keep, transcript), bench.cancelled)
+        caller.call(bench.trees.config, models, prompt, check, partial(keep, transcript), bench.cancelled)
 
 
 def _unheard(transcript: Transcript, bench: Bench, sender: str | None = None) -> list[tuple[int, Posted]]:
@@ -57,7 +57,7 @@ def _unheard(transcript: Transcript, bench: Bench, sender: str | None = None) ->
     ]
 
 
-def _keep(transcript: Transcript, reply: Reply) -> None:
+def keep(transcript: Transcript, reply: Reply) -> None:
     """Record a reply whole, mending only what a provider would refuse to be sent back."""
     message = dict(reply.message)
     if not message.get("tool_calls"):

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
+from shiftline.agents.learning import LoadSkill, ProposeFact, ProposeSkill, Remember
 from shiftline.agents.stops import Failed, Rejected
 from shiftline.agents.tools import Arguments, Bench, Edit, Read, Run, Search, Tool, Write
 from shiftline.agents.voices import Ask, Post, Request, Surface
@@ -24,7 +25,22 @@ H = TypeVar("H", bound=Arguments)
 V = TypeVar("V")
 
 TOOLS: dict[str, type[Tool]] = {
-    tool.name: tool for tool in (Read, Search, Write, Edit, Run, Ask, Post, Surface, Request)
+    tool.name: tool
+    for tool in (
+        Read,
+        Search,
+        Write,
+        Edit,
+        Run,
+        Ask,
+        Post,
+        Surface,
+        Request,
+        LoadSkill,
+        ProposeFact,
+        ProposeSkill,
+        Remember,
+    )
 }
 _CUT_SHORT = "The line was interrupted during this call, so it may or may not have taken effect. Look before you go on."
 

@@ -18,6 +18,7 @@ from shiftline.journal import views
 from shiftline.journal.events import RequestOpened
 from shiftline.journal.store import Journal
 from shiftline.models.client import Message
+from shiftline.vault.store import Vault
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=30_000, pattern=r"^[^\x00]*$")]
@@ -25,7 +26,7 @@ Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 @dataclass(frozen=True)
 class Bench:
-    """Where one run works."""
+    """Where one run works. `skills` are those that its agent may load; None means all."""
 
     trees: Trees
     tree: Tree
@@ -36,6 +37,8 @@ class Bench:
     agent: str
     cancelled: Callable[[], bool]
     hooks: Hooks
+    vault: Vault
+    skills: tuple[str, ...] | None = None
 
     def vet(self, use: ToolUse, call: str) -> None:
         """Raises `Blocked` if the built-in hook or one of the operator's objects."""

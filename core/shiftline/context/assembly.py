@@ -1,7 +1,7 @@
 """The opening of a run, stable parts first. It holds no clock, run id or counter, so providers can cache it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from shiftline.boundary.process import clip
@@ -34,6 +34,10 @@ def opening(instructions: str, rules: Sequence[Block], goal: Sequence[Block]) ->
         {"role": "system", "content": f"{instructions}\n\n{_joined(rules)}"},
         {"role": "user", "content": _joined(goal)},
     ]
+
+
+def skill_headers(descriptions: Mapping[str, str]) -> Block:
+    return Block("skills", "\n".join(f"{name}: {text}" for name, text in descriptions.items()))
 
 
 def project_rules(contract: str, agents_md: str | None, config: Config) -> list[Block]:

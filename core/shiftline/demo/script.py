@@ -1,4 +1,4 @@
-"""The demo's tickets, and every word that its scripted model says about them."""
+"""The demo's tickets and notes, and every word that its scripted model says about them."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ class Story:
 
     title: str
     body: str
+    decision: str
     planner: list[Said]
     developer: list[Said]
     rework: list[Said]
@@ -84,12 +85,25 @@ class RiskTest(unittest.TestCase):
 _PASS = call("submit_review", verdict="pass", findings=[])
 _REPORT = "gradebook/report.py"
 
+PROBES = {"python.major": "python3 -c 'import sys; print(sys.version_info.major)'"}
+NOTES = {
+    "decisions/D-1.md": "---\ntitle: Parents see what the school knows\nstatus: accepted\n---\n"
+    "Whatever is recorded about a pupil can be shown to their parents, in time to act on it.\n",
+    "decisions/D-2.md": "---\ntitle: Exports are plain CSV\nstatus: accepted\nparent: D-1\n---\n"
+    "Every spreadsheet opens it, and it needs no package.\n",
+    "decisions/D-3.md": "---\ntitle: Halves round up\nstatus: accepted\n---\n"
+    "An average halfway between two marks gives the higher one on the report card.\n",
+    "drafts/assistant-notes.md": "---\ntitle: An assistant's notes on rounding\nclaims: {D-3.status: open}\n---\n"
+    "How an average is rounded on the report card is still undecided, so leave `final_mark` alone.\n",
+}
 STORIES = (
     Story(
         "Export marks as CSV",
         "Parents want a file that they can open in a spreadsheet.",
+        "D-2",
         planner=[
             call("read", path="gradebook/marks.py"),
+            call("propose_fact", subject="python.major", value="3", note="The check starts with python3."),
             _spec(
                 "Add `export_csv(pupils)` in `gradebook/export.py`: a header, then one row a mark with pupil, "
                 "subject and mark. Use the `csv` module, since names hold commas. Leave report cards alone.",
@@ -117,6 +131,7 @@ STORIES = (
     Story(
         "An average of 4.5 should give a 5",
         "A pupil with a 4 and a 5 in maths got a 4 on the report card. School policy is that halves go up.",
+        "D-3",
         planner=[
             call("search", pattern=r"round\("),
             _spec(
@@ -143,8 +158,10 @@ STORIES = (
     Story(
         "Warn about subjects at risk",
         "Form teachers want to know in which subjects a pupil may fail, in time to write home.",
+        "D-1",
         planner=[
             call("read", path="README.md"),
+            call("propose_fact", subject="marks.lowest_pass", value="2", note="README.md says that 1 is the fail."),
             call(
                 "ask",
                 question="Below which average is a subject at risk?\n\nUnder 1.5 names only those who fail today. "

@@ -9,7 +9,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 Json = dict[str, Any]
-_AGENTS = {"submit_spec": "planner", "submit_work": "developer", "submit_review": "reviewer"}
+_AGENTS = {
+    "submit_spec": "planner",
+    "submit_work": "developer",
+    "submit_review": "reviewer",
+    "submit_contradictions": "librarian",
+}
 
 
 @dataclass(frozen=True)

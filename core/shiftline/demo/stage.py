@@ -33,10 +33,14 @@ def lay_out(folder: Path) -> Line:
     git("add", "--all")
     git("commit", "--quiet", "--message", "Keep marks and print report cards", env=LINE_IDENTITY)
     checks = {"tests": "python3 -m unittest"}
-    create_vault(vault, Proposal(str(product), "main", checks=checks, model="openai/scripted-demo", demo=True))
+    create_vault(
+        vault,
+        Proposal(str(product), "main", checks=checks, model="openai/scripted-demo", demo=True, probes=script.PROBES),
+    )
     line = Line(vault)
+    line.vault.create({path: text.encode() for path, text in script.NOTES.items()}, "Add the school's decisions")
     for story in script.STORIES:
-        line.add(story.title, body=story.body)
+        line.add(story.title, body=story.body, decision=story.decision)
     return line
 
 

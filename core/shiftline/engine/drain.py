@@ -12,22 +12,26 @@ from functools import partial
 from shiftline.boundary.settings import announce_changes, settings_of
 from shiftline.boundary.trees import Trees
 from shiftline.config import Config, ConfigError
-from shiftline.disk import DISK_TROUBLE, ensure_room
+from shiftline.disk import DISK_TROUBLE, blame_disk, ensure_room
 from shiftline.engine.job import Job
+from shiftline.engine.librarian import peruse, unread
 from shiftline.engine.notify import Notifier
 from shiftline.engine.reconcile import reconcile, suspend_orphaned_runs
-from shiftline.engine.schedule import hold, queue, situation
+from shiftline.engine.schedule import Situation, hold, queue, situation
 from shiftline.engine.stalls import notice_stalls
 from shiftline.engine.sync import Sync
+from shiftline.engine.upkeep import Upkeep
 from shiftline.engine.work import fail, work
-from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.errors import Interrupted, Later, ShiftlineError
 from shiftline.gate.actions import report_cut_off
 from shiftline.gate.decisions import carry_out, reopen
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.production import doubts, look_again, unwatched, watch_production
 from shiftline.journal import views
+from shiftline.journal.asking import announce
 from shiftline.journal.events import LINE, EngineStopAsked
 from shiftline.models.caller import Caller
+from shiftline.vault.agents import LIBRARIAN
 from shiftline.vault.history import VaultBusy
 from shiftline.vault.tickets import Card
 
@@ -35,6 +39,8 @@ log = logging.getLogger("shiftline")
 
 _LOOK_SECONDS = 1
 _REST_SECONDS = 3
+_TEND_SECONDS = 2
+_PROBES = "probes"
 # How old a pull may be when work begins, and how far the remote may fall behind while it goes on.
 _FRESH_SECONDS = 2
 _PUSH_SECONDS = 30
@@ -63,8 +69,10 @@ class Engine:
         self._born = self._reported = lanes.journal.head()
         self._caller = Caller(lanes.journal)
         self._notifier = Notifier(lanes.journal)
+        self._upkeep = Upkeep(lanes)
+        self._tended = 0.0
         self._busy: dict[str, Card | None] = {}
-        self._was_busy = self._woken = False
+        self._was_busy = self._woken = self._may_peruse = False
         self._gives_way: Callable[[], bool] = lambda: False
         self._resting_until = 0.0
         self._looking = threading.Lock()
@@ -96,7 +104,8 @@ class Engine:
         """What is done at the start of each scheduled wake-up."""
         self.trees.mirror.clear_locks()
         self._synchronise(now=True)
-        self._woken = True
+        self._woken = self._may_peruse = True
+        self._upkeep.wake()
 
     def look(self, *, start_work: bool = True) -> bool:
         """Begin whatever can be begun. Returns whether anything is being done."""
@@ -196,22 +205,68 @@ class Engine:
         config, journal = self.trees.config, self.lanes.journal
         ensure_room(self.trees.state, self.trees.vault)
         obstacle = self.lanes.vault.history.obstacle()
-        now = situation(journal, config, self.lanes.vault.board() if obstacle else reconcile(self.lanes, config))
+        now = situation(self.lanes, config, self.lanes.vault.board() if obstacle else reconcile(self.lanes, config))
         troubles = {"vault": obstacle, "remote": self.sync.trouble if config.vault.remote and not obstacle else None}
         notice_stalls(journal, now, self._busy, troubles)
         if obstacle:
             raise VaultBusy(obstacle)
+        if not self._busy or time.monotonic() - self._tended > _TEND_SECONDS:
+            self._minding_memory(partial(self._tend, now))
         at_the_gate = {request.ticket for request in views.decided(journal)}
         for card in queue(now):
             running = list(filter(None, self._busy.values()))
             if len(running) >= config.clock.parallel:
                 break
+            # A brief waits for the probes, so that it carries no fact that has just gone stale.
+            if card.lane == "idea" and _PROBES in self._busy:
+                continue
             if card.id and card.id not in {*self._busy, *at_the_gate} and hold(card, now, running) is None:
                 if self._pull_first():
                     return self._start_jobs()
                 with suppress(Interrupted):
                     self._start_job(card.id, card)
         return None
+
+    def _tend(self, now: Situation) -> None:
+        config, self._tended = now.config, time.monotonic()
+        due = self._upkeep.tend(config, now.board)
+        if due and _PROBES not in self._busy and not views.pause(self.lanes.journal):
+            self._in_background(_PROBES, partial(self._upkeep.probe, config, due, self.stopping.is_set))
+        if (
+            self._may_peruse
+            and config.memory.librarian
+            and now.on_duty
+            and not now.halt
+            and LIBRARIAN not in self._busy
+        ):
+            self._may_peruse = False
+            if paths := unread(self.lanes):
+                self._in_background(LIBRARIAN, partial(self._peruse, config, paths))
+
+    def _peruse(self, config: Config, paths: list[str]) -> None:
+        def check() -> None:
+            if self.stopping.is_set() or views.pause(self.lanes.journal):
+                raise Interrupted("the next wake-up reads on")
+
+        for path in paths:
+            peruse(self.lanes, config, self._caller, path, check)
+
+    def _in_background(self, name: str, task: Callable[[], None]) -> None:
+        self._spawn(name, None, partial(self._minding_memory, task), self._rest_for, is_work=False)
+
+    def _minding_memory(self, task: Callable[[], None]) -> None:
+        """Trouble with memory is said once a day, and holds up no ticket."""
+
+        def say(reason: str) -> None:
+            announce(self.lanes.journal, f"memory:{date.today()}:{reason[:40]}", f"memory was not kept up: {reason}")
+
+        try:
+            _reporting_bugs(task, say)
+        except (VaultBusy, Later):
+            pass
+        except (ShiftlineError, OSError) as error:
+            blame_disk(error, self.trees.vault)
+            say(str(error))
 
     def _start_job(self, ticket: str, card: Card) -> None:
         log.info("starting %s in the sandbox `%s`", ticket, self.trees.sandbox.name)
@@ -227,7 +282,14 @@ class Engine:
         job = Job(self.lanes, self.trees, self._caller, ticket, card, epoch, self.stopping, self._config)
         self._spawn(ticket, card, lambda: work(job), lambda reason: fail(job, reason))
 
-    def _spawn(self, name: str, card: Card | None, task: Callable[[], None], failed: Callable[[str], None]) -> None:
+    def _spawn(
+        self,
+        name: str,
+        card: Card | None,
+        task: Callable[[], None],
+        failed: Callable[[str], None],
+        is_work: bool = True,
+    ) -> None:
         def guarded() -> None:
             try:
                 _reporting_bugs(task, failed)
@@ -241,7 +303,7 @@ class Engine:
                 self.stirred.set()
 
         self._busy[name] = card
-        self.started += 1
+        self.started += is_work
         threading.Thread(target=guarded, name=name, daemon=True).start()
 
 

@@ -14,6 +14,7 @@ from shiftline.errors import Interrupted
 from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
 from shiftline.journal.store import Journal
+from shiftline.memory.recall import barred
 from shiftline.models.caller import Caller
 from shiftline.vault.store import Unreadable
 from shiftline.vault.tickets import Card, Ticket
@@ -55,7 +56,8 @@ class Job:
         if self.latest_config() != self.trees.config:
             raise Interrupted("the config changed, and the work goes on under the new one")
         ensure_room(self.trees.state, self.trees.vault)
-        self.ticket()
+        if reason := barred(self.lanes.vault, self.ticket().card.decision):
+            raise Interrupted(reason)
 
     def ticket(self) -> Ticket:
         """The ticket as it is now, if it is still this job's."""

@@ -11,6 +11,8 @@ from shiftline.evidence.live import staging_files
 from shiftline.gate.landing import checkout_of
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Checked, Evidence, Pushed, RequestOpened, Reviewed, SentBack, Sighting
+from shiftline.memory.decisions import label
+from shiftline.memory.recall import decisions_in
 from shiftline.vault.tickets import Ticket
 
 MAX_SLICES = 4
@@ -40,11 +42,13 @@ def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: 
         why = f"it changes {deploys[0]}, which staging runs" if deploys else "it was not pushed"
         live = [Sighting(stage="preview", passed=False, text=f"not tried, since {why}")]
     spent = views.spend(job.journal, ticket=job.id)
+    chain = decisions_in(job.lanes.vault).chain(ticket.card.decision) if ticket.card.decision else []
     evidence = Evidence(
         base=base,
         branch=branch_of(job.id),
         pushed=pushed,
         held=held,
+        why="\n".join(f"{label(one)} {one.title}" for one in chain),
         into=mirror.product.base,
         files=files,
         checks=checked.results,

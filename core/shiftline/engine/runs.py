@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from shiftline.agents.learning import LoadSkill
 from shiftline.agents.loop import converse
 from shiftline.agents.toolbox import H, Toolbox, V, tools_of
 from shiftline.agents.tools import Bench
@@ -12,13 +13,16 @@ from shiftline.boundary.hooks import Hooks
 from shiftline.boundary.process import clip
 from shiftline.boundary.sandbox import Tree
 from shiftline.config import Hook
-from shiftline.context.assembly import MAX_FAILURE_CHARS, Block, opening, project_rules, ticket_block
+from shiftline.context.assembly import MAX_FAILURE_CHARS, Block, opening, project_rules, skill_headers, ticket_block
 from shiftline.context.transcript import Transcript
 from shiftline.engine.job import Job
 from shiftline.journal import views
 from shiftline.journal.asking import announce
-from shiftline.journal.events import RunEnded, RunStarted
-from shiftline.vault.agents import read_agent, read_contract
+from shiftline.journal.events import Briefed, RunEnded, RunStarted
+from shiftline.memory import skills
+from shiftline.memory.brief import brief, relied_on
+from shiftline.memory.recall import recall
+from shiftline.vault.agents import Agent, read_agent, read_contract
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Ticket
 
@@ -48,17 +52,31 @@ class Assignment:
         run = self.earlier.id if self.earlier else self._start(models[0].name)
         hooks = Hooks(job.trees, tree.repo.resolve(), run, transcript_path(vault, run), self._ignored, job.cancelled)
         writable = self.agent == "developer"
-        bench = Bench(job.trees, tree, writable, job.journal, run, job.id, self.agent, job.cancelled, hooks)
+        bench = Bench(
+            job.trees, tree, writable, job.journal, run, job.id, self.agent, job.cancelled, hooks, vault, agent.skills
+        )
         toolbox = Toolbox(bench, tools, handoff, lambda given: accept(given, bench))
         transcript = Transcript(transcript_path(vault, run))
         if not transcript.entries:
-            mirror = job.trees.mirror
+            mirror, (headers, briefing) = job.trees.mirror, self._recall(agent, run)
             rules = project_rules(contract, mirror.text(mirror.fork_point(self.base), "AGENTS.md"), config)
-            blocks = [ticket_block(self.ticket), self._operator_words(), self._earlier_actions(bench), *goal]
-            transcript.begin(opening(agent.instructions, rules, blocks), toolbox.declarations())
+            blocks = [briefing, ticket_block(self.ticket), self._operator_words(), self._earlier_actions(bench), *goal]
+            declared = [one for one in toolbox.declarations() if headers.text or one != LoadSkill.declaration()]
+            transcript.begin(opening(agent.instructions, [headers, *rules], blocks), declared)
         value = converse(transcript, toolbox, job.caller, models, job.check)
         job.ticket()
         return value, RunEnded(ticket=job.id, run=run, outcome="handed off")
+
+    def _recall(self, agent: Agent, run: str) -> tuple[Block, Block]:
+        """The skills' headers, and the brief for an agent that gets one."""
+        job, text = self.job, ""
+        with recall(job.lanes.vault) as memory:
+            offered = skills.offered(memory, agent.skills) if LoadSkill.name in agent.tools else {}
+            if agent.gets_brief:
+                made = brief(memory, job.journal, agent, self.ticket, job.trees.config.memory.brief_tokens)
+                job.journal.append(Briefed(ticket=job.id, run=run, sources=made.sources))
+                text = made.text
+        return skill_headers({name: skills.description_of(one) for name, one in offered.items()}), Block("brief", text)
 
     def _start(self, model: str) -> str:
         journal = self.job.journal
@@ -107,9 +125,13 @@ class Assignment:
 
 
 def unfinished_run(job: Job, ticket: Ticket, agent: str) -> views.Run | None:
-    """A run can be resumed for as long as the ticket asks for what it asked for then."""
+    """A run can be resumed for as long as the ticket asks for what it asked for then, and its brief holds."""
     runs = views.runs(job.journal, ticket=job.id, last=1)
-    return next((run for run in runs if run.live and (run.agent, run.digest) == (agent, ticket.digest)), None)
+    run = next((run for run in runs if run.live and (run.agent, run.digest) == (agent, ticket.digest)), None)
+    if run and (told := relied_on(job.journal, job.id, run.id)):
+        with recall(job.lanes.vault) as memory:
+            return run if memory.still_hold(told) else None
+    return run
 
 
 def end_live_runs(job: Job, reason: str) -> None:

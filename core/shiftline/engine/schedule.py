@@ -8,9 +8,12 @@ from fnmatch import fnmatch
 
 from shiftline.config import Config
 from shiftline.engine.timetable import on_duty
+from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
 from shiftline.journal.events import Allowance, Built, Postponed
 from shiftline.journal.store import Journal
+from shiftline.memory.decisions import Decisions
+from shiftline.memory.recall import decisions_in
 from shiftline.models.budget import purse
 from shiftline.vault.board import Board
 from shiftline.vault.tickets import PRIORITIES, Card
@@ -35,9 +38,11 @@ class Situation:
     on_duty: bool
     halt: str | None
     disputed: Mapping[str, str]
+    decisions: Decisions
 
 
-def situation(journal: Journal, config: Config, board: Board) -> Situation:
+def situation(lanes: Lanes, config: Config, board: Board) -> Situation:
+    journal = lanes.journal
     places, now = views.places(journal), time.time()
     postponed = {
         event.ticket: event
@@ -57,6 +62,7 @@ def situation(journal: Journal, config: Config, board: Board) -> Situation:
         begun=frozenset(ticket for ticket in ready if ticket and journal.latest(Built, ticket)),
         merges_waiting=sum(request.asks.kind == "merge" for request in waiting),
         disputed=views.disputed(journal),
+        decisions=decisions_in(lanes.vault) if any(card.decision for card in board.cards) else Decisions([]),
         on_duty=on_duty(config.clock, now),
         halt=_halt(journal, config),
     )
@@ -78,15 +84,20 @@ def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None
     """Why the line does not start on a ticket; None if it may."""
     if card.problem or card.id is None:
         return card.problem or "it has no id yet; the next wake-up gives it one"
+    barred = now.decisions.bars(card.decision) if card.decision and card.lane != "dropped" else None
     if card.lane not in DRAINED:
-        return _resting(card, now.places.get(card.id, views.Place()))
+        return "; ".join(filter(None, [_resting(card, now.places.get(card.id, views.Place())), barred]))
+    return barred or _held_up(card, now, running)
+
+
+def _held_up(card: Card, now: Situation, running: Sequence[Card]) -> str | None:
     if card.lane != "building" and (awaited := now.board.awaited(card)):
         return "it waits for " + ", ".join(f"{other.id} ({other.lane or 'unreadable'})" for other in awaited)
     if card.path in now.disputed:
         return f"its note has two versions ({now.disputed[card.path]})"
     if now.halt:
         return now.halt
-    if later := now.postponed.get(card.id):
+    if later := now.postponed.get(card.id or ""):
         return f"{later.reason} It is tried again from {datetime.fromtimestamp(later.until):%H:%M:%S}."
     is_new = card.lane != "building" and card.id not in now.begun
     if card.lane != "building" and not now.on_duty:

@@ -7,6 +7,23 @@ MODEL = "model"
 CONFLICT = "conflict:"
 RED = "red:"
 REVERT = "revert:"
+FACT = "fact:"
+DISPUTE = "dispute:"
+PROSE = "prose:"
+DECISION = "decision:"
 STALLED = "stalled:"
 
-__all__ = ["CONFLICT", "DROPPED", "MODEL", "RED", "REVERT", "STALLED", "SURFACED", "UNKNOWN"]
+__all__ = [
+    "CONFLICT",
+    "DECISION",
+    "DISPUTE",
+    "DROPPED",
+    "FACT",
+    "MODEL",
+    "PROSE",
+    "RED",
+    "REVERT",
+    "STALLED",
+    "SURFACED",
+    "UNKNOWN",
+]

@@ -16,6 +16,8 @@ _BY_CAUSE: dict[str, dict[Verdict, str]] = {
         "rejected": "keeps the merge",
     },
     causes.STALLED: {"approved": _DISMISS, "rejected": _DISMISS},
+    causes.DECISION: {"approved": _DISMISS, "rejected": _DISMISS},
+    causes.FACT: {"approved": "makes it an active fact, which briefs then carry", "rejected": "retracts it"},
     causes.UNKNOWN: {
         "approved": "lets the agent go on, knowing only this",
         "answered": "lets it go on with what you found",
@@ -45,6 +47,12 @@ def consequences(asks: RequestOpened) -> dict[Verdict, str]:
             added
         )
         return {"approved": " and ".join(steps), "rejected": "leaves both files as they are"}
+    if dispute := asks.dispute:
+        if dispute.holds is None:
+            rejected = _DISMISS if dispute.prose else f"{_DISMISS}; agents are told neither"
+            return {"answered": "keeps the side whose letter you give, and overrules the rest", "rejected": rejected}
+        approved = f"lets {dispute.sides[dispute.holds].path} stand, and marks what disagrees as overruled"
+        return {"approved": approved, "rejected": _DISMISS if dispute.prose else f"{_DISMISS}; the higher still wins"}
     for start, effects in _BY_CAUSE.items():
         if asks.cause.startswith(start):
             return effects

@@ -9,6 +9,7 @@ from shiftline.disk import blame_disk
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.gate.actions import follow_up, perform
 from shiftline.gate.causes import DROPPED, MODEL, REVERT, SURFACED
+from shiftline.gate.knowledge import settle
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.merge import Merge
 from shiftline.gate.production import revert
@@ -26,6 +27,7 @@ from shiftline.journal.events import (
     SentBack,
 )
 from shiftline.journal.views import Request
+from shiftline.memory.episodes import of_rejection
 from shiftline.vault.merging import CONFLICTS
 from shiftline.vault.notes import Note
 from shiftline.vault.tickets import Card, ticket_id
@@ -41,6 +43,9 @@ def carry_out(lanes: Lanes, trees: Trees, request: Request, cancelled: Callable[
             Merge(lanes, trees, request, asks.commit, asks.evidence, cancelled).carry_out()
         elif asks.kind == "merge":
             _reject_merge(lanes, request)
+        elif asks.kind == "fact" or asks.dispute:
+            done, text = settle(lanes.vault, lanes.journal, request)
+            lanes.journal.append(RequestClosed(request=request.id, outcome="done" if done else "void", text=text))
         elif request.verdict != "approved":
             _release(lanes, request)
         elif asks.action:
@@ -67,6 +72,7 @@ def _reject_merge(lanes: Lanes, request: Request) -> None:
     text = f"{request.ticket} goes back to the developer with your reason."
     with lanes.vault.locked():
         for card in _waiting(lanes, request):
+            lanes.vault.create(of_rejection(request), f"Remember why {card.id} was rejected")
             lanes.move(
                 card,
                 "ready",

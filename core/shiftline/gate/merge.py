@@ -17,6 +17,7 @@ from shiftline.gate.requests import find_request
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Checked, Evidence, Merged, RequestClosed, SentBack
 from shiftline.journal.views import Request
+from shiftline.memory.recall import barred
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, Ticket
 
@@ -36,8 +37,11 @@ def marked_if_stale(vault: Vault, request: Request) -> Request:
     """Until an engine voids it, a request whose ticket was edited says so, and saves the operator reading it."""
     if request.state == "open" and request.asks.digest and request.asks.path:
         with suppress(ShiftlineError):
-            if vault.ticket(Card(request.asks.path, request.ticket, "")).digest != request.asks.digest:
+            ticket = vault.ticket(Card(request.asks.path, request.ticket, ""))
+            if ticket.digest != request.asks.digest:
                 return replace(request, result=f"Out of date: {TICKET_CHANGED}, so it will go back to the developer.")
+            if reason := barred(vault, ticket.card.decision):
+                return replace(request, result=f"It cannot be merged while {reason}.")
     return request
 
 
@@ -87,6 +91,8 @@ class Merge:
         if ticket.digest != self.request.asks.digest:
             void_for_edit(self.lanes, ticket, self.request)
             return False
+        if reason := barred(self.lanes.vault, ticket.card.decision):
+            raise ShiftlineError(f"Not merged: {reason}. Change that, or give the ticket another decision.")
         mirror = self.trees.mirror
         theirs = mirror.fetch_branch(ticket.id)
         if theirs is None or theirs == self.commit:

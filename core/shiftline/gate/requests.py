@@ -3,6 +3,7 @@
 import re
 
 from shiftline.errors import ShiftlineError
+from shiftline.gate.knowledge import side_named
 from shiftline.journal import views
 from shiftline.journal.events import RequestDecided, Verdict
 from shiftline.journal.store import Journal
@@ -33,7 +34,14 @@ def decide(journal: Journal, typed: str, verdict: Verdict, text: str, by: str) -
             raise ShiftlineError(f"{request.id} is {fate}.{then}{now}")
         if request.asks.kind == "question" and verdict == "approved":
             raise ShiftlineError(f'{request.id} is a question. Use `shiftline answer {request.id} "…"`.')
-        if request.asks.kind not in ("question", "failure") and verdict == "answered":
+        if (dispute := request.asks.dispute) and dispute.holds is None:
+            if verdict == "approved":
+                raise ShiftlineError(
+                    f"{request.id} is between equals. Name the side: `shiftline answer {request.id} a`."
+                )
+            if verdict == "answered":
+                side_named(dispute, text)
+        elif request.asks.kind not in ("question", "failure") and verdict == "answered":
             raise ShiftlineError(f"{request.id} is a {request.asks.kind} request. Approve it, or reject it with --why.")
         if verdict != "approved" and not 0 < len(text.strip()) <= MAX_REPLY_CHARS:
             raise ShiftlineError(f"Write 1 to {MAX_REPLY_CHARS:,} characters: it is all that the agent will know.")

@@ -13,6 +13,7 @@ Outcome = Literal["done", "failed", "void", "unknown"]
 Scope = Literal["run", "ticket", "day"]
 OPERATOR = "operator"
 LINE = "line"
+IMPORT = "import"
 
 
 class Record(BaseModel):
@@ -54,12 +55,13 @@ class Sighting(Record):
 
 
 class Evidence(Record):
-    """What code saw of a change on a clean checkout. `held` is why it was not pushed."""
+    """What code saw of a change on a clean checkout. `held` is why it was not pushed, `why` its decision."""
 
     base: str
     branch: str
     pushed: bool
     held: str = ""
+    why: str = ""
     into: str = "the base"
     files: list[FileChange]
     checks: list[CheckResult]
@@ -100,19 +102,19 @@ class Copy(Record):
 
 
 class Side(Record):
-    """What one note says in a contradiction. `digest` is the note's, so that a decision binds what was shown."""
+    """What one note says in a contradiction: a value, or a quote."""
 
     path: str
     says: str
-    digest: str
 
 
 class Dispute(Record):
-    """`holds` is the side that outranks the others, if one does."""
+    """`holds` is the side that outranks the others, if one does. In `prose`, the sides are quotes."""
 
     subject: str
     sides: list[Side]
     holds: int | None = None
+    prose: bool = False
 
 
 class Event(Record):
@@ -377,6 +379,13 @@ class Notified(Event):
 class Briefed(Event):
     run: str
     sources: list[str]
+
+
+class Proposed(Event):
+    """A run has proposed the fact at `path`, whether or not it was the first to."""
+
+    run: str
+    path: str
 
 
 class SkillUsed(Event):

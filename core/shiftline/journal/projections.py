@@ -71,7 +71,7 @@ _STATEMENTS: dict[type[e.Event], str] = {
 def _bus_line(event: e.Event) -> tuple[str, str | None, str] | None:
     """Sender, recipient and text, for the events that the bus carries."""
     match event:
-        case e.TicketMoved():
+        case e.TicketMoved() if event.by != e.IMPORT:
             path = f"{event.source} → {event.target}" if event.source else f"added to {event.target}"
             path = f"stays {event.target}" if event.source == event.target else path
             return event.by, None, f"{path}: {event.note}" if event.note else path

@@ -140,6 +140,12 @@ def spend(journal: Journal, *, since: float = 0, **equal: str) -> Spend:
     return Spend(round(row[0], 9), *map(int, row[1:]))
 
 
+def spend_by_ticket(journal: Journal) -> dict[str, tuple[float, int]]:
+    """Each ticket's dollars, and its calls at an unknown price."""
+    rows = journal.query("SELECT ticket, total(usd), count(*) - count(usd) FROM calls GROUP BY ticket")
+    return {row[0]: (row[1], row[2]) for row in rows}
+
+
 def reserved(journal: Journal) -> float:
     """The part of the spend that is only held for calls in flight."""
     sql = """SELECT total(usd) FROM runs JOIN calls ON calls.run = runs.id

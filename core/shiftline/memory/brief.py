@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from shiftline.journal.events import Briefed, Proposed
 from shiftline.journal.store import Journal
 from shiftline.memory import episodes, skills
-from shiftline.memory.facts import PROBE
 from shiftline.memory.recall import Memory
-from shiftline.memory.sources import RANKS, STATUS_WORDS, UNBINDING, Source, links_in, subject_key
+from shiftline.memory.sources import PROBE, RANKS, STATUS_WORDS, Source, links_in, subject_key
 from shiftline.memory.words import terms
 from shiftline.models.prices import BYTES_A_TOKEN
 from shiftline.vault.agents import Agent
@@ -37,11 +37,12 @@ _FOLLOWED_HITS = 5
 
 @dataclass(frozen=True)
 class Entry:
-    """One line. `rank` orders it within its section."""
+    """One line. `rank` orders it within its section, and it `asserts` unless it only warns of its source."""
 
     path: str
     text: str
     rank: int = 0
+    asserts: bool = True
 
     def __str__(self) -> str:
         line = " ".join("".join(c if c.isprintable() else " " for c in self.text[: 2 * _LINE_CHARS]).split())
@@ -62,7 +63,11 @@ def brief(memory: Memory, journal: Journal, agent: Agent, ticket: Ticket, tokens
     size = int(tokens * BYTES_A_TOKEN) - _size([*headings, *_ORDER])
     disputes, procedures, past = (
         _fitting(entries, lines, size * _SIDE_SHARE)
-        for entries in (author.contradictions(), author.procedures(journal, agent), author.episodes(agent.name))
+        for entries in (
+            author.contradictions(),
+            author.procedures(journal, agent),
+            author.episodes(journal, agent.name),
+        )
     )
     taken = [*disputes, *procedures, *past]
     facts = sorted(
@@ -70,7 +75,13 @@ def brief(memory: Memory, journal: Journal, agent: Agent, ticket: Ticket, tokens
     )
     bodies = (_ORDER, disputes, facts, procedures, past)
     text = "\n".join(str(line) for heading, body in zip(headings, bodies, strict=True) for line in (heading, *body))
-    return Brief(text, list(dict.fromkeys(entry.path for entry in [*facts, *taken])))
+    return Brief(text, list(dict.fromkeys(entry.path for entry in [*facts, *taken] if entry.asserts)))
+
+
+def relied_on(journal: Journal, ticket: str, run: str, *, proposals: bool = False) -> list[str]:
+    """The notes that a run's brief was made of, and with `proposals` the facts that it proposed."""
+    told = [path for one in journal.events(Briefed, ticket=ticket) if one.run == run for path in one.sources]
+    return told + [one.path for one in journal.events(Proposed, ticket=ticket) if one.run == run and proposals]
 
 
 def passages(source: Source, task: str, count: int = 1) -> list[str]:
@@ -101,7 +112,7 @@ class _Author:
                 yield Entry(one.winner.source.path, text)
             else:
                 text = f"{one.subject} is disputed between equal sources. Assume no value; if it matters, ask."
-                yield Entry(one.claims[0].source.path, text)
+                yield Entry(one.claims[0].source.path, text, asserts=False)
 
     def facts(self, ticket: Ticket) -> Iterator[Entry]:
         seen: set[str] = set()
@@ -128,7 +139,7 @@ class _Author:
             record = f"merged {merged[name]}, rejected {rejected.get(name, 0)}"
             yield Entry(offered[name].path, f"{name} ({record}): {skills.description_of(offered[name])[:200]}")
 
-    def episodes(self, agent: str) -> Iterator[Entry]:
+    def episodes(self, journal: Journal, agent: str) -> Iterator[Entry]:
         index, whose = self.memory.index, "kind = 'episode' AND state = ?"
         latest = index.where(whose, "operator", limit=2, order="path DESC")
         fitting = (
@@ -141,8 +152,9 @@ class _Author:
                 yield Entry(one.path, text)
         for one in filter(self.memory.may_show, index.where(whose, agent, limit=_MOST["episodes"], order="path DESC")):
             said = episodes.part(one, episodes.SAID)
-            proposed = [index.named(name) for name in one.lists.get("facts", [])]
-            if self._misstates(one, said) or not all(fact and self.memory.may_show(fact) for fact in proposed):
+            # What an agent said may repeat what it was told or proposed, so it falls with any of those.
+            told = relied_on(journal, one.detail("ticket"), one.detail("run"), proposals=True)
+            if self._misstates(one, said) or not self.memory.still_hold(told):
                 said = ""
             observed = episodes.part(one, episodes.OBSERVED)[:220]
             yield Entry(one.path, f"observed: {observed}" + f" | said, unchecked: {said[:200]}" * bool(said))
@@ -159,7 +171,7 @@ class _Author:
         first, rest = hits[: MAX_LINES // 5], hits[MAX_LINES // 5 :]
         yield from ((one, 2 if number < _FOLLOWED_HITS else 1) for number, one in enumerate(first))
         # Only a note that a person stands behind may draw others in.
-        guides = [one for one in [*linked, *hits[:_FOLLOWED_HITS]] if self._vouched(one) and self.memory.may_show(one)]
+        guides = [one for one in [*linked, *hits[:_FOLLOWED_HITS]] if one.vouched and self.memory.may_show(one)]
         yield from ((one, 1) for guide in guides for one in self._linked(guide.links[:10]) if one.kind in RANKS)
         # Law and rules bind every ticket, whether or not it uses their words.
         standing = index.where("kind IN ('law', 'rule')", limit=_MOST["standing"] + 1, order="kind, path")
@@ -168,13 +180,12 @@ class _Author:
     def _linked(self, names: Iterable[str]) -> list[Source]:
         return [one for one in map(self.memory.index.named, islice(names, MAX_LINES)) if one]
 
-    def _vouched(self, source: Source) -> bool:
-        return source.rank < UNBINDING and source.detail("confirmed_by") != PROBE
-
     def _entries(self, source: Source, depth: int) -> Iterator[Entry]:
         path, rank = source.path, source.rank
         if source.kind == "decision" and source.over and path not in self.memory.withheld:
-            yield Entry(path, f"{source.id or ''} is {source.state}, and does not hold: {source.title}", rank)
+            yield Entry(
+                path, f"{source.id or ''} is {source.state}, and does not hold: {source.title}", rank, asserts=False
+            )
         elif source.path in self.memory.withheld:
             winners = (one.winner for one in self.memory.contradictions if one.winner and not one.open)
             for won in (won for won in winners if subject_key(won.subject) in map(subject_key, source.claims)):

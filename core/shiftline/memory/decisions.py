@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from shiftline.memory.sources import ACCEPTED, SUPERSEDED, Source, decision_id, key
+from shiftline.vault.tickets import Card
 
 
 class Decisions:
@@ -47,11 +48,15 @@ class Decisions:
                     return f"its decision {label(chain[0])}{above} {fate}"
         return None
 
-    def outline(self) -> Iterator[tuple[int, Source]]:
-        """Every decision with its depth, each below its parent."""
-        chains = [self.chain(one.path)[::-1] for one in self.all]
-        for chain in sorted(chains, key=lambda chain: [(len(label(one)), label(one)) for one in chain]):
-            yield len(chain) - 1, chain[-1]
+    def beneath(self, decision: Source, cards: Iterable[Card]) -> list[Card]:
+        """The tickets under a decision, at any depth."""
+        return [
+            card for card in cards if card.decision and decision.path in (one.path for one in self.chain(card.decision))
+        ]
+
+    def outline(self) -> list[Source]:
+        """Every decision, each below its parent."""
+        return sorted(self.all, key=lambda one: [(len(label(up)), label(up)) for up in self.chain(one.path)[::-1]])
 
     def problems(self) -> Iterator[str]:
         for name, holders in self._by_id.items():

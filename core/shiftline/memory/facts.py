@@ -1,5 +1,6 @@
 """Facts. An agent can only propose one; `confirm` is reached from the operator's approval and from a probe."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -10,8 +11,11 @@ from shiftline.redact import redact
 from shiftline.vault.notes import Note, new_note, quoted
 from shiftline.vault.store import Vault
 
-PROBE = "probe"
 MOST_PROPOSALS_A_TICKET = 5
+
+
+class Changed(ShiftlineError):
+    """A fact was edited between being read and being written."""
 
 
 def all_facts(memory: Memory) -> list[Source]:
@@ -25,8 +29,10 @@ def about(memory: Memory, subject: str) -> list[Source]:
 
 def find_fact(memory: Memory, name: str) -> Source:
     """By its id, its file, or a subject that has one fact."""
-    named = memory.index.named(name)
+    named = memory.index.named(re.sub(r"(?i)^F-?0*(?=\d+$)", "F-", name.strip()))
     if named and named.kind == "fact":
+        if named.problem:
+            raise ShiftlineError(named.problem)
         return named
     found = [fact for fact in about(memory, name) if fact.state != "retracted"]
     if len(found) != 1:
@@ -63,7 +69,8 @@ def propose(vault: Vault, subject: str, value: str, note: str, by: str, ticket: 
 
 
 def confirm(vault: Vault, fact: Source, by: str, evidence: str) -> None:
-    fields = {"state": "active", "confirmed_by": by, "confirmed": _now(), "evidence": evidence, "refuted": ""}
+    fields = {"state": "active", "confirmed_by": by, "confirmed": _now(), "evidence": evidence}
+    fields |= {"refuted": "", "reason": ""}
     _set(vault, fact, fields, f"confirmed by {by}")
 
 
@@ -79,9 +86,9 @@ def refute(vault: Vault, fact: Source, why: str) -> None:
 def _set(vault: Vault, fact: Source, fields: Mapping[str, str | list[str]], what: str) -> None:
     def change(note: Note) -> Note:
         if any(note.text(name) != fact.detail(name) for name in ("subject", "value")):
-            raise ShiftlineError(f"{fact.path} was edited meanwhile, so it was left as it is.")
+            raise Changed(f"{fact.path} was edited meanwhile, so it was left as it is.")
         if (note.word("state").lower() or "active") != fact.state:
-            raise ShiftlineError(f"The state of {fact.path} changed meanwhile, so it was left as it is.")
+            raise Changed(f"The state of {fact.path} changed meanwhile, so it was left as it is.")
         for name, value in fields.items():
             note = note.with_field(name, value) if value else note.without_field(name)
         return note

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from shiftline.memory.sources import ARCHIVE, Source, key, read_source, subject_key
-from shiftline.memory.words import terms
+from shiftline.memory.words import terms, terms_by_word
 from shiftline.vault.index import stamps_under
 from shiftline.vault.store import Vault
 
@@ -32,8 +32,10 @@ _TITLE_WEIGHT = 2
 
 
 class Index:
-    def __init__(self, vault: Vault) -> None:
-        self._root, file = vault.root, vault.private / _FILE
+    """With a `folder`, only its notes are brought up to date."""
+
+    def __init__(self, vault: Vault, folder: str = "") -> None:
+        self._root, self._folder, file = vault.root, folder, vault.private / _FILE
         try:
             self._open(file)
         except sqlite3.DatabaseError as error:
@@ -59,6 +61,13 @@ class Index:
         found = self.where("n IN (SELECT n FROM names WHERE name = ?)", key(name).removesuffix(".md"))
         return min(found, key=lambda one: (one.kind == "archive", one.path.count("/")), default=None)
 
+    def at(self, paths: Iterable[str]) -> list[Source]:
+        return self.where("path IN (SELECT value FROM json_each(?))", json.dumps(list(paths)))
+
+    def linking_to(self, source: Source) -> list[Source]:
+        links = "SELECT 1 FROM json_each(json, '$.links') WHERE value IN (SELECT value FROM json_each(?))"
+        return self.where(f"EXISTS ({links})", json.dumps(source.names))
+
     def claiming(self, subject: str) -> list[Source]:
         return self.where("n IN (SELECT n FROM claims WHERE subject = ?)", subject_key(subject))
 
@@ -67,9 +76,11 @@ class Index:
             row[0] for row in self._db.execute("SELECT subject FROM claims GROUP BY 1 HAVING min(value) < max(value)")
         ]
 
-    def matching(self, text: str, kinds: Collection[str], limit: int) -> list[Source]:
+    def matching(self, text: str, kinds: Collection[str], limit: int, *, every_word: bool = False) -> list[Source]:
         """The notes that share most with a text, best first."""
-        query = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(terms(text)))[:_MOST_TERMS])
+        query = _any_of(terms(text))
+        if every_word and query:
+            query = " AND ".join([query, *(_any_of(word[-2:]) for word in terms_by_word(text)[:_MOST_TERMS])])
         sql = f"""SELECT json FROM sources JOIN (
             SELECT n, bm25(words, {_TITLE_WEIGHT}, 1) AS score FROM words JOIN notes ON n = words.rowid
             WHERE words MATCH ? AND {f"+kind IN ({', '.join('?' * len(kinds))})" if kinds else "1"}
@@ -80,7 +91,8 @@ class Index:
         self._db = sqlite3.connect(file, timeout=120)
         self._db.executescript(_SCHEMA)
         stamps = {path: stamp for path, stamp in self._stamps() if path.isprintable()}
-        known = dict(self._db.execute("SELECT path, stamp FROM notes"))
+        within = f"WHERE path GLOB '{self._folder}/*'" * bool(self._folder)
+        known = dict(self._db.execute(f"SELECT path, stamp FROM notes {within}"))
         changed = [path for path, stamp in stamps.items() if not stamp or known.get(path) != stamp]
         gone = known.keys() - stamps.keys()
         if changed or gone:
@@ -93,8 +105,8 @@ class Index:
 
     def _stamps(self) -> Iterable[tuple[str, str]]:
         """In a folder of an Obsidian vault, the notes around it are indexed too, so that links to them resolve."""
-        yield from stamps_under(self._root, "", _UNINDEXED)
-        for depth, folder in enumerate(self._root.parents, 1):
+        yield from stamps_under(self._root, self._folder, _UNINDEXED)
+        for depth, folder in enumerate(() if self._folder else self._root.parents, 1):
             if (folder / ".obsidian").is_dir() and not (self._root / ".obsidian").is_dir():
                 above = "/".join([".."] * depth)
                 yield from stamps_under(self._root, above, [f"{above}/{self._root.relative_to(folder)}"])
@@ -139,3 +151,8 @@ class Index:
         )
         words = (" ".join(terms(title)), " ".join(terms(source.text[:_INDEXED_CHARS])))
         db.execute("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", (number, *words))
+
+
+def _any_of(wanted: Iterable[str]) -> str:
+    quoted = [f'"{term}"' for term in dict.fromkeys(wanted)][:_MOST_TERMS]
+    return f"({' OR '.join(quoted)})" if quoted else ""

@@ -8,7 +8,7 @@ from shiftline.boundary.sandbox import SHELL
 from shiftline.config import Config
 from shiftline.journal.events import Probed
 from shiftline.memory import facts
-from shiftline.memory.sources import Source
+from shiftline.memory.sources import PROBE, Source
 from shiftline.redact import MASK, without_login
 from shiftline.vault.store import Vault
 
@@ -42,7 +42,7 @@ def apply(vault: Vault, fact: Source, seen: Probed, command: str) -> str | None:
     printed = f"`{without_login(command)[:200]}` printed {seen.value[:300]}"
     if facts.same_value(fact.detail("value"), seen.value):
         if fact.state != "active":
-            facts.confirm(vault, fact, facts.PROBE, printed)
+            facts.confirm(vault, fact, PROBE, printed)
             return f"{fact.id or fact.path} is confirmed by its probe: {fact.title}"
     elif fact.state == "active":
         facts.demote(vault, fact, "stale", printed)

@@ -1,6 +1,6 @@
 """The vault's knowledge at one moment: which sources hold, which disagree, and which are kept from every model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -8,7 +8,7 @@ from functools import cached_property
 
 from shiftline.memory.decisions import Decisions
 from shiftline.memory.index import Index
-from shiftline.memory.sources import RANKS, UNBINDING, Source, subject_key, value_key
+from shiftline.memory.sources import RANKS, UNBINDING, Source, kind_of, subject_key, value_key
 from shiftline.vault.store import Vault
 
 # What stands in a note's `overruled` where it was its prose that lost, and not a claim.
@@ -41,6 +41,10 @@ class Contradiction:
     @property
     def losers(self) -> list[Claim]:
         return [claim for claim in self.claims if not (self.winner and claim.agrees(self.winner))]
+
+    @property
+    def losing_paths(self) -> list[str]:
+        return [claim.source.path for claim in self.losers]
 
     @property
     def open(self) -> bool:
@@ -84,7 +88,7 @@ class Memory:
     @cached_property
     def withheld(self) -> set[str]:
         """The notes whose text no model may see."""
-        lost = {claim.source.path for one in self.contradictions for claim in one.losers}
+        lost = {path for one in self.contradictions for path in one.losing_paths}
         for one in self.index.where("overruled"):
             claimed = {PROSE, *map(subject_key, one.claims)}
             if claimed & set(map(subject_key, one.lists["overruled"])) and not self._mended(one):
@@ -112,6 +116,11 @@ class Memory:
     def may_show(self, source: Source) -> bool:
         return self.counts(source) and source.path not in self.withheld
 
+    def still_hold(self, paths: Iterable[str]) -> bool:
+        """Whether all that a brief was made of could be given to a model today."""
+        wanted = {path for path in paths if kind_of(path) != "episode"}
+        return sum(map(self.may_show, self.index.at(wanted))) == len(wanted)
+
     def problems(self) -> list[str]:
         unreadable = self.index.column("problem", "problem IS NOT NULL AND kind NOT IN ('note', 'ticket', 'archive')")
         return [*sorted(unreadable), *self.decisions.problems()]
@@ -131,3 +140,13 @@ class Memory:
 def recall(vault: Vault) -> Iterator[Memory]:
     with closing(Index(vault)) as index:
         yield Memory(index)
+
+
+def decisions_in(vault: Vault) -> Decisions:
+    with closing(Index(vault, "decisions")) as index:
+        return Memory(index).decisions
+
+
+def barred(vault: Vault, decision: str | None) -> str | None:
+    """Why work under a decision may not run, if it may not."""
+    return decisions_in(vault).bars(decision) if decision else None

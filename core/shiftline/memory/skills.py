@@ -29,6 +29,7 @@ class Skill:
     merged: int
     rejected: int
     problem: str | None
+    source: Source
 
 
 def name_of(source: Source) -> str:
@@ -56,6 +57,7 @@ def all_skills(memory: Memory, journal: Journal) -> list[Skill]:
             merged[name] * (not draft),
             rejected[name] * (not draft),
             one.problem,
+            one,
         )
         for one in memory.index.where("kind IN ('skill', 'skill draft')", order="kind, path")
         for name, draft in [(name_of(one), one.kind != "skill")]

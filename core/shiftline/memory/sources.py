@@ -21,6 +21,7 @@ FACT_STATES = ("proposed", "active", "stale", "retracted")
 # Highest first. Below `draft`, nothing binds.
 RANKS = {"law": 1, "decision": 2, "architecture": 3, "rule": 4, "fact": 5, "draft": 6}
 UNBINDING = 7
+PROBE = "probe"
 ACCEPTED, OPEN, REJECTED, SUPERSEDED = "accepted", "open", "rejected", "superseded"
 
 _KINDS = {
@@ -36,9 +37,9 @@ _STATUSES = {
 STATUS_WORDS = {word: status for status, words in _STATUSES.items() for word in words.split()}
 _DETAILS = (
     "subject", "value", "confirmed_by", "confirmed", "evidence", "refuted", "reason", "proposed_by", "date", "kept",
-    "agent", "ticket", "name", "description", "old_id", "imported_from",
+    "agent", "ticket", "run", "name", "description", "old_id", "imported_from",
 )  # fmt: skip
-_LISTS = ("supersedes", "superseded_by", "overruled", "facts", "parent", "tickets")
+_LISTS = ("supersedes", "superseded_by", "overruled", "parent", "tickets")
 _DECISION_ID = re.compile(r"(?:D|ADR|decision)?[-_ ]?0*(\d{1,5})(?!\d|[-.]\d\d[-.]\d)", re.IGNORECASE)
 _FACT_ID = re.compile(r"F-?0*(\d{1,9})(?!\d)", re.IGNORECASE)
 _LINKS = re.compile(r"\[\[([^\]|#\n]{1,300})|\]\(<?([^():#<>\n]{1,300}\.md)[>#)]|\b([DF]-\d{1,9})\b")
@@ -74,6 +75,11 @@ class Source:
             if self.kind == "decision" and self.state not in ("", ACCEPTED)
             else RANKS.get(self.kind, UNBINDING)
         )
+
+    @property
+    def vouched(self) -> bool:
+        """Whether a person stands behind its words. A probe confirms a value alone."""
+        return self.rank < UNBINDING and self.detail("confirmed_by") != PROBE
 
     @property
     def fades(self) -> bool:

@@ -35,6 +35,11 @@ def terms(text: str) -> list[str]:
     return [term for word in _WORD.findall(fold(text)) for term in _terms_of(word)]
 
 
+def terms_by_word(text: str) -> list[tuple[str, ...]]:
+    """Each word's terms, shortest first."""
+    return list(filter(None, map(_terms_of, _WORD.findall(fold(text)))))
+
+
 @lru_cache(maxsize=50_000)
 def _terms_of(word: str) -> tuple[str, ...]:
     if word in _STOP or (len(word) < 2 and not word.isdigit()):

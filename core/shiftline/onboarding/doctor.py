@@ -19,10 +19,13 @@ from shiftline.errors import ShiftlineError
 from shiftline.evidence.checks import run_checks
 from shiftline.gate.lanes import Lanes
 from shiftline.git import Git
+from shiftline.memory.probes import probe
+from shiftline.memory.recall import recall
 from shiftline.models import client
 from shiftline.models.caller import Caller, Prompt
 from shiftline.redact import without_login
-from shiftline.vault.agents import ROLES, read_agent, read_contract
+from shiftline.vault.agents import LIBRARIAN, ROLES, read_agent, read_contract
+from shiftline.vault.board import FINISHED
 from shiftline.vault.remote import Remote
 
 _TOOL_ADVICE = "The sandbox has no home folder. Name a missing tool's folder in `readable` and `path` under [boundary]."
@@ -45,6 +48,8 @@ def examine(lanes: Lanes, equip: Callable[[], Trees], notify: bool = False) -> I
         return
     yield Diagnosis("config", "ok", CONFIG_NAME)
     yield from _trying("agents", _agents(lanes, trees.config))
+    yield from _trying("memory", _memory(lanes))
+    yield from _probes(trees)
     yield from _keys(trees)
     yield from _trying("hooks", _hooks(trees))
     yield from _trying("vault remote", _remote(lanes, trees.config))
@@ -77,12 +82,30 @@ def _tickets(lanes: Lanes) -> Iterator[Diagnosis]:
 
 def _agents(lanes: Lanes, config: Config) -> Iterator[Diagnosis]:
     read_contract(lanes.vault)
-    for role in ROLES:
+    roles = [*ROLES, *[LIBRARIAN] * config.memory.librarian]
+    for role in roles:
         agent = read_agent(lanes.vault, role)
         tools_of(agent)
         for name in filter(None, (agent.model, agent.fallback)):
             config.model(name)
-    yield Diagnosis("agents", "ok", ", ".join(ROLES))
+    yield Diagnosis("agents", "ok", ", ".join(roles))
+
+
+def _memory(lanes: Lanes) -> Iterator[Diagnosis]:
+    cards = [card for card in lanes.vault.board().cards if card.decision and card.lane not in FINISHED]
+    with recall(lanes.vault) as memory:
+        yield from (Diagnosis("memory", "failed", problem) for problem in memory.problems())
+        for card in (card for card in cards if not memory.decisions.find(card.decision)):
+            yield Diagnosis("memory", "warning", f"{card.id} names the decision {card.decision}, which does not exist")
+
+
+def _probes(trees: Trees) -> Iterator[Diagnosis]:
+    for subject in trees.config.probes:
+        seen = probe(trees.vault, trees.config, subject)
+        if seen.value is None:
+            yield Diagnosis("probe", "failed", f"{subject} confirms nothing ({seen.fault}). Mend it under [probes].")
+        else:
+            yield Diagnosis("probe", "ok", f"{subject} = {seen.value[:100]}")
 
 
 def _keys(trees: Trees) -> Iterator[Diagnosis]:

@@ -73,5 +73,6 @@ def _config(root: Path, proposal: Proposal) -> str:
         "budget": {"run_usd": 3, "ticket_usd": 10, "day_usd": 25},
         **({"clock": {"keep_awake": False}} if proposal.demo else {}),
         "boundary": {"readable": readable, "path": [*path, *proposal.path]},
+        **({"probes": proposal.probes} if proposal.probes else {}),
     }
     return f"# Run `shiftline doctor` after an edit: it tries every setting for real.\n\n{tomlkit.dumps(document)}"

@@ -44,6 +44,7 @@ class Proposal:
     model: str = ""
     api_base: str = ""
     demo: bool = False
+    probes: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from shiftline.vault.notes import NoteError
 from shiftline.vault.store import Unreadable, Vault
 
 ROLES = ("planner", "developer", "reviewer")
+LIBRARIAN = "librarian"
 
 
 @dataclass(frozen=True)

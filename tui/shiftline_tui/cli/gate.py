@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
+from shiftline.journal.events import Verdict
 from shiftline.line import Line
 from shiftline_tui.card import KIND_STYLES
 from shiftline_tui.cli import records
 from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
 from shiftline_tui.text import plain, row
 
-RequestId = Annotated[str, typer.Argument(metavar="ID", help="A request, such as R-41.")]
+RequestId = Annotated[str, typer.Argument(metavar="ID", help="A request, such as R-41, or a fact.")]
 
 
 def inbox(as_json: JsonOption = False, vault: VaultOption = None) -> None:
@@ -23,7 +24,7 @@ def print_inbox(line: Line) -> None:
     requests = line.inbox()
     for request in requests:
         asks = request.asks
-        kind = (f"{asks.kind:<11} ", KIND_STYLES.get(asks.kind, "yellow"))
+        kind = (f"{asks.kind:<13} ", KIND_STYLES.get(asks.kind, "yellow"))
         flags = (f"  ! {', '.join(asks.flags)}" if asks.flags else "", "yellow")
         say(row((f"{request.id:<6}", "bold"), kind, f"{request.ticket or '':<6}", asks.title, flags))
         if request.result:
@@ -34,8 +35,7 @@ def print_inbox(line: Line) -> None:
 
 def approve(name: RequestId, as_json: JsonOption = False, vault: VaultOption = None) -> None:
     """Approve a request, and return when it has been carried out or has failed."""
-    line = Line.find(vault)
-    _report(line, name, line.approve(name), as_json)
+    _decide(Line.find(vault), name, "approved", "", as_json)
 
 
 def reject(
@@ -45,15 +45,15 @@ def reject(
     vault: VaultOption = None,
 ) -> None:
     """Reject a request. A merge goes back to the developer with your reason."""
-    line = Line.find(vault)
-    _report(line, name, line.reject(name, why), as_json)
+    _decide(Line.find(vault), name, "rejected", why, as_json)
 
 
 def answer(name: RequestId, text: str, as_json: JsonOption = False, vault: VaultOption = None) -> None:
-    """Answer a question, or give advice on a failure."""
-    line = Line.find(vault)
-    _report(line, name, line.answer(name, text), as_json)
+    """Answer a question, give advice on a failure, or name the side that holds in a contradiction."""
+    _decide(Line.find(vault), name, "answered", text, as_json)
 
 
-def _report(line: Line, name: str, outcome: str, as_json: bool) -> None:
+def _decide(line: Line, name: str, verdict: Verdict, text: str, as_json: bool) -> None:
+    name = line.decide(name, verdict, text).id
+    outcome = line.outcome(name)
     emit(records.of_request(line.request(name))) if as_json else say(outcome)

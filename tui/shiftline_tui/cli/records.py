@@ -5,6 +5,9 @@ from typing import Any
 
 from shiftline.journal.store import Entry
 from shiftline.journal.views import Request
+from shiftline.library import Branch, Found
+from shiftline.memory.skills import Skill
+from shiftline.memory.sources import Source
 from shiftline.vault.tickets import Card
 
 Record = dict[str, Any]
@@ -16,9 +19,46 @@ def of_card(card: Card) -> Record:
 
 def of_request(request: Request) -> Record:
     shown = {"kind", "ticket", "title", "commit", "flags", "detail", "by", "evidence", "allowance", "action", "copies"}
+    shown |= {"dispute", "path"}
     state = {name: getattr(request, name) for name in ("at", "state", "verdict", "reply", "outcome", "result")}
     return {"id": request.id, **request.asks.model_dump(mode="json", include=shown), **state}
 
 
 def of_entry(entry: Entry) -> Record:
     return {"seq": entry.seq, "at": entry.at, "type": type(entry.event).__name__, **entry.event.model_dump(mode="json")}
+
+
+def of_note(found: Found) -> Record:
+    source = found.source
+    shown = {name: getattr(source, name) for name in ("id", "path", "kind", "title", "state", "claims", "problem")}
+    return {**shown, "withheld": found.withheld}
+
+
+def of_fact(found: Found) -> Record:
+    details = ("subject", "value", "proposed_by", "confirmed_by", "confirmed", "evidence", "reason")
+    fact = found.source
+    more = {"tickets": fact.lists.get("tickets", []), "note": fact.text}
+    return {"id": fact.id, **{name: fact.detail(name) or None for name in details}, **of_note(found), **more}
+
+
+def of_decision(source: Source) -> Record:
+    return {"id": source.id, "title": source.title, "status": source.state or None, "path": source.path}
+
+
+def of_branch(branch: Branch) -> Record:
+    return {
+        **of_decision(branch.decision),
+        "parent": branch.chain[1].id if branch.chain[1:] else None,
+        "chain": [one.id for one in branch.chain],
+        "barred": branch.barred,
+        "problem": branch.decision.problem,
+        "tickets": [
+            {"id": card.id, "title": card.title, "lane": card.lane, "usd": usd} for card, usd, _ in branch.tickets
+        ],
+        "spend_usd": branch.usd,
+        "unpriced_calls": branch.unpriced_calls,
+    }
+
+
+def of_skill(skill: Skill) -> Record:
+    return {name: value for name, value in vars(skill).items() if name != "source"}

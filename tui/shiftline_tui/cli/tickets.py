@@ -11,7 +11,8 @@ from rich.text import Text
 from shiftline.config import ConfigError
 from shiftline.errors import ShiftlineError
 from shiftline.line import Line
-from shiftline.vault.tickets import LANES, one_of
+from shiftline.vault.tickets import LANES, one_of, ticket_id
+from shiftline_tui import knowledge
 from shiftline_tui.card import card, diff_lines, heading
 from shiftline_tui.cli import records
 from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
@@ -55,13 +56,18 @@ def list_(
 
 
 def show(
-    name: Annotated[str, typer.Argument(metavar="ID", help="A ticket (T-12) or a request (R-41).")],
+    name: Annotated[str, typer.Argument(metavar="ID", help="A ticket (T-12), request (R-41), decision, fact or note.")],
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """Show a ticket and why it is not running, or a request with its evidence and diff."""
+    """Show a ticket and why it is not running, a request with its evidence and diff, or any other note."""
     line = Line.find(vault)
-    (_show_request if re.fullmatch(r"[Rr]-?\d+", name) else _show_ticket)(line, name, as_json)
+    if re.fullmatch(r"[Rr]-?\d+", name):
+        return _show_request(line, name, as_json)
+    is_ticket = re.fullmatch(r"T-\d+", ticket_id(name)) or name.lower() in (
+        (one.old_id or "").lower() for one in line.tickets()
+    )
+    return (_show_ticket if is_ticket else _show_note)(line, name, as_json)
 
 
 def move(
@@ -84,6 +90,15 @@ def _show_request(line: Line, name: str, as_json: bool) -> None:
     return say(Text("\n").join(plain(text, style) for text, style in diff_lines(diff)))
 
 
+def _show_note(line: Line, name: str, as_json: bool) -> None:
+    found = line.memory.note(name)
+    if found.source.kind == "decision":
+        branch = line.memory.decision(found.source.path)
+        return emit(records.of_branch(branch)) if as_json else say(knowledge.branch_card(branch))
+    record = records.of_fact(found) if found.source.kind == "fact" else records.of_note(found)
+    return emit({**record, "body": found.source.text}) if as_json else say(knowledge.note_card(found))
+
+
 def _show_ticket(line: Line, name: str, as_json: bool) -> None:
     found = line.card(name)
     ticket, why = None, found.problem
@@ -101,6 +116,7 @@ def _show_ticket(line: Line, name: str, as_json: bool) -> None:
     asked = line.requests(found.id or "")
     waiting = [request for request in asked if request.state == "open"]
     actions = [request for request in asked if request.asks.action and request.state == "closed"]
+    chain, links = line.memory.chain(found), line.memory.links(ticket) if ticket else {}
     if as_json:
         criteria = [asdict(criterion) for criterion in ticket.criteria] if ticket else []
         more = {"why": why, "body": body, "spec": ticket.spec if ticket else "", "criteria": criteria}
@@ -108,6 +124,8 @@ def _show_ticket(line: Line, name: str, as_json: bool) -> None:
             {
                 **records.of_card(found),
                 **more,
+                "chain": list(map(records.of_decision, chain)),
+                "links": links,
                 "runs": list(map(asdict, runs)),
                 "spend": asdict(spent),
                 "requests": [r.id for r in waiting],
@@ -117,7 +135,13 @@ def _show_ticket(line: Line, name: str, as_json: bool) -> None:
     say(row((f"{found.id} {found.title}", "bold")), row((f"{found.lane or '?'}", "cyan"), f": {why}"))
     say(*(row((f"{request.id} {request.asks.kind}: ", "yellow"), request.asks.title) for request in waiting))
     after = f", after {', '.join(found.after)}" if found.after else ""
-    say(plain(f"{found.path}, {found.priority} priority{after}", "dim"), *(["", body] if body else []))
+    was = f", was {found.old_id}" if found.old_id else ""
+    say(plain(f"{found.path}, {found.priority} priority{after}{was}", "dim"))
+    say(*(Text("under ") + knowledge.decision_row(one) for one in chain))
+    if found.decision and not chain:
+        say(plain(f"under {found.decision}, which is not in decisions/", "yellow"))
+    say(*(plain(f"links to {path or f'{link}, which is no note'}", "dim") for link, path in links.items()))
+    say(*(["", body] if body else []))
     for request in actions:
         say(
             "",

@@ -20,9 +20,10 @@ from shiftline.journal.events import Verdict
 from shiftline.journal.views import Request, Run
 from shiftline.line import Line
 from shiftline.redact import redact
-from shiftline_tui.card import action_facts, heading
+from shiftline_tui.card import action_facts, heading, sides
 from shiftline_tui.room import keys, snapshot
 from shiftline_tui.room.dialogs import Choose, Confirm, Help, Write
+from shiftline_tui.room.memory import MemoryScreen
 from shiftline_tui.room.panes import Agents, Board, Bus, Inbox, RequestCard, run_row
 from shiftline_tui.status import summary, warnings
 from shiftline_tui.text import plain, row, safe
@@ -195,6 +196,9 @@ class Home(Screen[None]):
     def action_scroll_card(self, direction: int) -> None:
         self.card.scroll_relative(y=direction * max(self.card.size.height // 2, 1), animate=False)
 
+    def action_memory(self) -> None:
+        self.app.push_screen(MemoryScreen(self.line, self.read_only))
+
     def action_help(self) -> None:
         self.app.push_screen(Help("Keys", keys.help_table()))
 
@@ -204,7 +208,7 @@ class Home(Screen[None]):
             self._in_background(lambda: self._load_diff(request), refresh=False)
         self.card.show_request(request, engine_stopped=bool(status and not status.on_duty))
         labels = {
-            "a": "answer" if request and request.asks.kind == "question" else "approve",
+            "a": "answer" if request and "approved" not in consequences(request.asks) else "approve",
             "p": "resume" if status and status.engine == "paused" else "pause",
             "s": "start" if status and not status.on_duty else "",
         }
@@ -238,9 +242,9 @@ class Home(Screen[None]):
     def _write(self, request: Request, verdict: Verdict, verb: str) -> None:
         asks = request.asks
         body = plain(asks.detail if asks.kind == "question" else asks.title)
-        body += plain(f"\n\nThis {consequences(asks)[verdict]}.", "dim")
+        effect = plain(f"\nThis {consequences(asks)[verdict]}.", "dim")
         self.app.push_screen(
-            Write(f"{verb} {heading(request)}", body),
+            Write(f"{verb} {heading(request)}", Group(body, *([sides(asks.dispute)] if asks.dispute else []), effect)),
             lambda text: self._decide(request, verdict, text) if text else None,
         )
 

@@ -1,5 +1,6 @@
 """The one registry of the room's keys. It feeds the bindings, the footer and the help."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.table import Table
@@ -32,28 +33,45 @@ KEYS = (
     Key("p", "pause", "Pause or resume the line", "pause", acts=True),
     Key("s", "start", "Start the engine; it outlives the room", acts=True),
     *(Key(str(n), f"zoom('{pane}')", "") for n, pane in enumerate(("inbox", "board", "agents", "bus"), 1)),
+    Key("5", "memory", "Open memory: facts, decisions, skills and search", "memory"),
     Key("escape", "zoom('')", ""),
     Key("?", "help", "This help", "help"),
-    Key("q", "app.quit", "Leave the room; runs go on", "quit"),
+    Key("q", "app.quit", "Leave the room; runs go on"),
+)
+MEMORY_KEYS = (
+    Key("h", "turn(-1)", "The list to the left; arrows work too"),
+    Key("l", "turn(1)", "The list to the right", "next list"),
+    Key("/", "search", "Search every note", "search"),
+    Key("a", "approve", "Confirm a fact, or adopt a skill's draft", "confirm", acts=True),
+    Key("x", "retract", "Retract a fact, and see what relied on it", "retract", acts=True),
+    Key("J", "scroll_card(1)", "Scroll the note down"),
+    Key("K", "scroll_card(-1)", "Scroll the note up"),
+    Key("?", "help", "This help", "help"),
+    Key("escape", "dismiss", "Back to the home screen", "back"),
 )
 _MOVEMENT = {"1-4": "Zoom a pane; Esc goes back", "Tab": "Next pane", "j k g G": "Move within a pane; arrows work too"}
 
 
-def bindings() -> list[BindingType]:
-    return [Binding(key.key, key.action, show=False) for key in KEYS]
+def bindings(keys: Sequence[Key] = KEYS) -> list[BindingType]:
+    return [Binding(key.key, key.action, show=False) for key in keys]
 
 
-def footer(read_only: bool, relabelled: dict[str, str]) -> Text:
+def footer(read_only: bool, relabelled: dict[str, str], keys: Sequence[Key] = KEYS) -> Text:
     text = Text(no_wrap=True)
-    for key in KEYS:
+    for key in keys:
         if label := relabelled.get(key.key, key.label):
             off = key.acts and read_only
-            text.append(f" {key.key} ", "dim" if off else "bold cyan").append(f"{label} ", "dim" if off else "")
-    return text.append(" 1-4 ", "bold cyan").append("zoom")
+            text.append(f" {_name(key)} ", "dim" if off else "bold cyan").append(f"{label} ", "dim" if off else "")
+    return text
 
 
-def help_table() -> Table:
+def help_table(keys: Sequence[Key] = KEYS) -> Table:
     table = Table.grid(padding=(0, 2))
-    for name, text in ({key.key: key.help for key in KEYS if key.help} | _MOVEMENT).items():
+    movement = {name: text for name, text in _MOVEMENT.items() if keys is KEYS or name != "1-4"}
+    for name, text in ({_name(key): key.help for key in keys if key.help} | movement).items():
         table.add_row(Text(name, "bold cyan"), text)
     return table
+
+
+def _name(key: Key) -> str:
+    return key.key.replace("escape", "Esc")

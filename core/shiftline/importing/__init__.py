@@ -1,0 +1,1 @@
+"""Bringing a Backlog.md board, decision records and skills into a vault."""

@@ -1,0 +1,84 @@
+"""An import before anything is written: the files to add, and what becomes of each file that was found."""
+
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from shiftline.errors import ShiftlineError
+from shiftline.redact import secrets_in
+from shiftline.vault.notes import Note, read_note
+from shiftline.vault.store import Vault
+
+MAX_FILE_BYTES = 5_000_000
+_SECRET = "it holds one of your keys, and would be committed"
+
+
+@dataclass(frozen=True)
+class Account:
+    """`target` is its place in the vault, and `reason` why it was skipped or what to know about it."""
+
+    path: str
+    outcome: Literal["imported", "skipped"]
+    kind: str = ""
+    id: str | None = None
+    target: str | None = None
+    reason: str = ""
+
+
+@dataclass
+class Plan:
+    vault: Vault
+    source: Path
+    files: dict[str, bytes] = field(default_factory=dict)
+    accounts: dict[Path, Account] = field(default_factory=dict)
+
+    def add(self, file: Path, kind: str, target: str, content: bytes, name: str | None = None, note: str = "") -> None:
+        self.files[target] = content
+        self.accounts[file] = Account(self.name_of(file), "imported", kind, name, target, note)
+
+    def skip(self, file: Path, reason: object) -> None:
+        self.accounts[file] = Account(self.name_of(file), "skipped", reason=str(reason))
+
+    def known(self, file: Path, kind: str, target: str, name: str | None = None) -> None:
+        self.accounts[file] = Account(self.name_of(file), "skipped", kind, name, target, "already imported")
+
+    def copy(self, file: Path, kind: str, target: str) -> None:
+        """Byte for byte, and over no other file."""
+        try:
+            with file.open("rb") as opened:
+                content = opened.read(MAX_FILE_BYTES + 1)
+            there = (self.vault.root / target).read_bytes() if self.taken(target) and target not in self.files else None
+        except OSError as error:
+            return self.skip(file, error.strerror)
+        if len(content) > MAX_FILE_BYTES:
+            return self.skip(file, f"it is over {MAX_FILE_BYTES:,} bytes")
+        if secrets_in(content.decode(errors="replace")):
+            return self.skip(file, _SECRET)
+        if self.taken(target):
+            return self.known(file, kind, target) if there == content else self.skip(file, f"{target} is another file")
+        return self.add(file, kind, target, content)
+
+    def note(self, file: Path) -> Note | None:
+        """None once it has been skipped."""
+        try:
+            note = read_note(file)
+        except ShiftlineError as error:
+            self.skip(file, error)
+            return None
+        if secrets_in(note.source):
+            self.skip(file, _SECRET)
+            return None
+        return note
+
+    def taken(self, target: str) -> bool:
+        return target in self.files or (self.vault.root / target).exists()
+
+    def free(self, target: str) -> str:
+        path, number = PurePosixPath(target), 1
+        while self.taken(target):
+            number += 1
+            target = str(path.with_stem(f"{path.stem} {number}"))
+        return target
+
+    def name_of(self, file: Path) -> str:
+        return str(file.relative_to(self.source))
