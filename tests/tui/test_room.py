@@ -12,7 +12,7 @@ from shiftline.engine import watch
 from shiftline_tui.room.app import Room
 from shiftline_tui.room.home import Finished
 from terminal import terminal
-from world import SHIFTLINE, SUBMIT, commit, git, until
+from world import SHIFTLINE, SUBMIT, commit, git, until, write
 
 HOSTILE = "[/ [[N]] \x1b[2J \u202e"
 
@@ -207,3 +207,34 @@ async def test_a_command_cannot_be_approved_before_its_end_was_on_screen(world):
         assert "the-end" in seat.screen()
         await seat.press("y")
         await seat.sees(lambda: world.line.request("R-1").state == "closed")
+
+
+async def test_the_memory_screen_shows_searches_confirms_and_retracts(world):
+    notes = {
+        "facts/F-1.md": f"---\nsubject: db.version\nvalue: '15 [/ [[N]]'\nstate: proposed\n---\n{HOSTILE}",
+        "decisions/D-1.md": "---\ntitle: Use Postgres\nstatus: accepted\n---\n",
+    }
+    write(world.vault, notes)
+    async with seated(world) as seat:
+        await seat.press("5")
+        await seat.sees("▸F-1   proposed  db.version = 15 [/ [[N]]")
+        await seat.press("a", "y")
+        await seat.sees("▸F-1   active")
+        await seat.press("x", "enter", "l", "l")
+        await seat.sees("▸D-1 accepted Use Postgres")
+        await seat.press("/", *"version", "enter")
+        await seat.sees("▸fact      F-1 db.version")
+        await seat.press("x", "y")
+        await seat.sees("No ticket relied on it.")
+        await seat.press("escape", "escape")
+        await seat.sees("1 Inbox")
+    assert world.line.memory.facts()[0].source.state == "retracted"
+
+
+async def test_a_contradiction_between_equals_is_settled_by_its_letter(world):
+    write(world.vault, {f"rules/{n}.md": f"---\nclaims: {{limit: {n}0}}\n---\n" for n in (1, 2)})
+    world.line.tick()
+    async with seated(world) as seat:
+        await seat.sees("(b) 20")
+        await seat.press("a", "b", "enter")
+        await seat.sees("rules/2.md stands")

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -10,59 +12,84 @@ from shiftline.memory.recall import decisions_in
 from shiftline.memory.sources import Source, decision_id, key, understood
 from shiftline.vault.notes import Note, NoteError
 
-_NUMBERED = re.compile(r"((adr|decision)[-_ ]?\d+|\d{3,4}(?=[-_ ]\D))", re.IGNORECASE)
+_NUMBERED = re.compile(r"((adr|decision)[-_ ]?\d+|\d{1,4}(?=[-_ .]+\D))", re.IGNORECASE)
+_NAMED_AS_ONE = re.compile(r"(adr|decision)[-_ ]?\d|0\d{2,3}[-_ ]\D", re.IGNORECASE)
 _NOT_A_RECORD = re.compile(r"readme|index|toc|(\d+[-_])?(adr[-_])?template(-(bare|minimal))*", re.IGNORECASE)
 _LINKED_IDS = ("parent", "supersedes", "superseded_by")
 
 
+@dataclass
+class Record:
+    file: Path
+    note: Note
+    source: Source
+    old_id: str
+    id: str = ""
+
+    @property
+    def origin(self) -> str:
+        """Enough of its path to tell two projects' records apart."""
+        return "/".join(self.file.parts[1:][-4:])
+
+
 def take_records(plan: Plan, files: list[Path]) -> None:
-    held, new = decisions_in(plan.vault).all, []
-    for file in files:
-        if file.suffix.lower() == ".md" and not _NOT_A_RECORD.fullmatch(file.stem) and (note := plan.note(file)):
-            try:
-                record = understood(Source(f"decisions/{file.name}", "decision", file.stem), note)
-            except NoteError as error:
-                plan.skip(file, error)
-                continue
-            if _is_record(file, note):
-                new.append((file, note, record, note.word("id") or (_NUMBERED.match(file.name) or [""])[0]))
-    ids, taken = dict[Path, str](), {one.id for one in held}
-    for file, _, record, _ in new:
-        same = (one for one in held if one.detail("imported_from") == file.name or one.text == record.text != "")
-        if earlier := next(same, None):
-            plan.known(file, "decision", earlier.path, earlier.id)
-            ids[file] = earlier.id or ""
-    for file, _, _, old in new:
-        if file not in ids and (wanted := decision_id(old)) and wanted not in taken:
-            ids[file] = wanted
-            taken.add(wanted)
-    for file in (file for file, *_ in new if file not in ids):
-        ids[file] = f"D-{max((int(name[2:]) for name in taken if name), default=0) + 1}"
-        taken.add(ids[file])
-    for file, note, record, old in (one for one in new if one[0] not in plan.accounts):
-        nearby = {decision_id(name): ids[other] for other, _, _, name in new if other.parent == file.parent and name}
+    held, records = decisions_in(plan.vault).all, list(_records(plan, files))
+    for record in records:
+        for one in held:
+            if not record.id and (one.detail("imported_from") == record.origin or one.text == record.source.text != ""):
+                plan.known(record.file, "decision", one.path, one.id)
+                record.id = one.id or one.path
+    new = [record for record in records if not record.id]
+    _number(new, {one.id for one in held if one.id})
+    for record in new:
+        note, wanted = record.note, decision_id(record.old_id)
+        nearby = {decision_id(one.old_id): one.id for one in records if one.file.parent == record.file.parent}
         for name in _LINKED_IDS:
-            links = [nearby.get(decision_id(link) or "", link) for link in record.lists.get(name, [])]
-            note = note if links == record.lists.get(name, []) else note.with_field(name, links)
-        for name, value in {"id": ids[file], "old_id": old, "imported_from": file.name}.items():
+            typed = record.source.lists.get(name, [])
+            links = [nearby.get(decision_id(link) or "", link) for link in typed]
+            note = note if links == typed else note.with_field(name, links)
+        for name, value in {"id": record.id, "old_id": record.old_id, "imported_from": record.origin}.items():
             note = note.with_field(name, value) if value else note
-        remark = f"{decision_id(old)} is taken, so it is {ids[file]}" * (decision_id(old) not in (None, ids[file]))
-        plan.add(file, "decision", plan.free(f"decisions/{file.name}"), note.source.encode(), ids[file], remark)
-    _take_attachments(plan, files, [(file, note) for file, note, *_ in new])
+        remark = f"it is {record.file.name}, since {wanted} is taken" * (wanted not in (None, record.id))
+        target = plan.free(f"decisions/{record.file.name}")
+        plan.add(record.file, "decision", target, note.source.encode(), record.id, remark)
+    _take_attachments(plan, files, records)
+
+
+def _records(plan: Plan, files: list[Path]) -> Iterator[Record]:
+    for file in files:
+        note = plan.note(file) if file.suffix.lower() == ".md" and not _NOT_A_RECORD.fullmatch(file.stem) else None
+        try:
+            if note and _is_record(file, note):
+                source = understood(Source(f"decisions/{file.name}", "decision", file.stem), note)
+                yield Record(file, note, source, note.word("id") or (_NUMBERED.match(file.name) or [""])[0])
+        except NoteError as error:
+            plan.skip(file, error)
+
+
+def _number(records: list[Record], taken: set[str]) -> None:
+    """Each keeps its own number where that is free."""
+    for record in records:
+        if (wanted := decision_id(record.old_id)) and wanted not in taken:
+            record.id = wanted
+            taken.add(wanted)
+    first = max((int(name[2:]) for name in taken), default=0) + 1
+    for number, record in enumerate([record for record in records if not record.id], first):
+        record.id = f"D-{number}"
 
 
 def _is_record(file: Path, note: Note) -> bool:
     headings = {key(title).strip(" :*") for title in re.findall(r"^##+ (.*)", note.body, re.MULTILINE)}
     decides = headings & {"decision", "decision outcome"}
     framed = "status" in note.fields or any(title.startswith(("status", "context")) for title in headings)
-    return bool((decides and framed) or _NUMBERED.match(file.name))
+    return bool((decides and framed) or _NAMED_AS_ONE.match(file.name))
 
 
-def _take_attachments(plan: Plan, files: list[Path], records: list[tuple[Path, Note]]) -> None:
+def _take_attachments(plan: Plan, files: list[Path], records: list[Record]) -> None:
     found = set(files)
-    for file, note in records:
-        for link in re.findall(r"\]\(<?([^():#<>\n]+)", note.body):
+    for record in records:
+        for link in re.findall(r"\]\(<?([^():#<>\n]+)", record.note.body):
             name = os.path.normpath(unquote(link))
-            linked = file.parent / name
+            linked = record.file.parent / name
             if linked in found and linked not in plan.accounts and linked.suffix.lower() != ".md":
                 plan.copy(linked, "attachment", f"decisions/{name}")

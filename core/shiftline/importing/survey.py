@@ -40,7 +40,7 @@ def import_path(lanes: Lanes, path: Path, progress: Progress) -> list[Account]:
             None, (board.get(one.id) for one in accounts if (one.kind, one.outcome) == ("ticket", "imported"))
         )
         moves = [TicketMoved(ticket=card.id, source=None, target=card.lane or "", by=IMPORT) for card in cards]
-        said = [Posted(sender=OPERATOR, text=f"imported {len(plan.files)} files from {path.name}")] * bool(plan.files)
+        said = [Posted(sender=OPERATOR, text=f"imported {path.name}: {len(plan.files)} new")] * bool(plan.files)
         lanes.journal.append(*moves, *said)
     return accounts
 

@@ -65,7 +65,7 @@ class Index:
         return self.where("path IN (SELECT value FROM json_each(?))", json.dumps(list(paths)))
 
     def linking_to(self, source: Source) -> list[Source]:
-        links = "SELECT 1 FROM json_each(json, '$.links') WHERE value IN (SELECT value FROM json_each(?))"
+        links = "SELECT 1 FROM json_each(sources.json, '$.links') WHERE value IN (SELECT value FROM json_each(?))"
         return self.where(f"EXISTS ({links})", json.dumps(source.names))
 
     def claiming(self, subject: str) -> list[Source]:

@@ -187,7 +187,7 @@ def understood(source: Source, note: Note) -> Source:
         lists={name: value for name, value in lists.items() if value},
     )
     if source.kind == "decision":
-        return replace(source, state=status_of(note.text("status") or _status_in(note.body)))
+        return replace(source, state=status_of(" ".join(note.items("status")) or _status_in(note.body)))
     if source.kind == "episode":
         return replace(source, state=source.detail("agent"))
     if source.kind == "skill" and not source.detail("description"):

@@ -54,7 +54,7 @@ def _report(accounts: list[Account]) -> None:
     for one in accounts:
         if one.outcome == "skipped":
             skipped[one.reason].append(one)
-    say(*(plain(f"{one.id} ({one.path}): {one.reason}", "yellow") for one in imported if one.reason))
+    say(*(plain(f"{one.id}: {one.reason}", "yellow") for one in imported if one.reason))
     for reason, group in skipped.items():
         say(
             f"Skipped {count(len(group), 'file')}: {reason}",

@@ -1,0 +1,150 @@
+import json
+import os
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from shiftline.line import Line
+from shiftline.vault.notes import read_note
+from world import git, write
+
+# Other people's files: a Backlog.md board, MADR records, skills and an Obsidian vault.
+SAMPLES = Path(os.environ.get("REAL_SAMPLES") or Path(__file__).parents[3] / "shared" / "real")
+real = pytest.mark.skipif(not SAMPLES.is_dir(), reason="needs $REAL_SAMPLES")
+
+
+def task(name, title, status="To Do", more=""):
+    return f"---\nid: {name}\ntitle: {title}\nstatus: {status}\nassignee: [@sam]\n{more}---\n\nText of {title}.\n"
+
+
+BOARD = {
+    "config.yml": "project_name: shop\nstatuses: [To Do, In Progress, Done]\n",
+    "tasks/task-2 - Pay.md": task("task-2", "Pay", "In Progress", "dependencies:\n  - task-1\n  - task-9\n"),
+    "tasks/task-2.1 - Tax.md": task("task-2.1", "Tax: 20%", more="parent_task_id: task-2\npriority: medium\n"),
+    "tasks/task-3 - Bad.md": "---\nid: task-3\n",
+    "completed/task-1 - Cart.md": task("task-1", "Cart", "Done").replace("\n", "\r\n"),
+    "archive/tasks/task-1 - Test.md": task("task-1", "Test"),
+    "assets/logo.png": b"\x89PNG",
+}
+NYGARD = {
+    "0001-use-mysql.md": "# 1. Use MySQL\n\n## Status\n\nSuperseded by [2. Use Postgres](0002-use-postgres.md)\n",
+    "0002-use-postgres.md": "# 2. Use Postgres\n\n## Status\n\nAccepted\n\n## Decision\n\n![](img/db.png)\n",
+    "0003-pool.md": "---\nstatus: proposed\nparent: ADR-0002\n---\n# Pool\n",
+    "img/db.png": b"\x89PNG",
+    "template.md": "# Title\n\n## Status\n\n## Decision\n",
+    "2023 Trip.md": "Fun.\n",
+}
+
+
+def bring(world, name, files):
+    write(world.folder / name, files)
+    return {one.path: one for one in world.line.memory.import_(world.folder / name)}
+
+
+def test_a_board_keeps_its_ids_links_and_text_and_spends_nothing(world):
+    world.line.add("Mine", lane="backlog")
+    accounts = bring(world, "backlog", BOARD)
+    assert sorted(accounts) == sorted(BOARD)
+    assert "line 1: the front matter" in accounts["tasks/task-3 - Bad.md"].reason
+    assert "task-9" in accounts["tasks/task-2 - Pay.md"].reason
+    cards = {card.title: card for card in world.line.tickets()}
+    assert [cards[title].lane for title in ("Cart", "Test", "Pay", "Tax: 20%")] == ["done", "dropped"] + ["backlog"] * 2
+    assert cards["Pay"].after == (cards["Cart"].id,) and world.cli("show", "TASK-2", "--json")["title"] == "Pay"
+    tax = world.line.ticket("task-2.1").note
+    assert (tax.text("parent"), tax.text("assignee"), tax.body) == (cards["Pay"].id, "[@sam]", "\nText of Tax: 20%.")
+    assert not world.line.tick() and world.model.asked == [] and len(world.line.bus()) == 2
+    assert git(world.vault, "status", "--porcelain", "tickets") == ""
+
+
+def test_a_second_import_adds_only_what_is_new_though_tasks_have_moved_and_been_renamed(world):
+    board = {**BOARD, "tasks/task-4 - Old.md": task("task-4", "Old", more="created_date: 2025-01-02\n")}
+    bring(world, "backlog", board)
+    board["completed/task-2 - Pay.md"] = board.pop("tasks/task-2 - Pay.md")
+    board["tasks/task-4 - New.md"] = board.pop("tasks/task-4 - Old.md").replace("Old", "New")
+    board["tasks/task-5 - Ship.md"] = task("task-5", "Ship", more="dependencies: [task-2]\n")
+    again = bring(world, "copy/backlog", board)
+    assert [path for path, one in again.items() if one.outcome == "imported"] == ["tasks/task-5 - Ship.md"]
+    assert world.line.card("task-5").after == (world.line.card("task-2").id,)
+    other = bring(world, "other", {**BOARD, "config.yml": "project_name: bank\n"})
+    assert Counter(one.outcome for one in other.values())["imported"] == 4
+
+
+def test_decision_records_keep_their_status_and_links_and_take_no_id_that_is_held(world):
+    write(world.vault, {"decisions/D-2.md": "# Mine\n"})
+    accounts = bring(world, "adr", NYGARD)
+    assert sorted(path for path, one in accounts.items() if one.outcome == "skipped") == ["2023 Trip.md", "template.md"]
+    tree = {one["title"]: (one["id"], one["status"], one["parent"]) for one in world.cli("decisions", "--json")}
+    assert tree == {
+        "1. Use MySQL": ("D-1", "superseded", None),
+        "Mine": ("D-2", None, None),
+        "2. Use Postgres": ("D-4", "accepted", None),
+        "Pool": ("D-3", "open", "D-4"),
+    }
+    assert (world.vault / "decisions/img/db.png").exists() and (world.vault / "decisions/0002-use-postgres.md").exists()
+    changed = {**NYGARD, "0003-pool.md": "# Pool, reworded\n"}
+    assert {one.outcome for one in bring(world, "adr", changed).values()} == {"skipped"}
+
+
+def test_a_skill_comes_with_its_files_and_replaces_no_other(world):
+    write(world.vault, {"skills/mine/SKILL.md": "---\ndescription: Mine\n---\n"})
+    skill = "---\ndescription: Theirs\n---\n"
+    files = {"a/SKILL.md": skill, "a/bin/x.sh": "ls", "mine/SKILL.md": skill, "mine/y.md": "", "mute/SKILL.md": "Hi"}
+    accounts = bring(world, "skills", files)
+    assert [path for path, one in accounts.items() if one.outcome == "imported"] == ["a/SKILL.md", "a/bin/x.sh"]
+    assert "description" in accounts["mute/SKILL.md"].reason
+    assert {one.name: one.description for one in world.line.memory.skills()} == {"a": "Theirs", "mine": "Mine"}
+
+
+def test_a_folder_with_nothing_to_import_is_an_error_and_keys_and_links_stay_out(world):
+    world.keys(SHOP_TOKEN="tok-0123456789abcdef")
+    write(world.folder / "adr", {"0001-key.md": "# Key\ntok-0123456789abcdef\n"})
+    (world.folder / "adr/0002-link.md").symlink_to(world.vault / "contract.md")
+    said = world.cli("import", world.folder / "adr", code=1)
+    assert "one of your keys" in said and "it is a link" in said and not (world.vault / "decisions").exists()
+    assert "There is no" in world.cli("import", "nowhere", code=1)
+
+
+@real
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [
+        ("backlog-md", {"ticket": 657, "note": 12, "decision": 1}),
+        ("adr-madr", {"decision": 19}),
+        ("skills-superpowers", {"skill": 14}),
+        ("obsidian-kepano", {}),
+    ],
+)
+def test_every_file_of_a_real_set_is_accounted_for_and_imported_once(world, name, kinds):
+    source, steps = SAMPLES / name, []
+    accounts = world.line.memory.import_(source, lambda done, total: steps.append((done, total)))
+    files = {str(path.relative_to(source)) for path in source.rglob("*") if path.is_file()}
+    assert {one.path for one in accounts} - {".obsidian"} == {
+        path for path in files if not path.startswith(".obsidian/")
+    }
+    imported = [one for one in accounts if one.outcome == "imported"]
+    assert Counter(one.kind for one in imported) == kinds and len(steps) == len(imported)
+    assert all(one.reason for one in accounts if one not in imported)
+    assert all(read_note(world.vault / one.target).body == read_note(source / one.path).body for one in imported)
+    assert {(card.lane, card.problem) for card in world.line.tickets()} <= {
+        (lane, None) for lane in ("backlog", "done", "dropped")
+    }
+    head = git(world.vault, "rev-parse", "HEAD")
+    assert {one.outcome for one in world.line.memory.import_(source)} == {"skipped"}
+    assert not world.line.tick() and world.line.inbox() == [] and git(world.vault, "rev-parse", "HEAD") == head
+
+
+@real
+@pytest.mark.parametrize("within", [".", "Work/line"])
+def test_init_in_an_obsidian_vault_leaves_its_notes_alone_and_wikilinks_resolve(world, within):
+    obsidian = Path(shutil.copytree(SAMPLES / "obsidian-kepano", world.folder / "obsidian"))
+    before = {path: path.read_bytes() for path in obsidian.rglob("*") if path.is_file()}
+    options = ("--model", "openai/scripted", "--api-base", world.address, "--check", "sh tests/run.sh")
+    world.cli("init", obsidian / within, "--repo", world.product, *options)
+    line = Line(obsidian / within)
+    line.add("Make it", body="In the spirit of [[Evergreen notes turn ideas into objects that you can manipulate|it]].")
+    line.tick()
+    assert "Notes/Evergreen notes turn ideas" in json.dumps(world.model.to("planner")[0].goal)
+    assert {path: path.read_bytes() for path in before} == before
+    assert "Notes/" not in git(obsidian / within, "ls-files") and line.memory.contradictions() == []

@@ -1,0 +1,97 @@
+import pytest
+
+from shiftline.demo.server import call
+from shiftline.errors import ShiftlineError
+from world import SUBMIT, WRITE, git, write
+
+
+def decide(world, name, status, parent=""):
+    write(world.vault, {f"decisions/{name}.md": f"---\ntitle: About {name}\nstatus: {status}\nparent: {parent}\n---\n"})
+
+
+@pytest.mark.parametrize(
+    ("status", "said"), [("Proposed", "open"), ("rejected", "rejected"), ("superseded by D-9", "superseded")]
+)
+def test_a_ticket_does_not_run_under_a_decision_that_does_not_hold_however_high_up(world, status, said):
+    decide(world, "D-1", status)
+    decide(world, "D-2", "accepted", "D-1")
+    world.line.add("Make it", decision="D-2")
+    assert not world.line.tick() and world.model.asked == []
+    assert world.why() == f"its decision D-2 is under D-1, which is {said}"
+    decide(world, "D-1", "accepted")
+    world.line.tick()
+    assert world.lane() == "review" and "D-1 is now accepted" in world.said()
+
+
+def test_a_decision_with_no_status_blocks_nothing_and_an_unreadable_one_is_not_a_yes(world):
+    write(world.vault, {"decisions/D-1.md": "# No status\n", "decisions/D-2.md": "---\nstatus: accepted\n"})
+    world.line.add("Make it", decision="D-1", lane="ready")
+    world.line.add("Make it", decision="D-2", lane="ready")
+    world.line.tick()
+    assert world.lane() == "review" and "cannot be read (decisions/D-2.md, line 1" in world.why("T-2")
+
+
+def test_an_accepted_decision_supersedes_the_one_that_it_names(world):
+    decide(world, "D-1", "accepted")
+    write(world.vault, {"decisions/0002-newer.md": "---\nsupersedes: D-1\n---\n# Newer\n\n## Status\n\nAccepted\n"})
+    world.line.add("Make it", decision="[[D-1]]")
+    assert world.why() == "its decision D-1 is superseded"
+
+
+def test_a_ticket_shows_its_chain_and_a_decision_its_tickets_and_their_cost(world):
+    decide(world, "D-1", "accepted")
+    decide(world, "D-2", "accepted", "D-1")
+    request = world.build(decision="D-2")
+    world.line.add("Later", lane="backlog", decision="D-1")
+    assert [one["id"] for one in world.cli("show", "T-1", "--json")["chain"]] == ["D-2", "D-1"]
+    assert request.asks.evidence.why == "D-2 About D-2\nD-1 About D-1"
+    root, leaf = world.cli("decisions", "--json")
+    assert ([one["id"] for one in root["tickets"]], leaf["parent"]) == (["T-1", "T-2"], "D-1")
+    assert root["spend_usd"] == leaf["spend_usd"] == world.line.spend(ticket="T-1").usd > 0
+    assert "Later" in world.cli("decisions", "d1")
+
+
+def test_a_change_of_status_flags_the_work_beneath_once_and_stops_its_merge(world):
+    decide(world, "D-1", "accepted")
+    merge, before = world.build(decision="D-1"), git(world.product, "rev-parse", "main")
+    decide(world, "D-1", "rejected")
+    assert "cannot be merged while its decision D-1 is rejected" in world.line.request(merge.id).result
+    with pytest.raises(ShiftlineError, match="its decision D-1 is rejected"):
+        world.line.approve(merge.id)
+    for _ in range(2):
+        world.line.tick()
+    _, flag = world.line.inbox()
+    assert "D-1 is now rejected" in flag.asks.title and "T-1 (review)" in flag.asks.detail
+    assert git(world.product, "rev-parse", "main") == before
+    decide(world, "D-1", "accepted")
+    world.line.tick()
+    assert [one.id for one in world.line.inbox()] == [merge.id]
+    assert "Merged" in world.line.approve(merge.id)
+
+
+def test_a_run_stops_at_its_next_call_when_its_decision_is_reopened_and_resumes_when_it_holds(world):
+    decide(world, "D-1", "accepted")
+    world.model.developer = [call("read", path="README.md"), WRITE, SUBMIT]
+    world.model.before = lambda asked: decide(world, "D-1", "open") if len(world.model.asked) == 1 else None
+    world.line.add("Make it", lane="ready", decision="D-1")
+    world.line.tick()
+    assert len(world.model.asked) == 1 and world.why() == "its decision D-1 is open"
+    decide(world, "D-1", "accepted")
+    world.line.tick()
+    assert world.lane() == "review" and len(world.model.to("developer")) == 3
+
+
+def test_doctor_names_circles_missing_decisions_and_broken_probes(world):
+    decide(world, "D-1", "accepted", "D-2")
+    decide(world, "D-2", "accepted", "D-1")
+    world.line.add("Make it", decision="D-7")
+    world.configure(probes={"a": "echo 1", "b": "exit 4"})
+    said = "\n".join(f"{one.state} {one.text}" for one in world.line.doctor())
+    for text in (
+        "go in a circle",
+        "warning T-1 names the decision D-7",
+        "ok a = 1",
+        "failed b confirms nothing (exit 4)",
+    ):
+        assert text in said
+    assert len(world.line.memory.decisions()) == 2
