@@ -3,7 +3,7 @@
 import getpass
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shiftline.config import Config, ConfigError
@@ -149,11 +149,14 @@ class Library:
                 withdraw(journal, about_fact(memory, fact).cause, "The fact was retracted.")
                 journal.append(Posted(sender=OPERATOR, text=f"retracted {label(fact)}: {fact.title}"))
             naming = {one.path for one in memory.index.linking_to(fact)}
-            fact = memory.index.at([fact.path])[0]
         told = dict.fromkeys(event.run for event in journal.events(Briefed) if fact.path in event.sources)
         runs = [run for name in told for run in views.runs(journal, id=name)]
         cards = vault.board().cards
-        return Reliance(fact, runs, [c for c in cards if c.path in naming or c.id in {run.ticket for run in runs}])
+        return Reliance(
+            replace(fact, state="retracted"),
+            runs,
+            [c for c in cards if c.path in naming or c.id in {run.ticket for run in runs}],
+        )
 
     def request_for(self, name: str) -> str:
         """The request about a fact, which is opened if none waits."""
