@@ -1,6 +1,6 @@
 """Times the brief against Backlog.md's search of the same notes, and counts the needed facts that reach it.
 
-    python benchmarks/brief.py [--notes 10000] [--seed 1] [--backlog PROGRAM]
+    python benchmarks/brief.py [--notes 10000] [--seed 1] [--tasks held_out] [--backlog PROGRAM]
 
 Without --backlog it installs Backlog.md with npm, in a temporary folder.
 """
@@ -112,9 +112,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--notes", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--tasks", choices=["tasks", "held_out"], default="tasks")
     parser.add_argument("--backlog")
     given = parser.parse_args()
-    chance, tasks = random.Random(given.seed), tomllib.loads((DATA / "tasks.toml").read_text())["task"]
+    chance, tasks = random.Random(given.seed), tomllib.loads((DATA / f"{given.tasks}.toml").read_text())["task"]
     facts = [fact for task in tasks for fact in (*task["needs"], *task["near"])]
     facts += filler(chance, [task["language"] for task in tasks], given.notes - len(facts))
     chance.shuffle(facts)

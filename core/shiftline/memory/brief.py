@@ -167,7 +167,7 @@ class _Author:
             *self._linked(links_in(ticket.note.source, ticket.card.path)),
         ]
         yield from ((one, _PASSAGES_OF_A_LINKED_NOTE) for one in linked)
-        hits = index.matching(self.task, list(RANKS), 3 * MAX_LINES)
+        hits = index.covering(self.task, list(RANKS), 2 * MAX_LINES)
         first, rest = hits[: MAX_LINES // 5], hits[MAX_LINES // 5 :]
         yield from ((one, 2 if number < _FOLLOWED_HITS else 1) for number, one in enumerate(first))
         # Only a note that a person stands behind may draw others in.

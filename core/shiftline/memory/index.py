@@ -2,9 +2,12 @@
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import islice
 from pathlib import Path
 
+from shiftline.memory.coverage import Aspect, covering
 from shiftline.memory.sources import ARCHIVE, Source, key, read_source, subject_key
 from shiftline.memory.words import terms, terms_by_word
 from shiftline.vault.index import stamps_under
@@ -27,6 +30,8 @@ _SCHEMA = """
 """
 _UNINDEXED = ("agents", "conflicts", f"{ARCHIVE}episodes", "node_modules")
 _MOST_TERMS = 150
+_MOST_WORDS = 60
+_NOTES_A_WORD = 1000
 _INDEXED_CHARS = 100_000
 _TITLE_WEIGHT = 2
 
@@ -86,6 +91,19 @@ class Index:
             WHERE words MATCH ? AND {f"+kind IN ({', '.join('?' * len(kinds))})" if kinds else "1"}
             ORDER BY score, path LIMIT ?) USING (n) ORDER BY score"""
         return [Source(**json.loads(row[0])) for row in self._db.execute(sql, (query, *kinds, limit))] if query else []
+
+    def covering(self, text: str, kinds: Collection[str], limit: int) -> list[Source]:
+        """The notes that between them share most with a text, best first."""
+        sql = f"""SELECT n, -bm25(words, {_TITLE_WEIGHT}, 1) AS score, bm25(words, 1, 0) < 0
+            FROM words JOIN notes ON n = words.rowid WHERE words MATCH ? AND +kind IN ({", ".join("?" * len(kinds))})
+            ORDER BY score DESC, path LIMIT {_NOTES_A_WORD}"""
+        scores: dict[int, dict[Aspect, float]] = defaultdict(dict)
+        for number, word in enumerate(list(dict.fromkeys(terms_by_word(text)))[:_MOST_WORDS]):
+            for note, score, in_title in self._db.execute(sql, (_any_of(word), *kinds)):
+                scores[note][number, in_title] = score
+        sql = "SELECT sources.json FROM json_each(?) AS chosen JOIN sources ON n = chosen.value ORDER BY chosen.key"
+        rows = self._db.execute(sql, (json.dumps(list(islice(covering(scores), limit))),))
+        return [Source(**json.loads(row[0])) for row in rows]
 
     def _open(self, file: Path) -> None:
         self._db = sqlite3.connect(file, timeout=120)
