@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# Tests start hundreds of processes, and each would compile the line again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-real-model soak constraints
+.PHONY: demo test lint test-real-model soak bench-brief constraints
 
 demo: $(READY)
 	$(BIN)/shiftline demo
@@ -22,6 +24,9 @@ test-real-model: $(READY)
 
 soak: $(READY)
 	$(BIN)/python benchmarks/soak.py
+
+bench-brief: $(READY)
+	$(BIN)/python benchmarks/brief.py
 
 constraints: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
