@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from shiftline.line import Line
+from shiftline.memory.words import terms
 from shiftline.onboarding.init import create_vault
 from shiftline.onboarding.propose import Proposal
 from shiftline.vault.notes import new_note
@@ -68,7 +69,7 @@ def output(folder: Path, *command: str) -> str:
 
 
 def report_recall(line: Line, tasks: list[Fact], facts: list[Fact]) -> None:
-    needed, found, newest = Counter[str](), Counter[str](), Counter[str]()
+    needed, found, newest, wordless = Counter[str](), Counter[str](), Counter[str](), 0
     for task in tasks:
         carried = line.memory.brief("planner", line.ticket(task["id"]))
         sources = carried.sources if carried else []
@@ -80,11 +81,14 @@ def report_recall(line: Line, tasks: list[Fact], facts: list[Fact]) -> None:
                 found[group] += fact["path"] in sources
                 newest[group] += fact["path"] in latest
             if fact["path"] not in sources:
+                own = terms(f"{fact['subject']} {fact['value']} {fact['note']}")
+                wordless += not set(own) & set(terms(f"{task['title']} {task['body']}"))
                 print(f"missed: {fact['subject']} for {task['title']!r}", file=sys.stderr)
     print(f"needed facts that reach the brief, for {len(tasks)} model-labelled tasks (target 95%):")
     for group in sorted(needed):
         share, baseline = found[group] / needed[group], newest[group] / needed[group]
         print(f"  {group:<4}{found[group]:>4} of {needed[group]:<4}{share:7.1%}   newest first {baseline:5.1%}")
+    print(f"  {wordless} of those that were missed share no word with their ticket")
 
 
 def report_time(folder: Path, line: Line, tasks: list[Fact], backlog: str, first: float) -> None:
