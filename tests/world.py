@@ -149,6 +149,7 @@ class World:
             self.vault, Proposal(str(self.product), "main", checks=checks, model="openai/scripted", api_base=address)
         )
         self.configure(models={"default": {"price": {"input": 1, "output": 2}}}, clock={"keep_awake": False})
+        self.configure(evidence={"seconds": 0})
         self.line = Line(self.vault)
 
     def configure(self, **tables):

@@ -50,6 +50,14 @@ def _cron(schedule: str) -> str:
     return schedule
 
 
+def _glob(pattern: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    GitIgnoreSpec.from_lines([pattern])
+    return pattern.removeprefix("./")
+
+
+Glob = Annotated[Text, AfterValidator(_glob)]
 Hours = Annotated[str, AfterValidator(_hours)]
 Schedule = Annotated[str, AfterValidator(_cron)]
 
@@ -75,7 +83,8 @@ class Product(Table):
     base: Text = "main"
     setup: str = ""
     manifests: list[Text] = []
-    tests: list[Text] = ["tests/**"]
+    tests: list[Glob] = ["tests/**"]
+    merge: Literal["merge", "squash"] = "merge"
     env: dict[VariableName, str] = {}
 
 
@@ -220,6 +229,21 @@ class MemorySettings(Table):
     unused_days: Amount = 180
 
 
+class EvidenceSettings(Table):
+    seconds: Amount = 300
+    max_lines: Count = 400
+
+
+class Rule(Table):
+    """A change must lie within `paths`, and its ticket must have one of `labels` if any are given."""
+
+    name: Annotated[Text, StringConstraints(max_length=100, pattern=r"^[^\x00-\x1f]*$")]
+    paths: list[Glob] = Field(min_length=1)
+    max_lines: Count | None = None
+    labels: list[Text] = []
+    enabled: bool = True
+
+
 class Config(Table):
     demo: bool = False
     product: Product
@@ -234,6 +258,22 @@ class Config(Table):
     notify: Notify = Field(default_factory=Notify)
     memory: MemorySettings = Field(default_factory=MemorySettings)
     probes: dict[Text, Text] = {}
+    evidence: EvidenceSettings = Field(default_factory=EvidenceSettings)
+    auto_merge: list[Rule] = []
+
+    @field_validator("auto_merge", mode="before")
+    @classmethod
+    def _a_list_of_rules(cls, rules: Any) -> Any:
+        if isinstance(rules, dict):
+            raise ValueError("write each rule under [[auto_merge]], with two brackets.")
+        return rules
+
+    @field_validator("auto_merge")
+    @classmethod
+    def _distinct_rules(cls, rules: list[Rule]) -> list[Rule]:
+        if len({rule.name for rule in rules}) < len(rules):
+            raise ValueError("two rules have one name, and a merge must be able to name its own.")
+        return rules
 
     @field_validator("probes", mode="before")
     @classmethod

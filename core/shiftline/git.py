@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,8 +57,12 @@ class GitError(ShiftlineError):
 @dataclass(frozen=True)
 class Reply:
     code: int
-    out: str
+    raw: bytes
     err: str
+
+    @property
+    def out(self) -> str:
+        return self.raw.decode(errors="replace")
 
     @property
     def cause(self) -> str:
@@ -98,8 +102,8 @@ class Git:
             except subprocess.TimeoutExpired:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGTERM)
-                return Reply(_TIMED_OUT, "", f"it gave no answer in {self.seconds:.0f} s")
-        return Reply(process.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
+                return Reply(_TIMED_OUT, b"", f"it gave no answer in {self.seconds:.0f} s")
+        return Reply(process.returncode, out, err.decode(errors="replace"))
 
     def resolve(self, name: str) -> str | None:
         """The commit that `name` means, if any."""
@@ -120,15 +124,30 @@ class Git:
     def store(self, content: str | bytes) -> str:
         return self("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
 
-    def tree_with(self, tree: str, blobs: Mapping[str, str | None]) -> str:
-        """A tree with these paths set to these objects, or removed. A path that was executable stays so."""
+    def contents(self, oids: Collection[str], limit: int) -> dict[str, bytes]:
+        """These objects' bytes, leaving out any of over `limit`."""
+        rows = map(str.split, self("cat-file", "--batch-check", stdin="\n".join(oids)).splitlines() if oids else [])
+        sizes = {oid: int(size) for oid, _, size in rows if int(size) <= limit}
+        stream, found, position = (
+            self.attempt("cat-file", "--batch", stdin="\n".join(sizes)).raw if sizes else b"",
+            {},
+            0,
+        )
+        for oid, size in sizes.items():
+            start = stream.index(b"\n", position) + 1
+            found[oid], position = stream[start : start + size], start + size + 1
+        return found
+
+    def tree_with(self, tree: str, blobs: Mapping[str, str | None], modes: Mapping[str, str] | None = None) -> str:
+        """A tree with these paths set to these objects, or removed. Without its mode, an executable path stays so."""
         with TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}
             self("read-tree", tree, env=env)
-            rows = ""
-            for path, blob in blobs.items():
-                mode = "100755" if self("ls-tree", tree, "--", path).startswith("100755") else "100644"
-                rows += f"{mode} {blob}\t{path}\0" if blob else f"0 {'0' * len(self('rev-parse', tree))}\t{path}\0"
+            rows, absent = "", "0" * len(self("rev-parse", tree))
+            for path, blob in sorted(blobs.items(), key=lambda pair: bool(pair[1])):
+                mode = (modes or {}).get(path) if blob else "0"
+                mode = mode or ("100755" if self("ls-tree", tree, "--", path).startswith("100755") else "100644")
+                rows += f"{mode} {blob or absent}\t{path}\0"
             self("update-index", "-z", "--index-info", env=env, stdin=rows)
             return self("write-tree", env=env)
 

@@ -1,6 +1,7 @@
 """`Line.memory`: what a front end may ask of the vault's knowledge, and do to it."""
 
 import getpass
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -157,6 +158,14 @@ class Library:
             runs,
             [c for c in cards if c.path in naming or c.id in {run.ticket for run in runs}],
         )
+
+    def request_meant(self, name: str) -> str:
+        """What was typed, unless it names a fact and no request or ticket: then the request about that fact."""
+        if re.fullmatch(r"(?i)[RT]?-?\d+", name.strip()):
+            return name
+        with recall(self._lanes.vault) as memory:
+            is_fact = re.fullmatch(r"(?i)F-?\d+", name.strip()) or memory.index.named(name) or facts.about(memory, name)
+        return self.request_for(name) if is_fact else name
 
     def request_for(self, name: str) -> str:
         """The request about a fact, which is opened if none waits."""

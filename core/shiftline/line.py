@@ -1,7 +1,6 @@
 """`Line`, the one face that every front end uses."""
 
 import getpass
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ from shiftline.boundary.settings import settings_of, unseen_changes
 from shiftline.boundary.trees import Trees
 from shiftline.config import Config, ConfigError, Model, Price, load_config
 from shiftline.context.transcript import Transcript
+from shiftline.desk import Desk
 from shiftline.disk import state_home
 from shiftline.engine import lock
 from shiftline.engine.clock import keep_time
@@ -27,7 +27,7 @@ from shiftline.environment import load_environment
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.gate.actions import under_way
 from shiftline.gate.causes import MODEL
-from shiftline.gate.lanes import Lanes
+from shiftline.gate.lanes import DELETED, Lanes
 from shiftline.gate.merge import marked_if_stale
 from shiftline.gate.requests import MAX_REPLY_CHARS, decide, find_request
 from shiftline.journal import views
@@ -50,6 +50,7 @@ from shiftline.onboarding.doctor import Diagnosis, examine
 from shiftline.onboarding.locate import find_vault, register
 from shiftline.onboarding.service import SERVICES, Service, service_for
 from shiftline.onboarding.unattended import examine_unattended
+from shiftline.report import Report, periods, reports
 from shiftline.status import Status, reasons, status_of
 from shiftline.vault.board import FINISHED
 from shiftline.vault.store import Vault
@@ -70,6 +71,7 @@ class Line:
         self.journal = Journal(self.vault.private / "journal.db")
         self._lanes = Lanes(self.vault, self.journal)
         self.memory = Library(self._lanes, self.config)
+        self.merges = Desk(self._lanes, self._equip, self.config)
         self._settlers: dict[str, Popen[bytes]] = {}
         # Where the demo's scripted model listens, while it does.
         self.scripted_at: str | None = None
@@ -167,23 +169,25 @@ class Line:
 
     def diff(self, request: Request) -> str:
         """The change that a request is about, if it is about one."""
-        asks = request.asks
-        base = asks.evidence.base if asks.evidence else asks.base
-        return self._equip().mirror.diff(base, asks.commit) if base and asks.commit else ""
+        return self.merges.reading(request).diff
 
     def decide(self, name: str, verdict: Verdict, text: str = "") -> Request:
         """Record a decision and return at once. The engine carries it out, or else a process that is started for it."""
+        return self.decide_all([name], verdict, text)[0]
+
+    def decide_all(self, names: Sequence[str], verdict: Verdict, text: str = "") -> list[Request]:
+        """As `decide`, for all of them or for none. They are carried out in this order."""
         try:
             self.config()
         except ConfigError:
             # An engine on duty has the last good one.
             if not self._on_duty():
                 raise
-        if re.fullmatch(r"F-?\d+", name.strip(), re.IGNORECASE):
-            name = self.memory.request_for(name)
-        request = decide(self.journal, name, verdict, text, getpass.getuser())
-        self._settlers[request.id] = detach(self.vault, "settle")
-        return request
+        asked = [find_request(self.journal, self.memory.request_meant(name)).id for name in names]
+        with self.journal.transaction():
+            requests = [decide(self.journal, name, verdict, text, getpass.getuser()) for name in dict.fromkeys(asked)]
+        self._settlers |= dict.fromkeys(asked, detach(self.vault, "settle"))
+        return requests
 
     def outcome(self, name: str, stop: threading.Event | None = None) -> str:
         """Wait until a decision has been carried out. Returns what came of it, and raises if that was a failure."""
@@ -213,6 +217,10 @@ class Line:
 
     def answer(self, name: str, text: str) -> str:
         return self.outcome(self.decide(name, "answered", text).id)
+
+    def revert(self, ticket: str, why: str = "") -> str:
+        """Take a ticket's last merge out of the base, if the checks pass without it."""
+        return self.outcome(self.decide(self.merges.ask_to_revert(ticket), "approved", why[:MAX_REPLY_CHARS]).id)
 
     # The engine
 
@@ -335,6 +343,13 @@ class Line:
         if unseen_changes(self.journal, settings) != list(changes):
             raise ShiftlineError("The boundary has changed again. Look once more.")
         self.journal.append(BoundarySeen(settings=settings))
+
+    def report(self, since: str = "", until: str = "", by: str = "") -> list[Report]:
+        """One for the whole period, or one for each `day`, `week` or `month` of it."""
+        first = self.journal.query("SELECT at FROM events ORDER BY seq LIMIT 1")
+        spans = periods(since, until, by, self.config().clock.zone, first[0][0] if first else time.time())
+        gone = (ticket for ticket, place in views.places(self.journal).items() if place.lane == DELETED)
+        return reports(self.journal, spans, [*gone, *(one.id or "" for one in self.tickets() if one.lane == "dropped")])
 
     def bus(self, ticket: str | None = None, last: int = -1) -> list[BusLine]:
         return views.bus(self.journal, ticket=ticket, last=last)

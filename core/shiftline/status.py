@@ -89,6 +89,8 @@ def _next_step(lanes: Lanes, config: Config, card: Card, on_duty: bool) -> str:
     if not on_duty:
         return "the engine is stopped; `shiftline tick` or `run` takes it"
     done = progress_of(lanes.journal, card.id or "") if card.lane == "building" else Progress()
+    if done.reviewed and not done.examined:
+        return "it is being tried on the base, and without each of its hunks"
     if done.reviewed and (config.live.staging or config.live.preview):
         return "it waits for staging and its preview"
     return "it waits for its checks" if done.built and not done.checked else "its turn comes when a run ends"

@@ -11,9 +11,12 @@ from shiftline.boundary.hooks import ToolUse
 from shiftline.boundary.mirror import Mirror
 from shiftline.boundary.workspace import CONFLICT_MARKER, Workspace
 from shiftline.disk import blame_disk
-from shiftline.errors import ShiftlineError
+from shiftline.errors import ShiftlineError, suggest
 from shiftline.evidence.criteria import criteria_problems
-from shiftline.journal.events import Finding
+from shiftline.evidence.flags import ANNOUNCEABLE
+from shiftline.evidence.places import confirm_place
+from shiftline.evidence.secrets import masked
+from shiftline.journal.evidence import Finding
 from shiftline.redact import MASK, redact
 from shiftline.vault.sections import Criterion
 
@@ -39,6 +42,14 @@ class SubmitSpec(Arguments):
     spec: Prose = Field(description="What to build, what to leave alone, and every fact that the developer needs.")
     criteria: list[ProposedCriterion] = Field(min_length=1, max_length=20)
     files: list[Name] = Field(min_length=1, max_length=100, description="Paths or globs to change, tests included.")
+    flags: list[str] = Field([], description=f"Those that this work must raise, of: {', '.join(ANNOUNCEABLE)}.")
+
+    @field_validator("flags")
+    @classmethod
+    def _announceable(cls, flags: list[str]) -> list[str]:
+        if unknown := [name for name in flags if name not in ANNOUNCEABLE]:
+            raise ValueError(f"`{unknown[0][:50]}` cannot be announced. {suggest(unknown[0][:50], ANNOUNCEABLE)}")
+        return list(dict.fromkeys(flags))
 
     @field_validator("files")
     @classmethod
@@ -74,10 +85,10 @@ class SubmitWork(Arguments):
         text = (self.remaining or "").strip()
         return "" if text.lower().strip(".") in ("none", "nothing", "n/a", "null", "-") else text
 
-    def accepted_commit(self, workspace: Workspace, subject: str) -> str:
+    def accepted_commit(self, workspace: Workspace, subject: str, trailers: str) -> str:
         mirror = workspace.trees.mirror
         try:
-            commit = workspace.propose(redact(f"{subject}\n\n{self.summary}"))
+            commit = workspace.propose(masked(redact(f"{subject}\n\n{self.summary}\n\n{trailers}")))
         except ShiftlineError as error:
             blame_disk(error, workspace.trees.state)
             raise Rejected(str(error)) from None
@@ -101,7 +112,7 @@ class SubmitWork(Arguments):
 
 class ProposedFinding(BaseModel):
     path: Name
-    line: int | None = Field(None, description="The line in the changed file.")
+    line: int = Field(description="The line in the changed file; 1 for the file as a whole.")
     text: Prose
 
 
@@ -116,13 +127,12 @@ class SubmitReview(Arguments):
         if self.verdict == "rework" and not self.findings:
             raise Rejected("`rework` needs at least one finding that says what to change.")
         findings = [
-            Finding(path=f.path.removeprefix("/workspace/"), line=f.line or None, text=f.text) for f in self.findings
+            Finding(path=f.path.removeprefix("/workspace/").removeprefix("./"), line=f.line, text=f.text)
+            for f in self.findings
         ]
-        for finding in findings:
-            text = mirror.text(commit, finding.path)
-            text = mirror.text(base, finding.path) if text is None else text
-            if text is None:
-                raise Rejected(f"There is no file {finding.path}. Cite a file of the change.")
-            if finding.line and not 1 <= finding.line <= text.count("\n") + 1:
-                raise Rejected(f"{finding.path} has no line {finding.line}.")
+        try:
+            for finding in findings:
+                confirm_place(mirror, base, commit, finding.path, finding.line)
+        except ShiftlineError as error:
+            raise Rejected(str(error)) from None
         return findings

@@ -11,7 +11,7 @@ from shiftline.boundary.workspace import Workspace, find_workspace
 from shiftline.journal.events import Merged, SetupApproved
 from shiftline.journal.store import Journal
 
-_LOCK_FILES = ("*.lock", "package-lock.json", "pnpm-lock.yaml", "go.sum")
+LOCK_FILES = ("*.lock", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum")
 
 
 def propose_manifests(workspace: Workspace) -> str | None:
@@ -24,7 +24,7 @@ def propose_manifests(workspace: Workspace) -> str | None:
 
 
 def lock_files(trees: Trees, commit: str) -> list[str]:
-    return [path for path in trees.mirror.listing(commit) if any(map(PurePosixPath(path).match, _LOCK_FILES))]
+    return [path for path in trees.mirror.listing(commit) if any(map(PurePosixPath(path).match, LOCK_FILES))]
 
 
 def install(trees: Trees, ticket: str, base: str, commit: str, locking: str, cancelled: Callable[[], bool]) -> str:

@@ -10,7 +10,7 @@ from filelock import FileLock
 from shiftline.config import Product
 from shiftline.errors import Later, ShiftlineError
 from shiftline.git import LINE_IDENTITY, Git
-from shiftline.journal.events import FileChange
+from shiftline.journal.evidence import FileChange
 from shiftline.redact import secrets_in, without_login
 
 BASE = "shiftline-base"
@@ -43,8 +43,14 @@ class Mirror:
         listed = self._reach("ls-remote", "--", self.product.repo, f"refs/heads/{branch_of(ticket)}")
         return self._fetch(branch_of(ticket), f"refs/theirs/{ticket}") if listed else None
 
+    def branches(self) -> dict[str, str]:
+        """The tip of each ticket's branch in the product."""
+        prefix = f"refs/heads/{branch_of('')}"
+        rows = map(str.split, self._reach("ls-remote", "--", self.product.repo, f"{prefix}*").splitlines())
+        return {ref.removeprefix(prefix): commit for commit, ref in rows if ref.startswith(prefix)}
+
     def push(self, commit: str, branch: str, expected: str | None) -> None:
-        """Move a branch of the product, unless it is no longer at `expected`."""
+        """Move a branch of the product, or with no `commit` delete it, unless it is no longer at `expected`."""
         ref = f"refs/heads/{branch}"
         self._reach(
             "push", "--quiet", f"--force-with-lease={ref}:{expected or ''}", "--", self.product.repo, f"{commit}:{ref}"
@@ -114,6 +120,11 @@ class Mirror:
         if reply.code not in (0, 1) or not tree:
             raise ShiftlineError(f"git merge-tree failed (it needs git 2.38 or later): {reply.cause}")
         return tree, (conflicts or ["(a renamed folder)"]) if reply.code else []
+
+    def undone(self, onto: str, base: str, commit: str) -> tuple[str, list[str]]:
+        """As `merge_tree`, of `onto` and the reverse of a change. Git before 2.40 must be given a history for that."""
+        root = self.commit(f"{commit}^{{tree}}", [], "the change")
+        return self.merge_tree(*(self.commit(f"{side}^{{tree}}", [root], side) for side in (onto, base)))
 
     def commit(self, tree: str, parents: list[str], message: str, identity: Mapping[str, str] = LINE_IDENTITY) -> str:
         flags = [word for parent in parents for word in ("-p", parent)]

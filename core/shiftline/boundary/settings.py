@@ -24,6 +24,7 @@ def settings_of(config: Config, vault: Path) -> dict[str, str]:
         **{f"live.{name}": getattr(config.live, name) for name in ("staging", "secrets", "preview", "production")},
         **{f"product.{name}": getattr(config.product, name) for name in ("setup", "manifests", "env")},
         "probes": config.probes,
+        "auto_merge": [rule.model_dump(exclude_defaults=True) for rule in config.auto_merge],
     }
     found = {name: without_login(json.dumps(value, ensure_ascii=False)) for name, value in values.items()}
     named = [Path(word).expanduser() for hook in config.boundary.hooks for word in shlex.split(hook.command)]

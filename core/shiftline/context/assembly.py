@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from shiftline.boundary.process import clip
 from shiftline.config import Config
-from shiftline.journal.events import OPERATOR, CheckResult
+from shiftline.journal.events import OPERATOR
+from shiftline.journal.evidence import CheckResult
 from shiftline.models.client import Message
 from shiftline.vault.tickets import Ticket
 

@@ -1,21 +1,23 @@
-"""The `building` lane: develop, check, review, and go round again a bounded number of times."""
+"""The `building` lane: develop, check, review, examine, and go round again a bounded number of times."""
 
 from shiftline.agents.handoffs import SubmitReview, SubmitWork
 from shiftline.agents.stops import GaveUp
 from shiftline.boundary.process import clip
-from shiftline.boundary.workspace import discard_workspace, find_workspace, open_workspace
+from shiftline.boundary.workspace import find_workspace, open_workspace
 from shiftline.context.assembly import MAX_DIFF_CHARS, Block, check_report, file_list
+from shiftline.engine.checking import base_in_the_way, check
 from shiftline.engine.job import Job
 from shiftline.engine.progress import Progress, progress_of
 from shiftline.engine.publish import publish
 from shiftline.engine.runs import Assignment, unfinished_run
-from shiftline.errors import SharedFailure
-from shiftline.evidence.checks import failures, run_checks
+from shiftline.evidence.change import as_patch, read_change
+from shiftline.evidence.checks import failures
 from shiftline.evidence.criteria import criteria_problems
-from shiftline.gate.causes import RED
+from shiftline.evidence.examination import Examination
 from shiftline.gate.merge import TICKET_CHANGED
 from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, Built, Checked, CheckResult, Event, Reviewed, RunEnded, SentBack
+from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Event, Examined, Reviewed, RunEnded, SentBack
+from shiftline.models.client import Refused
 from shiftline.vault.tickets import Ticket
 
 
@@ -30,11 +32,13 @@ def build(job: Job) -> None:
         elif now.built.digest != ticket.digest:
             events = [SentBack(ticket=job.id, by=OPERATOR, headline=TICKET_CHANGED)]
         elif now.checked is None:
-            events = _onto_mended_base(job, now.built) or _check(job, ticket, now.built.commit)
+            events = check(job, ticket, now.built)
         elif now.reviewed is None:
-            events = _review(job, ticket, now.checked)
+            events = _review(job, ticket, now.built, now.checked)
+        elif now.examined is None:
+            events = [_examine(job, ticket, now.checked)]
         else:
-            publish(job, ticket, now.built, now.checked, now.reviewed)
+            publish(job, ticket, now.built, now.checked, now.reviewed, now.examined)
         with job.journal.transaction():
             if not job.superseded():
                 job.journal.append(*events)
@@ -46,6 +50,9 @@ def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
         raise GaveUp(f"After {now.attempts} attempt{'s' * (now.attempts != 1)}, {back.headline}.", back.detail)
     earlier = unfinished_run(job, ticket, "developer") if find_workspace(trees, job.id) else None
     base = earlier.base if earlier else trees.mirror.fetch_base()
+    if not earlier and (red := base_in_the_way(job, ticket, base)):
+        job.lanes.move(ticket.card, "ready", LINE, f"waits: on {trees.config.product.base} itself, {failures(red)}")
+        return []
     workspace = open_workspace(trees, job.id, base, job.setup_for(base), job.cancelled)
     tip = trees.mirror.tip(job.id)
     if not (earlier or tip):
@@ -61,55 +68,19 @@ def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
         goal.append(Block("sent_back", f"{back.headline}\n\n{back.detail}"))
     subject = f"{job.id}: {ticket.card.title}"
     (work, commit), ended = Assignment(job, ticket, "developer", base, earlier).run(
-        workspace.tree, goal, SubmitWork, lambda work, _: (work, work.accepted_commit(workspace, subject))
+        workspace.tree,
+        goal,
+        SubmitWork,
+        lambda work, _: (work, work.accepted_commit(workspace, subject, ticket.trailers)),
     )
     return [ended, Built(ticket=job.id, commit=commit, digest=ticket.digest, summary=work.summary, remaining=work.left)]
 
 
-def _onto_mended_base(job: Job, built: Built) -> list[Event]:
-    """Work that waited for a red base is checked on the base as it now is."""
-    mirror = job.trees.mirror
-    if not any(one.verdict for one in views.requests(job.journal, cause=f"{RED}{mirror.fork_point(built.commit)}")):
-        return []
-    base = mirror.fetch_base()
-    tree, conflicts = mirror.merge_tree(built.commit, base)
-    if conflicts or mirror.git.is_ancestor(base, built.commit) or not mirror.changes(base, tree):
-        return []
-    merged = mirror.commit(tree, [built.commit, base], f"{job.id}: merge {job.trees.config.product.base}")
-    discard_workspace(job.trees, job.id)
-    mirror.keep(job.id, merged)
-    return [built.model_copy(update={"commit": merged})]
-
-
-def _check(job: Job, ticket: Ticket, commit: str) -> list[Event]:
-    setup = job.setup_for(job.trees.mirror.fork_point(commit))
-    results = run_checks(job.trees, commit, setup, ticket.criteria, job.check, job.cancelled)
-    events: list[Event] = [Checked(ticket=job.id, commit=commit, results=results)]
-    if failed := failures(results):
-        _blame_the_base(job, job.trees.mirror.fork_point(commit), results)
-        events.append(SentBack(ticket=job.id, by=LINE, headline=failed, detail=check_report(results)))
-    return events
-
-
-def _blame_the_base(job: Job, base: str, results: list[CheckResult]) -> None:
-    """A check that fails without the change too makes one request for all tickets, and costs them no attempt."""
-    red, cause = {result.command for result in results if not (result.passed or result.criterion)}, f"{RED}{base}"
-    if not red or any(request.verdict for request in views.requests(job.journal, cause=cause)):
-        return
-    known = next((event for event in job.journal.events(Checked, last=50) if event.commit == base), None)
-    if known is None or not red <= {result.command for result in known.results}:
-        known = Checked(commit=base, results=run_checks(job.trees, base, base, [], job.check, job.cancelled))
-        job.journal.append(known)
-    if shared := [result for result in known.results if result.command in red and not result.passed]:
-        title = f"On {job.trees.config.product.base} itself ({base[:7]}), {failures(shared)}."
-        raise SharedFailure(cause, title, f"Mend it, and then approve this.\n\n{check_report(shared)}")
-
-
-def _review(job: Job, ticket: Ticket, checked: Checked) -> list[Event]:
+def _review(job: Job, ticket: Ticket, built: Built, checked: Checked) -> list[Event]:
     mirror, commit = job.trees.mirror, checked.commit
     base = mirror.fork_point(commit)
     goal = [
-        Block("diff", clip(mirror.diff(base, commit), MAX_DIFF_CHARS)),
+        Block("diff", clip(as_patch(read_change(mirror.git, base, commit)), MAX_DIFF_CHARS)),
         Block("checks", check_report(checked.results)),
     ]
     earlier = unfinished_run(job, ticket, "reviewer")
@@ -122,12 +93,18 @@ def _review(job: Job, ticket: Ticket, checked: Checked) -> list[Event]:
                 SubmitReview,
                 lambda review, _: (review.verdict, review.accepted_findings(mirror, base, commit)),
             )
-    except GaveUp as error:
+    except (GaveUp, Refused) as error:
         run = views.runs(job.journal, ticket=job.id, last=1)[0]
         failed = RunEnded(ticket=job.id, run=run.id, outcome="failed", reason=str(error))
         return [failed, Reviewed(ticket=job.id, commit=commit, verdict="unreviewed")]
     events: list[Event] = [ended, Reviewed(ticket=job.id, commit=commit, verdict=verdict, findings=findings)]
-    if verdict == "rework":
+    if verdict == "rework" and built.by != OPERATOR:
         detail = "\n".join(map(str, findings))
         events.append(SentBack(ticket=job.id, by="reviewer", headline="the reviewer asks for changes", detail=detail))
     return events
+
+
+def _examine(job: Job, ticket: Ticket, checked: Checked) -> Examined:
+    base = job.trees.mirror.fork_point(checked.commit)
+    setup = job.setup_for(base)
+    return Examination(job.trees, base, checked, setup, ticket.criteria, job.check, job.cancelled).carry_out()

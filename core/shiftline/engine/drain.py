@@ -15,6 +15,7 @@ from shiftline.config import Config, ConfigError
 from shiftline.disk import DISK_TROUBLE, blame_disk, ensure_room
 from shiftline.engine.job import Job
 from shiftline.engine.librarian import peruse, unread
+from shiftline.engine.lookout import Lookout
 from shiftline.engine.notify import Notifier
 from shiftline.engine.reconcile import reconcile, suspend_orphaned_runs
 from shiftline.engine.schedule import Situation, hold, queue, situation
@@ -27,6 +28,7 @@ from shiftline.gate.actions import report_cut_off
 from shiftline.gate.decisions import carry_out, reopen
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.production import doubts, look_again, unwatched, watch_production
+from shiftline.gate.rules import apply_rules
 from shiftline.journal import views
 from shiftline.journal.asking import announce
 from shiftline.journal.events import LINE, EngineStopAsked
@@ -41,6 +43,7 @@ _LOOK_SECONDS = 1
 _REST_SECONDS = 3
 _TEND_SECONDS = 2
 _PROBES = "probes"
+_LOOKOUT = "lookout"
 # How old a pull may be when work begins, and how far the remote may fall behind while it goes on.
 _FRESH_SECONDS = 2
 _PUSH_SECONDS = 30
@@ -70,6 +73,7 @@ class Engine:
         self._caller = Caller(lanes.journal)
         self._notifier = Notifier(lanes.journal)
         self._upkeep = Upkeep(lanes)
+        self._lookout = Lookout(lanes)
         self._tended = 0.0
         self._busy: dict[str, Card | None] = {}
         self._was_busy = self._woken = self._may_peruse = False
@@ -106,6 +110,7 @@ class Engine:
         self._synchronise(now=True)
         self._woken = self._may_peruse = True
         self._upkeep.wake()
+        self._lookout.wake()
 
     def look(self, *, start_work: bool = True) -> bool:
         """Begin whatever can be begun. Returns whether anything is being done."""
@@ -116,10 +121,12 @@ class Engine:
         with self._looking:
             if not self.stopping.is_set() and time.monotonic() >= self._resting_until:
                 self._reload()
+                if start_work:
+                    self._mind_the_product()
                 self._start_gate()
                 if start_work:
                     self._start_jobs()
-            busy = bool(self._busy)
+            busy, looking_out = self._working, _LOOKOUT in self._busy
         for line in views.bus(self.lanes.journal, after=self._reported):
             self._reported = line.seq
             self._report(line)
@@ -128,7 +135,7 @@ class Engine:
         if self.trees.config.vault.remote and due and self.sync.behind:
             self._synchronise(now=ended)
         self._notifier.tell_of_requests(self.trees.config)
-        return busy
+        return busy or looking_out
 
     def rest(self, trouble: Exception) -> None:
         """After trouble that no ticket is to blame for, and that may not be recordable, begin nothing for a moment."""
@@ -143,6 +150,10 @@ class Engine:
         self.stopping.set()
         while self._busy:
             time.sleep(0.05)
+
+    @property
+    def _working(self) -> bool:
+        return bool(self._busy.keys() - {_LOOKOUT})
 
     def _synchronise(self, *, now: bool = False) -> None:
         if remote := self.trees.config.vault.remote:
@@ -161,11 +172,17 @@ class Engine:
 
     def _pull_first(self) -> bool:
         """Whatever woke an idle line, it begins on the remote's latest notes. True if it has just pulled."""
-        if self._busy or not self.trees.config.vault.remote or self.sync.trouble or self.sync.age < _FRESH_SECONDS:
+        if self._working or not self.trees.config.vault.remote or self.sync.trouble or self.sync.age < _FRESH_SECONDS:
             return False
         self._synchronise()
         self._reload()
         return True
+
+    def _mind_the_product(self) -> None:
+        if _LOOKOUT not in self._busy and self._lookout.due(self.trees):
+            task = partial(self._lookout.look, self.trees, self.stopping.is_set)
+            self._spawn(_LOOKOUT, None, task, self._rest_for, is_work=False)
+        apply_rules(self.lanes.journal, self.trees.config)
 
     def _start_gate(self) -> None:
         """Decisions of one sort are carried out in order. A long action holds up no merge, nor a merge an answer."""
@@ -210,7 +227,7 @@ class Engine:
         notice_stalls(journal, now, self._busy, troubles)
         if obstacle:
             raise VaultBusy(obstacle)
-        if not self._busy or time.monotonic() - self._tended > _TEND_SECONDS:
+        if not self._working or time.monotonic() - self._tended > _TEND_SECONDS:
             self._minding_memory(partial(self._tend, now))
         at_the_gate = {request.ticket for request in views.decided(journal)}
         for card in queue(now):

@@ -7,7 +7,8 @@ from shiftline.disk import ensure_room
 from shiftline.engine.job import Job
 from shiftline.engine.lock import held
 from shiftline.evidence.live import Awaited, address_for, await_page, stage
-from shiftline.journal.events import Sighted, Sighting
+from shiftline.journal.events import Sighted
+from shiftline.journal.evidence import Sighting
 from shiftline.vault.tickets import Ticket
 
 

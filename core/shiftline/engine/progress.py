@@ -8,6 +8,7 @@ from shiftline.journal.events import (
     Built,
     Checked,
     Event,
+    Examined,
     Reviewed,
     SentBack,
     TicketMoved,
@@ -17,18 +18,19 @@ from shiftline.journal.store import Journal
 
 @dataclass(frozen=True)
 class Progress:
-    """`checked` and `reviewed` are of the commit that was `built`. `sent_back` is the latest reason for rework."""
+    """What follows `built` is of its commit. `sent_back` is the latest reason for rework."""
 
     built: Built | None = None
     checked: Checked | None = None
     reviewed: Reviewed | None = None
+    examined: Examined | None = None
     attempts: int = 0
     sent_back: SentBack | None = None
     last_summary: str = ""
 
 
 def progress_of(journal: Journal, ticket: str) -> Progress:
-    entries = journal.entries([TicketMoved, Built, Checked, Reviewed, SentBack], ticket=ticket)
+    entries = journal.entries([TicketMoved, Built, Checked, Reviewed, Examined, SentBack], ticket=ticket)
     return fold(entry.event for entry in entries)
 
 
@@ -48,6 +50,8 @@ def fold(events: Iterable[Event]) -> Progress:
                 now = replace(now, checked=event)
             case Reviewed() if now.built and event.commit == now.built.commit:
                 now = replace(now, reviewed=event)
+            case Examined() if now.built and event.commit == now.built.commit:
+                now = replace(now, examined=event)
             case SentBack():
                 spent = int(now.built is not None and event.by != OPERATOR)
                 now = Progress(attempts=now.attempts + spent, sent_back=event, last_summary=now.last_summary)

@@ -1,16 +1,23 @@
 """A change that has passed goes to the product as a branch, and to the operator as a merge request."""
 
+from collections.abc import Sequence
+
 from shiftline.agents.stops import GaveUp
 from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.workspace import discard_workspace
 from shiftline.engine.job import Job
 from shiftline.engine.preview import see_preview, turn_on_stage
 from shiftline.engine.progress import progress_of
-from shiftline.evidence.flags import flags, touches_ci
-from shiftline.evidence.live import staging_files
+from shiftline.evidence.change import read_change
+from shiftline.evidence.flags import flags_of_diff, flags_of_runs, lines_to_read, ranked
+from shiftline.evidence.pushing import reason_to_hold, surroundings
+from shiftline.evidence.roles import Roles
+from shiftline.gate.branches import spent
 from shiftline.gate.landing import checkout_of
+from shiftline.gate.rules import apply_rules
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Checked, Evidence, Pushed, RequestOpened, Reviewed, SentBack, Sighting
+from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Examined, Pushed, RequestOpened, Reviewed, SentBack
+from shiftline.journal.evidence import Evidence, Sighting
 from shiftline.memory.decisions import label
 from shiftline.memory.recall import decisions_in
 from shiftline.vault.tickets import Ticket
@@ -18,50 +25,72 @@ from shiftline.vault.tickets import Ticket
 MAX_SLICES = 4
 
 
-def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: Reviewed) -> None:
+def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: Reviewed, examined: Examined) -> None:
     mirror, commit = job.trees.mirror, built.commit
-    base = mirror.fork_point(commit)
-    files = mirror.changes(base, commit)
-    theirs = mirror.fetch_branch(job.id)
-    if theirs and not mirror.git.is_ancestor(theirs, commit):
+    base, theirs = mirror.fork_point(commit), mirror.fetch_branch(job.id)
+    if theirs and not (mirror.git.is_ancestor(theirs, commit) or spent(job.journal, job.id, theirs)):
         return _take_in(job, built, theirs)
-    paths, live = [file.path for file in files], []
-    held = "it touches CI" if touches_ci(paths) else ""
-    if theirs != commit and (checkout := checkout_of(mirror, branch_of(job.id))):
+    files, roles = read_change(mirror.git, base, commit), Roles(mirror, base)
+    around, held = surroundings(job.trees, commit, files), reason_to_hold(job.trees, commit, theirs)
+    if not held and theirs != commit and (checkout := checkout_of(mirror, branch_of(job.id))):
         held = f"you have the branch checked out in {checkout.folder}"
-    pushed, deploys = not held, staging_files(job.trees, paths)
-    if pushed:
-        with turn_on_stage(job):
-            mirror.push(commit, branch_of(job.id), expected=theirs)
-            job.journal.append(Pushed(ticket=job.id, commit=commit))
-            live = [] if deploys else see_preview(job, ticket, commit, base)
-    if failed := next((seen for seen in live if not seen.passed), None):
+    live = _push(job, ticket, commit, theirs, held, around.deploys)
+    if failed := next((seen for seen in live if not seen.passed and not (held or around.deploys)), None):
         job.ticket()
         return job.journal.append(SentBack(ticket=job.id, by=LINE, headline=failed.text, detail=failed.detail))
-    if (deploys or not pushed) and (job.trees.config.live.staging or job.trees.config.live.preview):
-        why = f"it changes {deploys[0]}, which staging runs" if deploys else "it was not pushed"
-        live = [Sighting(stage="preview", passed=False, text=f"not tried, since {why}")]
-    spent = views.spend(job.journal, ticket=job.id)
+    flags = [
+        *flags_of_diff(files, roles, around, ticket.card.files),
+        *flags_of_runs(ticket, checked, examined, reviewed),
+    ]
+    cost = views.spend(job.journal, ticket=job.id)
     chain = decisions_in(job.lanes.vault).chain(ticket.card.decision) if ticket.card.decision else []
     evidence = Evidence(
         base=base,
         branch=branch_of(job.id),
-        pushed=pushed,
+        pushed=not held,
         held=held,
         why="\n".join(f"{label(one)} {one.title}" for one in chain),
         into=mirror.product.base,
-        files=files,
+        files=mirror.changes(base, commit),
+        lines=lines_to_read(files, roles),
+        labels=list(ticket.card.labels),
         checks=checked.results,
-        live=live,
         unchecked=[criterion.text for criterion in ticket.criteria if not criterion.check],
-        review="pass" if reviewed.verdict == "pass" else "unreviewed",
+        proof=examined.proof,
+        marks=examined.marks,
+        reasons=ranked(flags, ticket),
+        live=live,
+        review=reviewed.verdict,
         findings=reviewed.findings,
+        by=built.by,
         summary=built.summary,
         remaining=built.remaining,
-        usd=spent.usd,
-        turns=spent.calls,
-        unpriced_calls=spent.unpriced_calls,
+        usd=cost.usd,
+        turns=cost.calls,
+        unpriced_calls=cost.unpriced_calls,
     )
+    return _ask(job, ticket, commit, evidence)
+
+
+def _push(
+    job: Job, ticket: Ticket, commit: str, theirs: str | None, held: str, deploys: Sequence[str]
+) -> list[Sighting]:
+    """What was seen of it live, or why nothing was."""
+    mirror, live = job.trees.mirror, job.trees.config.live
+    if not held:
+        with turn_on_stage(job):
+            if theirs != commit:
+                mirror.push(commit, branch_of(job.id), expected=theirs)
+            job.journal.append(Pushed(ticket=job.id, commit=commit))
+            if not deploys:
+                return see_preview(job, ticket, commit, mirror.fork_point(commit))
+    why = f"it changes {deploys[0]}, which staging runs" if deploys else "it was not pushed"
+    return [Sighting(stage="preview", passed=False, text=f"not tried, since {why}")] * bool(
+        live.staging or live.preview
+    )
+
+
+def _ask(job: Job, ticket: Ticket, commit: str, evidence: Evidence) -> None:
     request = RequestOpened(
         ticket=job.id,
         kind="merge",
@@ -70,16 +99,19 @@ def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: 
         commit=commit,
         digest=ticket.digest,
         path=ticket.card.path,
-        flags=flags(evidence, ticket.card.files, deploys),
+        flags=list(dict.fromkeys(flag.name for flag in evidence.reasons)),
         evidence=evidence,
     )
+    job.trees.mirror.pin(commit)
     with job.lanes.vault.locked():
         job.ticket()
-        _slice(job, ticket, built.remaining)
-        note = f"{len(files)} {'file' if len(files) == 1 else 'files'}, checks green"
-        if back := progress_of(job.journal, job.id).sent_back:
+        _slice(job, ticket, evidence.remaining)
+        note = f"{len(evidence.files)} {'file' if len(evidence.files) == 1 else 'files'}, checks green"
+        if (back := progress_of(job.journal, job.id).sent_back) and evidence.by != OPERATOR:
             note += f" after rework ({back.headline})"
-        job.lanes.move(ticket.card, "review", "developer", note, opens=request)
+        job.lanes.move(ticket.card, "review", LINE if evidence.by == OPERATOR else "developer", note, opens=request)
+        # At once, so that nobody is notified of a request that a rule settles.
+        apply_rules(job.journal, job.trees.config)
 
 
 def _take_in(job: Job, built: Built, theirs: str) -> None:
@@ -114,6 +146,7 @@ def _slice(job: Job, ticket: Ticket, remaining: str) -> None:
             "after": [job.id],
             "continues": job.id,
             "decision": ticket.card.decision or "",
+            "source": ticket.source,
         }
         job.lanes.add(
             f"{first.title[:280]} (part {number})", f"Left over from {job.id}:\n\n{remaining}", fields, "developer"

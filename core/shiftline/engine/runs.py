@@ -16,6 +16,7 @@ from shiftline.config import Hook
 from shiftline.context.assembly import MAX_FAILURE_CHARS, Block, opening, project_rules, skill_headers, ticket_block
 from shiftline.context.transcript import Transcript
 from shiftline.engine.job import Job
+from shiftline.gate.causes import REVERT
 from shiftline.journal import views
 from shiftline.journal.asking import announce
 from shiftline.journal.events import Briefed, RunEnded, RunStarted
@@ -115,6 +116,8 @@ class Assignment:
             asks = request.asks
             if asks.kind == "merge" and request.verdict == "rejected":
                 said.append(f"Rejected an earlier change: {request.reply}")
+            elif asks.cause.startswith(REVERT) and request.verdict == "approved":
+                said.append(f"Reverted an earlier change after it was merged. {request.reply}")
             elif asks.kind == "question" and request.reply and self.agent != "reviewer":
                 said.append(f"Was asked: {asks.detail}\nReplied: {request.reply}")
             elif asks.cause.startswith("instruction:") and request.verdict == "approved":

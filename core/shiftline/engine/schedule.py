@@ -8,6 +8,7 @@ from fnmatch import fnmatch
 
 from shiftline.config import Config
 from shiftline.engine.timetable import on_duty
+from shiftline.gate.base import REPAIR, why_builds_wait
 from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
 from shiftline.journal.events import Allowance, Built, Postponed
@@ -26,7 +27,8 @@ DRAINED = ("building", "ready", "idea")
 class Situation:
     """Everything that decides what runs.
 
-    `halt` is why nothing may, `begun` are ready tickets that are rework, and `disputed` notes with two versions.
+    `halt` is why nothing may, and `red` why no build may. `begun` are ready tickets that are rework, and `disputed`
+    notes with two versions.
     """
 
     board: Board
@@ -39,6 +41,7 @@ class Situation:
     halt: str | None
     disputed: Mapping[str, str]
     decisions: Decisions
+    red: str | None = None
 
 
 def situation(lanes: Lanes, config: Config, board: Board) -> Situation:
@@ -65,6 +68,7 @@ def situation(lanes: Lanes, config: Config, board: Board) -> Situation:
         decisions=decisions_in(lanes.vault) if any(card.decision for card in board.cards) else Decisions([]),
         on_duty=on_duty(config.clock, now),
         halt=_halt(journal, config),
+        red=why_builds_wait(journal, board, config.product.base),
     )
 
 
@@ -99,7 +103,10 @@ def _held_up(card: Card, now: Situation, running: Sequence[Card]) -> str | None:
         return now.halt
     if later := now.postponed.get(card.id or ""):
         return f"{later.reason} It is tried again from {datetime.fromtimestamp(later.until):%H:%M:%S}."
-    is_new = card.lane != "building" and card.id not in now.begun
+    if now.red and card.lane != "idea" and REPAIR not in card.labels:
+        return now.red
+    # The merges that wait may be waiting for the repair.
+    is_new = card.lane != "building" and card.id not in now.begun and not (now.red and REPAIR in card.labels)
     if card.lane != "building" and not now.on_duty:
         return f"it is outside the working hours, {now.config.clock.hours}"
     if is_new and now.merges_waiting >= now.config.clock.max_waiting:

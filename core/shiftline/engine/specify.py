@@ -35,9 +35,14 @@ def specify(job: Job) -> None:
             own = own.removesuffix(written.spec).strip()
         note = sections.with_spec(note, f"{sections.contained(own)}\n\n{spec}".strip())
         note = sections.with_criteria(note, criteria, {text for written in planned for text in written.criteria})
+        announced = [name for name in note.items("flags") if not any(name in written.flags for written in planned)]
+        flags = list(dict.fromkeys([*announced, *handoff.flags]))
+        note = note.with_field("flags", flags) if flags else note.without_field("flags")
         return note.with_field("files", handoff.files)
 
     theirs = [criterion for criterion in ticket.criteria if not any(str(criterion) in w.criteria for w in planned)]
-    job.journal.append(SpecWritten(ticket=job.id, spec=spec, criteria=[str(c) for c in criteria if c not in theirs]))
+    own_flags = [name for name in handoff.flags if name not in ticket.flags or any(name in w.flags for w in planned)]
+    own_criteria = [str(criterion) for criterion in criteria if criterion not in theirs]
+    job.journal.append(SpecWritten(ticket=job.id, spec=spec, criteria=own_criteria, flags=own_flags))
     note = "1 criterion" if len(criteria) == 1 else f"{len(criteria)} criteria"
     job.lanes.move(ticket.card, "ready", "planner", note, change=write, ended=ended)

@@ -7,7 +7,7 @@ from shiftline.boundary.sandbox import Command
 from shiftline.boundary.trees import Trees
 from shiftline.config import Config
 from shiftline.disk import ensure_room
-from shiftline.journal.events import CheckResult
+from shiftline.journal.evidence import CheckResult
 from shiftline.vault.sections import Criterion
 
 _PASSED_OUTPUT_CHARS = 600
@@ -44,6 +44,18 @@ def run_checks(
                 )
             )
     return results
+
+
+def changed_their_minds(*runs: Sequence[CheckResult]) -> list[str]:
+    """The names of those that both passed and failed, in runs on one tree."""
+    seen = {(result.command, result.passed) for run in runs for result in run}
+    return [result.name for result in runs[0] if (result.command, not result.passed) in seen]
+
+
+def deserves_a_second_run(results: Sequence[CheckResult], config: Config) -> bool:
+    """One that ran out of time is not given that time again."""
+    failed = [result for result in results if not result.passed]
+    return bool(failed) and all(result.seconds < config.boundary.command_seconds for result in failed)
 
 
 def failures(results: Sequence[CheckResult]) -> str:

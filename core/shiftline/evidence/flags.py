@@ -1,41 +1,70 @@
-"""What in a change deserves a second look."""
+"""The flags of a merge request, each with its reasons. Which apply is a pure function of what code saw."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from pathspec import GitIgnoreSpec
+from shiftline.evidence.change import File
+from shiftline.evidence.checks import failures
+from shiftline.evidence.roles import Roles, within
+from shiftline.evidence.secrets import added_secrets
+from shiftline.evidence.touches import Surroundings, touched
+from shiftline.evidence.weakening import doubts_about_tests
+from shiftline.journal.events import Checked, Examined, Reviewed
+from shiftline.journal.evidence import Flag
+from shiftline.vault.tickets import Ticket
 
-from shiftline.journal.events import Evidence
-
-MEANINGS = {
-    "checks-changed": "it touches CI, test, lint or staging settings, or AGENTS.md",
-    "out-of-scope": "it touches files that the spec does not name",
-    "unreviewed": "the reviewer gave no valid review",
-}
-
-_CI = (
-    "/.github/workflows/", "/.github/actions/", "/.gitea/workflows/", "/.forgejo/workflows/", ".gitlab-ci.yml",
-    "/.gitlab/", "/.circleci/", "/.buildkite/", "/.woodpecker*", "/.ci/", "Jenkinsfile*", ".travis.yml", ".drone.yml",
-    "azure-pipelines*.yml", "bitbucket-pipelines.yml",
+# The gravest first.
+NAMES = (
+    "secret", "tests-weakened", "checks-changed", "unproven", "schema", "access", "dependency", "deletion",
+    "out-of-scope", "outside-source", "flaky", "unreviewed", "oversize",
 )  # fmt: skip
-_DECIDES_A_PASS = (
-    *_CI, "AGENTS.md", "Makefile", "justfile", "conftest.py", "pytest.ini", "tox.ini", "noxfile.py", "setup.cfg",
-    "pyproject.toml", "mypy.ini", "*ruff.toml", "package.json", "tsconfig*.json", "jest.config.*", "vitest.config.*",
-    "eslint.config.*", ".eslintrc*", ".golangci.*",
-)  # fmt: skip
+# What a spec can know beforehand. The others are always a surprise.
+ANNOUNCEABLE = (
+    "tests-weakened",
+    "checks-changed",
+    "unproven",
+    "schema",
+    "access",
+    "dependency",
+    "deletion",
+    "oversize",
+)
+_MOST_SECRETS_A_FILE = 20
 
 
-def touches_ci(paths: Sequence[str]) -> bool:
-    """Pushing such a change would run it with the forge's secrets."""
-    return any(GitIgnoreSpec.from_lines(_CI).match_files(paths))
+def flags_of_diff(files: list[File], roles: Roles, around: Surroundings, scope: Sequence[str]) -> Iterator[Flag]:
+    for file in files:
+        yield from touched(file, roles.of(file), around)
+        if scope and not within(scope, file.paths):
+            yield Flag(name="out-of-scope", path=file.path)
+        for line, kind in islice(added_secrets(file), _MOST_SECRETS_A_FILE):
+            yield Flag(name="secret", text=f"looks like a {kind}", path=file.path, line=line or None)
+    for doubt in doubts_about_tests(files, roles):
+        if doubt.weakens:
+            yield Flag(name="tests-weakened", text=doubt.text, path=doubt.file.path, line=doubt.hunk.line or None)
+    if (lines := lines_to_read(files, roles)) > (limit := around.config.evidence.max_lines):
+        yield Flag(name="oversize", text=f"{lines:,} lines to read, where {limit:,} are read well")
 
 
-def flags(evidence: Evidence, scope: Sequence[str], deploys: Sequence[str] = ()) -> list[str]:
-    """`deploys` are the changed files that the staging command runs."""
-    paths = [file.path for file in evidence.files]
-    named = GitIgnoreSpec.from_lines(f"/{pattern}" for pattern in scope)
-    raised = {
-        "checks-changed": bool(deploys) or any(GitIgnoreSpec.from_lines(_DECIDES_A_PASS).match_files(paths)),
-        "out-of-scope": bool(scope) and not all(path in scope or named.match_file(path) for path in paths),
-        "unreviewed": evidence.review == "unreviewed",
-    }
-    return [name for name, is_raised in raised.items() if is_raised]
+def flags_of_runs(ticket: Ticket, checked: Checked, examined: Examined, reviewed: Reviewed) -> Iterator[Flag]:
+    if not examined.proof.proven:
+        yield Flag(name="unproven", text="no criterion or changed test fails without the change")
+    if failed := failures(examined.proof.base_tests):
+        yield Flag(name="tests-weakened", text=f"with the base's own tests, {failed}")
+    for name in dict.fromkeys([*checked.flaky, *examined.flaky]):
+        yield Flag(name="flaky", text=f"`{name}` both passed and failed on this commit")
+    if reviewed.verdict == "unreviewed":
+        yield Flag(name="unreviewed", text="the reviewer gave no valid review")
+    if ticket.source:
+        yield Flag(name="outside-source", text=f"the ticket's text came from {ticket.source[:200]}")
+
+
+def ranked(flags: Sequence[Flag], ticket: Ticket) -> list[Flag]:
+    """Each marked as announced or not, and the surprises first."""
+    announced = set(ticket.flags) & set(ANNOUNCEABLE)
+    marked = [flag.model_copy(update={"expected": flag.name in announced}) for flag in dict.fromkeys(flags)]
+    return sorted(marked, key=lambda flag: (flag.expected, NAMES.index(flag.name)))
+
+
+def lines_to_read(files: list[File], roles: Roles) -> int:
+    return sum(hunk.size for file in files if roles.of(file) not in ("lock", "generated") for hunk in file.hunks)

@@ -14,7 +14,7 @@ from shiftline.boundary.sandbox import Command
 from shiftline.boundary.trees import Trees, named_by
 from shiftline.config import PLACEHOLDERS
 from shiftline.errors import SharedFailure
-from shiftline.journal.events import Sighting
+from shiftline.journal.evidence import Sighting
 from shiftline.redact import without_login
 
 if TYPE_CHECKING:

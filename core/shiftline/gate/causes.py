@@ -12,6 +12,8 @@ DISPUTE = "dispute:"
 PROSE = "prose:"
 DECISION = "decision:"
 STALLED = "stalled:"
+YOURS = "yours:"
+PRUNE = "prune:"
 
 __all__ = [
     "CONFLICT",
@@ -21,9 +23,11 @@ __all__ = [
     "FACT",
     "MODEL",
     "PROSE",
+    "PRUNE",
     "RED",
     "REVERT",
     "STALLED",
     "SURFACED",
     "UNKNOWN",
+    "YOURS",
 ]

@@ -15,6 +15,17 @@ _BY_CAUSE: dict[str, dict[Verdict, str]] = {
         "approved": "lands the revert below, and moves the ticket to backlog",
         "rejected": "keeps the merge",
     },
+    causes.RED: {
+        "approved": "releases a ticket to repair it",
+        "answered": "releases one with your advice",
+        "rejected": "leaves the repair to you; builds still wait",
+    },
+    causes.YOURS: {
+        "approved": "gives it to the developer to mend",
+        "answered": "gives it to the developer with your advice",
+        "rejected": _SHELVE,
+    },
+    causes.PRUNE: {"approved": "deletes these branches and their workspaces", "rejected": "keeps them"},
     causes.STALLED: {"approved": _DISMISS, "rejected": _DISMISS},
     causes.DECISION: {"approved": _DISMISS, "rejected": _DISMISS},
     causes.FACT: {"approved": "makes it an active fact, which briefs then carry", "rejected": "retracts it"},

@@ -8,12 +8,14 @@ from shiftline.boundary.trees import Trees
 from shiftline.disk import blame_disk
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.gate.actions import follow_up, perform
-from shiftline.gate.causes import DROPPED, MODEL, REVERT, SURFACED
+from shiftline.gate.base import release_repair
+from shiftline.gate.causes import DROPPED, MODEL, RED, REVERT, SURFACED
 from shiftline.gate.knowledge import settle
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.merge import Merge
-from shiftline.gate.production import revert
+from shiftline.gate.pruning import delete
 from shiftline.gate.requests import find_request
+from shiftline.gate.reverts import revert
 from shiftline.journal import views
 from shiftline.journal.events import (
     LINE,
@@ -46,12 +48,17 @@ def carry_out(lanes: Lanes, trees: Trees, request: Request, cancelled: Callable[
         elif asks.kind == "fact" or asks.dispute:
             done, text = settle(lanes.vault, lanes.journal, request)
             lanes.journal.append(RequestClosed(request=request.id, outcome="done" if done else "void", text=text))
+        elif asks.cause.startswith(RED) and request.verdict != "rejected":
+            with lanes.vault.locked():
+                _release(lanes, request, release_repair(lanes, trees.config.product.base, request))
         elif request.verdict != "approved":
             _release(lanes, request)
         elif asks.action:
             _return_result(lanes, request, perform(lanes.journal, trees, request, asks.action, cancelled))
         elif asks.cause.startswith(REVERT):
             revert(lanes, trees, request, cancelled)
+        elif asks.branches:
+            _release(lanes, request, delete(lanes, trees, asks.branches))
         else:
             with lanes.vault.locked():
                 _release(lanes, request, _follow_through(lanes, request))
@@ -77,7 +84,7 @@ def _reject_merge(lanes: Lanes, request: Request) -> None:
                 card,
                 "ready",
                 LINE,
-                f"rejected: {request.reply[:200]}",
+                f"rejected: {' '.join(request.reply[:200].split())}",
                 closes=RequestClosed(ticket=card.id, request=request.id, outcome="done", text=text),
                 sent_back=SentBack(
                     ticket=card.id, by=OPERATOR, headline="rejected by the operator", detail=request.reply
@@ -102,8 +109,9 @@ def _follow_through(lanes: Lanes, request: Request) -> str:
     asks, vault, said = request.asks, lanes.vault, []
     if asks.cause.startswith(SURFACED):
         title = f"Follow the instruction of {request.id}"
+        fields = {"lane": "idea", "source": f"text that an agent found ({request.id})"}
         card = next((card for card in vault.board().cards if card.title == title), None)
-        card = card or lanes.add(title, f"{asks.detail}\n\nThe operator approved acting on it.", {"lane": "idea"}, LINE)
+        card = card or lanes.add(title, f"{asks.detail}\n\nThe operator approved acting on it.", fields, LINE)
         said.append(f"Added {card.id} to idea.")
     for copy in asks.copies:
         if not copy.copy_path.startswith(CONFLICTS):

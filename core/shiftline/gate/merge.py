@@ -3,19 +3,26 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from shiftline.boundary.dependencies import setup_for
 from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.trees import Trees
-from shiftline.boundary.workspace import discard_workspace
+from shiftline.config import ConfigError, load_config
 from shiftline.context.assembly import check_report
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.evidence.checks import commands, failures, run_checks
-from shiftline.gate.landing import land
+from shiftline.gate.base import RECENT_SECONDS, REPAIR, check_base, record_base
+from shiftline.gate.branches import RECHECKED, moved_tip, recheck
+from shiftline.gate.landing import conclude, land, landed_in
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.requests import find_request
+from shiftline.gate.reverts import notice_reverts
+from shiftline.gate.rules import deciding_rule, in_force, obstacle
+from shiftline.git import LINE_IDENTITY
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Checked, Evidence, Merged, RequestClosed, SentBack
+from shiftline.journal.events import LINE, Checked, Landing, Merged, RequestClosed, SentBack
+from shiftline.journal.evidence import Evidence
 from shiftline.journal.views import Request
 from shiftline.memory.recall import barred
 from shiftline.vault.store import Vault
@@ -55,22 +62,35 @@ class Merge:
     cancelled: Callable[[], bool]
 
     def carry_out(self) -> None:
-        mirror = self.trees.mirror
+        mirror, journal = self.trees.mirror, self.lanes.journal
         for _ in range(_TRIES):
             base, ticket = mirror.fetch_base(), self._ticket()
-            if mirror.git.is_ancestor(self.commit, base):
-                landed = mirror.git("rev-list", "--ancestry-path", "--merges", f"{self.commit}..{base}").split()
-                return self._finish(ticket, landed[-1] if landed else self.commit)
-            merge = self._merge_commit(ticket, base) if self._still_as_shown(ticket) else None
-            if merge is None:
+            begun = [one.merge for one in journal.events(Landing, ticket=ticket.id) if one.request == self.request.id]
+            if ours := next((merge for merge in begun if mirror.git.is_ancestor(merge, base)), None):
+                return self._finish(ticket, ours)
+            if theirs := landed_in(mirror, base, self.evidence.base, self.commit):
+                return conclude(self.lanes, self.trees, ticket.card, self._merged(theirs, base=self.evidence.base))
+            if self._rule:
+                notice_reverts(self.lanes, self.trees, base)
+            checked = self._merge_commit(ticket, base) if self._still_as_shown(ticket) else None
+            if checked is None:
                 return None
             with self.lanes.vault.locked():
                 ticket = self._ticket()
                 if not self._still_as_shown(ticket):
                     return None
-                if land(mirror, merge, base):
-                    return self._finish(ticket, merge)
+                journal.append(Landing(ticket=ticket.id, request=self.request.id, merge=checked.commit))
+                if land(mirror, checked.commit, base):
+                    record_base(self.lanes, self.trees, checked.commit, self._setup(base), checked.results)
+                    return self._finish(ticket, checked.commit)
         raise ShiftlineError(f"{mirror.product.base} kept moving while the merge was checked. Approve again.")
+
+    @cached_property
+    def _rule(self) -> str | None:
+        return deciding_rule(self.lanes.journal, self.request)
+
+    def _setup(self, base: str) -> str:
+        return setup_for(self.trees, self.lanes.journal, self.request.ticket or "", base)
 
     def _ticket(self) -> Ticket:
         """The ticket as it is now, if the approval has not been voided by a move."""
@@ -93,65 +113,65 @@ class Merge:
             return False
         if reason := barred(self.lanes.vault, ticket.card.decision):
             raise ShiftlineError(f"Not merged: {reason}. Change that, or give the ticket another decision.")
-        mirror = self.trees.mirror
-        theirs = mirror.fetch_branch(ticket.id)
-        if theirs is None or theirs == self.commit:
-            return True
-        if not self.evidence.pushed and mirror.git.is_ancestor(theirs, self.commit):
-            return True
-        reason = f"{branch_of(ticket.id)} was changed after this request was made"
-        discard_workspace(self.trees, ticket.id)
-        mirror.keep(ticket.id, theirs)
-        summary = f"{self.evidence.summary}\n\nThe branch also holds commits that were made outside the line."
-        built = Built(
-            ticket=ticket.id, commit=theirs, digest=ticket.digest, summary=summary, remaining=self.evidence.remaining
-        )
-        self.lanes.journal.append(built)
-        closes = self._refusal(f"{reason}. It will be checked again and come back as a new request.")
-        self.lanes.move(ticket.card, "building", LINE, reason, closes=closes)
-        return False
+        if self._rule:
+            self._confirm_rule(ticket)
+        theirs = moved_tip(self.lanes.journal, self.trees.mirror, ticket.id, self.commit, self.evidence.pushed)
+        if theirs:
+            text = f"Not merged: {branch_of(ticket.id)} was changed after this request was made. {RECHECKED}"
+            closes = RequestClosed(ticket=ticket.id, request=self.request.id, outcome="failed", text=text)
+            recheck(self.lanes, self.trees, ticket, theirs, closes)
+        return not theirs
 
-    def _merge_commit(self, ticket: Ticket, base: str) -> str | None:
-        """The commit to land, or None once the ticket has been sent back."""
-        mirror, name = self.trees.mirror, self.trees.config.product.base
+    def _confirm_rule(self, ticket: Ticket) -> None:
+        """Against the config and the labels as they are now, however long the checks have taken."""
+        evidence = self.evidence.model_copy(update={"labels": list(ticket.card.labels)})
+        asks, journal = self.request.asks.model_copy(update={"evidence": evidence}), self.lanes.journal
+        config = self.trees.config
+        with suppress(ConfigError):
+            config = load_config(self.trees.vault)
+        rules = [rule for rule in in_force(journal, config) if rule.name == self._rule]
+        if views.pause(journal) or not rules or obstacle(rules[0], asks):
+            why = "the line is paused" if views.pause(journal) else f"the rule `{self._rule}` no longer covers it"
+            raise ShiftlineError(f"Not merged by rule: {why}. It is yours to decide.")
+
+    def _merge_commit(self, ticket: Ticket, base: str) -> Checked | None:
+        """The commit to land with its green checks, or None once the ticket has been sent back."""
+        mirror, product = self.trees.mirror, self.trees.config.product
         tree, conflicts = mirror.merge_tree(base, self.commit)
         if conflicts:
-            detail = f"{name} has been merged into your workspace. Resolve the conflicts in: {', '.join(conflicts)}"
-            self._send_back(ticket, f"it conflicts with {name} in {', '.join(conflicts[:3])}", detail)
+            detail = f"{product.base} has been merged into your workspace. Resolve the conflicts in: "
+            headline = f"it conflicts with {product.base} in {', '.join(conflicts[:3])}"
+            self._send_back(ticket, headline, detail + ", ".join(conflicts))
             return None
-        message = f"Merge {ticket.id}: {ticket.card.title}\n\nTicket: {ticket.id}\nRequest: {self.request.id}\n"
-        message += f"Decision: {ticket.card.decision}\n" if ticket.card.decision else ""
-        merge = mirror.commit(tree, [base, self.commit], message, mirror.git.operator_identity())
+        parents, verb = ([base], "") if product.merge == "squash" else ([base, self.commit], "Merge ")
+        message = f"{verb}{ticket.id}: {ticket.card.title}\n\n{ticket.trailers}Request: {self.request.id}\n"
+        message += f"Rule: {self._rule}\n" if self._rule else ""
+        merge = mirror.commit(tree, parents, message, LINE_IDENTITY if self._rule else mirror.git.operator_identity())
         mirror.keep("landing", merge)
         wanted = [command for _, command, _ in commands(self.trees.config, ticket.criteria)]
         if mirror.git.is_ancestor(base, self.commit) and wanted == [check.command for check in self.evidence.checks]:
-            return merge
-        setup = setup_for(self.trees, self.lanes.journal, ticket.id, base)
-        results = run_checks(self.trees, merge, setup, ticket.criteria, cancelled=self.cancelled)
-        self.lanes.journal.append(Checked(ticket=ticket.id, commit=merge, results=results))
-        if failed := failures(results):
-            self._send_back(ticket, f"merged with today's {name}, {failed}", check_report(results))
-            return None
-        return merge
+            return Checked(commit=merge, results=self.evidence.checks)
+        results = run_checks(self.trees, merge, self._setup(base), ticket.criteria, cancelled=self.cancelled)
+        self.lanes.journal.append(checked := Checked(ticket=ticket.id, commit=merge, results=results))
+        if not (failed := failures(results)):
+            return checked
+        own = check_base(self.lanes, self.trees, base, cancelled=self.cancelled, within=RECENT_SECONDS)
+        if own.red and REPAIR not in ticket.card.labels:
+            raise ShiftlineError(
+                f"Not merged: on {product.base} itself, {failures(own.results)}. Approve it once that is mended."
+            )
+        self._send_back(ticket, f"merged with today's {product.base}, {failed}", check_report(results))
+        return None
 
     def _send_back(self, ticket: Ticket, headline: str, detail: str) -> None:
         sent_back = SentBack(ticket=ticket.id, by=LINE, headline=headline, detail=detail)
-        closes = self._refusal(f"{headline}. {ticket.id} goes back to the developer.")
+        text = f"Not merged: {headline}. {ticket.id} goes back to the developer."
+        closes = RequestClosed(ticket=ticket.id, request=self.request.id, outcome="failed", text=text)
         self.lanes.move(ticket.card, "ready", LINE, headline, closes=closes, sent_back=sent_back)
 
-    def _refusal(self, text: str) -> RequestClosed:
-        return RequestClosed(
-            ticket=self.request.ticket, request=self.request.id, outcome="failed", text=f"Not merged: {text}"
-        )
+    def _merged(self, merge: str, *, rule: str | None = None, base: str | None = None) -> Merged:
+        request = self.request
+        return Merged(ticket=request.ticket, request=request.id, commit=self.commit, merge=merge, rule=rule, base=base)
 
     def _finish(self, ticket: Ticket, merge: str) -> None:
-        journal, request = self.lanes.journal, self.request.id
-        earlier = journal.latest(Merged, ticket.id)
-        if not (earlier and earlier.request == request):
-            watched = bool(self.trees.config.live.production)
-            journal.append(Merged(ticket=ticket.id, request=request, commit=self.commit, merge=merge, watched=watched))
-        where = f"into {self.trees.config.product.base} as {merge[:7]}"
-        closes = RequestClosed(ticket=ticket.id, request=request, outcome="done", text=f"Merged {ticket.id} {where}.")
-        discard_workspace(self.trees, ticket.id)
-        self.trees.mirror.forget(ticket.id)
-        self.lanes.move(ticket.card, "done", LINE, f"merged {where}", closes=closes)
+        conclude(self.lanes, self.trees, ticket.card, self._merged(merge, rule=self._rule))

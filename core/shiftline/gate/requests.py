@@ -3,6 +3,7 @@
 import re
 
 from shiftline.errors import ShiftlineError
+from shiftline.gate.comments import with_comments
 from shiftline.gate.knowledge import side_named
 from shiftline.journal import views
 from shiftline.journal.events import RequestDecided, Verdict
@@ -43,6 +44,8 @@ def decide(journal: Journal, typed: str, verdict: Verdict, text: str, by: str) -
                 side_named(dispute, text)
         elif request.asks.kind not in ("question", "failure") and verdict == "answered":
             raise ShiftlineError(f"{request.id} is a {request.asks.kind} request. Approve it, or reject it with --why.")
+        if verdict == "rejected" and request.asks.evidence:
+            text = with_comments(journal, request, text)
         if verdict != "approved" and not 0 < len(text.strip()) <= MAX_REPLY_CHARS:
             raise ShiftlineError(f"Write 1 to {MAX_REPLY_CHARS:,} characters: it is all that the agent will know.")
         journal.append(

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict
+from shiftline.journal.evidence import CheckResult, Evidence, Finding, Mark, Proof, Record, Sighting
 
 RequestKind = Literal[
     "merge", "delete", "schema", "dns", "spend", "domain", "access", "dependency", "other",
@@ -14,66 +14,6 @@ Scope = Literal["run", "ticket", "day"]
 OPERATOR = "operator"
 LINE = "line"
 IMPORT = "import"
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class CheckResult(Record):
-    name: str
-    command: str
-    criterion: bool = False
-    passed: bool
-    seconds: float
-    output: str
-
-
-class Finding(Record):
-    path: str
-    line: int | None = None
-    text: str
-
-    def __str__(self) -> str:
-        return f"{self.path}:{self.line}: {self.text}" if self.line else f"{self.path}: {self.text}"
-
-
-class FileChange(Record):
-    path: str
-    added: int
-    removed: int
-    binary: bool = False
-
-
-class Sighting(Record):
-    """What the staging command did, or what an address showed."""
-
-    stage: Literal["staging", "preview", "production"]
-    passed: bool
-    text: str
-    detail: str = ""
-
-
-class Evidence(Record):
-    """What code saw of a change on a clean checkout. `held` is why it was not pushed, `why` its decision."""
-
-    base: str
-    branch: str
-    pushed: bool
-    held: str = ""
-    why: str = ""
-    into: str = "the base"
-    files: list[FileChange]
-    checks: list[CheckResult]
-    unchecked: list[str] = []
-    live: list[Sighting] = []
-    review: Literal["pass", "unreviewed"]
-    findings: list[Finding] = []
-    summary: str
-    remaining: str = ""
-    usd: float
-    turns: int
-    unpriced_calls: int = 0
 
 
 class Allowance(Record):
@@ -99,6 +39,15 @@ class Copy(Record):
 
     path: str
     copy_path: str
+
+
+class Branch(Record):
+    """A ticket's branch to delete, if it is still at `commit`. One that is not `pushed` is the line's alone."""
+
+    ticket: str
+    commit: str
+    merged: bool
+    pushed: bool = True
 
 
 class Side(Record):
@@ -150,6 +99,7 @@ class Announced(Event):
 class SpecWritten(Event):
     spec: str
     criteria: list[str]
+    flags: list[str] = []
 
 
 class Built(Event):
@@ -157,11 +107,31 @@ class Built(Event):
     digest: str
     summary: str
     remaining: str = ""
+    by: str = "developer"
 
 
 class Checked(Event):
+    """`flaky` are the checks that failed on this commit before they passed."""
+
     commit: str
     results: list[CheckResult]
+    flaky: list[str] = []
+
+
+class BaseChecked(Event):
+    """`key` stands for all that decides the results. `red` is the cause of the request, for as long as it fails."""
+
+    commit: str
+    key: str
+    results: list[CheckResult]
+    red: str | None = None
+
+
+class Examined(Event):
+    commit: str
+    proof: Proof
+    marks: list[Mark]
+    flaky: list[str] = []
 
 
 class Reviewed(Event):
@@ -180,11 +150,52 @@ class Pushed(Event):
     commit: str
 
 
+class Landing(Event):
+    """`merge` is about to be put on the base. After a crash, this is how a squashed change is found there."""
+
+    request: str
+    merge: str
+
+
 class Merged(Event):
+    """`base` is given where the merge was made outside the line: the change is from there to `commit`."""
+
     request: str
     commit: str
     merge: str
     watched: bool = False
+    rule: str | None = None
+    base: str | None = None
+
+
+class Reverted(Event):
+    merge: str
+    rule: str | None = None
+
+
+class RuleResumed(Event):
+    rule: str
+
+
+class Taken(Event):
+    """The operator was handed the ticket's branch at `commit`."""
+
+    commit: str
+    base: str
+
+
+class Commented(Event):
+    """It replaces an earlier comment on its line, and with no text withdraws that."""
+
+    request: str
+    comment: Finding
+
+
+class Viewed(Event):
+    """`seconds` on screen with the operator active; None where it was printed, and so not measured."""
+
+    request: str
+    seconds: float | None = None
 
 
 class Sighted(Event):
@@ -304,6 +315,7 @@ class RequestOpened(Event):
     action: Action | None = None
     copies: list[Copy] = []
     dispute: Dispute | None = None
+    branches: list[Branch] = []
 
 
 class RequestDecided(Event):
@@ -311,6 +323,7 @@ class RequestDecided(Event):
     verdict: Verdict
     text: str = ""
     by: str
+    rule: str | None = None
 
 
 class RequestReopened(Event):

@@ -31,6 +31,12 @@ def of_rejection(request: Request) -> dict[str, bytes]:
     return episode(request.id, request.at, fields, observed, REJECTED_FOR, request.reply)
 
 
+def of_revert(request: Request, title: str) -> dict[str, bytes]:
+    fields = {"title": f"Reverted: {title}", "agent": "operator", "ticket": request.ticket or ""}
+    observed = [f"{request.ticket} was merged, and the operator reverted it."]
+    return episode(request.id, request.at, fields, observed, REJECTED_FOR, request.reply)
+
+
 def part(source: Source, heading: str) -> str:
     """One section of an episode, on one line."""
     found = re.search(rf"^## {re.escape(heading)}\n(.*?)(?=^## |\Z)", source.text, re.DOTALL | re.MULTILINE)

@@ -12,7 +12,7 @@ from pathlib import Path
 from shiftline.vault.tickets import Card, read_card
 
 # Raise this whenever a card's fields or the way in which notes are read change.
-_TABLE = "cards_2"
+_TABLE = "cards_3"
 # A file this fresh could change again within one tick of a coarse file-system clock.
 _RACY_SECONDS = 2
 
@@ -73,5 +73,18 @@ def _load(index: Path) -> dict[str, tuple[str, str]]:
 
 
 def _card(stored: str) -> Card:
-    path, name, title, lane, priority, after, files, *rest = json.loads(stored)
-    return Card(path, name, title, lane, priority, tuple(after), tuple(files), *rest)
+    path, name, title, lane, priority, after, files, continues, decision, problem, old_id, labels = json.loads(stored)
+    return Card(
+        path,
+        name,
+        title,
+        lane,
+        priority,
+        tuple(after),
+        tuple(files),
+        continues,
+        decision,
+        problem,
+        old_id,
+        tuple(labels),
+    )

@@ -34,6 +34,7 @@ class Card:
     decision: str | None = None
     problem: str | None = None
     old_id: str | None = None
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,21 @@ class Ticket:
         """Text that the live site shows once this ticket's change is there."""
         return self.note.text("expect")
 
+    @property
+    def source(self) -> str:
+        """Where its text came from, if that is outside."""
+        return ", ".join(self.note.items("source"))
+
+    @property
+    def flags(self) -> list[str]:
+        """Those that its spec announces."""
+        return [name.lower() for name in self.note.items("flags")]
+
+    @property
+    def trailers(self) -> str:
+        """The lines that end each of its commits."""
+        return f"Ticket: {self.id}\n" + f"Decision: {self.card.decision}\n" * bool(self.card.decision)
+
     @cached_property
     def criteria(self) -> list[sections.Criterion]:
         return sections.criteria(self.note)
@@ -64,7 +80,7 @@ class Ticket:
             list(filter(None, lines)),
             self.card.decision,
             self.card.files,
-            *filter(None, [self.expect]),
+            *filter(None, [self.expect, self.source]),
         ]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:16]
 
@@ -106,6 +122,8 @@ def card_of(path: str, note: Note) -> Card:
     if "lanes" in note.fields and "lane" not in note.fields:
         raise note.error("lanes", "there is no field `lanes`. Did you mean `lane`?")
     note.text("expect")
+    note.items("source")
+    note.items("flags")
     heading = re.match(r"\s*# +(.+)", note.body)
     return Card(
         path=path,
@@ -118,6 +136,7 @@ def card_of(path: str, note: Note) -> Card:
         continues=ticket_id(note.word("continues")) or None,
         decision=next(iter(note.items("decision")), None),
         old_id=note.word("old_id") or None,
+        labels=tuple(label.lower().removeprefix("#") for label in note.items("labels")),
     )
 
 

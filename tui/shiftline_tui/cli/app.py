@@ -12,7 +12,7 @@ import typer
 from shiftline.errors import ShiftlineError
 from shiftline.line import Line
 from shiftline.redact import redact
-from shiftline_tui.cli import engine, gate, importing, memory, reports, start, tickets
+from shiftline_tui.cli import engine, gate, importing, memory, merges, reports, start, tickets
 from shiftline_tui.cli.common import VaultOption, say
 
 app = typer.Typer(
@@ -23,7 +23,8 @@ _COMMANDS: dict[str, list[Any]] = {
     "Start": [start.demo, start.init, importing.import_, start.doctor],
     "Tickets": [tickets.add, tickets.list_, tickets.show, tickets.move],
     "Engine": [engine.tick, engine.run, engine.service, engine.stop, engine.pause, engine.resume, engine.post],
-    "Decide": [gate.inbox, gate.approve, gate.reject, gate.answer],
+    "Decide": [gate.inbox, gate.approve, gate.reject, gate.answer, merges.comment],
+    "Merges": [merges.take, merges.revert, merges.prune, merges.policy],
     "Memory": [
         memory.search,
         memory.facts,
@@ -33,7 +34,7 @@ _COMMANDS: dict[str, list[Any]] = {
         memory.brief,
         memory.restore,
     ],
-    "Look": [reports.status, reports.bus, reports.log],
+    "Look": [reports.status, reports.report, reports.bus, reports.log],
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:

@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+from shiftline.desk import Reading
+from shiftline.gate.rules import Replay
 from shiftline.journal.store import Entry
 from shiftline.journal.views import Request
 from shiftline.library import Branch, Found
@@ -19,9 +21,22 @@ def of_card(card: Card) -> Record:
 
 def of_request(request: Request) -> Record:
     shown = {"kind", "ticket", "title", "commit", "flags", "detail", "by", "evidence", "allowance", "action", "copies"}
-    shown |= {"dispute", "path"}
+    shown |= {"dispute", "path", "branches"}
     state = {name: getattr(request, name) for name in ("at", "state", "verdict", "reply", "outcome", "result")}
     return {"id": request.id, **request.asks.model_dump(mode="json", include=shown), **state}
+
+
+def of_reading(reading: Reading) -> Record:
+    return {
+        "diff": reading.diff,
+        "reading": [
+            {"path": one.file.path, "line": one.hunk.line, "group": one.group, "notes": one.notes, "folded": one.folded}
+            for one in reading.passages
+        ],
+        "comments": [one.model_dump() for one in reading.comments],
+        "since": reading.since and reading.since.id,
+        "interdiff": reading.interdiff if reading.since else None,
+    }
 
 
 def of_entry(entry: Entry) -> Record:
@@ -62,3 +77,9 @@ def of_branch(branch: Branch) -> Record:
 
 def of_skill(skill: Skill) -> Record:
     return {name: value for name, value in vars(skill).items() if name != "source"}
+
+
+def of_replay(replay: Replay) -> Record:
+    lists = {name: [one.id for one in getattr(replay, name)] for name in ("would_merge", "rejected", "reverted")}
+    counts = {name: getattr(replay, name) for name in ("state", "suspended_by", "merged", "requests")}
+    return {**replay.rule.model_dump(), **counts, **lists}

@@ -1,17 +1,26 @@
-"""`status`, `bus` and `log`."""
+"""`status`, `report`, `bus` and `log`."""
 
+import csv
 import json
+import re
+import sys
 from dataclasses import asdict
+from datetime import datetime
 from typing import Annotated
 
 import typer
 
 from shiftline.line import Line
+from shiftline.report import Report
 from shiftline.vault.tickets import ticket_id
 from shiftline_tui.cli import records
 from shiftline_tui.cli.common import JsonOption, LastOption, VaultOption, emit, say
+from shiftline_tui.figures import report_card, report_table
 from shiftline_tui.status import sleep_warning, summary, warnings
 from shiftline_tui.text import bus_row, moment, plain, row
+
+# Some spreadsheets split a cell at these, and the rest could then be a formula.
+_INERT = re.compile(r"[;\t]")
 
 
 def status(
@@ -32,6 +41,38 @@ def status(
         say(plain("`shiftline status --seen` stops showing these.", "dim"))
     runs = line.runs(state="running") if now.on_duty else []
     return say(*(row((f"{run.id:<8}{run.agent:<10}", "cyan"), (f"{run.ticket} ", "bold"), run.doing) for run in runs))
+
+
+def report(
+    since: Annotated[str, typer.Option(help="A date, `today`, or a time ago such as 7d. Default: the start.")] = "",
+    until: Annotated[str, typer.Option(help="The last day, or a time ago. Default: now.")] = "",
+    by: Annotated[str, typer.Option(help="A row for each `day`, `week` or `month`.")] = "",
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Show what was merged, and what that took of your time and money."""
+    if as_csv and as_json:
+        raise typer.BadParameter("Choose --csv or --json.")
+    reports = Line.find(vault).report(since, until, by)
+    if as_json:
+        emit(list(map(asdict, reports)) if by else asdict(reports[0]))
+    elif as_csv:
+        rows = list(map(_cells, reports))
+        csv.writer(sys.stdout).writerows([rows[0].keys(), *(row.values() for row in rows)])
+    else:
+        say(report_table(reports) if by else report_card(reports[0]))
+
+
+def _cells(report: Report) -> dict[str, object]:
+    """Each rule's name follows its count, so that no cell can begin as a formula."""
+    cells = asdict(report)
+    for name in ("since", "until"):
+        cells[name] = datetime.fromtimestamp(cells[name]).astimezone().isoformat(timespec="seconds")
+    cells["rules"] = ", ".join(f"{times} by {_INERT.sub(' ', name)}" for name, times in report.rules.items())
+    if report.by_hand and not report.measured_merges:
+        cells["minutes_a_merge"] = "unmeasured"
+    return cells
 
 
 def bus(

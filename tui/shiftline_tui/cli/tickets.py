@@ -13,9 +13,10 @@ from shiftline.errors import ShiftlineError
 from shiftline.line import Line
 from shiftline.vault.tickets import LANES, one_of, ticket_id
 from shiftline_tui import knowledge
-from shiftline_tui.card import card, diff_lines, heading
+from shiftline_tui.card import card, heading
 from shiftline_tui.cli import records
 from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
+from shiftline_tui.diff import View, diff_lines
 from shiftline_tui.text import cost, count, plain, row
 
 
@@ -57,13 +58,14 @@ def list_(
 
 def show(
     name: Annotated[str, typer.Argument(metavar="ID", help="A ticket (T-12), request (R-41), decision, fact or note.")],
+    whole: Annotated[bool, typer.Option("--whole", help="All of a change: unfolded, and what you saw before.")] = False,
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
     """Show a ticket and why it is not running, a request with its evidence and diff, or any other note."""
     line = Line.find(vault)
     if re.fullmatch(r"[Rr]-?\d+", name):
-        return _show_request(line, name, as_json)
+        return _show_request(line, name, whole, as_json)
     is_ticket = re.fullmatch(r"T-\d+", ticket_id(name)) or name.lower() in (
         (one.old_id or "").lower() for one in line.tickets()
     )
@@ -81,13 +83,17 @@ def move(
     emit(records.of_card(moved)) if as_json else say(f"{moved.id} is in {moved.lane}.")
 
 
-def _show_request(line: Line, name: str, as_json: bool) -> None:
+def _show_request(line: Line, name: str, whole: bool, as_json: bool) -> None:
     request = line.request(name)
-    diff = line.diff(request)
+    reading = line.merges.reading(request)
     if as_json:
-        return emit({**records.of_request(request), "diff": diff})
-    say(row((heading(request), "bold"), f"  {request.state}"), card(request))
-    return say(Text("\n").join(plain(text, style) for text, style in diff_lines(diff)))
+        return emit({**records.of_request(request), **records.of_reading(reading)})
+    if request.state == "open":
+        line.merges.viewed(request)
+    findings = request.asks.evidence.findings if request.asks.evidence else []
+    lines = diff_lines(reading, findings, View(whole, whole, "--whole", "--whole"))
+    say(row((heading(request), "bold"), f"  {request.state}"), card(request, line.merges.left_to_you(request)))
+    return say(Text("\n").join(plain(one.text, one.style) for one in lines))
 
 
 def _show_note(line: Line, name: str, as_json: bool) -> None:

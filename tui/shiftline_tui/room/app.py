@@ -3,6 +3,7 @@
 import os
 import sys
 
+from textual import events
 from textual.app import App
 
 from shiftline.errors import ShiftlineError
@@ -10,6 +11,7 @@ from shiftline.line import Line
 from shiftline_tui.room.home import Home
 
 _TERMINAL_SECONDS = 2
+_SIGNS_OF_LIFE = events.Key | events.MouseDown | events.MouseScrollUp | events.MouseScrollDown | events.AppFocus
 
 
 class Room(App[None]):
@@ -28,6 +30,11 @@ class Room(App[None]):
         self.push_screen(self.home)
         if not self.is_headless:
             self.set_interval(_TERMINAL_SECONDS, _leave_if_terminal_is_gone)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, _SIGNS_OF_LIFE | events.AppBlur):
+            self.home.stopwatch.touch(present=not isinstance(event, events.AppBlur))
+        await super().on_event(event)
 
     def _fatal_error(self) -> None:
         """Textual's own report prints local variables, which may hold a key."""

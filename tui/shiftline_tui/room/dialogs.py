@@ -72,13 +72,17 @@ class Write(Dialog[str]):
     AUTO_FOCUS = "Input"
     keys = "Enter send   Esc cancel"
 
+    def __init__(self, title: str, body: RenderableType, text: str = "", *, may_be_empty: bool = False) -> None:
+        super().__init__(title, body)
+        self._text, self._may_be_empty = text, may_be_empty
+
     def fields(self) -> ComposeResult:
-        field = Input()
+        field = Input(self._text, select_on_focus=False)
         field.cursor_blink = False
         yield field
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if event.value.strip():
+        if event.value.strip() or self._may_be_empty:
             self.dismiss(event.value)
 
 

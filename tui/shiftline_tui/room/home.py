@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from rich.console import Group, RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -15,16 +14,19 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Static
 
+from shiftline.desk import Reading
 from shiftline.gate.consequences import consequences
 from shiftline.journal.events import Verdict
 from shiftline.journal.views import Request, Run
 from shiftline.line import Line
 from shiftline.redact import redact
-from shiftline_tui.card import action_facts, heading, sides
-from shiftline_tui.room import keys, snapshot
+from shiftline_tui.room import keys, prompts, snapshot
+from shiftline_tui.room.attention import Stopwatch
 from shiftline_tui.room.dialogs import Choose, Confirm, Help, Write
 from shiftline_tui.room.memory import MemoryScreen
-from shiftline_tui.room.panes import Agents, Board, Bus, Inbox, RequestCard, run_row
+from shiftline_tui.room.panes import Agents, Board, Bus, Inbox, run_row
+from shiftline_tui.room.reader import RequestCard
+from shiftline_tui.room.report import ReportScreen
 from shiftline_tui.status import summary, warnings
 from shiftline_tui.text import plain, row, safe
 
@@ -37,7 +39,8 @@ class Refreshed(Message):
 @dataclass
 class DiffLoaded(Message):
     request: Request
-    diff: str
+    reading: Reading
+    left_to_you: str
 
 
 @dataclass
@@ -56,7 +59,8 @@ class Home(Screen[None]):
         self.read_only = read_only
         self.now: snapshot.Snapshot | None = None
         self.inbox, self.card, self.board, self.agents, self.bus = Inbox(), RequestCard(), Board(), Agents(), Bus()
-        self._zoomed = ""
+        self.stopwatch = Stopwatch(self._record_view)
+        self._zoomed, self._away = "", False
         self._leaving = threading.Event()
         self._reading = threading.Lock()
         self._watcher = threading.Thread(target=self._follow, daemon=True)
@@ -78,6 +82,7 @@ class Home(Screen[None]):
         self._watcher.start()
 
     def on_unmount(self) -> None:
+        self.stopwatch.watch(None)
         self._leaving.set()
         self._watcher.join(2)
 
@@ -106,7 +111,8 @@ class Home(Screen[None]):
         self.action_zoom("card")
 
     def on_diff_loaded(self, message: DiffLoaded) -> None:
-        self.card.show_diff(message.request, message.diff)
+        self.card.show_reading(message.request, message.reading, message.left_to_you)
+        self._show_selected()
 
     def on_finished(self, message: Finished) -> None:
         text, failed = safe(redact(message.text)), message.failed
@@ -114,17 +120,44 @@ class Home(Screen[None]):
 
     def action_approve(self) -> None:
         if request := self._request_on_screen():
-            if "approved" not in consequences(request.asks):
+            requests = self.inbox.marked or [request]
+            if "approved" not in consequences(requests[0].asks):
                 return self._write(request, "answered", "Answer")
-            asks = request.asks
-            body = plain(asks.title, "bold") + plain(f"\n\nThis {consequences(asks)['approved']}.")
-            body += plain(f"\nFlags: {', '.join(asks.flags)}" if asks.flags else "", "yellow")
-            shown: list[RenderableType] = [Text(), action_facts(asks.action, asks.commit or "")] if asks.action else []
+            unsent = sum(len(self.line.merges.comments(one)) for one in requests)
             self.app.push_screen(
-                Confirm(f"Approve {heading(request)}?", Group(body, *shown)),
-                lambda yes: self._decide(request, "approved", "") if yes else None,
+                prompts.approval(requests, unsent), lambda yes: self._decide(requests, "approved", "") if yes else None
             )
         return None
+
+    def action_mark(self) -> None:
+        if request := self._request_on_screen():
+            evidence = request.asks.evidence
+            if request.result or not (request.asks.kind == "fact" or (evidence and not evidence.unexpected)):
+                return self.on_finished(Finished("Only facts, and merges with no surprise, are approved together."))
+            self.inbox.mark(request)
+        return None
+
+    def action_comment(self) -> None:
+        request, line = self._request_on_screen(), self.card.under_cursor
+        if not request:
+            return
+        if not (request.asks.evidence and line and (path := line.path)):
+            hint = "Press d, move to a line of the change with j or ], then c."
+            return self.on_finished(Finished(hint if request.asks.evidence else "Only a merge takes comments."))
+
+        def keep(text: str | None) -> None:
+            if text is not None and self._reporting(
+                lambda: self.line.merges.comment(request.id, path, line.number, text)
+            ):
+                self._in_background(lambda: self._load_diff(request), refresh=False)
+
+        self.app.push_screen(prompts.comment(line, self.line.merges.comments(request)), keep)
+
+    def action_jump(self, direction: int) -> None:
+        self.card.jump(direction)
+
+    def action_view(self, name: str) -> None:
+        self.card.turn_view(name)
 
     def action_reject(self) -> None:
         if request := self._request_on_screen():
@@ -192,12 +225,16 @@ class Home(Screen[None]):
         self._zoomed = "" if pane == self._zoomed else pane
         self.set_classes(f"zoom-{self._zoomed} zoomed" if self._zoomed else "")
         self.query_one(f"#{self._zoomed or 'inbox'}").focus()
+        self._show_selected()
 
     def action_scroll_card(self, direction: int) -> None:
         self.card.scroll_relative(y=direction * max(self.card.size.height // 2, 1), animate=False)
 
     def action_memory(self) -> None:
-        self.app.push_screen(MemoryScreen(self.line, self.read_only))
+        self._visit(MemoryScreen(self.line, self.read_only))
+
+    def action_report(self) -> None:
+        self._visit(ReportScreen(self.line))
 
     def action_help(self) -> None:
         self.app.push_screen(Help("Keys", keys.help_table()))
@@ -207,11 +244,17 @@ class Home(Screen[None]):
         if request and request != self.card.request and (request.asks.evidence or request.asks.base):
             self._in_background(lambda: self._load_diff(request), refresh=False)
         self.card.show_request(request, engine_stopped=bool(status and not status.on_duty))
+        in_view = self._zoomed in ("", "card") and not (self._away or self.read_only)
+        self.stopwatch.watch(request if in_view else None)
+        reading = self.card.reading if self._zoomed == "card" else None
         labels = {
+            **(_reading_labels(reading) if reading else {}),
             "a": "answer" if request and "approved" not in consequences(request.asks) else "approve",
-            "p": "resume" if status and status.engine == "paused" else "pause",
-            "s": "start" if status and not status.on_duty else "",
         }
+        if not reading:
+            labels["p"] = "resume" if status and status.engine == "paused" else "pause"
+            labels |= {"s": "start", "n": ""} if status and not status.on_duty and request else {}
+            labels |= {"s": "start", "d": ""} if status and not status.on_duty and not request else {}
         self.query_one("#footer", Static).update(keys.footer(self.read_only, labels), layout=False)
 
     def _with_a_run(self, verb: str, then: Callable[[Run], None]) -> None:
@@ -240,23 +283,38 @@ class Home(Screen[None]):
         return self.card.request
 
     def _write(self, request: Request, verdict: Verdict, verb: str) -> None:
-        asks = request.asks
-        body = plain(asks.detail if asks.kind == "question" else asks.title)
-        effect = plain(f"\nThis {consequences(asks)[verdict]}.", "dim")
         self.app.push_screen(
-            Write(f"{verb} {heading(request)}", Group(body, *([sides(asks.dispute)] if asks.dispute else []), effect)),
-            lambda text: self._decide(request, verdict, text) if text else None,
+            prompts.reply(request, verdict, verb, self.line.merges.comments(request)),
+            lambda text: None if text is None else self._decide([request], verdict, text),
         )
 
-    def _decide(self, request: Request, verdict: Verdict, text: str) -> None:
+    def _decide(self, requests: list[Request], verdict: Verdict, text: str) -> None:
         """The decision is recorded here, so that leaving the room straight afterwards cannot lose it."""
-        if self._reporting(lambda: self.line.decide(request.id, verdict, text)):
-            self.inbox.show([other for other in self.inbox.requests if other.id != request.id])
+        names = [request.id for request in requests]
+        self.stopwatch.watch(None)
+        if self._reporting(lambda: self.line.decide_all(names, verdict, text)):
+            self.inbox.show([other for other in self.inbox.requests if other.id not in names])
+            self._in_background(partial(self._await, names))
+        self._show_selected()
+
+    def _await(self, names: list[str]) -> None:
+        for name in names:
+            self._reporting(partial(self.line.outcome, name, self._leaving))
+
+    def _visit(self, screen: Screen[None]) -> None:
+        def back(_: None) -> None:
+            self._away = False
             self._show_selected()
-            self._in_background(partial(self.line.outcome, request.id, self._leaving))
+
+        self._away = True
+        self.stopwatch.watch(None)
+        self.app.push_screen(screen, back)
+
+    def _record_view(self, request: Request, seconds: float) -> None:
+        self._reporting(lambda: self.line.merges.viewed(request, seconds))
 
     def _load_diff(self, request: Request) -> None:
-        self.post_message(DiffLoaded(request, self.line.diff(request)))
+        self.post_message(DiffLoaded(request, self.line.merges.reading(request), self.line.merges.left_to_you(request)))
 
     def _in_background(self, task: Callable[[], str | None], *, refresh: bool = True) -> None:
         def work() -> None:
@@ -285,3 +343,9 @@ class Home(Screen[None]):
         self._reporting(self._read)
         for _ in self.line.changes(self._leaving):
             self._reporting(self._read)
+
+
+def _reading_labels(reading: Reading) -> dict[str, str]:
+    """With the card on the whole screen, the footer has the keys for reading."""
+    labels = {"]": "hunk", "c": "comment", "escape": "back", **dict.fromkeys("dnp56", "")}
+    return labels | {"v": "whole" * bool(reading.since), "z": "unfold" * any(one.folded for one in reading.passages)}

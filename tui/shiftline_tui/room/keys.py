@@ -22,10 +22,16 @@ class Key:
 KEYS = (
     Key("a", "approve", "Approve the request on screen, or answer a question", "approve", acts=True),
     Key("r", "reject", "Reject it, with a reason for the agent", "reject", acts=True),
+    Key("space", "mark", "Mark a clean merge or a fact; a then approves all that are marked", acts=True),
     Key("w", "advise", "Write advice on a failure, and try again", acts=True),
     Key("d", "zoom('card')", "Read the card and its diff on the whole screen", "diff"),
     Key("J", "scroll_card(1)", "Scroll the card down without leaving the inbox"),
     Key("K", "scroll_card(-1)", "Scroll the card up"),
+    Key("]", "jump(1)", "The next hunk"),
+    Key("[", "jump(-1)", "The hunk before"),
+    Key("c", "comment", "Comment on the line at the cursor; r sends the comments", acts=True),
+    Key("v", "view('whole')", "The whole change, or what is new since you last looked"),
+    Key("z", "view('unfolded')", "Unfold or fold lock and generated files"),
     Key("n", "new", "Add a ticket", "new", acts=True),
     Key("m", "message", "Send a run a message", acts=True),
     Key("x", "stop_run", "Stop a run; its ticket goes to the backlog", acts=True),
@@ -34,6 +40,7 @@ KEYS = (
     Key("s", "start", "Start the engine; it outlives the room", acts=True),
     *(Key(str(n), f"zoom('{pane}')", "") for n, pane in enumerate(("inbox", "board", "agents", "bus"), 1)),
     Key("5", "memory", "Open memory: facts, decisions, skills and search", "memory"),
+    Key("6", "report", "Open the report: merges, your minutes, money and rules", "report"),
     Key("escape", "zoom('')", ""),
     Key("?", "help", "This help", "help"),
     Key("q", "app.quit", "Leave the room; runs go on"),
@@ -47,6 +54,11 @@ MEMORY_KEYS = (
     Key("J", "scroll_card(1)", "Scroll the note down"),
     Key("K", "scroll_card(-1)", "Scroll the note up"),
     Key("?", "help", "This help", "help"),
+    Key("escape", "dismiss", "Back to the home screen", "back"),
+)
+REPORT_KEYS = (
+    Key("h", "turn(-1)", "A shorter period", "shorter"),
+    Key("l", "turn(1)", "A longer period", "longer"),
     Key("escape", "dismiss", "Back to the home screen", "back"),
 )
 _MOVEMENT = {"1-4": "Zoom a pane; Esc goes back", "Tab": "Next pane", "j k g G": "Move within a pane; arrows work too"}
@@ -74,4 +86,4 @@ def help_table(keys: Sequence[Key] = KEYS) -> Table:
 
 
 def _name(key: Key) -> str:
-    return key.key.replace("escape", "Esc")
+    return key.key.replace("escape", "Esc").replace("space", "Space")

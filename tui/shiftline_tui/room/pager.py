@@ -1,6 +1,6 @@
 """A scrolling pane that draws only the lines in view, so that a long diff or board costs nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.cells import cell_len, chop_cells
@@ -30,6 +30,8 @@ class Pager(ScrollView, can_focus=True):
         self.border_title = title
         self._given: tuple[RenderableType | None, Sequence[Text], Sequence[tuple[str, str]]] = (None, (), ())
         self._lines: list[Strip | Text | tuple[str, str]] = []
+        # The row on which each line of code begins.
+        self.code_rows: list[int] = []
 
     def show(
         self, head: RenderableType | None = None, rows: Sequence[Text] = (), code: Sequence[tuple[str, str]] = ()
@@ -54,20 +56,19 @@ class Pager(ScrollView, can_focus=True):
         head, rows, code = self._given
         width, console = max(self.scrollable_content_region.width, 10), self.app.console
         drawn = console.render_lines(head, console.options.update(width=width, height=None), pad=False) if head else []
-        self._lines = [*map(Strip, drawn), *rows, *_folded(code, width)]
+        self._lines, self.code_rows = [*map(Strip, drawn), *rows], []
+        for line, style in code:
+            self.code_rows.append(len(self._lines))
+            self._lines += [(piece, style) for piece in _folded(safe(line), width)]
         self.virtual_size = Size(width, len(self._lines))
         if stay_at_end:
             self.scroll_end(animate=False)
         self.refresh()
 
 
-def _folded(code: Sequence[tuple[str, str]], width: int) -> Iterator[tuple[str, str]]:
+def _folded(text: str, width: int) -> list[str]:
     """Nothing in a diff may hide beyond the right edge."""
-    for line, style in code:
-        text = safe(line)
-        if cell_len(text) <= width:
-            yield text, style
-        else:
-            yield from (
-                (piece if n == 0 else f"↳{piece}", style) for n, piece in enumerate(chop_cells(text, width - 1))
-            )
+    if cell_len(text) <= width:
+        return [text]
+    first, *rest = chop_cells(text, width - 2)
+    return [first, *(f" ↳{piece}" for piece in rest)]

@@ -5,17 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from rich.text import Text
-from textual.content import Content
 
 from shiftline.journal.views import Request, Run
-from shiftline_tui.card import KIND_STYLES, card, diff_lines, heading
+from shiftline_tui.card import KIND_STYLES
 from shiftline_tui.room.menu import Menu
 from shiftline_tui.room.pager import Pager
 from shiftline_tui.room.snapshot import Snapshot
-from shiftline_tui.text import bus_row, duration, row, safe
-
-_EMPTY = "Nothing waits for you.\n\nMerges, questions and failures arrive here.\nPress n to add a ticket."
-_STOPPED = "\n\nThe engine is stopped. Press s to start it."
+from shiftline_tui.text import bus_row, duration, row
 
 
 class Inbox(Menu):
@@ -23,6 +19,7 @@ class Inbox(Menu):
         super().__init__(id="inbox")
         self.border_title = "1 Inbox"
         self.requests: list[Request] = []
+        self._marks: list[str] = []
 
     @property
     def selected(self) -> Request | None:
@@ -36,30 +33,23 @@ class Inbox(Menu):
         self.requests = requests
         names = [request.id for request in requests]
         position = names.index(before.id) if before and before.id in names else position
-        self.show_rows([_request_row(request) for request in requests], position)
+        self._draw(position)
 
+    @property
+    def marked(self) -> list[Request]:
+        """In the order in which they were marked. One that has left the inbox loses its mark."""
+        waiting = {request.id: request for request in self.requests}
+        return [waiting[name] for name in self._marks if name in waiting]
 
-class RequestCard(Pager):
-    def __init__(self) -> None:
-        super().__init__("", "card")
-        self.request: Request | None = None
-        self.has_diff = False
+    def mark(self, request: Request) -> None:
+        """Mark or unmark it, and go on to the next."""
+        self._marks.remove(request.id) if request.id in self._marks else self._marks.append(request.id)
+        self._draw((self.highlighted or 0) + 1)
 
-    def show_request(self, request: Request | None, engine_stopped: bool) -> None:
-        if request is None:
-            self.border_title = ""
-            self.show(Text(_EMPTY + _STOPPED * engine_stopped, "dim"))
-        elif request != self.request:
-            self.border_title = Content(safe(heading(request)))
-            self.has_diff = False
-            self.show(card(request))
-            self.scroll_home(animate=False)
-        self.request = request
-
-    def show_diff(self, request: Request, diff: str) -> None:
-        if request == self.request:
-            self.has_diff = True
-            self.show(card(request), code=list(diff_lines(diff)))
+    def _draw(self, position: int) -> None:
+        self._marks = [request.id for request in self.marked]
+        self.border_subtitle = f"{len(self._marks)} marked" * bool(self._marks)
+        self.show_rows([_request_row(one, one.id in self._marks) for one in self.requests], position)
 
 
 class Board(Pager):
@@ -107,12 +97,16 @@ class Bus(Pager):
         )
 
 
-def _request_row(request: Request) -> Text:
+def _request_row(request: Request, marked: bool) -> Text:
     asks = request.asks
-    mark = "! " if asks.flags or request.result else ""
+    mark = "! " if (asks.evidence and asks.evidence.unexpected) or request.result else ""
     ticket = f"{request.ticket} " if request.ticket else ""
     return row(
-        (f"{asks.kind:<5} ", KIND_STYLES.get(asks.kind, "yellow")), (ticket, "bold"), (mark, "yellow"), asks.title
+        ("● " * marked, "cyan"),
+        (f"{asks.kind:<5} ", KIND_STYLES.get(asks.kind, "yellow")),
+        (ticket, "bold"),
+        (mark, "yellow"),
+        asks.title,
     )
 
 

@@ -1,0 +1,64 @@
+"""A change in the order in which to read it: what needs eyes first, and what a tool wrote last."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from shiftline.evidence.change import File, Hunk
+from shiftline.evidence.flags import NAMES
+from shiftline.journal.evidence import Evidence, Flag, Mark
+
+FIRST, UNTRIED, REST, FOLDED = "first", "untried", "rest", "folded"
+UNNOTICED = "no check depends on this hunk"
+_GROUPS = (FIRST, UNTRIED, REST, FOLDED)
+_ROLES = ("source", "test", "prose", "generated", "lock")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A hunk, and why it stands where it does. One that is `folded` is named, and shown when that is asked for."""
+
+    file: File
+    hunk: Hunk
+    group: str = REST
+    notes: tuple[str, ...] = ()
+    folded: bool = False
+
+
+def in_reading_order(files: list[File], evidence: Evidence | None, *, whole: bool = True) -> list[Passage]:
+    """Every hunk, once. Unless `files` are the `whole` change, each takes on what is known of its lines."""
+    marks: dict[str, list[Mark]] = defaultdict(list)
+    flags: dict[str | None, list[Flag]] = defaultdict(list)
+    for mark in evidence.marks if evidence else ():
+        marks[mark.path].append(mark)
+    for flag in evidence.reasons if evidence else ():
+        flags[flag.path].append(flag)
+    ranked = []
+    for file in files:
+        role = marks[file.path][0].role if marks[file.path] else "source"
+        for hunk in file.hunks:
+            own = [
+                mark for mark in marks[file.path] if mark.line == hunk.line or (not whole and _holds(hunk, mark.line))
+            ]
+            raised = [flag for flag in flags[file.path] if not flag.line or _holds(hunk, flag.line)]
+            passage = _passage(file, hunk, own, raised, role in ("lock", "generated"))
+            ranked.append(((_GROUPS.index(passage.group), *_urgency(own, raised), _ROLES.index(role)), passage))
+    return [passage for _, passage in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _passage(file: File, hunk: Hunk, marks: list[Mark], flags: list[Flag], by_a_tool: bool) -> Passage:
+    notes = [f"{flag.name}{' (expected)' * flag.expected}{': ' * bool(flag.text)}{flag.text}" for flag in flags]
+    notes += [doubt for mark in marks for doubt in mark.doubts]
+    notes += [UNNOTICED for mark in marks if mark.undone == "unnoticed"]
+    untried = any(mark.undone == "untried" for mark in marks)
+    group = FIRST if notes else UNTRIED if untried else FOLDED if by_a_tool else REST
+    return Passage(file, hunk, group, tuple(dict.fromkeys(notes)), by_a_tool and not any(flag.line for flag in flags))
+
+
+def _urgency(marks: list[Mark], flags: list[Flag]) -> tuple[int, int]:
+    if surprises := [NAMES.index(flag.name) for flag in flags if not flag.expected]:
+        return 0, min(surprises)
+    return 1 if any(mark.needs_eyes for mark in marks) else 2, 0
+
+
+def _holds(hunk: Hunk, line: int) -> bool:
+    return not hunk.rows or hunk.new.start < line <= hunk.new.stop + 1

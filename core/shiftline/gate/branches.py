@@ -1,0 +1,99 @@
+"""A ticket's branch in the operator's hands: handing it over, and taking in what they commit to it."""
+
+import time
+from pathlib import Path
+
+from shiftline.boundary.mirror import Mirror, branch_of
+from shiftline.boundary.trees import Trees
+from shiftline.boundary.workspace import discard_workspace, find_workspace
+from shiftline.errors import ShiftlineError
+from shiftline.evidence.pushing import reason_to_hold
+from shiftline.gate.lanes import Lanes
+from shiftline.git import Git
+from shiftline.journal import views
+from shiftline.journal.events import LINE, OPERATOR, Built, Merged, Pushed, RequestClosed, Taken
+from shiftline.journal.store import Journal
+from shiftline.vault.tickets import Card, Ticket
+
+RECHECKED = "It will be checked again and come back as a new request."
+# A run's command is killed this soon after its ticket has moved.
+_STOP_SECONDS = 0.5
+
+
+def spent(journal: Journal, ticket: str, tip: str | None) -> bool:
+    """Whether a branch only holds what was merged before. After a squash, git cannot tell."""
+    return any(merged.commit == tip for merged in journal.events(Merged, ticket=ticket))
+
+
+def moved_tip(journal: Journal, mirror: Mirror, ticket: str, commit: str, pushed: bool = True) -> str | None:
+    """The tip of the ticket's branch in the product, if someone has moved it away from `commit`."""
+    theirs = mirror.fetch_branch(ticket)
+    if theirs is None or theirs == commit or spent(journal, ticket, theirs):
+        return None
+    return theirs if pushed or not mirror.git.is_ancestor(theirs, commit) else None
+
+
+def recheck(lanes: Lanes, trees: Trees, ticket: Ticket, theirs: str, closes: RequestClosed | None) -> None:
+    """The operator's commits go through the checks and the review, as a developer's do."""
+    mirror, earlier = trees.mirror, lanes.journal.latest(Built, ticket.id)
+    discard_workspace(trees, ticket.id)
+    mirror.keep(ticket.id, theirs)
+    subjects = mirror.git("log", "-20", "--no-merges", "--format=%s", theirs, f"^{mirror.fork_point(theirs)}")
+    summary = f"The branch holds commits that were made outside the line. Newest first:\n{subjects}"
+    remaining = earlier.remaining if earlier else ""
+    lanes.journal.append(
+        Built(ticket=ticket.id, commit=theirs, digest=ticket.digest, summary=summary, remaining=remaining, by=OPERATOR)
+    )
+    lanes.move(ticket.card, "building", LINE, f"{branch_of(ticket.id)} has commits of yours", closes=closes)
+
+
+def take(lanes: Lanes, trees: Trees, card: Card, into: Path | None) -> Path | None:
+    """Put the ticket's work on its branch, where the operator can reach it. Returns the checkout, if it is in one."""
+    mirror, journal, ticket = trees.mirror, lanes.journal, card.id or ""
+    if card.lane == "done":
+        raise ShiftlineError(f"{ticket} is merged. Its work is on {mirror.product.base}.")
+    if decided := views.requests(journal, ticket=ticket, state="decided"):
+        raise ShiftlineError(f"{decided[0].id} is being carried out for {ticket}. Try again when it has ended.")
+    checkout, base = _checkout(mirror, into), mirror.fetch_base()
+    if not any(request.asks.kind == "merge" for request in views.unsettled(journal, ticket=ticket)):
+        if card.lane != "backlog":
+            lanes.move(card, "backlog", OPERATOR, "taken")
+            time.sleep(_STOP_SECONDS * (card.lane == "building"))
+        if workspace := find_workspace(trees, ticket):
+            workspace.put_by()
+    commit, theirs = mirror.tip(ticket) or base, mirror.fetch_branch(ticket)
+    if theirs and not (mirror.git.is_ancestor(theirs, commit) or spent(journal, ticket, theirs)):
+        if not mirror.git.is_ancestor(commit, theirs):
+            raise ShiftlineError(f"{branch_of(ticket)} has commits that the line's work lacks. Rename it first.")
+        handed = theirs
+    else:
+        handed = commit
+    if checkout:
+        _fetch_into(checkout, mirror, handed, branch_of(ticket), force=spent(journal, ticket, theirs))
+    elif handed != theirs:
+        if held := reason_to_hold(trees, commit, theirs):
+            raise ShiftlineError(f"{ticket} is not pushed, since {held}. Use --into with a clone of the product.")
+        mirror.push(handed, branch_of(ticket), expected=theirs)
+    journal.append(
+        Pushed(ticket=ticket, commit=commit), Taken(ticket=ticket, commit=commit, base=mirror.fork_point(commit))
+    )
+    return checkout.folder if checkout else None
+
+
+def _checkout(mirror: Mirror, into: Path | None) -> Git | None:
+    folder = into.expanduser().resolve() if into else Path(mirror.product.repo)
+    if folder.is_absolute() and Git(folder).attempt("rev-parse", "--is-inside-work-tree").out.strip() == "true":
+        first = mirror.git("rev-list", "--max-parents=0", mirror.fetch_base()).split()[-1]
+        if into and not Git(folder).resolve(first) and Git(folder)("rev-parse", "--is-shallow-repository") != "true":
+            raise ShiftlineError(f"{folder} is not a clone of the product.")
+        return Git(folder)
+    if into:
+        raise ShiftlineError(f"{folder} is not a git checkout. Give --into a clone of the product.")
+    return None
+
+
+def _fetch_into(checkout: Git, mirror: Mirror, commit: str, branch: str, *, force: bool) -> None:
+    """Git itself refuses to move a branch that is checked out, or that holds commits which this one lacks."""
+    if not (checkout.resolve(commit) and checkout.is_ancestor(commit, f"refs/heads/{branch}")) or force:
+        options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+        checkout("fetch", *options, str(mirror.git.folder), f"{'+' * force}{commit}:refs/heads/{branch}")
