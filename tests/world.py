@@ -97,6 +97,18 @@ def run(command):
     return call("run", command=command)
 
 
+def put(path, content):
+    return call("write", path=path, content=content)
+
+
+def proven(name="T-1"):
+    """A developer's replies for a change that needs no eyes: a file, and a test that fails without it."""
+    return [
+        Said([*put(f"{name}.txt", "made\n").calls, *put(f"tests/test_{name}.sh", f"test -f {name}.txt\n").calls]),
+        SUBMIT,
+    ]
+
+
 def spec(check="test -f T-1.txt", files=("T-1.txt",), text="Make the file."):
     return call("submit_spec", spec=text, criteria=[{"text": "It is there", "check": check}], files=list(files))
 

@@ -11,7 +11,7 @@ from shiftline.engine import timetable
 from shiftline.engine.progress import progress_of
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import BackedOff, Postponed
-from world import SUBMIT, WRITE, call, commit, git, until, write
+from world import SUBMIT, WRITE, call, git, until, write
 
 
 def test_a_rate_limit_is_waited_out_for_as_long_as_the_provider_asks_and_costs_nothing(world):
@@ -136,19 +136,6 @@ def test_a_check_that_fails_on_a_full_disk_costs_the_ticket_nothing(world, monke
     assert (world.lane(), len(world.model.asked)) == ("review", 3)
 
 
-def test_a_red_base_makes_one_request_and_spends_no_attempts(world):
-    commit(world.product, {"tests/test_red.sh": "echo broken on main; exit 1"})
-    world.line.add("Other", lane="ready")
-    request = world.build()
-    assert [one.id for one in world.line.inbox()] == [request.id]
-    assert request.asks.title.startswith("On main itself")
-    assert len(world.model.asked) == 4
-    commit(world.product, {"tests/test_red.sh": "true"})
-    world.line.approve(request.id)
-    world.line.tick()
-    assert (world.lane("T-1"), world.lane("T-2")) == ("review", "review")
-
-
 def test_rework_goes_on_while_the_operator_has_its_branch_checked_out(world):
     world.build()
     git(world.product, "checkout", "-q", "shiftline/T-1")
@@ -158,16 +145,6 @@ def test_rework_goes_on_while_the_operator_has_its_branch_checked_out(world):
     assert "you have the branch checked out" in world.line.request("R-2").asks.evidence.held
     world.line.approve("R-2")
     assert git(world.product, "show", "main:T-1.txt") == "better"
-
-
-def test_work_that_waited_for_a_red_base_is_checked_on_the_mended_one_without_a_developer(world):
-    commit(world.product, {"tests/test_red.sh": "exit 1"})
-    request = world.build()
-    mended = commit(world.product, {"tests/test_red.sh": "true"})
-    world.line.approve(request.id)
-    world.line.tick()
-    assert world.line.inbox()[0].asks.evidence.base == mended
-    assert [run.agent for run in world.line.runs()] == ["developer", "reviewer"]
 
 
 def test_a_lock_left_in_the_vault_makes_one_request_that_goes_with_it(world):

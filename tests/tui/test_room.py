@@ -12,7 +12,7 @@ from shiftline.engine import watch
 from shiftline_tui.room.app import Room
 from shiftline_tui.room.home import Finished
 from terminal import terminal
-from world import SHIFTLINE, SUBMIT, commit, git, until, write
+from world import SHIFTLINE, SUBMIT, WRITE, commit, git, proven, put, ticket_of, until, write
 
 HOSTILE = "[/ [[N]] \x1b[2J \u202e"
 
@@ -93,6 +93,7 @@ async def test_a_read_only_room_decides_nothing(world):
         await seat.press("a", "y", "p")
         await seat.sees("This room is read-only.")
     assert (world.line.request("R-1").state, world.line.status().engine) == ("open", "stopped")
+    assert world.line.report()[0].operator_minutes == 0
 
 
 async def test_markup_and_escapes_in_a_title_diff_or_toast_are_shown_as_text(world):
@@ -238,3 +239,47 @@ async def test_a_contradiction_between_equals_is_settled_by_its_letter(world):
         await seat.sees("(b) 20")
         await seat.press("a", "b", "enter")
         await seat.sees("rules/2.md stands")
+
+
+async def test_a_line_is_commented_on_by_key_and_the_rework_opens_on_what_is_new(world, model):
+    world.build(put("a.txt", "one\ntwo\n"), put("b.txt", "kept\n"), put("uv.lock", "pinned\n"), SUBMIT)
+    async with seated(world) as seat:
+        await seat.press("d")
+        await seat.sees("1 line folded")
+        await seat.press("z")
+        await seat.sees("+pinned")
+        await seat.press("]", "]", "j", "j")
+        await seat.sees("▸2 +two")
+        await seat.press("c", *"Say 2", "enter")
+        await seat.sees("> you: Say 2")
+        await seat.press("a")
+        await seat.sees("Nobody will get your 1 comment")
+        await seat.press("n", "r", "enter")
+        await seat.sees(lambda: world.lane() == "ready")
+        assert world.line.request("R-1").reply == "a.txt:2: Say 2"
+        model.developer = [put("a.txt", "one\n2\n"), SUBMIT]
+        await asyncio.to_thread(world.line.tick)
+        await seat.sees("v whole")
+        await seat.press("G")
+        await seat.sees("Changed since R-1")
+        assert "+kept" not in seat.screen()
+        await seat.press("v", "G")
+        await seat.sees("+kept")
+
+
+async def test_marked_merges_are_approved_together_and_their_time_on_screen_is_reported(world, model):
+    model.developer = lambda asked: proven(ticket_of(asked))
+    world.build()
+    world.build()
+    world.build(WRITE, SUBMIT)
+    async with seated(world) as seat:
+        await seat.press("space", "space", "space")
+        await seat.sees("2 marked")
+        await seat.sees("merges with no surprise")
+        await seat.press("a")
+        await seat.sees("Approve these 2?")
+        await seat.press("y")
+        await seat.sees("done 2")
+        await seat.press("6")
+        await seat.sees("(2 measured, 0 unmeasured)")
+    assert world.lane("T-3") == "review"
