@@ -106,6 +106,38 @@ def test_a_folder_with_nothing_to_import_is_an_error_and_keys_and_links_stay_out
     assert "There is no" in world.cli("import", "nowhere", code=1)
 
 
+def test_a_renamed_project_is_not_imported_twice_and_its_links_old_prefix_still_resolves(world):
+    files = {"tasks/back-7 - Pay.md": task("BACK-7", "Pay", more="created_date: 2025-01-02\n")}
+    for name in ("shop", "store"):
+        bring(world, "backlog", files | {"config.yml": f"project_name: {name}\nstatuses: [To Do, Done]\n"})
+    assert len(world.line.tickets()) == 1 and world.cli("show", "task-7", "--json")["title"] == "Pay"
+
+
+@pytest.mark.parametrize(("last", "lane"), [("Blocked", "backlog"), ("Finished", "done"), ("Hotovo", "done")])
+def test_a_boards_last_column_means_done_unless_it_says_otherwise(world, last, lane):
+    bring(world, "b", {"config.yml": f"statuses: [New, {last}]\n", "tasks/task-1 - A.md": task("task-1", "A", last)})
+    assert world.lane() == lane
+
+
+def test_two_projects_records_at_one_path_both_arrive_and_an_old_id_means_the_imported_one(world):
+    write(world.vault, {"decisions/D-1.md": "# Mine\n"})
+    for name in ("CSV", "Postgres"):
+        bring(world, f"{name}/app/docs/adr", {"0001-first.md": f"# Use {name}\n\n## Status\n\nAccepted\n"})
+    assert [one.decision.title for one in world.line.memory.decisions()] == ["Mine", "Use CSV", "Use Postgres"]
+    assert world.line.memory.decision("D-1").decision.title == "Mine"
+    assert world.line.memory.decision("ADR-0001").decision.title != "Mine"
+
+
+@pytest.mark.parametrize("own", ["contract.md", "agents/planner.md", "tickets/Opera.md"])
+def test_init_takes_none_of_the_operators_notes_for_its_own(world, own):
+    notes = world.folder / "notes"
+    write(notes, {own: "Mine.\n", "drafts/Novel.md": "Once.\n"})
+    assert f"{own} is a note of yours" in world.cli("init", notes, "--repo", world.product, code=1)
+    assert not (notes / "shiftline.toml").exists()
+    (notes / own).unlink()
+    assert "Your notes in drafts/ now count as sources" in world.cli("init", notes, "--repo", world.product)
+
+
 @real
 @pytest.mark.parametrize(
     ("name", "kinds"),

@@ -2,6 +2,8 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
+from shiftline.memory.decisions import Decisions
+from shiftline.memory.sources import Source, read_source
 from world import SUBMIT, WRITE, git, write
 
 
@@ -95,3 +97,47 @@ def test_doctor_names_circles_missing_decisions_and_broken_probes(world):
     ):
         assert text in said
     assert len(world.line.memory.decisions()) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("# CSV\n\n### Status\n\nRejected\n", "rejected"),
+        ("# Status\nRejected\n", "rejected"),
+        ("CSV\n===\n\nStatus\n------\n\nRejected\n", "rejected"),
+        ("# CSV\n\n## Status: Rejected\n\nToo plain.\n", "rejected"),
+        ("---\nstatus: never approved\n---\n", "never approved"),
+        ("---\nstatus: awaiting approved budget\n---\n", "awaiting approved budget"),
+        ("---\nstatus: accepted, superseded by D-2\n---\n", "superseded"),
+        ("---\nstatus: ✅ Formally accepted (replaced D-2)\n---\n", "accepted"),
+    ],
+)
+def test_a_status_is_read_however_it_is_written_and_an_unclear_one_is_not_a_yes(tmp_path, text, status):
+    write(tmp_path, {"decisions/D-1.md": text})
+    assert read_source(tmp_path, "decisions/D-1.md").state == status
+
+
+@pytest.mark.parametrize(
+    ("prose", "wrong"),
+    [
+        ("D-3 is still open, not accepted yet.", True),
+        ("D-3 has not been decided.", True),
+        ("ADR-0003 isn't approved.", True),
+        ("Rounding is still undecided (D-3).", True),
+        ("D-3 was rejected.", True),
+        ("D-3 is accepted, and is not open.", False),
+        ("Per D-3, open the draft report in a new tab.", False),
+        ("While the term is open, round as D-3 says.", False),
+    ],
+)
+def test_only_prose_that_states_another_status_counts_as_misstating_it(prose, wrong):
+    decisions = Decisions([Source("decisions/D-3.md", "decision", "Halves", id="D-3", state="accepted")])
+    assert decisions.misstated_in(prose) == wrong
+
+
+def test_a_decision_that_was_overruled_bars_its_work_and_is_not_briefed_as_holding(world):
+    write(world.vault, {"decisions/D-1.md": "---\nstatus: accepted\noverruled: [keep.days]\n---\n"})
+    decide(world, "D-2", "accepted", "D-1")
+    world.line.add("Make it", decision="D-2")
+    assert world.why() == "its decision D-2 is under D-1, which is marked `overruled`"
+    assert "D-2 (does not hold for now" in world.line.memory.brief("planner", world.line.ticket("T-1")).text

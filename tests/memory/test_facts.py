@@ -174,3 +174,14 @@ def test_no_sequence_of_agent_calls_makes_a_fact_active_against_its_probe_or_wit
     assert bool(active) == proposed_truth
     written = git(world.vault, "ls-files", "--cached", "--others", "law", "decisions", "rules", "skills")
     assert written == ""
+
+
+def test_a_fact_written_by_hand_is_approved_by_its_subject_and_an_empty_one_is_not_active(world):
+    write(
+        world.vault, {"facts/db.md": "---\nsubject: db.version\nvalue: 15\nstate: proposed\n---\n", "facts/new.md": ""}
+    )
+    assert "is active: db.version = 15" in world.line.approve("db.version")
+    assert [(one.source.state, bool(one.source.problem)) for one in world.line.memory.facts()] == [
+        ("active", False),
+        ("", True),
+    ]

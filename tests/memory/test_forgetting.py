@@ -11,10 +11,11 @@ def archived(world):
 def test_expired_superseded_and_old_notes_are_archived_whole_and_law_and_decisions_never_are(world):
     fading = {
         "drafts/old.md": "Grades are letters.",
-        "episodes/first.md": f"---\n{OLD}\n---\nGrades.",
+        "episodes/first.md": f"---\n{OLD}\nagent: planner\n---\nGrades.",
         "rules/freeze.md": "---\r\nexpires: 2001-01-01\r\n---\r\nGrades are frozen.\r\n",
     }
     lasting = {
+        "episodes/podcast.md": f"---\n{OLD}\n---\nThe operator's own.",
         "law/act.md": f"---\nexpires: 2001-01-01\n{OLD}\n---\nGrades are private.",
         "decisions/D-1.md": f"---\nexpires: 2001-01-01\nsuperseded_by: D-2\n{OLD}\n---\nGrades.",
         "architecture/new.md": "---\nsupersedes: ['[[old]]', act]\n---\nGrades are numbers.",
@@ -29,7 +30,7 @@ def test_expired_superseded_and_old_notes_are_archived_whole_and_law_and_decisio
     assert git(world.vault, "status", "--porcelain", "archive") == ""
 
     assert "rules/freeze.md is back" in world.cli("restore", "freeze")
-    world.line.memory.restore("episodes/first.md")
+    world.line.memory.restore("first")
     world.line.tick()
     assert archived(world) == ["drafts/old.md"]
     assert "Grades are frozen" in world.line.memory.brief("planner", ticket).text

@@ -17,7 +17,8 @@ from shiftline.vault.tickets import PRIORITIES, card_of
 _TASK_FOLDERS = ("tasks", "completed", "drafts", "archive/tasks", "archive/drafts")
 # Docs become the lowest ranked source, since nobody has said that they bind.
 _NOTE_FOLDERS = {"docs": "drafts", "milestones": "milestones", "archive/milestones": "archive/milestones"}
-_DONE = ("done", "completed", "complete", "closed", "shipped", "released")
+_DONE = ("done", "completed", "complete", "closed", "shipped", "released", "finished", "resolved", "delivered")
+_UNFINISHED = re.compile(r"block|hold|wait|pause|stuck|defer|later|someday|icebox|backlog|review|test|progress|to.?do")
 _DROPPED = ("won't do", "wont do", "won't fix", "wontfix", "cancelled", "canceled", "rejected", "dropped", "duplicate")
 _PRIORITIES = {"medium": "normal", "critical": "urgent", **{name: name for name in PRIORITIES}}
 _OLD_ID = re.compile(r"([^\W\d_]+)-(\d+(?:\.\d+)*)")
@@ -68,7 +69,8 @@ def take_board(plan: Plan, board: Path, files: list[Path], highest: int) -> int:
     ids = {_link_key(task.old_id): task.id for task in sorted(tasks, key=lambda task: "archive" not in task.folder)}
     statuses = settings.get("statuses")
     columns = [str(status).lower() for status in statuses] if isinstance(statuses, list) else []
-    last = columns[-1] if columns[1:] and not set(columns) & set(_DONE) else ""
+    guessable = columns[1:] and not set(columns) & set(_DONE) and not _UNFINISHED.search(columns[-1])
+    last = columns[-1] if guessable else ""
     for task in new:
         lost = [name for name in task.note.items("dependencies") if _link_key(name) not in ids]
         content = _converted(task, task.id, _lane(task, last), ids).source.encode()
@@ -78,17 +80,22 @@ def take_board(plan: Plan, board: Path, files: list[Path], highest: int) -> int:
 
 
 def _recognise(plan: Plan, tasks: list[Task], project: str) -> None:
-    """Find the tickets of an earlier import, though a task may have been moved or renamed since."""
+    """Find the tickets of an earlier import, though a task, or the project, may have been moved or renamed since."""
     earlier = defaultdict(list)
     for card in plan.vault.board().cards:
         with suppress(ShiftlineError):
-            if (note := plan.vault.note(card.path)).text("imported_from").startswith(f"{project}: "):
+            if (note := plan.vault.note(card.path)).text("imported_from"):
                 old = Task(Path(card.path), note, card.old_id or "", note.text("imported_from"), "", card.id or "")
                 earlier[_link_key(old.old_id)].append(old)
+
+    def in_project(task: Task, field: str) -> str:
+        return task.note.text(field) * task.origin.startswith(f"{project}: ")
+
     marks: list[Callable[[Task], str]] = [
         lambda task: task.origin,
-        lambda task: task.note.text("title"),
-        lambda task: task.note.text("created_date"),
+        lambda task: in_project(task, "title"),
+        lambda task: in_project(task, "created_date"),
+        lambda task: task.note.text("created_date") and f"{task.note.text('created_date')} {task.note.text('title')}",
     ]
     for mark in marks:
         for task in (task for task in tasks if not task.id):

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,6 +16,7 @@ from shiftline.vault.notes import Note, NoteError
 _NUMBERED = re.compile(r"((adr|decision)[-_ ]?\d+|\d{1,4}(?=[-_ .]+\D))", re.IGNORECASE)
 _NAMED_AS_ONE = re.compile(r"(adr|decision)[-_ ]?\d|0\d{2,3}[-_ ]\D", re.IGNORECASE)
 _NOT_A_RECORD = re.compile(r"readme|index|toc|(\d+[-_])?(adr[-_])?template(-(bare|minimal))*", re.IGNORECASE)
+_SAME_RECORD = 0.75
 _LINKED_IDS = ("parent", "supersedes", "superseded_by")
 
 
@@ -31,12 +33,19 @@ class Record:
         """Enough of its path to tell two projects' records apart."""
         return "/".join(self.file.parts[1:][-4:])
 
+    def was_imported_as(self, held: Source) -> bool:
+        """Either may have been edited since, and another project may have a record at the same path."""
+        if held.detail("imported_from") != self.origin:
+            return held.text == self.source.text != ""
+        ours, theirs = (one.text.split()[:2000] for one in (held, self.source))
+        return held.title == self.source.title or SequenceMatcher(None, ours, theirs).ratio() > _SAME_RECORD
+
 
 def take_records(plan: Plan, files: list[Path]) -> None:
     held, records = decisions_in(plan.vault).all, list(_records(plan, files))
     for record in records:
         for one in held:
-            if not record.id and (one.detail("imported_from") == record.origin or one.text == record.source.text != ""):
+            if not record.id and record.was_imported_as(one):
                 plan.known(record.file, "decision", one.path, one.id)
                 record.id = one.id or one.path
     new = [record for record in records if not record.id]

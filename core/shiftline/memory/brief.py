@@ -9,7 +9,7 @@ from shiftline.journal.events import Briefed, Proposed
 from shiftline.journal.store import Journal
 from shiftline.memory import episodes, skills
 from shiftline.memory.recall import Memory
-from shiftline.memory.sources import PROBE, RANKS, STATUS_WORDS, Source, links_in, subject_key
+from shiftline.memory.sources import ACCEPTED, PROBE, RANKS, Source, links_in, subject_key
 from shiftline.memory.words import terms
 from shiftline.models.prices import BYTES_A_TOKEN
 from shiftline.vault.agents import Agent
@@ -202,8 +202,10 @@ class _Author:
                 for subject, value in source.claims.items()
                 if subject != source.detail("subject")
             ]
+            barred = self.memory.decisions.bars(path) if source.state == ACCEPTED else None
+            status = f"does not hold for now: {barred.removeprefix('its decision ')}" if barred else source.state
             tag = {
-                "decision": f"{source.id or ''} ({source.state or 'no status'}) ",
+                "decision": f"{source.id or ''} ({status or 'no status'}) ",
                 "draft": "(draft) ",
                 "note": "(unranked) ",
             }
@@ -213,14 +215,8 @@ class _Author:
 
     def _misstates(self, source: Source, text: str) -> bool:
         """Whether prose below the decisions gives a decision another status than the log does."""
-        for sentence in (
-            re.split(r"[.;\n]\s", text) if source.rank > RANKS["decision"] and source.kind != "decision" else ()
-        ):
-            said = {STATUS_WORDS[word] for word in re.findall(r"[a-z]+", sentence.lower()) if word in STATUS_WORDS}
-            for name in re.findall(r"\b(?:D|ADR)-\d+\b", sentence, re.IGNORECASE) if said else ():
-                if (decision := self.memory.decisions.find(name)) and decision.state and decision.state not in said:
-                    return True
-        return False
+        below = source.rank > RANKS["decision"] and source.kind != "decision"
+        return below and self.memory.decisions.misstated_in(text)
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -56,6 +56,9 @@ def restore(vault: Vault, name: str) -> str:
     with vault.locked(), recall(vault) as memory:
         named = memory.index.named(name)
         path = named.path if named and named.kind == "archive" else ARCHIVE + name.removeprefix(ARCHIVE)
+        # Archived episodes are too many to index.
+        episode = f"{ARCHIVE}episodes/{name.removesuffix('.md')}.md"
+        path = episode if (vault.root / episode).is_file() else path
         if ".." in PurePosixPath(path).parts or not (vault.root / path).is_file():
             raise ShiftlineError(f"There is no {name} in {ARCHIVE}. Name it by its id or its path.")
         target = path.removeprefix(ARCHIVE)

@@ -7,6 +7,7 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import dropwhile, pairwise
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -28,6 +29,7 @@ _KINDS = {
     "law": "law", "decisions": "decision", "architecture": "architecture", "rules": "rule", "facts": "fact",
     "drafts": "draft", "episodes": "episode", "tickets": "ticket", "archive": "archive",
 }  # fmt: skip
+SOURCE_FOLDERS = [folder for folder, kind in _KINDS.items() if kind in RANKS]
 _STATUSES = {
     ACCEPTED: "accepted approved adopted decided active implemented",
     OPEN: "open proposed draft pending undecided",
@@ -35,6 +37,7 @@ _STATUSES = {
     SUPERSEDED: "superseded superceded deprecated replaced obsolete",
 }
 STATUS_WORDS = {word: status for status, words in _STATUSES.items() for word in words.split()}
+_BEFORE_A_STATUS = ("status", "is", "was", "now", "still", "formally", "fully", "finally", "currently")
 _DETAILS = (
     "subject", "value", "confirmed_by", "confirmed", "evidence", "refuted", "reason", "proposed_by", "date", "kept",
     "agent", "ticket", "run", "name", "description", "old_id", "imported_from",
@@ -83,7 +86,9 @@ class Source:
 
     @property
     def fades(self) -> bool:
-        return self.kind in ("architecture", "rule", "fact", "draft", "episode") and not self.detail("kept")
+        """A note in `episodes/` that names no agent is the operator's own."""
+        is_episode = self.kind == "episode" and self.detail("agent")
+        return bool(is_episode or self.kind in ("architecture", "rule", "fact", "draft")) and not self.detail("kept")
 
     @property
     def over(self) -> bool:
@@ -112,9 +117,11 @@ def value_key(subject: str, value: str) -> str:
 
 def status_of(typed: str) -> str:
     """One of the four statuses, or an unknown one as it was typed."""
-    words = re.findall(r"[^\W\d_]+", typed.lower())
-    known = [STATUS_WORDS[word] for word in words[:2] if word in STATUS_WORDS]
-    return known[0] if known and words[0] != "not" else " ".join(words[:4])
+    words = list(dropwhile(_BEFORE_A_STATUS.__contains__, re.findall(r"[^\W\d_]+", typed.lower())))
+    if not words or words[0] not in STATUS_WORDS:
+        return " ".join(words[:4])
+    replaced = any(STATUS_WORDS.get(word) == SUPERSEDED and following == "by" for word, following in pairwise(words))
+    return SUPERSEDED if replaced else STATUS_WORDS[words[0]]
 
 
 def decision_id(typed: str) -> str | None:
@@ -204,6 +211,8 @@ def _as_fact(source: Source, note: Note) -> Source:
     subject, value = source.detail("subject"), source.detail("value")
     if bool(subject) != bool(value):
         raise note.error("subject" if subject else "value", "a fact needs both a `subject` and a `value`")
+    if not (subject or source.text or source.claims or note.text("title")):
+        raise note.error("subject", "a fact needs a `subject` and a `value`, or some text")
     if not subject:
         return replace(source, state=state)
     claims = {**source.claims, subject: value} if source.kind == "fact" else {}
@@ -239,13 +248,17 @@ def _date(note: Note, typed: str) -> str:
 
 
 def _status_in(body: str) -> str:
-    """Nygard's `## Status` section, or a `Status:` line above the first section. Further down it is an example."""
+    """Nygard's `Status` section, or a `Status:` line above the first section. Further down it is an example."""
     prose = re.sub(r"^(`{3,}|~{3,}).*?(^\1|\Z)", "", body, flags=re.DOTALL | re.MULTILINE)
-    head, *sections = re.split(r"^## +", prose, flags=re.MULTILINE)
-    for section in sections:
+    prose = re.sub(
+        r"(?m)^(\S.*)\n(=+|-+)[ \t]*$", lambda found: f"{'##' if '-' in found[2] else '#'} {found[1]}", prose
+    )
+    head = re.split(r"(?m)^## +", prose)[0]
+    for section in re.split(r"(?m)^#{1,6} +", prose)[1:]:
         title, _, text = section.partition("\n")
-        if title.strip(" :*").lower() == "status":
-            lines = [line for line in text.splitlines() if line.strip()]
+        name, _, beside = title.partition(":")
+        if name.strip(" *_#").lower() == "status":
+            lines = [line for line in [beside.strip(" *_#"), *text.splitlines()] if line.strip()]
             # A replaced record may keep its old status, with the new one below.
             return next((line for line in lines if status_of(line) == SUPERSEDED), lines[0] if lines else "")
     line = _STATUS_LINE.search(head)

@@ -2,16 +2,20 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from shiftline.config import CONFIG_NAME
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
+from shiftline.memory.sources import SOURCE_FOLDERS
 from shiftline.onboarding import toolchains
 from shiftline.onboarding.locate import register
 from shiftline.onboarding.propose import PROVIDERS, Proposal
+from shiftline.vault.index import stamps_under
 from shiftline.vault.store import Vault
+from shiftline.vault.tickets import read_card
 
 _PACKAGED = Path(__file__).parent / "starter"
 STARTER = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "vault"
@@ -22,6 +26,24 @@ def refuse_taken(root: Path, repo: str) -> None:
         raise ShiftlineError(f"{root} is already a vault. Edit its {CONFIG_NAME}, or choose another folder.")
     if root.is_relative_to(repo):
         raise ShiftlineError("The vault is a git repository of its own. Choose a folder outside the product.")
+    if clash := next(_clashes(root), None):
+        raise ShiftlineError(
+            f"{root / clash} is a note of yours where the line keeps its own. "
+            f"Make the vault in a folder inside, such as {root / 'shiftline'}; links to your notes work from there too."
+        )
+
+
+def sources_in(root: Path) -> list[str]:
+    """The folders of notes that were there before, and that agents will now be told of."""
+    return [f"{name}/" for name in SOURCE_FOLDERS if next(stamps_under(root, name), None)]
+
+
+def _clashes(root: Path) -> Iterator[str]:
+    """Notes that would be taken for an agent's instructions, or be given a ticket's id."""
+    for starter in STARTER.rglob("*.md"):
+        if (own := root / starter.relative_to(STARTER)).is_file() and own.read_bytes() != starter.read_bytes():
+            yield str(starter.relative_to(STARTER))
+    yield from (path for path, _ in stamps_under(root, "tickets") if read_card(root, path).id is None)
 
 
 def create_vault(root: Path, proposal: Proposal) -> None:

@@ -1,5 +1,6 @@
 """All tickets at one moment, and what each is waiting for."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -28,7 +29,7 @@ class Board:
     def find(self, typed: str) -> Card:
         if card := self.get(ticket_id(typed)):
             return card
-        held = [card for card in self.cards if card.old_id and card.old_id.lower() == typed.strip().lower()]
+        held = self.once_called(typed)
         if len(held) > 1:
             raise ShiftlineError(
                 f"{typed} is the old id of {' and '.join(card.id or '' for card in held)}. Use one of those."
@@ -36,6 +37,12 @@ class Board:
         if held:
             return held[0]
         raise ShiftlineError(f"There is no ticket {typed}. `shiftline list` shows them all.")
+
+    def once_called(self, typed: str) -> list[Card]:
+        """The tickets with this old id. A board's text goes on saying `task-7` after it has changed its prefix."""
+        name, old = typed.strip().lower(), [(card.old_id.lower(), card) for card in self.cards if card.old_id]
+        renamed = [card for was, card in old if name == re.sub(r"^(?!draft)[^\W\d_]+-", "task-", was)]
+        return [card for was, card in old if was == name] or renamed
 
     def by_priority(self) -> list[Card]:
         return sorted(self.cards, key=lambda card: PRIORITIES.index(card.priority))

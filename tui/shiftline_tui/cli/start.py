@@ -15,7 +15,7 @@ from rich.text import Text
 from shiftline.config import CONFIG_NAME, locate
 from shiftline.demo.stage import PACE_VARIABLE, lay_out, staged
 from shiftline.line import Line
-from shiftline.onboarding.init import create_vault, refuse_taken
+from shiftline.onboarding.init import create_vault, refuse_taken, sources_in
 from shiftline.onboarding.propose import Proposal, propose
 from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
 from shiftline_tui.cli.engine import print_tick
@@ -55,6 +55,8 @@ def init(
     if as_json:
         return emit({"vault": str(root), **asdict(proposal)})
     say(f"Made the vault {root}", "", (root / CONFIG_NAME).read_text().partition("\n\n")[2])
+    if folders := sources_in(root):
+        say(plain(f"Your notes in {', '.join(folders)} now count as sources, and models may be sent them.", "yellow"))
     if not proposal.checks:
         say(plain(f'No check was found. Add one under [checks] in {CONFIG_NAME}: tests = "COMMAND"', "yellow"))
     if not proposal.model:

@@ -66,9 +66,7 @@ def show(
     line = Line.find(vault)
     if re.fullmatch(r"[Rr]-?\d+", name):
         return _show_request(line, name, whole, as_json)
-    is_ticket = re.fullmatch(r"T-\d+", ticket_id(name)) or name.lower() in (
-        (one.old_id or "").lower() for one in line.tickets()
-    )
+    is_ticket = re.fullmatch(r"T-\d+", ticket_id(name)) or line.vault.board().once_called(name)
     return (_show_ticket if is_ticket else _show_note)(line, name, as_json)
 
 

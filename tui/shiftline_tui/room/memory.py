@@ -121,9 +121,9 @@ class MemoryScreen(Screen[None]):
 
     def action_approve(self) -> None:
         match self._subject():
-            case Found(source=fact) if fact.kind == "fact" and fact.id and fact.state != "active":
+            case Found(source=fact) if fact.kind == "fact" and fact.state != "active":
                 body = plain(f"{fact.title}\n\n{fact.text[:4000]}".strip())
-                self._confirm(f"Make {fact.id} an active fact?", body, lambda: self.line.approve(label(fact)))
+                self._confirm(f"Make {label(fact)} an active fact?", body, lambda: self.line.approve(label(fact)))
             case Skill(draft=True) as skill:
                 body = plain(f"{skill.description}\n\n{skill.source.text}")
                 self._confirm(f"Adopt {skill.name}?", body, lambda: f"Adopted as {self.line.memory.adopt(skill.name)}.")
