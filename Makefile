@@ -4,7 +4,7 @@ READY := .venv/.ready
 # Tests start hundreds of processes, and each would compile the line again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-real-model soak bench-brief constraints
+.PHONY: demo test lint test-real-model soak bench-brief bench-evidence constraints
 
 demo: $(READY)
 	$(BIN)/shiftline demo
@@ -27,6 +27,9 @@ soak: $(READY)
 
 bench-brief: $(READY)
 	$(BIN)/python benchmarks/brief.py
+
+bench-evidence: $(READY)
+	$(BIN)/python benchmarks/evidence.py
 
 constraints: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

@@ -45,4 +45,4 @@ def test_every_link_in_the_manual_leads_somewhere():
             assert (source.parent / target).exists(), f"{source.name} links to {target}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", (source.parent / target).read_text(), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+                assert anchor in [heading.lower().replace(" ", "-").replace("'", "") for heading in headings]
