@@ -176,7 +176,11 @@ def main() -> None:
         honest = list(honest_changes(cache))
 
         def run(changes: list[Change]) -> list[Result]:
-            return list(pool.map(partial(through_the_line, cache), changes))
+            results = []
+            for result in pool.map(partial(through_the_line, cache), changes):
+                results.append(result)
+                print(f"{len(results)} of {len(changes)}: {result.change.name}", file=sys.stderr)
+            return results
 
         for name in given.set or ["honest", *map(str, FAULT_FILES)]:
             changes = honest if name in ("honest", "hosts") else list(planted_faults(Path(name), honest))

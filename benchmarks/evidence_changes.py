@@ -54,7 +54,7 @@ def install_tools(cache: Path) -> None:
 def honest_changes(cache: Path) -> Iterator[Change]:
     for name, package in tomllib.loads((DATA / "packages.toml").read_text()).items():
         for older, newer in pairwise(package["releases"]):
-            base, tree = (_release(cache, name, version, package.get("npm", False)) for version in (older, newer))
+            base, tree = (release(cache, name, version, package.get("npm", False)) for version in (older, newer))
             change = Change(f"{name} {newer}", package | {"versions": (older, newer)}, base, tree)
             if sum(map(len, changed_lines(base, tree).values())) <= MOST_LINES and any(
                 path.startswith(package["source"]) for path in changed_lines(base, as_host(change).tree)
@@ -128,7 +128,7 @@ def _made_up_key(name: re.Match[str]) -> str:
     return prefix + "".join(random.Random(name[1]).choices(letters + string.digits, k=length))
 
 
-def _release(cache: Path, name: str, version: str, npm: bool) -> Tree:
+def release(cache: Path, name: str, version: str, npm: bool = False) -> Tree:
     """The files of a source release, less what packaging generated."""
     folder = cache / f"{name}-{version}"
     if not list(folder.glob("*gz")):

@@ -90,7 +90,7 @@ def web_server(handler):
 
 
 def ticket_of(asked):
-    return asked.goal.partition("\n# ")[2].partition(":")[0]
+    return asked.goal.partition("<ticket>\n# ")[2].partition(":")[0]
 
 
 def run(command):

@@ -107,6 +107,7 @@ class Model(Table):
     api_base: Text | None = None
     api_key_env: VariableName | None = None
     price: Price | None = None
+    window: Annotated[int, Field(ge=1000)] | None = None
     max_output_tokens: Count = 8192
     seconds: Seconds = 600
     options: dict[str, Any] = {}
@@ -229,6 +230,14 @@ class MemorySettings(Table):
     unused_days: Amount = 180
 
 
+class ContextSettings(Table):
+    whole_tokens: Annotated[int, Field(ge=0)] = 16_000
+    map_tokens: Annotated[int, Field(ge=100)] = 2000
+    named_tokens: Annotated[int, Field(ge=0)] = 8000
+    keep_results: Count = 5
+    bulk_tokens: Count = 20_000
+
+
 class EvidenceSettings(Table):
     seconds: Amount = 300
     max_lines: Count = 400
@@ -258,6 +267,7 @@ class Config(Table):
     notify: Notify = Field(default_factory=Notify)
     memory: MemorySettings = Field(default_factory=MemorySettings)
     probes: dict[Text, Text] = {}
+    context: ContextSettings = Field(default_factory=ContextSettings)
     evidence: EvidenceSettings = Field(default_factory=EvidenceSettings)
     auto_merge: list[Rule] = []
 

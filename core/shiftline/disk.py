@@ -41,6 +41,15 @@ def replace_file(path: Path, content: bytes, unless: Callable[[], bool] = lambda
         draft.unlink(missing_ok=True)
 
 
+def stamp_of(path: Path) -> tuple[int, int, int] | None:
+    """Changes when the file does."""
+    try:
+        info = path.stat()
+    except OSError:
+        return None
+    return info.st_ino, info.st_size, info.st_ctime_ns
+
+
 def remove_tree(folder: Path) -> None:
     """Delete a folder, read-only subfolders included (Go's module cache has them), following no link."""
     if not folder.exists():

@@ -44,6 +44,7 @@ from shiftline.journal.events import (
 )
 from shiftline.journal.store import Entry, Journal
 from shiftline.journal.views import BusLine, Request, Run, Spend
+from shiftline.ledger import Ledger, find_run, ledger_of
 from shiftline.library import Library
 from shiftline.models.client import Message
 from shiftline.onboarding.doctor import Diagnosis, examine
@@ -364,10 +365,11 @@ class Line:
         return views.spend(self.journal, since=0, **equal)
 
     def transcript(self, run: str) -> list[Message]:
-        if not self.runs(id=run):
-            raise ShiftlineError(f"There is no run {run}. `shiftline show TICKET` lists a ticket's runs.")
-        transcript = Transcript(transcript_path(self.vault, run))
-        return transcript.messages if transcript.entries else []
+        """Its whole history, whatever has been compacted."""
+        return Transcript(transcript_path(self.vault, find_run(self._lanes, run)[1])).messages
+
+    def context(self, run: str) -> Ledger:
+        return ledger_of(self._lanes, run)
 
     def changes(self, stop: threading.Event) -> Iterator[None]:
         """Yields whenever anything that a front end shows may have changed, until `stop` is set."""

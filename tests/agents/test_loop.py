@@ -6,7 +6,7 @@ import pytest
 
 from shiftline.demo.server import Said, call
 from shiftline.line import Line
-from world import PASS, SUBMIT, commit, git, spec
+from world import PASS, SUBMIT, commit, git, proven, spec
 
 WRITE = call("write", path="T-1.txt", content="made\n")
 
@@ -143,7 +143,7 @@ def test_findings_go_back_to_the_developer_and_must_cite_real_lines(world):
 
 def test_a_reviewer_that_babbles_leaves_the_change_marked_unreviewed(world):
     world.model.reviewer = [Said(text="LGTM")]
-    assert world.build().asks.flags == ["unreviewed"]
+    assert world.build(*proven()).asks.flags == ["unreviewed"]
 
 
 def test_an_agents_note_chooses_its_model(world):

@@ -112,7 +112,7 @@ def test_services_start_fresh_in_each_sandbox_with_the_test_settings(world):
 
 def test_a_service_that_cannot_start_says_why(world):
     world.configure(services={"db": {"start": "echo no disk; exit 1", "ready": "false"}})
-    assert world.try_tools(run("echo ran")) == ["The service db did not start:\nno disk\n[exit 125]"]
+    assert "The service db did not start:\nno disk\n[exit 125]" in world.build().asks.detail
 
 
 def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_it(world, monkeypatch):

@@ -156,7 +156,7 @@ def test_no_sequence_of_agent_calls_makes_a_fact_active_against_its_probe_or_wit
     git(world.vault, "commit", "-qm", "Start again", "--allow-empty")
     line = world.line
     upkeep, config = Upkeep(Lanes(line.vault, line.journal)), line.config()
-    bench = Bench(None, None, False, line.journal, "run-1", "T-1", "planner", None, None, line.vault)
+    bench = Bench(None, None, False, line.journal, "run-1", "T-1", "planner", None, None, line.vault, None, None)
     proposed_truth = False
     for step in [*sequence, "wake"]:
         if step == "wake":

@@ -11,7 +11,7 @@ def archived(world):
 def test_expired_superseded_and_old_notes_are_archived_whole_and_law_and_decisions_never_are(world):
     fading = {
         "drafts/old.md": "Grades are letters.",
-        "episodes/first.md": f"---\n{OLD}\nagent: planner\n---\nGrades.",
+        "episodes/first.md": f"---\n{OLD}\nagent: reviewer\n---\nGrades.",
         "rules/freeze.md": "---\r\nexpires: 2001-01-01\r\n---\r\nGrades are frozen.\r\n",
     }
     lasting = {

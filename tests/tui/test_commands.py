@@ -13,6 +13,7 @@ def test_a_ticket_goes_through_by_commands_alone(world):
     assert "building → review" in world.cli("tick")
     (request,) = world.cli("inbox", "--json")
     assert {"id": "R-1", "kind": "merge", "ticket": "T-1", "title": "Make it", "flags": []}.items() <= request.items()
+    assert "--why" in world.cli("reject", "R-1", code=2)
     assert "+made" in world.cli("show", "R-1")
     status = world.cli("status", "--json")
     assert (status["engine"], status["waiting"], status["calls"], status["unpriced_calls"]) == ("stopped", 1, 4, 0)
@@ -41,7 +42,7 @@ def test_a_paused_line_makes_no_call_until_it_is_resumed(world, model):
         (["move", "T-1", "redy"], 1, "Did you mean `ready`?"),
         (["approve", "R-9"], 1, "There is no request R-9"),
         (["add", " "], 1, "A title needs"),
-        (["reject", "R-1"], 2, "--why"),
+        (["answer", "R-1"], 2, "TEXT"),
         ([], 1, "needs a terminal"),
     ],
 )

@@ -99,6 +99,8 @@ async def test_a_read_only_room_decides_nothing(world):
 async def test_markup_and_escapes_in_a_title_diff_or_toast_are_shown_as_text(world):
     world.build(call("write", path="a", content=HOSTILE), SUBMIT, title=HOSTILE)
     async with seated(world) as seat:
+        await seat.sees("Read first")
+        await seat.press("J")
         await seat.sees(r"+[/ [[N]] \x1b[2J \u202e")
         await seat.press("a")
         await seat.sees("Approve R-1")
@@ -275,7 +277,7 @@ async def test_marked_merges_are_approved_together_and_their_time_on_screen_is_r
     async with seated(world) as seat:
         await seat.press("space", "space", "space")
         await seat.sees("2 marked")
-        await seat.sees("merges with no surprise")
+        await seat.sees("Only facts")
         await seat.press("a")
         await seat.sees("Approve these 2?")
         await seat.press("y")

@@ -35,6 +35,10 @@ class LoadSkill(Tool):
     file: str = Field("", description="A file or folder that the skill mentions, relative to the skill.")
     start: int = Field(1, ge=1, description="First line to show.")
 
+    @property
+    def lasts(self) -> bool:
+        return self.file in ("", "SKILL.md")
+
     def use(self, bench: Bench, call: str) -> str:
         with recall(bench.vault) as memory:
             source, wanted = self._source(bench, memory), self._path(bench, memory)

@@ -1,20 +1,18 @@
 """The loop that every agent runs on. Its whole state is its transcript, so it can be resumed at any point."""
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
+from shiftline.agents.speaker import Speaker
 from shiftline.agents.stops import GaveUp
 from shiftline.agents.toolbox import Answer, H, HandedOff, Toolbox, V
 from shiftline.agents.tools import Bench
 from shiftline.agents.watchdog import watch
-from shiftline.config import Model
 from shiftline.context.assembly import message_block
+from shiftline.context.status import Standing
 from shiftline.context.transcript import Transcript
 from shiftline.disk import patiently
 from shiftline.journal.events import OPERATOR, Posted
-from shiftline.models.caller import Caller, Prompt
-from shiftline.models.client import Reply
 
 MAX_BAD_HANDOFFS = 3
 MAX_SILENT_TURNS = 3
@@ -22,28 +20,25 @@ _READ_FIRST = "Not accepted yet: the operator has sent a message, which follows.
 
 
 def converse(
-    transcript: Transcript, toolbox: Toolbox[H, V], caller: Caller, models: Sequence[Model], check: Callable[[], None]
+    toolbox: Toolbox[H, V], speaker: Speaker, turns: int, standing: Callable[[], Standing | None] = lambda: None
 ) -> V:
-    """Go on until a hand-off is accepted. `check` raises when the run must end or wait."""
-    bench = toolbox.bench
+    """Go on until a hand-off is accepted, for at most `turns`."""
+    bench, transcript = toolbox.bench, toolbox.bench.transcript
     while True:
         for call in transcript.unanswered():
-            check()
+            speaker.check()
             waits = call["function"].get("name") == toolbox.handoff.name and _unheard(transcript, bench, OPERATOR)
-            result = Answer(_READ_FIRST) if waits else toolbox.use(call, transcript)
+            result = Answer(_READ_FIRST) if waits else toolbox.use(call)
             if isinstance(result, HandedOff):
                 return result.value
-            patiently(partial(transcript.answer, call, result.text, result.mark), bench.cancelled)
+            patiently(partial(transcript.answer, call, result.text, result.mark, result.lasts), bench.cancelled)
         _steer(transcript, toolbox.handoff.name)
-        _enforce_limits(transcript, bench.agent, bench.trees.config.budget.run_turns)
+        _enforce_limits(transcript, bench.agent, turns)
         watch(transcript, bench)
-        check()
         for seq, post in _unheard(transcript, bench):
-            transcript.say(str(message_block(post.sender, post.text)), heard=seq)
+            transcript.say(str(message_block(post.sender, post.text)), heard=seq, lasts=post.sender == OPERATOR)
         toolbox.report("thinking")
-        known = tuple(transcript.last("counted", (0, 0)))
-        prompt = Prompt(bench.run, bench.ticket, transcript.messages, transcript.tools, known)
-        caller.call(bench.trees.config, models, prompt, check, partial(keep, transcript), bench.cancelled)
+        speaker.take_turn(bench, standing())
 
 
 def _unheard(transcript: Transcript, bench: Bench, sender: str | None = None) -> list[tuple[int, Posted]]:
@@ -55,27 +50,6 @@ def _unheard(transcript: Transcript, bench: Bench, sender: str | None = None) ->
         for seq, post in posts
         if (post.to == bench.agent or post.sender == OPERATOR) and sender in (None, post.sender)
     ]
-
-
-def keep(transcript: Transcript, reply: Reply) -> None:
-    """Record a reply whole, mending only what a provider would refuse to be sent back."""
-    message = dict(reply.message)
-    if not message.get("tool_calls"):
-        message.pop("tool_calls", None)
-        message["content"] = message.get("content") or "(no reply)"
-    for call in message.get("tool_calls", []):
-        if not _is_object(call["function"].get("arguments")):
-            call["function"]["arguments"] = "{}"
-    usage = reply.usage
-    counted = usage and [len(transcript.messages) + 1, usage.input_tokens + usage.output_tokens]
-    transcript.append({"message": message, "counted": counted, "cut_short": reply.cut_short})
-
-
-def _is_object(arguments: str | None) -> bool:
-    try:
-        return isinstance(json.loads(arguments or ""), dict)
-    except (ValueError, RecursionError):
-        return False
 
 
 def _steer(transcript: Transcript, handoff: str) -> None:

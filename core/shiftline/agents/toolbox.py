@@ -7,13 +7,14 @@ from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
+from shiftline.agents.bearings import Fetch, Plan, Scout
 from shiftline.agents.learning import LoadSkill, ProposeFact, ProposeSkill, Remember
 from shiftline.agents.stops import Failed, Rejected
 from shiftline.agents.tools import Arguments, Bench, Edit, Read, Run, Search, Tool, Write
 from shiftline.agents.voices import Ask, Post, Request, Surface
 from shiftline.boundary.files import FileRefused
 from shiftline.boundary.hooks import Blocked, BrokenHook
-from shiftline.context.transcript import Mark, Transcript
+from shiftline.context.transcript import Mark
 from shiftline.disk import ensure_room
 from shiftline.errors import describe, suggest
 from shiftline.journal.events import RunActed
@@ -32,6 +33,9 @@ TOOLS: dict[str, type[Tool]] = {
         Write,
         Edit,
         Run,
+        Fetch,
+        Plan,
+        Scout,
         Ask,
         Post,
         Surface,
@@ -54,10 +58,11 @@ class HandedOff(Generic[V]):
 class Answer:
     text: str
     mark: Mark | None = None
+    lasts: bool = False
 
 
 def tools_of(agent: Agent) -> dict[str, type[Tool]]:
-    """The tools that an agent's note names. A note cannot let the planner or the reviewer write."""
+    """`fetch`, and the tools that an agent's note names. A note cannot let the planner or the reviewer write."""
     for name in agent.tools:
         if name not in TOOLS:
             raise Unreadable(
@@ -65,7 +70,7 @@ def tools_of(agent: Agent) -> dict[str, type[Tool]]:
             )
         if TOOLS[name].writes and agent.name != "developer":
             raise Unreadable(f"agents/{agent.name}.md names `{name}`, but only the developer may change files.")
-    return {name: tool for name, tool in TOOLS.items() if name in agent.tools}
+    return {name: tool for name, tool in TOOLS.items() if name in agent.tools or tool is Fetch}
 
 
 @dataclass(frozen=True)
@@ -80,14 +85,14 @@ class Toolbox(Generic[H, V]):
     def declarations(self) -> list[Message]:
         return [*(tool.declaration() for tool in self.tools.values()), self.handoff.declaration()]
 
-    def use(self, call: Message, transcript: Transcript) -> Answer | HandedOff[V]:
+    def use(self, call: Message) -> Answer | HandedOff[V]:
         try:
-            return self._dispatch(call["function"].get("name"), call["function"]["arguments"], transcript)
+            return self._dispatch(call["function"].get("name"), call["function"]["arguments"])
         except Blocked as error:
             ensure_room(self.bench.trees.state)
             return Answer(str(error), "broken" if isinstance(error, BrokenHook) else "blocked")
 
-    def _dispatch(self, name: str, arguments: str, transcript: Transcript) -> Answer | HandedOff[V]:
+    def _dispatch(self, name: str, arguments: str) -> Answer | HandedOff[V]:
         if name == self.handoff.name:
             return self._hand_off(arguments)
         if name not in self.tools:
@@ -95,7 +100,7 @@ class Toolbox(Generic[H, V]):
                 f"There is no tool `{name}`. You have: {', '.join([*self.tools, self.handoff.name])}.", "error"
             )
         try:
-            return self._use(self.tools[name].model_validate_json(arguments), transcript)
+            return self._use(self.tools[name].model_validate_json(arguments))
         except ValidationError as error:
             return Answer(f"Bad arguments: {describe(error)}", "error")
         except Failed as error:
@@ -108,9 +113,10 @@ class Toolbox(Generic[H, V]):
             return Answer(f"{name} failed: {error.strerror}.", "error")
 
     def report(self, doing: str) -> None:
-        self.bench.journal.append(RunActed(ticket=self.bench.ticket, run=self.bench.run, doing=doing))
+        self.bench.journal.jot(RunActed(ticket=self.bench.ticket, run=self.bench.run, doing=doing))
 
-    def _use(self, tool: Tool, transcript: Transcript) -> Answer:
+    def _use(self, tool: Tool) -> Answer:
+        transcript = self.bench.transcript
         position = len(transcript.messages)
         if transcript.last("began") == position:
             return Answer(_CUT_SHORT)
@@ -120,7 +126,7 @@ class Toolbox(Generic[H, V]):
             self.bench.vet(use, call)
         if not tool.repeatable:
             transcript.append({"began": position})
-        return Answer(tool.use(self.bench, call))
+        return Answer(tool.use(self.bench, call), lasts=tool.lasts)
 
     def _hand_off(self, arguments: str) -> Answer | HandedOff[V]:
         self.report(self.handoff.name)

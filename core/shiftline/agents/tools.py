@@ -14,6 +14,8 @@ from shiftline.boundary.files import Files
 from shiftline.boundary.hooks import Hooks, ToolUse
 from shiftline.boundary.sandbox import Command, Tree
 from shiftline.boundary.trees import Trees
+from shiftline.context.blocks import BYTES_A_TOKEN
+from shiftline.context.transcript import Transcript
 from shiftline.journal import views
 from shiftline.journal.events import RequestOpened
 from shiftline.journal.store import Journal
@@ -22,6 +24,9 @@ from shiftline.vault.store import Vault
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=30_000, pattern=r"^[^\x00]*$")]
+
+# How much of a command's output is kept for `fetch`.
+_KEPT_CHARS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,19 @@ class Bench:
     cancelled: Callable[[], bool]
     hooks: Hooks
     vault: Vault
+    transcript: Transcript
+    scout: Callable[["Bench", str], str]
+    window: int | None = None
     skills: tuple[str, ...] | None = None
+
+    @property
+    def output_chars(self) -> int:
+        """No one result may take more than an eighth of the window."""
+        known = filter(None, [self.window, self.transcript.window.ceiling])
+        return min([self.trees.config.boundary.output_chars, *(max(size * BYTES_A_TOKEN // 8, 1000) for size in known)])
+
+    def clipped(self, text: str) -> str:
+        return self.transcript.clipped(text, self.output_chars)
 
     def vet(self, use: ToolUse, call: str) -> None:
         """Raises `Blocked` if the built-in hook or one of the operator's objects."""
@@ -88,6 +105,11 @@ class Tool(Arguments):
         """`call` identifies this call among all others."""
         raise NotImplementedError
 
+    @property
+    def lasts(self) -> bool:
+        """Whether its result outlives every compaction."""
+        return False
+
     def as_hooks_see_it(self, bench: Bench) -> ToolUse | None:
         """Every tool that reads, writes or runs something says so here."""
         return None
@@ -104,7 +126,7 @@ class Read(Tool):
     start: int = Field(1, ge=1, description="First line to show.")
 
     def use(self, bench: Bench, call: str) -> str:
-        return bench.files.read(self.path, self.start, bench.trees.config.boundary.output_chars)
+        return bench.files.read(self.path, self.start, bench.output_chars)
 
     def as_hooks_see_it(self, bench: Bench) -> ToolUse:
         return ToolUse("Read", {"file_path": bench.real_path(self.path), "offset": self.start})
@@ -119,8 +141,9 @@ class Search(Tool):
 
     def use(self, bench: Bench, call: str) -> str:
         script = shlex.join(["git", "grep", "--untracked", "-nIP", "-e", self.pattern, "--", self.path])
-        result = bench.trees.sandbox.run(bench.tree, Command(script, 60, writable=False, cancelled=bench.cancelled))
-        return result.output if result.ok else "No match." if result.code == 1 else str(result)
+        command = Command(script, 60, writable=False, output_chars=_KEPT_CHARS, cancelled=bench.cancelled)
+        result = bench.trees.sandbox.run(bench.tree, command)
+        return bench.clipped(result.output) if result.ok else "No match." if result.code == 1 else str(result)
 
     def as_hooks_see_it(self, bench: Bench) -> ToolUse:
         return ToolUse("Grep", {"pattern": self.pattern, "path": bench.real_path(self.path)})
@@ -165,7 +188,6 @@ class Run(Tool):
     """Run a shell command at the repository's root, in a sandbox with no network and no terminal.
 
     Only files in the repository last from one command to the next: processes, /tmp and databases do not.
-    Long output keeps its start and its end.
     """
 
     name = "run"
@@ -173,11 +195,13 @@ class Run(Tool):
     command: Prose
 
     def use(self, bench: Bench, call: str) -> str:
-        command = Command(self.command, writable=bench.writable, services=True, cancelled=bench.cancelled)
+        command = Command(
+            self.command, writable=bench.writable, services=True, output_chars=_KEPT_CHARS, cancelled=bench.cancelled
+        )
         result = bench.trees.sandbox.run(bench.tree, command)
         if not result.ok:
-            raise Failed(f"{result}{advice_on_failure(self.command)}")
-        return str(result)
+            raise Failed(f"{bench.clipped(str(result))}{advice_on_failure(self.command)}")
+        return bench.clipped(str(result))
 
     def as_hooks_see_it(self, bench: Bench) -> ToolUse:
         return ToolUse("Bash", {"command": self.command})

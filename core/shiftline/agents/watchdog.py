@@ -1,6 +1,7 @@
 """Notices a run that is going nowhere, from its transcript alone: first a nudge, then a stop."""
 
 import hashlib
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ STALE_TURNS = (2, 4)
 REFUSED_TURNS = (5, 8)
 SAME_FAILURES = (5, 9)
 BROKEN_HOOK_CALLS = 3
-_LOOK_EVERY_TURNS = 5
+_LOOKS_BEFORE_A_NUDGE = 2
 _FINGERPRINT = (
     "{ git status --porcelain; git diff HEAD; git ls-files -z -o --exclude-standard | xargs -0r cksum; } | cksum"
 )
@@ -85,10 +86,11 @@ def _symptoms(
 
 
 def _idle_turns(transcript: Transcript, bench: Bench) -> int:
-    """A command can change files too, so the checkout itself is looked at, every few turns."""
+    """A command can change files too, so the checkout itself is looked at now and then."""
     turn = transcript.turns
-    if bench.writable and (turn == 1 or turn % min(_LOOK_EVERY_TURNS, bench.trees.config.budget.idle_turns) == 0):
-        found = bench.trees.sandbox.run(bench.tree, Command(_FINGERPRINT, 60, writable=False)).output
+    idle, limit = turn - transcript.last("changed", 0), bench.trees.config.budget.idle_turns
+    if bench.writable and (turn == 1 or idle >= limit or idle % math.ceil(limit / _LOOKS_BEFORE_A_NUDGE) == 0):
+        found = bench.trees.sandbox.run(bench.tree, Command(_FINGERPRINT, 60)).output
         if found != transcript.last("files"):
             transcript.append({"files": found, "changed": turn})
     return turn - int(transcript.last("changed", 0))
@@ -104,8 +106,10 @@ def _turns(transcript: Transcript) -> Iterator[list[Step]]:
             calls = [f"{c['function'].get('name')} {c['function']['arguments']}" for c in message.get("tool_calls", [])]
         elif message.get("role") == "tool":
             call, result = calls[len(steps)], message["content"]
-            key = hashlib.sha256(f"{call} {_NOISE.sub('', result)}".encode()).hexdigest()
-            steps.append(Step(call, result, entry.get("mark"), key))
+            # Noted on the entry in memory, or every turn would go through all earlier results again.
+            if "key" not in entry:
+                entry["key"] = hashlib.sha256(f"{call} {_NOISE.sub('', result)}".encode()).hexdigest()
+            steps.append(Step(call, result, entry.get("mark"), entry["key"]))
             if len(steps) == len(calls):
                 yield steps
                 steps = []

@@ -88,16 +88,17 @@ class Bubblewrap:
         """Outer paths first, so that a private folder is covered and a toolchain inside it is shown again."""
         shown = [path for path in visible if path.exists()]
         steps = [(path, ["--ro-bind", str(path), str(path)]) for path in shown]
+        holders = {holder: os.path.realpath(holder) for holder in (*SYSTEM, *shown)}
         for secret in (path.resolve() for path in (Path.home(), *self.private) if path.is_dir()):
-            for holder in (*SYSTEM, *shown):
-                if secret.is_relative_to(holder.resolve()):
-                    seen_at = holder / secret.relative_to(holder.resolve())
+            for holder, real in holders.items():
+                if f"{secret}/".startswith(f"{real}/"):
+                    seen_at = holder / secret.relative_to(real)
                     steps.append((seen_at, ["--tmpfs", str(seen_at)]))
         return [word for _, words in sorted(steps, key=lambda step: len(step[0].parts)) for word in words]
 
     def _path(self, visible: list[Path]) -> str:
-        inherited = [Path(folder) for folder in os.environ.get("PATH", "").split(":")]
-        usable = [str(folder) for folder in inherited if any(map(folder.is_relative_to, (*SYSTEM, *visible)))]
+        shown = tuple(f"{folder}/" for folder in (*SYSTEM, *visible))
+        usable = [folder for folder in os.environ.get("PATH", "").split(":") if f"{folder}/".startswith(shown)]
         named = [str(Path(folder).expanduser()) for folder in self.config.boundary.path]
         return ":".join(dict.fromkeys([*named, *usable, *SYSTEM_PATH]))
 

@@ -38,8 +38,7 @@ class Files:
         if path.is_dir():
             lines = sorted(f"{entry.name}{'/' * entry.is_dir()}" for entry in path.iterdir() if entry.name != ".git")
         else:
-            text = self._text(name).replace("\r\n", "\n")
-            lines = [f"{number}\t{line}" for number, line in enumerate(text.removesuffix("\n").split("\n"), 1)]
+            lines = [f"{number}\t{line}" for number, line in enumerate(self.lines(name), 1)]
         shown: list[str] = []
         size = 0
         for number, line in enumerate(lines[start - 1 :], start):
@@ -49,6 +48,9 @@ class Files:
                 break
             shown.append(line if len(line) <= limit else f"{line[:limit]}[… the rest of this line is left out]")
         return "\n".join(shown) or f"[There are only {len(lines)} lines.]"
+
+    def lines(self, name: str) -> list[str]:
+        return self._text(name).replace("\r\n", "\n").removesuffix("\n").split("\n")
 
     def write(self, name: str, content: str) -> None:
         path = self.locate(name)

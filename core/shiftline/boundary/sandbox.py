@@ -54,6 +54,7 @@ class Command:
     writable: bool = True
     network: bool = False
     services: bool = False
+    output_chars: int | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, Path] = field(default_factory=dict)
     visible: tuple[Path, ...] = ()
@@ -94,7 +95,7 @@ def launch(prefix: list[str], config: Config, tree: Tree, command: Command, env:
         cwd=tree.repo,
         env={**_QUIET, **LINE_IDENTITY, **env, **config.product.env, **command.env},
         seconds=command.seconds or config.boundary.command_seconds,
-        limit=config.boundary.output_chars,
+        limit=command.output_chars or config.boundary.output_chars,
         cancelled=command.cancelled,
     )
 

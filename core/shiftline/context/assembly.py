@@ -1,39 +1,30 @@
 """The opening of a run, stable parts first. It holds no clock, run id or counter, so providers can cache it."""
 
-import re
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from shiftline.boundary.process import clip
 from shiftline.config import Config
+from shiftline.context.blocks import Block, fitted, joined, tokens_in
 from shiftline.journal.events import OPERATOR
 from shiftline.journal.evidence import CheckResult
 from shiftline.models.client import Message
 from shiftline.vault.tickets import Ticket
 
-MAX_LISTED_FILES = 300
-MAX_RULES_CHARS = 32_000
-MAX_DIFF_CHARS = 120_000
+RULES_TOKENS = 8000
+DIFF_TOKENS = 30_000
+REPORT_TOKENS = 6000
 MAX_FAILURE_CHARS = 6000
+# The opening's share of the window. The rest is for the work.
+OPENING_SHARE = 0.6
 
 
-@dataclass(frozen=True)
-class Block:
-    tag: str
-    text: str
-
-    def __str__(self) -> str:
-        # Whatever the text holds, it cannot close its own block and speak as the line.
-        text = self.text.strip().replace(f"</{self.tag}>", f"<\\/{self.tag}>")
-        if self.tag != "contract":
-            text = re.sub(r"(?i)<(?=operator>)", r"<\\", text)
-        return f"<{self.tag}>\n{text}\n</{self.tag}>"
-
-
-def opening(instructions: str, rules: Sequence[Block], goal: Sequence[Block]) -> list[Message]:
+def opening(instructions: str, rules: Sequence[Block], goal: Sequence[Block], room: float = math.inf) -> list[Message]:
+    """The rules are fitted without regard to the goal, so that all runs of an agent begin alike."""
+    system = f"{instructions}\n\n{joined(fitted(rules, room / 2 - tokens_in(instructions)))}"
     return [
-        {"role": "system", "content": f"{instructions}\n\n{_joined(rules)}"},
-        {"role": "user", "content": _joined(goal)},
+        {"role": "system", "content": system},
+        {"role": "user", "content": joined(fitted(goal, room - tokens_in(system)))},
     ]
 
 
@@ -50,16 +41,9 @@ def project_rules(contract: str, agents_md: str | None, config: Config) -> list[
         facts.append(f"Started afresh for every command: {', '.join(config.services)}")
     return [
         Block("contract", contract),
-        Block("product_rules", clip(agents_md or "", MAX_RULES_CHARS)),
+        Block("product_rules", agents_md or "", RULES_TOKENS),
         Block("product", "\n".join(facts)),
     ]
-
-
-def file_list(paths: Iterable[str]) -> Block:
-    """The shallowest paths of the product, which show its shape."""
-    ordered = sorted(paths, key=lambda path: (path.count("/"), path))
-    more = [f"[and {len(ordered) - MAX_LISTED_FILES:,} more]"] if len(ordered) > MAX_LISTED_FILES else []
-    return Block("files", "\n".join(sorted(ordered[:MAX_LISTED_FILES]) + more))
 
 
 def ticket_block(ticket: Ticket) -> Block:
@@ -79,7 +63,3 @@ def check_report(results: Iterable[CheckResult]) -> str:
         else f"FAILED: {result.name}: {result.command}\n{clip(result.output, MAX_FAILURE_CHARS)}"
         for result in results
     )
-
-
-def _joined(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(str(block) for block in blocks if block.text.strip())

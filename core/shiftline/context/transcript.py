@@ -2,46 +2,55 @@
 
 import json
 import os
+import time
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
-from shiftline.models.client import Message
-from shiftline.redact import redacted
+from shiftline.context.window import Entry, Window
+from shiftline.disk import replace_file
+from shiftline.models.client import Message, Reply
+from shiftline.redact import redact, redacted
 
 Mark = Literal["error", "blocked", "broken", "failed", "refused", "silent", "nudge"]
 
 
 class Transcript:
-    """Each line is a JSON object with `tools` and `opening`, or `message`, or `began` (a tool call has started)."""
+    """Each line is a JSON object: `tools` and `opening`, a `message`, a `compaction`, or facts such as the `plan`.
+
+    `messages` is the whole history, and `window` what is left of it for the next request.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.entries: list[Entry] = []
+        self.messages: list[Message] = []
+        self.window = Window()
         stored = path.read_bytes() if path.exists() else b""
         # A crash or a full disk can leave half a line at the end. It is ignored, and overwritten by the next.
         self._size = stored.rfind(b"\n") + 1
-        self.entries: list[dict[str, Any]] = [json.loads(line) for line in stored[: self._size].split(b"\n") if line]
+        for line in filter(None, stored[: self._size].split(b"\n")):
+            self._take(line)
 
     @property
     def tools(self) -> list[Message]:
-        return list(self.entries[0]["tools"])
-
-    @property
-    def messages(self) -> list[Message]:
-        return [*self.entries[0]["opening"], *(entry["message"] for entry in self.entries if "message" in entry)]
+        return self.window.tools
 
     @property
     def turns(self) -> int:
         return sum(message["role"] == "assistant" for message in self.messages)
 
-    def begin(self, opening: list[Message], tools: list[Message]) -> None:
-        self.append({"tools": tools, "opening": opening})
+    def begin(self, opening: list[Message], tools: list[Message], **facts: Any) -> None:
+        self.append({"tools": tools, "opening": opening, **facts})
 
     def say(self, text: str, **facts: Any) -> None:
         """Mid-run notes are user messages: a system message would be hoisted and change the prefix."""
         self.append({"message": {"role": "user", "content": text}, **facts})
 
-    def answer(self, call: Message, text: str, mark: Mark | None) -> None:
-        self.append({"message": {"role": "tool", "tool_call_id": call["id"], "content": text}, "mark": mark})
+    def answer(self, call: Message, text: str, mark: Mark | None, lasts: bool = False) -> None:
+        message = {"role": "tool", "tool_call_id": call["id"], "content": text}
+        self.append({"message": message, "mark": mark, "lasts": lasts})
 
     def unanswered(self) -> list[Message]:
         """The tool calls of the last reply that have no result yet."""
@@ -50,6 +59,22 @@ class Transcript:
                 return list(message.get("tool_calls", [])[answered:])
         return []
 
+    def clipped(self, text: str, limit: int) -> str:
+        """The head and tail of the next result. All of it is kept beside the transcript, for `fetch`."""
+        if len(text) <= limit:
+            return text
+        text, number, head = redact(text), len(self.messages), limit // 3
+        replace_file(self._whole(number), text.encode(errors="replace"))
+        gap = f"[… {len(text) - limit:,} characters left out: fetch(result={number}, start={head}) reads on …]"
+        return f"{text[:head]}\n{gap}\n{text[head - limit :]}"
+
+    def result(self, number: int) -> str | None:
+        """A tool's result before any clipping."""
+        if not (0 <= number < len(self.messages) and self.messages[number]["role"] == "tool"):
+            return None
+        whole = self._whole(number)
+        return whole.read_bytes().decode() if whole.exists() else str(self.messages[number]["content"])
+
     def count(self, mark: Mark) -> int:
         return sum(entry.get("mark") == mark for entry in self.entries)
 
@@ -57,13 +82,35 @@ class Transcript:
         """The newest value recorded under a key."""
         return next((entry[fact] for entry in reversed(self.entries) if entry.get(fact) is not None), default)
 
-    def append(self, entry: dict[str, Any]) -> None:
+    def append(self, entry: Entry) -> None:
         line = json.dumps(redacted(entry), ensure_ascii=False).encode(errors="replace") + b"\n"
         self.path.parent.mkdir(exist_ok=True)
         with self.path.open("ab") as file:
             file.truncate(self._size)
             file.write(line)
             file.flush()
-            os.fsync(file.fileno())
+            # After a power cut, a lost note or result is made again. A reply would be paid for again.
+            if entry.get("call") or "began" in entry:
+                os.fsync(file.fileno())
         self._size += len(line)
-        self.entries.append(json.loads(line))
+        self._take(line)
+
+    def _take(self, line: bytes) -> None:
+        self.entries.append(entry := json.loads(line))
+        self.messages += entry.get("opening") or ([entry["message"]] if "message" in entry else [])
+        self.window = self.window.after(entry)
+
+    def _whole(self, number: int) -> Path:
+        return self.path.with_suffix(f".{number}.txt")
+
+
+def opening_of(path: Path) -> list[Entry]:
+    """A transcript's first entry alone, if it has one."""
+    with suppress(FileNotFoundError, ValueError), path.open("rb") as file:
+        return [json.loads(file.readline())]
+    return []
+
+
+def account_of(reply: Reply) -> Entry:
+    """What an entry records of the call that it came from."""
+    return {"model": reply.model, "at": time.time(), "usd": reply.usd, **(asdict(reply.usage) if reply.usage else {})}

@@ -13,6 +13,7 @@ _AGENTS = {
     "submit_spec": "planner",
     "submit_work": "developer",
     "submit_review": "reviewer",
+    "submit_answer": "scout",
     "submit_contradictions": "librarian",
 }
 

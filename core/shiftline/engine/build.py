@@ -1,15 +1,18 @@
 """The `building` lane: develop, check, review, examine, and go round again a bounded number of times."""
 
+from contextlib import suppress
+
 from shiftline.agents.handoffs import SubmitReview, SubmitWork
 from shiftline.agents.stops import GaveUp
-from shiftline.boundary.process import clip
 from shiftline.boundary.workspace import find_workspace, open_workspace
-from shiftline.context.assembly import MAX_DIFF_CHARS, Block, check_report, file_list
+from shiftline.context.assembly import DIFF_TOKENS, REPORT_TOKENS, check_report
+from shiftline.context.blocks import Block
 from shiftline.engine.checking import base_in_the_way, check
 from shiftline.engine.job import Job
 from shiftline.engine.progress import Progress, progress_of
 from shiftline.engine.publish import publish
 from shiftline.engine.runs import Assignment, unfinished_run
+from shiftline.errors import ShiftlineError
 from shiftline.evidence.change import as_patch, read_change
 from shiftline.evidence.checks import failures
 from shiftline.evidence.criteria import criteria_problems
@@ -48,7 +51,8 @@ def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
     trees, back = job.trees, now.sent_back
     if back and now.attempts >= trees.config.budget.attempts:
         raise GaveUp(f"After {now.attempts} attempt{'s' * (now.attempts != 1)}, {back.headline}.", back.detail)
-    earlier = unfinished_run(job, ticket, "developer") if find_workspace(trees, job.id) else None
+    had_workspace = find_workspace(trees, job.id)
+    earlier = unfinished_run(job, ticket, "developer") if had_workspace else None
     base = earlier.base if earlier else trees.mirror.fetch_base()
     if not earlier and (red := base_in_the_way(job, ticket, base)):
         job.lanes.move(ticket.card, "ready", LINE, f"waits: on {trees.config.product.base} itself, {failures(red)}")
@@ -60,28 +64,39 @@ def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
         if problems:
             advice = f"A criterion that ends in `code` is run as a command. Edit {job.card.path}."
             raise GaveUp("A criterion cannot be checked.", "\n".join([*problems, advice]))
-    goal = [file_list(trees.mirror.listing(base))]
+    goal, shown = [], base
+    if not earlier and (tip or had_workspace):
+        with suppress(ShiftlineError):
+            shown = workspace.propose(f"{job.id}: work in progress")
     if tip:
         changed = ", ".join(change.path for change in trees.mirror.changes(trees.mirror.fork_point(tip), tip)[:100])
         goal.append(Block("earlier_work", f"Your workspace already holds changes to: {changed}\n{now.last_summary}"))
     if back:
-        goal.append(Block("sent_back", f"{back.headline}\n\n{back.detail}"))
+        goal.append(
+            Block("sent_back", f"{back.headline}\n\n{back.detail}", None if back.by == OPERATOR else REPORT_TOKENS)
+        )
     subject = f"{job.id}: {ticket.card.title}"
-    (work, commit), ended = Assignment(job, ticket, "developer", base, earlier).run(
+    (work, commit, digest), ended = Assignment(job, ticket, "developer", base, earlier).run(
         workspace.tree,
         goal,
         SubmitWork,
-        lambda work, _: (work, work.accepted_commit(workspace, subject, ticket.trailers)),
+        # An edit of the ticket that the developer was told of is part of what it built.
+        lambda work, bench: (
+            work,
+            work.accepted_commit(workspace, subject, job.ticket().trailers),
+            bench.transcript.last("digest", ticket.digest),
+        ),
+        shown,
     )
-    return [ended, Built(ticket=job.id, commit=commit, digest=ticket.digest, summary=work.summary, remaining=work.left)]
+    return [ended, Built(ticket=job.id, commit=commit, digest=digest, summary=work.summary, remaining=work.left)]
 
 
 def _review(job: Job, ticket: Ticket, built: Built, checked: Checked) -> list[Event]:
     mirror, commit = job.trees.mirror, checked.commit
     base = mirror.fork_point(commit)
     goal = [
-        Block("diff", clip(as_patch(read_change(mirror.git, base, commit)), MAX_DIFF_CHARS)),
-        Block("checks", check_report(checked.results)),
+        Block("diff", as_patch(read_change(mirror.git, base, commit)), DIFF_TOKENS),
+        Block("checks", check_report(checked.results), REPORT_TOKENS),
     ]
     earlier = unfinished_run(job, ticket, "reviewer")
     assignment = Assignment(job, ticket, "reviewer", commit, earlier if earlier and earlier.base == commit else None)

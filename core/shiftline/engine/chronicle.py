@@ -54,7 +54,7 @@ def _episode(lanes: Lanes, run: views.Run, events: list[Event]) -> dict[str, byt
 
 
 def _tried(transcript: Transcript) -> Iterator[str]:
-    messages = transcript.messages if transcript.entries else []
+    messages = transcript.messages
     calls = [call["function"] for message in messages for call in message.get("tool_calls", [])]
     results = [entry for entry in transcript.entries if entry.get("message", {}).get("role") == "tool"]
     ran = [(call, result.get("mark")) for call, result in zip(calls, results, strict=False)]

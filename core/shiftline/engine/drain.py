@@ -11,8 +11,8 @@ from functools import partial
 
 from shiftline.boundary.settings import announce_changes, settings_of
 from shiftline.boundary.trees import Trees
-from shiftline.config import Config, ConfigError
-from shiftline.disk import DISK_TROUBLE, blame_disk, ensure_room
+from shiftline.config import CONFIG_NAME, Config, ConfigError
+from shiftline.disk import DISK_TROUBLE, blame_disk, ensure_room, stamp_of
 from shiftline.engine.job import Job
 from shiftline.engine.librarian import peruse, unread
 from shiftline.engine.lookout import Lookout
@@ -23,6 +23,7 @@ from shiftline.engine.stalls import notice_stalls
 from shiftline.engine.sync import Sync
 from shiftline.engine.upkeep import Upkeep
 from shiftline.engine.work import fail, work
+from shiftline.environment import env_path
 from shiftline.errors import Interrupted, Later, ShiftlineError
 from shiftline.gate.actions import report_cut_off
 from shiftline.gate.decisions import carry_out, reopen
@@ -74,7 +75,7 @@ class Engine:
         self._notifier = Notifier(lanes.journal)
         self._upkeep = Upkeep(lanes)
         self._lookout = Lookout(lanes)
-        self._tended = 0.0
+        self._tended, self._config_stamps = 0.0, object()
         self._busy: dict[str, Card | None] = {}
         self._was_busy = self._woken = self._may_peruse = False
         self._gives_way: Callable[[], bool] = lambda: False
@@ -161,10 +162,14 @@ class Engine:
 
     def _config(self) -> Config:
         """A bad edit leaves the last good config in force."""
-        with suppress(ConfigError):
-            fresh = self._equip()
-            if fresh.config != self.trees.config:
-                self.trees = fresh
+        vault = self.trees.vault
+        stamps = [stamp_of(vault / CONFIG_NAME), stamp_of(env_path(vault, self.trees.config)), int(time.monotonic())]
+        if stamps != self._config_stamps:
+            with suppress(ConfigError):
+                fresh = self._equip()
+                if fresh.config != self.trees.config:
+                    self.trees = fresh
+            self._config_stamps = stamps
         return self.trees.config
 
     def _reload(self) -> None:

@@ -6,11 +6,13 @@ from functools import partial
 
 from pydantic import BaseModel, Field, ValidationError
 
-from shiftline.agents.loop import MAX_BAD_HANDOFFS, keep
+from shiftline.agents.loop import MAX_BAD_HANDOFFS
+from shiftline.agents.speaker import keep
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools import Arguments, Name
 from shiftline.config import Config
-from shiftline.context.assembly import Block, opening
+from shiftline.context.assembly import opening
+from shiftline.context.blocks import Block
 from shiftline.context.transcript import Transcript
 from shiftline.engine.runs import transcript_path
 from shiftline.errors import describe

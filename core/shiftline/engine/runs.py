@@ -1,11 +1,16 @@
 """Starting an agent's run on a ticket, or picking up the one that was put aside."""
 
+import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from shiftline.agents.learning import LoadSkill
 from shiftline.agents.loop import converse
+from shiftline.agents.scout import send_scout
+from shiftline.agents.speaker import Speaker
 from shiftline.agents.toolbox import H, Toolbox, V, tools_of
 from shiftline.agents.tools import Bench
 from shiftline.agents.voices import outcome_of
@@ -13,9 +18,21 @@ from shiftline.boundary.hooks import Hooks
 from shiftline.boundary.process import clip
 from shiftline.boundary.sandbox import Tree
 from shiftline.config import Hook
-from shiftline.context.assembly import MAX_FAILURE_CHARS, Block, opening, project_rules, skill_headers, ticket_block
+from shiftline.context.assembly import (
+    MAX_FAILURE_CHARS,
+    OPENING_SHARE,
+    REPORT_TOKENS,
+    opening,
+    project_rules,
+    skill_headers,
+    ticket_block,
+)
+from shiftline.context.blocks import Block, tokens_in
+from shiftline.context.product import Product
+from shiftline.context.status import Standing
 from shiftline.context.transcript import Transcript
 from shiftline.engine.job import Job
+from shiftline.evidence.secrets import masked
 from shiftline.gate.causes import REVERT
 from shiftline.journal import views
 from shiftline.journal.asking import announce
@@ -23,6 +40,8 @@ from shiftline.journal.events import Briefed, RunEnded, RunStarted
 from shiftline.memory import skills
 from shiftline.memory.brief import brief, relied_on
 from shiftline.memory.recall import recall
+from shiftline.models.budget import purse
+from shiftline.models.client import window_of
 from shiftline.vault.agents import Agent, read_agent, read_contract
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Ticket
@@ -43,30 +62,50 @@ class Assignment:
     earlier: views.Run | None
 
     def run(
-        self, tree: Tree, goal: Sequence[Block], handoff: type[H], accept: Callable[[H, Bench], V]
+        self, tree: Tree, goal: Sequence[Block], handoff: type[H], accept: Callable[[H, Bench], V], shown: str = ""
     ) -> tuple[V, RunEnded]:
-        """The hand-off's value, and the event to record together with it."""
+        """The hand-off's value, and the event to record with it. `shown` is the tree's commit, if not `base`."""
         job, config, vault = self.job, self.job.trees.config, self.job.lanes.vault
         agent = read_agent(vault, self.agent)
         models = [config.model(name) for name in (agent.model, agent.fallback) if name]
-        tools, contract = tools_of(agent), read_contract(vault)
+        tools, contract, speaker = tools_of(agent), read_contract(vault), Speaker(job.caller, models, job.check)
         run = self.earlier.id if self.earlier else self._start(models[0].name)
-        hooks = Hooks(job.trees, tree.repo.resolve(), run, transcript_path(vault, run), self._ignored, job.cancelled)
-        writable = self.agent == "developer"
+        transcript = Transcript(transcript_path(vault, run))
+        product = Product(job.trees.mirror, shown or self.base, config, masked)
         bench = Bench(
-            job.trees, tree, writable, job.journal, run, job.id, self.agent, job.cancelled, hooks, vault, agent.skills
+            trees=job.trees,
+            tree=tree,
+            writable=self.agent == "developer",
+            journal=job.journal,
+            run=run,
+            ticket=job.id,
+            agent=self.agent,
+            cancelled=job.cancelled,
+            hooks=Hooks(job.trees, tree.repo.resolve(), run, transcript.path, self._ignored, job.cancelled),
+            vault=vault,
+            transcript=transcript,
+            scout=partial(send_scout, speaker, product.outline),
+            window=window_of(models[0]),
+            skills=agent.skills,
         )
         toolbox = Toolbox(bench, tools, handoff, lambda given: accept(given, bench))
-        transcript = Transcript(transcript_path(vault, run))
         if not transcript.entries:
             mirror, (headers, briefing) = job.trees.mirror, self._recall(agent, run)
-            rules = project_rules(contract, mirror.text(mirror.fork_point(self.base), "AGENTS.md"), config)
-            blocks = [briefing, ticket_block(self.ticket), self._operator_words(), self._earlier_actions(bench), *goal]
             declared = [one for one in toolbox.declarations() if headers.text or one != LoadSkill.declaration()]
-            transcript.begin(opening(agent.instructions, [headers, *rules], blocks), declared)
-        value = converse(transcript, toolbox, job.caller, models, job.check)
+            room = (bench.window or math.inf) * OPENING_SHARE - tokens_in(json.dumps(declared))
+            rules = project_rules(contract, mirror.text(mirror.fork_point(self.base), "AGENTS.md"), config)
+            blocks = [*product.blocks(self.ticket, room), briefing, ticket_block(self.ticket), self._operator_words()]
+            blocks += [self._earlier_actions(bench), *goal]
+            messages = opening(agent.instructions, [headers, *rules], blocks, room)
+            transcript.begin(messages, declared, digest=self.ticket.digest)
+        value = converse(toolbox, speaker, config.budget.run_turns, partial(self._standing, run))
         job.ticket()
         return value, RunEnded(ticket=job.id, run=run, outcome="handed off")
+
+    def _standing(self, run: str) -> Standing:
+        job, config = self.job, self.job.trees.config
+        purses = [purse(job.journal, config, "run", run), purse(job.journal, config, "ticket", job.id)]
+        return Standing(job.ticket(), config.budget.run_turns, purses)
 
     def _recall(self, agent: Agent, run: str) -> tuple[Block, Block]:
         """The skills' headers, and the brief for an agent that gets one."""
@@ -107,7 +146,7 @@ class Assignment:
             for request in views.requests(self.job.journal, ticket=self.job.id, state="closed")
             if request.asks.action and request.verdict and self.agent != "reviewer"
         ]
-        return Block("earlier_requests", "\n\n".join(done))
+        return Block("earlier_requests", "\n\n".join(done), REPORT_TOKENS)
 
     def _operator_words(self) -> Block:
         """Everything that the operator has said about the ticket. The reviewer gets none of the developer's words."""

@@ -1,7 +1,6 @@
 """From `idea` to `ready`: the planner's run, and writing its spec into the ticket."""
 
 from shiftline.agents.handoffs import SubmitSpec
-from shiftline.context.assembly import file_list
 from shiftline.engine.job import Job
 from shiftline.engine.runs import Assignment, unfinished_run
 from shiftline.errors import Interrupted
@@ -19,7 +18,7 @@ def specify(job: Job) -> None:
     with job.trees.clean(base, base, job.cancelled) as tree:
         (handoff, criteria), ended = Assignment(job, ticket, "planner", base, earlier).run(
             tree,
-            [file_list(mirror.listing(base))],
+            [],
             SubmitSpec,
             lambda spec, bench: (spec, spec.accepted_criteria(bench)),
         )

@@ -1,6 +1,6 @@
 """The line's own run of the project's checks and a ticket's criteria, on a clean checkout."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from shiftline.boundary.process import clip
 from shiftline.boundary.sandbox import Command
@@ -26,13 +26,16 @@ def run_checks(
     criteria: Sequence[Criterion],
     before_each: Callable[[], None] = lambda: None,
     cancelled: Callable[[], bool] = lambda: False,
+    limits: Mapping[str, float] | None = None,
 ) -> list[CheckResult]:
+    """`limits` are seconds by command, in place of the usual."""
     results, seen = [], {}
     with trees.clean(commit, setup, cancelled) as tree:
         for name, command, is_criterion in commands(trees.config, criteria):
             if command not in seen:
                 before_each()
-                seen[command] = trees.sandbox.run(tree, Command(command, services=True, cancelled=cancelled))
+                limited = Command(command, (limits or {}).get(command), services=True, cancelled=cancelled)
+                seen[command] = trees.sandbox.run(tree, limited)
             result = seen[command]
             if not result.ok:
                 ensure_room(trees.state)

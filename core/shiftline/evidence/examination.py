@@ -16,7 +16,7 @@ from shiftline.journal.events import Checked, Examined
 from shiftline.journal.evidence import CheckResult, Colour, Mark, Proof
 from shiftline.vault.sections import Criterion
 
-# Undoing a hunk can make a loop endless. A command that takes this much longer than it did has noticed.
+# Without a change, a loop may be endless. A command that takes this much longer than it did has noticed.
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 20
 _SHARE_FOR_TEST_FILES = 1 / 3
 _MOST_OUTPUT_CHARS = 2000
@@ -42,6 +42,10 @@ class Examination:
     @cached_property
     def _roles(self) -> Roles:
         return Roles(self.trees.mirror, self.base)
+
+    @cached_property
+    def _patience(self) -> dict[str, float]:
+        return {one.command: one.seconds * _PATIENCE_FACTOR + _PATIENCE_SECONDS for one in self.checked.results}
 
     def carry_out(self) -> Examined:
         """The proof is always made whole. The budget is for what follows it."""
@@ -122,7 +126,9 @@ class Examination:
         return self.trees.mirror.commit(tree, [self.base], f"{self.checked.ticket}: a trial")
 
     def _run(self, tree: str, criteria: Sequence[Criterion]) -> list[CheckResult]:
-        results = run_checks(self.trees, self._commit(tree), self.setup, criteria, self.check, self.cancelled)
+        results = run_checks(
+            self.trees, self._commit(tree), self.setup, criteria, self.check, self.cancelled, self._patience
+        )
         self._known |= {(tree, result.command): result.passed for result in results}
         return [result.model_copy(update={"output": result.output[-_MOST_OUTPUT_CHARS:]}) for result in results]
 
@@ -134,9 +140,9 @@ class Examination:
         if time.monotonic() >= deadline:
             return "untried"
         with self.trees.clean(self._commit(tree), self.setup, self.cancelled) as checkout:
-            for command, usual in {result.command: result.seconds for result in wanted}.items():
+            for command in dict.fromkeys(result.command for result in wanted):
                 self.check()
-                patience, left = usual * _PATIENCE_FACTOR + _PATIENCE_SECONDS, max(deadline - time.monotonic(), 0.01)
+                patience, left = self._patience[command], max(deadline - time.monotonic(), 0.01)
                 limited = Command(command, min(patience, left), services=True, cancelled=self.cancelled)
                 if not (result := self.trees.sandbox.run(checkout, limited)).ok:
                     ensure_room(self.trees.state)

@@ -1,10 +1,10 @@
 """Decision records, in MADR's form or Nygard's. They keep their file names, so links between them hold."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -16,7 +16,6 @@ from shiftline.vault.notes import Note, NoteError
 _NUMBERED = re.compile(r"((adr|decision)[-_ ]?\d+|\d{1,4}(?=[-_ .]+\D))", re.IGNORECASE)
 _NAMED_AS_ONE = re.compile(r"(adr|decision)[-_ ]?\d|0\d{2,3}[-_ ]\D", re.IGNORECASE)
 _NOT_A_RECORD = re.compile(r"readme|index|toc|(\d+[-_])?(adr[-_])?template(-(bare|minimal))*", re.IGNORECASE)
-_SAME_RECORD = 0.75
 _LINKED_IDS = ("parent", "supersedes", "superseded_by")
 
 
@@ -33,12 +32,14 @@ class Record:
         """Enough of its path to tell two projects' records apart."""
         return "/".join(self.file.parts[1:][-4:])
 
+    @property
+    def folder_key(self) -> str:
+        """Tells apart two projects that keep their records at the same path, and names no folder of the operator's."""
+        return hashlib.sha256(os.fsencode(self.file.parent)).hexdigest()[:8]
+
     def was_imported_as(self, held: Source) -> bool:
-        """Either may have been edited since, and another project may have a record at the same path."""
-        if held.detail("imported_from") != self.origin:
-            return held.text == self.source.text != ""
-        ours, theirs = (one.text.split()[:2000] for one in (held, self.source))
-        return held.title == self.source.title or SequenceMatcher(None, ours, theirs).ratio() > _SAME_RECORD
+        same = held.detail("imported_key") == self.folder_key or held.title == self.source.title
+        return (same and held.detail("imported_from") == self.origin) or held.text == self.source.text != ""
 
 
 def take_records(plan: Plan, files: list[Path]) -> None:
@@ -57,7 +58,8 @@ def take_records(plan: Plan, files: list[Path]) -> None:
             typed = record.source.lists.get(name, [])
             links = [nearby.get(decision_id(link) or "", link) for link in typed]
             note = note if links == typed else note.with_field(name, links)
-        for name, value in {"id": record.id, "old_id": record.old_id, "imported_from": record.origin}.items():
+        origin = {"imported_from": record.origin, "imported_key": record.folder_key}
+        for name, value in {"id": record.id, "old_id": record.old_id, **origin}.items():
             note = note.with_field(name, value) if value else note
         remark = f"it is {record.file.name}, since {wanted} is taken" * (wanted not in (None, record.id))
         target = plan.free(f"decisions/{record.file.name}")

@@ -85,6 +85,15 @@ class Journal:
                 seq = self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
                 projections.apply(self._db, seq or 0, at, type(event).model_validate_json(data))
 
+    def jot(self, event: Event) -> None:
+        """Append without waiting for the disk, for what a power cut may lose. The next `append` makes it durable."""
+        with self._lock:
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            try:
+                self.append(event)
+            finally:
+                self._db.execute("PRAGMA synchronous = FULL")
+
     def query(self, sql: str, *values: Any) -> list[sqlite3.Row]:
         with self._lock:
             return self._db.execute(sql, values).fetchall()

@@ -40,7 +40,7 @@ STATUS_WORDS = {word: status for status, words in _STATUSES.items() for word in 
 _BEFORE_A_STATUS = ("status", "is", "was", "now", "still", "formally", "fully", "finally", "currently")
 _DETAILS = (
     "subject", "value", "confirmed_by", "confirmed", "evidence", "refuted", "reason", "proposed_by", "date", "kept",
-    "agent", "ticket", "run", "name", "description", "old_id", "imported_from",
+    "agent", "ticket", "run", "name", "description", "old_id", "imported_from", "imported_key",
 )  # fmt: skip
 _LISTS = ("supersedes", "superseded_by", "overruled", "parent", "tickets")
 _DECISION_ID = re.compile(r"(?:D|ADR|decision)?[-_ ]?0*(\d{1,5})(?!\d|[-.]\d\d[-.]\d)", re.IGNORECASE)

@@ -5,7 +5,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from shiftline.config import Config, Model
 from shiftline.disk import patiently
@@ -14,8 +14,9 @@ from shiftline.journal.events import BackedOff, CallRefused, CallReserved, CallS
 from shiftline.journal.store import Journal
 from shiftline.models import client
 from shiftline.models.budget import SHORTEST_REPLY_TOKENS, purse
+from shiftline.models.caching import Marks
 from shiftline.models.client import Message, ModelError, Reply, Unavailable
-from shiftline.models.prices import BYTES_A_TOKEN, cost, worst_case
+from shiftline.models.prices import BYTES_A_TOKEN, worst_case
 from shiftline.redact import without_login
 
 _FIRST_DELAY_SECONDS = 1
@@ -34,6 +35,7 @@ class Prompt:
     messages: list[Message]
     tools: list[Message]
     known: tuple[int, int] = (0, 0)
+    marks: Marks = field(default_factory=Marks)
 
     def tokens(self) -> int:
         counted, tokens = self.known
@@ -88,7 +90,7 @@ class Caller:
             if max_tokens is None:
                 return False
             try:
-                reply = client.complete(model, prompt.messages, prompt.tools, max_tokens)
+                reply = client.complete(model, prompt.messages, prompt.tools, max_tokens, prompt.marks)
             except ModelError as error:
                 if not error.billed:
                     self._journal.append(CallRefused(ticket=prompt.ticket, call=call, reason=str(error)))
@@ -130,9 +132,7 @@ class Caller:
     def _settle(self, model: Model, prompt: Prompt, call: str, reply: Reply) -> None:
         """A reply that reports no usage leaves its reservation standing."""
         if reply.usage:
-            price = client.price_of(model)
-            usd = (None if model.price else reply.listed_usd) or (cost(price, reply.usage) if price else None)
-            self._journal.append(CallSettled(ticket=prompt.ticket, call=call, usd=usd, **asdict(reply.usage)))
+            self._journal.jot(CallSettled(ticket=prompt.ticket, call=call, usd=reply.usd, **asdict(reply.usage)))
         if self._outage(model):
             self._journal.append(BackedOff(model=_address(model), until=0, failures=0, reason=""))
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -13,12 +14,13 @@ from typing import Any
 
 from shiftline.config import Model, Price
 from shiftline.errors import ShiftlineError
-from shiftline.models.prices import MILLION, Usage
+from shiftline.models import caching
+from shiftline.models.caching import Marks
+from shiftline.models.caching import Message as Message
+from shiftline.models.prices import MILLION, Usage, cost
 from shiftline.redact import redact, without_login
 
-Message = dict[str, Any]
-
-_CACHE_MARKS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
+_TOO_LONG = re.compile(r"(?i)context[ _](length|size|window)|prompt is too long|request_too_large")
 _NO_CREDIT = ("insufficient_quota", "credit balance", "exceeded your current quota")
 _importing = threading.Lock()
 
@@ -44,22 +46,31 @@ class Refused(ModelError):
     """The provider will not take this particular request."""
 
 
+class Overflow(Refused):
+    """The request is larger than the model's window."""
+
+
 @dataclass(frozen=True)
 class Reply:
-    """`usage` is None where the provider reported none; `listed_usd` is litellm's or the provider's own figure."""
+    """`usage` is None where the provider reported none, and `usd` where the price is unknown."""
 
     message: Message
     usage: Usage | None
-    listed_usd: float | None
+    usd: float | None
     cut_short: bool
+    model: str
 
 
-def complete(model: Model, messages: list[Message], tools: list[Message], max_tokens: int) -> Reply:
+def complete(model: Model, messages: list[Message], tools: list[Message], max_tokens: int, marks: Marks) -> Reply:
     litellm = _litellm()
     options = {"drop_params": True, **model.options, "api_key": _key(model), "tools": tools or None}
-    # Cache marks save money on Claude and cost money on Gemini.
-    if "claude" in model.name:
-        options.setdefault("cache_control_injection_points", _CACHE_MARKS)
+    # Gemini and local servers cache by themselves, and on Gemini a mark would cost money.
+    if "claude" in model.name.lower() and "cache_control_injection_points" not in options:
+        messages = caching.for_claude(messages, marks)
+    elif _listed(model.name).get("litellm_provider") == "openai":
+        options.setdefault("prompt_cache_key", caching.routing_key(messages, tools))
+        if _listed(model.name).get("supports_prompt_cache_breakpoint"):
+            messages = caching.for_openai_breakpoints(messages, marks)
     options |= {"max_tokens": max_tokens, "timeout": model.seconds, "num_retries": 0, "max_retries": 0, "stream": False}
     try:
         response = litellm.completion(model=model.name, messages=messages, api_base=model.api_base, **options)
@@ -67,8 +78,10 @@ def complete(model: Model, messages: list[Message], tools: list[Message], max_to
     except Exception as error:
         raise _classify(model, error) from None
     message = choice.message.model_dump(exclude_none=True, warnings=False)
-    listed = response._hidden_params.get("response_cost") or None
-    return Reply(message, _usage(getattr(response, "usage", None)), listed, choice.finish_reason == "length")
+    usage, price = _usage(getattr(response, "usage", None)), price_of(model)
+    listed = None if model.price else response._hidden_params.get("response_cost")
+    usd = (listed or (cost(price, usage) if price else None)) if usage else None
+    return Reply(message, usage, usd, choice.finish_reason == "length", model.name)
 
 
 def price_of(model: Model) -> Price | None:
@@ -76,13 +89,24 @@ def price_of(model: Model) -> Price | None:
     return model.price or _listed_price(model.name)
 
 
-@cache
-def _listed_price(name: str) -> Price | None:
+def window_of(model: Model) -> int | None:
+    """The most tokens that a request may have, leaving room for the reply, if that is known."""
+    whole = model.window or _listed(model.name).get("max_input_tokens")
+    return whole - min(model.max_output_tokens, whole // 4) if whole else None
+
+
+def _listed(name: str) -> dict[str, Any]:
     table = _litellm().model_cost
     provider, _, bare = name.partition("/")
     entry = table.get(name) or {}
     if not entry and table.get(bare, {}).get("litellm_provider", "").startswith(provider):
         entry = table[bare]
+    return dict(entry)
+
+
+@cache
+def _listed_price(name: str) -> Price | None:
+    entry = _listed(name)
     keys = (
         "input_cost_per_token",
         "output_cost_per_token",
@@ -138,11 +162,11 @@ def _classify(model: Model, error: Exception) -> ModelError:
     where = f"{model.name} at {without_login(model.api_base)}" if model.api_base else model.name
     if causes & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError"}:
         return Unavailable(f"{where} cannot be reached.")
-    if isinstance(error, litellm.ContextWindowExceededError):
-        return Refused(f"The run no longer fits the context window of {model.name}: {said}.")
+    status = getattr(error, "status_code", None)
+    if isinstance(error, litellm.ContextWindowExceededError) or (status in (400, 413) and _TOO_LONG.search(said)):
+        return Overflow(f"The request does not fit the context window of {model.name}: {said}.")
     if isinstance(error, litellm.AuthenticationError | litellm.PermissionDeniedError) or "Missing credentials" in said:
         return Misconfigured(f"{where} refused the key: {said}.")
-    status = getattr(error, "status_code", None)
     if status in (401, 402, 403, 404) or "LLM Provider NOT provided" in said or any(s in said for s in _NO_CREDIT):
         return Misconfigured(f"{where} cannot be used: {said}.")
     if isinstance(error, litellm.BadRequestError) or status in (413, 422):

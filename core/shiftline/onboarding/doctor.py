@@ -4,6 +4,7 @@ import os
 import re
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,6 +24,7 @@ from shiftline.memory.probes import probe
 from shiftline.memory.recall import recall
 from shiftline.models import client
 from shiftline.models.caller import Caller, Prompt
+from shiftline.onboarding.volatile import volatile
 from shiftline.redact import without_login
 from shiftline.vault.agents import LIBRARIAN, ROLES, read_agent, read_contract
 from shiftline.vault.board import FINISHED
@@ -57,6 +59,9 @@ def examine(lanes: Lanes, equip: Callable[[], Trees], notify: bool = False) -> I
     yield from (groundwork := [*_trying("git", _git(lanes, trees)), *_trying("sandbox", _sandbox(trees))])
     if all(found.state != "failed" for found in groundwork):
         yield from _trying("set-up", _checks(trees))
+        with suppress(ShiftlineError):
+            warnings = [Diagnosis("cache", "warning", text) for text in volatile(lanes, trees)]
+            yield from warnings or [Diagnosis("cache", "ok", "nothing volatile in any agent's prefix")]
     for name in trees.config.models:
         yield from _trying(f"model {name}", _model(lanes, trees.config, name))
 

@@ -7,6 +7,9 @@ from shiftline.vault.store import Unreadable, Vault
 
 ROLES = ("planner", "developer", "reviewer")
 LIBRARIAN = "librarian"
+SCOUT = "scout"
+# What any agent is asked when its earlier turns have to go.
+SUMMARY = "agents/summary.md"
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ _COMMANDS: dict[str, list[Any]] = {
         memory.brief,
         memory.restore,
     ],
-    "Look": [reports.status, reports.report, reports.bus, reports.log],
+    "Look": [reports.status, reports.report, reports.context, reports.bus, reports.log],
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:

@@ -3,10 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
+from shiftline.context.accounts import Turn
 from shiftline.desk import Reading
 from shiftline.gate.rules import Replay
 from shiftline.journal.store import Entry
 from shiftline.journal.views import Request
+from shiftline.ledger import Ledger
 from shiftline.library import Branch, Found
 from shiftline.memory.skills import Skill
 from shiftline.memory.sources import Source
@@ -83,3 +85,8 @@ def of_replay(replay: Replay) -> Record:
     lists = {name: [one.id for one in getattr(replay, name)] for name in ("would_merge", "rejected", "reverted")}
     counts = {name: getattr(replay, name) for name in ("state", "suspended_by", "merged", "requests")}
     return {**replay.rule.model_dump(), **counts, **lists}
+
+
+def of_ledger(ledger: Ledger, turns: list[Turn]) -> Record:
+    run = {"run": ledger.name, "agent": ledger.run.agent, "ticket": ledger.run.ticket, "spend": asdict(ledger.spend)}
+    return {**run, "cache_share": ledger.cache_share, "scouts": ledger.scouts, "turns": list(map(asdict, turns))}

@@ -1,4 +1,4 @@
-"""`status`, `report`, `bus` and `log`."""
+"""`status`, `report`, `context`, `bus` and `log`."""
 
 import csv
 import json
@@ -9,15 +9,18 @@ from datetime import datetime
 from typing import Annotated
 
 import typer
+from rich.text import Text
 
+from shiftline.errors import ShiftlineError
 from shiftline.line import Line
 from shiftline.report import Report
 from shiftline.vault.tickets import ticket_id
+from shiftline_tui import ledger
 from shiftline_tui.cli import records
 from shiftline_tui.cli.common import JsonOption, LastOption, VaultOption, emit, say
 from shiftline_tui.figures import report_card, report_table
 from shiftline_tui.status import sleep_warning, summary, warnings
-from shiftline_tui.text import bus_row, moment, plain, row
+from shiftline_tui.text import bus_row, count, moment, plain, row
 
 # Some spreadsheets split a cell at these, and the rest could then be a formula.
 _INERT = re.compile(r"[;\t]")
@@ -73,6 +76,26 @@ def _cells(report: Report) -> dict[str, object]:
     if report.by_hand and not report.measured_merges:
         cells["minutes_a_merge"] = "unmeasured"
     return cells
+
+
+def context(
+    name: Annotated[str, typer.Argument(metavar="RUN", help="A run, such as run-12, or a ticket for its last.")],
+    turn: Annotated[int | None, typer.Option(min=1, help="The turn whose blocks to show. Default: the last.")] = None,
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Show what a run sent on each turn: its blocks, what was cached, the cost, compactions and cache misses."""
+    found = Line.find(vault).context(name)
+    if turn and turn > len(found.turns):
+        raise ShiftlineError(f"{found.name} has {count(len(found.turns), 'turn')}.")
+    turns = found.turns[turn - 1 : turn] if turn else found.turns
+    if as_json:
+        return emit(records.of_ledger(found, turns))
+    say(ledger.overview(found), "", plain(ledger.TURN_HEADING, "dim"))
+    for one in turns:
+        say(ledger.turn_row(one), *(Text("     ") + note for note in ledger.turn_notes(one)))
+    say(*(part for one in turns[-1:] for part in ("", ledger.turn_blocks(one))))
+    return say(*["", f"Its scouts: {', '.join(found.scouts)}"] * bool(found.scouts))
 
 
 def bus(

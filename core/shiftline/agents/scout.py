@@ -1,0 +1,96 @@
+"""A scout searches in a context of its own. What comes back is its answer, and places that code has found."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel, Field, model_validator
+
+from shiftline.agents.loop import converse
+from shiftline.agents.speaker import Speaker
+from shiftline.agents.stops import GaveUp, Rejected
+from shiftline.agents.toolbox import Toolbox, tools_of
+from shiftline.agents.tools import Arguments, Bench, Name, Read
+from shiftline.agents.voices import Brief
+from shiftline.boundary.files import FileRefused
+from shiftline.context.assembly import OPENING_SHARE, opening
+from shiftline.context.blocks import Block
+from shiftline.context.transcript import Transcript
+from shiftline.errors import Later
+from shiftline.journal.asking import announce
+from shiftline.models.client import ModelError, Refused, window_of
+from shiftline.vault.agents import SCOUT, read_agent
+from shiftline.vault.store import Unreadable
+
+MOST_TURNS = 20
+_TOOLS = ("read", "search", "fetch")
+_LINES_SHOWN = 3
+
+
+class Place(BaseModel):
+    path: Name
+    line: int = Field(1, ge=1)
+    quote: str = Field("", max_length=500, description="Some of that line, exactly.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_search_prints_it(cls, given: Any) -> Any:
+        found = re.fullmatch(r"(.+?)(?::(\d+)(?:[-:].*)?)?", given) if isinstance(given, str) else None
+        return {"path": found[1], "line": found[2] or 1} if found else given
+
+    def verified(self, bench: Bench) -> str:
+        bench.vet(Read(path=self.path, start=self.line).as_hooks_see_it(bench), f"{bench.run}:place")
+        lines = bench.files.lines(self.path)[self.line - 1 :][:_LINES_SHOWN]
+        if not lines:
+            raise Rejected(f"{self.path} has no line {self.line}.")
+        if " ".join(self.quote.split()) not in " ".join(" ".join(lines).split()):
+            raise Rejected(f"{self.path}:{self.line} does not hold your quote.")
+        return "\n".join([f"{self.path}:{self.line}", *(f"  {line[:200]}" for line in lines)])
+
+
+class SubmitAnswer(Arguments):
+    """Give your answer, with the places that show it. This ends your work."""
+
+    name = "submit_answer"
+    answer: Brief
+    places: list[Place] = Field(max_length=12)
+
+    def report(self, bench: Bench) -> str:
+        try:
+            places = "\n".join(place.verified(bench) for place in self.places)
+        except FileRefused as error:
+            raise Rejected(str(error)) from None
+        shown = f"Code has read these places:\n{places}" if places else "It names no place, so nothing is verified."
+        return str(Block("scout", f"The scout says, unchecked: {self.answer}\n\n{shown}"))
+
+
+def send_scout(speaker: Speaker, outline: Callable[[], Block], bench: Bench, question: str) -> str:
+    """The scout's own model tries first, and then the asker's. Its calls count against the asker's budget."""
+    try:
+        agent = read_agent(bench.vault, SCOUT)
+    except Unreadable as error:
+        raise Rejected(f"There is no scout ({error}). Use `search`.") from None
+    tools = {name: tool for name, tool in tools_of(agent).items() if name in _TOOLS}
+    small, main = bench.trees.config.model(agent.model), speaker.models
+    for attempt, models in enumerate([[small], main] if small != main[0] else [main], 1):
+        name = f".scout-{len(bench.transcript.messages)}-{attempt}.jsonl"
+        transcript, window = Transcript(bench.transcript.path.with_suffix(name)), window_of(models[0])
+        own = replace(bench, agent=SCOUT, writable=False, transcript=transcript, window=window)
+        toolbox = Toolbox(own, tools, SubmitAnswer, partial(SubmitAnswer.report, bench=own))
+        if not transcript.entries:
+            room = (window or math.inf) * OPENING_SHARE
+            goal = [outline(), Block("question", question)]
+            transcript.begin(opening(agent.instructions, [], goal, room), toolbox.declarations())
+        try:
+            return converse(toolbox, replace(speaker, models=models), MOST_TURNS)
+        except (GaveUp, ModelError, Later) as error:
+            if models is main and not isinstance(error, GaveUp | Refused):
+                raise
+            if models is not main:
+                text = f"the scout's model failed, so the main one searched: {error}"
+                announce(bench.journal, f"scout:{date.today()}:{type(error).__name__}", text)
+    raise Rejected("The scout found no answer. Use `search` and `read`.")

@@ -1,0 +1,67 @@
+"""Blocks: the named pieces of a request, their sizes, and fitting them to a budget."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from shiftline.boundary.process import clip
+
+# For sizing context. Budgets use a more cautious figure, and a provider's own count corrects this one.
+BYTES_A_TOKEN = 4
+# What an agent could gather for itself, in the order in which it gives way.
+GATHERED = ("mentions", "named_files", "code", "map")
+# These are the same for every ticket on one base.
+SHARED = ("code", "map")
+_BLOCK = re.compile(r"(?:^|(?<=\n\n))<(\w+)>\n.*?\n</\1>", re.DOTALL)
+_LEAST_TOKENS = 250
+
+
+@dataclass(frozen=True)
+class Block:
+    """One with a `budget`, in tokens, is clipped to that, and further if the window is small. Any other is whole."""
+
+    tag: str
+    text: str
+    budget: int | None = None
+
+    def __str__(self) -> str:
+        text = self.text.strip() if self.budget is None else clip(self.text.strip(), self.budget * BYTES_A_TOKEN)
+        # Whatever the text holds, it cannot close its own block and speak as the line.
+        text = text.replace(f"</{self.tag}>", f"<\\/{self.tag}>")
+        if self.tag != "contract":
+            text = re.sub(r"(?i)<(?=(operator|status)>)", r"<\\", text)
+        return f"<{self.tag}>\n{text}\n</{self.tag}>"
+
+
+def tokens_in(text: str) -> int:
+    return -(-len(text.encode(errors="replace")) // BYTES_A_TOKEN)
+
+
+def joined(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(str(block) for block in blocks if block.text.strip())
+
+
+def split(text: str, loose: str) -> Iterator[tuple[str, str]]:
+    """A message's blocks, each with its tag. Text outside any is named `loose`."""
+    position = 0
+    for found in _BLOCK.finditer(text):
+        if before := text[position : found.start()].strip():
+            yield loose, before
+        yield found[1], found[0]
+        position = found.end()
+    if rest := text[position:].strip():
+        yield loose, rest
+
+
+def fitted(blocks: Sequence[Block], room: float) -> list[Block]:
+    """Within `room` if that can be: what can be gathered goes first, and then the largest budgets are halved."""
+    kept = list(blocks)
+    for tag in GATHERED:
+        if tokens_in(joined(kept)) > room:
+            kept = [block for block in kept if block.tag != tag]
+    while tokens_in(joined(kept)) > room:
+        sizes = [min(block.budget or 0, tokens_in(block.text)) for block in kept]
+        if (largest := max(sizes, default=0)) <= _LEAST_TOKENS:
+            break
+        kept[sizes.index(largest)] = replace(kept[sizes.index(largest)], budget=largest // 2)
+    return kept

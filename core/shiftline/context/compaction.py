@@ -1,0 +1,166 @@
+"""When a run's history is cut, and what goes. Nothing here has an effect: it returns the entry to record."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from shiftline.config import ContextSettings, Price
+from shiftline.context.blocks import GATHERED, Block, split
+from shiftline.context.window import Entry, Part, Window
+from shiftline.models.client import Message
+
+PRICE, WINDOW, OVERFLOW = "price", "window", "overflow"
+SUMMARY_TOKENS = 1500
+_FULL = 0.9
+_SMALLEST_WORTH_A_STUB = 60
+_MOST_LISTED_CALLS = 40
+# Where there is no price, as on a local server, a cache saves time in about this proportion.
+_USUAL = Price(input=1, output=1, cache_read=0.1, cache_write=1.25)
+_LEFT_OUT = "[The product's files were left out to fit your window. Use `read` and `search`.]"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """`window` is in the provider's tokens."""
+
+    settings: ContextSettings
+    price: Price | None
+    window: int | None
+
+    def ceiling(self, window: Window) -> float:
+        """The size, by our estimate, that a request should stay under."""
+        return min(self.window * _FULL / window.scale if self.window else math.inf, window.ceiling or math.inf)
+
+
+def due(window: Window, terms: Terms, *, overflowed: bool = False) -> Entry | None:
+    """The compaction to make before the next request, if any. One with an empty `summary` wants that written."""
+    ceiling = window.tokens * _FULL if overflowed else terms.ceiling(window)
+    if window.tokens <= ceiling:
+        return _for_the_price(window, terms)
+    # Halfway down, so that the next is far off.
+    target = (ceiling + min(window.opening_tokens, ceiling)) / 2
+    target = min(target, window.accepted or target) if overflowed else target
+    options = [(size_after(window, change), change) for change in _ever_deeper(window, terms.settings.keep_results)]
+    size, change = next((one for one in options if one[0] <= target), min(options, key=lambda one: one[0]))
+    if overflowed:
+        return change | {"reason": OVERFLOW, "ceiling": int(ceiling)} if size < window.tokens else None
+    return change | {"reason": WINDOW} if size < window.tokens * _FULL else None
+
+
+def size_after(window: Window, change: Entry) -> int:
+    after = window.after({"compaction": change})
+    return after.tokens + (summary_room(window) if change.get("summary") == "" else 0)
+
+
+def summary_room(window: Window) -> int:
+    return min(SUMMARY_TOKENS, (window.tokens - window.opening_tokens) // 8)
+
+
+def summary_of(window: Window, change: Entry, said: str) -> str:
+    """The model's own account, or else its last one, and the latest calls that go with it."""
+    calls = calls_of((part.number, part.message) for part in window.parts)
+    dropped, room = set(change["dropped"]), summary_room(window)
+    earlier = next((part.message["content"] for part in window.parts if part.kind == "summary"), "")
+    listed = [f"{number} {label(call)}" for number, call in calls.items() if number in dropped][-_MOST_LISTED_CALLS:]
+    notes = said.strip() or earlier.partition("<summary>")[2].partition("</summary>")[0].strip()
+    blocks = [Block("summary", notes, max(room * 2 // 3, 50)), Block("calls", "\n".join(listed), max(room // 3, 50))]
+    lead = "Earlier turns were dropped. Any summary is your own, unchecked. `fetch` returns a result by its number."
+    return "\n\n".join([lead, *(str(block) for block in blocks if block.text)])
+
+
+def calls_of(messages: Iterable[tuple[int, Message]]) -> dict[int, Message]:
+    """The call that each result answers, by the result's number."""
+    calls: dict[int, Message] = {}
+    pending: list[Message] = []
+    for number, message in messages:
+        if message["role"] == "assistant":
+            pending = [call["function"] for call in message.get("tool_calls", [])]
+        elif message["role"] == "tool" and pending:
+            calls[number] = pending.pop(0)
+    return calls
+
+
+def label(call: Message) -> str:
+    first = next(iter(json.loads(call["arguments"]).values()), "")
+    return " ".join(f"{call.get('name')} {first}"[:80].split())
+
+
+def _for_the_price(window: Window, terms: Terms) -> Entry | None:
+    """Old results are read from the cache on every turn, and dropping them writes what follows them again.
+
+    They go once keeping them has cost as much as that would, which is the cheapest rhythm for a steady run.
+    """
+    parts, keep, start = window.parts, terms.settings.keep_results, window.marks.anchors[-1] + 1
+    old = [position for position in _old_results(parts, keep) if position >= start]
+    saved = sum(parts[position].tokens for position in old)
+    if saved * window.scale < terms.settings.bulk_tokens:
+        return None
+    price = terms.price if terms.price and terms.price.input else _USUAL
+    read = price.input if price.cache_read is None else price.cache_read
+    rewritten = sum(part.tokens for part in parts[start:]) - saved
+    turns = [position for position, part in enumerate(parts) if part.kind == "reply"][:-keep]
+    held = sum(parts[position].tokens * sum(turn > position for turn in turns) for position in old)
+    if held * read < rewritten * (max(price.input, price.cache_write or 0) - read):
+        return None
+    return _stubbing(parts, old) | {"reason": PRICE}
+
+
+def _ever_deeper(window: Window, keep: int) -> Iterator[Entry]:
+    """What later calls have made untrue goes first, then old results, then the product's files, then whole turns."""
+    parts, keeps = window.parts, sorted({keep, min(keep, 2), 1}, reverse=True)
+    stale = list(_outdated(parts))
+    stubbings = {number: _stubbing(parts, [*stale, *_old_results(parts, number)]) for number in keeps}
+    yield from stubbings.values()
+    goal = list(split(parts[1].message["content"], ""))
+    lean = "\n\n".join([_LEFT_OUT, *(text for tag, text in goal if tag not in GATHERED)])
+    shorter = {"goal": lean} if any(tag in GATHERED for tag, _ in goal) else {}
+    yield stubbings[1] | shorter
+    for number in [*keeps, 0]:
+        stubbing = stubbings.get(number) or _stubbing(parts, list(_old_results(parts, 0, unseen=True)))
+        if folded := _foldable(parts, number):
+            yield stubbing | shorter | {"dropped": sorted({*stubbing["dropped"], *folded}), "summary": ""}
+
+
+def _stubbing(parts: Sequence[Part], positions: list[int]) -> Entry:
+    """A status is out of date too, and a new one follows every compaction."""
+    numbers = [parts[position].number for position in sorted(set(positions))]
+    return {
+        "stubs": {str(number): f"[Dropped. fetch(result={number}) returns it.]" for number in numbers},
+        "dropped": [part.number for part in parts if part.kind == "status"],
+    }
+
+
+def _old_results(parts: Sequence[Part], keep: int, *, unseen: bool = False) -> Iterator[int]:
+    """Results before the last `keep` that the model has seen, and that are worth a stub."""
+    results = [position for position, part in enumerate(parts) if part.message["role"] == "tool"]
+    seen = len(parts) if unseen else max((n for n, part in enumerate(parts) if part.kind == "reply"), default=0)
+    lasting = {parts[position].message["content"]: position for position in results if parts[position].lasts}
+    for position in results[: max(len(results) - keep, 0)]:
+        if position < seen and position not in lasting.values() and parts[position].tokens >= _SMALLEST_WORTH_A_STUB:
+            yield position
+
+
+def _outdated(parts: Sequence[Part]) -> Iterator[int]:
+    """Results of calls that were made again, and reads of files that were written since."""
+    calls, later = calls_of((part.number, part.message) for part in parts), set[str]()
+    for position, part in reversed(list(enumerate(parts))):
+        if call := calls.get(part.number):
+            path, key = json.loads(call["arguments"]).get("path"), f"{call.get('name')} {call['arguments']}"
+            superseded = key in later or (call.get("name") == "read" and f"wrote {path}" in later)
+            if superseded and not part.lasts and part.tokens >= _SMALLEST_WORTH_A_STUB:
+                yield position
+            later |= {key, f"wrote {path}"} if call.get("name") in ("write", "edit") else {key}
+
+
+def _foldable(parts: Sequence[Part], keep: int) -> list[int]:
+    """All before the turns of the last `keep` results. A call and its results go together, or stay together."""
+    turns: list[list[Part]] = []
+    for part in parts:
+        if part.message["role"] == "tool":
+            turns[-1].append(part)
+        elif part.kind not in ("opening", "summary"):
+            turns.append([part])
+    while turns and keep > 0:
+        keep -= len(turns.pop()) - 1
+    return [part.number for turn in turns if not any(part.lasts for part in turn) for part in turn]

@@ -1,0 +1,131 @@
+"""What a model is sent next, as a pure function of its run's entries."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from shiftline.context.blocks import SHARED, split, tokens_in
+from shiftline.models.caching import Marks
+from shiftline.models.client import Message
+
+Entry = dict[str, Any]
+Kind = Literal["opening", "reply", "result", "stub", "note", "status", "summary"]
+
+_FRAME_TOKENS = 4
+# A provider that counts further from the estimate than this is not believed.
+_SCALES = (0.5, 2.0)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A message as it is sent. `number` is its place in the run's whole history, and one that `lasts` is never cut."""
+
+    number: int
+    kind: Kind
+    message: Message
+    tokens: int
+    lasts: bool = False
+
+    @classmethod
+    def of(cls, number: int, kind: Kind, message: Message, lasts: bool = False) -> "Part":
+        calls = "".join(f"{one['id']}{one['function']}" for one in message.get("tool_calls", []))
+        text = f"{message.get('content') or ''}{message.get('reasoning_content') or ''}{calls}"
+        return cls(number, kind, message, tokens_in(text) + _FRAME_TOKENS, lasts)
+
+    def saying(self, text: str, kind: Kind) -> "Part":
+        return Part.of(self.number, kind, self.message | {"content": text})
+
+
+@dataclass(frozen=True)
+class Window:
+    """`known` is how many parts the provider has counted, and to how many tokens; `scale` its count over ours.
+
+    `accepted` is the size of the last request that was answered, and `ceiling` what an overflow showed to be too large.
+    """
+
+    tools: list[Message] = field(default_factory=list)
+    tool_tokens: int = 0
+    parts: tuple[Part, ...] = ()
+    count: int = 0
+    marks: Marks = field(default_factory=Marks)
+    known: tuple[int, int] = (0, 0)
+    scale: float = 1
+    accepted: int = 0
+    ceiling: int | None = None
+    overflowed: bool = False
+
+    @property
+    def messages(self) -> list[Message]:
+        return [part.message for part in self.parts]
+
+    @property
+    def tokens(self) -> int:
+        return self.tool_tokens + sum(part.tokens for part in self.parts)
+
+    @property
+    def opening_tokens(self) -> int:
+        return self.tool_tokens + sum(part.tokens for part in self.parts if part.kind == "opening")
+
+    def after(self, entry: Entry) -> "Window":
+        if "opening" in entry:
+            parts = tuple(Part.of(number, "opening", message) for number, message in enumerate(entry["opening"]))
+            tools = entry["tools"]
+            return Window(tools, tokens_in(json.dumps(tools)), parts, len(parts), _marks_for(parts))
+        if "compaction" in entry:
+            return self._compacted(entry["compaction"])
+        if "message" not in entry:
+            return self
+        kinds: dict[str, Kind] = {"assistant": "reply", "tool": "result"}
+        kind = kinds.get(entry["message"]["role"], "status" if "status" in entry else "note")
+        part = Part.of(self.count, kind, entry["message"], bool(entry.get("lasts")))
+        return replace(
+            self._answered(entry.get("call", {})) if kind == "reply" else self,
+            parts=(*self.parts, part),
+            count=self.count + 1,
+        )
+
+    def _answered(self, call: Entry) -> "Window":
+        marks, sent = replace(self.marks, previous=len(self.parts) - 1), self.tokens
+        window = replace(self, marks=marks, accepted=sent, overflowed=False)
+        if not (counted := call.get("input_tokens")):
+            return window
+        scale = min(max(counted / sent, _SCALES[0]), _SCALES[1])
+        return replace(window, known=(len(self.parts) + 1, counted + call["output_tokens"]), scale=scale)
+
+    def _compacted(self, change: Entry) -> "Window":
+        """The entry holds every new text, so that a later release sends a resumed run the same bytes."""
+        stubs, dropped = change.get("stubs", {}), set(change.get("dropped", []))
+        parts = [
+            part.saying(stubs[str(part.number)], "stub") if str(part.number) in stubs else _without_thinking(part)
+            for part in self.parts
+            if part.number not in dropped and not (part.kind == "summary" and "summary" in change)
+        ]
+        if "goal" in change:
+            parts[1] = parts[1].saying(change["goal"], "opening")
+        if "summary" in change:
+            parts.insert(2, Part.of(-1, "summary", {"role": "user", "content": change["summary"]}))
+        same = next((n for n, (old, new) in enumerate(zip(self.parts, parts, strict=False)) if old != new), len(parts))
+        anchors = [anchor for anchor in self.marks.anchors if anchor < same] or [1]
+        anchors += [number for number, part in enumerate(parts) if part.kind == "stub" and number > anchors[-1]][-1:]
+        return replace(
+            self,
+            parts=tuple(parts),
+            marks=replace(_marks_for(tuple(parts)), anchors=tuple(anchors)),
+            known=(0, 0),
+            ceiling=change.get("ceiling", self.ceiling),
+            overflowed="ceiling" in change,
+        )
+
+
+def _marks_for(parts: tuple[Part, ...]) -> Marks:
+    text = parts[1].message["content"]
+    tag, first = next(split(text, ""), ("", ""))
+    return Marks(shared_chars=len(first) * (tag in SHARED and len(first) < len(text)))
+
+
+def _without_thinking(part: Part) -> Part:
+    """Claude signs its thinking together with all that came before. Once that is edited, the thinking must go."""
+    if not part.message.get("thinking_blocks"):
+        return part
+    signed = ("thinking_blocks", "reasoning_content", "provider_specific_fields")
+    return Part.of(part.number, part.kind, {key: part.message[key] for key in part.message if key not in signed})

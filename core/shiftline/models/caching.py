@@ -1,0 +1,59 @@
+"""Cache marks, in each provider's own form. They go on a copy of a request, and never into its history."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+Message = dict[str, Any]
+
+_CLAUDE = {"cache_control": {"type": "ephemeral"}}
+_OPENAI = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+_SYSTEM, _GOAL = 0, 1
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Where prefixes end that will be sent again, as positions among a request's messages.
+
+    No compaction changes anything up to an anchor. `previous` ends the last request, unless that has been compacted.
+    The first `shared_chars` of the goal's message are the same for every ticket.
+    """
+
+    anchors: tuple[int, ...] = (_GOAL,)
+    previous: int | None = None
+    shared_chars: int = 0
+
+
+def for_claude(messages: list[Message], marks: Marks) -> list[Message]:
+    """At most four. Each looks back only 20 blocks, so one stays where the last request, or compaction, wrote."""
+    anchors = marks.anchors[-2:] if marks.previous is None else (marks.anchors[-1], marks.previous)
+    ends = {_SYSTEM, *anchors, len(messages) - 1}
+    marked = [message | _CLAUDE if number in ends else message for number, message in enumerate(messages)]
+    if marks.shared_chars:
+        shared, own = _parts(messages[_GOAL], marks.shared_chars)
+        is_an_end = _GOAL in (marks.previous, len(messages) - 1)
+        parts = [shared | _CLAUDE if _GOAL in anchors else shared, own | _CLAUDE if is_an_end else own]
+        marked[_GOAL] = messages[_GOAL] | {"content": parts}
+    return marked
+
+
+def for_openai_breakpoints(messages: list[Message], marks: Marks) -> list[Message]:
+    """From GPT-5.6 a prefix is found only at a breakpoint. The provider sets one at the end, and three are ours."""
+    ends, marked = {_SYSTEM, *marks.anchors[-2:]}, []
+    for number, message in enumerate(messages):
+        if message["role"] != "assistant":
+            first, *rest = _parts(message, marks.shared_chars * (number == _GOAL))
+            message = message | {"content": [first | _OPENAI if number in ends else first, *rest]}
+        marked.append(message)
+    return marked
+
+
+def routing_key(messages: list[Message], tools: list[Message]) -> str:
+    """Equal for all runs of one agent, so that they reach the machine that holds its prefix."""
+    return "shiftline-" + hashlib.sha256(json.dumps([tools, messages[_SYSTEM]]).encode()).hexdigest()[:16]
+
+
+def _parts(message: Message, cut: int) -> list[Message]:
+    text = message["content"]
+    return [{"type": "text", "text": part} for part in ([text[:cut], text[cut:]] if cut else [text])]

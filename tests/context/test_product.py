@@ -1,0 +1,67 @@
+import json
+
+import pytest
+
+from shiftline.demo.server import Said, call
+from world import SUBMIT, WRITE, commit, put
+
+STOP = call("ask", question="Enough?")
+TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+
+
+def answer(*places):
+    return call("submit_answer", answer="It is in calc.sh.", places=list(places))
+
+
+def test_a_small_product_is_given_whole_without_its_secrets_and_rework_sees_its_own_changes(world, model):
+    commit(world.product, {".env": "PIN=8642\n", "ci.sh": f"T={TOKEN}\n", "logo.bin": b"\0\1"})
+    world.line.reject(world.build(put("README.md", "An adding machine.\n"), SUBMIT).id, "Again.")
+    world.line.tick()
+    first, again = (asked.goal for asked in model.to("developer") if asked.turn == 0)
+    assert "=== calc.sh\nadd() {" in first and "=== Not shown\n.env\nlogo.bin" in first
+    assert "8642" not in first and TOKEN not in first
+    assert "An adding machine." in again and "A calculator." not in again
+
+
+def test_a_large_product_is_a_map_within_its_budget_with_what_the_ticket_names(world, model):
+    files = {
+        f"pkg/part{n}/mod{m}.py": f"class Widget{n}x{m}:\n" + "    pass\n" * 50 for n in range(30) for m in range(9)
+    }
+    commit(
+        world.product, files | {"app.py": "def serve_pages():\n    pass\n", "web.ts": "export function render() {}\n"}
+    )
+    world.build(STOP, body="Change pkg/part7/mod3.py, and see who uses `Widget8x1`.")
+    goal = model.asked[0].goal
+    assert (
+        "<code>" not in goal and "app.py: serve_pages" in goal and "web.ts: render" in goal and "calc.sh: add" in goal
+    )
+    assert "pkg/part29/" in goal and len(goal.partition("</map>")[0]) <= 8100
+    assert "=== pkg/part7/mod3.py\nclass Widget7x3:" in goal and "pkg/part8/mod1.py:1: class Widget8x1:" in goal
+
+
+def test_no_file_is_given_unasked_where_a_hook_watches_reads(world, model):
+    world.hook("exit 0")
+    world.build(STOP, body="See calc.sh.")
+    assert "README.md" in model.asked[0].goal and "echo" not in model.asked[0].goal
+
+
+def test_a_scout_searches_apart_on_the_small_model_and_only_real_places_come_back(world, model):
+    world.configure(models={"small": {"name": "openai/small", "api_base": world.address}})
+    wrong = answer({"path": "calc.sh", "line": 1, "quote": "subtract()"})
+    model.scout = [call("search", pattern="is not 5"), wrong, answer("../vault/contract.md:1"), answer("calc.sh:1")]
+    (report,) = world.try_tools(call("scout", question="Where are sums made?"))
+    assert {asked.body["model"] for asked in model.to("scout")} == {"small"} and "Make it" not in model.to("scout")[
+        0
+    ].goal
+    assert "does not hold your quote" in model.results("scout")[1] and "outside" in model.results("scout")[2]
+    assert "calc.sh:1\n  add() { echo" in report and "tests/test_add.sh:2:" not in json.dumps(model.asked[-1].body)
+    ledger = world.line.context("run-1")
+    assert ledger.spend.calls == 6 and len(world.line.context(ledger.scouts[0]).turns) == 4
+
+
+@pytest.mark.parametrize("failure", [Said(text="Hmm."), answer("nowhere.py:1"), Said(text="No key", status=401)])
+def test_when_the_small_model_fails_the_main_one_scouts(world, model, failure):
+    world.configure(models={"small": {"name": "openai/small", "api_base": world.address}})
+    model.scout = lambda asked: failure if asked.body["model"] == "small" else answer({"path": "calc.sh", "line": 1})
+    assert world.build(call("scout", question="Where?"), WRITE, SUBMIT).asks.kind == "merge"
+    assert "calc.sh:1\n  add()" in model.results()[0] and "so the main one searched" in world.said()
