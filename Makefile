@@ -4,7 +4,7 @@ READY := .venv/.ready
 # Tests start hundreds of processes, and each would compile the line again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-real-model soak bench-brief bench-evidence constraints
+.PHONY: demo test lint test-real-model soak bench-brief bench-evidence bench-context bench-room screenshots constraints
 
 demo: $(READY)
 	$(BIN)/shiftline demo
@@ -30,6 +30,16 @@ bench-brief: $(READY)
 
 bench-evidence: $(READY)
 	$(BIN)/python benchmarks/evidence.py
+
+bench-context: $(READY)
+	$(BIN)/python benchmarks/context.py
+
+bench-room: $(READY)
+	$(BIN)/python benchmarks/room.py
+
+# Needs tmux and rsvg-convert.
+screenshots: $(READY)
+	$(BIN)/python screenshots/make.py
 
 constraints: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

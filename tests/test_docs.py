@@ -7,7 +7,7 @@ from typer.main import get_command
 
 from shiftline.config import Config, Table
 from shiftline.line import Status
-from shiftline_tui.cli.app import app
+from shiftline_tui.cli.app import application
 from shiftline_tui.room.keys import KEYS
 
 ROOT = Path(__file__).parents[1]
@@ -31,7 +31,7 @@ def test_the_manual_has_every_config_key():
 
 
 def test_the_manual_has_every_command_option_status_field_and_key():
-    for name, command in get_command(app).commands.items():
+    for name, command in get_command(application()).commands.items():
         (row,) = (row for row in page("commands").splitlines() if re.match(rf"\| [^|]*`{name}[ `]", row))
         options = {one.opts[0] for one in command.params if one.opts[0].startswith("--")} - {"--json", "--vault"}
         assert [option for option in options if option not in row] == []

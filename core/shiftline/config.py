@@ -51,9 +51,11 @@ def _cron(schedule: str) -> str:
 
 
 def _glob(pattern: str) -> str:
-    from pathspec import GitIgnoreSpec
+    # Only these characters can make a pattern invalid, and every command reads the config.
+    if set(pattern) & set("!\\["):
+        from pathspec import GitIgnoreSpec
 
-    GitIgnoreSpec.from_lines([pattern])
+        GitIgnoreSpec.from_lines([pattern])
     return pattern.removeprefix("./")
 
 
@@ -243,6 +245,12 @@ class EvidenceSettings(Table):
     max_lines: Count = 400
 
 
+class RoomSettings(Table):
+    theme: Literal["terminal", "dark", "light"] = "terminal"
+    bell: bool = True
+    keys: dict[str, Text] = {}
+
+
 class Rule(Table):
     """A change must lie within `paths`, and its ticket must have one of `labels` if any are given."""
 
@@ -270,6 +278,7 @@ class Config(Table):
     context: ContextSettings = Field(default_factory=ContextSettings)
     evidence: EvidenceSettings = Field(default_factory=EvidenceSettings)
     auto_merge: list[Rule] = []
+    room: RoomSettings = Field(default_factory=RoomSettings)
 
     @field_validator("auto_merge", mode="before")
     @classmethod

@@ -18,6 +18,7 @@ from shiftline.gate.lanes import Lanes
 from shiftline.gate.pruning import prune_request
 from shiftline.gate.requests import find_request
 from shiftline.gate.reverts import revert_request, standing
+from shiftline.git import Git
 from shiftline.journal import views
 from shiftline.journal.asking import open_request
 from shiftline.journal.events import OPERATOR, Commented, Merged, Posted, RequestDecided, RuleResumed, Viewed
@@ -99,6 +100,16 @@ class Desk:
             return branches.take(self._lanes, self._equip(), self._card(ticket), into)
         except Interrupted:
             raise ShiftlineError(f"{ticket} moved just now. Try again.") from None
+
+    def copy_into(self, request: Request, folder: Path) -> None:
+        """A repository of its own with a request's change checked out, from which nothing can be pushed."""
+        if not request.asks.commit:
+            raise ShiftlineError(f"{request.id} is not about a change.")
+        self._equip().mirror.check_out_alone(request.asks.commit, folder)
+        git, base = Git(folder), request.asks.evidence.base if request.asks.evidence else request.asks.base
+        git("remote", "remove", "origin")
+        git("branch", "--move", request.id)
+        git("branch", "base", base or "HEAD")
 
     def ask_to_revert(self, ticket: str) -> str:
         """The id of a request to revert the ticket's last merge."""

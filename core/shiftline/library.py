@@ -2,7 +2,7 @@
 
 import getpass
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -94,6 +94,10 @@ class Library:
             if source := memory.index.named(name.strip("[]")) or memory.decisions.find(name):
                 return _found(memory, source)
         raise ShiftlineError(f"There is no note {name}. `shiftline search TEXT` finds notes.")
+
+    def notes(self, paths: Iterable[str]) -> list[Found]:
+        with recall(self._lanes.vault) as memory:
+            return [_found(memory, one) for one in memory.index.at(paths)]
 
     def search(self, text: str, limit: int = 20) -> list[Found]:
         """The notes that hold every word, in any of its forms, best first."""

@@ -12,7 +12,7 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal.store import Journal
 from shiftline.vault.tickets import one_of
 
-STEPS = ("day", "week", "month")
+STEPS = ("hour", "day", "week", "month")
 MOST_ROWS = 1000
 _UNITS = {"h": 3600, "d": 86400, "w": 7 * 86400}
 
@@ -183,6 +183,12 @@ def _moment(typed: str, now: datetime, days_later: int) -> float:
 
 
 def _cuts(start: float, end: float, step: str, zone: tzinfo) -> Iterator[float]:
+    if step == "hour":
+        if end - start > MOST_ROWS * 3600:
+            raise ShiftlineError(f"That is over {MOST_ROWS:,} rows. Take a shorter period or a longer step.")
+        hour = datetime.fromtimestamp(start, zone).replace(minute=0, second=0, microsecond=0).timestamp()
+        yield from range(int(hour) + 3600, int(end), 3600)
+        return
     day, rows = datetime.fromtimestamp(start, zone).date() + timedelta(1), 1
     while (cut := _midnight(day, zone)) < end:
         if step == "day" or (day.weekday() if step == "week" else day.day - 1) == 0:

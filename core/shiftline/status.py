@@ -1,22 +1,18 @@
-"""The state of the whole line, in a few figures and warnings, and of each ticket in a sentence."""
+"""The state of the whole line, in a few figures and warnings."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from shiftline.boundary.bubblewrap import sandbox_starts
 from shiftline.boundary.settings import settings_of, unseen_changes
 from shiftline.config import Config, ConfigError
 from shiftline.disk import ensure_room, state_home
-from shiftline.engine import schedule
-from shiftline.engine.progress import Progress, progress_of
 from shiftline.engine.timetable import next_wake
 from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
 from shiftline.journal.events import EngineStarted
 from shiftline.models.budget import purse
-from shiftline.vault.tickets import Card
 
 
 @dataclass(frozen=True)
@@ -63,7 +59,7 @@ def status_of(lanes: Lanes, read_config: Callable[[], Config], on_duty: bool) ->
         day_usd=today.usd if today else None,
         next_wake=next_wake(config.clock, time.time()) if config and on_duty else None,
         product=config.product_name if config else root.name,
-        unsandboxed=bool(config and (config.boundary.sandbox == "none" or (config.demo and not sandbox_starts()))),
+        unsandboxed=bool(config and (config.boundary.sandbox == "none" or (config.demo and not _sandbox_starts()))),
         scripted=bool(config and config.demo),
         problem=problem,
         may_sleep=started.may_sleep if started else None,
@@ -71,26 +67,7 @@ def status_of(lanes: Lanes, read_config: Callable[[], Config], on_duty: bool) ->
     )
 
 
-def reasons(lanes: Lanes, config: Config, on_duty: bool, names: Sequence[str] | None) -> dict[str, str]:
-    board = lanes.vault.board()
-    now = schedule.situation(lanes, config, board)
-    runs = {run.ticket: run for run in views.runs(lanes.journal, state="running")} if on_duty else {}
-    running = [card for card in map(board.get, runs) if card]
-    found = {}
-    for card in schedule.queue(now) if names is None else map(board.find, names):
-        if run := runs.get(card.id or ""):
-            found[run.ticket] = f"the {run.agent} is on it ({run.id})"
-        else:
-            found[card.id or card.path] = schedule.hold(card, now, running) or _next_step(lanes, config, card, on_duty)
-    return found
+def _sandbox_starts() -> bool:
+    from shiftline.boundary.bubblewrap import sandbox_starts
 
-
-def _next_step(lanes: Lanes, config: Config, card: Card, on_duty: bool) -> str:
-    if not on_duty:
-        return "the engine is stopped; `shiftline tick` or `run` takes it"
-    done = progress_of(lanes.journal, card.id or "") if card.lane == "building" else Progress()
-    if done.reviewed and not done.examined:
-        return "it is being tried on the base, and without each of its hunks"
-    if done.reviewed and (config.live.staging or config.live.preview):
-        return "it waits for staging and its preview"
-    return "it waits for its checks" if done.built and not done.checked else "its turn comes when a run ends"
+    return sandbox_starts()

@@ -42,7 +42,7 @@ def test_a_paused_line_makes_no_call_until_it_is_resumed(world, model):
         (["move", "T-1", "redy"], 1, "Did you mean `ready`?"),
         (["approve", "R-9"], 1, "There is no request R-9"),
         (["add", " "], 1, "A title needs"),
-        (["answer", "R-1"], 2, "TEXT"),
+        (["answer", "R-1"], 2, "Missing argument"),
         ([], 1, "needs a terminal"),
     ],
 )

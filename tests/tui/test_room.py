@@ -2,49 +2,20 @@ import asyncio
 import os
 import pty
 import subprocess
-import time
-from contextlib import asynccontextmanager
 
 import watchfiles
 
+from seat import HOSTILE, seated
 from shiftline.demo.server import call
 from shiftline.engine import watch
-from shiftline_tui.room.app import Room
-from shiftline_tui.room.home import Finished
 from terminal import terminal
 from world import SHIFTLINE, SUBMIT, WRITE, commit, git, proven, put, ticket_of, until, write
-
-HOSTILE = "[/ [[N]] \x1b[2J \u202e"
-
-
-class Seat:
-    def __init__(self, pilot):
-        self.press, self.room = pilot.press, pilot.app
-
-    def screen(self):
-        return "\n".join(strip.text for strip in self.room.screen._compositor.render_strips())
-
-    async def sees(self, condition):
-        deadline = time.monotonic() + 60
-        while not (condition in self.screen() if isinstance(condition, str) else condition()):
-            assert time.monotonic() < deadline, f"{condition} never came:\n{self.screen()}"
-            await asyncio.sleep(0.05)
-
-
-@asynccontextmanager
-async def seated(world, **options):
-    room = Room(world.line, **options)
-    async with room.run_test(size=(80, 24), notifications=True) as pilot:
-        seat = Seat(pilot)
-        await seat.sees("today")
-        yield seat
-    assert room.crash is None
 
 
 async def test_the_home_screen_shows_evidence_and_diff_and_only_y_approves(world):
     world.build()
     async with seated(world) as seat:
-        await seat.sees("+made")
+        await seat.sees("Undo")
         for text in (
             "1 Inbox",
             "▸merge T-1",
@@ -81,7 +52,7 @@ async def test_a_key_acts_on_the_request_that_was_on_screen(world):
         await seat.press("a")
         await asyncio.to_thread(world.line.reject, "R-1", "Again.")
         await asyncio.to_thread(world.line.tick)
-        await seat.sees(lambda: [request.id for request in seat.room.home.inbox.requests] == ["R-2"])
+        await seat.sees(lambda: [request.id for request in seat.room.home.inbox.items] == ["R-2"])
         await seat.press("y")
         await seat.sees("R-1 is already rejected")
     assert world.line.request("R-2").state == "open"
@@ -99,14 +70,14 @@ async def test_a_read_only_room_decides_nothing(world):
 async def test_markup_and_escapes_in_a_title_diff_or_toast_are_shown_as_text(world):
     world.build(call("write", path="a", content=HOSTILE), SUBMIT, title=HOSTILE)
     async with seated(world) as seat:
-        await seat.sees("Read first")
-        await seat.press("J")
+        await seat.sees(lambda: seat.room.home.detail.reading)
+        await seat.press("J", "J")
         await seat.sees(r"+[/ [[N]] \x1b[2J \u202e")
         await seat.press("a")
         await seat.sees("Approve R-1")
         assert "\x1b" not in seat.screen() and "\u202e" not in seat.screen()
         await seat.press("n")
-        seat.room.home.post_message(Finished(f"Refused: {HOSTILE}", failed=True))
+        seat.room.say(f"Refused: {HOSTILE}", failed=True)
         await seat.sees(r"Refused: [/ [[N]] \x1b[2J")
 
 
@@ -246,11 +217,12 @@ async def test_a_contradiction_between_equals_is_settled_by_its_letter(world):
 async def test_a_line_is_commented_on_by_key_and_the_rework_opens_on_what_is_new(world, model):
     world.build(put("a.txt", "one\ntwo\n"), put("b.txt", "kept\n"), put("uv.lock", "pinned\n"), SUBMIT)
     async with seated(world) as seat:
-        await seat.press("d")
+        await seat.sees(lambda: seat.room.home.detail.reading)
+        await seat.press("d", "G")
         await seat.sees("1 line folded")
-        await seat.press("z")
+        await seat.press("z", "G")
         await seat.sees("+pinned")
-        await seat.press("]", "]", "j", "j")
+        await seat.press("g", "[", "]", "]", "j", "j")
         await seat.sees("▸2 +two")
         await seat.press("c", *"Say 2", "enter")
         await seat.sees("> you: Say 2")
@@ -283,5 +255,6 @@ async def test_marked_merges_are_approved_together_and_their_time_on_screen_is_r
         await seat.press("y")
         await seat.sees("done 2")
         await seat.press("6")
+        await seat.sees("Merges a day  up to 2")
         await seat.sees("(2 measured, 0 unmeasured)")
     assert world.lane("T-3") == "review"

@@ -6,13 +6,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from shiftline.gate.consequences import consequences
+from shiftline.gate.consequences import consequences, way_back
 from shiftline.journal.events import Action, Dispute
 from shiftline.journal.views import Request
 from shiftline_tui.evidence import evidence_rows
-from shiftline_tui.text import plain
+from shiftline_tui.text import count, plain
 
-KIND_STYLES = {"merge": "green", "question": "cyan", "failure": "red"}
 _VERBS = {"approved": "Approve", "answered": "Answer", "rejected": "Reject"}
 
 
@@ -20,7 +19,7 @@ def heading(request: Request) -> str:
     return " ".join(filter(None, [request.id, request.asks.kind, request.ticket]))
 
 
-def card(request: Request, left_to_you: str = "") -> RenderableType:
+def card(request: Request, left_to_you: str = "", frees: int = 0) -> RenderableType:
     asks = request.asks
     facts = labelled()
     parts: list[RenderableType] = [plain(asks.title, "bold")]
@@ -31,7 +30,9 @@ def card(request: Request, left_to_you: str = "") -> RenderableType:
             facts.add_row(label, value)
         if left_to_you:
             facts.add_row("Rule", plain(left_to_you))
-        return Group(*parts, facts)
+        if request.state == "open":
+            facts.add_row("Approve", plain(consequences(asks)["approved"]))
+        return Group(*parts, _with_outlook(facts, request, frees))
     if asks.action:
         parts += [Text(), action_facts(asks.action, asks.commit or "")]
     if asks.dispute:
@@ -41,7 +42,15 @@ def card(request: Request, left_to_you: str = "") -> RenderableType:
     if request.state == "open":
         for verdict, effect in consequences(asks).items():
             facts.add_row(_VERBS[verdict], plain(effect))
-    return Group(*parts, Text(), facts)
+    return Group(*parts, Text(), _with_outlook(facts, request, frees))
+
+
+def _with_outlook(facts: Table, request: Request, frees: int) -> Table:
+    if others := max(frees - bool(request.ticket), 0):
+        facts.add_row("Frees", count(others, "more ticket" if request.ticket else "ticket"))
+    if request.state == "open" and (undo := way_back(request.asks)):
+        facts.add_row("Undo", plain(undo))
+    return facts
 
 
 def action_facts(action: Action, commit: str) -> Table:

@@ -1,17 +1,24 @@
 """A change as the lines that the operator reads, in the room and on the command line."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from shiftline.desk import Reading
-from shiftline.evidence.reading import FIRST, FOLDED, REST, UNTRIED, Passage
-from shiftline.journal.evidence import Finding
-from shiftline_tui.text import count
+from rich.text import Text
 
-_STYLES = {"+": "green", "-": "red", "\\": "dim"}
+from shiftline.journal.evidence import FIRST, FOLDED, REST, UNTRIED, Finding
+from shiftline_tui.highlighting import highlighted
+from shiftline_tui.text import count, safe
+
+if TYPE_CHECKING:
+    from shiftline.desk import Reading
+    from shiftline.evidence.reading import Passage
+
+_STYLES = {"+": "green", "-": "red", "\\": "dim", " ": "dim"}
 _HEADINGS = {
     FIRST: ("Read first", "bold yellow"),
     UNTRIED: ("Not tried: the time for it ran out", "bold yellow"),
@@ -21,13 +28,23 @@ _HEADINGS = {
 
 
 class DiffLine(NamedTuple):
-    """`path` and `number` are where a comment on it goes. One that `opens` a hunk is a place to jump to."""
+    """`path` and `number` are where a comment on it goes. One that `opens` a hunk is a place to jump to.
+
+    `text` is safe to show, and in a line of the change its code begins at `code_from`.
+    """
 
     text: str
     style: str = ""
     path: str | None = None
     number: int | None = None
     opens: bool = False
+    code_from: int = 0
+
+    def styled(self) -> Text:
+        if not self.code_from:
+            return Text(self.text, self.style)
+        code = highlighted(self.path or "", self.text[self.code_from :])
+        return Text.assemble((self.text[: self.code_from], f"bold {self.style}"), code)
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,11 @@ class View:
 
 
 def diff_lines(reading: Reading, findings: Sequence[Finding], view: View) -> Iterator[DiffLine]:
+    for line in _lines(reading, findings, view):
+        yield line if line.text.isprintable() and line.text.isascii() else line._replace(text=safe(line.text))
+
+
+def _lines(reading: Reading, findings: Sequence[Finding], view: View) -> Iterator[DiffLine]:
     news_only = reading.since is not None and not view.whole
     passages = reading.news if news_only else reading.passages
     if reading.since:
@@ -101,5 +123,5 @@ def _rows(passage: Passage, remarks: dict[tuple[str, int | None], list[DiffLine]
         numbered = row.sign in ("+ " if file.new else "-")
         number = min(row.new, last) if file.new else min(row.old, hunk.old.stop)
         text = f" {number if numbered else '':>{width}} {row.sign}{row.text.removesuffix(chr(13))}"
-        yield DiffLine(text, _STYLES.get(row.sign, ""), file.path, number)
+        yield DiffLine(text, _STYLES.get(row.sign, ""), file.path, number, code_from=(width + 3) * (row.sign == "+"))
         yield from remarks.pop((file.path, number), []) if numbered else ()

@@ -16,25 +16,33 @@ _VERDICTS = {"pass": ("✓ pass", "green"), "rework": ("! asks for changes", "ye
 
 
 def evidence_rows(evidence: Evidence, commit: str) -> Iterator[tuple[str, Text]]:
-    if evidence.why:
-        yield "Why", plain(evidence.why)
+    """The verdicts come first, so that all of them are in view on a small screen. What stands behind them follows."""
+    proof, (why, _, above) = evidence.proof or Proof(), evidence.why.partition("\n")
+    if why:
+        yield "Why", plain(why)
     checks = [_result(check, f"{check.name} {check.seconds:.1f} s") for check in evidence.checks if not check.criterion]
     yield "Checks", Text("  ").join(checks)
-    yield "Proof", Text("\n").join(_proof(evidence, evidence.proof or Proof()))
+    proven = Text.assemble(_PASSED, " red without it, green with it")
+    yield "Proof", proven if proof.proven else Text("! nothing fails without the change", "yellow")
     if evidence.live:
         sightings = (Text.assemble(_PASSED if one.passed else _UNKNOWN, plain(f" {one.text}")) for one in evidence.live)
         yield "Live", Text("\n").join(sightings)
-    verdict = Text.assemble(_VERDICTS.get(evidence.review, ("! unreviewed", "yellow")))
-    yield "Review", Text("\n").join([verdict, *(plain(str(finding)) for finding in evidence.findings)])
+    notes = f", {count(len(evidence.findings), 'note')}" * bool(evidence.findings)
+    yield "Review", Text.assemble(_VERDICTS.get(evidence.review, ("! unreviewed", "yellow")), notes)
     yield "Flags", Text("\n").join(_flags(evidence.reasons)) or Text("none")
     yield "Read", _where_to_read(evidence)
     added, removed = sum(file.added for file in evidence.files), sum(file.removed for file in evidence.files)
     size = plain(f"{count(len(evidence.files), 'file')} +{added} -{removed}, {commit[:7]} on {evidence.base[:7]}")
     yield "Change", size + plain(f"\nnot pushed, since {evidence.held}" * (not evidence.pushed), "yellow")
     yield "Cost", plain(f"{cost(evidence.usd, evidence.unpriced_calls)}, {count(evidence.turns, 'turn')}")
-    yield "It says" if evidence.by == "developer" else "Yours", plain(evidence.summary, "italic")
-    if evidence.remaining:
-        yield "Left", plain(evidence.remaining, "italic")
+    behind = {
+        "Notes": plain("\n".join(map(str, evidence.findings))),
+        "Tried": Text("\n").join(_proof(evidence, proof)),
+        "It says" if evidence.by == "developer" else "Yours": plain(evidence.summary, "italic"),
+        "Left": plain(evidence.remaining, "italic"),
+        "Under": plain(above),
+    }
+    yield from ((label, text) for label, text in behind.items() if text)
 
 
 def flag_names(evidence: Evidence) -> str:
@@ -44,10 +52,6 @@ def flag_names(evidence: Evidence) -> str:
 
 def _proof(evidence: Evidence, proof: Proof) -> Iterator[Text]:
     """Each criterion and changed test, on the base and then on the change."""
-    if proof.proven:
-        yield Text.assemble(_PASSED, " red without the change, green with it")
-    else:
-        yield Text("! nothing fails without the change", "yellow")
     before = {result.command: "green" if result.passed else "red" for result in proof.on_base}
     for check in (check for check in evidence.checks if check.criterion):
         yield _turning(before.get(check.command, "untried"), check.name)

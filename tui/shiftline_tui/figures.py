@@ -30,9 +30,10 @@ def report_table(reports: Sequence[Report]) -> Table:
     table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
     for name in ("From", "Rule", "Hand", "Min each", "Wait", "Rework", "Revert", "$ each", "Dropped", "Cache"):
         table.add_column(name, justify="left" if name == "From" else "right", no_wrap=True)
+    hourly = len(reports) > 1 and all(one.until - one.since <= 3601 for one in reports)
     for one in reports:
         table.add_row(
-            f"{datetime.fromtimestamp(one.since):%Y-%m-%d}",
+            f"{datetime.fromtimestamp(one.since):{'%d %H:%M' if hourly else '%Y-%m-%d'}}",
             str(one.by_rule),
             str(one.by_hand),
             _minutes(one) + "*" * bool(one.measured_merges and one.unmeasured_merges),

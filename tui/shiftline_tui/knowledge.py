@@ -1,6 +1,8 @@
 """Facts, decisions, skills and other notes as the operator reads them, in the room and on the command line."""
 
+from rich import box
 from rich.console import Group, RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from shiftline.library import Branch, Found, Reliance
@@ -12,6 +14,7 @@ from shiftline_tui.card import labelled
 from shiftline_tui.text import cost, count, plain, row
 
 _STYLES = {"active": "green", "accepted": "green", "proposed": "yellow", "open": "yellow", "stale": "red", "": "dim"}
+_MOST_SIDES = 3
 _SHOWN = {
     "proposed_by": "Proposed by",
     "confirmed_by": "Confirmed by",
@@ -66,14 +69,15 @@ def contradiction_row(found: Contradiction) -> Text:
 
 
 def contradiction_card(found: Contradiction) -> RenderableType:
-    table = labelled()
-    for claim in found.claims:
-        holds = claim not in found.losers
-        table.add_row(
-            Text("holds", "green") if holds else Text("withheld", "yellow"),
-            plain(f"{claim.value}, in {claim.source.path}"),
-        )
-    return Group(plain(found.subject, "bold"), table, Text("\nSettle it in the inbox, or edit a note.", "dim"))
+    """The sides next to each other, the highest on the left."""
+    table = Table(box=box.SIMPLE_HEAD, expand=True, show_edge=False, pad_edge=False)
+    for claim in found.claims[:_MOST_SIDES]:
+        verdict = Text("withheld: ", "yellow") if claim in found.losers else Text("holds: ", "green")
+        table.add_column(verdict + plain(claim.value), ratio=1, overflow="fold")
+    table.add_row(*(plain(claim.source.path, "cyan") for claim in found.claims[:_MOST_SIDES]))
+    table.add_row(*(plain(f"{claim.source.title}\n{claim.source.text[:1500]}") for claim in found.claims[:_MOST_SIDES]))
+    more = [plain(f"{claim.value}, in {claim.source.path}") for claim in found.claims[_MOST_SIDES:]]
+    return Group(table, *more, Text("Settle it in the inbox, or edit a note.", "dim"))
 
 
 def decision_row(source: Source, depth: int = 0) -> Text:

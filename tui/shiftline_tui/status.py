@@ -1,11 +1,13 @@
 """The line's state in one row: the room's header, and what `status` prints."""
 
-from datetime import datetime
+import time
+from datetime import date, datetime
 
 from rich.text import Text
 
 from shiftline.line import Status
 from shiftline.models.prices import dollars
+from shiftline.overview import Digest
 from shiftline_tui.text import cost, plain, row
 
 _STYLES = {"running": "green", "paused": "bold yellow", "stopped": "bold red"}
@@ -27,11 +29,7 @@ def sleep_warning(status: Status) -> list[Text]:
 
 
 def summary(status: Status) -> Text:
-    wake = (
-        f" · wakes {datetime.fromtimestamp(status.next_wake):%H:%M}"
-        if status.next_wake and status.engine == "running"
-        else ""
-    )
+    wake = f" · wakes {datetime.fromtimestamp(status.next_wake):%H:%M}" if status.next_wake else " · no wake-up"
     budget = "" if status.day_usd is None else f" of {dollars(status.day_usd).removesuffix('.00')}"
     waiting = (
         f"{status.waiting} {'waits' if status.waiting == 1 else 'wait'} for you" if status.waiting else "inbox empty"
@@ -44,4 +42,25 @@ def summary(status: Status) -> Text:
         (f"  {waiting}", "bold" if status.waiting else "dim"),
         f"  cache {status.cache_share:.0%}" if status.cache_share else "",
         ("  may sleep" if status.may_sleep else "", "yellow"),
+    )
+
+
+def since_last_visit(digest: Digest, waiting: int) -> Text:
+    then, spent = datetime.fromtimestamp(digest.since), digest.spend
+    when = (
+        f"{then:%H:%M}"
+        if then.date() == date.today()
+        else f"{then:%a %H:%M}"
+        if time.time() - digest.since < 6 * 86400
+        else f"{then:%d %b}"
+    )
+    return row(
+        (f"Since {when}: " if digest.since else "So far: ", "dim"),
+        (
+            f"{digest.merged} merged" + f" ({digest.by_rule} by rule)" * bool(digest.by_rule),
+            "green" if digest.merged else "dim",
+        ),
+        (f", {waiting} waiting", "" if waiting else "dim"),
+        (f", {digest.blocked} blocked", "yellow" if digest.blocked else "dim"),
+        (f", {cost(spent.usd, spent.unpriced_calls)} spent", "" if spent.calls else "dim"),
     )

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterable
 from datetime import datetime
 
 from rich.text import Text
@@ -9,6 +10,7 @@ from rich.text import Text
 from shiftline.journal.views import BusLine
 from shiftline.models.prices import dollars
 
+KIND_STYLES = {"merge": "green", "question": "cyan", "failure": "red"}
 # Control characters, bidirectional marks, invisible separators and tags, and lone surrogates.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
@@ -34,8 +36,17 @@ def row(*parts: str | tuple[str, str]) -> Text:
     return line
 
 
+def tabs(names: Iterable[str], current: str) -> Text:
+    """The current one is bracketed, so that it shows without colour."""
+    return row(*((f"[{name}]", "bold cyan") if name == current else (f" {name} ", "dim") for name in names))
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def short(number: int) -> str:
+    return f"{number / 1e6:.1f}M" if number >= 1e6 else f"{number / 1e3:.0f}k" if number >= 1000 else str(number)
 
 
 def cost(usd: float, unpriced_calls: int) -> str:

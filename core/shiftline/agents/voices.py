@@ -12,14 +12,12 @@ from shiftline.boundary.dependencies import lock_files, propose_manifests
 from shiftline.boundary.workspace import find_workspace
 from shiftline.journal import views
 from shiftline.journal.asking import open_request
+from shiftline.journal.causes import SURFACED, UNKNOWN
 from shiftline.journal.events import Action, ActionEnded, Posted, RequestOpened
 from shiftline.redact import MASK
 
 Brief = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
 
-# The causes of requests: an instruction that no run waits for, and an action whose outcome nobody knows.
-SURFACED = "surfaced:"
-UNKNOWN = "unknown:"
 MOST_POSTS = 20
 MOST_SURFACED = 3
 

@@ -1,15 +1,17 @@
 """Lays out the demo's product and vault, and puts the scripted model behind a demo vault's line."""
 
+import json
 import os
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from shiftline.config import CONFIG_NAME, load_config
 from shiftline.demo import script
-from shiftline.demo.server import Asked, Said, serve
+from shiftline.demo.server import Asked, Json, Said, serve
 from shiftline.errors import ShiftlineError
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.line import Line
@@ -53,7 +55,20 @@ def staged(line: Line) -> Iterator[Line]:
 
     def paced(asked: Asked) -> Said:
         time.sleep(float(os.environ.get(PACE_VARIABLE, 0)))
-        return script.reply(asked)
+        return replace(script.reply(asked), usage=_made_up_usage(asked))
 
     with serve(paced) as line.scripted_at:
         yield line
+
+
+def _made_up_usage(asked: Asked) -> Json:
+    """As from a provider that has cached the request before this one."""
+    replies = [number for number, message in enumerate(asked.messages) if message["role"] == "assistant"]
+    sent, cached = (
+        len(json.dumps([asked.body.get("tools"), asked.messages[:end]])) // 4 for end in (None, max(replies, default=0))
+    )
+    return {
+        "prompt_tokens": sent,
+        "completion_tokens": 150,
+        "prompt_tokens_details": {"cached_tokens": cached * bool(replies)},
+    }

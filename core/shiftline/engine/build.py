@@ -17,7 +17,7 @@ from shiftline.evidence.change import as_patch, read_change
 from shiftline.evidence.checks import failures
 from shiftline.evidence.criteria import criteria_problems
 from shiftline.evidence.examination import Examination
-from shiftline.gate.merge import TICKET_CHANGED
+from shiftline.gate.requests import TICKET_CHANGED
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Event, Examined, Reviewed, RunEnded, SentBack
 from shiftline.models.client import Refused

@@ -10,7 +10,7 @@ from shiftline.errors import Interrupted
 from shiftline.evidence.checks import changed_their_minds, deserves_a_second_run, failures, run_checks
 from shiftline.evidence.pushing import holds_a_secret, unpushed
 from shiftline.gate.base import RECENT_SECONDS, REPAIR, check_base
-from shiftline.gate.causes import YOURS
+from shiftline.journal.causes import YOURS
 from shiftline.journal.events import LINE, OPERATOR, BaseChecked, Built, Checked, Event, Pushed, RequestOpened, SentBack
 from shiftline.journal.evidence import CheckResult
 from shiftline.vault.tickets import Ticket

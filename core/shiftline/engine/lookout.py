@@ -11,11 +11,11 @@ from shiftline.boundary.trees import Trees
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.gate.base import check_base, red_base
 from shiftline.gate.branches import RECHECKED, moved_tip, recheck
-from shiftline.gate.causes import YOURS
 from shiftline.gate.landing import conclude, landed_in
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.reverts import notice_reverts
 from shiftline.journal import views
+from shiftline.journal.causes import YOURS
 from shiftline.journal.events import Built, Merged, RequestClosed, Taken
 from shiftline.journal.store import Journal
 

@@ -4,11 +4,11 @@ import time
 
 from shiftline.config import Config
 from shiftline.engine.schedule import day_cause, spend_cause
-from shiftline.gate.causes import DROPPED
 from shiftline.gate.lanes import DELETED, Lanes
 from shiftline.gate.merge import void_for_edit
 from shiftline.journal import views
 from shiftline.journal.asking import withdraw
+from shiftline.journal.causes import DROPPED
 from shiftline.journal.events import LINE, Copy, RequestClosed, RequestOpened, RunSuspended
 from shiftline.journal.store import Journal
 from shiftline.vault.board import FINISHED, Board

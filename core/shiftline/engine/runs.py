@@ -33,9 +33,9 @@ from shiftline.context.status import Standing
 from shiftline.context.transcript import Transcript
 from shiftline.engine.job import Job
 from shiftline.evidence.secrets import masked
-from shiftline.gate.causes import REVERT
 from shiftline.journal import views
 from shiftline.journal.asking import announce
+from shiftline.journal.causes import REVERT
 from shiftline.journal.events import Briefed, RunEnded, RunStarted
 from shiftline.memory import skills
 from shiftline.memory.brief import brief, relied_on

@@ -4,9 +4,9 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 
 from shiftline.engine.schedule import DRAINED, Situation, hold
-from shiftline.gate.causes import STALLED
 from shiftline.journal import views
 from shiftline.journal.asking import open_request, withdraw
+from shiftline.journal.causes import STALLED
 from shiftline.journal.events import Built, CallSettled, Checked, Postponed, RequestOpened, Stalled, TicketMoved
 from shiftline.journal.store import Journal
 

@@ -10,9 +10,9 @@ from shiftline.boundary.process import clip
 from shiftline.disk import DISK_TROUBLE, ensure_room
 from shiftline.engine.timetable import Backoff
 from shiftline.errors import Later, ShiftlineError
-from shiftline.gate.causes import CONFLICT
 from shiftline.gate.lanes import Lanes
 from shiftline.journal.asking import open_request
+from shiftline.journal.causes import CONFLICT
 from shiftline.journal.events import Copy, RequestOpened
 from shiftline.vault.remote import Remote
 

@@ -8,10 +8,9 @@ from contextlib import suppress
 from shiftline.config import Config
 from shiftline.engine.chronicle import write_episodes
 from shiftline.engine.timetable import next_wake
-from shiftline.gate import causes
 from shiftline.gate.knowledge import questions, quotes_stand
 from shiftline.gate.lanes import Lanes
-from shiftline.journal import views
+from shiftline.journal import causes, views
 from shiftline.journal.asking import announce, open_request, withdraw
 from shiftline.journal.events import LINE, DecisionsSeen, Posted, Probed, RequestOpened
 from shiftline.memory import facts, probes

@@ -11,17 +11,20 @@ from shiftline.vault.index import is_note_name
 
 # On WSL and network disks the watcher can deliver nothing at all.
 RESCAN_SECONDS = 5
+# In a large vault, rescans are spaced so that they take no more of the time than this.
+_RESCAN_SHARE = 0.003
 
 
 def changes(lanes: Lanes, stop: threading.Event) -> Iterator[None]:
     """Yields when a note or the config is saved, when an event is recorded, and every few seconds regardless."""
-    head, yielded = lanes.journal.head(), time.monotonic()
+    head, rescan = lanes.journal.head(), time.monotonic() + RESCAN_SECONDS
     for paths in _touched(lanes.vault.root, stop):
         seen, head = head, lanes.journal.head()
         saved = any(not path.endswith("-wal") for path in paths)
-        if saved or head != seen or time.monotonic() - yielded > RESCAN_SECONDS:
-            yielded = time.monotonic()
+        if saved or head != seen or time.monotonic() > rescan:
+            started = time.thread_time()
             yield
+            rescan = time.monotonic() + min(max(RESCAN_SECONDS, (time.thread_time() - started) / _RESCAN_SHARE), 60)
 
 
 def _touched(root: Path, stop: threading.Event) -> Iterator[set[str]]:
@@ -33,7 +36,7 @@ def _touched(root: Path, stop: threading.Event) -> Iterator[set[str]]:
 
     try:
         for batch in watch(
-            root, watch_filter=matters, debounce=200, step=40, stop_event=stop, rust_timeout=500, yield_on_timeout=True
+            root, watch_filter=matters, debounce=200, step=30, stop_event=stop, rust_timeout=500, yield_on_timeout=True
         ):
             yield {path for _, path in batch}
     except (OSError, RuntimeError):

@@ -11,9 +11,9 @@ from shiftline.engine.schedule import day_cause, spend_cause
 from shiftline.engine.specify import specify
 from shiftline.engine.timetable import delay_after
 from shiftline.errors import Interrupted, Later, SharedFailure, ShiftlineError
-from shiftline.gate.causes import MODEL
 from shiftline.journal import views
 from shiftline.journal.asking import open_request
+from shiftline.journal.causes import MODEL
 from shiftline.journal.events import LINE, Built, PauseSet, Postponed, RequestOpened, RunEnded, RunSuspended
 from shiftline.models.budget import BudgetReached
 from shiftline.models.client import Misconfigured

@@ -15,13 +15,17 @@ _DIRECTIVE = re.compile(r"^#!|^//(go:|\s*\+build|/\s*<reference)|^/\*!\d|coding[
 
 def code_lines(path: str, text: str) -> list[str]:
     """One entry a line, empty where the line holds no code. Where in doubt, a line is code."""
-    text, name = text.replace("\r\n", "\n"), PurePosixPath(path)
-    lexer = _lexer(f"file{name.suffix}" if name.suffix else name.name)
+    text, lexer = text.replace("\r\n", "\n"), lexer_for(path)
     # Some languages end a comment at characters where git and Pygments see no end of a line.
     if lexer and len(text) <= _MOST_CHARS and not re.search("[\r\u2028\u2029]", text):
         stripped = _without_comments(lexer, text + "\n")[:-1]
         text = stripped if stripped.count("\n") == text.count("\n") else text
     return [line.rstrip() for line in text.split("\n")]
+
+
+def lexer_for(path: str) -> "Lexer | None":
+    name = PurePosixPath(path)
+    return _lexer(f"file{name.suffix}" if name.suffix else name.name)
 
 
 def _without_comments(lexer: "Lexer", text: str) -> str:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from shiftline.evidence.change import File, Hunk
 from shiftline.evidence.flags import NAMES
-from shiftline.journal.evidence import Evidence, Flag, Mark
+from shiftline.journal.evidence import FIRST, FOLDED, REST, UNTRIED, Evidence, Flag, Mark
 
-FIRST, UNTRIED, REST, FOLDED = "first", "untried", "rest", "folded"
 UNNOTICED = "no check depends on this hunk"
 _GROUPS = (FIRST, UNTRIED, REST, FOLDED)
 _ROLES = ("source", "test", "prose", "generated", "lock")

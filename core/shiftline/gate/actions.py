@@ -11,11 +11,11 @@ from shiftline.boundary.sandbox import SHELL
 from shiftline.boundary.trees import SetupFailed, Trees
 from shiftline.disk import blame_disk, ensure_room, patiently, remove_tree
 from shiftline.errors import Interrupted
-from shiftline.gate.causes import UNKNOWN
 from shiftline.gate.requests import find_request
 from shiftline.git import REPOSITORY_VARIABLES
 from shiftline.journal import views
 from shiftline.journal.asking import open_request
+from shiftline.journal.causes import UNKNOWN
 from shiftline.journal.events import (
     Action,
     ActionEnded,

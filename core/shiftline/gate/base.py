@@ -12,10 +12,10 @@ from shiftline.boundary.trees import Trees
 from shiftline.context.assembly import check_report
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.evidence.checks import deserves_a_second_run, failures, run_checks
-from shiftline.gate.causes import RED
 from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
 from shiftline.journal.asking import open_request, withdraw
+from shiftline.journal.causes import RED
 from shiftline.journal.events import LINE, BaseChecked, Posted, RequestOpened
 from shiftline.journal.evidence import CheckResult
 from shiftline.journal.store import Journal

@@ -1,6 +1,6 @@
 """What each decision on a request would do, in the words that the operator is shown before making it."""
 
-from shiftline.gate import causes
+from shiftline.journal import causes
 from shiftline.journal.events import RequestOpened, Verdict
 from shiftline.models.prices import dollars
 from shiftline.vault.merging import CONFLICTS
@@ -70,3 +70,20 @@ def consequences(asks: RequestOpened) -> dict[Verdict, str]:
     if asks.kind == "instruction":
         return {"approved": "lets the agent follow it, inside the sandbox", "rejected": "tells the agent not to"}
     return {"approved": "tries again", "answered": "tries again with your advice", "rejected": _SHELVE}
+
+
+def way_back(asks: RequestOpened) -> str:
+    """How an approval is undone, or that it cannot be. Empty where it changes nothing that would need to be."""
+    if asks.evidence:
+        return f"shiftline revert {asks.ticket}"
+    if asks.action:
+        return "none: the line cannot undo it" if asks.action.on_host else "reject the ticket's merge"
+    if asks.branches:
+        return "none, for what is not merged" if not all(one.merged for one in asks.branches) else "the base holds it"
+    if asks.cause.startswith(causes.REVERT):
+        return "git revert the revert"
+    if asks.allowance:
+        return "none once it is spent"
+    if asks.kind == "fact":
+        return "shiftline retract, or x in Memory"
+    return "the vault's git history" if asks.dispute or asks.copies else ""

@@ -9,7 +9,6 @@ from shiftline.disk import blame_disk
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.gate.actions import follow_up, perform
 from shiftline.gate.base import release_repair
-from shiftline.gate.causes import DROPPED, MODEL, RED, REVERT, SURFACED
 from shiftline.gate.knowledge import settle
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.merge import Merge
@@ -17,6 +16,7 @@ from shiftline.gate.pruning import delete
 from shiftline.gate.requests import find_request
 from shiftline.gate.reverts import revert
 from shiftline.journal import views
+from shiftline.journal.causes import DROPPED, MODEL, RED, REVERT, SURFACED
 from shiftline.journal.events import (
     LINE,
     OPERATOR,

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from string import ascii_lowercase
 
 from shiftline.errors import ShiftlineError
-from shiftline.gate import causes
+from shiftline.journal import causes
 from shiftline.journal.events import LINE, Dispute, RequestDecided, RequestOpened, Side
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request

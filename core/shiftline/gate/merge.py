@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from shiftline.boundary.dependencies import setup_for
@@ -16,7 +16,7 @@ from shiftline.gate.base import RECENT_SECONDS, REPAIR, check_base, record_base
 from shiftline.gate.branches import RECHECKED, moved_tip, recheck
 from shiftline.gate.landing import conclude, land, landed_in
 from shiftline.gate.lanes import Lanes
-from shiftline.gate.requests import find_request
+from shiftline.gate.requests import TICKET_CHANGED, find_request
 from shiftline.gate.reverts import notice_reverts
 from shiftline.gate.rules import deciding_rule, in_force, obstacle
 from shiftline.git import LINE_IDENTITY
@@ -25,11 +25,9 @@ from shiftline.journal.events import LINE, Checked, Landing, Merged, RequestClos
 from shiftline.journal.evidence import Evidence
 from shiftline.journal.views import Request
 from shiftline.memory.recall import barred
-from shiftline.vault.store import Vault
-from shiftline.vault.tickets import Card, Ticket
+from shiftline.vault.tickets import Ticket
 
 _TRIES = 5
-TICKET_CHANGED = "the ticket was edited after this change was built"
 
 
 def void_for_edit(lanes: Lanes, ticket: Ticket, request: Request) -> None:
@@ -38,18 +36,6 @@ def void_for_edit(lanes: Lanes, ticket: Ticket, request: Request) -> None:
     closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
     sent_back = SentBack(ticket=ticket.id, by=LINE, headline=TICKET_CHANGED)
     lanes.move(ticket.card, "ready", LINE, TICKET_CHANGED, closes=closes, sent_back=sent_back)
-
-
-def marked_if_stale(vault: Vault, request: Request) -> Request:
-    """Until an engine voids it, a request whose ticket was edited says so, and saves the operator reading it."""
-    if request.state == "open" and request.asks.digest and request.asks.path:
-        with suppress(ShiftlineError):
-            ticket = vault.ticket(Card(request.asks.path, request.ticket, ""))
-            if ticket.digest != request.asks.digest:
-                return replace(request, result=f"Out of date: {TICKET_CHANGED}, so it will go back to the developer.")
-            if reason := barred(vault, ticket.card.decision):
-                return replace(request, result=f"It cannot be merged while {reason}.")
-    return request
 
 
 @dataclass(frozen=True)

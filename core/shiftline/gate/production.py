@@ -7,11 +7,11 @@ from shiftline.boundary.mirror import BASE
 from shiftline.boundary.trees import Trees
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.live import Awaited, address_for, await_page
-from shiftline.gate.causes import REVERT
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.reverts import revert_request
 from shiftline.journal import views
 from shiftline.journal.asking import open_request, withdraw
+from shiftline.journal.causes import REVERT
 from shiftline.journal.events import LINE, Merged, Posted, Sighted
 from shiftline.journal.evidence import Sighting
 from shiftline.journal.store import Journal

@@ -7,9 +7,9 @@ from shiftline.boundary.trees import Trees
 from shiftline.boundary.workspace import discard_workspace, find_workspace
 from shiftline.errors import ShiftlineError
 from shiftline.gate.branches import spent
-from shiftline.gate.causes import PRUNE
 from shiftline.gate.landing import checkout_of
 from shiftline.gate.lanes import Lanes
+from shiftline.journal.causes import PRUNE
 from shiftline.journal.events import OPERATOR, Branch, RequestOpened
 from shiftline.vault.tickets import Card
 

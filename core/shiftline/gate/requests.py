@@ -1,6 +1,8 @@
 """Recording the operator's decisions. Carrying them out is the engine's."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 
 from shiftline.errors import ShiftlineError
 from shiftline.gate.comments import with_comments
@@ -8,9 +10,13 @@ from shiftline.gate.knowledge import side_named
 from shiftline.journal import views
 from shiftline.journal.events import RequestDecided, Verdict
 from shiftline.journal.store import Journal
-from shiftline.vault.tickets import ticket_id
+from shiftline.journal.views import Request
+from shiftline.memory.recall import barred
+from shiftline.vault.store import Vault
+from shiftline.vault.tickets import Card, ticket_id
 
 MAX_REPLY_CHARS = 30_000
+TICKET_CHANGED = "the ticket was edited after this change was built"
 
 
 def find_request(journal: Journal, typed: str) -> views.Request:
@@ -21,6 +27,18 @@ def find_request(journal: Journal, typed: str) -> views.Request:
     if not match and (own := views.unsettled(journal, ticket=ticket_id(typed))):
         raise ShiftlineError(f"{ticket_id(typed)} is a ticket. Its request is {own[0].id}; use that id.")
     raise ShiftlineError(f"There is no request {typed}. `shiftline inbox` shows those that wait.")
+
+
+def marked_if_stale(vault: Vault, request: Request) -> Request:
+    """Until an engine voids it, a request whose ticket was edited says so, and saves the operator reading it."""
+    if request.state == "open" and request.asks.digest and request.asks.path:
+        with suppress(ShiftlineError):
+            ticket = vault.ticket(Card(request.asks.path, request.ticket, ""))
+            if ticket.digest != request.asks.digest:
+                return replace(request, result=f"Out of date: {TICKET_CHANGED}, so it will go back to the developer.")
+            if reason := barred(vault, ticket.card.decision):
+                return replace(request, result=f"It cannot be merged while {reason}.")
+    return request
 
 
 def decide(journal: Journal, typed: str, verdict: Verdict, text: str, by: str) -> views.Request:

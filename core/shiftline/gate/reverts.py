@@ -7,10 +7,10 @@ from shiftline.boundary.trees import Trees
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.checks import failures, run_checks
 from shiftline.gate.base import record_base
-from shiftline.gate.causes import REVERT
 from shiftline.gate.landing import land
 from shiftline.gate.lanes import Lanes
 from shiftline.journal.asking import withdraw
+from shiftline.journal.causes import REVERT
 from shiftline.journal.events import LINE, Merged, Posted, RequestClosed, RequestOpened, Reverted
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request

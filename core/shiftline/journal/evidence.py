@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 Role = Literal["source", "test", "prose", "lock", "generated"]
 Colour = Literal["red", "green", "untried"]
+# The groups in which a change is read.
+FIRST, UNTRIED, REST, FOLDED = "first", "untried", "rest", "folded"
 
 
 class Record(BaseModel):

@@ -76,8 +76,10 @@ class Spend:
     output_tokens: int
 
 
-def bus(journal: Journal, *, ticket: str | None = None, after: int = 0, last: int = -1) -> list[BusLine]:
-    where, values = _matching(ticket=ticket)
+def bus(
+    journal: Journal, *, ticket: str | None = None, sender: str | None = None, after: int = 0, last: int = -1
+) -> list[BusLine]:
+    where, values = _matching(ticket=ticket, sender=sender)
     rows = journal.query(f"SELECT * FROM bus WHERE {where} AND seq > ? ORDER BY seq DESC LIMIT ?", *values, after, last)
     return [BusLine(**row) for row in reversed(rows)]
 

@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 
 from shiftline.errors import ShiftlineError
 from shiftline.vault.tickets import PRIORITIES, Card, number_of, ticket_id
@@ -20,6 +22,7 @@ class Board:
         self.duplicates = {name: paths for name, paths in holders.items() if name and len(paths) > 1}
         self._by_id = {card.id: card for card in ordered if card.id}
         self._slices = {card.continues: card for card in ordered if card.continues and card.lane != "dropped"}
+        self._circling = self._in_or_behind_circles(ordered)
         self.cards = [replace(card, problem=found) if (found := self._problem(card)) else card for card in ordered]
         self._by_id = {card.id: card for card in self.cards if card.id}
 
@@ -77,9 +80,25 @@ class Board:
         if missing := [name for name in card.after if name not in self._by_id]:
             verb = "do" if missing[1:] else "does"
             return f"`after` names {', '.join(missing)}, which {verb} not exist; edit {card.path}"
-        if cycle := self._cycle(card):
+        if card.id in self._circling and (cycle := self._cycle(card)):
             return f"`after` goes in a circle ({' → '.join(cycle)}); remove one of these links"
         return None
+
+    def _in_or_behind_circles(self, cards: list[Card]) -> set[str | None]:
+        """What is left once every ticket that can come to its turn has. Only these are worth searching from."""
+        waits = {
+            card.id: {other.id for other in self.awaited(card) if other.lane != "dropped"}
+            for card in cards
+            if card.after
+        }
+        order = TopologicalSorter(waits)
+        with suppress(CycleError):
+            order.prepare()
+        while ready := order.get_ready():
+            order.done(*ready)
+            for name in ready:
+                waits.pop(name, None)
+        return set(waits)
 
     def _cycle(self, card: Card) -> list[str] | None:
         came_from: dict[str, str] = {}

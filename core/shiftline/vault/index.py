@@ -3,34 +3,64 @@
 import json
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Container, Iterator
 from contextlib import closing, suppress
-from dataclasses import astuple
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
+from shiftline.vault.board import Board
 from shiftline.vault.tickets import Card, read_card
 
 # Raise this whenever a card's fields or the way in which notes are read change.
-_TABLE = "cards_3"
+_TABLE = "cards_4"
+_LISTS = [position for position, field in enumerate(fields(Card)) if field.default == ()]
 # A file this fresh could change again within one tick of a coarse file-system clock.
 _RACY_SECONDS = 2
 
 
-def refresh(vault: Path, index: Path) -> list[Card]:
-    """Every ticket in the vault as it is now."""
-    stamps = dict(stamps_under(vault, "tickets"))
-    known = _load(index)
-    stale = {path: stamp for path, stamp in stamps.items() if not stamp or known.get(path, ("", ""))[0] != stamp}
-    fresh = {path: read_card(vault, path) for path in stale}
-    rows = [(path, stamp, json.dumps(astuple(fresh[path]))) for path, stamp in stale.items() if stamp]
-    gone = [(path,) for path in known.keys() - stamps.keys()]
-    if rows or gone:
-        # The notes are the truth, so an index that cannot be written costs only time.
-        with suppress(sqlite3.Error, UnicodeError), closing(_connect(index)) as db, db:
-            db.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?, ?)", rows)
-            db.executemany(f"DELETE FROM {_TABLE} WHERE path = ?", gone)
-    return [fresh.get(path) or _card(known[path][1]) for path in stamps]
+class TicketIndex:
+    def __init__(self, vault: Path, file: Path) -> None:
+        self._vault, self._file = vault, file
+        self._lock = threading.Lock()
+        self._stamps: dict[str, str] | None = None
+        self._cards: dict[str, Card] = {}
+        self._board: Board | None = None
+
+    def board(self) -> Board:
+        """Every ticket as it is now. While none changes, it is the same object."""
+        with self._lock:
+            known = self._load() if self._stamps is None else self._stamps
+            stamps = dict(stamps_under(self._vault, "tickets"))
+            stale = [path for path, stamp in stamps.items() if not stamp or known.get(path) != stamp]
+            fresh, gone = {path: read_card(self._vault, path) for path in stale}, known.keys() - stamps.keys()
+            if self._board is None or gone or any(self._cards.get(path) != card for path, card in fresh.items()):
+                self._cards = {path: fresh.get(path) or self._cards[path] for path in stamps}
+                self._board = Board(self._cards.values())
+            self._stamps = stamps
+            self._save([path for path in stale if stamps[path]], gone, stamps)
+            return self._board
+
+    def _load(self) -> dict[str, str]:
+        try:
+            with closing(_connect(self._file)) as db:
+                rows = db.execute(f"SELECT * FROM {_TABLE}").fetchall()
+        except sqlite3.DatabaseError as error:
+            if not isinstance(error, sqlite3.OperationalError):
+                self._file.unlink(missing_ok=True)
+            return {}
+        self._cards = {row[0]: _card(*row[2:]) for row in rows}
+        return {row[0]: row[1] for row in rows}
+
+    def _save(self, changed: list[str], gone: set[str], stamps: dict[str, str]) -> None:
+        if changed or gone:
+            rows = [(path, stamps[path], *map(_column, vars(self._cards[path]).values())) for path in changed]
+            # The notes are the truth, so an index that cannot be written costs only time.
+            with suppress(sqlite3.Error, UnicodeError), closing(_connect(self._file)) as db, db:
+                db.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?{', ?' * len(fields(Card))})", rows)
+                db.executemany(f"DELETE FROM {_TABLE} WHERE file = ?", [(path,) for path in gone])
 
 
 def is_note_name(name: str) -> bool:
@@ -57,34 +87,17 @@ def stamps_under(vault: Path, folder: str, skip: Container[str] = ()) -> Iterato
 
 def _connect(index: Path) -> sqlite3.Connection:
     db = sqlite3.connect(index, timeout=2)
-    db.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (path PRIMARY KEY, stamp, card)")
+    columns = ", ".join(f'"{field.name}"' for field in fields(Card))
+    db.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (file PRIMARY KEY, stamp, {columns})")
     return db
 
 
-def _load(index: Path) -> dict[str, tuple[str, str]]:
-    try:
-        with closing(_connect(index)) as db:
-            return {path: (stamp, card) for path, stamp, card in db.execute(f"SELECT * FROM {_TABLE}")}
-    except sqlite3.OperationalError:
-        return {}
-    except sqlite3.DatabaseError:
-        index.unlink(missing_ok=True)
-        return {}
+def _column(value: object) -> object:
+    return json.dumps(value) * bool(value) if isinstance(value, tuple) else value
 
 
-def _card(stored: str) -> Card:
-    path, name, title, lane, priority, after, files, continues, decision, problem, old_id, labels = json.loads(stored)
-    return Card(
-        path,
-        name,
-        title,
-        lane,
-        priority,
-        tuple(after),
-        tuple(files),
-        continues,
-        decision,
-        problem,
-        old_id,
-        tuple(labels),
-    )
+def _card(*columns: Any) -> Card:
+    values = list(columns)
+    for position in _LISTS:
+        values[position] = tuple(json.loads(values[position])) if values[position] else ()
+    return Card(*values)

@@ -8,9 +8,9 @@ from filelock import FileLock, Timeout
 
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError
-from shiftline.vault import index
 from shiftline.vault.board import Board
 from shiftline.vault.history import History, VaultBusy
+from shiftline.vault.index import TicketIndex
 from shiftline.vault.merging import merge_note
 from shiftline.vault.notes import Note, NoteError, new_note, parse, read_note
 from shiftline.vault.tickets import Card, Ticket, card_of, number_of
@@ -31,6 +31,7 @@ class Vault:
         if not (self.private / ".gitignore").exists():
             replace_file(self.private / ".gitignore", b"*\n")
         self.history = History(root, self.private)
+        self._index = TicketIndex(root, self.private / "index.db")
         self._lock = FileLock(self.private / "vault.lock", poll_interval=0.01)
 
     @contextmanager
@@ -46,7 +47,7 @@ class Vault:
             self._lock.release()
 
     def board(self) -> Board:
-        return Board(index.refresh(self.root, self.private / "index.db"))
+        return self._index.board()
 
     def note(self, path: str) -> Note:
         try:

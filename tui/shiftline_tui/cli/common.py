@@ -11,12 +11,17 @@ from rich.text import Text
 
 from shiftline_tui.text import plain
 
+_MOST_INDENTED = 200
 VaultOption = Annotated[
     Path | None,
     typer.Option("--vault", help="The vault. Default: $SHIFTLINE_VAULT, or found from here.", show_default=False),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 LastOption = Annotated[int, typer.Option("--last", "-n", min=0, help="How many of the newest; 0 for all.")]
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def say(*lines: str | RenderableType, error: bool = False) -> None:
@@ -27,5 +32,8 @@ def say(*lines: str | RenderableType, error: bool = False) -> None:
 
 
 def emit(data: Any) -> None:
-    """Print for a program."""
-    sys.stdout.write(json.dumps(data, indent=2) + "\n")
+    """Print for a program. A long list has an item a line, which is ten times quicker than indenting it."""
+    if isinstance(data, list) and len(data) > _MOST_INDENTED:
+        sys.stdout.write("[\n" + ",\n".join(map(json.dumps, data)) + "\n]\n")
+    else:
+        sys.stdout.write(json.dumps(data, indent=2) + "\n")

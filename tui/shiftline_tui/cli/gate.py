@@ -7,10 +7,9 @@ import typer
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Verdict
 from shiftline.line import Line
-from shiftline_tui.card import KIND_STYLES
 from shiftline_tui.cli import records
 from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
-from shiftline_tui.text import plain, row
+from shiftline_tui.text import KIND_STYLES, plain, row
 
 RequestId = Annotated[str, typer.Argument(metavar="ID", help="A request, such as R-41, or a fact.")]
 

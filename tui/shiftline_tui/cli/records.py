@@ -1,24 +1,28 @@
 """The JSON that commands print. Fields may be added; none is renamed or removed."""
 
-from dataclasses import asdict
-from typing import Any
+from __future__ import annotations
 
-from shiftline.context.accounts import Turn
-from shiftline.desk import Reading
-from shiftline.gate.rules import Replay
-from shiftline.journal.store import Entry
-from shiftline.journal.views import Request
-from shiftline.ledger import Ledger
-from shiftline.library import Branch, Found
-from shiftline.memory.skills import Skill
-from shiftline.memory.sources import Source
-from shiftline.vault.tickets import Card
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shiftline.context.accounts import Turn
+    from shiftline.desk import Reading
+    from shiftline.gate.rules import Replay
+    from shiftline.journal.store import Entry
+    from shiftline.journal.views import Request
+    from shiftline.ledger import Ledger
+    from shiftline.library import Branch, Found
+    from shiftline.memory.skills import Skill
+    from shiftline.memory.sources import Source
+    from shiftline.vault.tickets import Card
+    from shiftline_tui.dossier import Dossier
 
 Record = dict[str, Any]
 
 
 def of_card(card: Card) -> Record:
-    return {"id": card.id, "title": card.title, "lane": card.lane, **asdict(card)}
+    return {"id": card.id, "title": card.title, "lane": card.lane, **vars(card)}
 
 
 def of_request(request: Request) -> Record:
@@ -90,3 +94,19 @@ def of_replay(replay: Replay) -> Record:
 def of_ledger(ledger: Ledger, turns: list[Turn]) -> Record:
     run = {"run": ledger.name, "agent": ledger.run.agent, "ticket": ledger.run.ticket, "spend": asdict(ledger.spend)}
     return {**run, "cache_share": ledger.cache_share, "scouts": ledger.scouts, "turns": list(map(asdict, turns))}
+
+
+def of_dossier(one: Dossier) -> Record:
+    return {
+        **of_card(one.card),
+        "why": one.why,
+        "body": one.body,
+        "spec": one.ticket.spec if one.ticket else "",
+        "criteria": list(map(asdict, one.ticket.criteria)) if one.ticket else [],
+        "chain": list(map(of_decision, one.chain)),
+        "links": one.links,
+        "runs": list(map(asdict, one.runs)),
+        "spend": asdict(one.spend),
+        "requests": [request.id for request in one.waiting],
+        "actions": list(map(of_request, one.actions)),
+    }

@@ -17,16 +17,12 @@ from shiftline.demo.stage import PACE_VARIABLE, lay_out, staged
 from shiftline.line import Line
 from shiftline.onboarding.init import create_vault, refuse_taken, sources_in
 from shiftline.onboarding.propose import Proposal, propose
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
+from shiftline_tui.cli.common import JsonOption, VaultOption, emit, has_terminal, say
 from shiftline_tui.cli.engine import print_tick
 from shiftline_tui.cli.gate import print_inbox
 from shiftline_tui.text import plain
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
-
-
-def has_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def init(

@@ -15,11 +15,13 @@ class Stopwatch:
     def __init__(self, record: Callable[[Request, float], None], clock: Callable[[], float] = time.time) -> None:
         self._record, self._clock = record, clock
         self._request: Request | None = None
+        self.touched = False
         self._counted_to, self._seconds = clock(), 0.0
         self._present_until = self._counted_to + IDLE_SECONDS
 
     def touch(self, present: bool = True) -> None:
         """A key was pressed, or the terminal gained or lost the focus."""
+        self.touched = True
         self._count()
         self._present_until = self._counted_to + IDLE_SECONDS * present
         if self._seconds >= _KEEP_SECONDS:

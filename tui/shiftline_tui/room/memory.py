@@ -1,30 +1,26 @@
-"""The Memory screen: one list at a time, and the selected note beside it."""
+"""The Memory screen: one list at a time, and the selected note below it."""
 
-import threading
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.message import Message
-from textual.screen import Screen
-from textual.widgets import Static
+from textual.content import Content
 
-from shiftline.library import Found, Library
+from shiftline.library import Found
 from shiftline.line import Line
 from shiftline.memory.decisions import label
 from shiftline.memory.skills import Skill
-from shiftline.redact import redact
+from shiftline.memory.sources import FACT_STATES
 from shiftline_tui import knowledge
-from shiftline_tui.room import keys
-from shiftline_tui.room.dialogs import Confirm, Help, Write
 from shiftline_tui.room.menu import Menu
 from shiftline_tui.room.pager import Pager
-from shiftline_tui.text import plain, safe
+from shiftline_tui.room.place import Place
+from shiftline_tui.status import warnings
+from shiftline_tui.text import plain, row, safe, tabs
 
 _EMPTY = {
     "Facts": "No facts yet. Agents propose them, and you or a probe confirm them.",
@@ -32,7 +28,8 @@ _EMPTY = {
     "Decisions": "No decisions. Write notes in decisions/, or `shiftline import` some.",
     "Skills": "No skills. Write skills/NAME/SKILL.md, or `shiftline import` some.",
     "Episodes": "Each run leaves an episode here.",
-    "Search": "Press / to search every note. All of your words must be in it.",
+    "Brief": "Press {brief} and name a ticket, to see what its planner is told.",
+    "Search": "Press {search} to search every note. All of your words must be in it.",
 }
 _TABS = list(_EMPTY)
 
@@ -40,180 +37,176 @@ _TABS = list(_EMPTY)
 @dataclass(frozen=True)
 class Item:
     name: str
-    row: Text
+    row: Callable[[], Text]
     card: Callable[[], RenderableType]
+    path: str = ""
     subject: Found | Skill | None = None
 
 
-@dataclass
-class Loaded(Message):
-    tab: str
-    items: list[Item]
+class MemoryScreen(Place):
+    places = ("Memory",)
+    AUTO_FOCUS = "#list"
 
-
-@dataclass
-class Told(Message):
-    text: Text
-    failed: bool = False
-
-
-class MemoryScreen(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        *keys.bindings(keys.MEMORY_KEYS),
-        Binding("left", "turn(-1)", show=False),
-        Binding("right", "turn(1)", show=False),
-        Binding("5,q", "dismiss", show=False),
-    ]
-    AUTO_FOCUS = "#notes"
-
-    def __init__(self, line: Line, read_only: bool) -> None:
+    def __init__(self, ticket: str = "") -> None:
         super().__init__()
-        self.line, self.read_only = line, read_only
-        self.menu, self.detail = Menu(id="notes"), Pager("", "note")
-        self._tab, self._query, self._items = _TABS[0], "", list[Item]()
-        self._shown: tuple[str, Text] | None = None
-        self._leaving, self._reading = threading.Event(), threading.Lock()
-
-    def compose(self) -> ComposeResult:
-        yield Static(id="header")
-        yield from (self.menu, self.detail)
-        yield Static(keys.footer(self.read_only, {}, keys.MEMORY_KEYS), id="footer")
-
-    def on_mount(self) -> None:
-        self._open(self._tab)
-        threading.Thread(target=self._follow, daemon=True).start()
-
-    def on_unmount(self) -> None:
-        self._leaving.set()
-
-    def on_loaded(self, message: Loaded) -> None:
-        if message.tab == self._tab:
-            before, names = self._selected, [item.name for item in message.items]
-            same = [item.row for item in message.items] == [item.row for item in self._items]
-            self._items = message.items
-            if not same:
-                position = names.index(before.name) if before and before.name in names else 0
-                self.menu.show_rows([item.row for item in self._items], position)
-            self._show_selected()
-
-    def on_told(self, message: Told) -> None:
-        if message.failed or "\n" not in message.text.plain:
-            self.notify(safe(message.text.plain), severity="error" if message.failed else "information", markup=False)
-        else:
-            self.app.push_screen(Help("Retracted", message.text))
-
-    def on_option_list_option_highlighted(self) -> None:
-        self._show_selected()
-
-    def action_turn(self, step: int) -> None:
-        self._open(_TABS[(_TABS.index(self._tab) + step) % len(_TABS)])
-
-    def action_scroll_card(self, direction: int) -> None:
-        self.detail.scroll_relative(y=direction * max(self.detail.size.height // 2, 1), animate=False)
-
-    def action_search(self) -> None:
-        def search(text: str | None) -> None:
-            if text:
-                self._query = text
-                self._open("Search")
-
-        self.app.push_screen(Write("Search", Text("Words, in any of their forms.")), search)
-
-    def action_approve(self) -> None:
-        match self._subject():
-            case Found(source=fact) if fact.kind == "fact" and fact.state != "active":
-                body = plain(f"{fact.title}\n\n{fact.text[:4000]}".strip())
-                self._confirm(f"Make {label(fact)} an active fact?", body, lambda: self.line.approve(label(fact)))
-            case Skill(draft=True) as skill:
-                body = plain(f"{skill.description}\n\n{skill.source.text}")
-                self._confirm(f"Adopt {skill.name}?", body, lambda: f"Adopted as {self.line.memory.adopt(skill.name)}.")
-            case _:
-                self._refuse("a confirms a fact that is not active, or adopts a skill's draft.")
-
-    def action_retract(self) -> None:
-        match self._subject():
-            case Found(source=fact) if fact.kind == "fact" and fact.state != "retracted":
-                body = plain(f"{fact.title}\n\nNo brief will carry it. You are shown what relied on it.")
-                self._confirm(
-                    f"Retract {label(fact)}?", body, lambda: knowledge.reliance(self.line.memory.retract(fact.path))
-                )
-            case _:
-                self._refuse("x retracts a fact.")
-
-    def action_help(self) -> None:
-        self.app.push_screen(Help("Keys", keys.help_table(keys.MEMORY_KEYS)))
+        self.notes = Menu[Item]("list", lambda item: item.row(), lambda item: item.name, self._show_selected)
+        self.detail = Pager("detail")
+        self._tab, self._typed, self._shown = "Brief" if ticket else _TABS[0], {"Brief": ticket, "Search": ""}, ""
 
     @property
-    def _selected(self) -> Item | None:
-        position = self.menu.highlighted
-        return self._items[position] if position is not None and position < len(self._items) else None
+    def subject(self) -> Found | Skill | None:
+        return self.notes.selected.subject if self.notes.selected else None
 
-    def _subject(self) -> Found | Skill | None:
-        return self._selected.subject if self._selected and not self.read_only else None
+    @property
+    def path(self) -> str:
+        return self.notes.selected.path if self.notes.selected else ""
 
-    def _refuse(self, text: str) -> None:
-        self.on_told(Told(Text("This room is read-only." if self.read_only else text)))
+    def body(self) -> ComposeResult:
+        yield from (self.notes, self.detail)
 
-    def _confirm(self, title: str, body: Text, task: Callable[[], str | Text]) -> None:
-        self.app.push_screen(Confirm(title, body), lambda yes: self._in_background(task) if yes else None)
+    def notice(self) -> Text:
+        crowded = self.app.size.width < 100 and (self.room.read_only or warnings(self.now.status))
+        return tabs(_TABS[max(_TABS.index(self._tab) - 3, 0) * bool(crowded) :], self._tab)
 
-    def _open(self, tab: str) -> None:
-        self._tab, self._items = tab, []
-        self.menu.show_rows([])
-        self.menu.border_title = f"5 Memory: {tab}"
-        tabs = (Text(f" {name} ", "bold reverse" if name == tab else "dim") for name in _TABS)
-        self.query_one("#header", Static).update(Text(" ").join(tabs))
-        self._in_background(lambda: None)
+    def update(self) -> None:
+        typed = self._typed.get(self._tab, "")
+        self.notes.border_title = Content(safe(f"5 Memory: {self._tab} {typed}".strip()))
+        self.load("notes", partial(_items, self.line, self._tab, typed), self.notes.show)
+
+    def do_left(self, step: int = -1) -> None:
+        self._open(_TABS[(_TABS.index(self._tab) + step) % len(_TABS)])
+
+    def do_right(self) -> None:
+        self.do_left(1)
+
+    def do_search(self) -> None:
+        self.room.actions.ask("Search", "Words, in any of their forms.", partial(self._open, "Search"))
+
+    def do_brief(self) -> None:
+        self.room.actions.ask("Brief", "For which ticket?", lambda name: self._open("Brief", self.line.card(name).id))
+
+    def why_not_edit(self) -> str | None:
+        return None if self.path else "No note is selected."
+
+    why_not_copy = why_not_edit
+
+    def do_edit(self) -> None:
+        self.room.actions.edit(self.path)
+
+    def do_copy(self) -> str:
+        return self.room.actions.copy(self.path)
+
+    def why_not_approve(self) -> str | None:
+        draft = isinstance(self.subject, Skill) and self.subject.draft
+        return (
+            None if draft or self._state() not in (None, "active") else "It is no unconfirmed fact or draft of a skill."
+        )
+
+    def do_approve(self) -> None:
+        confirm = self.room.actions.confirm
+        match self.subject:
+            case Found(source=fact):
+                body = plain(f"{fact.title}\n\n{fact.text[:4000]}".strip())
+                confirm(f"Make {label(fact)} an active fact?", body, lambda: self.line.approve(label(fact)))
+            case Skill() as skill:
+                body = plain(f"{skill.description}\n\n{skill.source.text}")
+                confirm(f"Adopt {skill.name}?", body, lambda: f"Adopted as {self.line.memory.adopt(skill.name)}.")
+
+    def why_not_retract(self) -> str | None:
+        return "It is no fact that could be retracted." if self._state() in (None, "retracted") else None
+
+    def do_retract(self) -> None:
+        assert isinstance(self.subject, Found)
+        fact, room = self.subject.source, self.room
+
+        def retract() -> None:
+            room.later(partial(room.tell, "Retracted", knowledge.reliance(self.line.memory.retract(fact.path))))
+
+        body = plain(f"{fact.title}\n\nNo brief will carry it. You are shown what relied on it.")
+        room.actions.confirm(f"Retract {label(fact)}?", body, retract)
+
+    def why_not_restore(self) -> str | None:
+        return None if self.path.startswith("archive/") else "It is not in the archive. A search finds what is."
+
+    def do_restore(self) -> None:
+        path = self.path
+        self.room.act(lambda: f"{self.line.memory.restore(path)} is back.")
+
+    def _state(self) -> str | None:
+        return (
+            self.subject.source.state
+            if isinstance(self.subject, Found) and self.subject.source.kind == "fact"
+            else None
+        )
+
+    def _open(self, tab: str, typed: str | None = None) -> None:
+        self._tab = tab
+        self._typed |= {tab: typed} if typed else {}
+        self.notes.show([])
+        self.update()
 
     def _show_selected(self) -> None:
-        item = self._selected
-        shown = (item.name, item.row) if item else (self._tab, Text(self._query))
-        if shown != self._shown:
-            self._shown = shown
-            nothing = (
-                "No note holds all of these words." if self._tab == "Search" and self._query else _EMPTY[self._tab]
-            )
-            self.detail.show(item.card() if item else Text(nothing, "dim"))
-            self.detail.scroll_home(animate=False)
-
-    def _in_background(self, task: Callable[[], str | Text | None]) -> None:
-        self.run_worker(partial(self._then_read, task), thread=True)
-
-    def _then_read(self, task: Callable[[], str | Text | None]) -> None:
-        try:
-            if said := task():
-                self.post_message(Told(plain(said) if isinstance(said, str) else said))
-            with self._reading:
-                tab = self._tab
-                self.post_message(Loaded(tab, _items(self.line.memory, tab, self._query)))
-        except Exception as error:
-            self.post_message(Told(Text(redact(str(error))), failed=True))
-
-    def _follow(self) -> None:
-        for _ in self.line.changes(self._leaving):
-            self._then_read(lambda: None)
+        item = self.notes.selected
+        lesson = _EMPTY[self._tab].format(brief=self.key_for("brief"), search=self.key_for("search"))
+        lesson = "No note holds all of these words." if self._tab == "Search" and self._typed["Search"] else lesson
+        self.detail.show(item.card() if item else Text(lesson, "dim"))
+        if self._shown != (name := item.name if item else ""):
+            self._shown = name
+            self.detail.go_to(0)
+        self.frame()
 
 
-def _items(memory: Library, tab: str, query: str) -> list[Item]:
+def _items(line: Line, tab: str, typed: str) -> list[Item]:
     def notes(found: list[Found], row: Callable[[Found], Text]) -> list[Item]:
-        return [Item(one.source.path, row(one), partial(knowledge.note_card, one), one) for one in found]
+        return [
+            Item(one.source.path, partial(row, one), partial(knowledge.note_card, one), one.source.path, one)
+            for one in found
+        ]
 
+    memory, states = line.memory, ("", *FACT_STATES)
     match tab:
         case "Facts":
-            return notes(memory.facts(), knowledge.fact_row)
+            return notes(sorted(memory.facts(), key=lambda one: states.index(one.source.state)), knowledge.fact_row)
         case "Contradictions":
             rows, cards = knowledge.contradiction_row, knowledge.contradiction_card
-            return [Item(one.subject, rows(one), partial(cards, one)) for one in memory.contradictions()]
-        case "Decisions":
-            tree = memory.decisions()
             return [
-                Item(one.decision.path, knowledge.branch_row(one), partial(knowledge.branch_card, one)) for one in tree
+                Item(one.subject, partial(rows, one), partial(cards, one), one.losing_paths[-1])
+                for one in memory.contradictions()
+            ]
+        case "Decisions":
+            tree = ((one.decision.path, one) for one in memory.decisions())
+            return [
+                Item(path, partial(knowledge.branch_row, one), partial(knowledge.branch_card, one), path)
+                for path, one in tree
             ]
         case "Skills":
             return [
-                Item(one.path, knowledge.skill_row(one), partial(knowledge.note_card, Found(one.source)), one)
+                Item(
+                    one.path,
+                    partial(knowledge.skill_row, one),
+                    partial(knowledge.note_card, Found(one.source)),
+                    one.path,
+                    one,
+                )
                 for one in memory.skills()
             ]
         case "Episodes":
             return notes(memory.episodes(), knowledge.episode_row)
-    return notes(memory.search(query, 100) if query else [], knowledge.found_row)
+        case "Brief":
+            return _brief(line, typed) if typed else []
+    return notes(memory.search(typed, 100) if typed else [], knowledge.found_row)
+
+
+def _brief(line: Line, ticket: str) -> list[Item]:
+    made, items = line.memory.brief("planner", line.ticket(ticket)), []
+    lines = made.text.split("\n") if made else ["The planner's note gives it no brief."]
+    sources = {
+        one.source.path: one for one in line.memory.notes(re.findall(r"(?m)^- \[(.+?\.md)\] ", "\n".join(lines)))
+    }
+    for number, text in enumerate(lines):
+        path, _, said = text.removeprefix("- [").partition("] ")
+        found = sources.get(path)
+        shown = partial(row, (f"{path} ", "cyan"), said) if said else partial(row, (text.lstrip("# "), "bold"))
+        parts = [plain(said or text.lstrip("# ")), *([Text(), knowledge.note_card(found)] if found else [])]
+        items.append(Item(str(number), shown, partial(Group, *parts), path * bool(found), found))
+    return items

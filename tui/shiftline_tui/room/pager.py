@@ -1,7 +1,9 @@
-"""A scrolling pane that draws only the lines in view, so that a long diff or board costs nothing."""
+"""A scrolling pane that draws only the lines in view, so that a long diff or transcript costs nothing."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from typing import ClassVar
+from itertools import accumulate
+from typing import ClassVar, Protocol
 
 from rich.cells import cell_len, chop_cells
 from rich.console import RenderableType
@@ -11,11 +13,38 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from shiftline_tui.text import safe
+
+class Row(Protocol):
+    """Its text is one line, and already safe to show."""
+
+    @property
+    def text(self) -> str: ...
+
+    def styled(self) -> Text: ...
 
 
-class Pager(ScrollView, can_focus=True):
-    """Shows a `head` laid out whole, then `rows` cut to the width, then `code` folded to it."""
+class Pane(ScrollView, can_focus=True):
+    def __init__(self, id: str, title: str = "") -> None:
+        super().__init__(id=id)
+        self.border_title = title
+
+    @property
+    def room(self) -> Size:
+        return self.scrollable_content_region.size
+
+    def drawn(self, line: Text | Strip) -> Strip:
+        if isinstance(line, Text):
+            line = line.copy()
+            line.truncate(self.room.width, overflow="ellipsis")
+            line = Strip(Text.assemble(line).render(self.app.console))
+        return line.apply_style(self.rich_style).adjust_cell_length(self.room.width, self.rich_style)
+
+    def scroll_half(self, direction: int) -> None:
+        self.scroll_relative(y=direction * max(self.room.height // 2, 1), animate=False, immediate=True)
+
+
+class Pager(Pane):
+    """Shows a `head` laid out whole, then `rows` folded to the width, so that nothing hides beyond the edge."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j", "scroll_down", show=False),
@@ -23,52 +52,70 @@ class Pager(ScrollView, can_focus=True):
         Binding("g", "scroll_home", show=False),
         Binding("G", "scroll_end", show=False),
     ]
-    follows_end = False
 
-    def __init__(self, title: str, id: str) -> None:
-        super().__init__(id=id)
-        self.border_title = title
-        self._given: tuple[RenderableType | None, Sequence[Text], Sequence[tuple[str, str]]] = (None, (), ())
-        self._lines: list[Strip | Text | tuple[str, str]] = []
-        # The row on which each line of code begins.
-        self.code_rows: list[int] = []
+    def __init__(self, id: str, title: str = "", *, follows_end: bool = False) -> None:
+        super().__init__(id, title)
+        self.follows_end = follows_end
+        self.rows: Sequence[Row] = ()
+        self._head: RenderableType | None = None
+        self._head_lines: list[Strip] = []
+        self._width = 0
+        # For each width that it has had, the line below the head on which each row begins, and then their total.
+        self._starts: dict[int, list[int]] = {}
 
-    def show(
-        self, head: RenderableType | None = None, rows: Sequence[Text] = (), code: Sequence[tuple[str, str]] = ()
-    ) -> None:
-        if (head, rows, code) != self._given:
-            self._given = (head, rows, code)
-            self._lay_out(stay_at_end=self.follows_end and self.is_vertical_scroll_end)
+    @property
+    def at_end(self) -> bool:
+        return self.scroll_y >= self.max_scroll_y
+
+    def show(self, head: RenderableType | None = None, rows: Sequence[Row] = ()) -> None:
+        stay = self.follows_end and self.at_end
+        if rows is not self.rows:
+            self._starts = {}
+        self._head, self.rows = head, rows
+        self._lay_out(stay)
+
+    def line_of(self, row: int) -> int:
+        return len(self._head_lines) + self._starts[self._width][row]
+
+    def row_at(self, line: int) -> int:
+        """Below 0 in the head."""
+        return bisect_right(self._starts.get(self._width, [0]), line - len(self._head_lines)) - 1
+
+    def go_to(self, line: float) -> None:
+        self.scroll_to(y=line, animate=False, immediate=True, force=True)
 
     def on_resize(self) -> None:
-        self._lay_out(stay_at_end=self.follows_end)
+        if self.room.width:
+            self._lay_out(self.follows_end and (self.at_end or self._width != self.room.width))
 
     def render_line(self, y: int) -> Strip:
-        number, width = self.scroll_offset.y + y, self.scrollable_content_region.width
-        line = self._lines[number] if number < len(self._lines) else Text()
-        if not isinstance(line, Strip):
-            text = line.copy() if isinstance(line, Text) else Text.assemble(line)
-            text.truncate(width, overflow="ellipsis")
-            line = Strip(text.render(self.app.console))
-        return line.apply_style(self.rich_style).adjust_cell_length(width, self.rich_style)
+        line = self.scroll_offset.y + y
+        if line < len(self._head_lines):
+            return self.drawn(self._head_lines[line])
+        if not 0 <= (number := self.row_at(line)) < len(self.rows):
+            return self.drawn(Text())
+        row, piece = self.rows[number], line - self.line_of(number)
+        if _height(row.text, self._width) == 1:
+            return self.drawn(row.styled())
+        ends = [0, *accumulate(map(len, chop_cells(row.text, self._width - 2)))]
+        return self.drawn(Text(" ↳" * bool(piece)) + row.styled()[ends[piece] : ends[piece + 1]])
 
     def _lay_out(self, stay_at_end: bool) -> None:
-        head, rows, code = self._given
-        width, console = max(self.scrollable_content_region.width, 10), self.app.console
-        drawn = console.render_lines(head, console.options.update(width=width, height=None), pad=False) if head else []
-        self._lines, self.code_rows = [*map(Strip, drawn), *rows], []
-        for line, style in code:
-            self.code_rows.append(len(self._lines))
-            self._lines += [(piece, style) for piece in _folded(safe(line), width)]
-        self.virtual_size = Size(width, len(self._lines))
+        width = self._width = max(self.room.width, 10) if self.room.width else self._width or 80
+        console, options = self.app.console, self.app.console.options.update(width=width, height=None)
+        lines = console.render_lines(self._head, options, pad=False) if self._head else []
+        self._head_lines = list(map(Strip, lines))
+        if width not in self._starts:
+            texts = (row.text for row in self.rows)
+            heights = (1 if len(text) <= width and text.isascii() else _height(text, width) for text in texts)
+            self._starts[width] = [0, *accumulate(heights)]
+        self.virtual_size = Size(width, len(lines) + self._starts[width][-1])
         if stay_at_end:
-            self.scroll_end(animate=False)
+            self.go_to(self.virtual_size.height)
         self.refresh()
 
 
-def _folded(text: str, width: int) -> list[str]:
-    """Nothing in a diff may hide beyond the right edge."""
-    if cell_len(text) <= width:
-        return [text]
-    first, *rest = chop_cells(text, width - 2)
-    return [first, *(f" ↳{piece}" for piece in rest)]
+def _height(text: str, width: int) -> int:
+    if text.isascii():
+        return 1 if len(text) <= width else -(-len(text) // (width - 2))
+    return 1 if cell_len(text) <= width else len(chop_cells(text, width - 2))

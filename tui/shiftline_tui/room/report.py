@@ -1,72 +1,93 @@
-"""The Report screen: one period at a time."""
+"""The Report screen: one period at a time, in plots and figures."""
 
-from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
-from typing import ClassVar
 
 from rich.console import Group, RenderableType
+from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.message import Message
-from textual.screen import Screen
-from textual.widgets import Static
 
-from shiftline.errors import ShiftlineError
-from shiftline.line import Line
-from shiftline_tui.figures import replay_card, report_card, report_table
-from shiftline_tui.room import keys
+from shiftline.models.prices import dollars
+from shiftline.report import Report
+from shiftline_tui.figures import replay_card, report_card
+from shiftline_tui.plots import Bars
 from shiftline_tui.room.pager import Pager
-from shiftline_tui.text import plain
+from shiftline_tui.room.place import Place
+from shiftline_tui.text import duration, row, tabs
 
-# Each period's start, and the step of its rows.
-_PERIODS = {"Today": ("today", ""), "7 days": ("7d", "day"), "30 days": ("30d", "week"), "All": ("", "month")}
-
-
-@dataclass
-class Figured(Message):
-    period: str
-    shown: RenderableType
+# Each period's start, and the step of its bars.
+_PERIODS = {"Today": ("today", "hour"), "7 days": ("7d", "day"), "30 days": ("30d", "day"), "All": ("", "week")}
 
 
-class ReportScreen(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        *keys.bindings(keys.REPORT_KEYS),
-        Binding("left", "turn(-1)", show=False),
-        Binding("right", "turn(1)", show=False),
-        Binding("6,q", "dismiss", show=False),
-    ]
-    AUTO_FOCUS = "#figures"
+class ReportScreen(Place):
+    places = ("Report",)
+    AUTO_FOCUS = "#detail"
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.line, self.figures, self._period = line, Pager("6 Report", "figures"), "7 days"
+        self.detail, self._period = Pager("detail", "6 Report"), "7 days"
+        self._suspended: list[str] = []
+        self._read: tuple[str, int] | None = None
 
-    def compose(self) -> ComposeResult:
-        yield Static(id="header")
-        yield self.figures
-        yield Static(keys.footer(False, {}, keys.REPORT_KEYS), id="footer")
+    def body(self) -> ComposeResult:
+        yield self.detail
 
-    def on_mount(self) -> None:
-        self.action_turn(0)
+    def notice(self) -> Text:
+        return tabs(_PERIODS, self._period)
 
-    def on_figured(self, message: Figured) -> None:
-        if message.period == self._period:
-            self.figures.show(message.shown)
+    def update(self) -> None:
+        if self._read != (self._period, self.now.head):
+            self._read = self._period, self.now.head
+            self.load("report", partial(self._figures, self._period, self.app.size.height // 8), self._show)
 
-    def action_turn(self, step: int) -> None:
+    def do_left(self, step: int = -1) -> None:
         names = list(_PERIODS)
         self._period = names[(names.index(self._period) + step) % len(names)]
-        tabs = (Text(f" {name} ", "bold reverse" if name == self._period else "dim") for name in names)
-        self.query_one("#header", Static).update(Text(" ").join(tabs))
-        self.run_worker(partial(self._figure, self._period), thread=True)
+        self.update()
 
-    def _figure(self, period: str) -> None:
-        since, step = _PERIODS[period]
-        try:
-            parts = [report_card(self.line.report(since)[0])]
-            parts += [report_table(self.line.report(since, by=step))] if step else []
-            parts += map(replay_card, self.line.merges.policy())
-        except ShiftlineError as error:
-            parts = [plain(str(error), "red")]
-        self.post_message(Figured(period, Group(*(piece for part in parts for piece in (part, Text())))))
+    def do_right(self) -> None:
+        self.do_left(1)
+
+    def why_not_resume_rule(self) -> str | None:
+        return None if self._suspended else "No rule is suspended."
+
+    def do_resume_rule(self) -> None:
+        names, actions = self._suspended, self.room.actions
+
+        def confirm(index: int) -> None:
+            body, resume = Text("It merges by itself again."), partial(self.line.merges.resume_rule, names[index])
+            actions.confirm(f"Resume `{names[index]}`?", body, lambda: f"Resumed `{resume()}`.")
+
+        actions.choose("Resume", "Which rule?", list(map(row, names)), confirm) if names[1:] else confirm(0)
+
+    def _figures(self, period: str, height: int) -> tuple[RenderableType, list[str]]:
+        (since, step), rules = _PERIODS[period], self.line.merges.policy()
+        parts = [_plots(self.line.report(since, by=step), step, height), report_card(self.line.report(since)[0])]
+        spaced = (piece for part in (*parts, *map(replay_card, rules)) for piece in (part, Text()))
+        return Group(*spaced), [one.rule.name for one in rules if one.suspended_by]
+
+    def _show(self, figures: tuple[RenderableType, list[str]]) -> None:
+        self.detail.show(figures[0])
+        self._suspended = figures[1]
+
+
+def _plots(reports: list[Report], step: str, height: int) -> Table:
+    first, last = (
+        f"{datetime.fromtimestamp(one.since):{'%H:%M' if step == 'hour' else '%d %b'}}"
+        for one in (reports[0], reports[-1])
+    )
+    bars, each = partial(Bars, ends=(first, last), height=height), f"{'an' if step == 'hour' else 'a'} {step}"
+    minutes = [one.operator_minutes or (None if one.decided else 0) for one in reports]
+    grid = Table.grid(padding=(0, 3), expand=True)
+    grid.add_column(ratio=1)
+    grid.add_column(ratio=1)
+    grid.add_row(
+        bars(f"Merges {each}", [one.merges for one in reports], "{:.0f}".format),
+        bars(f"Spend {each}", [one.spend_usd for one in reports], dollars),
+    )
+    grid.add_row(
+        bars("Your minutes", minutes, lambda value: duration(value * 60)),
+        bars("Cache share", [one.cache_share for one in reports], "{:.0%}".format),
+    )
+    return grid

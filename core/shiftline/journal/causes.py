@@ -1,7 +1,5 @@
 """How the causes of requests begin, where a decision does more than release a ticket."""
 
-from shiftline.agents.voices import SURFACED, UNKNOWN
-
 DROPPED = "dropped"
 MODEL = "model"
 CONFLICT = "conflict:"
@@ -14,20 +12,6 @@ DECISION = "decision:"
 STALLED = "stalled:"
 YOURS = "yours:"
 PRUNE = "prune:"
-
-__all__ = [
-    "CONFLICT",
-    "DECISION",
-    "DISPUTE",
-    "DROPPED",
-    "FACT",
-    "MODEL",
-    "PROSE",
-    "PRUNE",
-    "RED",
-    "REVERT",
-    "STALLED",
-    "SURFACED",
-    "UNKNOWN",
-    "YOURS",
-]
+# An instruction that no run waits for, and an action whose outcome nobody knows.
+SURFACED = "surfaced:"
+UNKNOWN = "unknown:"
