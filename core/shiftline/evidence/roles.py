@@ -17,7 +17,7 @@ _GENERATED = (
 )  # fmt: skip
 _SAYS_GENERATED = re.compile(r"@generated\b|generated\b.{0,100}\bdo not (edit|modify)", re.IGNORECASE | re.DOTALL)
 _PROSE = re.compile(
-    r"(?i).*\.(md|rst|adoc)|docs?/.*\.txt"
+    r"(?i).*\.(md|markdown|rst|adoc)|docs?/.*\.txt"
     r"|(.*/)?(readme|change(s|log)|history|news|licen[cs]e|copying|notice|authors|contributors|thanks)(\.txt)?"
 )
 _HOLDS_TESTS = re.compile(r"(?i)test[^/]*\.\w+|.*([._-](tests?|spec)|(?-i:Tests?|Spec))\.\w+")

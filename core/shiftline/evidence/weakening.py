@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import takewhile
 
 from shiftline.evidence.change import File, Hunk, Version
 from shiftline.evidence.roles import Roles, holds_tests
@@ -33,7 +33,7 @@ _VACUOUS = re.compile(
 )
 _IMPORT = re.compile(r"\s*(import|from|use|using|#include)\b|.*\brequire\(")
 _TOKEN = re.compile(r"\w+")
-_MOST_LINES = 12
+_MOST_LINES, _LONGEST_TEST = 12, 300
 
 
 @dataclass(frozen=True)
@@ -114,13 +114,15 @@ def _skips_an_old_test(side: Version | None, hunk: Hunk) -> bool:
 
 
 def _empty_tests(file: File, hunk: Hunk) -> Iterator[str]:
-    added = file.code(hunk, "+")
-    starts = [number for number, line in enumerate(added) if _TEST.match(line)]
+    code = file.new.code if file.new and not file.binary else []
+    starts = [row.new - 1 for row in hunk.rows if row.sign == "+" and _TEST.match(code[row.new - 1][:500])]
     known = set(_names(file.old.code if file.old and starts else []))
-    for start, end in pairwise([*starts, len(added)]):
-        name = next(_names([added[start]]))
-        real = [line for line in added[start:end] if _ASSERTS.search(line) and not _VACUOUS.search(line[:500])]
-        if not real and name not in known:
+    for start in starts:
+        name = next(_names([code[start]]))
+        rest = takewhile(lambda line: not _TEST.match(line[:500]), code[start + 1 : start + _LONGEST_TEST])
+        if name not in known and not any(
+            _ASSERTS.search(one) and not _VACUOUS.search(one[:500]) for one in (code[start], *rest)
+        ):
             yield name
 
 
