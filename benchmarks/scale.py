@@ -1,0 +1,186 @@
+"""Times the commands against Backlog.md, many runs at once, and the making of a workspace.
+
+    python benchmarks/scale.py [commands] [growth] [parallel] [workspace] [--backlog PROGRAM] [--keep FOLDER]
+
+It needs bubblewrap, and without --backlog installs Backlog.md with npm.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import large
+from shiftline.boundary.trees import Trees
+from shiftline.boundary.workspace import open_workspace
+from shiftline.demo.server import Asked, Said, call, serve
+from shiftline.evidence.change import read_change
+from shiftline.evidence.flags import flags_of_diff
+from shiftline.evidence.pushing import surroundings
+from shiftline.evidence.roles import Roles
+from shiftline.line import Line
+
+PEER, SHIFTLINE = "backlog.md@1.52.0", Path(sys.executable).with_name("shiftline")
+COMMANDS = (("list",), ("search", "invoice"), ("inbox",), ("status",), ("tick",))
+RUNS, TURNS, TURN_SECONDS = 32, 30, 2
+SETUP = "python3 -m venv .venv && .venv/bin/pip install -q django djangorestframework requests pytest"
+# A child starts out with its parent's peak memory, so a small one does the starting.
+_MEASURE = """
+import os, sys, time
+began = time.perf_counter()
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, 1, 0)])
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - began, usage.ru_maxrss / 1024)
+sys.exit(bool(status))
+"""
+
+
+def measured(folder: Path, *command: str | Path, times: int = 5) -> tuple[float, float]:
+    """Median seconds and peak megabytes of a whole process."""
+    argv = [sys.executable, "-S", "-c", _MEASURE, *command]
+    runs = [subprocess.run(argv, cwd=folder, check=True, stdout=subprocess.PIPE).stdout.split() for _ in range(times)]
+    return statistics.median(float(run[0]) for run in runs), max(float(run[1]) for run in runs)
+
+
+def seconds(task: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    task()
+    return time.perf_counter() - began
+
+
+def vault_of(folder: Path, tickets: int, events: int = 0) -> Path:
+    vault = folder / f"{tickets}-{events}/vault"
+    if not vault.exists():
+        large.add_tickets(large.new_vault(vault.parent), tickets)
+        large.add_past(vault, events)
+        # The index does not trust a file that is less than two seconds old.
+        time.sleep(2)
+    return vault
+
+
+def commands(folder: Path, backlog: str) -> None:
+    print("times faster than Backlog.md's list, and share of its memory (targets at 10,000: 15 and 0.25; at 100: 1)")
+    for count in (100, 1000, 10_000):
+        board, vault = folder / f"board-{count}", vault_of(folder, count)
+        board = board if board.exists() else large.backlog_board(board, count)
+        theirs, their_memory = measured(board, backlog, "task", "list", "--plain", times=3)
+        print(f"  {count:,} tickets: Backlog.md takes {theirs:.2f} s and {their_memory:.0f} MB")
+        for command, index in ((COMMANDS[0], "index.db"), (COMMANDS[1], "search-*")):
+            for file in (vault / ".shiftline").glob(index):
+                file.unlink()
+            first = measured(vault, SHIFTLINE, *command, times=1)[0]
+            print(f"    first {command[0]:8}{first:6.2f} s {theirs / first:6.1f}   building its index (target 3)")
+        for command in COMMANDS:
+            ours, memory = measured(vault, SHIFTLINE, *command)
+            print(
+                f"    {command[0]:14}{ours:6.2f} s {theirs / ours:6.1f} {memory:5.0f} MB {memory / their_memory:5.2f}"
+            )
+
+
+def growth(folder: Path) -> None:
+    print("the time for ten times as much (target: at most 12)")
+    for command in COMMANDS:
+        small, big = (measured(vault_of(folder, count), SHIFTLINE, *command)[0] for count in (1000, 10_000))
+        none, some, many = (measured(vault_of(folder, 10_000, n), SHIFTLINE, *command)[0] for n in (0, 10**5, 10**6))
+        print(
+            f"  {command[0]:8}tickets {big / small:4.1f}   events {many / some:4.1f}   a million events, to none {many / none:4.2f}"
+        )
+    small, big = (_diff_seconds(Path(tempfile.mkdtemp(dir=folder)), files) for files in (10, 100))
+    print(f"  reading and flagging a diff of 5,000 and 50,000 lines: {big / small:.1f} ({big:.1f} s)")
+
+
+def _diff_seconds(folder: Path, files: int) -> float:
+    trees = _trees(large.new_vault(folder))
+    base = trees.mirror.fetch_base()
+    for number in range(files):
+        (folder / f"product/part_{number}.py").write_text("".join(f"v{n} = f({number})  # ok\n" for n in range(500)))
+    large.commit_all(folder / "product")
+    commit = trees.mirror.fetch_base()
+
+    def flag() -> object:
+        change = read_change(trees.mirror.git, base, commit)
+        return list(flags_of_diff(change, Roles(trees.mirror, base), surroundings(trees, commit, change), ["**"]))
+
+    return min(seconds(flag) for _ in range(2))
+
+
+def parallel(folder: Path) -> None:
+    """Whole tickets, from `ready` to a merge request. Half of the turns run a command in the sandbox."""
+    calls = []
+
+    def script(asked: Asked) -> Said:
+        calls.append(time.perf_counter())
+        time.sleep(TURN_SECONDS)
+        if asked.agent == "reviewer":
+            return call("submit_review", verdict="pass", findings=[])
+        if asked.turn == TURNS - 2:
+            return call("submit_work", summary="Done.")
+        name = f"step-{asked.turn // 2}.txt"
+        return call("read", path=name) if asked.turn % 2 else call("run", command=f"seq {asked.turn + 500} >{name}")
+
+    with serve(script) as address:
+        vault = large.new_vault(Path(tempfile.mkdtemp(dir=folder)), address)
+        large.configure(vault, clock={"parallel": RUNS, "max_waiting": RUNS}, evidence={"seconds": 0})
+        for number in range(RUNS):
+            Line(vault).add(f"Ticket {number}", lane="ready")
+        taken, memory = measured(vault, SHIFTLINE, "tick", times=1)
+    if len(calls) != RUNS * TURNS or len(Line(vault).inbox()) != RUNS:
+        sys.exit("Not every ticket became a merge request.")
+    third = len(calls) // 3
+    steady = third * TURN_SECONDS / RUNS / (calls[2 * third] - calls[third])
+    print(f"{RUNS} tickets at once, {TURNS} turns of {TURN_SECONDS} s each (targets: 80% of the ideal, 600 MB)")
+    print(
+        f"  {steady:.0%} while all are running; {TURNS * TURN_SECONDS / taken:.0%} from start to finish; {memory:.0f} MB"
+    )
+
+
+def workspace(folder: Path) -> None:
+    folder = Path(tempfile.mkdtemp(dir=folder))
+    for number, title, _, text in large.tickets(20_000):
+        (file := folder / f"product/app{number % 200}/module_{number}.py").parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f'"""{title}"""\n\nTEXT = "{text}"\n')
+    trees = _trees(large.new_vault(folder, setup=SETUP))
+    base = trees.mirror.fetch_base()
+    ours = [seconds(partial(open_workspace, trees, f"T-{number}", base, base, lambda: False)) for number in range(4)]
+    by_hand = f"git clone -q product clone && cd clone && {SETUP}"
+    theirs = seconds(partial(subprocess.run, by_hand, shell=True, cwd=folder, check=True, capture_output=True))
+    again = statistics.median(ours[1:])
+    print(f"a workspace on 20,000 files: {again:.1f} s, {again / theirs:.2f} of a clone and a set-up (target 0.5)")
+
+
+def _trees(vault: Path) -> Trees:
+    return Trees(Line(vault).config(), vault, vault.parent / "state")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["commands", "growth", "parallel", "workspace"])
+    parser.add_argument("--backlog")
+    parser.add_argument("--keep", type=Path, help="keeps the vaults between runs")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := (given.keep or Path(scratch)).resolve()).mkdir(exist_ok=True)
+        os.environ["XDG_STATE_HOME"], backlog = (
+            f"{folder}/state",
+            given.backlog or f"{folder}/node_modules/.bin/backlog",
+        )
+        if "commands" in given.parts and not Path(backlog).exists():
+            subprocess.run(["npm", "install", "--silent", "--prefix", folder, PEER], check=True)
+        parts = {
+            "commands": partial(commands, backlog=backlog),
+            "growth": growth,
+            "parallel": parallel,
+            "workspace": workspace,
+        }
+        for name in given.parts:
+            parts[name](folder)
+
+
+if __name__ == "__main__":
+    main()
