@@ -154,9 +154,7 @@ def main() -> None:
             time.sleep(5)
             edits = [edit_shown(terminal, vault, number) for number in range(1, 10)]
             Git(vault)("checkout", "tickets")
-            print(
-                f"an outside edit: {1000 * statistics.median(edits):.0f} ms, at most {1000 * max(edits):.0f} (target 250)"
-            )
+            print(f"an outside edit: {1000 * statistics.median(edits):.0f} ms, or {1000 * max(edits):.0f} (target 250)")
             terminal.drain(3)
             before, written = terminal.cpu_seconds(), terminal.drain(IDLE_SECONDS)
             print(
@@ -166,9 +164,7 @@ def main() -> None:
             slowest = ", ".join(
                 f"{key} {1000 * taken:.0f}" for taken, key in sorted(zip(times, KEYS, strict=True))[-5:]
             )
-            print(
-                f"{len(times)} keys: {1000 * statistics.quantiles(times, n=20)[-1]:.0f} ms at the 95th percentile (target 50)"
-            )
+            print(f"{len(times)} keys: {1000 * statistics.quantiles(times, n=20)[-1]:.0f} ms at p95 (target 50)")
             print(f"  the slowest, in ms: {slowest}")
             print(f"peak memory: {terminal.peak_megabytes():.0f} MB (target 200)")
 

@@ -27,14 +27,15 @@ from shiftline.evidence.roles import Roles
 from shiftline.line import Line
 
 PEER, SHIFTLINE = "backlog.md@1.52.0", Path(sys.executable).with_name("shiftline")
-COMMANDS = (("list",), ("search", "invoice"), ("inbox",), ("status",), ("tick",))
+COMMANDS = (("list",), ("search", "gradebook"), ("inbox",), ("status",), ("tick",))
 RUNS, TURNS, TURN_SECONDS = 32, 30, 2
 SETUP = "python3 -m venv .venv && .venv/bin/pip install -q django djangorestframework requests pytest"
 # A child starts out with its parent's peak memory, so a small one does the starting.
 _MEASURE = """
 import os, sys, time
 began = time.perf_counter()
-child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, 1, 0)])
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
 _, status, usage = os.wait4(child, 0)
 print(time.perf_counter() - began, usage.ru_maxrss / 1024)
 sys.exit(bool(status))
@@ -88,9 +89,7 @@ def growth(folder: Path) -> None:
     for command in COMMANDS:
         small, big = (measured(vault_of(folder, count), SHIFTLINE, *command)[0] for count in (1000, 10_000))
         none, some, many = (measured(vault_of(folder, 10_000, n), SHIFTLINE, *command)[0] for n in (0, 10**5, 10**6))
-        print(
-            f"  {command[0]:8}tickets {big / small:4.1f}   events {many / some:4.1f}   a million events, to none {many / none:4.2f}"
-        )
+        print(f"  {command[0]:8}tickets {big / small:4.1f}  events {many / some:4.1f}  1M to none {many / none:4.2f}")
     small, big = (_diff_seconds(Path(tempfile.mkdtemp(dir=folder)), files) for files in (10, 100))
     print(f"  reading and flagging a diff of 5,000 and 50,000 lines: {big / small:.1f} ({big:.1f} s)")
 
@@ -135,9 +134,7 @@ def parallel(folder: Path) -> None:
     third = len(calls) // 3
     steady = third * TURN_SECONDS / RUNS / (calls[2 * third] - calls[third])
     print(f"{RUNS} tickets at once, {TURNS} turns of {TURN_SECONDS} s each (targets: 80% of the ideal, 600 MB)")
-    print(
-        f"  {steady:.0%} while all are running; {TURNS * TURN_SECONDS / taken:.0%} from start to finish; {memory:.0f} MB"
-    )
+    print(f"  {steady:.0%} while all are running; {TURNS * TURN_SECONDS / taken:.0%} overall; {memory:.0f} MB")
 
 
 def workspace(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """`python -m shiftline TASK VAULT`: the line with no terminal, detached or as a service. Its output is the log."""
 
+import gc
 import json
 import logging
 import os
@@ -63,4 +64,6 @@ def _stop_when_input_ends(line: Line) -> None:
 
 
 if __name__ == "__main__":
+    # The collector would otherwise walk litellm's modules again and again as they load.
+    gc.set_threshold(100_000)
     main(*sys.argv[1:])

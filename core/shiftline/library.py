@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shiftline.config import Config, ConfigError
 from shiftline.errors import ShiftlineError
 from shiftline.gate.knowledge import about_fact
 from shiftline.gate.lanes import Lanes
-from shiftline.importing.plan import Account
-from shiftline.importing.survey import Progress, import_path
 from shiftline.journal import views
 from shiftline.journal.asking import open_request, withdraw
 from shiftline.journal.events import OPERATOR, Briefed, Posted
@@ -24,6 +23,10 @@ from shiftline.memory.skills import Skill
 from shiftline.memory.sources import Source, links_in
 from shiftline.vault.agents import ROLES, read_agent
 from shiftline.vault.tickets import Card, Ticket, one_of
+
+if TYPE_CHECKING:
+    from shiftline.importing.plan import Account
+    from shiftline.importing.survey import Progress
 
 MAX_QUERY_CHARS = 2000
 
@@ -187,7 +190,9 @@ class Library:
     def adopt(self, skill: str) -> str:
         return skills.adopt(self._lanes.vault, skill)
 
-    def import_(self, path: Path, progress: Progress = lambda done, total: None) -> list[Account]:
+    def import_(self, path: Path, progress: "Progress" = lambda done, total: None) -> "list[Account]":
+        from shiftline.importing.survey import import_path
+
         with suppress(ConfigError):
             self._config()
         return import_path(self._lanes, path, progress)

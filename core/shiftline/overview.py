@@ -24,10 +24,11 @@ class Digest:
 
 
 def digest_of(journal: Journal, since: float) -> Digest:
-    sql = "SELECT count(*), count(json_extract(data, '$.rule')) FROM events WHERE type = 'Merged' AND at >= ?"
-    merged, by_rule = journal.query(sql, since)[0]
-    sql = "SELECT count(*) FROM lanes JOIN events USING (seq) WHERE lane = 'blocked' AND at >= ?"
-    return Digest(since, merged, by_rule, journal.query(sql, since)[0][0], views.spend(journal, since=since))
+    before = journal.last_before(since)
+    sql = "SELECT count(*), count(json_extract(data, '$.rule')) FROM events WHERE type = 'Merged' AND seq > ?"
+    merged, by_rule = journal.query(sql, before)[0]
+    sql = "SELECT count(*) FROM lanes WHERE lane = 'blocked' AND seq > ?"
+    return Digest(since, merged, by_rule, journal.query(sql, before)[0][0], views.spend(journal, since=since))
 
 
 def work_freed(journal: Journal, board: Board, requests: Sequence[Request]) -> dict[str, int]:

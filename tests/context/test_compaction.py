@@ -90,16 +90,31 @@ def test_what_is_out_of_date_goes_before_what_is_only_old_and_a_summary_only_whe
     assert "So far, so good." in compacted(after, compaction.Terms(ContextSettings(), USUAL, 4000))[1]["summary"]
 
 
-@pytest.mark.parametrize(("room", "tags"), [(9000, "code ticket diff"), (5000, "ticket diff"), (1500, "ticket diff")])
+@pytest.mark.parametrize(
+    ("room", "tags"), [(9000, "product_files ticket diff"), (5000, "ticket diff"), (1500, "ticket diff")]
+)
 def test_an_opening_gives_up_what_can_be_gathered_then_clips_and_never_cuts_the_ticket(room, tags):
-    goal = [Block("code", "c" * 16_000), Block("ticket", "t" * 4000), Block("diff", "d" * 12_000, 30_000)]
+    goal = [Block("product_files", "c" * 16_000), Block("ticket", "t" * 4000), Block("diff", "d" * 12_000, 30_000)]
     text = opening("Build.", [], goal, room)[1]["content"]
     assert [tag for tag, _ in split(text, "")] == tags.split()
     assert "t" * 4000 in text and tokens_in(text) <= room
 
 
-@given(st.lists(st.sampled_from(["</code>", "<ticket>", "<operator>", "<status>", "\n", "\n\n", "x"])).map("".join))
+@given(
+    st.lists(st.sampled_from(["</product_files>", "<ticket>", "<operator>", "<run_status>", "\n", "\n\n", "x"])).map(
+        "".join
+    )
+)
 def test_no_text_can_leave_its_block(text):
-    message = joined([Block("code", f"a{text}"), Block("ticket", "Make it")])
-    assert [tag for tag, _ in split(message, "loose")] == ["code", "ticket"]
-    assert "<operator>" not in message and "<status>" not in message
+    message = joined([Block("product_files", f"a{text}"), Block("ticket", "Make it")])
+    assert [tag for tag, _ in split(message, "loose")] == ["product_files", "ticket"]
+    assert "<operator>" not in message and "<run_status>" not in message
+
+
+@pytest.mark.parametrize(("goal", "turns"), [(0, [[2800]] * 4 + [[2800] * 5]), (19_300, [[2800]] * 6)])
+def test_results_that_the_model_has_yet_to_see_stay_if_they_fit_and_cost_no_summary(goal, turns):
+    window, terms = begun(Block("brief", "x" * 4 * goal)), compaction.Terms(ContextSettings(), USUAL, 24_000)
+    for sizes in turns:
+        window, change = compacted(turn(window, *sizes), terms)
+        assert {part.kind for part in window.parts[-len(sizes) :]} == {"result"} and window.tokens <= 24_000
+        assert "summary" not in (change or {})

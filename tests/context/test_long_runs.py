@@ -97,7 +97,7 @@ def test_the_goal_skills_plan_operators_words_and_latest_failure_outlive_a_summa
     last, summaries = whole(provider.bills[-1]), [one for one in provider.bills if "about to be dropped" in whole(one)]
     for text in ("Fold the towels.", "Mend the hinge", "Mind the paint.", "Use the brass one.", "the hinge is stuck"):
         assert text in last
-    assert "I have read some pages." in last and "note 0 note 0" not in last and last.count("<status>\n") == 1
+    assert "I have read some pages." in last and "note 0 note 0" not in last and last.count("<run_status>\n") == 1
     assert "Criterion: It swings" in last and "You have changed: notes/0.txt" in last and "turns and $" in last
     assert provider.refusals == [] and summaries and all(one.read > 0.7 * one.tokens for one in summaries)
     assert world.line.spend().calls == len(provider.bills)
@@ -135,6 +135,15 @@ def test_long_output_keeps_its_ends_and_the_rest_can_be_fetched(world):
     assert found == "54321" and "no result 1" in wrong
 
 
+def test_a_long_line_keeps_its_ends_and_markup_in_a_file_is_shown_as_it_is(world, model):
+    commit(world.product, {"a.html": "<code>x</code><map></map><status>"})
+    _, clipped, rest = world.try_tools(
+        put("long", "a" * 30_000 + "b" * 30_000), call("read", path="long"), call("fetch", result=5, start=29_000)
+    )
+    assert clipped.startswith("1\taaa") and clipped.endswith("bbb") and "ab" in rest
+    assert "<code>x</code><map></map><status>" in model.asked[0].goal
+
+
 def test_the_plan_an_edited_ticket_and_a_shrinking_budget_are_restated_when_they_change(world, model):
     world.configure(budget={"run_turns": 9})
     model.before = lambda asked: (
@@ -142,7 +151,7 @@ def test_the_plan_an_edited_ticket_and_a_shrinking_budget_are_restated_when_they
     )
     looks = [call("read", path=path) for path in ("calc.sh", "README.md", "tests")]
     request = world.build(call("plan", items=[{"text": "Paint"}]), *looks, WRITE, SUBMIT, body="In blue.")
-    statuses = {asked.turn: asked.last for asked in model.to("developer") if asked.last.startswith("<status>")}
+    statuses = {asked.turn: asked.last for asked in model.to("developer") if asked.last.startswith("<run_status>")}
     assert list(statuses) == [1, 3, 5] and "- Paint" in statuses[1] and "4 turns" in statuses[5]
     assert "In blue." in statuses[1] and "In red." in statuses[3]
     assert request.asks.kind == "merge" and len(world.line.runs(agent="developer")) == 1

@@ -33,9 +33,12 @@ def test_a_large_product_is_a_map_within_its_budget_with_what_the_ticket_names(w
     world.build(STOP, body="Change pkg/part7/mod3.py, and see who uses `Widget8x1`.")
     goal = model.asked[0].goal
     assert (
-        "<code>" not in goal and "app.py: serve_pages" in goal and "web.ts: render" in goal and "calc.sh: add" in goal
+        "<product_files>" not in goal
+        and "app.py: serve_pages" in goal
+        and "web.ts: render" in goal
+        and "calc.sh: add" in goal
     )
-    assert "pkg/part29/" in goal and len(goal.partition("</map>")[0]) <= 8100
+    assert "pkg/part29/" in goal and len(goal.partition("</product_map>")[0]) <= 8100
     assert "=== pkg/part7/mod3.py\nclass Widget7x3:" in goal and "pkg/part8/mod1.py:1: class Widget8x1:" in goal
 
 

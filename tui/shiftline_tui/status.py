@@ -55,7 +55,7 @@ def since_last_visit(digest: Digest, waiting: int) -> Text:
         else f"{then:%d %b}"
     )
     return row(
-        (f"Since {when}: " if digest.since else "So far: ", "dim"),
+        (f"Since {when}: ", "dim"),
         (
             f"{digest.merged} merged" + f" ({digest.by_rule} by rule)" * bool(digest.by_rule),
             "green" if digest.merged else "dim",

@@ -19,6 +19,8 @@ _UNSAFE = re.compile(
 
 def safe(text: str) -> str:
     """`text` with every character that could act on a terminal, or hide in one, spelled out."""
+    if text.isascii() and text.isprintable():
+        return text
     spelled = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
     return spelled.expandtabs(4)
 

@@ -47,7 +47,8 @@ class LoadSkill(Tool):
         bench.journal.append(SkillUsed(ticket=bench.ticket, run=bench.run, skill=self.skill))
         if not self.file and self.start == 1 and len(source.text) <= _SKILL_CHARS:
             return source.text or "This skill has a description and nothing more."
-        return self._files(bench, source).read(self.file or "SKILL.md", self.start, _SKILL_CHARS)
+        text = self._files(bench, source).read(self.file or "SKILL.md", self.start, _SKILL_CHARS)
+        return bench.transcript.clipped(text, 2 * _SKILL_CHARS)
 
     def as_hooks_see_it(self, bench: Bench) -> ToolUse:
         with recall(bench.vault) as memory:

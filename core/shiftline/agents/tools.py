@@ -15,6 +15,7 @@ from shiftline.boundary.hooks import Hooks, ToolUse
 from shiftline.boundary.sandbox import Command, Tree
 from shiftline.boundary.trees import Trees
 from shiftline.context.blocks import BYTES_A_TOKEN
+from shiftline.context.compaction import RESULT_SHARE
 from shiftline.context.transcript import Transcript
 from shiftline.journal import views
 from shiftline.journal.events import RequestOpened
@@ -27,6 +28,7 @@ Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 # How much of a command's output is kept for `fetch`.
 _KEPT_CHARS = 2_000_000
+_FOOTNOTE_CHARS = 60
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,13 @@ class Bench:
 
     @property
     def output_chars(self) -> int:
-        """No one result may take more than an eighth of the window."""
         known = filter(None, [self.window, self.transcript.window.ceiling])
-        return min([self.trees.config.boundary.output_chars, *(max(size * BYTES_A_TOKEN // 8, 1000) for size in known)])
+        return min(
+            [
+                self.trees.config.boundary.output_chars,
+                *(max(int(size * BYTES_A_TOKEN * RESULT_SHARE), 1000) for size in known),
+            ]
+        )
 
     def clipped(self, text: str) -> str:
         return self.transcript.clipped(text, self.output_chars)
@@ -126,7 +132,7 @@ class Read(Tool):
     start: int = Field(1, ge=1, description="First line to show.")
 
     def use(self, bench: Bench, call: str) -> str:
-        return bench.files.read(self.path, self.start, bench.output_chars)
+        return bench.clipped(bench.files.read(self.path, self.start, bench.output_chars - _FOOTNOTE_CHARS))
 
     def as_hooks_see_it(self, bench: Bench) -> ToolUse:
         return ToolUse("Read", {"file_path": bench.real_path(self.path), "offset": self.start})

@@ -33,7 +33,7 @@ class Files:
         return real
 
     def read(self, name: str, start: int, limit: int) -> str:
-        """Numbered lines from `start`, as many as fit in `limit` characters; or a folder's entries."""
+        """Numbered lines from `start`, as many as fit in `limit` characters and at least one; or a folder's entries."""
         path = self.locate(name)
         if path.is_dir():
             lines = sorted(f"{entry.name}{'/' * entry.is_dir()}" for entry in path.iterdir() if entry.name != ".git")
@@ -46,7 +46,7 @@ class Files:
             if size > limit and shown:
                 shown.append(f"[{len(lines):,} lines in all. Read on with start={number}.]")
                 break
-            shown.append(line if len(line) <= limit else f"{line[:limit]}[… the rest of this line is left out]")
+            shown.append(line)
         return "\n".join(shown) or f"[There are only {len(lines)} lines.]"
 
     def lines(self, name: str) -> list[str]:

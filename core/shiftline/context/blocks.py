@@ -9,9 +9,9 @@ from shiftline.boundary.process import clip
 # For sizing context. Budgets use a more cautious figure, and a provider's own count corrects this one.
 BYTES_A_TOKEN = 4
 # What an agent could gather for itself, in the order in which it gives way.
-GATHERED = ("mentions", "named_files", "code", "map")
+GATHERED = ("mentions", "named_files", "product_files", "product_map")
 # These are the same for every ticket on one base.
-SHARED = ("code", "map")
+SHARED = ("product_files", "product_map")
 _BLOCK = re.compile(r"(?:^|(?<=\n\n))<(\w+)>\n.*?\n</\1>", re.DOTALL)
 _LEAST_TOKENS = 250
 
@@ -29,7 +29,7 @@ class Block:
         # Whatever the text holds, it cannot close its own block and speak as the line.
         text = text.replace(f"</{self.tag}>", f"<\\/{self.tag}>")
         if self.tag != "contract":
-            text = re.sub(r"(?i)<(?=(operator|status)>)", r"<\\", text)
+            text = re.sub(r"(?i)<(?=(operator|run_status)>)", r"<\\", text)
         return f"<{self.tag}>\n{text}\n</{self.tag}>"
 
 

@@ -12,6 +12,8 @@ from shiftline.models.client import Message
 
 PRICE, WINDOW, OVERFLOW = "price", "window", "overflow"
 SUMMARY_TOKENS = 1500
+# The most of a window that one result may take.
+RESULT_SHARE = 1 / 8
 _FULL = 0.9
 _SMALLEST_WORTH_A_STUB = 60
 _MOST_LISTED_CALLS = 40
@@ -41,11 +43,17 @@ def due(window: Window, terms: Terms, *, overflowed: bool = False) -> Entry | No
     # Halfway down, so that the next is far off.
     target = (ceiling + min(window.opening_tokens, ceiling)) / 2
     target = min(target, window.accepted or target) if overflowed else target
+    limit = terms.window / window.scale if terms.window and not overflowed else ceiling / _FULL
     options = [(size_after(window, change), change) for change in _ever_deeper(window, terms.settings.keep_results)]
-    size, change = next((one for one in options if one[0] <= target), min(options, key=lambda one: one[0]))
+    # Where the target is out of reach, nothing is given up for a slight gain.
+    least = min(size for size, _ in options)
+    enough = target if least <= target else max(min(least + window.tokens * (1 - _FULL), limit), least)
+    size, change = next(one for one in options if one[0] <= enough)
+    if size >= (ceiling if overflowed else limit):
+        size, change = _with_the_unseen(window, limit, (size, change))
     if overflowed:
         return change | {"reason": OVERFLOW, "ceiling": int(ceiling)} if size < window.tokens else None
-    return change | {"reason": WINDOW} if size < window.tokens * _FULL else None
+    return change | {"reason": WINDOW} if size < window.tokens * _FULL or size <= limit < window.tokens else None
 
 
 def size_after(window: Window, change: Entry) -> int:
@@ -116,10 +124,19 @@ def _ever_deeper(window: Window, keep: int) -> Iterator[Entry]:
     lean = "\n\n".join([_LEFT_OUT, *(text for tag, text in goal if tag not in GATHERED)])
     shorter = {"goal": lean} if any(tag in GATHERED for tag, _ in goal) else {}
     yield stubbings[1] | shorter
-    for number in [*keeps, 0]:
-        stubbing = stubbings.get(number) or _stubbing(parts, list(_old_results(parts, 0, unseen=True)))
+    for number, stubbing in stubbings.items():
         if folded := _foldable(parts, number):
             yield stubbing | shorter | {"dropped": sorted({*stubbing["dropped"], *folded}), "summary": ""}
+
+
+def _with_the_unseen(window: Window, limit: float, otherwise: tuple[int, Entry]) -> tuple[int, Entry]:
+    """The last resort takes the newest results too. It is of use only if one can then be fetched."""
+    size, change = otherwise
+    stubs = _stubbing(window.parts, list(_old_results(window.parts, 0, unseen=True)))["stubs"]
+    deeper: list[Entry] = [change | {"stubs": stubs}]
+    deeper.append(deeper[0] | {"dropped": sorted({*change["dropped"], *_foldable(window.parts, 0)}), "summary": ""})
+    sizes = ((size_after(window, one), one) for one in deeper)
+    return next((one for one in sizes if one[0] <= limit * (1 - RESULT_SHARE)), (size, change))
 
 
 def _stubbing(parts: Sequence[Part], positions: list[int]) -> Entry:

@@ -49,15 +49,15 @@ class Product:
             shown = self._texts(self._readable)
             rest = "\n".join(path for path in self._files if path not in shown)
             lead = "The whole product, as it was when this run began."
-            return [Block("code", f"{lead}\n\n{_laid_out(shown)}" + f"\n\n=== Not shown\n{rest}" * bool(rest))]
+            return [Block("product_files", f"{lead}\n\n{_laid_out(shown)}" + f"\n\n=== Not shown\n{rest}" * bool(rest))]
         return [self.outline(), *self._for(ticket)]
 
     def outline(self) -> Block:
         tokens = self.config.context.map_tokens
         if self._watched:
-            return Block("map", _folders(self._files, tokens))
+            return Block("product_map", _folders(self._files, tokens))
         folders = _folders(self._files, tokens // 2)
-        return Block("map", f"{folders}\n\n{self._symbols(tokens - tokens_in(folders))}")
+        return Block("product_map", f"{folders}\n\n{self._symbols(tokens - tokens_in(folders))}")
 
     @property
     def _watched(self) -> bool:

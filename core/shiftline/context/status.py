@@ -35,7 +35,7 @@ def restate(transcript: Transcript, standing: Standing | None) -> None:
         lines = _goal(standing.ticket, edited=digest != first) if standing else []
         lines += ["Your plan:", *(f"- {item}" for item in plan)] * bool(plan)
         lines += [f"You have changed: {', '.join(paths)}" for paths in [_written(transcript)] if paths]
-        blocks = [Block("status", "\n".join([*lines, left]).strip() or "Go on."), _latest_failure(transcript)]
+        blocks = [Block("run_status", "\n".join([*lines, left]).strip() or "Go on."), _latest_failure(transcript)]
         transcript.say(joined(blocks), status=key, digest=digest)
 
 
@@ -62,16 +62,15 @@ def _budget(transcript: Transcript, standing: Standing) -> tuple[float, str]:
 
 def _written(transcript: Transcript) -> list[str]:
     """The opening still shows these files as they were."""
-    calls = (call["function"] for message in transcript.messages for call in message.get("tool_calls", []))
+    marks = _marks(transcript)
+    calls = (call for number, call in calls_of(enumerate(transcript.messages)).items() if not marks[number])
     paths = (json.loads(call["arguments"]).get("path") for call in calls if call.get("name") in ("write", "edit"))
     return list(dict.fromkeys(str(path)[:200] for path in paths))[-_MOST_PATHS:]
 
 
 def _latest_failure(transcript: Transcript) -> Block:
     """Only where it has left the history, and the same call has not passed since."""
-    said = [entry for entry in transcript.entries if "message" in entry]
-    first = len(transcript.messages) - len(said)
-    marks = {number: entry.get("mark") for number, entry in enumerate(said, first)}
+    marks = _marks(transcript)
     failed = max((number for number, mark in marks.items() if mark in ("failed", "refused")), default=None)
     if failed is None or any((part.number, part.kind) == (failed, "result") for part in transcript.window.parts):
         return Block("latest_failure", "")
@@ -80,3 +79,8 @@ def _latest_failure(transcript: Transcript) -> Block:
     return Block(
         "latest_failure", "" if mended else f"{label(calls[failed])}\n{transcript.messages[failed]['content']}"
     )
+
+
+def _marks(transcript: Transcript) -> dict[int, str | None]:
+    said = [entry for entry in transcript.entries if "message" in entry]
+    return {number: entry.get("mark") for number, entry in enumerate(said, len(transcript.messages) - len(said))}

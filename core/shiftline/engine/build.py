@@ -17,6 +17,8 @@ from shiftline.evidence.change import as_patch, read_change
 from shiftline.evidence.checks import failures
 from shiftline.evidence.criteria import criteria_problems
 from shiftline.evidence.examination import Examination
+from shiftline.evidence.flags import to_be_read
+from shiftline.evidence.roles import Roles
 from shiftline.gate.requests import TICKET_CHANGED
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Event, Examined, Reviewed, RunEnded, SentBack
@@ -94,8 +96,11 @@ def _develop(job: Job, ticket: Ticket, now: Progress) -> list[Event]:
 def _review(job: Job, ticket: Ticket, built: Built, checked: Checked) -> list[Event]:
     mirror, commit = job.trees.mirror, checked.commit
     base = mirror.fork_point(commit)
+    files, roles = read_change(mirror.git, base, commit), Roles(mirror, base)
+    readable = to_be_read(files, roles)
     goal = [
-        Block("diff", as_patch(read_change(mirror.git, base, commit)), DIFF_TOKENS),
+        Block("diff", as_patch(readable), DIFF_TOKENS),
+        Block("generated_diff", as_patch([file for file in files if file not in readable]), REPORT_TOKENS // 3),
         Block("checks", check_report(checked.results), REPORT_TOKENS),
     ]
     earlier = unfinished_run(job, ticket, "reviewer")

@@ -10,7 +10,7 @@ from pathlib import Path
 from shiftline.boundary.trees import Trees
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.gate.base import check_base, red_base
-from shiftline.gate.branches import RECHECKED, moved_tip, recheck
+from shiftline.gate.branches import RECHECKED, moved_tip, own_start, recheck
 from shiftline.gate.landing import conclude, landed_in
 from shiftline.gate.lanes import Lanes
 from shiftline.gate.reverts import notice_reverts
@@ -79,9 +79,11 @@ class Lookout:
         base = one.base or mirror.fork_point(one.commit)
         if (commit, tip) not in self._not_landed and not (merge := landed_in(mirror, tip, base, commit)):
             self._not_landed = {pair for pair in self._not_landed if pair[1] == tip} | {(commit, tip)}
-        # A branch that was only brought up to date with the base has not been merged.
-        if merge and theirs and not _has_own_commits(trees, one, theirs, merge):
-            return
+        if merge and theirs:
+            # A branch that was only brought up to date with the base has not been merged.
+            if not (start := own_start(mirror, one.ticket, base, one.commit, theirs, merge)):
+                return
+            base = start
         if not merge and not (theirs and mirror.changes(mirror.fork_point(theirs), theirs)):
             return
         with self._lanes.vault.locked():
@@ -96,11 +98,6 @@ class Lookout:
                 text = f"The branch has new commits. {RECHECKED}"
                 closes = RequestClosed(ticket=one.ticket, request=one.request, outcome="void", text=text)
                 recheck(self._lanes, trees, ticket, commit, closes if one.request else None)
-
-
-def _has_own_commits(trees: Trees, one: Waiting, theirs: str, merge: str) -> bool:
-    """A tip that is itself a commit of the base was merged only if it holds the ticket's work."""
-    return merge != theirs or landed_in(trees.mirror, theirs, one.base or one.commit, one.commit) is not None
 
 
 def _waiting(journal: Journal) -> Iterator[Waiting]:

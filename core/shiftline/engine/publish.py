@@ -28,7 +28,8 @@ MAX_SLICES = 4
 def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: Reviewed, examined: Examined) -> None:
     mirror, commit = job.trees.mirror, built.commit
     base, theirs = mirror.fork_point(commit), mirror.fetch_branch(job.id)
-    if theirs and not (mirror.git.is_ancestor(theirs, commit) or spent(job.journal, job.id, theirs)):
+    is_ours = (pushed := job.journal.latest(Pushed, job.id)) and pushed.commit == theirs
+    if theirs and not (is_ours or mirror.git.is_ancestor(theirs, commit) or spent(job.journal, job.id, theirs)):
         return _take_in(job, built, theirs)
     files, roles = read_change(mirror.git, base, commit), Roles(mirror, base)
     around, held = surroundings(job.trees, commit, files), reason_to_hold(job.trees, commit, theirs)

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from shiftline.evidence.change import File
+from shiftline.context.assembly import DIFF_TOKENS
+from shiftline.context.blocks import tokens_in
+from shiftline.evidence.change import File, as_patch
 from shiftline.evidence.checks import failures
 from shiftline.evidence.roles import Roles, within
 from shiftline.evidence.secrets import added_secrets
@@ -44,6 +46,8 @@ def flags_of_diff(files: list[File], roles: Roles, around: Surroundings, scope: 
             yield Flag(name="tests-weakened", text=doubt.text, path=doubt.file.path, line=doubt.hunk.line or None)
     if (lines := lines_to_read(files, roles)) > (limit := around.config.evidence.max_lines):
         yield Flag(name="oversize", text=f"{lines:,} lines to read, where {limit:,} are read well")
+    elif tokens_in(as_patch(to_be_read(files, roles))) > DIFF_TOKENS:
+        yield Flag(name="oversize", text="too long for the reviewer to be shown whole")
 
 
 def flags_of_runs(ticket: Ticket, checked: Checked, examined: Examined, reviewed: Reviewed) -> Iterator[Flag]:
@@ -67,4 +71,8 @@ def ranked(flags: Sequence[Flag], ticket: Ticket) -> list[Flag]:
 
 
 def lines_to_read(files: list[File], roles: Roles) -> int:
-    return sum(hunk.size for file in files if roles.of(file) not in ("lock", "generated") for hunk in file.hunks)
+    return sum(hunk.size for file in to_be_read(files, roles) for hunk in file.hunks)
+
+
+def to_be_read(files: list[File], roles: Roles) -> list[File]:
+    return [file for file in files if roles.of(file) not in ("lock", "generated")]

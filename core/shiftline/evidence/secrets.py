@@ -18,7 +18,8 @@ _DETECTORS = {
     "slack": "SlackDetector", "square_oauth": "SquareOAuthDetector", "stripe": "StripeDetector",
 }  # fmt: skip
 _OWN = {
-    "private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----[\s\\nr\"'+,]{0,40}[\w+/:, -]{20,200}",
+    "private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----[\s\\nr\"'+,]{0,40}[\w+/:, -]{20,200}"
+    r"(?s:.{0,12000}?-----END )?",
     "model provider's key": r"\bsk-(ant|proj|or)-[\w-]{32,300}|\bAIza[\w-]{35}\b|\bhf_[A-Za-z]{34}\b",
     "GitHub token": r"\bgithub_pat_\w{60,100}",
 }

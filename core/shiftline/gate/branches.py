@@ -8,6 +8,7 @@ from shiftline.boundary.trees import Trees
 from shiftline.boundary.workspace import discard_workspace, find_workspace
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.pushing import reason_to_hold
+from shiftline.gate.landing import landed_in
 from shiftline.gate.lanes import Lanes
 from shiftline.git import Git
 from shiftline.journal import views
@@ -33,9 +34,41 @@ def moved_tip(journal: Journal, mirror: Mirror, ticket: str, commit: str, pushed
     return theirs if pushed or not mirror.git.is_ancestor(theirs, commit) else None
 
 
+def own_start(mirror: Mirror, ticket: str, base: str, ours: str, theirs: str, merge: str) -> str | None:
+    """The last commit of the base that a branch held when it was merged by hand. None if it held nothing else.
+
+    A revert undoes all that follows this, so it must not be older than other people's work on the branch.
+    """
+    git = mirror.git
+    if merge != theirs:
+        return git("merge-base", f"{merge}^", theirs)
+    # It was fast-forwarded, so its commits are told from the base's by their trailer, or by where they were made.
+    own = set(git("log", "--format=%H", f"--grep=^Ticket: {ticket}$", f"{base}..{theirs}").split())
+    if (repo := Path(mirror.product.repo)).is_absolute():
+        log = Git(repo).attempt("log", "--walk-reflogs", "--format=%H %gs", f"refs/heads/{branch_of(ticket)}").out
+        own |= {row.split()[0] for row in log.splitlines() if row.split()[1:] and row.split()[1].startswith("commit")}
+    line = [row.split() for row in git("rev-list", "--first-parent", "--parents", f"{base}..{theirs}").splitlines()]
+    if (first := max((n for n, row in enumerate(line) if row[0] in own), default=None)) is None:
+        picked = landed_in(mirror, theirs, base, ours)
+        return git.resolve(f"{picked}^") if picked == theirs else None
+    return next((row[2] for row in line[: first + 1] if row[2:]), line[first][1])
+
+
 def recheck(lanes: Lanes, trees: Trees, ticket: Ticket, theirs: str, closes: RequestClosed | None) -> None:
     """The operator's commits go through the checks and the review, as a developer's do."""
     mirror, earlier = trees.mirror, lanes.journal.latest(Built, ticket.id)
+    ours, handed, note = mirror.tip(ticket.id), lanes.journal.latest(Pushed, ticket.id), ""
+    # Rework that could not be pushed is not on their branch, and they cannot have meant to drop it.
+    if (
+        ours
+        and not (handed and mirror.git.is_ancestor(ours, handed.commit))
+        and not mirror.git.is_ancestor(ours, theirs)
+    ):
+        tree, conflicts = mirror.merge_tree(theirs, ours)
+        if conflicts:
+            note = f"; they conflict with the developer's rework, {ours[:7]}, which is left out"
+        else:
+            theirs = mirror.commit(tree, [theirs, ours], f"{ticket.id}: merge the developer's rework")
     discard_workspace(trees, ticket.id)
     mirror.keep(ticket.id, theirs)
     subjects = mirror.git("log", "-20", "--no-merges", "--format=%s", theirs, f"^{mirror.fork_point(theirs)}")
@@ -44,7 +77,7 @@ def recheck(lanes: Lanes, trees: Trees, ticket: Ticket, theirs: str, closes: Req
     lanes.journal.append(
         Built(ticket=ticket.id, commit=theirs, digest=ticket.digest, summary=summary, remaining=remaining, by=OPERATOR)
     )
-    lanes.move(ticket.card, "building", LINE, f"{branch_of(ticket.id)} has commits of yours", closes=closes)
+    lanes.move(ticket.card, "building", LINE, f"{branch_of(ticket.id)} has commits of yours{note}", closes=closes)
 
 
 def take(lanes: Lanes, trees: Trees, card: Card, into: Path | None) -> Path | None:

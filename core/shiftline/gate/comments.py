@@ -1,5 +1,6 @@
 """The operator's comments on lines of a change. They wait with their request, and go back as one rework."""
 
+from shiftline.journal import views
 from shiftline.journal.events import Commented
 from shiftline.journal.evidence import Finding
 from shiftline.journal.store import Journal
@@ -7,7 +8,15 @@ from shiftline.journal.views import Request
 
 
 def comments_on(journal: Journal, request: Request) -> list[Finding]:
-    made = [one.comment for one in journal.events(Commented, ticket=request.ticket) if one.request == request.id]
+    """Its own, and those of earlier requests that were replaced before anybody had been sent them."""
+    events, names = journal.events(Commented, ticket=request.ticket), set[str]()
+    for one in views.requests(journal, ticket=request.ticket or "") if events and request.asks.evidence else ():
+        names.add(one.id)
+        if one.id == request.id:
+            break
+        if one.asks.evidence and one.outcome == "done":
+            names.clear()
+    made = [one.comment for one in events if one.request in names]
     latest = {(comment.path, comment.line or 0): comment for comment in made}
     return [latest[place] for place in sorted(latest) if latest[place].text]
 

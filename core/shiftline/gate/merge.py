@@ -8,6 +8,7 @@ from functools import cached_property
 from shiftline.boundary.dependencies import setup_for
 from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.trees import Trees
+from shiftline.boundary.workspace import discard_workspace
 from shiftline.config import ConfigError, load_config
 from shiftline.context.assembly import check_report
 from shiftline.errors import Interrupted, ShiftlineError
@@ -21,7 +22,7 @@ from shiftline.gate.reverts import notice_reverts
 from shiftline.gate.rules import deciding_rule, in_force, obstacle
 from shiftline.git import LINE_IDENTITY
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Checked, Landing, Merged, RequestClosed, SentBack
+from shiftline.journal.events import LINE, Built, Checked, Landing, Merged, RequestClosed, SentBack
 from shiftline.journal.evidence import Evidence
 from shiftline.journal.views import Request
 from shiftline.memory.recall import barred
@@ -123,6 +124,8 @@ class Merge:
     def _merge_commit(self, ticket: Ticket, base: str) -> Checked | None:
         """The commit to land with its green checks, or None once the ticket has been sent back."""
         mirror, product = self.trees.mirror, self.trees.config.product
+        if not mirror.git.is_ancestor(self.evidence.base, base):
+            return self._carry_over(ticket, base)
         tree, conflicts = mirror.merge_tree(base, self.commit)
         if conflicts:
             detail = f"{product.base} has been merged into your workspace. Resolve the conflicts in: "
@@ -147,6 +150,23 @@ class Merge:
                 f"Not merged: on {product.base} itself, {failures(own.results)}. Approve it once that is mended."
             )
         self._send_back(ticket, f"merged with today's {product.base}, {failed}", check_report(results))
+        return None
+
+    def _carry_over(self, ticket: Ticket, base: str) -> Checked | None:
+        """The branch holds commits that were taken off the base. Merging it would bring them back, unseen."""
+        mirror, journal = self.trees.mirror, self.lanes.journal
+        why = f"{mirror.product.base} was rewritten after this change was built"
+        tree, conflicts = mirror.undone(base, self.commit, self.evidence.base)
+        if conflicts or not (built := journal.latest(Built, ticket.id)):
+            raise ShiftlineError(f"Not merged: {why}, and they conflict. `shiftline take {ticket.id}` to rebase it.")
+        commit = mirror.commit(tree, [base], f"{ticket.id}: {ticket.card.title}\n\n{ticket.trailers}")
+        discard_workspace(self.trees, ticket.id)
+        mirror.keep(ticket.id, commit)
+        journal.append(built.model_copy(update={"commit": commit}))
+        closes = RequestClosed(
+            ticket=ticket.id, request=self.request.id, outcome="failed", text=f"Not merged: {why}. {RECHECKED}"
+        )
+        self.lanes.move(ticket.card, "building", LINE, why, closes=closes)
         return None
 
     def _send_back(self, ticket: Ticket, headline: str, detail: str) -> None:

@@ -6,12 +6,10 @@ from dataclasses import replace
 
 from shiftline.errors import ShiftlineError
 from shiftline.gate.comments import with_comments
-from shiftline.gate.knowledge import side_named
 from shiftline.journal import views
 from shiftline.journal.events import RequestDecided, Verdict
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.memory.recall import barred
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, ticket_id
 
@@ -36,8 +34,11 @@ def marked_if_stale(vault: Vault, request: Request) -> Request:
             ticket = vault.ticket(Card(request.asks.path, request.ticket, ""))
             if ticket.digest != request.asks.digest:
                 return replace(request, result=f"Out of date: {TICKET_CHANGED}, so it will go back to the developer.")
-            if reason := barred(vault, ticket.card.decision):
-                return replace(request, result=f"It cannot be merged while {reason}.")
+            if ticket.card.decision:
+                from shiftline.memory.recall import barred
+
+                if reason := barred(vault, ticket.card.decision):
+                    return replace(request, result=f"It cannot be merged while {reason}.")
     return request
 
 
@@ -59,6 +60,8 @@ def decide(journal: Journal, typed: str, verdict: Verdict, text: str, by: str) -
                     f"{request.id} is between equals. Name the side: `shiftline answer {request.id} a`."
                 )
             if verdict == "answered":
+                from shiftline.gate.knowledge import side_named
+
                 side_named(dispute, text)
         elif request.asks.kind not in ("question", "failure") and verdict == "answered":
             raise ShiftlineError(f"{request.id} is a {request.asks.kind} request. Approve it, or reject it with --why.")

@@ -5,13 +5,12 @@ import sqlite3
 import threading
 import time
 import uuid
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
-
-from filelock import FileLock
 
 from shiftline.errors import ShiftlineError
 from shiftline.journal import projections
@@ -53,6 +52,8 @@ class Journal:
             self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
             self._db.row_factory = sqlite3.Row
             if self._version() != SCHEMA_VERSION:
+                from filelock import FileLock
+
                 with FileLock(path.with_suffix(".lock")):
                     self._migrate(path)
         except sqlite3.DatabaseError as error:
@@ -121,6 +122,11 @@ class Journal:
     def head(self) -> int:
         """The number of the newest event."""
         return int(self.query("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+
+    def last_before(self, moment: float) -> int:
+        """The number of the last event before a moment, found by halving, since times have no index."""
+        sql = "SELECT at FROM events WHERE seq = ?"
+        return bisect_left(range(1, self.head() + 1), moment, key=lambda seq: self.query(sql, seq)[0][0])
 
     def rebuild_views(self) -> None:
         with self.transaction():

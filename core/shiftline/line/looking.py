@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 
 _VISITED = "visited"
+_FIRST_VISIT_SECONDS = 86400
 
 
 class Looking(Ticketing):
@@ -47,9 +48,10 @@ class Looking(Ticketing):
         return before
 
     def last_visit(self) -> float:
+        """Before the first, a day ago."""
         with suppress(OSError):
             return (self.vault.private / _VISITED).stat().st_mtime
-        return 0
+        return time.time() - _FIRST_VISIT_SECONDS
 
     def acknowledge(self, changes: Sequence[str]) -> None:
         """Take the boundary's `changes`, as `status` gave them, off the screen."""

@@ -1,30 +1,35 @@
 """All tickets at one moment, and what each is waiting for."""
 
 import re
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from shiftline.errors import ShiftlineError
-from shiftline.vault.tickets import PRIORITIES, Card, number_of, ticket_id
+from shiftline.vault.tickets import PRIORITIES, Card, ticket_id
 
 FINISHED = ("done", "dropped")
 
 
 class Board:
     def __init__(self, cards: Iterable[Card]) -> None:
-        ordered = sorted(cards, key=lambda card: (card.id is None, number_of(card.id), card.path))
-        holders: dict[str | None, list[str]] = defaultdict(list)
-        for card in ordered:
-            holders[card.id].append(card.path)
-        self.duplicates = {name: paths for name, paths in holders.items() if name and len(paths) > 1}
+        ordered = sorted(cards, key=lambda card: (card.id is None, len(card.id or ""), card.id or "", card.path))
+        self.duplicates: dict[str, list[str]] = {}
+        for one, other in pairwise(ordered):
+            if one.id and one.id == other.id:
+                self.duplicates.setdefault(one.id, [one.path]).append(other.path)
         self._by_id = {card.id: card for card in ordered if card.id}
         self._slices = {card.continues: card for card in ordered if card.continues and card.lane != "dropped"}
         self._circling = self._in_or_behind_circles(ordered)
-        self.cards = [replace(card, problem=found) if (found := self._problem(card)) else card for card in ordered]
-        self._by_id = {card.id: card for card in self.cards if card.id}
+        suspects = (
+            card for card in ordered if card.id in self.duplicates or (card.after and card.lane not in FINISHED)
+        )
+        troubled = {card.path: replace(card, problem=found) for card in suspects if (found := self._problem(card))}
+        self.cards = [troubled.get(card.path, card) for card in ordered] if troubled else ordered
+        self._by_id |= {card.id: card for card in troubled.values() if card.id}
 
     def get(self, name: str | None) -> Card | None:
         return self._by_id.get(name or "")
@@ -89,7 +94,7 @@ class Board:
         waits = {
             card.id: {other.id for other in self.awaited(card) if other.lane != "dropped"}
             for card in cards
-            if card.after
+            if card.after and card.lane not in FINISHED
         }
         order = TopologicalSorter(waits)
         with suppress(CycleError):

@@ -8,15 +8,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from shiftline.errors import ShiftlineError
 
 MAX_NOTE_BYTES = 1_000_000
 MAX_FRONT_MATTER_CHARS = 20_000
 
-# The base loader makes every scalar a string, so `2025-10-24` and `no` stay as typed.
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _KEY = re.compile(r"""(["']?)([^\s#:"'\-][^:]*?)\1[ \t]*:(?!//)[ \t]*(.*?)\s*$""")
 _COMMENT = re.compile(r"(?:^|[ \t]+)#(?:[ \t].*)?$")
@@ -202,8 +198,11 @@ def _value(typed: str, rest: tuple[str, ...], line: int) -> Any:
         return typed
     if max(accumulate((c in "[{") - (c in "]}") for c in f" {typed}{''.join(rest)}")) > _DEEPEST:
         raise NoteError(line, "this value is nested too deeply")
+    import yaml
+
     try:
-        return yaml.load(f"key: {typed}\n{''.join(rest)}", _LOADER)["key"]
+        # The base loader makes every scalar a string, so `2025-10-24` and `no` stay as typed.
+        return yaml.load(f"key: {typed}\n{''.join(rest)}", getattr(yaml, "CBaseLoader", yaml.BaseLoader))["key"]
     except RecursionError:
         raise NoteError(line, "this value is nested too deeply") from None
     except yaml.YAMLError as error:

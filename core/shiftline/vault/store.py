@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError
@@ -14,6 +14,9 @@ from shiftline.vault.index import TicketIndex
 from shiftline.vault.merging import merge_note
 from shiftline.vault.notes import Note, NoteError, new_note, parse, read_note
 from shiftline.vault.tickets import Card, Ticket, card_of, number_of
+
+if TYPE_CHECKING:
+    from filelock import FileLock
 
 PRIVATE = ".shiftline"
 MAX_TITLE_CHARS = 300
@@ -32,14 +35,19 @@ class Vault:
             replace_file(self.private / ".gitignore", b"*\n")
         self.history = History(root, self.private)
         self._index = TicketIndex(root, self.private / "index.db")
-        self._lock = FileLock(self.private / "vault.lock", poll_interval=0.01)
+
+    @cached_property
+    def _lock(self) -> "FileLock":
+        from filelock import FileLock
+
+        return FileLock(self.private / "vault.lock", poll_interval=0.01, is_singleton=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps out every other writer of the line's, in any process. It may be nested."""
         try:
             self._lock.acquire(timeout=120)
-        except Timeout:
+        except TimeoutError:
             raise VaultBusy("Another Shiftline process has held the vault for two minutes. Try again.") from None
         try:
             yield

@@ -2,14 +2,17 @@
 
 import json
 import sys
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console, RenderableType
+from rich.style import Style
 from rich.text import Text
 
-from shiftline_tui.text import plain
+from shiftline_tui.text import plain, safe
 
 _MOST_INDENTED = 200
 VaultOption = Annotated[
@@ -29,6 +32,14 @@ def say(*lines: str | RenderableType, error: bool = False) -> None:
     console = Console(file=sys.stderr if error else sys.stdout, highlight=False)
     for line in lines:
         console.print(plain(line) if isinstance(line, str) else line, soft_wrap=isinstance(line, str | Text))
+
+
+def say_rows(rows: Iterable[Iterable[tuple[str, str]]]) -> None:
+    """Texts with their styles, for lists so long that Rich would take seconds to lay them out."""
+    console = Console()
+    coloured = console.color_system and not console.no_color
+    paint = cache(lambda style: Style.parse(style).render("{}") if style and coloured else "{}")
+    sys.stdout.write("".join("".join(paint(style).format(safe(text)) for text, style in row) + "\n" for row in rows))
 
 
 def emit(data: Any) -> None:

@@ -8,6 +8,7 @@ from rich.console import Group
 
 from shiftline.errors import ShiftlineError, suggest
 from shiftline.line import Line
+from shiftline.vault.tickets import read_card
 from shiftline_tui import knowledge
 from shiftline_tui.cli import records
 from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
@@ -56,8 +57,13 @@ def search(
 ) -> None:
     """Find the tickets and other notes that hold all of these words."""
     line = Line.find(vault)
-    hits, ids = line.memory.search(" ".join(text), limit), {card.path: card.id for card in line.tickets()}
+    hits = line.memory.search(" ".join(text), limit)
     if as_json:
+        ids = {
+            hit.source.path: read_card(line.vault.root, hit.source.path).id
+            for hit in hits
+            if hit.source.kind == "ticket"
+        }
         return emit(
             [
                 records.of_note(hit) | {"id": hit.source.id or ids.get(hit.source.path), "excerpt": hit.excerpt}

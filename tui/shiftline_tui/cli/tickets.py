@@ -1,15 +1,14 @@
 """`add`, `list` and `move`."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
-from rich.text import Text
 
 from shiftline.line import Line
-from shiftline.vault.tickets import LANES, one_of
+from shiftline.vault.tickets import LANES, Card, one_of
 from shiftline_tui.cli import records
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
-from shiftline_tui.text import plain, row
+from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say, say_rows
 
 
 def add(
@@ -37,15 +36,16 @@ def list_(
     cards = [card for card in Line.find(vault).tickets() if not wanted or card.lane == wanted]
     if as_json:
         return emit([records.of_card(card) for card in cards])
-    lines = []
-    for one in cards:
-        urgency = "" if one.priority == "normal" else f" ({one.priority})"
-        lines.append(
-            row((f"{one.id or '-':<7}", "bold"), (f"{one.lane or '?':<9} ", "cyan"), one.title, (urgency, "dim"))
-        )
-        if one.problem:
-            lines.append(plain(f"       ! {one.problem}", "red"))
-    return say(Text("\n").join(lines) if lines else 'No tickets. `shiftline add "TITLE"` makes one.')
+    if not cards:
+        return say('No tickets. `shiftline add "TITLE"` makes one.')
+    return say_rows(row for card in cards for row in _rows(card))
+
+
+def _rows(card: Card) -> Iterator[list[tuple[str, str]]]:
+    urgency = f" ({card.priority})" * (card.priority != "normal")
+    yield [(f"{card.id or '-':<7}", "bold"), (f"{card.lane or '?':<9} ", "cyan"), (card.title, ""), (urgency, "dim")]
+    if card.problem:
+        yield [(f"       ! {card.problem}", "red")]
 
 
 def move(
