@@ -4,7 +4,7 @@ READY := .venv/.ready
 # Tests start hundreds of processes, and each would compile the line again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-real-model soak bench-brief bench-evidence bench-context bench-room screenshots constraints
+.PHONY: demo test lint test-real-model soak bench-brief bench-evidence bench-context bench-room screenshots docs constraints
 
 demo: $(READY)
 	$(BIN)/shiftline demo
@@ -40,6 +40,9 @@ bench-room: $(READY)
 # Needs tmux and rsvg-convert.
 screenshots: $(READY)
 	$(BIN)/python screenshots/make.py
+
+docs: $(READY)
+	$(BIN)/python docs/generate.py
 
 constraints: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

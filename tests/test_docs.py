@@ -1,4 +1,5 @@
 import re
+import runpy
 from dataclasses import fields
 from pathlib import Path
 from typing import get_args
@@ -8,7 +9,6 @@ from typer.main import get_command
 from shiftline.config import Config, Table
 from shiftline.line import Status
 from shiftline_tui.cli.app import application
-from shiftline_tui.room.keys import KEYS
 
 ROOT = Path(__file__).parents[1]
 
@@ -30,13 +30,17 @@ def test_the_manual_has_every_config_key():
     assert [key for key in keys if f"`{key}`" not in page("config")] == []
 
 
-def test_the_manual_has_every_command_option_status_field_and_key():
+def test_the_manual_has_every_command_option_and_status_field():
     for name, command in get_command(application()).commands.items():
         (row,) = (row for row in page("commands").splitlines() if re.match(rf"\| [^|]*`{name}[ `]", row))
         options = {one.opts[0] for one in command.params if one.opts[0].startswith("--")} - {"--json", "--vault"}
         assert [option for option in options if option not in row] == []
     assert [field.name for field in fields(Status) if f"`{field.name}`" not in page("commands")] == []
-    assert [key.key for key in KEYS if key.help and f"`{key.key}`" not in page("deciding")] == []
+
+
+def test_the_generated_pages_are_up_to_date():
+    for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        assert path.read_text() == text, "run `make docs`"
 
 
 def test_every_link_in_the_manual_leads_somewhere():

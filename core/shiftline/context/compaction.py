@@ -47,7 +47,8 @@ def due(window: Window, terms: Terms, *, overflowed: bool = False) -> Entry | No
     options = [(size_after(window, change), change) for change in _ever_deeper(window, terms.settings.keep_results)]
     # Where the target is out of reach, nothing is given up for a slight gain.
     least = min(size for size, _ in options)
-    enough = target if least <= target else max(min(least + window.tokens * (1 - _FULL), limit), least)
+    slack = 0 if overflowed else window.tokens * (1 - _FULL)
+    enough = target if least <= target else max(min(least + slack, limit), least)
     size, change = next(one for one in options if one[0] <= enough)
     if size >= (ceiling if overflowed else limit):
         size, change = _with_the_unseen(window, limit, (size, change))
