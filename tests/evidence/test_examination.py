@@ -122,3 +122,19 @@ def test_comments_go_back_as_one_rework_and_the_next_request_opens_on_what_is_ne
     assert "Changed since R-1" in shown and "-two" in shown
     assert "kept" not in shown and "someone else" not in shown
     assert "+kept" in world.cli("show", "R-2", "--whole")
+
+
+def test_hunks_that_only_need_each_other_and_a_test_that_proves_nothing_come_first(world):
+    world.configure(evidence={"seconds": 120})
+    gap = "true\n" * 9
+    source, tests = f"set -u\n{gap}{{}}{gap}{{}}{gap}{{}}", f". ./lib.sh\n{gap}{{}}{gap}{{}}"
+    commit(world.product, {"lib.sh": source.format("", "", ""), "tests/test_lib.sh": tests.format("", "")})
+    proof, idle = "test_one() { [ $(one) = 1 ]; }\ntest_one || exit 1\n", "test_two() { [ 2 = 2 ]; }\ntest_two\n"
+    changed = source.format("ORIGIN=5\n", ": $ORIGIN\n", "one() { echo 1; }\n")
+    request = world.build(put("lib.sh", changed), put("tests/test_lib.sh", tests.format(proof, idle)), SUBMIT)
+    marks = request.asks.evidence.marks
+    assert [mark.undone for mark in marks if mark.role == "source"] == ["unnoticed", "unnoticed", "noticed"]
+    assert ["these tests pass without the change" in mark.doubts for mark in marks if mark.role == "test"] == [
+        False,
+        True,
+    ]

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,8 @@ _PATCH = ("--patch", "--unified=3", "--inter-hunk-context=0", "--no-ext-diff", "
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)\n((?:[-+ \\].*\n|\n)*)", re.MULTILINE)
 _INDEX = re.compile(r"^index (\w+)\.\.(\w+)", re.MULTILINE)
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
+# Not a keyword argument or an attribute, which belong to something else.
+_NAME = re.compile(r"(?<![.\w])[A-Za-z_]\w+\b(?!=[^=])")
 _BINARY_SHARE = 0.1
 
 
@@ -125,12 +128,22 @@ class File:
         before, after = self.old.code[hunk.old.start : hunk.old.stop], self.new.code[hunk.new.start : hunk.new.stop]
         return list(filter(None, before)) == list(filter(None, after))
 
-    def without(self, hunk: Hunk) -> bytes | None:
-        """The new file with one hunk undone. None where that is the same as undoing all that happened to the file."""
-        if not (self.old and self.new and hunk.rows) or self.old.mode[:3] != self.new.mode[:3]:
+    def without(self, *hunks: Hunk) -> bytes | None:
+        """The new file with these hunks undone. None where that is undoing all that happened to the file."""
+        if not (self.old and self.new and all(hunk.rows for hunk in hunks)) or self.old.mode[:3] != self.new.mode[:3]:
             return None
         before, after = (re.findall(rb"[^\n]*\n|[^\n]+", side.content or b"") for side in (self.old, self.new))
-        return b"".join([*after[: hunk.new.start], *before[hunk.old.start : hunk.old.stop], *after[hunk.new.stop :]])
+        for hunk in sorted(hunks, key=lambda hunk: -hunk.new.start):
+            after[hunk.new.start : hunk.new.stop] = before[hunk.old.start : hunk.old.stop]
+        return b"".join(after)
+
+    def accomplices(self) -> list[tuple[Hunk, ...]]:
+        """Hunks that share a name which is new to the file. Undone alone, one of them would only break the others."""
+        known, users = set(_NAME.findall("\n".join(self.old.code if self.old else []))), defaultdict(list)
+        for hunk in self.hunks:
+            for name in dict.fromkeys(_NAME.findall("\n".join(self.code(hunk, "+")))):
+                users[name].append(hunk)
+        return list(dict.fromkeys(tuple(own) for name, own in users.items() if name not in known and own[1:]))
 
 
 def read_change(git: Git, base: str, commit: str) -> list[File]:

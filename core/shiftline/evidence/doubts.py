@@ -9,6 +9,7 @@ from shiftline.evidence.roles import Roles
 from shiftline.evidence.weakening import doubts_about_tests
 from shiftline.journal.evidence import Colour
 
+IDLE_TESTS = "these tests pass without the change"
 _SILENCES = re.compile(
     r"#\s*(noqa|nosec|type: ?ignore|pragma: no cover|pylint: ?disable|pyright: ?ignore|rubocop:disable)"
     r"|eslint-disable|@ts-(ignore|expect-error)|//\s*nolint|#\[allow\(|@SuppressWarnings|shellcheck disable"
@@ -24,7 +25,7 @@ def doubts_about(files: list[File], roles: Roles, tests: Mapping[str, Colour]) -
             found[doubt.file.path, doubt.hunk.line].append(doubt.text)
     for file in files:
         idle = tests.get(file.path) == "green" and "red" in tests.values() and file.old is None
-        found[file.path, file.hunks[0].line] += [*_of_file(file), *["these tests pass without the change"] * idle]
+        found[file.path, file.hunks[0].line] += [*_of_file(file), *[IDLE_TESTS] * idle]
         for hunk in file.hunks:
             found[file.path, hunk.line] += _of_hunk(hunk)
     return found

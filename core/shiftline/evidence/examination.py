@@ -1,7 +1,7 @@
 """What a reader would otherwise do by hand: try a change's tests without it, and try it without each of its hunks."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,8 +10,9 @@ from shiftline.boundary.trees import Trees
 from shiftline.disk import ensure_room
 from shiftline.evidence.change import File, Hunk, read_change
 from shiftline.evidence.checks import changed_their_minds, run_checks
-from shiftline.evidence.doubts import doubts_about
+from shiftline.evidence.doubts import IDLE_TESTS, doubts_about
 from shiftline.evidence.roles import Roles, holds_tests
+from shiftline.evidence.weakening import adds_a_test
 from shiftline.journal.events import Checked, Examined
 from shiftline.journal.evidence import CheckResult, Colour, Mark, Proof
 from shiftline.vault.sections import Criterion
@@ -56,7 +57,7 @@ class Examination:
         base_tests = self._run(self._with(commit, self.base, changed), []) if altered else []
         started, seconds = time.monotonic(), self.trees.config.evidence.seconds
         tests = self._each_test(changed, on_base, started + seconds * _SHARE_FOR_TEST_FILES)
-        marks = self._marks(tests, started + seconds)
+        marks = self._second_look(self._marks(tests, started + seconds), tests, started + seconds)
         return Examined(
             ticket=self.checked.ticket,
             commit=commit,
@@ -86,7 +87,7 @@ class Examination:
             for hunk in file.hunks:
                 if role == "source" or (role == "generated" and undone is None):
                     whole = Hunk() if role == "generated" else hunk
-                    undone = None if file.only_comments(whole) else words[self._without(file, whole, deadline)]
+                    undone = None if file.only_comments(whole) else words[self._without(file, [whole], deadline)]
                 said = doubts.get((file.path, hunk.line), [])
                 marks.append(
                     Mark.model_validate(
@@ -95,10 +96,38 @@ class Examination:
                 )
         return marks
 
-    def _without(self, file: File, hunk: Hunk, deadline: float) -> Colour:
+    def _second_look(self, marks: list[Mark], tests: dict[str, Colour], deadline: float) -> list[Mark]:
+        """With the time that is left: hunks that only need each other, and new tests beside one that proves."""
+        found = {(mark.path, mark.line): mark for mark in marks}
+        for file in self._files:
+            for hunks in file.accomplices() if self._roles.of(file) == "source" else ():
+                places = [(file.path, hunk.line) for hunk in hunks]
+                if (
+                    any(found[one].undone == "noticed" for one in places)
+                    and self._without(file, hunks, deadline) == "green"
+                ):
+                    found |= {one: found[one].model_copy(update={"undone": "unnoticed"}) for one in places}
+            for hunk in self._idle_tests(file, deadline) if tests.get(file.path) == "red" else ():
+                mark = found[file.path, hunk.line]
+                found[file.path, hunk.line] = mark.model_copy(update={"doubts": [*mark.doubts, IDLE_TESTS]})
+        return list(found.values())
+
+    def _idle_tests(self, file: File, deadline: float) -> Iterator[Hunk]:
+        """Each hunk of new tests is tried on the base, without the file's other such hunks."""
+        git, adding = self.trees.mirror.git, [hunk for hunk in file.hunks if adds_a_test(file, hunk)]
+        support = [path for path in self._tests(self._files) if not holds_tests(path)]
+        checks = [result for result in self.checked.results if not result.criterion]
+        for hunk in adding if adding[1:] else ():
+            if time.monotonic() < deadline and (content := file.without(*(one for one in adding if one != hunk))):
+                tree = git.tree_with(
+                    self._with(self.base, self.checked.commit, support), {file.path: git.store(content)}
+                )
+                yield from [hunk] * (self._colour(tree, checks, deadline) == "green")
+
+    def _without(self, file: File, hunks: Sequence[Hunk], deadline: float) -> Colour:
         if time.monotonic() >= deadline:
             return "untried"
-        git, commit, content = self.trees.mirror.git, self.checked.commit, file.without(hunk)
+        git, commit, content = self.trees.mirror.git, self.checked.commit, file.without(*hunks)
         tree = (
             self._with(commit, self.base, file.paths)
             if content is None

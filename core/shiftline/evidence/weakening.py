@@ -32,6 +32,7 @@ _VACUOUS = re.compile(
     r"|assert (?P<one>.+) == (?P=one)$|[eE]qual\((?P<other>.+), (?P=other)\)|expect\((?P<it>.+)\)\.to\w+\((?P=it)\)"
 )
 _IMPORT = re.compile(r"\s*(import|from|use|using|#include)\b|.*\brequire\(")
+_NO_ASSERTION = re.compile(rf"{_IMPORT.pattern}|\s*[\w.]+ *= *[\w.]+;?$")
 _TOKEN = re.compile(r"\w+")
 _MOST_LINES, _LONGEST_TEST = 12, 300
 
@@ -67,6 +68,25 @@ def doubts_about_tests(files: list[File], roles: Roles) -> Iterator[Doubt]:
                 yield Doubt(file, hunk, f"{name} asserts nothing that could fail")
 
 
+def adds_a_test(file: File, hunk: Hunk) -> bool:
+    return len(list(_names(file.code(hunk, "+")))) > len(list(_names(file.code(hunk, "-"))))
+
+
+def _shadowed(file: File, added: list[str]) -> Iterator[str]:
+    """Where tests are functions, a second one of the same name silently takes the place of the first."""
+
+    def twice(side: Version | None) -> set[str]:
+        scope, seen = "", Counter[tuple[str, str]]()
+        for line in side.code if side else ():
+            scope = line if line.lstrip().startswith("class ") else scope if line[:1] in ("", " ", "\t") else ""
+            if (found := _TEST.match(line[:500])) and (found[1] or found[2]):
+                seen[scope, found[1] or found[2]] += 1
+        return {name for (_, name), times in seen.items() if times > 1}
+
+    if added and file.path.endswith((".py", ".rb", ".sh")):
+        yield from sorted((twice(file.new) - twice(file.old)) & set(added))
+
+
 def _about(
     file: File, hunk: Hunk, gone: Counter[str], asserted: list[str], is_test: bool
 ) -> Iterator[tuple[str, bool]]:
@@ -75,6 +95,7 @@ def _about(
     lost, new = [name for name in _names(removed) if gone[name]], list(_names(added))
     if len(lost) > len(new):
         yield f"{lost[0]} is removed", True
+    yield from ((f"{name} is defined twice, so one of them never runs", True) for name in _shadowed(file, new))
     if sum(bool(_SKIP.search(line)) for line in added) > sum(bool(_SKIP.search(line)) for line in removed):
         if file.old and _skips_an_old_test(file.new, hunk):
             yield "a test is skipped", True
@@ -137,7 +158,7 @@ def _assertions(side: Version | None, hunk: Hunk, sign: str) -> Iterator[str]:
     changed = {row.new if sign == "+" else row.old for row in hunk.rows if row.sign == sign}
     span, end = hunk.new if sign == "+" else hunk.old, 0
     for start in span if side else ():
-        if side and start >= end and _ASSERTS.search(side.code[start]) and not _IMPORT.match(side.code[start]):
+        if side and start >= end and _ASSERTS.search(side.code[start]) and not _NO_ASSERTION.match(side.code[start]):
             end, text = start + 1, side.code[start].strip()
             while end < min(start + _MOST_LINES, len(side.code)) and sum(map(text.count, "([{")) > sum(
                 map(text.count, ")]}")
