@@ -4,11 +4,19 @@ READY := .venv/.ready
 # Tests start hundreds of processes, and each would compile the line again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-real-model soak bench-brief bench-evidence bench-context bench-room screenshots docs constraints
+.PHONY: demo tools test lint test-real-model soak bench-brief bench-evidence bench-context bench-room screenshots docs constraints
 
 demo: $(READY)
 	$(BIN)/shiftline demo
 
+# The outside programs that some tests run. It needs npm and micromamba.
+tools:
+	npm install --silent --no-package-lock --prefix .tools opencode-ai@1.19.5 @anthropic-ai/sandbox-runtime@0.0.78
+	cd .tools && test -f api.github.com.json || { npm pack --silent @octokit/openapi@24.0.0 && \
+		tar -xzf octokit-openapi-*.tgz --strip-components 2 package/generated/api.github.com.json; }
+	test -x .tools/gitea/bin/gitea || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/gitea -c conda-forge gitea=1.25
+
+test: export PATH := $(PATH):$(CURDIR)/.tools/node_modules/.bin:$(CURDIR)/.tools/gitea/bin
 test: $(READY)
 	$(BIN)/pytest -n 3 --dist worksteal
 

@@ -32,6 +32,7 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1)]
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Host = Annotated[str, StringConstraints(pattern=r"^(\*\.)?[\w.\[\]:-]+$")]
 
 
 def _hours(span: str) -> str:
@@ -189,7 +190,8 @@ class Hook(Table):
 
 
 class Boundary(Table):
-    sandbox: Literal["auto", "bubblewrap", "none"] = "auto"
+    sandbox: Literal["auto", "bubblewrap", "srt", "none"] = "auto"
+    allow: list[Host] = []
     readable: list[Text] = []
     path: list[Text] = []
     command_seconds: Seconds = 600
@@ -245,6 +247,28 @@ class EvidenceSettings(Table):
     max_lines: Count = 400
 
 
+class Outside(Table):
+    allow: list[Host] = []
+    secrets: list[VariableName] = []
+    env: dict[VariableName, str] = {}
+    seconds: Seconds = 3600
+
+
+class Forge(Table):
+    kind: Literal["github", "gitea", "forgejo"]
+    repo: Annotated[str, StringConstraints(pattern=r"^[\w.-]+/[\w.-]+$")]
+    url: Annotated[str, StringConstraints(pattern=r"^https?://\S+$")] | None = None
+    token_env: VariableName = "FORGE_TOKEN"
+    label: Text | None = None
+    poll_seconds: Seconds = 60
+
+    @model_validator(mode="after")
+    def _has_an_address(self) -> "Forge":
+        if self.kind != "github" and not self.url:
+            raise ValueError('`url` is needed, as in url = "https://git.example.com".')
+        return self
+
+
 class RoomSettings(Table):
     theme: Literal["terminal", "dark", "light"] = "terminal"
     bell: bool = True
@@ -278,6 +302,8 @@ class Config(Table):
     context: ContextSettings = Field(default_factory=ContextSettings)
     evidence: EvidenceSettings = Field(default_factory=EvidenceSettings)
     auto_merge: list[Rule] = []
+    outside: Outside = Field(default_factory=Outside)
+    forge: Forge | None = None
     room: RoomSettings = Field(default_factory=RoomSettings)
 
     @field_validator("auto_merge", mode="before")

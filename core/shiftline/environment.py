@@ -41,7 +41,8 @@ def load_environment(vault: Path, config: Config) -> None:
     public = " ".join(config.product.env.values())
     redact.remember(value for value in [*guessed, *passwords, *map(unquote, passwords)] if value not in public)
     redact.remember([*(env.get(model.api_key_env or "", "") for model in config.models.values()), *notify_urls(config)])
-    redact.remember((env.get(name, "") for name in config.live.secrets), _SHORTEST_NAMED_SECRET)
+    named = [*config.live.secrets, *config.outside.secrets, *([config.forge.token_env] if config.forge else [])]
+    redact.remember((env.get(name, "") for name in named), _SHORTEST_NAMED_SECRET)
 
 
 def notify_urls(config: Config) -> list[str]:

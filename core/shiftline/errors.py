@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
 
 from pydantic import ValidationError
 
@@ -29,6 +31,14 @@ class SharedFailure(ShiftlineError):
 
 class Interrupted(Exception):
     """The work in hand must end here: the line was paused or stopped, or the ticket was moved."""
+
+
+def extra(module: str, name: str) -> ModuleType:
+    """A module that needs one of the optional extras."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ShiftlineError(f"This needs the `{name}` extra ({error}). Install Shiftline as '.[{name}]'.") from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

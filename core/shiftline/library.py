@@ -110,6 +110,23 @@ class Library:
             hits = [memory.index.named(text), *memory.index.matching(text, (), limit, every_word=True)]
             return [_found(memory, one, text) for one in {one.path: one for one in hits if one}.values()][:limit]
 
+    def citable(self, text: str, limit: int = 20) -> list[Found]:
+        """As `search`, for a model: only notes that hold, and of an unconfirmed fact only its subject and value."""
+        found = self.search(text, 2 * limit)
+        with recall(self._lanes.vault) as memory:
+            shown = [
+                one for one in found if memory.may_show(one.source) and not memory.decisions.misstated_in(one.excerpt)
+            ]
+        return [Found(one.source) if one.source.kind == "fact" and not one.source.vouched else one for one in shown][
+            :limit
+        ]
+
+    def propose(self, subject: str, value: str, note: str, by: str) -> Source:
+        """A fact from outside any run. It waits for the operator or a probe like any other."""
+        if not (subject.strip() and value.strip()):
+            raise ShiftlineError("A fact needs a subject and a value.")
+        return facts.propose(self._lanes.vault, subject, value, note, by, "no ticket")[0]
+
     def brief(self, agent: str, ticket: Ticket) -> Brief | None:
         """What a run would be told now. None for an agent that gets no brief."""
         reader, tokens = (

@@ -2,22 +2,16 @@
 
 import os
 import shutil
-import socket
 import subprocess
 from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
 
-from world import git, until
+from world import free_port, git, until
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1800)]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @contextmanager

@@ -5,13 +5,12 @@ import os
 import shlex
 import shutil
 import signal
-import socket
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
 from terminal import terminal
-from world import SHIFTLINE, git, need, processes, until, write
+from world import SHIFTLINE, free_port, git, need, processes, until, write
 
 
 @contextmanager
@@ -23,8 +22,7 @@ def sshd(folder):
         Path("/run/sshd").mkdir(exist_ok=True)
     for name in ("host", "user"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     settings = [f"ListenAddress=127.0.0.1:{port}", f"HostKey={folder}/host", f"AuthorizedKeysFile={folder}/user.pub"]
     settings += [
         "StrictModes=no",

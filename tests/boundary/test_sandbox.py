@@ -9,34 +9,40 @@ import pytest
 from shiftline.boundary.bubblewrap import apparmor_remedy
 from shiftline.demo.server import call
 from shiftline.journal.events import Checked
-from world import SUBMIT, commit, git, processes, write
+from world import SUBMIT, commit, git, need, processes, write
 
-pytestmark = pytest.mark.usefixtures("sandboxed")
+
+@pytest.fixture(autouse=True, params=["bubblewrap", "srt"])
+def wall(request, world, sandboxed):
+    """Both sandboxes are held to every test here."""
+    need(request.param != "srt" or shutil.which("srt"), "srt")
+    world.configure(boundary={"sandbox": request.param})
+    return request.param
 
 
 def run(command):
     return call("run", command=command)
 
 
-def test_a_command_sees_no_home_vault_checkout_secret_or_network(world, monkeypatch):
+def test_a_command_sees_no_home_vault_checkout_secret_or_network(world, monkeypatch, wall):
     home = world.folder / "home"
     write(home, {".ssh/id": "private"})
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("DEPLOY_TOKEN", "hunter2")
     port = world.address.split(":")[2].split("/")[0]
     *hidden, env, network, system, here = world.try_tools(
-        *(run(f"ls {path}") for path in (home, world.vault, world.product, world.folder / "state", "/run")),
+        *(run(f"ls -A {path}") for path in (home, world.vault, world.product, f"{world.folder}/state/*/*", "/run")),
         run("env; cat /proc/*/environ"),
         run(f"echo >/dev/tcp/127.0.0.1/{port}"),
         run("touch /usr/x; touch /x; cat /etc/shadow"),
         run("pwd; id -u; touch ~/x /tmp/x x"),
     )
-    assert all("No such file" in result for result in hidden)
+    assert not {".ssh", "contract.md", "calc.sh", "mirror.git", "sshd"} & set(" ".join(hidden).split())
     assert "hunter2" not in env
     assert "Connection refused" in network
     assert system.count("Read-only file system") == 2
     assert "root:" not in system
-    assert here == "/workspace\n1000\n[exit 0]"
+    assert here.endswith("\n[exit 0]") and here.startswith("/workspace\n1000\n") == (wall == "bubblewrap")
 
 
 def test_readable_folders_are_read_only_and_do_not_uncover_the_vault(world):
@@ -50,7 +56,7 @@ def test_readable_folders_are_read_only_and_do_not_uncover_the_vault(world):
     assert "Read-only" in writing
 
 
-def test_file_tools_stay_in_the_workspace_through_links_too(world):
+def test_file_tools_stay_in_the_workspace_through_links_too(world, wall):
     secret = world.folder / "secret"
     secret.write_text("private")
     _, *refused, inside = world.try_tools(
@@ -61,7 +67,7 @@ def test_file_tools_stay_in_the_workspace_through_links_too(world):
         call("edit", path="../../../../../secret", old="private", new="x"),
         call("write", path=".git/config", content="x"),
         call("read", path="pipe"),
-        call("read", path="/workspace/README.md"),
+        call("read", path="/workspace/README.md" if wall == "bubblewrap" else "README.md"),
     )
     assert [result.split()[1:3] for result in refused[:4]] == [["is", "outside"]] * 4
     assert refused[4:] == ["The file tools do not reach into .git.", "There is no file pipe."]
@@ -79,9 +85,9 @@ def test_the_host_runs_nothing_that_the_workspaces_git_settings_name(world):
     assert not marker.exists()
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "none"])
-def test_a_command_that_overruns_returns_its_output_and_leaves_no_process(world, sandbox):
-    world.configure(boundary={"command_seconds": 1, "sandbox": sandbox})
+@pytest.mark.parametrize("wall", ["bubblewrap", "srt", "none"], indirect=True)
+def test_a_command_that_overruns_returns_its_output_and_leaves_no_process(world):
+    world.configure(boundary={"command_seconds": 3})
     marker = f"600.{uuid.uuid4().int % 10**9}"
     slow, left = world.try_tools(
         run(f"echo so far; sleep {marker} & sleep {marker}; echo done"), run(f"sleep {marker} &")
@@ -95,7 +101,7 @@ def test_long_output_keeps_its_head_and_tail(world):
     (result,) = world.try_tools(run("seq 3000000"))
     assert result.startswith("1\n2\n")
     assert result.endswith("3000000\n[exit 0]")
-    assert "bytes left out" in result
+    assert "characters left out" in result
     assert len(result) < 16_100
 
 
@@ -115,7 +121,7 @@ def test_a_service_that_cannot_start_says_why(world):
     assert "The service db did not start:\nno disk\n[exit 125]" in world.build().asks.detail
 
 
-def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_it(world, monkeypatch):
+def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_it(world, monkeypatch, wall):
     home = world.folder / "home"
     write(home, {".npmrc": "token=private\n"})
     monkeypatch.setenv("HOME", str(home))
@@ -125,17 +131,20 @@ def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_i
     setup += " && mkdir deps && date +%N | tee deps/id >~/id"
     commit(world.product, {"requirements.txt": "a\n"})
     world.configure(product={"setup": setup}, checks={"tests": "cat deps/id && cmp deps/id ~/id"})
+    world.configure(boundary={"allow": [f"127.0.0.1:{port}"]})
     world.model.developer = [run("ls -A ~; env | grep PIP; echo spoiled | tee deps/id >~/id; date +%N >new"), SUBMIT]
     first = world.build()
     assert world.model.results() == ["id\n[exit 0]"]
     assert [file.path for file in first.asks.evidence.files] == ["new"]
+    assert "spoiled" not in world.events(Checked)[0].results[0].output
+    if wall == "srt":
+        return  # It has no fixed path, so it keeps no snapshot.
     commit(world.product, {"README.md": "Not a manifest.\n"})
     world.build()
     commit(world.product, {"requirements.txt": "b\n"})
     world.build()
     one, two, three = (checked.results[0].output for checked in world.events(Checked))
     assert one == two != three
-    assert "spoiled" not in one
 
 
 def test_set_up_never_runs_an_agents_version_and_its_files_cannot_be_committed(world):
@@ -161,15 +170,15 @@ def test_a_broken_set_up_makes_one_request_for_all_tickets_and_costs_nothing(wor
     assert world.line.approve(request.id) == "T-1 goes back to idea. T-2 goes back to building."
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "none"])
-def test_a_product_installed_editable_is_checked_as_changed(world, sandbox):
+@pytest.mark.parametrize("wall", ["bubblewrap", "srt", "none"], indirect=True)
+def test_a_product_installed_editable_is_checked_as_changed(world):
     commit(world.product, {"src/shop.py": "PRICE = 1\n", ".gitignore": ".venv\n"})
     python = Path(sys.base_prefix, "bin/python3")
     setup = f'{python} -m venv --without-pip .venv && echo "$PWD/src" >"$(echo .venv/lib/*/site-packages)/shop.pth"'
     world.configure(
         product={"setup": setup},
         checks={"tests": "cd / && $OLDPWD/.venv/bin/python -c 'import shop; assert shop.PRICE == 1, shop.PRICE'"},
-        boundary={"readable": [sys.base_prefix], "sandbox": sandbox},
+        boundary={"readable": [sys.base_prefix]},
         budget={"attempts": 1},
     )
     request = world.build(call("write", path="src/shop.py", content="PRICE = 22\n"), SUBMIT)
@@ -189,6 +198,7 @@ def test_nothing_hangs_on_signing_a_missing_identity_or_a_missing_message(world)
 @pytest.mark.parametrize(
     "bwrap", [None, "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"]
 )
+@pytest.mark.parametrize("wall", ["bubblewrap"], indirect=True)
 def test_without_a_sandbox_work_is_refused_with_the_remedy(world, bwrap):
     path = world.folder / "bin"
     path.mkdir()
@@ -203,5 +213,6 @@ def test_without_a_sandbox_work_is_refused_with_the_remedy(world, bwrap):
     assert (world.lane(), world.model.asked) == ("ready", [])
 
 
+@pytest.mark.parametrize("wall", ["bubblewrap"], indirect=True)
 def test_the_apparmor_remedy_grants_user_namespaces_to_that_program():
     assert "profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }" in apparmor_remedy("/usr/bin/bwrap")

@@ -9,7 +9,7 @@ from rich.text import Text
 from shiftline.gate.consequences import consequences, way_back
 from shiftline.journal.events import Action, Dispute
 from shiftline.journal.views import Request
-from shiftline_tui.evidence import evidence_rows
+from shiftline_tui.evidence import evidence_rows, forge_checks
 from shiftline_tui.text import count, plain
 
 _VERBS = {"approved": "Approve", "answered": "Answer", "rejected": "Reject"}
@@ -28,6 +28,10 @@ def card(request: Request, left_to_you: str = "", frees: int = 0) -> RenderableT
     if asks.evidence:
         for label, value in evidence_rows(asks.evidence, asks.commit or ""):
             facts.add_row(label, value)
+            if label == "Checks" and request.pull:
+                facts.add_row("Forge", forge_checks(request.pull))
+        if request.pull:
+            facts.add_row("Pull", plain(request.pull.url))
         if left_to_you:
             facts.add_row("Rule", plain(left_to_you))
         if request.state == "open":

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from shiftline.journal.events import PullSeen
 from shiftline.journal.evidence import CheckResult, Evidence, Flag, Proof
-from shiftline_tui.text import cost, count, plain
+from shiftline_tui.text import OUTSIDE_CAVEAT, cost, count, plain
 
 _MOST_TESTS = 6
 _MOST_REASONS = 3
@@ -35,6 +36,8 @@ def evidence_rows(evidence: Evidence, commit: str) -> Iterator[tuple[str, Text]]
     size = plain(f"{count(len(evidence.files), 'file')} +{added} -{removed}, {commit[:7]} on {evidence.base[:7]}")
     yield "Change", size + plain(f"\nnot pushed, since {evidence.held}" * (not evidence.pushed), "yellow")
     yield "Cost", plain(f"{cost(evidence.usd, evidence.unpriced_calls)}, {count(evidence.turns, 'turn')}")
+    if evidence.outside:
+        yield "Agent", plain(f"{evidence.outside}: {OUTSIDE_CAVEAT}", "yellow")
     behind = {
         "Notes": plain("\n".join(map(str, evidence.findings))),
         "Tried": Text("\n").join(_proof(evidence, proof)),
@@ -43,6 +46,12 @@ def evidence_rows(evidence: Evidence, commit: str) -> Iterator[tuple[str, Text]]
         "Under": plain(above),
     }
     yield from ((label, text) for label, text in behind.items() if text)
+
+
+def forge_checks(pull: PullSeen) -> Text:
+    marks = {"passed": _PASSED, "failed": _FAILED, "pending": ("…", "yellow")}
+    checks = Text("  ").join(Text.assemble(marks[state], plain(f" {name}")) for name, state in pull.checks.items())
+    return Text(f"#{pull.number} ") + (checks or Text("no checks reported", "dim"))
 
 
 def flag_names(evidence: Evidence) -> str:

@@ -11,6 +11,7 @@ from shiftline.journal.views import BusLine
 from shiftline.models.prices import dollars
 
 KIND_STYLES = {"merge": "green", "question": "cyan", "failure": "red"}
+OUTSIDE_CAVEAT = "an outside agent. Hooks see only what it asks, and its cost is only what it reports"
 # Control characters, bidirectional marks, invisible separators and tags, and lone surrogates.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"

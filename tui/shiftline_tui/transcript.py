@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
-from shiftline_tui.text import count, safe
+from shiftline_tui.text import OUTSIDE_CAVEAT, count, safe
 
 _FOLDED_LINES = 6
 _MARKS = {
@@ -49,6 +49,7 @@ def transcript_lines(entries: Sequence[dict[str, Any]], unfolded: bool, wanted: 
 
     lines, turn = list[Said](), 0
     for entry in entries:
+        lines += body(f"{entry['outside']} is {OUTSIDE_CAVEAT}.", "yellow") if "outside" in entry else ()
         for message in entry.get("opening", ()):
             lines += [
                 Said("Instructions" if message["role"] == "system" else "Goal", "bold"),

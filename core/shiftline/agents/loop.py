@@ -27,7 +27,7 @@ def converse(
     while True:
         for call in transcript.unanswered():
             speaker.check()
-            waits = call["function"].get("name") == toolbox.handoff.name and _unheard(transcript, bench, OPERATOR)
+            waits = call["function"].get("name") == toolbox.handoff.name and unheard(transcript, bench, OPERATOR)
             result = Answer(_READ_FIRST) if waits else toolbox.use(call)
             if isinstance(result, HandedOff):
                 return result.value
@@ -35,13 +35,13 @@ def converse(
         _steer(transcript, toolbox.handoff.name)
         _enforce_limits(transcript, bench.agent, turns)
         watch(transcript, bench)
-        for seq, post in _unheard(transcript, bench):
+        for seq, post in unheard(transcript, bench):
             transcript.say(str(message_block(post.sender, post.text)), heard=seq, lasts=post.sender == OPERATOR)
         toolbox.report("thinking")
         speaker.take_turn(bench, standing())
 
 
-def _unheard(transcript: Transcript, bench: Bench, sender: str | None = None) -> list[tuple[int, Posted]]:
+def unheard(transcript: Transcript, bench: Bench, sender: str | None = None) -> list[tuple[int, Posted]]:
     """The ticket's messages that this run has yet to read. The operator's are for every agent on the ticket."""
     entries = bench.journal.entries([Posted], ticket=bench.ticket, after=transcript.last("heard", 0))
     posts = [(entry.seq, entry.event) for entry in entries if isinstance(entry.event, Posted)]

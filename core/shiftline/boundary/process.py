@@ -5,10 +5,11 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from shiftline.errors import Interrupted
 from shiftline.redact import redact
@@ -105,6 +106,36 @@ def run_bounded(
         while pipes.get_map() and time.monotonic() < deadline:
             _read(pipes)
     return Result(code, str(output), time.monotonic() - started, str(errors))
+
+
+@contextmanager
+def talking_to(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], errors: Path
+) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """A program's input and output, for as long as it is talked to. Nothing of it outlives that, or the engine."""
+    theirs, ours = os.pipe()
+    command = ["/bin/sh", "-c", _LIFELINE, "sh", f"/dev/fd/{theirs}", *argv]
+    with (
+        os.fdopen(ours, "wb", buffering=0) as to_it,
+        errors.open("wb") as log,
+        subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            pass_fds=[theirs],
+            start_new_session=True,
+        ) as process,
+    ):
+        os.close(theirs)
+        assert process.stdout
+        try:
+            yield to_it, process.stdout
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def _follow(

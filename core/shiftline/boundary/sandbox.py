@@ -2,10 +2,12 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar
 
 from shiftline.boundary.process import Result, run_bounded
 from shiftline.config import Config, Service
@@ -47,12 +49,14 @@ class Command:
     """A shell script. Each of `files` is a host file that it may read and write, named by that variable.
 
     `visible` are further host paths to read, and `home_files` the user's files to lend to the scratch home.
+    `hosts` may be reached without the `network`, in a sandbox that filters it.
     """
 
     script: str
     seconds: float | None = None
     writable: bool = True
     network: bool = False
+    hosts: tuple[str, ...] = ()
     services: bool = False
     output_chars: int | None = None
     env: Mapping[str, str] = field(default_factory=dict)
@@ -62,42 +66,60 @@ class Command:
     cancelled: Callable[[], bool] = lambda: False
 
 
-class Sandbox(Protocol):
-    @property
-    def name(self) -> str: ...
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    env: Mapping[str, str]
+    folder: Path
+
+
+class Sandbox(ABC):
+    """One that `filters` the network can let a command reach some hosts and no others."""
+
+    config: Config
+    name: ClassVar[str]
+    filters: ClassVar[bool] = False
 
     def inside(self, tree: Tree) -> Path:
         """The checkout's path as a command sees it."""
+        return tree.repo
 
-    def run(self, tree: Tree, command: Command) -> Result: ...
+    @abstractmethod
+    def launching(self, tree: Tree, command: Command) -> AbstractContextManager[Launch]:
+        """How to start a command in here."""
+
+    def run(self, tree: Tree, command: Command) -> Result:
+        with self.launching(tree, command) as launch:
+            return run_bounded(
+                launch.argv,
+                cwd=launch.folder,
+                env=launch.env,
+                seconds=command.seconds or self.config.boundary.command_seconds,
+                limit=command.output_chars or self.config.boundary.output_chars,
+                cancelled=command.cancelled,
+            )
+
+    def _script(self, command: Command) -> str:
+        services = self.config.services if command.services else {}
+        return _with_services(services, command.script) if services else command.script
+
+    def _environment(self, command: Command, own: Mapping[str, str]) -> dict[str, str]:
+        return {**_QUIET, **LINE_IDENTITY, **own, **self.config.product.env, **command.env}
 
 
 @dataclass(frozen=True)
-class NoSandbox:
+class NoSandbox(Sandbox):
     """Commands run with the operator's rights. They still get a scratch home and no secret variables."""
 
     config: Config
-    name: str = "none"
+    name = "none"
 
-    def inside(self, tree: Tree) -> Path:
-        return tree.repo
-
-    def run(self, tree: Tree, command: Command) -> Result:
+    @contextmanager
+    def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
         path = [*(str(Path(folder).expanduser()) for folder in self.config.boundary.path), os.environ.get("PATH", "")]
         env = {"PATH": ":".join(path), "HOME": str(Path.home() if command.home_files else tree.home)}
-        return launch([], self.config, tree, command, env | {name: str(file) for name, file in command.files.items()})
-
-
-def launch(prefix: list[str], config: Config, tree: Tree, command: Command, env: Mapping[str, str]) -> Result:
-    script = _with_services(config.services, command.script) if command.services and config.services else command.script
-    return run_bounded(
-        [*prefix, SHELL, "-c", script],
-        cwd=tree.repo,
-        env={**_QUIET, **LINE_IDENTITY, **env, **config.product.env, **command.env},
-        seconds=command.seconds or config.boundary.command_seconds,
-        limit=command.output_chars or config.boundary.output_chars,
-        cancelled=command.cancelled,
-    )
+        env |= {name: str(file) for name, file in command.files.items()}
+        yield Launch([SHELL, "-c", self._script(command)], self._environment(command, env), tree.repo)
 
 
 def _with_services(services: Mapping[str, Service], script: str) -> str:

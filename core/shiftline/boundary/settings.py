@@ -23,6 +23,7 @@ def settings_of(config: Config, vault: Path) -> dict[str, str]:
         **{f"boundary.{name}": value for name, value in boundary.items()},
         **{f"live.{name}": getattr(config.live, name) for name in ("staging", "secrets", "preview", "production")},
         **{f"product.{name}": getattr(config.product, name) for name in ("setup", "manifests", "env")},
+        "outside": config.outside.model_dump(exclude_defaults=True),
         "probes": config.probes,
         "auto_merge": [rule.model_dump(exclude_defaults=True) for rule in config.auto_merge],
     }

@@ -21,6 +21,7 @@ from shiftline.boundary.bubblewrap import Bubblewrap, SandboxMissing, find_bubbl
 from shiftline.boundary.mirror import Mirror
 from shiftline.boundary.package_settings import with_package_settings
 from shiftline.boundary.sandbox import Command, NoSandbox, Sandbox, Tree
+from shiftline.boundary.srt import Srt, started
 from shiftline.config import Config
 from shiftline.disk import remove_tree, replace_file, state_home
 from shiftline.errors import SharedFailure, ShiftlineError
@@ -56,6 +57,8 @@ class Trees:
     def sandbox(self) -> Sandbox:
         if self.config.boundary.sandbox == "none":
             return NoSandbox(self.config)
+        if self.config.boundary.sandbox == "srt":
+            return started(Srt(self.config, self._private))
         try:
             return Bubblewrap(self.config, find_bubblewrap(), self.state, self._private)
         except SandboxMissing:

@@ -74,9 +74,11 @@ def serve(script: Callable[[Asked], Said]) -> Iterator[str]:
                 asked = Asked(json.loads(self.rfile.read(int(headers["Content-Length"]))), headers)
                 said = script(asked)
                 body = json.dumps(_completion(asked, said) if said.status == 200 else {"error": {"message": said.text}})
+                streams = asked.body.get("stream") and said.status == 200
+                body = _as_a_stream(json.loads(body)) if streams else body
                 self.send_response(said.status)
                 for name, value in {
-                    "Content-Type": "application/json",
+                    "Content-Type": "text/event-stream" if streams else "application/json",
                     "Content-Length": len(body),
                     **said.headers,
                 }.items():
@@ -116,3 +118,12 @@ def _completion(asked: Asked, said: Said) -> Json:
         "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if said.calls else "stop"}],
         "usage": {**usage, "total_tokens": usage["prompt_tokens"] + usage["completion_tokens"]},
     }
+
+
+def _as_a_stream(completion: Json) -> str:
+    """All of it in one chunk."""
+    choice = completion["choices"][0]
+    choice["delta"] = choice.pop("message")
+    for index, made in enumerate(choice["delta"].get("tool_calls", [])):
+        made["index"] = index
+    return f"data: {json.dumps(completion | {'object': 'chat.completion.chunk'})}\n\ndata: [DONE]\n\n"

@@ -14,6 +14,7 @@ from shiftline.boundary.trees import Trees
 from shiftline.config import CONFIG_NAME, Config, ConfigError
 from shiftline.disk import DISK_TROUBLE, blame_disk, ensure_room, stamp_of
 from shiftline.engine.job import Job
+from shiftline.engine.liaison import Liaison
 from shiftline.engine.librarian import peruse, unread
 from shiftline.engine.lookout import Lookout
 from shiftline.engine.notify import Notifier
@@ -44,7 +45,7 @@ _LOOK_SECONDS = 1
 _REST_SECONDS = 3
 _TEND_SECONDS = 2
 _PROBES = "probes"
-_LOOKOUT = "lookout"
+_LOOKOUT, _FORGE = "lookout", "forge"
 # How old a pull may be when work begins, and how far the remote may fall behind while it goes on.
 _FRESH_SECONDS = 2
 _PUSH_SECONDS = 30
@@ -74,7 +75,7 @@ class Engine:
         self._caller = Caller(lanes.journal)
         self._notifier = Notifier(lanes.journal)
         self._upkeep = Upkeep(lanes)
-        self._lookout = Lookout(lanes)
+        self._lookout, self._liaison = Lookout(lanes), Liaison(lanes)
         self._tended, self._config_stamps = 0.0, object()
         self._busy: dict[str, Card | None] = {}
         self._was_busy = self._woken = self._may_peruse = False
@@ -112,6 +113,7 @@ class Engine:
         self._woken = self._may_peruse = True
         self._upkeep.wake()
         self._lookout.wake()
+        self._liaison.wake()
 
     def look(self, *, start_work: bool = True) -> bool:
         """Begin whatever can be begun. Returns whether anything is being done."""
@@ -127,7 +129,7 @@ class Engine:
                 self._start_gate()
                 if start_work:
                     self._start_jobs()
-            busy, looking_out = self._working, _LOOKOUT in self._busy
+            busy, looking_out = self._working, bool(self._busy)
         for line in views.bus(self.lanes.journal, after=self._reported):
             self._reported = line.seq
             self._report(line)
@@ -154,7 +156,7 @@ class Engine:
 
     @property
     def _working(self) -> bool:
-        return bool(self._busy.keys() - {_LOOKOUT})
+        return bool(self._busy.keys() - {_LOOKOUT, _FORGE})
 
     def _synchronise(self, *, now: bool = False) -> None:
         if remote := self.trees.config.vault.remote:
@@ -187,7 +189,13 @@ class Engine:
         if _LOOKOUT not in self._busy and self._lookout.due(self.trees):
             task = partial(self._lookout.look, self.trees, self.stopping.is_set)
             self._spawn(_LOOKOUT, None, task, self._rest_for, is_work=False)
+        if _FORGE not in self._busy and self._liaison.due(self.trees.config):
+            self._spawn(_FORGE, None, self._liaise, self._rest_for, is_work=False)
         apply_rules(self.lanes.journal, self.trees.config)
+
+    def _liaise(self) -> None:
+        if self._liaison.look(self.trees.config):
+            self._lookout.wake()
 
     def _start_gate(self) -> None:
         """Decisions of one sort are carried out in order. A long action holds up no merge, nor a merge an answer."""

@@ -20,6 +20,7 @@ from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Examined, P
 from shiftline.journal.evidence import Evidence, Sighting
 from shiftline.memory.decisions import label
 from shiftline.memory.recall import decisions_in
+from shiftline.vault.agents import OUTSIDE
 from shiftline.vault.tickets import Ticket
 
 MAX_SLICES = 4
@@ -43,6 +44,7 @@ def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: 
         *flags_of_diff(files, roles, around, ticket.card.files),
         *flags_of_runs(ticket, checked, examined, reviewed),
     ]
+    models = [run.model for run in views.runs(job.journal, ticket=job.id)]
     cost = views.spend(job.journal, ticket=job.id)
     chain = decisions_in(job.lanes.vault).chain(ticket.card.decision) if ticket.card.decision else []
     evidence = Evidence(
@@ -64,6 +66,7 @@ def publish(job: Job, ticket: Ticket, built: Built, checked: Checked, reviewed: 
         review=reviewed.verdict,
         findings=reviewed.findings,
         by=built.by,
+        outside=next((model.removeprefix(OUTSIDE) for model in models if model.startswith(OUTSIDE)), ""),
         summary=built.summary,
         remaining=built.remaining,
         usd=cost.usd,

@@ -32,6 +32,7 @@ from shiftline.context.product import Product
 from shiftline.context.status import Standing
 from shiftline.context.transcript import Transcript
 from shiftline.engine.job import Job
+from shiftline.errors import extra
 from shiftline.evidence.secrets import masked
 from shiftline.journal import views
 from shiftline.journal.asking import announce
@@ -42,7 +43,7 @@ from shiftline.memory.brief import brief, relied_on
 from shiftline.memory.recall import recall
 from shiftline.models.budget import purse
 from shiftline.models.client import window_of
-from shiftline.vault.agents import Agent, read_agent, read_contract
+from shiftline.vault.agents import OUTSIDE, OUTSIDE_NOTE, Agent, read_agent, read_contract
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Ticket
 
@@ -69,7 +70,11 @@ class Assignment:
         agent = read_agent(vault, self.agent)
         models = [config.model(name) for name in (agent.model, agent.fallback) if name]
         tools, contract, speaker = tools_of(agent), read_contract(vault), Speaker(job.caller, models, job.check)
-        run = self.earlier.id if self.earlier else self._start(models[0].name)
+        run = (
+            self.earlier.id
+            if self.earlier
+            else self._start(OUTSIDE + agent.command if agent.command else models[0].name)
+        )
         transcript = Transcript(transcript_path(vault, run))
         product = Product(job.trees.mirror, shown or self.base, config, masked)
         bench = Bench(
@@ -85,10 +90,13 @@ class Assignment:
             vault=vault,
             transcript=transcript,
             scout=partial(send_scout, speaker, product.outline),
-            window=window_of(models[0]),
+            window=None if agent.command else window_of(models[0]),
             skills=agent.skills,
         )
         toolbox = Toolbox(bench, tools, handoff, lambda given: accept(given, bench))
+        if agent.command:
+            value = self._run_outside(agent, toolbox, goal)
+            return value, RunEnded(ticket=job.id, run=run, outcome="handed off")
         if not transcript.entries:
             mirror, (headers, briefing) = job.trees.mirror, self._recall(agent, run)
             declared = [one for one in toolbox.declarations() if headers.text or one != LoadSkill.declaration()]
@@ -101,6 +109,21 @@ class Assignment:
         value = converse(toolbox, speaker, config.budget.run_turns, partial(self._standing, run))
         job.ticket()
         return value, RunEnded(ticket=job.id, run=run, outcome="handed off")
+
+    def _run_outside(self, agent: Agent, toolbox: Toolbox[H, V], goal: Sequence[Block]) -> V:
+        """It has tools and a context of its own, so it is given only the rules and the goal."""
+        session, bench = extra("shiftline.agents.outside", "acp").Session, toolbox.bench
+        if not bench.transcript.entries:
+            rules = project_rules("", None, bench.trees.config)
+            blocks = [ticket_block(self.ticket), self._operator_words(), *goal]
+            messages = opening(bench.vault.note(OUTSIDE_NOTE).body.strip(), rules, blocks)
+            bench.transcript.begin(messages, [], digest=self.ticket.digest, outside=agent.command)
+
+        def accept(said: str) -> V:
+            return toolbox.accept(toolbox.handoff.model_validate({"summary": said.replace("\0", "")}))
+
+        value: V = session(bench, agent.command, accept, self.job.check).run()
+        return value
 
     def _standing(self, run: str) -> Standing:
         job, config = self.job, self.job.trees.config
@@ -170,6 +193,8 @@ def unfinished_run(job: Job, ticket: Ticket, agent: str) -> views.Run | None:
     """A run can be resumed for as long as the ticket asks for what it asked for then, and its brief holds."""
     runs = views.runs(job.journal, ticket=job.id, last=1)
     run = next((run for run in runs if run.live and (run.agent, run.digest) == (agent, ticket.digest)), None)
+    if run and run.model.startswith(OUTSIDE) != bool(read_agent(job.lanes.vault, agent).command):
+        return None
     if run and (told := relied_on(job.journal, job.id, run.id)):
         with recall(job.lanes.vault) as memory:
             return run if memory.still_hold(told) else None

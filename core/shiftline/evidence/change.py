@@ -19,7 +19,7 @@ _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)\n((?:[-+ 
 _INDEX = re.compile(r"^index (\w+)\.\.(\w+)", re.MULTILINE)
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 # Not a keyword argument or an attribute, which belong to something else.
-_NAME = re.compile(r"(?<![.\w])[A-Za-z_]\w+\b(?!=[^=])")
+_NAME = re.compile(r"(?m)^[A-Za-z_]\w+|(?<![.\w])[A-Za-z_]\w+\b(?!=[^=])")
 _BINARY_SHARE = 0.1
 
 

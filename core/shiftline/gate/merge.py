@@ -13,16 +13,18 @@ from shiftline.config import ConfigError, load_config
 from shiftline.context.assembly import check_report
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.evidence.checks import commands, failures, run_checks
+from shiftline.forge.forges import Forge, forge_for
 from shiftline.gate.base import RECENT_SECONDS, REPAIR, check_base, record_base
 from shiftline.gate.branches import RECHECKED, moved_tip, recheck
 from shiftline.gate.landing import conclude, land, landed_in
 from shiftline.gate.lanes import Lanes
+from shiftline.gate.pulls import merge_there
 from shiftline.gate.requests import TICKET_CHANGED, find_request
 from shiftline.gate.reverts import notice_reverts
 from shiftline.gate.rules import deciding_rule, in_force, obstacle
 from shiftline.git import LINE_IDENTITY
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Checked, Landing, Merged, RequestClosed, SentBack
+from shiftline.journal.events import LINE, Built, Checked, Landing, Merged, Posted, RequestClosed, SentBack
 from shiftline.journal.evidence import Evidence
 from shiftline.journal.views import Request
 from shiftline.memory.recall import barred
@@ -62,6 +64,12 @@ class Merge:
             checked = self._merge_commit(ticket, base) if self._still_as_shown(ticket) else None
             if checked is None:
                 return None
+            if settings := self.trees.config.forge:
+                if not self._still_as_shown(ticket := self._ticket()):
+                    return None
+                if mirror.fetch_base() == base:
+                    return self._through(forge_for(settings), ticket, checked, base)
+                continue
             with self.lanes.vault.locked():
                 ticket = self._ticket()
                 if not self._still_as_shown(ticket):
@@ -71,6 +79,20 @@ class Merge:
                     record_base(self.lanes, self.trees, checked.commit, self._setup(base), checked.results)
                     return self._finish(ticket, checked.commit)
         raise ShiftlineError(f"{mirror.product.base} kept moving while the merge was checked. Approve again.")
+
+    def _through(self, forge: Forge, ticket: Ticket, checked: Checked, base: str) -> None:
+        """A forge pins the head and not the base, so what it made is compared with the tree that passed."""
+        mirror, journal = self.trees.mirror, self.lanes.journal
+        message = mirror.git("log", "-1", "--format=%B", checked.commit)
+        merge = merge_there(journal, self.trees, forge, self.request, self.evidence, message)
+        journal.append(Landing(ticket=ticket.id, request=self.request.id, merge=merge))
+        mirror.fetch_base()
+        if mirror.git.resolve(merge) and not mirror.changes(checked.commit, merge):
+            record_base(self.lanes, self.trees, merge, self._setup(base), checked.results)
+        else:
+            text = f"{mirror.product.base} moved as the forge merged, so its checks run before the next build"
+            journal.append(Posted(ticket=ticket.id, sender=LINE, text=text))
+        self._finish(ticket, merge)
 
     @cached_property
     def _rule(self) -> str | None:

@@ -27,7 +27,11 @@ def find_request(journal: Journal, typed: str) -> views.Request:
     raise ShiftlineError(f"There is no request {typed}. `shiftline inbox` shows those that wait.")
 
 
-def marked_if_stale(vault: Vault, request: Request) -> Request:
+def as_shown(vault: Vault, journal: Journal, request: Request) -> Request:
+    return replace(_marked_if_stale(vault, request), pull=views.pull_of(journal, request))
+
+
+def _marked_if_stale(vault: Vault, request: Request) -> Request:
     """Until an engine voids it, a request whose ticket was edited says so, and saves the operator reading it."""
     if request.state == "open" and request.asks.digest and request.asks.path:
         with suppress(ShiftlineError):

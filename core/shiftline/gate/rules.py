@@ -1,5 +1,6 @@
 """Standing rules: the merges that the operator has approved in advance."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +11,8 @@ from shiftline.journal import views
 from shiftline.journal.events import LINE, Merged, RequestDecided, RequestOpened, Reverted, RuleResumed, Taken
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
+
+_FORGE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ def apply_rules(journal: Journal, config: Config) -> None:
     rules = [] if views.pause(journal) else in_force(journal, config)
     for request in views.requests(journal, state="open") if rules else ():
         rule = next((rule for rule in rules if obstacle(rule, request.asks) is None), None)
-        if rule and not _is_the_operators(journal, request):
+        if rule and not _is_the_operators(journal, request) and not _awaits_forge(journal, config, request):
             with journal.transaction():
                 if views.requests(journal, id=request.id, state="open"):
                     journal.append(
@@ -95,7 +98,7 @@ def why_not(journal: Journal, config: Config, request: Request) -> str:
         return ""
     nearest = min(rules, key=lambda rule: len(list(_obstacles(rule, request.asks))))
     begun = "you have had a hand in it" if _is_the_operators(journal, request) else ""
-    reason = obstacle(nearest, request.asks) or begun
+    reason = obstacle(nearest, request.asks) or begun or _awaits_forge(journal, config, request)
     return f"`{nearest.name}` leaves it to you: {reason}" if reason else ""
 
 
@@ -124,6 +127,15 @@ def replay(journal: Journal, rules: list[Rule]) -> list[Replay]:
             )
         )
     return replays
+
+
+def _awaits_forge(journal: Journal, config: Config, request: Request) -> str:
+    """A forge takes a while to begin its checks, so at first having none says nothing."""
+    if not config.forge:
+        return ""
+    pull = views.pull_of(journal, request)
+    settled = pull and (pull.checks or time.time() - request.at > _FORGE_SECONDS + config.forge.poll_seconds)
+    return "" if pull and settled and set(pull.checks.values()) <= {"passed"} else "the forge's checks have not passed"
 
 
 def _is_the_operators(journal: Journal, request: Request) -> bool:

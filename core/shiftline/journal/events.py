@@ -191,6 +191,21 @@ class Commented(Event):
     comment: Finding
 
 
+class PullSeen(Event):
+    """A merge request's pull request. `heard` are the remarks on it that have been dealt with."""
+
+    request: str
+    number: int
+    url: str
+    checks: dict[str, str] = {}
+    heard: list[str] = []
+    closed: bool = False
+
+
+class IssueTaken(Event):
+    url: str
+
+
 class Viewed(Event):
     """`seconds` on screen with the operator active; None where it was printed, and so not measured."""
 

@@ -115,6 +115,7 @@ class Evidence(Record):
     review: Literal["pass", "rework", "unreviewed"]
     findings: list[Finding] = []
     by: str = "developer"
+    outside: str = ""
     summary: str
     remaining: str = ""
     usd: float

@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Literal
 
-from shiftline.journal.events import Outcome, PauseSet, RequestOpened, TicketMoving, Verdict
+from shiftline.journal.events import Outcome, PauseSet, PullSeen, RequestOpened, TicketMoving, Verdict
 from shiftline.journal.store import Journal
 
 
@@ -31,6 +31,7 @@ class Request:
     reply: str
     outcome: Outcome | None
     result: str
+    pull: PullSeen | None = None
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,11 @@ def reserved(journal: Journal) -> float:
     sql = """SELECT total(usd) FROM runs JOIN calls ON calls.run = runs.id
         WHERE state = 'running' AND NOT settled AND calls.at >= runs.since"""
     return float(journal.query(sql)[0][0])
+
+
+def pull_of(journal: Journal, request: Request) -> PullSeen | None:
+    seen = journal.latest(PullSeen, request.ticket) if request.asks.evidence else None
+    return seen if seen and seen.request == request.id else None
 
 
 def pause(journal: Journal) -> PauseSet | None:

@@ -11,7 +11,7 @@ from shiftline.config import ConfigError
 from shiftline.engine import lock
 from shiftline.engine.detach import detach, last_words
 from shiftline.errors import ShiftlineError
-from shiftline.gate.requests import MAX_REPLY_CHARS, decide, find_request, marked_if_stale
+from shiftline.gate.requests import MAX_REPLY_CHARS, as_shown, decide, find_request
 from shiftline.journal import views
 from shiftline.journal.events import (
     Verdict,
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 class Deciding(Opened):
     def inbox(self) -> list[Request]:
-        return [marked_if_stale(self.vault, request) for request in views.requests(self.journal, state="open")]
+        return [as_shown(self.vault, self.journal, request) for request in views.requests(self.journal, state="open")]
 
     def freed_by(self, requests: Sequence[Request], board: Board | None = None) -> dict[str, int]:
         """How many tickets each of these requests holds up."""
@@ -38,7 +38,7 @@ class Deciding(Opened):
         return views.requests(self.journal, ticket=ticket)
 
     def request(self, name: str) -> Request:
-        return marked_if_stale(self.vault, find_request(self.journal, name))
+        return as_shown(self.vault, self.journal, find_request(self.journal, name))
 
     def diff(self, request: Request) -> str:
         """The change that a request is about, if it is about one."""

@@ -11,6 +11,7 @@ from shiftline import redact
 from shiftline.config import ConfigError
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal.events import (
+    LINE,
     OPERATOR,
 )
 from shiftline.line.opened import Opened
@@ -49,13 +50,16 @@ class Ticketing(Opened):
         after: Sequence[str] = (),
         decision: str = "",
         priority: str = "normal",
+        source: str = "",
     ) -> Card:
+        """`source` names where its text came from, if not from the operator."""
         board = self.vault.board()
         fields: dict[str, str | list[str]] = {
             "lane": one_of(LANES, lane, "lane"),
             "priority": one_of(PRIORITIES, priority, "priority"),
             "after": [board.find(name).id or "" for names in after for name in names.replace(",", " ").split()],
             "decision": decision,
+            "source": source,
         }
         with suppress(ConfigError):
             self.config()
@@ -63,7 +67,7 @@ class Ticketing(Opened):
             raise ShiftlineError(
                 "The ticket holds one of your keys, and would be committed. Name its variable instead."
             )
-        return self._lanes.add(title, body, fields, OPERATOR)
+        return self._lanes.add(title, body, fields, LINE if source else OPERATOR)
 
     def move(self, name: str, lane: str) -> Card:
         """Move a ticket by hand, which stops its run and voids its requests."""

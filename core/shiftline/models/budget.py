@@ -77,3 +77,9 @@ def purse(journal: Journal, config: Config, scope: Scope, key: str = "") -> Purs
     raises = [event.allowance for event in journal.events(BudgetRaised)]
     own = [allowance for allowance in raises if (allowance.scope, allowance.key) == (scope, key)]
     return Purse(scope, key, usd, tokens, usd + sum(a.usd for a in own), tokens + sum(a.tokens for a in own), spent)
+
+
+def purses(journal: Journal, config: Config, run: str, ticket: str | None) -> list[Purse]:
+    """All that a run's call is paid from."""
+    scopes: list[tuple[Scope, str | None]] = [("day", ""), ("run", run), ("ticket", ticket)]
+    return [purse(journal, config, scope, key) for scope, key in scopes if key is not None]

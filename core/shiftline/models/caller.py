@@ -13,7 +13,7 @@ from shiftline.errors import Later
 from shiftline.journal.events import BackedOff, CallRefused, CallReserved, CallSettled
 from shiftline.journal.store import Journal
 from shiftline.models import client
-from shiftline.models.budget import SHORTEST_REPLY_TOKENS, purse
+from shiftline.models.budget import SHORTEST_REPLY_TOKENS, purses
 from shiftline.models.caching import Marks
 from shiftline.models.client import Message, ModelError, Reply, Unavailable
 from shiftline.models.prices import BYTES_A_TOKEN, worst_case
@@ -109,10 +109,8 @@ class Caller:
         price, input_tokens = client.price_of(model), prompt.tokens()
         with self._settled:
             with self._journal.transaction():
-                purses = [purse(self._journal, config, "day"), purse(self._journal, config, "run", prompt.run)]
-                if prompt.ticket:
-                    purses.append(purse(self._journal, config, "ticket", prompt.ticket))
-                tightest = min(purses, key=lambda one: one.reply_tokens(price, input_tokens))
+                paying = purses(self._journal, config, prompt.run, prompt.ticket)
+                tightest = min(paying, key=lambda one: one.reply_tokens(price, input_tokens))
                 room = min(tightest.reply_tokens(price, input_tokens), model.max_output_tokens)
                 crowded = tightest.scope == "day" and bool(self._in_flight) and room < model.max_output_tokens
                 if not crowded:

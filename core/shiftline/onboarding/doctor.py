@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,12 +13,14 @@ from shiftline.agents.toolbox import tools_of
 from shiftline.agents.tools import Read
 from shiftline.boundary.hooks import Blocked, BrokenHook, Hooks, ToolUse
 from shiftline.boundary.mirror import branch_of
+from shiftline.boundary.sandbox import Command
 from shiftline.boundary.trees import SetupFailed, Trees
 from shiftline.config import CONFIG_NAME, HOOKED_TOOLS, Config
 from shiftline.engine.notify import send
 from shiftline.environment import env_path, notify_urls
-from shiftline.errors import ShiftlineError
+from shiftline.errors import ShiftlineError, extra
 from shiftline.evidence.checks import run_checks
+from shiftline.forge.forges import forge_for
 from shiftline.gate.lanes import Lanes
 from shiftline.git import Git
 from shiftline.memory.probes import probe
@@ -55,10 +58,12 @@ def examine(lanes: Lanes, equip: Callable[[], Trees], notify: bool = False) -> I
     yield from _keys(trees)
     yield from _trying("hooks", _hooks(trees))
     yield from _trying("vault remote", _remote(lanes, trees.config))
+    yield from _trying("forge", _forge(trees.config))
     yield from _notifications(trees.config, notify)
     yield from (groundwork := [*_trying("git", _git(lanes, trees)), *_trying("sandbox", _sandbox(trees))])
     if all(found.state != "failed" for found in groundwork):
         yield from _trying("set-up", _checks(trees))
+        yield from _trying("outside agent", _outside(lanes, trees))
         with suppress(ShiftlineError):
             warnings = [Diagnosis("cache", "warning", text) for text in volatile(lanes, trees)]
             yield from warnings or [Diagnosis("cache", "ok", "nothing volatile in any agent's prefix")]
@@ -166,6 +171,28 @@ def _remote(lanes: Lanes, config: Config) -> Iterator[Diagnosis]:
             "ok",
             f"fetch and push work; the engine {f'is at {engine}' if engine else 'has not run yet'}",
         )
+
+
+def _forge(config: Config) -> Iterator[Diagnosis]:
+    if config.forge:
+        forge, base = forge_for(config.forge), config.product.base
+        if not forge.may_push():
+            raise ShiftlineError(f"The token in ${config.forge.token_env} may not write to {config.forge.repo}.")
+        if demands := forge.protection(base):
+            yield Diagnosis("forge", "ok", f"{base} is protected, and a merge needs: {', '.join(demands)}")
+        else:
+            yield Diagnosis("forge", "warning", f"{base} is not protected, so the forge demands nothing of a merge")
+
+
+def _outside(lanes: Lanes, trees: Trees) -> Iterator[Diagnosis]:
+    if command := read_agent(lanes.vault, "developer").command:
+        extra("shiftline.agents.outside", "acp").demand_its_needs(trees)
+        program = shlex.quote(command.split()[0])
+        with trees.clean(trees.mirror.fetch_base(), None) as tree:
+            if not trees.sandbox.run(tree, Command(f"command -v {program}")).ok:
+                raise ShiftlineError(f"{program} is not a program in the sandbox. {_TOOL_ADVICE}")
+        reach = ", ".join(trees.config.outside.allow) or "no host" if trees.sandbox.filters else "every host"
+        yield Diagnosis("outside agent", "warning", f"`{command}` may reach {reach}; hooks see only what it asks")
 
 
 def _notifications(config: Config, really: bool) -> Iterator[Diagnosis]:

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from shiftline.boundary.bubblewrap import SYSTEM, SYSTEM_PATH
+from shiftline.boundary.visible import SYSTEM, SYSTEM_PATH
 
 _PYTHON_HOME = ["-c", "import sys; print(sys.base_prefix)"]
 # Version managers put a shim on the path, so the tool itself is asked for its home.

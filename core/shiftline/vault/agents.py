@@ -10,6 +10,8 @@ LIBRARIAN = "librarian"
 SCOUT = "scout"
 # What any agent is asked when its earlier turns have to go.
 SUMMARY = "agents/summary.md"
+# What an outside agent is told, and how the name of its model begins in the journal.
+OUTSIDE_NOTE, OUTSIDE = "agents/outside.md", "outside: "
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Agent:
     gets_brief: bool = False
     # None means all of them.
     skills: tuple[str, ...] | None = None
+    # An outside agent, which is run in place of a model.
+    command: str = ""
 
 
 def read_agent(vault: Vault, name: str) -> Agent:
@@ -38,7 +42,9 @@ def read_agent(vault: Vault, name: str) -> Agent:
             raise note.error("brief", "only the planner gets a brief, and carries what matters into the spec")
         skills = tuple(note.items("skills")) if "skills" in note.fields else None
         model, fallback = note.word("model") or "default", note.word("fallback") or None
-        return Agent(name, model, fallback, tools, note.body.strip(), gets_brief, skills)
+        if (command := note.text("command")) and name != "developer":
+            raise note.error("command", "only the developer may be an outside agent; the others judge its work")
+        return Agent(name, model, fallback, tools, note.body.strip(), gets_brief, skills, command)
     except NoteError as error:
         raise Unreadable(f"{path}, {error}") from None
 

@@ -19,7 +19,7 @@ from shiftline_tui.cli.common import VaultOption, has_terminal, say
 _PANELS = {
     "Start": "start:demo start:init importing:import start:doctor",
     "Tickets": "tickets:add tickets:list show:show tickets:move",
-    "Engine": "engine:tick engine:run engine:service engine:stop engine:pause engine:resume engine:post",
+    "Engine": "engine:tick engine:run engine:service engine:stop engine:pause engine:resume engine:post engine:mcp",
     "Decide": "gate:inbox gate:approve gate:reject gate:answer merges:comment",
     "Merges": "merges:take merges:revert merges:prune merges:policy",
     "Memory": "memory:search memory:facts memory:retract memory:decisions memory:skills memory:brief memory:restore",
@@ -33,9 +33,7 @@ _COMMANDS = {
 
 
 def application(names: Iterable[str] = _COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
-    )
+    app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback(invoke_without_command=True)(room)
     for name in names:
         module, panel = _COMMANDS[name]
@@ -80,6 +78,8 @@ def main() -> None:
 
 
 def _asked_for(words: list[str]) -> Iterable[str]:
+    if "_SHIFTLINE_COMPLETE" in os.environ:
+        return _COMMANDS
     while words[:1] in (["--vault"], ["--read-only"]):
         words = words[2 if words[0] == "--vault" else 1 :]
     return words[:1] if not words or words[0] in _COMMANDS else _COMMANDS

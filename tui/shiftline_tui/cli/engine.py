@@ -1,4 +1,4 @@
-"""`tick`, `run`, `service`, `stop`, `pause`, `resume` and `post`."""
+"""`tick`, `run`, `service`, `stop`, `pause`, `resume`, `post` and `mcp`."""
 
 import os
 import signal
@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from shiftline.demo.stage import staged
+from shiftline.errors import extra
 from shiftline.journal.views import BusLine
 from shiftline.line import AlreadyRunning, Line
 from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
@@ -146,3 +147,8 @@ def _report(line: Line, text: str, as_json: bool) -> None:
 def _warn(line: Line) -> None:
     line.config()
     say(*(plain(warning, "bold yellow") for warning in warnings(line.status())))
+
+
+def mcp(vault: VaultOption = None) -> None:
+    """Serve the board and memory to your own assistant, over MCP on standard input and output."""
+    extra("shiftline_tui.assistant", "mcp").server_for(Line.find(vault)).run()

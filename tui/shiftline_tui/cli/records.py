@@ -28,8 +28,9 @@ def of_card(card: Card) -> Record:
 def of_request(request: Request) -> Record:
     shown = {"kind", "ticket", "title", "commit", "flags", "detail", "by", "evidence", "allowance", "action", "copies"}
     shown |= {"dispute", "path", "branches"}
+    pull = request.pull and request.pull.model_dump(include={"number", "url", "checks"})
     state = {name: getattr(request, name) for name in ("at", "state", "verdict", "reply", "outcome", "result")}
-    return {"id": request.id, **request.asks.model_dump(mode="json", include=shown), **state}
+    return {"id": request.id, **request.asks.model_dump(mode="json", include=shown), **state, "pull": pull}
 
 
 def of_reading(reading: Reading) -> Record:

@@ -204,8 +204,12 @@ class Deciding(Place):
         request = self.inbox.selected
         if request is None:
             self.detail.show_nothing(self._lesson())
-        elif self.detail.show_request(request, self.now.frees.get(request.id, 0)):
-            self._read(View(whole_hint=self.key_for("whole"), unfold_hint=self.key_for("unfold")))
+        else:
+            before = self.detail.request
+            if self.detail.show_request(request, self.now.frees.get(request.id, 0)):
+                self._read(View(whole_hint=self.key_for("whole"), unfold_hint=self.key_for("unfold")))
+            elif request != before:
+                self._read(self.detail.view)
         self.watch_time()
         self.frame()
 

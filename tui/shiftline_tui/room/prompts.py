@@ -11,7 +11,7 @@ from shiftline.journal.evidence import Finding
 from shiftline.journal.views import Request
 from shiftline_tui.card import action_facts, heading, sides
 from shiftline_tui.diff import DiffLine
-from shiftline_tui.evidence import flag_names
+from shiftline_tui.evidence import flag_names, forge_checks
 from shiftline_tui.room.dialogs import Confirm, Write
 from shiftline_tui.text import count, plain, row
 
@@ -25,6 +25,8 @@ def approval(requests: Sequence[Request], unsent_comments: int) -> Confirm:
     asks = requests[0].asks
     body = plain(asks.title, "bold") + plain(f"\n\nThis {consequences(asks)['approved']}.")
     body += plain(f"\nFlags: {flag_names(asks.evidence)}" if asks.evidence and asks.flags else "", "yellow")
+    if pull := requests[0].pull:
+        body += Text("\nForge: ") + forge_checks(pull)
     shown: list[RenderableType] = [Text(), action_facts(asks.action, asks.commit or "")] if asks.action else []
     shown += [plain(asks.detail)] * bool(asks.branches)
     return Confirm(f"Approve {heading(requests[0])}?", Group(body, *shown, *warning))

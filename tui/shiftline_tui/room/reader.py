@@ -88,7 +88,8 @@ class Reader(Pager):
 
     def show_request(self, request: Request, frees: int) -> bool:
         """Whether it is another than was on screen."""
-        is_new, is_news = request != self.request, frees != self._frees
+        is_new = not self._is_on_screen(request)
+        is_news = frees != self._frees or request != self.request
         if is_new:
             self._change, self.has_folds, self._wanted = None, False, 0
             self.border_title = Content(safe(heading(request)))
@@ -99,7 +100,7 @@ class Reader(Pager):
         return is_new
 
     def show_change(self, change: Change) -> None:
-        if change.request == self.request:
+        if self._is_on_screen(change.request):
             self._change, self.has_folds = change, any(one.folded for one in change.reading.passages)
             self._draw()
 
@@ -129,6 +130,9 @@ class Reader(Pager):
         if cursor is None or self.line_of(cursor) != self.scroll_offset.y + y:
             return strip
         return Strip.join([self.drawn(Text("▸", "bold cyan")).crop(0, 1), strip.crop(1)])
+
+    def _is_on_screen(self, request: Request) -> bool:
+        return self.request is not None and (self.request.id, self.request.result) == (request.id, request.result)
 
     def _draw(self) -> None:
         if self.request:

@@ -1,0 +1,108 @@
+"""Anthropic's sandbox-runtime. It lets named hosts through a proxy, and has no fixed path for a tree."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from shiftline.boundary.bubblewrap import WAIVER, SandboxMissing
+from shiftline.boundary.sandbox import SHELL, Command, Launch, Sandbox, Tree
+from shiftline.boundary.visible import SYSTEM, readable, restricted_settings, search_path
+from shiftline.config import Config
+
+_MACOS = ("/System", "/Library", "/private/etc", "/private/var/db", "/private/var/select", "/dev")
+_NEEDS = ("srt", "node", "rg", *(("bwrap", "socat") if sys.platform == "linux" else ()))
+_ADDRESS = re.compile(r"https?://(?:[^/@\s]*@)?([\w.-]+(?::\d+)?)")
+_PROXY = re.compile(r"(?i)(https?|all|no)_proxy")
+
+
+@dataclass(frozen=True)
+class Srt(Sandbox):
+    """`private` are the folders that stay hidden even where they lie inside a visible one."""
+
+    config: Config
+    private: tuple[Path, ...]
+    name = "srt"
+    filters = True
+
+    @contextmanager
+    def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
+        """It is started in an empty folder, since it puts placeholder files in the one that it starts in."""
+        visible = [*readable(self.config), *command.visible]
+        own = {"PATH": search_path(self.config, visible), "HOME": str(tree.home), "TMPDIR": "/tmp"}
+        own |= {name: str(file) for name, file in command.files.items()}
+        hosts = self._hosts(command)
+        # srt would also send private addresses past its proxy, to an empty network of the sandbox's own.
+        own |= dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1")
+        env = self._environment(command, own)
+        proxies = {name: env.pop(name) for name in command.env if _PROXY.fullmatch(name)}
+        with TemporaryDirectory() as name:
+            folder = Path(name).resolve()
+            # Read inside, so that no value is on a command line and none is given to srt's own process on the host.
+            lines = [f"export {key}={shlex.quote(value)}" for key, value in env.items()]
+            lines += [f"cd {shlex.quote(str(tree.repo))} || exit", *self._lending(command), *_forwarding(hosts)]
+            (folder / "enter").write_text("\n".join([*lines, f"exec {SHELL} -c {shlex.quote(self._script(command))}"]))
+            settings = self._settings(tree, command, [*visible, folder / "enter"], hosts)
+            (folder / "settings.json").write_text(json.dumps(settings))
+            argv = ["srt", "--settings", str(folder / "settings.json"), "--", SHELL, str(folder / "enter")]
+            yield Launch(argv, {"PATH": os.environ.get("PATH", ""), "HOME": name, "TMPDIR": name, **proxies}, folder)
+
+    def _hosts(self, command: Command) -> list[str]:
+        """It has no way to allow all. Set-up gets the operator's list, and the mirrors that their settings name."""
+        if not command.network:
+            return list(command.hosts)
+        settings = [value for name, value in command.env.items() if not _PROXY.fullmatch(name)]
+        settings += [(Path.home() / name).read_text(errors="replace") for name in command.home_files]
+        return list(dict.fromkeys([*self.config.boundary.allow, *_ADDRESS.findall(" ".join(settings))]))
+
+    def _lending(self, command: Command) -> Iterator[str]:
+        """Links, which lead nowhere once the files are no longer shown."""
+        for name in command.home_files:
+            yield f"mkdir -p ~/{Path(name).parent} && ln -sf {shlex.quote(str(Path.home() / name))} ~/{name}"
+
+    def _settings(self, tree: Tree, command: Command, visible: list[Path], hosts: list[str]) -> dict[str, object]:
+        shown = [*SYSTEM, *visible, *(map(Path, _MACOS) if sys.platform == "darwin" else ())]
+        hidden = [path for path in (Path.home(), *self.private) if any(map(path.is_relative_to, shown))]
+        writable = [tree.home, *command.files.values(), *[tree.repo] * command.writable]
+        lent = [Path.home() / name for name in command.home_files]
+        # On Linux, host sockets are out of sight and the loopback is the sandbox's own, so services may use both.
+        local = dict.fromkeys(("allowAllUnixSockets", "allowLocalBinding"), sys.platform == "linux")
+        return {
+            "network": {"allowedDomains": hosts, "deniedDomains": [], **local},
+            "filesystem": {
+                "denyRead": list(map(str, ["/", *hidden, *restricted_settings()])),
+                "allowRead": [str(path) for path in [*shown, *lent, tree.repo, *writable] if path.exists()],
+                "allowWrite": list(map(str, writable)),
+                "denyWrite": [],
+            },
+        }
+
+
+def _forwarding(hosts: list[str]) -> Iterator[str]:
+    """An allowed port of the host's loopback, such as a local model's, appears on the sandbox's own."""
+    for name, port in re.findall(r"(?m)^(localhost|127\.0\.0\.1):(\d+)$", "\n".join(hosts)):
+        proxy = f'PROXY:localhost:{name}:{port},proxyport=${{HTTP_PROXY##*:}},proxyauth=\\"${{login%@*}}\\"'
+        yield 'login=${HTTP_PROXY#*//}; login=$(printf %b "${login//%/\\\\x}")'
+        yield f'socat TCP-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr "{proxy}" >/dev/null 2>&1 &'
+        yield f"for _ in {{1..100}}; do (: >/dev/tcp/127.0.0.1/{port}) 2>/dev/null && break; sleep 0.02; done"
+
+
+def started(sandbox: Srt) -> Srt:
+    """Once it has been seen to run a command."""
+    if missing := [name for name in _NEEDS if not shutil.which(name)]:
+        install = "`npm install -g @anthropic-ai/sandbox-runtime`, and on Linux bubblewrap, socat and ripgrep"
+        raise SandboxMissing(f"No sandbox: srt needs `{missing[0]}`. Install {install}.\n{WAIVER}")
+    with TemporaryDirectory() as folder:
+        tree = Tree(Path(folder).resolve())
+        tree.repo.mkdir()
+        tree.home.mkdir()
+        if not (trial := sandbox.run(tree, Command(":", 60))).ok:
+            raise SandboxMissing(f"No sandbox: srt cannot start ({' '.join(trial.output.split())[:300]}).\n{WAIVER}")
+    return sandbox

@@ -1,0 +1,1 @@
+"""GitHub, Gitea and Forgejo, over their REST interfaces."""

@@ -1,0 +1,169 @@
+"""GitHub, held to its published description: requests must be valid by it, and answers start from its examples."""
+
+import json
+import re
+import time
+from functools import cache
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+import jsonschema
+import pytest
+
+from shiftline.config import Forge
+from shiftline.errors import Later, ShiftlineError
+from shiftline.forge import forges
+from shiftline.forge.rest import Declined
+from world import git, need, web_server
+
+DESCRIPTION = Path(__file__).parents[2] / ".tools/api.github.com.json"
+HEAD = "a" * 40
+
+
+@cache
+def description():
+    return json.loads(DESCRIPTION.read_text())
+
+
+def resolved(node):
+    while "$ref" in node:
+        _, _, kind, name = node["$ref"].split("/")
+        node = description()["components"][kind][name]
+    return node
+
+
+class Hub:
+    """`answers` gives, for a method and the end of a path's template, a list of status, change and headers."""
+
+    def __init__(self):
+        self.answers, self.asked, self.faults = {}, [], []
+
+    def answer(self, method, url, body):
+        parts = urlsplit(url)
+        matching = [
+            name for name in description()["paths"] if re.fullmatch(re.sub(r"{\w+}", "[^/]+", name), parts.path)
+        ]
+        template = min(matching, key=lambda name: name.count("{"))
+        operation, short = (
+            description()["paths"][template][method.lower()],
+            template.removeprefix("/repos/{owner}/{repo}"),
+        )
+        assert set(dict(parse_qsl(parts.query))) <= {resolved(one)["name"] for one in operation["parameters"]}
+        if body is not None:
+            schema = operation["requestBody"]["content"]["application/json"]["schema"]
+            jsonschema.validate(body, schema)
+            assert set(body) <= set(schema["properties"])
+        self.asked.append((method, short, body or dict(parse_qsl(parts.query))))
+        queue = self.answers.get(f"{method} {short}", [(201 if method == "POST" else 200, None)])
+        status, change, *headers = queue.pop(0) if queue[1:] else queue[0]
+        # Rate limits are described once, for all operations.
+        assert str(status) in operation["responses"] or headers
+        if status >= 400:
+            return status, change, *headers
+        examples = resolved(operation["responses"][str(status)])["content"]["application/json"]["examples"]
+        example = resolved(next(iter(examples.values())))["value"]
+        return status, change(example) if callable(change) else example if change is None else change, *headers
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    need(DESCRIPTION.exists(), "GitHub's description, from `make tools`")
+    made = Hub()
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            try:
+                status, body, *headers = made.answer(self.command, self.path, json.loads(sent) if sent else None)
+            except Exception as fault:
+                made.faults.append(fault)
+                status, body, headers = 500, {}, []
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", **(headers[0] if headers else {})}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        do_GET = do_POST = do_PUT = do_PATCH = respond
+
+    monkeypatch.setenv("FORGE_TOKEN", "made-up-token")
+    with web_server(Handler) as made.address:
+        made.forge = forges.forge_for(Forge(kind="github", repo="octocat/Hello-World", url=made.address))
+        yield made
+    assert made.faults == []
+
+
+MERGE, ASYNC = "PUT /pulls/{pull_number}/merge", "PUT /pulls/{pull_number}/merge-async"
+RESULT = "GET /pulls/{pull_number}/merge-async/{uuid}"
+
+
+def test_every_call_is_valid_and_every_example_is_understood(hub):
+    forge = hub.forge
+    assert forge.offer("shiftline/T-1", "main", "T-1", "Text").number == forge.pull(1347).number
+    assert forge.offer("new-topic", "master", "T-1", "Text") and hub.asked[-1][0] == "PATCH"
+    assert set(forge.checks(HEAD).values()) == {"passed"} and len(forge.checks(HEAD)) == 3
+    assert [remark.id.split()[0] for remark in forge.remarks(1)] == ["comment", "line"]
+    assert forge.may_write("octocat") and not forge.may_push() and forge.protection("main")
+    forge.close(1)
+
+
+def test_pages_are_followed_by_number_and_pull_requests_are_not_issues(hub):
+    def issue(title):
+        return lambda example: [example[0], example[0] | {"title": title, "pull_request": None}]
+
+    more = {"Link": '<http://127.0.0.1:1/elsewhere?page=2>; rel="next"'}
+    hub.answers["GET /issues"] = [(200, issue("One"), more), (200, issue("Two"))]
+    assert [one.title for one in hub.forge.issues("bug")] == ["One", "Two"]
+    assert [query["page"] for _, _, query in hub.asked] == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"),
+    [
+        (403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(2**31)}),
+        (403, {"Retry-After": "90"}),
+        (429, {"A": "b"}),
+    ],
+)
+def test_a_rate_limit_is_waited_out_without_another_call(hub, status, headers):
+    hub.answers["GET /pulls/{pull_number}"] = [(status, {"message": "API rate limit exceeded"}, headers)]
+    for _ in range(2):
+        with pytest.raises(Later, match="rate limit") as raised:
+            hub.forge.pull(1)
+    assert len(hub.asked) == 1 and raised.value.until > time.time() + 50
+
+
+@pytest.mark.parametrize(
+    ("answers", "outcome"),
+    [
+        ({ASYNC: [(202, None)], RESULT: [(200, {"status": "merged", "details": {"sha": "b"}})]}, "b"),
+        ({ASYNC: [(202, None)], RESULT: [(200, {"status": "enqueued", "details": {}})]}, None),
+        ({ASYNC: [(202, None)], RESULT: [(200, {"status": "failed", "details": {"message": "Review needed"}})]}, 405),
+        ({ASYNC: [(409, {"status": "pending", "details": {"message": "Already pending"}})]}, None),
+        ({ASYNC: [(404, {})], MERGE: [(200, lambda example: example | {"sha": "c"})]}, "c"),
+        ({ASYNC: [(404, {})], MERGE: [(405, {"message": "Not mergeable"})]}, 405),
+        ({ASYNC: [(404, {})], MERGE: [(409, {"message": "Head branch was modified"})]}, 409),
+    ],
+)
+def test_only_the_exact_head_is_merged_and_queued_is_not_merged(hub, monkeypatch, answers, outcome):
+    monkeypatch.setattr(forges, "_POLL_SECONDS", 0)
+    hub.answers = answers
+    try:
+        assert hub.forge.merge(1, HEAD, "squash", "T-1", "Ticket: T-1") == outcome
+    except Declined as refusal:
+        assert refusal.status == outcome
+    assert all(body["sha"] == HEAD for method, _, body in hub.asked if method == "PUT")
+
+
+def test_a_queued_merge_leaves_the_ticket_in_review_until_it_lands(hub, world):
+    world.configure(forge={"kind": "github", "repo": "octocat/Hello-World", "url": hub.address})
+    hub.answers[ASYNC] = [(200, {"status": "enqueued", "details": {}})]
+    request = world.build()
+    assert request.pull.number == 1347 and request.pull.checks
+    with pytest.raises(ShiftlineError, match="queued it"):
+        world.line.approve(request.id)
+    assert world.lane() == "review" and git(world.product, "rev-list", "--count", "main") == "1"
+    git(world.product, "merge", "--no-ff", "-m", "From the queue", "shiftline/T-1")
+    world.line.tick()
+    assert world.lane() == "done" and world.line.inbox() == []
