@@ -4,7 +4,7 @@ READY := .venv/.ready
 # Tests start hundreds of processes, and each would compile the line again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo tools test lint test-real-model soak bench-brief bench-evidence bench-context bench-room screenshots docs constraints
+.PHONY: demo tools test test-slow lint test-real-model soak bench bench-brief bench-evidence bench-context bench-room screenshots docs constraints
 
 demo: $(READY)
 	$(BIN)/shiftline demo
@@ -16,9 +16,12 @@ tools:
 		tar -xzf octokit-openapi-*.tgz --strip-components 2 package/generated/api.github.com.json; }
 	test -x .tools/gitea/bin/gitea || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/gitea -c conda-forge gitea=1.25
 
-test: export PATH := $(PATH):$(CURDIR)/.tools/node_modules/.bin:$(CURDIR)/.tools/gitea/bin
+test test-slow: export PATH := $(PATH):$(CURDIR)/.tools/node_modules/.bin:$(CURDIR)/.tools/gitea/bin
 test: $(READY)
 	$(BIN)/pytest -n 3 --dist worksteal
+
+test-slow: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -32,6 +35,10 @@ test-real-model: $(READY)
 
 soak: $(READY)
 	$(BIN)/python benchmarks/soak.py
+
+# Needs npm.
+bench: $(READY)
+	$(BIN)/python benchmarks/scale.py
 
 bench-brief: $(READY)
 	$(BIN)/python benchmarks/brief.py

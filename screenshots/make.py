@@ -12,7 +12,8 @@ from rich.console import Console
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
-from shiftline.demo.stage import lay_out, staged
+from shiftline.demo.sample import lay_out
+from shiftline.demo.stage import staged
 
 HERE = Path(__file__).parent
 # Each picture's size, and the keys that lead to it from the home screen.

@@ -35,6 +35,7 @@ class Gitea:
         url = f"{self.address.replace('://', f'://line:{self.password}@')}/{self.repo}.git"
         git(world.product, "remote", "add", "origin", url)
         git(world.product, "push", "-q", "origin", "main")
+        until(lambda: not self.call("GET", f"/repos/{self.repo}")["empty"])
         world.keys(FORGE_TOKEN=token["sha1"])
         world.configure(
             product={"repo": url}, forge={"kind": "gitea", "url": self.address, "repo": self.repo, "label": "line"}

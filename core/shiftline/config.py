@@ -4,15 +4,12 @@ import hashlib
 import re
 import shlex
 import tomllib
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     StringConstraints,
     ValidationError,
@@ -20,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from shiftline.config_values import Amount, Count, Glob, Host, Hours, Schedule, Seconds, Table, Text, VariableName
 from shiftline.errors import ShiftlineError, describe, suggest
 
 CONFIG_NAME = "shiftline.toml"
@@ -27,93 +25,50 @@ ENV_FILE = ".shiftline/env"
 HOOKED_TOOLS = ("Read", "Grep", "Write", "Edit", "Bash")
 PLACEHOLDERS = ("branch", "slug", "ticket", "commit")
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(ge=1)]
-VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-Host = Annotated[str, StringConstraints(pattern=r"^(\*\.)?[\w.\[\]:-]+$")]
-
-
-def _hours(span: str) -> str:
-    if not re.fullmatch(r"\s*{0}\s*-\s*{0}\s*".format(r"(([01]?\d|2[0-3]):[0-5]\d|24:00)"), span):
-        raise ValueError(f"`{span}` is not a span of the day such as 22:00-06:30.")
-    return span
-
-
-def _cron(schedule: str) -> str:
-    from cronsim import CronSim, CronSimError
-
-    try:
-        next(CronSim(schedule, datetime.now()))
-    except (CronSimError, StopIteration) as error:
-        raise ValueError(f"`{schedule}` is not a cron schedule such as */15 * * * * ({error}).") from None
-    return schedule
-
-
-def _glob(pattern: str) -> str:
-    # Only these characters can make a pattern invalid, and every command reads the config.
-    if set(pattern) & set("!\\["):
-        from pathspec import GitIgnoreSpec
-
-        GitIgnoreSpec.from_lines([pattern])
-    return pattern.removeprefix("./")
-
-
-Glob = Annotated[Text, AfterValidator(_glob)]
-Hours = Annotated[str, AfterValidator(_hours)]
-Schedule = Annotated[str, AfterValidator(_cron)]
-
 
 class ConfigError(ShiftlineError):
     """The config file is missing, unreadable or wrong."""
 
 
-class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key `{key}`. {suggest(key, cls.model_fields)}")
-        return data
-
-
 class Product(Table):
-    repo: Text
-    base: Text = "main"
-    setup: str = ""
-    manifests: list[Text] = []
-    tests: list[Glob] = ["tests/**"]
-    merge: Literal["merge", "squash"] = "merge"
-    env: dict[VariableName, str] = {}
+    """The repository that the line works on."""
+
+    repo: Text  # A path, from the vault, or a git URL
+    base: Text = "main"  # The branch to merge into
+    setup: str = ""  # Installs packages: the one step with network
+    manifests: list[Text] = []  # More files whose change repeats set-up
+    tests: list[Glob] = ["tests/**"]  # Where tests live
+    merge: Literal["merge", "squash"] = "merge"  # How a change lands
+    env: dict[VariableName, str] = {}  # Variables for every sandboxed command
 
 
 class Service(Table):
-    start: Text
-    ready: Text = "true"
+    """A server that starts inside the sandbox for every command."""
+
+    start: Text  # The command that runs it
+    ready: Text = "true"  # Exits 0 once it is up
 
 
 class Price(Table):
     """US dollars a million tokens. Cache prices default to the input price."""
 
-    input: Amount
-    output: Amount
-    cache_read: Amount | None = None
-    cache_write: Amount | None = None
+    input: Amount  # Fresh input
+    output: Amount  # The reply
+    cache_read: Amount | None = None  # Input read from the cache
+    cache_write: Amount | None = None  # Input written to it
 
 
 class Model(Table):
-    name: Text
-    api_base: Text | None = None
-    api_key_env: VariableName | None = None
+    """`default` is needed, and `small` does side jobs. An agent's note may name any other."""
+
+    name: Text  # Any litellm name
+    api_base: Text | None = None  # A local or private server
+    api_key_env: VariableName | None = None  # The variable that holds the key
     price: Price | None = None
-    window: Annotated[int, Field(ge=1000)] | None = None
-    max_output_tokens: Count = 8192
-    seconds: Seconds = 600
-    options: dict[str, Any] = {}
+    window: Annotated[int, Field(ge=1000)] | None = None  # Its context window in tokens, if not litellm's
+    max_output_tokens: Count = 8192  # The longest reply
+    seconds: Seconds = 600  # The longest call
+    options: dict[str, Any] = {}  # Further arguments for litellm
 
     @field_validator("name", mode="before")
     @classmethod
@@ -124,26 +79,30 @@ class Model(Table):
 
 
 class Budget(Table):
-    run_usd: Amount = 3
-    ticket_usd: Amount = 10
-    day_usd: Amount = 25
-    run_tokens: Count = 2_000_000
-    ticket_tokens: Count = 6_000_000
-    day_tokens: Count = 20_000_000
-    run_turns: Count = 150
-    idle_turns: Count = 30
-    attempts: Count = 3
+    """Checked before each call. Tokens count for calls of unknown price."""
+
+    run_usd: Amount = 3  # Dollars a run
+    ticket_usd: Amount = 10  # Dollars a ticket
+    day_usd: Amount = 25  # Dollars a day
+    run_tokens: Count = 2_000_000  # Tokens a run
+    ticket_tokens: Count = 6_000_000  # Tokens a ticket
+    day_tokens: Count = 20_000_000  # Tokens a day
+    run_turns: Count = 150  # Model calls in a run
+    idle_turns: Count = 30  # Turns with no changed file before a nudge
+    attempts: Count = 3  # Builds of a ticket before it is blocked
 
 
 class Clock(Table):
-    schedule: Schedule = "*/15 * * * *"
-    hours: Hours | None = None
-    parallel: Count = 2
-    max_waiting: Count = 8
-    timezone: str | None = None
-    keep_awake: bool = True
-    env_file: Text = ENV_FILE
-    stalled_minutes: Seconds = 60
+    """When the line works, and how much at once."""
+
+    schedule: Schedule = "*/15 * * * *"  # When `run` wakes
+    hours: Hours | None = None  # Working hours, such as 22:00-06:30
+    parallel: Count = 2  # Tickets at once
+    max_waiting: Count = 8  # Waiting merges at which no new ticket starts
+    timezone: str | None = None  # For the schedule, hours and the day's budget, if not the machine's
+    keep_awake: bool = True  # Ask the machine not to sleep
+    env_file: Text = ENV_FILE  # The file of keys
+    stalled_minutes: Seconds = 60  # Until untouched work makes a request
 
     @field_validator("timezone")
     @classmethod
@@ -161,14 +120,16 @@ class Clock(Table):
 
 
 class VaultSettings(Table):
-    remote: Annotated[str, StringConstraints(pattern=r"^[^-\s]")] | None = None
+    """For tickets that are written elsewhere."""
+
+    remote: Annotated[str, StringConstraints(pattern=r"^[^-\s]")] | None = None  # The git remote to pull and push
 
 
 class Hook(Table):
     """Written as its command alone, or as a table with a `matcher` for the names of the tools that it is for."""
 
-    command: Text
-    matcher: str = "*"
+    command: Text  # Run on the host, in the vault
+    matcher: str = "*"  # A regular expression
 
     @model_validator(mode="before")
     @classmethod
@@ -190,24 +151,28 @@ class Hook(Table):
 
 
 class Boundary(Table):
-    sandbox: Literal["auto", "bubblewrap", "srt", "none"] = "auto"
-    allow: list[Host] = []
-    readable: list[Text] = []
-    path: list[Text] = []
-    command_seconds: Seconds = 600
-    setup_seconds: Seconds = 1800
-    output_chars: Annotated[int, Field(ge=1000)] = 16_000
+    """What agents can reach."""
+
+    sandbox: Literal["auto", "bubblewrap", "srt", "none"] = "auto"  # `auto` is bubblewrap
+    allow: list[Host] = []  # Under srt, the hosts that set-up may reach
+    readable: list[Text] = []  # Further folders to show
+    path: list[Text] = []  # Further folders to search for programs
+    command_seconds: Seconds = 600  # The longest command or check
+    setup_seconds: Seconds = 1800  # The longest set-up
+    output_chars: Annotated[int, Field(ge=1000)] = 16_000  # How much of a tool's output is shown at once
     hooks: list[Hook] = []
-    hook_seconds: Seconds = 30
-    action_seconds: Seconds = 1800
+    hook_seconds: Seconds = 30  # The longest hook
+    action_seconds: Seconds = 1800  # The longest gated action
 
 
 class Live(Table):
-    staging: Text | None = None
-    secrets: list[VariableName] = []
-    preview: Text | None = None
-    production: Text | None = None
-    seconds: Seconds = 300
+    """Checks of the running product. An address may hold {branch}, {slug}, {ticket} and {commit}."""
+
+    staging: Text | None = None  # The command that deploys a change to staging
+    secrets: list[VariableName] = []  # The variables that it gets
+    preview: Text | None = None  # An address to fetch before review
+    production: Text | None = None  # An address to fetch after a merge
+    seconds: Seconds = 300  # How long to wait for each
 
     @field_validator("preview", "production")
     @classmethod
@@ -221,46 +186,65 @@ class Live(Table):
 
 
 class Notify(Table):
-    urls: list[Text] = []
-    quiet_hours: Hours | None = None
+    """One notification a cause."""
+
+    urls: list[Text] = []  # Apprise addresses
+    quiet_hours: Hours | None = None  # A span such as 23:00-07:00
 
 
 class MemorySettings(Table):
-    brief_tokens: Annotated[int, Field(ge=500)] = 8000
-    probe_schedule: Schedule | None = None
-    probe_seconds: Seconds = 30
-    librarian: bool = False
-    episode_days: Amount = 30
-    unused_days: Amount = 180
+    """The brief, probes and forgetting."""
+
+    brief_tokens: Annotated[int, Field(ge=500)] = 8000  # The cap on a brief, counted as 2.5 bytes a token
+    probe_schedule: Schedule | None = None  # When probes are due, if not at each wake-up
+    probe_seconds: Seconds = 30  # The longest probe
+    librarian: bool = False  # Have a model look for prose that disagrees
+    episode_days: Amount = 30  # Until an episode is archived
+    unused_days: Amount = 180  # Until an unused note is
 
 
 class ContextSettings(Table):
-    whole_tokens: Annotated[int, Field(ge=0)] = 16_000
-    map_tokens: Annotated[int, Field(ge=100)] = 2000
-    named_tokens: Annotated[int, Field(ge=0)] = 8000
-    keep_results: Count = 5
-    bulk_tokens: Count = 20_000
+    """What a model is sent."""
+
+    whole_tokens: Annotated[int, Field(ge=0)] = 16_000  # The largest product that is given whole
+    map_tokens: Annotated[int, Field(ge=100)] = 2000  # For a larger one: its map
+    named_tokens: Annotated[int, Field(ge=0)] = 8000  # And the files that the ticket names
+    keep_results: Count = 5  # Results that a compaction keeps
+    bulk_tokens: Count = 20_000  # The least that it drops
 
 
 class EvidenceSettings(Table):
-    seconds: Amount = 300
-    max_lines: Count = 400
+    """What code finds out about a change."""
+
+    seconds: Amount = 300  # Time for undoing hunks, for each change
+    max_lines: Count = 400  # Changed lines above which a change is `oversize`
+
+
+class Retention(Table):
+    """What is cleared away, once a day. The journal and every branch are kept."""
+
+    transcript_days: Amount = 90  # Until the transcripts of a finished ticket are removed
+    workspace_days: Amount = 14  # Until an untouched workspace is put on its branch and removed
 
 
 class Outside(Table):
-    allow: list[Host] = []
-    secrets: list[VariableName] = []
-    env: dict[VariableName, str] = {}
-    seconds: Seconds = 3600
+    """For a developer whose note names a `command`."""
+
+    allow: list[Host] = []  # The hosts that it may reach
+    secrets: list[VariableName] = []  # Variables of yours that it gets, such as its key
+    env: dict[VariableName, str] = {}  # Further variables
+    seconds: Seconds = 3600  # Its longest run
 
 
 class Forge(Table):
-    kind: Literal["github", "gitea", "forgejo"]
-    repo: Annotated[str, StringConstraints(pattern=r"^[\w.-]+/[\w.-]+$")]
-    url: Annotated[str, StringConstraints(pattern=r"^https?://\S+$")] | None = None
-    token_env: VariableName = "FORGE_TOKEN"
-    label: Text | None = None
-    poll_seconds: Seconds = 60
+    """Where merge requests are also pull requests."""
+
+    kind: Literal["github", "gitea", "forgejo"]  # Its make
+    repo: Annotated[str, StringConstraints(pattern=r"^[\w.-]+/[\w.-]+$")]  # As owner/name
+    url: Annotated[str, StringConstraints(pattern=r"^https?://\S+$")] | None = None  # Unless it is github.com
+    token_env: VariableName = "FORGE_TOKEN"  # The variable that holds the token
+    label: Text | None = None  # Issues with this label become tickets
+    poll_seconds: Seconds = 60  # Between looks at open pull requests
 
     @model_validator(mode="after")
     def _has_an_address(self) -> "Forge":
@@ -270,26 +254,28 @@ class Forge(Table):
 
 
 class RoomSettings(Table):
-    theme: Literal["terminal", "dark", "light"] = "terminal"
-    bell: bool = True
-    keys: dict[str, Text] = {}
+    """The control room."""
+
+    theme: Literal["terminal", "dark", "light"] = "terminal"  # `terminal` uses your terminal's 16 colours
+    bell: bool = True  # Ring when a request arrives
+    keys: dict[str, Text] = {}  # Other keys, as in { approve = "A" }
 
 
 class Rule(Table):
     """A change must lie within `paths`, and its ticket must have one of `labels` if any are given."""
 
-    name: Annotated[Text, StringConstraints(max_length=100, pattern=r"^[^\x00-\x1f]*$")]
-    paths: list[Glob] = Field(min_length=1)
-    max_lines: Count | None = None
-    labels: list[Text] = []
-    enabled: bool = True
+    name: Annotated[Text, StringConstraints(max_length=100, pattern=r"^[^\x00-\x1f]*$")]  # Each merge names it
+    paths: list[Glob] = Field(min_length=1)  # Patterns as in .gitignore
+    max_lines: Count | None = None  # The most changed lines
+    labels: list[Text] = []  # Ticket labels
+    enabled: bool = True  # Off, it is only replayed by `policy`
 
 
 class Config(Table):
-    demo: bool = False
+    demo: bool = False  # Set by `demo`: the model is the demo's script
     product: Product
     services: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], Service] = {}
-    checks: dict[str, Text] = Field(default={}, validate_default=True)
+    checks: dict[str, Text] = Field(default={}, validate_default=True)  # Named commands that must pass
     models: dict[str, Model] = Field(default={}, validate_default=True)
     budget: Budget = Field(default_factory=Budget)
     clock: Clock = Field(default_factory=Clock)
@@ -298,12 +284,13 @@ class Config(Table):
     live: Live = Field(default_factory=Live)
     notify: Notify = Field(default_factory=Notify)
     memory: MemorySettings = Field(default_factory=MemorySettings)
-    probes: dict[Text, Text] = {}
+    probes: dict[Text, Text] = {}  # For the subject of a fact, a command that prints its value
     context: ContextSettings = Field(default_factory=ContextSettings)
     evidence: EvidenceSettings = Field(default_factory=EvidenceSettings)
     auto_merge: list[Rule] = []
     outside: Outside = Field(default_factory=Outside)
     forge: Forge | None = None
+    retention: Retention = Field(default_factory=Retention)
     room: RoomSettings = Field(default_factory=RoomSettings)
 
     @field_validator("auto_merge", mode="before")

@@ -124,15 +124,15 @@ class Git:
     def store(self, content: str | bytes) -> str:
         return self("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
 
+    def sizes(self, oids: Collection[str]) -> dict[str, int]:
+        rows = map(str.split, self("cat-file", "--batch-check", stdin="\n".join(oids)).splitlines() if oids else [])
+        return {oid: int(size) for oid, _, size in rows}
+
     def contents(self, oids: Collection[str], limit: int) -> dict[str, bytes]:
         """These objects' bytes, leaving out any of over `limit`."""
-        rows = map(str.split, self("cat-file", "--batch-check", stdin="\n".join(oids)).splitlines() if oids else [])
-        sizes = {oid: int(size) for oid, _, size in rows if int(size) <= limit}
-        stream, found, position = (
-            self.attempt("cat-file", "--batch", stdin="\n".join(sizes)).raw if sizes else b"",
-            {},
-            0,
-        )
+        sizes = {oid: size for oid, size in self.sizes(oids).items() if size <= limit}
+        stream = self.attempt("cat-file", "--batch", stdin="\n".join(sizes)).raw if sizes else b""
+        found, position = {}, 0
         for oid, size in sizes.items():
             start = stream.index(b"\n", position) + 1
             found[oid], position = stream[start : start + size], start + size + 1

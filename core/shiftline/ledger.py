@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from shiftline.context.accounts import Turn, turns_of
 from shiftline.context.transcript import Transcript, opening_of
-from shiftline.engine.runs import transcript_path
 from shiftline.errors import ShiftlineError
 from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
@@ -43,10 +42,10 @@ def ledger_of(lanes: Lanes, typed: str) -> Ledger:
     run, name = find_run(lanes, typed)
     sql = "SELECT id FROM runs WHERE agent = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
     before = lanes.journal.query(sql, run.agent, run.seq) if name == run.id else []
-    earlier = opening_of(transcript_path(lanes.vault, before[0][0])) if before else []
-    turns = list(turns_of(Transcript(transcript_path(lanes.vault, name)).entries, earlier))
+    earlier = opening_of(lanes.vault.transcript(before[0][0])) if before else []
+    turns = list(turns_of(Transcript(lanes.vault.transcript(name)).entries, earlier))
     return Ledger(name, run, turns, views.spend(lanes.journal, run=run.id), _scouts(lanes, run))
 
 
 def _scouts(lanes: Lanes, run: views.Run) -> list[str]:
-    return sorted(path.stem for path in transcript_path(lanes.vault, run.id).parent.glob(f"{run.id}.scout-*.jsonl"))
+    return sorted(path.stem for path in lanes.vault.transcripts.glob(f"{run.id}.scout-*.jsonl"))

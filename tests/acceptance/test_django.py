@@ -65,6 +65,7 @@ def home():
         yield Path(folder)
 
 
+@pytest.mark.slow
 def test_two_tickets_merge_and_one_whose_model_lies_does_not(home, model, sandboxed, tmp_path):
     python, name = home / ".python", SYSTEM_PYTHON.resolve().name
     shutil.copytree(Path("/usr/lib") / name, python / "lib" / name, ignore_dangling_symlinks=True, symlinks=True)

@@ -11,8 +11,10 @@ from shiftline.demo.server import call
 from shiftline.journal.events import Checked
 from world import SUBMIT, commit, git, need, processes, write
 
+SRT = pytest.param("srt", marks=pytest.mark.slow)
 
-@pytest.fixture(autouse=True, params=["bubblewrap", "srt"])
+
+@pytest.fixture(autouse=True, params=["bubblewrap", SRT])
 def wall(request, world, sandboxed):
     """Both sandboxes are held to every test here."""
     need(request.param != "srt" or shutil.which("srt"), "srt")
@@ -85,7 +87,7 @@ def test_the_host_runs_nothing_that_the_workspaces_git_settings_name(world):
     assert not marker.exists()
 
 
-@pytest.mark.parametrize("wall", ["bubblewrap", "srt", "none"], indirect=True)
+@pytest.mark.parametrize("wall", ["bubblewrap", SRT, "none"], indirect=True)
 def test_a_command_that_overruns_returns_its_output_and_leaves_no_process(world):
     world.configure(boundary={"command_seconds": 3})
     marker = f"600.{uuid.uuid4().int % 10**9}"
@@ -127,7 +129,7 @@ def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_i
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PIP_INDEX_URL", "http://127.0.0.1/simple")
     port = world.address.split(":")[2].split("/")[0]
-    setup = f'true >/dev/tcp/127.0.0.1/{port} && test -s ~/.npmrc -a -n "$PIP_INDEX_URL"'
+    setup = f'curl -so /dev/null {world.address} && test -s ~/.npmrc -a -n "$PIP_INDEX_URL"'
     setup += " && mkdir deps && date +%N | tee deps/id >~/id"
     commit(world.product, {"requirements.txt": "a\n"})
     world.configure(product={"setup": setup}, checks={"tests": "cat deps/id && cmp deps/id ~/id"})
@@ -170,7 +172,7 @@ def test_a_broken_set_up_makes_one_request_for_all_tickets_and_costs_nothing(wor
     assert world.line.approve(request.id) == "T-1 goes back to idea. T-2 goes back to building."
 
 
-@pytest.mark.parametrize("wall", ["bubblewrap", "srt", "none"], indirect=True)
+@pytest.mark.parametrize("wall", ["bubblewrap", SRT, "none"], indirect=True)
 def test_a_product_installed_editable_is_checked_as_changed(world):
     commit(world.product, {"src/shop.py": "PRICE = 1\n", ".gitignore": ".venv\n"})
     python = Path(sys.base_prefix, "bin/python3")

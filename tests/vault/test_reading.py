@@ -100,7 +100,7 @@ def test_a_note_without_front_matter_is_in_the_backlog_and_gets_an_id(world):
                 "\n - &a [x, x]\n"
                 + "".join(f" - &{b} [{f'*{a}, ' * 9}]\n" for a, b in zip("abcdefghi", "bcdefghij", strict=True)),
             ),
-            "line 5: `after` must be",
+            "line 5: a value may hold at most 12 aliases",
         ),
     ],
     ids=range(12),

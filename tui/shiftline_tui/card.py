@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from shiftline.gate.consequences import consequences, way_back
-from shiftline.journal.events import Action, Dispute
+from shiftline.journal.terms import Action, Dispute
 from shiftline.journal.views import Request
 from shiftline_tui.evidence import evidence_rows, forge_checks
 from shiftline_tui.text import count, plain

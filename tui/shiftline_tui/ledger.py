@@ -11,6 +11,7 @@ from shiftline.models.prices import dollars
 from shiftline_tui.card import labelled
 from shiftline_tui.plots import Bars
 from shiftline_tui.text import cost, count, plain, row
+from shiftline_tui.transcript import NOTHING_KEPT
 
 TURN_HEADING = "turn   tokens   cached    fresh     cost"
 _REASONS = {"price": "to save money", "window": "to fit the window", "overflow": "after an overflow"}
@@ -23,6 +24,8 @@ def overview(ledger: Ledger, height: int = 4) -> RenderableType:
     figures = [count(len(turns), "turn"), cost(spent.usd, spent.unpriced_calls) * (ledger.name == run.id), share]
     who = run.agent if ledger.name == run.id else "scout"
     heading = row((f"{ledger.name} {who} {run.ticket}  ", "bold"), ", ".join(filter(None, figures)))
+    if not (turns or run.live):
+        return Group(heading, plain(NOTHING_KEPT, "dim"))
     ends, marks = ("turn 1", f"turn {len(turns)}"), f", ▲ {count(len(compacted), 'compaction')}" * bool(compacted)
     if any(turn.usd for turn in turns):
         return Group(heading, Bars(f"Cost a turn{marks}", [one.usd for one in turns], dollars, ends, compacted, height))

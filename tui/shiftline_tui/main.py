@@ -11,4 +11,8 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from shiftline_tui.cli import app
 
-    app.main()
+    try:
+        app.main()
+    finally:
+        # It would walk everything once more on the way out, which takes a fifth of a short command's time.
+        gc.freeze()

@@ -9,6 +9,7 @@ from rich.text import Text
 from shiftline_tui.text import OUTSIDE_CAVEAT, count, safe
 
 _FOLDED_LINES = 6
+NOTHING_KEPT = "No turn is on record. Those of a finished ticket are removed after retention.transcript_days."
 _MARKS = {
     "blocked": "✗ BLOCKED",
     "broken": "✗ BLOCKED",

@@ -12,6 +12,7 @@ from shiftline.boundary.mirror import Mirror
 from shiftline.boundary.workspace import CONFLICT_MARKER, Workspace
 from shiftline.disk import blame_disk
 from shiftline.errors import ShiftlineError, suggest
+from shiftline.evidence.change import refuse_if_too_large
 from shiftline.evidence.criteria import criteria_problems
 from shiftline.evidence.flags import ANNOUNCEABLE
 from shiftline.evidence.places import confirm_place
@@ -89,6 +90,7 @@ class SubmitWork(Arguments):
         mirror = workspace.trees.mirror
         try:
             commit = workspace.propose(masked(redact(f"{subject}\n\n{self.summary}\n\n{trailers}")))
+            refuse_if_too_large(mirror.git, workspace.base, commit)
         except ShiftlineError as error:
             blame_disk(error, workspace.trees.state)
             raise Rejected(str(error)) from None

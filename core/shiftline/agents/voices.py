@@ -13,7 +13,8 @@ from shiftline.boundary.workspace import find_workspace
 from shiftline.journal import views
 from shiftline.journal.asking import open_request
 from shiftline.journal.causes import SURFACED, UNKNOWN
-from shiftline.journal.events import Action, ActionEnded, Posted, RequestOpened
+from shiftline.journal.events import ActionEnded, Posted, RequestOpened
+from shiftline.journal.terms import Action
 from shiftline.redact import MASK
 
 Brief = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]

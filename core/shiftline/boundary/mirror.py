@@ -84,10 +84,11 @@ class Mirror:
             self.git("fetch", *options, str(bundle), f"+{ref}:refs/incoming/{ticket}", env=checked)
             return self.git("rev-parse", "--verify", f"refs/incoming/{ticket}^{{commit}}")
 
-    def clone(self, folder: Path) -> None:
-        """A separate repository with no files checked out. It shares no object file with the mirror."""
+    def clone(self, folder: Path, *, whole: bool = False) -> None:
+        """A separate repository with no files checked out, or a `whole` second mirror. It shares no object file."""
+        kind = "--mirror" if whole else "--no-checkout"
         with self._lock:
-            self.git("clone", "--quiet", "--no-checkout", "--no-hardlinks", "--template=", ".", str(folder))
+            self.git("clone", "--quiet", kind, "--no-hardlinks", "--template=", ".", str(folder.absolute()))
         Git(folder)("config", "--remove-section", "remote.origin")
 
     def check_out_alone(self, commit: str, folder: Path) -> None:

@@ -49,7 +49,8 @@ class Srt(Sandbox):
             lines = [f"export {key}={shlex.quote(value)}" for key, value in env.items()]
             lines += [f"cd {shlex.quote(str(tree.repo))} || exit", *self._lending(command), *_forwarding(hosts)]
             (folder / "enter").write_text("\n".join([*lines, f"exec {SHELL} -c {shlex.quote(self._script(command))}"]))
-            settings = self._settings(tree, command, [*visible, folder / "enter"], hosts)
+            # The sockets that lead to its proxy are made in this folder too.
+            settings = self._settings(tree, command, [*visible, folder], hosts)
             (folder / "settings.json").write_text(json.dumps(settings))
             argv = ["srt", "--settings", str(folder / "settings.json"), "--", SHELL, str(folder / "enter")]
             yield Launch(argv, {"PATH": os.environ.get("PATH", ""), "HOME": name, "TMPDIR": name, **proxies}, folder)

@@ -132,5 +132,9 @@ def discard_workspace(trees: Trees, ticket: str) -> None:
     remove_tree(tree.folder)
 
 
+def tickets_with_workspaces(trees: Trees) -> list[str]:
+    return sorted(folder.name for folder in (trees.state / "workspaces").glob("*"))
+
+
 def _tree(trees: Trees, ticket: str) -> Tree:
     return Tree(trees.state / "workspaces" / ticket)

@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -127,3 +127,17 @@ def _as_a_stream(completion: Json) -> str:
     for index, made in enumerate(choice["delta"].get("tool_calls", [])):
         made["index"] = index
     return f"data: {json.dumps(completion | {'object': 'chat.completion.chunk'})}\n\ndata: [DONE]\n\n"
+
+
+def with_made_up_usage(asked: Asked, said: Said) -> Said:
+    """As from a provider that has cached the request before this one."""
+    replies = [number for number, message in enumerate(asked.messages) if message["role"] == "assistant"]
+    sent, cached = (
+        len(json.dumps([asked.body.get("tools"), asked.messages[:end]])) // 4 for end in (None, max(replies, default=0))
+    )
+    usage = {
+        "prompt_tokens": sent,
+        "completion_tokens": 150,
+        "prompt_tokens_details": {"cached_tokens": cached * bool(replies)},
+    }
+    return replace(said, usage=usage)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from shiftline.context.transcript import Transcript
-from shiftline.engine.runs import transcript_path
 from shiftline.evidence.checks import failures
 from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
@@ -48,7 +47,7 @@ def _episode(lanes: Lanes, run: views.Run, events: list[Event]) -> dict[str, byt
             case "reviewer", Reviewed():
                 said = "\n".join([event.verdict, *map(str, event.findings)])
     cost = "at an unknown price" if spent.unpriced_calls else f"for {dollars(spent.usd)}"
-    seen += [f"Model calls: {spent.calls}, {cost}.", *_tried(Transcript(transcript_path(lanes.vault, run.id)))]
+    seen += [f"Model calls: {spent.calls}, {cost}.", *_tried(Transcript(lanes.vault.transcript(run.id)))]
     fields = {"title": f"{run.agent} on {run.ticket}", "agent": run.agent, "ticket": run.ticket, "run": run.id}
     return episode(run.id, run.since, fields, seen, SAID, said)
 

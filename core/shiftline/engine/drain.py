@@ -15,15 +15,14 @@ from shiftline.config import CONFIG_NAME, Config, ConfigError
 from shiftline.disk import DISK_TROUBLE, blame_disk, ensure_room, stamp_of
 from shiftline.engine.job import Job
 from shiftline.engine.liaison import Liaison
-from shiftline.engine.librarian import peruse, unread
 from shiftline.engine.lookout import Lookout
 from shiftline.engine.notify import Notifier
 from shiftline.engine.reconcile import reconcile, suspend_orphaned_runs
+from shiftline.engine.retention import tidy
 from shiftline.engine.schedule import Situation, hold, queue, situation
 from shiftline.engine.stalls import notice_stalls
 from shiftline.engine.sync import Sync
 from shiftline.engine.upkeep import Upkeep
-from shiftline.engine.work import fail, work
 from shiftline.environment import env_path
 from shiftline.errors import Interrupted, Later, ShiftlineError
 from shiftline.gate.actions import report_cut_off
@@ -240,6 +239,7 @@ class Engine:
         notice_stalls(journal, now, self._busy, troubles)
         if obstacle:
             raise VaultBusy(obstacle)
+        tidy(self.lanes, self.trees, now.board, self._busy)
         if not self._working or time.monotonic() - self._tended > _TEND_SECONDS:
             self._minding_memory(partial(self._tend, now))
         at_the_gate = {request.ticket for request in views.decided(journal)}
@@ -270,16 +270,21 @@ class Engine:
             and LIBRARIAN not in self._busy
         ):
             self._may_peruse = False
-            if paths := unread(self.lanes):
-                self._in_background(LIBRARIAN, partial(self._peruse, config, paths))
+            self._start_librarian(config)
 
-    def _peruse(self, config: Config, paths: list[str]) -> None:
+    def _start_librarian(self, config: Config) -> None:
+        from shiftline.engine.librarian import peruse, unread
+
         def check() -> None:
             if self.stopping.is_set() or views.pause(self.lanes.journal):
                 raise Interrupted("the next wake-up reads on")
 
-        for path in paths:
-            peruse(self.lanes, config, self._caller, path, check)
+        def read() -> None:
+            for path in paths:
+                peruse(self.lanes, config, self._caller, path, check)
+
+        if paths := unread(self.lanes):
+            self._in_background(LIBRARIAN, read)
 
     def _in_background(self, name: str, task: Callable[[], None]) -> None:
         self._spawn(name, None, partial(self._minding_memory, task), self._rest_for, is_work=False)
@@ -299,6 +304,9 @@ class Engine:
             say(str(error))
 
     def _start_job(self, ticket: str, card: Card) -> None:
+        # A wake-up with nothing to do never loads the agents.
+        from shiftline.engine.work import fail, work
+
         log.info("starting %s in the sandbox `%s`", ticket, self.trees.sandbox.name)
         with self.lanes.vault.locked():
             if self.lanes.vault.ticket(card).card.lane != card.lane:

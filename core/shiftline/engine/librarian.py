@@ -14,7 +14,6 @@ from shiftline.config import Config
 from shiftline.context.assembly import opening
 from shiftline.context.blocks import Block
 from shiftline.context.transcript import Transcript
-from shiftline.engine.runs import transcript_path
 from shiftline.errors import describe
 from shiftline.gate.knowledge import about_prose
 from shiftline.gate.lanes import Lanes
@@ -98,7 +97,7 @@ def _consult(
     goal = [Block("changed_note", f"{note.path}\n{note.text[:_NOTE_CHARS]}")]
     goal += [Block("other_note", "\n".join([one.path, *passages(one, note.text, _PASSAGES)])) for one in others]
     run = f"{LIBRARIAN}-{hashlib.sha256(repr([agent, goal]).encode(errors='replace')).hexdigest()[:12]}"
-    transcript = Transcript(transcript_path(lanes.vault, run))
+    transcript = Transcript(lanes.vault.transcript(run))
     if not transcript.entries:
         transcript.begin(opening(agent.instructions, [], goal), [SubmitContradictions.declaration()])
     while True:

@@ -7,11 +7,11 @@ from shiftline.engine import schedule
 from shiftline.engine.progress import Progress, progress_of
 from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
+from shiftline.vault.board import Board
 from shiftline.vault.tickets import Card
 
 
-def reasons(lanes: Lanes, config: Config, on_duty: bool, names: Sequence[str] | None) -> dict[str, str]:
-    board = lanes.vault.board()
+def reasons(lanes: Lanes, config: Config, on_duty: bool, names: Sequence[str] | None, board: Board) -> dict[str, str]:
     now = schedule.situation(lanes, config, board)
     runs = {run.ticket: run for run in views.runs(lanes.journal, state="running")} if on_duty else {}
     running = [card for card in map(board.get, runs) if card]

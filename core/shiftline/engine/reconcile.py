@@ -9,8 +9,9 @@ from shiftline.gate.merge import void_for_edit
 from shiftline.journal import views
 from shiftline.journal.asking import withdraw
 from shiftline.journal.causes import DROPPED
-from shiftline.journal.events import LINE, Copy, RequestClosed, RequestOpened, RunSuspended
+from shiftline.journal.events import LINE, RequestClosed, RequestOpened, RunSuspended
 from shiftline.journal.store import Journal
+from shiftline.journal.terms import Copy
 from shiftline.vault.board import FINISHED, Board
 from shiftline.vault.merging import CONFLICTS
 

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from shiftline.agents.learning import LoadSkill
 from shiftline.agents.loop import converse
@@ -44,12 +43,7 @@ from shiftline.memory.recall import recall
 from shiftline.models.budget import purse
 from shiftline.models.client import window_of
 from shiftline.vault.agents import OUTSIDE, OUTSIDE_NOTE, Agent, read_agent, read_contract
-from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Ticket
-
-
-def transcript_path(vault: Vault, run: str) -> Path:
-    return vault.private / "runs" / f"{run}.jsonl"
 
 
 @dataclass(frozen=True)
@@ -75,7 +69,7 @@ class Assignment:
             if self.earlier
             else self._start(OUTSIDE + agent.command if agent.command else models[0].name)
         )
-        transcript = Transcript(transcript_path(vault, run))
+        transcript = Transcript(vault.transcript(run))
         product = Product(job.trees.mirror, shown or self.base, config, masked)
         bench = Bench(
             trees=job.trees,

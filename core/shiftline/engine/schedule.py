@@ -11,8 +11,9 @@ from shiftline.engine.timetable import on_duty
 from shiftline.gate.base import REPAIR, why_builds_wait
 from shiftline.gate.lanes import Lanes
 from shiftline.journal import views
-from shiftline.journal.events import Allowance, Built, Postponed
+from shiftline.journal.events import Built, Postponed
 from shiftline.journal.store import Journal
+from shiftline.journal.terms import Allowance
 from shiftline.memory.decisions import Decisions
 from shiftline.memory.recall import decisions_in
 from shiftline.models.budget import purse

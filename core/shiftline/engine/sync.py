@@ -13,7 +13,8 @@ from shiftline.errors import Later, ShiftlineError
 from shiftline.gate.lanes import Lanes
 from shiftline.journal.asking import open_request
 from shiftline.journal.causes import CONFLICT
-from shiftline.journal.events import Copy, RequestOpened
+from shiftline.journal.events import RequestOpened
+from shiftline.journal.terms import Copy
 from shiftline.vault.remote import Remote
 
 log = logging.getLogger("shiftline")

@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from shiftline.config import Config
 from shiftline.engine.chronicle import write_episodes
@@ -42,9 +42,8 @@ class Upkeep:
         woken, self._woken = self._woken, False
         write_episodes(self._lanes)
         if woken:
-            self._forget(config)
             self._due |= {subject for subject in config.probes if self._is_due(config, subject)}
-        with recall(self._lanes.vault) as memory:
+        with self._recalled(config, forgetting=woken) as memory:
             held = {subject: facts.about(memory, subject) for subject in config.probes}
             live = {subject: [one for one in found if one.state != "retracted"] for subject, found in held.items()}
             untried = {one.path for found in live.values() for one in found if self._untried(one)}
@@ -81,6 +80,17 @@ class Upkeep:
         entries = self._journal.entries([Probed], last=20 * len(config.probes)) if schedule else []
         last = [one.at for one in entries if subject_key(vars(one.event)["subject"]) == subject_key(subject)]
         return not last or next_wake(config.clock, last[-1], schedule) <= time.time()
+
+    @contextmanager
+    def _recalled(self, config: Config, *, forgetting: bool) -> Iterator[Memory]:
+        """Memory with nothing in it that is due for the archive. Most often one reading of the vault is enough."""
+        with recall(self._lanes.vault) as memory:
+            if not (forgetting and fading(memory, self._journal, config)):
+                yield memory
+                return
+        self._forget(config)
+        with recall(self._lanes.vault) as memory:
+            yield memory
 
     def _forget(self, config: Config) -> None:
         vault = self._lanes.vault

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from shiftline.errors import ShiftlineError
 from shiftline.evidence.code import code_lines
 from shiftline.git import Git
 
 LINK, SUBMODULE = "120000", "160000"
 MAX_BLOB_BYTES = 20_000_000
+MAX_FILES, MAX_BYTES, MAX_LINES = 20_000, 200_000_000, 500_000
 _MODES = {"100644": "not executable", "100755": "executable", LINK: "a symbolic link", SUBMODULE: "a submodule"}
 _RAW = ("diff-tree", "-r", "--find-renames", "--ignore-submodules=none")
 _PATCH = ("--patch", "--unified=3", "--inter-hunk-context=0", "--no-ext-diff", "--no-textconv", "--no-color")
@@ -146,10 +148,23 @@ class File:
         return list(dict.fromkeys(tuple(own) for name, own in users.items() if name not in known and own[1:]))
 
 
+def refuse_if_too_large(git: Git, base: str, commit: str) -> None:
+    """Found without reading a file, since a few bytes in git can stand for gigabytes."""
+    pairs = list(_pairs(git.names(*_RAW, "--no-renames", "--raw", "-z", base, commit)))
+    if len(pairs) > MAX_FILES:
+        excess = f"{MAX_FILES:,} files"
+    elif sum(map(git.sizes(set(blobs := _blobs(pairs))).__getitem__, blobs)) > MAX_BYTES:
+        excess = f"{MAX_BYTES // 10**6} MB of files, before and after"
+    elif sum(map(int, re.findall(r"(\d+) (?:ins|del)", git(*_RAW, "--shortstat", base, commit)))) > MAX_LINES:
+        excess = f"{MAX_LINES:,} lines"
+    else:
+        return
+    raise ShiftlineError(f"The change is too large to examine: over {excess}. Leave out generated files, or split it.")
+
+
 def read_change(git: Git, base: str, commit: str) -> list[File]:
     pairs = list(_pairs(git.names(*_RAW, "--raw", "-z", base, commit)))
-    wanted = {oid for pair in pairs for _, mode, oid in filter(None, pair) if mode != SUBMODULE}
-    contents, patches = git.contents(wanted, MAX_BLOB_BYTES), _patches(git, base, commit)
+    contents, patches = git.contents(set(_blobs(pairs)), MAX_BLOB_BYTES), _patches(git, base, commit)
     files = []
     for pair in pairs:
         old, new = (
@@ -199,6 +214,10 @@ def _pairs(fields: list[str]) -> Iterator[tuple[_Side, _Side]]:
             (old_path, old_mode, old_oid) if status != "A" else None,
             (new_path, new_mode, new_oid) if status != "D" else None,
         )
+
+
+def _blobs(pairs: list[tuple[_Side, _Side]]) -> list[str]:
+    return [oid for pair in pairs for _, mode, oid in filter(None, pair) if mode != SUBMODULE]
 
 
 def _patches(git: Git, base: str, commit: str) -> dict[tuple[str, str], str]:

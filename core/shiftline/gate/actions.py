@@ -16,16 +16,9 @@ from shiftline.git import REPOSITORY_VARIABLES
 from shiftline.journal import views
 from shiftline.journal.asking import open_request
 from shiftline.journal.causes import UNKNOWN
-from shiftline.journal.events import (
-    Action,
-    ActionEnded,
-    ActionStarted,
-    Event,
-    Outcome,
-    RequestOpened,
-    SetupApproved,
-)
+from shiftline.journal.events import ActionEnded, ActionStarted, Event, Outcome, RequestOpened, SetupApproved
 from shiftline.journal.store import Journal
+from shiftline.journal.terms import Action
 from shiftline.journal.views import Request
 
 _CUT_OFF = "the line was interrupted while it ran"

@@ -9,8 +9,9 @@ from string import ascii_lowercase
 
 from shiftline.errors import ShiftlineError
 from shiftline.journal import causes
-from shiftline.journal.events import LINE, Dispute, RequestDecided, RequestOpened, Side
+from shiftline.journal.events import LINE, RequestDecided, RequestOpened
 from shiftline.journal.store import Journal
+from shiftline.journal.terms import Dispute, Side
 from shiftline.journal.views import Request
 from shiftline.memory import facts
 from shiftline.memory.decisions import label

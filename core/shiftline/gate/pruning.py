@@ -10,7 +10,8 @@ from shiftline.gate.branches import spent
 from shiftline.gate.landing import checkout_of
 from shiftline.gate.lanes import Lanes
 from shiftline.journal.causes import PRUNE
-from shiftline.journal.events import OPERATOR, Branch, RequestOpened
+from shiftline.journal.events import OPERATOR, RequestOpened
+from shiftline.journal.terms import Branch
 from shiftline.vault.tickets import Card
 
 _IDLE = ("done", "dropped", "backlog")

@@ -3,6 +3,7 @@
 from typing import ClassVar, Literal
 
 from shiftline.journal.evidence import CheckResult, Evidence, Finding, Mark, Proof, Record, Sighting
+from shiftline.journal.terms import Action, Allowance, Branch, Copy, Dispute
 
 RequestKind = Literal[
     "merge", "delete", "schema", "dns", "spend", "domain", "access", "dependency", "other",
@@ -10,60 +11,9 @@ RequestKind = Literal[
 ]  # fmt: skip
 Verdict = Literal["approved", "rejected", "answered"]
 Outcome = Literal["done", "failed", "void", "unknown"]
-Scope = Literal["run", "ticket", "day"]
 OPERATOR = "operator"
 LINE = "line"
 IMPORT = "import"
-
-
-class Allowance(Record):
-    """More budget for one run, ticket or day."""
-
-    scope: Scope
-    key: str
-    usd: float = 0
-    tokens: int = 0
-
-
-class Action(Record):
-    """What an approval runs, and where. In the sandbox it has the network; on the host, all the operator's rights."""
-
-    command: str
-    folder: str
-    on_host: bool = True
-    then: str = ""
-
-
-class Copy(Record):
-    """The other version of a note that was changed in two places."""
-
-    path: str
-    copy_path: str
-
-
-class Branch(Record):
-    """A ticket's branch to delete, if it is still at `commit`. One that is not `pushed` is the line's alone."""
-
-    ticket: str
-    commit: str
-    merged: bool
-    pushed: bool = True
-
-
-class Side(Record):
-    """What one note says in a contradiction: a value, or a quote."""
-
-    path: str
-    says: str
-
-
-class Dispute(Record):
-    """`holds` is the side that outranks the others, if one does. In `prose`, the sides are quotes."""
-
-    subject: str
-    sides: list[Side]
-    holds: int | None = None
-    prose: bool = False
 
 
 class Event(Record):

@@ -7,7 +7,7 @@ import time
 import uuid
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -127,6 +127,12 @@ class Journal:
         """The number of the last event before a moment, found by halving, since times have no index."""
         sql = "SELECT at FROM events WHERE seq = ?"
         return bisect_left(range(1, self.head() + 1), moment, key=lambda seq: self.query(sql, seq)[0][0])
+
+    def copy_to(self, path: Path) -> None:
+        """A whole copy of one moment, however many processes are writing."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self._lock, closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
 
     def rebuild_views(self) -> None:
         with self.transaction():

@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from shiftline.errors import ShiftlineError
 from shiftline.gate.requests import MAX_REPLY_CHARS
 from shiftline.journal import views
-from shiftline.journal.events import (
-    OPERATOR,
-    Posted,
-)
+from shiftline.journal.events import OPERATOR, Posted
 from shiftline.journal.views import Run
 from shiftline.line.deciding import Deciding
 from shiftline.line.looking import Looking
 from shiftline.line.running import AlreadyRunning, Running
 from shiftline.status import Status
 from shiftline.vault.board import FINISHED
-
-if TYPE_CHECKING:
-    pass
-
 
 __all__ = ["AlreadyRunning", "Line", "Status"]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import getpass
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from shiftline.config import ConfigError
 from shiftline.engine import lock
@@ -13,16 +12,11 @@ from shiftline.engine.detach import detach, last_words
 from shiftline.errors import ShiftlineError
 from shiftline.gate.requests import MAX_REPLY_CHARS, as_shown, decide, find_request
 from shiftline.journal import views
-from shiftline.journal.events import (
-    Verdict,
-)
+from shiftline.journal.events import Verdict
 from shiftline.journal.views import Request
 from shiftline.line.opened import Opened
 from shiftline.overview import work_freed
 from shiftline.vault.board import Board
-
-if TYPE_CHECKING:
-    pass
 
 
 class Deciding(Opened):

@@ -13,9 +13,7 @@ from shiftline.engine.watch import changes
 from shiftline.errors import ShiftlineError
 from shiftline.gate.lanes import DELETED
 from shiftline.journal import views
-from shiftline.journal.events import (
-    BoundarySeen,
-)
+from shiftline.journal.events import BoundarySeen
 from shiftline.journal.store import Entry
 from shiftline.journal.views import BusLine, Run, Spend
 from shiftline.line.ticketing import Ticketing
@@ -88,10 +86,9 @@ class Looking(Ticketing):
     def run_record(self, run: str) -> Transcript:
         """Its transcript, with what the line noted beside each message."""
         from shiftline.context.transcript import Transcript
-        from shiftline.engine.runs import transcript_path
         from shiftline.ledger import find_run
 
-        return Transcript(transcript_path(self.vault, find_run(self._lanes, run)[1]))
+        return Transcript(self.vault.transcript(find_run(self._lanes, run)[1]))
 
     def context(self, run: str) -> Ledger:
         from shiftline.ledger import ledger_of

@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from shiftline.engine import lock
 from shiftline.engine.detach import detach, last_words
@@ -13,13 +14,7 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.asking import withdraw
 from shiftline.journal.causes import MODEL
-from shiftline.journal.events import (
-    LINE,
-    OPERATOR,
-    EngineStarted,
-    EngineStopAsked,
-    PauseSet,
-)
+from shiftline.journal.events import LINE, OPERATOR, EngineStarted, EngineStopAsked, PauseSet
 from shiftline.journal.views import BusLine
 from shiftline.line.opened import Opened
 from shiftline.onboarding.locate import register
@@ -130,6 +125,20 @@ class Running(Opened):
         from shiftline.onboarding.service import SERVICES, service_for
 
         return service_for(one_of(SERVICES, kind, "kind of service"), self.vault.root, self.config())
+
+    def backup(self, file: Path) -> None:
+        """Save the vault, journal, transcripts and branches in a new file, without your keys."""
+        from shiftline.backup import save
+
+        save(self._lanes, self._equip(), file)
+
+    @classmethod
+    def from_backup(cls, file: Path, vault: Path) -> Self:
+        """A paused line, in a new folder."""
+        from shiftline.backup import restore
+
+        restore(file, vault.resolve())
+        return cls(vault)
 
     @contextmanager
     def _engine(self, report: Callable[[BusLine], None], take_over: bool) -> Iterator[Engine]:

@@ -5,20 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from shiftline import redact
 from shiftline.config import ConfigError
 from shiftline.errors import Interrupted, ShiftlineError
-from shiftline.journal.events import (
-    LINE,
-    OPERATOR,
-)
+from shiftline.journal.events import LINE, OPERATOR
 from shiftline.line.opened import Opened
+from shiftline.vault.board import Board
 from shiftline.vault.tickets import LANES, PRIORITIES, Card, Ticket, one_of
-
-if TYPE_CHECKING:
-    pass
 
 
 class Ticketing(Opened):
@@ -35,11 +29,11 @@ class Ticketing(Opened):
             raise ShiftlineError(card.problem)
         return self.vault.ticket(card)
 
-    def why(self, names: Sequence[str] | None = None) -> dict[str, str]:
+    def why(self, names: Sequence[str] | None = None, board: Board | None = None) -> dict[str, str]:
         """For these tickets, or all in the lanes that the line drains: what each is doing, or why it is not."""
         from shiftline.engine.reasons import reasons
 
-        return reasons(self._lanes, self.config(), self._on_duty(), names)
+        return reasons(self._lanes, self.config(), self._on_duty(), names, board or self.vault.board())
 
     def add(
         self,

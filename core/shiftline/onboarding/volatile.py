@@ -11,7 +11,6 @@ from shiftline.context.accounts import first_change
 from shiftline.context.blocks import SHARED
 from shiftline.context.transcript import opening_of
 from shiftline.context.window import Window
-from shiftline.engine.runs import transcript_path
 from shiftline.gate.lanes import Lanes
 from shiftline.memory import skills
 from shiftline.memory.recall import recall
@@ -40,9 +39,7 @@ def volatile(lanes: Lanes, trees: Trees) -> Iterator[str]:
         rows = lanes.journal.query(
             "SELECT id FROM runs WHERE agent = ? ORDER BY seq DESC LIMIT ?", role, _RUNS_COMPARED
         )
-        openings = [
-            Window().after(one) for row in rows[::-1] for one in opening_of(transcript_path(lanes.vault, row[0]))
-        ]
+        openings = [Window().after(one) for row in rows[::-1] for one in opening_of(lanes.vault.transcript(row[0]))]
         changes = filter(None, (first_change(*pair, shared_only=True) for pair in pairwise(openings)))
         misses = [miss for miss in changes if not (miss.block or "").startswith(SHARED)]
         for block, times in Counter(miss.block for miss in misses).items():

@@ -8,12 +8,15 @@ import time
 from collections.abc import Container, Iterator
 from contextlib import closing, suppress
 from dataclasses import fields
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from shiftline.errors import ShiftlineError
 from shiftline.vault.board import Board
 from shiftline.vault.tickets import Card, read_card
 
+MAX_TICKETS = 100_000
 # Raise this whenever a card's fields or the way in which notes are read change.
 _TABLE = "cards_4"
 _LISTS = [position for position, field in enumerate(fields(Card)) if field.default == ()]
@@ -33,7 +36,10 @@ class TicketIndex:
         """Every ticket as it is now. While none changes, it is the same object."""
         with self._lock:
             known = self._load() if self._stamps is None else self._stamps
-            stamps = dict(stamps_under(self._vault, "tickets"))
+            stamps = dict(islice(stamps_under(self._vault, "tickets"), MAX_TICKETS + 1))
+            if len(stamps) > MAX_TICKETS:
+                advice = "Move finished ones out of the vault; their ids are not given again."
+                raise ShiftlineError(f"tickets/ holds over {MAX_TICKETS:,} notes. {advice}")
             stale = [path for path, stamp in stamps.items() if not stamp or known.get(path) != stamp]
             fresh, gone = {path: read_card(self._vault, path) for path in stale}, known.keys() - stamps.keys()
             if self._board is None or gone or any(self._cards.get(path) != card for path, card in fresh.items()):

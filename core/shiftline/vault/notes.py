@@ -12,12 +12,14 @@ from shiftline.errors import ShiftlineError
 
 MAX_NOTE_BYTES = 1_000_000
 MAX_FRONT_MATTER_CHARS = 20_000
+MAX_DEPTH = 100
+# Aliases of aliases multiply. This many make a value at most 81 times as large.
+MAX_ALIASES = 12
 
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _KEY = re.compile(r"""(["']?)([^\s#:"'\-][^:]*?)\1[ \t]*:(?!//)[ \t]*(.*?)\s*$""")
 _COMMENT = re.compile(r"(?:^|[ \t]+)#(?:[ \t].*)?$")
 _PLAIN = re.compile(r"[^\W\d][\w ./*-]*(?<! )")
-_DEEPEST = 100
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -196,15 +198,24 @@ def _fields(lines: tuple[str, ...], start: int, end: int) -> dict[str, Field]:
 def _value(typed: str, rest: tuple[str, ...], line: int) -> Any:
     if not rest and _PLAIN.fullmatch(typed):
         return typed
-    if max(accumulate((c in "[{") - (c in "]}") for c in f" {typed}{''.join(rest)}")) > _DEEPEST:
-        raise NoteError(line, "this value is nested too deeply")
+    too_deep = NoteError(line, f"this value is nested too deeply: over {MAX_DEPTH} levels")
+    # The parser gives up on so many brackets before it has reported one.
+    if max(accumulate((c in "[{") - (c in "]}") for c in f" {typed}{''.join(rest)}")) > MAX_DEPTH:
+        raise too_deep
     import yaml
 
+    # The base loader makes every scalar a string, so `2025-10-24` and `no` stay as typed.
+    text, loader = f"key: {typed}\n{''.join(rest)}", getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    depth, aliases = -1, 0
     try:
-        # The base loader makes every scalar a string, so `2025-10-24` and `no` stay as typed.
-        return yaml.load(f"key: {typed}\n{''.join(rest)}", getattr(yaml, "CBaseLoader", yaml.BaseLoader))["key"]
-    except RecursionError:
-        raise NoteError(line, "this value is nested too deeply") from None
+        for event in yaml.parse(text, loader) if len(text) > MAX_DEPTH or "*" in text else ():
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            aliases += isinstance(event, yaml.AliasEvent)
+            if depth > MAX_DEPTH:
+                raise too_deep
+            if aliases > MAX_ALIASES:
+                raise NoteError(line, f"a value may hold at most {MAX_ALIASES} aliases")
+        return yaml.load(text, loader)["key"]
     except yaml.YAMLError as error:
         if rest or _left_open(typed):
             raise NoteError(line, f"not valid YAML: {getattr(error, 'problem', None) or 'a bad character'}") from None

@@ -31,6 +31,7 @@ class Vault:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.private = root / PRIVATE
+        self.transcripts = self.private / "runs"
         if not (self.private / ".gitignore").exists():
             replace_file(self.private / ".gitignore", b"*\n")
         self.history = History(root, self.private)
@@ -53,6 +54,9 @@ class Vault:
             yield
         finally:
             self._lock.release()
+
+    def transcript(self, run: str) -> Path:
+        return self.transcripts / f"{run}.jsonl"
 
     def board(self) -> Board:
         return self._index.board()

@@ -17,7 +17,7 @@ from shiftline_tui.cli.common import VaultOption, has_terminal, say
 
 # Each panel's commands, by the module that holds them. Only the one that is asked for is imported.
 _PANELS = {
-    "Start": "start:demo start:init importing:import start:doctor",
+    "Start": "start:demo start:init importing:import start:doctor backups:backup",
     "Tickets": "tickets:add tickets:list show:show tickets:move",
     "Engine": "engine:tick engine:run engine:service engine:stop engine:pause engine:resume engine:post engine:mcp",
     "Decide": "gate:inbox gate:approve gate:reject gate:answer merges:comment",

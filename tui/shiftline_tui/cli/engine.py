@@ -42,8 +42,9 @@ def print_tick(line: Line, take_over: bool = False) -> None:
         worked = line.tick(lambda moved: say(bus_row(moved)), take_over=take_over)
     except AlreadyRunning as error:
         return say(f"{error} This wake-up is left to it.")
-    unreadable = {card.id or card.path: card.problem for card in line.tickets() if card.problem}
-    held, status = list((unreadable | line.why()).items()), line.status()
+    board = line.vault.board()
+    unreadable = {card.id or card.path: card.problem for card in board.cards if card.problem}
+    held, status = list((unreadable | line.why(board=board)).items()), line.status()
     say(*(plain(f"{ticket}: {reason}", "yellow") for ticket, reason in held[:_REASONS_SHOWN]))
     if len(held) > _REASONS_SHOWN:
         say(f"and {len(held) - _REASONS_SHOWN} more")

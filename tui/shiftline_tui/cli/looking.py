@@ -12,6 +12,7 @@ from shiftline_tui.cli import records
 from shiftline_tui.cli.common import JsonOption, LastOption, VaultOption, emit, say
 from shiftline_tui.status import sleep_warning, summary, warnings
 from shiftline_tui.text import bus_row, moment, plain, row
+from shiftline_tui.transcript import NOTHING_KEPT
 
 
 def status(
@@ -78,6 +79,7 @@ def _transcript(line: Line, run: str, as_json: bool) -> None:
     messages = line.transcript(run)
     if as_json:
         return emit(messages)
+    say(*[NOTHING_KEPT] * (not messages))
     for message in messages:
         calls = [call["function"] for call in message.get("tool_calls", [])]
         say(plain(f"── {message['role']}", "bold cyan"), *filter(None, [message.get("content")]))

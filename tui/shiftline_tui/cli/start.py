@@ -13,7 +13,8 @@ import typer
 from rich.text import Text
 
 from shiftline.config import CONFIG_NAME, locate
-from shiftline.demo.stage import PACE_VARIABLE, lay_out, staged
+from shiftline.demo.sample import lay_out
+from shiftline.demo.stage import PACE_VARIABLE, staged
 from shiftline.line import Line
 from shiftline.onboarding.init import create_vault, refuse_taken, sources_in
 from shiftline.onboarding.propose import Proposal, propose

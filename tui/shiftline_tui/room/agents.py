@@ -12,7 +12,7 @@ from shiftline_tui.room.menu import Menu
 from shiftline_tui.room.pager import Pager
 from shiftline_tui.room.place import Place
 from shiftline_tui.text import cost, duration, row, short
-from shiftline_tui.transcript import Said, transcript_lines
+from shiftline_tui.transcript import NOTHING_KEPT, Said, transcript_lines
 
 _MOST_RUNS = 200
 _STYLES = {"running": "green", "suspended": "yellow", "failed": "red"}
@@ -151,7 +151,7 @@ class AgentsScreen(Place):
     def _show(self, run: Run, lines: list[Said]) -> None:
         title = f"{run.id} {run.agent} {run.ticket}"
         is_another, self.detail.border_title, self._lines = title != self._title, title, lines
-        self.detail.show(rows=lines)
+        self.detail.show(rows=lines or [Said(NOTHING_KEPT, "dim")] * (not run.live))
         if is_another:
             self._title, self._at = title, -1
             self.do_follow()

@@ -1,0 +1,34 @@
+import json
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from shiftline.line import Line
+from world import git
+
+HERE = Path(__file__).parent
+read = runpy.run_path(str(HERE / "make.py"))["read"]
+
+
+def as_in(old, new):
+    """What `old` knew of `new`: a later release may add fields, and events at the end."""
+    if isinstance(old, dict):
+        return {key: as_in(value, new[key]) for key, value in old.items()}
+    return list(map(as_in, old, new)) if isinstance(old, list) else new
+
+
+@pytest.mark.parametrize("stored", HERE.glob("[0-9]*"), ids=lambda folder: folder.name)
+def test_what_a_release_stored_reads_as_it_did_and_its_request_can_be_merged(stored, tmp_path):
+    line = Line.from_backup(stored / "backup.tar.gz", tmp_path / "vault")
+    line.journal.rebuild_views()
+    for command, old in json.loads((stored / "readings.json").read_text()).items():
+        assert as_in(old, read(line.vault.root, command)) == old, command
+
+    git(tmp_path, "clone", "-q", "--bare", *map(str, tmp_path.glob("state/*/*/mirror.git")), "product.git")
+    git(tmp_path / "product.git", "branch", "main", "HEAD")
+    config = line.vault.root / "shiftline.toml"
+    config.write_text(re.sub(r'(?m)^repo = ".*"', 'repo = "../product.git"', config.read_text()))
+    request = next(one for one in line.inbox() if one.asks.kind == "merge")
+    assert f"Merged {request.ticket}" in line.approve(request.id)
