@@ -1,7 +1,9 @@
 """Photographs the control room on the demo, in a real terminal. It needs tmux and rsvg-convert."""
 
+import html
 import io
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -16,22 +18,30 @@ from shiftline.demo.sample import lay_out
 from shiftline.demo.stage import staged
 
 HERE = Path(__file__).parent
+CELL_WIDTH = 12.2
 # Each picture's size, and the keys that lead to it from the home screen.
 PICTURES = {
     "home": (80, 24, ""),
     "approve": (80, 24, "a"),
     "diff": (80, 24, "d ] j j j"),
     "board": (80, 24, "2"),
-    "agents": (80, 24, "3 j"),
+    "agents": (80, 24, "3 j j"),
     "bus": (80, 24, "4"),
     "memory": (80, 24, "5 l"),
     "report": (80, 24, "6"),
-    "context": (80, 24, "7 h"),
+    "context": (80, 24, "7 h h"),
     "palette": (80, 24, ":"),
     "light": (80, 24, "T T"),
     "home-wide": (200, 50, ""),
     "board-wide": (200, 50, "2"),
 }
+
+
+def in_cells(run: re.Match[str]) -> str:
+    """rsvg-convert drops leading spaces and ignores a text's length, so each character is put in its place."""
+    cells = enumerate(html.unescape(run[4]))
+    places = ((float(run[2]) + column * CELL_WIDTH, html.escape(char)) for column, char in cells if char.strip())
+    return "".join(f'<text {run[1]} x="{x:.1f}" {run[3]}>{char}</text>' for x, char in places)
 
 
 def photograph(vault: Path, name: str, width: int, height: int, keys: str) -> None:
@@ -60,6 +70,7 @@ def photograph(vault: Path, name: str, width: int, height: int, keys: str) -> No
     console = Console(record=True, width=width, file=io.StringIO(), force_terminal=True, color_system="truecolor")
     console.print(Text.from_ansi(screen.removesuffix("\n")), no_wrap=True)
     drawing = console.export_svg(title="shiftline", theme=MONOKAI).replace("Fira Code", "DejaVu Sans Mono")
+    drawing = re.sub(r'<text (class="\S+") x="(\S+)" (y="\S+") textLength[^>]*>([^<]*)</text>', in_cells, drawing)
     subprocess.run(["rsvg-convert", "--output", HERE / f"{name}.png"], input=drawing.encode(), check=True)
 
 

@@ -7,7 +7,7 @@ from world import git
 
 def test_a_running_line_is_saved_and_goes_on_elsewhere(world, model, monkeypatch):
     world.keys(PROVIDER_KEY="made-up-provider-key")
-    request, file, copy = world.build(), world.folder / "line.tar.gz", world.folder / "elsewhere/vault"
+    request, file, copy = world.build(), world.folder / "line.tar.gz", world.folder / "elsewhere"
     git(world.product, "branch", "-D", "shiftline/T-1")
     arrived, release = model.hold("developer", 1)
     world.line.add("Second", lane="ready")

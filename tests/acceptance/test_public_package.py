@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tarfile
 
+import pytest
+
 from shiftline.demo.server import Said, call
 from terminal import terminal
 from world import SHIFTLINE, SUBMIT, commit, git, spec
@@ -35,6 +37,7 @@ def replay(path, old, new):
     return Said(edits)
 
 
+@pytest.mark.slow
 def test_an_upstream_change_goes_from_an_idea_to_main_by_keyboard(world, model, sandboxed, tmp_path):
     older, newer = release(tmp_path, "5.5.1"), release(tmp_path, "5.5.2")
     changed = [path for path in newer if older.get(path) != newer[path]]

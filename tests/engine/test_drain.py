@@ -44,7 +44,10 @@ def test_an_empty_board_costs_no_call_and_no_noise(world):
 
 def test_a_failed_check_is_reworked_with_its_output(world):
     mend = call("run", command="git checkout shiftline-base -- calc.sh; touch mended")
-    world.model.developer = lambda asked: [mend if "2 + 3 is not 5" in asked.goal else BREAK, CLAIM]
+    world.model.developer = lambda asked: [
+        mend if "2 + 3 is not 5" in asked.goal.partition("<sent_back>")[2] else BREAK,
+        CLAIM,
+    ]
     request = world.build()
     assert [file.path for file in request.asks.evidence.files] == ["mended"]
     assert "after rework (check `tests` failed)" in world.line.bus()[-1].text

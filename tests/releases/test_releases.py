@@ -19,7 +19,7 @@ def as_in(old, new):
     return list(map(as_in, old, new)) if isinstance(old, list) else new
 
 
-@pytest.mark.parametrize("stored", HERE.glob("[0-9]*"), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("stored", sorted(HERE.glob("[0-9]*")), ids=lambda folder: folder.name)
 def test_what_a_release_stored_reads_as_it_did_and_its_request_can_be_merged(stored, tmp_path):
     line = Line.from_backup(stored / "backup.tar.gz", tmp_path / "vault")
     line.journal.rebuild_views()

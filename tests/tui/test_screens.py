@@ -77,7 +77,7 @@ async def test_home_opens_on_what_happened_and_first_on_what_frees_the_most(worl
         await seat.sees("R-5 merge T-7")
         await seat.press("escape")
         await seat.sees("question T-4")
-    assert world.lane("T-3") == "done"
+        await seat.sees(lambda: world.lane("T-3") == "done")
 
 
 async def test_a_change_is_jumped_through_copied_paged_and_opened_in_a_shell(world, monkeypatch, terminal_gets):
@@ -139,7 +139,7 @@ async def test_a_rules_merge_is_reverted_the_rule_resumed_and_branches_pruned_by
         await seat.press("2")
         await seat.sees("done: it is done")
         await seat.press("P")
-        await seat.sees("Nothing is deleted yet")
+        await seat.sees("R-2 waits in the inbox")
         await seat.press("u")
         await seat.type("Wrong")
         await seat.press("y")

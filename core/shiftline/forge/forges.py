@@ -85,15 +85,6 @@ class Forge(ABC):
             if rejects or (one["body"] and one["state"] != "APPROVED"):
                 yield Remark(f"review {one['id']}", _login(one), one["body"] or "", rejects=rejects)
 
-    def may_write(self, login: str) -> bool:
-        with suppress(Declined):
-            return self._rest("GET", f"/collaborators/{quote(login)}/permission")["permission"] in (
-                "write",
-                "admin",
-                "owner",
-            )
-        return False
-
     def issues(self, label: str) -> Iterator[Issue]:
         """Gitea ignores a label that it does not know, and would give every issue."""
         for one in self._rest.pages("/issues", state="open", labels=label):
@@ -108,6 +99,9 @@ class Forge(ABC):
         """The commit that this exact head was merged as, or None if it is only queued. Raises `Declined`."""
 
     @abstractmethod
+    def may_write(self, login: str) -> bool: ...
+
+    @abstractmethod
     def protection(self, branch: str) -> list[str]:
         """What the branch demands of a merge, in words."""
 
@@ -119,6 +113,11 @@ class Forge(ABC):
 
 
 class GitHub(Forge):
+    def may_write(self, login: str) -> bool:
+        with suppress(Declined):
+            return self._rest("GET", f"/collaborators/{quote(login)}/permission")["permission"] in ("write", "admin")
+        return False
+
     def checks(self, commit: str) -> dict[str, str]:
         runs = self._rest.pages(f"/commits/{commit}/check-runs", "check_runs")
         return super().checks(commit) | {one["name"]: _STATES.get(one["conclusion"], "failed") for one in runs}
@@ -152,6 +151,10 @@ class GitHub(Forge):
 
 
 class Gitea(Forge):
+    def may_write(self, login: str) -> bool:
+        """It tells another user's permission only to an administrator, and who may be assigned work to anyone."""
+        return login in (one["login"] for one in self._rest("GET", "/assignees"))
+
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
         wanted = {"Do": method, "head_commit_id": head, "MergeTitleField": title, "MergeMessageField": message}
         deadline = time.monotonic() + _MERGE_SECONDS

@@ -52,7 +52,8 @@ class Room(App[None]):
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, line: Line, *, read_only: bool = False) -> None:
-        super().__init__()
+        # Without this, Textual would turn the terminal's own colours into black on black.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.line, self.read_only, self.settings = line, read_only, RoomSettings()
         with suppress(ConfigError):
             self.settings = line.config().room
