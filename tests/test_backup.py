@@ -49,5 +49,6 @@ def test_nothing_is_overwritten_and_half_a_backup_makes_no_vault(world):
     assert "exists already" in world.cli("backup", file, code=1)
     assert "outside the vault" in world.cli("backup", "here.tar.gz", code=1)
     assert "is not empty" in world.cli("backup", file, "--restore", world.product, code=1)
+    assert "There is no product at" in world.cli("backup", file, "--restore", world.folder / "far/away")
     assert "not a whole backup" in world.cli("backup", half, "--restore", world.folder / "copy", code=1)
     assert not (world.folder / "copy").exists() and not list(world.folder.glob(".shiftline-*"))

@@ -34,7 +34,7 @@ def test_an_unknown_price_is_shown_as_unknown_and_capped_by_tokens(world):
     assert (request.asks.kind, len(world.model.asked)) == ("spend", 2)
     assert "20,000 of 25,000 tokens" in request.asks.title
     assert world.line.status().unpriced_calls == 2
-    assert "today unknown" in world.cli("status")
+    assert "price unknown" in world.cli("status")
 
 
 @pytest.mark.parametrize(

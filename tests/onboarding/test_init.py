@@ -30,6 +30,7 @@ def test_set_up_and_checks_are_proposed_from_the_product(tmp_path, files, setup,
     commit(tmp_path / "app", files)
     proposal = propose(str(tmp_path / "app"))
     assert setup in "".join(proposal.setup) and bool(setup) == bool(proposal.setup)
+    assert ("makemigrations --check" in proposal.checks.pop("migrations", "")) == ("manage.py" in files)
     assert [command.endswith(check) for command in proposal.checks.values()] == [True]
 
 

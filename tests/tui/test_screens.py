@@ -7,6 +7,7 @@ import pytest
 from seat import HOSTILE, seated
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
+from shiftline.gate.requests import decide
 from shiftline_tui.room import outside
 from shiftline_tui.room.app import Room, open_room
 from shiftline_tui.room.home import Home
@@ -278,3 +279,11 @@ def test_a_crash_prints_no_secret(world, monkeypatch, capsys):
     with pytest.raises(ShiftlineError, match=r"The room crashed \(ValueError: bad \[secret\]\)"):
         open_room(world.line)
     assert "0123456789abcdef" not in "".join(capsys.readouterr())
+
+
+async def test_a_merge_that_is_approved_and_still_being_checked_is_shown_as_that(world):
+    request = world.build()
+    decide(world.line.journal, request.id, "approved", "", "operator")
+    assert world.why() == "R-1 is approved, and being checked and merged" and world.why() in world.cli("status")
+    async with seated(world) as seat:
+        await seat.sees("T-1 approved, under way")

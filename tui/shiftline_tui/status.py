@@ -31,6 +31,7 @@ def sleep_warning(status: Status) -> list[Text]:
 def summary(status: Status) -> Text:
     wake = f" · wakes {datetime.fromtimestamp(status.next_wake):%H:%M}" if status.next_wake else " · no wake-up"
     budget = "" if status.day_usd is None else f" of {dollars(status.day_usd).removesuffix('.00')}"
+    spent = cost(status.spend_usd, status.unpriced_calls)
     waiting = (
         f"{status.waiting} {'waits' if status.waiting == 1 else 'wait'} for you" if status.waiting else "inbox empty"
     )
@@ -38,7 +39,7 @@ def summary(status: Status) -> Text:
         (status.product[:16], "bold"),
         (f"  {status.engine}", _STYLES[status.engine]),
         wake,
-        f"  today {cost(status.spend_usd, status.unpriced_calls)}{budget}",
+        f"  today {spent}{budget}" if status.spend_usd or not status.unpriced_calls else "  price unknown",
         (f"  {waiting}", "bold" if status.waiting else "dim"),
         f"  cache {status.cache_share:.0%}" if status.cache_share else "",
         ("  may sleep" if status.may_sleep else "", "yellow"),

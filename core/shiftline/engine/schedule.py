@@ -38,6 +38,7 @@ class Situation:
     postponed: Mapping[str, Postponed]
     begun: frozenset[str]
     merges_waiting: int
+    decided: Mapping[str, views.Request]
     on_duty: bool
     halt: str | None
     disputed: Mapping[str, str]
@@ -65,6 +66,7 @@ def situation(lanes: Lanes, config: Config, board: Board) -> Situation:
         },
         begun=frozenset(ticket for ticket in ready if ticket and journal.latest(Built, ticket)),
         merges_waiting=sum(request.asks.kind == "merge" for request in waiting),
+        decided={request.id: request for request in waiting if request.state == "decided"},
         disputed=views.disputed(journal),
         decisions=decisions_in(lanes.vault) if any(card.decision for card in board.cards) else Decisions([]),
         on_duty=on_duty(config.clock, now),
@@ -91,7 +93,7 @@ def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None
         return card.problem or "it has no id yet; the next wake-up gives it one"
     barred = now.decisions.bars(card.decision) if card.decision and card.lane != "dropped" else None
     if card.lane not in DRAINED:
-        return "; ".join(filter(None, [_resting(card, now.places.get(card.id, views.Place())), barred]))
+        return "; ".join(filter(None, [_resting(card, now), barred]))
     return barred or _held_up(card, now, running)
 
 
@@ -138,13 +140,15 @@ def _halt(journal: Journal, config: Config) -> str | None:
     return None
 
 
-def _resting(card: Card, place: views.Place) -> str:
+def _resting(card: Card, now: Situation) -> str:
+    place = now.places.get(card.id or "", views.Place())
     if card.lane == "backlog":
         return f"nothing drains the backlog; `shiftline move {card.id} idea` starts it"
     if card.lane not in ("review", "blocked"):
         return f"it is {card.lane}"
     if place.lane == card.lane and place.request:
-        return f"it waits for you: {place.request}"
+        decided = now.decided.get(place.request)
+        return decided.progress if decided else f"it waits for you: {place.request}"
     return f"it was put in {card.lane} by hand and has no request; `shiftline move {card.id} ready` runs it"
 
 

@@ -33,6 +33,12 @@ class Request:
     result: str
     pull: PullSeen | None = None
 
+    @property
+    def progress(self) -> str:
+        """What to say of one that is decided and not yet closed."""
+        merging = self.asks.kind == "merge" and self.verdict == "approved"
+        return f"{self.id} is {self.verdict}, and being {'checked and merged' if merging else 'carried out'}"
+
 
 @dataclass(frozen=True)
 class Run:

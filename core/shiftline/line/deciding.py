@@ -23,6 +23,10 @@ class Deciding(Opened):
     def inbox(self) -> list[Request]:
         return [as_shown(self.vault, self.journal, request) for request in views.requests(self.journal, state="open")]
 
+    def decided(self) -> list[Request]:
+        """Those that are decided and not yet carried out."""
+        return views.decided(self.journal)
+
     def freed_by(self, requests: Sequence[Request], board: Board | None = None) -> dict[str, int]:
         """How many tickets each of these requests holds up."""
         return work_freed(self.journal, board or self.vault.board(), requests)

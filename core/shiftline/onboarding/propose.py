@@ -26,7 +26,12 @@ _POSTGRES = {
     "start": "initdb -D /tmp/pg -U postgres -A trust --no-sync && postgres -D /tmp/pg -k /tmp -c fsync=off",
     "ready": "pg_isready -h localhost",
 }
-_POSTGRES_ENV = {"PGHOST": "localhost", "PGUSER": "postgres", "DATABASE_URL": "postgres://postgres@localhost/postgres"}
+_POSTGRES_ENV = {
+    "PGHOST": "localhost",
+    "PGUSER": "postgres",
+    "PGDATABASE": "postgres",
+    "DATABASE_URL": "postgres://postgres@localhost/postgres",
+}
 
 
 @dataclass
@@ -119,6 +124,9 @@ def _python(product: _Product, proposal: Proposal) -> None:
     else:
         python = "python3"
     proposal.checks["tests"] = f"{python} {runner}"
+    if "manage.py" in product.paths:
+        # Tests pass on a model whose migration is missing, and two branches may each add the next one.
+        proposal.checks["migrations"] = f"{python} manage.py makemigrations --check --dry-run"
     proposal.tests += ["**/test*.py"]
 
 

@@ -7,6 +7,7 @@ import typer
 
 from shiftline.line import Line
 from shiftline_tui.cli.common import VaultOption, say
+from shiftline_tui.text import plain
 
 
 def backup(
@@ -21,8 +22,8 @@ def backup(
     if restore is None:
         Line.find(vault).backup(file)
         return say(f"Saved {file}, {file.stat().st_size / 1e6:.1f} MB. It does not hold your keys.")
-    root = Line.from_backup(file, restore).vault.root
-    return say(
-        f"Restored to {root}, paused. Stop the old line, put your keys in place and check product.repo.",
-        "Then run `shiftline doctor` and `shiftline resume` there.",
-    )
+    line = Line.from_backup(file, restore)
+    say(f"Restored to {line.vault.root}, paused. Stop the old line, and put your keys in place.")
+    if (product := Path(line.config().product.repo)).is_absolute() and not product.exists():
+        say(plain(f"There is no product at {product}. Mend product.repo in shiftline.toml.", "yellow"))
+    return say("Then run `shiftline doctor` and `shiftline resume` there.")

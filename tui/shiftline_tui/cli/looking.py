@@ -31,6 +31,7 @@ def status(
     say(*(f"  {change}" for change in now.boundary_changes), *sleep_warning(now))
     if now.boundary_changes and not seen:
         say(plain("`shiftline status --seen` stops showing these.", "dim"))
+    say(*(f"{one.ticket or ''} {one.progress}".strip() for one in line.decided()))
     runs = line.runs(state="running") if now.on_duty else []
     return say(*(row((f"{run.id:<8}{run.agent:<10}", "cyan"), (f"{run.ticket} ", "bold"), run.doing) for run in runs))
 

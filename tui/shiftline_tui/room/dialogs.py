@@ -88,7 +88,7 @@ class Confirm(Dialog[bool]):
 
 class Write(Dialog[str]):
     AUTO_FOCUS = "Input"
-    keys = "Enter send   Esc cancel"
+    keys = "Enter done   Esc cancel"
 
     def __init__(self, title: str, body: RenderableType, text: str = "", *, may_be_empty: bool = False) -> None:
         super().__init__(title, body)

@@ -14,7 +14,10 @@ _BUS_LINES = 50
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`inbox` has first what frees the most work. `board` is None until a large one has been read."""
+    """`inbox` has first what frees the most work. `board` is None until a large one has been read.
+
+    `checking` are the tickets that code is busy with: being merged, or between two runs.
+    """
 
     head: int
     status: Status
@@ -24,6 +27,7 @@ class Snapshot:
     bus: list[BusLine]
     board: Board | None = None
     frees: dict[str, int] = field(default_factory=dict)
+    checking: list[str] = field(default_factory=list)
 
 
 class Feed:
@@ -42,4 +46,12 @@ class Feed:
             board, now = self._line.vault.board(), self.glance()
             frees = self._line.freed_by(now.inbox, board)
             inbox = sorted(now.inbox, key=lambda request: -frees[request.id])
-            self._deliver(replace(now, board=board, frees=frees, inbox=inbox))
+            self._deliver(replace(now, board=board, frees=frees, inbox=inbox, checking=self._checking(now, board)))
+
+    def _checking(self, now: Snapshot, board: Board) -> list[str]:
+        decided = [f"{one.ticket or one.id} {one.verdict}, under way" for one in self._line.decided()]
+        building = [card.id or "" for card in board.cards if card.lane == "building" and not card.problem]
+        between = [name for name in building if name and all(run.ticket != name for run in now.runs)]
+        if not (between and now.status.on_duty and not now.status.problem):
+            return decided
+        return decided + [f"{name} {why.removeprefix('it ')}" for name, why in self._line.why(between, board).items()]

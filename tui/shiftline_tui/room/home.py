@@ -88,7 +88,8 @@ class Home(Deciding):
         self.board.border_subtitle = f"! {problems} to mend" if problems else backlog
 
     def _show_runs(self) -> None:
-        self.agents.show(Group(*map(_run_row, self.now.runs)) if self.now.runs else Text("no run", "dim"))
+        rows = [*map(row, self.now.checking), *map(_run_row, self.now.runs)]
+        self.agents.show(Group(*rows) if rows else Text("no run", "dim"))
 
 
 def _run_row(run: Run) -> Text:

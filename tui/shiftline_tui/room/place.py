@@ -199,7 +199,7 @@ class Place(Screen[None], inherit_bindings=False):
         for key in sorted(self.keys, key=lambda key: not key.name.startswith(typed.strip().lower())):
             if all(word in f"{key.name} {key.help}".lower() for word in words):
                 reason = self.why_not(key)
-                text = (f"{key.name}: {reason}", "dim") if reason else (key.help, "")
+                text = (f"{key.help.partition(',')[0]}: {reason}", "dim") if reason else (key.help, "")
                 yield key.name, row((f"{spelled(key):<6}", "dim" if reason else "cyan"), text)
         if words:
             typed = typed.strip().removeprefix("shiftline ")
