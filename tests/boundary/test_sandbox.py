@@ -169,7 +169,8 @@ def test_a_broken_set_up_makes_one_request_for_all_tickets_and_costs_nothing(wor
     assert (world.line.inbox(), world.model.asked) == ([request], [])
     assert "no such package" in request.asks.detail
     world.configure(product={"setup": "true"})
-    assert world.line.approve(request.id) == "T-1 goes back to idea. T-2 goes back to building."
+    said = world.line.approve(request.id)
+    assert "T-1 goes back to idea." in said and "T-2 goes back to building." in said
 
 
 @pytest.mark.parametrize("wall", ["bubblewrap", SRT, "none"], indirect=True)

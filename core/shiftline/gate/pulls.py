@@ -21,7 +21,9 @@ def offer(journal: Journal, forge: Forge, request: Request, evidence: Evidence) 
         return seen
     ticket, earlier = request.ticket or "", journal.latest(PullSeen, request.ticket)
     issue = journal.latest(IssueTaken, ticket)
-    body = _description(request, evidence) + (f"\nCloses {issue.url}\n" if issue and not evidence.remaining else "")
+    # Gitea closes an issue that is named by its number, and not by its address.
+    number = issue.url.partition(f"/{forge.settings.repo}/issues/")[2] if issue and not evidence.remaining else ""
+    body = _description(request, evidence) + f"\nCloses #{number}\n" * number.isdecimal()
     pull = forge.offer(branch_of(ticket), evidence.into, inert(f"{ticket}: {request.asks.title}")[:250], body)
     heard = earlier.heard if earlier and earlier.number == pull.number else []
     journal.append(seen := PullSeen(ticket=ticket, request=request.id, number=pull.number, url=pull.url, heard=heard))
