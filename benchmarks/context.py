@@ -65,9 +65,10 @@ def trace_of(product: Path, turns: int) -> list[str]:
                 chunks.append((file.relative_to(product), first, number))
                 first, size = number + 1, 0
     words = ["fixture", "config", "request", "report", "collect", "import", "return", "assert", "item", "session"]
-    commands = []
+    commands, unread = [], []
     for turn in range(turns):
-        path, first, last = chunks.pop(seeded.randrange(len(chunks)))
+        unread = unread or list(chunks)
+        path, first, last = unread.pop(seeded.randrange(len(unread)))
         edit = f"echo '# looked at on turn {turn}' >> {path}; " * (turn % 10 == 9)
         search = f"git grep -n {words[turn // 5 % 10]} -- '*.py' | tail -n +{turn // 50 * 75 + 1} | head -c 6100"
         commands.append(search if turn % 5 == 2 else f"{edit}sed -n {first},{last}p {shlex.quote(str(path))}")

@@ -42,11 +42,11 @@ sys.exit(bool(status))
 """
 
 
-def measured(folder: Path, *command: str | Path, times: int = 5) -> tuple[float, float]:
-    """Median seconds and peak megabytes of a whole process."""
+def measured(folder: Path, *command: str | Path, times: int = 7) -> tuple[float, float]:
+    """The best seconds, since other load only adds to them, and peak megabytes of a whole process."""
     argv = [sys.executable, "-S", "-c", _MEASURE, *command]
     runs = [subprocess.run(argv, cwd=folder, check=True, stdout=subprocess.PIPE).stdout.split() for _ in range(times)]
-    return statistics.median(float(run[0]) for run in runs), max(float(run[1]) for run in runs)
+    return min(float(run[0]) for run in runs), max(float(run[1]) for run in runs)
 
 
 def seconds(task: Callable[[], object]) -> float:
@@ -73,15 +73,19 @@ def commands(folder: Path, backlog: str) -> None:
         theirs, their_memory = measured(board, backlog, "task", "list", "--plain", times=3)
         print(f"  {count:,} tickets: Backlog.md takes {theirs:.2f} s and {their_memory:.0f} MB")
         for command, index in ((COMMANDS[0], "index.db"), (COMMANDS[1], "search-*")):
-            for file in (vault / ".shiftline").glob(index):
-                file.unlink()
-            first = measured(vault, SHIFTLINE, *command, times=1)[0]
+            first = min(_unindexed(vault, command, index) for _ in range(3))
             print(f"    first {command[0]:8}{first:6.2f} s {theirs / first:6.1f}   building its index (target 3)")
         for command in COMMANDS:
             ours, memory = measured(vault, SHIFTLINE, *command)
             print(
                 f"    {command[0]:14}{ours:6.2f} s {theirs / ours:6.1f} {memory:5.0f} MB {memory / their_memory:5.2f}"
             )
+
+
+def _unindexed(vault: Path, command: tuple[str, ...], index: str) -> float:
+    for file in (vault / ".shiftline").glob(index):
+        file.unlink()
+    return measured(vault, SHIFTLINE, *command, times=1)[0]
 
 
 def growth(folder: Path) -> None:

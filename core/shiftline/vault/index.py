@@ -71,7 +71,7 @@ class TicketIndex:
 
 def is_note_name(name: str) -> bool:
     """False for editors' swap, lock and backup files."""
-    return name.lower().endswith(".md") and not name.startswith((".", "#", "~")) and name.lower() != "readme.md"
+    return (name := name.lower()).endswith(".md") and name[0] not in ".#~" and name != "readme.md"
 
 
 def stamps_under(vault: Path, folder: str, skip: Container[str] = ()) -> Iterator[tuple[str, str]]:
