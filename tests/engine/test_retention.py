@@ -35,11 +35,13 @@ def test_an_idle_workspace_goes_and_its_work_is_kept(world, model):
     for _ in range(2):
         world.build(put("half.txt", "half done\n"), call("ask", question="Go on?"))
     world.line.move("T-2", "backlog")
+    world.build(run("git clone -q . inner && touch inner/work"), call("ask", question="Go on?"))
+    world.line.move("T-4", "backlog")
     next_day(world)
-    assert workspaces(world) == ["T-1", "T-2", "T-3"]
+    assert workspaces(world) == ["T-1", "T-2", "T-3", "T-4"]
     world.configure(retention={"workspace_days": 0})
     next_day(world)
-    assert workspaces(world) == ["T-3"]
+    assert workspaces(world) == ["T-3", "T-4"] and "a git repository of its own" in world.said()
     assert "Merged T-1" in world.line.approve(merge.id)
     model.developer = [run("cat half.txt"), SUBMIT]
     world.line.move("T-2", "ready")

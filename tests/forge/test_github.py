@@ -12,10 +12,11 @@ import jsonschema
 import pytest
 
 from shiftline.config import Forge
+from shiftline.engine import liaison
 from shiftline.errors import Later, ShiftlineError
 from shiftline.forge import forges
 from shiftline.forge.rest import Declined
-from world import git, need, web_server
+from world import git, need, proven, web_server
 
 DESCRIPTION = Path(__file__).parents[2] / ".tools/api.github.com.json"
 HEAD = "a" * 40
@@ -156,9 +157,61 @@ def test_only_the_exact_head_is_merged_and_queued_is_not_merged(hub, monkeypatch
     assert all(body["sha"] == HEAD for method, _, body in hub.asked if method == "PUT")
 
 
-def test_a_queued_merge_leaves_the_ticket_in_review_until_it_lands(hub, world):
+def pull_is(hub, base="main", **fields):
+    hub.answers["GET /pulls/{pull_number}"] = [(200, lambda one: one | {"base": {"ref": base}, **fields})]
+
+
+@pytest.fixture
+def queueing(hub, world):
     world.configure(forge={"kind": "github", "repo": "octocat/Hello-World", "url": hub.address})
     hub.answers[ASYNC] = [(200, {"status": "enqueued", "details": {}})]
+    hub.answers["GET /collaborators/{username}/permission"] = [(404, {})]
+    pull_is(hub)
+
+
+def merges(hub):
+    return sum(method == "PUT" for method, _, _ in hub.asked)
+
+
+def test_a_rule_waits_until_every_check_has_begun_been_read_and_passed(hub, world, queueing, monkeypatch):
+    world.configure(evidence={"seconds": 60}, auto_merge=[{"name": "all", "paths": ["**"]}])
+    assert set(world.build(*proven()).pull.checks.values()) == {"passed"}
+    monkeypatch.setattr(liaison, "SETTLE_SECONDS", 0)
+    runs, twins = (
+        "GET /commits/{ref}/check-runs",
+        [{"name": "test", "conclusion": one} for one in ("failure", "success")],
+    )
+    # The last of these has passed when the rule decides, and fails before the merge.
+    for answers in (
+        [(500, {}, {"A": "b"})],
+        [(200, {"check_runs": twins})],
+        [(200, None), (200, {"check_runs": twins})],
+    ):
+        hub.answers[runs] = answers
+        world.line.tick()
+        assert not merges(hub)
+    assert "Not merged by rule: a check" in world.line.inbox()[0].result
+
+
+def test_a_pull_request_is_merged_only_into_the_base_and_leaves_the_queue_when_rejected(hub, world, queueing):
+    request = world.build()
+    for base, refusal in (("release", "now leads into release"), ("main", "queued it")):
+        pull_is(hub, base)
+        with pytest.raises(ShiftlineError, match=refusal):
+            world.line.approve(request.id)
+    world.line.reject(request.id, "No.")
+    assert merges(hub) == 1 and hub.asked[-1] == ("PATCH", "/pulls/{pull_number}", {"state": "closed"})
+
+
+def test_closing_a_pull_request_stops_its_rework(hub, world, queueing):
+    world.line.reject(world.build().id, "No.")
+    world.line.pause()
+    pull_is(hub, state="closed", merged=False)
+    world.line.tick()
+    assert world.lane() == "backlog" and "closed during rework" in world.said()
+
+
+def test_a_queued_merge_leaves_the_ticket_in_review_until_it_lands(hub, world, queueing):
     request = world.build()
     assert request.pull.number == 1347 and request.pull.checks
     with pytest.raises(ShiftlineError, match="queued it"):

@@ -9,7 +9,7 @@ from shiftline.agents.stops import Rejected
 from shiftline.agents.tools import Arguments, Bench, Name, Prose
 from shiftline.boundary.hooks import ToolUse
 from shiftline.boundary.mirror import Mirror
-from shiftline.boundary.workspace import CONFLICT_MARKER, Workspace
+from shiftline.boundary.workspace import CONFLICT_MARKER, NESTED_REPOSITORY, Workspace
 from shiftline.disk import blame_disk
 from shiftline.errors import ShiftlineError, suggest
 from shiftline.evidence.change import refuse_if_too_large
@@ -106,7 +106,7 @@ class SubmitWork(Arguments):
         diff = mirror.diff(workspace.base, commit)
         if f"\n+{CONFLICT_MARKER}" in diff:
             raise Rejected(f"A merge conflict is unresolved. Search for `{CONFLICT_MARKER}`.")
-        if "\nnew file mode 160000" in diff:
+        if NESTED_REPOSITORY in diff:
             raise Rejected("The change holds a nested git repository. Remove its .git folder.")
         workspace.accept(commit)
         return commit

@@ -15,6 +15,7 @@ from shiftline.redact import redact
 
 MAX_BUNDLE_BYTES = 100_000_000
 CONFLICT_MARKER = f">>>>>>> {BASE}"
+NESTED_REPOSITORY = "\nnew file mode 160000"
 _LITTER = ("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", "node_modules/")
 _OUT = "refs/shiftline/out"
 _GIT = 'git -c core.hooksPath=/dev/null -c core.excludesFile="$EXCLUDES"'

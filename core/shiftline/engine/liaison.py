@@ -11,17 +11,19 @@ from shiftline.evidence.secrets import masked
 from shiftline.forge.forges import Forge, Remark, forge_for
 from shiftline.gate.comments import comments_on
 from shiftline.gate.lanes import Lanes
-from shiftline.gate.pulls import offer
+from shiftline.gate.pulls import close, of_writers, offer, unheard
 from shiftline.gate.requests import decide
 from shiftline.journal import views
 from shiftline.journal.asking import announce
-from shiftline.journal.events import LINE, Commented, IssueTaken, Posted, PullSeen, RequestClosed
+from shiftline.journal.events import LINE, Commented, IssueTaken, Merged, Posted, PullSeen, RequestClosed
 from shiftline.journal.evidence import Finding
 from shiftline.journal.views import Request
 from shiftline.redact import redact
 from shiftline.vault.notes import quoted
 from shiftline.vault.store import MAX_TITLE_CHARS
 
+# A forge takes a while to begin its checks, so at first their results say little.
+SETTLE_SECONDS = 120
 _WHOLE_CHANGE = "pull request"
 _MOST_CHARS, _MOST_ISSUE_CHARS = 2000, 30_000
 
@@ -53,7 +55,7 @@ class Liaison:
                     merged |= self._follow(forge, request)
             with self._reporting():
                 if woken:
-                    self._close_unwanted(forge)
+                    self._mind_the_rest(forge)
                     self._take_issues(forge)
         return merged
 
@@ -83,18 +85,17 @@ class Liaison:
                 self._shelve(request, seen)
             return bool(pull.merge)
         checks = forge.checks(request.asks.commit or "")
-        new = [remark for remark in forge.remarks(seen.number) if remark.id not in seen.heard]
-        writers = {login for login in {remark.author for remark in new} if login and forge.may_write(login)}
+        new = unheard(forge, seen)
+        counted, settled = of_writers(forge, new), time.time() - seen.offered >= SETTLE_SECONDS
+        now = {"checks": checks, "heard": [*seen.heard, *(one.id for one in new)], "settled": settled}
         with self._journal.transaction():
-            if views.requests(self._journal, id=request.id, state="open") and (new or checks != seen.checks):
-                self._journal.append(
-                    seen.model_copy(update={"checks": checks, "heard": [*seen.heard, *(one.id for one in new)]})
-                )
-                self._hear(request, [remark for remark in new if remark.author in writers])
+            still = views.requests(self._journal, id=request.id, state="open") and views.pull_of(self._journal, request)
+            if still == seen != seen.model_copy(update=now):
+                self._journal.append(seen.model_copy(update=now))
+                self._hear(request, counted)
         return False
 
     def _hear(self, request: Request, remarks: list[Remark]) -> None:
-        """Agents take these for the operator's words, so only those count who may write to the product."""
         for remark in remarks:
             path, text = remark.path or _WHOLE_CHANGE, f"{remark.author}: {remark.text.strip()[:_MOST_CHARS]}"
             if remark.text.strip():
@@ -119,12 +120,22 @@ class Liaison:
                 self._lanes.move(card, "backlog", LINE, "its pull request was closed", closes=closes)
                 self._journal.append(seen.model_copy(update={"closed": True}))
 
-    def _close_unwanted(self, forge: Forge) -> None:
-        for ticket, seen in {one.ticket: one for one in self._journal.events(PullSeen, last=500)}.items():
-            if not seen.closed and views.place(self._journal, ticket or "").lane == "dropped":
-                if forge.pull(seen.number).open:
-                    forge.close(seen.number)
-                self._journal.append(seen.model_copy(update={"closed": True}))
+    def _mind_the_rest(self, forge: Forge) -> None:
+        """Pull requests whose request no longer waits."""
+        journal = self._journal
+        for ticket, seen in {one.ticket or "": one for one in journal.events(PullSeen, last=500)}.items():
+            lane = views.place(journal, ticket).lane
+            if seen.closed or lane == "done" or views.unsettled(journal, id=seen.request):
+                continue
+            if lane == "dropped" or seen.queued:
+                close(journal, forge, seen)
+            elif lane in ("ready", "building") and not (pull := forge.pull(seen.number)).open:
+                with self._lanes.vault.locked():
+                    # After a revert, the merged pull request is that of the earlier change.
+                    if not journal.latest(Merged, ticket) and journal.latest(PullSeen, ticket) == seen:
+                        why = f"its pull request was {'merged' if pull.merge else 'closed'} during rework"
+                        self._lanes.move(self._lanes.vault.board().find(ticket), "backlog", LINE, why)
+                        journal.append(seen.model_copy(update={"closed": True}))
 
     def _take_issues(self, forge: Forge) -> None:
         """Into the backlog, where nothing is spent on outside text until the operator has read it."""

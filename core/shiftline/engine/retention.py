@@ -6,7 +6,7 @@ import time
 from collections.abc import Container
 
 from shiftline.boundary.trees import Trees
-from shiftline.boundary.workspace import discard_workspace, find_workspace, tickets_with_workspaces
+from shiftline.boundary.workspace import NESTED_REPOSITORY, discard_workspace, find_workspace, tickets_with_workspaces
 from shiftline.engine.detach import LOG_NAME
 from shiftline.errors import ShiftlineError
 from shiftline.gate.lanes import Lanes
@@ -52,6 +52,8 @@ def _clear_workspace(lanes: Lanes, trees: Trees, ticket: str) -> None:
     try:
         if (workspace := find_workspace(trees, ticket)) and not waiting:
             workspace.put_by()
+            if NESTED_REPOSITORY in trees.mirror.diff(workspace.base, trees.mirror.tip(ticket) or workspace.base):
+                raise ShiftlineError("it holds a git repository of its own, which its branch cannot.")
         discard_workspace(trees, ticket)
     except ShiftlineError as error:
         announce(lanes.journal, f"workspace:{ticket}", f"the old workspace of {ticket} is kept: {error}")

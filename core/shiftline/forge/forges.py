@@ -3,7 +3,6 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -29,6 +28,7 @@ class Pull:
     number: int
     url: str
     head: str
+    base: str
     open: bool
     merge: str | None
 
@@ -72,8 +72,9 @@ class Forge(ABC):
 
     def checks(self, commit: str) -> dict[str, str]:
         """The result of each of the forge's own checks: `passed`, `failed` or `pending`."""
-        statuses = self._rest.pages(f"/commits/{commit}/status", "statuses")
-        return {one["context"]: _STATES.get(one.get("state") or one.get("status"), "failed") for one in statuses}
+        results = [(name, _STATES.get(state, "failed")) for name, state in self._states(commit)]
+        # Two workflows may each have a job of one name, and the worse one counts.
+        return dict(sorted(results, key=lambda result: ("passed", "pending", "failed").index(result[1])))
 
     def remarks(self, number: int) -> Iterator[Remark]:
         for one in self._rest.pages(f"/issues/{number}/comments"):
@@ -108,19 +109,27 @@ class Forge(ABC):
     @abstractmethod
     def _line_remarks(self, number: int, reviews: list[Any]) -> Iterator[Remark]: ...
 
+    def _states(self, commit: str) -> Iterator[tuple[str, str | None]]:
+        for one in self._rest.pages(f"/commits/{commit}/status", "statuses"):
+            yield one["context"], one.get("state") or one.get("status")
+
     def _is_ours(self, head: Any) -> bool:
         return str((head.get("repo") or {}).get("full_name")).lower() == self.settings.repo.lower()
 
 
 class GitHub(Forge):
     def may_write(self, login: str) -> bool:
-        with suppress(Declined):
+        try:
             return self._rest("GET", f"/collaborators/{quote(login)}/permission")["permission"] in ("write", "admin")
-        return False
+        except Declined as refusal:
+            if refusal.status != 404:
+                raise
+            return False
 
-    def checks(self, commit: str) -> dict[str, str]:
-        runs = self._rest.pages(f"/commits/{commit}/check-runs", "check_runs")
-        return super().checks(commit) | {one["name"]: _STATES.get(one["conclusion"], "failed") for one in runs}
+    def _states(self, commit: str) -> Iterator[tuple[str, str | None]]:
+        yield from super()._states(commit)
+        for one in self._rest.pages(f"/commits/{commit}/check-runs", "check_runs"):
+            yield one["name"], one["conclusion"]
 
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
         wanted = {"sha": head, "merge_method": method, "commit_title": title, "commit_message": message}
@@ -187,7 +196,9 @@ def forge_for(settings: config.Forge) -> Forge:
 
 def _pull(found: Any) -> Pull:
     merge = found.get("merge_commit_sha") if found.get("merged") else None
-    return Pull(found["number"], found["html_url"], found["head"]["sha"], found["state"] == "open", merge)
+    return Pull(
+        found["number"], found["html_url"], found["head"]["sha"], found["base"]["ref"], found["state"] == "open", merge
+    )
 
 
 def _login(found: Any) -> str:

@@ -7,6 +7,8 @@ from shiftline.boundary.process import clip
 from shiftline.boundary.trees import Trees
 from shiftline.disk import blame_disk
 from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.forge.forges import forge_for
+from shiftline.gate import pulls
 from shiftline.gate.actions import follow_up, perform
 from shiftline.gate.base import release_repair
 from shiftline.gate.knowledge import settle
@@ -44,6 +46,8 @@ def carry_out(lanes: Lanes, trees: Trees, request: Request, cancelled: Callable[
         if asks.evidence and asks.commit and request.verdict == "approved":
             Merge(lanes, trees, request, asks.commit, asks.evidence, cancelled).carry_out()
         elif asks.kind == "merge":
+            if trees.config.forge and (pull := views.pull_of(lanes.journal, request)) and pull.queued:
+                pulls.close(lanes.journal, forge_for(trees.config.forge), pull)
             _reject_merge(lanes, request)
         elif asks.kind == "fact" or asks.dispute:
             done, text = settle(lanes.vault, lanes.journal, request)

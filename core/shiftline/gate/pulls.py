@@ -1,11 +1,14 @@
 """A merge request as a pull request: its text, and merging exactly its head there."""
 
+import time
+
 from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.trees import Trees
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.secrets import masked
-from shiftline.forge.forges import Forge
+from shiftline.forge.forges import Forge, Remark
 from shiftline.forge.rest import Declined
+from shiftline.gate.rules import deciding_rule
 from shiftline.journal import views
 from shiftline.journal.events import IssueTaken, PullSeen, Pushed
 from shiftline.journal.evidence import Evidence
@@ -26,7 +29,11 @@ def offer(journal: Journal, forge: Forge, request: Request, evidence: Evidence) 
     body = _description(request, evidence) + f"\nCloses #{number}\n" * number.isdecimal()
     pull = forge.offer(branch_of(ticket), evidence.into, inert(f"{ticket}: {request.asks.title}")[:250], body)
     heard = earlier.heard if earlier and earlier.number == pull.number else []
-    journal.append(seen := PullSeen(ticket=ticket, request=request.id, number=pull.number, url=pull.url, heard=heard))
+    journal.append(
+        seen := PullSeen(
+            ticket=ticket, request=request.id, number=pull.number, url=pull.url, heard=heard, offered=time.time()
+        )
+    )
     return seen
 
 
@@ -39,13 +46,37 @@ def merge_there(
         mirror.push(commit, branch_of(ticket), expected=theirs)
         journal.append(Pushed(ticket=ticket, commit=commit))
     seen, (title, _, trailers) = offer(journal, forge, request, evidence), message.partition("\n\n")
+    if (base := forge.pull(seen.number).base) != trees.config.product.base:
+        raise ShiftlineError(f"Not merged: its pull request now leads into {base}. See {seen.url}")
+    if deciding_rule(journal, request) and (
+        set(forge.checks(commit).values()) - {"passed"} or of_writers(forge, unheard(forge, seen))
+    ):
+        raise ShiftlineError(f"Not merged by rule: a check or a remark has come since. See {seen.url}")
     try:
         merge = forge.merge(seen.number, commit, trees.config.product.merge, inert(title), trailers)
     except Declined as refusal:
         raise ShiftlineError(f"Not merged: {refusal} See {seen.url}") from None
     if merge is None:
+        journal.append(seen.model_copy(update={"queued": True}))
         raise ShiftlineError(f"Not merged yet: the forge has queued it. {ticket} is done once it lands there.")
     return merge
+
+
+def unheard(forge: Forge, seen: PullSeen) -> list[Remark]:
+    return [remark for remark in forge.remarks(seen.number) if remark.id not in seen.heard]
+
+
+def of_writers(forge: Forge, remarks: list[Remark]) -> list[Remark]:
+    """Agents take these for the operator's words, so only those count who may write to the product."""
+    writers = {login for login in {remark.author for remark in remarks} if login and forge.may_write(login)}
+    return [remark for remark in remarks if remark.author in writers]
+
+
+def close(journal: Journal, forge: Forge, seen: PullSeen) -> None:
+    """This also takes it out of a merge queue."""
+    if forge.pull(seen.number).open:
+        forge.close(seen.number)
+    journal.append(seen.model_copy(update={"closed": True}))
 
 
 def inert(text: str) -> str:

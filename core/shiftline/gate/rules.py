@@ -1,6 +1,5 @@
 """Standing rules: the merges that the operator has approved in advance."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,8 +10,6 @@ from shiftline.journal import views
 from shiftline.journal.events import LINE, Merged, RequestDecided, RequestOpened, Reverted, RuleResumed, Taken
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-
-_FORGE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -130,12 +127,14 @@ def replay(journal: Journal, rules: list[Rule]) -> list[Replay]:
 
 
 def _awaits_forge(journal: Journal, config: Config, request: Request) -> str:
-    """A forge takes a while to begin its checks, so at first having none says nothing."""
     if not config.forge:
         return ""
     pull = views.pull_of(journal, request)
-    settled = pull and (pull.checks or time.time() - request.at > _FORGE_SECONDS + config.forge.poll_seconds)
-    return "" if pull and settled and set(pull.checks.values()) <= {"passed"} else "the forge's checks have not passed"
+    return (
+        ""
+        if pull and pull.settled and set(pull.checks.values()) <= {"passed"}
+        else "the forge's checks have not passed"
+    )
 
 
 def _is_the_operators(journal: Journal, request: Request) -> bool:

@@ -142,13 +142,19 @@ class Commented(Event):
 
 
 class PullSeen(Event):
-    """A merge request's pull request. `heard` are the remarks on it that have been dealt with."""
+    """A merge request's pull request. `heard` are the remarks on it that have been dealt with.
+
+    It is `settled` once all of it has been read, long enough after it was `offered` for every check to have begun.
+    """
 
     request: str
     number: int
     url: str
     checks: dict[str, str] = {}
     heard: list[str] = []
+    offered: float = 0
+    settled: bool = False
+    queued: bool = False
     closed: bool = False
 
 
