@@ -227,7 +227,7 @@ async def test_keys_are_rebound_and_the_palette_reaches_every_action_and_command
         await seat.press("p", "ctrl+b")
         await seat.sees("ctrl+b resume")
         await seat.press(":", *"appr")
-        await seat.sees("approve: No request is on screen.")
+        await seat.sees("Approve the request on screen: No request is on screen.")
         await seat.press("escape", ":")
         await seat.type("resume")
         await seat.sees("stopped")
