@@ -87,11 +87,12 @@ class Liaison:
         checks = forge.checks(request.asks.commit or "")
         new = unheard(forge, seen)
         counted, settled = of_writers(forge, new), time.time() - seen.offered >= SETTLE_SECONDS
-        now = {"checks": checks, "heard": [*seen.heard, *(one.id for one in new)], "settled": settled}
+        heard = [*seen.heard, *(one.id for one in new)]
+        now = seen.model_copy(update={"checks": checks, "heard": heard, "settled": settled})
         with self._journal.transaction():
-            still = views.requests(self._journal, id=request.id, state="open") and views.pull_of(self._journal, request)
-            if still == seen != seen.model_copy(update=now):
-                self._journal.append(seen.model_copy(update=now))
+            is_open = views.requests(self._journal, id=request.id, state="open")
+            if now != seen and is_open and views.pull_of(self._journal, request) == seen:
+                self._journal.append(now)
                 self._hear(request, counted)
         return False
 

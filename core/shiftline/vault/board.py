@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from shiftline.errors import ShiftlineError
-from shiftline.vault.tickets import PRIORITIES, Card, ticket_id
+from shiftline.vault.tickets import Card, ticket_id
 
 FINISHED = ("done", "dropped")
 
@@ -51,9 +51,6 @@ class Board:
         name, old = typed.strip().lower(), [(card.old_id.lower(), card) for card in self.cards if card.old_id]
         renamed = [card for was, card in old if name == re.sub(r"^(?!draft)[^\W\d_]+-", "task-", was)]
         return [card for was, card in old if was == name] or renamed
-
-    def by_priority(self) -> list[Card]:
-        return sorted(self.cards, key=lambda card: PRIORITIES.index(card.priority))
 
     def next_slice(self, card: Card) -> Card | None:
         return self._slices.get(card.id or "")
