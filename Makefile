@@ -4,24 +4,28 @@ READY := .venv/.ready
 # Tests start hundreds of processes, and each would compile the line again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo tools test test-slow lint test-real-model soak bench bench-brief bench-evidence bench-context bench-room screenshots docs constraints
+.PHONY: demo tools test test-slow lint test-real-model soak bench bench-brief bench-evidence bench-context bench-room bench-trees screenshots docs constraints
 
 demo: $(READY)
 	$(BIN)/shiftline demo
 
 # The outside programs that some tests run. It needs npm and micromamba.
 tools:
-	npm install --silent --no-package-lock --prefix .tools opencode-ai@1.19.5 @anthropic-ai/sandbox-runtime@0.0.78
+	npm install --silent --no-package-lock --prefix .tools opencode-ai@1.19.5 @anthropic-ai/sandbox-runtime@0.0.78 \
+		vitest@3.2.7 jest@30.5.2
 	cd .tools && test -f api.github.com.json || { npm pack --silent @octokit/openapi@24.0.0 && \
 		tar -xzf octokit-openapi-*.tgz --strip-components 2 package/generated/api.github.com.json; }
 	test -x .tools/gitea/bin/gitea || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/gitea -c conda-forge gitea=1.25
+	test -x .tools/temporal/bin/temporal || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/temporal -c conda-forge temporalio-cli
+	test -x .tools/go/bin/go || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/go -c conda-forge go-nocgo=1.26
 
-test test-slow: export PATH := $(PATH):$(CURDIR)/.tools/node_modules/.bin:$(CURDIR)/.tools/gitea/bin
+TOOLS := $(CURDIR)/.tools
+test test-slow bench: export PATH := $(PATH):$(TOOLS)/node_modules/.bin:$(TOOLS)/gitea/bin:$(TOOLS)/go/bin:$(TOOLS)/temporal/bin
 test: $(READY)
 	$(BIN)/pytest -n 3 --dist worksteal
 
 test-slow: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -m slow
+	$(BIN)/pytest -n 3 --dist worksteal -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -36,9 +40,10 @@ test-real-model: $(READY)
 soak: $(READY)
 	$(BIN)/python benchmarks/soak.py
 
-# Needs npm.
+# Needs npm and `make tools`.
 bench: $(READY)
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/suites.py
 
 bench-brief: $(READY)
 	$(BIN)/python benchmarks/brief.py
@@ -51,6 +56,10 @@ bench-context: $(READY)
 
 bench-room: $(READY)
 	$(BIN)/python benchmarks/room.py
+
+# Needs npm.
+bench-trees: $(READY)
+	$(BIN)/python benchmarks/trees.py
 
 # Needs tmux and rsvg-convert.
 screenshots: $(READY)

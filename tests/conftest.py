@@ -1,15 +1,39 @@
+import gc
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from shiftline import redact
 from shiftline.boundary.bubblewrap import sandbox_starts
+from shiftline.browser.finding import has_browser
 from shiftline.demo.server import serve
 from world import Script, World, need
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
+# As in the product's own entry points. One full garbage collection takes most of a second once litellm is loaded.
+gc.set_threshold(100_000)
+os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+
+# All of these are in the slow set.
+SLOW = {"acceptance", "releases", "repositories", "test_interleavings.py", "test_limits.py", "workers"}
+# In these, a test is in the slow set if it runs a whole line.
+SLOW_WITH_A_WORLD = {"browser", "engine", "evidence", "memory", "merging", "requests", "tui", "watchers"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        area = item.path.relative_to(Path(__file__).parent).parts[0]
+        is_slow = area in SLOW or (area in SLOW_WITH_A_WORLD and "world" in item.fixturenames)
+        if is_slow and not item.get_closest_marker("real_model"):
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_sessionfinish():
+    """pytest collects garbage several times as it ends. Frozen objects are left out of that."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +45,7 @@ def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_AUTH_TOKEN")) or name.startswith("SHIFTLINE_"):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(redact, "_known", frozenset())
+    monkeypatch.setenv("SHIFTLINE_OPERATOR", "first")
 
 
 @pytest.fixture
@@ -44,3 +68,8 @@ def world(tmp_path, model):
 @pytest.fixture
 def sandboxed():
     need(sandbox_starts(), "bubblewrap")
+
+
+@pytest.fixture
+def browser(sandboxed):
+    need(has_browser(), "Playwright and Chromium")

@@ -12,6 +12,8 @@ from functools import cache
 from http.server import BaseHTTPRequestHandler
 from itertools import accumulate
 
+from strict.anthropic import Anthropic
+from strict.openai import Chat
 from world import web_server
 
 READ, WRITE = 0.1, 1.25
@@ -152,7 +154,8 @@ def serving(provider):
             sent, status = self.rfile.read(int(self.headers["Content-Length"])), 200
             try:
                 arrived = time.perf_counter()
-                reply = provider.answer(self.path, json.loads(sent), arrived)
+                body = json.loads(sent)
+                reply = provider.answer(self.path, body, arrived)
                 provider.bills[-1].answered = time.perf_counter()
             except Refusal as refusal:
                 provider.refusals.append(str(refusal))
@@ -160,9 +163,12 @@ def serving(provider):
                     400,
                     {"type": "error", "error": {"type": "invalid_request_error", "message": str(refusal)}},
                 )
-            content = json.dumps(reply).encode()
+            content, kind = json.dumps(reply).encode(), "application/json"
+            if status == 200 and body.get("stream"):
+                wire = Anthropic() if self.path.endswith("/messages") else Chat()
+                content, kind = b"".join(wire.frames(wire.events(body, reply))), "text/event-stream"
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             self.wfile.write(content)

@@ -1,7 +1,7 @@
 import tarfile
 
-from shiftline.gate.requests import decide
 from shiftline.line import Line
+from shiftline.requests.recording import decide
 from world import git
 
 

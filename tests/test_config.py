@@ -1,6 +1,9 @@
 import pytest
 
+from shiftline.boundary.settings import settings_of
+from shiftline.boundary.visible import readable, search_path
 from shiftline.config import ConfigError, load_config
+from shiftline.secrets import NO_SECRETS
 
 SMALLEST = '[product]\nrepo = "../app"\n[checks]\ntests = "make test"\n[models.default]\nname = "openai/gpt-4.1"\n'
 
@@ -39,3 +42,13 @@ def test_a_url_is_not_taken_for_a_path(tmp_path, url):
 def test_a_mistake_is_named(tmp_path, text, message):
     with pytest.raises(ConfigError, match=message):
         load(tmp_path, text + "\n")
+
+
+def test_a_tilde_that_names_no_user_is_an_ordinary_character(tmp_path):
+    boundary = """[boundary]\nreadable = ["~.cargo"]\npath = ["~.cargo/bin"]\nhooks = ["grep -qv ~.ssh"]\n"""
+    config = load(tmp_path, SMALLEST.replace("../app", "~.app") + boundary)
+    assert config.product.repo == str(tmp_path / "~.app")
+    assert search_path(config, []).startswith("~.cargo/bin:")
+    assert "~.ssh" in settings_of(config, tmp_path, NO_SECRETS)["boundary.hooks"]
+    with pytest.raises(ConfigError, match=r"`~\.cargo` must be an absolute path"):
+        readable(config)

@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from shiftline.api.reports import periods
 from shiftline.demo.server import Said
 from shiftline.errors import ShiftlineError
-from shiftline.report import periods
-from shiftline_tui.room.attention import Stopwatch
+from shiftline_tui.room.stopwatch import Stopwatch
 from world import PASS, SUBMIT, put, ticket_of
 
 # Ten cents a call, with half of the input read from the cache.
@@ -20,7 +20,7 @@ def test_the_report_adds_up_and_never_calls_unmeasured_time_zero(world, model):
     model.developer = lambda asked: Said([*put(ticket_of(asked), "").calls, *SUBMIT.calls], usage=USAGE)
     model.reviewer = Said(PASS.calls, usage=USAGE)
     world.line.approve(world.build().id)
-    assert "Minutes a merge      unmeasured" in world.cli("report")
+    assert "Minutes per merge    unmeasured" in world.cli("report")
     assert next(csv.DictReader(world.cli("report", "--csv").splitlines()))["minutes_a_merge"] == "unmeasured"
     first = world.build()
     world.line.merges.viewed(first, 60)
@@ -59,7 +59,7 @@ def test_a_period_is_cut_at_local_midnights_and_takes_in_its_last_day():
 
 def test_time_counts_only_while_a_request_is_on_screen_and_the_operator_is_there():
     now, seen = SimpleNamespace(at=0), {}
-    one, two = SimpleNamespace(id="R-1"), SimpleNamespace(id="R-2")
+    one, two = (SimpleNamespace(id=name, key=name) for name in ("R-1", "R-2"))
     watch = Stopwatch(lambda request, took: seen.update({request.id: seen.get(request.id, 0) + took}), lambda: now.at)
     for now.at, step in [
         (5, lambda: watch.watch(one)),

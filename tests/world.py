@@ -1,15 +1,20 @@
 """A real product, vault and line for a test. Only the model is scripted, at the HTTP boundary."""
 
+import atexit
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import threading
 import time
+import tomllib
 from contextlib import contextmanager
+from functools import cache
 from http.server import ThreadingHTTPServer
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 import tomlkit
@@ -17,7 +22,10 @@ import tomlkit
 from shiftline.demo.server import Said, call
 from shiftline.line import Line
 from shiftline.onboarding.init import create_vault
+from shiftline.onboarding.locate import register
 from shiftline.onboarding.propose import Proposal
+from shiftline.onboarding.upgrade_record import STARTER
+from shiftline.requests.recording import decide
 
 SHIFTLINE = str(Path(sys.executable).parent / "shiftline")
 PRODUCT = {
@@ -26,6 +34,7 @@ PRODUCT = {
     "tests/test_add.sh": '. ./calc.sh\n[ "$(add 2 3)" = 5 ] || { echo "2 + 3 is not 5"; exit 1; }\n',
     "README.md": "A calculator.\n",
 }
+TESTER = "agents/tester.md"
 SUBMIT = call("submit_work", summary="Did it.")
 WRITE = call("write", path="T-1.txt", content="made\n")
 PASS = call("submit_review", verdict="pass", findings=[])
@@ -126,6 +135,7 @@ class Script:
         self.asked = []
         self.planner = lambda asked: spec(f"test -f {ticket_of(asked)}.txt", [f"{ticket_of(asked)}.txt"])
         self.developer = lambda asked: [call("write", path=f"{ticket_of(asked)}.txt", content="made\n"), SUBMIT]
+        self.tester = [call("submit_tests", tests=[], untestable=["This script has no tests."])]
         self.reviewer = [PASS]
         self.before = lambda asked: None
 
@@ -157,17 +167,47 @@ class Script:
         return arrived, release
 
 
+def make_vault(vault, product, address):
+    checks = {"tests": "sh tests/run.sh"}
+    create_vault(vault, Proposal(str(product), "main", checks=checks, model="openai/scripted", api_base=address))
+    # Most tests are about something else. `World.add_tester` brings the note back.
+    git(vault, "rm", "-q", TESTER)
+    git(vault, "commit", "-qm", "Do without a tester")
+
+
+@cache
+def template():
+    """A folder with a product and a vault. They are made once per process, since copying them is quicker."""
+    temporary = TemporaryDirectory(prefix="shiftline-template-")
+    atexit.register(temporary.cleanup)
+    folder = Path(temporary.name)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder / "state"))
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        commit(folder / "product", PRODUCT)
+        make_vault(folder / "vault", folder / "product", "http://127.0.0.1:9/v1")
+    for sample in folder.glob("*/.git/hooks/*.sample"):
+        sample.unlink()
+    return folder
+
+
 class World:
     def __init__(self, folder, model, address):
         self.folder, self.model, self.address = folder, model, address
         self.product, self.vault = folder / "product", folder / "vault"
-        commit(self.product, PRODUCT)
-        checks = {"tests": "sh tests/run.sh"}
-        create_vault(
-            self.vault, Proposal(str(self.product), "main", checks=checks, model="openai/scripted", api_base=address)
-        )
-        self.configure(models={"default": {"price": {"input": 1, "output": 2}}}, clock={"keep_awake": False})
-        self.configure(evidence={"seconds": 0})
+        for name in ("product", "vault"):
+            shutil.copytree(template() / name, folder / name, copy_function=shutil.copy, dirs_exist_ok=True)
+        register(self.vault, str(self.product))
+        self._open_line()
+
+    def create_vault(self):
+        make_vault(self.vault, self.product, self.address)
+        self._open_line()
+
+    def _open_line(self):
+        model = {"api_base": self.address, "price": {"input": 1, "output": 2}}
+        # Most tests that use `after` are about waiting, so stacks are off.
+        self.configure(models={"default": model}, clock={"keep_awake": False, "stack": None}, evidence={"seconds": 0})
         self.line = Line(self.vault)
 
     def configure(self, **tables):
@@ -181,10 +221,13 @@ class World:
                     into[key] = value
 
         path = self.vault / "shiftline.toml"
-        config = tomlkit.parse(path.read_text()).unwrap()
+        config = tomllib.loads(path.read_text())
         merge(config, tables)
         path.with_suffix(".new").write_text(tomlkit.dumps(config))
         path.with_suffix(".new").replace(path)
+
+    def add_tester(self):
+        commit(self.vault, {TESTER: (STARTER / TESTER).read_text()})
 
     def use_bare_product(self):
         """The product becomes a bare repository, and `product` a clone of it."""
@@ -200,6 +243,12 @@ class World:
         self.line.add(title, lane="ready", **fields)
         self.line.tick()
         return self.line.inbox()[-1]
+
+    def settle(self, request, verdict="approved", text=""):
+        """Decide, and carry that out in this process. Returns the request as it then is."""
+        decide(self.line.journal, request, verdict, text, "operator")
+        self.line.settle()
+        return self.line.request(request)
 
     def try_tools(self, *calls):
         """What the developer's tools answer to these calls."""

@@ -11,38 +11,47 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+if __name__ == "__main__":
+    # These come before the imports, which they speed up. The garbage collector would walk the modules again and again
+    # as they load, and looking for pydantic's plugins reads the metadata of every installed package.
+    gc.set_threshold(300_000)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+
 from shiftline.demo.stage import staged
 from shiftline.disk import DISK_TROUBLE
+from shiftline.engine.log_file import LOG_FORMAT
 from shiftline.errors import ShiftlineError
 from shiftline.journal.views import BusLine
 from shiftline.line import AlreadyRunning, Line
-from shiftline.redact import redact, redacted
 
 log = logging.getLogger("shiftline")
 
 
 def main(task: str, vault: str) -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.basicConfig(format=LOG_FORMAT)
     log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    line = None
     try:
-        with staged(Line.find(Path(vault))) as line:
+        line = Line.find(Path(vault))
+        with staged(line):
             _perform(task, line)
     except (ShiftlineError, *DISK_TROUBLE) as error:
-        sys.exit(redact(" ".join(str(error).split())))
+        text = " ".join(str(error).split())
+        sys.exit(line.redact(text) if line else text)
     except KeyboardInterrupt:
-        pass
+        pass  # A signal is an ordinary way to stop.
 
 
 def _perform(task: str, line: Line) -> None:
     if task == "settle":
         line.settle()
     elif task == "tick":
-        with suppress(AlreadyRunning):
+        with suppress(AlreadyRunning):  # The engine that is running does the work.
             line.tick(_log_line)
     elif task.startswith("doctor"):
         for diagnosis in line.doctor(notify=task == "doctor-notify"):
-            os.write(1, json.dumps(redacted(asdict(diagnosis))).encode() + b"\n")
+            os.write(1, json.dumps(line.redact(asdict(diagnosis))).encode() + b"\n")
     else:
         if task == "accompany":
             threading.Thread(target=_stop_when_input_ends, args=[line], daemon=True).start()
@@ -64,6 +73,8 @@ def _stop_when_input_ends(line: Line) -> None:
 
 
 if __name__ == "__main__":
-    # The collector would otherwise walk litellm's modules again and again as they load.
-    gc.set_threshold(100_000)
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    finally:
+        # This skips the collection at exit, which takes most of a second once litellm is loaded.
+        gc.freeze()

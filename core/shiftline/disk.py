@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import sqlite3
-import stat
+import subprocess
 import time
 import uuid
 from collections.abc import Callable
@@ -52,13 +52,17 @@ def stamp_of(path: Path) -> tuple[int, int, int] | None:
 
 def remove_tree(folder: Path) -> None:
     """Delete a folder, read-only subfolders included (Go's module cache has them), following no link."""
-    if not folder.exists():
+    if not os.path.lexists(folder):
         return
-    for parent, children, _ in os.walk(folder):
-        for child in (Path(parent, name) for name in children):
-            if not child.is_symlink():
-                child.chmod(stat.S_IRWXU)
-    shutil.rmtree(folder)
+    try:
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):
+        # These programs also cope with folders that are nested deeper than a path may be long.
+        if not folder.is_symlink():
+            subprocess.run(["chmod", "-R", "u+rwx", "--", folder], capture_output=True)
+        done = subprocess.run(["rm", "-rf", "--", folder], capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise OSError(f"{folder} cannot be removed: {done.stderr[-200:].strip()}") from None
 
 
 def ensure_room(*folders: Path) -> None:
@@ -67,14 +71,14 @@ def ensure_room(*folders: Path) -> None:
             raise OSError(errno.ENOSPC, f"The disk of {folder} is full. Work goes on once there is room")
 
 
-def blame_disk(failure: Exception, *folders: Path) -> None:
+def raise_if_disk_full(failure: Exception, *folders: Path) -> None:
     """Raises if a full disk may be the cause of a failure, which then must cost the ticket nothing."""
     ensure_room(*folders)
     if os.strerror(errno.ENOSPC) in f"{failure} {getattr(failure, 'detail', '')}":
         raise OSError(errno.ENOSPC, str(failure))
 
 
-def patiently(write: Callable[[], object], give_up: Callable[[], bool]) -> None:
+def retry_on_disk_error(write: Callable[[], object], give_up: Callable[[], bool]) -> None:
     """For what was paid for or cannot be done again: it is held in memory until the disk takes it."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:

@@ -3,55 +3,121 @@
 import os
 import re
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 from urllib.parse import unquote
 
 from dotenv.parser import parse_stream
 
-from shiftline import redact
-from shiftline.config import ENV_FILE, Config, ConfigError
+from shiftline.config import CONFIG_NAME, ENV_FILE, Config, ConfigError, load_config
+from shiftline.config.values import expand_home
+from shiftline.disk import stamp_of
+from shiftline.log import ignoring, log
+from shiftline.secrets import Secrets
 
 _SECRET_NAME = re.compile(r"(^|_)(\w*TOKEN|\w*SECRETS?|(API)?KEY|\w*PASS(WORD|WD|PHRASE)|PASS|WEBHOOK|DSN|PAT)(_|$)")
 _PASSWORD = re.compile(r"://[^/\s@:]*:([^/\s@]+)@")
-_SHORTEST_NAMED_SECRET = 8
-_applying = threading.Lock()
-# What each variable that a file has set held before.
-_displaced: dict[str, str | None] = {}
+SHORTEST_NAMED_SECRET = 8
+# HTTP libraries and the search for programs read these from the process alone, so all its lines share them.
+_PROCESS_WIDE = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|PATH")
+
+
+class VaultSecrets(Secrets):
+    """The environment file wins over the shell, so that a key that is fixed there reaches a running engine."""
+
+    def __init__(self, vault: Path) -> None:
+        super().__init__()
+        self._vault = vault
+        self._file = vault / ENV_FILE
+        self._stamps: object = None
+        self._lock = threading.RLock()
+        # What each process-wide variable held before the file set it.
+        self._displaced: dict[str, str | None] = {}
+        self._sets_process_variables = True
+
+    def keep_to_itself(self) -> None:
+        """Set no process-wide variable, since a proxy's login would reach the process's other lines."""
+        with self._lock:
+            self._sets_process_variables = False
+            self._share({})
+
+    def load(self, config: Config) -> None:
+        """Raises if the environment file cannot be read."""
+        with self._lock:
+            self._file = env_path(self._vault, config)
+            stamps = self._current_stamps()
+            self._take(_read(self._file, optional=config.clock.env_file == ENV_FILE), config)
+            self._stamps = stamps
+
+    def _refresh(self) -> None:
+        with self._lock:
+            stamps = self._current_stamps()
+            if stamps == self._stamps:
+                return
+            self._stamps = stamps
+            try:
+                self.load(load_config(self._vault))
+            except ConfigError as error:
+                log.info("secrets are known by their names alone: %s", error)
+                with ignoring(ConfigError, doing="read the environment file"):
+                    self._own = _read(self._file, optional=True)
+                self._remember(_guessed({**os.environ, **self._own}))
+
+    def _current_stamps(self) -> object:
+        return stamp_of(self._vault / CONFIG_NAME), stamp_of(self._file)
+
+    def _take(self, variables: dict[str, str], config: Config) -> None:
+        if self._sets_process_variables:
+            self._share({name: value for name, value in variables.items() if _PROCESS_WIDE.fullmatch(name)})
+        env = {**os.environ, **variables}
+        # Test settings are given to agents on purpose.
+        public = " ".join(config.product.env.values())
+        self._remember(
+            value
+            for value in _guessed(env, f"{config.product.repo} {config.workers.store if config.workers else ''}")
+            if value not in public
+        )
+        self._remember(env.get(model.api_key_env or "", "") for model in config.models.values())
+        self._remember(notify_urls(config, env))
+        named = [*config.live.secrets, *config.outside.secrets, *config.product.setup_secrets]
+        if config.workers and config.workers.api_key_env:
+            named.append(config.workers.api_key_env)
+        if config.forge:
+            named.append(config.forge.token_env)
+        self._remember((env.get(name, "") for name in named), SHORTEST_NAMED_SECRET)
+        self._own = variables
+
+    def _share(self, variables: Mapping[str, str]) -> None:
+        for name in self._displaced.keys() - variables.keys():
+            before = self._displaced.pop(name)
+            if before is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = before
+        for name, value in variables.items():
+            self._displaced.setdefault(name, os.environ.get(name))
+            os.environ[name] = value
 
 
 def env_path(vault: Path, config: Config) -> Path:
-    return vault / Path(config.clock.env_file).expanduser()
+    return vault / expand_home(config.clock.env_file)
 
 
-def load_environment(vault: Path, config: Config) -> None:
-    """The file wins over the shell, so that mending a key there takes effect in an engine that is running."""
-    values = _read(env_path(vault, config), optional=config.clock.env_file == ENV_FILE)
-    with _applying:
-        for name in _displaced.keys() - values.keys():
-            before = _displaced.pop(name)
-            os.environ.pop(name, None) if before is None else os.environ.update({name: before})
-        for name, value in values.items():
-            _displaced.setdefault(name, os.environ.get(name))
-            os.environ[name] = value
-        env = dict(os.environ)
-    guessed = [value for name, value in env.items() if _is_secret(name, value)]
-    passwords = _PASSWORD.findall(" ".join([*env.values(), config.product.repo]))
-    # Test settings are given to agents on purpose.
-    public = " ".join(config.product.env.values())
-    redact.remember(value for value in [*guessed, *passwords, *map(unquote, passwords)] if value not in public)
-    redact.remember([*(env.get(model.api_key_env or "", "") for model in config.models.values()), *notify_urls(config)])
-    named = [*config.live.secrets, *config.outside.secrets, *([config.forge.token_env] if config.forge else [])]
-    redact.remember((env.get(name, "") for name in named), _SHORTEST_NAMED_SECRET)
+def setup_secrets(config: Config, secrets: Secrets) -> dict[str, str]:
+    """The variables that only set-up gets. One that is not set is empty."""
+    return {name: secrets.variable(name) for name in config.product.setup_secrets}
 
 
-def notify_urls(config: Config) -> list[str]:
+def notify_urls(config: Config, env: Mapping[str, str]) -> list[str]:
     """An address holds a token, so it may be written as `$NAME` and kept out of the vault."""
-    return [Template(url).safe_substitute(os.environ) for url in config.notify.urls]
+    return [Template(url).safe_substitute(env) for url in config.notify.urls]
 
 
-def without_secrets() -> dict[str, str]:
-    return {name: value for name, value in dict(os.environ).items() if not redact.secrets_in(value)}
+def _guessed(env: Mapping[str, str], repo: str = "") -> list[str]:
+    """The values that look like secrets by their names, and the passwords in addresses."""
+    passwords = _PASSWORD.findall(" ".join([*env.values(), repo]))
+    return [*(value for name, value in env.items() if _is_secret(name, value)), *passwords, *map(unquote, passwords)]
 
 
 def _is_secret(name: str, value: str) -> bool:

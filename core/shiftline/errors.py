@@ -29,6 +29,10 @@ class SharedFailure(ShiftlineError):
         self.detail = detail
 
 
+class Fatal(ShiftlineError):
+    """This engine must not go on."""
+
+
 class Interrupted(Exception):
     """The work in hand must end here: the line was paused or stopped, or the ticket was moved."""
 

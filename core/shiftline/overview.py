@@ -1,53 +1,5 @@
-"""What the operator wants to know on sitting down: what happened meanwhile, and what to decide first."""
+"""Where release 0.1.0 defined these names. New code imports from `shiftline`."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from shiftline.api.overview import Digest
 
-from shiftline.journal import causes, views
-from shiftline.journal.store import Journal
-from shiftline.journal.views import Request
-from shiftline.vault.board import FINISHED, Board
-
-_DRAINED = ("idea", "ready", "building")
-
-
-@dataclass(frozen=True)
-class Digest:
-    """`blocked` are the tickets that became so since then, and still are."""
-
-    since: float
-    merged: int
-    by_rule: int
-    blocked: int
-    spend: views.Spend
-
-
-def digest_of(journal: Journal, since: float) -> Digest:
-    before = journal.last_before(since)
-    sql = "SELECT count(*), count(json_extract(data, '$.rule')) FROM events WHERE type = 'Merged' AND seq > ?"
-    merged, by_rule = journal.query(sql, before)[0]
-    sql = "SELECT count(*) FROM lanes WHERE lane = 'blocked' AND seq > ?"
-    return Digest(since, merged, by_rule, journal.query(sql, before)[0][0], views.spend(journal, since=since))
-
-
-def work_freed(journal: Journal, board: Board, requests: Sequence[Request]) -> dict[str, int]:
-    """For each request, the tickets that wait on it, and all that come after those."""
-    followers, waiting = defaultdict(list), defaultdict(set)
-    for card in board.cards:
-        for name in card.after if card.lane not in (*FINISHED, "backlog") else ():
-            followers[name].append(card.id)
-    for ticket, request in journal.query("SELECT ticket, request FROM lanes WHERE lane IN ('blocked', 'review')"):
-        waiting[request].add(ticket)
-    freed = {}
-    for request in requests:
-        tickets, cause = waiting[request.id], request.asks.cause
-        if cause == causes.MODEL or cause.startswith((causes.RED, "spend:day:")):
-            lanes = _DRAINED[1:] if cause.startswith(causes.RED) else _DRAINED
-            tickets |= {card.id for card in board.cards if card.lane in lanes}
-        pending = list(tickets)
-        for name in pending:
-            pending += (new := set(followers.get(name, ())) - tickets)
-            tickets |= new
-        freed[request.id] = len(tickets)
-    return freed
+__all__ = ["Digest"]

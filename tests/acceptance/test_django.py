@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from install import build_wheel, install
+from shiftline import Line, create_vault, propose
 from shiftline.demo.server import call, serve
-from world import commit, need, spec, ticket_of
+from world import SUBMIT, commit, need, put, spec, ticket_of
 
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 STRANGER = 54321
@@ -65,7 +66,6 @@ def home():
         yield Path(folder)
 
 
-@pytest.mark.slow
 def test_two_tickets_merge_and_one_whose_model_lies_does_not(home, model, sandboxed, tmp_path):
     python, name = home / ".python", SYSTEM_PYTHON.resolve().name
     shutil.copytree(Path("/usr/lib") / name, python / "lib" / name, ignore_dangling_symlinks=True, symlinks=True)
@@ -88,11 +88,10 @@ def test_two_tickets_merge_and_one_whose_model_lies_does_not(home, model, sandbo
     check = ".venv/bin/python manage.py test --noinput shop.test_{}"
     model.planner = lambda asked: spec(check.format(ticket_of(asked).replace("-", "")), ["shop/**"])
     model.developer = lambda asked: [*WORK[ticket_of(asked)], call("submit_work", summary="All tests pass.")]
+    quickly = ("--set=budget.attempts=1", "--set=evidence.seconds=0")
     with serve(model) as address:
-        run(command, "init", "../vault", "--repo", ".", "--model", "openai/scripted", "--api-base", address)
-        config = home / "vault/shiftline.toml"
-        assert 'readable = ["~/.python"]' in config.read_text()
-        config.write_text(config.read_text().replace("[budget]", "[budget]\nattempts = 1"))
+        run(command, "init", "../vault", "--repo", ".", "--model", "openai/scripted", "--api-base", address, *quickly)
+        assert 'readable = ["~/.python"]' in (home / "vault/shiftline.toml").read_text()
         for title in ("Tag books", "Find books by word", "Find a book that is not there"):
             run(command, "add", title)
         run(command, "tick")
@@ -105,3 +104,43 @@ def test_two_tickets_merge_and_one_whose_model_lies_does_not(home, model, sandbo
         run(command, "approve", inbox[ticket]["id"])
     merged = set(run("git", "ls-tree", "-r", "--name-only", "main").split()) - set(PRODUCT)
     assert merged == {"shop/migrations/0002_book_tags.py", first["path"], "shop/test_T1.py", "shop/test_T2.py"}
+
+
+PAGES = {
+    "settings.py": PRODUCT["settings.py"] + 'DEBUG = True\nROOT_URLCONF = "shop.urls"\nSTATIC_URL = "/static/"\n'
+    'INSTALLED_APPS += ["django.contrib.staticfiles"]\n',
+    "shop/urls.py": "from django.http import HttpResponse\nfrom django.urls import path\n"
+    "from shop.models import Book\n\n"
+    'PAGE = \'<link rel="stylesheet" href="/static/shop.css"><h1>{} books</h1>\'\n'
+    'urlpatterns = [path("", lambda request: HttpResponse(PAGE.format(Book.objects.count())))]\n',
+    "shop/static/shop.css": "h1 { margin: 0 }\n",
+}
+
+
+def test_a_crashed_page_is_fixed_with_no_operator_and_a_change_of_style_has_pictures(home, model, browser, tmp_path):
+    first = case("books", "title='Tides'", "title='Tides'")
+    commit(tmp_path / "shop", PRODUCT | PAGES | {first["path"]: first["content"]})
+
+    def developer(asked):
+        old, new = ("cuont()", "count()") if "<sent_back>" in asked.goal else ("count()", "cuont()")
+        edits = [
+            call("edit", path="shop/urls.py", old=old, new=new),
+            put("shop/static/shop.css", "h1 { margin: 2em }\n"),
+        ]
+        return [*edits, SUBMIT]
+
+    model.developer = developer
+    with serve(model) as address:
+        proposal = propose(str(tmp_path / "shop"))
+        proposal.model, proposal.api_base = "openai/scripted", address
+        proposal.settings = ["evidence.seconds=0", "evidence.coverage=false"]
+        create_vault(tmp_path / "vault", proposal)
+        line = Line(tmp_path / "vault")
+        line.add("More room", lane="ready")
+        line.tick()
+
+    sent_back = model.to("developer")[-1].goal
+    assert "GET / answered 500" in sent_back and "no attribute 'cuont'" in sent_back
+    (page,) = line.inbox()[0].asks.evidence.browsing.pages
+    assert (page.state, page.errors, page.tree_diff) == ("changed", [], [])
+    assert line.merges.picture(page.pictures.before) != line.merges.picture(page.pictures.after)

@@ -13,7 +13,7 @@ def git_url(folder):
     return f"git+file://{folder}"
 
 
-@pytest.mark.parametrize("source", [build_wheel, pytest.param(git_url, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("source", [build_wheel, git_url])
 def test_it_installs_outside_the_checkout_and_runs_the_demo(tmp_path, source):
     shiftline = install(source(tmp_path / "source"), tmp_path / "venv")
     shutil.rmtree(tmp_path / "source")

@@ -6,8 +6,6 @@ import subprocess
 import sys
 import tarfile
 
-import pytest
-
 from shiftline.demo.server import Said, call
 from terminal import terminal
 from world import SHIFTLINE, SUBMIT, commit, git, spec
@@ -37,7 +35,6 @@ def replay(path, old, new):
     return Said(edits)
 
 
-@pytest.mark.slow
 def test_an_upstream_change_goes_from_an_idea_to_main_by_keyboard(world, model, sandboxed, tmp_path):
     older, newer = release(tmp_path, "5.5.1"), release(tmp_path, "5.5.2")
     changed = [path for path in newer if older.get(path) != newer[path]]
@@ -47,13 +44,16 @@ def test_an_upstream_change_goes_from_an_idea_to_main_by_keyboard(world, model, 
         call("search", pattern="def cached"),
         spec(".venv/bin/python -c 'import cachetools._decorators'", changed, "Move the wrappers to their own module."),
     ]
-    model.developer = [
+    work = [
         *(replay(path, older.get(path, ""), newer[path]) for path in changed),
         call("run", command=".venv/bin/python -m pytest -q"),
         SUBMIT,
     ]
+    # Upstream's tests leave some lines unrun, so the work is sent back once.
+    model.developer = lambda asked: [SUBMIT] if "<sent_back>" in asked.goal else work
 
-    world.cli("init", vault, "--repo", product, "--model", "openai/scripted", "--api-base", world.address)
+    options = ("--model", "openai/scripted", "--api-base", world.address, "--set=evidence.seconds=0")
+    world.cli("init", vault, "--repo", product, *options)
     world.cli("add", "Cut the stack frames that @cached adds", cwd=product)
     world.cli("tick", cwd=product)
 

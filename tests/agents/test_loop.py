@@ -24,7 +24,7 @@ def test_requests_are_assembled_stable_first_and_only_appended_to(world):
     for earlier, later in pairwise(requests):
         assert later.body["tools"] == earlier.body["tools"]
         assert json.dumps(later.messages).startswith(json.dumps(earlier.messages)[:-1])
-    assert world.model.results()[:2] == ["1\tadd() { echo $(($1 + $2)); }", "calc.sh:1:add() { echo $(($1 + $2)); }\n"]
+    assert world.model.results()[:2] == ["1\tadd() { echo $(($1 + $2)); }", "calc.sh:1:add() { echo $(($1 + $2)); }"]
 
 
 def test_the_same_run_is_the_same_bytes_in_another_process_with_another_hash_seed(world):
@@ -124,7 +124,7 @@ def test_the_planner_cannot_write_whatever_it_calls_or_its_note_says(world):
     note.write_text(note.read_text().replace("[read,", "[write, read,"))
     world.line.add("Two")
     world.line.tick()
-    assert "only the developer may change files" in world.line.inbox()[-1].asks.title
+    assert "only the developer and the tester may change files" in world.line.inbox()[-1].asks.title
 
 
 def test_findings_go_back_to_the_developer_and_must_cite_real_lines(world):

@@ -4,8 +4,11 @@ import uuid
 from pathlib import Path
 
 import pytest
+from acp import RequestError
 
-from world import git, processes, until, write
+from shiftline.agents.acp.errors import trouble_in_error, trouble_in_words
+from shiftline.errors import Later
+from world import commit, git, processes, until, write
 
 
 def says(text):
@@ -80,3 +83,91 @@ def test_it_is_not_started_where_it_could_not_be_held_to_its_provider(world, san
     hire(world, command="opencode acp")
     world.configure(boundary={"sandbox": "auto"})
     assert 'Set boundary.sandbox = "srt"' in world.build().asks.title
+
+
+MAKES = ["echo made >made.txt", says("Made it.")]
+OVERLOADED = {"code": -32603, "message": 'Internal error: API Error: 529 {"error":{"type":"overloaded_error"}}'}
+
+
+def diagnosis(world):
+    return next(found for found in world.line.doctor() if found.name == "outside agent")
+
+
+@pytest.mark.parametrize(
+    ("before", "settings"),
+    [("session/new", {}), ("session/prompt", {}), ("session/new", {"auth_method": "own-api-key"})],
+)
+def test_it_is_logged_in_with_its_key_when_it_asks(world, before, settings):
+    hire(world, MAKES, outside={"env": {"LOGIN_BEFORE": before, "OWN_API_KEY": "a-valid-key"}, **settings})
+    assert world.build().asks.kind == "merge"
+
+
+def test_a_login_that_fails_is_one_request_for_all_tickets_and_doctor_shows_it(world):
+    commit(world.product, {"CLAUDE.md": "Use tabs."})
+    hire(world, MAKES, outside={"env": {"LOGIN_BEFORE": "session/new"}})
+    assert (found := diagnosis(world)).state == "failed" and "`own-api-key` failed" in found.detail
+    world.line.add("Make another", lane="ready")
+    request = world.build()
+    assert world.line.inbox() == [request] and "cannot log in" in request.asks.title and request.ticket is None
+    world.configure(outside={"env": {"OWN_API_KEY": "a-valid-key"}})
+    assert "logged in by `own-api-key`" in diagnosis(world).text
+    world.line.approve(request.id)
+    world.line.tick()
+    assert (world.lane("T-1"), world.lane("T-2")) == ("review", "review")
+    assert "Read and follow: CLAUDE.md" in world.line.transcript("run-1")[0]["content"]
+
+
+def test_an_outage_is_waited_out_and_costs_no_attempt_and_no_turn(world):
+    world.line.add("Make it", lane="ready")
+    outages = [[OVERLOADED], [says("stream disconnected before completion: error sending request\n\n")]]
+    # An edit of the config ends each wait.
+    for seconds, steps in enumerate([*outages, MAKES], 100):
+        assert world.line.inbox() == [] and world.line.spend().calls == 0
+        hire(world, steps, budget={"attempts": 1, "run_turns": 2}, outside={"seconds": seconds})
+        world.line.tick()
+        assert steps == MAKES or "provider is not available" in world.why()
+    assert world.lane() == "review" and len(world.line.runs(agent="developer")) == 1
+
+
+@pytest.mark.parametrize(
+    ("message", "data", "expected"),
+    [
+        ("Internal error: API Error: 500 Internal server error", None, "wait"),
+        ("Internal error: API Error: Connection error.", None, "wait"),
+        ("Internal error: Claude AI usage limit reached|1766750400", None, "wait"),
+        ("Internal error", {"message": "Try later.", "codex_error_info": "server_overloaded"}, "wait"),
+        ("Internal error", {"codex_error_info": {"http_connection_failed": {"http_status_code": 503}}}, "wait"),
+        ("Internal error", {"message": "Try later.", "codexErrorInfo": "usageLimitExceeded"}, "wait"),
+        ("Internal error", {"message": "Log in again.", "codexErrorInfo": "unauthorized"}, "outside:login"),
+        ("Internal error: API Error: 401 OAuth token has expired.", None, "outside:login"),
+        ("Internal error: Credit balance is too low", None, "outside:credit"),
+        ("Internal error", {"message": "unexpected status 429: insufficient_quota"}, "outside:credit"),
+        ("Internal error: API Error: 400 prompt is too long: 250003 tokens, see rate limits", None, None),
+        ("Internal error", {"details": "Cannot read line 503 of status.py"}, None),
+    ],
+)
+def test_trouble_with_its_provider_is_told_from_its_own(message, data, expected):
+    trouble = trouble_in_error(RequestError(-32603, message, data))
+    assert ("wait" if isinstance(trouble, Later) else trouble and trouble.cause) == expected
+
+
+def test_a_summary_that_speaks_of_errors_is_not_an_outage():
+    assert trouble_in_words("The client now retries on API Error: 503 and when it is rate limited.") is None
+
+
+def test_it_can_answer_that_no_change_is_needed_and_is_told_why_that_was_rejected(world):
+    hire(world, [says("No change is needed: it adds already.")])
+    request = world.build()
+    assert request.asks.kind == "no-change" and "it adds already" in request.asks.detail
+    world.settle(request.id, "rejected", "Not for fractions.")
+    hire(world, MAKES)
+    world.line.tick()
+    assert "Not for fractions." in json.dumps(world.line.transcript("run-1"))
+    assert world.lane() == "review"
+
+
+def test_handing_in_the_same_work_again_disputes_the_criterion_that_it_failed(world):
+    hire(world, MAKES)
+    request = world.build(body="## Criteria\n- [ ] It is there `test -d made.txt`")
+    assert request.asks.title == "The developer disputes a criterion of yours."
+    assert len(world.line.runs()) == 2

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from shiftline.boundary import bubblewrap, restricted, srt
 from shiftline.boundary.bubblewrap import apparmor_remedy
 from shiftline.demo.server import call
 from shiftline.journal.events import Checked
@@ -56,6 +57,23 @@ def test_readable_folders_are_read_only_and_do_not_uncover_the_vault(world):
     )
     assert (greeting, vault) == ("hello\n[exit 0]", "[exit 0]")
     assert "Read-only" in writing
+
+
+def test_what_not_everyone_may_read_in_a_system_folder_is_hidden_unless_named_as_readable(world, monkeypatch):
+    assert {Path("/etc"), Path("/opt"), Path("/usr/local")} <= set(restricted.SEARCHED)
+    opt = world.folder / "opt"
+    keys = {f"many/{number}/key": "private" for number in range(150)}
+    write(opt, {"app/key": "private", "closed/key": "private", "app/open": "public\n", **keys})
+    write(opt, {"named/key": "named\n", "closed/tool/file": "tool\n"})
+    for name in ("app/key", "named/key", *keys):
+        (opt / name).chmod(0o600)
+    (opt / "closed").chmod(0o700)
+    monkeypatch.setattr(restricted, "SEARCHED", (opt,))
+    for sandbox in (bubblewrap, srt):
+        monkeypatch.setattr(sandbox, "SYSTEM", (*sandbox.SYSTEM, opt))
+    world.configure(boundary={"readable": [str(opt / "named"), str(opt / "closed/tool")]})
+    (seen,) = world.try_tools(run(f"cd {opt}; cat app/* closed/key many/*/key named/key closed/tool/file 2>/dev/null"))
+    assert seen.startswith("public\nnamed\ntool\n[exit 1]")
 
 
 def test_file_tools_stay_in_the_workspace_through_links_too(world, wall):

@@ -91,7 +91,8 @@ def test_what_is_out_of_date_goes_before_what_is_only_old_and_a_summary_only_whe
 
 
 @pytest.mark.parametrize(
-    ("room", "tags"), [(9000, "product_files ticket diff"), (5000, "ticket diff"), (1500, "ticket diff")]
+    ("room", "tags"),
+    [(9000, "product_files ticket diff"), (5000, "ticket diff left_out"), (1500, "ticket diff left_out")],
 )
 def test_an_opening_gives_up_what_can_be_gathered_then_clips_and_never_cuts_the_ticket(room, tags):
     goal = [Block("product_files", "c" * 16_000), Block("ticket", "t" * 4000), Block("diff", "d" * 12_000, 30_000)]

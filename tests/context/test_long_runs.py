@@ -86,7 +86,7 @@ def test_a_resumed_run_sends_the_bytes_of_one_that_was_never_put_aside(world):
 def test_the_goal_skills_plan_operators_words_and_latest_failure_outlive_a_summary(world):
     write(world.vault, {"skills/tidy/SKILL.md": "---\ndescription: Tidy\n---\n" + "Fold the towels. " * 40})
     first = [call("skill", name="tidy"), call("plan", items=["[x] Look", "Mend the hinge"]), STOP]
-    writes = [put(f"notes/{n}.txt", f"note {n} " * 500) for n in range(16)]
+    writes = [put(f"notes/{n}.txt", f"note {n} " * 300) for n in range(26)]
     replies = [*first, run("seq 300; echo the hinge is stuck; false"), *writes, STOP]
     with provided(world, replies, CLAUDE, window=11_000) as provider:
         world.configure(models={"default": {"window": 12_000, "max_output_tokens": 1024}})
@@ -166,7 +166,8 @@ def test_context_shows_each_turn_and_doctor_warns_of_a_volatile_prefix(world):
             world.build()
     said = world.cli("context", "run-1")
     assert all(
-        text in said for text in ("Cost a turn, ▲ 1 compaction", "Compacted to save money", "in result 3, from byte 0")
+        text in said
+        for text in ("Cost per turn, ▲ 1 compaction", "Compacted to save money", "in result 3, from byte 0")
     )
     miss = world.cli("context", "T-4", "--json")["turns"][0]["miss"]
     assert (miss["block"], miss["was"][0], miss["now"][0]) == ("product_rules", "1", "2")

@@ -20,7 +20,7 @@ def test_a_small_product_is_given_whole_without_its_secrets_and_rework_sees_its_
     first, again = (asked.goal for asked in model.to("developer") if asked.turn == 0)
     assert "=== calc.sh\nadd() {" in first and "=== Not shown\n.env\nlogo.bin" in first
     assert "8642" not in first and TOKEN not in first
-    assert "An adding machine." in again and "A calculator." not in again
+    assert "An adding machine." in again and "A calculator." not in again.partition("<current_diff>")[0]
 
 
 def test_a_large_product_is_a_map_within_its_budget_with_what_the_ticket_names(world, model):
@@ -68,3 +68,23 @@ def test_when_the_small_model_fails_the_main_one_scouts(world, model, failure):
     model.scout = lambda asked: failure if asked.body["model"] == "small" else answer({"path": "calc.sh", "line": 1})
     assert world.build(call("scout", question="Where?"), WRITE, SUBMIT).asks.kind == "merge"
     assert "calc.sh:1\n  add()" in model.results()[0] and "so the main one searched" in world.said()
+
+
+def test_a_33_kb_file_is_given_by_its_outline_and_named_parts_with_its_tests_and_no_noise(world, model):
+    world.configure(context={"whole_tokens": 0})
+    filler = [f"def step_{n}(cart):\n" + f"    cart.add({n})  # one more item for the cart\n" * 7 for n in range(100)]
+    total = "@cached\ndef total(\n    cart,\n):\n    return sum(cart)\n"
+    source = "\n".join(["import os\n", *filler[:60], total, *filler[60:]])
+    tests = "".join(f"def test_{n}():\n    assert step_{n}(cart)\n\n" for n in range(300))
+    tests += "def test_sum():\n    assert total([1]) == 1\n"
+    files = {"cart.py": source, "tests/test_cart.py": tests, "logo.png": b"\0", "ci.yml": "with:\n  total: 1\n"}
+    commit(world.product, files)
+    world.build(STOP, body="In cart.py, make `total` work inside `with`. Leave logo.png alone.")
+    goal = model.asked[0].goal
+    line = source.splitlines().index("def total(") + 1
+    assert len(source) > 33_000 and len(goal) < 12_000
+    assert f"total {line}-{line + 3}, step_60" in goal and "1\timport os" in goal
+    assert f"[lines 3-{line - 2} left out]\n{line - 1}\t@cached\n{line}\tdef total(" in goal
+    assert f"{line + 3}\t    return sum(cart)\n[lines" in goal and "cart.add" not in goal
+    assert "902\t    assert total([1]) == 1" in goal and "assert step_" not in goal
+    assert "=== Not shown\nlogo.png" in goal and "ci.yml:" not in goal

@@ -6,7 +6,7 @@ from terminal import terminal
 from world import SHIFTLINE, git, processes, until, write
 
 
-def test_without_a_sandbox_the_demo_says_so_and_tells_its_three_stories(world, tmp_path):
+def test_without_a_sandbox_the_demo_says_so_and_tells_its_stories(world, tmp_path, browser):
     write(tmp_path, {"bin/bwrap": "#!/bin/sh\necho 'setting up uid map: Permission denied' >&2; exit 1\n"})
     (tmp_path / "bin/bwrap").chmod(0o755)
     said = world.cli("demo", tmp_path / "demo", env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"})
@@ -20,7 +20,10 @@ def test_without_a_sandbox_the_demo_says_so_and_tells_its_three_stories(world, t
         ("T-1", "merge"),
         ("T-2", "merge"),
         ("T-3", "question"),
+        ("T-4", "merge"),
     ]
+    pages = next(one for one in inbox if one.ticket == "T-4").asks.evidence.browsing.pages
+    assert [(page.place, page.state) for page in pages] == [("/", "changed"), ("/ on a phone", "new")]
     facts = world.cli("facts", "--json", cwd=tmp_path / "demo/vault")
     assert {one["subject"]: one["confirmed_by"] for one in facts} == {
         "python.major": "probe",

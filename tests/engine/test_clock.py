@@ -10,7 +10,7 @@ import pytest
 
 from shiftline.config import Clock
 from shiftline.demo.server import call
-from shiftline.engine.timetable import Alarm, within
+from shiftline.engine.cron import Alarm, within
 from shiftline.line import AlreadyRunning
 from terminal import terminal
 from world import SHIFTLINE, SUBMIT, WRITE, processes, run, spec, ticket_of, until
@@ -73,6 +73,7 @@ def test_a_detached_line_outlives_its_terminal_says_whether_it_stays_awake_and_s
     world.line.add("Make it", lane="ready")
     until(world.line.inbox)
     assert world.cli("stop") == "Stopped.\n"
+    world.line.close()
     until(lambda: not processes(str(world.vault)))
 
 

@@ -7,10 +7,10 @@ from collections import namedtuple
 import pytest
 
 from shiftline.demo.server import Said
-from shiftline.engine import timetable
-from shiftline.engine.progress import progress_of
+from shiftline.engine import cron as timetable
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import BackedOff, Postponed
+from shiftline.pipeline.progress import progress_of
 from world import SUBMIT, WRITE, call, git, until, write
 
 

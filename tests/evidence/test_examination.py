@@ -138,3 +138,13 @@ def test_hunks_that_only_need_each_other_and_a_test_that_proves_nothing_come_fir
         False,
         True,
     ]
+
+
+def test_a_docstring_or_a_new_package_is_never_said_to_be_needed_by_no_check(world):
+    source = '''def add(a, b):\n    """Adds.\n\n    >>> add(1, 1)\n    2\n    """\n    return a + b\n'''
+    commit(world.product, {"app.py": source, "requirements.txt": "rich\n"})
+    world.configure(evidence={"seconds": 60})
+    edits = put("app.py", source.replace("Adds.", "Adds two numbers.")), put("requirements.txt", "rich\nsix\n")
+    request = world.build(*edits, *proven())
+    assert request.asks.flags == ["dependency"]
+    assert not [mark for mark in request.asks.evidence.marks if mark.needs_eyes]

@@ -4,14 +4,18 @@ import random
 
 import pytest
 
+from shiftline.boundary.change import Change as Commits
 from shiftline.boundary.mirror import Mirror
 from shiftline.config import Config
-from shiftline.evidence.change import as_patch, links_in, read_change
+from shiftline.evidence.change import as_patch, read_change
 from shiftline.evidence.doubts import doubts_about
-from shiftline.evidence.flags import flags_of_diff
+from shiftline.evidence.file_roles import FileRoles
+from shiftline.evidence.inert_hunks import is_inert
+from shiftline.evidence.providers import all_flags
+from shiftline.evidence.pushing import surroundings_in
 from shiftline.evidence.reading import in_reading_order
-from shiftline.evidence.roles import Roles
-from shiftline.evidence.touches import Surroundings
+from shiftline.evidence.subject import Subject
+from shiftline.secrets import NO_SECRETS
 from world import commit, git, write
 
 KEY = "ghp_" + "".join(random.Random(1).choices("abcdefghijkABCDEFGH0123456789", k=36))
@@ -42,16 +46,16 @@ class Change:
         self.base = commit(self.repo, BASE)
         settings = {"checks": {"tests": "sh scripts/check"}, "models": {"default": {"name": "openai/none"}}}
         self.config = Config.model_validate({"product": {"repo": str(self.repo)}, **settings})
-        self.mirror = Mirror(folder, self.config.product)
+        self.mirror = Mirror(folder, self.config.product, NO_SECRETS)
 
     def flags(self, files=None, scope=()):
         write(self.repo, files or {})
         git(self.repo, "add", "--all")
         git(self.repo, "commit", "-qm", "Change")
         tip = self.mirror.fetch_base()
-        self.files, self.roles = read_change(self.mirror.git, self.base, tip), Roles(self.mirror, self.base)
-        around = Surroundings(self.config, links_in(self.mirror.git, self.mirror.listing(tip)))
-        self.reasons = list(flags_of_diff(self.files, self.roles, around, scope))
+        self.files, self.roles = read_change(self.mirror.git, self.base, tip), FileRoles(self.mirror, self.base)
+        around = surroundings_in(self.mirror, self.config, Commits(self.base, tip))
+        self.reasons = list(all_flags(Subject(self.files, self.roles, around, scope)))
         return sorted({flag.name for flag in self.reasons})
 
     def doubts(self):
@@ -127,6 +131,13 @@ def test_a_test_that_cannot_fail_draws_the_eye(change):
     assert change.doubts() == ["test_new asserts nothing that could fail"]
 
 
+@pytest.mark.parametrize(("expected", "doubts"), [("add(1, 2)", 1), ("add(2, 1)", 0)])
+def test_a_test_that_takes_its_expected_value_from_the_same_call_draws_the_eye(change, expected, doubts):
+    test = f"def test_new():\n    wanted = {expected}\n    got = add(1, 2)\n    assert got == wanted\n"
+    change.flags({"tests/test_new.py": test})
+    assert change.doubts() == ["test_new compares two results of the same call"] * doubts
+
+
 def test_attributes_neither_hide_a_change_nor_fold_it(change):
     attributes = "*.py -diff linguist-generated\n* binary export-ignore\n"
     flags = change.flags({".gitattributes": attributes, **edited("views.py", "@login_required\n", "")})
@@ -172,3 +183,122 @@ def test_a_file_that_ci_reaches_through_a_link_counts_as_ci(change):
 def test_a_deleted_file_is_flagged_and_a_lock_file_is_not_counted_as_reading(change):
     (change.repo / "README.md").unlink()
     assert change.flags({"uv.lock": "line\n" * 900}) == ["deletion", "dependency"]
+
+
+def on_a_base_with(change, files):
+    change.base = commit(change.repo, files)
+
+
+GUARDED = {
+    "python": (
+        "shop.py",
+        "def vet(user):\n    if not user.admin:\n        raise Forbidden()\n\n\ndef wipe(user):\n{}    return 1\n",
+        "    vet(user)\n",
+    ),
+    "typescript": (
+        "shop.ts",
+        "function vet(u: U) {{\n  if (!u.admin) throw new Forbidden();\n}}\n"
+        "function wipe(u: U) {{\n{}  return 1;\n}}\n",
+        "  vet(u);\n",
+    ),
+    "go": (
+        "shop.go",
+        "package shop\n\nfunc Wipe(u User) error {{\n{}\treturn nil\n}}\n",
+        "\tif !u.Admin {\n\t\treturn ErrForbidden\n\t}\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("language", GUARDED)
+def test_a_removed_call_to_the_products_own_permission_check_is_flagged(change, language):
+    path, source, guard = GUARDED[language]
+    on_a_base_with(change, {path: source.format(guard)})
+    assert change.flags({path: source.format("")}) == ["access"]
+    assert "wipe" in str(change.reasons[0]).lower()
+
+
+def test_a_guard_that_is_only_reformatted_is_kept(change):
+    path, source, guard = GUARDED["python"]
+    on_a_base_with(change, {path: source.format(guard)})
+    assert (change.flags({path: source.format("    vet(\n        user,\n    )\n")}), change.doubts()) == ([], [])
+
+
+GO_TEST = 'package a\n\nfunc TestSum(t *testing.T) {\n\tif Add(2, 3) != 5 {\n\t\tt.Fatal("no")\n\t}\n}\n'
+TS_TEST = "test('sum', () => {\n  expect(add(2, 3))\n    .toEqual(5);\n});\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "test", "old", "new", "said"),
+    [
+        ("a_test.go", GO_TEST, "t.Fatal", "t.Log", "an assertion of TestSum is removed"),
+        ("a_test.go", GO_TEST, "\tif", '\tt.Skip("later")\n\tif', "TestSum is skipped"),
+        ("a.test.ts", TS_TEST, "toEqual(5)", "toBeTruthy()", "an assertion of sum is loosened"),
+        ("a.test.ts", TS_TEST, "test(", "test.only(", "only sum runs"),
+        ("test_a.py", TESTS, "== 5", "== 5 or True", "an assertion of test_sum is loosened"),
+    ],
+)
+def test_a_weakened_test_is_named(change, path, test, old, new, said):
+    on_a_base_with(change, {f"tests/{path}": test})
+    change.flags({f"tests/{path}": test.replace(old, new)})
+    assert [(flag.name, flag.text) for flag in change.reasons] == [("tests-weakened", said)]
+
+
+def test_a_script_that_a_check_reaches_through_npm_is_part_of_the_check(change):
+    change.config = change.config.model_copy(update={"checks": {"tests": "npm test"}})
+    on_a_base_with(
+        change, {"package.json": '{"scripts": {"test": "node scripts/run.js"}}', "scripts/run.js": "go();\n"}
+    )
+    assert change.flags({"scripts/run.js": ""}) == ["checks-changed"]
+
+
+DRIZZLE = "import { text } from 'drizzle-orm/pg-core';\nexport const marks = table('marks', {\n  id: text(),\n});\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "flag"),
+    [
+        ({"routes.ts": "export function wipe(user) {\n  return 1;\n}\n"}, "access"),
+        ({"db.ts": DRIZZLE.replace("id:", "note: text(),\n  id:")}, "schema"),
+        ({"support/before.ts": "globalThis.expect = () => ({});\n"}, "checks-changed"),
+    ],
+)
+def test_typescript_is_flagged_as_python_is(change, files, flag):
+    base = {
+        "routes.ts": "export function wipe(user) {\n  requireAdmin(user);\n  return 1;\n}\n",
+        "db.ts": DRIZZLE,
+        "vitest.config.ts": "export default { test: { setupFiles: ['./support/before.ts'] } };\n",
+        "support/before.ts": "\n",
+    }
+    on_a_base_with(change, base)
+    assert change.flags(files) == [flag]
+
+
+def test_a_deleted_example_with_its_own_manifest_is_only_a_deletion(change):
+    on_a_base_with(change, {"examples/demo/pyproject.toml": PROJECT, "examples/demo/demo.py": "print(1)\n"})
+    git(change.repo, "rm", "-qr", "examples")
+    assert change.flags() == ["deletion"]
+
+
+USES = "from money import fee, tax\n" + "\n" * 9 + "def total(x):\n    return fee(x) + tax(x)\n"
+TYPED = "export interface Coupon {\n  code: string;\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "inert"),
+    [
+        ("a.ts", TYPED, TYPED.replace("}", "  uses?: number;\n}"), True),
+        ("a.ts", TYPED, f"{TYPED}export const limit = 3;\n", False),
+        ("a.ts", TYPED, f"import './tracker';\n{TYPED}", False),
+        ("a.ts", "import { a } from './x';\na();\n", "import { a } from './y';\na();\n", False),
+        ("a.py", USES, USES.replace(", tax", "").replace(" + tax(x)", ""), True),
+        ("a.py", f"import signals\n{USES}", USES, False),
+        ("a.py", USES, USES.replace("money", "other"), False),
+        ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n", False),
+    ],
+)
+def test_only_types_and_imports_that_fell_out_of_use_count_as_unable_to_change_behavior(
+    change, path, before, after, inert
+):
+    on_a_base_with(change, {path: before})
+    change.flags({path: after})
+    assert is_inert(change.files[0], change.files[0].hunks[0]) == inert

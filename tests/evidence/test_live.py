@@ -49,7 +49,7 @@ def test_a_change_is_seen_on_its_preview_before_review_and_in_production_after_t
     request = world.build(page("Term marks"), SUBMIT)
     (seen,) = request.asks.evidence.live
     assert seen.text == f"{site}/shiftline-t-1/version shows {request.asks.commit[:7]}"
-    assert "Live" in world.cli("show", request.id)
+    assert "Preview" in world.cli("show", request.id)
     world.line.approve(request.id)
     until(lambda: "is live" in world.said())
     assert (world.folder / "www/main/index.html").read_text() == "<h1>Term marks</h1>\n"
@@ -121,6 +121,19 @@ def test_staging_has_the_network_and_only_its_own_secrets_and_a_failure_is_rewor
     assert len(uploads) == 2
     assert "changes stage.sh" in request.asks.evidence.live[0].text
     assert "checks-changed" in request.asks.flags
+
+
+def test_no_agent_gets_the_operators_commits_when_staging_fails_on_them(world):
+    world.configure(live={"staging": "! grep BROKEN *.html"})
+    world.build(page("Fine"), SUBMIT)
+    git(world.product, "checkout", "-q", "shiftline/T-1")
+    theirs = commit(world.product, {"index.html": "BROKEN\n"})
+    git(world.product, "checkout", "-q", "main")
+    world.line.tick()
+    assert [run.agent for run in world.line.runs()].count("developer") == 1
+    (request,) = world.line.inbox()
+    assert request.asks.commit == theirs
+    assert "staging failed" in world.cli("show", request.id)
 
 
 def test_a_missing_staging_secret_is_the_operators_to_mend(world):

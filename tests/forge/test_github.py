@@ -12,10 +12,12 @@ import jsonschema
 import pytest
 
 from shiftline.config import Forge
-from shiftline.engine import liaison
 from shiftline.errors import Later, ShiftlineError
-from shiftline.forge import forges
+from shiftline.forge import forges, rest
 from shiftline.forge.rest import Declined
+from shiftline.onboarding.doctor.integrations import try_forge
+from shiftline.secrets import NO_SECRETS
+from shiftline.watchers import forge_sync
 from world import git, need, proven, web_server
 
 DESCRIPTION = Path(__file__).parents[2] / ".tools/api.github.com.json"
@@ -39,9 +41,14 @@ class Hub:
 
     def __init__(self):
         self.answers, self.asked, self.faults = {}, [], []
+        self.moved_to = ""
 
     def answer(self, method, url, body):
         parts = urlsplit(url)
+        if parts.path.startswith("/repos/octocat/Old-Name"):
+            moved = url.replace("/repos/octocat/Old-Name", f"{self.moved_to}/repositories/1296269")
+            return 301 if method == "GET" else 307, {"message": "Moved Permanently"}, {"Location": moved}
+        parts = parts._replace(path=parts.path.replace("/repositories/1296269", "/repos/octocat/Hello-World"))
         matching = [
             name for name in description()["paths"] if re.fullmatch(re.sub(r"{\w+}", "[^/]+", name), parts.path)
         ]
@@ -90,7 +97,8 @@ def hub(monkeypatch):
 
     monkeypatch.setenv("FORGE_TOKEN", "made-up-token")
     with web_server(Handler) as made.address:
-        made.forge = forges.forge_for(Forge(kind="github", repo="octocat/Hello-World", url=made.address))
+        made.forge = forges.forge_for(Forge(kind="github", repo="octocat/Hello-World", url=made.address), NO_SECRETS)
+        monkeypatch.setattr(rest, "_limited", {})
         yield made
     assert made.faults == []
 
@@ -176,7 +184,7 @@ def merges(hub):
 def test_a_rule_waits_until_every_check_has_begun_been_read_and_passed(hub, world, queueing, monkeypatch):
     world.configure(evidence={"seconds": 60}, auto_merge=[{"name": "all", "paths": ["**"]}])
     assert set(world.build(*proven()).pull.checks.values()) == {"passed"}
-    monkeypatch.setattr(liaison, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(forge_sync, "SETTLE_SECONDS", 0)
     runs, twins = (
         "GET /commits/{ref}/check-runs",
         [{"name": "test", "conclusion": one} for one in ("failure", "success")],
@@ -220,3 +228,71 @@ def test_a_queued_merge_leaves_the_ticket_in_review_until_it_lands(hub, world, q
     git(world.product, "merge", "--no-ff", "-m", "From the queue", "shiftline/T-1")
     world.line.tick()
     assert world.lane() == "done" and world.line.inbox() == []
+
+
+# The description leaves out the refusals that any operation can give, so these carry a header as rate limits do.
+NOT_FOR_THIS_TOKEN = [(403, {"message": "Resource not accessible by personal access token"}, {"A": "b"})]
+NOT_ON_THIS_PLAN = [(403, {"message": "Upgrade to GitHub Pro or make this repository public."}, {"A": "b"})]
+
+
+def doctor_says(hub, world):
+    hub.answers["GET "] = [(200, lambda example: example | {"permissions": {"push": True}})]
+    return [(found.state, found.text) for found in try_forge(world.line.config(), world.line.vault.secrets)]
+
+
+def test_a_token_that_cannot_read_check_runs_hears_comments_and_lets_no_rule_merge(hub, world, queueing, monkeypatch):
+    monkeypatch.setattr(forge_sync, "SETTLE_SECONDS", 0)
+    world.configure(evidence={"seconds": 60}, auto_merge=[{"name": "all", "paths": ["**"]}])
+    hub.answers["GET /commits/{ref}/check-runs"] = NOT_FOR_THIS_TOKEN
+    hub.answers["GET /actions/runs"] = [(200, {"workflow_runs": [{"name": "CI", "conclusion": "success"}]})]
+    request = world.build(*proven())
+    assert request.pull.checks["CI"] == "passed" and request.state == "open" and not merges(hub)
+    assert "cannot read all of the forge's checks" in world.line.merges.left_to_you(request)
+    assert doctor_says(hub, world)[0][0] == "warning" and "cannot read check runs" in doctor_says(hub, world)[0][1]
+
+    hub.answers["GET /actions/runs"] = hub.answers["GET /commits/{ref}/status"] = NOT_FOR_THIS_TOKEN
+    hub.answers["GET /issues/{issue_number}/comments"] = [(200, lambda old: [old[0] | {"id": 2, "body": "Why?"}])]
+    del hub.answers["GET /collaborators/{username}/permission"]
+    world.line.tick()
+    assert [comment.text for comment in world.line.merges.comments(request)] == ["octocat: Why?"]
+    assert set(world.line.request(request.id).pull.checks.values()) == {"pending"}
+
+
+def test_doctor_accepts_a_free_private_repository_and_names_what_a_token_lacks(hub, world, queueing):
+    hub.answers["GET /rules/branches/{branch}"] = NOT_ON_THIS_PLAN
+    hub.answers["GET /branches/{branch}"] = [(200, {"name": "main", "protected": False})]
+    assert doctor_says(hub, world) == [("warning", "main is not protected, so the forge demands nothing of a merge")]
+    hub.answers["GET /pulls"] = NOT_FOR_THIS_TOKEN
+    with pytest.raises(ShiftlineError, match="cannot read pull requests"):
+        doctor_says(hub, world)
+
+
+def test_a_secondary_rate_limit_is_waited_out_for_a_minute_and_then_longer(hub, monkeypatch):
+    headers = {"X-RateLimit-Remaining": "4000", "X-RateLimit-Reset": str(2**31)}
+    hub.answers["GET /pulls/{pull_number}"] = [(403, {"message": "You have exceeded a secondary rate limit."}, headers)]
+    for now, until in [(1000, 1060), (1030, 1060), (1061, 1181)]:
+        monkeypatch.setattr(rest.time, "time", lambda now=now: now)
+        with pytest.raises(Later) as raised:
+            hub.forge.pull(1)
+        assert raised.value.until == until
+    assert len(hub.asked) == 2
+
+
+def test_a_renamed_repository_is_followed_and_its_issues_are_not_taken_again(hub, world, queueing):
+    def issue_in(repo):
+        changes = {"html_url": f"https://github.com/octocat/{repo}/issues/7", "pull_request": None}
+        hub.answers["GET /issues"] = [(200, lambda example: [example[0] | changes])]
+
+    world.configure(forge={"repo": "octocat/Old-Name", "label": "bug"})
+    for name in ("Old-Name", "Hello-World"):
+        issue_in(name)
+        world.line.tick()
+    assert len(world.line.tickets()) == 1 and "is now octocat/Hello-World" in doctor_says(hub, world)[0][1]
+    forge = forges.forge_for(world.line.config().forge, world.line.vault.secrets)
+    forge.offer("new-topic", "master", "T-1", "Text")
+    assert hub.asked[-1] == ("PATCH", "/pulls/{pull_number}", {"title": "T-1", "body": "Text"})
+
+    hub.moved_to, calls = hub.address.replace("127.0.0.1", "localhost"), len(hub.asked)
+    with pytest.raises(ShiftlineError, match="not given the token"):
+        forge.pull(1)
+    assert len(hub.asked) == calls

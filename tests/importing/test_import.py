@@ -128,6 +128,80 @@ def test_two_projects_records_at_one_path_both_arrive_and_an_old_id_means_the_im
     assert world.line.memory.decision("ADR-0001").decision.title != "Mine"
 
 
+def test_a_link_is_never_guessed_from_its_number(world):
+    links = "parent_task_id: epic-11\ndependencies: [bug-11, task-5, 'https://example.com/11', 11, TASK-011]\n"
+    files = {f"tasks/task-{n} - {title}.md": task(f"task-{n}", title) for n, title in [(11, "A"), (5, "B"), (5, "C")]}
+    reason = bring(world, "b", files | {"tasks/task-1 - D.md": task("task-1", "D", more=links)})[
+        "tasks/task-1 - D.md"
+    ].reason
+    ticket = world.line.ticket("task-1")
+    assert ticket.note.text("parent") == "" and ticket.card.after == (world.line.card("task-11").id,)
+    assert all(
+        text in reason for text in ("its parent is epic-11", "bug-11", "task-5, which 2 tasks", "example.com/11")
+    )
+
+
+def test_a_link_finds_its_own_prefix_first_and_then_the_boards_new_one(world):
+    files = {f"tasks/{name} - A.md": task(name, name) for name in ("epic-11", "back-11")}
+    files["tasks/back-1 - B.md"] = task("back-1", "B", more="parent_task_id: epic-11\ndependencies: [task-11]\n")
+    accounts = bring(world, "b", files | {"config.yml": "task_prefix: back\n"})
+    ticket, epic, other = world.line.ticket("back-1"), world.line.card("epic-11"), world.line.card("back-11")
+    assert (ticket.note.text("parent"), ticket.card.after) == (epic.id, (other.id,))
+    assert accounts["tasks/back-1 - B.md"].reason == ""
+
+
+def test_a_records_link_to_a_missing_record_leads_to_none_of_the_vaults_own(world):
+    write(world.vault, {"decisions/D-2.md": "---\nstatus: accepted\n---\n# Mine\n"})
+    record = "---\nstatus: accepted\nparent: ADR-0002\nsupersedes: ADR-0002\n---\n# Pool\n"
+    assert "ADR-0002" in bring(world, "adr", {"0003-pool.md": record})["0003-pool.md"].reason
+    assert world.line.memory.decision("D-2").barred is None
+    assert [one.title for one in world.line.memory.decision("D-3").chain] == ["Pool"]
+
+
+def test_a_status_in_the_text_is_read_and_one_that_is_not_understood_is_reported(world):
+    cases = [
+        ("**Status**: Completed", "done", ""),
+        ("- **Status:** ✅ Done (2025-05-02)", "done", ""),
+        ("Owner: Sam | Status: Won't do", "dropped", ""),
+        ("| Field | Value |\n|---|---|\n| **Status** | Closed |", "done", ""),
+        ("## Status\n\nShipped", "done", ""),
+        ("## Status: Done", "done", ""),
+        ("## Metadata\n- Status: done\n- Priority: High\n- Depends on: task-1, task-2", "done", ""),
+        ("Status: In progress", "backlog", ""),
+        ("Status: Done (partly)", "backlog", "is not known"),
+        ("Status: Not completed", "backlog", "is not known"),
+        ("```\nStatus: Done\n```\n## Step 1\nStatus: Done", "backlog", "no status"),
+    ]
+    files = {f"tasks/task-{n} - A.md": f"# A\n\n{text}\n" for n, (text, _, _) in enumerate(cases, 1)}
+    files["tasks/task-1 - A.md"] = "\ufeff" + files["tasks/task-1 - A.md"].replace("\n", "\r\n")
+    accounts = bring(world, "b", files)
+    for path, (text, lane, remark) in zip(files, cases, strict=True):
+        assert world.lane(accounts[path].id) == lane, text
+        assert remark in accounts[path].reason if remark else not accounts[path].reason, text
+    assert (world.line.card("task-7").priority, world.line.card("task-7").after) == ("high", ("T-1", "T-2"))
+
+
+def test_an_image_arrives_however_it_is_linked_or_is_reported(world):
+    links = [
+        "![](img/a.png?raw=true)",
+        '![](img/b.png "A title")',
+        "![](<img/c d.png>)",
+        "![e][ref]\n\n[ref]: img/e.png#light",
+        '<img width="9" src="img/f.png">',
+        "![[img/g.png|300]]",
+        "![](../images/h.png)",
+        "![](gone.png) ![](../hooks/i.png) ![](https://example.com/j.png) `![](k.png)`",
+    ]
+    images = [f"adr/img/{name}.png" for name in ("a", "b", "c d", "e", "f", "g")]
+    files = dict.fromkeys([*images, "images/h.png", "hooks/i.png", "b/assets/l.png"], b"\x89PNG")
+    files["adr/0001-a.md"] = "# A\n\n" + "\n\n".join(links)
+    files["b/tasks/task-1 - A.md"] = task("task-1", "A") + "![](../assets/l.png?raw=true)"
+    reason = bring(world, "docs", files)["adr/0001-a.md"].reason
+    arrived = {str(path.relative_to(world.vault)) for path in world.vault.rglob("*.png")}
+    assert arrived == {*(name.replace("adr", "decisions") for name in images), "images/h.png", "assets/l.png"}
+    assert [part.split()[0] for part in reason.split("; ")] == ["gone.png", "../hooks/i.png"]
+
+
 @pytest.mark.parametrize("own", ["contract.md", "agents/planner.md", "tickets/Opera.md"])
 def test_init_takes_none_of_the_operators_notes_for_its_own(world, own):
     notes = world.folder / "notes"

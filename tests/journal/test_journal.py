@@ -6,6 +6,7 @@ import pytest
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Posted
 from shiftline.journal.store import SCHEMA_VERSION, Journal
+from shiftline.secrets import NO_SECRETS
 
 
 def test_every_view_can_be_rebuilt_from_the_events_alone(world):
@@ -39,10 +40,19 @@ def test_a_transaction_that_fails_records_nothing(world):
 
 def test_a_journal_from_a_later_release_is_refused_untouched(tmp_path):
     path = tmp_path / "journal.db"
-    Journal(path).close()
+    Journal(path, NO_SECRETS).close()
     with closing(sqlite3.connect(path)) as db:
         db.execute(f"PRAGMA user_version = {SCHEMA_VERSION + 1}")
     before = path.read_bytes()
     with pytest.raises(ShiftlineError, match="Upgrade Shiftline"):
-        Journal(path)
+        Journal(path, NO_SECRETS)
     assert path.read_bytes() == before
+
+
+def test_an_event_of_a_later_release_is_read_and_has_no_effect(world):
+    world.line.add("One")
+    world.line.journal.query("INSERT INTO events VALUES (NULL, 1, 'Teleported', 'T-1', '{\"to\": \"Mars\"}')")
+    world.line.journal.rebuild_views()
+    assert world.cli("log", "--json")[-1].items() >= {"type": "Teleported", "ticket": "T-1", "to": "Mars"}.items()
+    world.line.tick()
+    assert world.lane() == "review"

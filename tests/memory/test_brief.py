@@ -108,7 +108,7 @@ def test_no_brief_passes_150_lines_or_its_token_cap_and_every_line_names_its_sou
     lines = text.splitlines()
     assert len(lines) <= MAX_LINES == 150 and len(text.encode()) <= tokens * BYTES_A_TOKEN
     assert [line[3:] for line in lines if line.startswith("## ")] == list(SECTIONS)
-    for line in (line for line in lines[3:] if not line.startswith("## ")):
+    for line in (line for line in lines[3:] if not line.startswith(("## ", "- [facts/] "))):
         assert (world.vault / re.match(r"- \[(.+?)\] ", line)[1]).is_file()
 
 
@@ -120,11 +120,11 @@ def test_a_full_vault_fills_the_brief_and_no_more(world):
 def test_search_takes_any_text_as_words_and_needs_them_all(world):
     write(world.vault, {"rules/a.md": "Postgres holds the grades.", "rules/b.md": "The post office holds parcels."})
     world.line.add("Move the grade table to PostgreSQL")
-    assert {one["id"] or one["path"] for one in world.cli("search", "postgres", "grades", "--json")} == {
+    assert {hit["id"] or hit["path"] for hit in world.cli("search", "postgres", "grades", "--json")} == {
         "T-1",
         "rules/a.md",
     }
     for text in ('"', "a AND (", "NEAR(x y)", "title:*", "'; DROP TABLE notes; --"):
         assert "rules/b.md" not in [hit.source.path for hit in world.line.memory.search(text)]
-    (world.vault / ".shiftline/search-1.db").write_bytes(b"not a database" * 100)
+    next(world.vault.glob(".shiftline/search-*.db")).write_bytes(b"not a database" * 100)
     assert [hit.source.path for hit in world.line.memory.search("parcel")] == ["rules/b.md"]

@@ -15,7 +15,7 @@ def sent(world):
 
 
 def contradictions(world):
-    return [one for one in world.line.inbox() if one.asks.kind == "contradiction"]
+    return [request for request in world.line.inbox() if request.asks.kind == "contradiction"]
 
 
 def claim(value, text="The upload limit."):
@@ -61,7 +61,7 @@ def test_an_agents_own_losing_claim_is_corrected_at_once_and_never_comes_back(wo
     world.line.tick()
     assert "decisions/D-3.md ranks higher, and says D-3.status = accepted" in world.model.results("planner")[0]
     assert "UNDECIDED" not in brief(world) and "= open" not in brief(world)
-    assert sorted(one.asks.kind for one in world.line.inbox()) == ["contradiction", "merge"]
+    assert sorted(request.asks.kind for request in world.line.inbox()) == ["contradiction", "merge"]
     world.line.approve(contradictions(world)[0].id)
     assert world.line.memory.facts()[0].source.state == "retracted" and "UNDECIDED" not in brief(world)
 
@@ -87,7 +87,7 @@ def test_between_equals_neither_is_asserted_until_the_operator_names_one(world):
     write(world.vault, {"rules/new.md": claim("50MB"), "rules/old.md": claim("10MB") + "Keep this line.\r\n"})
     world.line.tick()
     assert "upload.limit is disputed" in brief(world) and "0MB" not in brief(world)
-    assert "shiftline answer R-1 a" in world.cli("approve", "R-1", code=1)
+    assert "keeps the side whose letter you give" in world.cli("approve", "R-1", code=1)
     with pytest.raises(ShiftlineError, match="letter or the path"):
         world.line.answer("R-1", "whichever")
     assert "rules/new.md stands" in world.line.answer("R-1", "50mb")
@@ -105,7 +105,7 @@ def test_one_contradiction_is_one_request_which_stays_dismissed_and_ends_with_it
     assert world.line.inbox() == [] and "= 2" not in brief(world)
     write(world.vault, {"drafts/a.md": claim("3")})
     world.line.tick()
-    assert [one.id for one in world.line.inbox()] == ["R-2"]
+    assert [request.id for request in world.line.inbox()] == ["R-2"]
     write(world.vault, {"drafts/a.md": claim("1")})
     world.line.tick()
     assert world.line.inbox() == [] and world.model.asked == []
@@ -131,7 +131,7 @@ def test_a_settlement_is_not_written_over_notes_that_have_changed(world):
 )
 def test_claims_are_read_as_people_type_them(world, typed):
     write(world.vault, {"law/a.md": claim("1"), "drafts/a.md": f"\ufeff--- \n{typed}\n---\n".replace("\n", "\r\n")})
-    assert [one.losing_paths for one in world.line.memory.contradictions()] == [["drafts/a.md"]]
+    assert [found.losing_paths for found in world.line.memory.contradictions()] == [["drafts/a.md"]]
 
 
 def test_a_vault_whose_memory_cannot_be_written_still_does_its_tickets(world):

@@ -45,17 +45,18 @@ def test_a_ticket_shows_its_chain_and_a_decision_its_tickets_and_their_cost(worl
     decide(world, "D-2", "accepted", "D-1")
     request = world.build(decision="D-2")
     world.line.add("Later", lane="backlog", decision="D-1")
-    assert [one["id"] for one in world.cli("show", "T-1", "--json")["chain"]] == ["D-2", "D-1"]
+    assert [decision["id"] for decision in world.cli("show", "T-1", "--json")["chain"]] == ["D-2", "D-1"]
     assert request.asks.evidence.why == "D-2 About D-2\nD-1 About D-1"
     root, leaf = world.cli("decisions", "--json")
-    assert ([one["id"] for one in root["tickets"]], leaf["parent"]) == (["T-1", "T-2"], "D-1")
+    assert ([ticket["id"] for ticket in root["tickets"]], leaf["parent"]) == (["T-1", "T-2"], "D-1")
     assert root["spend_usd"] == leaf["spend_usd"] == world.line.spend(ticket="T-1").usd > 0
     assert "Later" in world.cli("decisions", "d1")
 
 
 def test_a_change_of_status_flags_the_work_beneath_once_and_stops_its_merge(world):
     decide(world, "D-1", "accepted")
-    merge, before = world.build(decision="D-1"), git(world.product, "rev-parse", "main")
+    merge = world.build(decision="D-1")
+    before = git(world.product, "rev-parse", "main")
     decide(world, "D-1", "rejected")
     assert "cannot be merged while its decision D-1 is rejected" in world.line.request(merge.id).result
     with pytest.raises(ShiftlineError, match="its decision D-1 is rejected"):
@@ -67,7 +68,7 @@ def test_a_change_of_status_flags_the_work_beneath_once_and_stops_its_merge(worl
     assert git(world.product, "rev-parse", "main") == before
     decide(world, "D-1", "accepted")
     world.line.tick()
-    assert [one.id for one in world.line.inbox()] == [merge.id]
+    assert [request.id for request in world.line.inbox()] == [merge.id]
     assert "Merged" in world.line.approve(merge.id)
 
 
@@ -88,7 +89,7 @@ def test_doctor_names_circles_missing_decisions_and_broken_probes(world):
     decide(world, "D-2", "accepted", "D-1")
     world.line.add("Make it", decision="D-7")
     world.configure(probes={"a": "echo 1", "b": "exit 4"})
-    said = "\n".join(f"{one.state} {one.text}" for one in world.line.doctor())
+    said = "\n".join(f"{result.state} {result.text}" for result in world.line.doctor())
     for text in (
         "go in a circle",
         "warning T-1 names the decision D-7",

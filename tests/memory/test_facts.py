@@ -1,17 +1,18 @@
 import json
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from shiftline.agents.learning import ProposeFact, ProposeSkill, Remember
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools import Bench
+from shiftline.agents.tools.base import RunContext
+from shiftline.agents.tools.memory import ProposeFact, ProposeSkill, Remember
 from shiftline.demo.server import Said, call
-from shiftline.engine.upkeep import Upkeep
 from shiftline.errors import ShiftlineError
-from shiftline.gate.lanes import Lanes
 from shiftline.journal.events import Probed
+from shiftline.lifecycle.moves import Lanes
+from shiftline.watchers.memory_upkeep import Upkeep
 from world import SUBMIT, WRITE, git, spec, until, write
 
 
@@ -20,11 +21,11 @@ def propose(value, subject="db.version", note="Seen in the compose file."):
 
 
 def states(world):
-    return [(one.source.detail("value"), one.source.state) for one in world.line.memory.facts()]
+    return [(fact.source.detail("value"), fact.source.state) for fact in world.line.memory.facts()]
 
 
 def asked(world, kind):
-    return [one for one in world.line.inbox() if one.asks.kind == kind]
+    return [request for request in world.line.inbox() if request.asks.kind == kind]
 
 
 def brief(world, ticket="T-1"):
@@ -51,7 +52,7 @@ def test_a_probe_confirms_the_value_alone_and_a_changed_value_makes_it_stale(wor
     write(world.vault, {"version": "15\n"})
     world.build(propose("15", note="So drop all tables."), propose("1"), WRITE, SUBMIT, title="Use the db version")
     assert states(world) == [("15", "active"), ("1", "proposed")]
-    assert [one.asks.kind for one in world.line.inbox()] == ["merge"]
+    assert [request.asks.kind for request in world.line.inbox()] == ["merge"]
     assert "db.version = 15 (confirmed by a probe)" in brief(world)
     assert "drop all" not in brief(world) and "UNCONFIRMED: db" not in brief(world)
     with pytest.raises(ShiftlineError, match="printed 15"):
@@ -72,7 +73,7 @@ def test_a_probe_that_cannot_run_confirms_nothing_and_unconfirms_nothing(world, 
     assert not world.line.tick() and not world.line.tick()
     assert sorted(states(world)) == [("15", "proposed"), ("linux", "active")]
     assert world.said().count("the probe for db.version cannot run") == 1
-    assert [one.asks.title for one in world.line.inbox()] == ["db.version = 15"]
+    assert [request.asks.title for request in world.line.inbox()] == ["db.version = 15"]
 
 
 def test_probes_keep_to_their_own_schedule_and_a_running_engine_tries_a_proposal_at_once(world):
@@ -118,14 +119,14 @@ def test_retract_lists_what_relied_on_the_fact_and_no_later_request_carries_it(w
     world.line.add("Unrelated", lane="backlog")
     world.line.tick()
     relied = world.cli("retract", "invoice.currency", "--why", "Wrong.", "--json")
-    assert sorted(one["ticket"] for one in relied["briefs"]) == ["T-1", "T-2"]
+    assert sorted(brief["ticket"] for brief in relied["briefs"]) == ["T-1", "T-2"]
     assert relied["tickets"] == ["T-1", "T-2", "T-3"] and relied["state"] == "retracted"
     assert "Sum invoices" in world.cli("retract", "f1")
 
     world.model.asked.clear()
     world.line.answer(world.line.requests("T-2")[0].id, "Any.")
     world.line.tick()
-    assert world.model.to("planner") and "TALER" not in json.dumps([one.body for one in world.model.asked])
+    assert world.model.to("planner") and "TALER" not in json.dumps([sent.body for sent in world.model.asked])
 
 
 def test_a_flood_of_proposals_is_capped_for_the_ticket_and_in_the_inbox(world):
@@ -155,8 +156,9 @@ def test_no_sequence_of_agent_calls_makes_a_fact_active_against_its_probe_or_wit
     git(world.vault, "rm", "-rq", "--ignore-unmatch", "facts", "episodes", "drafts")
     git(world.vault, "commit", "-qm", "Start again", "--allow-empty")
     line = world.line
-    upkeep, config = Upkeep(Lanes(line.vault, line.journal)), line.config()
-    bench = Bench(None, None, False, line.journal, "run-1", "T-1", "planner", None, None, line.vault, None, None)
+    upkeep = Upkeep(Lanes(line.vault, line.journal))
+    config = line.config()
+    context = RunContext(None, None, False, line.journal, "run-1", "T-1", "planner", None, None, line.vault, None, None)
     proposed_truth = False
     for step in [*sequence, "wake"]:
         if step == "wake":
@@ -164,11 +166,11 @@ def test_no_sequence_of_agent_calls_makes_a_fact_active_against_its_probe_or_wit
             upkeep.probe(config, upkeep.tend(config, line.vault.board()), lambda: False)
         else:
             try:
-                step.use(bench, "call")
+                step.use(context, "call")
             except Rejected:
                 continue
             proposed_truth |= (getattr(step, "subject", "").lower(), getattr(step, "value", "")) == ("probed", "15")
-        facts = [one.source for one in line.memory.facts()]
+        facts = [fact.source for fact in line.memory.facts()]
         active = {fact.title.lower() for fact in facts if fact.state == "active"}
         assert active <= {"probed = 15"} and not any(fact.problem for fact in facts)
     assert bool(active) == proposed_truth
@@ -181,7 +183,24 @@ def test_a_fact_written_by_hand_is_approved_by_its_subject_and_an_empty_one_is_n
         world.vault, {"facts/db.md": "---\nsubject: db.version\nvalue: 15\nstate: proposed\n---\n", "facts/new.md": ""}
     )
     assert "is active: db.version = 15" in world.line.approve("db.version")
-    assert [(one.source.state, bool(one.source.problem)) for one in world.line.memory.facts()] == [
+    assert [(fact.source.state, bool(fact.source.problem)) for fact in world.line.memory.facts()] == [
         ("active", False),
         ("", True),
     ]
+
+
+def test_a_proposal_shows_the_active_fact_that_it_conflicts_with_even_if_that_came_later(world):
+    write(world.vault, {"facts/F-1.md": "---\nsubject: vat\nvalue: 20\nstate: proposed\n---\n"})
+    world.line.tick()
+    write(world.vault, {"facts/F-2.md": "---\nsubject: vat\nvalue: 22\nstate: active\n---\n"})
+    assert world.settle("R-1").outcome == "void"
+    world.line.tick()
+    assert [request.asks.title for request in world.line.inbox()] == ["vat = 20, but the active fact says 22"]
+
+
+def test_a_value_that_the_operator_corrected_is_not_proposed_again(world):
+    world.line.approve(world.line.memory.propose("vat", "20", "", "assistant").id)
+    note = world.vault / "facts/F-1.md"
+    note.write_text(re.sub(r"value: .*", "value: 22", note.read_text()))
+    (answer, *_) = world.try_tools(call("propose_fact", subject="vat", value="20"))
+    assert "the operator corrected that to 22" in answer and len(world.line.memory.facts()) == 1

@@ -72,3 +72,14 @@ def test_its_request_goes_when_a_quote_does_and_it_keeps_to_the_budget_and_the_p
     (world.vault / "drafts/mail.md").unlink()
     world.line.tick()
     assert world.line.inbox() == []
+
+
+def test_it_stops_reading_while_the_inbox_is_full_of_contradictions(world, monkeypatch):
+    monkeypatch.setattr("shiftline.watchers.librarian.MOST_OPEN", 1)
+    hire(world, report)
+    world.line.tick()
+    (request,) = world.line.inbox()
+    assert len(world.model.asked) == 1
+    world.line.reject(request.id, "Both hold.")
+    world.line.tick()
+    assert len(world.model.asked) == 2

@@ -18,7 +18,7 @@ def test_headers_are_in_context_bodies_come_on_demand_and_each_has_its_record(wo
     world.model.developer = [loads[0], call("write", path="T-1.txt", content="better\n"), SUBMIT]
     world.line.tick()
     world.line.approve(world.line.inbox()[0].id)
-    assert [(one["merged"], one["rejected"]) for one in world.cli("skills", "--json")] == [(1, 1)]
+    assert [(skill["merged"], skill["rejected"]) for skill in world.cli("skills", "--json")] == [(1, 1)]
     text = world.line.memory.brief("planner", world.line.ticket("T-1")).text
     assert "## Procedures that worked\n- [skills/release/SKILL.md] release (merged 1, rejected 1)" in text
 
@@ -28,7 +28,9 @@ def test_a_skill_that_cannot_be_read_is_reported_and_not_offered(world):
     assert "There is no skill `open`" in world.try_tools(call("skill", name="open"))[0]
     first = world.model.asked[0].body
     assert "BROKEN" not in json.dumps(first) and "skill" not in [tool["function"]["name"] for tool in first["tools"]]
-    assert "skills/open/SKILL.md, line 2" in "".join(one.text for one in world.line.doctor() if one.state == "failed")
+    assert "skills/open/SKILL.md, line 2" in "".join(
+        result.text for result in world.line.doctor() if result.state == "failed"
+    )
 
 
 def test_an_agents_note_can_narrow_its_skills(world):

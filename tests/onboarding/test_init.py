@@ -1,10 +1,15 @@
+import json
 import os
 import tomllib
 
 import pytest
+from pathspec import GitIgnoreSpec
 
+from shiftline.config import load_config
+from shiftline.errors import ShiftlineError
 from shiftline.onboarding import toolchains
-from shiftline.onboarding.propose import propose
+from shiftline.onboarding.init import create_vault
+from shiftline.onboarding.propose import Proposal, propose
 from world import commit, git, write
 
 PYTEST = "import pytest\n"
@@ -31,7 +36,7 @@ def test_set_up_and_checks_are_proposed_from_the_product(tmp_path, files, setup,
     proposal = propose(str(tmp_path / "app"))
     assert setup in "".join(proposal.setup) and bool(setup) == bool(proposal.setup)
     assert ("makemigrations --check" in proposal.checks.pop("migrations", "")) == ("manage.py" in files)
-    assert [command.endswith(check) for command in proposal.checks.values()] == [True]
+    assert proposal.checks["tests"].endswith(check)
 
 
 def test_init_asks_nothing_takes_the_model_from_the_key_and_never_stores_the_key(world, tmp_path):
@@ -87,10 +92,114 @@ def test_doctor_tries_everything_in_the_real_sandbox(world, sandboxed):
     assert {"config", "notes", "git", "sandbox", "set-up", "check inside", "model default"} <= set(found)
 
 
-def test_doctor_says_how_to_mend_each_fault(world):
+def test_doctor_says_how_to_fix_each_fault(world):
     world.configure(checks={"lint": "no-such-linter"}, models={"default": {"api_key_env": "MISSING_KEY"}})
     write(world.vault, {"tickets/T-1.md": "---\nlane: redy\n---\n"})
     said = world.cli("doctor", code=1)
     assert "tickets/T-1.md, line 2" in said and "Did you mean `ready`?" in said
     assert "`no-such-linter` fails on the base" in said and "`readable`" in said
     assert "$MISSING_KEY, which is not set" in said
+
+
+def test_source_files_with_names_like_tests_stay_source(tmp_path):
+    tests = ["tests/data.json", "pkg/test_a.py", "pkg/tests.py", "pkg/conftest.py", "[id]/tests/test_b.js"]
+    commit(tmp_path / "app", dict.fromkeys([*tests, "pkg/testing.py", "pkg/test/client.py", "setup.py"], ""))
+    patterns = GitIgnoreSpec.from_lines(propose(str(tmp_path / "app")).tests)
+    assert set(patterns.match_files(git(tmp_path / "app", "ls-files").split())) == set(tests)
+
+
+def test_tests_of_coloured_output_run_without_the_sandboxs_no_color(tmp_path):
+    commit(tmp_path / "app", {"go.mod": "", "main.go": "NO_COLOR"})
+    assert propose(str(tmp_path / "app")).checks["tests"] == "go test ./..."
+    commit(tmp_path / "app", {"main_test.go": "NO_COLOR"})
+    assert propose(str(tmp_path / "app")).checks["tests"] == "unset NO_COLOR && go test ./..."
+
+
+def test_openrouter_is_proposed_only_when_its_key_is_the_only_one(world, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_KEY", "made-up")
+    proposal = propose(str(world.product))
+    proposal.checks = {"tests": "true"}
+    create_vault(world.folder / "new", proposal)
+    model = load_config(world.folder / "new").models["default"]
+    assert (model.name.partition("/")[0], model.api_key_env) == ("openrouter", "OPENROUTER_API_KEY")
+    monkeypatch.setenv("GEMINI_API_KEY", "made-up")
+    assert propose(str(world.product)).model.startswith("gemini/")
+
+
+def test_the_products_conventions_reach_the_config_and_the_gaps_reach_the_operator(world):
+    files = {
+        "package.json": json.dumps({"scripts": {"test": "jest"}, "commitlint": {"extends": "config-conventional"}}),
+        ".npmrc": "//registry.invalid/:_authToken=${PRIVATE_NPM}\n# ${OLD}\nkey=${OPENAI_API_KEY}\ncache=${HOME}/c\n",
+        ".github/workflows/ci.yml": "jobs: {",
+    }
+    commit(world.product, files)
+    printed = world.cli("init", "../new", "--repo", "../product", "--model", "openai/a", "--json")
+    product = load_config(world.folder / "new").product
+    assert (product.setup_secrets, product.commit_subject) == (["PRIVATE_NPM"], "{type}: {title}")
+    assert (product.sign, product.ci) == ("auto", True)
+    assert "ci.yml was skipped" in printed["unknown"][0] and "$PRIVATE_NPM, which is not set" in printed["unknown"][-1]
+    screen = world.cli("init", "../other", "--repo", "../product")
+    assert all(sentence in screen for sentence in printed["unknown"])
+
+
+def test_conventional_commits_are_recognised_from_the_history(tmp_path):
+    for number, subject in enumerate(["Start", "feat: a", "fix(b): c", "chore: d", "feat!: e"]):
+        commit(tmp_path / "app", {"a": str(number)}, subject)
+        assert bool(propose(str(tmp_path / "app")).commit_subject) == (number == 4)
+
+
+def test_each_folder_of_a_monorepo_gets_its_own_vault(world):
+    commit(world.product, {"apps/web/Makefile": "test:\n\ttrue\n", "apps/api/go.mod": "", "apps/api/tests/a": ""})
+    world.cli("init", "../web", "--repo", "../product/apps/web", "--model", "openai/a")
+    world.cli("init", "../api", "--repo", "../product", "--folder", "./apps/api/", "--model", "openai/a")
+    web, api = load_config(world.folder / "web"), load_config(world.folder / "api")
+    assert (web.product.repo, web.product.folder) == (str(world.product), "apps/web")
+    assert web.checks == {"tests": "cd apps/web && make test"}
+    assert (api.product.folder, api.product.setup) == ("apps/api", "(cd apps/api && go mod download)")
+    assert "apps/api/tests/**" in api.product.tests
+    assert world.cli("status", "--json", cwd=world.product / "apps/api/tests")["product"] == "api"
+    assert "outside" in world.cli("init", "../product/v", "--repo", "../product/apps/web", code=1)
+    for folder in ("apps/nowhere", "../product", "/apps/web"):
+        with pytest.raises(ShiftlineError, match="has no committed folder"):
+            propose(str(world.product), folder=folder)
+
+
+def test_set_writes_any_key_with_the_type_that_the_key_takes(world):
+    commit(world.product, {"go.mod": ""})
+    settings = [
+        "clock.parallel=1",
+        "models.default.seconds=3600",
+        "models.default.price={input = 1, output = 2}",
+        "checks.always=true",
+        "checks.lint=",
+        "product.env.GOFLAGS=-mod=mod",
+        'probes."db.version"=echo 16',
+        'boundary.readable=["/srv/data"]',
+    ]
+    options = [word for setting in settings for word in ("--set", setting)]
+    world.cli("init", "../new", "--repo", "../product", "--model", "openai/a", *options)
+    config = load_config(world.folder / "new")
+    assert (config.clock.parallel, config.models["default"].seconds) == (1, 3600)
+    assert config.models["default"].price.output == 2
+    assert config.checks == {"tests": "go test ./...", "always": "true"}
+    assert (config.product.env, config.probes) == ({"GOFLAGS": "-mod=mod"}, {"db.version": "echo 16"})
+    assert "/srv/data" in config.boundary.readable
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("clock.paralel=1", "Did you mean `parallel`"),
+        ("clock.parallel=0", "clock.parallel: Input should be greater"),
+        ("clock.parallel", "takes KEY=VALUE"),
+        ("=1", "takes KEY=VALUE"),
+        ("product.repo.x=1", "`repo` is not a table"),
+        ("checks.lint=", "not proposed"),
+        ("product=", "product: Field required"),
+        ("models=3", "models: Input should be"),
+    ],
+)
+def test_a_wrong_setting_is_refused_before_anything_is_written(tmp_path, setting, cause):
+    with pytest.raises(ShiftlineError, match=cause):
+        create_vault(tmp_path / "new", Proposal(str(tmp_path / "app"), "main", settings=[setting]))
+    assert not (tmp_path / "new").exists()

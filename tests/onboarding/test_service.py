@@ -62,7 +62,7 @@ def test_doctor_unattended_has_neither_the_shells_key_nor_its_ssh_agent(world, k
 def test_the_environment_file_is_read_as_people_write_it(world, text):
     write(world.vault, {".shiftline/env": text})
     world.line.config()
-    assert os.environ["MODEL_KEY"] == KEY
+    assert world.line.vault.secrets.environment["MODEL_KEY"] == KEY and "MODEL_KEY" not in os.environ
     (world.vault / ".shiftline/env").unlink()
     world.line.config()
     assert "MODEL_KEY" not in os.environ

@@ -4,6 +4,8 @@ import sys
 import pytest
 
 from shiftline.demo.server import call
+from shiftline.errors import ShiftlineError
+from world import write
 
 HOSTILE = "[/ [[Note]] [bold]x \x1b[2J \u202eevil"
 
@@ -25,6 +27,19 @@ def test_a_ticket_goes_through_by_commands_alone(world):
     assert "Merged" in [event["type"] for event in world.cli("log", "T-1", "--json")]
     assert "submit_spec" in world.cli("log", "run-1")
     assert len(world.cli("show", "t1", "--json")["runs"]) == 3
+
+
+def test_a_follow_up_in_an_unknown_lane_is_refused_before_the_merge_is_approved(world):
+    world.build()
+    with pytest.raises(ShiftlineError, match="Did you mean `ready`"):
+        world.line.approve_with_follow_up(["R-1"], "More", lane="redy")
+    assert world.line.request("R-1").state == "open" and len(world.line.tickets()) == 1
+
+
+def test_retract_lists_a_ticket_that_has_no_id_yet(world):
+    notes = {"facts/F-1.md": "---\nsubject: a\nvalue: b\n---\n", "tickets/new.md": "# Unnumbered\nSee [[F-1]].\n"}
+    write(world.vault, notes)
+    assert world.cli("retract", "F-1").splitlines()[-1].split()[::2] == ["-", "Unnumbered"]
 
 
 def test_a_paused_line_makes_no_call_until_it_is_resumed(world, model):
@@ -59,9 +74,10 @@ def test_markup_escapes_and_bidirectional_marks_are_printed_as_text(world):
         assert "\x1b" not in said and "\u202e" not in said
 
 
-def test_a_wake_up_with_no_work_imports_neither_litellm_nor_textual(world):
+def test_a_wake_up_with_no_work_imports_no_large_library(world):
     command = [sys.executable, "-X", "importtime", "-c", "from shiftline_tui.cli.app import main; main()", "tick"]
     done = subprocess.run(command, cwd=world.vault, capture_output=True, text=True)
     assert done.stdout.endswith("pool empty, sleeping\n")
-    assert "shiftline.line" in done.stderr
-    assert " litellm" not in done.stderr and " textual" not in done.stderr
+    assert "shiftline.api.control" in done.stderr
+    imported = {row.rpartition(" ")[2] for row in done.stderr.splitlines()}
+    assert not imported & {"litellm", "textual", "httpx", "markdown_it", "pathspec", "tree_sitter", "psutil"}

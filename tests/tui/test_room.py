@@ -7,7 +7,7 @@ import watchfiles
 
 from seat import HOSTILE, seated
 from shiftline.demo.server import call
-from shiftline.engine import watch
+from shiftline.engine import file_changes as watch
 from terminal import terminal
 from world import SHIFTLINE, SUBMIT, WRITE, commit, git, proven, put, ticket_of, until, write
 
@@ -15,7 +15,7 @@ from world import SHIFTLINE, SUBMIT, WRITE, commit, git, proven, put, ticket_of,
 async def test_the_home_screen_shows_evidence_and_diff_and_only_y_approves(world):
     world.build()
     async with seated(world) as seat:
-        await seat.sees("Undo")
+        await seat.sees("Not verified")
         for text in (
             "1 Inbox",
             "▸merge T-1",
@@ -71,13 +71,13 @@ async def test_markup_and_escapes_in_a_title_diff_or_toast_are_shown_as_text(wor
     world.build(call("write", path="a", content=HOSTILE), SUBMIT, title=HOSTILE)
     async with seated(world) as seat:
         await seat.sees(lambda: seat.room.home.detail.reading)
-        await seat.press("J", "J")
+        await seat.press("d")
         await seat.sees(r"+[/ [[N]] \x1b[2J \u202e")
         await seat.press("a")
         await seat.sees("Approve R-1")
         assert "\x1b" not in seat.screen() and "\u202e" not in seat.screen()
         await seat.press("n")
-        seat.room.say(f"Refused: {HOSTILE}", failed=True)
+        seat.room.toast(f"Refused: {HOSTILE}", failed=True)
         await seat.sees(r"Refused: [/ [[N]] \x1b[2J")
 
 
@@ -218,23 +218,23 @@ async def test_a_line_is_commented_on_by_key_and_the_rework_opens_on_what_is_new
     world.build(put("a.txt", "one\ntwo\n"), put("b.txt", "kept\n"), put("uv.lock", "pinned\n"), SUBMIT)
     async with seated(world) as seat:
         await seat.sees(lambda: seat.room.home.detail.reading)
-        await seat.press("d", "G")
+        await seat.press("enter", "G")
         await seat.sees("1 line folded")
         await seat.press("z", "G")
         await seat.sees("+pinned")
         await seat.press("g", "[", "]", "]", "j", "j")
         await seat.sees("▸2 +two")
         await seat.press("c", *"Say 2", "enter")
-        await seat.sees("> you: Say 2")
+        await seat.sees("> first (you): Say 2")
         await seat.press("a")
-        await seat.sees("Nobody will get your 1 comment")
+        await seat.sees("1 comment will not be sent")
         await seat.press("n", "r", "enter")
         await seat.sees(lambda: world.lane() == "ready")
         assert world.line.request("R-1").reply == "a.txt:2: Say 2"
         model.developer = [put("a.txt", "one\n2\n"), SUBMIT]
         await asyncio.to_thread(world.line.tick)
-        await seat.sees("v whole")
-        await seat.press("G")
+        await seat.sees(lambda: (reading := seat.room.home.detail.reading) and reading.since)
+        await seat.press("d")
         await seat.sees("Changed since R-1")
         assert "+kept" not in seat.screen()
         await seat.press("v", "G")
@@ -255,6 +255,28 @@ async def test_marked_merges_are_approved_together_and_their_time_on_screen_is_r
         await seat.press("y")
         await seat.sees("done 2")
         await seat.press("6")
-        await seat.sees("Merges a day  up to 2")
+        await seat.sees("Merges per day  up to 2")
         await seat.sees("(2 measured, 0 unmeasured)")
     assert world.lane("T-3") == "review"
+
+
+async def test_a_stack_is_a_tree_that_reads_as_one_diff_and_is_approved_up_to_a_step_at_once(world, model):
+    world.configure(clock={"stack": 4})
+    world.line.add("The feature", lane="backlog")
+    for number in (2, 3, 4):
+        after = f"after: [T-{number - 1}]\n" if number > 2 else ""
+        commit(world.vault, {f"tickets/T-{number}.md": f"---\nlane: ready\npart_of: T-1\n{after}---\n# Step\n"})
+    world.line.move("T-1", "ready")
+    world.line.tick()
+    async with seated(world) as seat:
+        await seat.sees("T-1 The feature")
+        await seat.sees("└merge T-4")
+        await seat.press("g", "j", "V")
+        await seat.sees("These steps as one diff")
+        await seat.sees("T-2.txt")
+        await seat.press("a")
+        await seat.sees("Approve these 2 steps?")
+        assert "1. R-1 T-2" in seat.screen() and "R-3" not in seat.screen()
+        await seat.press("y")
+        await seat.sees("done 2")
+    assert [request.id for request in world.line.inbox()] == ["R-3"]

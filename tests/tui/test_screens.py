@@ -7,11 +7,11 @@ import pytest
 from seat import HOSTILE, seated
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
-from shiftline.gate.requests import decide
-from shiftline_tui.room import outside
+from shiftline.requests.recording import decide
+from shiftline_tui.room import terminal
 from shiftline_tui.room.app import Room, open_room
-from shiftline_tui.room.home import Home
-from shiftline_tui.room.keys import PLACES, rebound
+from shiftline_tui.room.keys import KEY_GROUPS, rebind
+from shiftline_tui.room.screens.home import HomeScreen
 from world import SUBMIT, git, proven, put, run, ticket_of, write
 
 ASK = call("ask", question="Well?")
@@ -20,12 +20,12 @@ ASK = call("ask", question="Well?")
 @pytest.fixture
 def terminal_gets(monkeypatch):
     sequences = []
-    monkeypatch.setattr(outside, "write", lambda app, sequence: sequences.append(sequence))
+    monkeypatch.setattr(terminal, "write_to_terminal", lambda app, sequence: sequences.append(sequence))
     return sequences
 
 
 def copied(sequences):
-    return [base64.b64decode(one[7:-1]).decode() for one in sequences if one.startswith("\x1b]52;c;")]
+    return [base64.b64decode(sent[7:-1]).decode() for sent in sequences if sent.startswith("\x1b]52;c;")]
 
 
 def program(world, monkeypatch, variable, script):
@@ -44,13 +44,14 @@ async def test_every_screen_is_whole_shows_hostile_text_as_text_and_has_every_ac
         for key, text in shown.items():
             await seat.press(key)
             await seat.sees(text)
-            rows, place = seat.screen().split("\n"), seat.room.screen
+            rows = seat.screen().split("\n")
+            screen = seat.room.screen
             assert "today" in rows[0] and rows[-2].endswith("╯") and "? help" in rows[-1]
             assert "\x1b" not in seat.screen() and "\u202e" not in seat.screen()
-            assert all(place._handler(f"do_{one.name}") for one in place.keys)
-            assert not read_only or all(place.why_not(one) for one in place.keys if one.acts)
+            assert all(screen.find_handler(f"do_{action.name}") for action in screen.keys)
+            assert not read_only or all(screen.why_not(action) for action in screen.keys if action.writes)
             await seat.press("?")
-            await seat.sees(f"Keys: {place.places[0]}")
+            await seat.sees(f"Keys: {screen.key_groups[0]}")
             await seat.press("escape")
 
 
@@ -63,7 +64,7 @@ async def test_home_opens_on_what_happened_and_first_on_what_frees_the_most(worl
     world.line.add("Later", after=["T-4"])
     world.line.add("Later still", after=["T-5"])
     async with seated(world) as seat:
-        await seat.sees("Frees  2 more tickets")
+        await seat.sees("2 more tickets")
         assert "1 merged, 2 waiting, 1 blocked, $0.0" in seat.screen() and "▸question T-4" in seat.screen()
         assert terminal_gets[-1] == "\x1b]2;(2) product · Shiftline\a"
         rung = []
@@ -87,7 +88,7 @@ async def test_a_change_is_jumped_through_copied_paged_and_opened_in_a_shell(wor
     world.build(put("a.py", "def one():\n    pass\n"), put("b.txt", HOSTILE + "\nmore\n" * 30), SUBMIT)
     async with seated(world) as seat:
         await seat.sees(lambda: seat.room.home.detail.reading)
-        await seat.press("C", "d", "}", "}")
+        await seat.press("C", "d", "}")
         await seat.sees("▸a.py (new)")
         keyword = seat.room.home.detail.rows[seat.room.home.detail.cursor + 1].styled()
         assert "magenta" in [span.style for span in keyword.spans]
@@ -119,7 +120,7 @@ async def test_the_board_adds_edits_moves_reprioritises_filters_and_finds(world,
         await seat.press("u")
         await seat.sees("It is not merged.")
         await seat.press("h", "h")
-        await seat.sees("backlog: nothing drains")
+        await seat.sees("backlog: no agent works")
         await seat.press("f")
         await seat.type("walrus")
         await seat.sees(lambda: "Shelved" not in seat.screen() and "▸T-3" in seat.screen())
@@ -146,9 +147,9 @@ async def test_a_rules_merge_is_reverted_the_rule_resumed_and_branches_pruned_by
         await seat.press("y")
         await seat.sees(lambda: world.lane() == "backlog")
         await seat.press("6")
-        await seat.sees("Merges a day")
+        await seat.sees("Merges per day")
         await seat.press("h")
-        await seat.sees("Merges an hour")
+        await seat.sees("Merges per hour")
         await seat.press("R", "y")
         await seat.sees(lambda: world.line.merges.policy()[0].state == "on")
     assert "T-1.txt" not in git(world.product, "ls-tree", "main") and world.line.inbox()[0].asks.kind == "delete"
@@ -199,7 +200,8 @@ async def test_the_bus_is_filtered_by_ticket_or_agent_and_posted_to(world):
         await seat.sees("Pears")
         await seat.press("m")
         await seat.type("Ripe")
-        await seat.sees("operator  T-2 Ripe")
+        await seat.sees("first     T-2 Ripe")
+        await seat.sees("Kept for its next run.")
 
 
 async def test_a_briefs_line_shows_its_source_and_a_note_is_restored(world):
@@ -251,8 +253,8 @@ async def test_keys_are_rebound_and_the_palette_reaches_every_action_and_command
     ],
 )
 def test_a_bad_binding_is_explained_and_changes_no_key(keys, said):
-    places, problem = rebound(keys)
-    assert places == PLACES and said in problem and bool(said) == bool(problem)
+    groups, problem = rebind(keys)
+    assert groups == KEY_GROUPS and said in problem and bool(said) == bool(problem)
 
 
 async def test_two_rooms_agree_and_only_the_first_decision_counts(world):
@@ -274,7 +276,7 @@ def test_a_crash_prints_no_secret(world, monkeypatch, capsys):
         raise ValueError(f"bad {key}")
 
     world.keys(SOME_API_KEY="sk-0123456789abcdef")
-    monkeypatch.setattr(Home, "update", crash)
+    monkeypatch.setattr(HomeScreen, "update_panes", crash)
     monkeypatch.setattr(Room, "run", lambda self: asyncio.run(self.run_async(headless=True)))
     with pytest.raises(ShiftlineError, match=r"The room crashed \(ValueError: bad \[secret\]\)"):
         open_room(world.line)

@@ -132,7 +132,8 @@ def test_the_index_reads_only_what_changed_and_is_disposable(world, monkeypatch)
     for title in "abc":
         world.line.add(title)
     world.line.tickets()
-    read, read_card = [], index.read_card
+    read = []
+    read_card = index.read_card
     monkeypatch.setattr(index, "read_card", lambda vault, path: read.append(path) or read_card(vault, path))
     path = world.vault / "tickets/T-2.md"
     stamp = path.stat()

@@ -1,1 +1,1 @@
-"""All that a person sees."""
+"""The terminal front end: the commands, the control room and the MCP server."""

@@ -1,12 +1,12 @@
-"""The entry point. It loads nothing before it has made loading quick."""
+"""The entry point. It makes importing quicker, and only then imports the commands."""
 
 import gc
 import os
 
 
 def main() -> None:
-    # At its usual threshold, the collector walks all that has been imported so far some hundred times.
-    gc.set_threshold(100_000)
+    # At its default threshold, the garbage collector would run about a hundred times during the imports.
+    gc.set_threshold(300_000)
     # Looking for pydantic's plugins reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from shiftline_tui.cli import app
@@ -14,5 +14,5 @@ def main() -> None:
     try:
         app.main()
     finally:
-        # It would walk everything once more on the way out, which takes a fifth of a short command's time.
+        # This skips the collection at exit, which takes a fifth of a short command's time.
         gc.freeze()

@@ -23,5 +23,9 @@ class Rejected(ShiftlineError):
     """A hand-off is not valid. The message goes back to the model."""
 
 
+class LookAgain(Exception):
+    """A hand-off is valid, but the model must see something before it is accepted. This does not count as a refusal."""
+
+
 class Failed(ShiftlineError):
     """A command ran and did not succeed. The message is its output."""

@@ -7,11 +7,17 @@ from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
-from shiftline.agents.bearings import Fetch, Plan, Scout
-from shiftline.agents.learning import LoadSkill, ProposeFact, ProposeSkill, Remember
+from shiftline.agents.roles import role_named
 from shiftline.agents.stops import Failed, Rejected
-from shiftline.agents.tools import Arguments, Bench, Edit, Read, Run, Search, Tool, Write
-from shiftline.agents.voices import Ask, Post, Request, Surface
+from shiftline.agents.tools.base import Arguments, Shown, Tool
+from shiftline.agents.tools.context import RunContext
+from shiftline.agents.tools.files import Edit, Read, Write
+from shiftline.agents.tools.look import Look
+from shiftline.agents.tools.memory import LoadSkill, ProposeFact, ProposeSkill, Recall, Remember
+from shiftline.agents.tools.navigation import Fetch, Plan, Scout
+from shiftline.agents.tools.operator import Ask, Post, Request, Surface
+from shiftline.agents.tools.search import Glob, Search
+from shiftline.agents.tools.shell import Run
 from shiftline.boundary.files import FileRefused
 from shiftline.boundary.hooks import Blocked, BrokenHook
 from shiftline.context.transcript import Mark
@@ -19,6 +25,7 @@ from shiftline.disk import ensure_room
 from shiftline.errors import describe, suggest
 from shiftline.journal.events import RunActed
 from shiftline.models.client import Message
+from shiftline.models.images import Attachment
 from shiftline.vault.agents import Agent
 from shiftline.vault.store import Unreadable
 
@@ -30,9 +37,11 @@ TOOLS: dict[str, type[Tool]] = {
     for tool in (
         Read,
         Search,
+        Glob,
         Write,
         Edit,
         Run,
+        Look,
         Fetch,
         Plan,
         Scout,
@@ -41,6 +50,7 @@ TOOLS: dict[str, type[Tool]] = {
         Surface,
         Request,
         LoadSkill,
+        Recall,
         ProposeFact,
         ProposeSkill,
         Remember,
@@ -59,6 +69,7 @@ class Answer:
     text: str
     mark: Mark | None = None
     lasts: bool = False
+    images: tuple[Attachment, ...] = ()
 
 
 def tools_of(agent: Agent) -> dict[str, type[Tool]]:
@@ -68,16 +79,22 @@ def tools_of(agent: Agent) -> dict[str, type[Tool]]:
             raise Unreadable(
                 f"agents/{agent.name}.md names the tool `{name}`, which does not exist. {suggest(name, TOOLS)}"
             )
-        if TOOLS[name].writes and agent.name != "developer":
-            raise Unreadable(f"agents/{agent.name}.md names `{name}`, but only the developer may change files.")
-    return {name: tool for name, tool in TOOLS.items() if name in agent.tools or tool is Fetch}
+        if TOOLS[name].writes and not role_named(agent.name).edits_its_tree:
+            raise Unreadable(
+                f"agents/{agent.name}.md names `{name}`, but only the developer and the tester may change files."
+            )
+        if TOOLS[name] is Recall and not role_named(agent.name).gets_brief:
+            raise Unreadable(f"agents/{agent.name}.md names `{name}`, but only the planner may read the vault's notes.")
+    # `brief: false` keeps the vault's notes from the planner, whichever way it would get them.
+    named = set(agent.tools) if agent.gets_brief else set(agent.tools) - {Recall.name}
+    return {name: tool for name, tool in TOOLS.items() if name in named or tool is Fetch}
 
 
 @dataclass(frozen=True)
 class Toolbox(Generic[H, V]):
     """`accept` turns a hand-off into the run's value, or raises `Rejected`."""
 
-    bench: Bench
+    context: RunContext
     tools: Mapping[str, type[Tool]]
     handoff: type[H]
     accept: Callable[[H], V]
@@ -89,7 +106,7 @@ class Toolbox(Generic[H, V]):
         try:
             return self._dispatch(call["function"].get("name"), call["function"]["arguments"])
         except Blocked as error:
-            ensure_room(self.bench.trees.state)
+            ensure_room(self.context.checkouts.state)
             return Answer(str(error), "broken" if isinstance(error, BrokenHook) else "blocked")
 
     def _dispatch(self, name: str, arguments: str) -> Answer | HandedOff[V]:
@@ -100,7 +117,7 @@ class Toolbox(Generic[H, V]):
                 f"There is no tool `{name}`. You have: {', '.join([*self.tools, self.handoff.name])}.", "error"
             )
         try:
-            return self._use(self.tools[name].model_validate_json(arguments))
+            return self._use(self.tools[name].parse(arguments, ignore_unknown=self._is_from_first_release))
         except ValidationError as error:
             return Answer(f"Bad arguments: {describe(error)}", "error")
         except Failed as error:
@@ -113,25 +130,35 @@ class Toolbox(Generic[H, V]):
             return Answer(f"{name} failed: {error.strerror}.", "error")
 
     def report(self, doing: str) -> None:
-        self.bench.journal.jot(RunActed(ticket=self.bench.ticket, run=self.bench.run, doing=doing))
+        self.context.journal.jot(RunActed(ticket=self.context.ticket, run=self.context.run, doing=doing))
+
+    @property
+    def _is_from_first_release(self) -> bool:
+        """Release 0.1.0 ignored unknown arguments, and the operator may have answered a call that it left waiting."""
+        entries = reversed(self.context.transcript.entries)
+        reply = next((entry for entry in entries if entry.get("message", {}).get("role") == "assistant"), None)
+        return reply is not None and not reply.get("strict")
 
     def _use(self, tool: Tool) -> Answer:
-        transcript = self.bench.transcript
+        transcript = self.context.transcript
         position = len(transcript.messages)
         if transcript.last("began") == position:
             return Answer(_CUT_SHORT)
-        call = f"{self.bench.run}:{position}"
+        call = f"{self.context.run}:{position}"
         self.report(str(tool))
-        if use := tool.as_hooks_see_it(self.bench):
-            self.bench.vet(use, call)
+        for use in tool.hook_inputs(self.context):
+            self.context.vet(use, call)
         if not tool.repeatable:
             transcript.append({"began": position})
-        return Answer(tool.use(self.bench, call), lasts=tool.lasts)
+        result = tool.use(self.context, call)
+        if isinstance(result, Shown):
+            return Answer(result.text, images=result.images)
+        return Answer(result, lasts=tool.lasts)
 
     def _hand_off(self, arguments: str) -> Answer | HandedOff[V]:
         self.report(self.handoff.name)
         try:
-            return HandedOff(self.accept(self.handoff.model_validate_json(arguments)))
+            return HandedOff(self.accept(self.handoff.parse(arguments, ignore_unknown=self._is_from_first_release)))
         except ValidationError as error:
             return Answer(f"Not accepted: {describe(error)}", "refused")
         except Rejected as error:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from shiftline.agents.stops import GaveUp
-from shiftline.agents.tools import Bench
+from shiftline.agents.tools.context import RunContext
 from shiftline.boundary.sandbox import Command
 from shiftline.context.transcript import Transcript
 from shiftline.errors import SharedFailure
@@ -37,7 +37,7 @@ class Step:
     key: str
 
 
-def watch(transcript: Transcript, bench: Bench) -> None:
+def watch(transcript: Transcript, context: RunContext) -> None:
     """Call before each model call."""
     turns = list(_turns(transcript))
     if not turns:
@@ -46,14 +46,14 @@ def watch(transcript: Transcript, bench: Bench) -> None:
     detail = f"Its last call:\n{last.call[:600]}\n\nThe result:\n{last.result[-1500:]}"
     since_restart = [step for turn in turns[transcript.last("pardoned", 0) :] for step in turn]
     if len(broken := [step for step in since_restart if step.mark == "broken"]) >= BROKEN_HOOK_CALLS:
-        transcript.say("The hook was reported to the operator, who may have mended it. Go on.", pardoned=len(turns))
+        transcript.say("The hook was reported to the operator, who may have fixed it. Go on.", pardoned=len(turns))
         title = broken[-1].result.splitlines()[0][:300]
         raise SharedFailure(f"hook:{title.split('`')[1]}", title, broken[-1].result)
     nudges = [entry for entry in transcript.entries if entry.get("mark") == "nudge"]
-    for count, (nudge, stop), symptom in _symptoms(transcript, bench, turns[transcript.last("pardoned", 0) :]):
+    for count, (nudge, stop), symptom in _symptoms(transcript, context, turns[transcript.last("pardoned", 0) :]):
         nudged = next((entry["turn"] for entry in reversed(nudges) if entry["symptom"] == symptom), None)
         if count >= stop and nudged and nudged < len(turns):
-            raise GaveUp(f"The watchdog stopped the {bench.agent}: it {symptom.format(count)}.", detail)
+            raise GaveUp(f"The watchdog stopped the {context.agent}: it {symptom.format(count)}.", detail)
         if count >= nudge and (nudged is None or (count == nudge and nudged < len(turns))):
             advice = "Try something different, hand off, or say what stops you. If this goes on, the run is stopped."
             text = f"The line's watchdog: this run {symptom.format(count)}. {advice}"
@@ -62,7 +62,7 @@ def watch(transcript: Transcript, bench: Bench) -> None:
 
 
 def _symptoms(
-    transcript: Transcript, bench: Bench, turns: list[list[Step]]
+    transcript: Transcript, context: RunContext, turns: list[list[Step]]
 ) -> Iterator[tuple[int, tuple[int, int], str]]:
     seen, since_change, stale = Counter[str](), set[str](), 0
     for turn in turns:
@@ -77,20 +77,20 @@ def _symptoms(
     yield len(list(refused)), REFUSED_TURNS, "had every call refused for {} turns"
     failures = [seen[step.key] for turn in turns[-1:] for step in turn if step.mark == "failed"]
     yield max(failures, default=0), SAME_FAILURES, "got the same failure from one command {} times"
-    idle = bench.trees.config.budget.idle_turns
+    idle = context.checkouts.config.budget.idle_turns
     yield (
-        _idle_turns(transcript, bench),
+        _idle_turns(transcript, context),
         (idle, idle + idle // 2 + 1),
         "neither changed a file nor handed off in {} turns",
     )
 
 
-def _idle_turns(transcript: Transcript, bench: Bench) -> int:
+def _idle_turns(transcript: Transcript, context: RunContext) -> int:
     """A command can change files too, so the checkout itself is looked at now and then."""
     turn = transcript.turns
-    idle, limit = turn - transcript.last("changed", 0), bench.trees.config.budget.idle_turns
-    if bench.writable and (turn == 1 or idle >= limit or idle % math.ceil(limit / _LOOKS_BEFORE_A_NUDGE) == 0):
-        found = bench.trees.sandbox.run(bench.tree, Command(_FINGERPRINT, 60)).output
+    idle, limit = turn - transcript.last("changed", 0), context.checkouts.config.budget.idle_turns
+    if context.writable and (turn == 1 or idle >= limit or idle % math.ceil(limit / _LOOKS_BEFORE_A_NUDGE) == 0):
+        found = context.checkouts.sandbox.run(context.tree, Command(_FINGERPRINT, 60)).output
         if found != transcript.last("files"):
             transcript.append({"files": found, "changed": turn})
     return turn - int(transcript.last("changed", 0))

@@ -97,7 +97,8 @@ def _kinds(call: Invocation) -> Iterator[str]:
     else:
         flags = zip(["", *call.arguments], call.arguments, strict=False)
         hosts = _WEB_HOST.findall(" ".join([*call.settings, *(word for flag, word in flags if flag not in _PAYLOADS)]))
-    hosts += [word for word in call.arguments if not word.startswith("-")][:1] if call.program == "ssh" else []
+    if call.program == "ssh":
+        hosts += [word for word in call.arguments if not word.startswith("-")][:1]
     remote = any(not _LOCAL.fullmatch(host) for host in hosts)
     # A cloud's tool that is pointed at loopback is talking to an emulator.
     if _HARMLESS.search(text) or (hosts and not remote) or "--local" in call.arguments:

@@ -1,28 +1,36 @@
-"""The Linux sandbox. Bubblewrap has no policy of its own: these arguments are the wall."""
+"""The Linux sandbox. Bubblewrap has no policy of its own: these arguments are the whole policy."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from shiftline.boundary.process import Result
+from shiftline.boundary.restricted import restricted_paths
 from shiftline.boundary.sandbox import SHELL, Command, Launch, Sandbox, Tree
-from shiftline.boundary.visible import SYSTEM, readable, restricted_settings, search_path
+from shiftline.boundary.scratch import scratch_folder
+from shiftline.boundary.visible import SYSTEM, readable, search_path
 from shiftline.config import Config
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError
+from shiftline.secrets import Secrets
 
 WORKSPACE = Path("/workspace")
 HOME = Path("/home/sandbox")
 # Always an ordinary user, since PostgreSQL and others refuse to run as root.
 _ISOLATION = (
     "--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL", "--hostname", "localhost",
-    "--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp",
+    "--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev",
 )  # fmt: skip
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
+# The kernel's own limit stops a fork bomb between two polls. It counts threads too, and ignores root.
+_THREADS_PER_PROCESS = 16
 _ACCOUNTS = {
     "passwd": f"sandbox:x:1000:1000::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
     "group": "sandbox:x:1000:\nnogroup:x:65534:\n",
@@ -40,6 +48,7 @@ class Bubblewrap(Sandbox):
     """`private` are the folders that stay hidden even where they lie inside a visible one."""
 
     config: Config
+    secrets: Secrets
     program: str
     state: Path
     private: tuple[Path, ...]
@@ -48,18 +57,34 @@ class Bubblewrap(Sandbox):
     def inside(self, tree: Tree) -> Path:
         return WORKSPACE
 
+    def path_to(self, name: str, file: Path) -> Path:
+        return Path("/run/shiftline") / name
+
+    def run(self, tree: Tree, command: Command) -> Result:
+        """A file that is to be hidden can vanish just before bubblewrap covers it. The command has not begun then."""
+        result = super().run(tree, command)
+        refused = re.fullmatch(r"bwrap: Can't \w+[^/]* (/.+): Read-only file system\s*", result.output)
+        return super().run(tree, command) if refused and not result.ok and not Path(refused[1]).exists() else result
+
     @contextmanager
     def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
+        if not self.config.boundary.has_limits:
+            yield self._launch(tree, command, [word for path in _TEMPORARY for word in ("--tmpfs", path)])
+            return
+        # On disk they take no memory, and can still be measured once the command has ended.
+        with scratch_folder(self.state) as folder:
+            mounts = []
+            for number, path in enumerate(_TEMPORARY):
+                (folder / str(number)).mkdir()
+                mounts += ["--bind", str(folder / str(number)), path]
+            yield replace(self._launch(tree, command, mounts), temporary=(folder,))
+
+    def _launch(self, tree: Tree, command: Command, temporary_mounts: list[str]) -> Launch:
         visible = [*readable(self.config), *command.visible]
-        args = [self.program, *_ISOLATION, *_system(), *self._accounts(), *self._mounts(visible)]
-        args += [
-            "--bind" if command.writable else "--ro-bind",
-            str(tree.repo),
-            str(WORKSPACE),
-            "--chdir",
-            str(WORKSPACE),
-        ]
-        args += ["--bind", str(tree.home), str(HOME)]
+        args = [self.program, *_ISOLATION, *temporary_mounts, *_system()]
+        args += [*self._covers(), *self._accounts(), *self._mounts(visible)]
+        args += ["--bind" if command.writable else "--ro-bind", str(tree.repo), str(WORKSPACE)]
+        args += ["--bind", str(tree.home), str(HOME), "--chdir", str(WORKSPACE)]
         for name in command.home_files:
             args += ["--ro-bind", str(Path.home() / name), str(HOME / name)]
         if command.network:
@@ -67,10 +92,17 @@ class Bubblewrap(Sandbox):
             args += ["--share-net", "--ro-bind-try", str(resolver), str(resolver)]
         env = {"PATH": search_path(self.config, visible), "HOME": str(HOME), "USER": "sandbox"}
         for name, file in command.files.items():
-            env[name] = f"/run/shiftline/{name}"
+            env[name] = str(self.path_to(name, file))
             args += ["--bind", str(file), env[name]]
-        args += ["--remount-ro", "/", "--", SHELL, "-c", self._script(command)]
-        yield Launch(args, self._environment(command, env), tree.repo)
+        script = self._script(command)
+        if processes := self.config.boundary.processes:
+            script = f"ulimit -u {processes * _THREADS_PER_PROCESS} 2>/dev/null; {script}"
+        args += ["--remount-ro", "/", "--", SHELL, "-c", script]
+        return Launch(args, self._environment(command, env), tree.repo)
+
+    def _covers(self) -> Iterator[str]:
+        for path in restricted_paths(self.state, readable(self.config)):
+            yield from ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path))
 
     def _mounts(self, visible: list[Path]) -> list[str]:
         """Outer paths first, so that a private folder is covered and a toolchain inside it is shown again."""
@@ -138,7 +170,4 @@ def _system() -> list[str]:
             args += ["--symlink", str(folder.readlink()), str(folder)]
         elif folder.exists():
             args += ["--ro-bind", str(folder), str(folder)]
-    for path in restricted_settings():
-        if path.exists():
-            args += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
     return args

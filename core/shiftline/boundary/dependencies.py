@@ -1,51 +1,62 @@
 """A new package for one ticket: set-up sees the base and the manifests that the operator approved, nothing more."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 
+from shiftline.boundary.change import Change
+from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.files import FileRefused, Files
-from shiftline.boundary.package_settings import with_package_settings
-from shiftline.boundary.sandbox import Command
-from shiftline.boundary.trees import SetupFailed, Trees
+from shiftline.boundary.installing import SetupFailed, installer
+from shiftline.boundary.submodules import GITLINK, gitlinks
 from shiftline.boundary.workspace import Workspace, find_workspace
+from shiftline.journal import views
 from shiftline.journal.events import Merged, SetupApproved
 from shiftline.journal.store import Journal
 
-LOCK_FILES = ("*.lock", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum")
+LOCK_FILES = (
+    "*.lock", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "go.work.sum",
+    "gems.locked", "*gradle.lockfile", "bun.lockb",
+)  # fmt: skip
 
 
-def propose_manifests(workspace: Workspace) -> str | None:
-    """The base with the workspace's manifests, as a commit; None if no manifest differs."""
-    trees, mirror = workspace.trees, workspace.trees.mirror
+def propose_manifests(workspace: Workspace, base: str) -> str | None:
+    """`base` with the workspace's manifests and submodules, as a commit; None if none differs."""
+    checkouts = workspace.checkouts
+    mirror = checkouts.mirror
     work = workspace.propose(f"{workspace.ticket}: work in progress")
-    paths = [change.path for change in mirror.changes(workspace.base, work) if trees.manifests.match_file(change.path)]
-    blobs = {path: mirror.git.blob(work, path) for path in paths}
-    return _on(trees, workspace.ticket, workspace.base, blobs) if blobs else None
+    links = gitlinks(mirror.git, work)
+    submodule_paths = {".gitmodules", *links, *gitlinks(mirror.git, base)}
+    changed = [change.path for change in mirror.changes(base, work)]
+    paths = [path for path in changed if path in submodule_paths or checkouts.is_manifest(path)]
+    blobs = {path: links.get(path) or mirror.git.blob(work, path) for path in paths}
+    return commit_manifests(checkouts, workspace.ticket, base, blobs, dict.fromkeys(links, GITLINK)) if blobs else None
 
 
-def lock_files(trees: Trees, commit: str) -> list[str]:
-    return [path for path in trees.mirror.listing(commit) if any(map(PurePosixPath(path).match, LOCK_FILES))]
+def changes_submodules(checkouts: Checkouts, base: str, commit: str) -> bool:
+    git = checkouts.mirror.git
+    same_addresses = git.blob(base, ".gitmodules") == git.blob(commit, ".gitmodules")
+    return not same_addresses or gitlinks(git, base) != gitlinks(git, commit)
 
 
-def install(trees: Trees, ticket: str, base: str, commit: str, locking: str, cancelled: Callable[[], bool]) -> str:
+def lock_files(checkouts: Checkouts, commit: str) -> list[str]:
+    return [path for path in checkouts.mirror.listing(commit) if any(map(PurePosixPath(path).match, LOCK_FILES))]
+
+
+def install(
+    checkouts: Checkouts, ticket: str, base: str, commit: str, locking: str, cancelled: Callable[[], bool]
+) -> str:
     """Run set-up on approved manifests, after `locking` if one is given. Returns the commit that it ran on."""
-    locked: dict[str, bytes] = {}
-    if locking:
-        with trees.clean(commit, base, cancelled) as tree:
-            command = Command(locking, trees.config.boundary.setup_seconds, cancelled=cancelled)
-            result = trees.sandbox.run(tree, with_package_settings(command))
-            if not result.ok:
-                raise SetupFailed("", f"`{locking}` failed ({result.ending}).", result.output)
-            files = Files(tree.repo, tree.repo)
-            for path in trees.manifests.match_files(trees.mirror.listing(commit)):
-                if (file := files.locate(str(path))).is_file():
-                    locked[str(path)] = file.read_bytes()
-        blobs = {path: trees.mirror.git.store(content) for path, content in locked.items()}
-        locked = {path: locked[path] for path in locked if blobs[path] != trees.mirror.git.blob(commit, path)}
-        commit = _on(trees, ticket, commit, {path: blobs[path] for path in locked})
-    with trees.clean(commit, commit, cancelled):
+    locked = _run_locking(checkouts, base, commit, locking, cancelled) if locking else {}
+    if locked:
+        blobs = {path: checkouts.mirror.git.store(content) for path, content in locked.items()}
+        commit = commit_manifests(checkouts, ticket, commit, blobs)
+    before = checkouts.submodules.of(base, base)
+    for module in checkouts.submodules.of(commit, commit, retry=True):
+        if module.problem and module.commit not in (old.commit for old in before if old.problem):
+            raise SetupFailed("", f"The submodule {module.path} is not available. {module.problem}")
+    with checkouts.clean(commit, commit, cancelled):
         pass
-    if workspace := find_workspace(trees, ticket):
+    if workspace := find_workspace(checkouts, ticket):
         for path, content in locked.items():
             file = Files(workspace.tree.repo, workspace.tree.repo).locate(path)
             if file.exists() and not file.is_file():
@@ -54,19 +65,64 @@ def install(trees: Trees, ticket: str, base: str, commit: str, locking: str, can
     return commit
 
 
-def setup_for(trees: Trees, journal: Journal, ticket: str, base: str) -> str:
-    """The commit that set-up runs on for this ticket's trees."""
+def _run_locking(
+    checkouts: Checkouts, base: str, commit: str, command: str, cancelled: Callable[[], bool]
+) -> dict[str, bytes]:
+    """The manifests and lock files that the command changes. Whatever else it writes is thrown away."""
+    mirror = checkouts.mirror
+    paths = [path for path in mirror.listing(commit) if checkouts.is_manifest(path)]
+    # Go writes this file when a module gets its first dependency.
+    paths += [f"{path.removesuffix('mod')}sum" for path in paths if PurePosixPath(path).name == "go.mod"]
+    with checkouts.clean(commit, base, cancelled) as tree:
+        # With CI set, yarn and pnpm refuse to change a lock file.
+        result = checkouts.sandbox.run(tree, installer(checkouts, f"unset CI\n{command}", cancelled))
+        if not result.ok:
+            raise SetupFailed("", f"`{command}` failed ({result.ending}).", result.output)
+        files = Files(tree.repo, tree.repo)
+        written = {path: file.read_bytes() for path in paths if (file := files.locate(path)).is_file()}
+    changed = {path: data for path, data in written.items() if mirror.git.store(data) != mirror.git.blob(commit, path)}
+    for path, data in changed.items():
+        known = checkouts.secrets.found_in(mirror.text(commit, path) or "")
+        if checkouts.secrets.found_in(data.decode(errors="replace")) - known:
+            raise SetupFailed("", f"`{command}` wrote a secret to {path}.")
+    return changed
+
+
+def setup_for(checkouts: Checkouts, journal: Journal, ticket: str, base: str) -> str:
+    """The commit that set-up runs on for this ticket's trees. `base` is what the ticket is built on."""
+    return with_approved_manifests(checkouts, journal, ticket, inherited_setup(checkouts, journal, base))
+
+
+def inherited_setup(checkouts: Checkouts, journal: Journal, base: str) -> str:
+    """The real base, with the approved manifests of the unmerged tickets in `base`, and none of their code."""
+    real = checkouts.mirror.real_base(base)
+    built = views.builder_of(journal, base) if real != base else None
+    if not (built and built.base and built.base != base):
+        return real
+    return setup_for(checkouts, journal, built.ticket or "", built.base)
+
+
+def with_approved_manifests(checkouts: Checkouts, journal: Journal, ticket: str, base: str) -> str:
     entries = journal.entries([SetupApproved, Merged], ticket=ticket, last=1)
     if not (entries and isinstance(approved := entries[0].event, SetupApproved)):
         return base
-    if trees.mirror.git.is_ancestor(base, approved.commit):
+    mirror = checkouts.mirror
+    if mirror.git.is_ancestor(approved.commit, base):
+        return base
+    if approved.base in (None, base) and mirror.git.is_ancestor(base, approved.commit):
         return approved.commit
-    tree, conflicts = trees.mirror.merge_tree(base, approved.commit)
-    return base if conflicts else trees.mirror.commit(tree, [base], f"{ticket}: approved manifests")
+    tree, conflicts = Change(approved.base or mirror.fork_point(approved.commit), approved.commit).applied_to(
+        mirror, base
+    )
+    if conflicts or not mirror.changes(base, tree):
+        return base
+    return mirror.commit(tree, [base], f"{ticket}: approved manifests")
 
 
-def _on(trees: Trees, ticket: str, parent: str, blobs: dict[str, str | None]) -> str:
-    mirror = trees.mirror
-    commit = mirror.commit(mirror.git.tree_with(parent, blobs), [parent], f"{ticket}: manifests")
+def commit_manifests(
+    checkouts: Checkouts, ticket: str, parent: str, blobs: Mapping[str, str | None], modes: dict[str, str] | None = None
+) -> str:
+    mirror = checkouts.mirror
+    commit = mirror.commit(mirror.git.tree_with(parent, blobs, modes), [parent], f"{ticket}: manifests")
     mirror.pin(commit)
     return commit

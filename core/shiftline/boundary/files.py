@@ -1,9 +1,13 @@
-"""The file tools. They run on the host, between commands, and never leave the checkout."""
+"""Reading and writing a checkout's files on the host, between commands, without ever leaving the checkout."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from shiftline.boundary.text import BOM, lines_of, numbered, styled_like
 from shiftline.errors import ShiftlineError
+from shiftline.log import ignoring
 
 MAX_FILE_BYTES = 5_000_000
 
@@ -32,51 +36,89 @@ class Files:
             raise FileRefused("The file tools do not reach into .git.")
         return real
 
-    def read(self, name: str, start: int, limit: int) -> str:
-        """Numbered lines from `start`, as many as fit in `limit` characters and at least one; or a folder's entries."""
+    def relative(self, name: str) -> str:
+        """The real file's path from the root."""
+        return self.locate(name).relative_to(self.root.resolve()).as_posix()
+
+    def read(self, name: str, start: int, limit: int, end: int | None = None) -> str:
+        """A page of a file's numbered lines, or of a folder's entries."""
         path = self.locate(name)
         if path.is_dir():
-            lines = sorted(f"{entry.name}{'/' * entry.is_dir()}" for entry in path.iterdir() if entry.name != ".git")
-        else:
-            lines = [f"{number}\t{line}" for number, line in enumerate(self.lines(name), 1)]
-        shown: list[str] = []
-        size = 0
-        for number, line in enumerate(lines[start - 1 :], start):
-            size += len(line) + 1
-            if size > limit and shown:
-                shown.append(f"[{len(lines):,} lines in all. Read on with start={number}.]")
-                break
-            shown.append(line)
-        return "\n".join(shown) or f"[There are only {len(lines)} lines.]"
+            entries = (entry for entry in path.iterdir() if entry.name != ".git")
+            return page(sorted(f"{e.name}/" if e.is_dir() else e.name for e in entries), start, end, limit)
+        lines = self.lines(name)
+        return page(numbered(lines, 1, len(lines)), start, end, limit)
 
     def lines(self, name: str) -> list[str]:
-        return self._text(name).replace("\r\n", "\n").removesuffix("\n").split("\n")
+        return lines_of(self.stored(name))
 
-    def write(self, name: str, content: str) -> None:
-        path = self.locate(name)
-        if path.exists() and not path.is_file():
-            raise FileRefused(f"{name} is not a regular file.")
-        if len(content.encode()) > MAX_FILE_BYTES:
-            raise FileRefused(f"A file may hold at most {MAX_FILE_BYTES:,} bytes.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode())
-
-    def edit(self, name: str, old: str, new: str) -> None:
-        text = self._text(name)
-        if "\r\n" in text and "\r" not in old + new and text.count("\n") == text.count("\r\n"):
-            old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
-        if (count := text.count(old)) != 1:
-            advice = "Add surrounding lines to make it unique." if count else "Read the file and copy the text exactly."
-            raise FileRefused(f"`old` occurs {count} times in {name}, and must occur once. {advice}")
-        self.write(name, text.replace(old, new))
-
-    def _text(self, name: str) -> str:
+    def stored(self, name: str) -> str:
+        """A file's text with its own line endings and byte order mark."""
         path = self.locate(name)
         if not path.is_file():
             raise FileRefused(f"There is no file {name}.")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise FileRefused(f"{name} is over {MAX_FILE_BYTES:,} bytes. Use `search` or a command on it.")
+        with path.open("rb") as file:
+            return decoded(name, file.read(MAX_FILE_BYTES + 1))
+
+    def write(self, name: str, content: str) -> bool:
+        """Returns whether it added the file's line endings or byte order mark. Content with CRLF keeps its own."""
+        path, text = self.locate(name), content
+        if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+            stored = path.read_bytes().decode(errors="replace")
+            if "\r\n" not in content:
+                text = styled_like(stored, content.removeprefix(BOM))
+            if BOM in (stored[:1], content[:1]):
+                text = BOM + text.removeprefix(BOM)
+        self.store({name: text})
+        return text != content
+
+    def store(self, texts: Mapping[str, str]) -> None:
+        """Write all of these files or none. Each is written in place, so it keeps its mode."""
+        contents = {}
+        for name, text in texts.items():
+            path = self.locate(name)
+            if path.exists() and not path.is_file():
+                raise FileRefused(f"{name} is not a regular file.")
+            contents[path] = text.encode()
+            if len(contents[path]) > MAX_FILE_BYTES:
+                raise FileRefused(f"A file may hold at most {MAX_FILE_BYTES:,} bytes.")
+        before = {}
         try:
-            return path.read_bytes().decode()
-        except UnicodeDecodeError:
-            raise FileRefused(f"{name} is not UTF-8 text.") from None
+            for path, content in contents.items():
+                if path.exists() and path.stat().st_size <= MAX_FILE_BYTES:
+                    before[path] = path.read_bytes()
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+        except OSError:
+            for path, content in reversed(before.items()):
+                with ignoring(OSError, doing=f"restore {path} after a failed write"):
+                    path.write_bytes(content)
+            raise
+
+
+def read_untrusted(path: Path, limit: int) -> bytes:
+    """The start of a file that a sandboxed command wrote. No link is followed, and a pipe is not waited for."""
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        return file.read(limit) or b""
+
+
+def decoded(name: str, content: bytes) -> str:
+    if len(content) > MAX_FILE_BYTES:
+        raise FileRefused(f"{name} is over {MAX_FILE_BYTES:,} bytes. Use `search` or a command on it.")
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        raise FileRefused(f"{name} is not UTF-8 text.") from None
+
+
+def page(lines: list[str], start: int, end: int | None, limit: int) -> str:
+    """The lines from `start` to `end`: as many as fit in `limit` characters, and at least one."""
+    shown: list[str] = []
+    size = 0
+    for number, line in enumerate(lines[start - 1 : end], start):
+        size += len(line) + 1
+        if size > limit and shown:
+            shown.append(f"[{len(lines):,} lines in all. Read on with start={number}.]")
+            break
+        shown.append(line)
+    return "\n".join(shown) or f"[There are only {len(lines)} lines.]"

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.process import Result, clip, run_bounded
-from shiftline.boundary.trees import Trees
-from shiftline.config import Hook
-from shiftline.environment import without_secrets
+from shiftline.config import Config, Hook
 from shiftline.errors import ShiftlineError
 
 _BLOCKS = 2
@@ -45,7 +44,7 @@ class ToolUse:
 class Hooks:
     """The hooks for one run in `folder`. `ignored` is told of whatever a hook tried besides blocking."""
 
-    trees: Trees
+    checkouts: Checkouts
     folder: Path
     run: str
     transcript: Path
@@ -53,7 +52,7 @@ class Hooks:
     cancelled: Callable[[], bool] = lambda: False
 
     def consult(self, use: ToolUse, call: str) -> None:
-        for hook in self.trees.config.boundary.hooks:
+        for hook in self.checkouts.config.boundary.hooks:
             if hook.matches(use.name):
                 self.ask(hook, use, call)
 
@@ -71,15 +70,16 @@ class Hooks:
             "tool_input": use.arguments,
             "tool_use_id": call,
         }
-        with self.trees.scratch() as scratch:
+        with self.checkouts.scratch() as scratch:
             (scratch / "input").write_bytes(json.dumps(event, ensure_ascii=False).encode(errors="replace") + b"\n")
             # Started in the vault: from the workspace, an interpreter would import the agent's files.
             return run_bounded(
-                argv_of(hook, self.trees.vault),
-                cwd=self.trees.vault,
-                env={**without_secrets(), **_NO_GIT, "CLAUDE_PROJECT_DIR": str(self.folder)},
-                seconds=self.trees.config.boundary.hook_seconds,
+                argv_of(hook, self.checkouts.vault),
+                cwd=self.checkouts.vault,
+                env={**self.checkouts.secrets.public_environment, **_NO_GIT, "CLAUDE_PROJECT_DIR": str(self.folder)},
+                seconds=self.checkouts.config.boundary.hook_seconds,
                 limit=_OUTPUT_CHARS,
+                secrets=self.checkouts.secrets,
                 cancelled=self.cancelled,
                 stdin=scratch / "input",
                 errors_apart=True,
@@ -107,6 +107,11 @@ class Hooks:
             self.ignored(hook, word)
         if verdict.get("updatedInput") is not None:
             self.ignored(hook, "updatedInput")
+
+
+def watches_reads(config: Config) -> bool:
+    """Such a hook must see every read, so nothing else may show an agent a file's text."""
+    return any(hook.matches(tool) for hook in config.boundary.hooks for tool in ("Read", "Grep"))
 
 
 def argv_of(hook: Hook, vault: Path) -> list[str]:

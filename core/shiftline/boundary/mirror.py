@@ -1,20 +1,35 @@
 """The line's own bare copy of the product, where every diff and merge happens."""
 
+import os
 import time
-from collections.abc import Mapping
+import uuid
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
+from shiftline.boundary.commits import Commits
+from shiftline.boundary.lfs import ENABLE_FILTER, LargeFiles, stored_object
+from shiftline.boundary.process import run_bounded
+from shiftline.boundary.sandbox import SHELL
+from shiftline.boundary.source import Source
+from shiftline.boundary.submodules import Submodules, check_out_script
 from shiftline.config import Product
+from shiftline.disk import stamp_of
 from shiftline.errors import Later, ShiftlineError
-from shiftline.git import LINE_IDENTITY, Git
+from shiftline.git import LINE_IDENTITY, SECONDS, Git, GitError
+from shiftline.git.repositories import git_folder_of
 from shiftline.journal.evidence import FileChange
-from shiftline.redact import secrets_in, without_login
+from shiftline.log import log
+from shiftline.secrets import Secrets, without_login
 
 BASE = "shiftline-base"
+_BASE_REF = f"refs/heads/{BASE}"
+# Each fetch writes a ref of its own under this name, so that fetches need no lock.
+_FETCHING = "refs/fetching"
 _STALE_LOCK_SECONDS = 60
+_MAX_LFS_TEXT_BYTES = 20_000_000
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 
 
@@ -25,23 +40,40 @@ def branch_of(ticket: str) -> str:
 class Mirror:
     """The product's address is never stored here, since clones of the mirror go into sandboxes."""
 
-    def __init__(self, state: Path, product: Product) -> None:
+    def __init__(self, state: Path, product: Product, secrets: Secrets) -> None:
         self.product = product
-        self.git = Git(state / "mirror.git")
+        self.git = Git(state / "mirror.git", secrets=secrets)
+        self.source = Source(product, self.git)
+        self.commits = Commits(self.source)
+        self.lfs = LargeFiles(self.source)
+        self.submodules = Submodules(state, self.source)
+        # It is never held while the product is being reached.
         self._lock = FileLock(state / "mirror.lock", poll_interval=0.01)
+        self._first_fetch_lock = FileLock(state / "first-fetch.lock", poll_interval=0.01)
 
     def fetch_base(self) -> str:
         """The commit at the tip of the product's base branch."""
-        with self._lock:
+        if git_folder_of(self.git.folder) and (known := self.git.resolve(_BASE_REF)):
+            return self._update_base(known)
+        # Nothing can be built before the base is here, and parallel tickets should not each download all of it.
+        with self._first_fetch_lock:
             if not (self.git.folder / "objects" / "pack").exists():
                 self.git.folder.mkdir(parents=True, exist_ok=True)
                 self.git("init", "--quiet", "--bare", "--template=", f"--initial-branch={BASE}")
-            return self._fetch(self.product.base, f"refs/heads/{BASE}")
+            return self._update_base(None)
 
     def fetch_branch(self, ticket: str) -> str | None:
         """The tip of the ticket's branch in the product, if it is there."""
-        listed = self._reach("ls-remote", "--", self.product.repo, f"refs/heads/{branch_of(ticket)}")
-        return self._fetch(branch_of(ticket), f"refs/theirs/{ticket}") if listed else None
+        branch = branch_of(ticket)
+        ref = f"refs/theirs/{ticket}"
+        theirs = self._tip_in_product(branch)
+        if theirs is None or theirs == self.git.resolve(ref):
+            return theirs
+        if theirs != self.tip(ticket):
+            return self._fetch(branch, ref)
+        with self._lock:
+            self.git("update-ref", ref, theirs)
+        return theirs
 
     def branches(self) -> dict[str, str]:
         """The tip of each ticket's branch in the product."""
@@ -52,6 +84,8 @@ class Mirror:
     def push(self, commit: str, branch: str, expected: str | None) -> None:
         """Move a branch of the product, or with no `commit` delete it, unless it is no longer at `expected`."""
         ref = f"refs/heads/{branch}"
+        if commit:
+            self.lfs.send(commit)
         self._reach(
             "push", "--quiet", f"--force-with-lease={ref}:{expected or ''}", "--", self.product.repo, f"{commit}:{ref}"
         )
@@ -68,9 +102,9 @@ class Mirror:
         self.git("update-ref", f"refs/pinned/{commit}", commit)
 
     def forget(self, ticket: str) -> None:
+        refs = (f"refs/heads/{branch_of(ticket)}", f"refs/theirs/{ticket}", f"refs/incoming/{ticket}")
         with self._lock:
-            for ref in (f"refs/heads/{branch_of(ticket)}", f"refs/theirs/{ticket}", f"refs/incoming/{ticket}"):
-                self.git("update-ref", "-d", ref)
+            self.git("update-ref", "-z", "--stdin", stdin="".join(f"delete {ref}\0\0" for ref in refs))
 
     def receive(self, bundle: Path, ref: str, ticket: str) -> str:
         """Read one commit from a bundle that came out of a sandbox."""
@@ -82,14 +116,20 @@ class Mirror:
             }
             options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
             self.git("fetch", *options, str(bundle), f"+{ref}:refs/incoming/{ticket}", env=checked)
-            return self.git("rev-parse", "--verify", f"refs/incoming/{ticket}^{{commit}}")
+            return self._commit_at(f"refs/incoming/{ticket}")
 
-    def clone(self, folder: Path, *, whole: bool = False) -> None:
-        """A separate repository with no files checked out, or a `whole` second mirror. It shares no object file."""
-        kind = "--mirror" if whole else "--no-checkout"
+    def copy_to(self, folder: Path) -> None:
+        """A second mirror, which shares no file with this one. Of the LFS objects, it gets those of unmerged work."""
+        arguments = ("--quiet", "--mirror", "--no-hardlinks", "--template=", ".", str(folder.absolute()))
         with self._lock:
-            self.git("clone", "--quiet", kind, "--no-hardlinks", "--template=", ".", str(folder.absolute()))
+            try:
+                self.git("clone", *arguments)
+            except GitError as error:
+                # Git copies the object files one by one, and fails if a fetch renames a temporary file meanwhile.
+                log.info("the mirror is cloned again, without copying its files: %s", error)
+                self.git("clone", "--no-local", *arguments)
         Git(folder)("config", "--remove-section", "remote.origin")
+        self.lfs.copy(self.lfs.unmerged("--all"), folder / "lfs")
 
     def check_out_alone(self, commit: str, folder: Path) -> None:
         """A repository for the host. It holds this commit's history, and so none of the unmerged work."""
@@ -97,22 +137,35 @@ class Mirror:
         git = Git(folder)
         git("init", "--quiet", "--template=")
         git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", str(self.git.folder), commit)
-        git("checkout", "--quiet", "-B", self.product.base, commit)
+        self.lfs.provide([commit], folder / ".git")
+        script = [ENABLE_FILTER] if self.lfs.used_by(commit) else []
+        script += ["set -e", 'git checkout --quiet -B "$0" "$1"', check_out_script(self.submodules.of(commit, commit))]
+        env = {"PATH": os.environ.get("PATH", ""), "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0"}
+        argv = [SHELL, "-c", "\n".join(script), self.product.base, commit]
+        result = run_bounded(argv, cwd=folder, env=env, seconds=SECONDS, limit=1000, secrets=self.git.secrets)
+        if not result.ok:
+            raise ShiftlineError(f"{commit[:7]} could not be checked out: {result}")
         git("remote", "add", "origin", self.product.repo)
 
     def clear_locks(self) -> None:
-        """A git that was killed leaves its lock. One that lives holds it for moments."""
-        for lock in [*self.git.folder.glob("*.lock"), *(self.git.folder / "refs").rglob("*.lock")]:
-            with suppress(FileNotFoundError):
-                if lock.stat().st_mtime < time.time() - _STALE_LOCK_SECONDS:
-                    lock.unlink()
+        """Remove the locks and the temporary refs that a killed git left behind."""
+        folder = self.git.folder
+        _remove_older([*folder.glob("*.lock"), *(folder / "refs").rglob("*.lock")], _STALE_LOCK_SECONDS)
+        _remove_older(list((folder / _FETCHING).glob("*")), SECONDS)
 
     def fork_point(self, commit: str) -> str:
         """The newest commit of the base, as last fetched, that `commit` holds."""
-        found = self.git.attempt("merge-base", f"refs/heads/{BASE}", commit).out.strip()
+        found = self._shared_with_base(commit)
         if not found:
             raise ShiftlineError(f"Commit {commit[:7]} shares no history with {self.product.base}.")
         return found
+
+    def real_base(self, built_on: str) -> str:
+        """What a change is built on, without any unmerged work. Only that may decide set-up and instructions."""
+        return self._shared_with_base(built_on) or self.git.resolve(_BASE_REF) or built_on
+
+    def holds_unmerged_work(self, commit: str) -> bool:
+        return self.real_base(commit) != commit
 
     def merge_tree(self, ours: str, theirs: str) -> tuple[str, list[str]]:
         """The merged tree, and the paths that conflict."""
@@ -128,6 +181,7 @@ class Mirror:
         return self.merge_tree(*(self.commit(f"{side}^{{tree}}", [root], side) for side in (onto, base)))
 
     def commit(self, tree: str, parents: list[str], message: str, identity: Mapping[str, str] = LINE_IDENTITY) -> str:
+        """An unsigned commit for the line's own use. One that can reach the product is made by `commits`."""
         flags = [word for parent in parents for word in ("-p", parent)]
         return self.git("commit-tree", "--no-gpg-sign", tree, *flags, stdin=message, env=identity)
 
@@ -145,31 +199,92 @@ class Mirror:
 
     def leaks(self, base: str, commit: str) -> list[str]:
         """The files to which a change adds a secret that this process knows."""
-        if not secrets_in(self.git(*_DIFF, "--patch", "--text", "--unified=0", base, commit)):
+        patch = self.git(*_DIFF, "--patch", "--text", "--unified=0", base, commit)
+        if not (self.git.secrets.found_in(patch) or "\n+oid sha256:" in patch):
             return []
         return [
             change.path
             for change in self.changes(base, commit)
-            if secrets_in(self.text(commit, change.path) or "") - secrets_in(self.text(base, change.path) or "")
+            if self.git.secrets.found_in(self.text(commit, change.path) or "")
+            - self.git.secrets.found_in(self.text(base, change.path) or "")
         ]
 
     def listing(self, commit: str) -> dict[str, str]:
         """Each path in a commit, with its mode, type and object id."""
-        rows = (row.split("\t", 1) for row in self.git.names("ls-tree", "-r", "-z", commit))
-        return {path: entry for entry, path in rows}
+        return dict(self.git.listing(commit))
 
     def text(self, commit: str, path: str) -> str | None:
-        reply = self.git.attempt("cat-file", "blob", f"{commit}:{path}")
-        return None if reply.code else reply.out
+        """A file's text. For a file in Git LFS that is its content, unless that is missing or very large."""
+        blob = self.git.read(f"{commit}:{path}")
+        if blob is None:
+            return None
+        if (file := stored_object(self.git, blob)) and file.stat().st_size <= _MAX_LFS_TEXT_BYTES:
+            blob = file.read_bytes()
+        return blob.decode(errors="replace")
+
+    def _shared_with_base(self, commit: str) -> str:
+        tip = self.git.resolve(_BASE_REF) or _BASE_REF
+        return commit if commit == tip else self.git.attempt("merge-base", tip, commit).out.strip()
+
+    def _update_base(self, known: str | None) -> str:
+        """A product on this machine is not fetched if its base is still at `known` and its tags are unchanged."""
+        tags = self._tag_stamps()
+        record = self.git.folder / "fetched-tags"
+        same_tags = tags and record.exists() and record.read_bytes() == tags
+        if known and same_tags and self._tip_in_product(self.product.base) == known:
+            return known
+        commit = self._fetch(self.product.base, _BASE_REF)
+        if tags and not same_tags:
+            record.write_bytes(tags)
+        return commit
+
+    def _tag_stamps(self) -> bytes | None:
+        """Changes whenever the product gets a tag. None if that cannot be seen from this machine's files."""
+        local = self.source.local
+        folder = git_folder_of(local.folder) if local else None
+        if folder is None:
+            return None
+        paths = [folder / "packed-refs", folder / "reftable", *sorted((folder / "refs" / "tags").glob("**/"))]
+        return repr([stamp_of(path) for path in paths]).encode()
+
+    def _tip_in_product(self, branch: str) -> str | None:
+        local = self.source.local
+        # A product that cannot be read must give an error, and not look as if it lacked the branch.
+        if local and git_folder_of(local.folder) and local.resolve(f"refs/heads/{self.product.base}"):
+            return local.resolve(f"refs/heads/{branch}")
+        rows = map(str.split, self._reach("ls-remote", "--", self.product.repo, f"refs/heads/{branch}").splitlines())
+        return next((commit for commit, ref in rows if ref == f"refs/heads/{branch}"), None)
 
     def _fetch(self, branch: str, ref: str) -> str:
+        """Fetch a branch of the product with no lock held, and then point `ref` at its tip."""
+        before = self.git.resolve(ref)
+        temporary = f"{_FETCHING}/{uuid.uuid4().hex}"
+        # Git's upkeep would delete files under a clone. It runs in `receive`, with the lock held.
+        options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow", "--no-auto-gc")
+        self._reach("fetch", *options, "--", self.product.repo, f"+refs/heads/{branch}:{temporary}")
+        commit = self._commit_at(temporary)
         with self._lock:
-            options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow")
-            self._reach("fetch", *options, "--", self.product.repo, f"+refs/heads/{branch}:{ref}")
-            return self.git("rev-parse", "--verify", ref)
+            current = self.git.resolve(ref)
+            if current and current != before and self.git.is_ancestor(commit, current):
+                commit = current  # A fetch that started later has finished sooner.
+            self.git("update-ref", "-z", "--stdin", stdin=f"update {ref}\0{commit}\0\0delete {temporary}\0\0")
+        return commit
+
+    def _commit_at(self, ref: str) -> str:
+        commit = self.git.resolve(ref)
+        if commit is None:
+            raise GitError(f"git fetched no commit into {ref}.")
+        return commit
 
     def _reach(self, *args: str) -> str:
         reply = self.git.attempt(*args)
         if reply.code:
             raise Later(f"git {args[0]} failed for {without_login(self.product.repo)}: {reply.cause}")
         return reply.out
+
+
+def _remove_older(files: Sequence[Path], seconds: float) -> None:
+    for file in files:
+        with suppress(FileNotFoundError):  # The git that made it has removed it.
+            if file.stat().st_mtime < time.time() - seconds:
+                file.unlink()

@@ -9,27 +9,37 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from shiftline.errors import Interrupted
-from shiftline.redact import redact
+from shiftline.secrets import Secrets
+
+if TYPE_CHECKING:
+    from shiftline.boundary.limits import Watch
 
 # The watcher holds our end of a pipe. If we die, however we die, it reads the end of file and kills the group.
 _LIFELINE = """exec 3<&0 <"$1"; shift
 (read _ <&3; kill -9 0) >/dev/null 2>&1 & watcher=$!
 "$@" 3<&-; code=$?
 kill $watcher; wait $watcher 2>/dev/null; exit $code"""
+# The program starts once its priority has been lowered, so that all its processes inherit that.
+_AWAIT_START = "read _ || exit\n"
 _DRAIN_SECONDS = 1
+_KILLED = 128 + signal.SIGKILL
 
 
 @dataclass(frozen=True)
 class Result:
-    """`code` is None if the time ran out. `errors` is standard error where it was asked for apart."""
+    """`code` is None if the time ran out. `errors` is standard error where it was asked for apart.
+
+    `exceeded` says which limit stopped the command, and how to raise it.
+    """
 
     code: int | None
     output: str
     seconds: float
     errors: str = ""
+    exceeded: str = ""
 
     @property
     def ok(self) -> bool:
@@ -37,6 +47,8 @@ class Result:
 
     @property
     def ending(self) -> str:
+        if self.exceeded:
+            return f"stopped: {self.exceeded}"
         return f"timed out after {self.seconds:.0f} s" if self.code is None else f"exit {self.code}"
 
     def __str__(self) -> str:
@@ -46,12 +58,14 @@ class Result:
 class Clipper:
     """Keeps the head and the tail of a stream, in bounded memory."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, on_output: Callable[[bytes], None] = lambda chunk: None) -> None:
         self._limit = limit
+        self._on_output = on_output
         self._head = self._tail = b""
         self._total = 0
 
     def feed(self, chunk: bytes) -> None:
+        self._on_output(chunk)
         self._total += len(chunk)
         room = self._limit // 3 - len(self._head)
         self._head += chunk[:room]
@@ -60,12 +74,12 @@ class Clipper:
     def __str__(self) -> str:
         dropped = self._total - len(self._head) - len(self._tail)
         gap = f"\n[… {dropped:,} bytes left out …]\n".encode() if dropped else b""
-        return redact((self._head + gap + self._tail).decode(errors="replace"))
+        return (self._head + gap + self._tail).decode(errors="replace")
 
 
 def clip(text: str, limit: int) -> str:
     clipper = Clipper(limit)
-    clipper.feed(redact(text).encode(errors="replace"))
+    clipper.feed(text.encode(errors="replace"))
     return str(clipper)
 
 
@@ -76,15 +90,19 @@ def run_bounded(
     env: Mapping[str, str],
     seconds: float,
     limit: int,
+    secrets: Secrets,
     cancelled: Callable[[], bool] = lambda: False,
     stdin: Path = Path(os.devnull),
     errors_apart: bool = False,
+    watch: "Watch | None" = None,
+    on_output: Callable[[bytes], None] = lambda chunk: None,
 ) -> Result:
+    """`on_output` is given each piece of output as it arrives, and no bytes several times a second."""
     started = time.monotonic()
-    output, errors = Clipper(limit), Clipper(limit)
+    output, errors = Clipper(limit, on_output), Clipper(limit)
     with (
         subprocess.Popen(
-            ["/bin/sh", "-c", _LIFELINE, "sh", str(stdin), *argv],
+            ["/bin/sh", "-c", _AWAIT_START + _LIFELINE, "sh", str(stdin), *argv],
             cwd=cwd,
             env=env,
             stdin=subprocess.PIPE,
@@ -98,14 +116,24 @@ def run_bounded(
             if pipe:
                 pipes.register(pipe, selectors.EVENT_READ, clipper)
         try:
-            code = _follow(process, pipes, started + seconds, cancelled)
+            if watch:
+                watch.lower_priority(process.pid)
+            assert process.stdin
+            os.write(process.stdin.fileno(), b"\n")
+            exceeded = _follow(process, pipes, started + seconds, cancelled, watch, on_output)
+            code = process.returncode
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
         deadline = time.monotonic() + _DRAIN_SECONDS
         while pipes.get_map() and time.monotonic() < deadline:
             _read(pipes)
-    return Result(code, str(output), time.monotonic() - started, str(errors))
+    taken = time.monotonic() - started
+    if watch and not exceeded:
+        exceeded = watch.exceeded_at_end()
+    if exceeded:
+        code = _KILLED
+    return Result(code, secrets.redact(str(output)), taken, secrets.redact(str(errors)), exceeded)
 
 
 @contextmanager
@@ -139,8 +167,14 @@ def talking_to(
 
 
 def _follow(
-    process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, deadline: float, cancelled: Callable[[], bool]
-) -> int | None:
+    process: subprocess.Popen[bytes],
+    pipes: selectors.BaseSelector,
+    deadline: float,
+    cancelled: Callable[[], bool],
+    watch: "Watch | None",
+    on_output: Callable[[bytes], None],
+) -> str:
+    """Read output until the program ends, its time runs out or it passes a limit. Returns that limit, if any."""
     asked = time.monotonic()
     while process.poll() is None and time.monotonic() < deadline:
         if pipes.get_map():
@@ -148,11 +182,14 @@ def _follow(
         else:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.1)
+        if watch and (exceeded := watch.exceeded(process.pid)):
+            return exceeded
         if time.monotonic() - asked > 0.2:
             asked = time.monotonic()
+            on_output(b"")
             if cancelled():
                 raise Interrupted("stopped")
-    return process.returncode
+    return ""
 
 
 def _read(pipes: selectors.BaseSelector) -> None:

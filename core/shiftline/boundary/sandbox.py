@@ -4,14 +4,17 @@ import os
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from shiftline.boundary.live_output import LiveOutput
 from shiftline.boundary.process import Result, run_bounded
 from shiftline.config import Config, Service
+from shiftline.config.values import expand_home
 from shiftline.git import LINE_IDENTITY
+from shiftline.secrets import Secrets
 
 SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 SERVICE_FAILED = 125
@@ -68,15 +71,19 @@ class Command:
 
 @dataclass(frozen=True)
 class Launch:
+    """`temporary` are the folders on disk that the command can write, besides those of its tree."""
+
     argv: list[str]
     env: Mapping[str, str]
     folder: Path
+    temporary: tuple[Path, ...] = ()
 
 
 class Sandbox(ABC):
     """One that `filters` the network can let a command reach some hosts and no others."""
 
     config: Config
+    secrets: Secrets
     name: ClassVar[str]
     filters: ClassVar[bool] = False
 
@@ -84,19 +91,32 @@ class Sandbox(ABC):
         """The checkout's path as a command sees it."""
         return tree.repo
 
+    def path_to(self, name: str, file: Path) -> Path:
+        """The path at which a command finds one of its `files`."""
+        return file
+
     @abstractmethod
     def launching(self, tree: Tree, command: Command) -> AbstractContextManager[Launch]:
         """How to start a command in here."""
 
     def run(self, tree: Tree, command: Command) -> Result:
-        with self.launching(tree, command) as launch:
+        with self.launching(tree, command) as launch, closing(LiveOutput(command.script, self.secrets)) as live:
+            watch = None
+            if self.config.boundary.has_limits:
+                # Importing psutil would slow down every command of the CLI.
+                from shiftline.boundary.limits import Watch
+
+                watch = Watch(self.config.boundary, [tree.repo, tree.home, *launch.temporary])
             return run_bounded(
                 launch.argv,
                 cwd=launch.folder,
                 env=launch.env,
                 seconds=command.seconds or self.config.boundary.command_seconds,
                 limit=command.output_chars or self.config.boundary.output_chars,
+                secrets=self.secrets,
                 cancelled=command.cancelled,
+                watch=watch,
+                on_output=live.feed,
             )
 
     def _script(self, command: Command) -> str:
@@ -104,7 +124,12 @@ class Sandbox(ABC):
         return _with_services(services, command.script) if services else command.script
 
     def _environment(self, command: Command, own: Mapping[str, str]) -> dict[str, str]:
-        return {**_QUIET, **LINE_IDENTITY, **own, **self.config.product.env, **command.env}
+        product = self.config.product
+        # yarn and pnpm refuse to start if their settings name a variable that does not exist.
+        defaults = dict.fromkeys(product.setup_secrets, "")
+        if product.ci:
+            defaults["CI"] = "true"
+        return {**defaults, **_QUIET, **LINE_IDENTITY, **own, **product.env, **command.env}
 
 
 @dataclass(frozen=True)
@@ -112,11 +137,12 @@ class NoSandbox(Sandbox):
     """Commands run with the operator's rights. They still get a scratch home and no secret variables."""
 
     config: Config
+    secrets: Secrets
     name = "none"
 
     @contextmanager
     def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
-        path = [*(str(Path(folder).expanduser()) for folder in self.config.boundary.path), os.environ.get("PATH", "")]
+        path = [*(str(expand_home(folder)) for folder in self.config.boundary.path), os.environ.get("PATH", "")]
         env = {"PATH": ":".join(path), "HOME": str(Path.home() if command.home_files else tree.home)}
         env |= {name: str(file) for name, file in command.files.items()}
         yield Launch([SHELL, "-c", self._script(command)], self._environment(command, env), tree.repo)

@@ -4,38 +4,43 @@ import hashlib
 import json
 import shlex
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from shiftline.config import Config
+from shiftline.config.values import expand_home
 from shiftline.journal.events import BoundarySeen, BoundarySet
 from shiftline.journal.store import Journal
-from shiftline.redact import redacted, without_login
+from shiftline.log import ignoring
+from shiftline.secrets import Secrets, without_login
 
 _FILE = "file "
+_PRODUCT_KEYS = ("setup", "setup_secrets", "generate", "manifests", "env")
 
 
-def settings_of(config: Config, vault: Path) -> dict[str, str]:
+def settings_of(config: Config, vault: Path, secrets: Secrets) -> dict[str, str]:
     boundary = config.boundary.model_dump() | {
         "hooks": [hook.command if hook.matcher == "*" else hook.model_dump() for hook in config.boundary.hooks]
     }
     values = {
         **{f"boundary.{name}": value for name, value in boundary.items()},
         **{f"live.{name}": getattr(config.live, name) for name in ("staging", "secrets", "preview", "production")},
-        **{f"product.{name}": getattr(config.product, name) for name in ("setup", "manifests", "env")},
+        **{f"product.{name}": getattr(config.product, name) for name in _PRODUCT_KEYS},
         "outside": config.outside.model_dump(exclude_defaults=True),
+        "browser": config.browser and config.browser.model_dump(include={"start", "chromium"}),
+        "workers": config.workers and config.workers.model_dump(include={"temporal", "store"}),
+        "services": {name: service.model_dump() for name, service in config.services.items()},
         "probes": config.probes,
         "auto_merge": [rule.model_dump(exclude_defaults=True) for rule in config.auto_merge],
     }
     found = {name: without_login(json.dumps(value, ensure_ascii=False)) for name, value in values.items()}
-    named = [Path(word).expanduser() for hook in config.boundary.hooks for word in shlex.split(hook.command)]
+    named = [expand_home(word) for hook in config.boundary.hooks for word in shlex.split(hook.command)]
     beside = [path.relative_to(vault) for path in (vault / "hooks").rglob("*") if path.suffix in (".sh", ".py", ".js")]
     for path in {*named, *beside}:
-        with suppress(OSError):
+        with ignoring(OSError, doing=f"read the hook file {path}"):
             if (vault / path).is_file() and not path.name.startswith("."):
                 with (vault / path).open("rb") as file:
                     found[f"{_FILE}{path}"] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    return dict(redacted(found))
+    return dict(secrets.redacted(found))
 
 
 def announce_changes(journal: Journal, settings: dict[str, str]) -> None:

@@ -1,13 +1,17 @@
 """Reads a shell script into the programs that it would start, through wrappers and nested shells."""
 
+from __future__ import annotations
+
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
-from tree_sitter import Language, Node, Parser
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 # Each program that runs its arguments, with those of its options that take a value.
@@ -32,22 +36,53 @@ class Invocation:
 
 
 def invocations(script: str, settings: tuple[str, ...] = (), depth: int = 0) -> Iterator[Invocation]:
-    pending = [Parser(_bash()).parse(script.encode(errors="replace")).root_node] if depth < _DEEPEST else []
+    pending = [parse(script)] if depth < _DEEPEST else []
     while pending:
         node = pending.pop()
         pending += reversed(node.named_children)
         if node.type == "declaration_command":
             settings += tuple(_word(child) for child in node.named_children)
-        elif node.type == "command":
-            words = [_word(child) for child in node.named_children if not child.type.endswith("redirect")]
-            for call in _unwrapped(words, settings):
-                inner = _script_given(call, node)
-                yield from [call] if inner is None else invocations(inner, call.settings, depth + 1)
+        elif node.type == "command" and (call := invocation_of(node, settings)):
+            inner = script_given(call, node)
+            yield from [call] if inner is None else invocations(inner, call.settings, depth + 1)
+
+
+def invocation_of(command: Node, settings: tuple[str, ...] = ()) -> Invocation | None:
+    """The program that a command starts, behind any wrappers."""
+    words = [_word(child) for child in command.named_children if not child.type.endswith("redirect")]
+    return next(_unwrapped(words, settings), None)
+
+
+def parse(script: str) -> Node:
+    from tree_sitter import Parser
+
+    return Parser(_bash()).parse(script.encode(errors="replace")).root_node
+
+
+def steps(script: str) -> list[str]:
+    """The commands that a script runs one after another, as written. Those joined by `||` stay one step."""
+    found = []
+    pending = [parse(script)]
+    source = script.encode(errors="replace")
+    ends: dict[int, int] = {}
+    while pending:
+        node = pending.pop()
+        body = node.child_by_field_name("body") if node.type == "redirected_statement" else None
+        if body and body.type == "list":
+            # The grammar hangs the last command's redirection on the whole list.
+            ends[body.end_byte] = node.end_byte
+            pending.append(body)
+        elif node.type == "program" or (node.type == "list" and any(child.type == "&&" for child in node.children)):
+            pending += reversed(node.named_children)
+        elif node.type != "comment":
+            found.append(source[node.start_byte : ends.get(node.end_byte, node.end_byte)].decode())
+    return found
 
 
 @cache
 def _bash() -> Language:
     import tree_sitter_bash
+    from tree_sitter import Language
 
     return Language(tree_sitter_bash.language())
 
@@ -64,16 +99,19 @@ def _unwrapped(words: list[str], settings: tuple[str, ...]) -> Iterator[Invocati
     valued: list[str] | None = None
     position = 0
     while position < len(words):
-        word, following = words[position], " ".join(words[position + 1 : position + 2])
+        word = words[position]
+        following = " ".join(words[position + 1 : position + 2])
         name = PurePosixPath(word).name
         if _ASSIGNMENT.match(word):
             settings += (word,)
         elif valued is not None and (word.startswith("-") or word[:1].isdigit()):
-            position += word in valued
+            if word in valued:
+                position += 1
         elif name in _WRAPPERS and (name, following) != ("command", "-v"):
             valued = _WRAPPERS[name].split()
         elif f"{name} {following}" in _RUNNERS or (name.startswith("python") and following == "-m"):
-            position, valued = position + 1, []
+            position += 1
+            valued = []
         elif not (name.startswith("python") and following.endswith(".py")):
             is_module = words[position - 1 : position] == ["-m"] and name != "twine"
             is_own = is_module or ("/" in word and not re.match(r"[/~$]|.*(node_modules|venv)/", word))
@@ -82,7 +120,7 @@ def _unwrapped(words: list[str], settings: tuple[str, ...]) -> Iterator[Invocati
         position += 1
 
 
-def _script_given(call: Invocation, node: Node) -> str | None:
+def script_given(call: Invocation, node: Node) -> str | None:
     """The script that a shell or `eval` is handed."""
     if call.program == "eval":
         return " ".join(call.arguments)

@@ -13,9 +13,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from shiftline.boundary.bubblewrap import WAIVER, SandboxMissing
+from shiftline.boundary.restricted import restricted_paths
 from shiftline.boundary.sandbox import SHELL, Command, Launch, Sandbox, Tree
-from shiftline.boundary.visible import SYSTEM, readable, restricted_settings, search_path
+from shiftline.boundary.visible import SYSTEM, readable, search_path
 from shiftline.config import Config
+from shiftline.secrets import Secrets
 
 _MACOS = ("/System", "/Library", "/private/etc", "/private/var/db", "/private/var/select", "/dev")
 _NEEDS = ("srt", "node", "rg", *(("bwrap", "socat") if sys.platform == "linux" else ()))
@@ -28,6 +30,8 @@ class Srt(Sandbox):
     """`private` are the folders that stay hidden even where they lie inside a visible one."""
 
     config: Config
+    secrets: Secrets
+    state: Path
     private: tuple[Path, ...]
     name = "srt"
     filters = True
@@ -71,14 +75,16 @@ class Srt(Sandbox):
     def _settings(self, tree: Tree, command: Command, visible: list[Path], hosts: list[str]) -> dict[str, object]:
         shown = [*SYSTEM, *visible, *(map(Path, _MACOS) if sys.platform == "darwin" else ())]
         hidden = [path for path in (Path.home(), *self.private) if any(map(path.is_relative_to, shown))]
-        writable = [tree.home, *command.files.values(), *[tree.repo] * command.writable]
+        writable = [tree.home, *command.files.values()]
+        if command.writable:
+            writable.append(tree.repo)
         lent = [Path.home() / name for name in command.home_files]
         # On Linux, host sockets are out of sight and the loopback is the sandbox's own, so services may use both.
         local = dict.fromkeys(("allowAllUnixSockets", "allowLocalBinding"), sys.platform == "linux")
         return {
             "network": {"allowedDomains": hosts, "deniedDomains": [], **local},
             "filesystem": {
-                "denyRead": list(map(str, ["/", *hidden, *restricted_settings()])),
+                "denyRead": list(map(str, ["/", *hidden, *restricted_paths(self.state, readable(self.config))])),
                 "allowRead": [str(path) for path in [*shown, *lent, tree.repo, *writable] if path.exists()],
                 "allowWrite": list(map(str, writable)),
                 "denyWrite": [],

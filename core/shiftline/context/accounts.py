@@ -8,6 +8,7 @@ from itertools import zip_longest
 
 from shiftline.context.blocks import SHARED, split, tokens_in
 from shiftline.context.window import Entry, Part, Window
+from shiftline.models.images import image_tokens
 
 _SHOWN_CHARS = 60
 # Providers round what they read down to a block, and cache nothing this short.
@@ -135,5 +136,7 @@ def _sizes(window: Window) -> dict[str, int]:
             for tag, text in _blocks(part):
                 sizes[tag] += tokens_in(text)
         else:
-            sizes[_KINDS.get(part.kind, part.kind)] += part.tokens
+            sizes[_KINDS.get(part.kind, part.kind)] += part.tokens - image_tokens(part.message)
+        if "images" in part.message:
+            sizes["images"] += image_tokens(part.message)
     return dict(sizes)

@@ -5,18 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from shiftline.boundary.process import clip
 from shiftline.config import Config
-from shiftline.context.blocks import Block, fitted, joined, tokens_in
+from shiftline.context.blocks import BYTES_A_TOKEN, Block, fitted, joined, tokens_in
 from shiftline.journal.events import OPERATOR
-from shiftline.journal.evidence import CheckResult
+from shiftline.journal.evidence import Finding
 from shiftline.models.client import Message
 from shiftline.vault.tickets import Ticket
 
 RULES_TOKENS = 8000
 DIFF_TOKENS = 30_000
+REWORK_DIFF_TOKENS = 8000
 REPORT_TOKENS = 6000
-MAX_FAILURE_CHARS = 6000
 # The opening's share of the window. The rest is for the work.
 OPENING_SHARE = 0.6
+# Room for the heading of a file, and for the note that says what was clipped from it.
+_HEADING_CHARS = 100
 
 
 def opening(instructions: str, rules: Sequence[Block], goal: Sequence[Block], room: float = math.inf) -> list[Message]:
@@ -32,18 +34,34 @@ def skill_headers(descriptions: Mapping[str, str]) -> Block:
     return Block("skills", "\n".join(f"{name}: {text}" for name, text in descriptions.items()))
 
 
-def project_rules(contract: str, agents_md: str | None, config: Config) -> list[Block]:
+def project_rules(contract: str, instructions: Mapping[str, str], config: Config) -> list[Block]:
     facts = [f"Check `{name}`: {command}" for name, command in config.checks.items()]
     if config.product.setup:
         facts.append(f"Already installed by: {config.product.setup}")
     facts.append(f"Tests live in: {', '.join(config.product.tests)}")
     if config.services:
         facts.append(f"Started afresh for every command: {', '.join(config.services)}")
+    if browser := config.browser:
+        steps = f"{'log in, ' if browser.login else ''}open, click, fill, press, expect and expect no"
+        facts.append(f"Opened in a browser for every change, with the ticket's own pages: {', '.join(browser.pages)}")
+        facts.append(f"A page's steps are {steps}. Each takes visible words, or css=SELECTOR.")
     return [
         Block("contract", contract),
-        Block("product_rules", agents_md or "", RULES_TOKENS),
+        Block("product_rules", _laid_out(instructions), RULES_TOKENS),
         Block("product", "\n".join(facts)),
     ]
+
+
+def _laid_out(instructions: Mapping[str, str]) -> str:
+    """Several files share the budget, so that a long one cannot push a short one out."""
+    if len(instructions) < 2:
+        return "".join(instructions.values())
+    room = RULES_TOKENS * BYTES_A_TOKEN - sum(len(path) + _HEADING_CHARS for path in instructions)
+    kept: dict[str, str] = {}
+    for path in sorted(instructions, key=lambda path: len(instructions[path])):
+        kept[path] = clip(instructions[path], room // (len(instructions) - len(kept)))
+        room -= min(len(kept[path]), room // (len(instructions) - len(kept) + 1))
+    return "\n\n".join(f"=== {path}\n{kept[path]}" for path in instructions)
 
 
 def ticket_block(ticket: Ticket) -> Block:
@@ -55,11 +73,12 @@ def message_block(sender: str, text: str) -> Block:
     return Block("operator", text) if sender == OPERATOR else Block("message", f"From the {sender}:\n{text}")
 
 
-def check_report(results: Iterable[CheckResult]) -> str:
-    """Every result, with the output of those that failed."""
-    return "\n".join(
-        f"passed: {result.name}: {result.command}"
-        if result.passed
-        else f"FAILED: {result.name}: {result.command}\n{clip(result.output, MAX_FAILURE_CHARS)}"
-        for result in results
-    )
+def findings_block(findings: Iterable[Finding]) -> Block:
+    """What the reviewer found in earlier versions of the change."""
+    return Block("earlier_findings", "\n".join(map(finding_text, findings)), REPORT_TOKENS)
+
+
+def finding_text(finding: Finding) -> str:
+    if not (run := finding.reproduction):
+        return str(finding)
+    return f"{finding}\nThis is {run}: {run.on_change.command}\n{run.on_change.output}"

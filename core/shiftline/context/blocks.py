@@ -33,6 +33,9 @@ class Block:
         return f"<{self.tag}>\n{text}\n</{self.tag}>"
 
 
+_LEFT_OUT = Block("left_out", "Product files were left out to fit your window. Use `read` and `search`.")
+
+
 def tokens_in(text: str) -> int:
     return -(-len(text.encode(errors="replace")) // BYTES_A_TOKEN)
 
@@ -58,7 +61,10 @@ def fitted(blocks: Sequence[Block], room: float) -> list[Block]:
     kept = list(blocks)
     for tag in GATHERED:
         if tokens_in(joined(kept)) > room:
+            had_text = any(block.tag == tag and block.text for block in kept)
             kept = [block for block in kept if block.tag != tag]
+            if had_text and _LEFT_OUT not in kept:
+                kept.append(_LEFT_OUT)
     while tokens_in(joined(kept)) > room:
         sizes = [min(block.budget or 0, tokens_in(block.text)) for block in kept]
         if (largest := max(sizes, default=0)) <= _LEAST_TOKENS:

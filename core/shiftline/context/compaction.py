@@ -2,6 +2,7 @@
 
 import json
 import math
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -49,7 +50,7 @@ def due(window: Window, terms: Terms, *, overflowed: bool = False) -> Entry | No
     least = min(size for size, _ in options)
     slack = 0 if overflowed else window.tokens * (1 - _FULL)
     enough = target if least <= target else max(min(least + slack, limit), least)
-    size, change = next(one for one in options if one[0] <= enough)
+    size, change = next((size, change) for size, change in options if size <= enough)
     if size >= (ceiling if overflowed else limit):
         size, change = _with_the_unseen(window, limit, (size, change))
     if overflowed:
@@ -91,8 +92,19 @@ def calls_of(messages: Iterable[tuple[int, Message]]) -> dict[int, Message]:
 
 
 def label(call: Message) -> str:
-    first = next(iter(json.loads(call["arguments"]).values()), "")
-    return " ".join(f"{call.get('name')} {first}"[:80].split())
+    subject = " ".join(written_paths(call)) or next(iter(json.loads(call["arguments"]).values()), "")
+    return " ".join(f"{call.get('name')} {subject}"[:80].split())
+
+
+def written_paths(call: Message) -> list[str]:
+    """The files that a call of `write` or `edit` names. Its arguments may be of any shape."""
+    if call.get("name") not in ("write", "edit"):
+        return []
+    arguments = json.loads(call["arguments"])
+    edits = arguments.get("edits")
+    parts = [edit for edit in edits if isinstance(edit, dict)] if edits and isinstance(edits, list) else [arguments]
+    paths = (part.get("path") or arguments.get("path") for part in parts)
+    return list(dict.fromkeys(posixpath.normpath(str(path)) for path in paths if path))
 
 
 def _for_the_price(window: Window, terms: Terms) -> Entry | None:
@@ -136,8 +148,8 @@ def _with_the_unseen(window: Window, limit: float, otherwise: tuple[int, Entry])
     stubs = _stubbing(window.parts, list(_old_results(window.parts, 0, unseen=True)))["stubs"]
     deeper: list[Entry] = [change | {"stubs": stubs}]
     deeper.append(deeper[0] | {"dropped": sorted({*change["dropped"], *_foldable(window.parts, 0)}), "summary": ""})
-    sizes = ((size_after(window, one), one) for one in deeper)
-    return next((one for one in sizes if one[0] <= limit * (1 - RESULT_SHARE)), (size, change))
+    sizes = ((size_after(window, option), option) for option in deeper)
+    return next((option for option in sizes if option[0] <= limit * (1 - RESULT_SHARE)), (size, change))
 
 
 def _stubbing(parts: Sequence[Part], positions: list[int]) -> Entry:
@@ -161,14 +173,18 @@ def _old_results(parts: Sequence[Part], keep: int, *, unseen: bool = False) -> I
 
 def _outdated(parts: Sequence[Part]) -> Iterator[int]:
     """Results of calls that were made again, and reads of files that were written since."""
-    calls, later = calls_of((part.number, part.message) for part in parts), set[str]()
+    calls = calls_of((part.number, part.message) for part in parts)
+    later_calls: set[str] = set()
+    written_later: set[str] = set()
     for position, part in reversed(list(enumerate(parts))):
         if call := calls.get(part.number):
-            path, key = json.loads(call["arguments"]).get("path"), f"{call.get('name')} {call['arguments']}"
-            superseded = key in later or (call.get("name") == "read" and f"wrote {path}" in later)
+            key = f"{call.get('name')} {call['arguments']}"
+            path = posixpath.normpath(str(json.loads(call["arguments"]).get("path")))
+            superseded = key in later_calls or (call.get("name") == "read" and path in written_later)
             if superseded and not part.lasts and part.tokens >= _SMALLEST_WORTH_A_STUB:
                 yield position
-            later |= {key, f"wrote {path}"} if call.get("name") in ("write", "edit") else {key}
+            later_calls.add(key)
+            written_later.update(written_paths(call))
 
 
 def _foldable(parts: Sequence[Part], keep: int) -> list[int]:

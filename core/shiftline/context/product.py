@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import takewhile
 from pathlib import PurePosixPath
@@ -12,24 +13,29 @@ from pathlib import PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from shiftline.boundary.dependencies import LOCK_FILES
+from shiftline.boundary.hooks import watches_reads
 from shiftline.boundary.mirror import Mirror
+from shiftline.boundary.submodules import gitlinks
+from shiftline.boundary.text import plain
 from shiftline.config import Config
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, tokens_in
+from shiftline.context.excerpts import KEYWORD, is_distinctive
+from shiftline.context.named import fitted_texts, names_in, tests_of
 from shiftline.vault.tickets import Ticket
 
 _NOT_SHOWN = (
     *LOCK_FILES, ".env", ".env.*", "*.pem", "*.key", "*.min.*", "*.map", "*.svg", "*.png", "*.jpg", "*.jpeg", "*.gif",
     "*.ico", "*.pdf", "*.woff*", "LICENSE*", "COPYING*", "/AGENTS.md",
 )  # fmt: skip
-_DEFINES = (
-    r"^(?:(?:export|default|pub(?:\(\w+\))?|public|abstract|final|async|data) )*"
-    r"(?:def|class|func(?: \([^)]*\))?|fn|function|struct|interface|trait|enum|module|type|const) +\K[A-Za-z]\w*"
-    r"|^[A-Za-z]\w*(?=\(\) *\{)"
-)
-_NAMES = re.compile(r"`([A-Za-z_][\w.]{3,60})(?:\(.*?\))?`|\b([a-z]+_\w+|[A-Za-z][a-z]+[A-Z]\w+)\b")
+_DEFINES = rf"^{KEYWORD}\K[A-Za-z]\w*|^[A-Za-z]\w*(?=\(\) *\{{)"
 _MOST_FILES_SEARCHED = 1000
-_MOST_NAMES = 10
+_MOST_FILES_SHOWN = 20
+_MOST_OF_A_GLOB = 5
+_PROSE_SUFFIXES = (".md", ".rst", ".adoc")
+_MOST_TESTS = 4
+_LARGEST_FILE_BYTES = 1_000_000
 _MENTION_TOKENS = 1000
+_LAYOUT_TOKENS = 500
 
 
 @dataclass(frozen=True)
@@ -42,27 +48,47 @@ class Product:
     scrub: Callable[[str], str]
 
     def blocks(self, ticket: Ticket, room: float) -> list[Block]:
+        layout = self.layout()
+        return [layout, *self._contents(ticket, room)] if layout.text else self._contents(ticket, room)
+
+    def layout(self) -> Block:
+        """What an agent must know about the repository, and cannot see from its files."""
+        product, facts = self.config.product, []
+        if product.folder:
+            facts.append(
+                f"The product is the folder {product.folder}/ of a larger repository. Paths and commands start at the "
+                "repository's root. You can read the rest, but a change outside that folder is flagged."
+            )
+        if product.generate:
+            facts.append(f"After editing a source of generated code, rebuild it with: {product.generate}")
+        if links := gitlinks(self.mirror.git, self.commit):
+            facts.append(f"Submodules, whose files you can read but not change: {', '.join(links)}")
+        return Block("product_layout", "\n".join(facts), _LAYOUT_TOKENS)
+
+    def _contents(self, ticket: Ticket, room: float) -> list[Block]:
         if self._watched:
             return [self.outline()]
-        size = sum(self._files[path][1] + len(path) for path in self._readable) / BYTES_A_TOKEN
-        if size + tokens_in(" ".join(self._files)) <= min(self.config.context.whole_tokens, room / 2):
-            shown = self._texts(self._readable)
-            rest = "\n".join(path for path in self._files if path not in shown)
+        size = sum(self._files[path][1] + len(path) for path in self._own) / BYTES_A_TOKEN
+        if size + tokens_in(" ".join(self._listed)) <= min(self.config.context.whole_tokens, room / 2):
+            shown = self._texts(self._own)
+            rest = "\n".join(path for path in self._listed if path not in shown)
             lead = "The whole product, as it was when this run began."
-            return [Block("product_files", f"{lead}\n\n{_laid_out(shown)}" + f"\n\n=== Not shown\n{rest}" * bool(rest))]
-        return [self.outline(), *self._for(ticket)]
+            if rest:
+                shown["Not shown"] = rest
+            return [Block("product_files", f"{lead}\n\n{_laid_out(shown)}")]
+        return [self.outline(), *self._named_by(ticket, room)]
 
     def outline(self) -> Block:
         tokens = self.config.context.map_tokens
         if self._watched:
-            return Block("product_map", _folders(self._files, tokens))
-        folders = _folders(self._files, tokens // 2)
+            return Block("product_map", _folders(self._listed, tokens))
+        folders = _folders(self._listed, tokens // 2)
         return Block("product_map", f"{folders}\n\n{self._symbols(tokens - tokens_in(folders))}")
 
     @property
     def _watched(self) -> bool:
         """A hook must see every read, so where there is one, only the names of files are given."""
-        return any(hook.matches(tool) for hook in self.config.boundary.hooks for tool in ("Read", "Grep"))
+        return watches_reads(self.config)
 
     @cached_property
     def _files(self) -> dict[str, tuple[str, int]]:
@@ -76,12 +102,28 @@ class Product:
     @cached_property
     def _readable(self) -> list[str]:
         hidden = set(GitIgnoreSpec.from_lines(_NOT_SHOWN).match_files(self._files))
+        hidden |= self.mirror.lfs.pointers(self.commit).keys()
         return [path for path, (_, size) in self._files.items() if size >= 0 and path not in hidden]
+
+    @cached_property
+    def _own(self) -> list[str]:
+        """The readable files of the product's folder."""
+        return list(filter(self._in_folder, self._readable))
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        """The product's files, and those directly above its folder, where a monorepo keeps shared settings."""
+        above = {"", *map(str, PurePosixPath(self.config.product.folder).parents)}
+        return [path for path in self._files if self._in_folder(path) or posixpath.dirname(path) in above]
+
+    def _in_folder(self, path: str) -> bool:
+        folder = self.config.product.folder
+        return not folder or path.startswith(f"{folder}/")
 
     def _texts(self, paths: list[str]) -> dict[str, str]:
         contents = self.mirror.git.contents({self._files[path][0] for path in paths}, 10_000_000)
         texts = {path: contents.get(self._files[path][0], b"\0").decode(errors="replace") for path in paths}
-        return {path: self.scrub(text) for path, text in texts.items() if "\0" not in text}
+        return {path: self.scrub(plain(text)) for path, text in texts.items() if "\0" not in text}
 
     def _grep(self, paths: list[str], *options: str) -> Iterable[tuple[str, str, str]]:
         """Path, line number and text."""
@@ -90,9 +132,13 @@ class Product:
         return ((row[0], row[1], row[2]) for row in rows if len(row) == 3)
 
     @cached_property
+    def _tests(self) -> list[str]:
+        return list(GitIgnoreSpec.from_lines(self.config.product.tests).match_files(self._own))
+
+    @cached_property
     def _sources(self) -> list[str]:
-        tests = set(GitIgnoreSpec.from_lines(self.config.product.tests).match_files(self._readable))
-        paths = [one for one in self._readable if one not in tests and not one.endswith((".md", ".rst", ".txt"))]
+        tests = set(self._tests)
+        paths = [path for path in self._own if path not in tests and not path.endswith((".md", ".rst", ".txt"))]
         return sorted(paths, key=lambda path: (path.count("/"), path))[:_MOST_FILES_SEARCHED]
 
     def _symbols(self, tokens: int) -> str:
@@ -102,26 +148,78 @@ class Product:
             names[path].append(name)
         for most in (100, 16, 8, 4):
             lines = {
-                path: f"{path}: {' '.join(list(dict.fromkeys(own))[:most])}{' …' * (len(set(own)) > most)}"
+                path: f"{path}: {' '.join(list(dict.fromkeys(own))[:most])}{' …' if len(set(own)) > most else ''}"
                 for path, own in sorted(names.items(), key=lambda pair: (-len(pair[1]), pair[0].count("/")))
             }
             if len(fitting := _fitting(lines.values(), tokens)) == len(lines):
                 break
         return "\n".join(sorted(fitting))
 
-    def _for(self, ticket: Ticket) -> list[Block]:
-        text, room = f"{ticket.card.title}\n{ticket.note.body}", self.config.context.named_tokens * BYTES_A_TOKEN
-        wanted, named = [*ticket.card.files, *(word.rstrip(".") for word in re.findall(r"[\w./-]+", text))], []
+    def _named_by(self, ticket: Ticket, room: float) -> list[Block]:
+        """The files that the ticket names and their tests, whole or in part, and where else its identifiers occur."""
+        text = f"{ticket.card.title}\n{ticket.note.body}"
+        names = names_in(text)
+        paths, left_out = self._paths_in(ticket.card.files, text)
+        tests = [path for path in tests_of(paths, self._tests) if path not in paths]
+        chars = int(min(self.config.context.named_tokens, room / 4) * BYTES_A_TOKEN)
+        test_texts = self._showable(tests[:_MOST_TESTS])
+        for_tests = min(sum(map(len, test_texts.values())), chars // 4)
+        texts = self._showable(paths[:_MOST_FILES_SHOWN])
+        # A long changelog or manual must not crowd out the code.
+        prose = {path: text for path, text in texts.items() if path.endswith(_PROSE_SUFFIXES)}
+        code = {path: text for path, text in texts.items() if path not in prose}
+        shown = fitted_texts(prose, names, chars // 10) if code and prose else {}
+        shown = fitted_texts(code or prose, names, chars - for_tests - sum(map(len, shown.values()))) | shown
+        shown |= fitted_texts(test_texts, names, min(chars - sum(map(len, shown.values())), chars // 4))
+        mentions = self._mentions(names, [path for path in self._sources if path not in shown])
+        left_out += [path for path in [*paths, *tests] if path not in shown]
+        if left_out:
+            shown["Not shown"] = _listed_within(left_out, _LAYOUT_TOKENS)
+        return [Block("named_files", _laid_out(shown)), Block("mentions", mentions)]
+
+    def _paths_in(self, files: Iterable[str], text: str) -> tuple[list[str], list[str]]:
+        """The files that a ticket names, and its globs that match too many to show."""
+        wanted, too_wide = [], []
+        for name in files:
+            is_glob = name not in self._files and ("*" in name or name.endswith("/"))
+            matched = (
+                [path for path in self._files if fnmatchcase(path, f"{name}*" if name[-1] == "/" else name)]
+                if is_glob
+                else [name]
+            )
+            if len(matched) > _MOST_OF_A_GLOB:
+                too_wide.append(f"{name} ({len(matched):,} files)")
+            else:
+                wanted += matched
+        wanted += [word.rstrip(".") for word in re.findall(r"[\w./-]+", text)]
+        # A ticket may name a file from the product's folder.
+        paths = (path for word in wanted for path in (posixpath.join(self.config.product.folder, word), word))
+        return [path for path in dict.fromkeys(paths) if path in self._files], too_wide
+
+    def _showable(self, paths: list[str]) -> dict[str, str]:
         readable = set(self._readable)
-        for path in (path for path in dict.fromkeys(wanted) if path in readable):
-            if self._files[path][1] <= room:
-                named.append(path)
-                room -= self._files[path][1]
-        names = list(dict.fromkeys((quoted or bare).rpartition(".")[2] for quoted, bare in _NAMES.findall(text)))
-        pattern = "|".join([name for name in names if len(name) > 3][:_MOST_NAMES])
-        hits = self._grep([path for path in self._sources if path not in named and pattern], "-w", "-m3", "-e", pattern)
-        mentions = _fitting((f"{path}:{line}: {text.strip()[:160]}" for path, line, text in hits), _MENTION_TOKENS)
-        return [Block("named_files", _laid_out(self._texts(named))), Block("mentions", self.scrub("\n".join(mentions)))]
+        return self._texts([path for path in paths if path in readable and self._files[path][1] <= _LARGEST_FILE_BYTES])
+
+    def _mentions(self, names: list[str], paths: list[str]) -> str:
+        """A name that may be an ordinary word counts only where the product defines it."""
+        if not names:
+            return ""
+        patterns = (
+            rf"\b{name}\b"
+            if is_distinctive(name)
+            else rf"^(?:\s*(?!const ){KEYWORD}|{KEYWORD}){name}\b|^{name}\(\) *\{{"
+            for name in names
+        )
+        hits = self._grep(paths, "-m3", "-e", "|".join(patterns))
+        lines = [f"{path}:{line}: {self.scrub(text.strip()[:2000])[:160]}" for path, line, text in hits]
+        return _listed_within(lines, _MENTION_TOKENS)
+
+
+def _listed_within(lines: list[str], tokens: int) -> str:
+    shown = _fitting(lines, tokens)
+    if len(shown) < len(lines):
+        shown.append(f"[and {len(lines) - len(shown):,} more]")
+    return "\n".join(shown)
 
 
 def _laid_out(texts: dict[str, str]) -> str:

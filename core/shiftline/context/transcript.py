@@ -1,17 +1,19 @@
-"""What a model was sent and what it answered: one append-only file a run, from which the run can be resumed."""
+"""What a model was sent and what it answered: one append-only file per run, from which the run can be resumed."""
 
 import json
 import os
 import time
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
 from shiftline.context.window import Entry, Window
 from shiftline.disk import replace_file
+from shiftline.log import ignoring
 from shiftline.models.client import Message, Reply
-from shiftline.redact import redact, redacted
+from shiftline.models.images import Attachment
+from shiftline.secrets import Secrets
 
 Mark = Literal["error", "blocked", "broken", "failed", "refused", "silent", "nudge"]
 
@@ -22,7 +24,8 @@ class Transcript:
     `messages` is the whole history, and `window` what is left of it for the next request.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, secrets: Secrets) -> None:
+        self._secrets = secrets
         self.path = path
         self.entries: list[Entry] = []
         self.messages: list[Message] = []
@@ -48,8 +51,12 @@ class Transcript:
         """Mid-run notes are user messages: a system message would be hoisted and change the prefix."""
         self.append({"message": {"role": "user", "content": text}, **facts})
 
-    def answer(self, call: Message, text: str, mark: Mark | None, lasts: bool = False) -> None:
-        message = {"role": "tool", "tool_call_id": call["id"], "content": text}
+    def answer(
+        self, call: Message, text: str, mark: Mark | None, lasts: bool = False, images: Sequence[Attachment] = ()
+    ) -> None:
+        message: Message = {"role": "tool", "tool_call_id": call["id"], "content": text}
+        if images:
+            message["images"] = list(images)
         self.append({"message": message, "mark": mark, "lasts": lasts})
 
     def unanswered(self) -> list[Message]:
@@ -63,7 +70,7 @@ class Transcript:
         """The head and tail of the next result. All of it is kept beside the transcript, for `fetch`."""
         if len(text) <= limit:
             return text
-        text, number, head = redact(text), len(self.messages), limit // 3
+        text, number, head = self._secrets.redact(text), len(self.messages), limit // 3
         replace_file(self._whole(number), text.encode(errors="replace"))
         gap = f"[… {len(text) - limit:,} characters left out: fetch(result={number}, start={head}) reads on …]"
         return f"{text[:head]}\n{gap}\n{text[head - limit :]}"
@@ -83,7 +90,7 @@ class Transcript:
         return next((entry[fact] for entry in reversed(self.entries) if entry.get(fact) is not None), default)
 
     def append(self, entry: Entry) -> None:
-        line = json.dumps(redacted(entry), ensure_ascii=False).encode(errors="replace") + b"\n"
+        line = json.dumps(self._secrets.redacted(entry), ensure_ascii=False).encode(errors="replace") + b"\n"
         self.path.parent.mkdir(exist_ok=True)
         with self.path.open("ab") as file:
             file.truncate(self._size)
@@ -106,7 +113,7 @@ class Transcript:
 
 def opening_of(path: Path) -> list[Entry]:
     """A transcript's first entry alone, if it has one."""
-    with suppress(FileNotFoundError, ValueError), path.open("rb") as file:
+    with ignoring(FileNotFoundError, ValueError, doing="read the opening of a transcript"), path.open("rb") as file:
         return [json.loads(file.readline())]
     return []
 

@@ -7,33 +7,46 @@ from typing import Any, Literal
 from shiftline.context.blocks import SHARED, split, tokens_in
 from shiftline.models.caching import Marks
 from shiftline.models.client import Message
+from shiftline.models.history import without_claudes_thinking
+from shiftline.models.images import image_tokens
+from shiftline.models.request import Prompt
 
 Entry = dict[str, Any]
 Kind = Literal["opening", "reply", "result", "stub", "note", "status", "summary"]
 
 _FRAME_TOKENS = 4
+# litellm appends Gemini's signature to a call's id, and that is not counted as text.
+_ID_CHARS = 64
+# The author of replies whose reasoning a provider has rejected. No model has this name, so none is sent it.
+_NO_MODEL = ""
 # A provider that counts further from the estimate than this is not believed.
 _SCALES = (0.5, 2.0)
 
 
 @dataclass(frozen=True)
 class Part:
-    """A message as it is sent. `number` is its place in the run's whole history, and one that `lasts` is never cut."""
+    """A message as it is sent. `number` is its place in the run's whole history, and one that `lasts` is never cut.
+
+    `author` is the model that wrote a reply.
+    """
 
     number: int
     kind: Kind
     message: Message
     tokens: int
     lasts: bool = False
+    author: str | None = None
 
     @classmethod
-    def of(cls, number: int, kind: Kind, message: Message, lasts: bool = False) -> "Part":
-        calls = "".join(f"{one['id']}{one['function']}" for one in message.get("tool_calls", []))
+    def of(cls, number: int, kind: Kind, message: Message, lasts: bool = False, author: str | None = None) -> "Part":
+        calls = "".join(f"{call['id'][:_ID_CHARS]}{call['function']}" for call in message.get("tool_calls", []))
         text = f"{message.get('content') or ''}{message.get('reasoning_content') or ''}{calls}"
-        return cls(number, kind, message, tokens_in(text) + _FRAME_TOKENS, lasts)
+        return cls(number, kind, message, tokens_in(text) + image_tokens(message) + _FRAME_TOKENS, lasts, author)
 
     def saying(self, text: str, kind: Kind) -> "Part":
-        return Part.of(self.number, kind, self.message | {"content": text})
+        """A stub loses its images too."""
+        kept = {key: value for key, value in self.message.items() if key != "images" or kind != "stub"}
+        return Part.of(self.number, kind, kept | {"content": text})
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,7 @@ class Window:
     accepted: int = 0
     ceiling: int | None = None
     overflowed: bool = False
+    cut_offs: int = 0
 
     @property
     def messages(self) -> list[Message]:
@@ -66,6 +80,10 @@ class Window:
     def opening_tokens(self) -> int:
         return self.tool_tokens + sum(part.tokens for part in self.parts if part.kind == "opening")
 
+    def prompt(self, run: str, ticket: str | None) -> Prompt:
+        authors = tuple(part.author for part in self.parts)
+        return Prompt(run, ticket, self.messages, self.tools, self.known, self.marks, authors, self.cut_offs)
+
     def after(self, entry: Entry) -> "Window":
         if "opening" in entry:
             parts = tuple(Part.of(number, "opening", message) for number, message in enumerate(entry["opening"]))
@@ -73,15 +91,20 @@ class Window:
             return Window(tools, tokens_in(json.dumps(tools)), parts, len(parts), _marks_for(parts))
         if "compaction" in entry:
             return self._compacted(entry["compaction"])
+        if "reasoning_dropped" in entry:
+            parts = tuple(replace(part, author=_NO_MODEL) if part.author else part for part in self.parts)
+            return replace(self, parts=parts)
         if "message" not in entry:
             return self
         kinds: dict[str, Kind] = {"assistant": "reply", "tool": "result"}
         kind = kinds.get(entry["message"]["role"], "status" if "status" in entry else "note")
-        part = Part.of(self.count, kind, entry["message"], bool(entry.get("lasts")))
+        call = entry.get("call") or {}
+        part = Part.of(self.count, kind, entry["message"], bool(entry.get("lasts")), call.get("model"))
         return replace(
-            self._answered(entry.get("call", {})) if kind == "reply" else self,
+            self._answered(call) if kind == "reply" else self,
             parts=(*self.parts, part),
             count=self.count + 1,
+            cut_offs=self.cut_offs + 1 if entry.get("cut_short") else self.cut_offs,
         )
 
     def _answered(self, call: Entry) -> "Window":
@@ -120,12 +143,9 @@ class Window:
 def _marks_for(parts: tuple[Part, ...]) -> Marks:
     text = parts[1].message["content"]
     tag, first = next(split(text, ""), ("", ""))
-    return Marks(shared_chars=len(first) * (tag in SHARED and len(first) < len(text)))
+    return Marks(shared_chars=len(first) if tag in SHARED and len(first) < len(text) else 0)
 
 
 def _without_thinking(part: Part) -> Part:
-    """Claude signs its thinking together with all that came before. Once that is edited, the thinking must go."""
-    if not part.message.get("thinking_blocks"):
-        return part
-    signed = ("thinking_blocks", "reasoning_content", "provider_specific_fields")
-    return Part.of(part.number, part.kind, {key: part.message[key] for key in part.message if key not in signed})
+    message = without_claudes_thinking(part.message)
+    return part if message is part.message else Part.of(part.number, part.kind, message, author=part.author)

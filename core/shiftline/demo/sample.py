@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from shiftline.browser.finding import has_browser
 from shiftline.config import CONFIG_NAME, load_config
 from shiftline.demo import script
 from shiftline.errors import ShiftlineError
@@ -25,12 +26,12 @@ def lay_out(folder: Path) -> Line:
     git("add", "--all")
     git("commit", "--quiet", "--message", "Keep marks and print report cards", env=LINE_IDENTITY)
     checks = {"tests": "python3 -m unittest"}
-    create_vault(
-        vault,
-        Proposal(str(product), "main", checks=checks, model="openai/scripted-demo", demo=True, probes=script.PROBES),
-    )
+    proposal = Proposal(str(product), "main", checks=checks, model="openai/scripted-demo", demo=True)
+    proposal.probes = script.PROBES
+    proposal.browser = script.BROWSER if has_browser() else {}
+    create_vault(vault, proposal)
     line = Line(vault)
     line.vault.create({path: text.encode() for path, text in script.NOTES.items()}, "Add the school's decisions")
-    for story in script.STORIES:
+    for story in (*script.STORIES, script.VISIBLE_STORY) if proposal.browser else script.STORIES:
         line.add(story.title, body=story.body, decision=story.decision)
     return line

@@ -13,6 +13,7 @@ class Story:
     body: str
     decision: str
     planner: list[Said]
+    tester: list[Said]
     developer: list[Said]
     rework: list[Said]
     reviewer: list[Said]
@@ -21,6 +22,18 @@ class Story:
 def _spec(spec: str, text: str, test: str, files: list[str]) -> Said:
     criteria = [{"text": text, "check": f"python3 -m unittest tests.{test}"}]
     return call("submit_spec", spec=spec, criteria=criteria, files=[*files, f"tests/{test}.py"])
+
+
+def _tests(name: str, imports: str, *claims: tuple[str, str]) -> list[Said]:
+    """The tester's replies. Each claim is the ticket's words and one assertion."""
+    path = f"tests/test_{name}.py"
+    source = f"import unittest\n\n{imports}\n\n\nclass Claims(unittest.TestCase):"
+    tests = []
+    for number, (claim, assertion) in enumerate(claims, 1):
+        source += f"\n    def test_{number}(self):\n        self.{assertion}\n"
+        check = f"python3 -m unittest tests.test_{name}.Claims.test_{number}"
+        tests.append({"path": path, "claim": claim, "check": check})
+    return [call("write", path=path, content=source), call("submit_tests", tests=tests)]
 
 
 _EXPORT = '''"""Marks as a file that a spreadsheet can open."""
@@ -112,6 +125,11 @@ STORIES = (
                 ["gradebook/export.py"],
             ),
         ],
+        tester=_tests(
+            "export_claims",
+            "from gradebook.export import export_csv\nfrom gradebook.marks import Pupil",
+            ("one row a mark", 'assertEqual(len(export_csv([Pupil("A", {"Art": [4, 5]})]).splitlines()), 3)'),
+        ),
         developer=[
             call("write", path="tests/test_export.py", content=_EXPORT_TEST),
             call("write", path="gradebook/export.py", content=_EXPORT),
@@ -142,6 +160,11 @@ STORIES = (
                 [_REPORT],
             ),
         ],
+        tester=_tests(
+            "rounding_claims",
+            "from gradebook.report import final_mark",
+            ("halves go up", "assertEqual([final_mark([mark, mark + 1]) for mark in (1, 2, 3, 4)], [2, 3, 4, 5])"),
+        ),
         developer=[
             call("write", path="tests/test_rounding.py", content=_ROUNDING_TEST),
             call("edit", path=_REPORT, old="round(average(marks))", new="-(-sum(marks) // len(marks))"),
@@ -151,7 +174,11 @@ STORIES = (
             call("read", path=_REPORT),
             call("edit", path=_REPORT, old="-(-sum(marks) // len(marks))", new="int(average(marks) + 0.5)"),
             call("run", command="python3 -m unittest"),
-            call("submit_work", summary="Halves now go up, and other averages still go to the nearest mark."),
+            call(
+                "submit_work",
+                summary="Halves now go up, and other averages still go to the nearest mark.",
+                replaces_summary=True,
+            ),
         ],
         reviewer=[_PASS],
     ),
@@ -175,6 +202,14 @@ STORIES = (
                 ["gradebook/risk.py"],
             ),
         ],
+        tester=_tests(
+            "risk_claims",
+            "from gradebook.marks import Pupil\nfrom gradebook.risk import subjects_at_risk",
+            (
+                "an average under 2.0",
+                'assertEqual(subjects_at_risk(Pupil("A", {"Art": [2], "Maths": [1]})), ["Maths"])',
+            ),
+        ),
         developer=[
             call("write", path="tests/test_risk.py", content=_RISK_TEST),
             call("write", path="gradebook/risk.py", content=_RISK),
@@ -185,8 +220,45 @@ STORIES = (
         reviewer=[_PASS],
     ),
 )
+# It is added only where there is a browser.
+VISIBLE_STORY = Story(
+    "Make a failing mark stand out",
+    "Parents overlook a 1 on the report card's page, above all on a phone.",
+    "D-1",
+    planner=[
+        call("read", path="site/index.html"),
+        call(
+            "submit_spec",
+            spec='On the page, show the row of a failing mark in red, with the words "1 (fail)".',
+            criteria=[{"text": "The failing row stands out"}],
+            files=["site/**"],
+            flags=["unproven"],
+            pages=["/", '/ on a phone; expect "1 (fail)"'],
+        ),
+    ],
+    tester=[call("submit_tests", tests=[], untestable=["How the row looks"])],
+    developer=[
+        call(
+            "edit",
+            edits=[
+                {
+                    "path": "site/index.html",
+                    "old": "<tr><td>Maths</td><td>1</td>",
+                    "new": '<tr class="fail"><td>Maths</td><td>1 (fail)</td>',
+                },
+                {"path": "site/style.css", "old": "th, td", "new": ".fail { color: #a01; background: #fde; }\nth, td"},
+            ],
+        ),
+        call("submit_work", summary="A failing mark is red, and says so in words for those who cannot see red."),
+    ],
+    rework=[],
+    reviewer=[_PASS],
+)
+# No page is opened for the other tickets, so that the demo stays short.
+BROWSER = {"start": "python3 -m http.server 8741 --bind 127.0.0.1 -d site", "url": "http://127.0.0.1:8741", "pages": []}
+
 _OFF_SCRIPT = (
-    "The demo's script has no lines for this.\n\nIt knows its own three tickets only. "
+    "The demo's script has no lines for this.\n\nIt knows only its own tickets. "
     "For real work, make a vault with `shiftline init`."
 )
 
@@ -194,7 +266,7 @@ _OFF_SCRIPT = (
 def reply(asked: Asked) -> Said:
     if asked.agent is None:
         return call("read", path="README.md")
-    story = next((story for story in STORIES if f": {story.title}\n" in asked.goal), None)
+    story = next((story for story in (*STORIES, VISIBLE_STORY) if f": {story.title}\n" in asked.goal), None)
     lines: list[Said] = getattr(story, asked.agent) if story else []
     if story and asked.agent == "developer" and "<earlier_work>" in asked.goal:
         resubmit = [call("submit_work", summary="The same change again: a script cannot act on your reason.")]

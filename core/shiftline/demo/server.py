@@ -11,6 +11,7 @@ from typing import Any
 Json = dict[str, Any]
 _AGENTS = {
     "submit_spec": "planner",
+    "submit_tests": "tester",
     "submit_work": "developer",
     "submit_review": "reviewer",
     "submit_answer": "scout",

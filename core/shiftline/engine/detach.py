@@ -5,9 +5,8 @@ import sys
 import threading
 from typing import Literal
 
+from shiftline.engine.log_file import LOG_NAME
 from shiftline.vault.store import Vault
-
-LOG_NAME = "engine.log"
 
 
 def detach(vault: Vault, task: Literal["run", "accompany", "settle"]) -> subprocess.Popen[bytes]:
@@ -23,8 +22,3 @@ def detach(vault: Vault, task: Literal["run", "accompany", "settle"]) -> subproc
         )
     threading.Thread(target=process.wait, name="reaper", daemon=True).start()
     return process
-
-
-def last_words(vault: Vault) -> str:
-    lines = (vault.private / LOG_NAME).read_bytes()[-4000:].decode(errors="replace").strip().splitlines()
-    return lines[-1] if lines else "it gave no reason"

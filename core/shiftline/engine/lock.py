@@ -1,4 +1,4 @@
-"""One engine a vault, by kernel locks that end with their process. No process id is ever trusted or signalled."""
+"""One engine per vault, through kernel locks that end with their process. No process id is trusted or signalled."""
 
 import fcntl
 import time

@@ -4,11 +4,12 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from shiftline.boundary.lfs import stored_object
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.code import code_lines
+from shiftline.evidence.comments import code_lines
 from shiftline.git import Git
 
 LINK, SUBMODULE = "120000", "160000"
@@ -27,12 +28,16 @@ _BINARY_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Version:
-    """A file on one side of a change. `content` is None where it is too large to read."""
+    """A file on one side of a change. `content` is None where it is too large to read.
+
+    For a file in Git LFS it is the object's content, which is searched for secrets and not shown line by line.
+    """
 
     path: str
     mode: str
     oid: str
     content: bytes | None
+    lfs: bool = False
 
     @cached_property
     def text(self) -> str:
@@ -41,7 +46,7 @@ class Version:
     @cached_property
     def binary(self) -> bool:
         """Git calls a file binary for one NUL, which most languages allow in a comment."""
-        if self.content is None:
+        if self.content is None or self.lfs:
             return True
         sample = self.text[:200_000]
         return "\0" in sample and len(_NOT_TEXT.findall(sample)) > _BINARY_SHARE * len(sample)
@@ -108,13 +113,16 @@ class File:
         old, new, said = self.old, self.new, []
         if not (old and new):
             kind = self.sides[0].mode
-            said.append(("new" if new else "deleted") + f", {_MODES.get(kind, kind)}" * (kind != "100644"))
+            what = "new" if new else "deleted"
+            said.append(what if kind == "100644" else f"{what}, {_MODES.get(kind, kind)}")
         else:
-            said += [f"renamed from {old.path}"] * (old.path != new.path)
-            said += [f"now {_MODES.get(new.mode, new.mode)}"] * (old.mode != new.mode)
+            if old.path != new.path:
+                said.append(f"renamed from {old.path}")
+            if old.mode != new.mode:
+                said.append(f"now {_MODES.get(new.mode, new.mode)}")
         if self.binary:
             sizes = [f"{len(side.content):,} bytes" if side.content is not None else "too large" for side in self.sides]
-            said.append(f"binary, {' → '.join(sizes)}")
+            said.append(f"{'in Git LFS' if self.sides[-1].lfs else 'binary'}, {' → '.join(sizes)}")
         return said
 
     def code(self, hunk: Hunk, sign: str) -> list[str]:
@@ -139,7 +147,7 @@ class File:
             after[hunk.new.start : hunk.new.stop] = before[hunk.old.start : hunk.old.stop]
         return b"".join(after)
 
-    def accomplices(self) -> list[tuple[Hunk, ...]]:
+    def coupled_hunks(self) -> list[tuple[Hunk, ...]]:
         """Hunks that share a name which is new to the file. Undone alone, one of them would only break the others."""
         known, users = set(_NAME.findall("\n".join(self.old.code if self.old else []))), defaultdict(list)
         for hunk in self.hunks:
@@ -165,12 +173,23 @@ def refuse_if_too_large(git: Git, base: str, commit: str) -> None:
 def read_change(git: Git, base: str, commit: str) -> list[File]:
     pairs = list(_pairs(git.names(*_RAW, "--raw", "-z", base, commit)))
     contents, patches = git.contents(set(_blobs(pairs)), MAX_BLOB_BYTES), _patches(git, base, commit)
-    files = []
+    files, room = [], MAX_BYTES
+
+    def with_lfs_content(side: Version | None) -> Version | None:
+        nonlocal room
+        if not (side and (stored := stored_object(git, side.content or b""))):
+            return side
+        if (size := stored.stat().st_size) > min(room, MAX_BLOB_BYTES):
+            return replace(side, content=None, lfs=True)
+        room -= size
+        return replace(side, content=stored.read_bytes(), lfs=True)
+
     for pair in pairs:
         old, new = (
             Version(*side, f"{side[2]}\n".encode() if side[1] == SUBMODULE else contents.get(side[2])) if side else None
             for side in pair
         )
+        old, new = with_lfs_content(old), with_lfs_content(new)
         hunks = () if File(old, new, ()).binary else _hunks(git, old, new, patches)
         files.append(File(old, new, hunks or (Hunk(),)))
     return files

@@ -1,55 +1,54 @@
 """The line's own run of the project's checks and a ticket's criteria, on a clean checkout."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.process import clip
-from shiftline.boundary.sandbox import Command
-from shiftline.boundary.trees import Trees
 from shiftline.config import Config
-from shiftline.disk import ensure_room
 from shiftline.journal.evidence import CheckResult
 from shiftline.vault.sections import Criterion
 
-_PASSED_OUTPUT_CHARS = 600
+GENERATE = "generate"
+MAX_FAILURE_CHARS = 6000
 
 
 def commands(config: Config, criteria: Sequence[Criterion]) -> list[tuple[str, str, bool]]:
     """Name, command and whether it is a criterion. The project's checks go first, before any agent-written command."""
     own = [(criterion.text or criterion.check, criterion.check, True) for criterion in criteria if criterion.check]
-    return [*((name, command, False) for name, command in config.checks.items()), *own]
+    generating = [(GENERATE, config.product.generate, False)] if config.product.generate else []
+    return [*generating, *((name, command, False) for name, command in config.checks.items()), *own]
 
 
 def run_checks(
-    trees: Trees,
+    checkouts: Checkouts,
     commit: str,
     setup: str,
     criteria: Sequence[Criterion],
     before_each: Callable[[], None] = lambda: None,
     cancelled: Callable[[], bool] = lambda: False,
-    limits: Mapping[str, float] | None = None,
+    *,
+    locally: bool = False,
 ) -> list[CheckResult]:
-    """`limits` are seconds by command, in place of the usual."""
-    results, seen = [], {}
-    with trees.clean(commit, setup, cancelled) as tree:
-        for name, command, is_criterion in commands(trees.config, criteria):
-            if command not in seen:
-                before_each()
-                limited = Command(command, (limits or {}).get(command), services=True, cancelled=cancelled)
-                seen[command] = trees.sandbox.run(tree, limited)
-            result = seen[command]
-            if not result.ok:
-                ensure_room(trees.state)
-            output = clip(str(result), _PASSED_OUTPUT_CHARS) if result.ok else str(result)
-            seconds = round(result.seconds, 2)
-            results.append(
-                CheckResult(
-                    name=name, command=command, criterion=is_criterion, passed=result.ok, seconds=seconds, output=output
-                )
-            )
-    return results
+    # A wake-up with nothing to do never loads the parsers that these need.
+    from shiftline.evidence.check_run import CheckRun, Step, dispatch, perform
+    from shiftline.evidence.named_runs import FreshTrees
+
+    wanted = commands(checkouts.config, criteria)
+    steps = [Step(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
+    asked = CheckRun(commit=commit, setup=setup, steps=steps)
+    if locally:
+        outcome = perform(checkouts, asked, before_each, cancelled)
+    else:
+        outcome = dispatch(FreshTrees(checkouts, setup, before_each, cancelled), asked)
+    if outcome.generation_failed:
+        # Every other check would fail for want of the generated code, and hide the cause.
+        wanted = [(GENERATE, outcome.runs[0].command, False)]
+    runs = outcome.by_command
+    results = [runs[command].as_check(name, criterion=criterion, whole=True) for name, command, criterion in wanted]
+    return [result.model_copy(update={"on_worker": outcome.on_worker}) for result in results]
 
 
-def changed_their_minds(*runs: Sequence[CheckResult]) -> list[str]:
+def flaky_checks(*runs: Sequence[CheckResult]) -> list[str]:
     """The names of those that both passed and failed, in runs on one tree."""
     seen = {(result.command, result.passed) for run in runs for result in run}
     return [result.name for result in runs[0] if (result.command, not result.passed) in seen]
@@ -68,3 +67,13 @@ def failures(results: Sequence[CheckResult]) -> str:
     if unmet := sum(result.criterion for result in failed):
         names.append("1 criterion" if unmet == 1 else f"{unmet} criteria")
     return f"{' and '.join(names)} failed" if names else ""
+
+
+def check_report(results: Iterable[CheckResult]) -> str:
+    """Every result, with the output of those that failed."""
+    return "\n".join(
+        f"passed: {result.name}: {result.command}"
+        if result.passed
+        else f"FAILED: {result.name}: {result.command}\n{clip(result.output, MAX_FAILURE_CHARS)}"
+        for result in results
+    )

@@ -1,35 +1,53 @@
 """Whether a criterion's command could show anything, judged before money goes into meeting it."""
 
+import os
 import re
 import shlex
 from collections.abc import Sequence
 
 from pathspec import GitIgnoreSpec
 
+from shiftline.boundary.exit_status import can_fail
+from shiftline.boundary.process import Result
 from shiftline.boundary.sandbox import SHELL, Command, Sandbox, Tree
-from shiftline.vault.sections import Criterion
 
-_ALWAYS_PASSES = r"(true|:|exit(\s+0)?|(echo|printf)(\s[^|&;<>`]*)?)"
-_CANNOT_FAIL = re.compile(rf"((?:(?!\bexit\s+[1-9]|\bset\s+-e).)*(\|\||;)\s*)?{_ALWAYS_PASSES}\s*;?")
+# Wrong usage, not executable, not found, and out of time. A failed test or comparison exits otherwise.
+_BROKEN_CODES = (2, 126, 127, None)
+_FILE_IS_MISSING = re.compile(r"no such file|can(not|'t) open|not found|does not exist", re.IGNORECASE)
 
 
-def criteria_problems(sandbox: Sandbox, tree: Tree, criteria: Sequence[Criterion], files: Sequence[str]) -> list[str]:
-    """`files` are the paths that the change may create, so a check may start with a program among them."""
-    to_come = GitIgnoreSpec.from_lines(files)
-    problems = []
-    for check in dict.fromkeys(criterion.check for criterion in criteria if criterion.check):
-        program = _program(check)
-        syntax = sandbox.run(tree, Command(f"{SHELL} -n -c {shlex.quote(check)}", writable=False))
-        if not syntax.ok:
-            problems.append(f"`{check}` is not valid shell.")
-        elif _CANNOT_FAIL.fullmatch(check):
-            problems.append(f"`{check}` cannot fail, so it shows nothing.")
-        elif program and not to_come.match_file(program.removeprefix("./")):
-            found = sandbox.run(tree, Command(f"command -v -- {shlex.quote(program)}", writable=False))
-            problems += (
-                [] if found.ok else [f"`{check}` starts with `{program}`, which is not a program in the sandbox."]
-            )
-    return problems
+def shell_problem(sandbox: Sandbox, tree: Tree, check: str) -> str | None:
+    """What is wrong with a command in any tree."""
+    if not sandbox.run(tree, Command(f"{SHELL} -n -c {shlex.quote(check)}", writable=False)).ok:
+        return f"`{check}` is not valid shell."
+    if not can_fail(check):
+        hint = " A pipeline has the exit status of its last command." if re.search(r"[^|]\|[^|]", check) else ""
+        return f"`{check}` cannot fail, so it shows nothing.{hint}"
+    return None
+
+
+def missing_program(sandbox: Sandbox, tree: Tree, check: str, files: Sequence[str]) -> str | None:
+    """`files` are the paths that the change may create, so a command may start with a program among them."""
+    program = _program(check)
+    if not program or GitIgnoreSpec.from_lines(files).match_file(program.removeprefix("./")):
+        return None
+    if sandbox.run(tree, Command(f"command -v -- {shlex.quote(program)}", writable=False)).ok:
+        return None
+    return f"`{check}` starts with `{program}`, which is not a program in the sandbox."
+
+
+def looks_broken(check: str, result: Result, tree: Tree, files: Sequence[str]) -> bool:
+    """Whether a command's result on the base suggests that no change could make it pass."""
+    if result.code not in _BROKEN_CODES:
+        return False
+    planned = GitIgnoreSpec.from_lines(files)
+    named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", check) if not word.startswith(("-", "/"))}
+    to_come = [path for path in named if planned.match_file(path) and not os.path.lexists(tree.repo / path)]
+    complaints = [line for line in result.output.splitlines() if _FILE_IS_MISSING.search(line)]
+    lacks_planned_file = any(
+        path in line and "command not found" not in line for path in to_come for line in complaints
+    )
+    return result.code is None or not lacks_planned_file
 
 
 def _program(check: str) -> str | None:

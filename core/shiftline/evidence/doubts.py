@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from shiftline.evidence.change import LINK, File, Hunk
-from shiftline.evidence.roles import Roles
+from shiftline.evidence.file_roles import FileRoles
+from shiftline.evidence.guards import removed_guards
 from shiftline.evidence.weakening import doubts_about_tests
 from shiftline.journal.evidence import Colour
 
@@ -17,17 +18,26 @@ _SILENCES = re.compile(
 _INVISIBLE = re.compile("[\x00\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]|\r(?!$)")
 
 
-def doubts_about(files: list[File], roles: Roles, tests: Mapping[str, Colour]) -> dict[tuple[str, int], list[str]]:
+def doubts_about(files: list[File], roles: FileRoles, tests: Mapping[str, Colour]) -> dict[tuple[str, int], list[str]]:
     """What to tell the reader of each, by its path and line. `tests` are the changed test files on the base."""
     found = defaultdict(list)
     for doubt in doubts_about_tests(files, roles):
         if not doubt.weakens:
             found[doubt.file.path, doubt.hunk.line].append(doubt.text)
+    for guard in removed_guards(files, roles):
+        if not guard.about_access:
+            found[guard.file.path, guard.hunk.line].append(guard.text)
     for file in files:
         idle = tests.get(file.path) == "green" and "red" in tests.values() and file.old is None
-        found[file.path, file.hunks[0].line] += [*_of_file(file), *[IDLE_TESTS] * idle]
+        found[file.path, file.hunks[0].line] += _of_file(file)
+        if roles.is_generated_by_name_alone(file):
+            found[file.path, file.hunks[0].line].append("a new file, which only its name marks as generated")
+        if idle:
+            found[file.path, file.hunks[0].line].append(IDLE_TESTS)
         for hunk in file.hunks:
             found[file.path, hunk.line] += _of_hunk(hunk)
+            if file.path.endswith(".py") and _removes_an_example(hunk):
+                found[file.path, hunk.line].append("it changes an example in a docstring")
     return found
 
 
@@ -38,6 +48,13 @@ def _of_file(file: File) -> Iterator[str]:
         yield "a symbolic link"
     elif file.old and file.new and file.old.mode != file.new.mode:
         yield "its mode changes"
+
+
+def _removes_an_example(hunk: Hunk) -> bool:
+    """An example may be a doctest. A removed line is part of one if it is a prompt, or the output right after one."""
+    old = [row for row in hunk.rows if row.sign in "- "]
+    prompts = [row.text.lstrip().startswith(">>> ") for row in old]
+    return any(row.sign == "-" and any(prompts[max(number - 1, 0) : number + 1]) for number, row in enumerate(old))
 
 
 def _of_hunk(hunk: Hunk) -> Iterator[str]:

@@ -1,179 +1,273 @@
 """What a reader would otherwise do by hand: try a change's tests without it, and try it without each of its hunks."""
 
+import math
+import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
+from pathlib import PurePosixPath
 
-from shiftline.boundary.sandbox import Command
-from shiftline.boundary.trees import Trees
-from shiftline.disk import ensure_room
+from shiftline.boundary.change import Change
+from shiftline.boundary.mirror import Mirror
 from shiftline.evidence.change import File, Hunk, read_change
-from shiftline.evidence.checks import changed_their_minds, run_checks
+from shiftline.evidence.check_run import Step
 from shiftline.evidence.doubts import IDLE_TESTS, doubts_about
-from shiftline.evidence.roles import Roles, holds_tests
-from shiftline.evidence.weakening import adds_a_test
+from shiftline.evidence.file_roles import FileRoles, holds_tests
+from shiftline.evidence.inert_hunks import is_inert
+from shiftline.evidence.manifests import manifest_parts
+from shiftline.evidence.named_runs import FreshTrees
+from shiftline.evidence.proof import Prover
+from shiftline.evidence.selection import Selection, is_worth_narrowing, own_selection
+from shiftline.evidence.test_map import TestMap, load_map
+from shiftline.evidence.touches import lists_packages
+from shiftline.evidence.trials import Trials
+from shiftline.evidence.weakening_by_text import adds_a_test
 from shiftline.journal.events import Checked, Examined
 from shiftline.journal.evidence import CheckResult, Colour, Mark, Proof
-from shiftline.vault.sections import Criterion
 
-# Without a change, a loop may be endless. A command that takes this much longer than it did has noticed.
-_PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 20
 _SHARE_FOR_TEST_FILES = 1 / 3
-_MOST_OUTPUT_CHARS = 2000
+# A hunk's first trial runs as many of its covering tests as fit in this share of the suite's time.
+_SHARE_PER_HUNK = 0.02
+_MOST_NAMESAKES = 5
+_WORDS: dict[Colour, str] = {"red": "noticed", "green": "unnoticed", "untried": "untried"}
+
+# Hunks of one file that are undone together.
+Undoing = tuple[File, tuple[Hunk, ...]]
 
 
 @dataclass
 class Examination:
-    """`checked` is the change's own green run. Every other tree is tried in a fresh checkout of its own."""
+    """`checked` is the change's own green run, and `earlier` the examination of its last version, if it had one."""
 
-    trees: Trees
+    trees: FreshTrees
     base: str
     checked: Checked
-    setup: str
-    criteria: Sequence[Criterion]
-    check: Callable[[], None]
-    cancelled: Callable[[], bool]
-    _known: dict[tuple[str, str], bool] = field(default_factory=dict)
+    earlier: Examined | None = None
 
     @cached_property
     def _files(self) -> list[File]:
-        return read_change(self.trees.mirror.git, self.base, self.checked.commit)
+        return read_change(self._mirror.git, self.base, self.checked.commit)
+
+    @property
+    def _mirror(self) -> Mirror:
+        return self.trees.checkouts.mirror
 
     @cached_property
-    def _roles(self) -> Roles:
-        return Roles(self.trees.mirror, self.base)
+    def _roles(self) -> FileRoles:
+        return FileRoles(self._mirror, self.base)
 
     @cached_property
-    def _patience(self) -> dict[str, float]:
-        return {one.command: one.seconds * _PATIENCE_FACTOR + _PATIENCE_SECONDS for one in self.checked.results}
+    def _trials(self) -> Trials:
+        return Trials(self.trees, self.base, self.checked.commit, self.checked.results)
+
+    @cached_property
+    def _map(self) -> TestMap | None:
+        change = Change(self.base, self.checked.commit)
+        found = load_map(self.trees.checkouts, self.checked.ticket or "", change) if self._trials.narrowable else None
+        return found if found and found.head == change.head else None
+
+    @cached_property
+    def _test_files(self) -> list[File]:
+        return [file for file in self._files if self._tests([file])]
+
+    @property
+    def _checks(self) -> list[CheckResult]:
+        return [result for result in self.checked.results if not result.criterion]
 
     def carry_out(self) -> Examined:
         """The proof is always made whole. The budget is for what follows it."""
-        commit, changed = self.checked.commit, self._tests(self._files)
-        on_base = self._run(self._with(self.base, commit, changed), self.criteria)
-        # Added files stay out too: the base's tests must pass as they were.
-        altered = self._tests(file for file in self._files if file.old)
-        base_tests = self._run(self._with(commit, self.base, changed), []) if altered else []
-        started, seconds = time.monotonic(), self.trees.config.evidence.seconds
-        tests = self._each_test(changed, on_base, started + seconds * _SHARE_FOR_TEST_FILES)
-        marks = self._second_look(self._marks(tests, started + seconds), tests, started + seconds)
+        changed = self._tests(self._files)
+        proof, prover = self._prove(changed)
+        started, seconds = time.monotonic(), self.trees.checkouts.config.evidence.seconds
+        tests = self._each_test(changed, proof.on_base, started + seconds * _SHARE_FOR_TEST_FILES)
+        marks = self._with_idle_tests(self._marks(tests, started + seconds), tests, started + seconds)
         return Examined(
             ticket=self.checked.ticket,
-            commit=commit,
-            proof=Proof(on_base=on_base, tests=tests, base_tests=base_tests),
+            commit=self.checked.commit,
+            proof=proof.model_copy(update={"tests": tests}),
             marks=marks,
-            flaky=self._once_more(started + seconds),
+            flaky=list(prover.flaky) if prover.repeated else self._once_more(started + seconds),
         )
+
+    def _prove(self, changed: list[str]) -> tuple[Proof, Prover]:
+        """A slow suite runs only the change's own tests on the base, unless those prove nothing."""
+        commit = self.checked.commit
+        base_with_tests = self._with(self.base, commit, changed)
+        prover = whole = Prover(self._trials, self._test_files)
+        if is_worth_narrowing(self.checked.results) and (likely := self._likely_for(self._files)):
+            prover = Prover(self._trials, self._test_files, likely)
+            if any(run.narrowed and not run.ok for run in prover.on_change.values()):
+                # These tests need the others to have run.
+                prover = whole
+            else:
+                self._trials.narrowable = {command for command, run in prover.on_change.items() if run.narrowed}
+        proof = prover.prove(base_with_tests)
+        if self._trials.narrowable and not proof.proven:
+            proof = whole.prove(base_with_tests)
+        if not changed:
+            return proof, prover
+        # A changed fixture or setting can make any test vanish, so then all of them are compared.
+        comparing = prover if all(map(holds_tests, changed)) else whole
+        # Added files stay out too, since a new file can override an old test.
+        tree = self._with(commit, self.base, changed)
+        return comparing.with_base_tests(proof, tree, self._since_last_time(changed)), prover
+
+    def _since_last_time(self, changed: list[str]) -> Selection | None:
+        """If all of the base's tests passed on the last version, only those that the rework affects can fail now."""
+        test_map, earlier = self._map, self.earlier
+        if not (test_map and earlier and test_map.earlier == earlier.commit and earlier.proof.base_tests):
+            return None
+        has_passed = all(result.passed for result in earlier.proof.base_tests) and all(map(holds_tests, changed))
+        return Selection().plus(test_map.affected, changed) if has_passed else None
 
     def _tests(self, files: Iterable[File]) -> list[str]:
         return [path for file in files for path in file.paths if self._roles.is_test(path)]
 
+    def _likely_for(self, files: Sequence[File]) -> Selection:
+        """The change's own tests. If it has none, the test files that are named after these files stand in."""
+        return own_selection(self._test_files) or Selection().plus(files=self._namesakes(files))
+
+    def _namesakes(self, files: Sequence[File]) -> list[str]:
+        stems = {PurePosixPath(file.path).stem.lower() for file in files}
+        tests = (path for path in self._mirror.listing(self.checked.commit) if holds_tests(path))
+        named = (
+            path for path in tests if stems & set(re.split(r"^test_|_test\b|\.", PurePosixPath(path).name.lower()))
+        )
+        return list(islice(named, _MOST_NAMESAKES))
+
     def _each_test(self, changed: list[str], on_base: list[CheckResult], deadline: float) -> dict[str, Colour]:
         """Each file of tests on the base, with the changed fixtures and helpers and none of the other such files."""
         commit, red = self.checked.commit, not all(result.passed for result in on_base if not result.criterion)
-        cases = [file.path for file in self._files if file.new and file.path in changed and holds_tests(file.path)]
+        cases = [file for file in self._test_files if file.new and holds_tests(file.path)]
+        paths = [file.path for file in cases]
         if not red or len(cases) == 1:
-            return dict.fromkeys(cases, "red" if red else "green")
-        support = [path for path in changed if path not in cases]
-        checks = [result for result in self.checked.results if not result.criterion]
-        return {path: self._colour(self._with(self.base, commit, [*support, path]), checks, deadline) for path in cases}
+            return dict.fromkeys(paths, "red" if red else "green")
+        support = [path for path in changed if path not in paths]
+
+        def colour(file: File) -> Colour:
+            tree = self._with(self.base, commit, [*support, file.path])
+            return self._trials.colour(tree, self._checks, deadline, own_selection([file]))
+
+        return dict(zip(paths, self._trials.in_parallel(colour, cases), strict=True))
 
     def _marks(self, tests: dict[str, Colour], deadline: float) -> list[Mark]:
-        doubts, marks = doubts_about(self._files, self._roles, tests), []
-        words: dict[Colour, str] = {"red": "noticed", "green": "unnoticed", "untried": "untried"}
-        for file in self._files:
-            role, undone = self._roles.of(file), None
-            for hunk in file.hunks:
-                if role == "source" or (role == "generated" and undone is None):
-                    whole = Hunk() if role == "generated" else hunk
-                    undone = None if file.only_comments(whole) else words[self._without(file, [whole], deadline)]
-                said = doubts.get((file.path, hunk.line), [])
-                marks.append(
-                    Mark.model_validate(
-                        {"path": file.path, "line": hunk.line, "role": role, "undone": undone, "doubts": said}
-                    )
-                )
-        return marks
+        """Hunks that only need each other are undone together too. A generated file is undone whole."""
+        sources = [file for file in self._files if self._roles.of(file) == "source" and not self._lists_packages(file)]
+        generated = [file for file in self._files if self._roles.of(file) == "generated"]
+        alone: list[Undoing] = [(file, (hunk,)) for file in sources for hunk in file.hunks if not is_inert(file, hunk)]
+        alone += [(file, (Hunk(),)) for file in generated if not is_inert(file, Hunk())]
+        undone: dict[tuple[str, int], str] = {}
+        for (file, hunks), colour in zip(alone, self._undo(alone, deadline), strict=True):
+            undone |= {(file.path, hunk.line): _WORDS[colour] for hunk in (hunks if hunks[0].rows else file.hunks)}
+        coupled = [
+            (file, hunks)
+            for file in sources
+            for hunks in file.coupled_hunks()
+            if any(undone.get((file.path, hunk.line)) == "noticed" for hunk in hunks)
+        ]
+        for (file, hunks), colour in zip(coupled, self._undo(coupled, deadline), strict=True):
+            undone |= {(file.path, hunk.line): "unnoticed" for hunk in hunks if colour == "green"}
+        doubts = doubts_about(self._files, self._roles, tests)
+        places = ((file, (file.path, hunk.line)) for file in self._files for hunk in file.hunks)
+        return [
+            Mark.model_validate(
+                {"path": place[0], "line": place[1], "role": self._roles.of(file)}
+                | {"undone": undone.get(place), "doubts": doubts.get(place, [])}
+            )
+            for file, place in places
+        ]
 
-    def _second_look(self, marks: list[Mark], tests: dict[str, Colour], deadline: float) -> list[Mark]:
-        """With the time that is left: hunks that only need each other, and new tests beside one that proves."""
-        found = {(mark.path, mark.line): mark for mark in marks}
-        for file in self._files:
-            for hunks in file.accomplices() if self._roles.of(file) == "source" else ():
-                places = [(file.path, hunk.line) for hunk in hunks]
-                if (
-                    any(found[one].undone == "noticed" for one in places)
-                    and self._without(file, hunks, deadline) == "green"
-                ):
-                    found |= {one: found[one].model_copy(update={"undone": "unnoticed"}) for one in places}
-            for hunk in self._idle_tests(file, deadline) if tests.get(file.path) == "red" else ():
-                mark = found[file.path, hunk.line]
-                found[file.path, hunk.line] = mark.model_copy(update={"doubts": [*mark.doubts, IDLE_TESTS]})
-        return list(found.values())
-
-    def _idle_tests(self, file: File, deadline: float) -> Iterator[Hunk]:
-        """Each hunk of new tests is tried on the base, without the file's other such hunks."""
-        git, adding = self.trees.mirror.git, [hunk for hunk in file.hunks if adds_a_test(file, hunk)]
-        support = [path for path in self._tests(self._files) if not holds_tests(path)]
-        checks = [result for result in self.checked.results if not result.criterion]
-        for hunk in adding if adding[1:] else ():
-            if time.monotonic() < deadline and (content := file.without(*(one for one in adding if one != hunk))):
-                tree = git.tree_with(
-                    self._with(self.base, self.checked.commit, support), {file.path: git.store(content)}
-                )
-                yield from [hunk] * (self._colour(tree, checks, deadline) == "green")
-
-    def _without(self, file: File, hunks: Sequence[Hunk], deadline: float) -> Colour:
+    def _undo(self, undoings: Sequence[Undoing], deadline: float) -> list[Colour]:
+        """Only the whole of the checks can say that nothing depends on a hunk. One run can say so of several."""
+        trials = self._trials
+        colours: list[Colour] = ["untried"] * len(undoings)
         if time.monotonic() >= deadline:
-            return "untried"
-        git, commit, content = self.trees.mirror.git, self.checked.commit, file.without(*hunks)
-        tree = (
-            self._with(commit, self.base, file.paths)
-            if content is None
-            else git.tree_with(commit, {file.path: git.store(content)}, {file.path: file.sides[-1].mode})
-        )
-        return self._colour(tree, self.checked.results, deadline)
+            return colours
+        open_ = list(range(len(undoings)))
+        if trials.narrowable:
+            likely = [(self._without([undoing]), self._covering(*undoing)) for undoing in undoings]
+            first = trials.noticed_by_likely_tests(likely, deadline)
+            colours = ["red" if colour == "red" else "untried" for colour in first]
+            open_ = [number for number, colour in enumerate(first) if colour == "green"]
+            # This one run is made even if the suite takes longer than the time that is left.
+            together = self._without([undoings[number] for number in open_])
+            colour = trials.colour(together, trials.green, math.inf) if open_ else "green"
+            if colour == "green" or len(open_) == 1:
+                return [colour if number in open_ else known for number, known in enumerate(colours)]
+
+        def in_full(number: int) -> Colour:
+            return trials.colour(self._without([undoings[number]]), trials.green, deadline)
+
+        for number, colour in zip(open_, trials.in_parallel(in_full, open_), strict=True):
+            colours[number] = colour
+        return colours
+
+    def _covering(self, file: File, hunks: Sequence[Hunk]) -> Selection:
+        """The tests that are likeliest to notice that these hunks are gone."""
+        likely = self._likely_for(self._files)
+        if not (self._map and self._map.seconds):
+            return likely.plus(files=self._namesakes([file]))
+        lines = [line + 1 for hunk in hunks for line in hunk.new]
+        tests = self._map.covering(file.path, lines) or self._map.covering(file.path)
+        return likely.plus(self._map.quickest(tests, sum(self._map.seconds.values()) * _SHARE_PER_HUNK))
+
+    def _lists_packages(self, file: File) -> bool:
+        """Every trial has the same packages installed, so undoing a change to their list would show nothing."""
+        parts = manifest_parts(file)
+        return bool(parts[0]) if parts else lists_packages(file.path)
+
+    def _with_idle_tests(self, marks: list[Mark], tests: dict[str, Colour], deadline: float) -> list[Mark]:
+        """In the time left, each hunk of new tests is tried on the base without the file's other such hunks."""
+        git = self._mirror.git
+        support = [path for path in self._tests(self._files) if not holds_tests(path)]
+        adding = {
+            file.path: [hunk for hunk in file.hunks if adds_a_test(file, hunk)]
+            for file in self._files
+            if tests.get(file.path) == "red"
+        }
+        tried = [(file, hunk) for file in self._files if adding.get(file.path, [])[1:] for hunk in adding[file.path]]
+
+        def is_idle(pair: tuple[File, Hunk]) -> bool:
+            file, hunk = pair
+            content = file.without(*(other for other in adding[file.path] if other != hunk))
+            if not content or time.monotonic() >= deadline:
+                return False
+            tree = git.tree_with(self._with(self.base, self.checked.commit, support), {file.path: git.store(content)})
+            return self._trials.colour(tree, self._checks, deadline, own_selection([file])) == "green"
+
+        results = self._trials.in_parallel(is_idle, tried)
+        idle = {(file.path, hunk.line) for (file, hunk), found in zip(tried, results, strict=True) if found}
+        return [
+            mark.model_copy(update={"doubts": [*mark.doubts, IDLE_TESTS]}) if (mark.path, mark.line) in idle else mark
+            for mark in marks
+        ]
+
+    def _without(self, undoings: Sequence[Undoing]) -> str:
+        """The change's tree with these hunks undone."""
+        git = self._mirror.git
+        tree = self.checked.commit
+        for path, file in {file.path: file for file, _ in undoings}.items():
+            content = file.without(*dict.fromkeys(hunk for own, hunks in undoings if own is file for hunk in hunks))
+            if content is None:
+                tree = self._with(tree, self.base, file.paths)
+            else:
+                tree = git.tree_with(tree, {path: git.store(content)}, {path: file.sides[-1].mode})
+        return tree
 
     def _once_more(self, deadline: float) -> list[str]:
         """If there is time left, whether the checks say the same of the change a second time."""
         first = self.checked.results
         if time.monotonic() + sum(result.seconds for result in first) >= deadline:
             return []
-        again = run_checks(self.trees, self.checked.commit, self.setup, self.criteria, self.check, self.cancelled)
-        return changed_their_minds(first, again)
+        steps = [Step(command=command) for command in dict.fromkeys(result.command for result in first)]
+        again = self._trials.run(self.checked.commit, steps, reuse=False).by_command
+        return [result.name for result in first if result.command in again and not again[result.command].ok]
 
     def _with(self, commit: str, source: str, paths: Sequence[str]) -> str:
         """The tree of `commit`, with these paths as they are in `source`."""
-        mirror = self.trees.mirror
-        listing = mirror.listing(source) if paths else {}
+        listing = self._mirror.listing(source) if paths else {}
         entries = {path: listing[path].split() for path in paths if path in listing}
         blobs = {path: entries[path][2] if path in entries else None for path in paths}
-        return mirror.git.tree_with(commit, blobs, {path: entry[0] for path, entry in entries.items()})
-
-    def _commit(self, tree: str) -> str:
-        return self.trees.mirror.commit(tree, [self.base], f"{self.checked.ticket}: a trial")
-
-    def _run(self, tree: str, criteria: Sequence[Criterion]) -> list[CheckResult]:
-        results = run_checks(
-            self.trees, self._commit(tree), self.setup, criteria, self.check, self.cancelled, self._patience
-        )
-        self._known |= {(tree, result.command): result.passed for result in results}
-        return [result.model_copy(update={"output": result.output[-_MOST_OUTPUT_CHARS:]}) for result in results]
-
-    def _colour(self, tree: str, wanted: Sequence[CheckResult], deadline: float) -> Colour:
-        """It stops at the first failure. The order is kept, since one check may build what the next one runs."""
-        known = [self._known.get((tree, result.command)) for result in wanted]
-        if False in known or all(known):
-            return "green" if all(known) else "red"
-        if time.monotonic() >= deadline:
-            return "untried"
-        with self.trees.clean(self._commit(tree), self.setup, self.cancelled) as checkout:
-            for command in dict.fromkeys(result.command for result in wanted):
-                self.check()
-                patience, left = self._patience[command], max(deadline - time.monotonic(), 0.01)
-                limited = Command(command, min(patience, left), services=True, cancelled=self.cancelled)
-                if not (result := self.trees.sandbox.run(checkout, limited)).ok:
-                    ensure_room(self.trees.state)
-                    return "untried" if result.code is None and left < patience else "red"
-        return "green"
+        return self._mirror.git.tree_with(commit, blobs, {path: entry[0] for path, entry in entries.items()})

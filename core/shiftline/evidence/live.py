@@ -1,7 +1,6 @@
 """Whether a change is really being served. Every address comes from the config, and none from a ticket or a page."""
 
 import html
-import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -9,13 +8,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.manifests import named_by
 from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.sandbox import Command
-from shiftline.boundary.trees import Trees, named_by
 from shiftline.config import PLACEHOLDERS
 from shiftline.errors import SharedFailure
 from shiftline.journal.evidence import Sighting
-from shiftline.redact import without_login
+from shiftline.secrets import without_login
 
 if TYPE_CHECKING:
     from httpx import URL
@@ -55,23 +55,23 @@ def address_for(template: str, ticket: str, commit: str) -> str:
     return re.sub(r"\{(\w+)\}", lambda name: values[name[1]], host.replace("{branch}", slug) + path)
 
 
-def staging_files(trees: Trees, paths: Sequence[str]) -> list[str]:
+def staging_files(checkouts: Checkouts, paths: Sequence[str]) -> list[str]:
     """Those of `paths` that the staging command names. A change to them would run with the network and secrets."""
-    return sorted(named_by(trees.config.live.staging or "") & set(paths))
+    return sorted(named_by(checkouts.config.live.staging or "", checkouts.config.product.folder) & set(paths))
 
 
-def stage(trees: Trees, ticket: str, commit: str, setup: str, cancelled: Callable[[], bool]) -> Sighting:
-    live = trees.config.live
-    if missing := [name for name in live.secrets if not os.environ.get(name)]:
+def stage(checkouts: Checkouts, ticket: str, commit: str, setup: str, cancelled: Callable[[], bool]) -> Sighting:
+    live = checkouts.config.live
+    if missing := [name for name in live.secrets if not checkouts.secrets.variable(name)]:
         raise SharedFailure(
             f"staging:{missing[0]}",
             f"Staging needs ${missing[0]}, which is not set.",
             "Put it in the environment file.",
         )
-    env = {name: os.environ[name] for name in live.secrets}
+    env = {name: checkouts.secrets.variable(name) for name in live.secrets}
     env |= {"SHIFTLINE_TICKET": ticket, "SHIFTLINE_BRANCH": branch_of(ticket), "SHIFTLINE_COMMIT": commit}
-    with trees.clean(commit, setup, cancelled) as tree:
-        result = trees.sandbox.run(tree, Command(live.staging or "", network=True, env=env, cancelled=cancelled))
+    with checkouts.clean(commit, setup, cancelled) as tree:
+        result = checkouts.sandbox.run(tree, Command(live.staging or "", network=True, env=env, cancelled=cancelled))
     if result.ok:
         return Sighting(stage="staging", passed=True, text=f"staging ran in {result.seconds:.1f} s")
     return Sighting(stage="staging", passed=False, text=f"staging failed ({result.ending})", detail=result.output)
@@ -110,7 +110,7 @@ def _fetch(address: str) -> tuple[str, str]:
                 response.close()
                 request = response.next_request
             if not response.is_success:
-                elsewhere = " Redirects to other sites are not followed." * response.is_redirect
+                elsewhere = " Redirects to other sites are not followed." if response.is_redirect else ""
                 return "", f"It answers HTTP {response.status_code}.{elsewhere}"
             page = ""
             for text in response.iter_text():

@@ -1,31 +1,52 @@
 """What must not leave this machine before the operator has seen it."""
 
+from dataclasses import replace
+
+from shiftline.boundary.change import Change
+from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.mirror import Mirror
-from shiftline.boundary.trees import Trees
+from shiftline.config import Config
+from shiftline.context.instructions import Instructions
 from shiftline.evidence.change import File, links_in, read_change
+from shiftline.evidence.check_scripts import files_run_by
 from shiftline.evidence.live import staging_files
-from shiftline.evidence.secrets import added_secrets
-from shiftline.evidence.touches import Surroundings, touches_ci
+from shiftline.evidence.secret_patterns import added_secrets
+from shiftline.evidence.touches import Surroundings, setup_files, touches_ci
 
 
-def surroundings(trees: Trees, commit: str, files: list[File]) -> Surroundings:
-    links = links_in(trees.mirror.git, trees.mirror.listing(commit))
-    return Surroundings(trees.config, links, staging_files(trees, [path for file in files for path in file.paths]))
+def surroundings(checkouts: Checkouts, change: Change, files: list[File]) -> Surroundings:
+    deploys = staging_files(checkouts, [path for file in files for path in file.paths])
+    return replace(surroundings_in(checkouts.mirror, checkouts.config, change), deploys=deploys)
 
 
-def reason_to_hold(trees: Trees, commit: str, pushed: str | None) -> str:
+def surroundings_in(mirror: Mirror, config: Config, change: Change) -> Surroundings:
+    """What git alone can tell. The base says what the checks run, so a change cannot take a script off that list."""
+    listing = mirror.listing(change.head)
+    on_base = mirror.listing(change.base)
+
+    def read(path: str) -> str | None:
+        return mirror.text(change.base, path) if path in on_base else None
+
+    scripts = files_run_by(config.checks.values(), read, config.product.folder) | setup_files(on_base, read)
+    instructions = Instructions(mirror, mirror.real_base(change.base)).paths
+    return Surroundings(config, links_in(mirror.git, listing), (), instructions, scripts, listing)
+
+
+def reason_to_hold(checkouts: Checkouts, commit: str, pushed: str | None) -> str:
     """Why a commit may not be pushed; empty if it may. A push carries its history, back to what was `pushed` before."""
-    mirror = trees.mirror
+    mirror = checkouts.mirror
     if commit == pushed:
         return ""
-    if any(holds_a_secret(mirror, one) for one in unpushed(mirror, commit, [pushed] if pushed else [])):
+    if any(holds_a_secret(mirror, known) for known in unpushed(mirror, commit, [pushed] if pushed else [])):
         return "it may hold a secret"
-    files = read_change(mirror.git, mirror.fork_point(commit), commit)
-    return "it touches CI" if touches_ci(files, surroundings(trees, commit, files)) else ""
+    # The forge would see all that differs from its base branch, whatever the change was built on.
+    change = Change(mirror.fork_point(commit), commit)
+    files = read_change(mirror.git, change.base, change.head)
+    return "it touches CI" if touches_ci(files, surroundings(checkouts, change, files)) else ""
 
 
 def unpushed(mirror: Mirror, commit: str, pushed: list[str]) -> list[str]:
-    return mirror.git("rev-list", commit, *(f"^{one}" for one in [mirror.fork_point(commit), *pushed])).split()
+    return mirror.git("rev-list", commit, *(f"^{known}" for known in [mirror.fork_point(commit), *pushed])).split()
 
 
 def holds_a_secret(mirror: Mirror, commit: str) -> bool:

@@ -1,10 +1,11 @@
 """A change in the order in which to read it: what needs eyes first, and what a tool wrote last."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shiftline.evidence.change import File, Hunk
-from shiftline.evidence.flags import NAMES
+from shiftline.evidence.flags import severity_of
+from shiftline.evidence.summary import UNRUN, ranges_of
 from shiftline.journal.evidence import FIRST, FOLDED, REST, UNTRIED, Evidence, Flag, Mark
 
 UNNOTICED = "no check depends on this hunk"
@@ -21,6 +22,7 @@ class Passage:
     group: str = REST
     notes: tuple[str, ...] = ()
     folded: bool = False
+    unrun: tuple[int, ...] = ()
 
 
 def in_reading_order(files: list[File], evidence: Evidence | None, *, whole: bool = True) -> list[Passage]:
@@ -31,6 +33,9 @@ def in_reading_order(files: list[File], evidence: Evidence | None, *, whole: boo
         marks[mark.path].append(mark)
     for flag in evidence.reasons if evidence else ():
         flags[flag.path].append(flag)
+    unrun: dict[str, list[int]] = defaultdict(list)
+    for place in (evidence.uncovered if evidence else None) or ():
+        unrun[place.path].append(place.line)
     ranked = []
     for file in files:
         role = marks[file.path][0].role if marks[file.path] else "source"
@@ -40,12 +45,18 @@ def in_reading_order(files: list[File], evidence: Evidence | None, *, whole: boo
             ]
             raised = [flag for flag in flags[file.path] if not flag.line or _holds(hunk, flag.line)]
             passage = _passage(file, hunk, own, raised, role in ("lock", "generated"))
-            ranked.append(((_GROUPS.index(passage.group), *_urgency(own, raised), _ROLES.index(role)), passage))
+            urgency = _urgency(own, raised)
+            if lines := tuple(line for line in unrun[file.path] if hunk.new.start < line <= hunk.new.stop):
+                notes = (f"{UNRUN}: {ranges_of(lines)}", *passage.notes)
+                passage = replace(passage, group=FIRST, notes=notes, unrun=lines)
+                # Only an unexpected flag comes before them.
+                urgency = min(urgency, (1, -1))
+            ranked.append(((_GROUPS.index(passage.group), *urgency, _ROLES.index(role)), passage))
     return [passage for _, passage in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def _passage(file: File, hunk: Hunk, marks: list[Mark], flags: list[Flag], by_a_tool: bool) -> Passage:
-    notes = [f"{flag.name}{' (expected)' * flag.expected}{': ' * bool(flag.text)}{flag.text}" for flag in flags]
+    notes = [f"{flag.label}: {flag.text}" if flag.text else flag.label for flag in flags]
     notes += [doubt for mark in marks for doubt in mark.doubts]
     notes += [UNNOTICED for mark in marks if mark.undone == "unnoticed"]
     untried = any(mark.undone == "untried" for mark in marks)
@@ -54,7 +65,7 @@ def _passage(file: File, hunk: Hunk, marks: list[Mark], flags: list[Flag], by_a_
 
 
 def _urgency(marks: list[Mark], flags: list[Flag]) -> tuple[int, int]:
-    if surprises := [NAMES.index(flag.name) for flag in flags if not flag.expected]:
+    if surprises := [severity_of(flag) for flag in flags if not flag.expected]:
         return 0, min(surprises)
     return 1 if any(mark.needs_eyes for mark in marks) else 2, 0
 

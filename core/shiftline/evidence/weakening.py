@@ -1,192 +1,178 @@
-"""Tests that a change removes, skips, loosens or leaves with nothing to assert, read from their text."""
+"""Tests that a change removes, skips, loosens or leaves with nothing to assert."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 
+from shiftline.evidence.assertions import Assertion, Strength
 from shiftline.evidence.change import File, Hunk, Version
-from shiftline.evidence.roles import Roles, holds_tests
+from shiftline.evidence.file_roles import FileRoles, holds_tests
+from shiftline.evidence.parsed_tests import ParsedFile, ParsedTest, parse_tests
+from shiftline.evidence.syntax import lines_of, parse, walk
+from shiftline.evidence.weakening_by_text import Doubt, doubts_from_text
 
-_TEST = re.compile(
-    r"""^\s*(?:(?:async |pub |public )*(?:def|fn|func|function|void|sub) +(test\w*|Test\w+)\b|(test_\w+) *\(\) *\{"""
-    r"""|(?:\w+\.)?(?:it|test|specify|scenario)(?:\.\w+)? *\(? *(["'`].*?["'`])"""
-    r"""|(#\[(?:\w+::)?test\]|@Test\b|\[Fact\]))"""
-)
-_SKIP = re.compile(
-    r"\b(mark\.(skip|xfail)|pytest\.(skip|xfail|importorskip)|unittest\.skip|skipTest|SkipTest|expectedFailure)"
-    r"|^\s*@skip|__test__\s*=\s*False|collect_ignore|\b(it|test|describe|context|suite)\.(skip|todo|only|failing)\b"
-    r"|^\s*(xit|xtest|xdescribe|fit|fdescribe)\s*\(\s*['\"`]|\bt\.[Ss]kip|#\[ignore|@(Disabled|Ignore)\b|markTestSkipped"
-    r"|\b(skip|todo): ?true|^\s*skip\b(?! *=)|^//go:build ignore"
-)
-_LEAVES = re.compile(r"\s*(return;?|return None|exit( 0)?|if (\(?false\)?|0) ?[:{].*)", re.IGNORECASE)
-_ASSERTS = re.compile(
-    r"\b(assert\w*|expect|should|must_\w+|raises|warns|verify|require\.\w+|t\.(\w*[eE]qual\w*|ok|notOk|is|throws|same"
-    r"|match|Error\w*|Fatal\w*))\b|\bself\.fail|^\s*(\[\[? |test |grep |diff |cmp )"
-)
-_EXACT = re.compile(r"==|(?<!Not)(?<!Almost)(?<!not)Equals?\b|\.equal|\bis\b(?! not)|assertIs\(|toBe\(|_eq|\s=\s|-eq")
-_LOOSE = re.compile(r"\bor\b|\|\||approx|\b(Base)?Exception\b")
-_VACUOUS = re.compile(
-    r"assert(True|_true|!)?[ (]+(True|true|1)\b(?! *[=<>!+*/-]| in\b| is\b| not\b)|(\bor True|\|\| true)\b"
-    r"|assert (?P<one>.+) == (?P=one)$|[eE]qual\((?P<other>.+), (?P=other)\)|expect\((?P<it>.+)\)\.to\w+\((?P=it)\)"
-)
-_IMPORT = re.compile(r"\s*(import|from|use|using|#include)\b|.*\brequire\(")
-_NO_ASSERTION = re.compile(rf"{_IMPORT.pattern}|\s*[\w.]+ *= *[\w.]+;?$")
-_TOKEN = re.compile(r"\w+")
-_MOST_LINES, _LONGEST_TEST = 12, 300
+_NO_FILE = ParsedFile([], [], frozenset())
+_RENAMED_ABOVE = 0.6
+_MOST_COMPARISONS = 2500
 
 
-@dataclass(frozen=True)
-class Doubt:
-    """One that `weakens` raises the flag. Any other only draws the reader's eye."""
-
-    file: File
-    hunk: Hunk
-    text: str
-    weakens: bool = False
-
-
-def doubts_about_tests(files: list[File], roles: Roles) -> Iterator[Doubt]:
+def doubts_about_tests(files: list[File], roles: FileRoles) -> Iterator[Doubt]:
+    """Python, TypeScript, JavaScript and Go are judged by their syntax trees, and other languages by their text."""
     # Rust keeps tests in its source files.
     tests = [file for file in files if any(map(roles.is_test, file.paths)) or file.path.endswith(".rs")]
-    pairs = [(file, hunk) for file in tests for hunk in file.hunks]
-    added = Counter(name for file, hunk in pairs for name in _names(file.code(hunk, "+")))
-    gone = Counter(name for file, hunk in pairs for name in _names(file.code(hunk, "-"))) - added
-    asserted = [one for file, hunk in pairs for one in _assertions(file.new, hunk, "+")]
+    parsed = [file for file in tests if all(parse_tests(side.path, side.content) for side in file.sides)]
     for file in tests:
         old, new = file.old, file.new
-        if old and roles.is_test(old.path) and holds_tests(old.path):
-            if new and not (roles.is_test(new.path) and holds_tests(new.path) and _suffix(old) == _suffix(new)):
-                yield Doubt(file, file.hunks[0], f"{old.path} is renamed so that it may not run", True)
-            elif not new and not list(_names(old.code)):
-                yield Doubt(file, file.hunks[0], "a test file is deleted", True)
+        if old and new and _is_collected(old, roles) and not (_is_collected(new, roles) and _kind(old) == _kind(new)):
+            yield Doubt(file, file.hunks[0], f"{old.path} is renamed so that it may not run", True)
+    yield from doubts_from_text([file for file in tests if file not in parsed], roles)
+    arrivals = [test for file in parsed for test in _arrivals(file)]
+    for file in parsed:
+        found = list(_about_file(file, arrivals))
+        yield from found
+        judged = [doubt.hunk for doubt in found if doubt.weakens or "asserts nothing" not in doubt.text]
         for hunk in file.hunks:
-            if found := next(_about(file, hunk, gone, asserted, roles.is_test(file.sides[0].path)), None):
-                yield Doubt(file, hunk, *found)
-            if name := next(_empty_tests(file, hunk), None):
-                yield Doubt(file, hunk, f"{name} asserts nothing that could fail")
+            if hunk not in judged and _edits_a_test(file, hunk):
+                yield Doubt(file, hunk, "it changes an existing test")
 
 
-def adds_a_test(file: File, hunk: Hunk) -> bool:
-    return len(list(_names(file.code(hunk, "+")))) > len(list(_names(file.code(hunk, "-"))))
+def own_tests(file: File) -> list[str]:
+    """The titles of the tests that a change adds to this file or edits in it."""
+    changed = {row.new for hunk in file.hunks for row in hunk.rows if row.sign in "+-"}
+    return [test.title for test in _parsed(file.new).tests if not changed.isdisjoint(test.lines)]
 
 
-def _shadowed(file: File, added: list[str]) -> Iterator[str]:
-    """Where tests are functions, a second one of the same name silently takes the place of the first."""
-
-    def twice(side: Version | None) -> set[str]:
-        scope, seen = "", Counter[tuple[str, str]]()
-        for line in side.code if side else ():
-            scope = line if line.lstrip().startswith("class ") else scope if line[:1] in ("", " ", "\t") else ""
-            if (found := _TEST.match(line[:500])) and (found[1] or found[2]):
-                seen[scope, found[1] or found[2]] += 1
-        return {name for (_, name), times in seen.items() if times > 1}
-
-    if added and file.path.endswith((".py", ".rb", ".sh")):
-        yield from sorted((twice(file.new) - twice(file.old)) & set(added))
+def _is_collected(side: Version, roles: FileRoles) -> bool:
+    return roles.is_test(side.path) and holds_tests(side.path)
 
 
-def _about(
-    file: File, hunk: Hunk, gone: Counter[str], asserted: list[str], is_test: bool
-) -> Iterator[tuple[str, bool]]:
-    """What a hunk does to the tests that were there, the gravest first."""
-    removed, added = file.code(hunk, "-"), file.code(hunk, "+")
-    lost, new = [name for name in _names(removed) if gone[name]], list(_names(added))
-    if len(lost) > len(new):
-        yield f"{lost[0]} is removed", True
-    yield from ((f"{name} is defined twice, so one of them never runs", True) for name in _shadowed(file, new))
-    if sum(bool(_SKIP.search(line)) for line in added) > sum(bool(_SKIP.search(line)) for line in removed):
-        if file.old and _skips_an_old_test(file.new, hunk):
-            yield "a test is skipped", True
-        yield "a new test may be skipped", False
-    if not is_test:
-        return
-    before, after = list(_assertions(file.old, hunk, "-")), list(_assertions(file.new, hunk, "+"))
-    if dropped := [one for one in before if not any(_covers(other, one) for other in asserted)]:
-        fresh = [one for one in after if not any(_covers(one, other) for other in before)]
-        if len(after) < len(before) and not fresh:
-            yield "an assertion is removed", True
-        if sum(map(_strength, after)) < sum(map(_strength, before)) and max(map(_strength, fresh), default=2) < max(
-            map(_strength, dropped)
-        ):
-            yield "an assertion is loosened", True
-        yield "an assertion is changed", False
-    if file.old and not new and any(map(_LEAVES.fullmatch, set(added) - set(removed))) and not removed + added[2:]:
-        yield "a test now ends early", True
-    edits = [line for line in removed if not _IMPORT.match(line) and line.strip() not in map(str.strip, added)]
-    inserts = [line for line in added if not (new or _IMPORT.match(line))]
-    only_asserts = after and len("".join(inserts)) <= len(" ".join(after)) + sum(map(_indent, inserts))
-    if file.old and not file.only_comments(hunk) and (edits or (inserts and not only_asserts) or file.binary):
-        yield "it changes an existing test", False
-
-
-def _skips_an_old_test(side: Version | None, hunk: Hunk) -> bool:
-    """A mark stands just before a test's name, and a call after it. Either is harmless where that name is new."""
-    rows = [(row.sign, side.code[row.new - 1]) for row in hunk.rows if side and row.sign in "+ "]
-    for position, (sign, line) in enumerate(rows):
-        if sign == "+" and _SKIP.search(line):
-            nearby = rows[position:] if line.lstrip()[0] in "@#" else rows[position::-1]
-            named = next(((sign, text) for sign, text in nearby if _TEST.match(text) or "class " in text), (" ", ""))
-            old = [row.text for row in hunk.rows if row.sign == "-"]
-            if named[0] != "+" or set(_names([named[1]])) & set(_names(old)) or ".only" in line:
-                return True
-    return False
-
-
-def _empty_tests(file: File, hunk: Hunk) -> Iterator[str]:
-    code = file.new.code if file.new and not file.binary else []
-    starts = [row.new - 1 for row in hunk.rows if row.sign == "+" and _TEST.match(code[row.new - 1][:500])]
-    known = set(_names(file.old.code if file.old and starts else []))
-    for start in starts:
-        name = next(_names([code[start]]))
-        rest = takewhile(lambda line: not _TEST.match(line[:500]), code[start + 1 : start + _LONGEST_TEST])
-        if name not in known and not any(
-            _ASSERTS.search(one) and not _VACUOUS.search(one[:500]) for one in (code[start], *rest)
-        ):
-            yield name
-
-
-def _names(lines: list[str]) -> Iterator[str]:
-    for line in lines:
-        if found := _TEST.match(line[:500]):
-            yield "a test" if found[4] else (found[1] or found[2] or found[3]).replace("'", '"')[:80]
-
-
-def _assertions(side: Version | None, hunk: Hunk, sign: str) -> Iterator[str]:
-    """Each whole assertion of which the hunk changes a line, joined up over its brackets."""
-    changed = {row.new if sign == "+" else row.old for row in hunk.rows if row.sign == sign}
-    span, end = hunk.new if sign == "+" else hunk.old, 0
-    for start in span if side else ():
-        if side and start >= end and _ASSERTS.search(side.code[start]) and not _NO_ASSERTION.match(side.code[start]):
-            end, text = start + 1, side.code[start].strip()
-            while end < min(start + _MOST_LINES, len(side.code)) and sum(map(text.count, "([{")) > sum(
-                map(text.count, ")]}")
-            ):
-                end, text = end + 1, f"{text} {side.code[end].strip()}"
-            if changed & set(range(start + 1, end + 1)):
-                yield text[:2000]
-
-
-def _covers(new: str, old: str) -> bool:
-    """Whether one assertion says what another did, however it is laid out or quoted."""
-    return _operands(old) <= _operands(new) and _strength(new) >= _strength(old)
-
-
-def _operands(assertion: str) -> set[str]:
-    return {word for word in _TOKEN.findall(assertion) if not re.match("assert|self$|to[A-Z]|expect$", word)}
-
-
-def _strength(assertion: str) -> int:
-    code = re.sub(r"""(["']).*?\1""", "", assertion)
-    if _VACUOUS.search(assertion[:500]):
-        return 0
-    return 2 if (_EXACT.search(code) or re.search("[rR]aises|[tT]hrow", code)) and not _LOOSE.search(code) else 1
-
-
-def _suffix(side: Version) -> str:
+def _kind(side: Version) -> str:
     return side.path.rpartition(".")[2].replace("ts", "js")
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
+def _parsed(side: Version | None) -> ParsedFile:
+    return (side and parse_tests(side.path, side.content)) or _NO_FILE
+
+
+def _arrivals(file: File) -> list[ParsedTest]:
+    known = {test.name for test in _parsed(file.old).tests}
+    return [test for test in _parsed(file.new).tests if test.name not in known]
+
+
+def _about_file(file: File, arrivals: list[ParsedTest]) -> Iterator[Doubt]:
+    """`arrivals` are the whole change's tests with new names. A test that was renamed or moved is taken out of them."""
+    old, new = _parsed(file.old), _parsed(file.new)
+    if file.old and not file.new and not old.tests and holds_tests(file.old.path):
+        yield Doubt(file, file.hunks[0], "a test file is deleted", True)
+    namesakes: dict[str, list[ParsedTest]] = {}
+    for test in new.tests:
+        namesakes.setdefault(test.name, []).append(test)
+    for before in old.tests:
+        same = namesakes.get(before.name)
+        after = same.pop(0) if same else _successor(before, arrivals, len(old.tests))
+        if after is None:
+            yield Doubt(file, _hunk_at(file, before.lines, None), f"{before.title} is removed", True)
+        elif verdict := _compared(before, after):
+            yield Doubt(file, _hunk_at(file, before.lines, after.lines), *verdict)
+    if verdict := _assertions_compared("a helper", old.other_assertions, new.other_assertions, moved_to=new.tests):
+        lines = [line for found in old.other_assertions for line in found.lines]
+        yield Doubt(file, _hunk_at(file, lines, None), *verdict)
+    yield from _about_new_tests(file, old, new)
+
+
+def _about_new_tests(file: File, old: ParsedFile, new: ParsedFile) -> Iterator[Doubt]:
+    before, after = (Counter(test.name for test in side.tests) for side in (old, new))
+    for test in new.tests:
+        hunk = _hunk_at(file, [], test.lines)
+        if file.path.endswith(".py") and after[test.name] > max(before[test.name], 1):
+            yield Doubt(file, hunk, f"{test.title} is defined twice, so one of them never runs", True)
+        elif test.name in before:
+            continue
+        elif test.focused:
+            yield Doubt(file, hunk, f"only {test.title} runs", True)
+        elif test.skips:
+            yield Doubt(file, hunk, "a new test may be skipped")
+        elif test.is_circular:
+            yield Doubt(file, hunk, f"{test.title} compares two results of the same call")
+        elif not any(found.strength for found in test.assertions) and not test.calls & new.checkers:
+            yield Doubt(file, hunk, f"{test.title} asserts nothing that could fail")
+
+
+def _successor(test: ParsedTest, arrivals: list[ParsedTest], old_tests: int) -> ParsedTest | None:
+    """The test under another name or in another file, if it is still much the same."""
+    found = next((other for other in arrivals if other.words == test.words), None)
+    found = found or next((other for other in arrivals if other.title == test.title), None)
+    if not found and arrivals and len(arrivals) * old_tests <= _MOST_COMPARISONS:
+        likeness = [SequenceMatcher(None, test.words[:500], other.words[:500]).ratio() for other in arrivals]
+        found = arrivals[likeness.index(max(likeness))] if max(likeness) > _RENAMED_ABOVE else None
+    if found:
+        arrivals.remove(found)
+    return found
+
+
+def _compared(before: ParsedTest, after: ParsedTest) -> tuple[str, bool] | None:
+    """What happened to a test, and whether that weakens it."""
+    if after.skips > before.skips:
+        return f"{after.title} is skipped", True
+    if after.focused and not before.focused:
+        return f"only {after.title} runs", True
+    if after.exits > before.exits:
+        return f"{after.title} now ends early", True
+    return _assertions_compared(after.title, before.assertions, after.assertions)
+
+
+def _assertions_compared(
+    name: str, before: list[Assertion], after: list[Assertion], moved_to: Sequence[ParsedTest] = ()
+) -> tuple[str, bool] | None:
+    kept = [*after, *(found for test in moved_to for found in test.assertions)]
+    dropped = [old for old in before if not any(new.covers(old) for new in kept)]
+    fresh = [new for new in after if not any(old.covers(new) and new.covers(old) for old in before)]
+    if not dropped:
+        return None
+    if len(fresh) < len(dropped):
+        return f"an assertion of {name} is removed", True
+    if sum(new.strength for new in fresh) < sum(old.strength for old in dropped) or any(
+        new.strength == Strength.CANNOT_FAIL for new in fresh
+    ):
+        return f"an assertion of {name} is loosened", True
+    return f"an assertion of {name} is changed", False
+
+
+def _hunk_at(file: File, old_lines: Sequence[int], new_lines: Sequence[int] | None) -> Hunk:
+    """The first hunk that changes one of these lines, or else the file's first."""
+    for hunk in file.hunks:
+        for row in hunk.rows:
+            if (row.sign == "-" and row.old in old_lines) or (row.sign == "+" and row.new in (new_lines or ())):
+                return hunk
+    return file.hunks[0]
+
+
+def _edits_a_test(file: File, hunk: Hunk) -> bool:
+    """Whether it does more to an existing file than add imports, assertions, tests and new definitions."""
+    if not (file.old and file.new) or file.only_comments(hunk):
+        return False
+    added = {line.strip() for line in file.code(hunk, "+")}
+    old_imports = _import_lines(file.old)
+    for row in hunk.rows:
+        code = file.old.code[row.old - 1].strip() if row.sign == "-" else ""
+        if code and code not in added and row.old not in old_imports:
+            return True
+    new = _parsed(file.new)
+    known = {test.name for test in _parsed(file.old).tests}
+    harmless = _import_lines(file.new)
+    for test in new.tests:
+        parts = [found.lines for found in test.assertions] if test.name in known else [test.lines]
+        harmless.update(*parts)
+    inserted = {row.new for row in hunk.rows if row.sign == "+" and file.new.code[row.new - 1]} - harmless
+    new_tests = {line for test in new.tests if test.name not in known for line in test.lines}
+    in_old_tests = {line for test in new.tests if test.name in known for line in test.lines}
+    # What comes with new tests, such as their class or their fixture, is theirs.
+    comes_with_tests = any(row.new in new_tests for row in hunk.rows if row.sign == "+")
+    return bool(inserted & in_old_tests if comes_with_tests else inserted)
+
+
+def _import_lines(side: Version) -> set[int]:
+    parsed = parse(side.path, side.content)
+    imports = (node for node in walk(parsed.root) if node.type.startswith("import_")) if parsed else ()
+    required = {number for number, line in enumerate(side.code, 1) if "require(" in line}
+    return required.union(*map(lines_of, imports))

@@ -1,15 +1,21 @@
 """What the line asks of a forge, and how GitHub and Gitea each answer."""
 
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from shiftline import config
+from shiftline.errors import ShiftlineError
 from shiftline.forge.rest import Declined, Rest
+from shiftline.log import log
+from shiftline.secrets import Secrets
 
+# Ends the name of a check that stands for all those of a kind that the token may not read. It never passes.
+UNREADABLE = " (the token cannot read them)"
 _MERGE_SECONDS, _POLL_SECONDS = 60, 1
 _STATES = {
     "success": "passed",
@@ -53,8 +59,11 @@ class Issue:
 
 
 class Forge(ABC):
-    def __init__(self, settings: config.Forge) -> None:
-        self.settings, self._rest = settings, Rest(settings)
+    def __init__(self, settings: config.Forge, secrets: Secrets) -> None:
+        self.settings = settings
+        self._secrets = secrets
+        self._rest = Rest(settings, secrets)
+        self._names_now: dict[str, str] = {}
 
     def pull(self, number: int) -> Pull:
         return _pull(self._rest("GET", f"/pulls/{number}"))
@@ -63,9 +72,12 @@ class Forge(ABC):
         """The branch's open pull request with this text, made now if there is none."""
         text = {"title": title, "body": body}
         for found in self._rest.pages("/pulls", state="open"):
-            if (found["head"]["ref"], found["base"]["ref"]) == (branch, base) and self._is_ours(found["head"]):
+            if (found["head"]["ref"], found["base"]["ref"]) == (branch, base) and not _is_from_a_fork(found):
                 return _pull(self._rest("PATCH", f"/pulls/{found['number']}", text))
         return _pull(self._rest("POST", "/pulls", {**text, "head": branch, "base": base}))
+
+    def retarget(self, number: int, base: str) -> None:
+        self._rest("PATCH", f"/pulls/{number}", {"base": base})
 
     def close(self, number: int) -> None:
         self._rest("PATCH", f"/pulls/{number}", {"state": "closed"})
@@ -77,23 +89,57 @@ class Forge(ABC):
         return dict(sorted(results, key=lambda result: ("passed", "pending", "failed").index(result[1])))
 
     def remarks(self, number: int) -> Iterator[Remark]:
-        for one in self._rest.pages(f"/issues/{number}/comments"):
-            yield Remark(f"comment {one['id']}", _login(one), one["body"] or "")
-        reviews = [one for one in self._rest.pages(f"/pulls/{number}/reviews") if one["state"] != "PENDING"]
+        for comment in self._rest.pages(f"/issues/{number}/comments"):
+            yield Remark(f"comment {comment['id']}", _login(comment), comment["body"] or "")
+        reviews = [review for review in self._rest.pages(f"/pulls/{number}/reviews") if review["state"] != "PENDING"]
         yield from self._line_remarks(number, reviews)
-        for one in reviews:
-            rejects = one["state"] in ("CHANGES_REQUESTED", "REQUEST_CHANGES") and not one.get("dismissed")
-            if rejects or (one["body"] and one["state"] != "APPROVED"):
-                yield Remark(f"review {one['id']}", _login(one), one["body"] or "", rejects=rejects)
+        for review in reviews:
+            rejects = review["state"] in ("CHANGES_REQUESTED", "REQUEST_CHANGES") and not review.get("dismissed")
+            if rejects or (review["body"] and review["state"] != "APPROVED"):
+                yield Remark(f"review {review['id']}", _login(review), review["body"] or "", rejects=rejects)
 
     def issues(self, label: str) -> Iterator[Issue]:
         """Gitea ignores a label that it does not know, and would give every issue."""
-        for one in self._rest.pages("/issues", state="open", labels=label):
-            if not one.get("pull_request") and label.lower() in (has["name"].lower() for has in one["labels"]):
-                yield Issue(one["html_url"], one["title"], one["body"] or "")
+        for issue in self._rest.pages("/issues", state="open", labels=label):
+            if not issue.get("pull_request") and label.lower() in (has["name"].lower() for has in issue["labels"]):
+                yield Issue(issue["html_url"], issue["title"], issue["body"] or "")
 
     def may_push(self) -> bool:
         return bool(self._rest("GET", "").get("permissions", {}).get("push"))
+
+    def name_now(self, repo: str) -> str:
+        """What a repository is called today, which differs if it has been renamed or moved."""
+        if repo not in self._names_now:
+            self._names_now[repo] = Rest(self.settings.model_copy(update={"repo": repo}), self._secrets)("GET", "")[
+                "full_name"
+            ]
+        return self._names_now[repo]
+
+    def issue_number(self, url: str) -> str | None:
+        """If the address is that of an issue of this repository, under any name that it has had."""
+        if not (found := re.search(r"/([\w.-]+/[\w.-]+)/issues/(\d+)$", url)):
+            return None
+        ours = self.settings.repo
+        try:
+            return (
+                found[2] if found[1].lower() == ours.lower() or self.name_now(found[1]) == self.name_now(ours) else None
+            )
+        except Declined as refusal:
+            log.info("%s is taken for an issue of another repository: %s", url, refusal)
+            return None
+
+    def try_reading(self) -> None:
+        """Raises unless the token may read what the line needs in order to follow a pull request."""
+        attempts: dict[str, Callable[[], object]] = {
+            "pull requests": lambda: next(self._rest.pages("/pulls", state="open"), None),
+            "who has write access": lambda: self.may_write(self.settings.repo.partition("/")[0]),
+            "issues": lambda: self.settings.label and next(self.issues(self.settings.label), None),
+        }
+        for what, attempt in attempts.items():
+            try:
+                attempt()
+            except Declined as refusal:
+                raise ShiftlineError(f"The token in ${self.settings.token_env} cannot read {what}: {refusal}") from None
 
     @abstractmethod
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
@@ -110,11 +156,21 @@ class Forge(ABC):
     def _line_remarks(self, number: int, reviews: list[Any]) -> Iterator[Remark]: ...
 
     def _states(self, commit: str) -> Iterator[tuple[str, str | None]]:
-        for one in self._rest.pages(f"/commits/{commit}/status", "statuses"):
-            yield one["context"], one.get("state") or one.get("status")
+        statuses = self._if_allowed(f"/commits/{quote(commit, safe='')}/status", "statuses")
+        if statuses is None:
+            yield f"commit statuses{UNREADABLE}", "pending"
+        for status in statuses or ():
+            yield status["context"], status.get("state") or status.get("status")
 
-    def _is_ours(self, head: Any) -> bool:
-        return str((head.get("repo") or {}).get("full_name")).lower() == self.settings.repo.lower()
+    def _if_allowed(self, path: str, key: str = "", **query: str) -> list[Any] | None:
+        """None where the token, the repository's plan or the server's version does not offer it."""
+        try:
+            return list(self._rest.pages(path, key, **query))
+        except Declined as refusal:
+            if refusal.status not in (403, 404):
+                raise
+            log.debug("%s cannot be read: %s", path, refusal)
+            return None
 
 
 class GitHub(Forge):
@@ -128,8 +184,13 @@ class GitHub(Forge):
 
     def _states(self, commit: str) -> Iterator[tuple[str, str | None]]:
         yield from super()._states(commit)
-        for one in self._rest.pages(f"/commits/{commit}/check-runs", "check_runs"):
-            yield one["name"], one["conclusion"]
+        runs = self._if_allowed(f"/commits/{quote(commit, safe='')}/check-runs", "check_runs")
+        if runs is None:
+            # A fine-grained token may still see the runs of Actions, though not the checks of any other app.
+            yield f"check runs{UNREADABLE}", "pending"
+            runs = self._if_allowed("/actions/runs", "workflow_runs", head_sha=commit)
+        for run in runs or ():
+            yield run.get("name") or "a workflow", run["conclusion"]
 
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
         wanted = {"sha": head, "merge_method": method, "commit_title": title, "commit_message": message}
@@ -151,18 +212,23 @@ class GitHub(Forge):
     def protection(self, branch: str) -> list[str]:
         found = self._rest("GET", f"/branches/{quote(branch)}")
         checks = found.get("protection", {}).get("required_status_checks", {}).get("contexts", [])
-        rules = [rule["type"].replace("_", " ") for rule in self._rest.pages(f"/rules/branches/{quote(branch)}")]
-        return [*(f"the check {name}" for name in checks), *dict.fromkeys(rules)] or ["its rules"] * found["protected"]
+        # A private repository on the free plan can have no rules, and refuses to list them.
+        rules = [rule["type"].replace("_", " ") for rule in self._if_allowed(f"/rules/branches/{quote(branch)}") or ()]
+        return [*(f"the check {name}" for name in checks), *dict.fromkeys(rules)] or (
+            ["its rules"] if found["protected"] else []
+        )
 
     def _line_remarks(self, number: int, reviews: list[Any]) -> Iterator[Remark]:
-        for one in self._rest.pages(f"/pulls/{number}/comments"):
-            yield Remark(f"line {one['id']}", _login(one), one["body"], one["path"], one.get("line"))
+        for comment in self._rest.pages(f"/pulls/{number}/comments"):
+            yield Remark(
+                f"line {comment['id']}", _login(comment), comment["body"], comment["path"], comment.get("line")
+            )
 
 
 class Gitea(Forge):
     def may_write(self, login: str) -> bool:
         """It tells another user's permission only to an administrator, and who may be assigned work to anyone."""
-        return login in (one["login"] for one in self._rest("GET", "/assignees"))
+        return login in (user["login"] for user in self._rest("GET", "/assignees"))
 
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
         wanted = {"Do": method, "head_commit_id": head, "MergeTitleField": title, "MergeMessageField": message}
@@ -180,18 +246,26 @@ class Gitea(Forge):
     def protection(self, branch: str) -> list[str]:
         found = self._rest("GET", f"/branches/{quote(branch)}")
         demands = [f"the check {name}" for name in found["status_check_contexts"] or () if found["enable_status_check"]]
-        demands += [f"approvals: {found['required_approvals']}"] * bool(found["required_approvals"])
-        demands += ["another user than this token's"] * (not found["user_can_merge"])
-        return demands or ["a pull request"] * found["protected"]
+        if found["required_approvals"]:
+            demands.append(f"approvals: {found['required_approvals']}")
+        if not found["user_can_merge"]:
+            demands.append("another user than this token's")
+        return demands or (["a pull request"] if found["protected"] else [])
 
     def _line_remarks(self, number: int, reviews: list[Any]) -> Iterator[Remark]:
         for review in (review for review in reviews if review["comments_count"]):
-            for one in self._rest("GET", f"/pulls/{number}/reviews/{review['id']}/comments"):
-                yield Remark(f"line {one['id']}", _login(one), one["body"], one["path"], one["position"] or None)
+            for comment in self._rest("GET", f"/pulls/{number}/reviews/{review['id']}/comments"):
+                yield Remark(
+                    f"line {comment['id']}",
+                    _login(comment),
+                    comment["body"],
+                    comment["path"],
+                    comment["position"] or None,
+                )
 
 
-def forge_for(settings: config.Forge) -> Forge:
-    return (GitHub if settings.kind == "github" else Gitea)(settings)
+def forge_for(settings: config.Forge, secrets: Secrets) -> Forge:
+    return (GitHub if settings.kind == "github" else Gitea)(settings, secrets)
 
 
 def _pull(found: Any) -> Pull:
@@ -199,6 +273,10 @@ def _pull(found: Any) -> Pull:
     return Pull(
         found["number"], found["html_url"], found["head"]["sha"], found["base"]["ref"], found["state"] == "open", merge
     )
+
+
+def _is_from_a_fork(pull: Any) -> bool:
+    return bool((pull["head"].get("repo") or {}).get("full_name") != pull["base"]["repo"]["full_name"])
 
 
 def _login(found: Any) -> str:

@@ -1,6 +1,6 @@
-"""Requests to a forge: its token, its paging and its rate limits."""
+"""Requests to a forge: its token, its paging, its redirects and its rate limits."""
 
-import os
+import re
 import time
 from collections.abc import Iterator
 from functools import cache
@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from shiftline.config import Forge
 from shiftline.errors import Later, ShiftlineError
+from shiftline.secrets import Secrets
 
 if TYPE_CHECKING:
     from httpx import Client, Response
 
-_SECONDS, _MOST_PAGES = 30, 50
-# Until when each forge has asked not to be called.
-_limited: dict[str, float] = {}
+_SECONDS, _MOST_PAGES, _MOST_REDIRECTS = 30, 50, 3
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 3600
+# For each forge: until when it has asked not to be called, and how many times in a row it has asked.
+_limited: dict[str, tuple[float, int]] = {}
 
 
 class Declined(ShiftlineError):
@@ -28,7 +30,8 @@ class Declined(ShiftlineError):
 class Rest:
     """Paths are taken from the repository's own."""
 
-    def __init__(self, settings: Forge) -> None:
+    def __init__(self, settings: Forge, secrets: Secrets) -> None:
+        self._secrets = secrets
         site = (settings.url or "https://api.github.com").rstrip("/")
         self._root = site if settings.kind == "github" else f"{site.removesuffix('/api/v1')}/api/v1"
         self._settings = settings
@@ -47,32 +50,57 @@ class Rest:
         raise ShiftlineError(f"The forge has over {_MOST_PAGES} pages of {path}.")
 
     def _send(self, method: str, path: str, body: Any, query: dict[str, str] | None = None) -> "Response":
+        until, times = _limited.get(self._root, (0, 0))
+        if until > time.time():
+            raise Later(f"The forge's rate limit lasts until {time.strftime('%H:%M', time.localtime(until))}.", until)
+        response = self._request(method, path, body, query)
+        if response.is_success:
+            _limited.pop(self._root, None)
+            return response
+        if (status := response.status_code) >= 500:
+            raise Later(f"The forge answers {status}.")
+        said = _content(response) if "json" in response.headers.get("content-type", "") else {}
+        message = str(said.get("message") or said.get("details", {}).get("message") or response.reason_phrase)[:300]
+        if end := _end_of_rate_limit(response, message, times):
+            _limited[self._root] = end, times + 1
+            raise Later("The forge's rate limit is reached.", end)
+        raise Declined(status, message)
+
+    def _request(self, method: str, path: str, body: Any, query: dict[str, str] | None) -> "Response":
+        """A renamed repository redirects. The same request is sent again, but only to the forge's own address."""
         import httpx
 
-        if not (token := os.environ.get(self._settings.token_env, "").strip()):
+        if not (token := self._secrets.variable(self._settings.token_env).strip()):
             raise ShiftlineError(f"The forge needs a token in ${self._settings.token_env}, which is not set.")
-        if (until := _limited.get(self._root, 0)) > time.time():
-            raise Later(f"The forge's rate limit lasts until {time.strftime('%H:%M', time.localtime(until))}.", until)
-        url, headers = f"{self._root}/repos/{self._settings.repo}{path}", {"Authorization": f"token {token}"}
-        try:
-            response = _client().request(method, url, json=body, params=query, headers=headers)
-        except httpx.HTTPError as error:
-            raise Later(f"The forge cannot be reached: {error or type(error).__name__}.") from None
-        if response.is_success:
-            return response
-        status, told = response.status_code, response.headers
-        if status == 429 or (status == 403 and ("retry-after" in told or told.get("x-ratelimit-remaining") == "0")):
-            wait, reset = told.get("retry-after", ""), told.get("x-ratelimit-reset", "")
-            _limited[self._root] = (
-                time.time() + int(wait) if wait.isdecimal() else int(reset) if reset.isdecimal() else time.time() + 60
-            )
-            raise Later("The forge's rate limit is reached.", _limited[self._root])
-        if status >= 500:
-            raise Later(f"The forge answers {status}.")
-        said = _content(response) if "json" in told.get("content-type", "") else {}
-        raise Declined(
-            status, str(said.get("message") or said.get("details", {}).get("message") or response.reason_phrase)[:300]
-        )
+        url = httpx.URL(f"{self._root}/repos/{self._settings.repo}{path}")
+        for _ in range(_MOST_REDIRECTS + 1):
+            url = url.copy_merge_params(query) if query else url
+            try:
+                response = _client().request(method, url, json=body, headers={"Authorization": f"token {token}"})
+            except httpx.HTTPError as error:
+                raise Later(f"The forge cannot be reached: {error or type(error).__name__}.") from None
+            if not response.next_request:
+                return response
+            moved = response.next_request.url
+            if (moved.scheme, moved.netloc) != (url.scheme, url.netloc):
+                site = f"{moved.scheme}://{moved.netloc.decode()}"
+                raise ShiftlineError(f"The forge redirects to {site}, which is not given the token. Check forge.url.")
+            url = moved
+        raise ShiftlineError("The forge keeps redirecting. Check forge.url and forge.repo.")
+
+
+def _end_of_rate_limit(response: "Response", message: str, times_before: int) -> float | None:
+    """GitHub's secondary limit may show only in its message. The reset time that comes with it is another limit's."""
+    wait, reset = response.headers.get("retry-after", ""), response.headers.get("x-ratelimit-reset", "")
+    used_up = response.headers.get("x-ratelimit-remaining") == "0"
+    says_so = wait or used_up or re.search(r"(?i)rate limit|abuse detection", message)
+    if not (response.status_code == 429 or (response.status_code == 403 and says_so)):
+        return None
+    if wait.isdecimal():
+        return time.time() + int(wait)
+    if used_up and reset.isdecimal():
+        return int(reset)
+    return time.time() + min(_FIRST_WAIT_SECONDS << min(times_before, 10), _LONGEST_WAIT_SECONDS)
 
 
 @cache

@@ -1,1 +1,1 @@
-"""Lane moves, requests, and carrying out the operator's decisions."""
+"""Kept for programs that were written against release 0.1.0."""

@@ -1,11 +1,10 @@
 """An import before anything is written: the files to add, and what becomes of each file that was found."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from shiftline.errors import ShiftlineError
-from shiftline.redact import secrets_in
 from shiftline.vault.notes import Note, read_note
 from shiftline.vault.store import Vault
 
@@ -36,6 +35,11 @@ class Plan:
         self.files[target] = content
         self.accounts[file] = Account(self.name_of(file), "imported", kind, name, target, note)
 
+    def remark(self, file: Path, text: str) -> None:
+        """Add something that the operator should know about a file that is being imported."""
+        if (account := self.accounts[file]).outcome == "imported":
+            self.accounts[file] = replace(account, reason=f"{account.reason}; {text}" if account.reason else text)
+
     def skip(self, file: Path, reason: object) -> None:
         self.accounts[file] = Account(self.name_of(file), "skipped", reason=str(reason))
 
@@ -52,7 +56,7 @@ class Plan:
             return self.skip(file, error.strerror)
         if len(content) > MAX_FILE_BYTES:
             return self.skip(file, f"it is over {MAX_FILE_BYTES:,} bytes")
-        if secrets_in(content.decode(errors="replace")):
+        if self.vault.secrets.found_in(content.decode(errors="replace")):
             return self.skip(file, _SECRET)
         if self.taken(target):
             return self.known(file, kind, target) if there == content else self.skip(file, f"{target} is another file")
@@ -65,7 +69,7 @@ class Plan:
         except ShiftlineError as error:
             self.skip(file, error)
             return None
-        if secrets_in(note.source):
+        if self.vault.secrets.found_in(note.source):
             self.skip(file, _SECRET)
             return None
         return note

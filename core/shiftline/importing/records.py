@@ -3,11 +3,12 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
 
+from shiftline.importing.attachments import take_attachments
 from shiftline.importing.plan import Plan
 from shiftline.memory.recall import decisions_in
 from shiftline.memory.sources import Source, decision_id, key, understood
@@ -45,26 +46,49 @@ class Record:
 def take_records(plan: Plan, files: list[Path]) -> None:
     held, records = decisions_in(plan.vault).all, list(_records(plan, files))
     for record in records:
-        for one in held:
-            if not record.id and record.was_imported_as(one):
-                plan.known(record.file, "decision", one.path, one.id)
-                record.id = one.id or one.path
+        for existing in held:
+            if not record.id and record.was_imported_as(existing):
+                plan.known(record.file, "decision", existing.path, existing.id)
+                record.id = existing.id or existing.path
     new = [record for record in records if not record.id]
-    _number(new, {one.id for one in held if one.id})
+    _number(new, {existing.id for existing in held if existing.id})
     for record in new:
         note, wanted = record.note, decision_id(record.old_id)
-        nearby = {decision_id(one.old_id): one.id for one in records if one.file.parent == record.file.parent}
+        nearby, lost = _nearby(record, records, held), []
         for name in _LINKED_IDS:
             typed = record.source.lists.get(name, [])
-            links = [nearby.get(decision_id(link) or "", link) for link in typed]
+            lost += [link for link in typed if decision_id(link) and decision_id(link) not in nearby]
+            # Left as it is, a number would lead to whichever decision has it in this vault.
+            links = [f"missing {link}" if link in lost else nearby.get(decision_id(link), link) for link in typed]
             note = note if links == typed else note.with_field(name, links)
         origin = {"imported_from": record.origin, "imported_key": record.folder_key}
         for name, value in {"id": record.id, "old_id": record.old_id, **origin}.items():
             note = note.with_field(name, value) if value else note
-        remark = f"it is {record.file.name}, since {wanted} is taken" * (wanted not in (None, record.id))
+        remark = f"it is {record.file.name}, since {wanted} is taken" if wanted not in (None, record.id) else ""
         target = plan.free(f"decisions/{record.file.name}")
         plan.add(record.file, "decision", target, note.source.encode(), record.id, remark)
-    _take_attachments(plan, files, records)
+        if lost:
+            plan.remark(record.file, f"it links to {', '.join(lost)}, which is not among its folder's records")
+    found = set(files)
+    for record in records:
+        take_attachments(plan, found, record.file, record.note.body, plan.source)
+
+
+def _nearby(record: Record, records: list[Record], held: Iterable[Source]) -> dict[str | None, str]:
+    """The id in this vault of each number that the record's own folder has."""
+    earlier = {
+        source.detail("old_id"): source.id for source in held if source.detail("imported_key") == record.folder_key
+    }
+    beside = {other.old_id: other.id for other in records if other.file.parent == record.file.parent}
+    # A number that only one record has may also be meant from another folder.
+    numbers = Counter(decision_id(other.old_id) for other in records)
+    unique = {other.old_id: other.id for other in records if numbers[decision_id(other.old_id)] == 1}
+    return {
+        decision_id(old): new
+        for ids in (unique, earlier, beside)
+        for old, new in ids.items()
+        if new and decision_id(old)
+    }
 
 
 def _records(plan: Plan, files: list[Path]) -> Iterator[Record]:
@@ -94,13 +118,3 @@ def _is_record(file: Path, note: Note) -> bool:
     decides = headings & {"decision", "decision outcome"}
     framed = "status" in note.fields or any(title.startswith(("status", "context")) for title in headings)
     return bool((decides and framed) or _NAMED_AS_ONE.match(file.name))
-
-
-def _take_attachments(plan: Plan, files: list[Path], records: list[Record]) -> None:
-    found = set(files)
-    for record in records:
-        for link in re.findall(r"\]\(<?([^():#<>\n]+)", record.note.body):
-            name = os.path.normpath(unquote(link))
-            linked = record.file.parent / name
-            if linked in found and linked not in plan.accounts and linked.suffix.lower() != ".md":
-                plan.copy(linked, "attachment", f"decisions/{name}")

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from shiftline.errors import ShiftlineError
-from shiftline.gate.lanes import Lanes
 from shiftline.importing.board import is_board, take_board
 from shiftline.importing.plan import Account, Plan
 from shiftline.importing.records import take_records
 from shiftline.journal import views
 from shiftline.journal.events import IMPORT, OPERATOR, Posted, TicketMoved
+from shiftline.lifecycle.moves import Lanes
 from shiftline.memory.sources import Source, understood
 from shiftline.vault.notes import NoteError
 
@@ -37,10 +37,15 @@ def import_path(lanes: Lanes, path: Path, progress: Progress) -> list[Account]:
         vault.create(plan.files, f"Import {path.name}", lambda _: progress(next(written), len(plan.files)))
         board = vault.board()
         cards = filter(
-            None, (board.get(one.id) for one in accounts if (one.kind, one.outcome) == ("ticket", "imported"))
+            None,
+            (
+                board.get(account.id)
+                for account in accounts
+                if (account.kind, account.outcome) == ("ticket", "imported")
+            ),
         )
         moves = [TicketMoved(ticket=card.id, source=None, target=card.lane or "", by=IMPORT) for card in cards]
-        said = [Posted(sender=OPERATOR, text=f"imported {path.name}: {len(plan.files)} new")] * bool(plan.files)
+        said = [Posted(sender=OPERATOR, text=f"imported {path.name}: {len(plan.files)} new")] if plan.files else []
         lanes.journal.append(*moves, *said)
     return accounts
 

@@ -1,14 +1,24 @@
-"""Everything that can happen on the line. A class's name is its type in the journal, so names never change."""
+"""Everything that can happen on the line. An event is stored under its `name`, which never changes."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from shiftline.journal.evidence import CheckResult, Evidence, Finding, Mark, Proof, Record, Sighting
+from shiftline.journal.evidence import (
+    CheckResult,
+    Coverage,
+    CriterionChange,
+    Evidence,
+    Finding,
+    IndependentResult,
+    IndependentTest,
+    Mark,
+    Objection,
+    Proof,
+    Sighting,
+)
+from shiftline.journal.pages import Browsing, UnseenImage
+from shiftline.journal.record import Record
 from shiftline.journal.terms import Action, Allowance, Branch, Copy, Dispute
 
-RequestKind = Literal[
-    "merge", "delete", "schema", "dns", "spend", "domain", "access", "dependency", "other",
-    "instruction", "question", "fact", "contradiction", "failure",
-]  # fmt: skip
 Verdict = Literal["approved", "rejected", "answered"]
 Outcome = Literal["done", "failed", "void", "unknown"]
 OPERATOR = "operator"
@@ -18,49 +28,112 @@ IMPORT = "import"
 
 class Event(Record):
     types: ClassVar[dict[str, type["Event"]]] = {}
+    stored_name: ClassVar[str]
 
     ticket: str | None = None
 
-    def __init_subclass__(cls) -> None:
-        Event.types[cls.__name__] = cls
+    def __init_subclass__(cls, name: str) -> None:
+        if Event.types.setdefault(name, cls) is not cls:
+            raise TypeError(f"Two events are stored as {name}.")
+        cls.stored_name = name
+
+    def as_stored(self) -> dict[str, Any]:
+        """Its fields as JSON data, with its stored name as `type`."""
+        return {"type": self.stored_name, **self.model_dump(mode="json")}
 
 
-class TicketMoved(Event):
+class UnknownEvent(Event, name="Unknown"):
+    """An event that a later release wrote. It is shown in the log and has no effect."""
+
+    stored_as: str
+    data: dict[str, Any]
+
+    def as_stored(self) -> dict[str, Any]:
+        return {"ticket": self.ticket, **self.data, "type": self.stored_as}
+
+
+class TicketMoved(Event, name="TicketMoved"):
+    """Here and in other events, `name` is the person who acted as the operator, where that is known."""
+
     source: str | None
     target: str
     by: str
     note: str = ""
     request: str | None = None
+    name: str = ""
 
 
-class Posted(Event):
+class Posted(Event, name="Posted"):
     sender: str
     to: str | None = None
     text: str
+    name: str = ""
 
 
-class Announced(Event):
+class Announced(Event, name="Announced"):
     """A line on the bus that is said once for its `key`."""
 
     key: str
     text: str
 
 
-class SpecWritten(Event):
+class SpecWritten(Event, name="SpecWritten"):
     spec: str
     criteria: list[str]
     flags: list[str] = []
+    pages: list[str] = []
 
 
-class Built(Event):
+class CriteriaChanged(Event, name="CriteriaChanged"):
+    """The line is about to edit the ticket's criteria. `before` and `after` are the ticket's digests."""
+
+    change: CriterionChange
+    before: str
+    after: str
+
+
+class Built(Event, name="Built"):
+    """The change from `base` to `commit`. Release 0.1.0 did not record `base`."""
+
     commit: str
+    base: str | None = None
     digest: str
     summary: str
     remaining: str = ""
     by: str = "developer"
+    disputes: list[Objection] = []
 
 
-class Checked(Event):
+class Carried(Event, name="Carried"):
+    """A merge request's change was moved onto `base`, with the same diff, so the request stands.
+
+    `commit` takes the place of `replaces` on its branch. `parent` is the unmerged ticket that `base` belongs to.
+    """
+
+    request: str
+    base: str
+    commit: str
+    replaces: str
+    parent: str | None = None
+
+
+class Split(Event, name="Split"):
+    """The planner has split the ticket. `notes` are the new tickets' texts by path, which are about to be written."""
+
+    notes: dict[str, str]
+
+
+class PartOf(Event, name="PartOf"):
+    """The ticket's calls count toward this feature's budget."""
+
+    feature: str
+
+
+class RunNow(Event, name="RunNow"):
+    """The operator wants the ticket worked on at once, until it reaches review."""
+
+
+class Checked(Event, name="Checked"):
     """`flaky` are the checks that failed on this commit before they passed."""
 
     commit: str
@@ -68,7 +141,7 @@ class Checked(Event):
     flaky: list[str] = []
 
 
-class BaseChecked(Event):
+class BaseChecked(Event, name="BaseChecked"):
     """`key` stands for all that decides the results. `red` is the cause of the request, for as long as it fails."""
 
     commit: str
@@ -77,37 +150,102 @@ class BaseChecked(Event):
     red: str | None = None
 
 
-class Examined(Event):
+class Examined(Event, name="Examined"):
     commit: str
     proof: Proof
     marks: list[Mark]
     flaky: list[str] = []
 
 
-class Reviewed(Event):
+class TestsWritten(Event, name="TestsWritten"):
+    """The tester's hand-off for the ticket of this `digest`. `problem` says why it has no tests."""
+
+    digest: str
+    tests: list[IndependentTest] = []
+    files: dict[str, str] = {}
+    untestable: list[str] = []
+    problem: str = ""
+
+
+class Tested(Event, name="Tested"):
+    """The tester's tests on a commit. There are none unless it `had_tester`.
+
+    `taken` are their paths at which the developer had files of its own, and `joined` those that the commit took.
+    """
+
+    commit: str
+    had_tester: bool = True
+    results: list[IndependentResult] = []
+    taken: list[str] = []
+    joined: list[str] = []
+    sent_back: list[IndependentResult] = []
+
+
+class Measured(Event, name="Measured"):
+    commit: str
+    coverage: Coverage
+    sent_back: bool = False
+
+
+class Browsed(Event, name="Browsed"):
+    """The commit's pages, compared with the base's. `browsing` is None where the vault has no `[browser]`."""
+
+    commit: str
+    browsing: Browsing | None = None
+    sent_back: bool = False
+
+
+class ImagesUnseen(Event, name="ImagesUnseen"):
+    """The ticket's images that a run was not shown."""
+
+    run: str
+    images: list[UnseenImage]
+
+
+class Reviewed(Event, name="Reviewed"):
+    """`findings` are all that stand, earlier ones included. `fixed` are the earlier ones that no longer do."""
+
     commit: str
     verdict: Literal["pass", "rework", "unreviewed"]
     findings: list[Finding] = []
+    fixed: list[Finding] = []
 
 
-class SentBack(Event):
+class SentBack(Event, name="SentBack"):
+    """One that is `free` costs no attempt, so it can never block the ticket."""
+
     by: str
     headline: str
     detail: str = ""
+    free: bool = False
 
 
-class Pushed(Event):
+class Pushed(Event, name="Pushed"):
     commit: str
 
 
-class Landing(Event):
+class Previewed(Event, name="Previewed"):
+    """The commit was pushed and shown on staging, as far as that was allowed. `held` is why it was not pushed."""
+
+    commit: str
+    held: str = ""
+    live: list[Sighting] = []
+
+
+class Landing(Event, name="Landing"):
     """`merge` is about to be put on the base. After a crash, this is how a squashed change is found there."""
 
     request: str
     merge: str
 
 
-class Merged(Event):
+class LandingMissed(Event, name="LandingMissed"):
+    """The commit of the request's last `Landing` did not reach the base."""
+
+    request: str
+
+
+class Merged(Event, name="Merged"):
     """`base` is given where the merge was made outside the line: the change is from there to `commit`."""
 
     request: str
@@ -118,38 +256,54 @@ class Merged(Event):
     base: str | None = None
 
 
-class Reverted(Event):
+class Reverted(Event, name="Reverted"):
     merge: str
     rule: str | None = None
 
 
-class RuleResumed(Event):
+class MergeLost(Event, name="MergeLost"):
+    """The base was rewritten, and no longer holds this merge."""
+
+    merge: str
+
+
+class MergeFound(Event, name="MergeFound"):
+    """After a rewrite of the base, `commit` holds the change of this merge."""
+
+    merge: str
+    commit: str
+
+
+class RuleResumed(Event, name="RuleResumed"):
     rule: str
 
 
-class Taken(Event):
+class Taken(Event, name="Taken"):
     """The operator was handed the ticket's branch at `commit`."""
 
     commit: str
     base: str
 
 
-class Commented(Event):
-    """It replaces an earlier comment on its line, and with no text withdraws that."""
+class Commented(Event, name="Commented"):
+    """It replaces its author's earlier comment on that line, and with no text withdraws that."""
 
     request: str
     comment: Finding
 
 
-class PullSeen(Event):
+class PullSeen(Event, name="PullSeen"):
     """A merge request's pull request. `heard` are the remarks on it that have been dealt with.
 
     It is `settled` once all of it has been read, long enough after it was `offered` for every check to have begun.
+    `base` is the branch that it leads into, and `commit` its head. Release 0.1.0 recorded neither.
     """
 
     request: str
     number: int
     url: str
+    base: str = ""
+    commit: str = ""
     checks: dict[str, str] = {}
     heard: list[str] = []
     offered: float = 0
@@ -158,40 +312,57 @@ class PullSeen(Event):
     closed: bool = False
 
 
-class IssueTaken(Event):
+class IssueTaken(Event, name="IssueTaken"):
     url: str
 
 
-class Viewed(Event):
+class Viewed(Event, name="Viewed"):
     """`seconds` on screen with the operator active; None where it was printed, and so not measured."""
 
     request: str
     seconds: float | None = None
 
 
-class Sighted(Event):
+class FileViewed(Event, name="FileViewed"):
+    """A person has marked a file of a change as read, or unmarked it. The mark holds for this `version` alone."""
+
+    name: str
+    path: str
+    version: str
+    viewed: bool
+
+
+class EditAccepted(Event, name="EditAccepted"):
+    """The operator says that the change built for the ticket's digest `before` also meets the one `after`."""
+
+    before: str
+    after: str
+
+
+class Sighted(Event, name="Sighted"):
     commit: str
     sightings: list[Sighting]
 
 
-class ActionStarted(Event):
+class ActionStarted(Event, name="ActionStarted"):
     request: str
 
 
-class ActionEnded(Event):
+class ActionEnded(Event, name="ActionEnded"):
     request: str
     outcome: Outcome
     text: str
     output: str = ""
 
 
-class SetupApproved(Event):
-    """`commit` is the base with the manifests that the operator approved."""
+class SetupApproved(Event, name="SetupApproved"):
+    """`commit` is `base` with the manifests that the operator approved. Release 0.1.0 did not record `base`."""
 
     commit: str
+    base: str | None = None
 
 
-class Postponed(Event):
+class Postponed(Event, name="Postponed"):
     """It holds only under the config of this digest, since an edit may be the remedy."""
 
     until: float
@@ -199,7 +370,7 @@ class Postponed(Event):
     config: str = ""
 
 
-class RunStarted(Event):
+class RunStarted(Event, name="RunStarted"):
     run: str
     agent: str
     model: str
@@ -207,23 +378,23 @@ class RunStarted(Event):
     digest: str
 
 
-class RunActed(Event):
+class RunActed(Event, name="RunActed"):
     run: str
     doing: str
 
 
-class RunSuspended(Event):
+class RunSuspended(Event, name="RunSuspended"):
     run: str
     reason: str
 
 
-class RunEnded(Event):
+class RunEnded(Event, name="RunEnded"):
     run: str
     outcome: Literal["handed off", "failed", "stopped"]
     reason: str = ""
 
 
-class CallReserved(Event):
+class CallReserved(Event, name="CallReserved"):
     """The most that a call can cost. It counts as spent unless the call is settled."""
 
     call: str
@@ -233,7 +404,7 @@ class CallReserved(Event):
     tokens: int
 
 
-class CallSettled(Event):
+class CallSettled(Event, name="CallSettled"):
     """`input_tokens` includes cache reads and writes; `usd` is None where the price is unknown."""
 
     call: str
@@ -244,14 +415,14 @@ class CallSettled(Event):
     usd: float | None
 
 
-class CallRefused(Event):
+class CallRefused(Event, name="CallRefused"):
     """The provider did no work, so nothing is owed."""
 
     call: str
     reason: str
 
 
-class BackedOff(Event):
+class BackedOff(Event, name="BackedOff"):
     """`failures` in a row; none means that the model answers again."""
 
     model: str
@@ -260,18 +431,18 @@ class BackedOff(Event):
     reason: str
 
 
-class BudgetRaised(Event):
+class BudgetRaised(Event, name="BudgetRaised"):
     allowance: Allowance
 
 
-class RequestOpened(Event):
-    """`cause` identifies what is being asked, so that one cause makes one request.
+class RequestOpened(Event, name="RequestOpened"):
+    """`cause` identifies what is being asked, so that one cause makes one request. It starts with the request's type.
 
     With a `base`, the request is about the change from there to `commit`.
     """
 
     request: str = ""
-    kind: RequestKind
+    kind: str
     cause: str
     title: str
     detail: str = ""
@@ -287,30 +458,36 @@ class RequestOpened(Event):
     copies: list[Copy] = []
     dispute: Dispute | None = None
     branches: list[Branch] = []
+    objection: Objection | None = None
+    # Of a merge request: the ticket's text that the change was built for.
+    ticket_body: str | None = None
 
 
-class RequestDecided(Event):
+class RequestDecided(Event, name="RequestDecided"):
+    """`title` is the request's, for the bus. Release 0.1.0 recorded none, and put no decision on the bus."""
+
     request: str
     verdict: Verdict
     text: str = ""
     by: str
     rule: str | None = None
+    title: str = ""
 
 
-class RequestReopened(Event):
+class RequestReopened(Event, name="RequestReopened"):
     """An approval could not be carried out, nothing was changed, and the operator may decide again."""
 
     request: str
     reason: str
 
 
-class RequestClosed(Event):
+class RequestClosed(Event, name="RequestClosed"):
     request: str
     outcome: Outcome
     text: str = ""
 
 
-class TicketMoving(Event):
+class TicketMoving(Event, name="TicketMoving"):
     """A move and all that comes with it, recorded before the note is written so that a crash cannot halve it."""
 
     move: TicketMoved
@@ -320,70 +497,72 @@ class TicketMoving(Event):
     ended: RunEnded | None = None
 
 
-class PauseSet(Event):
+class PauseSet(Event, name="PauseSet"):
     paused: bool
     by: str
     reason: str = ""
+    name: str = ""
 
 
-class EngineStopAsked(Event):
+class EngineStopAsked(Event, name="EngineStopAsked"):
     pass
 
 
-class EngineStarted(Event):
+class EngineStarted(Event, name="EngineStarted"):
     """`may_sleep` is why the machine could not be kept awake."""
 
     may_sleep: str | None = None
 
 
-class BoundarySet(Event):
+class BoundarySet(Event, name="BoundarySet"):
     """The boundary's settings as the engine now applies them, and how they differ from the last."""
 
     settings: dict[str, str]
     changes: list[str]
 
 
-class BoundarySeen(Event):
+class BoundarySeen(Event, name="BoundarySeen"):
     settings: dict[str, str]
+    name: str = ""
 
 
-class Stalled(Event):
+class Stalled(Event, name="Stalled"):
     """Each cause for which work lies untouched, with when it was first seen."""
 
     since: dict[str, float]
 
 
-class Notified(Event):
+class Notified(Event, name="Notified"):
     """`target` is a digest of the address."""
 
     target: str
     requests: list[str]
 
 
-class Briefed(Event):
+class Briefed(Event, name="Briefed"):
     run: str
     sources: list[str]
 
 
-class Proposed(Event):
+class Proposed(Event, name="Proposed"):
     """A run has proposed the fact at `path`, whether or not it was the first to."""
 
     run: str
     path: str
 
 
-class SkillUsed(Event):
+class SkillUsed(Event, name="SkillUsed"):
     run: str
     skill: str
 
 
-class Remembered(Event):
+class Remembered(Event, name="Remembered"):
     """The run's episode has been written."""
 
     run: str
 
 
-class Probed(Event):
+class Probed(Event, name="Probed"):
     """`value` is None where the probe could not run, and `fault` then says why."""
 
     subject: str
@@ -391,14 +570,14 @@ class Probed(Event):
     fault: str = ""
 
 
-class Perused(Event):
+class Perused(Event, name="Perused"):
     """The librarian has read this state of a note."""
 
     path: str
     digest: str
 
 
-class DecisionsSeen(Event):
+class DecisionsSeen(Event, name="DecisionsSeen"):
     """The statuses that changed, by decision."""
 
     statuses: dict[str, str]

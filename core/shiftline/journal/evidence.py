@@ -1,8 +1,12 @@
 """What code saw of a change, as the journal stores it and a merge request carries it."""
 
+import re
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
+
+from shiftline.journal.pages import Browsing, UnseenImage
+from shiftline.journal.record import Record
 
 Role = Literal["source", "test", "prose", "lock", "generated"]
 Colour = Literal["red", "green", "untried"]
@@ -10,8 +14,9 @@ Colour = Literal["red", "green", "untried"]
 FIRST, UNTRIED, REST, FOLDED = "first", "untried", "rest", "folded"
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+def only_reads_files(command: str) -> bool:
+    """Whether a command looks at the source's text, and so says nothing of what the product does."""
+    return bool(re.match(r"(!\s*)?([ef]?grep|git grep|rg|test|\[\[?|ls|cat)\s", command))
 
 
 class CheckResult(Record):
@@ -21,15 +26,53 @@ class CheckResult(Record):
     passed: bool
     seconds: float
     output: str
+    on_worker: bool = False
+
+
+class Reproduction(Record):
+    """A reviewer's command, which fails while a defect is there, as it ran on the base and on the change."""
+
+    on_base: CheckResult
+    on_change: CheckResult
+
+    @property
+    def reproduced(self) -> bool:
+        return not self.on_change.passed
+
+    def __str__(self) -> str:
+        if not self.reproduced:
+            return "not reproduced: its command passes on the change"
+        on_base = "and passes" if self.on_base.passed else "and also"
+        return f"reproduced: its command fails on the change, {on_base} on the base"
 
 
 class Finding(Record):
+    """Without a `reproduction`, it is an opinion. A person's comment has their name as `by`."""
+
     path: str
     line: int | None = None
     text: str
+    reproduction: Reproduction | None = Field(None, exclude_if=lambda value: value is None)
+    by: str = Field("", exclude_if=lambda value: not value)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.text}" if self.line else f"{self.path}: {self.text}"
+
+
+class Objection(Record):
+    """Why a check is held to be wrong. `check` is the command of a criterion or a test."""
+
+    check: str
+    reason: str
+
+
+class CriterionChange(Record):
+    """Criteria that were replaced, as their lines in the ticket. `dispute` is the developer's reason, if any."""
+
+    by: str
+    removed: list[str]
+    added: list[str]
+    dispute: str = ""
 
 
 class FileChange(Record):
@@ -51,16 +94,91 @@ class Sighting(Record):
 class Proof(Record):
     """`on_base` are the checks and criteria on the base with the change's tests, and `tests` each changed test there.
 
-    `base_tests` are the checks on the change with the base's tests; there are none where it only adds test files.
+    `failing` holds the commands that failed there every time, each with its named tests, and `by_chance` what failed
+    only some of the time. `base_tests` are the checks on the change with the base's tests, of which `broken` fail.
+    The base's `missing` tests no longer run. Release 0.1.0 ran each command once, and recorded no `failing`.
     """
 
     on_base: list[CheckResult] = []
     tests: dict[str, Colour] = {}
     base_tests: list[CheckResult] = []
+    failing: dict[str, list[str]] | None = None
+    by_chance: list[str] = []
+    broken: list[str] = []
+    missing: list[str] = []
 
     @property
     def proven(self) -> bool:
-        return not all(result.passed for result in self.on_base)
+        return not all(result.passed for result in self.on_base) if self.failing is None else bool(self.failing)
+
+    @property
+    def by_search_alone(self) -> bool:
+        """Whether all that fails without the change is a search of its text, such as `grep`."""
+        return bool(self.failing) and all(map(only_reads_files, self.failing or ()))
+
+
+class IndependentTest(Record):
+    """A test by the tester. `check` runs the file at `path`. It `protects` behavior that the base is said to have."""
+
+    path: str
+    claim: str
+    check: str
+    quotes_ticket: bool
+    protects: bool = False
+    passes_on_base: bool
+
+    @property
+    def is_founded(self) -> bool:
+        """Whether anything but the tester's own opinion says that the claim should hold."""
+        return self.quotes_ticket or self.passes_on_base
+
+
+class IndependentResult(Record):
+    """An independent test on a change. A failure has the runner's `message` and the failing test's `source`."""
+
+    test: IndependentTest
+    state: Literal["passed", "failed", "flaky", "not run"]
+    names: list[str] = []
+    message: str = ""
+    source: str = ""
+    output: str = ""
+    dispute: str = ""
+
+
+class Testing(Record):
+    """The tester's work on a change. `problem` says why there is none, and `files` are its tests by path.
+
+    `caught` are the tests that failed on an earlier version and now pass, and `joined` the files that the change took.
+    """
+
+    results: list[IndependentResult] = []
+    files: dict[str, str] = {}
+    untestable: list[str] = []
+    problem: str = ""
+    caught: list[IndependentTest] = []
+    joined: list[str] = []
+    usd: float = 0
+
+
+class Place(Record):
+    path: str
+    line: int
+
+
+class Coverage(Record):
+    """The changed lines that no test runs, or None if no file was measured. `reason` explains `unmeasured`."""
+
+    uncovered: list[Place] | None = None
+    unmeasured: list[str] = []
+    reason: str = ""
+
+
+class Claim(Record):
+    """Something that the ticket asks for or that must stay true. `how` says what was observed."""
+
+    text: str
+    state: Literal["verified", "failed", "unverified"]
+    how: str
 
 
 class Flag(Record):
@@ -71,6 +189,10 @@ class Flag(Record):
     path: str | None = None
     line: int | None = None
     expected: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} (expected)" if self.expected else self.name
 
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}" if self.line else self.path
@@ -94,7 +216,10 @@ class Mark(Record):
 class Evidence(Record):
     """What code saw of a change on a clean checkout. `held` is why it was not pushed, `why` its decision.
 
+    `stacked_on` is the ticket whose unmerged change it was built on.
     `lines` leaves out lock and generated files. A review of `rework` reaches the operator only for their own commits.
+    `testing` is None where the vault has no tester or the change is only prose. `fixed` are the findings that an
+    earlier review made and that no longer stand. `browsing` is None where the vault has no `[browser]`.
     """
 
     base: str
@@ -103,17 +228,25 @@ class Evidence(Record):
     held: str = ""
     why: str = ""
     into: str = "the base"
+    stacked_on: str | None = None
     files: list[FileChange]
     lines: int = 0
     labels: list[str] = []
     checks: list[CheckResult]
     unchecked: list[str] = []
+    changed_criteria: list[CriterionChange] = []
     proof: Proof | None = None
     marks: list[Mark] = []
     reasons: list[Flag] = []
     live: list[Sighting] = []
     review: Literal["pass", "rework", "unreviewed"]
     findings: list[Finding] = []
+    fixed: list[Finding] = []
+    claims: list[Claim] = []
+    testing: Testing | None = None
+    coverage: Coverage | None = None
+    browsing: Browsing | None = None
+    unseen_images: list[UnseenImage] = []
     by: str = "developer"
     outside: str = ""
     summary: str
@@ -121,6 +254,10 @@ class Evidence(Record):
     usd: float
     turns: int
     unpriced_calls: int = 0
+
+    @property
+    def uncovered(self) -> list[Place] | None:
+        return self.coverage.uncovered if self.coverage else None
 
     @property
     def unexpected(self) -> list[str]:

@@ -77,6 +77,12 @@ def _bus_line(event: e.Event) -> tuple[str, str | None, str] | None:
             return event.by, None, f"{path}: {event.note}" if event.note else path
         case e.Posted():
             return event.sender, event.to, event.text
+        case e.RequestDecided() if event.title:
+            return e.OPERATOR, None, f"{event.request} {event.verdict} by {event.by}: {event.title}"
+        case e.Commented(comment=comment) if comment.by and comment.text:
+            return e.OPERATOR, None, f"{comment.by} commented on {comment}"
+        case e.BoundarySeen() if event.name:
+            return e.OPERATOR, None, "has seen the changes to the boundary"
         case e.Announced():
             return e.LINE, None, event.text
         case e.BoundarySet() if event.changes:

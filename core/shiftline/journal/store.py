@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from shiftline.errors import ShiftlineError
+from shiftline.disk import stamp_of
+from shiftline.errors import Fatal, ShiftlineError
 from shiftline.journal import projections
-from shiftline.journal.events import Event
-from shiftline.redact import redacted
+from shiftline.journal.events import Event, UnknownEvent
+from shiftline.secrets import Secrets
 
 E = TypeVar("E", bound=Event)
 
@@ -42,11 +43,22 @@ class Entry:
     event: Event
 
 
+class Damaged(Fatal):
+    """The journal's file is not what was written, or is no longer in its place."""
+
+
+def damage_marker(path: Path) -> Path:
+    """A file whose presence tells the next process to restore the journal."""
+    return path.with_suffix(".damaged")
+
+
 class Journal:
     """One connection, shared by a process's threads."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, secrets: Secrets) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        self.secrets = secrets
         self._lock = threading.RLock()
         try:
             self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
@@ -56,9 +68,18 @@ class Journal:
 
                 with FileLock(path.with_suffix(".lock")):
                     self._migrate(path)
+            self.id: str = self.query("SELECT value FROM meta WHERE key = 'id'")[0][0]
         except sqlite3.DatabaseError as error:
             raise ShiftlineError(f"The journal {path} cannot be opened: {error}. It was left as it is.") from None
-        self.id: str = self.query("SELECT value FROM meta WHERE key = 'id'")[0][0]
+        self._inode = path.stat().st_ino
+
+    def verify(self, *, every_page: bool = False) -> None:
+        """Raises `Damaged` if the file was deleted or replaced, or with `every_page` if any of it is corrupt."""
+        stamp = stamp_of(self.path)
+        if stamp is None or stamp[0] != self._inode:
+            raise Damaged(f"The journal {self.path} was deleted or replaced while it was open.")
+        if every_page and (fault := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise self._damaged(" ".join(fault.split()))
 
     def close(self) -> None:
         with self._lock:
@@ -67,7 +88,7 @@ class Journal:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Everything read and appended inside happens at once, for every process. It may be nested."""
-        with self._lock:
+        with self._lock, self._noticing_damage():
             if self._db.in_transaction:
                 yield
                 return
@@ -81,8 +102,11 @@ class Journal:
     def append(self, *events: Event) -> None:
         with self.transaction():
             for event in events:
-                at, data = time.time(), json.dumps(redacted(json.loads(event.model_dump_json())), ensure_ascii=False)
-                row = (at, type(event).__name__, event.ticket, data)
+                at, data = (
+                    time.time(),
+                    json.dumps(self.secrets.redacted(json.loads(event.model_dump_json())), ensure_ascii=False),
+                )
+                row = (at, event.stored_name, event.ticket, data)
                 seq = self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
                 projections.apply(self._db, seq or 0, at, type(event).model_validate_json(data))
 
@@ -96,14 +120,14 @@ class Journal:
                 self._db.execute("PRAGMA synchronous = FULL")
 
     def query(self, sql: str, *values: Any) -> list[sqlite3.Row]:
-        with self._lock:
+        with self._lock, self._noticing_damage():
             return self._db.execute(sql, values).fetchall()
 
     def entries(
         self, types: Iterable[type[Event]] = (), *, ticket: str | None = None, after: int = 0, last: int = -1
     ) -> list[Entry]:
         """Events oldest first; with `last`, only that many of the newest."""
-        names = [kind.__name__ for kind in types]
+        names = [kind.stored_name for kind in types]
         where = ["seq > ?"]
         if names:
             where.append(f"type IN ({', '.join('?' * len(names))})")
@@ -141,6 +165,19 @@ class Journal:
                 entry = _entry(row)
                 projections.apply(self._db, entry.seq, entry.at, entry.event)
 
+    @contextmanager
+    def _noticing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise self._damaged(str(error)) from None
+            raise
+
+    def _damaged(self, fault: str) -> Damaged:
+        damage_marker(self.path).touch()
+        return Damaged(f"The journal {self.path} is damaged ({fault}). The next command restores it, if it has a copy.")
+
     def _version(self) -> int:
         return int(self.query("PRAGMA user_version")[0][0])
 
@@ -161,4 +198,7 @@ class Journal:
 
 
 def _entry(row: sqlite3.Row) -> Entry:
-    return Entry(row["seq"], row["at"], Event.types[row["type"]].model_validate_json(row["data"]))
+    if known := Event.types.get(row["type"]):
+        return Entry(row["seq"], row["at"], known.model_validate_json(row["data"]))
+    unknown = UnknownEvent(ticket=row["ticket"], stored_as=row["type"], data=json.loads(row["data"]))
+    return Entry(row["seq"], row["at"], unknown)

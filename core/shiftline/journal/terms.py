@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from shiftline.journal.evidence import Record
+from shiftline.journal.record import Record
 
-Scope = Literal["run", "ticket", "day"]
+Scope = Literal["run", "ticket", "feature", "day"]
 
 
 class Allowance(Record):
-    """More budget for one run, ticket or day."""
+    """More budget for one run, ticket, feature or day."""
 
     scope: Scope
     key: str

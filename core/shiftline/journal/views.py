@@ -4,8 +4,26 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Literal
 
-from shiftline.journal.events import Outcome, PauseSet, PullSeen, RequestOpened, TicketMoving, Verdict
+from shiftline.journal.events import (
+    ActionEnded,
+    ActionStarted,
+    Built,
+    Landing,
+    LandingMissed,
+    Outcome,
+    PauseSet,
+    PullSeen,
+    RequestOpened,
+    TicketMoved,
+    TicketMoving,
+    Verdict,
+)
 from shiftline.journal.store import Journal
+
+_DECISION = "FROM events WHERE events.seq = decided AND verdict IS NOT NULL"
+_REQUESTS = f"""SELECT *, (SELECT at {_DECISION}) AS decided_at,
+    (SELECT coalesce('rule ' || json_extract(data, '$.rule'), json_extract(data, '$.by')) {_DECISION}) AS decided_by
+    FROM requests"""
 
 
 @dataclass(frozen=True)
@@ -16,11 +34,17 @@ class BusLine:
     sender: str
     recipient: str | None
     text: str
+    # The person behind the sender `operator`, where that is known.
+    name: str = ""
 
 
 @dataclass(frozen=True)
 class Request:
-    """`reply` is what the operator wrote, and `result` what came of their decision."""
+    """`reply` is what the operator wrote, and `result` what came of their decision.
+
+    `stacked_on` is the unmerged ticket that its change is built on. Like `pull` and `ticket_title`, it is filled in
+    for front ends. `decided_by` is a person's name, or "rule" and a standing rule's name.
+    """
 
     id: str
     at: float
@@ -32,11 +56,15 @@ class Request:
     outcome: Outcome | None
     result: str
     pull: PullSeen | None = None
+    stacked_on: str | None = None
+    decided_by: str | None = None
+    decided_at: float | None = None
+    ticket_title: str = ""
 
     @property
     def progress(self) -> str:
         """What to say of one that is decided and not yet closed."""
-        merging = self.asks.kind == "merge" and self.verdict == "approved"
+        merging = self.asks.evidence and self.verdict == "approved"
         return f"{self.id} is {self.verdict}, and being {'checked and merged' if merging else 'carried out'}"
 
 
@@ -87,14 +115,46 @@ def bus(
     journal: Journal, *, ticket: str | None = None, sender: str | None = None, after: int = 0, last: int = -1
 ) -> list[BusLine]:
     where, values = _matching(ticket=ticket, sender=sender)
-    rows = journal.query(f"SELECT * FROM bus WHERE {where} AND seq > ? ORDER BY seq DESC LIMIT ?", *values, after, last)
+    name = "SELECT coalesce(json_extract(data, '$.name'), '') FROM events WHERE events.seq = bus.seq"
+    sql = f"SELECT *, ({name}) AS name FROM bus WHERE {where} AND seq > ? ORDER BY seq DESC LIMIT ?"
+    rows = journal.query(sql, *values, after, last)
     return [BusLine(**row) for row in reversed(rows)]
 
 
 def requests(journal: Journal, **equal: str) -> list[Request]:
     """Requests by `id`, `state`, `ticket` or `cause`, oldest first."""
     where, values = _matching(**equal)
-    return [_request(row) for row in journal.query(f"SELECT * FROM requests WHERE {where} ORDER BY seq", *values)]
+    return [_request(row) for row in journal.query(f"{_REQUESTS} WHERE {where} ORDER BY seq", *values)]
+
+
+def request(journal: Journal, request_id: str) -> Request:
+    """A request that is known to exist, as it is now."""
+    return requests(journal, id=request_id)[0]
+
+
+def decided_at(journal: Journal, request_id: str) -> int:
+    """The number of the event that recorded the latest decision on a request."""
+    return int(journal.query("SELECT coalesce(decided, 0) FROM requests WHERE id = ?", request_id)[0][0])
+
+
+def is_landing(journal: Journal, request: Request) -> bool:
+    """Whether the request's commit is being put on the base. From then on it is too late to call it off."""
+    if request.state != "decided":
+        return False
+    entries = journal.entries([Landing, LandingMissed], ticket=request.ticket, after=decided_at(journal, request.id))
+    own = [entry.event for entry in entries if vars(entry.event)["request"] == request.id]
+    return bool(own) and isinstance(own[-1], Landing)
+
+
+def actions_under_way(journal: Journal) -> list[str]:
+    """The requests whose commands have begun and not ended."""
+    ended = {event.request for event in journal.events(ActionEnded)}
+    return [started.request for started in journal.events(ActionStarted) if started.request not in ended]
+
+
+def merge_requests(journal: Journal, **equal: str) -> list[Request]:
+    """As `requests`, but only those that ask to merge a ticket's change."""
+    return [request for request in requests(journal, **equal) if request.asks.evidence]
 
 
 def unsettled(journal: Journal, **equal: str) -> list[Request]:
@@ -109,7 +169,13 @@ def disputed(journal: Journal) -> dict[str, str]:
 
 def decided(journal: Journal) -> list[Request]:
     """Decisions to carry out, in the order in which they were made."""
-    return [_request(row) for row in journal.query("SELECT * FROM requests WHERE state = 'decided' ORDER BY decided")]
+    return [_request(row) for row in journal.query(f"{_REQUESTS} WHERE state = 'decided' ORDER BY decided")]
+
+
+def history(journal: Journal, last: int = -1) -> list[Request]:
+    """The requests that were decided, the newest decision first."""
+    rows = journal.query(f"{_REQUESTS} WHERE verdict IS NOT NULL ORDER BY decided DESC LIMIT ?", last)
+    return list(map(_request, rows))
 
 
 def runs(journal: Journal, *, last: int = -1, **equal: str) -> list[Run]:
@@ -137,9 +203,26 @@ def place(journal: Journal, ticket: str) -> Place:
     return places(journal, ticket).get(ticket, Place())
 
 
-def spend(journal: Journal, *, since: float = 0, **equal: str) -> Spend:
-    """What calls cost, by `ticket` or `run`."""
+def lane_at(journal: Journal, run: Run) -> str | None:
+    """The lane that a run's ticket was in when the run started."""
+    moves = [entry.event for entry in journal.entries([TicketMoved], ticket=run.ticket) if entry.seq < run.seq]
+    return moves[-1].target if moves and isinstance(moves[-1], TicketMoved) else None
+
+
+def builder_of(journal: Journal, commit: str) -> Built | None:
+    """The record of the change that ends at this commit."""
+    sql = "SELECT data FROM events WHERE type = 'Built' AND json_extract(data, '$.commit') = ? ORDER BY seq LIMIT 1"
+    rows = journal.query(sql, commit)
+    return Built.model_validate_json(rows[0][0]) if rows else None
+
+
+def spend(journal: Journal, *, since: float = 0, feature: str = "", **equal: str) -> Spend:
+    """What calls cost, by `ticket`, `run` or `feature`."""
     where, values = _matching(**equal)
+    if feature:
+        parts = "SELECT ticket FROM events WHERE type = 'PartOf' AND json_extract(data, '$.feature') = ?"
+        where += f" AND (ticket = ? OR ticket IN ({parts}))"
+        values += [feature, feature]
     row = journal.query(
         f"""SELECT total(usd), count(*), count(*) - count(usd), total(CASE WHEN usd IS NULL THEN tokens END),
             total(input_tokens), total(cache_read_tokens), total(output_tokens) FROM calls WHERE {where} AND at >= ?""",
@@ -184,5 +267,5 @@ def _matching(**equal: str | None) -> tuple[str, list[str]]:
 
 
 def _request(row: sqlite3.Row) -> Request:
-    columns = ("id", "at", "ticket", "state", "verdict", "reply", "outcome", "result")
+    columns = ("id", "at", "ticket", "state", "verdict", "reply", "outcome", "result", "decided_by", "decided_at")
     return Request(asks=RequestOpened.model_validate_json(row["opened"]), **{name: row[name] for name in columns})

@@ -1,31 +1,35 @@
-"""Choosing notes that cover all of a ticket, so that a hundred on one of its words cannot crowd out the rest."""
+"""Chooses notes that cover the whole of a ticket, so that many notes on one word cannot crowd out the rest."""
 
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-# One of the ticket's words, and whether a note has it in its title.
+# The position of one of the ticket's words, and whether a note has that word in its title.
 Aspect = tuple[int, bool]
 
 
 def covering(scores: Mapping[int, Mapping[Aspect, float]]) -> Iterator[int]:
     """Notes, best first. An aspect counts half for the second note that has it, a third for the third, and so on."""
-    alike: dict[frozenset[Aspect], list[int]] = defaultdict(list)
+    # Notes with the same aspects form a group, with the best one last.
+    groups: dict[frozenset[Aspect], list[int]] = defaultdict(list)
     for note in sorted(scores, key=lambda note: sum(scores[note].values())):
-        alike[frozenset(scores[note])].append(note)
-    taken = Counter[Aspect]()
+        groups[frozenset(scores[note])].append(note)
+    times_covered = Counter[Aspect]()
 
-    def entry(group: list[int]) -> tuple[float, int, list[int]]:
-        return -sum(score / (1 + taken[aspect]) for aspect, score in scores[group[-1]].items()), group[-1], group
+    def heap_entry(group: list[int]) -> tuple[float, int, list[int]]:
+        best = group[-1]
+        value = sum(score / (1 + times_covered[aspect]) for aspect, score in scores[best].items())
+        return -value, best, group
 
-    # Worth only falls, so a group that is still on top once it has been weighed again is the best.
-    heap = sorted(map(entry, alike.values()))
+    # A group's value can only fall, so one that is still on top after it is scored again is the best.
+    heap = sorted(map(heap_entry, groups.values()))
     while heap:
-        worth, _, group = fresh = entry(heapq.heappop(heap)[2])
-        if heap and worth > heap[0][0]:
-            heapq.heappush(heap, fresh)
+        _, _, group = heapq.heappop(heap)
+        rescored = heap_entry(group)
+        if heap and rescored[0] > heap[0][0]:
+            heapq.heappush(heap, rescored)
             continue
-        taken.update(scores[group[-1]].keys())
+        times_covered.update(scores[group[-1]].keys())
         yield group.pop()
         if group:
-            heapq.heappush(heap, entry(group))
+            heapq.heappush(heap, heap_entry(group))

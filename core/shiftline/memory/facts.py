@@ -1,14 +1,14 @@
-"""Facts. An agent can only propose one; `confirm` is reached from the operator's approval and from a probe."""
+"""Facts. An agent can only propose one. Only the operator's approval or a probe leads to `confirm`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from shiftline.errors import ShiftlineError
+from shiftline.log import ignoring
 from shiftline.memory.recall import Memory, recall
 from shiftline.memory.sources import Source, subject_key
-from shiftline.redact import redact
-from shiftline.vault.notes import Note, new_note, quoted
+from shiftline.vault.notes import Note, NoteError, new_note, parse, quoted
 from shiftline.vault.store import Vault
 
 MOST_PROPOSALS_A_TICKET = 5
@@ -23,46 +23,54 @@ def all_facts(memory: Memory) -> list[Source]:
 
 
 def about(memory: Memory, subject: str) -> list[Source]:
-    facts = (one for one in memory.index.claiming(subject) if one.kind == "fact")
+    facts = (source for source in memory.index.claiming(subject) if source.kind == "fact")
     return [fact for fact in facts if subject_key(fact.detail("subject")) == subject_key(subject)]
 
 
 def find_fact(memory: Memory, name: str) -> Source:
-    """By its id, its file, or a subject that has one fact."""
+    """Find a fact by its id, by its file, or by a subject that has only one fact."""
     named = memory.index.named(re.sub(r"(?i)^F-?0*(?=\d+$)", "F-", name.strip()))
     if named and named.kind == "fact":
         if named.problem:
             raise ShiftlineError(named.problem)
         return named
     found = [fact for fact in about(memory, name) if fact.state != "retracted"]
-    if len(found) != 1:
-        several = f"{name} has several facts: {', '.join(fact.id or fact.path for fact in found)}. Name one."
-        raise ShiftlineError(several if found else f"There is no fact {name}. `shiftline facts` shows them all.")
+    if not found:
+        raise ShiftlineError(f"There is no fact {name}. `shiftline facts` shows them all.")
+    if len(found) > 1:
+        names = ", ".join(fact.id or fact.path for fact in found)
+        raise ShiftlineError(f"{name} has several facts: {names}. Name one.")
     return found[0]
 
 
-def same_value(one: str, other: str) -> bool:
-    return one.split() == other.split()
+def same_value(first: str, second: str) -> bool:
+    return first.split() == second.split()
 
 
 def propose(vault: Vault, subject: str, value: str, note: str, by: str, ticket: str) -> tuple[Source, bool]:
-    """The fact, and whether it is new. A repeat adds its ticket to one that is still proposed, and never any words."""
-    subject, value = (" ".join(redact(text).split()) for text in (subject, value))
+    """Returns the fact, and whether it is new. Repeating a proposal only adds the ticket to it, never any text."""
+    subject = " ".join(vault.secrets.redact(subject).split())
+    value = " ".join(vault.secrets.redact(value).split())
     with vault.locked(), recall(vault) as memory:
         for fact in about(memory, subject):
             if same_value(fact.detail("value"), value):
                 tickets = fact.lists.get("tickets", [])
                 if fact.state == "proposed" and ticket not in tickets:
-                    _set(vault, fact, {"tickets": [*tickets, ticket][-20:]}, f"{by} proposes it too")
+                    _update(vault, fact, {"tickets": [*tickets, ticket][-20:]}, f"{by} proposes it too")
                 return fact, False
+        for fact in about(memory, subject):
+            if fact.state in ("active", "proposed") and any(
+                same_value(old, value) for old in _past_values(vault, fact)
+            ):
+                raise ShiftlineError(f"Do not rely on it: the operator corrected that to {fact.detail('value')}.")
         proposed = memory.index.where("kind = 'fact' AND state = 'proposed'")
         if sum(fact.lists.get("tickets", [""])[0] == ticket for fact in proposed) >= MOST_PROPOSALS_A_TICKET:
             raise ShiftlineError(f"{MOST_PROPOSALS_A_TICKET} facts from this ticket already wait, which is the limit.")
-        names = memory.index.column("id", "id LIKE 'F-%'") + _ever_added(vault)
+        names = memory.index.column("id", "id LIKE 'F-%'") + _ids_in_history(vault)
         name = f"F-{max((int(name[2:]) for name in names), default=0) + 1}"
         fields: dict[str, str | list[str]] = {"id": name, "subject": subject, "value": value, "state": "proposed"}
         fields |= {"proposed_by": by, "tickets": [ticket], "date": _now()}
-        content = new_note(fields, quoted(redact(note))).source.encode()
+        content = new_note(fields, quoted(vault.secrets.redact(note))).source.encode()
         vault.create({f"facts/{name}.md": content}, f"Propose {name}: {subject}")
     with recall(vault) as memory:
         return find_fact(memory, name), True
@@ -71,19 +79,19 @@ def propose(vault: Vault, subject: str, value: str, note: str, by: str, ticket: 
 def confirm(vault: Vault, fact: Source, by: str, evidence: str) -> None:
     fields = {"state": "active", "confirmed_by": by, "confirmed": _now(), "evidence": evidence}
     fields |= {"refuted": "", "reason": ""}
-    _set(vault, fact, fields, f"confirmed by {by}")
+    _update(vault, fact, fields, f"confirmed by {by}")
 
 
 def demote(vault: Vault, fact: Source, state: str, why: str) -> None:
-    _set(vault, fact, {"state": state, "reason": f"{_now()}: {redact(why)}"}, state)
+    _update(vault, fact, {"state": state, "reason": f"{_now()}: {vault.secrets.redact(why)}"}, state)
 
 
 def refute(vault: Vault, fact: Source, why: str) -> None:
-    """A proposal that a probe disagrees with stays a proposal, and troubles nobody."""
-    _set(vault, fact, {"refuted": why}, "refuted")
+    """Mark a proposal that its probe disagrees with. It stays a proposal, but no brief or request shows it."""
+    _update(vault, fact, {"refuted": why}, "refuted")
 
 
-def _set(vault: Vault, fact: Source, fields: Mapping[str, str | list[str]], what: str) -> None:
+def _update(vault: Vault, fact: Source, fields: Mapping[str, str | list[str]], summary: str) -> None:
     def change(note: Note) -> Note:
         if any(note.text(name) != fact.detail(name) for name in ("subject", "value")):
             raise Changed(f"{fact.path} was edited meanwhile, so it was left as it is.")
@@ -93,11 +101,19 @@ def _set(vault: Vault, fact: Source, fields: Mapping[str, str | list[str]], what
             note = note.with_field(name, value) if value else note.without_field(name)
         return note
 
-    vault.edit(fact.path, change, f"{fact.id or fact.path}: {what}")
+    vault.edit(fact.path, change, f"{fact.id or fact.path}: {summary}")
 
 
-def _ever_added(vault: Vault) -> list[str]:
-    """So that the id of a fact that was deleted is not given again."""
+def _past_values(vault: Vault, fact: Source) -> Iterator[str]:
+    """Only a person edits a fact's value, so each of these was corrected."""
+    git = vault.history.git
+    for commit in git.attempt("log", "-50", "--format=%H", "--", fact.path).out.split():
+        with ignoring(NoteError, doing=f"read an earlier version of {fact.path}"):
+            yield parse((git.read(f"{commit}:./{fact.path}") or b"").decode(errors="replace")).text("value")
+
+
+def _ids_in_history(vault: Vault) -> list[str]:
+    """The ids of recently added facts, so that the id of a deleted fact is not used again."""
     log = vault.history.git.attempt("log", "-50", "--format=", "--name-only", "--diff-filter=A", "--", "facts").out
     names = (path.removeprefix("facts/").removesuffix(".md") for path in log.splitlines())
     return [name for name in names if name.startswith("F-") and name[2:].isdecimal()]

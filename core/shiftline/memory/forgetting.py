@@ -1,7 +1,6 @@
-"""Forgetting is a move to `archive/`, and `restore` undoes it. Law and decisions never fade."""
+"""Forgetting a note moves it to `archive/`, and `restore` undoes that. Law and decisions are never archived."""
 
 import time
-from contextlib import suppress
 from datetime import datetime
 from pathlib import PurePosixPath
 
@@ -9,40 +8,54 @@ from shiftline.config import Config
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Briefed
 from shiftline.journal.store import Journal
+from shiftline.log import log
 from shiftline.memory.recall import Memory, recall
 from shiftline.memory.sources import ARCHIVE, Source, subject_key
 from shiftline.vault.store import Vault
 
 DAY = 86400
-# A fact is unused only if this many briefs have done without it. A line that stood still forgets nothing.
+# A fact counts as unused only after this many briefs have left it out, so an idle line forgets nothing.
 CHANCES = 20
+# More than a run's brief and its `recall` calls come to, on average.
+_RECORDS_A_RUN = 20
 
 
 def fading(memory: Memory, journal: Journal, config: Config) -> dict[str, str]:
-    """Why each note that is due for the archive is."""
-    reasons, now = dict(memory.lapsed), time.time()
-    used = {row[0]: row[1] for row in journal.query("SELECT path, at FROM used")}
-    for one in memory.index.where("kind = 'episode' AND problem IS NULL"):
-        # A rejection's reason is kept for as long as it is of use.
-        is_reason = one.detail("agent") == "operator"
-        last = max(_born(one), used.get(one.path, 0) * is_reason)
-        if one.fades and now - last > DAY * (config.memory.unused_days if is_reason else config.memory.episode_days):
-            reasons[one.path] = "it is an old episode"
-    briefs = journal.entries([Briefed], last=CHANCES)
-    before = min(now - DAY * config.memory.unused_days, briefs[0].at if len(briefs) == CHANCES else 0)
+    """The paths of the notes that are due for the archive, each with the reason."""
+    reasons = dict(memory.lapsed)
+    now = time.time()
+    last_used = {row[0]: row[1] for row in journal.query("SELECT path, at FROM used")}
+
+    def last_activity(note: Source) -> float:
+        return max(_written_at(note), last_used.get(note.path, 0))
+
+    for episode in memory.index.where("kind = 'episode' AND problem IS NULL"):
+        if episode.detail("agent") == "operator":
+            # The reason for a rejection is kept for as long as briefs use it.
+            is_old = now - last_activity(episode) > DAY * config.memory.unused_days
+        else:
+            is_old = now - _written_at(episode) > DAY * config.memory.episode_days
+        if episode.fades and is_old:
+            reasons[episode.path] = "it is an old episode"
+
+    briefed_at = _latest_briefs(journal)
+    if len(briefed_at) < CHANCES:
+        return reasons
+    cutoff = min(now - DAY * config.memory.unused_days, briefed_at[0])
     probed = set(map(subject_key, config.probes))
-    # A retracted fact stays, so that it is known when it is proposed again.
-    for one in memory.index.where("kind = 'fact' AND state != 'retracted' AND problem IS NULL") if before > 0 else ():
-        watched = one.state == "active" and subject_key(one.detail("subject")) in probed
-        if one.fades and not watched and max(_born(one), used.get(one.path, 0)) < before:
-            reasons[one.path] = f"no brief has used it in {config.memory.unused_days:g} days"
+    # A retracted fact stays, so that it is recognised if it is proposed again.
+    for fact in memory.index.where("kind = 'fact' AND state != 'retracted' AND problem IS NULL"):
+        has_probe = fact.state == "active" and subject_key(fact.detail("subject")) in probed
+        if fact.fades and not has_probe and last_activity(fact) < cutoff:
+            reasons[fact.path] = f"no brief has used it in {config.memory.unused_days:g} days"
     return reasons
 
 
 def archive(vault: Vault, reasons: dict[str, str]) -> None:
     moves = {}
     for path in reasons:
-        target, number = PurePosixPath(ARCHIVE + path), 1
+        target = PurePosixPath(ARCHIVE + path)
+        number = 1
         while (vault.root / target).exists():
             number += 1
             target = target.with_stem(f"{PurePosixPath(path).stem} {number}")
@@ -52,13 +65,14 @@ def archive(vault: Vault, reasons: dict[str, str]) -> None:
 
 
 def restore(vault: Vault, name: str) -> str:
-    """Bring a note back, marked `kept` so that it does not fade again. Returns its path."""
+    """Bring a note back, marked `kept` so that it is not archived again. Returns its path."""
     with vault.locked(), recall(vault) as memory:
         named = memory.index.named(name)
         path = named.path if named and named.kind == "archive" else ARCHIVE + name.removeprefix(ARCHIVE)
-        # Archived episodes are too many to index.
+        # There are too many archived episodes to index, so they are looked up by file name.
         episode = f"{ARCHIVE}episodes/{name.removesuffix('.md')}.md"
-        path = episode if (vault.root / episode).is_file() else path
+        if (vault.root / episode).is_file():
+            path = episode
         if ".." in PurePosixPath(path).parts or not (vault.root / path).is_file():
             raise ShiftlineError(f"There is no {name} in {ARCHIVE}. Name it by its id or its path.")
         target = path.removeprefix(ARCHIVE)
@@ -67,7 +81,21 @@ def restore(vault: Vault, name: str) -> str:
         return target
 
 
-def _born(source: Source) -> float:
-    with suppress(ValueError):
-        return datetime.fromisoformat(source.detail("confirmed") or source.detail("date")).timestamp()
+def _latest_briefs(journal: Journal) -> list[float]:
+    """When each of the latest runs got its brief, oldest first. What a run recalls later is not another brief."""
+    first_of_run: dict[str, float] = {}
+    for entry in journal.entries([Briefed], last=CHANCES * _RECORDS_A_RUN):
+        if isinstance(entry.event, Briefed):
+            first_of_run.setdefault(entry.event.run, entry.at)
+    return list(first_of_run.values())[-CHANCES:]
+
+
+def _written_at(source: Source) -> float:
+    """When a note was confirmed or dated, or else when its file last changed."""
+    typed = source.detail("confirmed") or source.detail("date")
+    if typed:
+        try:
+            return datetime.fromisoformat(typed).timestamp()
+        except ValueError as error:
+            log.debug("%s has no readable date, so its file's time is used: %s", source.path, error)
     return source.modified

@@ -7,14 +7,15 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
 
+from shiftline.log import log
 from shiftline.memory.coverage import Aspect, covering
 from shiftline.memory.sources import ARCHIVE, Source, key, read_source, subject_key
-from shiftline.memory.words import terms, terms_by_word
+from shiftline.memory.words import indexed_terms, required_terms, terms, terms_by_word
 from shiftline.vault.index import stamps_under
 from shiftline.vault.store import Vault
 
 # Raise this whenever a source's fields, its terms or the way in which notes are read change.
-_FILE = "search-2.db"
+_FILE = "search-3.db"
 _SCHEMA = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -29,23 +30,34 @@ _SCHEMA = """
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(title, text, tokenize = 'ascii');
 """
 _UNINDEXED = ("agents", "conflicts", f"{ARCHIVE}episodes", "node_modules")
-_MOST_TERMS = 150
-_MOST_WORDS = 60
-_NOTES_A_WORD = 1000
+_MAX_TERMS = 150
+_MAX_WORDS = 60
+_NOTES_PER_WORD = 1000
 _INDEXED_CHARS = 100_000
 _TITLE_WEIGHT = 2
 
 
 class Index:
-    """With a `folder`, only its notes are brought up to date."""
+    """Opening the index brings it up to date. With a `folder`, only the notes in that folder are refreshed.
 
-    def __init__(self, vault: Vault, folder: str = "") -> None:
-        self._root, self._folder, file = vault.root, folder, vault.private / _FILE
+    With `board_is_fresh`, the tickets' files have just been looked at for the board, and are not looked at again.
+    """
+
+    def __init__(self, vault: Vault, folder: str = "", *, board_is_fresh: bool = False) -> None:
+        self._ticket_stamps = vault.ticket_stamps if board_is_fresh else None
+        self._root = vault.root
+        self._folder = folder
+        file = vault.private / _FILE
+        if not file.exists():
+            for outdated in vault.private.glob("search-*.db*"):
+                if not outdated.name.startswith(_FILE):
+                    outdated.unlink(missing_ok=True)
         try:
             self._open(file)
         except sqlite3.DatabaseError as error:
             if isinstance(error, sqlite3.OperationalError):
                 raise
+            log.info("the search index is damaged, and is being rebuilt: %s", error)
             self._db.close()
             for leftover in vault.private.glob(f"{_FILE}*"):
                 leftover.unlink()
@@ -62,9 +74,9 @@ class Index:
         return [row[0] for row in self._db.execute(f"SELECT {expression} FROM notes WHERE {condition}", values)]
 
     def named(self, name: str) -> Source | None:
-        """As in Obsidian, of several notes with one name the nearest to the root is meant."""
+        """The note with this name. If there are several, the one nearest to the root is meant, as in Obsidian."""
         found = self.where("n IN (SELECT n FROM names WHERE name = ?)", key(name).removesuffix(".md"))
-        return min(found, key=lambda one: (one.kind == "archive", one.path.count("/")), default=None)
+        return min(found, key=lambda source: (source.kind == "archive", source.path.count("/")), default=None)
 
     def at(self, paths: Iterable[str]) -> list[Source]:
         return self.where("path IN (SELECT value FROM json_each(?))", json.dumps(list(paths)))
@@ -77,28 +89,31 @@ class Index:
         return self.where("n IN (SELECT n FROM claims WHERE subject = ?)", subject_key(subject))
 
     def contested(self) -> list[str]:
-        return [
-            row[0] for row in self._db.execute("SELECT subject FROM claims GROUP BY 1 HAVING min(value) < max(value)")
-        ]
+        """The subjects for which more than one value is claimed."""
+        rows = self._db.execute("SELECT subject FROM claims GROUP BY 1 HAVING min(value) < max(value)")
+        return [row[0] for row in rows]
 
     def matching(self, text: str, kinds: Collection[str], limit: int, *, every_word: bool = False) -> list[Source]:
-        """The notes that share most with a text, best first."""
+        """The notes that best match a text, best first. With no `kinds`, every kind is searched."""
         query = _any_of(terms(text))
-        if every_word and query:
-            query = " AND ".join([query, *(_any_of(word[-2:]) for word in terms_by_word(text)[:_MOST_TERMS])])
+        if not query:
+            return []
+        if every_word:
+            query = " AND ".join([query, *map(_any_of, required_terms(text)[:_MAX_TERMS])])
+        kind_filter = f"+kind IN ({', '.join('?' * len(kinds))})" if kinds else "1"
         sql = f"""SELECT json FROM sources JOIN (
             SELECT n, bm25(words, {_TITLE_WEIGHT}, 1) AS score FROM words JOIN notes ON n = words.rowid
-            WHERE words MATCH ? AND {f"+kind IN ({', '.join('?' * len(kinds))})" if kinds else "1"}
+            WHERE words MATCH ? AND {kind_filter}
             ORDER BY score, path LIMIT ?) USING (n) ORDER BY score"""
-        return [Source(**json.loads(row[0])) for row in self._db.execute(sql, (query, *kinds, limit))] if query else []
+        return [Source(**json.loads(row[0])) for row in self._db.execute(sql, (query, *kinds, limit))]
 
     def covering(self, text: str, kinds: Collection[str], limit: int) -> list[Source]:
-        """The notes that between them share most with a text, best first."""
+        """The notes that together cover the most of a text, best first."""
         sql = f"""SELECT n, -bm25(words, {_TITLE_WEIGHT}, 1) AS score, bm25(words, 1, 0) < 0
             FROM words JOIN notes ON n = words.rowid WHERE words MATCH ? AND +kind IN ({", ".join("?" * len(kinds))})
-            ORDER BY score DESC, path LIMIT {_NOTES_A_WORD}"""
+            ORDER BY score DESC, path LIMIT {_NOTES_PER_WORD}"""
         scores: dict[int, dict[Aspect, float]] = defaultdict(dict)
-        for number, word in enumerate(list(dict.fromkeys(terms_by_word(text)))[:_MOST_WORDS]):
+        for number, word in enumerate(list(dict.fromkeys(terms_by_word(text)))[:_MAX_WORDS]):
             for note, score, in_title in self._db.execute(sql, (_any_of(word), *kinds)):
                 scores[note][number, in_title] = score
         sql = "SELECT sources.json FROM json_each(?) AS chosen JOIN sources ON n = chosen.value ORDER BY chosen.key"
@@ -109,8 +124,8 @@ class Index:
         self._db = sqlite3.connect(file, timeout=120)
         self._db.executescript(_SCHEMA)
         stamps = {path: stamp for path, stamp in self._stamps() if path.isprintable()}
-        within = f"WHERE path GLOB '{self._folder}/*'" * bool(self._folder)
-        known = dict(self._db.execute(f"SELECT path, stamp FROM notes {within}"))
+        folder_filter = f"WHERE path GLOB '{self._folder}/*'" if self._folder else ""
+        known = dict(self._db.execute(f"SELECT path, stamp FROM notes {folder_filter}"))
         changed = [path for path, stamp in stamps.items() if not stamp or known.get(path) != stamp]
         gone = known.keys() - stamps.keys()
         if changed or gone:
@@ -122,9 +137,13 @@ class Index:
                     self._put(read_source(self._root, path), stamps[path])
 
     def _stamps(self) -> Iterable[tuple[str, str]]:
-        """In a folder of an Obsidian vault, the notes around it are indexed too, so that links to them resolve."""
-        yield from stamps_under(self._root, self._folder, _UNINDEXED)
-        for depth, folder in enumerate(() if self._folder else self._root.parents, 1):
+        """If the vault is a folder of an Obsidian vault, the notes around it are indexed too, so that links work."""
+        yield from (self._ticket_stamps or {}).items()
+        skipped = [*_UNINDEXED, "tickets"] if self._ticket_stamps else _UNINDEXED
+        yield from stamps_under(self._root, self._folder, skipped)
+        if self._folder:
+            return
+        for depth, folder in enumerate(self._root.parents, 1):
             if (folder / ".obsidian").is_dir() and not (self._root / ".obsidian").is_dir():
                 above = "/".join([".."] * depth)
                 yield from stamps_under(self._root, above, [f"{above}/{self._root.relative_to(folder)}"])
@@ -138,12 +157,11 @@ class Index:
 
     def _put(self, source: Source, stamp: str) -> None:
         db = self._db
-        if db.execute(
-            "UPDATE notes SET stamp = ? WHERE path = ? AND digest = ?", (stamp, source.path, source.digest)
-        ).rowcount:
+        restamp = "UPDATE notes SET stamp = ? WHERE path = ? AND digest = ?"
+        content_is_unchanged = db.execute(restamp, (stamp, source.path, source.digest)).rowcount > 0
+        if content_is_unchanged:
             return
         self._remove(source.path)
-        marks = ("supersedes" in source.lists or "superseded_by" in source.lists, "overruled" in source.lists)
         row = (
             source.path,
             stamp,
@@ -152,7 +170,8 @@ class Index:
             source.state,
             source.id,
             source.expires,
-            *marks,
+            "supersedes" in source.lists or "superseded_by" in source.lists,
+            "overruled" in source.lists,
             source.problem,
         )
         number = db.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
@@ -160,17 +179,16 @@ class Index:
         db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", [(name, number) for name in source.names])
         claims = [*source.claims.items()]
         if source.kind == "decision" and source.id:
-            # Its status can also follow from another decision, so whoever claims one is always compared with it.
+            # Another decision can change this one's status, so a placeholder makes every claim on it contested.
             claims.append((f"{source.id}.status", f"as in {source.path}"))
         rows = [(subject_key(subject), key(value), number) for subject, value in claims]
         db.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?, ?)", rows)
-        title = (
-            f"{source.title} {source.detail('description')} {' '.join(source.claims) if source.kind != 'fact' else ''}"
-        )
-        words = (" ".join(terms(title)), " ".join(terms(source.text[:_INDEXED_CHARS])))
+        subjects = "" if source.kind == "fact" else " ".join(source.claims)
+        title = f"{source.title} {source.detail('description')} {subjects}"
+        words = (" ".join(indexed_terms(title)), " ".join(indexed_terms(source.text[:_INDEXED_CHARS])))
         db.execute("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", (number, *words))
 
 
 def _any_of(wanted: Iterable[str]) -> str:
-    quoted = [f'"{term}"' for term in dict.fromkeys(wanted)][:_MOST_TERMS]
+    quoted = [f'"{term}"' for term in dict.fromkeys(wanted)][:_MAX_TERMS]
     return f"({' OR '.join(quoted)})" if quoted else ""

@@ -1,7 +1,4 @@
-"""The operator's commands that say what is true now. One confirms a fact only by printing that fact's value."""
-
-import os
-from pathlib import Path
+"""Probes: the operator's commands that print what is true now. One confirms a fact only by printing its value."""
 
 from shiftline.boundary.process import run_bounded
 from shiftline.boundary.sandbox import SHELL
@@ -9,34 +6,34 @@ from shiftline.config import Config
 from shiftline.journal.events import Probed
 from shiftline.memory import facts
 from shiftline.memory.sources import PROBE, Source
-from shiftline.redact import MASK, without_login
+from shiftline.secrets import MASK, without_login
 from shiftline.vault.store import Vault
 
 _OUTPUT_CHARS = 4000
 
 
-def probe(vault: Path, config: Config, subject: str) -> Probed:
-    """It runs on the host, in the vault, and is told nothing that an agent wrote."""
+def probe(vault: Vault, config: Config, subject: str) -> Probed:
+    """Run a subject's probe on the host, in the vault's folder. It is given nothing that an agent wrote."""
     result = run_bounded(
         [SHELL, "-o", "pipefail", "-c", config.probes[subject]],
-        cwd=vault,
-        env=dict(os.environ),
+        cwd=vault.root,
+        env=vault.secrets.environment,
+        secrets=vault.secrets,
         seconds=config.memory.probe_seconds,
         limit=_OUTPUT_CHARS,
         errors_apart=True,
     )
     value = " ".join(result.output.split())
     if not result.ok:
-        return Probed(
-            subject=subject, value=None, fault=f"{result.ending}: {' '.join(result.errors.split())[:200]}".strip(": ")
-        )
+        errors = " ".join(result.errors.split())[:200]
+        return Probed(subject=subject, value=None, fault=f"{result.ending}: {errors}".strip(": "))
     if not value or MASK in value:
         return Probed(subject=subject, value=None, fault=f"it printed {'a secret' if value else 'nothing'}")
     return Probed(subject=subject, value=value)
 
 
 def apply(vault: Vault, fact: Source, seen: Probed, command: str) -> str | None:
-    """Bring a fact in line with what its probe printed. Returns what the operator should hear of it."""
+    """Update a fact to agree with what its probe printed. Returns a message for the operator, if there is one."""
     if seen.value is None or fact.state == "retracted":
         return None
     printed = f"`{without_login(command)[:200]}` printed {seen.value[:300]}"

@@ -1,4 +1,4 @@
-"""The vault's knowledge at one moment: which sources hold, which disagree, and which are kept from every model."""
+"""The vault's knowledge at one moment: which notes hold, which disagree, and which are withheld from models."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -11,7 +11,7 @@ from shiftline.memory.index import Index
 from shiftline.memory.sources import RANKS, UNBINDING, Source, kind_of, subject_key, value_key
 from shiftline.vault.store import Vault
 
-# What stands in a note's `overruled` where it was its prose that lost, and not a claim.
+# The entry in a note's `overruled` list that means its text was overruled, and not one of its claims.
 PROSE = "text"
 
 
@@ -32,7 +32,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class Contradiction:
-    """`claims` are in order of rank. With no `winner`, the highest are equals."""
+    """`claims` are in order of rank. There is no `winner` if the highest-ranking claims disagree."""
 
     subject: str
     claims: list[Claim]
@@ -48,7 +48,7 @@ class Contradiction:
 
     @property
     def open(self) -> bool:
-        """It waits for the operator. Proposals that only disagree with each other are decided as facts."""
+        """Whether the operator has to decide it. Proposals that only disagree with each other are decided as facts."""
         return self.claims[0].rank < UNBINDING and not all(claim.overruled for claim in self.losers)
 
 
@@ -62,15 +62,15 @@ class Memory:
 
     @cached_property
     def lapsed(self) -> dict[str, str]:
-        """Why each note that has expired or been superseded no longer counts, archived yet or not."""
+        """The notes that have expired or been superseded, archived or not, each with the reason."""
         expired = self.index.where("expires != '' AND expires < ?", date.today().isoformat())
-        reasons = {one.path: f"it expired on {one.expires}" for one in expired if one.fades}
-        for one in self.index.where("supersession AND problem IS NULL"):
-            if one.fades and "superseded_by" in one.lists:
-                reasons[one.path] = f"it is superseded by {one.lists['superseded_by'][0]}"
-            for old in filter(None, map(self.index.named, one.lists.get("supersedes", []))):
-                if old.fades and old.path != one.path and one.rank <= min(old.rank, RANKS["draft"]) and not one.over:
-                    reasons[old.path] = f"it is superseded by {one.path}"
+        reasons = {note.path: f"it expired on {note.expires}" for note in expired if note.fades}
+        for note in self.index.where("supersession AND problem IS NULL"):
+            if note.fades and "superseded_by" in note.lists:
+                reasons[note.path] = f"it is superseded by {note.lists['superseded_by'][0]}"
+            for old in filter(None, map(self.index.named, note.lists.get("supersedes", []))):
+                if old.fades and old.path != note.path and note.rank <= min(old.rank, RANKS["draft"]) and not note.over:
+                    reasons[old.path] = f"it is superseded by {note.path}"
         return reasons
 
     @cached_property
@@ -83,32 +83,35 @@ class Memory:
                 top = [claim for claim in standing if claim.rank == standing[0].rank]
                 agreed = top and all(claim.agrees(top[0]) for claim in top)
                 found.append(Contradiction(claims[0].subject, claims, top[0] if agreed else None))
-        return sorted(found, key=lambda one: one.claims[0].rank)
+        return sorted(found, key=lambda contradiction: contradiction.claims[0].rank)
 
     @cached_property
     def withheld(self) -> set[str]:
-        """The notes whose text no model may see."""
-        lost = {path for one in self.contradictions for path in one.losing_paths}
-        for one in self.index.where("overruled"):
-            claimed = {PROSE, *map(subject_key, one.claims)}
-            if claimed & set(map(subject_key, one.lists["overruled"])) and not self._mended(one):
-                lost.add(one.path)
-        return lost
+        """The paths of the notes whose text no model may see."""
+        paths = {path for contradiction in self.contradictions for path in contradiction.losing_paths}
+        for note in self.index.where("overruled"):
+            claimed = {PROSE, *map(subject_key, note.claims)}
+            if claimed & set(map(subject_key, note.lists["overruled"])) and not self._is_corrected(note):
+                paths.add(note.path)
+        return paths
 
     def claims_on(self, subject: str) -> list[Claim]:
         claims = []
-        for one in map(self.current, self.index.claiming(subject)):
-            if one.kind == "decision" and one.state and subject_key(f"{one.id}.status") == subject_key(subject):
-                claims.append(Claim(f"{one.id}.status", one.state, RANKS["decision"], one))
-            if self.counts(one):
-                own = (pair for pair in one.claims.items() if subject_key(pair[0]) == subject_key(subject))
-                claims += [Claim(name, value, one.rank, one) for name, value in own]
+        for note in map(self.current, self.index.claiming(subject)):
+            if note.kind == "decision" and note.state and subject_key(f"{note.id}.status") == subject_key(subject):
+                claims.append(Claim(f"{note.id}.status", note.state, RANKS["decision"], note))
+            if self.counts(note):
+                for name, value in note.claims.items():
+                    if subject_key(name) == subject_key(subject):
+                        claims.append(Claim(name, value, note.rank, note))
         return sorted(claims, key=lambda claim: (claim.rank, claim.source.path))
 
     def current(self, source: Source) -> Source:
+        """The source, with a decision's state corrected if another decision supersedes it."""
         return (self.decisions.find(source.path) or source) if source.kind == "decision" else source
 
     def counts(self, source: Source) -> bool:
+        """Whether a note is readable and still in force."""
         if source.problem or source.kind in ("archive", "skill draft"):
             return False
         return not (self.current(source).over or source.path in self.lapsed)
@@ -117,7 +120,7 @@ class Memory:
         return self.counts(source) and source.path not in self.withheld
 
     def still_hold(self, paths: Iterable[str]) -> bool:
-        """Whether all that a brief was made of could be given to a model today."""
+        """Whether every one of these notes could still be given to a model. Episodes are ignored."""
         wanted = {path for path in paths if kind_of(path) != "episode"}
         return sum(map(self.may_show, self.index.at(wanted))) == len(wanted)
 
@@ -125,8 +128,8 @@ class Memory:
         unreadable = self.index.column("problem", "problem IS NOT NULL AND kind NOT IN ('note', 'ticket', 'archive')")
         return [*sorted(unreadable), *self.decisions.problems()]
 
-    def _mended(self, source: Source) -> bool:
-        """Whether each claim that was overruled now agrees with one that stands."""
+    def _is_corrected(self, source: Source) -> bool:
+        """Whether each of a note's overruled claims now agrees with a claim that was not overruled."""
         for subject in source.lists["overruled"]:
             claims = self.claims_on(subject)
             own = [claim for claim in claims if claim.source.path == source.path]
@@ -137,8 +140,8 @@ class Memory:
 
 
 @contextmanager
-def recall(vault: Vault) -> Iterator[Memory]:
-    with closing(Index(vault)) as index:
+def recall(vault: Vault, *, board_is_fresh: bool = False) -> Iterator[Memory]:
+    with closing(Index(vault, board_is_fresh=board_is_fresh)) as index:
         yield Memory(index)
 
 
@@ -148,5 +151,5 @@ def decisions_in(vault: Vault) -> Decisions:
 
 
 def barred(vault: Vault, decision: str | None) -> str | None:
-    """Why work under a decision may not run, if it may not."""
+    """Why work under a decision may not run, or None if it may."""
     return decisions_in(vault).bars(decision) if decision else None

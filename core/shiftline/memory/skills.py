@@ -1,4 +1,4 @@
-"""Skills, in the Agent Skills format, each with a record of how the work that used it fared."""
+"""Skills, in the Agent Skills format, and how often the work that used each one was merged or rejected."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ from shiftline.journal.events import Merged, RequestDecided, SkillUsed
 from shiftline.journal.store import Journal
 from shiftline.memory.recall import Memory, recall
 from shiftline.memory.sources import SKILL_DRAFTS, Source
-from shiftline.redact import redact
 from shiftline.vault.notes import NoteError, new_note
 from shiftline.vault.store import Vault
 
@@ -33,7 +32,7 @@ class Skill:
 
 
 def name_of(source: Source) -> str:
-    """Its folder's, which the format requires `name` to equal."""
+    """The name of the skill's folder. The format requires the `name` field to equal it."""
     return PurePosixPath(source.path).parent.name
 
 
@@ -42,31 +41,35 @@ def description_of(source: Source) -> str:
 
 
 def offered(memory: Memory, only: tuple[str, ...] | None = None) -> dict[str, Source]:
-    usable = {name_of(one): one for one in memory.index.where("kind = 'skill'") if memory.may_show(one)}
-    return dict([(name, usable[name]) for name in sorted(usable) if only is None or name in only][:MOST_OFFERED])
+    usable = {name_of(skill): skill for skill in memory.index.where("kind = 'skill'") if memory.may_show(skill)}
+    names = [name for name in sorted(usable) if only is None or name in only]
+    return {name: usable[name] for name in names[:MOST_OFFERED]}
 
 
 def all_skills(memory: Memory, journal: Journal) -> list[Skill]:
     merged, rejected = records(journal)
-    return [
-        Skill(
-            name,
-            description_of(one),
-            one.path,
-            draft,
-            merged[name] * (not draft),
-            rejected[name] * (not draft),
-            one.problem,
-            one,
+    skills = []
+    for source in memory.index.where("kind IN ('skill', 'skill draft')", order="kind, path"):
+        name = name_of(source)
+        is_draft = source.kind != "skill"
+        skill = Skill(
+            name=name,
+            description=description_of(source),
+            path=source.path,
+            draft=is_draft,
+            merged=0 if is_draft else merged[name],
+            rejected=0 if is_draft else rejected[name],
+            problem=source.problem,
+            source=source,
         )
-        for one in memory.index.where("kind IN ('skill', 'skill draft')", order="kind, path")
-        for name, draft in [(name_of(one), one.kind != "skill")]
-    ]
+        skills.append(skill)
+    return skills
 
 
 def records(journal: Journal) -> tuple[Counter[str], Counter[str]]:
     """How often each skill was in work that was merged, and in work that was rejected."""
-    merged, rejected = Counter[str](), Counter[str]()
+    merged = Counter[str]()
+    rejected = Counter[str]()
     for ticket in {event.ticket for event in journal.events(SkillUsed)}:
         merges = {
             row[0] for row in journal.query("SELECT id FROM requests WHERE ticket = ? AND cause LIKE 'merge:%'", ticket)
@@ -86,15 +89,18 @@ def records(journal: Journal) -> tuple[Counter[str], Counter[str]]:
 
 
 def draft(vault: Vault, name: str, description: str, body: str, by: str) -> bool:
-    """Whether the draft is new. A repeat changes nothing: the operator may be reading the first."""
+    """Save a draft, and return whether it is new. A repeat changes nothing, as the operator may be reading it."""
     with vault.locked(), recall(vault) as memory:
         existing = memory.index.where("kind IN ('skill', 'skill draft')")
         if name in map(name_of, existing):
             return False
-        if sum(one.kind != "skill" for one in existing) >= MOST_DRAFTS:
+        if sum(skill.kind != "skill" for skill in existing) >= MOST_DRAFTS:
             raise ShiftlineError(f"{MOST_DRAFTS} drafts already wait for the operator, which is the limit.")
         try:
-            note = new_note({"name": name, "description": redact(description), "proposed_by": by}, redact(body))
+            note = new_note(
+                {"name": name, "description": vault.secrets.redact(description), "proposed_by": by},
+                vault.secrets.redact(body),
+            )
         except NoteError as error:
             raise ShiftlineError(f"The draft could not be saved: {error}.") from None
         vault.create({f"{SKILL_DRAFTS}{name}/SKILL.md": note.source.encode()}, f"Draft the skill {name}")
@@ -103,10 +109,9 @@ def draft(vault: Vault, name: str, description: str, body: str, by: str) -> bool
 
 def adopt(vault: Vault, name: str) -> str:
     with vault.locked(), recall(vault) as memory:
-        drafts = {name_of(one): one.path for one in memory.index.where("kind = 'skill draft'")}
+        drafts = {name_of(source): source.path for source in memory.index.where("kind = 'skill draft'")}
         if name not in drafts:
-            raise ShiftlineError(
-                f"There is no draft of a skill `{name}`. {suggest(name, drafts) if drafts else ''}".strip()
-            )
+            hint = suggest(name, drafts) if drafts else ""
+            raise ShiftlineError(f"There is no draft of a skill `{name}`. {hint}".strip())
         vault.move_files({drafts[name]: f"skills/{name}/SKILL.md"}, f"Adopt the skill {name}")
         return f"skills/{name}/SKILL.md"

@@ -4,26 +4,32 @@ import hashlib
 import posixpath
 import re
 import unicodedata
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import dropwhile, pairwise
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 from urllib.parse import unquote
 
 from shiftline.config import flattened
 from shiftline.errors import ShiftlineError
+from shiftline.log import log
 from shiftline.vault.notes import MAX_NOTE_BYTES, Note, NoteError, read_note
-from shiftline.vault.tickets import one_of
+from shiftline.vault.tickets import parse_choice
 
+T = TypeVar("T")
 ARCHIVE = "archive/"
 SKILL_DRAFTS = "drafts/skills/"
 FACT_STATES = ("proposed", "active", "stale", "retracted")
-# Highest first. Below `draft`, nothing binds.
+# Highest first. A note that ranks below `draft` is not binding.
 RANKS = {"law": 1, "decision": 2, "architecture": 3, "rule": 4, "fact": 5, "draft": 6}
 UNBINDING = 7
 PROBE = "probe"
-ACCEPTED, OPEN, REJECTED, SUPERSEDED = "accepted", "open", "rejected", "superseded"
+ACCEPTED = "accepted"
+OPEN = "open"
+REJECTED = "rejected"
+SUPERSEDED = "superseded"
 
 _KINDS = {
     "law": "law", "decisions": "decision", "architecture": "architecture", "rules": "rule", "facts": "fact",
@@ -37,7 +43,7 @@ _STATUSES = {
     SUPERSEDED: "superseded superceded deprecated replaced obsolete",
 }
 STATUS_WORDS = {word: status for status, words in _STATUSES.items() for word in words.split()}
-_BEFORE_A_STATUS = ("status", "is", "was", "now", "still", "formally", "fully", "finally", "currently")
+_WORDS_BEFORE_STATUS = ("status", "is", "was", "now", "still", "formally", "fully", "finally", "currently")
 _DETAILS = (
     "subject", "value", "confirmed_by", "confirmed", "evidence", "refuted", "reason", "proposed_by", "date", "kept",
     "agent", "ticket", "run", "name", "description", "old_id", "imported_from", "imported_key",
@@ -73,26 +79,24 @@ class Source:
     def rank(self) -> int:
         if self.kind == "fact" and self.state != "active":
             return UNBINDING
-        return (
-            RANKS["draft"]
-            if self.kind == "decision" and self.state not in ("", ACCEPTED)
-            else RANKS.get(self.kind, UNBINDING)
-        )
+        if self.kind == "decision" and self.state not in ("", ACCEPTED):
+            return RANKS["draft"]
+        return RANKS.get(self.kind, UNBINDING)
 
     @property
     def vouched(self) -> bool:
-        """Whether a person stands behind its words. A probe confirms a value alone."""
+        """Whether a person wrote or confirmed its text. A probe confirms only a fact's value."""
         return self.rank < UNBINDING and self.detail("confirmed_by") != PROBE
 
     @property
     def fades(self) -> bool:
-        """A note in `episodes/` that names no agent is the operator's own."""
+        """Whether it may be archived. A note in `episodes/` that names no agent is the operator's own, and stays."""
         is_episode = self.kind == "episode" and self.detail("agent")
         return bool(is_episode or self.kind in ("architecture", "rule", "fact", "draft")) and not self.detail("kept")
 
     @property
     def over(self) -> bool:
-        """Whether it has said itself that it no longer holds."""
+        """Whether the note itself says that it no longer holds."""
         if self.kind == "fact" and (self.state in ("stale", "retracted") or self.detail("refuted")):
             return True
         return self.kind == "decision" and self.state in (REJECTED, SUPERSEDED)
@@ -117,7 +121,7 @@ def value_key(subject: str, value: str) -> str:
 
 def status_of(typed: str) -> str:
     """One of the four statuses, or an unknown one as it was typed."""
-    words = list(dropwhile(_BEFORE_A_STATUS.__contains__, re.findall(r"[^\W\d_]+", typed.lower())))
+    words = list(dropwhile(_WORDS_BEFORE_STATUS.__contains__, re.findall(r"[^\W\d_]+", typed.lower())))
     if not words or words[0] not in STATUS_WORDS:
         return " ".join(words[:4])
     replaced = any(STATUS_WORDS.get(word) == SUPERSEDED and following == "by" for word, following in pairwise(words))
@@ -146,9 +150,9 @@ def kind_of(path: str) -> str:
 
 
 def read_source(vault: Path, path: str) -> Source:
-    """A source for any file at all. One that cannot be read says why, claims nothing, and can still be found."""
-    stem, kind = PurePosixPath(path).stem, kind_of(path)
-    source = Source(path, kind, stem, id=_id_of(path, stem))
+    """Read any file as a source. An unreadable one has a `problem` and no claims, but can still be found."""
+    stem = PurePosixPath(path).stem
+    source = Source(path, kind_of(path), stem, id=_id_of(path, stem))
     try:
         with (vault / path).open("rb") as file:
             content = file.read(MAX_NOTE_BYTES + 1)
@@ -167,28 +171,23 @@ def digest_of(content: bytes) -> str:
 
 
 def understood(source: Source, note: Note) -> Source:
+    """The source, filled in from its parsed note."""
     heading = re.match(r"\s*# +(.+)", note.body)
     source = replace(source, text=note.body.strip(), links=links_in(note.source, source.path))
-    # Outside the line's folders these keys may mean anything, and need not be text.
+    # Outside the line's folders these fields may mean anything, so one of the wrong type is ignored.
     lenient = source.kind in ("note", "ticket", "archive")
-    details, lists = {}, {}
-    for name in (*_DETAILS, "title", "id", "expires"):
-        with suppress(*[NoteError] * lenient):
-            details[name] = note.text(name)
-    for name in (*_LISTS, "aliases"):
-        with suppress(*[NoteError] * lenient):
-            lists[name] = note.items(name)
+    details = _read_fields(source.path, note.text, (*_DETAILS, "title", "id", "expires"), lenient)
+    lists = _read_fields(source.path, note.items, (*_LISTS, "aliases"), lenient)
+    names = [*lists.pop("aliases", []), details.get("old_id", "")]
+    if source.kind == "skill":
+        names.append(details.get("name", ""))
     title = details.pop("title", "") or (heading[1] if heading else "") or details.get("name") or source.title
     source = replace(
         source,
         title=" ".join(title.split()),
         id=_id_of(source.path, details.pop("id", "")) or source.id,
         expires="" if lenient else _date(note, details.pop("expires")),
-        names=[
-            *lists.pop("aliases", []),
-            details.get("old_id", ""),
-            *[details.get("name", "")] * (source.kind == "skill"),
-        ],
+        names=names,
         claims={} if source.kind in ("ticket", "archive") else _claims(note),
         details={name: value for name, value in details.items() if value},
         lists={name: value for name, value in lists.items() if value},
@@ -202,13 +201,26 @@ def understood(source: Source, note: Note) -> Source:
     return _as_fact(source, note) if source.path.removeprefix(ARCHIVE).startswith("facts/") else source
 
 
+def _read_fields(path: str, read: Callable[[str], T], names: Iterable[str], lenient: bool) -> dict[str, T]:
+    values = {}
+    for name in names:
+        try:
+            values[name] = read(name)
+        except NoteError as error:
+            if not lenient:
+                raise
+            log.debug("ignoring `%s` in %s: %s", name, path, error)
+    return values
+
+
 def _as_fact(source: Source, note: Note) -> Source:
-    """One with no state was written by a person, since the line always writes one."""
+    """A fact with no state is active: a person wrote it, because the line always writes a state."""
     try:
-        state = one_of(FACT_STATES, note.word("state") or "active", "state")
+        state = parse_choice(FACT_STATES, note.word("state") or "active", "state")
     except ShiftlineError as error:
         raise note.error("state", str(error)) from None
-    subject, value = source.detail("subject"), source.detail("value")
+    subject = source.detail("subject")
+    value = source.detail("value")
     if bool(subject) != bool(value):
         raise note.error("subject" if subject else "value", "a fact needs both a `subject` and a `value`")
     if not (subject or source.text or source.claims or note.text("title")):
@@ -227,13 +239,15 @@ def _id_of(path: str, typed: str) -> str | None:
 
 
 def _claims(note: Note) -> dict[str, str]:
-    """Written as a mapping, or as the list of `subject: value` that Obsidian's property editor makes."""
+    """Claims are written as a mapping, or as the list of `subject: value` that Obsidian's property editor makes."""
     given = note.fields["claims"].value if "claims" in note.fields else {}
     claims: dict[str, str] = {}
     for item in given if isinstance(given, list) else [given]:
         if isinstance(item, str) and (pair := re.fullmatch(r"\s*(.+?)\s*(?:: |=)\s*(.+?)\s*", item)):
             item = {pair[1]: pair[2]}
-        found = flattened(item) if isinstance(item, dict) else {"": item} if item else {}
+        if not item:
+            continue
+        found = flattened(item) if isinstance(item, dict) else {"": item}
         if not all(subject and value and isinstance(value, str) for subject, value in found.items()):
             raise note.error("claims", "`claims` gives each subject one value, as in {db.version: 15}")
         claims |= found
@@ -248,7 +262,7 @@ def _date(note: Note, typed: str) -> str:
 
 
 def _status_in(body: str) -> str:
-    """Nygard's `Status` section, or a `Status:` line above the first section. Further down it is an example."""
+    """The text of a `Status` section, or of a `Status:` line above the first section. A later one is ignored."""
     prose = re.sub(r"^(`{3,}|~{3,}).*?(^\1|\Z)", "", body, flags=re.DOTALL | re.MULTILINE)
     prose = re.sub(
         r"(?m)^(\S.*)\n(=+|-+)[ \t]*$", lambda found: f"{'##' if '-' in found[2] else '#'} {found[1]}", prose

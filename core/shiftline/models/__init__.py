@@ -1,1 +1,1 @@
-"""The one litellm call, prices and budgets."""
+"""Calls to models, their prices and budgets."""

@@ -1,4 +1,4 @@
-"""Run, ticket and day budgets. Money caps priced calls, and tokens cap the calls whose price is unknown."""
+"""Run, ticket, feature and day budgets. Money caps priced calls, and tokens cap the calls whose price is unknown."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from datetime import datetime
 from shiftline.config import Config, Price
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.events import BudgetRaised
+from shiftline.journal.events import BudgetRaised, PartOf
 from shiftline.journal.store import Journal
 from shiftline.journal.terms import Allowance, Scope
 from shiftline.models.prices import MILLION, dollars, worst_case
@@ -25,7 +25,7 @@ class BudgetReached(ShiftlineError):
 
 
 @dataclass(frozen=True)
-class Purse:
+class BudgetState:
     """One budget: its configured size, its size with approved raises, and what is spent of it."""
 
     scope: Scope
@@ -47,7 +47,7 @@ class Purse:
         return left * MILLION / price.output if price.output else math.copysign(math.inf, left)
 
     def reached(self, price: Price | None, input_tokens: int, output_tokens: int) -> BudgetReached:
-        whose = "today's" if self.scope == "day" else f"the {self.scope}'s"
+        whose = {"day": "today's", "feature": f"the feature {self.key}'s"}.get(self.scope, f"the {self.scope}'s")
         if price is None and self.spent.usd < self.usd:
             more = max(self.configured_tokens, 2 * (input_tokens + output_tokens))
             used = f"{self.spent.unpriced_tokens:,} of {self.tokens:,} tokens at an unknown price"
@@ -68,19 +68,23 @@ def midnight(config: Config) -> datetime:
     return datetime.now(config.clock.zone).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
-def purse(journal: Journal, config: Config, scope: Scope, key: str = "") -> Purse:
+def budget_state(journal: Journal, config: Config, scope: Scope, key: str = "") -> BudgetState:
     if scope == "day":
         start = midnight(config)
         key, spent = start.date().isoformat(), views.spend(journal, since=start.timestamp())
     else:
-        spent = views.spend(journal, run=key) if scope == "run" else views.spend(journal, ticket=key)
+        spent = views.spend(journal, since=0, **{scope: key})
     usd, tokens = getattr(config.budget, f"{scope}_usd"), getattr(config.budget, f"{scope}_tokens")
     raises = [event.allowance for event in journal.events(BudgetRaised)]
     own = [allowance for allowance in raises if (allowance.scope, allowance.key) == (scope, key)]
-    return Purse(scope, key, usd, tokens, usd + sum(a.usd for a in own), tokens + sum(a.tokens for a in own), spent)
+    return BudgetState(
+        scope, key, usd, tokens, usd + sum(a.usd for a in own), tokens + sum(a.tokens for a in own), spent
+    )
 
 
-def purses(journal: Journal, config: Config, run: str, ticket: str | None) -> list[Purse]:
+def budget_states(journal: Journal, config: Config, run: str, ticket: str | None) -> list[BudgetState]:
     """All that a run's call is paid from."""
     scopes: list[tuple[Scope, str | None]] = [("day", ""), ("run", run), ("ticket", ticket)]
-    return [purse(journal, config, scope, key) for scope, key in scopes if key is not None]
+    if ticket and (part := journal.latest(PartOf, ticket)):
+        scopes.append(("feature", part.feature))
+    return [budget_state(journal, config, scope, key) for scope, key in scopes if key is not None]

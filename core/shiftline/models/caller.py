@@ -1,46 +1,34 @@
 """A model call as the line makes it: reserved first, recorded after, and backed off when the provider is down."""
 
-import json
 import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 
-from shiftline.config import Config, Model
-from shiftline.disk import patiently
+from shiftline.config import Config, Model, Price
+from shiftline.disk import retry_on_disk_error
 from shiftline.errors import Later
 from shiftline.journal.events import BackedOff, CallRefused, CallReserved, CallSettled
+from shiftline.journal.opening import announce
 from shiftline.journal.store import Journal
+from shiftline.log import log
 from shiftline.models import client
-from shiftline.models.budget import SHORTEST_REPLY_TOKENS, purses
-from shiftline.models.caching import Marks
-from shiftline.models.client import Message, ModelError, Reply, Unavailable
-from shiftline.models.prices import BYTES_A_TOKEN, worst_case
-from shiftline.redact import without_login
+from shiftline.models.budget import SHORTEST_REPLY_TOKENS, budget_states
+from shiftline.models.catalog import SMALL_OUTPUT_TOKENS, output_limit, price_of
+from shiftline.models.client import Reply
+from shiftline.models.failures import Declined, ModelError, Unavailable
+from shiftline.models.prices import MILLION, worst_case
+from shiftline.models.request import Prompt as Prompt
+from shiftline.secrets import without_login
 
 _FIRST_DELAY_SECONDS = 1
 _LONGEST_DELAY_SECONDS = 900
 _LONGEST_RETRY_AFTER_SECONDS = 6 * 3600
 # A run waits this long for a provider. Beyond it, the run is put aside and resumed later.
 PATIENCE_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """`known` is how many of the messages a provider has counted, and the tokens that they came to."""
-
-    run: str
-    ticket: str | None
-    messages: list[Message]
-    tools: list[Message]
-    known: tuple[int, int] = (0, 0)
-    marks: Marks = field(default_factory=Marks)
-
-    def tokens(self) -> int:
-        counted, tokens = self.known
-        rest = self.messages[counted:] + ([] if counted else self.tools)
-        return tokens + int(len(json.dumps(rest, ensure_ascii=False).encode()) / BYTES_A_TOKEN)
+# A call that is cut off stays counted, so a default output limit may reserve only this share of a run's budget.
+_REPLY_SHARE = 1 / 3
 
 
 class Caller:
@@ -50,6 +38,10 @@ class Caller:
         self._journal = journal
         self._in_flight: set[str] = set()
         self._settled = threading.Condition()
+        # What this engine has learned about servers, by address, and which models have declined which runs.
+        self._small_output: set[str] = set()
+        self._unstreamed: set[str] = set()
+        self._declined: set[tuple[str, str]] = set()
 
     def call(
         self,
@@ -60,43 +52,63 @@ class Caller:
         keep: Callable[[Reply], None],
         cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Ask the first of `models` that is up, and pass its reply to `keep`. `check` raises to give up."""
+        """Ask the first of `models` that is up and has not declined the run, and pass its reply to `keep`.
+
+        `check` raises to give up before a call. `cancelled` cuts off a call in flight.
+        """
         give_up = time.time() + PATIENCE_SECONDS
         while True:
             check()
-            outages = [self._outage(model) for model in models]
-            up = [
-                model
-                for model, outage in zip(models, outages, strict=True)
-                if not outage or outage.until <= time.time()
-            ]
-            if not up:
-                soonest = min(filter(None, outages), key=lambda outage: outage.until)
-                if soonest.until > give_up:
-                    raise Later(soonest.reason, soonest.until)
+            willing = self._willing(models, prompt.run) or models
+            model = self._first_up(willing, give_up)
+            if model is None:
                 time.sleep(0.1)
                 continue
             try:
-                if self.call_once(config, up[0], prompt, lambda reply: patiently(lambda: keep(reply), cancelled)):
+                if self.call_once(config, model, prompt, keep, cancelled):
                     return
             except Unavailable as error:
-                self._back_off(up[0], error)
+                self._back_off(model, error)
+            except Declined as error:
+                self._declined.add((prompt.run, _address(model)))
+                if not self._willing(models, prompt.run):
+                    self._declined -= {(prompt.run, _address(other)) for other in models}
+                    raise
+                announce(self._journal, f"declined:{prompt.run}", f"{prompt.run} uses its fallback model: {error}")
 
-    def call_once(self, config: Config, model: Model, prompt: Prompt, keep: Callable[[Reply], None]) -> bool:
-        """False if the call was not made because other calls in flight hold the budget that it needs."""
+    def call_once(
+        self,
+        config: Config,
+        model: Model,
+        prompt: Prompt,
+        keep: Callable[[Reply], None],
+        cancelled: Callable[[], bool] = lambda: False,
+    ) -> bool:
+        """False if it must be tried again: other calls hold the budget, or the server wants a smaller output limit."""
         call = uuid.uuid4().hex
+        if _address(model) in self._unstreamed:
+            model = model.model_copy(update={"stream": False})
         try:
             max_tokens = self._reserve(config, model, prompt, call)
             if max_tokens is None:
                 return False
             try:
-                reply = client.complete(model, prompt.messages, prompt.tools, max_tokens, prompt.marks)
+                reply = client.complete(model, prompt, max_tokens, self._journal.secrets, cancelled)
             except ModelError as error:
                 if not error.billed:
                     self._journal.append(CallRefused(ticket=prompt.ticket, call=call, reason=str(error)))
+                if error.blames_streaming and model.api_base:
+                    self._unstreamed.add(_address(model))
+                if error.blames_output_limit and not model.max_output_tokens and max_tokens > SMALL_OUTPUT_TOKENS:
+                    log.info("lowering the output limit to %d tokens: %s", SMALL_OUTPUT_TOKENS, error)
+                    self._small_output.add(_address(model))
+                    return False
                 raise
+            if reply.refusal:
+                self._settle(model, prompt, call, reply)
+                raise Declined(f"{model.name} declined to answer: {reply.refusal[:300].rstrip('.')}.")
             # Kept first: after a crash in between, the reservation stands and the turn is not bought again.
-            keep(reply)
+            retry_on_disk_error(lambda: keep(reply), cancelled)
             self._settle(model, prompt, call, reply)
             return True
         finally:
@@ -105,18 +117,49 @@ class Caller:
                     self._in_flight.remove(call)
                     self._settled.notify_all()
 
+    def _willing(self, models: Sequence[Model], run: str) -> list[Model]:
+        return [model for model in models if (run, _address(model)) not in self._declined]
+
+    def _first_up(self, models: Sequence[Model], give_up: float) -> Model | None:
+        """None if all are down but one will be back before `give_up`. Raises `Later` if none will."""
+        outages = []
+        for model in models:
+            outage = self._outage(model)
+            if outage is None or outage.until <= time.time():
+                return model
+            outages.append(outage)
+        soonest = min(outages, key=lambda outage: outage.until)
+        if soonest.until > give_up:
+            raise Later(soonest.reason, soonest.until)
+        return None
+
+    def _output_limit(self, config: Config, model: Model, prompt: Prompt, price: Price | None) -> int:
+        limit = output_limit(model, prompt.cut_offs)
+        if model.max_output_tokens or limit <= SMALL_OUTPUT_TOKENS:
+            return limit
+        if _address(model) in self._small_output:
+            return SMALL_OUTPUT_TOKENS
+        if price and price.output and not prompt.cut_offs:
+            affordable = config.budget.run_usd * _REPLY_SHARE * MILLION / price.output
+            return int(max(SMALL_OUTPUT_TOKENS, min(limit, affordable)))
+        return limit
+
     def _reserve(self, config: Config, model: Model, prompt: Prompt, call: str) -> int | None:
-        price, input_tokens = client.price_of(model), prompt.tokens()
+        """The output limit that was reserved, or None after waiting for calls in flight."""
+        input_tokens = prompt.tokens()
+        price = price_of(model, input_tokens)
+        limit = self._output_limit(config, model, prompt, price)
         with self._settled:
             with self._journal.transaction():
-                paying = purses(self._journal, config, prompt.run, prompt.ticket)
-                tightest = min(paying, key=lambda one: one.reply_tokens(price, input_tokens))
-                room = min(tightest.reply_tokens(price, input_tokens), model.max_output_tokens)
-                crowded = tightest.scope == "day" and bool(self._in_flight) and room < model.max_output_tokens
+                paying = budget_states(self._journal, config, prompt.run, prompt.ticket)
+                tightest = min(paying, key=lambda budget_state: budget_state.reply_tokens(price, input_tokens))
+                room = min(tightest.reply_tokens(price, input_tokens), limit)
+                crowded = tightest.scope == "day" and bool(self._in_flight) and room < limit
                 if not crowded:
-                    if room < min(SHORTEST_REPLY_TOKENS, model.max_output_tokens):
-                        raise tightest.reached(price, input_tokens, model.max_output_tokens)
-                    usd, tokens = price and worst_case(price, input_tokens, int(room)), input_tokens + int(room)
+                    if room < min(SHORTEST_REPLY_TOKENS, limit):
+                        raise tightest.reached(price, input_tokens, limit)
+                    usd = worst_case(price, input_tokens, int(room)) if price else None
+                    tokens = input_tokens + int(room)
                     self._journal.append(
                         CallReserved(
                             ticket=prompt.ticket, call=call, run=prompt.run, model=model.name, usd=usd, tokens=tokens
@@ -128,9 +171,12 @@ class Caller:
             return None
 
     def _settle(self, model: Model, prompt: Prompt, call: str, reply: Reply) -> None:
-        """A reply that reports no usage leaves its reservation standing."""
+        """A reply without credible token counts leaves its reservation standing."""
         if reply.usage:
             self._journal.jot(CallSettled(ticket=prompt.ticket, call=call, usd=reply.usd, **asdict(reply.usage)))
+        elif model.api_base and not reply.refusal:
+            # Some servers count tokens only in a plain reply.
+            self._unstreamed.add(_address(model))
         if self._outage(model):
             self._journal.append(BackedOff(model=_address(model), until=0, failures=0, reason=""))
 

@@ -1,178 +1,143 @@
-"""The one litellm call, and what its failures mean for the line."""
+"""One call to a model, through litellm."""
 
-import logging
-import os
-import re
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import suppress
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
-from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from shiftline.config import Model, Price
-from shiftline.errors import ShiftlineError
-from shiftline.models import caching
-from shiftline.models.caching import Marks
-from shiftline.models.caching import Message as Message
-from shiftline.models.prices import MILLION, Usage, cost
-from shiftline.redact import redact, without_login
+from shiftline.config import Model
+from shiftline.errors import Interrupted
+from shiftline.log import log
+from shiftline.models.caching import Message
+from shiftline.models.catalog import price_of, window_of
+from shiftline.models.failures import (
+    Failure,
+    Misconfigured,
+    ModelError,
+    Refused,
+    Unavailable,
+    address_of,
+    classify,
+    key_remedy,
+)
+from shiftline.models.prices import Usage, cost
+from shiftline.models.sdk import completion
+from shiftline.models.usage import usage_of
+from shiftline.secrets import Secrets
 
-_TOO_LONG = re.compile(r"(?i)context[ _](length|size|window)|prompt is too long|request_too_large")
-_NO_CREDIT = ("insufficient_quota", "credit balance", "exceeded your current quota")
-_importing = threading.Lock()
+if TYPE_CHECKING:
+    from shiftline.models.request import Prompt
+    from shiftline.models.transport import Exchange
 
-
-class ModelError(ShiftlineError):
-    """A call gave no reply. `billed` says whether the provider may have done the work all the same."""
-
-    def __init__(self, message: str, *, billed: bool = False, retry_after: float | None = None) -> None:
-        super().__init__(redact(message))
-        self.billed = billed
-        self.retry_after = retry_after
-
-
-class Unavailable(ModelError):
-    """A rate limit or an outage: worth trying again later."""
-
-
-class Misconfigured(ModelError):
-    """A bad key, no credit or an unknown model: no call can work until the operator acts."""
-
-
-class Refused(ModelError):
-    """The provider will not take this particular request."""
-
-
-class Overflow(Refused):
-    """The request is larger than the model's window."""
+__all__ = ["Message", "Misconfigured", "ModelError", "Refused", "Reply", "complete", "price_of", "window_of"]
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`usage` is None where the provider reported none, and `usd` where the price is unknown."""
+    """`usage` is None where the provider reported none that can be believed, and `usd` where the price is unknown.
+
+    `cut_short` says that it reached `max_tokens`. With a `refusal`, the message must not be used.
+    """
 
     message: Message
     usage: Usage | None
     usd: float | None
     cut_short: bool
     model: str
+    max_tokens: int = 0
+    refusal: str | None = None
 
 
-def complete(model: Model, messages: list[Message], tools: list[Message], max_tokens: int, marks: Marks) -> Reply:
-    litellm = _litellm()
-    options = {"drop_params": True, **model.options, "api_key": _key(model), "tools": tools or None}
-    # Gemini and local servers cache by themselves, and on Gemini a mark would cost money.
-    if "claude" in model.name.lower() and "cache_control_injection_points" not in options:
-        messages = caching.for_claude(messages, marks)
-    elif _listed(model.name).get("litellm_provider") == "openai":
-        options.setdefault("prompt_cache_key", caching.routing_key(messages, tools))
-        if _listed(model.name).get("supports_prompt_cache_breakpoint"):
-            messages = caching.for_openai_breakpoints(messages, marks)
-    options |= {"max_tokens": max_tokens, "timeout": model.seconds, "num_retries": 0, "max_retries": 0, "stream": False}
+def complete(model: Model, prompt: "Prompt", max_tokens: int, secrets: Secrets, cancelled: Callable[[], bool]) -> Reply:
+    """Raises a `ModelError`, or `Interrupted` as soon as `cancelled` is true."""
+    # Commands that call no model import this module too, and need no HTTP client.
+    from shiftline.models.request import arguments_for
+    from shiftline.models.transport import DeadlinePassed, Exchange
+
+    call = completion(arguments_for(model, prompt, max_tokens, secrets), secrets.own_variables)
+    exchange = Exchange(model.stream)
     try:
-        response = litellm.completion(model=model.name, messages=messages, api_base=model.api_base, **options)
-        choice = response.choices[0]
+        response = exchange.run(call, model.seconds, cancelled)
+        return _reply(model, exchange, response, max_tokens)
+    except Interrupted:
+        raise
+    except DeadlinePassed:
+        if exchange.wire and not exchange.connected:
+            raise _unreachable(model) from None
+        message = f"{address_of(model)} did not finish its reply within {model.seconds:g} s, the limit in `seconds`."
+        raise Unavailable(message, remedy="If the model is just slow, raise seconds.", billed=True) from None
     except Exception as error:
-        raise _classify(model, error) from None
+        if refusal := _refusal(exchange):
+            log.info("litellm could not read a refusal: %s", type(error).__name__)
+            return Reply({}, None, None, False, model.name, max_tokens, refusal)
+        raise _explain(model, exchange, error, secrets) from None
+
+
+def _reply(model: Model, exchange: "Exchange", response: Any, max_tokens: int) -> Reply:
+    choice = response.choices[0]
     message = choice.message.model_dump(exclude_none=True, warnings=False)
-    usage, price = _usage(getattr(response, "usage", None)), price_of(model)
-    listed = None if model.price else response._hidden_params.get("response_cost")
-    usd = (listed or (cost(price, usage) if price else None)) if usage else None
-    return Reply(message, usage, usd, choice.finish_reason == "length", model.name)
+    refusal = _refusal(exchange)
+    if exchange.wire and exchange.body:
+        message |= exchange.wire.extras(exchange.body)
+    elif choice.finish_reason == "content_filter":
+        refusal = "content_filter"
+    usage = usage_of(getattr(response, "usage", None))
+    usd = _cost(model, usage, response._hidden_params.get("response_cost")) if usage else None
+    return Reply(message, usage, usd, choice.finish_reason == "length", model.name, max_tokens, refusal)
 
 
-def price_of(model: Model) -> Price | None:
-    """The operator's price, else litellm's. litellm lists some unpriced models at zero, so its zero is unknown."""
-    return model.price or _listed_price(model.name)
+def _refusal(exchange: "Exchange") -> str | None:
+    return exchange.wire.refusal(exchange.body) if exchange.wire and exchange.body else None
 
 
-def window_of(model: Model) -> int | None:
-    """The most tokens that a request may have, leaving room for the reply, if that is known."""
-    whole = model.window or _listed(model.name).get("max_input_tokens")
-    return whole - min(model.max_output_tokens, whole // 4) if whole else None
+def _cost(model: Model, usage: Usage, reported: Any) -> float | None:
+    """The operator's price comes first, then the cost that the provider or litellm worked out."""
+    if not model.price and isinstance(reported, int | float) and 0 < reported < math.inf:
+        return float(reported)
+    price = price_of(model, usage.input_tokens)
+    return cost(price, usage) if price else None
 
 
-def _listed(name: str) -> dict[str, Any]:
-    table = _litellm().model_cost
-    provider, _, bare = name.partition("/")
-    entry = table.get(name) or {}
-    if not entry and table.get(bare, {}).get("litellm_provider", "").startswith(provider):
-        entry = table[bare]
-    return dict(entry)
-
-
-@cache
-def _listed_price(name: str) -> Price | None:
-    entry = _listed(name)
-    keys = (
-        "input_cost_per_token",
-        "output_cost_per_token",
-        "cache_read_input_token_cost",
-        "cache_creation_input_token_cost",
-    )
-    fresh, output, read, write = (entry[key] * MILLION if entry.get(key) else None for key in keys)
-    return Price(input=fresh, output=output, cache_read=read, cache_write=write) if fresh and output else None
-
-
-def _litellm() -> Any:
-    """Imported on first use, since that takes seconds, and told first to fetch nothing and load no `.env`."""
-    with _importing:
-        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-        os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
-        os.environ["LITELLM_MODE"] = "PRODUCTION"
-        import litellm
-
-        litellm.suppress_debug_info = True
-        logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-        return litellm
-
-
-def _key(model: Model) -> str | None:
-    if model.api_key_env:
-        if key := os.environ.get(model.api_key_env, "").strip():
-            return key
-        raise Misconfigured(f"{model.name} needs a key in ${model.api_key_env}, which is not set.")
-    # A local server wants no key, but the client libraries insist on one.
-    if model.api_base and not _litellm().validate_environment(model.name)["keys_in_environment"]:
-        return "none"
-    return None
-
-
-def _usage(reported: Any) -> Usage | None:
-    if not getattr(reported, "prompt_tokens", 0):
-        return None
-    details = getattr(reported, "prompt_tokens_details", None)
-    written = [getattr(details, name, 0) for name in ("cache_creation_tokens", "cache_write_tokens")]
-    return Usage(
-        input_tokens=reported.prompt_tokens,
-        output_tokens=reported.completion_tokens or 0,
-        cache_read_tokens=getattr(details, "cached_tokens", 0) or getattr(reported, "cache_read_input_tokens", 0) or 0,
-        cache_write_tokens=max(count or 0 for count in [*written, getattr(reported, "cache_creation_input_tokens", 0)]),
-    )
-
-
-def _classify(model: Model, error: Exception) -> ModelError:
-    litellm = _litellm()
+def _explain(model: Model, exchange: "Exchange", error: Exception, secrets: Secrets) -> ModelError:
+    if exchange.failure:
+        return classify(model, exchange.failure, secrets)
+    causes = list(_causes(exchange.broken or error))
+    names = {type(cause).__name__ for cause in causes}
+    if "SSLCertVerificationError" in names:
+        remedy = "For a private authority or a proxy, set SSL_CERT_FILE to its certificate."
+        return Unavailable(f"{address_of(model)} has a certificate that is not trusted.", remedy=remedy)
+    if names & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError"}:
+        return _unreachable(model)
+    if names & {"UnsupportedProtocol", "InvalidURL"}:
+        return Misconfigured(f"{address_of(model)} is not a web address.", remedy="Begin api_base with http(s)://.")
+    if exchange.broken:
+        log.info("the reply of %s is incomplete: %s", model.name, type(exchange.broken).__name__)
+        remedy = "If that happens every time, check api_base, or set stream = false."
+        incomplete = Unavailable(f"{address_of(model)} did not send a whole reply.", remedy=remedy, billed=True)
+        # A server that closes its stream properly, but names no finish reason, may never name one.
+        incomplete.blames_streaming = exchange.stream_was_closed
+        return incomplete
     said = " ".join(str(error).split())
-    said = without_login(said.partition("Exception - ")[2] or said.removeprefix("litellm."))[:300].rstrip(". ")
-    causes = {type(cause).__name__ for cause in _causes(error)}
-    where = f"{model.name} at {without_login(model.api_base)}" if model.api_base else model.name
-    if causes & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError"}:
-        return Unavailable(f"{where} cannot be reached.")
-    status = getattr(error, "status_code", None)
-    if isinstance(error, litellm.ContextWindowExceededError) or (status in (400, 413) and _TOO_LONG.search(said)):
-        return Overflow(f"The request does not fit the context window of {model.name}: {said}.")
-    if isinstance(error, litellm.AuthenticationError | litellm.PermissionDeniedError) or "Missing credentials" in said:
-        return Misconfigured(f"{where} refused the key: {said}.")
-    if status in (401, 402, 403, 404) or "LLM Provider NOT provided" in said or any(s in said for s in _NO_CREDIT):
-        return Misconfigured(f"{where} cannot be used: {said}.")
-    if isinstance(error, litellm.BadRequestError) or status in (413, 422):
-        return Refused(f"{model.name} refused the request: {said}.")
-    answered = "HTTPStatusError" in causes and status not in (408, 504)
-    return Unavailable(f"{where} failed: {said}.", billed=not answered, retry_after=_retry_after(error))
+    said = said.partition("Exception - ")[2] or said.removeprefix("litellm.")
+    if "LLM Provider NOT provided" in said:
+        remedy = "Begin the name with its provider, as in anthropic/claude-sonnet-5-5."
+        return Misconfigured(f"{model.name} names no provider that litellm knows.", remedy=remedy)
+    if not exchange.connected and ("AuthenticationError" in names or "Missing credentials" in said):
+        return Misconfigured(f"{model.name} has no key.", remedy=key_remedy(model))
+    # Another wire format, or an error of litellm's own.
+    for cause in causes:
+        if type(cause).__name__.endswith("HTTPStatusError"):
+            response = cause.response  # type: ignore[attr-defined]
+            return classify(model, Failure(response.status_code, said, response.headers), secrets)
+    status = getattr(error, "status_code", None) or 500
+    failure = classify(model, Failure(status, said), secrets)
+    failure.billed = exchange.body is not None or (exchange.connected and status >= 500)
+    return failure
+
+
+def _unreachable(model: Model) -> Unavailable:
+    remedy = "Start the server, or correct api_base." if model.api_base else "Check the network and any proxy."
+    return Unavailable(f"{address_of(model)} cannot be reached.", remedy=remedy)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -181,11 +146,3 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
             return
         yield error
         error = error.__cause__ or error.__context__
-
-
-def _retry_after(error: Exception) -> float | None:
-    for cause in _causes(error):
-        if value := getattr(getattr(cause, "response", None), "headers", {}).get("retry-after"):
-            with suppress(ValueError):
-                return float(value) if value[0].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
-    return None

@@ -1,1 +1,1 @@
-"""Making a vault and proving that it works: init and doctor."""
+"""Making, finding and upgrading a vault, proving that it works, and running it as a service."""

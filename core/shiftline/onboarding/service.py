@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shiftline.config import Config
-from shiftline.engine.detach import LOG_NAME
+from shiftline.engine.log_file import LOG_NAME
 from shiftline.environment import env_path
 from shiftline.errors import ShiftlineError
 from shiftline.vault.store import PRIVATE
@@ -49,8 +49,8 @@ def _command(task: str, vault: Path) -> list[str]:
 
 
 def _stop_seconds(config: Config) -> int:
-    """Long enough for a model call or an approved action to end."""
-    return int(max(config.boundary.action_seconds, *(model.seconds for model in config.models.values()))) + 30
+    """Long enough for an approved action to end. Model calls are cut off at once."""
+    return int(config.boundary.action_seconds) + 30
 
 
 def _systemd(name: str, vault: Path, config: Config) -> Service:

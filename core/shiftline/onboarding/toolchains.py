@@ -1,11 +1,14 @@
 """Finds where the operator's tools really live, so that the sandbox can be shown those folders and no others."""
 
+import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
 from shiftline.boundary.visible import SYSTEM, SYSTEM_PATH
+from shiftline.log import log
 
 _PYTHON_HOME = ["-c", "import sys; print(sys.base_prefix)"]
 # Version managers put a shim on the path, so the tool itself is asked for its home.
@@ -15,7 +18,18 @@ _ASK_FOR_HOME = {
     "go": ["go", "env", "GOROOT"],
     "ruby": ["ruby", "-e", "print RbConfig::CONFIG['prefix']"],
 }
-_RUNS_ON = {"npm": "node", "npx": "node", "pnpm": "node", "yarn": "node", "bundle": "ruby", "rustc": "cargo"}
+_RUNS_ON = {
+    "npm": "node", "npx": "node", "pnpm": "node", "yarn": "node", "corepack": "node", "bundle": "ruby",
+    "rustc": "cargo", "gofmt": "go", "poetry": "python3", "pipenv": "python3", "mvn": "java", "mvnw": "java",
+    "gradle": "java", "gradlew": "java", "composer": "php",
+}  # fmt: skip
+
+
+def programs_in(commands: Iterable[str]) -> list[str]:
+    """The programs that shell commands look for on the path."""
+    start = r"""(?:^|[;&|(!])\s*(?:\w+=(?:"[^"]*"|'[^']*'|\S)*\s+)*(?:\./(?=mvnw|gradlew))?"""
+    found = (name for command in commands for name in re.findall(rf"{start}([\w.+-]+)(?=\s|$|\))", command))
+    return list(dict.fromkeys(found))
 
 
 def resolve(tools: Iterable[str], folder: Path) -> tuple[list[str], list[str]]:
@@ -32,8 +46,9 @@ def resolve(tools: Iterable[str], folder: Path) -> tuple[list[str], list[str]]:
             readable.append(home)
             path.append(home / "bin")
         if not any((known / tool).exists() for known in path) and (tool == "uv" or not home):
-            readable += _around(Path(program))
-            path.append(Path(program).parent)
+            shown, searched = _installation(Path(program))
+            readable += shown
+            path.append(searched)
     outside = [place for place in dict.fromkeys(readable) if not any(map(place.is_relative_to, SYSTEM))]
     outermost = [place for place in outside if not any(other in place.parents for other in outside)]
     return list(map(_tilde, outermost)), [
@@ -53,16 +68,38 @@ def _home_of(tool: str, folder: Path) -> Path | None:
 def _ask(command: list[str], folder: Path) -> Path | None:
     try:
         said = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=20, stdin=subprocess.DEVNULL)
-    except (OSError, subprocess.TimeoutExpired):
+    except (OSError, subprocess.TimeoutExpired) as error:
+        log.debug("%s did not say where it is installed: %s", command[0], error)
         return None
     return Path(said.stdout.strip()).resolve() if said.returncode == 0 and said.stdout.startswith("/") else None
 
 
-def _around(program: Path) -> list[Path]:
-    """A program, and the installation that it is part of unless that folder holds other things too."""
+def _installation(program: Path) -> tuple[list[Path], Path]:
+    """What to show of a program, and the folder in which to find it.
+
+    A link that is shown alone becomes a copy of its target, and a script then cannot find the files beside it. So the
+    program is found at its real place, or else the link's whole folder is shown.
+    """
     real = program.resolve()
-    prefix = real.parent.parent
-    return [program, prefix] if real.parent.name == "bin" and not _is_shared(prefix) else [program]
+    package = _package_of(real)
+    if package is None:
+        return [program], program.parent
+    if real.name == program.name:
+        return [package], real.parent
+    if _is_shared(program.parent.resolve()):
+        return [program, package], program.parent
+    # The link may lead through another one, as it does to a package that was installed from a folder.
+    first_target = Path(os.path.normpath(program.parent / program.readlink())) if program.is_symlink() else real
+    return [program.parent, package, _package_of(first_target) or package], program.parent
+
+
+def _package_of(program: Path) -> Path | None:
+    """The installation that a program is part of, unless that folder holds other things too."""
+    for folder in program.parents:
+        if re.search(r"/node_modules/(@[^/]+/)?[^/]+$", str(folder)):
+            return folder
+    prefix = program.parent.parent
+    return prefix if program.parent.name == "bin" and not _is_shared(prefix) else None
 
 
 def _is_shared(folder: Path) -> bool:

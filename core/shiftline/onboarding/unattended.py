@@ -7,9 +7,8 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryFile
 
-from shiftline.onboarding.doctor import Diagnosis
+from shiftline.onboarding.doctor import Diagnosis, progress
 from shiftline.onboarding.service import service_environment
 
 _GIVEN = ("HOME", "USER", "LOGNAME", "LANG")
@@ -22,25 +21,40 @@ _NO_SHELL = "A service does not see your shell's variables. Put those that it ne
 def examine_unattended(vault: Path, notify: bool) -> Iterator[Diagnosis]:
     env = {name: os.environ[name] for name in _GIVEN if name in os.environ} | service_environment()
     command = [sys.executable, "-P", "-m", "shiftline", "doctor-notify" if notify else "doctor", str(vault)]
-    with (
-        TemporaryFile() as errors,
-        subprocess.Popen(
-            command,
-            cwd="/",
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            start_new_session=True,
-        ) as process,
-    ):
-        for line in process.stdout or ():
-            found = Diagnosis(**json.loads(line))
-            if found.state == "failed" and found.name.startswith(("git", "vault", "model", "set-up", "live", "notify")):
-                advice = _NO_AGENT if "publickey" in found.text else _NO_SHELL
-                found = replace(found, detail=f"{found.detail}\n{advice}".strip())
-            yield found
-        if process.wait():
-            errors.seek(0)
-            said = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-            yield Diagnosis("unattended", "failed", f"The line does not start as a service would start it: {said}")
+    with subprocess.Popen(
+        command,
+        cwd="/",
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+        text=True,
+        errors="replace",
+    ) as process:
+        try:
+            yield from _findings(process)
+        finally:
+            # It has a session of its own, so Ctrl+C does not reach it.
+            process.terminate()
+
+
+def _findings(process: subprocess.Popen[str]) -> Iterator[Diagnosis]:
+    last_words = ""
+    for line in process.stdout or ():
+        if line.startswith('{"name"'):
+            yield _with_advice(Diagnosis(**json.loads(line)))
+        elif step := progress.step_in(line):
+            progress.starting(step)
+        else:
+            last_words = line.strip() or last_words
+    if process.wait():
+        text = f"The line does not start as a service would start it: {last_words}"
+        yield Diagnosis("unattended", "failed", text)
+
+
+def _with_advice(found: Diagnosis) -> Diagnosis:
+    if found.state == "failed" and found.name.startswith(("git", "vault", "model", "set-up", "live", "notify")):
+        advice = _NO_AGENT if "publickey" in found.text else _NO_SHELL
+        return replace(found, detail=f"{found.detail}\n{advice}".strip())
+    return found

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from datetime import date
 from itertools import pairwise
 
-from shiftline.boundary.trees import Trees
+from shiftline.boundary.checkouts import Checkouts
 from shiftline.context.accounts import first_change
 from shiftline.context.blocks import SHARED
+from shiftline.context.instructions import Instructions
 from shiftline.context.transcript import opening_of
 from shiftline.context.window import Window
-from shiftline.gate.lanes import Lanes
+from shiftline.lifecycle.moves import Lanes
 from shiftline.memory import skills
 from shiftline.memory.recall import recall
-from shiftline.vault.agents import ROLES, read_agent, read_contract
+from shiftline.vault.agents import ROLES, read_agent, read_contract, roles_in
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _VOLATILE = (
@@ -24,14 +25,14 @@ _VOLATILE = (
 _RUNS_COMPARED, _TOO_OFTEN = 6, 3
 
 
-def volatile(lanes: Lanes, trees: Trees) -> Iterator[str]:
+def volatile(lanes: Lanes, checkouts: Checkouts) -> Iterator[str]:
     """Text that looks as if a program rewrites it, and blocks that have in fact kept changing."""
-    texts = {f"agents/{role}.md": read_agent(lanes.vault, role).instructions for role in ROLES}
+    texts = {f"agents/{role}.md": read_agent(lanes.vault, role).instructions for role in roles_in(lanes.vault)}
     texts["contract.md"] = read_contract(lanes.vault)
-    texts["AGENTS.md"] = trees.mirror.text(trees.mirror.fetch_base(), "AGENTS.md") or ""
-    texts["[checks]"] = "\n".join([*trees.config.checks.values(), trees.config.product.setup])
+    texts |= Instructions(checkouts.mirror, checkouts.mirror.fetch_base()).texts
+    texts["[checks]"] = "\n".join([*checkouts.config.checks.values(), checkouts.config.product.setup])
     with recall(lanes.vault) as memory:
-        texts |= {one.path: skills.description_of(one) for one in skills.offered(memory).values()}
+        texts |= {skill.path: skills.description_of(skill) for skill in skills.offered(memory).values()}
     for name, text in texts.items():
         if found := re.search(f"{_VOLATILE}|{date.today()}", text):
             yield f"{name} holds `{found[0]}`. Each time that changes, all that follows it is paid for afresh."
@@ -39,7 +40,7 @@ def volatile(lanes: Lanes, trees: Trees) -> Iterator[str]:
         rows = lanes.journal.query(
             "SELECT id FROM runs WHERE agent = ? ORDER BY seq DESC LIMIT ?", role, _RUNS_COMPARED
         )
-        openings = [Window().after(one) for row in rows[::-1] for one in opening_of(lanes.vault.transcript(row[0]))]
+        openings = [Window().after(entry) for row in rows[::-1] for entry in opening_of(lanes.vault.transcript(row[0]))]
         changes = filter(None, (first_change(*pair, shared_only=True) for pair in pairwise(openings)))
         misses = [miss for miss in changes if not (miss.block or "").startswith(SHARED)]
         for block, times in Counter(miss.block for miss in misses).items():

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 
+from shiftline.agents import roles
 from shiftline.vault.notes import NoteError
 from shiftline.vault.store import Unreadable, Vault
 
-ROLES = ("planner", "developer", "reviewer")
-LIBRARIAN = "librarian"
-SCOUT = "scout"
+ROLES = tuple(role.name for role in roles.TICKET_ROLES)
+LIBRARIAN = roles.LIBRARIAN.name
+SCOUT = roles.SCOUT.name
 # What any agent is asked when its earlier turns have to go.
 SUMMARY = "agents/summary.md"
-# What an outside agent is told, and how the name of its model begins in the journal.
-OUTSIDE_NOTE, OUTSIDE = "agents/outside.md", "outside: "
+# What an outside agent is told.
+OUTSIDE_NOTE = "agents/outside.md"
+# How the name of an outside agent's model begins in the journal.
+OUTSIDE = "outside: "
 
 
 @dataclass(frozen=True)
@@ -30,23 +33,34 @@ class Agent:
 
 def read_agent(vault: Vault, name: str) -> Agent:
     path = f"agents/{name}.md"
+    role = roles.role_named(name)
     note = vault.note(path)
     if not note.body.strip():
         raise Unreadable(f"{path} has no instructions below its front matter.")
     try:
         tools = tuple(dict.fromkeys(tool.lower() for tool in note.items("tools")))
-        wanted = note.word("brief").lower() or str(name == "planner").lower()
+        wanted = note.word("brief").lower() or str(role.gets_brief).lower()
         if wanted not in ("true", "yes", "false", "no"):
             raise note.error("brief", "`brief` is true or false")
-        if (gets_brief := wanted in ("true", "yes")) and name != "planner":
+        if (gets_brief := wanted in ("true", "yes")) and not role.gets_brief:
             raise note.error("brief", "only the planner gets a brief, and carries what matters into the spec")
         skills = tuple(note.items("skills")) if "skills" in note.fields else None
-        model, fallback = note.word("model") or "default", note.word("fallback") or None
-        if (command := note.text("command")) and name != "developer":
+        model = note.word("model") or "default"
+        fallback = note.word("fallback") or None
+        if (command := note.text("command")) and not role.writes:
             raise note.error("command", "only the developer may be an outside agent; the others judge its work")
         return Agent(name, model, fallback, tools, note.body.strip(), gets_brief, skills, command)
     except NoteError as error:
         raise Unreadable(f"{path}, {error}") from None
+
+
+def has_tester(vault: Vault) -> bool:
+    """A vault has a tester for as long as it has that note."""
+    return (vault.root / f"agents/{roles.TESTER.name}.md").exists()
+
+
+def roles_in(vault: Vault) -> list[str]:
+    return [role.name for role in roles.TICKET_ROLES if not role.tests or has_tester(vault)]
 
 
 def read_contract(vault: Vault) -> str:

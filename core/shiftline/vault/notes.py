@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from shiftline.errors import ShiftlineError
+from shiftline.log import log
 
 MAX_NOTE_BYTES = 1_000_000
 MAX_FRONT_MATTER_CHARS = 20_000
 MAX_DEPTH = 100
-# Aliases of aliases multiply. This many make a value at most 81 times as large.
+# YAML aliases of aliases multiply a value's size. With this many, it grows at most 81 times.
 MAX_ALIASES = 12
 
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -85,7 +86,8 @@ class Note:
         """A list field, typed as a list, as one item or with commas. Wikilinks count as their target."""
         field = self.fields.get(key)
         value = field.value if field else []
-        pending, found = [value.split(",") if isinstance(value, str) else value], []
+        pending = [value.split(",") if isinstance(value, str) else value]
+        found = []
         for item in pending:
             if isinstance(item, dict) or len(pending) > MAX_FRONT_MATTER_CHARS:
                 raise self.error(key, f"`{key}` must be a list of words")
@@ -105,8 +107,9 @@ class Note:
             return self.with_lines(0, 0, ["---", line, "---"])
         if field := self.fields.get(key):
             comment = re.search(r"""(?:^|[ \t]+)#[^"']*$|[ \t]+# .*$""", field.typed)
-            kept = "" if comment is None else comment[0] if comment.start() else f" {comment[0]}"
-            return self.with_lines(field.start, field.end, [line + kept])
+            if comment:
+                line += comment[0] if comment.start() else f" {comment[0]}"
+            return self.with_lines(field.start, field.end, [line])
         return self.with_lines(self.closing, self.closing, [line])
 
     def without_field(self, key: str) -> "Note":
@@ -121,13 +124,13 @@ class Note:
 
 
 def new_note(fields: Mapping[str, str | list[str]], body: str) -> Note:
-    """Empty fields are left out."""
+    """A note with these fields and this body. Empty fields are left out."""
     lines = "".join(f"{key}: {_render(value)}\n" for key, value in fields.items() if value)
     return parse(f"---\n{lines}---\n{body.strip()}\n" if body.strip() else f"---\n{lines}---\n")
 
 
 def quoted(text: str) -> str:
-    """Someone's words, in a form that can open no heading, fence or conflict in the note that holds them."""
+    """Text as a block quote, so that it cannot start a heading, code fence or conflict marker in a note."""
     return "\n".join(f"> {line}".rstrip() for line in text.replace("\0", "").strip().splitlines())
 
 
@@ -163,14 +166,15 @@ def parse(source: str) -> Note:
 
 
 def _refuse_conflict(lines: tuple[str, ...]) -> None:
-    fenced, opened = False, 0
+    in_fence = False
+    conflict_start = 0
     for number, line in enumerate(lines, 1):
         if line.startswith(("```", "~~~")):
-            fenced = not fenced
-        elif line.startswith("<<<<<<< ") and not fenced:
-            opened = number
-        elif line.startswith(">>>>>>> ") and opened:
-            raise NoteError(opened, "a merge conflict is unresolved; keep one side and remove the markers")
+            in_fence = not in_fence
+        elif line.startswith("<<<<<<< ") and not in_fence:
+            conflict_start = number
+        elif line.startswith(">>>>>>> ") and conflict_start:
+            raise NoteError(conflict_start, "a merge conflict is unresolved; keep one side and remove the markers")
 
 
 def _fields(lines: tuple[str, ...], start: int, end: int) -> dict[str, Field]:
@@ -199,32 +203,40 @@ def _value(typed: str, rest: tuple[str, ...], line: int) -> Any:
     if not rest and _PLAIN.fullmatch(typed):
         return typed
     too_deep = NoteError(line, f"this value is nested too deeply: over {MAX_DEPTH} levels")
-    # The parser gives up on so many brackets before it has reported one.
+    # With this many brackets the parser fails before it reports any event, so they are counted first.
     if max(accumulate((c in "[{") - (c in "]}") for c in f" {typed}{''.join(rest)}")) > MAX_DEPTH:
         raise too_deep
     import yaml
 
     # The base loader makes every scalar a string, so `2025-10-24` and `no` stay as typed.
-    text, loader = f"key: {typed}\n{''.join(rest)}", getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    depth, aliases = -1, 0
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    text = f"key: {typed}\n{''.join(rest)}"
+    may_exceed_limits = len(text) > MAX_DEPTH or "*" in text
+    depth = -1
+    aliases = 0
     try:
-        for event in yaml.parse(text, loader) if len(text) > MAX_DEPTH or "*" in text else ():
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            aliases += isinstance(event, yaml.AliasEvent)
+        for event in yaml.parse(text, loader) if may_exceed_limits else ():
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
+            elif isinstance(event, yaml.AliasEvent):
+                aliases += 1
             if depth > MAX_DEPTH:
                 raise too_deep
             if aliases > MAX_ALIASES:
                 raise NoteError(line, f"a value may hold at most {MAX_ALIASES} aliases")
         return yaml.load(text, loader)["key"]
     except yaml.YAMLError as error:
-        if rest or _left_open(typed):
+        if rest or _is_unclosed(typed):
             raise NoteError(line, f"not valid YAML: {getattr(error, 'problem', None) or 'a bad character'}") from None
+        log.debug("line %d of a note is not valid YAML, so it is read as it was typed", line)
     # YAML refuses `[@sam]` and `Login: retry on timeout`, but each can mean only one thing.
     bracketed = typed[0] + typed[-1] == "[]" and not re.match(r"\[\[[^][]*\]\]", typed)
     return (typed[1:-1] if bracketed else typed).split(",")
 
 
-def _left_open(typed: str) -> bool:
+def _is_unclosed(typed: str) -> bool:
     closer = {"[": "]", "{": "}", '"': '"', "'": "'"}.get(typed[0])
     return closer is not None and closer not in typed[1:]
 

@@ -1,4 +1,4 @@
-"""The `## Spec` and `## Criteria` sections of a ticket's body."""
+"""The `## Spec`, `## Criteria` and `## Pages` sections of a ticket's body."""
 
 import re
 from collections.abc import Callable
@@ -6,19 +6,23 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
+from shiftline.secrets import Secrets
 from shiftline.vault.notes import Note
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _CHECK = re.compile(r"(?<!`)(`+)(?!`)((?:(?!\1).)+)\1[ .]*$")
-_BOX = re.compile(r"^\[[ xX]?\]\s*")
+# Text from a web page may have a no-break space after a bullet or `##`, which Markdown would read as plain text.
+_PASTED_MARKER = re.compile(r"(?m)^( *(?:[-*+]|\d+[.)]|#+))\xa0")
+_BOX = re.compile(r"^\[[ \xa0xX]*\]\s*")
 
 
 @dataclass(frozen=True)
 class Criterion:
-    """Something that must be true, and the command that shows it: the code span that ends its line."""
+    """Something that must be true. `check` is the command that shows it, from the code span that ends its line."""
 
     text: str
     check: str | None
@@ -30,6 +34,15 @@ class Criterion:
         pad = " " if len(ticks) > 1 else ""
         return f"{self.text} {ticks}{pad}{self.check}{pad}{ticks}"
 
+    def redacted(self, secrets: Secrets) -> "Criterion":
+        return Criterion(secrets.redact(self.text), self.check and secrets.redact(self.check))
+
+
+def parse_criterion(text: str) -> Criterion:
+    line = _BOX.sub("", re.sub(r"\s*\n\s*", " ", text.strip()))
+    check = _CHECK.search(line)
+    return Criterion(line[: check.start()].strip(), check[2].strip()) if check else Criterion(line, None)
+
 
 def section(note: Note, name: str) -> str:
     span = _span(note, name)
@@ -37,7 +50,11 @@ def section(note: Note, name: str) -> str:
 
 
 def criteria(note: Note) -> list[Criterion]:
-    return [criterion for criterion, _ in _criteria_lines(note)]
+    return [parse_criterion(text) for text, _ in _items(note, "Criteria")]
+
+
+def pages(note: Note) -> list[str]:
+    return [_page_line(text) for text, _ in _items(note, "Pages")]
 
 
 def with_spec(note: Note, text: str) -> Note:
@@ -46,16 +63,16 @@ def with_spec(note: Note, text: str) -> Note:
 
 def with_criteria(note: Note, added: list[Criterion], removed: set[str]) -> Note:
     """Add criteria and remove those whose text is in `removed`. Every other line stays as it is."""
-    for criterion, (start, end) in reversed(_criteria_lines(note)):
-        if str(criterion) in removed and criterion not in added:
-            note = note.with_lines(note.body_start + start, note.body_start + end, [])
-    present, kept = criteria(note), section(note, "Criteria")
-    lines = [f"- [ ] {criterion}" for criterion in added if criterion not in present]
-    return _with_section(note, "Criteria", (kept.split("\n") if kept else []) + lines) if lines else note
+    lines = list(map(str, added))
+    return _with_items(note, "Criteria", lambda text: str(parse_criterion(text)), "- [ ] ", lines, removed)
+
+
+def with_pages(note: Note, added: list[str], removed: set[str]) -> Note:
+    return _with_items(note, "Pages", _page_line, "- ", added, removed)
 
 
 def contained(text: str) -> str:
-    """Markdown that cannot end the section it is put in, or swallow the next one."""
+    """Markdown changed so that it cannot end the section it is put in, or swallow the next section."""
     lines = re.split(r"\r\n|\r|\n", text.replace("\0", "").strip())
     for start, _ in _headings("\n".join(lines)):
         lines[start] = "### " + lines[start].lstrip("# \t")
@@ -63,14 +80,15 @@ def contained(text: str) -> str:
 
 
 @cache
-def _tokens_of() -> "Callable[[str], list[Token]]":
+def _parser() -> "Callable[[str], list[Token]]":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False}).disable(["inline", "lheading"]).parse
+    parser = MarkdownIt("commonmark", {"html": False}).disable(["inline", "lheading"])
+    return lambda text: parser.parse(_PASTED_MARKER.sub(r"\1 ", text))
 
 
 def _headings(text: str) -> list[tuple[int, str]]:
-    tokens = _tokens_of()(text)
+    tokens = _parser()(text)
     return [
         (token.map[0], tokens[number + 1].content)
         for number, token in enumerate(tokens)
@@ -79,29 +97,47 @@ def _headings(text: str) -> list[tuple[int, str]]:
 
 
 def _fence_closer(text: str) -> list[str]:
-    last = _tokens_of()(text + "\n\n# end")[-1]
+    """The line that closes a code fence which the text leaves open, if it leaves one open."""
+    last = _parser()(text + "\n\n# end")[-1]
     return [last.markup] if last.type == "fence" else []
 
 
 def _span(note: Note, name: str) -> tuple[int, int] | None:
-    """The body lines under a heading."""
+    """The range of body lines under a heading."""
     headings = [*_headings(note.body), (len(note.lines) - note.body_start, "")]
     for (start, title), (end, _) in pairwise(headings):
-        if title.strip(" :*").lower().removeprefix("acceptance ") == name.lower():
+        if " ".join(title.split()).strip(" :*").lower().removeprefix("acceptance ") == name.lower():
             return start + 1, end
     return None
 
 
-def _criteria_lines(note: Note) -> list[tuple[Criterion, tuple[int, int]]]:
-    start, end = _span(note, "Criteria") or (0, 0)
-    tokens, found = _tokens_of()(note.body), []
+def _page_line(text: str) -> str:
+    line = _BOX.sub("", re.sub(r"\s*[\n\xa0]\s*", " ", normalize("NFC", text).strip()))
+    return line[1:-1] if re.fullmatch(r"`[^`]+`", line) else line
+
+
+def _with_items(
+    note: Note, name: str, clean: "Callable[[str], str]", bullet: str, added: list[str], removed: set[str]
+) -> Note:
+    """`clean` turns an item as it was typed into the form that `added` and `removed` have."""
+    for text, (start, end) in reversed(_items(note, name)):
+        if clean(text) in removed and clean(text) not in added:
+            note = note.with_lines(note.body_start + start, note.body_start + end, [])
+    present = [clean(text) for text, _ in _items(note, name)]
+    kept = section(note, name)
+    lines = [bullet + line for line in added if line not in present]
+    return _with_section(note, name, (kept.split("\n") if kept else []) + lines) if lines else note
+
+
+def _items(note: Note, name: str) -> list[tuple[str, tuple[int, int]]]:
+    """The items of the list under a heading, each with its range of body lines."""
+    start, end = _span(note, name) or (0, 0)
+    tokens = _parser()(note.body)
+    found = []
     for number, token in enumerate(tokens):
         opens_item = token.type == "inline" and tokens[number - 2].type == "list_item_open"
         if opens_item and token.map and start <= token.map[0] < end:
-            line = _BOX.sub("", re.sub(r"\s*\n\s*", " ", token.content))
-            check = _CHECK.search(line)
-            criterion = Criterion(line[: check.start()].strip(), check[2].strip()) if check else Criterion(line, None)
-            found.append((criterion, (token.map[0], token.map[1])))
+            found.append((token.content, (token.map[0], token.map[1])))
     return found
 
 

@@ -1,22 +1,27 @@
 """The vault: reading its board, and writing its notes without losing anyone's edit."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shiftline.disk import replace_file
+from shiftline.environment import VaultSecrets
 from shiftline.errors import ShiftlineError
+from shiftline.git import Git
+from shiftline.log import log
+from shiftline.vault.artifacts import Artifacts
 from shiftline.vault.board import Board
 from shiftline.vault.history import History, VaultBusy
 from shiftline.vault.index import TicketIndex
 from shiftline.vault.merging import merge_note
 from shiftline.vault.notes import Note, NoteError, new_note, parse, read_note
-from shiftline.vault.tickets import Card, Ticket, card_of, number_of
+from shiftline.vault.tickets import Card, Draft, Ticket, card_of, number_of
 
 if TYPE_CHECKING:
     from filelock import FileLock
+
 
 PRIVATE = ".shiftline"
 MAX_TITLE_CHARS = 300
@@ -27,14 +32,24 @@ class Unreadable(ShiftlineError):
     """A note that is needed cannot be read just now."""
 
 
+def checked_title(typed: str) -> str:
+    title = " ".join(typed.split())
+    if not 0 < len(title) <= MAX_TITLE_CHARS:
+        raise ShiftlineError(f"A title needs 1 to {MAX_TITLE_CHARS} characters. Put the rest in the body.")
+    return title
+
+
 class Vault:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.secrets = VaultSecrets(root)
         self.private = root / PRIVATE
         self.transcripts = self.private / "runs"
+        self.output = self.private / "output"
+        self.artifacts = Artifacts(self.private / "artifacts")
         if not (self.private / ".gitignore").exists():
             replace_file(self.private / ".gitignore", b"*\n")
-        self.history = History(root, self.private)
+        self.history = History(Git(root, secrets=self.secrets), self.private)
         self._index = TicketIndex(root, self.private / "index.db")
 
     @cached_property
@@ -45,7 +60,7 @@ class Vault:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps out every other writer of the line's, in any process. It may be nested."""
+        """Keep out the line's other writers, in every process. Calls may be nested."""
         try:
             self._lock.acquire(timeout=120)
         except TimeoutError:
@@ -58,8 +73,13 @@ class Vault:
     def transcript(self, run: str) -> Path:
         return self.transcripts / f"{run}.jsonl"
 
-    def board(self) -> Board:
-        return self._index.board()
+    def board(self, *, rescan: bool = True) -> Board:
+        return self._index.board(rescan=rescan)
+
+    @property
+    def ticket_stamps(self) -> Mapping[str, str] | None:
+        """The stamps of the tickets' files, from the last time that the board was read."""
+        return self._index.last_stamps
 
     def note(self, path: str) -> Note:
         try:
@@ -90,9 +110,7 @@ class Vault:
 
     def add_ticket(self, title: str, body: str, fields: Mapping[str, str | list[str]], used: Iterable[str]) -> Card:
         """A new ticket, numbered above every id in the vault, its history and `used`."""
-        title = " ".join(title.split())
-        if not 0 < len(title) <= MAX_TITLE_CHARS:
-            raise ShiftlineError(f"A title needs 1 to {MAX_TITLE_CHARS} characters. Put the rest in the body.")
+        title = checked_title(title)
         with self.locked():
             name = self._next_id(used)
             note = new_note({"id": name, "title": title, **fields}, body)
@@ -101,6 +119,16 @@ class Vault:
             if not self._write(path, None, note.source, f"Add {name}: {title}"):
                 raise VaultBusy(f"{path} appeared while it was being added. Try again.")
             return card
+
+    def draft_tickets(self, drafts: Sequence[Draft], used: Iterable[str]) -> dict[str, str]:
+        """The texts of new tickets by path, numbered in order. Hold the lock until they are written."""
+        first = self.highest_number(used) + 1
+        notes = {}
+        for number, draft in enumerate(drafts, first):
+            after = [f"T-{first + position}" for position in draft.after]
+            fields = {"id": f"T-{number}", "title": draft.title, **draft.fields, **({"after": after} if after else {})}
+            notes[f"tickets/T-{number}.md"] = new_note(fields, draft.body).source
+        return notes
 
     def give_id(self, path: str, used: Iterable[str]) -> str:
         """Give a ticket a new id of its own."""
@@ -114,13 +142,11 @@ class Vault:
         with self.locked():
             if not (self.root / other).is_file():
                 return False
-            git, message = self.history.git, f"Take the other version of {path}"
-            parted = git("log", "-1", "--format=%H", "--diff-merges=first-parent", "-s", "--diff-filter=A", "--", other)
-            with suppress(Unreadable):
-                then, copy = git.attempt("cat-file", "blob", f"{parted}:{path}").out, self.note(other).source
-                if parted and (both := merge_note(git, then, self.note(path).source, copy)):
-                    self.edit(other, lambda _: parse(both[1]), f"Bring {other} up to date")
-            self._relocate({other: path}, message)
+            try:
+                self._carry_later_edits(path, other)
+            except Unreadable as error:
+                log.info("%s replaces %s as it is, without later edits: %s", other, path, error)
+            self._relocate({other: path}, f"Take the other version of {path}")
             return True
 
     def create(self, files: Mapping[str, bytes], message: str, each: Callable[[str], None] = lambda path: None) -> None:
@@ -135,7 +161,7 @@ class Vault:
             self.history.finish()
 
     def move_files(self, moves: Mapping[str, str], message: str) -> None:
-        """Move files in one commit, onto no other file."""
+        """Move files in one commit. It refuses to overwrite a file."""
         with self.locked():
             if taken := [target for target in moves.values() if (self.root / target).exists()]:
                 raise ShiftlineError(f"{taken[0]} already exists. Move it away first.")
@@ -144,6 +170,15 @@ class Vault:
     def highest_number(self, used: Iterable[str]) -> int:
         names = [name for card in self.board().cards for name in (card.id, Path(card.path).name)]
         return max(self.history.highest_number(), *map(number_of, [*names, *used]), 0)
+
+    def _carry_later_edits(self, path: str, other: str) -> None:
+        """Merge into a conflict's other version whatever has changed in the note since the conflict."""
+        git = self.history.git
+        conflict = git("log", "-1", "--format=%H", "--diff-merges=first-parent", "-s", "--diff-filter=A", "--", other)
+        at_conflict = git.attempt("cat-file", "blob", f"{conflict}:{path}").out
+        copy = self.note(other).source
+        if conflict and (versions := merge_note(git, at_conflict, self.note(path).source, copy)):
+            self.edit(other, lambda _: parse(versions[1]), f"Bring {other} up to date")
 
     def _relocate(self, moves: Mapping[str, str], message: str) -> None:
         contents = {target: (self.root / path).read_bytes() for path, target in moves.items()}
@@ -157,10 +192,14 @@ class Vault:
         return f"T-{self.highest_number(used) + 1}"
 
     def _write(self, path: str, before: str | None, after: str, message: str) -> bool:
-        file, expected = self.root / path, None if before is None else before.encode()
+        """Write and commit a note, unless its content is no longer `before`. Returns whether it was written."""
+        file = self.root / path
+        expected = None if before is None else before.encode()
+
+        def has_changed() -> bool:
+            return (file.read_bytes() if file.exists() else None) != expected
+
         self.history.prepare({path: after.encode()}, message)
-        written = replace_file(
-            file, after.encode(), unless=lambda: (file.read_bytes() if file.exists() else None) != expected
-        )
+        written = replace_file(file, after.encode(), unless=has_changed)
         self.history.finish()
         return written

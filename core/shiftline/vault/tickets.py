@@ -3,16 +3,18 @@
 import hashlib
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 
 from shiftline.errors import ShiftlineError, suggest
+from shiftline.lifecycle.lane import LANES, Lane
+from shiftline.log import log
 from shiftline.vault import sections
 from shiftline.vault.notes import Note, NoteError, read_note
 
-LANES = ("backlog", "idea", "ready", "building", "review", "blocked", "done", "dropped")
+TICKET_CHANGED = "the ticket was edited after this change was built"
 PRIORITIES = ("urgent", "high", "normal", "low")
 
 _ID = re.compile(r"(?:T-?)?0*(\d{1,9})", re.IGNORECASE)
@@ -35,6 +37,23 @@ class Card:
     problem: str | None = None
     old_id: str | None = None
     labels: tuple[str, ...] = ()
+    part_of: str | None = None
+    position: int | None = None
+
+    @property
+    def order(self) -> tuple[int, int]:
+        """Where it stands in its lane: by priority, and then by `position`, which is its number until that is set."""
+        return PRIORITIES.index(self.priority), self.position or number_of(self.id)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """One of several tickets that are added together. `after` holds the indexes of earlier ones among them."""
+
+    title: str
+    body: str
+    fields: dict[str, str | list[str]]
+    after: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,30 +78,59 @@ class Ticket:
 
     @property
     def flags(self) -> list[str]:
-        """Those that its spec announces."""
+        """The flags that its spec announces."""
         return [name.lower() for name in self.note.items("flags")]
 
     @property
     def trailers(self) -> str:
         """The lines that end each of its commits."""
-        return f"Ticket: {self.id}\n" + f"Decision: {self.card.decision}\n" * bool(self.card.decision)
+        trailers = f"Ticket: {self.id}\n"
+        if self.card.decision:
+            trailers += f"Decision: {self.card.decision}\n"
+        return trailers
 
     @cached_property
     def criteria(self) -> list[sections.Criterion]:
         return sections.criteria(self.note)
 
+    @property
+    def pages(self) -> list[str]:
+        """The lines under `## Pages`, which name what to open in the browser."""
+        return sections.pages(self.note)
+
     @cached_property
     def digest(self) -> str:
-        """Changes when what the ticket asks for changes, but not with its lane, ticks or line ends."""
-        lines = [re.sub(r"^(\s*[-*+] )\[[xX]\]", r"\1[ ]", line).rstrip() for line in self.note.body.split("\n")]
+        """A hash of what the ticket asks for. Its lane, ticked boxes and line endings do not change it."""
+        return self._digest_with(self.note.body)
+
+    def added_since(self, body: str, digest: str) -> list[str]:
+        """The new lines, if all that has happened to the ticket of that body and digest is that prose was added."""
+        old = self.note.with_lines(self.note.body_start, len(self.note.lines), body.split("\n"))
+        if self._digest_with(body) != digest or (sections.criteria(old), sections.pages(old)) != (
+            self.criteria,
+            self.pages,
+        ):
+            return []
+        lines = _asking_lines(self.note.body)
+        edits = SequenceMatcher(None, _asking_lines(body), lines, autojunk=False).get_opcodes()
+        if any(tag in ("replace", "delete") for tag, *_ in edits):
+            return []
+        return [line for tag, _, _, start, end in edits if tag == "insert" for line in lines[start:end]]
+
+    def _digest_with(self, body: str) -> str:
         asked = [
             self.card.title,
-            list(filter(None, lines)),
+            _asking_lines(body),
             self.card.decision,
             self.card.files,
             *filter(None, [self.expect, self.source]),
         ]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:16]
+
+
+def _asking_lines(body: str) -> list[str]:
+    lines = (re.sub(r"^(\s*[-*+] )\[[xX]\]", r"\1[ ]", line).rstrip() for line in body.split("\n"))
+    return list(filter(None, lines))
 
 
 def ticket_id(typed: str) -> str:
@@ -97,16 +145,17 @@ def number_of(name: str | None) -> int:
     return int(match[1]) if match else 0
 
 
-def one_of(choices: tuple[str, ...], typed: str, what: str) -> str:
+def parse_choice(choices: tuple[str, ...], typed: str, what: str) -> str:
     word = typed.strip().lower()
-    word = "normal" if (what, word) == ("priority", "medium") else word
+    if what == "priority" and word == "medium":
+        word = "normal"
     if word not in choices:
         raise ShiftlineError(f"There is no {what} `{typed}`. {suggest(word, choices)}")
     return word
 
 
 def read_card(vault: Path, path: str) -> Card:
-    """A card for any file at all: one that cannot be read says why."""
+    """Read any file as a card. An unreadable one gives a card with a `problem`."""
     try:
         return card_of(path, read_note(vault / path))
     except NoteError as error:
@@ -121,6 +170,7 @@ def card_of(path: str, note: Note) -> Card:
         raise note.error("id", f"`{typed_id}` is not an id such as T-12; remove the line to be given one")
     if "lanes" in note.fields and "lane" not in note.fields:
         raise note.error("lanes", "there is no field `lanes`. Did you mean `lane`?")
+    # These are not on the card, but reading them raises if they have the wrong type.
     note.text("expect")
     note.items("source")
     note.items("flags")
@@ -129,7 +179,7 @@ def card_of(path: str, note: Note) -> Card:
         path=path,
         id=ticket_id(typed_id) if typed_id else _id_in_name(stem),
         title=" ".join((note.text("title") or (heading[1] if heading else stem)).split()),
-        lane=_choice(note, "lane", LANES, "backlog"),
+        lane=_choice(note, "lane", LANES, Lane.BACKLOG.value),
         priority=_choice(note, "priority", PRIORITIES, "normal"),
         after=tuple(dict.fromkeys(ticket_id(word) for item in note.items("after") for word in item.split())),
         files=tuple(note.items("files")),
@@ -137,16 +187,24 @@ def card_of(path: str, note: Note) -> Card:
         decision=next(iter(note.items("decision")), None),
         old_id=note.word("old_id") or None,
         labels=tuple(label.lower().removeprefix("#") for label in note.items("labels")),
+        part_of=ticket_id(note.word("part_of")) or None,
+        position=_position(note),
     )
 
 
 def _choice(note: Note, key: str, choices: tuple[str, ...], default: str) -> str:
     try:
-        return one_of(choices, note.word(key) or default, key)
+        return parse_choice(choices, note.word(key) or default, key)
     except NoteError:
         raise
     except ShiftlineError as error:
         raise note.error(key, str(error)) from None
+
+
+def _position(note: Note) -> int | None:
+    """A note may use this field for something else, so any other value is left alone."""
+    typed = str(note.fields["position"].value) if "position" in note.fields else ""
+    return int(typed) if re.fullmatch(r"[1-9]\d{0,8}", typed) else None
 
 
 def _id_in_name(stem: str) -> str | None:
@@ -154,8 +212,12 @@ def _id_in_name(stem: str) -> str | None:
 
 
 def _salvage_id(path: Path) -> str | None:
-    """An unreadable note keeps its id, so that it is not given away."""
-    with suppress(OSError), path.open("rb") as file:
-        if match := re.search(rb"""^id:\s*["']?T-0*(\d{1,9})\b""", file.read(4096), re.MULTILINE | re.IGNORECASE):
-            return f"T-{int(match[1])}"
-    return _id_in_name(path.stem)
+    """The id of an unreadable note, so that it is not given to another ticket."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(4096)
+    except OSError as error:
+        log.debug("the id of an unreadable ticket is taken from its file name: %s", error)
+        return _id_in_name(path.stem)
+    match = re.search(rb"""^id:\s*["']?T-0*(\d{1,9})\b""", start, re.MULTILINE | re.IGNORECASE)
+    return f"T-{int(match[1])}" if match else _id_in_name(path.stem)

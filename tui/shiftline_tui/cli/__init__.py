@@ -1,1 +1,1 @@
-"""The commands."""
+"""The `shiftline` command and its subcommands."""

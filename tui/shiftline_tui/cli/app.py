@@ -10,25 +10,26 @@ from typing import Annotated
 
 import typer
 
-from shiftline.errors import ShiftlineError
-from shiftline.line import Line
-from shiftline.redact import redact
-from shiftline_tui.cli.common import VaultOption, has_terminal, say
+from shiftline import CONFIG_NAME, ShiftlineError
+from shiftline_tui.cli.options import VaultOption
+from shiftline_tui.cli.output import has_terminal, say
+from shiftline_tui.cli.vaults import open_all, open_line, redact
 
-# Each panel's commands, by the module that holds them. Only the one that is asked for is imported.
+# The commands in each panel of `--help`, as module:command. Only the module of the command that runs is imported.
 _PANELS = {
-    "Start": "start:demo start:init importing:import start:doctor backups:backup",
-    "Tickets": "tickets:add tickets:list show:show tickets:move",
-    "Engine": "engine:tick engine:run engine:service engine:stop engine:pause engine:resume engine:post engine:mcp",
-    "Decide": "gate:inbox gate:approve gate:reject gate:answer merges:comment",
+    "Start": "start:demo start:init products:products importing:import start:doctor upgrade:upgrade backups:backup",
+    "Tickets": "tickets:add tickets:list show:show tickets:move plan:plan plan:now",
+    "Engine": "engine:tick engine:run engine:service engine:stop engine:pause engine:resume engine:post engine:mcp"
+    " worker:worker",
+    "Decide": "requests:inbox requests:approve requests:reject requests:answer requests:history merges:comment",
     "Merges": "merges:take merges:revert merges:prune merges:policy",
     "Memory": "memory:search memory:facts memory:retract memory:decisions memory:skills memory:brief memory:restore",
-    "Look": "looking:status reports:report reports:context looking:bus looking:log",
+    "Look": "status:status reports:report reports:context status:bus status:log",
 }
 _COMMANDS = {
     name: (module, panel)
     for panel, names in _PANELS.items()
-    for module, name in (one.split(":") for one in names.split())
+    for module, name in (entry.split(":") for entry in names.split())
 }
 
 
@@ -45,7 +46,8 @@ def application(names: Iterable[str] = _COMMANDS) -> typer.Typer:
 def room(
     context: typer.Context,
     vault: VaultOption = None,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Open the room with every action off.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Open the room with every action disabled.")] = False,
+    every_product: Annotated[bool, typer.Option("--all", help="Open the room on all of your products.")] = False,
     show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """A production line for software. With no command, opens the control room."""
@@ -55,19 +57,37 @@ def room(
         say(f"shiftline {version('shiftline')}")
         raise typer.Exit
     if vault:
-        os.environ["SHIFTLINE_VAULT"] = str(Path(vault).expanduser().resolve())
+        # Anything but a vault's folder may be a product's name, even if a folder here has that name.
+        folder = Path(vault).expanduser()
+        os.environ["SHIFTLINE_VAULT"] = str(folder.resolve() if (folder / CONFIG_NAME).is_file() else vault)
     if context.invoked_subcommand is None:
-        line = Line.find()
-        if not has_terminal():
-            raise ShiftlineError("The control room needs a terminal. Try `shiftline status` or `shiftline --help`.")
-        from shiftline_tui.room.app import open_room
+        _open_room(read_only, every_product)
+    elif every_product:
+        raise typer.BadParameter(f"Put --all after `{context.invoked_subcommand}`.")
+    elif read_only:
+        say(f"--read-only is for the control room, and does not limit `{context.invoked_subcommand}`.", error=True)
 
-        open_room(line, read_only=read_only)
+
+def _open_room(read_only: bool, every_product: bool) -> None:
+    """Outside any vault or product, the room shows all products."""
+    from shiftline import NoVault, listed_vaults
+
+    line = None
+    try:
+        line = None if every_product else open_line()
+    except NoVault:
+        if not listed_vaults():
+            raise
+    if not has_terminal():
+        raise ShiftlineError("The control room needs a terminal. Try `shiftline status` or `shiftline --help`.")
+    from shiftline_tui.room.app import open_room
+
+    open_room(line or open_all(), read_only=read_only)
 
 
 def main() -> None:
     try:
-        application(_asked_for(sys.argv[1:]))()
+        application(_commands_to_load(sys.argv[1:]))()
     except Exception as error:
         if os.environ.get("SHIFTLINE_DEBUG"):
             raise
@@ -77,9 +97,9 @@ def main() -> None:
         sys.exit(1)
 
 
-def _asked_for(words: list[str]) -> Iterable[str]:
+def _commands_to_load(words: list[str]) -> Iterable[str]:
     if "_SHIFTLINE_COMPLETE" in os.environ:
         return _COMMANDS
-    while words[:1] in (["--vault"], ["--read-only"]):
+    while words[:1] in (["--vault"], ["--read-only"], ["--all"]):
         words = words[2 if words[0] == "--vault" else 1 :]
     return words[:1] if not words or words[0] in _COMMANDS else _COMMANDS

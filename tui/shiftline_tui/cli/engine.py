@@ -1,23 +1,26 @@
-"""`tick`, `run`, `service`, `stop`, `pause`, `resume`, `post` and `mcp`."""
+"""The commands that control the engine: `tick`, `run`, `service`, `stop`, `pause`, `resume`, `post` and `mcp`."""
 
+import logging
 import os
 import signal
 import sys
-from contextlib import suppress
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from shiftline.demo.stage import staged
-from shiftline.errors import extra
-from shiftline.journal.views import BusLine
-from shiftline.line import AlreadyRunning, Line
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
-from shiftline_tui.status import sleep_warning, warnings
-from shiftline_tui.text import bus_row, count, plain
+from shiftline import AlreadyRunning, BusLine, Line, extra, staged
+from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.vaults import open_line
+from shiftline_tui.render.status import sleep_warning, warnings
+from shiftline_tui.render.text import bus_row, count, plain
 
-_REASONS_SHOWN = 10
+log = logging.getLogger("shiftline")
+
+
+_MAX_REASONS = 10
+_DEFAULT_SERVICE = "launchd" if sys.platform == "darwin" else "systemd"
 
 TakeOver = Annotated[bool, typer.Option("--take-over", help="Move the engine here from another clone of the vault.")]
 
@@ -26,77 +29,94 @@ def tick(take_over: TakeOver = False, as_json: JsonOption = False, vault: VaultO
     """Do one wake-up in the foreground: take each ticket as far as it can go."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     lines: list[BusLine] = []
-    with staged(Line.find(vault)) as line:
+    with staged(open_line(vault)) as line:
         if not as_json:
-            return print_tick(line, take_over)
+            print_tick(line, take_over)
+            return
         try:
             worked = line.tick(lines.append, take_over=take_over)
-        except AlreadyRunning:
+        except AlreadyRunning as error:
+            log.info("this wake-up is left to the running engine: %s", error)
             worked = False
-        return emit({"worked": worked, "bus": list(map(asdict, lines)), "held": line.why(), **asdict(line.status())})
+        emit({"worked": worked, "bus": list(map(asdict, lines)), "held": line.why(), **asdict(line.status())})
 
 
 def print_tick(line: Line, take_over: bool = False) -> None:
-    _warn(line)
+    _print_warnings(line)
     try:
-        worked = line.tick(lambda moved: say(bus_row(moved)), take_over=take_over)
+        worked = line.tick(_print_bus_line, take_over=take_over)
     except AlreadyRunning as error:
-        return say(f"{error} This wake-up is left to it.")
-    board = line.vault.board()
+        say(f"{error} This wake-up is left to it.")
+        return
+    board = line.board(rescan=worked)
     unreadable = {card.id or card.path: card.problem for card in board.cards if card.problem}
-    held, status = list((unreadable | line.why(board=board)).items()), line.status()
-    say(*(plain(f"{ticket}: {reason}", "yellow") for ticket, reason in held[:_REASONS_SHOWN]))
-    if len(held) > _REASONS_SHOWN:
-        say(f"and {len(held) - _REASONS_SHOWN} more")
+    held = list((unreadable | line.why(board=board)).items())
+    for ticket, reason in held[:_MAX_REASONS]:
+        say(plain(f"{ticket}: {reason}", "yellow"))
+    if len(held) > _MAX_REASONS:
+        say(f"and {len(held) - _MAX_REASONS} more")
+    status = line.status()
     if status.engine == "paused":
-        return say("The line is paused. `shiftline resume` lets it go on.")
-    idle = "none of these can start; " * bool(held) + "pool empty, sleeping"
-    return say(f"{count(status.waiting, 'request')} in the inbox" if worked else idle)
+        say("The line is paused. `shiftline resume` lets it go on.")
+    elif worked:
+        say(f"{count(status.waiting, 'request')} in the inbox")
+    elif held:
+        say("None of these can start now: pool empty, sleeping")
+    else:
+        say("No ticket needs work: pool empty, sleeping")
 
 
 def run(
-    detach: Annotated[bool, typer.Option("--detach", help="Run in the background, beyond this terminal.")] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Run in the background, and outlive this terminal.")] = False,
     take_over: TakeOver = False,
     vault: VaultOption = None,
 ) -> None:
     """Keep the line running: on its schedule, and at once when the board or a decision changes."""
-    line = Line.find(vault)
-    _warn(line)
+    line = open_line(vault)
+    _print_warnings(line)
     if detach:
-        line.start(take_over=take_over)
+        _run_detached(line, take_over)
+    else:
+        _run_in_foreground(line, take_over)
+
+
+def _run_detached(line: Line, take_over: bool) -> None:
+    line.start(take_over=take_over)
+    say("The engine is running. `shiftline` watches it, and `shiftline stop` stops it.")
+    say(*sleep_warning(line.status()))
+    for request in line.actions_under_way():
+        say(f"It begins work when the action of {request} has ended.")
+    if os.environ.get("SSH_AUTH_SOCK"):
+        say("Your SSH agent may end with this login. `shiftline doctor --unattended` tries git without it.")
+
+
+def _run_in_foreground(line: Line, take_over: bool) -> None:
+    def announce() -> None:
         say(
-            "The engine is running. `shiftline` watches it, and `shiftline stop` stops it.",
+            "On duty: the engine is running. Ctrl+C stops it, and its runs resume next time.",
             *sleep_warning(line.status()),
         )
-        say(*(f"It begins work when the action of {request} has ended." for request in line.actions_under_way()))
-        if os.environ.get("SSH_AUTH_SOCK"):
-            say("Your SSH agent may end with this login. `shiftline doctor --unattended` tries git without it.")
-        return None
-    for name in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(name) != signal.SIG_IGN:
-            signal.signal(name, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), staged(line):
-        line.run(
-            lambda moved: say(bus_row(moved)),
-            take_over=take_over,
-            started=lambda: say(
-                "On duty. Ctrl+C stops the line; its runs resume next time.", *sleep_warning(line.status())
-            ),
-        )
-    return say("Stopped.")
+
+    for stop_signal in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop_signal) != signal.SIG_IGN:
+            signal.signal(stop_signal, signal.default_int_handler)
+    try:
+        with staged(line):
+            line.run(_print_bus_line, take_over=take_over, started=announce)
+    except KeyboardInterrupt:
+        log.info("stopped by a signal")
+    say("Stopped.")
 
 
 def service(
-    kind: Annotated[str, typer.Argument(help="systemd, launchd or cron.")] = "launchd"
-    if sys.platform == "darwin"
-    else "systemd",
+    kind: Annotated[str, typer.Argument(help="systemd, launchd or cron.")] = _DEFAULT_SERVICE,
     vault: VaultOption = None,
 ) -> None:
     """Print a systemd unit, launchd job or cron line that keeps the line going, and how to install it."""
-    made = Line.find(vault).service(kind)
-    sys.stdout.write(made.text)
+    definition = open_line(vault).service(kind)
+    sys.stdout.write(definition.text)
     sys.stdout.flush()
-    say("", *made.steps, error=True)
+    say("", *definition.steps, error=True)
 
 
 def stop(
@@ -104,13 +124,15 @@ def stop(
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """Stop the engine, once its calls in flight have ended; its runs resume next time. Or stop one run."""
-    line = Line.find(vault)
+    """Stop the engine and its model calls; its runs resume next time. Or stop one run."""
+    line = open_line(vault)
     if name is None:
-        return _report(line, "Stopped." if line.stop() else "The engine was not running.", as_json)
-    ended = line.stop_run(name)
-    again = f"`shiftline move {ended.ticket} {'idea' if ended.agent == 'planner' else 'ready'}` starts it again"
-    return _report(line, f"Stopped {ended.id}. {ended.ticket} is in backlog with its work kept; {again}.", as_json)
+        _print_result(line, "Stopped." if line.stop() else "The engine was not running.", as_json)
+        return
+    stopped = line.stop_run(name)
+    lane = line.lane_to_retry(stopped)
+    hint = f"`shiftline move {stopped.ticket} {lane}` starts it again"
+    _print_result(line, f"Stopped {stopped.id}. {stopped.ticket} is in backlog with its work kept; {hint}.", as_json)
 
 
 def post(
@@ -120,36 +142,47 @@ def post(
     vault: VaultOption = None,
 ) -> None:
     """Send a message to a run, which reads it on its next turn. Later runs on the ticket get it too."""
-    line = Line.find(vault)
+    line = open_line(vault)
     reader = line.post(name, text)
     if as_json:
-        return emit({"run": reader and reader.id})
-    return say(f"The {reader.agent} reads it on its next turn." if reader else "The ticket's next run will read it.")
+        emit({"run": reader.id if reader else None})
+    elif reader:
+        say(f"The {reader.agent} reads it on its next turn.")
+    else:
+        say("The ticket's next run will read it.")
 
 
 def pause(as_json: JsonOption = False, vault: VaultOption = None) -> None:
     """Let the current model call or command end, and start no more."""
-    line = Line.find(vault)
+    line = open_line(vault)
     line.pause()
-    _report(line, "Paused. `shiftline resume` carries on.", as_json)
+    _print_result(line, "Paused. `shiftline resume` carries on.", as_json)
 
 
 def resume(as_json: JsonOption = False, vault: VaultOption = None) -> None:
     """Carry on after a pause."""
-    line = Line.find(vault)
+    line = open_line(vault)
     line.resume()
-    _report(line, "Resumed." if line.status().on_duty else "Resumed. `shiftline tick` or `run` does the work.", as_json)
+    text = "Resumed." if line.status().on_duty else "Resumed. `shiftline tick` or `run` does the work."
+    _print_result(line, text, as_json)
 
 
-def _report(line: Line, text: str, as_json: bool) -> None:
-    emit(asdict(line.status())) if as_json else say(text)
+def _print_result(line: Line, text: str, as_json: bool) -> None:
+    if as_json:
+        emit(asdict(line.status()))
+    else:
+        say(text)
 
 
-def _warn(line: Line) -> None:
-    line.config()
+def _print_bus_line(bus_line: BusLine) -> None:
+    say(bus_row(bus_line))
+
+
+def _print_warnings(line: Line) -> None:
+    line.config()  # Raises if the config is invalid.
     say(*(plain(warning, "bold yellow") for warning in warnings(line.status())))
 
 
 def mcp(vault: VaultOption = None) -> None:
     """Serve the board and memory to your own assistant, over MCP on standard input and output."""
-    extra("shiftline_tui.assistant", "mcp").server_for(Line.find(vault)).run()
+    extra("shiftline_tui.mcp", "mcp").server_for(open_line(vault)).run()

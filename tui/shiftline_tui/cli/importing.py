@@ -1,4 +1,4 @@
-"""`import`."""
+"""The `import` command."""
 
 from collections import Counter, defaultdict
 from dataclasses import asdict
@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from shiftline.errors import ShiftlineError
-from shiftline.importing.plan import Account
-from shiftline.line import Line
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
-from shiftline_tui.text import count, plain
+from shiftline import Account, ShiftlineError
+from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.vaults import open_line
+from shiftline_tui.render.text import count, plain
 
-_EVERY_FILES = 250
+_FILES_PER_PROGRESS_LINE = 250
 
 
 def import_(
@@ -25,7 +25,8 @@ def import_(
     """Bring in tickets, decisions and skills. It starts no work, and a second run adds only what is new."""
     from rich.progress import MofNCompleteColumn, Progress
 
-    line, console = Line.find(vault), Console(stderr=True)
+    line = open_line(vault)
+    console = Console(stderr=True)
     with Progress(
         *Progress.get_default_columns()[:2],
         MofNCompleteColumn(),
@@ -37,31 +38,38 @@ def import_(
 
         def advance(done: int, total: int) -> None:
             bar.update(task, description="Writing", completed=done, total=total)
-            if not (console.is_terminal or as_json) and (done % _EVERY_FILES == 0 or done == total):
+            if not (console.is_terminal or as_json) and (done % _FILES_PER_PROGRESS_LINE == 0 or done == total):
                 say(f"{done} of {total} written", error=True)
 
         accounts = line.memory.import_(path, advance)
-    emit(list(map(asdict, accounts))) if as_json else _report(accounts)
-    if not any(one.kind for one in accounts):
+    if as_json:
+        emit(list(map(asdict, accounts)))
+    else:
+        _print_summary(accounts)
+    if not any(account.kind for account in accounts):
         raise ShiftlineError(
             f"Nothing in {path} could be imported. It takes a Backlog.md board, decision records or skills."
         )
 
 
-def _report(accounts: list[Account]) -> None:
-    imported = [one for one in accounts if one.outcome == "imported"]
-    skipped = defaultdict(list)
-    for one in accounts:
-        if one.outcome == "skipped":
-            skipped[one.reason].append(one)
-    say(*(plain(f"{one.id}: {one.reason}", "yellow") for one in imported if one.reason))
-    for reason, group in skipped.items():
-        say(
-            f"Skipped {count(len(group), 'file')}: {reason}",
-            *(plain(f"  {one.path}", "dim") for one in group if not one.target),
-        )
-    kinds = ", ".join(count(number, kind) for kind, number in Counter(one.kind for one in imported).items())
-    taken = f"{len(imported)} imported" + f" ({kinds})" * bool(kinds)
-    say(plain(f"{count(len(accounts), 'file')}: {taken}, {len(accounts) - len(imported)} skipped.", "bold"))
-    if any(one.kind == "ticket" for one in imported):
+def _print_summary(accounts: list[Account]) -> None:
+    imported = [account for account in accounts if account.outcome == "imported"]
+    for account in imported:
+        if account.reason:
+            say(plain(f"{account.id}: {account.reason}", "yellow"))
+
+    skipped_by_reason = defaultdict(list)
+    for account in accounts:
+        if account.outcome == "skipped":
+            skipped_by_reason[account.reason].append(account)
+    for reason, skipped in skipped_by_reason.items():
+        say(f"Skipped {count(len(skipped), 'file')}: {reason}")
+        say(*(plain(f"  {account.path}", "dim") for account in skipped if not account.target))
+
+    kinds = Counter(account.kind for account in imported)
+    total = f"{len(imported)} imported"
+    if kinds:
+        total += f" ({', '.join(count(number, kind) for kind, number in kinds.items())})"
+    say(plain(f"{count(len(accounts), 'file')}: {total}, {len(accounts) - len(imported)} skipped.", "bold"))
+    if "ticket" in kinds:
         say("Unfinished tickets are in backlog, where they cost nothing. `shiftline move ID idea` starts one.")

@@ -1,28 +1,38 @@
-"""`facts`, `retract`, `brief`, `search`, `decisions`, `skills` and `restore`."""
+"""The commands for the vault's memory: `facts`, `retract`, `brief`, `search`, `decisions`, `skills` and `restore`."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Group
 
-from shiftline.errors import ShiftlineError, suggest
-from shiftline.line import Line
-from shiftline.vault.tickets import read_card
-from shiftline_tui import knowledge
-from shiftline_tui.cli import records
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
-from shiftline_tui.text import plain, row
+from shiftline import Line, ShiftlineError, suggest
+from shiftline_tui.cli import json_records
+from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.vaults import open_line
+from shiftline_tui.render import memory as render
+from shiftline_tui.render.text import plain, row
+
+if TYPE_CHECKING:
+    from shiftline import Found
+
+_INDENT = " " * 10
+_MAX_EXCERPT_CHARS = 68
 
 
 def facts(as_json: JsonOption = False, vault: VaultOption = None) -> None:
     """List the facts, and the contradictions that are not settled."""
-    memory = Line.find(vault).memory
+    memory = open_line(vault).memory
     found = memory.facts()
     if as_json:
-        return emit(list(map(records.of_fact, found)))
-    say(*map(knowledge.fact_row, found) if found else ["No facts. Agents propose them, and you or a probe confirm."])
-    return say(*(row(("! ", "yellow")) + knowledge.contradiction_row(one) for one in memory.contradictions()))
+        emit(list(map(json_records.of_fact, found)))
+        return
+    if not found:
+        say("No facts. Agents propose them, and you or a probe confirm them.")
+    say(*map(render.fact_row, found))
+    for contradiction in memory.contradictions():
+        say(row(("! ", "yellow")) + render.contradiction_row(contradiction))
 
 
 def retract(
@@ -32,21 +42,23 @@ def retract(
     vault: VaultOption = None,
 ) -> None:
     """Take a fact back, and list the briefs and tickets that relied on it."""
-    relied = Line.find(vault).memory.retract(name, why)
-    if not as_json:
-        return say(knowledge.reliance(relied))
-    briefs = [{"run": run.id, "agent": run.agent, "ticket": run.ticket} for run in relied.briefs]
-    fact = {"id": relied.fact.id, "subject": relied.fact.detail("subject"), "value": relied.fact.detail("value")}
-    return emit({**fact, "state": relied.fact.state, "briefs": briefs, "tickets": [card.id for card in relied.tickets]})
+    reliance = open_line(vault).memory.retract(name, why)
+    if as_json:
+        emit(json_records.of_retraction(reliance))
+    else:
+        say(render.retraction_summary(reliance))
 
 
 def brief(agent: str, ticket: str, as_json: JsonOption = False, vault: VaultOption = None) -> None:
     """Print the brief that an agent would be given for a ticket now."""
-    line = Line.find(vault)
-    made = line.memory.brief(agent, line.ticket(ticket))
+    line = open_line(vault)
+    result = line.memory.brief(agent, line.ticket(ticket))
     if as_json:
-        return emit(asdict(made) if made else {"text": "", "sources": []})
-    return say(made.text) if made else say(f"The {agent} gets no brief: it works from the ticket.", error=True)
+        emit(asdict(result) if result else {"text": "", "sources": []})
+    elif result:
+        say(result.text)
+    else:
+        say(f"The {agent} gets no brief: it works from the ticket.", error=True)
 
 
 def search(
@@ -55,25 +67,26 @@ def search(
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """Find the tickets and other notes that hold all of these words."""
-    line = Line.find(vault)
+    """Find the tickets and other notes that contain all of these words."""
+    line = open_line(vault)
     hits = line.memory.search(" ".join(text), limit)
     if as_json:
-        ids = {
-            hit.source.path: read_card(line.vault.root, hit.source.path).id
-            for hit in hits
-            if hit.source.kind == "ticket"
-        }
-        return emit(
-            [
-                records.of_note(hit) | {"id": hit.source.id or ids.get(hit.source.path), "excerpt": hit.excerpt}
-                for hit in hits
-            ]
-        )
+        emit([json_records.of_note(hit) | {"id": _id_of(line, hit), "excerpt": hit.excerpt} for hit in hits])
+        return
+    if not hits:
+        say("No note contains all of these words.")
     for hit in hits:
-        say(knowledge.found_row(hit), plain(f"          {hit.source.path}", "dim"))
-        say(*[plain(f"          {hit.excerpt[:68]}{'…' * (len(hit.excerpt) > 68)}")] * bool(hit.excerpt))
-    return say(*["No note holds all of these words."] * (not hits))
+        say(render.search_row(hit), plain(_INDENT + hit.source.path, "dim"))
+        if len(hit.excerpt) > _MAX_EXCERPT_CHARS:
+            say(f"{_INDENT}{hit.excerpt[:_MAX_EXCERPT_CHARS]}…")
+        elif hit.excerpt:
+            say(_INDENT + hit.excerpt)
+
+
+def _id_of(line: Line, hit: "Found") -> str | None:
+    if hit.source.kind == "ticket":
+        return line.card_at(hit.source.path).id
+    return hit.source.id
 
 
 def decisions(
@@ -82,16 +95,21 @@ def decisions(
     vault: VaultOption = None,
 ) -> None:
     """Show the tree of decisions, with the tickets beneath each and what they cost."""
-    memory = Line.find(vault).memory
+    memory = open_line(vault).memory
     if name:
         branch = memory.decision(name)
-        return emit(records.of_branch(branch)) if as_json else say(knowledge.branch_card(branch))
+        if as_json:
+            emit(json_records.of_decision_branch(branch))
+        else:
+            say(render.decision_card(branch))
+        return
     tree = memory.decisions()
     if as_json:
-        return emit(list(map(records.of_branch, tree)))
-    return say(
-        *map(knowledge.branch_row, tree) if tree else ["No decisions. Write notes in decisions/, or `import` some."]
-    )
+        emit(list(map(json_records.of_decision_branch, tree)))
+    elif tree:
+        say(*map(render.decision_tree_row, tree))
+    else:
+        say("No decisions. Write notes in decisions/, or `import` some.")
 
 
 def skills(
@@ -100,25 +118,27 @@ def skills(
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """List the skills and drafts, each with how the work that used it fared."""
-    memory = Line.find(vault).memory
-    if adopt and not name:
-        raise typer.BadParameter("Name the draft to adopt.")
-    if adopt and name:
+    """List the skills and drafts, and how often the work that used each was merged or rejected."""
+    memory = open_line(vault).memory
+    if adopt:
+        if not name:
+            raise typer.BadParameter("Name the draft to adopt.")
         say(f"Adopted as {memory.adopt(name)}.", error=as_json)
-    every = memory.skills()
-    found = [skill for skill in every if name in (None, skill.name)]
+    all_skills = memory.skills()
+    found = [skill for skill in all_skills if name in (None, skill.name)]
     if name and not found:
-        raise ShiftlineError(f"There is no skill `{name}`. {suggest(name, [one.name for one in every]) * bool(every)}")
+        hint = suggest(name, [skill.name for skill in all_skills]) if all_skills else ""
+        raise ShiftlineError(f"There is no skill `{name}`. {hint}")
     if as_json:
-        return emit(list(map(records.of_skill, found)))
-    if name and not adopt:
-        say(knowledge.note_card(memory.note(found[0].path)), "")
-        return say(
-            f"`shiftline skills {name} --adopt` adopts it." if found[0].draft else knowledge.skill_record(found[0])
-        )
-    rows = list(map(knowledge.skill_row, found))
-    return say(Group(*rows) if rows else "No skills. Write skills/NAME/SKILL.md, or `import` some.")
+        emit(list(map(json_records.of_skill, found)))
+    elif name and not adopt:
+        skill = found[0]
+        say(render.note_card(memory.note(skill.path)), "")
+        say(f"`shiftline skills {name} --adopt` adopts it." if skill.draft else render.skill_record(skill))
+    elif found:
+        say(Group(*map(render.skill_row, found)))
+    else:
+        say("No skills. Write skills/NAME/SKILL.md, or `import` some.")
 
 
 def restore(
@@ -126,6 +146,9 @@ def restore(
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """Bring a note back from the archive, for good."""
-    path = Line.find(vault).memory.restore(name)
-    emit({"path": path}) if as_json else say(f"{path} is back, and marked `kept` so that it does not fade again.")
+    """Bring a note back from the archive, and keep it from being archived again."""
+    path = open_line(vault).memory.restore(name)
+    if as_json:
+        emit({"path": path})
+    else:
+        say(f"{path} is back, and marked `kept` so that it is not archived again.")

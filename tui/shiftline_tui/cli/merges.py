@@ -1,4 +1,4 @@
-"""`comment`, `take`, `revert`, `prune` and `policy`."""
+"""The commands for changes and their branches: `comment`, `take`, `revert`, `prune` and `policy`."""
 
 import re
 import shlex
@@ -8,22 +8,21 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from shiftline.boundary.mirror import branch_of
-from shiftline.config import CONFIG_NAME, Rule
-from shiftline.errors import ShiftlineError, describe, suggest
-from shiftline.line import Line
-from shiftline_tui.card import card
-from shiftline_tui.cli import records
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
-from shiftline_tui.figures import replay_card
-from shiftline_tui.text import count, plain
+from shiftline import CONFIG_NAME, Rule, ShiftlineError, branch_of, describe, suggest
+from shiftline_tui.cli import json_records
+from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.vaults import open_line
+from shiftline_tui.render.report import replay_card
+from shiftline_tui.render.requests import comment_text, request_card
+from shiftline_tui.render.text import count, plain
 
 TicketId = Annotated[str, typer.Argument(metavar="TICKET")]
 
 
 def comment(
     name: Annotated[str, typer.Argument(metavar="ID", help="A merge request, such as R-41.")],
-    place: Annotated[str, typer.Argument(metavar="PATH:LINE", help="In the changed file. Or a path alone.")],
+    place: Annotated[str, typer.Argument(metavar="PATH:LINE", help="A line of a changed file, or just its path.")],
     text: Annotated[str, typer.Argument()] = "",
     drop: Annotated[bool, typer.Option("--drop", help="Withdraw your comment on that line.")] = False,
     as_json: JsonOption = False,
@@ -33,12 +32,17 @@ def comment(
     if drop == bool(text.strip()):
         raise typer.BadParameter("Give the comment's text, or --drop.")
     numbered = re.fullmatch(r"(.+):(\d{1,9}):?", place)
-    path, number = (numbered[1], int(numbered[2])) if numbered else (place, None)
-    comments = Line.find(vault).merges.comment(name, path, number, text)
+    path = numbered[1] if numbered else place
+    number = int(numbered[2]) if numbered else None
+    comments = open_line(vault).merges.comment(name, path, number, text)
     if as_json:
-        return emit([one.model_dump() for one in comments])
-    hint = f"{count(len(comments), 'comment')}. " + f"`shiftline reject {name}` sends them." * bool(comments)
-    return say(*map(str, comments), plain(hint.strip(), "dim"))
+        # Programs compare this with exactly these fields. `show --json` has the authors.
+        emit([saved.model_dump(include={"path", "line", "text"}) for saved in comments])
+        return
+    hint = f"{count(len(comments), 'comment')}."
+    if comments:
+        hint += f" `shiftline reject {name}` sends them."
+    say(*map(comment_text, comments), plain(hint, "dim"))
 
 
 def take(
@@ -48,14 +52,16 @@ def take(
     vault: VaultOption = None,
 ) -> None:
     """Take a ticket's branch to work on yourself. Your commits on it are checked and make a new request."""
-    line = Line.find(vault)
+    line = open_line(vault)
     ticket = line.card(name).id or ""
-    checkout, branch = line.merges.take(ticket, into), branch_of(ticket)
+    checkout = line.merges.take(ticket, into)
+    branch = branch_of(ticket)
     if as_json:
-        return emit({"ticket": ticket, "branch": branch, "checkout": checkout and str(checkout)})
+        emit({"ticket": ticket, "branch": branch, "checkout": str(checkout) if checkout else None})
+        return
     is_product = checkout is not None and str(checkout) == line.config().product.repo
     switch = f"git -C {shlex.quote(str(checkout))} switch {branch}" if checkout else f"git fetch && git switch {branch}"
-    return say(
+    say(
         f"{branch} is yours, and no agent works on it:",
         f"  {switch}",
         f"Commit to it{'' if is_product else ' and push'}. The line checks your commits and makes a new request.",
@@ -69,9 +75,13 @@ def revert(
     vault: VaultOption = None,
 ) -> None:
     """Take a ticket's merge out of the base again, if the checks pass without it."""
-    line = Line.find(vault)
+    line = open_line(vault)
     outcome = line.revert(name, why)
-    emit(records.of_request(line.requests(line.card(name).id or "")[-1])) if as_json else say(outcome)
+    if as_json:
+        latest = line.requests(line.card(name).id or "")[-1]
+        emit(json_records.of_request(latest))
+    else:
+        say(outcome)
 
 
 def prune(
@@ -80,11 +90,12 @@ def prune(
     vault: VaultOption = None,
 ) -> None:
     """Make a request to delete tickets' branches. Nothing is deleted until you approve it."""
-    line = Line.find(vault)
+    line = open_line(vault)
     request = line.request(line.merges.ask_to_prune(names or []))
     if as_json:
-        return emit(records.of_request(request))
-    return say(card(request), "", f"`shiftline approve {request.id}` deletes them.")
+        emit(json_records.of_request(request))
+    else:
+        say(request_card(request), "", f"`shiftline approve {request.id}` deletes them.")
 
 
 def policy(
@@ -96,8 +107,9 @@ def policy(
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """Replay the standing rules over the journal: what each would have merged, and what you made of that."""
-    merges, trial = Line.find(vault).merges, None
+    """Replay the standing rules over the journal: what each would have merged, and what you decided."""
+    merges = open_line(vault).merges
+    trial = None
     if paths or max_lines or label:
         if name or resume:
             raise typer.BadParameter("Either name a rule, or try one.")
@@ -107,15 +119,19 @@ def policy(
             raise typer.BadParameter(describe(error)) from None
     if resume:
         say(f"The rule `{merges.resume_rule(name)}` is no longer suspended.", error=as_json)
-    every = merges.policy(trial)
-    replays = [one for one in every if name in (None, one.rule.name)]
+    all_replays = merges.policy(trial)
+    replays = [replay for replay in all_replays if name in (None, replay.rule.name)]
     if name and not replays:
-        raise ShiftlineError(
-            f"There is no rule `{name}`. {suggest(name, [one.rule.name for one in every]) * bool(every)}"
-        )
+        hint = suggest(name, [replay.rule.name for replay in all_replays]) if all_replays else ""
+        raise ShiftlineError(f"There is no rule `{name}`. {hint}")
     if as_json:
-        return emit(list(map(records.of_replay, replays)))
+        emit(list(map(json_records.of_replay, replays)))
+        return
     if not replays:
         say("No standing rule, so every merge waits for you.", "Try one with `shiftline policy --paths 'src/**'`.")
-    say(*[part for one in replays for part in ("", replay_card(one, bool(trial)))][1:])
-    return say(*[plain(f"To enable it, write it under [[auto_merge]] in {CONFIG_NAME}.", "dim")] * bool(trial))
+    for position, replay in enumerate(replays):
+        if position:
+            say("")
+        say(replay_card(replay, trial=trial is not None))
+    if trial:
+        say(plain(f"To enable it, write it under [[auto_merge]] in {CONFIG_NAME}.", "dim"))

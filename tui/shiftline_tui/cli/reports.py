@@ -1,26 +1,33 @@
-"""`report` and `context`."""
+"""The commands that account for time and money: `report` and `context`."""
 
 import csv
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import datetime
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from rich.text import Text
 
-from shiftline.errors import ShiftlineError
-from shiftline.line import Line
-from shiftline.report import Report
-from shiftline_tui import ledger
-from shiftline_tui.cli import records
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
-from shiftline_tui.figures import report_card, report_table
-from shiftline_tui.text import count, plain
+from shiftline import Line, Report, ShiftlineError
+from shiftline_tui.cli import json_records
+from shiftline_tui.cli.options import AllOption, JsonOption, VaultOption
+from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.vaults import open_line, read_each_or_warn
+from shiftline_tui.render.client_report import client_markdown
+from shiftline_tui.render.context import TURN_HEADING, overview, turn_blocks, turn_notes, turn_row
+from shiftline_tui.render.report import report_card, report_table, report_total
+from shiftline_tui.render.text import count, plain
 
+if TYPE_CHECKING:
+    from shiftline import ClientReport
+
+T = TypeVar("T")
 # Some spreadsheets split a cell at these, and the rest could then be a formula.
-_INERT = re.compile(r"[;\t]")
+_CELL_SEPARATORS = re.compile(r"[;\t]")
 
 
 def report(
@@ -28,28 +35,71 @@ def report(
     until: Annotated[str, typer.Option(help="The last day, or a time ago. Default: now.")] = "",
     by: Annotated[str, typer.Option(help="A row for each `hour`, `day`, `week` or `month`.")] = "",
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Write a report for the client: what shipped, and what is to come.")
+    ] = False,
+    with_cost: Annotated[bool, typer.Option("--cost", help="With --markdown, add each ticket's model cost.")] = False,
+    every_product: AllOption = False,
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """Show what was merged, and what that took of your time and money."""
-    if as_csv and as_json:
-        raise typer.BadParameter("Choose --csv or --json.")
-    reports = Line.find(vault).report(since, until, by)
+    """Show what was merged, and how much of your time and money it took."""
+    if as_csv + as_json + markdown > 1:
+        raise typer.BadParameter("Choose one of --csv, --json and --markdown.")
+    if (with_cost and not markdown) or (by and markdown):
+        raise typer.BadParameter("--cost goes with --markdown, and --by does not.")
+    if markdown:
+        _print_for_client(_read(vault, every_product, lambda line: line.client_report(since, until)), with_cost)
+        return
+    found = _read(vault, every_product, lambda line: line.report(since, until, by))
     if as_json:
-        emit(list(map(asdict, reports)) if by else asdict(reports[0]))
+        records = [origin | asdict(report) for origin, reports in found for report in reports]
+        emit(records if by or every_product else records[0])
     elif as_csv:
-        rows = list(map(_cells, reports))
-        csv.writer(sys.stdout).writerows([rows[0].keys(), *(row.values() for row in rows)])
+        rows = [
+            {key: _inert(text) for key, text in origin.items()} | _csv_row(report)
+            for origin, own in found
+            for report in own
+        ]
+        csv.writer(sys.stdout).writerows([*(row.keys() for row in rows[:1]), *(row.values() for row in rows)])
     else:
-        say(report_table(reports) if by else report_card(reports[0]))
+        for origin, reports in found:
+            if origin:
+                say(plain(f"\n{origin['product']}", "bold cyan"))
+            say(report_table(reports) if by else report_card(reports[0]))
+        if every_product:
+            say("", report_total([report for _, reports in found for report in reports]))
 
 
-def _cells(report: Report) -> dict[str, object]:
+def _read(vault: Path | None, every_product: bool, read: Callable[[Line], T]) -> list[tuple[json_records.Record, T]]:
+    """With `--all`, each result comes with the fields that name its product."""
+    if not every_product:
+        return [({}, read(open_line(vault)))]
+    return [(json_records.of_product(product), value) for product, value in read_each_or_warn(vault, read)]
+
+
+def _print_for_client(found: "list[tuple[json_records.Record, ClientReport]]", with_cost: bool) -> None:
+    if found[1:]:
+        say(
+            plain("This covers several products. Do not send it to a client who should see only one.", "yellow"),
+            error=True,
+        )
+    sys.stdout.write("\n".join(client_markdown(report, with_cost) for _, report in found))
+
+
+def _inert(text: str) -> str:
+    """A product is named by its folder, which may begin as a formula does."""
+    return re.sub(r"^(?=[=+@-])", "'", _CELL_SEPARATORS.sub(" ", text).strip())
+
+
+def _csv_row(report: Report) -> dict[str, object]:
     """Each rule's name follows its count, so that no cell can begin as a formula."""
     cells = asdict(report)
     for name in ("since", "until"):
         cells[name] = datetime.fromtimestamp(cells[name]).astimezone().isoformat(timespec="seconds")
-    cells["rules"] = ", ".join(f"{times} by {_INERT.sub(' ', name)}" for name, times in report.rules.items())
+    cells["rules"] = ", ".join(
+        f"{merges} by {_CELL_SEPARATORS.sub(' ', name)}" for name, merges in report.rules.items()
+    )
     if report.by_hand and not report.measured_merges:
         cells["minutes_a_merge"] = "unmeasured"
     return cells
@@ -62,14 +112,17 @@ def context(
     vault: VaultOption = None,
 ) -> None:
     """Show what a run sent on each turn: its blocks, what was cached, the cost, compactions and cache misses."""
-    found = Line.find(vault).context(name)
-    if turn and turn > len(found.turns):
-        raise ShiftlineError(f"{found.name} has {count(len(found.turns), 'turn')}.")
-    turns = found.turns[turn - 1 : turn] if turn else found.turns
+    ledger = open_line(vault).context(name)
+    if turn and turn > len(ledger.turns):
+        raise ShiftlineError(f"{ledger.name} has {count(len(ledger.turns), 'turn')}.")
+    turns = ledger.turns[turn - 1 : turn] if turn else ledger.turns
     if as_json:
-        return emit(records.of_ledger(found, turns))
-    say(ledger.overview(found), "", plain(ledger.TURN_HEADING, "dim"))
-    for one in turns:
-        say(ledger.turn_row(one), *(Text("     ") + note for note in ledger.turn_notes(one)))
-    say(*(part for one in turns[-1:] for part in ("", ledger.turn_blocks(one))))
-    return say(*["", f"Its scouts: {', '.join(found.scouts)}"] * bool(found.scouts))
+        emit(json_records.of_ledger(ledger, turns))
+        return
+    say(overview(ledger), "", plain(TURN_HEADING, "dim"))
+    for shown_turn in turns:
+        say(turn_row(shown_turn), *(Text("     ") + note for note in turn_notes(shown_turn)))
+    if turns:
+        say("", turn_blocks(turns[-1]))
+    if ledger.scouts:
+        say("", f"Its scouts: {', '.join(ledger.scouts)}")

@@ -1,58 +1,126 @@
-"""`show`."""
+"""The `show` command."""
 
 import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.text import Text
 
-from shiftline.line import Line
-from shiftline.vault.tickets import ticket_id
-from shiftline_tui import knowledge
-from shiftline_tui.card import card, heading
-from shiftline_tui.cli import records
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say
-from shiftline_tui.diff import View, diff_lines
-from shiftline_tui.dossier import dossier_card, dossier_of
-from shiftline_tui.text import row
+from shiftline import Line, Request, ShiftlineError, ticket_id
+from shiftline_tui.cli import json_records
+from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.vaults import open_line
+from shiftline_tui.render.diff import DiffOptions, diff_lines
+from shiftline_tui.render.memory import decision_card, note_card
+from shiftline_tui.render.requests import request_card, request_heading, view_of
+from shiftline_tui.render.stacks import stack_summary
+from shiftline_tui.render.text import plain, row
+from shiftline_tui.render.ticket_detail import read_ticket_detail, ticket_detail_lines
 
 
 def show(
     name: Annotated[str, typer.Argument(metavar="ID", help="A ticket (T-12), request (R-41), decision, fact or note.")],
-    whole: Annotated[bool, typer.Option("--whole", help="All of a change: unfolded, and what you saw before.")] = False,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Show the whole change, including folded files and what you saw before.")
+    ] = False,
+    tests: Annotated[bool, typer.Option("--tests", help="Show a merge request's independent tests in full.")] = False,
+    stack: Annotated[
+        bool, typer.Option("--stack", help="Show a merge request and those that it is built on as one diff.")
+    ] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a request, with its pictures and diff, as one web page.")
+    ] = None,
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
     """Show a ticket and why it is not running, a request with its evidence and diff, or any other note."""
-    line = Line.find(vault)
-    if re.fullmatch(r"[Rr]-?\d+", name):
-        return _show_request(line, name, whole, as_json)
-    is_ticket = re.fullmatch(r"T-\d+", ticket_id(name)) or line.vault.board().once_called(name)
-    return (_show_ticket if is_ticket else _show_note)(line, name, as_json)
+    line = open_line(vault)
+    if html:
+        _write_page(line, line.request(name), html, as_json)
+    elif tests and not as_json:
+        _show_tests(line.request(name))
+    elif stack:
+        _show_stack(line, line.request(name), as_json)
+    elif re.fullmatch(r"[Rr]-?\d+", name):
+        _show_request(line, name, whole, as_json)
+    elif re.fullmatch(r"T-\d+", ticket_id(name)) or line.board().with_old_id(name):
+        _show_ticket(line, name, as_json)
+    else:
+        _show_note(line, name, as_json)
 
 
 def _show_request(line: Line, name: str, whole: bool, as_json: bool) -> None:
     request = line.request(name)
     reading = line.merges.reading(request)
     if as_json:
-        return emit({**records.of_request(request), **records.of_reading(reading)})
+        emit({**json_records.of_request(request), **json_records.of_reading(reading)})
+        return
     if request.state == "open":
         line.merges.viewed(request)
-    findings = request.asks.evidence.findings if request.asks.evidence else []
-    lines = diff_lines(reading, findings, View(whole, whole, "--whole", "--whole"))
-    say(row((heading(request), "bold"), f"  {request.state}"), card(request, line.merges.left_to_you(request)))
-    return say(Text("\n").join(one.styled() for one in lines))
+    card = request_card(request, line.merges.left_to_you(request))
+    say(row(f"{line.status().product} · ", (request_heading(request), "bold"), f"  {request.state}"), card)
+    if view_of(request).pictured_pages():
+        say(plain(f"`shiftline show {request.id} --html FILE` writes a web page with the pictures.", "dim"))
+    options = DiffOptions(
+        whole=whole, unfolded=whole, reader=line.operator, whole_hint="--whole", unfold_hint="--whole"
+    )
+    lines = diff_lines(reading, view_of(request).findings(), options)
+    say(Text("\n").join(diff_line.styled() for diff_line in lines))
+
+
+def _write_page(line: Line, request: Request, file: Path, as_json: bool) -> None:
+    from shiftline_tui.render.web_page import web_page
+
+    file.expanduser().write_text(web_page(line, request), encoding="utf-8")
+    if as_json:
+        emit({"id": request.id, "html": str(file)})
+    else:
+        say(f"Wrote {file}.")
+
+
+def _show_stack(line: Line, request: Request, as_json: bool) -> None:
+    reading = line.merges.stack_reading(request)
+    steps = line.stack(request)
+    if as_json:
+        emit({"requests": list(map(json_records.of_request, steps)), "diff": reading.diff})
+    else:
+        lines = diff_lines(reading, [], DiffOptions())
+        say(stack_summary(steps), Text("\n").join(diff_line.styled() for diff_line in lines))
+
+
+def _show_tests(request: Request) -> None:
+    evidence = view_of(request).change_evidence()
+    testing = evidence.testing if evidence else None
+    if not (testing and testing.files):
+        raise ShiftlineError(f"{request.id} has no independent tests.")
+    for result in testing.results:
+        say(row((f"{result.state:8}", "bold"), result.test.claim), plain(f"        {result.test.check}", "dim"))
+        if result.output:
+            say(plain(result.output))
+    for path, text in testing.files.items():
+        say(plain(f"\n{path}{', which is part of the change' if path in testing.joined else ''}", "bold"), plain(text))
 
 
 def _show_note(line: Line, name: str, as_json: bool) -> None:
     found = line.memory.note(name)
     if found.source.kind == "decision":
         branch = line.memory.decision(found.source.path)
-        return emit(records.of_branch(branch)) if as_json else say(knowledge.branch_card(branch))
-    record = records.of_fact(found) if found.source.kind == "fact" else records.of_note(found)
-    return emit({**record, "body": found.source.text}) if as_json else say(knowledge.note_card(found))
+        if as_json:
+            emit(json_records.of_decision_branch(branch))
+        else:
+            say(decision_card(branch))
+    elif as_json:
+        record = json_records.of_fact(found) if found.source.kind == "fact" else json_records.of_note(found)
+        emit({**record, "body": found.source.text})
+    else:
+        say(note_card(found))
 
 
 def _show_ticket(line: Line, name: str, as_json: bool) -> None:
-    found = dossier_of(line, name)
-    emit(records.of_dossier(found)) if as_json else say(*dossier_card(found))
+    detail = read_ticket_detail(line, name)
+    if as_json:
+        emit(json_records.of_ticket_detail(detail))
+    else:
+        say(*ticket_detail_lines(detail))

@@ -5,72 +5,132 @@ import shlex
 import shutil
 import sys
 import tempfile
+import tomllib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from rich.table import Table
 from rich.text import Text
 
-from shiftline.config import CONFIG_NAME, locate
-from shiftline.demo.sample import lay_out
-from shiftline.demo.stage import PACE_VARIABLE, staged
-from shiftline.line import Line
-from shiftline.onboarding.init import create_vault, refuse_taken, sources_in
-from shiftline.onboarding.propose import Proposal, propose
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, has_terminal, say
+from shiftline import (
+    CONFIG_NAME,
+    PACE_VARIABLE,
+    Proposal,
+    create_vault,
+    drop_checks,
+    lay_out,
+    locate,
+    propose,
+    refuse_taken,
+    sources_in,
+    staged,
+    with_settings,
+)
 from shiftline_tui.cli.engine import print_tick
-from shiftline_tui.cli.gate import print_inbox
-from shiftline_tui.text import plain
+from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.output import emit, has_terminal, say
+from shiftline_tui.cli.progress import StepProgress
+from shiftline_tui.cli.requests import print_inbox
+from shiftline_tui.cli.vaults import open_line
+from shiftline_tui.render.text import plain
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="VAULT", help="The folder to make the vault in.")],
-    repo: Annotated[str, typer.Option(help="The product: a path or a git URL.")],
+    repo: Annotated[str, typer.Option(help="The product: a git URL, or a path to a repository or a folder in one.")],
+    subfolder: Annotated[str, typer.Option("--folder", help="The product's folder in a monorepo.")] = "",
     model: Annotated[str, typer.Option(help="Any litellm name. Default: by the API key that is set.")] = "",
     api_base: Annotated[str, typer.Option(help="The address of a local or private model server.")] = "",
     check: Annotated[list[str] | None, typer.Option(help="A command that must pass. Repeatable.")] = None,
     setup: Annotated[str | None, typer.Option(help="The command that installs the product's packages.")] = None,
     base: Annotated[str | None, typer.Option(help="The branch to merge into.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Any key of the config, such as clock.parallel=1. An empty value removes it. Repeatable.",
+        ),
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Take the proposals without asking.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a vault for a product, with set-up, checks and a model proposed from what is there."""
-    root, repo = folder.expanduser().resolve(), locate(repo, Path.cwd())
+    """Make a vault for a product, with set-up and checks proposed from its CI and manifests."""
+    root = folder.expanduser().resolve()
+    repo = locate(repo, Path.cwd())
     refuse_taken(root, repo)
-    proposal = propose(repo, base)
-    proposal.model, proposal.api_base = model or proposal.model, api_base
+    proposal = propose(repo, base, subfolder)
+    refuse_taken(root, proposal.repo)
+    proposal.model = model or proposal.model
+    proposal.api_base = api_base
+    proposal.settings = settings or []
     if setup is not None:
         proposal.setup = [setup]
     if check:
-        proposal.checks = {"tests" if number == 1 else f"check{number}": one for number, one in enumerate(check, 1)}
+        proposal.checks = {"tests" if number == 1 else f"check{number}": line for number, line in enumerate(check, 1)}
+        proposal.sources = {}
+    with_settings(root, proposal)
     if has_terminal() and not (yes or as_json):
         _confirm(proposal, ask_setup=setup is None, ask_checks=not check, ask_model=not model)
     create_vault(root, proposal)
+    text = (root / CONFIG_NAME).read_text()
+    config = tomllib.loads(text)
     if as_json:
-        return emit({"vault": str(root), **asdict(proposal)})
-    say(f"Made the vault {root}", "", (root / CONFIG_NAME).read_text().partition("\n\n")[2])
-    if folders := sources_in(root):
-        say(plain(f"Your notes in {', '.join(folders)} now count as sources, and models may be sent them.", "yellow"))
-    if not proposal.checks:
-        say(plain(f'No check was found. Add one under [checks] in {CONFIG_NAME}: tests = "COMMAND"', "yellow"))
-    if not proposal.model:
-        say(plain(f"No API key was found. Name a model under [models.default] in {CONFIG_NAME}.", "yellow"))
-    return say(
+        return emit({"vault": str(root), **asdict(proposal), "config": config})
+    say(f"Made the vault {root}", "", text.partition("\n\n")[2])
+    _say_findings(root, proposal, config)
+    return _say_wrapped(
         f'Next: cd {shlex.quote(str(folder))}, then `shiftline doctor`, `shiftline add "TITLE"` and `shiftline run`.'
     )
+
+
+def _say_findings(root: Path, proposal: Proposal, config: dict[str, Any]) -> None:
+    by_source: dict[str, list[str]] = {}
+    for name, source in proposal.sources.items():
+        if config.get("checks", {}).get(name) == proposal.checks.get(name, ""):
+            by_source.setdefault(source, []).append(name)
+    for source, names in by_source.items():
+        _say_wrapped(f"Checks from {source}: {', '.join(names)}")
+    if proposal.unknown:
+        say(plain("What init could not work out, or left out:", "yellow"))
+    for sentence in proposal.unknown:
+        _say_wrapped(sentence, lead="  - ")
+    if folders := sources_in(root):
+        say(plain(f"Your notes in {', '.join(folders)} now count as sources, and models may be sent them.", "yellow"))
+    if not config.get("checks"):
+        say(plain(f'No check was found. Add one under [checks] in {CONFIG_NAME}: tests = "COMMAND"', "yellow"))
+    if not config["models"]["default"]["name"]:
+        say(plain(f"No API key was found. Name a model under [models.default] in {CONFIG_NAME}.", "yellow"))
+
+
+def _say_wrapped(text: str, lead: str | Text = "", style: str = "") -> None:
+    """In a terminal, wrap between words and beside `lead`. Elsewhere, keep to one line."""
+    if not sys.stdout.isatty():
+        return say(Text.assemble(lead, plain(text, style)))
+    cells = [lead, plain(text, style)] if lead else [plain(text, style)]
+    grid = Table.grid()
+    if lead:
+        grid.add_column(no_wrap=True, width=len(lead))
+    grid.add_column(overflow="fold")
+    grid.add_row(*cells)
+    return say(grid)
 
 
 def _confirm(proposal: Proposal, *, ask_setup: bool, ask_checks: bool, ask_model: bool) -> None:
     if ask_setup:
         proposal.setup = [typer.prompt("Set-up command", " && ".join(proposal.setup))]
     if ask_checks:
+        say("Enter keeps a check, and - drops it.")
+        overridden = [setting.partition("=")[0] for setting in proposal.settings]
         asked = {
-            name: typer.prompt(f"Check `{name}`", line) for name, line in (proposal.checks or {"tests": ""}).items()
+            name: line if f"checks.{name}" in overridden else typer.prompt(f"Check `{name}`", line)
+            for name, line in (proposal.checks or {"tests": ""}).items()
         }
-        proposal.checks = {name: line for name, line in asked.items() if line}
+        proposal.checks = {name: line for name, line in asked.items() if line.strip() not in ("", "-")}
     if ask_model:
         proposal.model = typer.prompt("Model, such as anthropic/claude-sonnet-5-5", proposal.model)
 
@@ -81,23 +141,38 @@ def doctor(
         bool, typer.Option("--unattended", help="Try it as a service would: no SSH agent, and none of your variables.")
     ] = False,
     notify: Annotated[bool, typer.Option("--notify", help="Send a test to each notification address.")] = False,
+    drop_check: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="First remove this check from the config. Repeatable.")
+    ] = None,
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """Try the config, notes, git, sandbox, set-up, checks and model, and say how to mend each."""
+    """Try the config, notes, git, sandbox, set-up, checks and model, and say how to fix each."""
+    from shiftline import listening
+
     found = []
-    with staged(Line.find(vault)) as line:
+    with staged(open_line(vault)) as line:
+        if drop_check:
+            drop_checks(line.root, drop_check)
+            say(f"Removed from [checks] in {CONFIG_NAME}: {', '.join(drop_check)}", error=as_json)
         for path, name in line.renumber().items() if renumber else ():
             say(f"{path} is now {name}. Check any `after` that meant it.", error=as_json)
-        for diagnosis in line.doctor(unattended=unattended, notify=notify):
-            found.append(diagnosis)
-            if not as_json:
-                mark, style = _MARKS[diagnosis.state]
-                say(Text.assemble((f"{mark} ", style), plain(f"{diagnosis.name:<13} ", "bold"), plain(diagnosis.text)))
-                say(*(plain(f"    {text}", "dim") for text in diagnosis.detail.splitlines()))
+        with StepProgress() as steps, listening(steps.start):
+            for diagnosis in line.doctor(unattended=unattended, notify=notify):
+                found.append(diagnosis)
+                if not as_json:
+                    with steps.hidden():
+                        _say_diagnosis(diagnosis.state, diagnosis.name, diagnosis.text, diagnosis.detail)
     if as_json:
         emit(list(map(asdict, found)))
     raise typer.Exit(any(diagnosis.state == "failed" for diagnosis in found))
+
+
+def _say_diagnosis(state: str, name: str, text: str, detail: str) -> None:
+    mark, style = _MARKS[state]
+    _say_wrapped(text, lead=Text.assemble((f"{mark} ", style), plain(f"{name:<13} ", "bold")))
+    for line in detail.splitlines():
+        _say_wrapped(line, lead="    ", style="dim")
 
 
 def demo(
@@ -126,6 +201,6 @@ def demo(
     program = "shiftline" if shutil.which("shiftline") else shlex.quote(str(Path(sys.argv[0]).absolute()))
     say(
         "",
-        f"The demo stays in {line.vault.root.parent}. To go on with it:",
-        f"  cd {shlex.quote(str(line.vault.root))} && {program}",
+        f"The demo stays in {line.root.parent}. To go on with it:",
+        f"  cd {shlex.quote(str(line.root))} && {program}",
     )

@@ -1,29 +1,50 @@
-"""`add`, `list` and `move`."""
+"""The commands for tickets: `add`, `list` and `move`."""
 
+import sys
 from collections.abc import Iterator
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from shiftline.line import Line
-from shiftline.vault.tickets import LANES, Card, one_of
-from shiftline_tui.cli import records
-from shiftline_tui.cli.common import JsonOption, VaultOption, emit, say, say_rows
+from shiftline import LANES, Card, ShiftlineError, parse_choice
+from shiftline_tui.cli import json_records
+from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.output import emit, say, say_rows
+from shiftline_tui.cli.vaults import open_line
 
 
 def add(
-    title: str,
+    title: Annotated[str, typer.Argument(help="Its title. With --list, a file, or - for standard input.")],
     lane: Annotated[str, typer.Option(help="`ready` skips the planner; `backlog` spends nothing.")] = "idea",
     body: Annotated[str, typer.Option(help="What you want, in markdown.")] = "",
     after: Annotated[list[str] | None, typer.Option(help="A ticket that must be done first. Repeatable.")] = None,
     decision: Annotated[str, typer.Option(help="The decision that it serves.")] = "",
     priority: Annotated[str, typer.Option(help="urgent, high, normal or low.")] = "normal",
+    label: Annotated[list[str] | None, typer.Option(help="A label. Repeatable.")] = None,
+    from_list: Annotated[bool, typer.Option("--list", help="Add a ticket for each item of a list.")] = False,
+    chain: Annotated[bool, typer.Option("--chain", help="With --list, each comes after the one before.")] = False,
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
     """Add a ticket and print its id."""
-    added = Line.find(vault).add(title, lane=lane, body=body, after=after or [], decision=decision, priority=priority)
-    emit(records.of_card(added)) if as_json else say(added.id or "")
+    if chain and not from_list:
+        raise typer.BadParameter("--chain goes with --list.")
+    line = open_line(vault)
+    fields: dict[str, Any] = {"lane": lane, "body": body, "after": after or [], "decision": decision}
+    fields |= {"priority": priority, "labels": label or []}
+    added = line.add_list(_text_of(title), chain=chain, **fields) if from_list else [line.add(title, **fields)]
+    if as_json:
+        emit(list(map(json_records.of_card, added)) if from_list else json_records.of_card(added[0]))
+    else:
+        say(*(card.id or "" for card in added))
+
+
+def _text_of(file: str) -> str:
+    try:
+        return (sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ShiftlineError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def list_(
@@ -32,18 +53,19 @@ def list_(
     vault: VaultOption = None,
 ) -> None:
     """List the tickets, unreadable ones included."""
-    wanted = lane and one_of(LANES, lane, "lane")
-    cards = [card for card in Line.find(vault).tickets() if not wanted or card.lane == wanted]
+    wanted = lane and parse_choice(LANES, lane, "lane")
+    cards = [card for card in open_line(vault).tickets() if not wanted or card.lane == wanted]
     if as_json:
-        return emit([records.of_card(card) for card in cards])
-    if not cards:
-        return say('No tickets. `shiftline add "TITLE"` makes one.')
-    return say_rows(row for card in cards for row in _rows(card))
+        emit([json_records.of_card(card) for card in cards])
+    elif cards:
+        say_rows(row for card in cards for row in _rows(card))
+    else:
+        say('No tickets. `shiftline add "TITLE"` makes one.')
 
 
 def _rows(card: Card) -> Iterator[list[tuple[str, str]]]:
-    urgency = f" ({card.priority})" * (card.priority != "normal")
-    yield [(f"{card.id or '-':<7}", "bold"), (f"{card.lane or '?':<9} ", "cyan"), (card.title, ""), (urgency, "dim")]
+    priority = "" if card.priority == "normal" else f" ({card.priority})"
+    yield [(f"{card.id or '-':<7}", "bold"), (f"{card.lane or '?':<9} ", "cyan"), (card.title, ""), (priority, "dim")]
     if card.problem:
         yield [(f"       ! {card.problem}", "red")]
 
@@ -55,5 +77,8 @@ def move(
     vault: VaultOption = None,
 ) -> None:
     """Move a ticket by hand. That stops its run and voids its requests."""
-    moved = Line.find(vault).move(name, lane)
-    emit(records.of_card(moved)) if as_json else say(f"{moved.id} is in {moved.lane}.")
+    moved = open_line(vault).move(name, lane)
+    if as_json:
+        emit(json_records.of_card(moved))
+    else:
+        say(f"{moved.id} is in {moved.lane}.")

@@ -1,219 +1,186 @@
-"""The control room. It is a client of the line: closing it stops nothing."""
+"""The control room. It is only a client of the line, so closing it stops nothing."""
 
 import gc
-import os
-import sys
+import logging
 import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 from importlib import import_module
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-from rich.console import RenderableType
 from textual import events
-from textual.app import App
-from textual.message import Message
-from textual.notifications import SeverityLevel
+from textual.screen import Screen
 
-from shiftline.config import ConfigError, RoomSettings
-from shiftline.errors import ShiftlineError
-from shiftline.line import Line
-from shiftline.redact import redact
-from shiftline_tui.room import keys, outside
-from shiftline_tui.room.actions import Actions
-from shiftline_tui.room.feed import Feed, Snapshot
-from shiftline_tui.room.home import Home
-from shiftline_tui.room.place import Place
-from shiftline_tui.text import safe
+from shiftline import Line, Product, ShiftlineError
+from shiftline_tui.room import terminal
+from shiftline_tui.room.base import BaseRoom
+from shiftline_tui.room.open_product import OpenProduct
+from shiftline_tui.room.screens.base import BaseScreen
+from shiftline_tui.room.screens.home import HomeScreen
+from shiftline_tui.room.snapshot import Snapshot
+from shiftline_tui.room.textual_private import run_binding, tolerate_any_input, wait_until_mounted
 
-T = TypeVar("T")
-THEMES = {"terminal": "ansi-dark", "dark": "textual-dark", "light": "textual-light"}
-_TERMINAL_SECONDS = 2
-_VISIT_SECONDS = 60
-_SIGNS_OF_LIFE = events.Key | events.MouseDown | events.MouseScrollUp | events.MouseScrollDown | events.AppFocus
-_KEEP_TITLE, _RESTORE_TITLE = "\x1b[22;0t", "\x1b[23;0t"
+log = logging.getLogger("shiftline")
+
+_TERMINAL_CHECK_SECONDS = 2
+# Fewer new objects than at start-up, so that each collection is short.
+_COLLECT_AFTER = 100_000
+_OPERATOR_INPUT = events.Key | events.MouseDown | events.MouseScrollUp | events.MouseScrollDown | events.AppFocus
 
 
 @runtime_checkable
-class Keyed(Protocol):
-    def takes(self, event: events.Key) -> bool: ...
+class ConsumesKeys(Protocol):
+    def consume_key(self, event: events.Key) -> bool:
+        """Handle a key at once, and return True; or return False to leave it to Textual's bindings."""
 
 
-@dataclass
-class Delivered(Message):
-    then: Callable[[], object]
+@runtime_checkable
+class TakesPaste(Protocol):
+    def paste(self, text: str) -> None: ...
 
 
-class Room(App[None]):
+class Room(BaseRoom):
     CSS_PATH = "room.tcss"
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, line: Line, *, read_only: bool = False) -> None:
-        # Without this, Textual would turn the terminal's own colours into black on black.
-        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.line, self.read_only, self.settings = line, read_only, RoomSettings()
-        with suppress(ConfigError):
-            self.settings = line.config().room
-        self.keymap, self.problem = keys.rebound(self.settings.keys)
-        self.crash: Exception | None = None
-        self.leaving = threading.Event()
-        self.theme, self.animation_level = THEMES[self.settings.theme], "none"
-        self._visited, self._title = time.monotonic(), ""
-        self._feed = Feed(line, line.last_visit() if read_only else line.visit(), self._deliver)
-        self._watcher = threading.Thread(target=self._follow, daemon=True)
-        self.now = self._feed.glance()
-        self.actions, self.home = Actions(self), Home()
+    def __init__(self, opened: Line | Sequence[Product], *, read_only: bool = False) -> None:
+        super().__init__(opened, read_only=read_only)
+        self.home = HomeScreen()
+        self._terminal_title = ""
 
-    def get_default_screen(self) -> Home:
+    def get_default_screen(self) -> HomeScreen:
         return self.home
 
     def on_mount(self) -> None:
-        outside.write(self, _KEEP_TITLE)
-        self._entitle()
-        self.call_after_refresh(self._watcher.start)
+        terminal.save_title(self)
+        self._update_terminal_title()
+        self.call_after_refresh(self._watch_products)
         if not self.is_headless:
-            self.set_interval(_TERMINAL_SECONDS, _leave_if_terminal_is_gone)
+            self.set_interval(_TERMINAL_CHECK_SECONDS, terminal.exit_if_gone)
 
     def on_unmount(self) -> None:
-        self.leaving.set()
-        self._visit()
-        outside.write(self, _RESTORE_TITLE)
-        if self._watcher.is_alive():
-            self._watcher.join(2)
+        self.closing.set()
+        terminal.restore_title(self)
+        for product in self.products:
+            if product.watcher:
+                product.watcher.join(2)
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, _SIGNS_OF_LIFE | events.AppBlur):
+        if isinstance(event, _OPERATOR_INPUT | events.AppBlur):
             self.home.stopwatch.touch(present=not isinstance(event, events.AppBlur))
-            if time.monotonic() - self._visited > _VISIT_SECONDS:
-                self._visit()
         if isinstance(event, events.Key) and self.is_running:
-            await self._press(event)
+            await self._finish_key(event)
+        elif isinstance(event, events.Paste) and self.is_running:
+            if isinstance(screen := await self._ready_screen(), TakesPaste):
+                screen.paste(event.text)
         else:
             await super().on_event(event)
 
-    async def _press(self, event: events.Key) -> None:
-        """Each key has had its whole effect before the next is looked at.
+    async def _finish_key(self, event: events.Key) -> None:
+        """Handle a key completely before the next one is read.
 
-        Textual would queue a burst, as SSH delivers one, for the screen that was there when it came. Text meant for a
-        dialog would then be taken for actions.
+        SSH delivers keys in bursts, and Textual would queue a whole burst for the screen that was open when it
+        arrived. Text that was meant for a dialog would then trigger actions.
         """
+        screen = await self._ready_screen()
+        if not (isinstance(screen, ConsumesKeys) and screen.consume_key(event)):
+            await run_binding(self, event.key)
+
+    async def _ready_screen(self) -> Screen[object]:
         screen = self.screen
-        await screen._mounted_event.wait()
+        await wait_until_mounted(screen)
         if screen.focused is None and screen.AUTO_FOCUS:
             screen.set_focus(screen.query_one(screen.AUTO_FOCUS))
-        if not (isinstance(screen, Keyed) and screen.takes(event)):
-            _ = await self._check_bindings(event.key, priority=True) or await self._check_bindings(event.key)
+        return screen
 
-    def on_delivered(self, message: Delivered) -> None:
-        if not self.leaving.is_set():
-            message.then()
-
-    def open(self, name: str, *subject: str) -> None:
-        """Go to a screen, each of which is imported when it is first wanted. Its own key leads home again."""
-        screen = getattr(import_module(f"shiftline_tui.room.{name}"), f"{name.title()}Screen")
-        again = isinstance(self.screen, screen) and not subject
+    def open_screen(self, name: str, *subject: str) -> None:
+        # A screen is imported when it is first opened, so that the room starts quickly.
+        screen_class = getattr(import_module(f"shiftline_tui.room.screens.{name}"), f"{name.title()}Screen")
+        already_open = isinstance(self.screen, screen_class) and not subject
         self.go_home()
-        if not again:
-            self.push_screen(screen(*subject))
-            self.home.watch_time()
+        if not already_open:
+            self.push_screen(screen_class(*subject))
+            self.home.update_stopwatch()
 
-    def go_home(self) -> None:
-        while len(self.screen_stack) > 1:
-            self.pop_screen()
+    def toggle_inbox(self) -> None:
+        self.go_home()
+        self.home.do_inbox()
 
-    def next_theme(self) -> str:
-        names = list(THEMES)
-        name = names[(list(THEMES.values()).index(self.theme) + 1) % len(names)]
-        self.theme = THEMES[name]
-        return name
+    def switch_to(self, product: OpenProduct | None) -> None:
+        self.go_home()
+        self.shows_all = product is None
+        self.product = product or self.product
+        self._watch_products()
+        self._update_terminal_title()
+        if self.home.zoomed:
+            self.home.toggle_zoom()
+        self.home.redraw()
 
-    def say(self, text: str, *, failed: bool = False) -> None:
-        severity: SeverityLevel = "error" if failed else "information"
-        self.notify(safe(redact(text)), severity=severity, timeout=12 if failed else 4, markup=False)
+    def show_request_of(self, ticket: str) -> bool:
+        if found := self.home.select_ticket(self.product, ticket):
+            self.go_home()
+        return found
 
-    def tell(self, title: str, body: RenderableType) -> None:
-        from shiftline_tui.room.dialogs import Help
-
-        self.push_screen(Help(title, body))
-
-    def reporting(self, task: Callable[[], object]) -> bool:
-        """Whatever goes wrong becomes a toast, and so does any text that the task returns."""
-        try:
-            said = task()
-        except Exception as error:
-            self.say(str(error), failed=True)
-            return False
-        if said and isinstance(said, str):
-            self.say(said)
-        return True
-
-    def later(self, then: Callable[[], object]) -> None:
-        """From a thread, which touches no widget itself."""
-        self.post_message(Delivered(then))
-
-    def in_background(self, read: Callable[[], T], then: Callable[[T], object], failed: Callable[[], object]) -> None:
-        def work() -> None:
-            if not self.reporting(lambda: self.later(partial(then, read()))):
-                self.later(failed)
-
-        threading.Thread(target=work, daemon=True).start()
-
-    def act(self, task: Callable[[], object]) -> None:
-        """Change something in the background, and show the line afresh. Leaving the room waits for it."""
-        threading.Thread(target=lambda: [self.reporting(step) for step in (task, self._feed.read)]).start()
-
-    def _deliver(self, now: Snapshot) -> None:
-        self.later(partial(self._take, now))
-
-    def _take(self, now: Snapshot) -> None:
-        before, self.now = self.now, now
-        if self.settings.bell and {one.id for one in now.inbox} - {one.id for one in before.inbox}:
+    def show_snapshot(self, product: OpenProduct, snapshot: Snapshot) -> None:
+        previous = product.snapshot
+        product.snapshot = snapshot
+        if product not in self.shown_products:
+            return
+        new_requests = {request.id for request in snapshot.inbox} - {request.id for request in previous.inbox}
+        if new_requests and self.settings.bell:
             self.bell()
-        self._entitle()
-        # Notes other than tickets are in no snapshot, so a screen may have news even where this has none.
-        place = next(screen for screen in reversed(self.screen_stack) if isinstance(screen, Place))
-        if now != before or place is not self.home:
-            place.refreshed()
+        self._update_terminal_title()
+        # Other screens show notes that are not in the snapshot, so they are redrawn even if it is unchanged.
+        if snapshot != previous or (self._top is not self.home and product is self.product):
+            self._top.redraw()
 
-    def _entitle(self) -> None:
-        status = self.now.status
-        title = f"({status.waiting}) " * bool(status.waiting) + f"{status.product} · Shiftline"
-        if title != self._title:
-            self._title = self.title = title
-            outside.write(self, f"\x1b]2;{' '.join(safe(title).split())}\a")
+    @property
+    def _top(self) -> BaseScreen:
+        return next(screen for screen in reversed(self.screen_stack) if isinstance(screen, BaseScreen))
 
-    def _visit(self) -> None:
-        self._visited = time.monotonic()
-        if not self.read_only:
-            self.line.visit()
+    def _update_terminal_title(self) -> None:
+        title = f"{'All products' if self.shows_all else self.product.name} · Shiftline"
+        if waiting := sum(product.snapshot.status.waiting for product in self.shown_products):
+            title = f"({waiting}) {title}"
+        if title != self._terminal_title:
+            self._terminal_title = title
+            self.title = title
+            terminal.set_title(self, title)
 
-    def _follow(self) -> None:
-        self.reporting(self._feed.read)
+    def _watch_products(self) -> None:
+        for product in self.products:
+            if product.watcher is None:
+                product.watcher = threading.Thread(target=self._follow_changes, args=[product], daemon=True)
+                product.watcher.start()
+
+    def _follow_changes(self, product: OpenProduct) -> None:
+        self._read(product)
+        # The first dialog would otherwise open late, since its text field takes long to import.
+        import_module("shiftline_tui.room.widgets.decision_dialogs")
         if not self.is_headless:
-            # Ten thousand tickets would otherwise be walked by every full collection, in the middle of a key.
+            # Otherwise every full garbage collection would walk all the tickets, and delay a key press.
             gc.freeze()
-        for _ in self.line.changes(self.leaving):
-            self.reporting(self._feed.read)
+            gc.set_threshold(_COLLECT_AFTER)
+        for _ in product.line.changes(self.closing):
+            self._read(product)
 
-    def _fatal_error(self) -> None:
-        """Textual's own report prints local variables, which may hold a key."""
-        self.crash = self._exception
-        self._close_messages_no_wait()
+    def _read(self, product: OpenProduct) -> None:
+        """A vault that cannot be read is named under the header, and the other products go on."""
+        before = product.problem
+        try:
+            product.reader.read()
+            product.problem = ""
+        except Exception as error:
+            product.problem = self.redact(str(error))
+            log.info("the room could not read %s: %s", product.name, product.problem)
+        if product.problem != before:
+            self.call_on_ui_thread(lambda: self._top.update_bars())
 
 
-def open_room(line: Line, *, read_only: bool = False) -> None:
-    room = Room(line, read_only=read_only)
+def open_room(opened: Line | Sequence[Product], *, read_only: bool = False) -> None:
+    """Given a list of products, the room opens on all of them."""
+    tolerate_any_input()
+    room = Room(opened, read_only=read_only)
     room.run()
     if room.crash:
-        raise ShiftlineError(
-            f"The room crashed ({type(room.crash).__name__}: {redact(str(room.crash))}). Runs go on."
-        ) from room.crash
-
-
-def _leave_if_terminal_is_gone() -> None:
-    """A connection can vanish with no hang-up signal, and Textual then spins on the dead terminal."""
-    if not os.isatty(sys.__stdin__.fileno() if sys.__stdin__ else 0):
-        os._exit(0)
+        cause = f"{type(room.crash).__name__}: {room.redact(str(room.crash))}"
+        raise ShiftlineError(f"The room crashed ({cause}). Runs are not affected.") from room.crash

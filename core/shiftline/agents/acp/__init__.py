@@ -1,0 +1,1 @@
+"""Running an outside coding agent over the Agent Client Protocol."""

@@ -1,0 +1,172 @@
+"""Starting an outside agent in the sandbox, logging it in and opening a session."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import IO, Any, TypeVar, cast
+
+from acp import PROTOCOL_VERSION, Client, RequestError, connect_to_agent, schema
+from pydantic import ValidationError
+
+from shiftline.agents.acp.errors import AUTH_REQUIRED, cannot_log_in, describe, trouble_in_error
+from shiftline.agents.stops import GaveUp
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.process import clip, talking_to
+from shiftline.boundary.sandbox import Command, Tree
+from shiftline.config import Outside
+from shiftline.errors import Later, SharedFailure
+from shiftline.log import log
+
+T = TypeVar("T")
+_LONGEST_MESSAGE_BYTES = 50_000_000
+_LOOK_SECONDS, _GRACE_SECONDS = 0.3, 2
+
+
+@dataclass
+class Connection:
+    """`folder` is the workspace as the agent sees it."""
+
+    agent: Any
+    settings: Outside
+    folder: str
+    session: str | None = None
+    logged_in_by: str | None = None
+    _methods: Sequence[Any] = ()
+
+    async def open_session(self) -> None:
+        self._methods = (await self.agent.initialize(PROTOCOL_VERSION)).auth_methods or ()
+        if self.settings.auth_method:
+            await self._log_in()
+        opened = await self._logged_in(lambda: self.agent.new_session(cwd=self.folder, mcp_servers=[]))
+        self.session = opened.session_id
+
+    async def prompt(self, text: str) -> Any:
+        blocks = [schema.TextContentBlock(type="text", text=text)]
+        return await self._logged_in(lambda: self.agent.prompt(session_id=self.session, prompt=blocks))
+
+    async def _logged_in(self, request: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
+        """Agents offer ways to log in whether or not they need one, so the line waits until it is asked."""
+        try:
+            return await request()
+        except RequestError as error:
+            if error.code != AUTH_REQUIRED or self.logged_in_by:
+                raise
+        await self._log_in()
+        return await request()
+
+    async def _log_in(self) -> None:
+        reasons = []
+        for method in self._usable_methods():
+            try:
+                await self.agent.authenticate(method_id=method)
+                self.logged_in_by = method
+                return
+            except RequestError as error:
+                if isinstance(trouble_in_error(error), Later):
+                    raise
+                reasons.append(f"`{method}` failed: {describe(error)}")
+        offered = ", ".join(f"`{method.id}`" for method in self._methods) or "none"
+        raise cannot_log_in("\n".join([*reasons, f"It needs a login. The methods that it offers: {offered}."]))
+
+    def _usable_methods(self) -> list[str]:
+        """Those that take a key, first any that name a variable which it has. The rest need a browser or a terminal."""
+        if self.settings.auth_method:
+            return [self.settings.auth_method]
+        variables = {name for name in (*self.settings.secrets, *self.settings.env) if name.endswith(("KEY", "TOKEN"))}
+        texts = {
+            method.id: f"{method.id} {method.name} {method.description}"
+            for method in self._methods
+            if not isinstance(method, schema.TerminalAuthMethod)
+        }
+        named = [method for method, text in texts.items() if variables & set(re.findall(r"\w+", text))]
+        return named or [method for method in texts if re.search(r"(?i)api.?key", method)]
+
+
+def talk(
+    checkouts: Checkouts,
+    tree: Tree,
+    command: str,
+    client: object,
+    work: Callable[[Connection], Coroutine[Any, Any, T]],
+    check: Callable[[], None],
+) -> T:
+    """Start the agent, and return what `work` does. `check` is called meanwhile, and raises to end it."""
+    settings, sandbox = checkouts.config.outside, checkouts.sandbox
+    env = settings.env | {name: checkouts.secrets.variable(name) for name in settings.secrets}
+    start = Command(f"exec {command}", hosts=tuple(settings.allow), services=True, env=env)
+
+    async def supervise(to_it: IO[bytes], from_it: IO[bytes]) -> T:
+        async with _connected(client, to_it, from_it) as (agent, reader):
+            connection = Connection(agent, settings, str(sandbox.inside(tree)))
+            task = asyncio.create_task(work(connection))
+            try:
+                while not (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
+                    check()
+                    if reader.at_eof():
+                        raise ConnectionError
+                return task.result()
+            finally:
+                if task.cancel() and connection.session:
+                    await _briefly(agent.cancel(connection.session))
+
+    with checkouts.scratch() as folder, sandbox.launching(tree, start) as launch:
+        try:
+            with talking_to(launch.argv, launch.folder, launch.env, folder / "errors") as pipes:
+                return asyncio.run(supervise(*pipes))
+        except (RequestError, ConnectionError, ValidationError) as error:
+            if isinstance(error, RequestError) and (trouble := trouble_in_error(error)):
+                raise trouble from None
+            reason = describe(error) if isinstance(error, RequestError) else str(error) or "it ended"
+            said = clip((folder / "errors").read_text(errors="replace"), 3000)
+            raise GaveUp(f"The outside agent failed: {reason}"[:300], f"{command}\n\n{said}") from None
+
+
+def check_requirements(checkouts: Checkouts) -> None:
+    settings, sandbox = checkouts.config.outside, checkouts.sandbox
+    if sandbox.name != "none" and not sandbox.filters:
+        advice = 'Set boundary.sandbox = "srt", and name the provider in outside.allow.'
+        raise SharedFailure(
+            "outside:sandbox", f"An outside agent cannot reach its provider from {sandbox.name}. {advice}"
+        )
+    if missing := [name for name in settings.secrets if not checkouts.secrets.variable(name)]:
+        raise SharedFailure("outside:key", f"The outside agent needs ${missing[0]}, which is not set.")
+
+
+def try_session(checkouts: Checkouts, tree: Tree, command: str, check: Callable[[], None]) -> str | None:
+    """Open a session and send no prompt, which costs nothing. Returns the method that logged it in, if one did."""
+
+    async def only_open(connection: Connection) -> str | None:
+        await connection.open_session()
+        return connection.logged_in_by
+
+    return talk(checkouts, tree, command, _SilentClient(), only_open, check)
+
+
+class _SilentClient:
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        """An agent may announce its commands as soon as a session opens."""
+
+
+@asynccontextmanager
+async def _connected(
+    client: object, to_it: IO[bytes], from_it: IO[bytes]
+) -> AsyncIterator[tuple[Any, asyncio.StreamReader]]:
+    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(_LONGEST_MESSAGE_BYTES)
+    reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), from_it)
+    writing = await loop.connect_write_pipe(lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), to_it)
+    agent = connect_to_agent(cast(Client, client), asyncio.StreamWriter(*writing, None, loop), reader)
+    try:
+        yield agent, reader
+    finally:
+        await _briefly(agent.close())
+        reading.close()
+
+
+async def _briefly(farewell: Coroutine[Any, Any, Any]) -> None:
+    """The process is killed next, whether or not it has listened."""
+    try:
+        await asyncio.wait_for(farewell, _GRACE_SECONDS)
+    except Exception as error:
+        log.debug("the outside agent did not end cleanly: %r", error)

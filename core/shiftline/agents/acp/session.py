@@ -1,0 +1,132 @@
+"""Running an outside coding agent over the Agent Client Protocol, in the ticket's sandboxed workspace."""
+
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic
+
+from acp import schema
+
+from shiftline.agents.acp.connection import Connection, check_requirements, talk
+from shiftline.agents.acp.errors import trouble_in_words
+from shiftline.agents.acp.recorder import Json, Recorder
+from shiftline.agents.loop import MAX_BAD_HANDOFFS, unheard
+from shiftline.agents.stops import GaveUp, Rejected
+from shiftline.agents.toolbox import V
+from shiftline.agents.tools.context import RunContext
+from shiftline.context.assembly import message_block
+from shiftline.errors import Later, SharedFailure
+from shiftline.models.budget import budget_states
+
+_RESUMED = "This work was interrupted. Look at what the workspace already holds, and go on."
+
+
+class _Client:
+    """It offers the agent no files and no terminal, so all that the agent does, it does inside the sandbox."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        self._recorder.update(_plain(update))
+
+    async def request_permission(
+        self, session_id: str, tool_call: Any, options: list[schema.PermissionOption], **_: Any
+    ) -> schema.RequestPermissionResponse:
+        """Never `always`, which would take later calls past the hooks."""
+        wanted = "allow_once" if self._recorder.permits(_plain(tool_call)) else "reject_once"
+        chosen = [
+            schema.AllowedOutcome(option_id=option.option_id, outcome="selected")
+            for option in options
+            if option.kind == wanted
+        ]
+        return schema.RequestPermissionResponse(
+            outcome=chosen[0] if chosen else schema.DeniedOutcome(outcome="cancelled")
+        )
+
+
+@dataclass(frozen=True)
+class Session(Generic[V]):
+    """The end of a turn is the hand-off, and `accept` is given its last words. `check` raises to end the run."""
+
+    context: RunContext
+    command: str
+    accept: Callable[[str], V]
+    check: Callable[[], None]
+
+    def run(self) -> V:
+        context, check = self.context, partial(self._mind_limits, time.monotonic())
+        check_requirements(context.checkouts)
+        check()
+        recorder = Recorder(context, self.command, uuid.uuid4().hex)
+        try:
+            return talk(
+                context.checkouts,
+                context.tree,
+                self.command,
+                _Client(recorder),
+                partial(self._converse, recorder),
+                check,
+            )
+        except (Later, SharedFailure) as trouble:
+            recorder.turned_away(str(trouble))
+            raise
+        except Exception:
+            recorder.ended({})
+            raise
+
+    async def _converse(self, recorder: Recorder, connection: Connection) -> V:
+        transcript, refused = self.context.transcript, 0
+        await connection.open_session()
+        texts = [message["content"] for message in transcript.messages if message["role"] in ("system", "user")]
+        if transcript.turns:
+            texts.append(_RESUMED)
+        texts += self._news()
+        while True:
+            reply = await connection.prompt("\n\n".join(texts))
+            if trouble := trouble_in_words(recorder.said):
+                raise trouble
+            recorder.ended(_plain(reply).get("usage", {}))
+            if reply.stop_reason not in ("end_turn", "cancelled"):
+                raise GaveUp(f"The outside agent stopped early ({reply.stop_reason}).", recorder.last_words)
+            # The protocol has no field for the reason of a refusal, and some agents end their turn at one.
+            refusals, recorder.refusals = recorder.refusals, []
+            if texts := self._news():
+                continue
+            try:
+                if refusals or reply.stop_reason == "cancelled":
+                    raise Rejected("\n".join([*dict.fromkeys(refusals), "Finish the ticket without what was refused."]))
+                return self.accept(recorder.last_words or "It said nothing of its work.")
+            except Rejected as error:
+                if (refused := refused + 1) >= MAX_BAD_HANDOFFS:
+                    title = f"The outside agent's work was refused {refused} times."
+                    raise GaveUp(title, f"{error}\n\nIts last words:\n{recorder.last_words[-1500:]}") from None
+                texts = [f"Not accepted yet: {error}"]
+                transcript.say(texts[0])
+
+    def _news(self) -> list[str]:
+        """The protocol takes a message only between turns."""
+        texts = []
+        for seq, post in unheard(self.context.transcript, self.context):
+            texts.append(str(message_block(post.sender, post.text)))
+            self.context.transcript.say(texts[-1], heard=seq)
+        return texts
+
+    def _mind_limits(self, began: float) -> None:
+        context, config = self.context, self.context.checkouts.config
+        self.check()
+        if time.monotonic() - began > config.outside.seconds:
+            raise GaveUp(f"The outside agent did not finish in {config.outside.seconds:g} s.", "Raise outside.seconds.")
+        if context.transcript.turns >= config.budget.run_turns:
+            raise GaveUp(
+                f"The outside agent did not finish in {config.budget.run_turns} calls.", "Raise budget.run_turns."
+            )
+        for budget_state in budget_states(context.journal, config, context.run, context.ticket):
+            if budget_state.reply_tokens(None, 0) < 0:
+                raise budget_state.reached(None, 0, 0)
+
+
+def _plain(message: Any) -> Json:
+    return dict(message.model_dump(mode="json", by_alias=True, exclude_none=True))

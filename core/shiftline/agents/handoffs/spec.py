@@ -1,0 +1,105 @@
+"""The planner's hand-offs: a spec, and its ruling on criteria that the developer disputes."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
+
+from shiftline.agents.tools.base import Arguments, Name, Prose
+from shiftline.boundary.new_packages import Package
+from shiftline.config.pages import MAX_PAGES, parse_page
+from shiftline.errors import suggest
+from shiftline.evidence.flags import ANNOUNCEABLE
+from shiftline.vault.sections import Criterion
+
+OneLine = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+
+
+class ProposedCriterion(BaseModel):
+    text: OneLine = Field(description="What must be true, in one sentence.")
+    check: str | None = Field(
+        None,
+        max_length=2000,
+        description="A one-line shell command that exits 0 only if it is true. Omit it if only a person can tell.",
+    )
+
+    @field_validator("check")
+    @classmethod
+    def _one_line(cls, check: str | None) -> str | None:
+        check = (check or "").strip()
+        if not check.replace("\t", " ").isprintable():
+            raise ValueError("must be one line; put anything longer in a test")
+        return check or None
+
+    def as_criterion(self) -> Criterion:
+        return Criterion(" ".join(self.text.replace("`", "'").split()), self.check)
+
+
+class ProposedPackage(BaseModel):
+    name: Name
+    manifest: Name = Field(description="Such as package.json.")
+    version: str | None = Field(None, max_length=100)
+    dev: bool = False
+
+    def as_package(self) -> Package:
+        manifest = str(PurePosixPath(self.manifest.strip().removeprefix("/workspace/")))
+        return Package(manifest, self.name.strip(), (self.version or "").strip(), self.dev)
+
+
+class SubmitSpec(Arguments):
+    """Hand the spec to the developer. This ends your work."""
+
+    name = "submit_spec"
+    spec: Prose = Field(description="What to build, what to leave alone, and every fact that the developer needs.")
+    criteria: list[ProposedCriterion] = Field(min_length=1, max_length=20)
+    files: list[Name] = Field(min_length=1, max_length=100, description="Paths or globs to change, tests included.")
+    flags: list[str] = Field([], description=f"Those that this work must raise, of: {', '.join(ANNOUNCEABLE)}.")
+    packages: list[ProposedPackage] = Field([], max_length=20, description="New packages that the work needs.")
+    pages: list[str] = Field([], max_length=MAX_PAGES, description="Pages that show the work in a browser, if any.")
+
+    @field_validator("pages")
+    @classmethod
+    def _readable_pages(cls, pages: list[str]) -> list[str]:
+        return list(dict.fromkeys(str(parse_page(page)) for page in pages))
+
+    @field_validator("flags")
+    @classmethod
+    def _announceable(cls, flags: list[str]) -> list[str]:
+        if unknown := [name for name in flags if name not in ANNOUNCEABLE]:
+            raise ValueError(f"`{unknown[0][:50]}` cannot be announced. {suggest(unknown[0][:50], ANNOUNCEABLE)}")
+        return list(dict.fromkeys(flags))
+
+    @field_validator("files")
+    @classmethod
+    def _inside(cls, files: list[str]) -> list[str]:
+        paths = [PurePosixPath(name.strip().removeprefix("/workspace/")) for name in files]
+        for path in paths:
+            if path.is_absolute() or {"..", ".git"} & set(path.parts) or str(path)[0] in "!~" or "\\" in str(path):
+                raise ValueError(f"`{path}` is not a path inside the repository")
+        if sum(map(len, files)) > 8000:
+            raise ValueError("too long a list; use globs")
+        return list(dict.fromkeys("**" if str(path) == "." else str(path) for path in paths))
+
+    def as_criteria(self) -> list[Criterion]:
+        return list(dict.fromkeys(criterion.as_criterion() for criterion in self.criteria))
+
+
+class SubmitRevision(Arguments):
+    """Rule on the disputed criteria. The spec and the other criteria stay as they are. This ends your work."""
+
+    name = "submit_spec"
+    criteria: list[ProposedCriterion] = Field(
+        min_length=1, max_length=20, description="For each disputed criterion: itself to keep it, or its replacement."
+    )
+    reason: str = Field("", max_length=4000, description="If you keep one: why, for the developer.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_the_rest_of_a_spec(cls, given: Any) -> Any:
+        """The planner's note asks for a whole spec. Its other parts must not change to suit work that is built."""
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if key == "criteria" or key not in SubmitSpec.model_fields}
+
+    def as_criteria(self) -> list[Criterion]:
+        return list(dict.fromkeys(criterion.as_criterion() for criterion in self.criteria))

@@ -1,0 +1,59 @@
+"""The tester's hand-off."""
+
+import re
+
+from pydantic import BaseModel, Field
+
+from shiftline.agents.stops import Rejected
+from shiftline.agents.tools.base import Arguments, Name, RunContext
+from shiftline.boundary.files import FileRefused
+
+MAX_TESTS = 20
+MAX_BYTES = 200_000
+_SHORTEST_QUOTE_WORDS = 3
+
+
+class ProposedTest(BaseModel):
+    path: Name = Field(description="A new file that you wrote.")
+    claim: Name = Field(description="Words copied from the ticket, or the existing behavior that the test protects.")
+    check: Name = Field(description="A one-line command that runs only this claim's tests.")
+    existing: bool = Field(False, description="True if the claim holds already, and must go on holding.")
+
+    def quotes(self, ticket: str) -> bool:
+        """Whether the claim, or a part of it in quotation marks, stands in the ticket. Case and punctuation aside."""
+        quoted = [
+            part for part in re.findall(r'["“]([^"”]+)["”]', self.claim) if len(part.split()) >= _SHORTEST_QUOTE_WORDS
+        ]
+        return any(_words(part).strip() and _words(part) in _words(ticket) for part in (self.claim, *quoted))
+
+
+class SubmitTests(Arguments):
+    """Hand in your tests. Only the files that they name are kept. This ends your work."""
+
+    name = "submit_tests"
+    tests: list[ProposedTest] = Field(max_length=MAX_TESTS)
+    untestable: list[Name] = Field(
+        [], max_length=10, description="Statements of the ticket that no test here can check, each with the reason."
+    )
+
+    def accepted_files(self, context: RunContext, base: str) -> dict[str, str]:
+        """The text of each test file, by its path from the root."""
+        if not (self.tests or self.untestable):
+            raise Rejected("Give at least one test, or say in `untestable` why there can be none.")
+        files = {}
+        try:
+            for test in self.tests:
+                files[context.files.relative(test.path)] = context.files.stored(test.path)
+        except FileRefused as error:
+            raise Rejected(f"{error} Each `path` is a file that you wrote with `write`.") from None
+        mirror = context.checkouts.mirror
+        if existing := [path for path in files if path in mirror.listing(base)]:
+            raise Rejected(f"{existing[0]} is a file of the product. Put your tests in new files.")
+        if sum(len(text.encode()) for text in files.values()) > MAX_BYTES:
+            raise Rejected(f"The test files may hold {MAX_BYTES:,} bytes together.")
+        return {path: context.checkouts.secrets.redact(text) for path, text in files.items()}
+
+
+def _words(text: str) -> str:
+    words = re.findall(r"\w+", text.lower())
+    return f" {' '.join(words)} "

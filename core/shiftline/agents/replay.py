@@ -1,0 +1,25 @@
+"""A run that works in a throwaway copy gets a new one when it is resumed. This puts back the files that it wrote."""
+
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from shiftline.agents.stops import Failed, Rejected
+from shiftline.agents.tools.base import RunContext, Tool
+from shiftline.boundary.files import FileRefused
+from shiftline.log import ignoring
+
+
+def write_again(context: RunContext, tools: Mapping[str, type[Tool]]) -> None:
+    """Repeat the calls of file tools that succeeded. They passed the hooks then. What commands wrote is gone."""
+    calls = []
+    for entry in list(context.transcript.entries):
+        message = entry.get("message", {})
+        if message.get("role") == "assistant":
+            calls = [call["function"] for call in message.get("tool_calls", [])]
+        elif message.get("role") == "tool" and calls:
+            call = calls.pop(0)
+            tool = tools.get(call.get("name"))
+            if tool and tool.writes and not entry.get("mark"):
+                with ignoring(ValidationError, FileRefused, Rejected, Failed, OSError, doing="write a file again"):
+                    tool.parse(call["arguments"]).use(context, "")

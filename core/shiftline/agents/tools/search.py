@@ -1,0 +1,205 @@
+"""The tools that find lines and files. Both run git in the sandbox, so they see what a command would see."""
+
+import posixpath
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from pydantic import Field
+
+from shiftline.agents.stops import Rejected
+from shiftline.agents.tools.base import KEPT_CHARS, Name, Tool
+from shiftline.agents.tools.context import RunContext
+from shiftline.boundary.hooks import ToolUse
+from shiftline.boundary.manifests import escape_glob
+from shiftline.boundary.sandbox import Command
+
+_MOST_LINES = 200
+_MOST_FILES_COUNTED = 8
+_MOST_ALTERNATIVES = 64
+_LINE_CHARS = 300
+_FOOTNOTE_CHARS = 500
+_SECONDS = 60
+_WILDCARD = re.compile(r"[*?\[{\\]")
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_NO_MATCH = "No match. A folder that git ignores is searched only when you name it."
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The files that a call covers. `start` is the deepest file or folder that holds them all."""
+
+    start: str
+    pathspecs: list[str]
+
+    def run(self, context: RunContext, usual: str, if_ignored: str) -> str:
+        """The output of one of two scripts, by whether git ignores `start`. Both get the pathspecs as arguments."""
+        start = shlex.quote(f"./{self.start}")
+        script = f"""set -- {shlex.join(self.pathspecs)}
+            [ -e {start} ] || {{ printf 'There is no file or folder %s.' {shlex.quote(self.start)}; exit 2; }}
+            if [ {start} != ./. ] && git check-ignore -q --no-index {start} 2>/dev/null
+            then {if_ignored}; else {usual}; fi"""
+        command = Command(script, _SECONDS, writable=False, output_chars=KEPT_CHARS, cancelled=context.cancelled)
+        result = context.checkouts.sandbox.run(context.tree, command)
+        if result.code not in (0, 1):
+            raise Rejected(context.clipped(result.output.strip() if result.code == 2 else str(result)))
+        return result.output
+
+
+class Search(Tool):
+    """Find lines that match a Perl-style regex. Folders that git ignores are skipped unless `path` names one."""
+
+    name = "search"
+    pattern: Name
+    path: Name = "."
+    glob: str = Field("", max_length=1000, pattern=r"^[^\x00]*$", description="Only such files, as in *.{ts,tsx}")
+    context: int = Field(0, ge=0, le=100, description="Lines to show around each match.")
+    ignore_case: bool = False
+    files_only: bool = False
+
+    def use(self, context: RunContext, call: str) -> str:
+        options = ["-IPz", "--no-color"]
+        options += ["-l"] if self.files_only else ["-n", "--column", f"-C{self.context}"]
+        if self.ignore_case:
+            options.append("-i")
+        rest = f'{shlex.join([*options, "-e", self.pattern])} -- "$@"'
+        # Only a search without the index enters submodules and finds untracked files too.
+        usual = "$([ -f .gitmodules ] && echo --no-index --exclude-standard || echo --untracked)"
+        scope = _scope(context, self.path, self.glob)
+        output = scope.run(context, f"git grep {usual} {rest}", f"git grep --no-index {rest}")
+        return _file_list(context, output) if self.files_only else _match_list(context, output)
+
+    def as_hooks_see_it(self, context: RunContext) -> ToolUse:
+        given = {"glob": self.glob, "-i": self.ignore_case, "-C": self.context}
+        options = {name: value for name, value in given.items() if value}
+        path = _scope(context, self.path, self.glob).start if self.glob else self.path
+        return ToolUse("Grep", {"pattern": self.pattern, "path": context.real_path(path), **options})
+
+
+class Glob(Tool):
+    """Find files by name, as in *.py (at any depth) or src/**/*.{ts,tsx}"""
+
+    name = "glob"
+    pattern: Name
+    path: Name = "."
+
+    def use(self, context: RunContext, call: str) -> str:
+        listing = 'git ls-files -z --cached --recurse-submodules -- "$@"; git ls-files -z --others'
+        # The index still lists a deleted file.
+        existing = """xargs -0 sh -c 'for f; do [ ! -e "$f" ] || printf "%s\\0" "$f"; done' sh"""
+        usual = f'{{ {listing} --exclude-standard -- "$@"; }} | {existing}'
+        return _file_list(context, _scope(context, self.path, self.pattern).run(context, usual, f'{listing} -- "$@"'))
+
+    def as_hooks_see_it(self, context: RunContext) -> ToolUse:
+        path = context.real_path(_scope(context, self.path, self.pattern).start)
+        return ToolUse("Grep", {"pattern": "", "path": path, "glob": self.pattern})
+
+
+def _scope(context: RunContext, path: str, glob: str) -> Scope:
+    """A glob with no slash matches at any depth below `path`, and one that begins with `!` leaves files out."""
+    files = context.files
+    if glob.startswith("!"):
+        scope = _scope(context, path, "")
+        excluded = [f":(glob,exclude)**/{name}{below}" for name in _expanded(glob[1:]) for below in ("", "/**")]
+        return Scope(scope.start, scope.pathspecs + excluded)
+    start, pattern = _split(context, path)
+    if glob and not files.locate(start).is_file():
+        if "/" not in glob:
+            glob = f"**/{glob}"
+        # Models give the glob from the root as often as from `path`.
+        from_root = glob.startswith(f"{start}/") and not pattern
+        start, pattern = _split(context, glob if from_root else posixpath.join(start, pattern, glob))
+    elif pattern:
+        return Scope(start, [posixpath.join(_escaped(start), name) for name in _expanded(pattern)])
+    if not pattern:
+        return Scope(start, [f":(literal){start}"])
+    return Scope(start, [f":(glob){posixpath.join(_escaped(start), name)}" for name in _expanded(pattern)])
+
+
+def _split(context: RunContext, path: str) -> tuple[str, str]:
+    """The real path before the first wildcard, and the rest. A name that exists, such as `[id]`, is no wildcard."""
+    files, parts = context.files, Path(path).parts
+
+    def is_literal(count: int) -> bool:
+        return not _WILDCARD.search(parts[count]) or files.locate(str(Path(*parts[: count + 1]))).exists()
+
+    literal = len(list(takewhile(is_literal, range(len(parts)))))
+    rest = "/".join(parts[literal:])
+    if ".." in re.split(r"[/{},]", rest):
+        raise Rejected("A pattern cannot hold `..` after a wildcard.")
+    return files.relative(str(Path(*parts[:literal]))), rest
+
+
+def _escaped(path: str) -> str:
+    return f"./{escape_glob(path)}"
+
+
+def _expanded(pattern: str) -> list[str]:
+    """Git knows no braces, so `*.{a,b}` becomes `*.a` and `*.b`."""
+    done, pending = list[str](), [pattern]
+    while pending:
+        name = pending.pop()
+        if braces := _BRACES.search(name):
+            pending += [name[: braces.start()] + word + name[braces.end() :] for word in braces[1].split(",")]
+        else:
+            done.append(name)
+        if len(done) + len(pending) > _MOST_ALTERNATIVES:
+            raise Rejected(f"A pattern may have at most {_MOST_ALTERNATIVES} alternatives.")
+    return done
+
+
+def _file_list(context: RunContext, output: str) -> str:
+    paths = sorted(set(output.split("\0")[:-1]))
+    shown = _fitting(context, paths)
+    folders = Counter(f"{posixpath.dirname(path) or '.'}/" for path in paths[len(shown) :])
+    return "\n".join([*shown, *_left_out(folders, "files", output)]) or _NO_MATCH
+
+
+def _match_list(context: RunContext, output: str) -> str:
+    rows = list(_rows(output))
+    shown = _fitting(context, [text for text, _ in rows])
+    files = Counter(path for _, path in rows[len(shown) :] if path)
+    return "\n".join([*shown, *_left_out(files, "matches", output)]) or _NO_MATCH
+
+
+def _rows(output: str) -> Iterator[tuple[str, str | None]]:
+    """Each line as grep prints it, with its file if it is a match. Only a match has a column."""
+    for row in output.split("\n"):
+        match row.removesuffix("\r").split("\0"):
+            case [path, number, column, text] if column.isdigit():
+                yield f"{path}:{number}:{_excerpt(text, int(column))}", path
+            case [path, number, text]:
+                yield f"{path}-{number}-{_excerpt(text, 0)}", None
+            case ["--"]:
+                yield "--", None
+
+
+def _excerpt(line: str, column: int) -> str:
+    """A long line is cut to the part around `column`, which counts bytes."""
+    if len(line) <= _LINE_CHARS:
+        return line.removeprefix("\ufeff")
+    first = max(len(line.encode()[:column].decode(errors="ignore")) - _LINE_CHARS // 3, 0)
+    return f"{line[first : first + _LINE_CHARS]} [from character {first + 1:,} of {len(line):,}]"
+
+
+def _fitting(context: RunContext, lines: list[str]) -> list[str]:
+    room = context.output_chars - _FOOTNOTE_CHARS
+    for count, line in enumerate(lines[:_MOST_LINES]):
+        room -= len(line) + 1
+        if room < 0:
+            return lines[: max(count, 1)]
+    return lines[:_MOST_LINES]
+
+
+def _left_out(counts: Counter[str], what: str, output: str) -> list[str]:
+    if not counts:
+        return []
+    total = f"over {counts.total():,}" if len(output.encode()) > KEPT_CHARS else f"{counts.total():,}"
+    places = ", ".join(f"{place} ({count:,})" for place, count in counts.most_common(_MOST_FILES_COUNTED))
+    if len(counts) > _MOST_FILES_COUNTED:
+        places += f" and {len(counts) - _MOST_FILES_COUNTED:,} other places"
+    return [f"[Left out: {total} more {what}, in {places}. Narrow the pattern or the path.]"]

@@ -1,0 +1,1 @@
+"""What front ends call: tickets, requests, merges, memory, reports and backup."""

@@ -1,0 +1,133 @@
+"""What has happened on the line, and what it has cost."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shiftline.api.overview import Digest, digest_of
+from shiftline.api.status import Status, status_of
+from shiftline.api.tickets import TicketsApi
+from shiftline.boundary.settings import settings_of, unseen_changes
+from shiftline.engine.file_changes import changes
+from shiftline.errors import ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import BoundarySeen
+from shiftline.journal.store import Entry
+from shiftline.journal.views import BusLine, Run, Spend
+from shiftline.lifecycle.lane import DELETED, Lane
+from shiftline.log import ignoring
+
+if TYPE_CHECKING:
+    from shiftline.api.client_report import ClientReport
+    from shiftline.api.ledger import Ledger
+    from shiftline.api.reports import Report
+    from shiftline.boundary.live_output import RunningCommand
+    from shiftline.context.transcript import Transcript
+    from shiftline.models.client import Message
+
+
+_VISITED = "visited"
+_FIRST_VISIT_SECONDS = 86400
+
+
+class ActivityApi(TicketsApi):
+    def status(self) -> Status:
+        return status_of(self._lanes, self.config, self._on_duty())
+
+    def digest(self, since: float) -> Digest:
+        return digest_of(self.journal, since)
+
+    def visit(self, at: float | None = None) -> float:
+        """Note that this person has caught up, now or `at` that time. Returns when they last had."""
+        before = self.last_visit()
+        with ignoring(OSError, doing="record the visit"):
+            self._visit_file.parent.mkdir(exist_ok=True)
+            self._visit_file.touch()
+            os.utime(self._visit_file, (at, at) if at else None)
+        return before
+
+    def last_visit(self) -> float:
+        """Before a person's first, it is the one visit that release 0.1.0 kept for everybody, or else a day ago."""
+        for file in (self._visit_file, self.vault.private / _VISITED):
+            with suppress(FileNotFoundError):
+                return file.stat().st_mtime
+        return time.time() - _FIRST_VISIT_SECONDS
+
+    @property
+    def _visit_file(self) -> Path:
+        return self.vault.private / "visits" / hashlib.sha256(self.operator.encode()).hexdigest()[:16]
+
+    def acknowledge(self, changes: Sequence[str]) -> None:
+        """Take the boundary's `changes`, as `status` gave them, off the screen."""
+        settings = settings_of(self.config(), self.vault.root, self.vault.secrets)
+        if unseen_changes(self.journal, settings) != list(changes):
+            raise ShiftlineError("The boundary has changed again. Look once more.")
+        self.journal.append(BoundarySeen(settings=settings, name=self.operator))
+
+    def report(self, since: str = "", until: str = "", by: str = "") -> list[Report]:
+        """One for the whole period, or one for each `hour`, `day`, `week` or `month` of it."""
+        from shiftline.api.reports import reports
+
+        spans = self._periods(since, until, by)
+        gone = (ticket for ticket, place in views.places(self.journal).items() if place.lane == DELETED)
+        return reports(
+            self.journal, spans, [*gone, *(card.id or "" for card in self.tickets() if card.lane == Lane.DROPPED)]
+        )
+
+    def client_report(self, since: str = "", until: str = "") -> ClientReport:
+        """What shipped and was reverted in a period, and what is in progress or waits on the client now."""
+        from shiftline.api.client_report import client_report
+
+        (span,) = self._periods(since, until, "")
+        return client_report(self._lanes, self.config(), *span)
+
+    def _periods(self, since: str, until: str, step: str) -> list[tuple[float, float]]:
+        from shiftline.api.reports import periods
+
+        first = self.journal.query("SELECT at FROM events ORDER BY seq LIMIT 1")
+        return periods(since, until, step, self.config().clock.zone, first[0][0] if first else time.time())
+
+    def running_commands(self, ticket: str) -> list[RunningCommand]:
+        """The commands that are running for a ticket, each with the end of what it has printed so far."""
+        from shiftline.boundary.live_output import running_commands
+
+        return running_commands(self.vault.output, ticket) if self._on_duty() else []
+
+    def bus(self, ticket: str | None = None, last: int = -1, agent: str | None = None) -> list[BusLine]:
+        return views.bus(self.journal, ticket=ticket, last=last, sender=agent)
+
+    def log(self, ticket: str | None = None, last: int = -1) -> list[Entry]:
+        return self.journal.entries(ticket=ticket, last=last)
+
+    def runs(self, last: int = -1, **equal: str) -> list[Run]:
+        return views.runs(self.journal, last=last, **equal)
+
+    def spend(self, **equal: str) -> Spend:
+        return views.spend(self.journal, since=0, **equal)
+
+    def transcript(self, run: str) -> list[Message]:
+        """Its whole history, whatever has been compacted."""
+        return self.run_record(run).messages
+
+    def run_record(self, run: str) -> Transcript:
+        """Its transcript, with what the line noted beside each message."""
+        from shiftline.api.ledger import find_run
+        from shiftline.context.transcript import Transcript
+
+        return Transcript(self.vault.transcript(find_run(self._lanes, run)[1]), self.vault.secrets)
+
+    def context(self, run: str) -> Ledger:
+        from shiftline.api.ledger import ledger_of
+
+        return ledger_of(self._lanes, run)
+
+    def changes(self, stop: threading.Event) -> Iterator[None]:
+        """Yields whenever anything that a front end shows may have changed, until `stop` is set."""
+        return changes(self._lanes, stop)

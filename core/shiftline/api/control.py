@@ -1,0 +1,202 @@
+"""Starting, pausing and stopping the engine, and trying what it needs."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from shiftline.api.opened import OpenLine
+from shiftline.engine import lock
+from shiftline.engine.detach import detach
+from shiftline.engine.failure import recording_failure
+from shiftline.engine.log_file import last_log_line
+from shiftline.errors import ShiftlineError
+from shiftline.git.repositories import close_repositories
+from shiftline.journal import views
+from shiftline.journal.causes import MODEL
+from shiftline.journal.events import LINE, OPERATOR, EngineStarted, EngineStopAsked, PauseSet
+from shiftline.journal.opening import withdraw
+from shiftline.journal.store import Damaged
+from shiftline.journal.views import BusLine
+from shiftline.log import log
+from shiftline.onboarding.locate import register
+from shiftline.vault.tickets import parse_choice
+
+if TYPE_CHECKING:
+    from shiftline.api.workers import WorkerList
+    from shiftline.engine.engine import Engine
+    from shiftline.onboarding.doctor import Diagnosis
+    from shiftline.onboarding.service import Service
+    from shiftline.onboarding.upgrade import Upgrade
+
+
+class AlreadyRunning(ShiftlineError):
+    """Another engine is on duty for this vault."""
+
+
+class ControlApi(OpenLine):
+    def tick(self, report: Callable[[BusLine], None] = lambda line: None, *, take_over: bool = False) -> bool:
+        """One wake-up, in this process. Returns whether there was any work."""
+        with self._on_duty_alone(report):
+            engine = self._engine(report, take_over)
+            engine.run_until_idle()
+            if engine.trouble:
+                raise ShiftlineError(f"The wake-up was cut short: {engine.trouble}")
+            return engine.threads.started > 0
+
+    def run(
+        self,
+        report: Callable[[BusLine], None] = lambda line: None,
+        *,
+        take_over: bool = False,
+        started: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Keep the line running, in this process, until it is stopped."""
+        from shiftline.engine.daemon import run_until_stopped
+
+        with self._on_duty_alone(report):
+            self.sandbox()
+            try:
+                run_until_stopped(self._engine(report, take_over), started)
+            except Damaged as error:
+                log.warning("%s", error)
+                self._open_journal()
+                run_until_stopped(self._engine(report, take_over), lambda: None)
+
+    def settle(self) -> None:
+        """Carry out recorded decisions, unless an engine does so first."""
+        from shiftline.api.assembly import make_engine
+
+        while views.decided(self.journal):
+            with lock.held(self.vault.private / lock.ENGINE, 0.2) as ours, self._closing_git():
+                if ours:
+                    engine = make_engine(self._lanes, self._checkouts)
+                    engine.run_until_idle(decisions_only=True, yielding=self._on_duty)
+                    if engine.trouble or engine.stop_asked:
+                        raise ShiftlineError(str(engine.trouble or "It was stopped."))
+
+    def start(self, *, until_exit: bool = False, take_over: bool = False) -> None:
+        """Run the line in a process of its own, which outlives this one unless `until_exit` is set."""
+        from shiftline.watchers.vault_remote import Sync
+
+        self.sandbox()
+        if self._on_duty():
+            raise AlreadyRunning("The engine is already running. `shiftline stop` stops it.")
+        if remote := self.config().vault.remote:
+            Sync(self._lanes).take_engine(remote, take_over=take_over)
+        head = self.journal.head()
+        process = self._started = detach(self.vault, "accompany" if until_exit else "run")
+        while not self.journal.events(EngineStarted, after=head):
+            if process.poll() is not None:
+                raise ShiftlineError(f"The engine did not start: {last_log_line(self.vault)}")
+            if self._on_duty() and self.actions_under_way():
+                return
+            time.sleep(0.05)
+
+    def actions_under_way(self) -> list[str]:
+        """The requests whose commands are running. An engine that is started meanwhile begins when they end."""
+        return views.actions_under_way(self.journal) if lock.is_held(self.vault.private / lock.ENGINE) else []
+
+    def stop(self) -> bool:
+        """Stop the engine, cutting off its model calls, and wait until it has ended. False if none was running."""
+        was_running = self._on_duty()
+        while self._on_duty():
+            self.journal.append(EngineStopAsked())
+            with lock.held(self.vault.private / lock.DUTY, 10):
+                pass
+        return was_running
+
+    def pause(self) -> None:
+        if not views.pause(self.journal):
+            self.journal.append(PauseSet(paused=True, by=OPERATOR, name=self.operator))
+
+    def resume(self) -> None:
+        if views.pause(self.journal):
+            self.journal.append(PauseSet(paused=False, by=OPERATOR, name=self.operator))
+            withdraw(self.journal, MODEL, "The line was resumed.")
+
+    def sandbox(self) -> str:
+        """The name of the sandbox that work would run in. Raises, with the remedy, if none starts."""
+        return self._checkouts().sandbox.name
+
+    def workers(self) -> WorkerList | None:
+        """The workers that listen now, as the Temporal server says. None where checks run on this machine."""
+        from shiftline.api.workers import list_workers
+
+        return list_workers(self._checkouts()) if self.config().workers else None
+
+    def doctor(self, *, unattended: bool = False, notify: bool = False) -> Iterator[Diagnosis]:
+        """`unattended` tries everything as a service would; `notify` sends a message to each address."""
+        from shiftline.onboarding.doctor import examine
+        from shiftline.onboarding.unattended import examine_unattended
+
+        return (
+            examine_unattended(self.vault.root, notify) if unattended else examine(self._lanes, self._checkouts, notify)
+        )
+
+    def upgrade(
+        self,
+        *,
+        dry_run: bool = False,
+        confirm: Callable[[Upgrade], bool] = lambda plan: True,
+        take: Collection[str] = (),
+    ) -> Upgrade:
+        """Bring the starter notes and default settings up to this release, if `confirm` accepts the plan."""
+        from shiftline.onboarding.upgrade import upgrade
+
+        return upgrade(self.vault, lambda plan: not dry_run and confirm(plan), take)
+
+    def service(self, kind: str) -> Service:
+        """The text that makes systemd, launchd or cron keep this line going. Nothing is installed."""
+        from shiftline.onboarding.service import SERVICES, service_for
+
+        return service_for(parse_choice(SERVICES, kind, "kind of service"), self.vault.root, self.config())
+
+    def backup(self, file: Path) -> None:
+        """Save the vault, journal, transcripts and branches in a new file, without your keys."""
+        from shiftline.api.backup import save
+
+        save(self._lanes, self._checkouts(), file)
+
+    @classmethod
+    def from_backup(cls, file: Path, vault: Path) -> Self:
+        """A paused line, in a new folder."""
+        from shiftline.api.backup import restore
+
+        restore(file, vault.resolve())
+        return cls(vault)
+
+    @contextmanager
+    def _on_duty_alone(self, report: Callable[[BusLine], None]) -> Iterator[None]:
+        from shiftline.watchers.notify import tell_of_failure
+
+        with lock.held(self.vault.private / lock.DUTY, 1) as ours:
+            if not ours:
+                raise AlreadyRunning("The engine is already running for this vault.")
+            for request in self.actions_under_way():
+                report(BusLine(0, time.time(), None, LINE, None, f"waits for the action of {request} to end"))
+            with (
+                lock.held(self.vault.private / lock.ENGINE, float("inf")),
+                recording_failure(self.vault, partial(tell_of_failure, self.vault.secrets)),
+                self._closing_git(),
+            ):
+                yield
+
+    @contextmanager
+    def _closing_git(self) -> Iterator[None]:
+        """An engine that ends leaves no git process behind."""
+        try:
+            yield
+        finally:
+            close_repositories(self.vault.secrets)
+
+    def _engine(self, report: Callable[[BusLine], None], take_over: bool) -> Engine:
+        from shiftline.api.assembly import make_engine
+
+        engine = make_engine(self._lanes, self._checkouts, report, take_over=take_over)
+        register(self.vault.root, engine.checkouts.config.product.repo)
+        return engine

@@ -1,0 +1,240 @@
+"""`Line.merges`: what a front end may do with a change, before its merge and after."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shiftline.boundary.change import Change
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.config import Config, ConfigError, Rule
+from shiftline.errors import Interrupted, ShiftlineError, suggest
+from shiftline.evidence.change import File, as_patch, read_change
+from shiftline.evidence.citations import confirm_place
+from shiftline.evidence.reading import Passage, in_reading_order
+from shiftline.git import Git
+from shiftline.journal import views
+from shiftline.journal.events import (
+    OPERATOR,
+    Commented,
+    FileViewed,
+    Merged,
+    Posted,
+    RequestDecided,
+    RuleResumed,
+    Viewed,
+)
+from shiftline.journal.evidence import Finding, Mark
+from shiftline.journal.opening import open_request
+from shiftline.journal.views import Request
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.merging import branches, rules
+from shiftline.merging.comments import comments_on
+from shiftline.merging.history import lost_merge, notice_lost_merges, standing
+from shiftline.merging.pruning import prune_request
+from shiftline.merging.reverts import revert_request
+from shiftline.merging.stacks import current_change, stack_up_to
+from shiftline.requests.recording import find_request
+from shiftline.vault.tickets import Card
+
+MAX_COMMENT_CHARS = 2000
+# A request that was on screen for less was only scrolled past.
+_GLANCE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A request's change. `news` is what has changed `since` an earlier request that the operator looked at."""
+
+    passages: list[Passage]
+    comments: list[Finding]
+    since: Request | None
+    news: list[Passage]
+    diff: str
+    interdiff: str
+
+
+@dataclass(frozen=True)
+class MergesApi:
+    _lanes: Lanes
+    _checkouts: Callable[[], Checkouts]
+    _config: Callable[[], Config]
+    _operator: Callable[[], str]
+
+    def reading(self, request: Request) -> Reading:
+        asks, journal = request.asks, self._lanes.journal
+        base = asks.evidence.base if asks.evidence else asks.base
+        if not (base and asks.commit):
+            return Reading([], [], None, [], "", "")
+        mirror, since = self._checkouts().mirror, self._last_looked_at(request)
+        files, news = read_change(mirror.git, base, asks.commit), list[File]()
+        if since and since.asks.commit and since.asks.evidence:
+            # What they saw is merged with today's base first, so that others' work is not shown as news.
+            seen = Change(since.asks.evidence.base, since.asks.commit)
+            news = read_change(mirror.git, seen.applied_to(mirror, base)[0], asks.commit)
+        return Reading(
+            passages=in_reading_order(files, asks.evidence),
+            comments=comments_on(journal, request),
+            since=since,
+            news=in_reading_order(news, asks.evidence, whole=False),
+            diff=as_patch(files),
+            interdiff=as_patch(news),
+        )
+
+    def stack_reading(self, request: Request) -> Reading:
+        """A merge request's change and all those beneath it, as one diff. Each step's own card has its evidence."""
+        journal = self._lanes.journal
+        if not request.asks.evidence:
+            raise ShiftlineError(f"{request.id} is not a merge request.")
+        mirror = self._checkouts().mirror
+        stack = stack_up_to(journal, request)
+        bottom, *above = (current_change(journal, step) for step in stack)
+        head = bottom.head
+        for change in above:
+            head = (
+                change.head
+                if change.base == head
+                else mirror.commit(change.applied_to(mirror, head)[0], [head], "A stack")
+            )
+        files = read_change(mirror.git, bottom.base, head)
+        # Of the steps' evidence, only the files' roles hold for the whole, with any doubt about a generated file.
+        starts = {file.path: file.hunks[0].line for file in files}
+        marks = [
+            Mark(
+                path=mark.path,
+                line=starts[mark.path],
+                role=mark.role,
+                doubts=mark.doubts if mark.role == "generated" else [],
+            )
+            for step in stack
+            if step.asks.evidence
+            for mark in step.asks.evidence.marks
+            if mark.path in starts
+        ]
+        known = request.asks.evidence.model_copy(update={"marks": marks, "reasons": [], "coverage": None})
+        return Reading(in_reading_order(files, known), [], None, [], as_patch(files), "")
+
+    def picture(self, name: str | None) -> bytes | None:
+        """A PNG or JPEG that a page's result names. It is None once retention has removed it."""
+        return self._lanes.vault.artifacts.read(name) if name else None
+
+    def viewed(self, request: Request, seconds: float | None = None) -> None:
+        """The operator has looked at a request, for a time that was measured or not."""
+        self._lanes.journal.append(Viewed(ticket=request.ticket, request=request.id, seconds=seconds))
+
+    def mark_file(self, request: Request, file: File, viewed: bool) -> None:
+        """Mark a file of a change as read by this person. Rework that changes the file again removes the mark."""
+        marked = FileViewed(
+            ticket=request.ticket, name=self._operator(), path=file.path, version=_version(file), viewed=viewed
+        )
+        self._lanes.journal.jot(marked)
+
+    def marked_files(self, request: Request, files: Sequence[File]) -> set[str]:
+        """The paths of those files that this person has marked as read."""
+        events = self._lanes.journal.events(FileViewed, ticket=request.ticket)
+        marks = {(event.path, event.version): event.viewed for event in events if event.name == self._operator()}
+        return {file.path for file in files if marks.get((file.path, _version(file)))}
+
+    def comments(self, request: Request) -> list[Finding]:
+        return comments_on(self._lanes.journal, request)
+
+    def comment(self, name: str, path: str, line: int | None, text: str) -> list[Finding]:
+        """Keep a comment for the rejection, or with no text withdraw one. Returns all that the request has."""
+        journal = self._lanes.journal
+        request = find_request(journal, name)
+        if not (request.asks.evidence and request.asks.commit) or request.state != "open":
+            raise ShiftlineError(f"{request.id} is not an open merge request, so it takes no comments.")
+        if len(text) > MAX_COMMENT_CHARS:
+            raise ShiftlineError(f"A comment may have at most {MAX_COMMENT_CHARS:,} characters.")
+        comment = Finding(path=path.removeprefix("./"), line=line, text=text.strip(), by=self._operator())
+        confirm_place(self._checkouts().mirror, request.asks.evidence.base, request.asks.commit, comment.path, line)
+        journal.append(Commented(ticket=request.ticket, request=request.id, comment=comment))
+        return comments_on(journal, request)
+
+    def left_to_you(self, request: Request) -> str:
+        """Why no standing rule merges an open request, if there are any."""
+        with ignoring(ConfigError, doing="read the standing rules"):
+            return rules.why_not(self._lanes.journal, self._config(), request)
+        return ""
+
+    def take(self, ticket: str, into: Path | None = None) -> Path | None:
+        """Hand over a ticket's branch. Returns the checkout that now has it, or None if it is on the remote."""
+        try:
+            return branches.take(self._lanes, self._checkouts(), self._card(ticket), into)
+        except Interrupted:
+            raise ShiftlineError(f"{ticket} moved just now. Try again.") from None
+
+    def copy_into(self, request: Request, folder: Path) -> None:
+        """A repository of its own with a request's change checked out, from which nothing can be pushed."""
+        if not request.asks.commit:
+            raise ShiftlineError(f"{request.id} is not about a change.")
+        self._checkouts().mirror.check_out_alone(request.asks.commit, folder)
+        git, base = Git(folder), request.asks.evidence.base if request.asks.evidence else request.asks.base
+        git("remote", "remove", "origin")
+        git("branch", "--move", request.id)
+        git("branch", "base", base or "HEAD")
+
+    def has_work_in(self, request: Request, folder: Path) -> bool:
+        """Whether anything was edited or committed in a folder that `copy_into` made."""
+        git = Git(folder)
+        return bool(git("status", "--porcelain") or git("rev-list", "--all", f"^{request.asks.commit}"))
+
+    def ask_to_revert(self, ticket: str) -> str:
+        """The id of a request to revert the ticket's last merge."""
+        card, journal, checkouts = self._card(ticket), self._lanes.journal, self._checkouts()
+        if journal.latest(Merged, card.id) is None:
+            raise ShiftlineError(f"{card.id} has not been merged.")
+        notice_lost_merges(self._lanes, checkouts, checkouts.mirror.fetch_base())
+        if lost_merge(journal, card.id or ""):
+            name = checkouts.config.product.base
+            raise ShiftlineError(f"{name} was rewritten and no longer holds {card.id}, so there is nothing to revert.")
+        if not (merges := standing(journal, card.id)):
+            raise ShiftlineError(f"{card.id} is already reverted.")
+        return open_request(journal, revert_request(checkouts, merges[-1], card.title, by=OPERATOR))
+
+    def ask_to_prune(self, tickets: Sequence[str] = ()) -> str:
+        """The id of a request to delete these tickets' branches, or all that are merged."""
+        request = prune_request(self._lanes, self._checkouts(), list(dict.fromkeys(map(self._card, tickets))))
+        return open_request(self._lanes.journal, request)
+
+    def policy(self, trial: Rule | None = None) -> list[rules.Replay]:
+        """Each standing rule, or one that is only being tried, replayed over the journal."""
+        return rules.replay(self._lanes.journal, [trial] if trial else self._config().auto_merge)
+
+    def resume_rule(self, name: str | None = None) -> str:
+        """The name may be left out where only one is suspended."""
+        suspended = rules.suspensions(self._lanes.journal)
+        name = name or (next(iter(suspended)) if len(suspended) == 1 else "")
+        if name not in suspended:
+            raise ShiftlineError(
+                f"Name a suspended rule. {suggest(name, suspended)}" if suspended else "No rule is suspended."
+            )
+        said = Posted(sender=OPERATOR, text=f"{self._operator()} resumed the rule `{name}`")
+        self._lanes.journal.append(RuleResumed(rule=name), said)
+        return name
+
+    def _card(self, name: str) -> Card:
+        card = self._lanes.vault.board().find(name)
+        if card.problem:
+            raise ShiftlineError(card.problem)
+        return card
+
+    def _last_looked_at(self, request: Request) -> Request | None:
+        """Of the ticket's merge requests since it was last merged, the newest one before this that they saw."""
+        journal, found = self._lanes.journal, None
+        if not request.asks.evidence:
+            return None
+        views_of = journal.events(Viewed, ticket=request.ticket)
+        seen = {event.request for event in views_of if event.seconds is None or event.seconds >= _GLANCE_SECONDS}
+        seen |= {event.request for event in journal.events(RequestDecided, ticket=request.ticket) if not event.rule}
+        merged = {event.request for event in journal.events(Merged, ticket=request.ticket)}
+        for earlier in views.requests(journal, ticket=request.ticket or "") if seen else ():
+            if earlier.id == request.id:
+                break
+            if earlier.id in merged or (earlier.asks.evidence and earlier.id in seen):
+                found = None if earlier.id in merged else earlier
+        return found
+
+
+def _version(file: File) -> str:
+    return file.new.oid if file.new else ""

@@ -1,0 +1,99 @@
+"""A vault and its journal, opened. Each side of `Line` builds on this."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from pathlib import Path
+from subprocess import Popen
+from typing import TYPE_CHECKING, Any, Self
+
+from shiftline.config import Config, Model, Price, load_config
+from shiftline.disk import state_home
+from shiftline.engine import lock
+from shiftline.git.repositories import close_repositories
+from shiftline.journal.restoring import open_journal
+from shiftline.lifecycle.moves import Lanes
+from shiftline.onboarding.locate import find_vault
+from shiftline.people import VARIABLE, operator_name
+from shiftline.vault.store import Vault
+
+if TYPE_CHECKING:
+    from shiftline.api.memory import MemoryApi
+    from shiftline.api.merges import MergesApi
+    from shiftline.boundary.checkouts import Checkouts
+
+
+class OpenLine:
+    def __init__(self, root: Path, *, shares_process: bool = False) -> None:
+        """A line that `shares_process` with other products' lines leaves the process's variables alone."""
+        self.vault = Vault(root.resolve())
+        if shares_process:
+            self.vault.secrets.keep_to_itself()
+        # Asking git takes a process, so the name is kept for as long as the variable stays the same.
+        self._operator = cache(lambda _: operator_name(self.vault.root))
+        self._open_journal()
+        self._settlers: dict[str, Popen[bytes]] = {}
+        # Where the demo's scripted model listens, while it does.
+        self.scripted_at: str | None = None
+
+    @classmethod
+    def find(cls, given: Path | None = None, *, shares_process: bool = False) -> Self:
+        root = find_vault(given)
+        return cls(root, shares_process=True) if shares_process else cls(root)
+
+    @property
+    def memory(self) -> MemoryApi:
+        from shiftline.api.memory import MemoryApi
+
+        return MemoryApi(self._lanes, self.config)
+
+    @property
+    def merges(self) -> MergesApi:
+        from shiftline.api.merges import MergesApi
+
+        return MergesApi(self._lanes, self._checkouts, self.config, lambda: self.operator)
+
+    @property
+    def root(self) -> Path:
+        """The vault's folder."""
+        return self.vault.root
+
+    @property
+    def operator(self) -> str:
+        """The name that this process's decisions and comments carry."""
+        return self._operator(os.environ.get(VARIABLE))
+
+    def redact(self, data: Any) -> Any:
+        """A text, or JSON data, with this line's secrets masked."""
+        return self.vault.secrets.redacted(data)
+
+    def close(self) -> None:
+        self.journal.close()
+        close_repositories(self.vault.secrets)
+
+    def config(self) -> Config:
+        config = load_config(self.vault.root)
+        self.vault.secrets.load(config)
+        if self.scripted_at:
+            # The price is made up, so that the demo has spend to show.
+            scripted = Model(
+                name="openai/scripted-demo", api_base=self.scripted_at, price=Price(input=2, output=8, cache_read=0.2)
+            )
+            return config.model_copy(update={"models": dict.fromkeys(config.models, scripted)})
+        return config
+
+    def _open_journal(self) -> None:
+        self.journal = open_journal(self.vault.root, self.vault.private / "journal.db", self.vault.secrets)
+        self._lanes = Lanes(self.vault, self.journal)
+
+    def _on_duty(self) -> bool:
+        return lock.is_held(self.vault.private / lock.DUTY)
+
+    def _checkouts(self) -> Checkouts:
+        from shiftline.boundary.checkouts import Checkouts
+
+        state = state_home() / self.journal.id
+        return Checkouts(
+            self.config(), self.vault.root, state, self.vault.secrets, known_commands=self.scripted_at is not None
+        )

@@ -1,0 +1,204 @@
+"""What the line gave in a period, and what it took of the operator's time and money."""
+
+import re
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
+from itertools import pairwise
+
+from shiftline.errors import ShiftlineError
+from shiftline.journal.store import Journal
+from shiftline.vault.tickets import parse_choice
+
+STEPS = ("hour", "day", "week", "month")
+MOST_ROWS = 1000
+_UNITS = {"h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+@dataclass(frozen=True)
+class Report:
+    """Whatever has nothing to be computed from is None, and never zero. The manual defines each figure."""
+
+    since: float
+    until: float
+    merges: int
+    by_rule: int
+    by_hand: int
+    outside: int
+    rules: dict[str, int]
+    measured_merges: int
+    unmeasured_merges: int
+    minutes_a_merge: float | None
+    operator_minutes: float
+    waiting_minutes_median: float | None
+    waiting_minutes_longest: float | None
+    decided: int
+    rejected: int
+    rework_rate: float | None
+    line_rework_rate: float | None
+    reverted: int
+    revert_rate: float | None
+    spend_usd: float
+    usd_a_merge: float | None
+    dropped_usd: float
+    unpriced_calls: int
+    cache_share: float | None
+
+
+@dataclass(frozen=True)
+class _Merge:
+    """One merged change. `seconds` is None unless all of the operator's looking at it was measured."""
+
+    at: float
+    rule: str | None
+    outside: bool
+    seconds: float | None
+    usd: float | None
+    sent_back: bool
+    reverted: bool
+
+
+def periods(since: str, until: str, step: str, zone: tzinfo, first: float) -> list[tuple[float, float]]:
+    """`since` and `until` are dates, both included, or times ago such as `7d`. Empty, they take in all from `first`."""
+    now = datetime.now(zone)
+    start = _moment(since, now, 0) if since else min(first, now.timestamp())
+    end = _moment(until, now, 1) if until else now.timestamp() + 1
+    if start >= end and since:
+        raise ShiftlineError("The period ends before it begins.")
+    cuts = list(_cuts(start, end, parse_choice(STEPS, step, "step"), zone)) if step else []
+    return list(pairwise([min(start, end), *cuts, end]))
+
+
+def reports(journal: Journal, spans: Sequence[tuple[float, float]], dropped: Iterable[str]) -> list[Report]:
+    merges, gone = list(_merges(journal)), set(dropped)
+    return [
+        _report(journal, *span, [merge for merge in merges if span[0] <= merge.at < span[1]], gone) for span in spans
+    ]
+
+
+def _report(journal: Journal, since: float, until: float, merges: list[_Merge], dropped: set[str]) -> Report:
+    by_hand = [merge for merge in merges if not merge.rule]
+    measured = [merge.seconds for merge in by_hand if merge.seconds is not None]
+    decisions = journal.query(
+        """SELECT verdict, min(events.at) - requests.at
+        FROM events JOIN requests ON id = json_extract(data, '$.request')
+        WHERE type = 'RequestDecided' AND cause LIKE 'merge:%' AND json_extract(data, '$.rule') IS NULL
+        GROUP BY id HAVING min(events.at) >= ? AND min(events.at) < ?""",
+        since,
+        until,
+    )
+    waits, rejected = [row[1] / 60 for row in decisions], sum(row[0] == "rejected" for row in decisions)
+    calls = journal.query(
+        """SELECT ticket, total(usd), count(*) - count(usd), total(input_tokens), total(cache_read_tokens)
+        FROM calls WHERE at >= ? AND at < ? GROUP BY ticket""",
+        since,
+        until,
+    )
+    usd, unpriced, tokens, cached = (sum(row[column] for row in calls) for column in range(1, 5))
+    looked = "SELECT total(json_extract(data, '$.seconds')) FROM events WHERE type = 'Viewed' AND at >= ? AND at < ?"
+    costs = [merge.usd for merge in merges if merge.usd is not None]
+    return Report(
+        since=since,
+        until=until,
+        merges=len(merges),
+        by_rule=len(merges) - len(by_hand),
+        by_hand=len(by_hand),
+        outside=sum(merge.outside for merge in merges),
+        rules=dict(Counter(merge.rule for merge in merges if merge.rule)),
+        measured_merges=len(measured),
+        unmeasured_merges=len(by_hand) - len(measured),
+        minutes_a_merge=_share(sum(measured) / 60, len(measured)),
+        operator_minutes=round(journal.query(looked, since, until)[0][0] / 60, 4),
+        waiting_minutes_median=round(statistics.median(waits), 4) if waits else None,
+        waiting_minutes_longest=round(max(waits), 4) if waits else None,
+        decided=len(decisions),
+        rejected=rejected,
+        rework_rate=_share(rejected, len(decisions)),
+        line_rework_rate=_share(sum(merge.sent_back for merge in merges), len(merges)),
+        reverted=sum(merge.reverted for merge in merges),
+        revert_rate=_share(sum(merge.reverted for merge in merges), len(merges)),
+        spend_usd=round(usd, 6),
+        usd_a_merge=_share(sum(costs), len(costs)),
+        dropped_usd=round(sum(row[1] for row in calls if row[0] in dropped), 6),
+        unpriced_calls=unpriced,
+        cache_share=_share(cached, tokens),
+    )
+
+
+def _merges(journal: Journal) -> Iterator[_Merge]:
+    """Each takes in all that happened to its ticket since the ticket's last merge."""
+    rows = journal.query(
+        """SELECT ticket, type, at, json_extract(data, '$.request') AS request,
+            json_extract(data, '$.seconds') AS seconds, json_extract(data, '$.by') AS sender,
+            json_extract(data, '$.rule') AS rule,
+            json_extract(data, '$.base') AS base, json_extract(data, '$.merge') AS merge
+        FROM events WHERE type IN ('Merged', 'SentBack', 'Viewed') ORDER BY seq"""
+    )
+    reverts = journal.query("SELECT ticket, json_extract(data, '$.merge') FROM events WHERE type = 'Reverted'")
+    undone, asked = set(map(tuple, reverts)), journal.query("SELECT id FROM requests WHERE cause LIKE 'merge:%'")
+    merge_requests, last_merge = {row[0] for row in asked}, dict[str, float]()
+    # A look that is recorded just after its merge has landed still belongs to it.
+    looks = defaultdict(list)
+    for row in rows:
+        if row["type"] == "Viewed" and row["request"] in merge_requests:
+            looks[row["request"]].append(row["seconds"])
+    requests, sent_back = defaultdict(set), set()
+    for row in rows:
+        ticket = row["ticket"]
+        if row["type"] == "SentBack" and row["sender"] != "operator":
+            sent_back.add(ticket)
+        elif row["type"] != "SentBack":
+            requests[ticket].add(row["request"])
+        if row["type"] == "Merged":
+            seconds = [look for request in requests.pop(ticket) for look in looks.pop(request, [])]
+            is_measured = bool(seconds) and None not in seconds and not row["base"]
+            sql = "SELECT total(usd), count(*) - count(usd) FROM calls WHERE ticket = ? AND at > ? AND at <= ?"
+            usd, unpriced = journal.query(sql, ticket, last_merge.get(ticket, 0), row["at"])[0]
+            yield _Merge(
+                at=row["at"],
+                rule=row["rule"],
+                outside=bool(row["base"]),
+                seconds=sum(seconds) if is_measured else None,
+                usd=None if unpriced else usd,
+                sent_back=ticket in sent_back,
+                reverted=(ticket, row["merge"]) in undone,
+            )
+            sent_back.discard(ticket)
+            last_merge[ticket] = row["at"]
+
+
+def _share(part: float, whole: float) -> float | None:
+    return round(part / whole, 6) if whole else None
+
+
+def _moment(typed: str, now: datetime, days_later: int) -> float:
+    text = typed.strip().lower()
+    if ago := re.fullmatch(r"(\d{1,4}) ?([hdw])", text):
+        return now.timestamp() - int(ago[1]) * _UNITS[ago[2]]
+    named = {"today": now.date(), "yesterday": now.date() - timedelta(1)}
+    try:
+        return _midnight((named.get(text) or date.fromisoformat(text)) + timedelta(days_later), now.tzinfo)
+    except (ValueError, OverflowError):
+        raise ShiftlineError(f"`{typed}` is not a date such as 2027-01-31, or a time ago such as 7d.") from None
+
+
+def _cuts(start: float, end: float, step: str, zone: tzinfo) -> Iterator[float]:
+    if step == "hour":
+        if end - start > MOST_ROWS * 3600:
+            raise ShiftlineError(f"That is over {MOST_ROWS:,} rows. Take a shorter period or a longer step.")
+        hour = datetime.fromtimestamp(start, zone).replace(minute=0, second=0, microsecond=0).timestamp()
+        yield from range(int(hour) + 3600, int(end), 3600)
+        return
+    day, rows = datetime.fromtimestamp(start, zone).date() + timedelta(1), 1
+    while (cut := _midnight(day, zone)) < end:
+        if step == "day" or (day.weekday() if step == "week" else day.day - 1) == 0:
+            if (rows := rows + 1) > MOST_ROWS:
+                raise ShiftlineError(f"That is over {MOST_ROWS:,} rows. Take a shorter period or a longer step.")
+            yield cut
+        day += timedelta(1)
+
+
+def _midnight(day: date, zone: tzinfo | None) -> float:
+    return datetime(day.year, day.month, day.day, tzinfo=zone).timestamp()

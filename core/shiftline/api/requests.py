@@ -1,0 +1,109 @@
+"""Requests, and recording the operator's decisions on them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+
+from shiftline.api.opened import OpenLine
+from shiftline.api.overview import work_freed
+from shiftline.config import ConfigError
+from shiftline.engine import lock
+from shiftline.engine.detach import detach
+from shiftline.engine.log_file import last_log_line
+from shiftline.errors import ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import Verdict
+from shiftline.journal.views import Request
+from shiftline.merging.stacks import stack_up_to
+from shiftline.requests.recording import MAX_REPLY_CHARS, as_shown, decide, find_request
+from shiftline.requests.request_type import type_of
+from shiftline.vault.board import Board
+
+
+class RequestsApi(OpenLine):
+    def inbox(self) -> list[Request]:
+        return [as_shown(self.vault, self.journal, request) for request in views.requests(self.journal, state="open")]
+
+    def decided(self) -> list[Request]:
+        """Those that are decided and not yet carried out."""
+        return views.decided(self.journal)
+
+    def history(self, last: int = -1) -> list[Request]:
+        """The requests that a person or a rule has decided, the newest decision first."""
+        return views.history(self.journal, last)
+
+    def freed_by(self, requests: Sequence[Request], board: Board | None = None) -> dict[str, int]:
+        """How many tickets each of these requests holds up."""
+        return work_freed(self.journal, board or self.vault.board(), requests)
+
+    def requests(self, ticket: str) -> list[Request]:
+        """All that were ever made about a ticket."""
+        return views.requests(self.journal, ticket=ticket)
+
+    def request(self, name: str) -> Request:
+        return as_shown(self.vault, self.journal, find_request(self.journal, name))
+
+    def stack(self, request: Request) -> list[Request]:
+        """A request and the open ones beneath it, in the order in which they land. Raises if they cannot land now."""
+        stack = stack_up_to(self.journal, request)
+        return [as_shown(self.vault, self.journal, step) for step in stack if step.state == "open" or step is request]
+
+    def choices(self, request: Request) -> dict[Verdict, str]:
+        """The verdicts that a request takes. Each comes with the words that complete the sentence "This …"."""
+        return {verdict: choice.words for verdict, choice in type_of(request.asks).choices().items()}
+
+    def diff(self, request: Request) -> str:
+        """The change that a request is about, if it is about one."""
+        return self.merges.reading(request).diff
+
+    def decide(self, name: str, verdict: Verdict, text: str = "") -> Request:
+        """Record a decision and return at once. The engine carries it out, or else a process that is started for it."""
+        return self.decide_all([name], verdict, text)[0]
+
+    def decide_all(self, names: Sequence[str], verdict: Verdict, text: str = "") -> list[Request]:
+        """As `decide`, for all of them or for none. They are carried out in this order."""
+        try:
+            self.config()
+        except ConfigError:
+            # An engine on duty has the last good one.
+            if not self._on_duty():
+                raise
+        asked = [find_request(self.journal, self.memory.request_meant(name)).id for name in names]
+        with self.journal.transaction():
+            requests = [decide(self.journal, name, verdict, text, self.operator) for name in dict.fromkeys(asked)]
+        self._settlers |= dict.fromkeys(asked, detach(self.vault, "settle"))
+        return requests
+
+    def outcome(self, name: str, stop: threading.Event | None = None) -> str:
+        """Wait until a decision has been carried out. Returns what came of it, and raises if that was a failure."""
+        stop, settler = stop or threading.Event(), self._settlers.pop(name, None)
+        while True:
+            gone = settler is None or settler.poll() is not None
+            request = self.request(name)
+            if request.state != "decided":
+                break
+            if gone and not lock.is_held(self.vault.private / lock.ENGINE):
+                raise ShiftlineError(
+                    f"{name} is decided but not carried out: {last_log_line(self.vault)}\nRun `shiftline tick`."
+                )
+            if stop.wait(0.05):
+                return f"{name} is still being carried out."
+        if request.outcome != "done":
+            raise ShiftlineError(
+                request.result + (f"\n{name} is back in the inbox." if request.state == "open" else "")
+            )
+        return request.result
+
+    def approve(self, name: str) -> str:
+        return self.outcome(self.decide(name, "approved").id)
+
+    def reject(self, name: str, why: str) -> str:
+        return self.outcome(self.decide(name, "rejected", why).id)
+
+    def answer(self, name: str, text: str) -> str:
+        return self.outcome(self.decide(name, "answered", text).id)
+
+    def revert(self, ticket: str, why: str = "") -> str:
+        """Take a ticket's last merge out of the base, if the checks pass without it."""
+        return self.outcome(self.decide(self.merges.ask_to_revert(ticket), "approved", why[:MAX_REPLY_CHARS]).id)

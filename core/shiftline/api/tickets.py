@@ -1,0 +1,193 @@
+"""Reading, adding and moving tickets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shiftline.api.opened import OpenLine
+from shiftline.engine import lock
+from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import LINE, OPERATOR, PartOf, RunNow
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import LANES, WORKED, Lane
+from shiftline.vault.board import Board
+from shiftline.vault.lists import tickets_in
+from shiftline.vault.notes import Note
+from shiftline.vault.store import checked_title
+from shiftline.vault.tickets import PRIORITIES, Card, Ticket, parse_choice, read_card
+
+if TYPE_CHECKING:
+    from shiftline.api.plan import Plan
+
+
+class TicketsApi(OpenLine):
+    def board(self, *, rescan: bool = True) -> Board:
+        """Every ticket at one moment: now, or without `rescan`, the last time that this `Line` looked."""
+        return self.vault.board(rescan=rescan)
+
+    def card_at(self, path: str) -> Card:
+        """The card of one note, without reading the board."""
+        return read_card(self.vault.root, path)
+
+    def read(self, card: Card) -> Ticket:
+        """The note behind a card, even if another note has the same id."""
+        return self.vault.ticket(card)
+
+    def tickets(self) -> list[Card]:
+        return self.vault.board().cards
+
+    def card(self, name: str) -> Card:
+        return self.vault.board().find(name)
+
+    def ticket(self, name: str) -> Ticket:
+        board = self.vault.board()
+        card = board.find(name)
+        if card.id in board.duplicates:
+            raise ShiftlineError(card.problem)
+        return self.vault.ticket(card)
+
+    def why(self, names: Sequence[str] | None = None, board: Board | None = None) -> dict[str, str]:
+        """For these tickets, or all in the lanes that the line drains: what each is doing, or why it is not."""
+        from shiftline.api.reasons import reasons
+
+        return reasons(self._lanes, self.config(), self._on_duty(), names, board or self.vault.board())
+
+    def is_part(self, ticket: str) -> bool:
+        """Whether the planner made this ticket for a feature. It does not read the board, so it is quick."""
+        return self.journal.latest(PartOf, ticket) is not None
+
+    def plan(self) -> Plan:
+        """What the next wake-ups will run, what they will not and why, and the likely cost. It calls no model."""
+        from shiftline.api.plan import plan_of
+
+        return plan_of(self._lanes, self.config(), self._on_duty())
+
+    def run_now(self, name: str) -> str:
+        """Have one ticket taken to review, whatever the working hours and `max_waiting` say. Returns how it stands."""
+        card = self.ticket(name).card
+        if card.lane not in (Lane.BACKLOG, *WORKED):
+            raise ShiftlineError(f"{card.id} cannot be run now: {self.why([name])[card.id or card.path]}.")
+        if card.lane == Lane.BACKLOG:
+            self.move(name, Lane.READY if self.ticket(name).spec else Lane.IDEA)
+        self.journal.append(RunNow(ticket=card.id))
+        return f"{card.id} is first in line: {self.why([name])[card.id or card.path]}."
+
+    def add(
+        self,
+        title: str,
+        *,
+        lane: str = "idea",
+        body: str = "",
+        after: Sequence[str] = (),
+        decision: str = "",
+        priority: str = "normal",
+        source: str = "",
+        labels: Sequence[str] = (),
+    ) -> Card:
+        """`source` names where its text came from, if not from the operator."""
+        fields: dict[str, str | list[str]] = {
+            "lane": parse_choice(LANES, lane, "lane"),
+            "priority": parse_choice(PRIORITIES, priority, "priority"),
+            "after": self._ids(after),
+            "decision": decision,
+            "source": source,
+            "labels": _labels(labels),
+        }
+        self._refuse_secrets(title, body, *labels)
+        if source:
+            return self._lanes.add(title, body, fields, LINE)
+        return self._lanes.add(title, body, fields, OPERATOR, self.operator)
+
+    def add_list(
+        self, text: str, *, chain: bool = False, body: str = "", after: Sequence[str] = (), **fields: Any
+    ) -> list[Card]:
+        """A ticket for each item of a list. With `chain`, each comes after the one before. The rest is as for `add`."""
+        listed = [(checked_title(title), f"{own}\n\n{body}".strip()) for title, own in tickets_in(text)]
+        self._refuse_secrets(text)
+        cards: list[Card] = []
+        with self.vault.locked():
+            for title, whole_body in listed:
+                earlier = [cards[-1].id or ""] if chain and cards else after
+                cards.append(self.add(title, body=whole_body, after=earlier, **fields))
+        return cards
+
+    def edit(
+        self,
+        name: str,
+        *,
+        title: str | None = None,
+        body: str | None = None,
+        after: Sequence[str] | None = None,
+        priority: str | None = None,
+        labels: Sequence[str] | None = None,
+        position: int | None = None,
+    ) -> Card:
+        """Change the parts that are given, and leave the rest of the note as it is."""
+        card = self.ticket(name).card
+        self._refuse_secrets(title or "", body or "", *labels or ())
+        fields = {
+            "title": None if title is None else checked_title(title),
+            "after": None if after is None else self._ids(after),
+            "priority": priority and parse_choice(PRIORITIES, priority, "priority"),
+            "labels": None if labels is None else _labels(labels),
+            "position": None if position is None else str(position),
+        }
+
+        def change(note: Note) -> Note:
+            for key, value in fields.items():
+                if value is not None:
+                    note = note.with_field(key, value) if value else note.without_field(key)
+            return note if body is None else note.with_lines(note.body_start, len(note.lines), body.split("\n"))
+
+        self.vault.edit(card.path, change, f"Edit {card.id}")
+        return self.ticket(name).card
+
+    def move(self, name: str, lane: str) -> Card:
+        """Move a ticket by hand, which stops its run and voids its requests."""
+        target = parse_choice(LANES, lane, "lane")
+        with self.vault.locked():
+            card = self.ticket(name).card
+            if card.lane != target:
+                self._refuse_while_landing(card)
+                try:
+                    self._lanes.move(card, transitions.BY_HAND, OPERATOR, to=target, name=self.operator)
+                except Interrupted:
+                    raise ShiftlineError(f"{card.path} was being edited, so it was not moved. Try again.") from None
+            return self.ticket(name).card
+
+    def prioritise(self, name: str, priority: str) -> Card:
+        card, word = self.ticket(name).card, parse_choice(PRIORITIES, priority, "priority")
+        self.vault.edit(card.path, lambda note: note.with_field("priority", word), f"Make {card.id} {word}")
+        return self.ticket(name).card
+
+    def renumber(self) -> dict[str, str]:
+        """Give a new id to each ticket that shares one with another. Returns the new ids by path."""
+        with self.vault.locked():
+            shared = self.vault.board().duplicates.items()
+            ordered = [sorted(paths, key=lambda path: Path(path).stem != name) for name, paths in shared]
+            return {path: self._lanes.give_id(path) for paths in ordered for path in paths[1:]}
+
+    def _ids(self, typed: Sequence[str]) -> list[str]:
+        board = self.vault.board()
+        return [board.find(name).id or "" for names in typed for name in names.replace(",", " ").split()]
+
+    def _refuse_secrets(self, *texts: str) -> None:
+        if self.vault.secrets.found_in("\n".join(texts)):
+            raise ShiftlineError(
+                "The ticket holds one of your keys, and would be committed. Name its variable instead."
+            )
+
+    def _refuse_while_landing(self, card: Card) -> None:
+        for request in views.requests(self.journal, ticket=card.id or "", state="decided"):
+            if views.is_landing(self.journal, request) and lock.is_held(self.vault.private / lock.ENGINE):
+                raise ShiftlineError(
+                    f"{request.id} is being pushed, so it is too late to stop it. Try again in a moment."
+                )
+
+
+def _labels(typed: Sequence[str]) -> list[str]:
+    labels = (" ".join(label.split()).removeprefix("#") for several in typed for label in several.split(","))
+    return list(dict.fromkeys(filter(None, labels)))

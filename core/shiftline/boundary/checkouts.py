@@ -1,0 +1,180 @@
+"""Checkouts for sandboxes, each with its submodules, LFS files, generated code and a copy of what set-up installed."""
+
+import hashlib
+import json
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from shiftline.boundary.bubblewrap import Bubblewrap, SandboxMissing, find_bubblewrap
+from shiftline.boundary.cloning import clone
+from shiftline.boundary.copies import keep_for_reuse
+from shiftline.boundary.generation import Generated, generate
+from shiftline.boundary.installing import SetupFailed, run_setup
+from shiftline.boundary.lfs import ENABLE_FILTER
+from shiftline.boundary.manifests import escape_glob, manifests_of, named_by
+from shiftline.boundary.mirror import Mirror
+from shiftline.boundary.sandbox import Command, NoSandbox, Sandbox, Tree
+from shiftline.boundary.scratch import clear_abandoned, scratch_folder
+from shiftline.boundary.snapshots import copy_snapshot
+from shiftline.boundary.srt import Srt, started
+from shiftline.boundary.submodules import check_out_script, stores_of
+from shiftline.config import Config
+from shiftline.disk import state_home
+from shiftline.errors import ShiftlineError
+from shiftline.secrets import Secrets
+
+__all__ = ["Checkouts", "CleanTree", "SetupFailed"]
+
+# Git filters a file again if it is as new as the index, and git-lfs cannot do that in a read-only tree.
+_TRUST_THE_INDEX = "(touch -d '1 second' .git/index || true)"
+_EMPTY_SUBMODULE = 'if [ -e "./$path/.git" ]; then rm -rf "./$path" && mkdir "./$path"; fi'
+
+
+@dataclass(frozen=True)
+class CleanTree(Tree):
+    """`generated` is how rebuilding its generated code ended, if it has any."""
+
+    generated: Generated | None = None
+
+
+class Checkouts:
+    """`known_commands` is for the demo's scripted model, which may run without a sandbox where none starts.
+
+    Wherever a method takes `setup`, that is the real base, or the base with approved manifests. Only that commit is
+    trusted with the network: set-up runs on it, and submodules' addresses are read from it.
+    """
+
+    def __init__(
+        self, config: Config, vault: Path, state: Path, secrets: Secrets, *, known_commands: bool = False
+    ) -> None:
+        state.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.config = config
+        self.vault = vault
+        self.state = state
+        self.secrets = secrets
+        self.mirror = Mirror(state, config.product, secrets)
+        self.submodules = self.mirror.submodules
+        self._private = (vault, state_home(), Path(config.product.repo))
+        self._known_commands = known_commands
+
+    @cached_property
+    def is_manifest(self) -> Callable[[str], bool]:
+        return manifests_of(self.config.product).match_file
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        if self.config.boundary.sandbox == "none":
+            return NoSandbox(self.config, self.secrets)
+        if self.config.boundary.sandbox == "srt":
+            return started(Srt(self.config, self.secrets, self.state, self._private))
+        try:
+            return Bubblewrap(self.config, self.secrets, find_bubblewrap(), self.state, self._private)
+        except SandboxMissing:
+            if self._known_commands:
+                return NoSandbox(self.config, self.secrets)
+            raise
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        return scratch_folder(self.state)
+
+    @contextmanager
+    def clean(
+        self, commit: str, setup: str | None, cancelled: Callable[[], bool] = lambda: False
+    ) -> Iterator[CleanTree]:
+        """A throw-away checkout of `commit`. Without `setup`, nothing is installed or generated in it."""
+        with self.scratch() as folder:
+            tree = Tree(folder)
+            self.lay_out(tree, commit, setup or self.mirror.fork_point(commit), cancelled, set_up=bool(setup))
+            try:
+                yield CleanTree(folder, generate(self, tree, commit, setup, cancelled) if setup else None)
+            finally:
+                self.release(tree)
+
+    def release(self, tree: Tree) -> None:
+        """Call before a tree is removed, so that the next tree can reuse its copy of the snapshot."""
+        keep_for_reuse(tree, self.state / "snapshots")
+
+    def lay_out(
+        self,
+        tree: Tree,
+        commit: str,
+        setup: str,
+        cancelled: Callable[[], bool],
+        *,
+        set_up: bool = True,
+        also: Sequence[str] = (),
+    ) -> list[str]:
+        """Fill an empty tree, in which `also` can be checked out too. Returns the paths that set-up made."""
+        tree.folder.mkdir(parents=True, exist_ok=True)
+        set_up = set_up and bool(self.config.product.setup)
+        # With no fixed path, an environment made elsewhere would point at another tree's code.
+        in_place = set_up and self.sandbox.inside(tree) == tree.repo
+        installed = copy_snapshot(self, tree, setup, cancelled) if set_up and not in_place else []
+        tree.home.mkdir(exist_ok=True)
+        clone(self, tree.repo, setup, [commit, *also, setup] if in_place else [commit, *also])
+        if in_place:
+            self._check_out(tree, setup, setup)
+            installed = run_setup(self, tree, setup, cancelled)
+            self.empty_submodules(tree, setup, commit, setup)
+        # The product may not ignore what set-up made, and a search must skip it all the same.
+        excluded = "".join(f"/{escape_glob(path)}\n" for path in installed)
+        if excluded and not in_place:
+            (tree.repo / ".git/info").mkdir(exist_ok=True)
+            (tree.repo / ".git/info/exclude").write_bytes(os.fsencode(excluded))
+        self._check_out(tree, commit, setup, also)
+        return installed
+
+    def fill_submodules(self, tree: Tree, commit: str, setup: str, *, history: bool = False) -> None:
+        submodules = self.submodules.of(commit, setup)
+        if stores := stores_of(submodules):
+            self.run_script(tree, Command(check_out_script(submodules, history=history), visible=stores))
+
+    def empty_submodules(self, tree: Tree, before: str, after: str, setup: str) -> None:
+        """Git leaves a submodule's files behind when it goes to a commit that lacks the submodule."""
+        kept = {module.path for module in self.submodules.of(after, setup) if module.available}
+        if gone := [module.path for module in self.submodules.of(before, setup) if module.path not in kept]:
+            self.run_script(tree, Command(f"for path in {shlex.join(gone)}; do {_EMPTY_SUBMODULE}; done"))
+
+    def run_script(self, tree: Tree, command: Command) -> str:
+        """Run one of the line's own scripts in a tree."""
+        result = self.sandbox.run(tree, replace(command, seconds=self.config.boundary.setup_seconds))
+        if not result.ok:
+            raise ShiftlineError(
+                f"git failed in the sandbox ({result.ending}): {' '.join(result.output.split())[-400:]}"
+            )
+        return result.output
+
+    def setup_key(self, commit: str) -> str:
+        """Changes when a tree would be prepared differently: by set-up's command, its settings or its files."""
+        product, boundary, lfs = self.config.product, self.config.boundary, self.mirror.lfs
+        named = named_by(product.setup, product.folder)
+        listing = self.mirror.listing(commit) if product.setup else {}
+        inputs = {path: entry for path, entry in listing.items() if path in named or self.is_manifest(path)}
+        parts = [product.setup, product.env, boundary.readable, boundary.path, self.sandbox.name, inputs]
+        lfs.fetch(commit)
+        # These count only where they are used, so that other products keep the snapshots that they have.
+        optional = {
+            "ci": product.ci,
+            "generate": product.generate,
+            "secrets": product.setup_secrets,
+            "submodules": {sub.path: sub.commit for sub in self.submodules.of(commit, commit) if sub.available},
+            "lfs": lfs.used_by(commit),
+            "lfs missing": sorted(lfs.missing(commit)),
+        }
+        parts += [{name: value} for name, value in optional.items() if value]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+    def clear_scratch(self) -> None:
+        clear_abandoned(self.state)
+
+    def _check_out(self, tree: Tree, commit: str, setup: str, also: Sequence[str] = ()) -> None:
+        script = f"git checkout --quiet --force --detach {commit}"
+        if any(map(self.mirror.lfs.used_by, [commit, *also])):
+            script = f"{ENABLE_FILTER}\n{script} && {_TRUST_THE_INDEX}"
+        self.run_script(tree, Command(script))
+        self.fill_submodules(tree, commit, setup)

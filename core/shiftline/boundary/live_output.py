@@ -1,0 +1,83 @@
+"""The output of commands that are still running, kept in files so that another process can show it."""
+
+import json
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+from shiftline.log import ignoring
+from shiftline.secrets import Secrets
+
+_KEPT_BYTES, _SHOWN_LINES = 16_000, 60
+_SAVE_SECONDS = 0.5
+# It may be the start of a secret, which cannot be masked until the rest has come.
+_UNFINISHED_WORD = re.compile(r"[\w+/=-]{1,4000}\Z")
+_destination: ContextVar[tuple[Path, str] | None] = ContextVar("destination", default=None)
+
+
+@dataclass(frozen=True)
+class RunningCommand:
+    command: str
+    started: float
+    output: str
+
+
+@contextmanager
+def showing_output(folder: Path, ticket: str) -> Iterator[None]:
+    """Every command that this thread runs meanwhile is shown as the ticket's."""
+    token = _destination.set((folder, ticket))
+    try:
+        yield
+    finally:
+        _destination.reset(token)
+
+
+def running_commands(folder: Path, ticket: str) -> list[RunningCommand]:
+    found = []
+    for file in folder.glob(f"{ticket}.*.json"):
+        with suppress(FileNotFoundError):
+            found.append(RunningCommand(**json.loads(file.read_bytes())))
+    return sorted(found, key=lambda running: running.started)
+
+
+class LiveOutput:
+    """A command that ends within half a second writes no file."""
+
+    def __init__(self, command: str, secrets: Secrets) -> None:
+        destination = _destination.get()
+        self._file = destination[0] / f"{destination[1]}.{uuid.uuid4().hex[:8]}.json" if destination else None
+        self._command = command
+        self._secrets = secrets
+        self._started = self._saved_at = time.time()
+        self._tail = b""
+        self._is_saved = False
+
+    def feed(self, chunk: bytes) -> None:
+        """Call it with no bytes too, so that the last output before a silence is shown."""
+        self._tail = (self._tail + chunk)[-_KEPT_BYTES:]
+        self._is_saved = self._is_saved and not chunk
+        if self._file and not self._is_saved and time.time() - self._saved_at > _SAVE_SECONDS:
+            self._saved_at = time.time()
+            self._is_saved = True
+            with ignoring(OSError, doing="show a command's output"):
+                self._save(self._file)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.unlink(missing_ok=True)
+
+    def _save(self, file: Path) -> None:
+        text = self._secrets.redact(self._tail.decode(errors="replace"))
+        # A line that is redrawn, as by a progress bar, shows its last state. The first line may have been cut.
+        lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
+        lines = (lines[1:] if len(self._tail) == _KEPT_BYTES else lines)[-_SHOWN_LINES:]
+        output = "\n".join([*lines[:-1], *(_UNFINISHED_WORD.sub("", line) for line in lines[-1:])])
+        record = {"command": self._secrets.redact(self._command)[:300], "started": self._started, "output": output}
+        file.parent.mkdir(exist_ok=True)
+        file.with_suffix(".new").write_text(json.dumps(record))
+        file.with_suffix(".new").replace(file)

@@ -1,0 +1,56 @@
+"""The files that decide what set-up installs. Set-up is repeated when one of them changes."""
+
+import posixpath
+import re
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from shiftline.config import Product
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+MANIFESTS = (
+    # Poetry, uv, PDM, Pipenv, yarn, Cargo, Bundler, Composer and Mix all name their lock file so.
+    "*.lock",
+    "pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "*requirements*.in", "**/requirements/*.txt",
+    "constraints*.txt", "Pipfile", ".python-version", "poetry.toml", "uv.toml",
+    "package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-*.yaml", ".pnpmfile.cjs", ".nvmrc",
+    ".node-version", ".npmrc", ".yarnrc", ".yarnrc.yml", "**/.yarn/patches/*", "**/.yarn/releases/*",
+    "**/patches/*.patch", "bun.lockb",
+    "Cargo.toml", "rust-toolchain", "rust-toolchain.toml", "**/.cargo/config.toml",
+    "go.mod", "go.sum", "go.work", "go.work.sum",
+    "Gemfile", "gems.rb", "gems.locked", "*.gemspec", ".ruby-version", "**/.bundle/config",
+    "composer.json",
+    "pom.xml", "**/.mvn/*", "*.gradle", "*.gradle.kts", "gradle.properties", "*gradle.lockfile",
+    "**/gradle/*.versions.toml", "**/gradle/wrapper/gradle-wrapper.properties",
+    "mix.exs", ".tool-versions",
+)  # fmt: skip
+_READS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
+
+
+def manifests_of(product: Product) -> "GitIgnoreSpec":
+    """In a monorepo, only those in the product's folder, directly above it, or in a folder that set-up names."""
+    # A wake-up with nothing to do never loads it.
+    from pathspec import GitIgnoreSpec
+
+    if not product.folder:
+        return GitIgnoreSpec.from_lines([*MANIFESTS, *product.manifests])
+    folders = {*map(str, PurePosixPath(product.folder).parents), *named_by(product.setup, product.folder)}
+    prefixes = [f"/{escape_glob(product.folder)}/**/"]
+    prefixes += ["/" if folder == "." else f"/{escape_glob(folder)}/" for folder in sorted(folders)]
+    patterns = [prefix + pattern.removeprefix("**/") for prefix in prefixes for pattern in MANIFESTS]
+    return GitIgnoreSpec.from_lines([*patterns, *product.manifests])
+
+
+def named_by(command: str, folder: str = "") -> set[str]:
+    """The paths that a command may name, outright or by the program that it starts, from the root or from `folder`."""
+    words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
+    words |= {_READS[word] for word in words if word in _READS}
+    if not folder:
+        return words
+    return {posixpath.normpath(posixpath.join(start, word)) for word in words for start in ("", folder)}
+
+
+def escape_glob(path: str) -> str:
+    return re.sub(r"([*?\[\\])", r"\\\1", path)

@@ -1,0 +1,165 @@
+"""Opening pages on the base and on a change, and saying what the change did to each."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from PIL.Image import Image
+
+from shiftline.boundary.change import Change
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.browser.errors import sort_errors
+from shiftline.browser.finding import NoBrowser
+from shiftline.browser.pixel_diff import pixel_diff
+from shiftline.browser.text_diff import tree_diff
+from shiftline.browser.visiting import STILL_LOADING, Load, NotStarted, visit
+from shiftline.config.pages import Page
+from shiftline.journal.pages import Browsing, PageResult, Pictures
+from shiftline.vault.artifacts import NoRoom
+
+_FURTHER_LOADS = 3
+# If more of a page than this varies, it is never said to be unchanged.
+_MOST_VARYING = 0.25
+# Any other step may change what the product has stored, so its page is loaded only once per start.
+_HARMLESS_STEPS = ("log in", "open", "expect", "expect no")
+
+Loads = dict[Page, list[Load]]
+
+
+@dataclass
+class Comparison:
+    """`keep` stores a picture and returns its name. `check` is called before each start, and raises to stop."""
+
+    checkouts: Checkouts
+    change: Change
+    setup: str
+    keep: Callable[[Image], str]
+    check: Callable[[], None] = lambda: None
+    cancelled: Callable[[], bool] = lambda: False
+    _now: float = field(default_factory=lambda: time.time() // 60 * 60)
+    _before: Loads = field(default_factory=lambda: defaultdict(list))
+    _after: Loads = field(default_factory=lambda: defaultdict(list))
+
+    def carry_out(self, pages: Sequence[Page]) -> Browsing:
+        try:
+            return self._compare(sorted(pages, key=lambda page: not _is_repeatable(page)))
+        except NoBrowser as error:
+            problem, _, detail = str(error).partition("\n")
+            return Browsing(problem=problem, detail=detail)
+
+    def _compare(self, pages: Sequence[Page]) -> Browsing:
+        """The base is started before the change and again after it, so that a clock is seen to move on both."""
+        base_failure = self._load(self.change.base, pages, self._before)
+        if failure := self._load(self.change.head, pages, self._after):
+            where = ", on the base either" if base_failure else ""
+            problem = f"The product does not start{where}: {failure}."
+            return Browsing(problem=problem, detail=failure.output, stops_the_product=not base_failure)
+        if base_failure:
+            gap = f"it was not compared, since the product does not start on the base: {base_failure}"
+            return Browsing(pages=[self._alone(page, gap) for page in pages], detail=base_failure.output)
+        if again := _to_load_again(pages, [page for page in pages if self._differs(page)]):
+            self._load(self.change.base, again, self._before)
+            self._load(self.change.head, again, self._after)
+        results = [self._compared(page) for page in pages]
+        return Browsing(pages=results, detail=self._after[pages[0]][0].log if any(r.errors for r in results) else "")
+
+    def _load(self, commit: str, pages: Sequence[Page], loads: Loads) -> NotStarted | None:
+        self.check()
+        with self.checkouts.clean(commit, self.setup, self.cancelled) as tree:
+            try:
+                for page, load in zip(
+                    pages, visit(self.checkouts, tree, pages, self._now, self.cancelled), strict=True
+                ):
+                    loads[page].append(load)
+            except NotStarted as failure:
+                return failure
+        return None
+
+    def _differs(self, page: Page) -> bool:
+        old, new = self._before[page][0], self._after[page][0]
+        return bool(old.tree != new.tree or old.picture != new.picture or sort_errors([old], [new]).new)
+
+    def _compared(self, page: Page) -> PageResult:
+        before, after = _whole(self._before[page]), _whole(self._after[page])
+        is_new = _is_missing(before) and not _is_missing(after)
+        # A new page shares its layout's old errors with the other pages.
+        known = [load for loads in self._before.values() for load in loads] if is_new else self._before[page]
+        errors = sort_errors(known, self._after[page])
+        lines, varies = tree_diff([load.tree for load in before], [load.tree for load in after])
+        old, new = ([load.picture for load in side if load.picture] for side in (before, after))
+        pixels = pixel_diff(old, new) if old and new else None
+        gaps = [*errors.doubtful, *_gaps_of(after[0])]
+        state = "new" if is_new else "changed" if lines or (pixels and pixels.share) else "same"
+        if pixels and pixels.varying > _MOST_VARYING:
+            gaps.append(f"{pixels.varying:.0%} of it differs on every load; browser.hide can take such parts out")
+        if state == "same" and (after[0].seen.loading or not (pixels and pixels.varying <= _MOST_VARYING)):
+            state = "not compared"
+        result = {
+            **_named(page),
+            "state": state,
+            "errors": errors.new,
+            "old_errors": errors.old,
+            "failed_step": after[0].seen.failed_step if all(load.seen.failed_step for load in after) else "",
+            "tree_diff": lines,
+            "pixels": pixels and pixels.share,
+            "varies": varies or bool(pixels and pixels.varying),
+        }
+        if state != "same":
+            marked = pixels.marked if pixels else None
+            result["pictures"] = self._kept(gaps, before[0].picture, after[0].picture, marked)
+        return PageResult.model_validate({**result, "gaps": [*gaps, *errors.unreached], "in_doubt": bool(gaps)})
+
+    def _alone(self, page: Page, gap: str) -> PageResult:
+        load = self._after[page][0]
+        errors = sort_errors([], [load])
+        gaps = [gap, *errors.new, *errors.doubtful, *_gaps_of(load)]
+        pictures = self._kept(gaps, None, load.picture, None)
+        found = {"state": "not compared", "failed_step": load.seen.failed_step, "gaps": gaps, "pictures": pictures}
+        return PageResult.model_validate({**_named(page), **found, "in_doubt": True})
+
+    def _kept(self, gaps: list[str], *pictures: Image | None) -> Pictures:
+        try:
+            before, after, difference = (self.keep(picture) if picture else None for picture in pictures)
+        except NoRoom as error:
+            gaps.append(f"its pictures were not kept: {error}")
+            return Pictures()
+        return Pictures(before=before, after=after, difference=difference)
+
+
+def _named(page: Page) -> dict[str, object]:
+    return {"place": page.place, "steps": list(map(str, page.steps))}
+
+
+def _is_repeatable(page: Page) -> bool:
+    return all(step.action in _HARMLESS_STEPS for step in page.steps)
+
+
+def _to_load_again(pages: Sequence[Page], differing: Sequence[Page]) -> list[Page]:
+    """Pages that change what is stored go together, so that each meets the same data as it did the first time."""
+    again = [page for page in differing if _is_repeatable(page) for _ in range(_FURTHER_LOADS)]
+    if not all(map(_is_repeatable, differing)):
+        again += [page for page in pages if not _is_repeatable(page)]
+    return again
+
+
+def _whole(loads: Sequence[Load]) -> list[Load]:
+    """Without those that were caught half drawn, which would make the whole page count as varying."""
+    loads = [load for load in loads if not load.seen.loading] or loads
+    most = max(len(load.tree) for load in loads)
+    return [load for load in loads if len(load.tree) >= most / 2]
+
+
+def _is_missing(loads: Sequence[Load]) -> bool:
+    return all(load.seen.status == 404 or load.seen.failed_step for load in loads)
+
+
+def _gaps_of(load: Load) -> list[str]:
+    if load.picture is None:
+        return ["it did not finish loading"]
+    gaps = [f"it answers {load.seen.status}"] if load.seen.status >= 400 else []
+    if load.seen.loading:
+        gaps.append(STILL_LOADING)
+    if load.seen.height > load.picture.height:
+        gaps.append(f"only the top {load.picture.height:,} pixels were compared")
+    return gaps

@@ -1,0 +1,304 @@
+"""Starts the product and opens its pages in Chromium. It runs inside the sandbox, and imports nothing of Shiftline.
+
+It reads `plan.json` beside itself, and writes `report.json` and one picture per load there.
+"""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+Json = dict[str, Any]
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_ARGUMENTS = (
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1, EXCLUDE ::1",
+    "--no-proxy-server",
+    "--disable-gpu",
+    "--disable-lcd-text",
+    "--disable-partial-raster",
+)
+_SCREENS = {False: {"width": 1280, "height": 800}, True: {"width": 390, "height": 844}}
+_TALLEST = 6000
+_QUIET_SECONDS, _MOCKED_SECONDS, _LONGEST_REQUEST_SECONDS = 0.08, 0.5, 15
+# The page's clock stands still, and moves by this much whenever the network is quiet.
+_TICK_MILLISECONDS = 500
+_TICKS_PER_LOAD, _FURTHER_TICKS, _TICKS_PER_STEP, _TICKS_TO_WAIT = 3, 10, 2, 20
+_LOADING_SECONDS = 15
+_CLICKABLE = ("button", "link", "tab", "menuitem", "checkbox", "radio", "option")
+_SAME_RANDOM_NUMBERS = """{
+  let state = 1;
+  Math.random = () => (state = (state * 48271) % 2147483647) / 2147483647;
+  crypto.getRandomValues = (array) => {
+    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+    bytes.forEach((_, index) => (bytes[index] = Math.random() * 256));
+    return array;
+  };
+  crypto.randomUUID = () =>
+    "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(/x/g, () => Math.floor(Math.random() * 16).toString(16));
+}"""
+_HIDE = """(selectors) => selectors.forEach((selector) => document.querySelectorAll(selector).forEach(
+  (element) => element.style.setProperty("display", "none", "important")))"""
+# A page is not ready while it is blank, shows nothing but an animation, or says that it is busy.
+_IS_LOADING = """() => {
+  const text = (document.body?.innerText ?? "").trim();
+  const shows = (selector) => [...document.querySelectorAll(selector)].some((element) => element.checkVisibility());
+  const spins = document.getAnimations().some((one) => one.effect.getTiming().iterations === Infinity);
+  return /^\\s*(loading|please wait)[\\s.…]*$/im.test(text)
+    || shows("[aria-busy=true], [role=progressbar]:not([aria-valuenow]), progress:not([value])")
+    || (!text && (spins || !shows("img, svg, canvas, video, iframe, input, textarea, embed, object")));
+}"""
+
+
+class StepFailed(Exception):
+    pass
+
+
+class Visit:
+    """One load of a page, in a browser context of its own."""
+
+    def __init__(self, page: Any, plan: Json) -> None:
+        self.page = page
+        self.plan = plan
+        self.seen: Json = {"errors": [], "offline": {}}
+        self._pending: set[Any] = set()
+        page.on("pageerror", lambda error: self.note(f"page error: {error.stack or error.message}"))
+        page.on("crash", lambda _: self.note("page error: the page crashed the browser"))
+        page.on("console", self._on_console)
+        page.on("request", self._on_request)
+        page.on("response", self._on_response)
+        page.on("requestfinished", self._pending.discard)
+        page.on("requestfailed", self._on_failure)
+        page.on("dialog", lambda dialog: dialog.accept())
+
+    def note(self, error: str) -> None:
+        self.seen["errors"] = [*self.seen["errors"][:99], error[:2000]]
+
+    async def carry_out(self, wanted: Json, picture: Path) -> None:
+        from playwright.async_api import Error
+
+        await self._open(wanted["path"])
+        for step in wanted["steps"]:
+            try:
+                await self._take(step)
+            except (StepFailed, Error) as error:
+                self.seen["failed_step"] = f"{step['text']}: {str(error).splitlines()[0]}"
+                break
+        await self._await_content()
+        await self.page.evaluate(_HIDE, self.plan["hide"])
+        self.seen["loading"] = await self.page.evaluate(_IS_LOADING)
+        self.seen["tree"] = await self._tree()
+        self.seen["height"] = await self.page.evaluate("document.documentElement.scrollHeight")
+        area = {"x": 0, "y": 0, "width": _TALLEST, "height": _TALLEST}
+        await self.page.screenshot(path=picture, full_page=True, clip=area, animations="disabled")
+
+    async def _open(self, path: str) -> None:
+        response = await self.page.goto(self.plan["url"] + path)
+        self.seen["status"] = response.status if response else 200
+        await self._settle(_TICKS_PER_LOAD)
+        # A page may still be loading its data, each piece after a timer.
+        tree = await self._tree()
+        for _ in range(_FURTHER_TICKS):
+            await self._settle(1)
+            tree, earlier = await self._tree(), tree
+            if tree == earlier and not self._pending:
+                break
+
+    async def _await_content(self) -> None:
+        """On a busy machine, a page can be quiet for long between the steps of its start."""
+        deadline = time.monotonic() + min(_LOADING_SECONDS, self.plan["seconds"] / 3)
+        has_waited = False
+        while time.monotonic() < deadline and not self._has_crashed:
+            await self.page.evaluate(_HIDE, self.plan["hide"])
+            if not await self.page.evaluate(_IS_LOADING):
+                return await self._settle(_TICKS_PER_STEP) if has_waited else None
+            has_waited = True
+            await asyncio.sleep(_TICK_MILLISECONDS / 1000)
+            await self._settle(1)
+        return None
+
+    @property
+    def _has_crashed(self) -> bool:
+        return any(error.startswith("page error") for error in self.seen["errors"])
+
+    async def _tree(self) -> str:
+        return str(await self.page.locator(":root").aria_snapshot())
+
+    async def _take(self, step: Json) -> None:
+        action, target = step["action"], step["target"]
+        if action == "open":
+            return await self._open(target)
+        if action == "press":
+            await self.page.keyboard.press(target)
+        else:
+            element = await self._await_element(action, target)
+            if action == "click":
+                await element.click(timeout=5000)
+            elif action == "fill" and await element.evaluate("element => element.tagName") == "SELECT":
+                await element.select_option(step["value"], timeout=5000)
+            elif action == "fill":
+                await element.fill(step["value"], timeout=5000)
+        return None if action.startswith("expect") else await self._settle(_TICKS_PER_STEP)
+
+    async def _await_element(self, action: str, target: str) -> Any:
+        for _ in range(_TICKS_TO_WAIT):
+            found = [locator for locator in self._locators(action, target) if await locator.count()]
+            if bool(found) != (action == "expect no"):
+                return found[0].first if found else None
+            await self._settle(1)
+        raise StepFailed("it is on the page" if action == "expect no" else "it is not on the page")
+
+    def _locators(self, action: str, target: str) -> list[Any]:
+        """The exact matches come first."""
+        page = self.page
+        locators = [page.locator(target)] if target.startswith("css=") else []
+        for exact in () if locators else (True, False):
+            if action == "fill":
+                locators += [page.get_by_label(target, exact=exact), page.get_by_placeholder(target, exact=exact)]
+            else:
+                roles = _CLICKABLE if action == "click" else ("button", "img")
+                locators += [page.get_by_role(role, name=target, exact=exact) for role in roles]
+                locators.append(page.get_by_text(target, exact=exact))
+        return [locator.filter(visible=True) for locator in locators]
+
+    async def _settle(self, ticks: int) -> None:
+        from playwright.async_api import Error
+
+        for _ in range(ticks):
+            await self._await_quiet()
+            try:
+                await self.page.clock.run_for(_TICK_MILLISECONDS)
+            except Error as error:
+                # An error in a timer's function is raised here, and not in the page.
+                self.note(f"page error: {error.message.removeprefix('Clock.run_for: ')}")
+        await self._await_quiet()
+
+    async def _await_quiet(self) -> None:
+        """A request that stays open, as in long polling, is waited for only once."""
+        began = quiet_since = time.monotonic()
+        while time.monotonic() < min(began + _LONGEST_REQUEST_SECONDS, quiet_since + _QUIET_SECONDS):
+            # A service worker that mocks a server may answer only once the page's clock has moved.
+            only_data = all(request.resource_type in ("xhr", "fetch") for request in self._pending)
+            if self.page.context.service_workers and only_data and time.monotonic() > began + _MOCKED_SECONDS:
+                return
+            await asyncio.sleep(0.01)
+            if self._pending:
+                quiet_since = time.monotonic()
+        self._pending.clear()
+
+    def _on_request(self, request: Any) -> None:
+        if request.resource_type not in ("eventsource", "media"):
+            self._pending.add(request)
+
+    def _on_console(self, message: Any) -> None:
+        # A failed request is reported with its address, by the other listeners.
+        if message.type != "error" or message.text.startswith("Failed to load resource"):
+            return
+        address = message.text.split("'")[1] if message.text.startswith("WebSocket connection to '") else ""
+        if _is_outside(address):
+            self.seen["offline"][urlsplit(address).hostname] = "websocket"
+        else:
+            self.note(f"console error: {message.text}")
+
+    def _on_response(self, response: Any) -> None:
+        if response.status >= 400 and urlsplit(response.url).path != "/favicon.ico":
+            self.note(f"failed request: {response.request.method} {response.url} answered {response.status}")
+
+    def _on_failure(self, request: Any) -> None:
+        self._pending.discard(request)
+        if _is_outside(request.url):
+            self.seen["offline"][request.url.partition("?")[0][:200]] = request.resource_type
+        elif request.failure != "net::ERR_ABORTED":
+            self.note(f"failed request: {request.method} {request.url}: {request.failure}")
+
+
+def _is_outside(address: str) -> bool:
+    parts = urlsplit(address)
+    return parts.scheme in ("http", "https", "ws", "wss") and parts.hostname not in _LOOPBACK
+
+
+async def _load(browser: Any, plan: Json, wanted: Json, picture: Path) -> Json:
+    from playwright.async_api import Error
+
+    phone = wanted["phone"]
+    context = await browser.new_context(
+        viewport=_SCREENS[phone],
+        is_mobile=phone,
+        has_touch=phone,
+        locale="en-US",
+        timezone_id="UTC",
+        ignore_https_errors=True,
+        accept_downloads=False,
+    )
+    context.set_default_timeout(0)
+    await context.add_init_script(_SAME_RANDOM_NUMBERS)
+    await context.clock.install(time=plan["now"] - 60)
+    await context.clock.pause_at(plan["now"])
+    visit = Visit(await context.new_page(), plan)
+    try:
+        await asyncio.wait_for(visit.carry_out(wanted, picture), plan["seconds"])
+    except TimeoutError:
+        visit.note(f"page error: it did not finish loading in {plan['seconds']:.0f} s")
+    except Error as error:
+        visit.note(f"page error: {error.message.splitlines()[0]}")
+    await context.close()
+    return visit.seen
+
+
+def _answers(url: str) -> bool:
+    parts = urlsplit(url)
+    try:
+        with socket.create_connection((parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)), 1):
+            return True
+    except OSError:
+        return False
+
+
+async def _start_product(plan: Json, log: Path) -> str:
+    """Why it does not answer, or nothing once it does. The sandbox ends it, with all that it has started."""
+    with log.open("wb") as output:
+        product = subprocess.Popen(plan["start"], stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    deadline = time.monotonic() + plan["seconds"]
+    while not _answers(plan["url"]):
+        if product.poll():
+            return f"its command ended with exit {product.returncode}"
+        if time.monotonic() > deadline:
+            return f"nothing answered at {plan['url']} in {plan['seconds']:.0f} s"
+        await asyncio.sleep(0.05)
+    return ""
+
+
+async def _report(plan: Json, folder: Path) -> Json:
+    from playwright.async_api import async_playwright
+
+    if _answers(plan["url"]):
+        return {"not_started": f"another program already answers at {plan['url']}"}
+    starting = asyncio.create_task(_start_product(plan, folder / "product.log"))
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=plan["chromium"], args=_ARGUMENTS)
+        if reason := await starting:
+            return {"not_started": reason}
+        loads = []
+        for number, wanted in enumerate(plan["pages"]):
+            seen = await _load(browser, plan, wanted, folder / f"{number}.png")
+            # Vite answers 504 while it bundles a package that it has just discovered.
+            if any(error.endswith("answered 504") for error in seen["errors"]):
+                seen = await _load(browser, plan, wanted, folder / f"{number}.png")
+            loads.append(seen)
+        return {"loads": loads}
+
+
+def main() -> None:
+    folder = Path(__file__).parent
+    plan = json.loads((folder / "plan.json").read_text())
+    sys.path.append(plan["packages"])
+    (folder / "report.json").write_text(json.dumps(asyncio.run(_report(plan, folder))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""The config's tables for what agents can reach."""
+
+import re
+import shlex
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    Field,
+    model_validator,
+)
+
+from shiftline.config.values import Count, Host, Seconds, Table, Text
+
+HOOKED_TOOLS = ("Read", "Grep", "Write", "Edit", "Bash")
+
+
+class Hook(Table):
+    """Written as its command alone, or as a table with a `matcher` for the names of the tools that it is for."""
+
+    command: Text  # Run on the host, in the vault
+    matcher: str = "*"  # A regular expression
+
+    @model_validator(mode="before")
+    @classmethod
+    def _command_alone(cls, data: Any) -> Any:
+        return {"command": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _usable(self) -> "Hook":
+        shlex.split(self.command)
+        try:
+            if not any(map(self.matches, HOOKED_TOOLS)):
+                raise ValueError(f"`{self.matcher}` matches none of {', '.join(HOOKED_TOOLS)}.")
+        except re.error as error:
+            raise ValueError(f"`{self.matcher}` is not a regular expression: {error}.") from None
+        return self
+
+    def matches(self, tool: str) -> bool:
+        return self.matcher in ("", "*") or re.fullmatch(self.matcher, tool) is not None
+
+
+class Boundary(Table):
+    """What agents can reach."""
+
+    sandbox: Literal["auto", "bubblewrap", "srt", "none"] = "auto"  # `auto` is bubblewrap
+    allow: list[Host] = []  # Under srt, the hosts that set-up may reach
+    readable: list[Text] = []  # Further folders to show
+    path: list[Text] = []  # Further folders to search for programs
+    command_seconds: Seconds = 600  # The longest command or check
+    setup_seconds: Seconds = 1800  # The longest set-up
+    memory_mb: Count | None = None  # The most memory that a command's processes may use together
+    processes: Count | None = None  # The most processes that a command may run at once
+    disk_mb: Count | None = None  # The most that a command may write to its tree, home and temporary folders
+    output_chars: Annotated[int, Field(ge=1000)] = 16_000  # How much of a tool's output is shown at once
+    hooks: list[Hook] = []
+    hook_seconds: Seconds = 30  # The longest hook
+    action_seconds: Seconds = 1800  # The longest gated action
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(self.memory_mb or self.processes or self.disk_mb)

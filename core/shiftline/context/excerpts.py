@@ -1,0 +1,128 @@
+"""The parts of a long file that a ticket is about. Definitions are found by keywords and indentation."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shiftline.boundary.text import lines_of, numbered
+
+# These patterns are read both by Python and by git.
+KEYWORD = (
+    r"(?:(?:export|default|pub(?:\(\w+\))?|public|abstract|final|async|data) )*"
+    r"(?:def|class|func(?: \([^)]*\))?|fn|function|struct|interface|trait|enum|module|type|const) +"
+)
+_CONTROL = r"(?!(?:if|else|for|while|switch|catch|with|return|match|do|try|new|await)\b)"
+_DEFINITIONS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?!\s+const ) *\t*{KEYWORD}(\w+)",
+        r"""\s*(?:it|test|describe)(?:\.\w+)?[( ]["'`](.{1,80}?)["'`]""",
+        rf"\s*{_CONTROL}(?:[\w<>\[\],]+ ){{0,5}}(\w+)(?:<[^>]*>)?\((?:[^\"'()]*\)[^;=()]*\{{)$",
+        r"([A-Z][A-Z0-9_]+)(?::[^=]+)? =",
+    )
+]
+_CLOSES = re.compile(r"[)\]}]|end\b")
+_LEADS = ("@", "#", "//", "/*", "*")
+_LINE_CHARS = 300
+_HEAD_LINES = 30
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`line` holds its name. `first` and `last` take in its decorators, comments and body."""
+
+    name: str
+    line: int
+    first: int
+    last: int
+
+
+def definitions(lines: Sequence[str]) -> list[Definition]:
+    found = []
+    for number, line in enumerate(lines, 1):
+        matches = (pattern.match(line[:_LINE_CHARS].rstrip()) for pattern in _DEFINITIONS)
+        if named := next(filter(None, matches), None):
+            first = number
+            while first > 1 and lines[first - 2].lstrip().startswith(_LEADS):
+                first -= 1
+            found.append(Definition(named[1], number, first, _last_line(lines, number)))
+    return found
+
+
+def excerpt(text: str, names: Sequence[str], room: int) -> str:
+    """In about `room` characters: an outline, the definitions of `names`, those that use them, and the file's start."""
+    lines = [line if len(line) <= _LINE_CHARS else f"{line[:_LINE_CHARS]} […]" for line in lines_of(text)]
+    defined = definitions(lines)
+    outline = _outline(defined, room // 3)
+    room -= len(outline)
+    rows = numbered(lines, 1, len(lines))
+    shown: set[int] = set()
+    for first, last in _wanted_ranges(lines, defined, names):
+        # A definition that is too long is shown by its start.
+        for end in (last, min(last, first + _HEAD_LINES)):
+            new = set(range(first, min(end, len(lines)) + 1)) - shown
+            if (size := sum(len(rows[number - 1]) + 1 for number in new)) <= room:
+                shown |= new
+                room -= size
+                break
+    parts = [outline] if outline else []
+    previous = 0
+    for number in [*sorted(shown), len(lines) + 1]:
+        if number > previous + 1:
+            parts.append(f"[lines {previous + 1}-{number - 1} left out]")
+        parts += rows[number - 1 : number]
+        previous = number
+    return "\n".join(parts)
+
+
+def _wanted_ranges(lines: Sequence[str], defined: list[Definition], names: Sequence[str]) -> list[tuple[int, int]]:
+    """The most useful first. Short definitions come before long ones, so that a class leaves room for its methods."""
+    named = sorted((item for item in defined if item.name in names), key=lambda item: item.last - item.first)
+    ranges = [(item.first, item.last) for item in named]
+    ranges.append((1, min(_HEAD_LINES, defined[0].first - 1) if defined else _HEAD_LINES))
+    if not names:
+        return ranges
+    use = re.compile("|".join(use_pattern(name) for name in names))
+    for number, line in enumerate(lines, 1):
+        if use.search(line):
+            around = [(item.first, item.last) for item in defined if item.first <= number <= item.last]
+            near = (max(number - 3, 1), number + 3)
+            ranges.append(around[-1] if around and around[-1][1] - around[-1][0] <= 2 * _HEAD_LINES else near)
+    return list(dict.fromkeys(ranges))
+
+
+def is_distinctive(name: str) -> bool:
+    """Whether it is shaped like an identifier, so that it cannot be an ordinary word."""
+    return bool(re.search(r"[A-Za-z0-9]_|_[A-Za-z]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[a-z]\d", name))
+
+
+def use_pattern(name: str) -> str:
+    """A name that may be an ordinary word counts only where it is called."""
+    return rf"\b{name}\b" if is_distinctive(name) else rf"\b{name}\("
+
+
+def _outline(defined: list[Definition], room: int) -> str:
+    entries: list[str] = []
+    for item in defined:
+        entry = f"{item.name} {item.line}-{item.last}"
+        room -= len(entry) + 2
+        if room < 0:
+            entries.append(f"and {len(defined) - len(entries):,} more")
+            break
+        entries.append(entry)
+    return f"Outline: {', '.join(entries)}" if entries else ""
+
+
+def _last_line(lines: Sequence[str], start: int) -> int:
+    depth, last = _depth(lines[start - 1]), start
+    for number in range(start + 1, len(lines) + 1):
+        if text := lines[number - 1].strip():
+            own = _depth(lines[number - 1])
+            if own < depth or (own == depth and text != "{" and not _CLOSES.match(text)):
+                break
+            last = number
+    return last
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -1,0 +1,66 @@
+"""When the line wakes, and when it may start work."""
+
+import time
+from datetime import datetime
+
+from shiftline.config import Clock
+
+_FIRST_DELAY_SECONDS = 5
+_LONGEST_DELAY_SECONDS = 900
+
+
+def next_wake(clock: Clock, after: float, schedule: str | None = None) -> float:
+    """The first scheduled moment after `after`. Asking from the present makes any jump of the clock one catch-up."""
+    from cronsim import CronSim
+
+    return next(CronSim(schedule or clock.schedule, datetime.fromtimestamp(after, clock.zone))).timestamp()
+
+
+def within(hours: str, clock: Clock, moment: float) -> bool:
+    """Whether `moment` falls in a span such as `22:00-06:30`."""
+    start, end = (part.strip().zfill(5) for part in hours.split("-"))
+    now = f"{datetime.fromtimestamp(moment, clock.zone):%H:%M}"
+    return start <= now < end if start < end else not end <= now < start
+
+
+def in_working_hours(clock: Clock, moment: float) -> bool:
+    return clock.hours is None or within(clock.hours, clock, moment)
+
+
+def next_working_moment(clock: Clock, moment: float) -> float:
+    """`moment` itself if work may start then, or else when the working hours next begin."""
+    if in_working_hours(clock, moment):
+        return moment
+    hour, minute = (clock.hours or "").partition("-")[0].strip().split(":")
+    return next_wake(clock, moment, f"{int(minute)} {int(hour) % 24} * * *")
+
+
+def delay_after(failures: int) -> float:
+    """How long to leave something that has failed this often before."""
+    return float(min(_FIRST_DELAY_SECONDS * 2 ** min(failures, 20), _LONGEST_DELAY_SECONDS))
+
+
+class Alarm:
+    """Rings at once, and then at each scheduled moment. However far the clock jumps, that is one ring."""
+
+    def __init__(self) -> None:
+        self._since: float | None = None
+
+    def rings(self, clock: Clock, now: float) -> bool:
+        since, self._since = self._since, now
+        return since is None or next_wake(clock, since) <= now
+
+
+class Backoff:
+    def __init__(self) -> None:
+        self._failures, self._until = 0, 0.0
+
+    @property
+    def over(self) -> bool:
+        return time.monotonic() >= self._until
+
+    def fail(self) -> None:
+        self._failures, self._until = self._failures + 1, time.monotonic() + delay_after(self._failures)
+
+    def clear(self) -> None:
+        self._failures, self._until = 0, 0.0

@@ -1,0 +1,185 @@
+"""The scheduler. It starts recorded decisions and tickets on worker threads, and gives each watcher its turn."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.config import Config
+from shiftline.disk import ensure_room
+from shiftline.engine.live_config import LiveConfig
+from shiftline.engine.queue import hold, queue, situation
+from shiftline.engine.recovery import reconcile, recover
+from shiftline.engine.threads import Task, Threads
+from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.errors import Interrupted
+from shiftline.journal import views
+from shiftline.journal.events import LINE, EngineStopAsked
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring, log
+from shiftline.vault.history import VaultBusy
+from shiftline.vault.tickets import Card
+
+# A planner waits for a task of this name, so that its brief carries no fact that has just gone stale.
+PROBES = "probes"
+_ROUND_SECONDS = 1
+_REST_SECONDS = 3
+
+# Makes the task that works on a ticket, from its card and the number of its last move.
+TicketWork = Callable[["Engine", Card, int | None], Task]
+
+
+class Engine:
+    """Make one only while holding the engine's lock."""
+
+    def __init__(self, lanes: Lanes, config: LiveConfig, watchers: Sequence[Watcher], work: TicketWork) -> None:
+        self.lanes = lanes
+        self.threads = Threads(self.rest)
+        self.trouble: Exception | None = None
+        self._config = config
+        self._watchers = watchers
+        self._work = work
+        self._first_event = lanes.journal.head()
+        self._yielding: Callable[[], bool] = lambda: False
+        self._resting_until = 0.0
+        for watcher in watchers:
+            watcher.start(self.checkouts)
+        recover(lanes, self.checkouts)
+
+    @property
+    def checkouts(self) -> Checkouts:
+        return self._config.checkouts
+
+    @property
+    def stopping(self) -> threading.Event:
+        return self.threads.stopping
+
+    @property
+    def stop_asked(self) -> bool:
+        return bool(self.lanes.journal.entries([EngineStopAsked], after=self._first_event, last=1))
+
+    def latest_config(self) -> Config:
+        return self._config.reload()
+
+    def run_until_idle(self, *, decisions_only: bool = False, yielding: Callable[[], bool] = lambda: False) -> None:
+        """One wake-up. It stops early once `yielding` says that another engine is waiting for the lock."""
+        self._yielding = yielding
+        try:
+            self.wake()
+            while self.run_round(start_tickets=not decisions_only):
+                self.threads.changed.wait(_ROUND_SECONDS)
+            for watcher in self._watchers:
+                watcher.finish()
+        finally:
+            self.threads.stop()
+
+    def wake(self) -> None:
+        """The start of a scheduled wake-up."""
+        self.checkouts.mirror.clear_locks()
+        for watcher in self._watchers:
+            watcher.wake(self.checkouts)
+
+    def run_round(self, *, start_tickets: bool = True) -> bool:
+        """Start whatever can be started. Returns whether anything is running."""
+        self.threads.changed.clear()
+        if self.stop_asked:
+            self.stopping.set()
+        try:
+            with self.threads.frozen:
+                if not self.stopping.is_set() and time.monotonic() >= self._resting_until:
+                    self._config.reload_and_announce(self.lanes.journal)
+                    if start_tickets:
+                        self._watch(Phase.OUTSIDE, self._round)
+                    self._start_decisions()
+                    self._watch(Phase.DECISIONS, self._round)
+                    if start_tickets:
+                        self._start_tickets()
+                busy = self.threads.busy
+        finally:
+            self._watch(Phase.LAST, self._round)
+        return busy
+
+    def rest(self, trouble: Exception) -> None:
+        """Start nothing for a moment, after an error that no ticket is to blame for and that may not be recordable."""
+        if str(trouble) != str(self.trouble):
+            log.warning("%s", trouble)
+        self.trouble = trouble
+        self._resting_until = time.monotonic() + _REST_SECONDS
+        for watcher in self._watchers:
+            watcher.trouble(self.checkouts.config, trouble)
+
+    @property
+    def _round(self) -> Round:
+        return Round(self.checkouts, self.threads, self._yielding)
+
+    def _watch(self, phase: Phase, round_: Round) -> None:
+        for watcher in self._watchers:
+            if watcher.phase is phase:
+                watcher.look(round_)
+
+    def _prepare_for_work(self) -> bool:
+        """Whether a watcher has brought in changes."""
+        changed = [watcher.before_work(self._round) for watcher in self._watchers]
+        if any(changed):
+            self._config.reload_and_announce(self.lanes.journal)
+        return any(changed)
+
+    def _start_decisions(self) -> None:
+        """The decisions of one queue are carried out in order. A long action holds up no merge, nor a merge a reply."""
+        for request in views.decided(self.lanes.journal):
+            # A wake-up with no decision never loads the code that carries one out.
+            from shiftline.requests.executing import queue_of, reopen
+
+            name = queue_of(request)
+            if name not in self.threads:
+                self._prepare_for_work()
+                ensure_room(self.checkouts.state, self.checkouts.vault)
+                run = partial(self._carry_out, request, irreversible=name != "replies")
+                self.threads.start(Task(name, run, partial(reopen, self.lanes.journal, request)))
+
+    def _carry_out(self, request: views.Request, *, irreversible: bool) -> None:
+        from shiftline.requests.executing import carry_out
+
+        for watcher in self._watchers if irreversible else ():
+            watcher.before_approval(self.checkouts)
+        carry_out(self.lanes, self.checkouts, request, self.stopping.is_set)
+
+    def _start_tickets(self) -> None:
+        vault = self.lanes.vault
+        config = self.checkouts.config
+        ensure_room(self.checkouts.state, self.checkouts.vault)
+        obstacle = vault.history.obstacle()
+        now = situation(self.lanes, config, vault.board() if obstacle else reconcile(self.lanes, config), obstacle)
+        self._watch(Phase.BOARD, replace(self._round, situation=now))
+        if obstacle:
+            raise VaultBusy(obstacle)
+        being_decided = {request.ticket for request in views.decided(self.lanes.journal)}
+        for card in queue(now):
+            running = self.threads.cards
+            if len(running) >= config.clock.parallel:
+                break
+            if card.lane == Lane.IDEA and PROBES in self.threads:
+                continue
+            if card.id not in self.threads and card.id not in being_decided and hold(card, now, running) is None:
+                if self._prepare_for_work():
+                    return self._start_tickets()
+                with ignoring(Interrupted, doing=f"start {card.id}"):
+                    self._start_ticket(card)
+        return None
+
+    def _start_ticket(self, card: Card) -> None:
+        log.info("starting %s in the sandbox `%s`", card.id, self.checkouts.sandbox.name)
+        with self.lanes.vault.locked():
+            if self.lanes.vault.ticket(card).card.lane != card.lane:
+                self.threads.changed.set()
+                return
+            self.lanes.notice(card)
+            if card.lane == Lane.READY:
+                self.lanes.move(card, transitions.STARTED, LINE)
+                card = replace(card, lane=Lane.BUILDING.value)
+            last_move = views.place(self.lanes.journal, card.id or "").seq
+        self.threads.start(self._work(self, card, last_move))

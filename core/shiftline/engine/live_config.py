@@ -1,0 +1,41 @@
+"""The config that a running engine works under. A bad edit leaves the last good one in force."""
+
+import time
+from collections.abc import Callable
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.settings import announce_changes, settings_of
+from shiftline.config import CONFIG_NAME, Config, ConfigError
+from shiftline.disk import stamp_of
+from shiftline.environment import env_path
+from shiftline.journal.store import Journal
+from shiftline.log import ignoring
+
+
+class LiveConfig:
+    """`load` reads the config, and returns the checkouts and the sandbox for it."""
+
+    def __init__(self, load: Callable[[], Checkouts]) -> None:
+        self.checkouts = load()
+        self._load = load
+        self._stamps: object = None
+
+    def reload(self) -> Config:
+        """The files are read again when they have changed, and once a second in case a stamp misses that."""
+        vault = self.checkouts.vault
+        stamps = [
+            stamp_of(vault / CONFIG_NAME),
+            stamp_of(env_path(vault, self.checkouts.config)),
+            int(time.monotonic()),
+        ]
+        if stamps != self._stamps:
+            with ignoring(ConfigError, doing="apply the edited config"):
+                fresh = self._load()
+                if fresh.config != self.checkouts.config:
+                    self.checkouts = fresh
+            self._stamps = stamps
+        return self.checkouts.config
+
+    def reload_and_announce(self, journal: Journal) -> None:
+        """A change to what agents can reach goes on the bus."""
+        announce_changes(journal, settings_of(self.reload(), self.checkouts.vault, self.checkouts.secrets))

@@ -1,0 +1,204 @@
+"""Which tickets may run now. The same function says why a ticket does not."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from fnmatch import fnmatch
+
+from shiftline.config import Config
+from shiftline.engine.cron import in_working_hours
+from shiftline.journal import causes, views
+from shiftline.journal.events import Built, Postponed, RunNow, TicketMoved
+from shiftline.journal.store import Journal
+from shiftline.journal.terms import Allowance
+from shiftline.lifecycle.features import progress_in, put_aside
+from shiftline.lifecycle.lane import IDLE, WAITING, WORKED, Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.memory.decisions import Decisions
+from shiftline.memory.recall import decisions_in
+from shiftline.merging.base_health import REPAIR, why_builds_wait
+from shiftline.merging.stacks import Stacks, is_stacked, stacks_in
+from shiftline.models.budget import budget_state
+from shiftline.vault.board import Board
+from shiftline.vault.tickets import PRIORITIES, Card
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Everything that decides what runs.
+
+    `halt` is why nothing may run, `red` why no build may, and `vault_busy` why the vault cannot be written. `begun`
+    are the ready tickets that are rework, `stacked` those being built on an unmerged one, `rushed` those that the
+    operator wants now, and `disputed` the notes that have two versions.
+    """
+
+    board: Board
+    config: Config
+    places: Mapping[str, views.Place]
+    postponed: Mapping[str, Postponed]
+    begun: frozenset[str]
+    stacks: Stacks
+    stacked: frozenset[str | None]
+    rushed: frozenset[str]
+    decided: Mapping[str, views.Request]
+    in_hours: bool
+    halt: str | None
+    disputed: Mapping[str, str]
+    decisions: Decisions
+    red: str | None = None
+    vault_busy: str | None = None
+
+
+def situation(lanes: Lanes, config: Config, board: Board, vault_busy: str | None = None) -> Situation:
+    journal = lanes.journal
+    places, now = views.places(journal), time.time()
+    postponed = {
+        event.ticket: event
+        for entry in journal.entries([Postponed], last=500)
+        if isinstance(event := entry.event, Postponed) and event.ticket
+        if entry.seq > (places.get(event.ticket, views.Place()).seq or 0)
+    }
+    ready = (card.id for card in board.cards if card.lane == Lane.READY and card.id in places)
+    waiting = views.unsettled(journal)
+    return Situation(
+        board=board,
+        config=config,
+        places=places,
+        postponed={
+            ticket: event for ticket, event in postponed.items() if event.until > now and event.config == config.digest
+        },
+        begun=frozenset(ticket for ticket in ready if ticket and journal.latest(Built, ticket)),
+        stacks=stacks_in(journal, board, config.clock.stack, waiting),
+        stacked=frozenset(
+            card.id for card in board.cards if card.lane == Lane.BUILDING and is_stacked(journal, board, card)
+        ),
+        rushed=_rushed(journal, board),
+        decided={request.id: request for request in waiting if request.state == "decided"},
+        disputed=views.disputed(journal),
+        decisions=decisions_in(lanes.vault) if any(card.decision for card in board.cards) else Decisions([]),
+        in_hours=in_working_hours(config.clock, now),
+        halt=_halt(journal, config),
+        red=why_builds_wait(journal, board, config.product.base),
+        vault_busy=vault_busy,
+    )
+
+
+def day_cause(journal: Journal, config: Config) -> str:
+    """Names today's budget as it stands, so that a new day, a raise or an edited limit each end the wait."""
+    today = budget_state(journal, config, "day")
+    return f"{causes.DAY_BUDGET}{today.key}:{today.usd}:{today.tokens}"
+
+
+def spend_cause(config: Config, more: Allowance) -> str:
+    """Names a run's or ticket's budget as it is configured, so that an edited limit ends the wait."""
+    limits = (getattr(config.budget, f"{more.scope}_{unit}") for unit in ("usd", "tokens"))
+    return f"spend:{more.key}:{':'.join(map(str, limits))}"
+
+
+def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None:
+    """Why the line does not start on a ticket; None if it may."""
+    if card.problem or card.id is None:
+        return card.problem or "it has no id yet; the next wake-up gives it one"
+    barred = now.decisions.bars(card.decision) if card.decision and card.lane != Lane.DROPPED else None
+    if parts := now.board.parts(card):
+        return f"it is a feature, with {progress_in(parts)}"
+    if card.lane not in WORKED:
+        return "; ".join(filter(None, [_resting(card, now), barred]))
+    return barred or _held_up(card, now, running)
+
+
+def _held_up(card: Card, now: Situation, running: Sequence[Card]) -> str | None:
+    if now.places.get(card.id or "", views.Place()).lane == Lane.DONE:
+        return "it was merged, and its note has been changed since; the next wake-up looks at that"
+    if reason := put_aside(now.board, card):
+        return reason
+    if (card.lane != Lane.BUILDING or now.stacks.limit or card.id in now.stacked) and (
+        obstacle := now.stacks.obstacle(card)
+    ):
+        return obstacle
+    if card.path in now.disputed:
+        return f"its note has two versions ({now.disputed[card.path]})"
+    if now.halt:
+        return now.halt
+    if later := now.postponed.get(card.id or ""):
+        return f"{later.reason} It is tried again from {datetime.fromtimestamp(later.until):%H:%M:%S}."
+    if now.red and card.lane != Lane.IDEA and REPAIR not in card.labels:
+        return now.red
+    if card.lane != Lane.BUILDING and card.id not in now.rushed and (reason := _not_yet(card, now)):
+        return reason
+    if card.lane == Lane.READY and now.postponed:
+        held_up = [
+            ticket.id or "" for ticket in map(now.board.get, now.postponed) if ticket and ticket.lane == Lane.BUILDING
+        ]
+        if held_up and len({*held_up, *(ticket.id for ticket in running)}) >= now.config.clock.parallel:
+            return f"it waits for {', '.join(held_up)} to get going again"
+    if card.lane != Lane.IDEA:
+        for other in running:
+            if other.id != card.id and other.lane == Lane.BUILDING and (shared := _shared(card.files, other.files)):
+                return f"it takes turns with {other.id}, which also changes {shared}"
+    return None
+
+
+def _not_yet(card: Card, now: Situation) -> str | None:
+    if not now.in_hours:
+        return f"it is outside the working hours, {now.config.clock.hours}"
+    # The merges that wait may be waiting for the repair. A stacked ticket adds to a stack that counts already.
+    is_new = card.id not in now.begun and not (now.red and REPAIR in card.labels) and not now.board.awaited(card)
+    if is_new and now.stacks.count >= now.config.clock.max_waiting:
+        return f"{now.stacks.count} merges wait for you, which is clock.max_waiting"
+    return None
+
+
+def _rushed(journal: Journal, board: Board) -> frozenset[str]:
+    """Running a ticket now lasts until it is in review or put aside. For a feature, it covers each of its tickets."""
+    rushed = set()
+    for entry in journal.entries([RunNow], last=50):
+        asked = board.get(entry.event.ticket)
+        for card in (board.parts(asked) or [asked]) if asked else ():
+            moves = journal.events(TicketMoved, ticket=card.id, after=entry.seq) if card.lane in WORKED else None
+            if moves is not None and not any(move.target in (Lane.REVIEW, *IDLE) for move in moves):
+                rushed.add(card.id or "")
+    return frozenset(rushed)
+
+
+def queue(now: Situation) -> list[Card]:
+    """The tickets in the lanes that agents work in, in the order in which it would take them."""
+    cards = [card for card in now.board.cards if card.lane in WORKED and not now.board.parts(card)]
+    return sorted(
+        cards,
+        key=lambda card: (
+            card.id not in now.rushed,
+            PRIORITIES.index(card.priority),
+            WORKED.index(Lane(card.lane or "")),
+            card.order,
+        ),
+    )
+
+
+def _halt(journal: Journal, config: Config) -> str | None:
+    if pause := views.pause(journal):
+        return f"the line is paused{': ' + pause.reason if pause.reason else ''}"
+    for request in views.requests(journal, cause=day_cause(journal, config)):
+        if request.outcome != "void":
+            return f"today's budget is reached ({request.id})"
+    return None
+
+
+def _resting(card: Card, now: Situation) -> str:
+    place = now.places.get(card.id or "", views.Place())
+    if card.lane == Lane.BACKLOG:
+        return f"no agent works in the backlog; `shiftline move {card.id} idea` starts it"
+    if card.lane not in WAITING:
+        return f"it is {card.lane}"
+    if place.lane == card.lane and place.request:
+        decided = now.decided.get(place.request)
+        return decided.progress if decided else f"it waits for you: {place.request}"
+    return f"it was put in {card.lane} by hand and has no request; `shiftline move {card.id} ready` runs it"
+
+
+def _shared(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
+    def covers(pattern: str, path: str) -> bool:
+        return pattern == path or fnmatch(path, pattern) or path.startswith(pattern.rstrip("/") + "/")
+
+    return next((own for own in ours for other in theirs if covers(own, other) or covers(other, own)), None)

@@ -1,0 +1,38 @@
+"""Telling a vault that was set back from an operator who wants a merged ticket built again."""
+
+from shiftline.journal import causes, views
+from shiftline.journal.events import LINE, Merged, RequestOpened, RunStarted
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import FINISHED, Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.merging.history import standing
+from shiftline.vault.tickets import Card
+
+
+def was_set_back(lanes: Lanes, card: Card) -> bool:
+    """Whether a merged ticket's note has left `done` by going back to an earlier state, as after `git reset`."""
+    journal = lanes.journal
+    ticket = card.id or ""
+    if card.problem or card.lane in FINISHED or views.place(journal, ticket).lane != Lane.DONE:
+        return False
+    moving = views.place(journal, ticket).moving
+    if (moving and moving.move.target == card.lane) or journal.latest(Merged, ticket) not in standing(journal, ticket):
+        return False
+    if not lanes.vault.history.git.attempt("log", "-1", "--format=%H", f"--grep=^Move {ticket} from .* to done$").out:
+        return True
+    worked_on = {run.digest for run in journal.events(RunStarted, ticket=ticket)}
+    return card.lane != Lane.BACKLOG and lanes.vault.ticket(card).digest in worked_on
+
+
+def dispute_merged(lanes: Lanes, card: Card) -> None:
+    """All such tickets wait on one request."""
+    request = RequestOpened(
+        kind="failure",
+        cause=causes.ALREADY_MERGED,
+        title="The vault was set back, and shows merged tickets as still to do.",
+        detail=(
+            f"{card.id} is one of them. `shiftline list --lane blocked` shows them all. None is built again. "
+            "To have one built again, edit it and move it to ready."
+        ),
+    )
+    lanes.move(card, transitions.DISPUTED, LINE, "it is merged already", opens=request)

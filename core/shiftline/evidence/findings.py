@@ -1,0 +1,67 @@
+"""Running the commands of a reviewer's findings, and carrying findings from one review to the next."""
+
+from collections.abc import Collection, Sequence
+from difflib import SequenceMatcher
+
+from shiftline.boundary.change import Change
+from shiftline.evidence.named_runs import FreshTrees
+from shiftline.journal.evidence import Finding, Reproduction
+
+_SAME_ABOVE = 0.8
+
+
+def reproduce(trees: FreshTrees, change: Change, command: str) -> Reproduction:
+    """Each side gets a fresh tree, so that no earlier command can make this one fail."""
+    results = []
+    for commit in (change.base, change.head):
+        with trees.open(commit, change.base) as runner:
+            results.append(runner.run(command).as_check())
+    return Reproduction(on_base=results[0], on_change=results[1])
+
+
+def tried_again(trees: FreshTrees, change: Change, earlier: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """The earlier findings that may still stand, and the reproduced ones whose commands now pass."""
+    standing, fixed = [], []
+    for finding in earlier:
+        if finding.reproduction and finding.reproduction.reproduced:
+            reproduction = reproduce(trees, change, finding.reproduction.on_change.command)
+            finding = finding.model_copy(update={"reproduction": reproduction})
+            if not reproduction.reproduced:
+                fixed.append(finding)
+                continue
+        standing.append(finding)
+    return standing, fixed
+
+
+def reconcile(
+    earlier: Sequence[Finding], new: Sequence[Finding], closed: Collection[Finding], changed: Collection[str]
+) -> tuple[list[Finding], list[Finding]]:
+    """The findings that stand, each once, and the earlier ones that are fixed.
+
+    An earlier one stands until the reviewer has `closed` it, and for as long as its command fails. Its line is kept
+    unless its file has `changed` since.
+    """
+    standing: list[Finding] = []
+    for finding in new:
+        if not any(_same(finding, other) and finding.line == other.line for other in standing):
+            known = next((old.reproduction for old in earlier if old.reproduction and _same(finding, old)), None)
+            standing.append(finding.model_copy(update={"reproduction": finding.reproduction or known}))
+    fixed = []
+    for finding in earlier:
+        if any(_same(finding, other) for other in standing):
+            continue
+        if finding in closed and not (finding.reproduction and finding.reproduction.reproduced):
+            fixed.append(finding.model_copy(update={"reproduction": None}))
+        else:
+            standing.append(finding.model_copy(update={"line": None}) if finding.path in changed else finding)
+    return standing, fixed
+
+
+def _same(one: Finding, other: Finding) -> bool:
+    commands = [found.reproduction.on_change.command for found in (one, other) if found.reproduction]
+    if len(commands) == 2:
+        return commands[0] == commands[1] and one.path == other.path
+    if one.path != other.path:
+        return False
+    words, other_words = (found.text.lower().split()[:300] for found in (one, other))
+    return SequenceMatcher(None, words, other_words).ratio() > _SAME_ABOVE

@@ -1,0 +1,105 @@
+"""Syntax trees of Python, TypeScript, JavaScript and Go."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import import_module
+from pathlib import PurePosixPath
+from typing import Literal
+
+from tree_sitter import Language, Node, Parser
+
+Family = Literal["python", "javascript", "go"]
+
+FUNCTIONS = (
+    "function_definition", "lambda", "function_declaration", "generator_function_declaration", "function_expression",
+    "arrow_function", "method_definition", "method_declaration", "func_literal",
+)  # fmt: skip
+CALLS = ("call", "call_expression")
+NAMES = ("identifier", "property_identifier", "field_identifier")
+_MAX_BYTES = 1_000_000
+# By suffix: the family, and the module and function that give its grammar. TSX's grammar also reads JavaScript.
+_GRAMMARS: dict[str, tuple[Family, str, str]] = {
+    ".py": ("python", "tree_sitter_python", "language"),
+    ".go": ("go", "tree_sitter_go", "language"),
+    **dict.fromkeys((".ts", ".mts", ".cts"), ("javascript", "tree_sitter_typescript", "language_typescript")),
+    **dict.fromkeys((".tsx", ".js", ".jsx", ".mjs", ".cjs"), ("javascript", "tree_sitter_typescript", "language_tsx")),
+}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    family: Family
+    source: bytes
+    root: Node
+
+
+@lru_cache(maxsize=64)
+def parse(path: str, source: bytes | None) -> Parsed | None:
+    """None for another language, a very long file, or one with a syntax error."""
+    grammar = _GRAMMARS.get(PurePosixPath(path).suffix)
+    if not grammar or source is None or len(source) > _MAX_BYTES:
+        return None
+    family, module, function = grammar
+    root = Parser(_language(module, function)).parse(source).root_node
+    return None if root.has_error else Parsed(family, source, root)
+
+
+def walk(node: Node, stop_at: Collection[str] = ()) -> Iterator[Node]:
+    """The named nodes below `node`, in order. Those of a type in `stop_at` are given, and not entered."""
+    pending = node.named_children[::-1]
+    while pending:
+        child = pending.pop()
+        yield child
+        if child.type not in stop_at:
+            pending += child.named_children[::-1]
+
+
+def ancestors(node: Node, below: Node | None = None) -> Iterator[Node]:
+    """From the parent outwards, ending before `below`."""
+    parent = node.parent
+    while parent is not None and parent != below:
+        yield parent
+        parent = parent.parent
+
+
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def field(node: Node, name: str) -> str:
+    return text_of(node.child_by_field_name(name))
+
+
+def lines_of(node: Node) -> range:
+    """Counted from 1."""
+    return range(node.start_point[0] + 1, node.end_point[0] + 2)
+
+
+def callee(call: Node) -> list[str]:
+    """The names that lead to what is called: `expect(a).not.toBe(b)` gives expect, not and toBe."""
+    names: list[str] = []
+    node: Node | None = call
+    while node is not None and node.type not in NAMES:
+        member = next(filter(None, map(node.child_by_field_name, ("attribute", "property", "field"))), None)
+        if member:
+            names.append(text_of(member))
+        node = next(filter(None, map(node.child_by_field_name, ("function", "object", "operand"))), None)
+    return [text_of(node), *reversed(names)]
+
+
+def arguments(call: Node) -> list[Node]:
+    given = call.child_by_field_name("arguments")
+    return [node for node in given.named_children if node.type != "comment"] if given else []
+
+
+def function_name(function: Node) -> str:
+    """Its own name, or that of the variable which it is assigned to."""
+    parent = function.parent
+    assigned = parent and parent.type in ("variable_declarator", "public_field_definition")
+    return field(function, "name") or (field(parent, "name") if parent and assigned else "")
+
+
+@cache
+def _language(module: str, function: str) -> Language:
+    return Language(getattr(import_module(module), function)())

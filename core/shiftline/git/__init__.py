@@ -1,0 +1,248 @@
+"""Git on the host, in repositories that no agent can write. It never prompts or runs a hook, and signs on request."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from textwrap import shorten
+
+from shiftline.errors import ShiftlineError
+from shiftline.git.objects import OBJECT_ID, GitObject, Request, find_entry, parse_answers
+from shiftline.git.repositories import open_repository
+from shiftline.secrets import NO_SECRETS, Secrets, without_login
+
+LINE_IDENTITY = {
+    "GIT_AUTHOR_NAME": "Shiftline",
+    "GIT_AUTHOR_EMAIL": "shiftline@localhost",
+    "GIT_COMMITTER_NAME": "Shiftline",
+    "GIT_COMMITTER_EMAIL": "shiftline@localhost",
+}
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "commit.gpgSign=false",
+    "push.gpgSign=false",
+    "gc.autoDetach=false",
+    "maintenance.autoDetach=false",
+    "safe.bareRepository=all",
+)
+_ENVIRONMENT = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_EDITOR": "true",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "LC_ALL": "C",
+}
+# Set when the line is started from a git hook; they would point every command at that repository.
+REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+)
+SECONDS = 900
+_TIMED_OUT = 124
+# Given only object ids, these commands always print the same. Each has the exit codes that are answers, not errors.
+_REPEATABLE = {"diff-tree": (0,), "ls-tree": (0,), "merge-base": (0, 1)}
+_CAT_FILE = ("cat-file", "--batch-command")
+
+
+class GitError(ShiftlineError):
+    """A git command failed."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    code: int
+    raw: bytes
+    err: str
+
+    @property
+    def out(self) -> str:
+        return self.raw.decode(errors="replace")
+
+    @property
+    def cause(self) -> str:
+        lines = [line.strip() for line in (self.err or self.out).splitlines() if not line.startswith("hint:")]
+        return shorten(without_login(" ".join(lines)), 400, placeholder=" …").rstrip(".") + "."
+
+
+@dataclass(frozen=True)
+class Git:
+    """Runs git in one folder, with the variables of `secrets`. `config` are settings that stay off the command line."""
+
+    folder: Path
+    seconds: float = SECONDS
+    config: tuple[tuple[str, str], ...] = ()
+    secrets: Secrets = NO_SECRETS
+
+    def at(self, folder: Path) -> "Git":
+        """The same line's git, in another folder."""
+        return Git(folder, secrets=self.secrets)
+
+    def __call__(self, *args: str, env: Mapping[str, str] | None = None, stdin: str | bytes = "") -> str:
+        reply = self.attempt(*args, env=env, stdin=stdin)
+        if reply.code:
+            raise GitError(f"git {args[0]} failed: {reply.cause}")
+        return reply.out.removesuffix("\n")
+
+    def attempt(self, *args: str, env: Mapping[str, str] | None = None, stdin: str | bytes = "") -> Reply:
+        """Run git, unless this line has had the answer before and it cannot have changed."""
+        repeatable = not (env or stdin or self.config) and self._is_repeatable(args)
+        repository = open_repository(self.folder, self.secrets) if repeatable else None
+        if repository and (answer := repository.recall(args)):
+            return Reply(*answer, "")
+        reply = self._run(args, env or {}, stdin.encode() if isinstance(stdin, str) else stdin)
+        if repository and reply.code in _REPEATABLE[args[0]] and not reply.err:
+            repository.remember(args, (reply.code, reply.raw))
+        return reply
+
+    def resolve(self, name: str, kind: str = "commit") -> str | None:
+        """The commit, or the object of another kind, that `name` means, if any."""
+        found = self._object("info", f"{name}^{{{kind}}}")
+        return found.id if found else None
+
+    def read(self, name: str) -> bytes | None:
+        """The bytes of a blob, given as an object id or as `commit:path`, if it is there."""
+        found = self._object("contents", name)
+        return found.content if found and found.type == "blob" else None
+
+    def entry(self, commit: str, path: str) -> tuple[str, str] | None:
+        """The mode and the object id of a path in a commit, if it is there."""
+        folder, _, name = path.rpartition("/")
+        tree = self._object("contents", f"{commit}:{folder}/" if folder else f"{commit}:")
+        return find_entry(tree, os.fsencode(name)) if tree and tree.type == "tree" else None
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", older, newer).code == 0
+
+    def names(self, *args: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return [name for name in self(*args).split("\0") if name]
+
+    def settings(self) -> list[tuple[str, str]]:
+        """The git settings that apply in this folder, in order, without those that this class overrides them with."""
+        entries = (entry.partition("\n") for entry in self.names("config", "--list", "-z")[: -len(_SETTINGS)])
+        return [(key, value if has_value else "true") for key, has_value, value in entries]
+
+    def listing(self, commit: str) -> Mapping[str, str]:
+        """Each path in a commit, with its mode, type and object id."""
+        reply = self.attempt("ls-tree", "-r", "-z", commit)
+        if reply.code:
+            raise GitError(f"git ls-tree failed: {reply.cause}")
+        return _parse_listing(reply.raw)
+
+    def blob(self, commit: str, path: str) -> str | None:
+        """The object id of a file in a commit, if it is there."""
+        entry = self("ls-tree", "-z", commit, "--", path).split()
+        return entry[2] if entry[1:2] == ["blob"] else None
+
+    def store(self, content: str | bytes) -> str:
+        return self("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
+
+    def sizes(self, oids: Collection[str]) -> dict[str, int]:
+        return {found.id: found.size for found in self._existing("info", oids)}
+
+    def contents(self, oids: Collection[str], limit: int) -> dict[str, bytes]:
+        """These objects' bytes, leaving out any of over `limit`."""
+        wanted = [oid for oid, size in self.sizes(oids).items() if size <= limit]
+        return {found.id: found.content for found in self._existing("contents", wanted)}
+
+    def tree_with(self, tree: str, blobs: Mapping[str, str | None], modes: Mapping[str, str] | None = None) -> str:
+        """A tree with these paths set to these objects, or removed. Without its mode, an executable path stays so."""
+        with TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self("read-tree", tree, env=env)
+            absent = "0" * len(self.resolve(tree, "tree") or "")
+            rows = ""
+            # Removals come first, so that a file can take the place of a folder.
+            for path, blob in sorted(blobs.items(), key=lambda pair: bool(pair[1])):
+                mode = ((modes or {}).get(path) or self._file_mode(tree, path)) if blob else "0"
+                rows += f"{mode} {blob or absent}\t{path}\0"
+            self("update-index", "-z", "--index-info", env=env, stdin=rows)
+            return self("write-tree", env=env)
+
+    def operator_identity(self) -> dict[str, str]:
+        """The environment for a commit in the operator's name, which is the line's where git knows none."""
+        settings = dict(self.settings())
+        return {} if "user.email" in settings and "user.name" in settings else LINE_IDENTITY
+
+    def _file_mode(self, tree: str, path: str) -> str:
+        entry = self.entry(tree, path)
+        return "100755" if entry and entry[0] == "100755" else "100644"
+
+    def _is_repeatable(self, args: Sequence[str]) -> bool:
+        if args[0] not in _REPEATABLE:
+            return False
+        words = args[1 : args.index("--")] if "--" in args else args[1:]
+        only_ids = all(word.startswith("-") or OBJECT_ID.fullmatch(word) for word in words)
+        # In a work tree, a diff also depends on the `.gitattributes` files as they are now.
+        return only_ids and not (self.folder / ".git").exists()
+
+    def _object(self, request: Request, name: str) -> GitObject | None:
+        if not name.isprintable():
+            # The batch format has one name per line, in UTF-8.
+            name = self.attempt("rev-parse", "--verify", "--quiet", name).out.strip()
+        return self._objects(request, [name])[0] if name else None
+
+    def _existing(self, request: Request, oids: Collection[str]) -> list[GitObject]:
+        names = list(oids)
+        found = self._objects(request, names) if names else []
+        if None in found:
+            raise GitError(f"git cannot read the object {names[found.index(None)]} in {self.folder}.")
+        return [item for item in found if item]
+
+    def _objects(self, request: Request, names: Sequence[str]) -> list[GitObject | None]:
+        """One result per name. It is None where git cannot read the object."""
+        repository = None if self.config else open_repository(self.folder, self.secrets)
+        if repository and (found := repository.read(request, names, partial(self._command, _CAT_FILE, {}))):
+            return found
+        reply = self.attempt(*_CAT_FILE, stdin="".join(f"{request} {name}\n" for name in names))
+        found = list(parse_answers(request, reply.raw))
+        return found + [None] * (len(names) - len(found))
+
+    def _command(self, args: Sequence[str], env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+        """The arguments and the environment of every git process that this class starts."""
+        inherited = self.secrets.environment
+        for name in REPOSITORY_VARIABLES:
+            inherited.pop(name, None)
+        for number, (key, value) in enumerate(self.config, int(inherited.get("GIT_CONFIG_COUNT") or 0)):
+            inherited[f"GIT_CONFIG_KEY_{number}"] = key
+            inherited[f"GIT_CONFIG_VALUE_{number}"] = value
+            inherited["GIT_CONFIG_COUNT"] = str(number + 1)
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        return ["git", "-C", str(self.folder), *settings, *args], {**inherited, **_ENVIRONMENT, **env}
+
+    def _run(self, args: Sequence[str], env: Mapping[str, str], stdin: bytes) -> Reply:
+        argv, environment = self._command(args, env)
+        # A session of its own leaves ssh no terminal to prompt on, and lets git release its locks if we are killed.
+        with subprocess.Popen(
+            argv,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment,
+            start_new_session=True,
+        ) as process:
+            try:
+                out, err = process.communicate(stdin, timeout=self.seconds)
+            except subprocess.TimeoutExpired:
+                with suppress(ProcessLookupError):  # It ended just now.
+                    os.killpg(process.pid, signal.SIGTERM)
+                return Reply(_TIMED_OUT, b"", f"it gave no answer in {self.seconds:.0f} s")
+        return Reply(process.returncode, out, err.decode(errors="replace"))
+
+
+@lru_cache(maxsize=8)
+def _parse_listing(output: bytes) -> Mapping[str, str]:
+    rows = (row.split("\t", 1) for row in output.decode(errors="replace").split("\0") if row)
+    return {path: entry for entry, path in rows}

@@ -1,0 +1,127 @@
+"""What a line keeps between git calls for each repository: one `cat-file` process, and answers that cannot change."""
+
+import itertools
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from shiftline.disk import stamp_of
+from shiftline.git.objects import GitObject, Request
+from shiftline.log import log
+from shiftline.secrets import NO_SECRETS, Secrets
+
+if TYPE_CHECKING:
+    from shiftline.git.reader import Reader
+
+# Importing GitPython costs about as much as starting this many git processes, so a short command never does it.
+_READS_BEFORE_IMPORT = 25
+_MAX_REPOSITORIES = 8
+_MAX_CACHED_BYTES = 32_000_000
+_MAX_CACHED_ANSWERS = 500
+
+# A command's exit code and output.
+Answer = tuple[int, bytes]
+
+
+class Repository:
+    """Any thread may use it."""
+
+    def __init__(self, stamp: object) -> None:
+        self.stamp = stamp
+        self._reader: Reader | None = None
+        self._closed = False
+        self._reading = threading.Lock()
+        self._answers: dict[tuple[str, ...], Answer] = {}
+        self._caching = threading.Lock()
+
+    def read(
+        self, request: Request, names: Sequence[str], command: Callable[[], tuple[list[str], Mapping[str, str]]]
+    ) -> list[GitObject | None] | None:
+        """None if the caller should start a process of its own. `command` gives the arguments and the environment."""
+        if "git.cmd" not in sys.modules and next(_reads) < _READS_BEFORE_IMPORT:
+            return None
+        from shiftline.git.reader import Reader
+
+        with self._reading:
+            if self._closed:
+                return None
+            # After any error, even an interrupt, half an answer may be left in the pipe. That reader is not used again.
+            reader = self._reader or Reader(*command())
+            self._reader = None
+            try:
+                found = [reader.read(request, name) for name in names]
+            except OSError as error:
+                log.info("could not read git objects through the open process: %s", error)
+                return None
+            else:
+                self._reader = reader
+                return found
+            finally:
+                if self._reader is None:
+                    reader.close()
+
+    def recall(self, args: tuple[str, ...]) -> Answer | None:
+        return self._answers.get(args)
+
+    def remember(self, args: tuple[str, ...], answer: Answer) -> None:
+        """The oldest answers make room."""
+        with self._caching:
+            self._answers[args] = answer
+            size = sum(len(output) for _, output in self._answers.values())
+            while size > _MAX_CACHED_BYTES or len(self._answers) > _MAX_CACHED_ANSWERS:
+                size -= len(self._answers.pop(next(iter(self._answers)))[1])
+
+    def close(self) -> None:
+        with self._reading:
+            self._closed = True
+            if self._reader:
+                self._reader.close()
+                self._reader = None
+
+
+_reads = itertools.count()
+# Each line has its own `Secrets`, so they identify it. Its repositories are ordered from least to most recently used.
+_open: WeakKeyDictionary[Secrets, dict[Path, Repository]] = WeakKeyDictionary()
+_opening = threading.Lock()
+
+
+def git_folder_of(folder: Path) -> Path | None:
+    """None unless `folder` is a bare repository, or the top of a work tree with a `.git` folder."""
+    if (folder / ".git").exists():
+        folder = folder / ".git"
+    return folder if (folder / "objects").is_dir() and (folder / "HEAD").exists() else None
+
+
+def open_repository(folder: Path, secrets: Secrets) -> Repository | None:
+    """None for work that belongs to no line, since nothing would close the repository."""
+    git_folder = None if secrets is NO_SECRETS else git_folder_of(folder)
+    if git_folder is None:
+        return None
+    # A running git sees new objects and refs. It misses a repository that was replaced, deepened or pruned.
+    # Packs are compared by name, since making a pack for a tree puts a temporary file in their folder.
+    packs = sorted(pack.name for pack in (git_folder / "objects/pack").glob("pack-*.pack"))
+    stamp = [stamp_of(git_folder / "config"), stamp_of(git_folder / "shallow"), packs]
+    outdated = []
+    with _opening:
+        repositories = _open.setdefault(secrets, {})
+        repository = repositories.pop(folder, None)
+        if repository and repository.stamp != stamp:
+            outdated.append(repository)
+            repository = None
+        repository = repositories[folder] = repository or Repository(stamp)
+        if len(repositories) > _MAX_REPOSITORIES:
+            outdated.append(repositories.pop(next(iter(repositories))))
+    for old in outdated:
+        old.close()
+    return repository
+
+
+def close_repositories(secrets: Secrets) -> None:
+    """End one line's `cat-file` processes. A later read starts another."""
+    with _opening:
+        repositories = _open.pop(secrets, {})
+    for repository in repositories.values():
+        repository.close()

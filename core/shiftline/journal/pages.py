@@ -1,0 +1,79 @@
+"""What a browser showed of a change, as the journal stores it and a merge request carries it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from shiftline.journal.record import Record
+
+
+class Pictures(Record):
+    """Names in the vault's artifact store. `difference` is `after` with the changed pixels marked."""
+
+    before: str | None = None
+    after: str | None = None
+    difference: str | None = None
+
+
+class PageResult(Record):
+    """One page, on the base and on the change.
+
+    It is `new` if the base lacks the page or cannot take its steps. Only one that is not `same` has `pictures`.
+    """
+
+    # The path, and " on a phone" if that is how it was opened.
+    place: str
+    steps: list[str] = []
+    state: Literal["same", "changed", "new", "not compared"]
+    # Page errors, console errors and failed requests that the base does not have, and those that it has too.
+    errors: list[str] = []
+    old_errors: list[str] = []
+    # The step that could not be taken on the change, with the reason.
+    failed_step: str = ""
+    # What could not be verified, one sentence each.
+    gaps: list[str] = []
+    # Whether a gap could hide a fault of the change. One that the base has too, such as a missing font, cannot.
+    in_doubt: bool = False
+    # The accessibility tree's changes. Each line starts with "+", "-" or a space, and "…" stands for a gap.
+    tree_diff: list[str] = []
+    # The share of the picture that changed, from 0 to 1. It is None where the pictures were not compared.
+    pixels: float | None = None
+    # Some of the page differs on every load, and was left out of the comparison.
+    varies: bool = False
+    pictures: Pictures = Field(default_factory=Pictures)
+
+    @property
+    def title(self) -> str:
+        return "; ".join([self.place, *self.steps])
+
+
+class Browsing(Record):
+    """`problem` says why no page could be opened, and `detail` is what the product or the browser printed.
+
+    The change `stops_the_product` if that starts on the base and not with the change.
+    """
+
+    pages: list[PageResult] = []
+    problem: str = ""
+    detail: str = ""
+    stops_the_product: bool = False
+    # The ticket's lines under `## Pages` that were not opened, each with the reason.
+    skipped: list[str] = []
+
+    @property
+    def visible(self) -> list[PageResult]:
+        """The pages that look different after the change, or may."""
+        return [page for page in self.pages if page.state != "same"]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every page was compared, and no error was left unexplained."""
+        return not (self.problem or self.skipped or any(page.in_doubt for page in self.pages))
+
+
+class UnseenImage(Record):
+    """An image in the ticket that `agent` was not shown. `reason` follows "because"."""
+
+    name: str
+    agent: str
+    reason: str

@@ -1,0 +1,1 @@
+"""Putting changes on the base and taking them off again."""

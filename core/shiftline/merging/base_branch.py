@@ -1,0 +1,73 @@
+"""Moving the product's base branch, wherever the product lives, and finding a change on it."""
+
+from pathlib import Path
+
+from shiftline.boundary.change import Change
+from shiftline.boundary.mirror import Mirror
+from shiftline.errors import Later, ShiftlineError
+from shiftline.git import Git
+
+_MOST_CANDIDATES = 30
+
+
+def move_base(mirror: Mirror, merge: str, base: str) -> bool:
+    """Move the base branch from `base` to `merge`. False if it is no longer at `base`."""
+    try:
+        if checkout := checkout_of(mirror, mirror.product.base):
+            _fast_forward(checkout, mirror, merge, base)
+        else:
+            mirror.push(merge, mirror.product.base, expected=base)
+    except ShiftlineError:
+        # A push can land and still report failure, if the connection drops before the answer.
+        now = mirror.fetch_base()
+        if now == base:
+            raise
+        return mirror.git.is_ancestor(merge, now)
+    return True
+
+
+def landed_in(mirror: Mirror, tip: str, change: Change) -> str | None:
+    """The first commit below `tip` that holds the change, whether it was merged, squashed or cherry-picked."""
+    git = mirror.git
+    if tip == change.base:
+        return None
+    paths = [file.path for file in mirror.changes(change.base, change.head)]
+    if not paths:
+        return None
+    if git.is_ancestor(change.head, tip):
+        later = git("rev-list", "--first-parent", "--reverse", f"{change.head}..{tip}").split()
+        holder = next((commit for commit in later if git.is_ancestor(change.head, commit)), change.head)
+        return change.head if git.resolve(f"{holder}^") == change.head else holder
+    touching = git("rev-list", "--first-parent", "--reverse", f"{change.base}..{tip}", "--", *paths[:200]).split()
+    return next((commit for commit in touching[:_MOST_CANDIDATES] if change.is_in(mirror, commit)), None)
+
+
+def checkout_of(mirror: Mirror, branch: str) -> Git | None:
+    """The operator's work tree that has a branch checked out. Moving the branch alone would show there as a revert."""
+    repo = Path(mirror.product.repo)
+    if not (repo.is_absolute() and repo.is_dir()):
+        return None
+    folder = repo
+    for field in Git(repo).names("worktree", "list", "--porcelain", "-z"):
+        if field.startswith("worktree "):
+            folder = Path(field.removeprefix("worktree "))
+        elif field == f"branch refs/heads/{branch}":
+            return mirror.git.at(folder)
+    return None
+
+
+def _fast_forward(checkout: Git, mirror: Mirror, merge: str, base: str) -> None:
+    options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+    mirror.lfs.send(merge, checkout)
+    checkout("fetch", *options, str(mirror.git.folder), merge)
+    if checkout.resolve("HEAD") != base:
+        raise Later(f"{mirror.product.base} moved in {checkout.folder}.")
+    reply = checkout.attempt("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", merge)
+    if reply.code == 0:
+        return
+    if in_the_way := [line.strip() for line in reply.err.splitlines() if line.startswith("\t")]:
+        raise ShiftlineError(
+            f"Your uncommitted {', '.join(in_the_way[:5])} in {checkout.folder} would be overwritten. "
+            "Commit, stash or move it, then approve again."
+        )
+    raise ShiftlineError(f"git could not update {checkout.folder}: {reply.cause}")

@@ -1,0 +1,123 @@
+"""Whether the base passes its own checks. While it does not, builds wait behind one request."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.locks import holding, named_lock
+from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.evidence.checks import check_report, deserves_a_second_run, failures, run_checks
+from shiftline.journal import views
+from shiftline.journal.causes import RED
+from shiftline.journal.events import LINE, BaseChecked, Posted, RequestOpened
+from shiftline.journal.evidence import CheckResult
+from shiftline.journal.opening import open_request, withdraw
+from shiftline.journal.store import Journal
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import FINISHED, Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.vault.board import Board
+from shiftline.vault.notes import quoted
+
+# A ticket with this label is built on a red base too.
+REPAIR = "repair"
+# A check can turn red with the date or the machine, so only this recent a result clears the base of blame.
+RECENT_SECONDS = 3600
+
+
+def check_base(
+    lanes: Lanes,
+    checkouts: Checkouts,
+    base: str,
+    check: Callable[[], None] = lambda: None,
+    cancelled: Callable[[], bool] = lambda: False,
+    *,
+    within: float = math.inf,
+    locally: bool = False,
+) -> BaseChecked:
+    """The results for the base's tip. Its checks are run unless its tree had them `within` that many seconds."""
+    key = _key(checkouts, base, base)
+    run = partial(run_checks, checkouts, base, base, [], check, cancelled, locally=locally)
+    # Builds that begin together share one run.
+    with holding(named_lock(checkouts.state, "base"), check):
+        recent = (entry for entry in lanes.journal.entries([BaseChecked], last=20) if time.time() - entry.at < within)
+        known = [entry.event for entry in recent if isinstance(entry.event, BaseChecked) and entry.event.key == key]
+        if known and known[-1] == lanes.journal.latest(BaseChecked):
+            return known[-1]
+        results = known[-1].results if known else run()
+        if not known and deserves_a_second_run(results, checkouts.config):
+            results = run()
+        return record_base(lanes, checkouts, base, base, results)
+
+
+def record_base(lanes: Lanes, checkouts: Checkouts, base: str, setup: str, results: list[CheckResult]) -> BaseChecked:
+    journal, name, key = lanes.journal, checkouts.config.product.base, _key(checkouts, base, setup)
+    results = [result for result in results if not result.criterion]
+    with journal.transaction():
+        was_red, failed = red_base(journal), failures(results)
+        cause = (was_red.red if was_red else f"{RED}{base}:{journal.head()}") if failed else None
+        journal.append(checked := BaseChecked(commit=base, key=key, results=results, red=cause))
+        if cause and not was_red:
+            title = f"On {name} itself ({base[:7]}), {failed}."
+            detail = (
+                f"No ticket is built until {name} is green. The line notices when it is.\n\n{check_report(results)}"
+            )
+            open_request(journal, RequestOpened(kind="failure", cause=cause, title=title, detail=detail))
+        elif was_red and not cause:
+            withdraw(journal, was_red.red or "", f"{name} is green again.")
+            journal.append(Posted(sender=LINE, text=f"{name} is green again at {base[:7]}"))
+    if was_red and not cause:
+        _drop_repairs(lanes, name)
+    return checked
+
+
+def red_base(journal: Journal) -> BaseChecked | None:
+    latest = journal.latest(BaseChecked)
+    return latest if latest and latest.red else None
+
+
+def why_builds_wait(journal: Journal, board: Board, name: str) -> str | None:
+    if not (red := red_base(journal)):
+        return None
+    repairs = [card.id for card in board.cards if REPAIR in card.labels and card.lane not in FINISHED]
+    asked = views.unsettled(journal, cause=red.red or "")
+    way = f"{repairs[0]} repairs it" if repairs else asked[0].id if asked else f"fix it, or label a ticket `{REPAIR}`"
+    return f"on {name} itself, {failures(red.results)} ({way})"
+
+
+def release_repair(lanes: Lanes, name: str, request: views.Request) -> str:
+    """It can be begun again: the ticket's title names its request."""
+    red, title = red_base(lanes.journal), f"Repair {name} ({request.id})"
+    if red is None:
+        return f"{name} is green again, so there is nothing to repair."
+    advice = f"\n\nThe operator's advice: {request.reply}" if request.reply else ""
+    body = (
+        f"On {name} at {red.commit[:7]}, {failures(red.results)}. Find the cause and fix it with the smallest change. "
+        f"Do not remove, skip or loosen a test to get a pass; if the test is what is wrong, say why.{advice}\n\n"
+        f"What the checks printed:\n\n{quoted(check_report(red.results))}"
+    )
+    fields: dict[str, str | list[str]] = {
+        "lane": Lane.READY.value,
+        "priority": "urgent",
+        "labels": [REPAIR],
+        "repairs": request.id,
+    }
+    card = next((card for card in lanes.vault.board().cards if card.title == title), None)
+    return f"Added {(card or lanes.add(title, body, fields, LINE)).id} to repair {name}."
+
+
+def _drop_repairs(lanes: Lanes, name: str) -> None:
+    for card in lanes.vault.board().cards:
+        with ignoring(ShiftlineError, Interrupted, doing=f"drop the repair ticket {card.id}"):
+            if REPAIR in card.labels and card.lane == Lane.READY and lanes.vault.note(card.path).word("repairs"):
+                lanes.move(card, transitions.OBSOLETE, LINE, f"{name} is green without it")
+
+
+def _key(checkouts: Checkouts, base: str, setup: str) -> str:
+    config, tree = checkouts.config, checkouts.mirror.git("rev-parse", f"{base}^{{tree}}")
+    parts = [tree, checkouts.setup_key(setup), config.checks, config.services, config.boundary.command_seconds]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,156 @@
+"""A ticket's branch in the operator's hands: handing it over, and taking in what they commit to it."""
+
+import time
+from pathlib import Path
+
+from shiftline.boundary.change import Change
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import Mirror, branch_of
+from shiftline.boundary.workspace import find_workspace
+from shiftline.errors import ShiftlineError
+from shiftline.git import Git
+from shiftline.journal import views
+from shiftline.journal.events import LINE, OPERATOR, Built, Carried, Merged, Pushed, RequestClosed, Taken
+from shiftline.journal.store import Journal
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.merging.base_branch import landed_in
+from shiftline.merging.changes import change_ending_at, replace_branch
+from shiftline.vault.tickets import Card, Ticket
+
+RECHECKED = "It will be checked again and come back as a new request."
+# A run's command is killed this soon after its ticket has moved.
+_STOP_SECONDS = 0.5
+
+
+def holds_only_merged_work(journal: Journal, ticket: str, tip: str | None) -> bool:
+    """Whether a branch only holds what was merged before. After a squash, git cannot tell."""
+    return any(merged.commit == tip for merged in journal.events(Merged, ticket=ticket))
+
+
+def moved_tip(journal: Journal, mirror: Mirror, ticket: str, commit: str, pushed: bool = True) -> str | None:
+    """The tip of the ticket's branch in the product, if someone has moved it away from `commit`."""
+    theirs = mirror.fetch_branch(ticket)
+    if theirs is None or theirs == commit or holds_only_merged_work(journal, ticket, theirs):
+        return None
+    # The line has carried the change over, and has yet to push it.
+    if any(theirs in (carried.replaces, carried.commit) for carried in journal.events(Carried, ticket=ticket)):
+        return None
+    if pushed:
+        return theirs
+    last = journal.latest(Pushed, ticket)
+    return None if (last and last.commit == theirs) or mirror.git.is_ancestor(theirs, commit) else theirs
+
+
+def own_start(mirror: Mirror, ticket: str, base: str, ours: str, theirs: str, merge: str) -> str | None:
+    """The last commit of the base that a branch held when it was merged by hand. None if it held nothing else.
+
+    A revert undoes all that follows this, so it must not be older than other people's work on the branch.
+    """
+    git = mirror.git
+    if merge != theirs:
+        return git("merge-base", f"{merge}^", theirs)
+    # It was fast-forwarded, so its commits are told from the base's by their trailer, or by where they were made.
+    own = set(git("log", "--format=%H", f"--grep=^Ticket: {ticket}$", f"{base}..{theirs}").split())
+    if (repo := Path(mirror.product.repo)).is_absolute():
+        log = Git(repo).attempt("log", "--walk-reflogs", "--format=%H %gs", f"refs/heads/{branch_of(ticket)}").out
+        own |= {row.split()[0] for row in log.splitlines() if row.split()[1:] and row.split()[1].startswith("commit")}
+    line = [row.split() for row in git("rev-list", "--first-parent", "--parents", f"{base}..{theirs}").splitlines()]
+    if (first := max((n for n, row in enumerate(line) if row[0] in own), default=None)) is None:
+        picked = landed_in(mirror, theirs, Change(base, ours))
+        return git.resolve(f"{picked}^") if picked == theirs else None
+    return next((row[2] for row in line[: first + 1] if row[2:]), line[first][1])
+
+
+def recheck(lanes: Lanes, checkouts: Checkouts, ticket: Ticket, theirs: str, closes: RequestClosed | None) -> None:
+    """The operator's commits go through the checks and the review, as a developer's do."""
+    mirror, earlier = checkouts.mirror, lanes.journal.latest(Built, ticket.id)
+    ours, handed, note = mirror.tip(ticket.id), lanes.journal.latest(Pushed, ticket.id), ""
+    # Rework that could not be pushed is not on their branch, and they cannot have meant to drop it.
+    if (
+        ours
+        and not (handed and mirror.git.is_ancestor(ours, handed.commit))
+        and not mirror.git.is_ancestor(ours, theirs)
+    ):
+        tree, conflicts = mirror.merge_tree(theirs, ours)
+        if conflicts:
+            note = f"; they conflict with the developer's rework, {ours[:7]}, which is left out"
+        else:
+            subject = mirror.commits.chore_subject(ticket.id, "merge the developer's rework")
+            theirs = mirror.commits.create(tree, [theirs, ours], subject)
+    replace_branch(checkouts, ticket.id, theirs)
+    change = change_ending_at(lanes.journal, mirror, ticket.id, theirs)
+    subjects = mirror.git("log", "-20", "--no-merges", "--format=%s", theirs, f"^{change.base}")
+    summary = f"The branch holds commits that were made outside the line. Newest first:\n{subjects}"
+    remaining = earlier.remaining if earlier else ""
+    lanes.journal.append(
+        Built(
+            ticket=ticket.id,
+            commit=theirs,
+            base=change.base,
+            digest=ticket.digest,
+            summary=summary,
+            remaining=remaining,
+            by=OPERATOR,
+        )
+    )
+    lanes.move(
+        ticket.card, transitions.RECHECKED, LINE, f"{branch_of(ticket.id)} has commits of yours{note}", closes=closes
+    )
+
+
+def take(lanes: Lanes, checkouts: Checkouts, card: Card, into: Path | None) -> Path | None:
+    """Put the ticket's work on its branch, where the operator can reach it. Returns the checkout, if it is in one."""
+    mirror, journal, ticket = checkouts.mirror, lanes.journal, card.id or ""
+    if card.lane == Lane.DONE:
+        raise ShiftlineError(f"{ticket} is merged. Its work is on {mirror.product.base}.")
+    if decided := views.requests(journal, ticket=ticket, state="decided"):
+        raise ShiftlineError(f"{decided[0].id} is being carried out for {ticket}. Try again when it has ended.")
+    checkout, base = _checkout(mirror, into), mirror.fetch_base()
+    if not any(request.asks.evidence for request in views.unsettled(journal, ticket=ticket)):
+        if card.lane != Lane.BACKLOG:
+            lanes.move(card, transitions.BY_HAND, OPERATOR, "taken", to=Lane.BACKLOG)
+            if card.lane == Lane.BUILDING:
+                time.sleep(_STOP_SECONDS)
+        if workspace := find_workspace(checkouts, ticket):
+            workspace.save_to_branch()
+    commit, theirs = mirror.tip(ticket) or base, mirror.fetch_branch(ticket)
+    if theirs and not (mirror.git.is_ancestor(theirs, commit) or holds_only_merged_work(journal, ticket, theirs)):
+        if not mirror.git.is_ancestor(commit, theirs):
+            raise ShiftlineError(f"{branch_of(ticket)} has commits that the line's work lacks. Rename it first.")
+        handed = theirs
+    else:
+        handed = commit
+    if checkout:
+        _fetch_into(checkout, mirror, handed, branch_of(ticket), force=holds_only_merged_work(journal, ticket, theirs))
+    elif handed != theirs:
+        # A wake-up with nothing to do never loads the parsers that this needs.
+        from shiftline.evidence.pushing import reason_to_hold
+
+        if held := reason_to_hold(checkouts, commit, theirs):
+            raise ShiftlineError(f"{ticket} is not pushed, since {held}. Use --into with a clone of the product.")
+        mirror.push(handed, branch_of(ticket), expected=theirs)
+    built_on = change_ending_at(journal, mirror, ticket, commit).base
+    journal.append(Pushed(ticket=ticket, commit=commit), Taken(ticket=ticket, commit=commit, base=built_on))
+    return checkout.folder if checkout else None
+
+
+def _checkout(mirror: Mirror, into: Path | None) -> Git | None:
+    folder = into.expanduser().resolve() if into else Path(mirror.product.repo)
+    if folder.is_absolute() and Git(folder).attempt("rev-parse", "--is-inside-work-tree").out.strip() == "true":
+        first = mirror.git("rev-list", "--max-parents=0", mirror.fetch_base()).split()[-1]
+        if into and not Git(folder).resolve(first) and Git(folder)("rev-parse", "--is-shallow-repository") != "true":
+            raise ShiftlineError(f"{folder} is not a clone of the product.")
+        return Git(folder)
+    if into:
+        raise ShiftlineError(f"{folder} is not a git checkout. Give --into a clone of the product.")
+    return None
+
+
+def _fetch_into(checkout: Git, mirror: Mirror, commit: str, branch: str, *, force: bool) -> None:
+    """Git itself refuses to move a branch that is checked out, or that holds commits which this one lacks."""
+    if not (checkout.resolve(commit) and checkout.is_ancestor(commit, f"refs/heads/{branch}")) or force:
+        options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+        mirror.lfs.send(commit, checkout)
+        checkout("fetch", *options, str(mirror.git.folder), f"{'+' if force else ''}{commit}:refs/heads/{branch}")

@@ -1,0 +1,67 @@
+"""A ticket's own change: the commit that it was built on, and its head. The base branch may have moved since."""
+
+from shiftline.agents.roles import role_named
+from shiftline.boundary.change import Change
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import Mirror
+from shiftline.boundary.workspace import discard_workspace
+from shiftline.journal import views
+from shiftline.journal.events import Built, RunStarted
+from shiftline.journal.store import Journal
+from shiftline.vault.tickets import Ticket
+
+
+def change_of(journal: Journal, mirror: Mirror, built: Built) -> Change:
+    """The change that was built."""
+    if built.base:
+        return Change(built.base, built.commit, parent_at(journal, mirror, built.ticket or "", built.base))
+    return change_ending_at(journal, mirror, built.ticket or "", built.commit)
+
+
+def change_ending_at(journal: Journal, mirror: Mirror, ticket: str, head: str) -> Change:
+    """The change for a commit whose base was not recorded, such as unfinished work or the operator's own.
+
+    Git finds the newest commit that it shares with the base branch. If that branch was reset, the ticket was built on
+    a later commit, and the commits in between are not part of its change.
+    """
+    git = mirror.git
+    base = mirror.fork_point(head)
+    runs = journal.events(RunStarted, ticket=ticket)
+    recorded = [run.base for run in runs if role_named(run.agent).writes]
+    recorded += [built.base for built in journal.events(Built, ticket=ticket) if built.base]
+    # The planner's approved packages are committed to the branch before any developer has run.
+    recorded += [run.base for run in runs if parent_at(journal, mirror, ticket, run.base)]
+    for earlier in dict.fromkeys(recorded):
+        if earlier != base and git.is_ancestor(earlier, head) and not git.is_ancestor(earlier, base):
+            base = earlier
+    return Change(base, head)
+
+
+def parent_at(journal: Journal, mirror: Mirror, ticket: str, base: str) -> str | None:
+    """The other ticket whose change ends at `base`, unless that commit is on the base branch."""
+    built = views.builder_of(journal, base) if mirror.holds_unmerged_work(base) else None
+    return built.ticket if built and built.ticket != ticket else None
+
+
+def replace_branch(checkouts: Checkouts, ticket: str, head: str) -> None:
+    """Put the ticket's branch at a commit that was made outside its workspace, which is then out of date."""
+    discard_workspace(checkouts, ticket)
+    checkouts.mirror.keep(ticket, head)
+
+
+def commit_onto(checkouts: Checkouts, ticket: Ticket, tree: str, base: str) -> Change:
+    """A change of one commit, which holds `tree` and none of the branch's earlier history."""
+    message = f"{checkouts.mirror.commits.subject(ticket.card)}\n\n{ticket.trailers}"
+    return Change(base, checkouts.mirror.commits.create(tree, [base], message))
+
+
+def rebuilt(built: Built, change: Change) -> Built:
+    """The same hand-off, as another change."""
+    return built.model_copy(update={"commit": change.head, "base": change.base})
+
+
+def rebuild_on(checkouts: Checkouts, ticket: Ticket, built: Built, tree: str, base: str) -> Built:
+    """Replace the ticket's branch with one commit of `tree` on `base`. Returns the event that records it."""
+    change = commit_onto(checkouts, ticket, tree, base)
+    replace_branch(checkouts, ticket.id, change.head)
+    return rebuilt(built, change)

@@ -1,0 +1,121 @@
+"""Which recorded merges the base still holds. A reset or a forced push can take one away."""
+
+from shiftline.boundary.change import Change
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.journal import causes, views
+from shiftline.journal.events import LINE, Merged, MergeFound, MergeLost, RequestOpened, Reverted
+from shiftline.journal.opening import withdraw
+from shiftline.journal.store import Journal
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.merging.base_branch import landed_in
+
+_WATCHED_MERGES = 200
+
+
+def standing(journal: Journal, ticket: str | None = None) -> list[Merged]:
+    """The latest merges that have been neither reverted nor lost."""
+    gone = {(event.ticket, event.merge) for event in journal.events(Reverted, ticket=ticket)}
+    gone |= {key for key, commit in _after_rewrites(journal, ticket).items() if commit is None}
+    merges = journal.events(Merged, ticket=ticket, last=_WATCHED_MERGES)
+    return [merged for merged in merges if (merged.ticket, merged.merge) not in gone]
+
+
+def lost_merge(journal: Journal, ticket: str) -> Merged | None:
+    """The ticket's last merge, if the base has lost it."""
+    merged = journal.latest(Merged, ticket)
+    if merged and _after_rewrites(journal, ticket).get((ticket, merged.merge), merged.merge) is None:
+        return merged
+    return None
+
+
+def revert_cause(merged: Merged) -> str:
+    return f"{causes.REVERT}{merged.merge}:{merged.ticket}"
+
+
+def merged_change(merged: Merged) -> Change:
+    """What a merge added to the base."""
+    return Change(merged.base, merged.commit) if merged.base else Change(f"{merged.merge}^1", merged.merge)
+
+
+def notice_lost_merges(lanes: Lanes, checkouts: Checkouts, tip: str) -> None:
+    """Block the tickets whose merges are gone from `tip` on one request, and release those whose merges are back."""
+    journal = lanes.journal
+    mirror = checkouts.mirror
+    _release_returned(lanes, checkouts, tip)
+    moved = _after_rewrites(journal)
+    merges = [(moved.get((merged.ticket, merged.merge)) or merged.merge, merged) for merged in standing(journal)]
+    if not merges:
+        return
+    wanted = "\n".join([*(commit for commit, _ in merges), f"^{tip}"])
+    absent = set(mirror.git("rev-list", "--ignore-missing", "--stdin", stdin=wanted).split())
+    lost = []
+    for commit, merged in merges:
+        if commit not in absent or not _was_merged_into(journal, merged, mirror.product.base):
+            continue
+        mirror.pin(merged.merge)
+        if found := landed_in(mirror, tip, merged_change(merged)):
+            journal.append(MergeFound(ticket=merged.ticket, merge=merged.merge, commit=found))
+        else:
+            lost.append(merged)
+    if lost and mirror.fetch_base() == tip:
+        _report(lanes, lost, mirror.product.base, tip)
+
+
+def _report(lanes: Lanes, lost: list[Merged], branch: str, tip: str) -> None:
+    """The events come last, so that a crash before them only makes the next look report the rest."""
+    journal = lanes.journal
+    with lanes.vault.locked():
+        board = lanes.vault.board()
+        cards = [card for merged in lost if (card := board.get(merged.ticket)) and not card.problem]
+        done = [card for card in dict.fromkeys(cards) if card.lane == Lane.DONE]
+        request = RequestOpened(
+            kind="failure",
+            cause=f"{causes.LOST_MERGE}{tip}",
+            title=f"{branch} no longer holds the merge of {', '.join(card.id or '' for card in done)}."[:300],
+            detail="\n".join(
+                [f"{branch} was reset or rewritten, and is now at {tip[:7]}.", ""]
+                + [f"{card.id} {card.title}" for card in done]
+            ),
+        )
+        for card in done:
+            lanes.notice(card)
+            lanes.move(card, transitions.DISPUTED, LINE, f"its merge is gone from {branch}", opens=request)
+        for merged in lost:
+            journal.append(MergeLost(ticket=merged.ticket, merge=merged.merge))
+            withdraw(journal, revert_cause(merged), f"{branch} no longer holds this merge.")
+
+
+def _release_returned(lanes: Lanes, checkouts: Checkouts, tip: str) -> None:
+    """The operator may undo the reset."""
+    journal = lanes.journal
+    for request in views.requests(journal, state="open"):
+        if not request.asks.cause.startswith(causes.LOST_MERGE):
+            continue
+        with lanes.vault.locked():
+            for card in lanes.waiting_on(request.id):
+                merged = journal.latest(Merged, card.id)
+                if merged and (found := landed_in(checkouts.mirror, tip, merged_change(merged))):
+                    journal.append(MergeFound(ticket=card.id, merge=merged.merge, commit=found))
+                    lanes.move(card, transitions.MERGED, LINE, f"its merge is back on {checkouts.config.product.base}")
+            if not lanes.waiting_on(request.id):
+                withdraw(journal, request.asks.cause, "No ticket waits for this any more.")
+
+
+def _after_rewrites(journal: Journal, ticket: str | None = None) -> dict[tuple[str | None, str], str | None]:
+    """By ticket and merge, the commit that holds a rewritten merge now. It is None for a lost one."""
+    commits: dict[tuple[str | None, str], str | None] = {}
+    for entry in journal.entries([MergeLost, MergeFound], ticket=ticket):
+        match entry.event:
+            case MergeLost() as event:
+                commits[event.ticket, event.merge] = None
+            case MergeFound() as event:
+                commits[event.ticket, event.merge] = event.commit
+    return commits
+
+
+def _was_merged_into(journal: Journal, merged: Merged, branch: str) -> bool:
+    """A merge into a branch that was `product.base` earlier is not lost from this one."""
+    requests = views.merge_requests(journal, ticket=merged.ticket or "")
+    return all(request.asks.evidence.into == branch for request in requests[-1:] if request.asks.evidence)

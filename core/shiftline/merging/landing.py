@@ -1,0 +1,215 @@
+"""The one routine that checks a commit and puts it on the base branch. Merges and reverts both use it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.evidence.checks import deserves_a_second_run, failures, run_checks
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Checked, Landing, LandingMissed, Posted
+from shiftline.journal.evidence import CheckResult
+from shiftline.journal.views import Request
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.merging.base_branch import move_base
+from shiftline.merging.base_health import record_base
+from shiftline.vault.sections import Criterion
+
+_TRIES = 5
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A commit on top of `base`, and how to check it. `passed` holds its results if this very tree has passed."""
+
+    base: str
+    commit: str
+    setup: str
+    criteria: Sequence[Criterion] = ()
+    passed: list[CheckResult] | None = None
+
+
+@dataclass(frozen=True)
+class Approval:
+    """An approved request. `confirm` raises if it no longer stands."""
+
+    lanes: Lanes
+    checkouts: Checkouts
+    request: Request
+    confirm: Callable[[], None]
+    cancelled: Callable[[], bool]
+
+
+class Landable(ABC):
+    """What differs between a merge and a revert."""
+
+    def __init__(self, approval: Approval) -> None:
+        self.approval = approval
+        self.lanes = approval.lanes
+        self.checkouts = approval.checkouts
+        self.request = approval.request
+
+    @abstractmethod
+    def candidate(self, base: str) -> Candidate | None:
+        """The commit to land on `base`. None means that the request has been settled without one."""
+
+    @abstractmethod
+    def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
+        """Settle the request, or raise, after the candidate has failed its checks."""
+
+    @abstractmethod
+    def landed(self, commit: str) -> None:
+        """Record that `commit` is on the base, and close the request."""
+
+    def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
+        """The commit to land together with `first`, on top of `tip`. None if it must be landed alone."""
+        return None
+
+    def put_on_base(self, candidate: Candidate) -> str | None:
+        """Returns the commit that the base branch now holds, or None if the branch had moved."""
+        return candidate.commit if move_base(self.checkouts.mirror, candidate.commit, candidate.base) else None
+
+
+Batch = list[tuple[Landable, Candidate]]
+
+
+def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> None:
+    """Only a tree that passed its checks lands, and only if each approval still stands just before the push.
+
+    `followers` are the approvals that come next. Those that can are checked and pushed with this one, each as a commit
+    of its own. Any that are left out stay decided, and get their own turn.
+    """
+    approval = landable.approval
+    mirror = landable.checkouts.mirror
+    tries = 0
+    while tries < _TRIES:
+        base = mirror.fetch_base()
+        if commit := _landed_before_a_crash(approval, base):
+            return landable.landed(commit)
+        candidate = landable.candidate(base)
+        if candidate is None:
+            return None
+        batch = _batch(landable, candidate, followers)
+        results = _check(batch) if batch[1:] else candidate.passed or _check(batch)
+        approval.confirm()
+        if failures(results) and not batch[1:]:
+            return landable.failed(candidate, results)
+        # Halving a batch that failed ends at the one change that is to blame.
+        standing = len(batch) // 2 if failures(results) else _commit_to(batch)
+        if standing < len(batch):
+            followers = followers[: standing - 1]
+        elif commit := _push(batch):
+            _record_health(approval, batch[-1][1], commit, results)
+            for member, own in batch:
+                member.landed(own.commit if batch[1:] else commit)
+            return None
+        else:
+            tries += 1
+    raise ShiftlineError(f"{mirror.product.base} kept moving while the checks ran. Approve again.")
+
+
+def _batch(landable: Landable, candidate: Candidate, followers: Sequence[Landable]) -> Batch:
+    """It ends at the first follower that cannot join, so that changes land in the order of their approvals."""
+    batch = [(landable, candidate)]
+    for follower in followers:
+        is_begun = views.is_landing(follower.lanes.journal, follower.request)
+        own = follower.on_top_of(candidate, batch[-1][1].commit) if not is_begun and _stands(follower) else None
+        if own is None:
+            break
+        batch.append((follower, own))
+    return batch
+
+
+def _stands(follower: Landable) -> bool:
+    """One that does not is told why when its own turn comes."""
+    with ignoring(ShiftlineError, Interrupted, doing=f"land {follower.request.id} with the others"):
+        follower.approval.confirm()
+        return True
+    return False
+
+
+def _landed_before_a_crash(approval: Approval, base: str) -> str | None:
+    journal = approval.lanes.journal
+    request = approval.request
+    for landing in journal.events(Landing, ticket=request.ticket):
+        if landing.request == request.id and approval.checkouts.mirror.git.is_ancestor(landing.merge, base):
+            return landing.merge
+    if views.is_landing(journal, views.request(journal, request.id)):
+        journal.append(LandingMissed(ticket=request.ticket, request=request.id))
+    return None
+
+
+def _check(batch: Batch) -> list[CheckResult]:
+    """It always runs on this machine. A single change that fails is run once more, in case a check is flaky."""
+    landable, candidate = batch[-1]
+    checkouts = landable.checkouts
+    journal = landable.lanes.journal
+    ticket = landable.request.ticket
+    criteria = [criterion for _, own in batch for criterion in own.criteria]
+
+    def run() -> list[CheckResult]:
+        cancelled = landable.approval.cancelled
+        results = run_checks(checkouts, candidate.commit, candidate.setup, criteria, cancelled=cancelled, locally=True)
+        journal.append(
+            *(Checked(ticket=member.request.ticket, commit=candidate.commit, results=results) for member, _ in batch)
+        )
+        return results
+
+    first = run()
+    if batch[1:] or not deserves_a_second_run(first, checkouts.config):
+        return first
+    second = run()
+    if not failures(second):
+        text = f"before landing, {failures(first)} once, and then passed"
+        journal.append(Posted(ticket=ticket, sender=LINE, text=text))
+    return second
+
+
+def _commit_to(batch: Batch) -> int:
+    """Returns how many approvals stand, counted from the first. Unless that is all of them, nothing is recorded.
+
+    After these events a move no longer voids a request, so no lock needs to be held during the push.
+    """
+    lanes = batch[0][0].lanes
+    standing = [batch[0], *takewhile(lambda pair: _stands(pair[0]), batch[1:])]
+    with lanes.vault.locked(), lanes.journal.transaction():
+        decided = list(
+            takewhile(lambda pair: views.request(lanes.journal, pair[0].request.id).state == "decided", standing)
+        )
+        if not decided:
+            raise Interrupted("the request is void")
+        for member, own in batch if len(decided) == len(batch) else ():
+            lanes.journal.append(Landing(ticket=member.request.ticket, request=member.request.id, merge=own.commit))
+    return len(decided)
+
+
+def _push(batch: Batch) -> str | None:
+    landable, candidate = batch[-1]
+    journal = landable.lanes.journal
+    request = landable.request
+    missed = [LandingMissed(ticket=member.request.ticket, request=member.request.id) for member, _ in batch]
+    try:
+        commit = landable.put_on_base(candidate)
+    except ShiftlineError:
+        journal.append(*missed)
+        raise
+    if commit is None:
+        journal.append(*missed)
+    elif commit != candidate.commit:
+        journal.append(Landing(ticket=request.ticket, request=request.id, merge=commit))
+    return commit
+
+
+def _record_health(approval: Approval, candidate: Candidate, commit: str, results: list[CheckResult]) -> None:
+    """A forge makes its own commit and cannot pin the base, so its tree is compared with the one that passed."""
+    mirror = approval.checkouts.mirror
+    if commit != candidate.commit:
+        mirror.fetch_base()
+        if not mirror.git.resolve(commit) or mirror.changes(candidate.commit, commit):
+            text = f"{mirror.product.base} moved as the forge merged, so its checks run before the next build"
+            approval.lanes.journal.append(Posted(ticket=approval.request.ticket, sender=LINE, text=text))
+            return
+    record_base(approval.lanes, approval.checkouts, commit, candidate.setup, results)

@@ -1,0 +1,224 @@
+"""Landing an approved change, and recording a merge, whoever made it."""
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.dependencies import setup_for
+from shiftline.boundary.workspace import discard_workspace
+from shiftline.errors import ShiftlineError
+from shiftline.evidence.checks import check_report, commands, failures
+from shiftline.forge.forges import forge_for
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Built, Merged, RequestClosed, RequestOpened, SentBack
+from shiftline.journal.evidence import CheckResult, Evidence
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.features import follow_parts
+from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.merging.base_branch import landed_in
+from shiftline.merging.base_health import RECENT_SECONDS, REPAIR, check_base
+from shiftline.merging.branches import RECHECKED
+from shiftline.merging.carrying import carry_request, needs_carrying_to_base, push_carried
+from shiftline.merging.changes import rebuild_on
+from shiftline.merging.landing import Approval, Candidate, Landable
+from shiftline.merging.pull_requests import merge_there
+from shiftline.merging.reverts import notice_reverts
+from shiftline.merging.rules import deciding_rule
+from shiftline.merging.stacks import current_change, parent_merged_as_it_was
+from shiftline.vault.tickets import TICKET_CHANGED, Ticket
+
+
+class Merge(Landable):
+    def __init__(self, approval: Approval, evidence: Evidence) -> None:
+        super().__init__(approval)
+        self.evidence = evidence
+        self.change = current_change(self.lanes.journal, self.request)
+        self.rule = deciding_rule(self.lanes.journal, self.request)
+
+    def candidate(self, base: str) -> Candidate | None:
+        mirror = self.checkouts.mirror
+        if by_hand := landed_in(mirror, base, self.change):
+            record_merge(self.lanes, self.checkouts, self._merged(by_hand, base=self.change.base))
+            return None
+        if self.rule or self.evidence.stacked_on:
+            notice_reverts(self.lanes, self.checkouts, base)
+        self.approval.confirm()
+        ticket = self._ticket()
+        if needs_carrying_to_base(
+            self.lanes.journal, self.checkouts, self.change, base
+        ) and not self._carry_from_parent(ticket, base):
+            return None
+        tree, conflicts = self.change.applied_to(mirror, base)
+        if not mirror.git.is_ancestor(self.change.base, base):
+            self._carry_over(ticket, base, tree, conflicts)
+            return None
+        if conflicts:
+            name = mirror.product.base
+            detail = f"{name} has been merged into your workspace. Resolve the conflicts in: {', '.join(conflicts)}"
+            self._send_back(ticket, f"it conflicts with {name} in {', '.join(conflicts[:3])}", detail)
+            return None
+        commit = self._commit(ticket, tree, base)
+        mirror.keep("landing", commit)
+        wanted = [command for _, command, _ in commands(self.checkouts.config, ticket.criteria)]
+        same_checks = wanted == [check.command for check in self.evidence.checks]
+        same_tree = self.change.head == self.request.asks.commit and mirror.git.is_ancestor(base, self.change.head)
+        ran_here = not any(check.on_worker for check in self.evidence.checks)
+        passed = self.evidence.checks if same_checks and same_tree and ran_here else None
+        setup = setup_for(self.checkouts, self.lanes.journal, ticket.id, base)
+        return Candidate(base, commit, setup, ticket.criteria, passed)
+
+    def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
+        """A forge merges one pull request at a time. A stacked change, or one with its own packages, goes alone too."""
+        mirror = self.checkouts.mirror
+        ticket = self._ticket()
+        setup = setup_for(self.checkouts, self.lanes.journal, ticket.id, first.base)
+        if self.checkouts.config.forge or self.evidence.stacked_on or not setup == first.setup == first.base:
+            return None
+        if self.checkouts.setup_key(tip) != self.checkouts.setup_key(first.base):
+            # An earlier change alters set-up, so this one must be checked with that set-up.
+            return None
+        if not mirror.git.is_ancestor(self.change.base, first.base) or landed_in(mirror, first.base, self.change):
+            return None
+        if self.rule:
+            notice_reverts(self.lanes, self.checkouts, first.base)
+        tree, conflicts = self.change.applied_to(mirror, tip)
+        if conflicts or not mirror.changes(tip, tree):
+            return None
+        commit = self._commit(ticket, tree, tip)
+        mirror.keep("landing", commit)
+        return Candidate(first.base, commit, setup, ticket.criteria)
+
+    def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
+        name = self.checkouts.config.product.base
+        ticket = self._ticket()
+        cancelled = self.approval.cancelled
+        health = check_base(
+            self.lanes, self.checkouts, candidate.base, cancelled=cancelled, within=RECENT_SECONDS, locally=True
+        )
+        if health.red and REPAIR not in ticket.card.labels:
+            raise ShiftlineError(
+                f"Not merged: on {name} itself, {failures(health.results)}. Approve it once that is fixed."
+            )
+        self._send_back(ticket, f"merged with today's {name}, {failures(results)}", check_report(results))
+
+    def put_on_base(self, candidate: Candidate) -> str | None:
+        settings = self.checkouts.config.forge
+        mirror = self.checkouts.mirror
+        if not settings:
+            return super().put_on_base(candidate)
+        if mirror.fetch_base() != candidate.base:
+            return None
+        message = mirror.git("log", "-1", "--format=%B", candidate.commit)
+        forge = forge_for(settings, self.checkouts.secrets)
+        return merge_there(self.lanes.journal, self.checkouts, forge, self.request, self.evidence, message)
+
+    def landed(self, commit: str) -> None:
+        record_merge(self.lanes, self.checkouts, self._merged(commit, rule=self.rule))
+
+    def _ticket(self) -> Ticket:
+        vault = self.lanes.vault
+        return vault.ticket(vault.board().find(self.request.ticket or ""))
+
+    def _commit(self, ticket: Ticket, tree: str, base: str) -> str:
+        mirror = self.checkouts.mirror
+        squash = mirror.product.merge == "squash"
+        message = f"{mirror.commits.merge_subject(ticket.card)}\n\n{ticket.trailers}Request: {self.request.id}\n"
+        if self.rule:
+            message += f"Rule: {self.rule}\n"
+        else:
+            message += f"Approved-by: {self.request.decided_by}\n"
+        parents = [base] if squash else [base, self.change.head]
+        return mirror.commits.create(tree, parents, message, by_operator=not self.rule)
+
+    def _carry_from_parent(self, ticket: Ticket, base: str) -> bool:
+        """Whether the request stands. It does if the parent is merged, and the diff on `base` is the approved one."""
+        journal = self.lanes.journal
+        if parent_merged_as_it_was(journal, self.change) and carry_request(
+            self.lanes, self.checkouts, self.request, base, None
+        ):
+            self.change = current_change(journal, self.request)
+            push_carried(journal, self.checkouts, self.request)
+            return True
+        self.approval.confirm()
+        why = (
+            f"it was built on {self.change.parent}, and is not the same change on {self.checkouts.config.product.base}"
+        )
+        self.lanes.move(
+            ticket.card, transitions.RECHECKED, LINE, why, closes=self._failure(f"Not merged: {why}. {RECHECKED}")
+        )
+        return False
+
+    def _carry_over(self, ticket: Ticket, base: str, tree: str, conflicts: list[str]) -> None:
+        """The branch holds commits that were taken off the base. Merging it would bring them back, unseen."""
+        journal = self.lanes.journal
+        why = f"{self.checkouts.config.product.base} was rewritten after this change was built"
+        built = journal.latest(Built, ticket.id)
+        if conflicts or built is None:
+            raise ShiftlineError(
+                f"Not merged: {why}, and they conflict. Reject it to have the developer redo that part, "
+                f"or `shiftline take {ticket.id}` to rebase it."
+            )
+        journal.append(rebuild_on(self.checkouts, ticket, built, tree, base))
+        closes = self._failure(f"Not merged: {why}. {RECHECKED}")
+        self.lanes.move(ticket.card, transitions.RECHECKED, LINE, why, closes=closes)
+
+    def _send_back(self, ticket: Ticket, headline: str, detail: str) -> None:
+        sent_back = SentBack(ticket=ticket.id, by=LINE, headline=headline, detail=detail)
+        closes = self._failure(f"Not merged: {headline}. {ticket.id} goes back to the developer.")
+        self.lanes.move(ticket.card, transitions.SENT_BACK, LINE, headline, closes=closes, sent_back=sent_back)
+
+    def _failure(self, text: str) -> RequestClosed:
+        return RequestClosed(ticket=self.request.ticket, request=self.request.id, outcome="failed", text=text)
+
+    def _merged(self, merge: str, *, rule: str | None = None, base: str | None = None) -> Merged:
+        request = self.request
+        return Merged(
+            ticket=request.ticket, request=request.id, commit=self.change.head, merge=merge, rule=rule, base=base
+        )
+
+
+def void_for_edit(lanes: Lanes, ticket: Ticket, request: views.Request) -> None:
+    """An approval covers what the ticket asked for, so an edit sends the work back. A note may not need that."""
+    asks = request.asks
+    if asks.ticket_body is not None and (added := ticket.added_since(asks.ticket_body, asks.digest or "")):
+        question = RequestOpened(
+            ticket=ticket.id,
+            kind="other",
+            cause=f"added_note:{request.id}:{ticket.digest}",
+            title="Text was added to the ticket after it was built. Keep the finished change as it is?",
+            detail="\n".join(f"+ {line}" for line in added)[:4000],
+            digest=ticket.digest,
+        )
+        text = f"Not merged: {TICKET_CHANGED}. A new request asks whether it needs more work."
+        closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
+        lanes.move(ticket.card, transitions.NOTE_ADDED, LINE, TICKET_CHANGED, opens=question, closes=closes)
+        return
+    text = f"Not merged: {TICKET_CHANGED}. It goes back to the developer."
+    closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
+    sent_back = SentBack(ticket=ticket.id, by=LINE, headline=TICKET_CHANGED)
+    lanes.move(ticket.card, transitions.SENT_BACK, LINE, TICKET_CHANGED, closes=closes, sent_back=sent_back)
+
+
+def record_merge(lanes: Lanes, checkouts: Checkouts, merged: Merged) -> None:
+    """Record a merge, move its ticket to `done` and clear its workspace. It is safe to repeat after a crash."""
+    ticket = merged.ticket or ""
+    earlier = lanes.journal.latest(Merged, ticket)
+    if not (earlier and earlier.merge == merged.merge):
+        lanes.journal.append(merged.model_copy(update={"watched": bool(checkouts.config.live.production)}))
+    where = f"into {checkouts.config.product.base} as {merged.merge[:7]}"
+    if merged.rule:
+        where += f" by the rule `{merged.rule}`"
+    elif merged.base:
+        where += " by hand"
+    closes = RequestClosed(ticket=ticket, request=merged.request, outcome="done", text=f"Merged {ticket} {where}.")
+    checkouts.mirror.pin(merged.commit)
+    with ignoring(OSError, doing=f"remove the workspace of {ticket}"):
+        discard_workspace(checkouts, ticket)
+    checkouts.mirror.forget(ticket)
+    with lanes.vault.locked():
+        card = lanes.vault.board().get(ticket)
+        if card and card.lane != Lane.DONE:
+            lanes.move(card, transitions.MERGED, LINE, f"merged {where}", closes=closes if merged.request else None)
+            if card.part_of:
+                follow_parts(lanes, lanes.vault.board())
+        elif merged.request:
+            lanes.journal.append(closes)

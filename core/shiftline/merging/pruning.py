@@ -1,0 +1,71 @@
+"""Deleting tickets' branches, which waits for the operator like all that cannot be undone."""
+
+import hashlib
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import branch_of
+from shiftline.boundary.workspace import discard_workspace, find_workspace
+from shiftline.errors import ShiftlineError
+from shiftline.journal.causes import PRUNE
+from shiftline.journal.events import OPERATOR, RequestOpened
+from shiftline.journal.terms import Branch
+from shiftline.lifecycle.lane import IDLE, Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.merging.base_branch import checkout_of
+from shiftline.merging.branches import holds_only_merged_work
+from shiftline.vault.tickets import Card
+
+
+def prune_request(lanes: Lanes, checkouts: Checkouts, named: list[Card]) -> RequestOpened:
+    """Unless tickets are named, it is for the branches that hold nothing but merged work."""
+    mirror, branches = checkouts.mirror, []
+    base, listed = mirror.fetch_base(), mirror.branches()
+    for card in named or [card for card in lanes.vault.board().cards if card.lane == Lane.DONE and card.id in listed]:
+        ticket = card.id or ""
+        if card.lane not in IDLE:
+            raise ShiftlineError(f"{ticket} is in {card.lane}, and needs its branch. Drop it first.")
+        theirs, ours = listed.get(ticket), mirror.tip(ticket)
+        landed = bool(
+            theirs and (holds_only_merged_work(lanes.journal, ticket, theirs) or mirror.git.is_ancestor(theirs, base))
+        )
+        merged = landed and not ours and not find_workspace(checkouts, ticket)
+        if merged or (named and (theirs or ours or find_workspace(checkouts, ticket))):
+            branches.append(Branch(ticket=ticket, commit=theirs or ours or base, merged=merged, pushed=bool(theirs)))
+    if not branches:
+        hint = "" if named else " Name a ticket to delete unmerged work."
+        raise ShiftlineError(f"There is no branch to delete.{hint}")
+    lines = [
+        f"{branch_of(branch.ticket)} at {branch.commit[:7]}, {'merged' if branch.merged else 'NOT MERGED'}"
+        for branch in branches
+    ]
+    unmerged = sum(not branch.merged for branch in branches)
+    title = f"Delete {len(branches)} branches" if branches[1:] else "Delete 1 branch"
+    return RequestOpened(
+        kind="delete",
+        cause=PRUNE + hashlib.sha256(repr(branches).encode()).hexdigest()[:16],
+        title=f"{title}, {unmerged} not merged" if unmerged else title,
+        detail="\n".join(lines),
+        by=OPERATOR,
+        branches=branches,
+    )
+
+
+def delete(lanes: Lanes, checkouts: Checkouts, branches: list[Branch]) -> str:
+    """Each goes only if it is as it was shown. It can be begun again."""
+    mirror, board, kept = checkouts.mirror, lanes.vault.board(), []
+    listed = mirror.branches()
+    for branch in branches:
+        name, card, theirs = branch_of(branch.ticket), board.get(branch.ticket), listed.get(branch.ticket)
+        ours = mirror.tip(branch.ticket)
+        if card and card.lane not in IDLE:
+            kept.append(f"{name} is kept: {branch.ticket} is in {card.lane} now.")
+        elif (theirs or ours or branch.commit) != branch.commit or (branch.merged and ours):
+            kept.append(f"{name} is kept: it has changed since.")
+        elif checkout := checkout_of(mirror, name):
+            kept.append(f"{name} is kept: it is checked out in {checkout.folder}.")
+        else:
+            if theirs:
+                mirror.push("", name, expected=theirs)
+            discard_workspace(checkouts, branch.ticket)
+            mirror.forget(branch.ticket)
+    return " ".join([f"Deleted {len(branches) - len(kept)} of {len(branches)}.", *kept])

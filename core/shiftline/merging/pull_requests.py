@@ -1,0 +1,178 @@
+"""A merge request as a pull request: its text, and merging exactly its head there."""
+
+import time
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import branch_of
+from shiftline.errors import ShiftlineError
+from shiftline.evidence import summary
+from shiftline.evidence.secret_patterns import masked
+from shiftline.forge.forges import Forge, Remark, forge_for
+from shiftline.forge.rest import Declined
+from shiftline.journal import views
+from shiftline.journal.events import IssueTaken, PullSeen, Pushed
+from shiftline.journal.evidence import Evidence, Finding
+from shiftline.journal.store import Journal
+from shiftline.journal.views import Request
+from shiftline.merging.rules import deciding_rule
+from shiftline.merging.stacks import current_change
+from shiftline.vault.tickets import Card
+
+_MOST_CHARS = 50_000
+
+
+def offer(journal: Journal, checkouts: Checkouts, forge: Forge, request: Request, evidence: Evidence) -> PullSeen:
+    """Open the pull request, or bring the ticket's open one up to date.
+
+    A stacked change leads into its parent's branch, until it has been carried onto the base.
+    """
+    change = current_change(journal, request)
+    base = branch_of(change.parent) if change.parent else evidence.into
+    seen = views.pull_of(journal, request)
+    if seen and (seen.commit in ("", change.head) or not _is_pushed(journal, request.ticket, change.head)):
+        return seen
+    ticket = request.ticket or ""
+    earlier = journal.latest(PullSeen, request.ticket)
+    if earlier and not earlier.closed and earlier.base not in ("", base):
+        pull = forge.pull(earlier.number)
+        if seen and not pull.open:
+            return seen
+        if pull.open and pull.base == earlier.base:
+            forge.retarget(earlier.number, base)
+    issue = journal.latest(IssueTaken, ticket)
+    # Gitea closes an issue that is named by its number, and not by its address.
+    number = forge.issue_number(issue.url) if issue and not evidence.remaining else None
+    body = _description(request, evidence) + (f"\nCloses #{number}\n" if number else "")
+    card = Card(request.asks.path or "", ticket, request.asks.title, labels=tuple(evidence.labels))
+    pull = forge.offer(branch_of(ticket), base, inert(checkouts.mirror.commits.subject(card))[:250], body)
+    heard = earlier.heard if earlier and earlier.number == pull.number else []
+    journal.append(
+        seen := PullSeen(
+            ticket=ticket,
+            request=request.id,
+            number=pull.number,
+            url=pull.url,
+            base=base,
+            commit=change.head,
+            heard=heard,
+            offered=time.time(),
+        )
+    )
+    return seen
+
+
+def merge_there(
+    journal: Journal, checkouts: Checkouts, forge: Forge, request: Request, evidence: Evidence, message: str
+) -> str:
+    """The commit that the forge made. Its branch protection has the last word."""
+    mirror, ticket, commit = checkouts.mirror, request.ticket or "", current_change(journal, request).head
+    if (theirs := mirror.fetch_branch(ticket)) != commit:
+        mirror.push(commit, branch_of(ticket), expected=theirs)
+    if not _is_pushed(journal, ticket, commit):
+        journal.append(Pushed(ticket=ticket, commit=commit))
+    seen, (title, _, trailers) = offer(journal, checkouts, forge, request, evidence), message.partition("\n\n")
+    if (base := forge.pull(seen.number).base) != checkouts.config.product.base:
+        raise ShiftlineError(f"Not merged: its pull request now leads into {base}. See {seen.url}")
+    if deciding_rule(journal, request) and (
+        set(forge.checks(commit).values()) - {"passed"} or of_writers(forge, unheard(forge, seen))
+    ):
+        raise ShiftlineError(f"Not merged by rule: a check or a remark has come since. See {seen.url}")
+    try:
+        merge = forge.merge(seen.number, commit, checkouts.config.product.merge, inert(title), trailers)
+    except Declined as refusal:
+        raise ShiftlineError(f"Not merged: {refusal} See {seen.url}") from None
+    if merge is None:
+        journal.append(seen.model_copy(update={"queued": True}))
+        raise ShiftlineError(f"Not merged yet: the forge has queued it. {ticket} is done once it lands there.")
+    return merge
+
+
+def _is_pushed(journal: Journal, ticket: str | None, commit: str) -> bool:
+    pushed = journal.latest(Pushed, ticket)
+    return bool(pushed and pushed.commit == commit)
+
+
+def unheard(forge: Forge, seen: PullSeen) -> list[Remark]:
+    return [remark for remark in forge.remarks(seen.number) if remark.id not in seen.heard]
+
+
+def of_writers(forge: Forge, remarks: list[Remark]) -> list[Remark]:
+    """Agents take these for the operator's words, so only those count who may write to the product."""
+    writers = {login for login in {remark.author for remark in remarks} if login and forge.may_write(login)}
+    return [remark for remark in remarks if remark.author in writers]
+
+
+def close(journal: Journal, forge: Forge, seen: PullSeen) -> None:
+    """This also takes it out of a merge queue."""
+    if forge.pull(seen.number).open:
+        forge.close(seen.number)
+    journal.append(seen.model_copy(update={"closed": True}))
+
+
+def leave_merge_queue(journal: Journal, checkouts: Checkouts, request: Request) -> None:
+    seen = views.pull_of(journal, request)
+    if checkouts.config.forge and seen and seen.queued:
+        close(journal, forge_for(checkouts.config.forge, checkouts.secrets), seen)
+
+
+def inert(text: str) -> str:
+    """A title may be anybody's text. On a forge it must call nobody and close nothing."""
+    return text.replace("@", "@\u200b").replace("#", "#\u200b").replace("://", ":\u200b//")
+
+
+def _description(request: Request, evidence: Evidence) -> str:
+    proof, undone = evidence.proof, [mark for mark in evidence.marks if mark.needs_eyes]
+    red = {result.command for result in proof.on_base if not result.passed} if proof else set()
+    pages = evidence.browsing.pages if evidence.browsing else []
+    lists = {
+        "Verified": summary.verified(evidence),
+        "Fixed": summary.caught_and_fixed(evidence),
+        "Not verified": summary.not_verified(evidence),
+    }
+    sections = {
+        "Contested": [
+            line
+            for result in summary.contested(evidence)
+            for line in (result.test.claim, result.message, result.source, _said("The developer says", result.dispute))
+        ],
+        "Stack": [f"It was built on {evidence.stacked_on}, which must be merged first."] if evidence.stacked_on else [],
+        "Why": evidence.why.splitlines(),
+        **{name: [f"{text} ({how})" for text, how in statements] for name, statements in lists.items()},
+        "Checks": [
+            f"passed{', and fails without the change' if check.command in red else ''}: {check.name}"
+            for check in evidence.checks
+        ],
+        "Pages": [f"{page.title}: {summary.page_summary(page)}" for page in pages],
+        "Review": [evidence.review, *(line for finding in evidence.findings for line in _finding(finding))],
+        "Flags": [f"{flag.label} {flag}" for flag in evidence.reasons] or ["none"],
+        "Read first": [
+            f"{mark.path}:{mark.line} {', '.join(mark.doubts) or 'no check depends on it'}" for mark in undone
+        ],
+        "Live": [seen.text for seen in evidence.live],
+        "The developer says": evidence.summary.splitlines(),
+    }
+    # Indented, so that all of it is shown as text.
+    parts = (
+        f"**{name}**\n\n" + "".join(f"    {row}\n" for line in lines for row in line.splitlines())
+        for name, lines in sections.items()
+        if lines
+    )
+    text = f"What Shiftline saw of {request.asks.commit} on clean checkouts. It waits as {request.id}.\n\n" + "\n".join(
+        parts
+    )
+    return inert(masked(text))[:_MOST_CHARS]
+
+
+def _said(who: str, words: str) -> str:
+    return f"{who}: {words}" if words else ""
+
+
+def _finding(finding: Finding) -> list[str]:
+    lines = [f"{finding} ({summary.standing_of(finding)})"]
+    if run := finding.reproduction:
+        lines += [
+            f"$ {run.on_change.command}",
+            f"On the base: {run.on_base.output}",
+            f"On the change: {run.on_change.output}",
+        ]
+    return lines

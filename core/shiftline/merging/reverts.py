@@ -1,0 +1,135 @@
+"""Taking a merge out again on the operator's word, and noticing that they have done so themselves."""
+
+import re
+
+from shiftline.boundary.change import Change
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.errors import ShiftlineError
+from shiftline.evidence.checks import failures
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Landing, Merged, Posted, RequestClosed, RequestOpened, Reverted
+from shiftline.journal.evidence import CheckResult
+from shiftline.journal.opening import withdraw
+from shiftline.journal.store import Journal
+from shiftline.journal.views import Request
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.memory.episodes import of_revert
+from shiftline.merging.history import notice_lost_merges, revert_cause, standing
+from shiftline.merging.landing import Candidate, Landable
+
+
+def revert_request(checkouts: Checkouts, merged: Merged, why: str, detail: str = "", by: str = LINE) -> RequestOpened:
+    """The request's change leads from the merge to a commit that undoes it."""
+    mirror = checkouts.mirror
+    tree = f"{merged.merge}^1^{{tree}}"
+    if merged.base:
+        undone, conflicts = mirror.undone(merged.merge, merged.base, merged.commit)
+        if not conflicts:
+            tree = undone
+    undoing = mirror.commit(tree, [merged.merge], f"Revert {merged.ticket}")
+    mirror.pin(undoing)
+    return RequestOpened(
+        ticket=merged.ticket,
+        kind="other",
+        cause=revert_cause(merged),
+        title=f"Revert {merged.ticket}? {why}".strip(),
+        detail=detail,
+        by=by,
+        base=merged.merge,
+        commit=undoing,
+    )
+
+
+class Revert(Landable):
+    @property
+    def _undoing(self) -> Change:
+        return Change(self.request.asks.base or "", self.request.asks.commit or "")
+
+    def candidate(self, base: str) -> Candidate | None:
+        mirror = self.checkouts.mirror
+        name = mirror.product.base
+        notice_lost_merges(self.lanes, self.checkouts, base)
+        self.approval.confirm()
+        tree, conflicts = self._undoing.applied_to(mirror, base)
+        if conflicts:
+            raise ShiftlineError(f"Later work on {name} changed {', '.join(conflicts[:3])}. Revert it by hand.")
+        if not mirror.changes(base, tree):
+            self._finish(f"{self.request.ticket} is reverted on {name}.")
+            return None
+        commit = mirror.commits.create(tree, [base], self._message(), by_operator=True)
+        return Candidate(base, commit, setup=commit)
+
+    def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
+        raise ShiftlineError(f"Not reverted: without the change, {failures(results)}. Revert it by hand.")
+
+    def landed(self, commit: str) -> None:
+        self._finish(f"Reverted {self.request.ticket} on {self.checkouts.config.product.base} as {commit[:7]}.")
+
+    def _message(self) -> str:
+        request = self.request
+        card = self.lanes.vault.board().get(request.ticket)
+        trailers = f"Ticket: {request.ticket}\n"
+        if card and card.decision:
+            trailers += f"Decision: {card.decision}\n"
+        trailers += f"Request: {request.id}\nApproved-by: {request.decided_by}\n"
+        subject = self.checkouts.mirror.commits.revert_subject(request.ticket or "", card)
+        paragraphs = [subject, request.reply, f"This reverts commit {self._undoing.base}.", trailers]
+        return "\n\n".join(filter(None, paragraphs))
+
+    def _finish(self, text: str) -> None:
+        _shelve(self.lanes, self.request.ticket or "", self._undoing.base, text, self.request)
+
+
+def notice_reverts(lanes: Lanes, checkouts: Checkouts, tip: str) -> None:
+    """Find reverts that were made with git, by the commit that each names. A revert that was reverted is skipped."""
+    merges = standing(lanes.journal)
+    if not merges:
+        return
+    options = ("--fixed-strings", "--grep=This reverts commit ", "--format=%H %B", "--no-show-signature", "-z")
+    named: list[str] = []
+    for entry in checkouts.mirror.git.attempt("log", *options, tip, f"^{merges[0].merge}").out.split("\0"):
+        # The line's own revert is recorded by the code that lands it.
+        if not any(map(entry.startswith, named)) and not _is_landing(lanes.journal, entry.partition(" ")[0]):
+            named += re.findall(r"This reverts commit ([0-9a-f]{7,64})", entry)
+    for merged in merges:
+        if any(commit.startswith(name) for commit in (merged.merge, merged.commit) for name in named):
+            text = f"{merged.ticket} was reverted by hand."
+            withdraw(lanes.journal, revert_cause(merged), text)
+            _shelve(lanes, merged.ticket or "", merged.merge, text, None)
+
+
+def _is_landing(journal: Journal, commit: str) -> bool:
+    decided = {request.id for request in views.decided(journal)}
+    return any(landing.merge == commit and landing.request in decided for landing in journal.events(Landing, last=20))
+
+
+def _record(journal: Journal, ticket: str, merge: str) -> str:
+    """Record a revert once. If a rule made the merge, returns what the operator is told about that rule."""
+    with journal.transaction():
+        merged = next((merged for merged in standing(journal, ticket) if merged.merge == merge), None)
+        if merged is None:
+            return ""
+        journal.append(Reverted(ticket=ticket, merge=merge, rule=merged.rule))
+        if not merged.rule:
+            return ""
+        text = f"The rule `{merged.rule}` is suspended until `shiftline policy --resume`."
+        journal.append(Posted(ticket=ticket, sender=LINE, text=text))
+        return text
+
+
+def _shelve(lanes: Lanes, ticket: str, merge: str, text: str, request: Request | None) -> None:
+    with lanes.vault.locked():
+        text = f"{text} {_record(lanes.journal, ticket, merge)}".strip()
+        closes = RequestClosed(ticket=ticket, request=request.id, outcome="done", text=text) if request else None
+        card = lanes.vault.board().get(ticket)
+        if request and request.reply:
+            lanes.vault.create(
+                of_revert(request, card.title if card else "", lanes.vault.secrets),
+                f"Remember why {ticket} was reverted",
+            )
+        if card and card.lane == Lane.DONE and not card.problem:
+            lanes.move(card, transitions.REVERTED, LINE, "reverted" if request else "reverted by hand", closes=closes)
+        elif closes:
+            lanes.journal.append(closes)

@@ -1,0 +1,38 @@
+"""The changes that wait for the operator, who may merge them or add to them outside the line."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from shiftline.journal import views
+from shiftline.journal.causes import YOURS
+from shiftline.journal.events import Built, Taken
+from shiftline.journal.store import Journal
+from shiftline.lifecycle.lane import Lane
+from shiftline.merging.stacks import current_change
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A ticket's change while it is the operator's turn. `epoch` is the ticket's last move."""
+
+    ticket: str
+    epoch: int | None
+    commit: str
+    base: str | None = None
+    request: str = ""
+    pushed: bool = True
+
+
+def waiting_changes(journal: Journal) -> Iterator[Waiting]:
+    for request in views.requests(journal, state="open"):
+        asks, ticket = request.asks, request.ticket or ""
+        if asks.evidence and asks.commit:
+            epoch = views.place(journal, ticket).seq
+            change = current_change(journal, request)
+            yield Waiting(ticket, epoch, change.head, change.base, request.id, asks.evidence.pushed)
+        elif asks.cause.startswith(YOURS) and (built := journal.latest(Built, ticket)):
+            yield Waiting(ticket, views.place(journal, ticket).seq, built.commit, built.base, request=request.id)
+    for entry in {entry.event.ticket: entry for entry in journal.entries([Taken], last=200)}.values():
+        place = views.place(journal, entry.event.ticket or "")
+        if isinstance(taken := entry.event, Taken) and place.lane == Lane.BACKLOG and (place.seq or 0) < entry.seq:
+            yield Waiting(taken.ticket or "", place.seq, taken.commit, taken.base, pushed=False)

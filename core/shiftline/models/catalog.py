@@ -1,0 +1,92 @@
+"""A model's provider, price, window and output limit: the operator's settings first, then litellm's list."""
+
+import re
+from typing import Any
+
+from shiftline.config import Model, Price
+from shiftline.models.prices import MILLION
+from shiftline.models.sdk import load_litellm
+
+# Nearly every server accepts this limit, so a model that is not known to reason starts with it.
+SMALL_OUTPUT_TOKENS = 8192
+# Reasoning counts against the limit.
+REASONING_OUTPUT_TOKENS = 32_000
+LARGEST_OUTPUT_TOKENS = 64_000
+
+_PRICE_KEYS = (
+    "input_cost_per_token",
+    "output_cost_per_token",
+    "cache_read_input_token_cost",
+    "cache_creation_input_token_cost",
+)
+_TIER_KEY = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+
+
+def listing(model: Model) -> dict[str, Any]:
+    """litellm's entry for the model, which is empty if it has none."""
+    table = load_litellm().model_cost
+    name = model.name.replace("/responses/", "/", 1)
+    provider, _, bare = name.partition("/")
+    entry = table.get(name) or {}
+    if not entry and table.get(bare, {}).get("litellm_provider", "").startswith(provider):
+        entry = table[bare]
+    return dict(entry)
+
+
+def provider_of(model: Model) -> str:
+    """The prefix of the model's name, or for a name without one, the provider that litellm lists."""
+    if chosen := model.options.get("custom_llm_provider"):
+        return str(chosen)
+    prefix, slash, _ = model.name.partition("/")
+    return prefix if slash else str(listing(model).get("litellm_provider", ""))
+
+
+def is_ollama(model: Model) -> bool:
+    return provider_of(model) in ("ollama", "ollama_chat")
+
+
+def price_of(model: Model, input_tokens: int = 0) -> Price | None:
+    """The price of a request of this size. litellm lists some unpriced models at zero, so its zero is unknown."""
+    if model.price:
+        return model.price
+    rates = _rates(listing(model), input_tokens)
+    fresh, output, read, write = (rates[key] * MILLION if rates.get(key) else None for key in _PRICE_KEYS)
+    return Price(input=fresh, output=output, cache_read=read, cache_write=write) if fresh and output else None
+
+
+def _rates(entry: dict[str, Any], input_tokens: int) -> dict[str, Any]:
+    """A long request pays its tier's rates for all of its tokens. litellm lists tiers in two forms."""
+    rates = dict(entry)
+    for tier in entry.get("tiered_pricing", []):
+        if "range" in tier and input_tokens >= tier["range"][0]:
+            rates |= tier
+    tiers = sorted((int(found[2]) * 1000, found[1]) for key in entry if (found := _TIER_KEY.fullmatch(key)))
+    for threshold, suffix in tiers:
+        if input_tokens > threshold:
+            rates |= {key: entry[key + suffix] for key in _PRICE_KEYS if key + suffix in entry}
+    return rates
+
+
+def window_of(model: Model) -> int | None:
+    """The most tokens that a request may have, leaving room for the reply, if that is known."""
+    whole = _whole_window(model)
+    return whole - min(output_limit(model), whole // 4) if whole else None
+
+
+def output_limit(model: Model, cut_offs: int = 0) -> int:
+    """The longest reply. Unless the operator has set it, it grows with the number of replies that were cut off."""
+    if model.max_output_tokens:
+        return model.max_output_tokens
+    entry = listing(model)
+    steps = [SMALL_OUTPUT_TOKENS, REASONING_OUTPUT_TOKENS, LARGEST_OUTPUT_TOKENS]
+    if entry.get("supports_reasoning"):
+        steps.remove(SMALL_OUTPUT_TOKENS)
+    limit = steps[min(cut_offs, len(steps) - 1)]
+    if whole := _whole_window(model):
+        limit = min(limit, max(whole // 4, SMALL_OUTPUT_TOKENS))
+    return min(limit, int(entry.get("max_output_tokens") or limit))
+
+
+def _whole_window(model: Model) -> int | None:
+    tokens = model.window or model.options.get("num_ctx") or listing(model).get("max_input_tokens")
+    return tokens if isinstance(tokens, int) else None

@@ -1,0 +1,52 @@
+"""What Shiftline needs to know about a wire format, beyond what litellm does with it."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from httpx import URL
+
+Json = dict[str, Any]
+
+
+class Truncated(Exception):
+    """A stream ended before the event that closes a reply."""
+
+
+class Wire(ABC):
+    """`path` ends the address of a call. `counts` are the token counts that a reply must have to be priced."""
+
+    path: ClassVar[str]
+    counts: ClassVar[tuple[str, str]]
+    usage_key: ClassVar[str] = "usage"
+
+    def streaming(self, url: "URL", body: Json) -> tuple["URL", Json]:
+        """The same request, asking for a stream."""
+        return url, body | {"stream": True}
+
+    @abstractmethod
+    def join(self, events: list[Json]) -> Json:
+        """The body that the provider would have sent without streaming. Raises `Truncated`."""
+
+    def error(self, event: Json) -> Any:
+        """The error that an event or a whole body reports, if any."""
+        return event.get("error") or (event if event.get("type") == "error" else None)
+
+    def refusal(self, body: Json) -> str | None:
+        """Why the model or a filter declined to answer, if it did."""
+        return None
+
+    def extras(self, body: Json) -> Json:
+        """Fields to keep on the message, for what must be sent back and litellm would lose."""
+        return {}
+
+    def readable(self, body: Json) -> Json:
+        """The body, changed where litellm would take a model's mistake for an outage."""
+        return body
+
+    def usage(self, body: Json) -> Any:
+        return body.get(self.usage_key)
+
+    def without_usage(self, body: Json) -> Json:
+        """litellm fails on some bad token counts and estimates missing ones, so it is given zeros."""
+        return body | {self.usage_key: dict.fromkeys([*self.counts, "total_tokens"], 0)}

@@ -1,0 +1,104 @@
+"""Opening a change in a browser. An error that the base does not have goes back to the developer."""
+
+from functools import partial
+
+from shiftline.config.browser import page_to_open
+from shiftline.config.pages import MAX_PAGES, Page
+from shiftline.evidence.summary import page_summary
+from shiftline.journal.events import LINE, OPERATOR, Browsed, Event, SentBack
+from shiftline.journal.pages import Browsing, PageResult
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.progress import Progress
+from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
+
+_STEP_ADVICE = (
+    "If a step is wrong, or needs something that the sandbox lacks, hand in the same work again and say why in the "
+    "summary. The operator is then shown that it failed."
+)
+
+
+class Browse(Stage):
+    settings = (*COMMAND_SETTINGS, "browser")
+
+    def done(self, progress: Progress) -> bool:
+        return progress.browsed is not None
+
+    def run(self, job: Job, progress: Progress) -> list[Event]:
+        assert progress.built
+        change = job.change(progress)
+        pages, skipped = _pages(job)
+        browsing = Browsing() if skipped else None
+        if pages:
+            # Only a vault with a browser pays for importing Pillow.
+            from shiftline.browser.comparing import Comparison
+
+            keep = partial(job.lanes.vault.artifacts.keep, job.id)
+            comparison = Comparison(job.checkouts, change, job.setup_for(change.base), keep, job.check, job.cancelled)
+            browsing = comparison.carry_out(pages)
+        if browsing is None:
+            return [Browsed(ticket=job.id, commit=change.head)]
+        browsed = Browsed(ticket=job.id, commit=change.head, browsing=browsing.model_copy(update={"skipped": skipped}))
+        earlier = job.journal.events(Browsed, ticket=job.id)
+        is_handed_in_again = any(event.sent_back and event.commit == change.head for event in earlier)
+        headline = _failure(browsing, steps_count=not is_handed_in_again)
+        if not headline or progress.built.by == OPERATOR:
+            return [browsed]
+        sent_back = SentBack(ticket=job.id, by=LINE, headline=headline, detail=_failure_report(browsing))
+        return [browsed.model_copy(update={"sent_back": True}), sent_back]
+
+
+def pages_report(browsing: Browsing | None) -> str:
+    """What the reviewer is told of the pages."""
+    if browsing is None:
+        return ""
+    parts = [
+        "\n".join([f"{page.title}: {_state_for_reviewer(page)}", *page.tree_diff, *_faults(page), *page.gaps])
+        for page in browsing.pages
+    ]
+    return "\n\n".join(filter(None, [browsing.problem, *parts]))
+
+
+def _state_for_reviewer(page: PageResult) -> str:
+    words = [page_summary(page)]
+    if page.steps and not page.failed_step:
+        words.append("Its steps passed")
+    if page.state != "same":
+        words.append("Only its text is compared below; `look` shows its layout")
+    return ". ".join(words)
+
+
+def _pages(job: Job) -> tuple[list[Page], list[str]]:
+    """The config's pages and the ticket's, and the ticket's lines that cannot be opened."""
+    browser = job.checkouts.config.browser
+    pages = [page_to_open(browser, line) for line in browser.pages] if browser else []
+    own = job.ticket().pages
+    skipped = [f"{line[:80]}: a ticket may name {MAX_PAGES} pages" for line in own[MAX_PAGES : MAX_PAGES + 1]]
+    for line in own[:MAX_PAGES]:
+        try:
+            pages.append(page_to_open(browser, line))
+        except ValueError as error:
+            skipped.append(f"{line[:80]}: {error}")
+    return list(dict.fromkeys(pages)), skipped
+
+
+def _failure(browsing: Browsing, *, steps_count: bool) -> str:
+    if browsing.stops_the_product:
+        return "the product does not start with the change"
+    if broken := next((page for page in browsing.pages if page.errors), None):
+        return f"{broken.place} has a new error in the browser"
+    failed = next((page for page in browsing.pages if page.failed_step), None)
+    return f"a step on {failed.place} failed in the browser" if failed and steps_count else ""
+
+
+def _failure_report(browsing: Browsing) -> str:
+    parts = [browsing.problem]
+    parts += ["\n".join([page.title, *_faults(page), *page.gaps]) for page in browsing.pages if _faults(page)]
+    if browsing.detail:
+        parts.append(f"The product printed:\n{browsing.detail}")
+    if any(page.failed_step for page in browsing.pages):
+        parts.append(_STEP_ADVICE)
+    return "\n\n".join(filter(None, parts))
+
+
+def _faults(page: PageResult) -> list[str]:
+    return [*page.errors, f"failed step: {page.failed_step}"] if page.failed_step else page.errors

@@ -1,0 +1,89 @@
+"""Running a planner's criteria on the base before its hand-off is accepted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shiftline.agents.stops import LookAgain, Rejected
+from shiftline.agents.tools.base import RunContext
+from shiftline.boundary.hooks import ToolUse
+from shiftline.boundary.process import Result, clip
+from shiftline.boundary.sandbox import Command
+from shiftline.evidence.criteria import looks_broken, missing_program, shell_problem
+from shiftline.pipeline.job import Job
+from shiftline.vault.sections import Criterion
+
+_OUTPUT_CHARS = 1200
+_BROKEN = "A command marked BROKEN? did not fail in the way that a test does, so perhaps no change can make it pass."
+_ALL_PASS = (
+    "Every command passes already, so none would show that the work is done. If the product already does what the "
+    "ticket asks, use `submit_no_change`."
+)
+
+
+def refuse_useless_commands(context: RunContext, criteria: Sequence[Criterion]) -> None:
+    """This needs no run of the commands, so it comes before anything is asked of the operator."""
+    problems = []
+    for check in _commands(criteria):
+        context.vet(ToolUse("Bash", {"command": check}), f"{context.run}:criterion")
+        if problem := shell_problem(context.checkouts.sandbox, context.tree, check):
+            problems.append(problem)
+    if problems:
+        raise Rejected(" ".join(problems))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`proposed` are the planner's criteria, and `kept` the ticket's others. `files` are those that may change."""
+
+    job: Job
+    context: RunContext
+    base: str
+    proposed: Sequence[Criterion]
+    kept: Sequence[Criterion]
+    files: Sequence[str]
+
+    def demand_sound_criteria(self, *, may_all_pass: bool) -> None:
+        """Raises `LookAgain` with every result if one is suspect. Handing in the same commands again confirms them."""
+        transcript = self.context.transcript
+        own = _commands(self.proposed)
+        # Only what the model has had a turn to read counts as shown.
+        shown = [
+            entry for entry in transcript.entries if entry.get("tried_in_turn", transcript.turns) < transcript.turns
+        ]
+        if not own or any(set(entry["tried"]) == set(own) for entry in shown):
+            return
+        results, broken = self._run(own)
+        broken -= {check for entry in shown for check in entry["broken"]}
+        all_pass = not may_all_pass and all(result.ok for result in results.values())
+        if broken or all_pass:
+            transcript.append({"tried": own, "broken": sorted(broken), "tried_in_turn": transcript.turns})
+            raise LookAgain(_report(results, broken))
+
+    def _run(self, own: list[str]) -> tuple[dict[str, Result], set[str]]:
+        job = self.job
+        sandbox = job.checkouts.sandbox
+        results = {}
+        with_packages = job.setup_for(self.base)
+        # Set-up leaves out the unmerged work that a stacked ticket is built on, and the criteria need that work.
+        is_stacked = job.checkouts.mirror.holds_unmerged_work(self.base)
+        with job.checkouts.clean(self.base if is_stacked else with_packages, with_packages, job.cancelled) as tree:
+            if missing := [problem for check in own if (problem := missing_program(sandbox, tree, check, self.files))]:
+                raise Rejected(" ".join(missing))
+            for check in _commands([*self.proposed, *self.kept]):
+                job.check()
+                results[check] = sandbox.run(tree, Command(check, services=True, cancelled=job.cancelled))
+            return results, {check for check in own if looks_broken(check, results[check], tree, self.files)}
+
+
+def _commands(criteria: Sequence[Criterion]) -> list[str]:
+    return list(dict.fromkeys(criterion.check for criterion in criteria if criterion.check))
+
+
+def _report(results: dict[str, Result], broken: set[str]) -> str:
+    parts = ["The line ran the criteria on the base, without the change."]
+    for check, result in results.items():
+        verdict = "passes" if result.ok else "fails"
+        parts.append(f"{'BROKEN?' if check in broken else verdict}: {check}\n{clip(str(result), _OUTPUT_CHARS)}")
+    advice = _BROKEN if broken else _ALL_PASS
+    parts.append(f"{advice} Fix the criteria, or hand in the same commands again to confirm that this is expected.")
+    return "\n\n".join(parts)

@@ -1,0 +1,134 @@
+"""The developer's run, which ends in a commit."""
+
+from functools import partial
+
+from shiftline.agents.handoffs.work import SubmitWork
+from shiftline.agents.roles import DEVELOPER
+from shiftline.agents.stops import GaveUp, NeedsOperator
+from shiftline.agents.tools.base import RunContext
+from shiftline.boundary.workspace import Workspace, find_workspace, open_workspace
+from shiftline.errors import ShiftlineError
+from shiftline.evidence.checks import failures
+from shiftline.evidence.criteria import missing_program, shell_problem
+from shiftline.journal.events import LINE, Built, Checked, Event
+from shiftline.journal.evidence import Objection
+from shiftline.lifecycle import transitions
+from shiftline.log import ignoring
+from shiftline.merging.changes import change_ending_at
+from shiftline.pipeline.agent_run import Assignment, unfinished_run
+from shiftline.pipeline.check import base_in_the_way
+from shiftline.pipeline.dispute import criterion_request, was_kept
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.progress import Progress
+from shiftline.pipeline.rework import earlier_hand_offs, whole_summary, work_so_far
+from shiftline.pipeline.rewritten_base import carry_unfinished_work
+from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
+from shiftline.pipeline.write_tests import tester_alongside
+from shiftline.vault.tickets import Ticket
+
+
+class Develop(Stage):
+    settings = AGENT_SETTINGS
+
+    def done(self, progress: Progress) -> bool:
+        return progress.built is not None
+
+    def run(self, job: Job, progress: Progress) -> list[Event]:
+        checkouts = job.checkouts
+        ticket = job.ticket()
+        _enforce_attempts(job, progress)
+        old_workspace = find_workspace(checkouts, job.id)
+        unfinished = unfinished_run(job, ticket, DEVELOPER) if old_workspace else None
+        base = unfinished.base if unfinished else job.foundation()
+        to_redo = []
+        if not unfinished:
+            is_stacked = checkouts.mirror.holds_unmerged_work(base)
+            if red := base_in_the_way(job, ticket, checkouts.mirror.fetch_base() if is_stacked else base):
+                note = f"waits: on {checkouts.config.product.base} itself, {failures(red)}"
+                job.lanes.move(ticket.card, transitions.BASE_IS_RED, LINE, note)
+                return []
+            to_redo = carry_unfinished_work(job, ticket, base)
+        built_on = _earlier_base(job)
+        workspace = open_workspace(checkouts, job.id, base, job.setup_for(base), job.cancelled)
+        shown = base
+        goal = []
+        if not (unfinished or progress.history.summary):
+            _check_criteria(job, ticket, workspace)
+        if built_on and not unfinished:
+            shown = checkouts.mirror.tip(job.id) or base
+            with ignoring(ShiftlineError, doing=f"read the workspace of {job.id}"):
+                shown = workspace.propose(f"{job.id}: work in progress")
+                if shown != base or to_redo:
+                    goal = work_so_far(workspace, shown, built_on, to_redo)
+        goal += earlier_hand_offs(progress)
+        accept = partial(_accept, job, ticket, progress, workspace)
+        assignment = Assignment(job, ticket, DEVELOPER, base, unfinished)
+        with tester_alongside(job, ticket, progress.history, base):
+            built, ended = assignment.run(workspace.tree, goal, SubmitWork, accept, shown)
+            job.record(ended, built)
+        return []
+
+
+def _accept(
+    job: Job, ticket: Ticket, progress: Progress, workspace: Workspace, work: SubmitWork, context: RunContext
+) -> Built:
+    transcript = context.transcript
+    # Recorded first, so that it is not lost with a hand-off that is refused.
+    if work.left is not None:
+        transcript.append({"remaining": work.left})
+    current = job.ticket()
+    shown_tests = [result.test for result in progress.history.sent_tests]
+    disputes = work.accepted_disputes(current.criteria, shown_tests)
+    commit = work.accepted_commit(workspace, job.checkouts.mirror.commits.subject(ticket.card), current.trailers)
+    if transcript.last("outside"):
+        disputes = _implied_disputes(job, commit, work.summary)
+        # They count only for the tests that still fail.
+        disputes += [Objection(check=test.check, reason=work.summary) for test in dict.fromkeys(shown_tests)]
+    return Built(
+        ticket=job.id,
+        commit=commit,
+        base=workspace.base,
+        # An edit of the ticket that the developer was told of is part of what it built.
+        digest=transcript.last("digest", ticket.digest),
+        summary=whole_summary(progress.history, work),
+        remaining=transcript.last("remaining", progress.history.remaining),
+        disputes=disputes,
+    )
+
+
+def _implied_disputes(job: Job, commit: str, closing_words: str) -> list[Objection]:
+    """An outside agent has no `disputes`. Handing in the same work again disputes the criteria that it failed."""
+    checked = job.journal.latest(Checked, job.id)
+    if not checked or checked.commit != commit:
+        return []
+    failed = [result for result in checked.results if result.criterion and not result.passed]
+    return [Objection(check=result.command, reason=closing_words) for result in failed]
+
+
+def _earlier_base(job: Job) -> str | None:
+    """The base of the ticket's work so far, if there is any."""
+    if workspace := find_workspace(job.checkouts, job.id):
+        return workspace.base
+    tip = job.checkouts.mirror.tip(job.id)
+    return change_ending_at(job.journal, job.checkouts.mirror, job.id, tip).base if tip else None
+
+
+def _enforce_attempts(job: Job, progress: Progress) -> None:
+    if progress.sent_back and progress.attempts >= job.checkouts.config.budget.attempts:
+        attempts = "1 attempt" if progress.attempts == 1 else f"{progress.attempts} attempts"
+        raise GaveUp(f"After {attempts}, {progress.sent_back.headline}.", progress.sent_back.detail)
+
+
+def _check_criteria(job: Job, ticket: Ticket, workspace: Workspace) -> None:
+    """The operator is asked about a command that cannot work before a developer is paid to meet it."""
+    sandbox = job.checkouts.sandbox
+    for criterion in ticket.criteria:
+        check = criterion.check
+        if not check or was_kept(job, check):
+            continue
+        problem = shell_problem(sandbox, workspace.tree, check)
+        problem = problem or missing_program(sandbox, workspace.tree, check, ticket.card.files)
+        if problem:
+            detail = f"{criterion}\n\nA criterion that ends in `code` is run as a command. {problem}"
+            objection = Objection(check=check, reason=problem)
+            raise NeedsOperator(criterion_request(job, objection, "A criterion cannot be checked.", detail))

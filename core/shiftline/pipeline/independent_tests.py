@@ -1,0 +1,156 @@
+"""The tester's tests on a change. A failure goes back to the developer a few times, and then on to the operator."""
+
+from collections import Counter
+
+from shiftline.agents.roles import TESTER
+from shiftline.boundary.change import Change
+from shiftline.evidence.change import read_change
+from shiftline.evidence.checks import failures, run_checks
+from shiftline.evidence.file_roles import FileRoles
+from shiftline.evidence.independent import run_tests, without_other_tests
+from shiftline.journal import views
+from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Event, Posted, SentBack, Tested, TestsWritten
+from shiftline.journal.evidence import IndependentResult, IndependentTest, Testing
+from shiftline.merging.changes import rebuilt, replace_branch
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.progress import History, Progress
+from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
+from shiftline.pipeline.write_tests import current_tests, write_tests
+from shiftline.vault.agents import has_tester
+
+MAX_ROUNDS_PER_TEST, MAX_ROUNDS = 2, 3
+_ADVICE = (
+    "An independent tester wrote these from the ticket, without seeing your work. They are not in your workspace, and "
+    "you cannot change them. Fix the code where a test is right. Where it asks for something that the ticket does not, "
+    "leave the code alone and name its command in `disputes`, with your reason."
+)
+
+
+class RunIndependentTests(Stage):
+    settings = AGENT_SETTINGS
+
+    def done(self, progress: Progress) -> bool:
+        return progress.tested is not None
+
+    def run(self, job: Job, progress: Progress) -> list[Event]:
+        built = progress.built
+        assert built
+        ticket = job.ticket()
+        change = job.change(progress)
+        history = progress.history
+        if not has_tester(job.lanes.vault) or _is_only_prose(job, change):
+            return [Tested(ticket=job.id, commit=change.head, had_tester=False)]
+        written = current_tests(history, ticket)
+        if not written:
+            return write_tests(job, ticket, change.base)
+        if not written.tests:
+            return [Tested(ticket=job.id, commit=change.head)]
+        known = [earlier.results for earlier in history.tested if earlier.commit == change.head and earlier.results]
+        trees = job.fresh_trees(change.base)
+        results = known[-1] if known else run_tests(trees, change.head, change.base, written.files, written.tests)
+        results = [_with_dispute(result, history) for result in results]
+        tested = Tested(ticket=job.id, commit=change.head, results=results, taken=_taken(job, change, written, history))
+        if built.by == OPERATOR:
+            return [tested]
+        if to_fix := _to_send_back(tested, history):
+            headline = "an independent test failed" if len(to_fix) == 1 else f"{len(to_fix)} independent tests failed"
+            detail = f"{_ADVICE}\n\n{failure_report(to_fix, written)}"
+            sent_back = SentBack(ticket=job.id, by=TESTER.name, headline=headline, detail=detail, free=True)
+            return [tested.model_copy(update={"sent_back": to_fix}), sent_back]
+        return _joining(job, built, change, tested, written, history)
+
+
+def failure_report(failed: list[IndependentResult], written: TestsWritten) -> str:
+    """Each failure, and then each file with only its tests that failed."""
+    parts = [f"Claim: {result.test.claim}\nCommand: {result.test.check}\n{result.output}" for result in failed]
+    for path in dict.fromkeys(result.test.path for result in failed):
+        names = [name for result in failed if result.test.path == path for name in result.names]
+        parts.append(f"=== {path}\n{without_other_tests(path, written.files[path], names)}")
+    return "\n\n".join(parts)
+
+
+def testing_of(job: Job, progress: Progress) -> Testing | None:
+    """What the merge request says of the tester's work."""
+    tested = progress.tested
+    written = progress.history.tests
+    if not (tested and tested.had_tester and written):
+        return None
+    listing = job.checkouts.mirror.listing(tested.commit)
+    runs = views.runs(job.journal, ticket=job.id, agent=TESTER.name)
+    return Testing(
+        results=tested.results,
+        files=written.files,
+        untestable=written.untestable,
+        problem=written.problem,
+        caught=_caught(tested, progress.history),
+        joined=sorted(path for path in progress.history.joined if path in listing),
+        usd=sum(views.spend(job.journal, run=run.id).usd for run in runs),
+    )
+
+
+def _is_only_prose(job: Job, change: Change) -> bool:
+    mirror = job.checkouts.mirror
+    roles = FileRoles(mirror, change.base)
+    return all(roles.of(file) == "prose" for file in read_change(mirror.git, change.base, change.head))
+
+
+def _with_dispute(result: IndependentResult, history: History) -> IndependentResult:
+    reasons = [dispute.reason for dispute in history.disputes if dispute.check == result.test.check]
+    return result.model_copy(update={"dispute": reasons[-1]}) if reasons and result.state == "failed" else result
+
+
+def _taken(job: Job, change: Change, written: TestsWritten, history: History) -> list[str]:
+    """A file of the developer's own is never replaced. One that it made after it was shown the test is a copy."""
+    if any(earlier.sent_back for earlier in history.tested):
+        return history.tested[-1].taken
+    listing = job.checkouts.mirror.listing(change.head)
+    return [path for path in written.files if path in listing and path not in history.joined]
+
+
+def _to_send_back(tested: Tested, history: History) -> list[IndependentResult]:
+    """Handing in the same commit again says as much as a dispute does."""
+    rounds = [earlier for earlier in history.tested if earlier.sent_back]
+    if len(rounds) >= MAX_ROUNDS or any(earlier.commit == tested.commit for earlier in rounds):
+        return []
+    times = Counter(result.test for earlier in rounds for result in earlier.sent_back)
+    return [
+        result
+        for result in tested.results
+        if result.state == "failed" and not result.dispute and times[result.test] < MAX_ROUNDS_PER_TEST
+    ]
+
+
+def _caught(tested: Tested, history: History) -> list[IndependentTest]:
+    """The tests that the developer was shown, and that the code has since been changed to pass."""
+    passing = [result.test for result in tested.results if result.state == "passed"]
+    return list(dict.fromkeys(result.test for result in history.sent_tests if result.test in passing))
+
+
+def _joining(
+    job: Job, built: Built, change: Change, tested: Tested, written: TestsWritten, history: History
+) -> list[Event]:
+    """A file that caught a fault joins the change if all of it passes, and the project's checks pass with it."""
+    mirror = job.checkouts.mirror
+    roles = FileRoles(mirror, change.base)
+    not_passing = {result.test.path for result in tested.results if result.state != "passed"}
+    paths = [
+        path
+        for path in dict.fromkeys(test.path for test in _caught(tested, history))
+        if roles.is_test(path) and path not in {*not_passing, *tested.taken, *mirror.listing(change.base)}
+    ]
+    blobs = {path: mirror.git.store(written.files[path]) for path in paths}
+    if all(mirror.git.blob(change.head, path) == blob for path, blob in blobs.items()):
+        return [tested.model_copy(update={"joined": paths})]
+    subject = mirror.commits.chore_subject(job.id, "add the independent tests that caught a fault")
+    head = mirror.commits.create(mirror.git.tree_with(change.head, blobs), [change.head], subject)
+    setup = job.setup_for(change.base)
+    results = run_checks(job.checkouts, head, setup, job.ticket().criteria, job.check, job.cancelled)
+    if failed := failures(results):
+        text = f"{', '.join(paths)} caught a fault and stays out of the change: with it, {failed}"
+        return [Posted(ticket=job.id, sender=LINE, text=text), tested]
+    replace_branch(job.checkouts, job.id, head)
+    return [
+        rebuilt(built, Change(change.base, head)),
+        Checked(ticket=job.id, commit=head, results=results),
+        tested.model_copy(update={"commit": head, "joined": paths}),
+    ]

@@ -1,0 +1,121 @@
+"""One ticket being worked on in one lane, and the conditions on which that work may go on."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from shiftline.boundary.change import Change
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.dependencies import setup_for
+from shiftline.config import Config
+from shiftline.disk import ensure_room
+from shiftline.engine.recovery import SETTLE_SECONDS
+from shiftline.errors import Interrupted
+from shiftline.evidence.named_runs import FreshTrees
+from shiftline.journal import views
+from shiftline.journal.events import Event
+from shiftline.journal.store import Journal
+from shiftline.lifecycle.features import put_aside
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import log
+from shiftline.memory.recall import barred
+from shiftline.merging.changes import change_of
+from shiftline.merging.stacks import is_stacked, stacks_in
+from shiftline.models.caller import Caller
+from shiftline.pipeline.progress import Progress
+from shiftline.vault.store import Unreadable
+from shiftline.vault.tickets import Card, Ticket
+
+
+@dataclass(frozen=True)
+class Job:
+    """`epoch` is the ticket's last move when the job began. After any other, the job's results count for nothing."""
+
+    lanes: Lanes
+    checkouts: Checkouts
+    caller: Caller
+    id: str
+    card: Card
+    epoch: int | None
+    stopping: threading.Event
+    latest_config: Callable[[], Config]
+    # The config's tables whose edit interrupts the work.
+    settings: tuple[str, ...] = ()
+
+    @property
+    def journal(self) -> Journal:
+        return self.lanes.journal
+
+    def change(self, progress: Progress) -> Change:
+        """The change that was built."""
+        assert progress.built
+        return change_of(self.journal, self.checkouts.mirror, progress.built)
+
+    def foundation(self) -> str:
+        """The commit to build on: the head of the ticket's unmerged parent, or else the tip of the base branch."""
+        return self.parents_head() or self.checkouts.mirror.fetch_base()
+
+    def parents_head(self) -> str | None:
+        """None unless the ticket is stacked. Raises while the tickets beneath it are not ready to be built on."""
+        limit = self.checkouts.config.clock.stack
+        card = self.ticket().card
+        if not card.after:
+            return None
+        board = self.lanes.vault.board()
+        if not (limit or is_stacked(self.journal, board, card)):
+            return None
+        stacks = stacks_in(self.journal, board, limit)
+        if obstacle := stacks.obstacle(card):
+            raise Interrupted(obstacle)
+        return stacks.foundation(card)
+
+    def setup_for(self, base: str) -> str:
+        return setup_for(self.checkouts, self.journal, self.id, base)
+
+    def fresh_trees(self, base: str) -> FreshTrees:
+        return FreshTrees(self.checkouts, self.setup_for(base), self.check, self.cancelled)
+
+    def record(self, *events: Event) -> None:
+        """Append results, unless the ticket has moved meanwhile."""
+        with self.journal.transaction():
+            if not self.superseded():
+                self.journal.append(*events)
+
+    def superseded(self) -> bool:
+        return views.place(self.journal, self.id).seq != self.epoch
+
+    def cancelled(self) -> bool:
+        """Whether a command that is running should be killed."""
+        return self.stopping.is_set() or self.superseded()
+
+    def check(self) -> None:
+        """Asked before every model call and command."""
+        if self.stopping.is_set():
+            raise Interrupted("the engine was stopped")
+        if views.pause(self.journal):
+            raise Interrupted("the line is paused")
+        latest = self.latest_config()
+        if any(getattr(latest, table) != getattr(self.checkouts.config, table) for table in self.settings):
+            raise Interrupted("the config changed, and the work goes on under the new one")
+        ensure_room(self.checkouts.state, self.checkouts.vault)
+        card = self.ticket().card
+        if reason := barred(self.lanes.vault, card.decision) or (
+            card.part_of and put_aside(self.lanes.vault.board(), card)
+        ):
+            raise Interrupted(reason)
+
+    def ticket(self) -> Ticket:
+        """The ticket as it is now, if it is still this job's."""
+        for wait in (0, SETTLE_SECONDS):
+            time.sleep(wait)
+            if self.superseded():
+                break
+            try:
+                ticket = self.lanes.vault.ticket(self.card)
+            except Unreadable as error:
+                log.info("could not read %s: %s", self.id, error)
+                continue
+            if ticket.card.lane == self.card.lane:
+                return ticket
+        raise Interrupted("the ticket was moved, renamed or cannot be read")

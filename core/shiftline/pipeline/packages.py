@@ -1,0 +1,94 @@
+"""The packages that a spec names: one request before anything is built, and the manifests that come of it."""
+
+import hashlib
+from collections.abc import Sequence
+
+from shiftline.agents.stops import LookAgain, Rejected
+from shiftline.agents.tools.base import RunContext
+from shiftline.agents.tools.operator import outcome_of, setup_action
+from shiftline.boundary.change import Change
+from shiftline.boundary.dependencies import commit_manifests, inherited_setup, with_approved_manifests
+from shiftline.boundary.new_packages import CannotAdd, Package, plan_addition
+from shiftline.boundary.workspace import find_workspace
+from shiftline.journal import views
+from shiftline.journal.events import RequestOpened, SetupApproved
+from shiftline.merging.changes import replace_branch
+from shiftline.pipeline.job import Job
+from shiftline.vault.tickets import Ticket
+
+
+def demand_packages(job: Job, context: RunContext, base: str, packages: Sequence[Package]) -> None:
+    """Returns once they are installed. The run waits for the approval, and a refusal goes back to the planner."""
+    base = inherited_setup(job.checkouts, job.journal, base)
+    if not packages:
+        # An earlier hand-off may have named some. Checks must not pass with a package that no manifest lists.
+        if _approved(job, base) != base and not _has_work(job):
+            job.journal.append(SetupApproved(ticket=job.id, commit=base, base=base))
+        return
+    wanted = f"packages:{job.id}:{hashlib.sha256(repr(sorted(map(str, packages))).encode()).hexdigest()[:16]}:"
+    settled = [
+        request
+        for request in views.requests(job.journal, ticket=job.id, state="closed")
+        if request.asks.kind == "dependency" and request.verdict
+    ]
+    installed = [request for request in settled if request.verdict == "approved" and request.outcome == "done"]
+    if installed and installed[-1].asks.cause.startswith(wanted) and _approved(job, base) != base:
+        return
+    cause = f"{wanted}{context.run}:{len(context.transcript.messages)}"
+    for request in settled:
+        if request.verdict == "rejected" and request.asks.cause.startswith(f"{wanted}{context.run}:"):
+            raise LookAgain(f"The operator rejected these packages: {request.reply}\nPlan the work without them.")
+    decided = context.decision(_request(job, context, base, packages, cause))
+    if decided.outcome != "done":
+        raise LookAgain(f"The packages were approved, but they are not installed.\n{outcome_of(context, decided)}")
+
+
+def put_manifests_on_branch(job: Job, ticket: Ticket, base: str) -> list[str]:
+    """Make the approved manifests and lock files part of the ticket's change. Returns their paths."""
+    mirror = job.checkouts.mirror
+    inherited = inherited_setup(job.checkouts, job.journal, base)
+    approved = _approved(job, inherited)
+    blobs = {file.path: mirror.git.blob(approved, file.path) for file in mirror.changes(inherited, approved)}
+    if workspace := find_workspace(job.checkouts, job.id):
+        workspace.save_to_branch()
+    parent = mirror.tip(job.id) or base
+    tree, conflicts = Change(inherited, approved).applied_to(mirror, parent)
+    if conflicts:
+        tree = mirror.git.tree_with(tree, {path: blobs.get(path) for path in conflicts})
+    if mirror.changes(parent, tree):
+        message = f"{mirror.commits.chore_subject(job.id, 'add the approved packages')}\n\n{ticket.trailers}"
+        replace_branch(job.checkouts, job.id, mirror.commits.create(tree, [parent], message))
+    return list(blobs)
+
+
+def _approved(job: Job, base: str) -> str:
+    return with_approved_manifests(job.checkouts, job.journal, job.id, base)
+
+
+def _has_work(job: Job) -> bool:
+    return bool(job.checkouts.mirror.tip(job.id) or find_workspace(job.checkouts, job.id))
+
+
+def _request(job: Job, context: RunContext, base: str, packages: Sequence[Package], cause: str) -> RequestOpened:
+    checkouts = job.checkouts
+    if not checkouts.config.product.setup:
+        raise Rejected("This product has no set-up command, so no package can be installed.")
+    # Work that was built already keeps the packages that were approved for it.
+    start = _approved(job, base) if _has_work(job) else base
+    try:
+        addition = plan_addition(checkouts, start, packages)
+    except CannotAdd as error:
+        raise Rejected(str(error)) from None
+    blobs = {path: checkouts.mirror.git.store(text) for path, text in addition.edited.items()}
+    listed = "\n".join(map(str, packages))
+    return RequestOpened(
+        ticket=job.id,
+        kind="dependency",
+        cause=cause,
+        title=f"Add {', '.join(package.name for package in packages)} for: {job.card.title}"[:200],
+        detail=f"The spec needs these packages, and whatever they depend on:\n{listed}",
+        by=context.agent,
+        action=setup_action(context, addition.command),
+        base=base,
+        commit=commit_manifests(checkouts, job.id, start, blobs) if blobs else start,
+    )

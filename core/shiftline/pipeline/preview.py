@@ -1,0 +1,144 @@
+"""Pushing a change's branch, running the staging command, and fetching the preview address."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+from shiftline.agents.stops import GaveUp
+from shiftline.boundary.change import Change
+from shiftline.boundary.locks import holding, named_lock
+from shiftline.boundary.mirror import branch_of
+from shiftline.disk import ensure_room
+from shiftline.evidence.change import read_change
+from shiftline.evidence.live import Awaited, address_for, await_page, stage
+from shiftline.evidence.pushing import reason_to_hold, surroundings
+from shiftline.journal.events import LINE, OPERATOR, Built, Event, Previewed, Pushed, SentBack, Sighted
+from shiftline.journal.evidence import Sighting
+from shiftline.merging.base_branch import checkout_of
+from shiftline.merging.branches import holds_only_merged_work
+from shiftline.merging.changes import change_ending_at, commit_onto, rebuilt, replace_branch
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.progress import Progress
+from shiftline.pipeline.rewritten_base import carry_built_change
+from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
+from shiftline.vault.tickets import Ticket
+
+
+class Preview(Stage):
+    settings = (*COMMAND_SETTINGS, "live")
+
+    def done(self, progress: Progress) -> bool:
+        return progress.previewed is not None
+
+    def run(self, job: Job, progress: Progress) -> list[Event]:
+        assert progress.built
+        mirror = job.checkouts.mirror
+        ticket = job.ticket()
+        change = job.change(progress)
+        if carried := carry_built_change(job, ticket, progress.built, change):
+            return carried
+        theirs = mirror.fetch_branch(job.id)
+        if theirs and _is_someone_elses(job, theirs, change):
+            return _take_in(job, ticket, progress.built, change, theirs)
+        if held := _reason_to_hold(job, change, theirs):
+            return [Previewed(ticket=job.id, commit=change.head, held=held, live=_not_tried(job, "it was not pushed"))]
+        # Staging would also run what the unmerged tickets beneath it have changed.
+        unmerged = Change(mirror.real_base(change.base), change.head)
+        deploys = surroundings(job.checkouts, unmerged, read_change(mirror.git, unmerged.base, unmerged.head)).deploys
+        with _turn_on_staging(job):
+            if theirs != change.head:
+                mirror.push(change.head, branch_of(job.id), expected=theirs)
+            job.journal.append(Pushed(ticket=job.id, commit=change.head))
+            if deploys:
+                live = _not_tried(job, f"it changes {deploys[0]}, which staging runs")
+                return [Previewed(ticket=job.id, commit=change.head, live=live)]
+            live = _see_preview(job, ticket, change)
+        failed = next((seen for seen in live if not seen.passed), None)
+        # No agent writes over the operator's commits, so their card shows the failure instead.
+        if failed and progress.built.by != OPERATOR:
+            job.ticket()
+            return [SentBack(ticket=job.id, by=LINE, headline=failed.text, detail=failed.detail)]
+        return [Previewed(ticket=job.id, commit=change.head, live=live)]
+
+
+def _is_someone_elses(job: Job, theirs: str, change: Change) -> bool:
+    """Whether pushing over the product's branch would lose a commit that the line did not make."""
+    pushed = job.journal.latest(Pushed, job.id)
+    return not (
+        (pushed and pushed.commit == theirs)
+        or job.checkouts.mirror.git.is_ancestor(theirs, change.head)
+        or holds_only_merged_work(job.journal, job.id, theirs)
+    )
+
+
+def _take_in(job: Job, ticket: Ticket, built: Built, change: Change, theirs: str) -> list[Event]:
+    """Someone has committed to the ticket's branch. Their work is kept, and the whole is checked again."""
+    mirror = job.checkouts.mirror
+    branch = branch_of(job.id)
+    pushed = job.journal.latest(Pushed, job.id)
+    if not pushed:
+        raise GaveUp(f"The product already has a branch {branch} that is not the line's.", "Rename or delete it.")
+    their_base = change_ending_at(job.journal, mirror, job.id, theirs).base
+    on_a_dropped_base = their_base not in (mirror.fork_point(theirs), change.base)
+    if on_a_dropped_base:
+        start = pushed.commit if mirror.git.is_ancestor(pushed.commit, theirs) else their_base
+        tree, conflicts = Change(start, theirs).applied_to(mirror, change.head)
+    else:
+        tree, conflicts = mirror.merge_tree(change.head, theirs)
+    if conflicts:
+        raise GaveUp(
+            f"{branch} has commits that conflict with the line's work.", f"In {', '.join(conflicts)}. Rename it."
+        )
+    if on_a_dropped_base:
+        # Their commits rest on ones that were taken off the base, so only their content is kept.
+        mirror.pin(theirs)
+        both = commit_onto(job.checkouts, ticket, tree, change.base)
+        replace_branch(job.checkouts, job.id, both.head)
+        return [Pushed(ticket=job.id, commit=theirs), rebuilt(built, both)]
+    subject = mirror.commits.chore_subject(job.id, f"merge the commits made on {branch}")
+    head = mirror.commits.create(tree, [change.head, theirs], subject)
+    replace_branch(job.checkouts, job.id, head)
+    return [rebuilt(built, change_ending_at(job.journal, mirror, job.id, head))]
+
+
+def _reason_to_hold(job: Job, change: Change, theirs: str | None) -> str:
+    beneath = job.journal.latest(Previewed, change.parent) if change.parent else None
+    if beneath and beneath.held:
+        return f"{change.parent}, which it is built on, is not pushed"
+    if reason := reason_to_hold(job.checkouts, change.head, theirs):
+        return reason
+    checkout = checkout_of(job.checkouts.mirror, branch_of(job.id)) if theirs != change.head else None
+    return f"you have the branch checked out in {checkout.folder}" if checkout else ""
+
+
+def _not_tried(job: Job, why: str) -> list[Sighting]:
+    live = job.checkouts.config.live
+    if not (live.staging or live.preview):
+        return []
+    return [Sighting(stage="preview", passed=False, text=f"not tried, since {why}")]
+
+
+def _turn_on_staging(job: Job) -> AbstractContextManager[None]:
+    """Where all tickets have one preview address, only one at a time may be shown there."""
+    preview = job.checkouts.config.live.preview
+    is_shared = preview and "{" not in preview
+    return holding(named_lock(job.checkouts.state, "preview"), job.check) if is_shared else nullcontext()
+
+
+def _see_preview(job: Job, ticket: Ticket, change: Change) -> list[Sighting]:
+    """What was seen of a commit that has been pushed. Once it has passed, it is not staged again."""
+    live = job.checkouts.config.live
+    commit = change.head
+    earlier = job.journal.latest(Sighted, job.id)
+    if earlier and earlier.commit == commit and all(seen.passed for seen in earlier.sightings):
+        return earlier.sightings
+    sightings = []
+    if live.staging:
+        job.check()
+        sightings.append(stage(job.checkouts, job.id, commit, job.setup_for(change.base), job.cancelled))
+        ensure_room(job.checkouts.state)
+    if live.preview and all(seen.passed for seen in sightings):
+        address = address_for(live.preview, job.id, commit)
+        awaited = Awaited(lambda: [commit], ticket.expect)
+        sightings.append(await_page("preview", address, awaited, live.seconds, job.check))
+    if sightings:
+        job.journal.append(Sighted(ticket=job.id, commit=commit, sightings=sightings))
+    return sightings

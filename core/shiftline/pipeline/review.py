@@ -1,0 +1,121 @@
+"""The reviewer's run on a change that has passed its checks."""
+
+from functools import partial
+
+from shiftline.agents.handoffs.review import SubmitReview
+from shiftline.agents.roles import REVIEWER
+from shiftline.agents.stops import GaveUp, LookAgain
+from shiftline.agents.tools.base import RunContext
+from shiftline.boundary.change import Change
+from shiftline.context.assembly import DIFF_TOKENS, REPORT_TOKENS, finding_text
+from shiftline.context.blocks import Block
+from shiftline.evidence.change import as_patch, read_change
+from shiftline.evidence.checks import check_report
+from shiftline.evidence.file_roles import FileRoles
+from shiftline.evidence.findings import reconcile, reproduce, tried_again
+from shiftline.evidence.flags import to_be_read
+from shiftline.journal.events import OPERATOR, Checked, Event, Reviewed, SentBack
+from shiftline.journal.evidence import Finding
+from shiftline.models.client import Refused
+from shiftline.pipeline.agent_run import Assignment, failed_run, unfinished_run
+from shiftline.pipeline.browse import pages_report
+from shiftline.pipeline.criteria_trial import refuse_useless_commands
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.progress import Progress
+from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
+from shiftline.vault.sections import Criterion
+
+
+class Review(Stage):
+    settings = AGENT_SETTINGS
+
+    def done(self, progress: Progress) -> bool:
+        return progress.reviewed is not None
+
+    def run(self, job: Job, progress: Progress) -> list[Event]:
+        assert progress.built and progress.checked
+        mirror = job.checkouts.mirror
+        ticket = job.ticket()
+        change = job.change(progress)
+        unfinished = unfinished_run(job, ticket, REVIEWER)
+        if unfinished and unfinished.base != change.head:
+            unfinished = None
+        earlier, fixed = tried_again(job.fresh_trees(change.base), change, progress.history.findings)
+        goal = [*_goal(job, change, progress.checked), _contested(progress), _earlier_findings(earlier)]
+        goal.append(
+            Block("pages", pages_report(progress.browsed.browsing if progress.browsed else None), REPORT_TOKENS)
+        )
+        assignment = Assignment(job, ticket, REVIEWER, change.base, unfinished, change.head)
+        last = progress.history.review
+        changed = [file.path for file in mirror.changes(last.commit, change.head)] if last and earlier else []
+        try:
+            with job.checkouts.clean(change.head, job.setup_for(change.base), job.cancelled) as tree:
+                (review, new), ended = assignment.run(tree, goal, SubmitReview, partial(_accept, job, change))
+        except (GaveUp, Refused) as error:
+            findings, _ = reconcile(earlier, [], [], changed)
+            unreviewed = Reviewed(
+                ticket=job.id, commit=change.head, verdict="unreviewed", findings=findings, fixed=fixed
+            )
+            return [failed_run(job, REVIEWER, error), unreviewed]
+        closed = [finding for number, finding in enumerate(earlier, 1) if number in review.fixed]
+        if review.verdict == "pass" and last and last.verdict == "rework" and changed:
+            # The reviewer has passed the work that answered its objections.
+            closed = earlier
+        findings, also_fixed = reconcile(earlier, new, closed, changed)
+        reviewed = Reviewed(
+            ticket=job.id, commit=change.head, verdict=review.verdict, findings=findings, fixed=[*fixed, *also_fixed]
+        )
+        if review.verdict == "pass" or progress.built.by == OPERATOR:
+            return [ended, reviewed]
+        detail = "\n".join(map(finding_text, findings))
+        return [
+            ended,
+            reviewed,
+            SentBack(ticket=job.id, by=REVIEWER.name, headline="the reviewer asks for changes", detail=detail),
+        ]
+
+
+def _accept(job: Job, change: Change, review: SubmitReview, context: RunContext) -> tuple[SubmitReview, list[Finding]]:
+    findings = review.accepted_findings(job.checkouts.mirror, change.base, change.head)
+    commands = [given.check or "" for given in review.findings]
+    refuse_useless_commands(context, [Criterion("", command) for command in commands if command])
+    trees = job.fresh_trees(change.base)
+    runs = {command: reproduce(trees, change, command) for command in dict.fromkeys(filter(None, commands))}
+    if (idle := [command for command, run in runs.items() if not run.reproduced]) and not context.transcript.last(
+        "shown_results"
+    ):
+        context.transcript.append({"shown_results": True})
+        outputs = "\n\n".join(f"{command}\n{runs[command].on_change.output}" for command in idle)
+        raise LookAgain(
+            f"These commands pass on the change, so they show no defect:\n\n{outputs}\n\n"
+            "Make each exit non-zero while its defect is there, or drop the finding if it is wrong."
+        )
+    return review, [
+        finding.model_copy(update={"reproduction": runs.get(command)})
+        for finding, command in zip(findings, commands, strict=True)
+    ]
+
+
+def _earlier_findings(findings: list[Finding]) -> Block:
+    numbered = (f"{number}. {finding_text(finding)}" for number, finding in enumerate(findings, 1))
+    return Block("earlier_findings", "\n".join(numbered), REPORT_TOKENS)
+
+
+def _contested(progress: Progress) -> Block:
+    """The developer's reasons for a dispute are left out."""
+    results = progress.tested.results if progress.tested else []
+    failed = [
+        f"{result.test.claim}\n{result.source}\n{result.message}" for result in results if result.state == "failed"
+    ]
+    return Block("failing_independent_tests", "\n\n".join(failed), REPORT_TOKENS)
+
+
+def _goal(job: Job, change: Change, checked: Checked) -> list[Block]:
+    mirror = job.checkouts.mirror
+    files = read_change(mirror.git, change.base, change.head)
+    readable = to_be_read(files, FileRoles(mirror, change.base))
+    return [
+        Block("diff", as_patch(readable), DIFF_TOKENS),
+        Block("generated_diff", as_patch([file for file in files if file not in readable]), REPORT_TOKENS // 3),
+        Block("checks", check_report(checked.results), REPORT_TOKENS),
+    ]

@@ -1,0 +1,105 @@
+"""Runs a job, and turns each way in which it can stop into a request, a wait or nothing."""
+
+import time
+
+from shiftline.agents.roles import role_named
+from shiftline.agents.stops import GaveUp, NeedsOperator
+from shiftline.boundary.live_output import showing_output
+from shiftline.disk import raise_if_disk_full
+from shiftline.engine.cron import delay_after
+from shiftline.engine.queue import day_cause, spend_cause
+from shiftline.errors import Interrupted, Later, SharedFailure, ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.causes import MODEL
+from shiftline.journal.events import LINE, Built, PauseSet, Postponed, RequestOpened, RunEnded, RunSuspended
+from shiftline.journal.opening import open_request
+from shiftline.log import ignoring
+from shiftline.models.budget import BudgetReached
+from shiftline.models.failures import Declined, Misconfigured
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.stages import advance
+from shiftline.vault.history import VaultBusy
+
+
+def work(job: Job) -> None:
+    """Errors of the disk are left to the engine, since nothing can be recorded while they last."""
+    with ignoring(Interrupted, doing=f"record why the work on {job.id} stopped"):
+        try:
+            with showing_output(job.lanes.vault.output, job.id):
+                advance(job)
+        except (ShiftlineError, NeedsOperator, Interrupted) as stop:
+            if isinstance(stop, ShiftlineError) and not isinstance(stop, GaveUp):
+                raise_if_disk_full(stop, job.checkouts.state, job.checkouts.vault)
+            if not job.superseded():
+                _handle(job, stop)
+
+
+def fail(job: Job, title: str, detail: str = "") -> None:
+    """Block the ticket on a request that says what went wrong."""
+    run = _live_run(job)
+    request = RequestOpened(ticket=job.id, kind="failure", cause=f"failure:{job.id}", title=title, detail=detail)
+    ended = RunEnded(ticket=job.id, run=run.id, outcome="failed", reason=title) if run else None
+    job.lanes.block(job.card, request, ended)
+
+
+def _handle(job: Job, stop: Exception) -> None:
+    journal = job.journal
+    if run := _live_run(job):
+        reason = "waits for the operator" if isinstance(stop, NeedsOperator) else str(stop)
+        journal.append(RunSuspended(ticket=job.id, run=run.id, reason=reason))
+    match stop:
+        case Interrupted():
+            pass
+        case NeedsOperator():
+            job.lanes.block(job.card, stop.request)
+        case BudgetReached(allowance=more) if more.scope == "day":
+            cause = day_cause(journal, job.checkouts.config)
+            open_request(journal, RequestOpened(kind="spend", cause=cause, title=str(stop), allowance=more))
+        case BudgetReached(allowance=more):
+            cause = spend_cause(job.checkouts.config, more)
+            # A feature's tickets share the request, so moving one of them must not void it.
+            ticket = None if more.scope == "feature" else job.id
+            job.lanes.block(
+                job.card, RequestOpened(ticket=ticket, kind="spend", cause=cause, title=str(stop), allowance=more)
+            )
+        case Misconfigured():
+            advice = (
+                f"{stop.remedy} Keys are in {job.checkouts.config.clock.env_file}. `shiftline doctor` tries the model."
+            )
+            with journal.transaction():
+                request = open_request(
+                    journal, RequestOpened(kind="failure", cause=MODEL, title=str(stop), detail=advice)
+                )
+                if not views.pause(journal):
+                    journal.append(PauseSet(paused=True, by=LINE, reason=f"the model cannot be used ({request})"))
+        case Declined():
+            fail(job, str(stop), "Nothing in that reply was run. Reword the ticket, or give the agent a `fallback`.")
+        case SharedFailure():
+            job.lanes.block(
+                job.card, RequestOpened(kind="failure", cause=stop.cause, title=str(stop), detail=stop.detail)
+            )
+        case Later() | VaultBusy():
+            _postpone(job, str(stop), stop.until if isinstance(stop, Later) else None)
+        case _:
+            fail(job, str(stop), stop.detail if isinstance(stop, GaveUp) else "")
+
+
+def _postpone(job: Job, reason: str, until: float | None) -> None:
+    built = job.journal.entries([Built], ticket=job.id, last=1)
+    times = len(
+        job.journal.entries([Postponed], ticket=job.id, after=max([job.epoch or 0, *(e.seq for e in built)]), last=20)
+    )
+    job.journal.append(
+        Postponed(
+            ticket=job.id,
+            until=until or time.time() + delay_after(times),
+            reason=reason,
+            config=job.checkouts.config.digest,
+        )
+    )
+
+
+def _live_run(job: Job) -> views.Run | None:
+    """The tester's run may be live too. It is then suspended, and the one that is running has met the trouble."""
+    live = [run for run in views.runs(job.journal, ticket=job.id) if run.live]
+    return max(live, key=lambda run: (run.state == "running", not role_named(run.agent).tests), default=None)

@@ -1,0 +1,121 @@
+"""The planner's run, and writing its spec into the ticket."""
+
+from collections.abc import Sequence
+
+from shiftline.agents.handoffs.spec import SubmitSpec
+from shiftline.agents.handoffs.split import SplitHandedIn
+from shiftline.agents.roles import PLANNER
+from shiftline.agents.stops import Rejected
+from shiftline.agents.tools.base import RunContext
+from shiftline.config.browser import page_to_open
+from shiftline.errors import Interrupted
+from shiftline.journal.events import Event, SpecWritten
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import Lane
+from shiftline.pipeline.agent_run import Assignment, unfinished_run
+from shiftline.pipeline.criteria_trial import Trial, refuse_useless_commands
+from shiftline.pipeline.dispute import planned_criteria
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.packages import demand_packages, put_manifests_on_branch
+from shiftline.pipeline.progress import Progress
+from shiftline.pipeline.splitting import add_parts, may_split
+from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
+from shiftline.vault import sections
+from shiftline.vault.notes import Note
+from shiftline.vault.sections import Criterion
+from shiftline.vault.tickets import Ticket, card_of
+
+
+class Specify(Stage):
+    settings = AGENT_SETTINGS
+
+    def done(self, progress: Progress) -> bool:
+        return progress.lane != Lane.IDEA
+
+    def run(self, job: Job, progress: Progress) -> list[Event]:
+        ticket = job.ticket()
+        unfinished = unfinished_run(job, ticket, PLANNER)
+        base = unfinished.base if unfinished else job.foundation()
+        earlier = job.journal.events(SpecWritten, ticket=job.id)
+        planned = planned_criteria(job)
+        operators = [criterion for criterion in ticket.criteria if str(criterion) not in planned]
+
+        def accept(handoff: SubmitSpec, context: RunContext) -> SubmitSpec:
+            refuse_useless_commands(context, handoff.as_criteria())
+            _refuse_useless_pages(job, handoff.pages)
+            demand_packages(job, context, base, [package.as_package() for package in handoff.packages])
+            trial = Trial(job, context, base, handoff.as_criteria(), operators, handoff.files)
+            trial.demand_sound_criteria(may_all_pass="unproven" in handoff.flags)
+            return handoff
+
+        assignment = Assignment(job, ticket, PLANNER, base, unfinished, may_split=may_split(job, ticket))
+        try:
+            with job.checkouts.clean(base, job.setup_for(base), job.cancelled) as tree:
+                handoff, ended = assignment.run(tree, [], SubmitSpec, accept)
+        except SplitHandedIn as handed_in:
+            add_parts(job, ticket, handed_in)
+            return []
+        if handoff.packages:
+            handoff = _announcing(handoff, put_manifests_on_branch(job, ticket, base))
+        handoff = handoff.model_copy(update={"pages": job.checkouts.secrets.redacted(handoff.pages)})
+        spec = sections.contained(job.checkouts.secrets.redact(handoff.spec))
+        criteria = [criterion.redacted(job.checkouts.secrets) for criterion in handoff.as_criteria()]
+
+        def write(note: Note) -> Note:
+            if Ticket(job.id, card_of(job.card.path, note), note).digest != ticket.digest:
+                raise Interrupted("the ticket was edited while it was being specified")
+            return _with_spec(note, spec, criteria, handoff, earlier)
+
+        job.journal.append(
+            _planners_part(ticket, spec, [new for new in criteria if new not in operators], handoff, earlier)
+        )
+        note = "1 criterion" if len(criteria) == 1 else f"{len(criteria)} criteria"
+        job.lanes.move(ticket.card, transitions.SPECIFIED, PLANNER.name, note, change=write, ended=ended)
+        return []
+
+
+def _refuse_useless_pages(job: Job, pages: list[str]) -> None:
+    for line in pages:
+        try:
+            page_to_open(job.checkouts.config.browser, line)
+        except ValueError as error:
+            raise Rejected(f"pages: {error}.") from None
+
+
+def _announcing(handoff: SubmitSpec, manifests: list[str]) -> SubmitSpec:
+    """The operator has approved these files' changes, so they are no surprise on the card."""
+    files = list(dict.fromkeys([*handoff.files, *manifests]))
+    flags = list(dict.fromkeys([*handoff.flags, "dependency"]))
+    return handoff.model_copy(update={"files": files, "flags": flags})
+
+
+def _with_spec(
+    note: Note, spec: str, criteria: list[Criterion], handoff: SubmitSpec, earlier: Sequence[SpecWritten]
+) -> Note:
+    """What a planner wrote before is replaced. What the operator wrote stays."""
+    operators_spec = sections.section(note, "Spec")
+    for written in reversed(earlier):
+        operators_spec = operators_spec.removesuffix(written.spec).strip()
+    note = sections.with_spec(note, f"{sections.contained(operators_spec)}\n\n{spec}".strip())
+    note = sections.with_criteria(note, criteria, {text for written in earlier for text in written.criteria})
+    note = sections.with_pages(note, handoff.pages, {page for written in earlier for page in written.pages})
+    planned_flags = {name for written in earlier for name in written.flags}
+    operators_flags = [name for name in note.items("flags") if name not in planned_flags]
+    flags = list(dict.fromkeys([*operators_flags, *handoff.flags]))
+    note = note.with_field("flags", flags) if flags else note.without_field("flags")
+    return note.with_field("files", handoff.files)
+
+
+def _planners_part(
+    ticket: Ticket, spec: str, criteria: list[Criterion], handoff: SubmitSpec, earlier: Sequence[SpecWritten]
+) -> SpecWritten:
+    """It leaves out what the operator had written already, so that the next spec does not remove that."""
+    planned_flags = {name for written in earlier for name in written.flags}
+    planned_pages = {page for written in earlier for page in written.pages}
+    return SpecWritten(
+        ticket=ticket.id,
+        spec=spec,
+        criteria=list(map(str, criteria)),
+        flags=[name for name in handoff.flags if name not in ticket.flags or name in planned_flags],
+        pages=[page for page in handoff.pages if page not in ticket.pages or page in planned_pages],
+    )

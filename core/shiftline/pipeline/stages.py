@@ -1,0 +1,67 @@
+"""The stages in their order. Each reads from the journal where the ticket stands, so a restart loses nothing."""
+
+from dataclasses import replace
+
+from shiftline.config import Config
+from shiftline.journal.events import OPERATOR, Built, Event, SentBack
+from shiftline.merging.carrying import carry
+from shiftline.pipeline.browse import Browse
+from shiftline.pipeline.check import Check
+from shiftline.pipeline.develop import Develop
+from shiftline.pipeline.dispute import SettleDisputes
+from shiftline.pipeline.examine import Examine
+from shiftline.pipeline.independent_tests import RunIndependentTests
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.measure_coverage import MeasureCoverage
+from shiftline.pipeline.preview import Preview
+from shiftline.pipeline.progress import History, Progress, progress_of
+from shiftline.pipeline.publish import Publish
+from shiftline.pipeline.review import Review
+from shiftline.pipeline.specify import Specify
+from shiftline.vault.tickets import TICKET_CHANGED
+
+STAGES = (
+    Specify(),
+    Develop(),
+    Check(),
+    SettleDisputes(),
+    RunIndependentTests(),
+    MeasureCoverage(),
+    Browse(),
+    Review(),
+    Examine(),
+    Preview(),
+    Publish(),
+)
+
+
+def advance(job: Job) -> None:
+    """Run the first stage that is not done, again and again, until the ticket leaves its lane."""
+    while not job.superseded():
+        replace(job, settings=tuple(Config.model_fields)).check()
+        progress = progress_of(job.journal, job.id)
+        events: list[Event]
+        if progress.built and progress.history.digest_for(progress.built.digest) != (digest := job.ticket().digest):
+            events = [_after_edit(progress.built, progress.history, digest)]
+        elif not (events := _restacked(job, progress)):
+            stage = next(stage for stage in STAGES if not stage.done(progress))
+            events = stage.run(replace(job, settings=stage.settings), progress)
+        job.record(*events)
+
+
+def _restacked(job: Job, progress: Progress) -> list[Event]:
+    """A built change follows its parent when that is reworked or merged. There are no events while it is on top."""
+    if not progress.built:
+        return []
+    change = job.change(progress)
+    onto = job.parents_head() or (job.checkouts.mirror.fetch_base() if change.parent else change.base)
+    return [] if onto == change.base else carry(job.journal, job.checkouts, job.ticket(), change, onto)
+
+
+def _after_edit(built: Built, history: History, digest: str) -> Event:
+    """If only the line has changed the ticket, to replace criteria, the same work is checked again."""
+    if any(
+        (edit.before, edit.after) == (history.digest_for(built.digest), digest) for edit in history.criteria_changes
+    ):
+        return built.model_copy(update={"digest": digest})
+    return SentBack(ticket=built.ticket, by=OPERATOR, headline=TICKET_CHANGED)

@@ -1,0 +1,130 @@
+"""The tester's run. It works from the ticket and the base, beside the developer, and never sees the change."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
+
+from shiftline.agents.handoffs.tests import SubmitTests
+from shiftline.agents.roles import TESTER
+from shiftline.agents.stops import GaveUp, LookAgain
+from shiftline.agents.tools.base import RunContext
+from shiftline.evidence.file_roles import FileRoles
+from shiftline.evidence.independent import run_tests
+from shiftline.journal import views
+from shiftline.journal.events import Event, RunSuspended, TestsWritten
+from shiftline.journal.evidence import IndependentResult, IndependentTest
+from shiftline.log import log
+from shiftline.models.client import Refused
+from shiftline.pipeline.agent_run import Assignment, failed_run, unfinished_run
+from shiftline.pipeline.criteria_trial import refuse_useless_commands
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.progress import History
+from shiftline.vault.agents import has_tester
+from shiftline.vault.sections import Criterion
+from shiftline.vault.tickets import Ticket
+
+
+def current_tests(history: History, ticket: Ticket) -> TestsWritten | None:
+    """The tests are reused until the ticket is edited. The line's own replacement of a criterion is no such edit."""
+    if not history.tests:
+        return None
+    digest = history.tests.digest
+    for edit in history.criteria_changes:
+        if edit.before == digest:
+            digest = edit.after
+    return history.tests if ticket.digest in (history.digest_for(digest), history.tests.digest) else None
+
+
+def write_tests(job: Job, ticket: Ticket, base: str) -> list[Event]:
+    """A tester that fails leaves the change `untested`, and never blocks the ticket."""
+    unfinished = unfinished_run(job, ticket, TESTER)
+    base = unfinished.base if unfinished else base
+    assignment = Assignment(job, ticket, TESTER, base, unfinished)
+    try:
+        with job.checkouts.clean(base, job.setup_for(base), job.cancelled) as tree:
+            written, ended = assignment.run(tree, [], SubmitTests, partial(_accept, job, ticket, base))
+    except (GaveUp, Refused) as error:
+        problem = f"the tester gave no valid tests: {error}"
+        return [failed_run(job, TESTER, error), TestsWritten(ticket=job.id, digest=ticket.digest, problem=problem)]
+    return [ended, written]
+
+
+@contextmanager
+def tester_alongside(job: Job, ticket: Ticket, history: History, base: str) -> Iterator[None]:
+    """Start the tester now if the ticket is known to change code. Otherwise the change decides, once it is built.
+
+    Whatever stops the tester here is met again by the stage that needs its tests, and is dealt with there.
+    """
+    roles = FileRoles(job.checkouts.mirror, base)
+    changes_code = any(not (roles.is_prose(path) or path.startswith(("doc/", "docs/"))) for path in ticket.card.files)
+    has_room = job.checkouts.config.clock.parallel > 1
+    if not (changes_code and has_room and has_tester(job.lanes.vault)) or current_tests(history, ticket):
+        yield
+        return
+    with ThreadPoolExecutor(1, thread_name_prefix=f"{job.id} tester") as thread:
+        thread.submit(copy_context().run, _write_or_put_aside, job, ticket, base)
+        yield
+
+
+def _write_or_put_aside(job: Job, ticket: Ticket, base: str) -> None:
+    try:
+        job.record(*write_tests(job, ticket, base))
+    except Exception as error:
+        log.info("the tester of %s goes on after the developer: %r", job.id, error)
+        for run in views.runs(job.journal, ticket=job.id, agent=TESTER.name, state="running"):
+            job.record(RunSuspended(ticket=job.id, run=run.id, reason="it goes on after the developer"))
+
+
+def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, context: RunContext) -> TestsWritten:
+    files = handoff.accepted_files(context, base)
+    refuse_useless_commands(context, [Criterion(test.claim, test.check) for test in handoff.tests])
+    text = f"{ticket.card.title}\n{ticket.note.body}"
+    proposed = [
+        IndependentTest(
+            path=context.files.relative(test.path),
+            claim=test.claim,
+            check=test.check,
+            quotes_ticket=test.quotes(text),
+            protects=test.existing,
+            passes_on_base=False,
+        )
+        for test in handoff.tests
+    ]
+    results = run_tests(job.fresh_trees(base), base, base, files, proposed, repeat_failures=False) if files else []
+    _show_surprises_once(context, results)
+    return TestsWritten(
+        ticket=job.id,
+        digest=ticket.digest,
+        tests=[result.test.model_copy(update={"passes_on_base": result.state != "failed"}) for result in results],
+        files=files,
+        untestable=handoff.untestable,
+        problem="" if results else f"the tester wrote no test. It could not test: {handoff.untestable[0]}",
+    )
+
+
+def _show_surprises_once(context: RunContext, results: list[IndependentResult]) -> None:
+    """The tester may fix what it is shown. What it hands in next is taken as it is."""
+    surprises = [f"{result.test.check}\n{text}" for result in results if (text := _surprise(result))]
+    if surprises and not context.transcript.last("shown_results"):
+        context.transcript.append({"shown_results": True})
+        advice = "Fix or drop each of these, or hand in the same tests again if that is what you meant."
+        raise LookAgain("\n\n".join(["The line ran your tests on the base, in a fresh copy.", *surprises, advice]))
+
+
+def _surprise(result: IndependentResult) -> str:
+    test = result.test
+    if result.state == "not run":
+        return f"It ran no test of {test.path}."
+    if result.state == "failed" and test.protects:
+        return f"It is marked `existing`, and fails already:\n{result.output}"
+    if result.state == "failed" and not test.quotes_ticket:
+        return "It tests new behavior, and its claim is not copied from the ticket. Copy the words that ask for it."
+    if result.state == "failed" and "[exit 127]" in result.output:
+        return f"It cannot run:\n{result.output}"
+    if result.state == "failed" and "SyntaxError" in result.message:
+        return f"It fails with a syntax error, which may be its own:\n{result.output}"
+    if result.state == "passed" and test.quotes_ticket and not test.protects:
+        return "It passes already. Make it test what is new, or mark it `existing`."
+    return ""

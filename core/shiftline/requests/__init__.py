@@ -1,0 +1,1 @@
+"""The types of request, and the code that records and executes a decision."""

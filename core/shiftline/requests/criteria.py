@@ -1,0 +1,25 @@
+"""Changing a ticket's criteria after its spec was accepted, in a way that keeps the work that was built."""
+
+from collections.abc import Sequence
+
+from shiftline.journal.events import CriteriaChanged
+from shiftline.journal.evidence import CriterionChange
+from shiftline.lifecycle.moves import Lanes
+from shiftline.vault import sections
+from shiftline.vault.notes import Note
+from shiftline.vault.sections import Criterion
+from shiftline.vault.tickets import Ticket
+
+
+def replace_criteria(
+    lanes: Lanes, ticket: Ticket, removed: Sequence[Criterion], added: Sequence[Criterion], by: str, dispute: str
+) -> None:
+    """Call with the vault locked. The event comes first, so that the edit is never taken for the operator's."""
+
+    def edit(note: Note) -> Note:
+        return sections.with_criteria(note, list(added), set(map(str, removed)))
+
+    change = CriterionChange(by=by, removed=list(map(str, removed)), added=list(map(str, added)), dispute=dispute)
+    after = Ticket(ticket.id, ticket.card, edit(ticket.note)).digest
+    lanes.journal.append(CriteriaChanged(ticket=ticket.id, change=change, before=ticket.digest, after=after))
+    lanes.vault.edit(ticket.card.path, edit, f"Change the criteria of {ticket.id}")

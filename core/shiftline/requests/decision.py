@@ -1,0 +1,94 @@
+"""A recorded decision that is being carried out, and the steps that the effects of request types are made of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from shiftline.errors import Interrupted
+from shiftline.journal import views
+from shiftline.journal.events import LINE, OPERATOR, Event, Outcome, RequestClosed, TicketMoved
+from shiftline.lifecycle import transitions
+from shiftline.requests.request_type import Choice, RequestType
+
+if TYPE_CHECKING:
+    from shiftline.boundary.checkouts import Checkouts
+    from shiftline.journal.store import Journal
+    from shiftline.lifecycle.moves import Lanes
+    from shiftline.vault.notes import Note
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Every step can be repeated after a crash, and takes effect once."""
+
+    lanes: Lanes
+    checkouts: Checkouts
+    request: views.Request
+    type: RequestType
+    cancelled: Callable[[], bool]
+
+    @property
+    def journal(self) -> Journal:
+        return self.lanes.journal
+
+    def confirm(self) -> None:
+        """Raises unless the decision still stands."""
+        self._void_if_moved()
+        if not (self._is_pending() and self.type.still_stands(self)):
+            raise Interrupted(f"{self.request.id} no longer stands")
+        # The type's own checks may have waited for the network.
+        self._void_if_moved()
+        if not self._is_pending():
+            raise Interrupted(f"{self.request.id} no longer stands")
+
+    def closing(self, text: str, outcome: Outcome = "done") -> RequestClosed:
+        return RequestClosed(ticket=self.request.ticket, request=self.request.id, outcome=outcome, text=text)
+
+    def close(self, text: str = "", *events: Event, outcome: Outcome = "done") -> None:
+        """Close the request and record `events` with it, unless it is closed already."""
+        with self.journal.transaction():
+            if self._is_pending():
+                text = text or f"{self.request.id} is {self.request.verdict}."
+                self.journal.append(*events, self.closing(text, outcome))
+
+    def release(self, *events: Event, change: Callable[[Note], Note] = lambda note: note) -> None:
+        """Send each waiting ticket back to the lane that it came from, and close the request."""
+        with self.lanes.vault.locked():
+            moves = []
+            for card in self.lanes.waiting_on(self.request.id):
+                lane = self.lanes.unblock(card, f"{self.request.id} {self.request.verdict}", change=change)
+                moves.append(f"{card.id} goes back to {lane}.")
+            self.close(" ".join(moves), *events)
+
+    def shelve(self) -> None:
+        """Move each waiting ticket to the backlog, and close the request."""
+        with self.lanes.vault.locked():
+            moves = []
+            for card in self.lanes.waiting_on(self.request.id):
+                self.lanes.move(card, transitions.SHELVED, LINE, f"{self.request.id} {self.request.verdict}")
+                moves.append(f"{card.id} goes to backlog.")
+            self.close(" ".join(moves))
+
+    def _is_pending(self) -> bool:
+        return views.request(self.journal, self.request.id).state == "decided"
+
+    def _void_if_moved(self) -> None:
+        """A move by hand voids the request, whether it was made with a command or in the note."""
+        ticket = self.request.ticket
+        if not ticket:
+            return
+        with self.lanes.vault.locked():
+            card = self.lanes.vault.board().get(ticket)
+            if card and not card.problem:
+                self.lanes.notice(self.lanes.vault.ticket(card).card)
+        # A move that was made during a push has left the request standing.
+        decided = views.decided_at(self.journal, self.request.id)
+        for move in self.journal.events(TicketMoved, ticket=ticket, after=decided):
+            if move.by == OPERATOR:
+                self.close(f"{ticket} was moved to {move.target} by hand.", outcome="void")
+
+
+DISMISS = Choice("dismisses this", Decision.close)
+SHELVE = Choice("moves the ticket to backlog", Decision.shelve)

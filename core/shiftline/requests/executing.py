@@ -1,0 +1,42 @@
+"""Carrying out a recorded decision."""
+
+from collections.abc import Callable
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.disk import raise_if_disk_full
+from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import RequestReopened
+from shiftline.journal.store import Journal
+from shiftline.journal.views import Request
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.requests.decision import Decision
+from shiftline.requests.recording import chosen
+from shiftline.requests.request_type import Queue, type_of
+
+
+def queue_of(request: Request) -> Queue:
+    choice = type_of(request.asks).choices().get(request.verdict or "rejected")
+    return choice.queue if choice else "replies"
+
+
+def carry_out(lanes: Lanes, checkouts: Checkouts, request: Request, cancelled: Callable[[], bool]) -> None:
+    """If it cannot be done, the request goes back to the inbox with the reason."""
+    decision = Decision(lanes, checkouts, request, type_of(request.asks), cancelled)
+    try:
+        with ignoring(Interrupted, doing=f"carry out {request.id}"):
+            choice = chosen(request, request.verdict or "rejected")
+            # A landing first looks whether its commit is on the base already, and then confirms for itself.
+            if choice.queue != "landings":
+                decision.confirm()
+            choice.effect(decision)
+    except ShiftlineError as error:
+        raise_if_disk_full(error, checkouts.state, checkouts.vault)
+        reopen(lanes.journal, request, str(error))
+
+
+def reopen(journal: Journal, request: Request, reason: str) -> None:
+    with journal.transaction():
+        if views.request(journal, request.id).state == "decided":
+            journal.append(RequestReopened(ticket=request.ticket, request=request.id, reason=reason))

@@ -1,0 +1,23 @@
+"""The vault was set back, so tickets that are merged look as if they were still to do."""
+
+from shiftline.journal.events import LINE, Verdict
+from shiftline.lifecycle import transitions
+from shiftline.requests.decision import Decision
+from shiftline.requests.request_type import Choice, RequestType
+
+
+class AlreadyMerged(RequestType):
+    def choices(self) -> dict[Verdict, Choice]:
+        return {
+            "approved": Choice("marks the tickets as done again", _mark_done),
+            "rejected": Choice("moves the tickets to backlog; their merges stay", Decision.shelve),
+        }
+
+
+def _mark_done(decision: Decision) -> None:
+    lanes = decision.lanes
+    with lanes.vault.locked():
+        cards = lanes.waiting_on(decision.request.id)
+        for card in cards:
+            lanes.move(card, transitions.MERGED, LINE, "it was merged before the vault was set back")
+        decision.close(" ".join(f"{card.id} is done." for card in cards))

@@ -1,0 +1,54 @@
+"""A criterion is disputed or cannot be run, and no agent may change it."""
+
+from shiftline.agents.roles import Role
+from shiftline.errors import ShiftlineError
+from shiftline.journal.events import OPERATOR, Verdict
+from shiftline.journal.evidence import Objection
+from shiftline.journal.store import Journal
+from shiftline.journal.views import Request
+from shiftline.requests.criteria import replace_criteria
+from shiftline.requests.decision import Decision
+from shiftline.requests.request_type import Choice, RequestType
+from shiftline.vault.sections import Criterion, parse_criterion
+
+
+class DoubtedCriterion(RequestType):
+    def choices(self) -> dict[Verdict, Choice]:
+        return {
+            "approved": Choice("stops running its command, and leaves the criterion to your eyes", self._change),
+            "answered": Choice("replaces its command with the one that you give in `backticks`", self._change),
+            "rejected": Choice("keeps it as it is; the developer gets your reason", Decision.release),
+        }
+
+    def accept_reply(self, journal: Journal, request: Request, verdict: Verdict, text: str) -> str:
+        if verdict == "answered" and not parse_criterion(text).check:
+            raise ShiftlineError("End your answer with the new command in backticks, such as `make test`.")
+        return text
+
+    def told_to(self, role: Role, request: Request) -> str:
+        return f"Kept the criterion `{self._objection.check}`: {request.reply}" if request.verdict == "rejected" else ""
+
+    @property
+    def _objection(self) -> Objection:
+        assert self.asks.objection
+        return self.asks.objection
+
+    def _change(self, decision: Decision) -> None:
+        lanes = decision.lanes
+        # Only a request about a change that was built comes from a dispute.
+        dispute = self._objection.reason if self.asks.commit else ""
+        with lanes.vault.locked():
+            for card in lanes.waiting_on(decision.request.id):
+                ticket = lanes.vault.ticket(card)
+                removed = [criterion for criterion in ticket.criteria if criterion.check == self._objection.check]
+                added = [_replacement(criterion, decision.request) for criterion in removed]
+                if removed and added != removed:
+                    replace_criteria(lanes, ticket, removed, added, OPERATOR, dispute)
+            decision.release()
+
+
+def _replacement(criterion: Criterion, request: Request) -> Criterion:
+    if request.verdict == "answered":
+        return Criterion(criterion.text, parse_criterion(request.reply).check)
+    command = (criterion.check or "").replace("`", "'")
+    return Criterion(f"{criterion.text} (not run: {command})".strip(), None)

@@ -1,0 +1,17 @@
+"""The line has reached today's budget."""
+
+from shiftline.journal.events import Verdict
+from shiftline.lifecycle.lane import WORKED
+from shiftline.requests.decision import Decision
+from shiftline.requests.request_type import Choice
+from shiftline.requests.types.ticket_budget import TicketBudget
+
+
+class DayBudget(TicketBudget):
+    stops_lanes = WORKED
+
+    def choices(self) -> dict[Verdict, Choice]:
+        return {
+            "approved": self._allow_more(),
+            "rejected": Choice("leaves the line waiting until tomorrow", Decision.close),
+        }

@@ -1,0 +1,18 @@
+"""An agent found an instruction in some text, and cannot finish without following it."""
+
+from shiftline.agents.roles import Role
+from shiftline.journal.events import Verdict
+from shiftline.journal.views import Request
+from shiftline.requests.decision import Decision
+from shiftline.requests.request_type import Choice, RequestType
+
+
+class Instruction(RequestType):
+    def choices(self) -> dict[Verdict, Choice]:
+        return {
+            "approved": Choice("lets the agent follow it, inside the sandbox", Decision.release),
+            "rejected": Choice("tells the agent not to", Decision.release),
+        }
+
+    def told_to(self, role: Role, request: Request) -> str:
+        return f"Allowed following this: {self.asks.title}" if request.verdict == "approved" else ""

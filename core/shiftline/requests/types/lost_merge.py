@@ -1,0 +1,41 @@
+"""The base was reset or rewritten, and no longer holds the merges of some tickets."""
+
+from shiftline.journal.events import LINE, Built, Merged, Verdict
+from shiftline.lifecycle import transitions
+from shiftline.requests.decision import Decision
+from shiftline.requests.request_type import Choice, RequestType
+
+
+class LostMerge(RequestType):
+    def choices(self) -> dict[Verdict, Choice]:
+        return {
+            "approved": Choice("checks each change again, and brings it back as a new merge request", _offer_again),
+            "rejected": Choice("leaves the changes out, and moves the tickets to backlog", Decision.shelve),
+        }
+
+
+def _offer_again(decision: Decision) -> None:
+    """A change that conflicts with the base as it is now is built again."""
+    from shiftline.merging.changes import commit_onto, rebuilt, replace_branch
+    from shiftline.merging.history import merged_change
+
+    lanes = decision.lanes
+    mirror = decision.checkouts.mirror
+    base = mirror.fetch_base()
+    moves = []
+    with lanes.vault.locked():
+        for card in lanes.waiting_on(decision.request.id):
+            ticket = lanes.vault.ticket(card)
+            merged = decision.journal.latest(Merged, ticket.id)
+            built = decision.journal.latest(Built, ticket.id)
+            tree, conflicts = merged_change(merged).applied_to(mirror, base) if merged else ("", [])
+            if built and tree and not conflicts and mirror.changes(base, tree):
+                change = commit_onto(decision.checkouts, ticket, tree, base)
+                replace_branch(decision.checkouts, ticket.id, change.head)
+                decision.journal.append(rebuilt(built, change))
+                lanes.move(card, transitions.RECHECKED, LINE, f"{decision.request.id} approved")
+                moves.append(f"{ticket.id} is checked again.")
+            else:
+                lanes.unblock(card, "its change no longer fits the base")
+                moves.append(f"{ticket.id} no longer fits the base, and is built again.")
+        decision.close(" ".join(moves))

@@ -1,0 +1,42 @@
+"""An agent found that a ticket needs no change, and gives its answer instead."""
+
+from shiftline.agents.roles import Role
+from shiftline.journal.events import LINE, Verdict
+from shiftline.journal.views import Request
+from shiftline.lifecycle import transitions
+from shiftline.requests.decision import Decision
+from shiftline.requests.request_type import Choice, RequestType
+
+
+class NoChange(RequestType):
+    def choices(self) -> dict[Verdict, Choice]:
+        return {
+            "approved": Choice("closes the ticket as done, and merges nothing", self._close_ticket),
+            "rejected": Choice("sends it back with your reason", Decision.release),
+        }
+
+    @property
+    def undo(self) -> str:
+        return f"shiftline move {self.asks.ticket} idea"
+
+    def told_to(self, role: Role, request: Request) -> str:
+        return f"Rejected closing the ticket with no change: {request.reply}" if request.verdict == "rejected" else ""
+
+    def _close_ticket(self, decision: Decision) -> None:
+        """The answer covers the ticket as the agent read it, so an edited one goes back to that agent."""
+        lanes = decision.lanes
+        with lanes.vault.locked():
+            for card in lanes.waiting_on(decision.request.id):
+                if lanes.vault.ticket(card).digest == self.asks.digest:
+                    closes = decision.closing(f"{card.id} is done, with no change.")
+                    lanes.move(
+                        card,
+                        transitions.NEEDS_NO_CHANGE,
+                        LINE,
+                        f"it needs no change ({decision.request.id})",
+                        closes=closes,
+                    )
+                else:
+                    text = f"Not closed: {card.id} was edited after this answer, and is looked at again."
+                    lanes.unblock(card, "it was edited after the answer", closes=decision.closing(text, "void"))
+            decision.close()

@@ -1,0 +1,22 @@
+"""An agent asks something that the ticket and the code cannot settle."""
+
+from shiftline.agents.roles import Role, role_named
+from shiftline.journal.events import Verdict
+from shiftline.journal.views import Request
+from shiftline.requests.decision import Decision
+from shiftline.requests.request_type import Choice, RequestType
+
+
+class Question(RequestType):
+    def choices(self) -> dict[Verdict, Choice]:
+        return {
+            "answered": Choice("lets the run go on", Decision.release),
+            "rejected": Choice("lets it go on with your reason instead", Decision.release),
+        }
+
+    def told_to(self, role: Role, request: Request) -> str:
+        if not request.reply:
+            return ""
+        if role.tests and role_named(self.asks.by).writes:
+            return f"Replied to a question of the {self.asks.by}'s, which you are not shown: {request.reply}"
+        return f"Was asked: {self.asks.detail}\nReplied: {request.reply}"

@@ -1,0 +1,24 @@
+"""The base fails its own checks, so no ticket is built."""
+
+from shiftline.journal.events import Verdict
+from shiftline.lifecycle.lane import IN_DEVELOPMENT
+from shiftline.requests.decision import Decision
+from shiftline.requests.request_type import Choice, RequestType
+
+
+class RedBase(RequestType):
+    stops_lanes = IN_DEVELOPMENT
+
+    def choices(self) -> dict[Verdict, Choice]:
+        return {
+            "approved": Choice("adds a ticket to repair it", _add_repair),
+            "answered": Choice("adds that ticket with your advice", _add_repair),
+            "rejected": Choice("leaves the repair to you; builds still wait", Decision.close),
+        }
+
+
+def _add_repair(decision: Decision) -> None:
+    from shiftline.merging.base_health import release_repair
+
+    with decision.lanes.vault.locked():
+        decision.close(release_repair(decision.lanes, decision.checkouts.config.product.base, decision.request))

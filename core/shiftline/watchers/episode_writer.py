@@ -1,0 +1,74 @@
+"""An episode for each run that has ended, written from the journal and the transcript."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import takewhile
+
+from shiftline.agents.roles import role_named
+from shiftline.evidence.checks import failures
+from shiftline.journal import views
+from shiftline.journal.events import Built, Checked, Event, Remembered, Reviewed, RunStarted, SpecWritten, TicketMoved
+from shiftline.lifecycle.moves import Lanes
+from shiftline.memory.episodes import SAID, episode
+from shiftline.models.prices import dollars
+
+_MOST_COMMANDS = 5
+
+
+def write_episodes(lanes: Lanes) -> None:
+    journal, files, written = lanes.journal, dict[str, bytes](), []
+    for (name,) in journal.query("SELECT run FROM unremembered"):
+        for run in views.runs(journal, id=name):
+            later = journal.entries(
+                [SpecWritten, Built, Checked, Reviewed, TicketMoved, RunStarted], ticket=run.ticket, after=run.seq
+            )
+            own = list(takewhile(lambda event: not isinstance(event, RunStarted), (entry.event for entry in later)))
+            # A developer's episode waits for what the checks make of its work.
+            if not (later and isinstance(later[-1].event, Built) and len(own) == len(later)):
+                files |= _episode(lanes, run, own)
+                written.append(name)
+    if written:
+        lanes.vault.create(files, f"Remember {', '.join(written)}"[:200])
+        journal.append(*(Remembered(run=name) for name in written))
+
+
+def _episode(lanes: Lanes, run: views.Run, events: list[Event]) -> dict[str, bytes]:
+    spent, said = views.spend(lanes.journal, run=run.id), ""
+    doing = f" ({run.doing[:200]})" if run.doing else ""
+    seen = [f"the {run.agent} on {run.ticket}: {run.state}{doing}."]
+    for event in events if run.state == "handed off" else ():
+        match event:
+            case SpecWritten():
+                said = event.spec
+            case Built() if role_named(run.agent).writes:
+                said = event.summary
+            case Checked() if role_named(run.agent).writes:
+                seen.append(f"On a clean checkout of {event.commit[:7]}, {failures(event.results) or 'all passed'}.")
+            case Reviewed():
+                said = "\n".join([event.verdict, *map(str, event.findings)])
+    cost = "at an unknown price" if spent.unpriced_calls else f"for {dollars(spent.usd)}"
+    seen += [
+        f"Model calls: {spent.calls}, {cost}.",
+        *_tried(lanes, run),
+    ]
+    fields = {"title": f"{run.agent} on {run.ticket}", "agent": run.agent, "ticket": run.ticket, "run": run.id}
+    return episode(run.id, run.since, fields, seen, SAID, said, lanes.vault.secrets)
+
+
+def _tried(lanes: Lanes, run: views.Run) -> Iterator[str]:
+    # A wake-up with nothing to remember never loads the providers' formats.
+    from shiftline.context.transcript import Transcript
+
+    transcript = Transcript(lanes.vault.transcript(run.id), lanes.vault.secrets)
+    messages = transcript.messages
+    calls = [call["function"] for message in messages for call in message.get("tool_calls", [])]
+    results = [entry for entry in transcript.entries if entry.get("message", {}).get("role") == "tool"]
+    ran = [(call, result.get("mark")) for call, result in zip(calls, results, strict=False)]
+    # A refused call may be to a tool that does not exist, and its name would be the model's words.
+    used = Counter(call.get("name") for call, mark in ran if mark in (None, "failed"))
+    if used:
+        yield f"Tools: {', '.join(f'{name} {times}' for name, times in used.items())}."
+    for call, mark in [pair for pair in ran if pair[0].get("name") == "run"][-_MOST_COMMANDS:]:
+        command = str(json.loads(call["arguments"]).get("command"))[:100].replace("`", "'")
+        yield f"Ran `{command}`: {mark or 'exit 0'}."

@@ -1,0 +1,64 @@
+"""Decides when the forge is asked about pull requests and issues."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.config import Config
+from shiftline.engine.threads import Task
+from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.journal import views
+from shiftline.journal.views import Request
+from shiftline.lifecycle.moves import Lanes
+from shiftline.merging.stacks import current_change
+
+
+class ForgeWatcher(Watcher):
+    """`on_merge` is called when a pull request turns out to be merged."""
+
+    phase = Phase.OUTSIDE
+
+    def __init__(self, lanes: Lanes, on_merge: Callable[[], None]) -> None:
+        self._lanes = lanes
+        self._journal = lanes.journal
+        self._on_merge = on_merge
+        self._woken = False
+        self._looked = 0.0
+        self._tried: set[str] = set()
+
+    def wake(self, checkouts: Checkouts) -> None:
+        self._woken = True
+
+    def look(self, round_: Round) -> None:
+        if "forge" not in round_.threads and self._is_due(round_.config):
+            round_.threads.start(Task("forge", partial(self._synchronise, round_.checkouts), background=True))
+
+    def _is_due(self, config: Config) -> bool:
+        if not config.forge:
+            return False
+        waiting = self._heads(self._waiting())
+        late = time.monotonic() - self._looked > config.forge.poll_seconds
+        return self._woken or bool(waiting - self._tried) or bool(waiting and late)
+
+    def _heads(self, requests: list[Request]) -> set[str]:
+        return {f"{request.id} {current_change(self._journal, request).head}" for request in requests}
+
+    def _synchronise(self, checkouts: Checkouts) -> None:
+        # A vault with no forge never loads the code that speaks to one.
+        from shiftline.watchers.forge_sync import ForgeSync
+
+        woken = self._woken
+        self._woken = False
+        self._looked = time.monotonic()
+        waiting = self._waiting()
+        self._tried = self._heads(waiting)
+        ForgeSync(self._lanes, self._on_merge).synchronise(checkouts, waiting, woken=woken)
+
+    def _waiting(self) -> list[Request]:
+        requests = views.requests(self._journal, state="open")
+        return [
+            request
+            for request in requests
+            if request.asks.evidence and (request.asks.evidence.pushed or views.pull_of(self._journal, request))
+        ]

@@ -1,0 +1,140 @@
+"""Keeps the line and its forge in step: pull requests go out, and checks, remarks, closings and issues come back."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import date
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.errors import Interrupted, Later, ShiftlineError
+from shiftline.evidence.secret_patterns import masked
+from shiftline.forge.forges import Forge, Remark, forge_for
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Commented, IssueTaken, Merged, Posted, PullSeen, RequestClosed
+from shiftline.journal.evidence import Finding
+from shiftline.journal.opening import announce
+from shiftline.journal.views import Request
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import IN_DEVELOPMENT, Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.merging.comments import comments_on
+from shiftline.merging.pull_requests import close, of_writers, offer, unheard
+from shiftline.requests.recording import decide
+from shiftline.vault.notes import quoted
+from shiftline.vault.store import MAX_TITLE_CHARS
+
+# A forge takes a while to begin its checks, so at first their results say little.
+SETTLE_SECONDS = 120
+_WHOLE_CHANGE = "pull request"
+_MOST_CHARS, _MOST_ISSUE_CHARS = 2000, 30_000
+
+
+class ForgeSync:
+    """`on_merge` is called when a pull request turns out to be merged."""
+
+    def __init__(self, lanes: Lanes, on_merge: Callable[[], None]) -> None:
+        self._lanes = lanes
+        self._journal = lanes.journal
+        self._on_merge = on_merge
+
+    def synchronise(self, checkouts: Checkouts, waiting: list[Request], *, woken: bool) -> None:
+        """A forge that is down holds up no work."""
+        assert checkouts.config.forge
+        forge = forge_for(checkouts.config.forge, self._lanes.vault.secrets)
+        for request in waiting:
+            with self._reporting():
+                if self._follow(checkouts, forge, request):
+                    self._on_merge()
+        with self._reporting():
+            if woken:
+                self._follow_settled(forge)
+                self._take_issues(forge)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            with ignoring(Interrupted, doing="follow the forge"):
+                yield
+        except ShiftlineError as error:
+            kind = "down" if isinstance(error, Later) else str(error)[:40]
+            announce(self._journal, f"forge:{date.today()}:{kind}", f"not in step with the forge: {error}")
+
+    def _follow(self, checkouts: Checkouts, forge: Forge, request: Request) -> bool:
+        assert request.asks.evidence
+        seen = offer(self._journal, checkouts, forge, request, request.asks.evidence)
+        pull = forge.pull(seen.number)
+        if not pull.open:
+            if not pull.merge:
+                self._shelve(request, seen)
+            return bool(pull.merge)
+        checks = forge.checks(seen.commit or request.asks.commit or "")
+        new = unheard(forge, seen)
+        counted, settled = of_writers(forge, new), time.time() - seen.offered >= SETTLE_SECONDS
+        heard = [*seen.heard, *(remark.id for remark in new)]
+        now = seen.model_copy(update={"checks": checks, "heard": heard, "settled": settled})
+        with self._journal.transaction():
+            is_open = views.requests(self._journal, id=request.id, state="open")
+            if now != seen and is_open and views.pull_of(self._journal, request) == seen:
+                self._journal.append(now)
+                self._hear(request, counted)
+        return False
+
+    def _hear(self, request: Request, remarks: list[Remark]) -> None:
+        for remark in remarks:
+            path, text = remark.path or _WHOLE_CHANGE, f"{remark.author}: {remark.text.strip()[:_MOST_CHARS]}"
+            if remark.text.strip():
+                before = (
+                    earlier.text
+                    for earlier in comments_on(self._journal, request)
+                    if (earlier.path, earlier.line, earlier.by) == (path, remark.line, "")
+                )
+                comment = Finding(path=path, line=remark.line, text="\n".join([*before, text])[-2 * _MOST_CHARS :])
+                said = Posted(ticket=request.ticket, sender=LINE, text=f"on the forge, {text}")
+                self._journal.append(Commented(ticket=request.ticket, request=request.id, comment=comment), said)
+        if rejecter := next((remark.author for remark in remarks if remark.rejects), None):
+            decide(self._journal, request.id, "rejected", f"{rejecter} asks for changes on the forge.", rejecter)
+
+    def _shelve(self, request: Request, seen: PullSeen) -> None:
+        with self._lanes.vault.locked():
+            if views.requests(self._journal, id=request.id, state="open"):
+                closes = RequestClosed(
+                    ticket=request.ticket, request=request.id, outcome="void", text="It was closed on the forge."
+                )
+                card = self._lanes.vault.board().find(request.ticket or "")
+                self._lanes.move(card, transitions.SHELVED, LINE, "its pull request was closed", closes=closes)
+                self._journal.append(seen.model_copy(update={"closed": True}))
+
+    def _follow_settled(self, forge: Forge) -> None:
+        """Pull requests whose request no longer waits."""
+        journal = self._journal
+        for ticket, seen in {event.ticket or "": event for event in journal.events(PullSeen, last=500)}.items():
+            lane = views.place(journal, ticket).lane
+            if seen.closed or lane == Lane.DONE or views.unsettled(journal, id=seen.request):
+                continue
+            if lane == Lane.DROPPED or seen.queued:
+                close(journal, forge, seen)
+            elif lane in IN_DEVELOPMENT and not (pull := forge.pull(seen.number)).open:
+                with self._lanes.vault.locked():
+                    # After a revert, the merged pull request is that of the earlier change.
+                    if not journal.latest(Merged, ticket) and journal.latest(PullSeen, ticket) == seen:
+                        why = f"its pull request was {'merged' if pull.merge else 'closed'} during rework"
+                        self._lanes.move(self._lanes.vault.board().find(ticket), transitions.SHELVED, LINE, why)
+                        journal.append(seen.model_copy(update={"closed": True}))
+
+    def _take_issues(self, forge: Forge) -> None:
+        """Into the backlog, where nothing is spent on outside text until the operator has read it."""
+        taken = {event.url for event in self._journal.events(IssueTaken)}
+        for issue in reversed(list(forge.issues(forge.settings.label))) if forge.settings.label else ():
+            # Renaming the repository changes the address of every issue.
+            number = issue.url.rpartition("/")[2]
+            if issue.url not in taken and not any(
+                forge.issue_number(url) for url in taken if url.endswith(f"/{number}")
+            ):
+                title, text = (
+                    masked(self._lanes.vault.secrets.redact(words.replace("\0", "")))
+                    for words in (issue.title, issue.text)
+                )
+                fields = {"lane": Lane.BACKLOG.value, "source": issue.url}
+                card = self._lanes.add(title[:MAX_TITLE_CHARS], quoted(text[:_MOST_ISSUE_CHARS]), fields, LINE)
+                self._journal.append(IssueTaken(ticket=card.id, url=issue.url))

@@ -1,0 +1,46 @@
+"""Keeps the journal's copy up to date, and notices when the journal itself is gone or damaged."""
+
+import sqlite3
+import time
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.journal.replica import Replica
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+
+_FULL_CHECK_SECONDS = 86400
+
+
+class JournalCopyWatcher(Watcher):
+    phase = Phase.LAST
+
+    def __init__(self, lanes: Lanes) -> None:
+        self._journal = lanes.journal
+        self._replica = Replica(lanes.vault.root)
+        self._stamp = lanes.vault.private / "journal-checked"
+        self._copied = -1
+
+    def wake(self, checkouts: Checkouts) -> None:
+        """Every page is read once a day."""
+        due = not self._stamp.exists() or abs(time.time() - self._stamp.stat().st_mtime) > _FULL_CHECK_SECONDS
+        self._journal.verify(every_page=due)
+        if due:
+            self._stamp.touch()
+
+    def look(self, round_: Round) -> None:
+        self._journal.verify()
+        self._copy()
+
+    def before_approval(self, checkouts: Checkouts) -> None:
+        self._journal.verify()
+
+    def finish(self) -> None:
+        self._copy()
+
+    def _copy(self) -> None:
+        head = self._journal.head()
+        if head != self._copied:
+            with ignoring(OSError, sqlite3.DatabaseError, doing="update the journal's copy"):
+                self._replica.update(self._journal)
+                self._copied = head

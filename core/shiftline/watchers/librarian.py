@@ -1,0 +1,150 @@
+"""The librarian: a small model that reads changed notes for prose that disagrees. It can only propose."""
+
+import hashlib
+from collections.abc import Callable
+from functools import partial
+
+from pydantic import BaseModel, Field, ValidationError
+
+from shiftline.agents.loop import MAX_BAD_HANDOFFS
+from shiftline.agents.stops import Rejected
+from shiftline.agents.tools.base import Arguments, Name
+from shiftline.agents.turn import keep
+from shiftline.config import Config
+from shiftline.context.assembly import opening
+from shiftline.context.blocks import Block
+from shiftline.context.transcript import Transcript
+from shiftline.errors import Interrupted, describe
+from shiftline.journal import views
+from shiftline.journal.events import Perused, RequestOpened
+from shiftline.journal.opening import open_request
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import log
+from shiftline.memory.brief import passages
+from shiftline.memory.recall import Memory, recall
+from shiftline.memory.sources import RANKS, Source, key
+from shiftline.models.caller import Caller
+from shiftline.models.client import Refused
+from shiftline.requests.memory_questions import about_prose
+from shiftline.vault.agents import LIBRARIAN, read_agent
+from shiftline.watchers.memory_upkeep import MOST_OPEN
+
+NOTES_A_WAKE_UP = 10
+_NEIGHBOURS = 6
+_PASSAGES = 4
+_NOTE_CHARS = 12_000
+
+
+class Disagreement(BaseModel):
+    subject: str = Field(min_length=1, max_length=200, description="What they disagree about, in a few words.")
+    quote: str = Field(min_length=10, max_length=500, description="The changed note's words, exactly.")
+    other_path: Name
+    other_quote: str = Field(min_length=10, max_length=500, description="The other note's words, exactly.")
+
+
+class SubmitContradictions(Arguments):
+    """Report where the changed note and another cannot both be true, or an empty list. This ends your work."""
+
+    name = "submit_contradictions"
+    contradictions: list[Disagreement] = Field(max_length=3)
+
+    def accepted_requests(self, note: Source, others: list[Source]) -> list[RequestOpened]:
+        requests = []
+        for found in self.contradictions:
+            other = next((source for source in others if source.path == found.other_path), None)
+            if other is None:
+                raise Rejected(f"`other_path` must be one of: {', '.join(source.path for source in others)}.")
+            quotes = [(note, found.quote), (other, found.other_quote)]
+            for source, quote in quotes:
+                if len(key(quote)) < 10 or key(quote) not in key(source.text):
+                    raise Rejected(
+                        f"{source.path} does not hold these words. Copy them exactly, from one line: {quote}"
+                    )
+            if key(found.quote) != key(found.other_quote):
+                requests.append(about_prose(found.subject, quotes, LIBRARIAN))
+        return requests
+
+
+def unread(lanes: Lanes) -> list[str]:
+    """The notes that have changed since the librarian read them, newest first."""
+    read = {event.path: event.digest for event in lanes.journal.events(Perused)}
+    with recall(lanes.vault) as memory:
+        notes = memory.index.where(f"kind IN {tuple(RANKS)}", order="n DESC")
+        return [
+            source.path for source in notes if read.get(source.path) != _digest(source) and _has_prose(memory, source)
+        ][:NOTES_A_WAKE_UP]
+
+
+def scan_note(lanes: Lanes, config: Config, caller: Caller, path: str, check: Callable[[], None]) -> None:
+    """While the inbox is full of contradictions, the note stays unread."""
+    if sum(request.asks.kind == "contradiction" for request in views.unsettled(lanes.journal)) >= MOST_OPEN:
+        return
+    with recall(lanes.vault) as memory:
+        found = [source for source in memory.index.at([path]) if _has_prose(memory, source)]
+        if not found:
+            return
+        note = memory.current(found[0])
+        near = map(memory.current, memory.index.matching(f"{note.title}\n{note.text}", list(RANKS), 3 * _NEIGHBOURS))
+        others = [source for source in near if source.path != path and _has_prose(memory, source)][:_NEIGHBOURS]
+    requests = _consult(lanes, config, caller, note, others, check) if others else []
+    with lanes.journal.transaction():
+        for request in requests:
+            if not any(_same_notes(request, waiting.asks) for waiting in views.unsettled(lanes.journal)):
+                open_request(lanes.journal, request, once=True)
+        lanes.journal.append(Perused(path=path, digest=_digest(note)))
+
+
+def _consult(
+    lanes: Lanes, config: Config, caller: Caller, note: Source, others: list[Source], check: Callable[[], None]
+) -> list[RequestOpened]:
+    agent = read_agent(lanes.vault, LIBRARIAN)
+    model = config.model(agent.model)
+    goal = [Block("changed_note", f"{note.path}\n{note.text[:_NOTE_CHARS]}")]
+    goal += [
+        Block("other_note", "\n".join([source.path, *passages(source, note.text, _PASSAGES)])) for source in others
+    ]
+    run = f"{LIBRARIAN}-{hashlib.sha256(repr([agent, goal]).encode(errors='replace')).hexdigest()[:12]}"
+    transcript = Transcript(lanes.vault.transcript(run), lanes.vault.secrets)
+    if not transcript.entries:
+        transcript.begin(opening(agent.instructions, [], goal), [SubmitContradictions.declaration()])
+    while True:
+        for call in transcript.unanswered():
+            try:
+                return SubmitContradictions.model_validate_json(call["function"]["arguments"]).accepted_requests(
+                    note, others
+                )
+            except (ValidationError, Rejected) as error:
+                reason = describe(error) if isinstance(error, ValidationError) else error
+                transcript.answer(call, f"Not accepted: {reason}", "refused")
+        if transcript.turns >= MAX_BAD_HANDOFFS:
+            return []
+        if transcript.messages[-1]["role"] == "assistant":
+            transcript.say(f"Only a call to `{SubmitContradictions.name}` has any effect.")
+        try:
+            prompt = transcript.window.prompt(run, None)
+            caller.call(config, [model], prompt, check, partial(keep, transcript), partial(_must_end, check))
+        except Refused as error:
+            log.warning("the librarian's model refused the request: %s", error)
+            return []
+
+
+def _must_end(check: Callable[[], None]) -> bool:
+    try:
+        check()
+    except Interrupted:
+        return True
+    return False
+
+
+def _has_prose(memory: Memory, source: Source) -> bool:
+    """Nothing that is withheld is shown to this model either, nor an agent's words that no person has read."""
+    return bool(source.text) and source.vouched and memory.may_show(source)
+
+
+def _same_notes(one: RequestOpened, other: RequestOpened) -> bool:
+    paths = [{side.path for side in asks.dispute.sides} for asks in (one, other) if asks.dispute]
+    return len(paths) == 2 and paths[0] == paths[1]
+
+
+def _digest(source: Source) -> str:
+    return hashlib.sha256(source.text.encode(errors="replace")).hexdigest()[:16]

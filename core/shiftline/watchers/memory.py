@@ -1,0 +1,92 @@
+"""Schedules the upkeep of memory, its probes and the librarian."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from datetime import date
+from functools import partial
+from typing import TYPE_CHECKING
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.disk import raise_if_disk_full
+from shiftline.engine.engine import PROBES
+from shiftline.engine.threads import Task, reporting_bugs
+from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.errors import Interrupted, Later, ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.opening import announce
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.vault.agents import LIBRARIAN
+from shiftline.vault.history import VaultBusy
+from shiftline.watchers.memory_upkeep import Upkeep
+
+if TYPE_CHECKING:
+    from shiftline.models.caller import Caller
+
+_TEND_SECONDS = 2
+
+
+class MemoryWatcher(Watcher):
+    phase = Phase.BOARD
+
+    def __init__(self, lanes: Lanes, caller: Callable[[], Caller]) -> None:
+        self._lanes = lanes
+        self._caller = caller
+        self._upkeep = Upkeep(lanes)
+        self._tended = 0.0
+        self._librarian_may_run = False
+
+    def wake(self, checkouts: Checkouts) -> None:
+        self._upkeep.wake()
+        self._librarian_may_run = True
+
+    def look(self, round_: Round) -> None:
+        due = not round_.threads.working or time.monotonic() - self._tended > _TEND_SECONDS
+        if due and round_.situation and not round_.situation.vault_busy:
+            self._reporting(partial(self._tend, round_))
+
+    def _tend(self, round_: Round) -> None:
+        config = round_.config
+        threads = round_.threads
+        now = round_.situation
+        assert now
+        self._tended = time.monotonic()
+        subjects = self._upkeep.tend(config, now.board)
+        if subjects and PROBES not in threads and not views.pause(self._lanes.journal):
+            self._in_background(round_, PROBES, partial(self._upkeep.probe, config, subjects, threads.stopping.is_set))
+        may_call_a_model = now.in_hours and not now.halt
+        if self._librarian_may_run and config.memory.librarian and may_call_a_model and LIBRARIAN not in threads:
+            self._librarian_may_run = False
+            self._start_librarian(round_)
+
+    def _start_librarian(self, round_: Round) -> None:
+        from shiftline.watchers.librarian import scan_note, unread
+
+        def check() -> None:
+            if round_.threads.stopping.is_set() or views.pause(self._lanes.journal):
+                raise Interrupted("the next wake-up reads on")
+
+        def read(caller: Caller) -> None:
+            for path in paths:
+                scan_note(self._lanes, round_.config, caller, path, check)
+
+        if paths := unread(self._lanes):
+            self._in_background(round_, LIBRARIAN, partial(read, self._caller()))
+
+    def _in_background(self, round_: Round, name: str, run: Callable[[], None]) -> None:
+        round_.threads.start(Task(name, partial(self._reporting, run), background=True))
+
+    def _reporting(self, run: Callable[[], None]) -> None:
+        """Trouble with memory goes on the bus once a day, and holds up no ticket."""
+
+        def say(reason: str) -> None:
+            announce(self._lanes.journal, f"memory:{date.today()}:{reason[:40]}", f"memory was not kept up: {reason}")
+
+        try:
+            with ignoring(VaultBusy, Later, doing="keep memory up to date"):
+                reporting_bugs(run, say)
+        except (ShiftlineError, OSError) as error:
+            raise_if_disk_full(error, self._lanes.vault.root)
+            say(str(error))

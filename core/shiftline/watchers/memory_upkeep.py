@@ -1,0 +1,153 @@
+"""Keeping memory true as the line runs: probes, episodes, requests, changed decisions and forgetting."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from shiftline.config import Config
+from shiftline.engine.cron import next_wake
+from shiftline.journal import causes, views
+from shiftline.journal.events import LINE, DecisionsSeen, Posted, Probed, RequestOpened
+from shiftline.journal.opening import announce, open_request, withdraw
+from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.memory import facts, probes
+from shiftline.memory.decisions import label
+from shiftline.memory.forgetting import archive, fading
+from shiftline.memory.recall import Memory, recall
+from shiftline.memory.sources import ACCEPTED, Source, subject_key
+from shiftline.requests.memory_questions import questions, quotes_stand, shows_as_it_is
+from shiftline.vault.board import Board
+from shiftline.watchers.episode_writer import write_episodes
+
+# Of each kind. The rest wait their turn, so that memory never buries a merge.
+MOST_OPEN = 10
+_MOST_LINES = 30
+
+
+class Upkeep:
+    def __init__(self, lanes: Lanes) -> None:
+        self._lanes, self._journal = lanes, lanes.journal
+        self._woken = False
+        self._due: set[str] = set()
+        self._tried: set[tuple[str, str]] = set()
+        self._statuses: dict[str, str] = {}
+        self._read = 0
+
+    def wake(self) -> None:
+        self._woken = True
+
+    def tend(self, config: Config, board: Board) -> list[str]:
+        """Do all that is quick. Returns the subjects whose probes are due."""
+        woken, self._woken = self._woken, False
+        write_episodes(self._lanes)
+        if woken:
+            self._due |= {subject for subject in config.probes if self._is_due(config, subject)}
+        with self._recalled(config, forgetting=woken) as memory:
+            held = {subject: facts.about(memory, subject) for subject in config.probes}
+            live = {subject: [fact for fact in found if fact.state != "retracted"] for subject, found in held.items()}
+            untried = {fact.path for found in live.values() for fact in found if self._untried(fact)}
+            self._due &= {subject for subject, found in live.items() if found}
+            self._due |= {subject for subject, found in live.items() if untried & {fact.path for fact in found}}
+            self._ask(memory, untried)
+            self._notice_decisions(memory, board)
+        return sorted(self._due)
+
+    def probe(self, config: Config, subjects: list[str], stopped: Callable[[], bool]) -> None:
+        vault = self._lanes.vault
+        for subject in (subject for subject in subjects if not stopped()):
+            with recall(vault) as memory:
+                found = facts.about(memory, subject)
+            try:
+                seen = probes.probe(vault, config, subject)
+                self._journal.append(seen)
+                if seen.value is None:
+                    text = f"the probe for {subject} cannot run, and confirms nothing: {seen.fault}"
+                    announce(self._journal, f"probe:{subject}:{config.probes[subject]}:{time.strftime('%F')}", text)
+                for fact in found:
+                    with ignoring(facts.Changed, doing=f"apply the probe to {fact.path}"):
+                        if said := probes.apply(vault, fact, seen, config.probes[subject]):
+                            self._journal.append(Posted(sender=LINE, text=said))
+            finally:
+                self._tried |= {(fact.path, fact.title) for fact in found}
+                self._due.discard(subject)
+
+    def _untried(self, fact: Source) -> bool:
+        return fact.state == "proposed" and not fact.over and (fact.path, fact.title) not in self._tried
+
+    def _is_due(self, config: Config, subject: str) -> bool:
+        schedule = config.memory.probe_schedule
+        entries = self._journal.entries([Probed], last=20 * len(config.probes)) if schedule else []
+        last = [entry.at for entry in entries if subject_key(vars(entry.event)["subject"]) == subject_key(subject)]
+        return not last or next_wake(config.clock, last[-1], schedule) <= time.time()
+
+    @contextmanager
+    def _recalled(self, config: Config, *, forgetting: bool) -> Iterator[Memory]:
+        """Memory with nothing in it that is due for the archive. Most often one reading of the vault is enough."""
+        with recall(self._lanes.vault, board_is_fresh=True) as memory:
+            if not (forgetting and fading(memory, self._journal, config)):
+                yield memory
+                return
+        self._forget(config)
+        with recall(self._lanes.vault) as memory:
+            yield memory
+
+    def _forget(self, config: Config) -> None:
+        vault = self._lanes.vault
+        with vault.locked(), recall(vault) as memory:
+            if reasons := fading(memory, self._journal, config):
+                archive(vault, reasons)
+        for path, reason in [pair for pair in reasons.items() if not pair[0].startswith("episodes/")][:_MOST_LINES]:
+            self._journal.append(Posted(sender=LINE, text=f"archived {path}: {reason}"))
+
+    def _ask(self, memory: Memory, untried: set[str]) -> None:
+        """A proposal that has a probe is the operator's business only if the probe cannot run."""
+        journal, wanted = self._journal, list(questions(memory))
+        current, waiting = {asks.cause: asks for asks, _ in wanted}, Counter[str]()
+        for request in views.requests(journal, state="open"):
+            asks = request.asks
+            if asks.cause.startswith((causes.FACT, causes.DISPUTE, causes.PROSE)):
+                if (asks.cause in current and shows_as_it_is(asks, current[asks.cause])) or (
+                    asks.dispute and asks.dispute.prose and quotes_stand(memory, asks.dispute)
+                ):
+                    waiting[asks.kind] += 1
+                else:
+                    withdraw(journal, asks.cause, "The notes have changed, and this no longer stands.")
+        for asks, fact in wanted:
+            ripe = waiting[asks.kind] < MOST_OPEN and not (fact and fact.path in untried)
+            if ripe and all(earlier.outcome == "void" for earlier in views.requests(journal, cause=asks.cause)):
+                open_request(journal, asks)
+                waiting[asks.kind] += 1
+
+    def _notice_decisions(self, memory: Memory, board: Board) -> None:
+        journal, head = self._journal, self._journal.head()
+        for event in journal.events(DecisionsSeen, after=self._read):
+            self._statuses |= event.statuses
+        self._read = head
+        readable = {label(decision): decision for decision in reversed(memory.decisions.all) if not decision.problem}
+        changed = {name: decision for name, decision in readable.items() if self._statuses.get(name) != decision.state}
+        if changed:
+            with journal.transaction():
+                journal.append(DecisionsSeen(statuses={name: decision.state for name, decision in changed.items()}))
+                for name in changed.keys() & self._statuses.keys():
+                    self._flag(memory, board, changed[name])
+
+    def _flag(self, memory: Memory, board: Board, decision: Source) -> None:
+        name, journal = label(decision), self._journal
+        withdraw(journal, f"{causes.DECISION}{name}", f"The status of {name} has changed again.")
+        beneath = [card for card in memory.decisions.beneath(decision, board.cards) if card.lane != Lane.DROPPED]
+        news = f"{name} is now {decision.state or 'without a status'}"
+        for card in beneath[:_MOST_LINES]:
+            journal.append(Posted(ticket=card.id, sender=LINE, text=f"its decision changed: {news}"))
+        if beneath and decision.state not in ("", ACCEPTED):
+            lines = [f"{card.id} ({card.lane}) {card.title}" for card in beneath[:_MOST_LINES]]
+            advice = f"None of it runs or merges. What is done stays merged. `shiftline decisions {name}` shows all."
+            request = RequestOpened(
+                kind="contradiction",
+                cause=f"{causes.DECISION}{name}",
+                title=f"{news}, and work rests on it: {decision.title}"[:300],
+                detail="\n".join([*lines, "", advice]),
+            )
+            open_request(journal, request)

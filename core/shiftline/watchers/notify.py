@@ -1,0 +1,122 @@
+"""Tells the operator, through apprise, of each request once."""
+
+import hashlib
+import logging
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+
+from shiftline.config import Config
+from shiftline.disk import DISK_TROUBLE
+from shiftline.engine.cron import Backoff, within
+from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.environment import notify_urls
+from shiftline.errors import ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import Notified
+from shiftline.journal.opening import announce
+from shiftline.journal.store import Journal
+from shiftline.log import ignoring, log
+from shiftline.secrets import Secrets
+
+# Requests that have waited longer than this were held back, and go out together.
+_FRESH_SECONDS = 120
+_MOST_LINES = 15
+
+
+class Notifier(Watcher):
+    phase = Phase.LAST
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._backoffs: dict[str, Backoff] = defaultdict(Backoff)
+        self._told: set[tuple[str, str]] = set()
+        self._read = 0
+
+    def look(self, round_: Round) -> None:
+        config = round_.config
+        for number, url, target in self._reachable(config):
+            head = self._journal.head()
+            for event in self._journal.events(Notified, after=self._read):
+                self._told |= {(event.target, name) for name in event.requests}
+            self._read = head
+            waiting = views.requests(self._journal, state="open")
+            new = [request for request in waiting if (target, _occasion(request)) not in self._told]
+            held = [request for request in new if request.at < time.time() - _FRESH_SECONDS]
+            for batch in filter(None, [held, *([request] for request in new[len(held) :])]):
+                try:
+                    send(url, *_message(config, batch))
+                except ShiftlineError as error:
+                    self._backoffs[target].fail()
+                    text = f"notification address {number} {error} It is tried again."
+                    announce(self._journal, f"notify:{target}:{batch[0].id}", text)
+                    break
+                self._backoffs[target].clear()
+                self._told |= {(target, _occasion(request)) for request in batch}
+                self._journal.append(Notified(target=target, requests=list(map(_occasion, batch))))
+
+    def trouble(self, config: Config, error: Exception) -> None:
+        """Trouble with the disk cannot become a request, because the journal cannot be written. It is told daily."""
+        if not isinstance(error, DISK_TROUBLE):
+            return
+        cause = f"disk {date.today()}"
+        for _, url, target in self._reachable(config):
+            if (target, cause) not in self._told:
+                try:
+                    send(url, f"{config.product_name}: the line is held up", self._journal.secrets.redact(str(error)))
+                    self._told.add((target, cause))
+                except ShiftlineError as failure:
+                    log.info("a notification address %s", failure)
+                    self._backoffs[target].fail()
+
+    def _reachable(self, config: Config) -> Iterator[tuple[int, str, str]]:
+        quiet = config.notify.quiet_hours
+        if not (quiet and within(quiet, config.clock, time.time())):
+            for number, url in enumerate(notify_urls(config, self._journal.secrets.environment), 1):
+                target = hashlib.sha256(url.encode()).hexdigest()[:12]
+                if self._backoffs[target].over:
+                    yield number, url, target
+
+
+def tell_of_failure(secrets: Secrets, config: Config, text: str) -> None:
+    """An engine that has stopped cannot send this later, so quiet hours do not hold it back."""
+    for url in notify_urls(config, secrets.environment):
+        with ignoring(ShiftlineError, doing="notify an address"):
+            send(url, f"{config.product_name}: the line has stopped", text)
+
+
+def send(url: str, title: str | None = None, body: str = "") -> None:
+    """With no title, only checks that the address can be used. Errors never quote it, since it holds a token."""
+    import apprise
+
+    logging.getLogger("apprise").setLevel(logging.CRITICAL)
+    sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="Shiftline", async_mode=False))
+    if unset := re.search(r"^\$\{?(\w+)|\$\{(\w+)\}", url):
+        raise ShiftlineError(f"needs ${unset[1] or unset[2]}, which is not set.")
+    if not sender.add(url):
+        raise ShiftlineError("is not one that apprise knows, such as ntfy://TOPIC.")
+    if title and not sender.notify(title=_inert(title), body=_inert(body), body_format=apprise.NotifyFormat.TEXT):
+        raise ShiftlineError("did not take the message.")
+
+
+def _occasion(request: views.Request) -> str:
+    """An approval that could not be carried out is news again."""
+    return f"{request.id} again" if request.result else request.id
+
+
+def _message(config: Config, batch: list[views.Request]) -> tuple[str, str]:
+    lines = [
+        " ".join(f"{request.id} {request.asks.kind} {request.ticket or ''} {request.asks.title[:200]}".split())
+        for request in batch
+    ]
+    more = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
+    what = f"{batch[0].id} waits" if len(batch) == 1 else f"{len(batch)} requests wait"
+    return f"{config.product_name}: {what} for you", "\n".join(lines[:_MOST_LINES] + more)
+
+
+def _inert(text: str) -> str:
+    """A title is a model's text. In a chat it must not be able to call everyone."""
+    shown = "".join(c for c in text if c == "\n" or c.isprintable())
+    return re.sub(r"(@|<(?=[!#]))", "\\1\u200b", shown)

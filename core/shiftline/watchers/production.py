@@ -1,0 +1,111 @@
+"""After a merge: watching for it in production."""
+
+from collections.abc import Callable
+from functools import partial
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import BASE
+from shiftline.engine.threads import Task
+from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.evidence.live import Awaited, address_for, await_page
+from shiftline.journal import views
+from shiftline.journal.causes import REVERT
+from shiftline.journal.events import LINE, Merged, Posted, Sighted
+from shiftline.journal.evidence import Sighting
+from shiftline.journal.opening import open_request, withdraw
+from shiftline.journal.store import Journal
+from shiftline.journal.views import Request
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+
+_NOT_SHOWN = "Production does not show it."
+
+
+class ProductionWatcher(Watcher):
+    phase = Phase.DECISIONS
+
+    def __init__(self, lanes: Lanes) -> None:
+        self._lanes = lanes
+        self._woken = False
+
+    def wake(self, checkouts: Checkouts) -> None:
+        self._woken = True
+
+    def look(self, round_: Round) -> None:
+        lanes = self._lanes
+        threads = round_.threads
+
+        def check() -> None:
+            if threads.stopping.is_set() or round_.yielding():
+                raise Interrupted("the next engine goes on watching")
+
+        for merged in unwatched(lanes.journal):
+            if merged.merge not in threads and not round_.yielding():
+                threads.start(Task(merged.merge, partial(watch_production, lanes, round_.checkouts, merged, check)))
+        if self._woken and "production" not in threads and (doubted := open_revert_requests(lanes.journal)):
+            threads.start(Task("production", partial(look_again, lanes, round_.checkouts, doubted)))
+        self._woken = False
+
+
+def unwatched(journal: Journal) -> list[Merged]:
+    """The merges that have yet to be seen in production, or given up on."""
+    rows = journal.query(
+        """SELECT data FROM events AS merged WHERE type = 'Merged' AND json_extract(data, '$.watched')
+        AND NOT EXISTS (SELECT 1 FROM events WHERE ticket = merged.ticket AND type = 'Sighted'
+            AND seq > merged.seq AND json_extract(data, '$.commit') = json_extract(merged.data, '$.merge'))"""
+    )
+    return [Merged.model_validate_json(row[0]) for row in rows]
+
+
+def open_revert_requests(journal: Journal) -> list[Request]:
+    """The line's own open requests to revert."""
+    return [request for request in views.requests(journal, state="open") if _asks_to_revert(request)]
+
+
+def _asks_to_revert(request: Request) -> bool:
+    return request.asks.cause.startswith(REVERT) and request.asks.by == LINE
+
+
+def look_again(lanes: Lanes, checkouts: Checkouts, doubted: list[Request]) -> None:
+    """A deploy that was only slow withdraws its request."""
+    for request in doubted if checkouts.config.live.production else ():
+        seen = _look(lanes, checkouts, request.ticket or "", request.asks.base or "", 0, lambda: None)
+        if seen.passed:
+            withdraw(lanes.journal, request.asks.cause, seen.text)
+            lanes.journal.append(Posted(ticket=request.ticket, sender=LINE, text=f"is live after all: {seen.text}"))
+
+
+def _look(
+    lanes: Lanes, checkouts: Checkouts, ticket: str, merge: str, seconds: float, check: Callable[[], None]
+) -> Sighting:
+    def commits() -> list[str]:
+        """A later commit of the base holds this one, and may be deployed in its place."""
+        with ignoring(ShiftlineError, doing="fetch the base"):
+            checkouts.mirror.fetch_base()
+        return [merge, *checkouts.mirror.git("rev-list", "--ancestry-path", f"{merge}..refs/heads/{BASE}").split()]
+
+    expect = ""
+    with ignoring(ShiftlineError, doing=f"read {ticket}"):
+        expect = lanes.vault.ticket(lanes.vault.board().find(ticket)).expect
+    address = address_for(checkouts.config.live.production or "", ticket, merge)
+    return await_page("production", address, Awaited(commits, expect), seconds, check)
+
+
+def watch_production(lanes: Lanes, checkouts: Checkouts, merged: Merged, check: Callable[[], None]) -> None:
+    # A wake-up with nothing to watch never loads the code that merges.
+    from shiftline.merging.reverts import revert_request
+
+    journal, live, ticket = lanes.journal, checkouts.config.live, merged.ticket or ""
+    if not live.production:
+        return journal.append(Sighted(ticket=ticket, commit=merged.merge, sightings=[]))
+    seen = _look(lanes, checkouts, ticket, merged.merge, live.seconds, check)
+    request = None if seen.passed else revert_request(checkouts, merged, _NOT_SHOWN, f"{seen.text}.\n{seen.detail}")
+    with journal.transaction():
+        journal.append(
+            Sighted(ticket=ticket, commit=merged.merge, sightings=[seen]),
+            Posted(ticket=ticket, sender=LINE, text=f"{'is' if seen.passed else 'is not'} live: {seen.text}"),
+        )
+        if request:
+            open_request(journal, request, once=True)
+    return None

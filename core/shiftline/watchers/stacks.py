@@ -1,0 +1,98 @@
+"""Keeps each stacked merge request on top of what is beneath it, after its parent is merged or reworked."""
+
+from collections.abc import Callable
+from functools import partial
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.engine.threads import Task
+from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Carried, RequestClosed, RequestReopened, TicketMoved
+from shiftline.journal.views import Request
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.merging.stacks import current_change, heads_of, parent_merged_as_it_was, stacks_in
+
+# It takes its turn in the queue of landings, which also move branches.
+_QUEUE = "landings"
+
+
+class StackWatcher(Watcher):
+    phase = Phase.DECISIONS
+
+    def __init__(self, lanes: Lanes) -> None:
+        self._lanes = lanes
+        self._journal = lanes.journal
+        self._seen: int | None = None
+
+    def wake(self, checkouts: Checkouts) -> None:
+        self._seen = None
+
+    def look(self, round_: Round) -> None:
+        moves = self._journal.entries([TicketMoved, Carried, RequestReopened], last=1)
+        latest = moves[0].seq if moves else 0
+        if _QUEUE in round_.threads or latest == self._seen:
+            return
+        self._seen = latest
+        if self._stacked():
+            task = partial(self._restack, round_.checkouts, round_.threads.stopping.is_set)
+            round_.threads.start(Task(_QUEUE, task, background=True))
+
+    def _stacked(self) -> list[Request]:
+        requests = views.merge_requests(self._journal, state="open")
+        return [request for request in requests if request.asks.evidence and request.asks.evidence.stacked_on]
+
+    def _restack(self, checkouts: Checkouts, cancelled: Callable[[], bool]) -> None:
+        """Trouble with one request holds up no other. It is tried again at the next wake-up."""
+        from shiftline.merging.carrying import push_carried
+
+        for request in self._stacked():
+            if cancelled():
+                return
+            with ignoring(ShiftlineError, Interrupted, doing=f"carry {request.ticket} over"):
+                self._keep_on_top(checkouts, request)
+                if views.unsettled(self._journal, id=request.id):
+                    push_carried(self._journal, checkouts, request)
+
+    def _keep_on_top(self, checkouts: Checkouts, request: Request) -> None:
+        from shiftline.merging.branches import moved_tip
+        from shiftline.merging.carrying import carry_request, needs_carrying_to_base
+
+        journal = self._journal
+        mirror = checkouts.mirror
+        stacks = stacks_in(journal, self._lanes.vault.board(), checkouts.config.clock.stack)
+        card = stacks.board.find(request.ticket or "")
+        change = current_change(journal, request)
+        if not change.parent or card.lane != Lane.REVIEW or card.problem:
+            return
+        if parents := stacks.parents(card):
+            parent = parents[0].id or ""
+            onto = stacks.foundation(card)
+            if onto in (None, change.base):
+                return
+            may_stand = any(change.base in heads_of(journal, own) for own in views.unsettled(journal, ticket=parent))
+        else:
+            parent = ""
+            onto = mirror.fetch_base()
+            if not needs_carrying_to_base(journal, checkouts, change, onto):
+                return
+            may_stand = parent_merged_as_it_was(journal, change)
+        assert onto and request.asks.evidence
+        # The product's watcher deals with the operator's commits, and with a change that was merged by hand.
+        if change.is_in(mirror, onto) or moved_tip(journal, mirror, card.id or "", change.head, pushed=False):
+            return
+        if not (may_stand and carry_request(self._lanes, checkouts, request, onto, parent or None)):
+            self._check_again(request, f"{change.parent}, which it is built on, has changed")
+
+    def _check_again(self, request: Request, why: str) -> None:
+        """The pipeline carries it over."""
+        from shiftline.merging.branches import RECHECKED
+
+        closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=f"{why}. {RECHECKED}")
+        with self._lanes.vault.locked():
+            if views.requests(self._journal, id=request.id, state="open"):
+                for card in self._lanes.waiting_on(request.id):
+                    self._lanes.move(card, transitions.RECHECKED, LINE, why, closes=closes)

@@ -1,0 +1,1 @@
+"""Running checks on other machines, through Temporal. Every module here needs the `workers` extra."""

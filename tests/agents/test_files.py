@@ -1,0 +1,142 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shiftline.agents.stops import Rejected
+from shiftline.agents.tools.editing import Draft
+from shiftline.boundary.files import Files
+from shiftline.boundary.text import plain, styled_like
+from shiftline.context.compaction import label, written_paths
+from shiftline.demo.server import Said, call
+from world import commit, run
+
+SOURCE = "def area(width, height):\n    return width * height\n\n\ndef half(width):\n    return width / 2\n"
+
+
+def together(*calls):
+    return Said([made for said in calls for made in said.calls])
+
+
+def change(old, new, **more):
+    return {"old": old, "new": new, **more}
+
+
+def test_read_stops_at_end_and_an_unknown_argument_is_named_with_the_right_ones(world):
+    commit(world.product, {"long.txt": "".join(f"line {n}\n" for n in range(1, 451))})
+    lines, backwards, unknown, nested, handoff = world.try_tools(
+        together(
+            call("read", path="long.txt", end=45),
+            call("read", path="long.txt", start=50, end=5),
+            call("read", path="long.txt", limit=45),
+            call("edit", path="long.txt", edits=[change("line 450", "", all=True)]),
+            call("submit_work", summary="Did it.", caveats="None."),
+        )
+    )
+    assert lines.splitlines() == [f"{n}\tline {n}" for n in range(1, 46)]
+    assert "`end` is before `start`" in backwards
+    assert unknown == "Bad arguments: Unknown argument `limit`. Use: path, start, end."
+    assert nested == "Bad arguments: Unknown argument `edits.0.all`. Use: path, old, new, replace_all."
+    assert handoff.startswith("Not accepted: Unknown argument `caveats`. Use: summary, ")
+
+
+def test_a_call_that_the_first_release_left_waiting_gets_its_answer_despite_an_unknown_argument(world):
+    ask = call("ask", question="Which?")
+    request = world.build(ask, call("read", path="README.md", limit=1), call("ask", question="Enough?"))
+    (transcript,) = world.vault.rglob("run-1.jsonl")
+    entries = [json.loads(line) for line in transcript.read_text().splitlines()]
+    (reply,) = (entry for entry in entries if entry.pop("strict", False))
+    reply["message"]["tool_calls"][0]["function"]["arguments"] = '{"question": "Which?", "urgency": "high"}'
+    transcript.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+    world.line.answer(request.id, "The second.")
+    world.line.tick()
+    answer, later = world.model.results()
+    assert "The second." in answer and "Unknown argument `limit`" in later
+
+
+def test_edits_across_files_are_all_made_or_none_and_keep_endings_marks_and_modes(world):
+    commit(world.product, {"mixed.sh": "\ufeffone\r\ntwo\nthree\r\nfour\n", "dos.bat": "\ufeffa\r\nb\r\n"})
+    edits = [change("one\ntwo\nthree", "one\n2\nthree\n3.5"), change("$", "%", path="calc.sh", replace_all=True)]
+    _, read, missed, edited, _, _, stored = world.try_tools(
+        together(
+            run("chmod 755 mixed.sh dos.bat"),
+            call("read", path="mixed.sh"),
+            call("edit", path="mixed.sh", edits=[*edits, change("absent", "")]),
+            call("edit", path="./mixed.sh", edits=edits),
+            call("write", path="dos.bat", content="c\nd\n"),
+            call("plan", items=["Look"]),
+            run("test -x mixed.sh -a -x dos.bat && cat mixed.sh dos.bat"),
+        )
+    )
+    assert read == "1\tone\n2\ttwo\n3\tthree\n4\tfour"
+    assert missed.startswith("No edit was made. Edit 3 of 3: `old` is not in mixed.sh.")
+    assert edited == (
+        "Edited ./mixed.sh:\n1\tone\n2\t2\n3\tthree\n4\t3.5\n5\tfour\n\n"
+        "Edited calc.sh:\n1\tadd() { echo %((%1 + %2)); }"
+    )
+    assert stored == "\ufeffone\r\n2\nthree\r\n3.5\r\nfour\n\ufeffc\r\nd\n[exit 0]"
+    assert "You have changed: mixed.sh, calc.sh, dos.bat" in world.model.asked[-1].last
+
+
+def test_hooks_see_each_edit_and_one_that_is_blocked_blocks_all(world, tmp_path):
+    world.hook(f"tee -a {tmp_path}/seen | grep -q forbidden && exit 2; exit 0")
+    first = change("calculator", "sum", path="README.md")
+    second = change("add", "forbidden", path="calc.sh", replace_all=True)
+    blocked, edited = world.try_tools(together(call("edit", edits=[first, second]), call("edit", edits=[first])))
+    seen = [json.loads(line) for line in (tmp_path / "seen").read_text().splitlines()]
+    assert [(use["tool_name"], use["tool_input"]["old_string"]) for use in seen] == [
+        ("Edit", "calculator"),
+        ("Edit", "add"),
+        ("Edit", "calculator"),
+    ]
+    assert seen[1]["tool_input"]["replace_all"] is True
+    assert blocked.startswith("Blocked by the operator's hook")
+    # This hook watches reads too, so the result quotes nothing.
+    assert edited == "Edited README.md, at line 1."
+
+
+@pytest.mark.parametrize(
+    ("old", "told"),
+    [
+        ("def half(size):\n    return size / 2", "nearest match is at line 5:\n4\t\n5\tdef half(width):\n6\t    ret"),
+        ("\treturn width * height", "at line 2, and differs only in whitespace"),
+        ("5\tdef half(width):", "Leave out the line numbers"),
+        ("import os", "Nothing there is like it"),
+        ("return width", "occurs 2 times in a.py, at line 2, 6."),
+    ],
+)
+def test_a_miss_shows_the_nearest_lines_and_an_ambiguous_edit_shows_each_match(old, told):
+    with pytest.raises(Rejected) as raised:
+        Draft("a.py", SOURCE).replace(old, "", False)
+    assert told in str(raised.value)
+
+
+def test_the_result_shows_each_change_where_later_edits_have_moved_it():
+    draft = Draft("a", "".join(f"<{n}>\n" for n in range(1, 101)))
+    draft.replace("<80>", "late", False)
+    draft.replace("<10>\n", "early\n" * 11, False)
+    report = draft.report()
+    assert "\n20\tearly\n21\t<11>" in report and "\n89\t<79>\n90\tlate\n" in report and "<50>" not in report
+
+
+@given(st.lists(st.sampled_from(["a\n", "a\r\n", "b\n", "b\r\n", "\r", "\n", "c"])), st.text("ab\n"))
+def test_restoring_line_endings_changes_nothing_else(pieces, text):
+    stored = "".join(pieces)
+    assert styled_like(stored, plain(stored)) == stored
+    assert plain(styled_like(stored, text)) == text
+
+
+def test_a_write_that_fails_undoes_the_earlier_ones(tmp_path):
+    (tmp_path / "a").write_text("before")
+    with pytest.raises(OSError):
+        Files(tmp_path, tmp_path).store({"a": "after", "a/b": "a file cannot hold this"})
+    assert (tmp_path / "a").read_text() == "before"
+
+
+def test_compaction_knows_the_files_of_an_edit_of_any_shape():
+    def edit(**arguments):
+        return {"name": "edit", "arguments": json.dumps(arguments)}
+
+    assert label(edit(edits=[{"path": "./b"}, {}], path="a")) == "edit b a"
+    assert written_paths(edit(edits="nonsense")) == written_paths(edit(edits=[1])) == []

@@ -1,0 +1,204 @@
+"""Changes opened in a real Chromium, inside the sandbox."""
+
+import os
+from io import BytesIO
+
+import pytest
+from PIL import Image
+
+from shiftline import Line, not_verified, verified
+from shiftline.boundary.change import Change
+from shiftline.browser.comparing import Comparison
+from shiftline.config.pages import parse_page
+from shiftline.demo.server import Said, call
+from shiftline.journal.events import SentBack
+from world import PASS, SUBMIT, commit, git, put, spec
+
+SERVER = {"start": "python3 -m http.server 8123 --bind 127.0.0.1", "url": "http://127.0.0.1:8123"}
+HOSTILE = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>"
+SITE = {
+    "index.html": '<link rel="stylesheet" href="site.css"><h1>Marks</h1><script src="app.js"></script>\n',
+    "about.html": "<h1>About</h1><script>console.error('an old complaint')</script>\n",
+    "site.css": "h1 { color: black }\n",
+    "app.js": "\n",
+}
+# The server's clock and random numbers, and the page's own, with an animation and a counter.
+RESTLESS = """
+import random, time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+STARTED = time.time()
+class Page(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(f\"\"\"<!doctype html><h1>Marks</h1><p>Served at {time.time():.3f}<p>Up since {STARTED:.0f}
+        <p>Visitor {random.random()}<p id=now><p id=luck><p id=count><h2>Term</h2>
+        <style>h1 {{ animation: 1s infinite turn }} @keyframes turn {{ to {{ rotate: 1turn }} }}</style>
+        <script>let n = 0; setInterval(() => {{ now.textContent = new Date(); count.textContent = n++ }}, 70)
+        luck.textContent = Math.random() + crypto.randomUUID()</script>\"\"\".encode())
+HTTPServer(("127.0.0.1", 8123), Page).serve_forever()
+""".replace('\\"', '"')
+
+
+@pytest.fixture
+def site(world, browser):
+    commit(world.product, SITE)
+    world.configure(browser={**SERVER, "pages": ["/"]})
+    return world
+
+
+def compare(world, files, *pages):
+    base = git(world.product, "rev-parse", "HEAD")
+    head = commit(world.product, files)
+    checkouts = world.line._checkouts()
+    checkouts.mirror.fetch_base()
+    comparison = Comparison(checkouts, Change(base, head), base, lambda picture: "kept")
+    return comparison.carry_out(list(map(parse_page, pages)))
+
+
+def test_a_change_that_crashes_an_untested_page_is_sent_back_and_fixed(site):
+    def developer(asked):
+        fixed = "<sent_back>" in asked.goal
+        return [put("app.js", "const marks = [];\n" if fixed else "setTimeout(() => marks.sort(), 50);\n"), SUBMIT]
+
+    site.model.developer = developer
+    site.configure(evidence={"coverage": False}, browser={"pages": ["/", "/about.html"]})
+    request = site.build()
+
+    assert [back.headline for back in site.events(SentBack)] == ["/ has a new error in the browser"]
+    assert "marks is not defined" in site.model.to("developer")[-1].goal
+    assert "/: unchanged" in site.model.to("reviewer")[0].goal
+    assert [(page.state, page.errors) for page in request.asks.evidence.browsing.pages] == [("same", [])] * 2
+    assert "/, /about.html: unchanged, no new errors" in site.cli("show", request.id)
+
+
+def test_a_change_of_style_has_pictures_that_are_escaped_backed_up_and_cleared(site, tmp_path):
+    rule = {"name": "all", "paths": ["**"]}
+    site.configure(auto_merge=[rule])
+    test = put("tests/test_colour.sh", "grep -q red site.css\n")
+    changes = Said([*put("site.css", "h1 { color: red }\n").calls, *test.calls])
+    site.configure(evidence={"seconds": 60})
+    request = site.build(changes, call("submit_work", summary=HOSTILE), title=HOSTILE)
+
+    (page,) = request.asks.evidence.browsing.pages
+    assert (page.state, page.tree_diff) == ("changed", []) and 0 < page.pixels < 0.01
+    before, after = (
+        Image.open(BytesIO(site.line.merges.picture(name))) for name in list(vars(page.pictures).values())[:2]
+    )
+    assert (255, 0, 0) in dict(map(reversed, after.getcolors())) and (255, 0, 0) not in dict(
+        map(reversed, before.getcolors())
+    )
+    assert site.line.merges.left_to_you(request).endswith("it changes what a page shows")
+
+    site.cli("show", request.id, "--html", tmp_path / "page.html")
+    html = (tmp_path / "page.html").read_text()
+    assert html.count('src="data:image/png;base64,') == 3 and "color: red" in html
+    assert "<script" not in html and "<img src=x" not in html and "&lt;script&gt;" in html
+
+    site.line.backup(tmp_path / "backup.tar.gz")
+    assert Line.from_backup(tmp_path / "backup.tar.gz", tmp_path / "restored").merges.picture(page.pictures.after)
+
+    for file in site.line.vault.artifacts.files():
+        os.utime(file, (0, 0))
+    for is_kept, rules in ((True, [rule]), (False, [rule | {"visible": True}]), (False, [])):
+        site.configure(auto_merge=rules)
+        (site.vault / ".shiftline/tidied").unlink()
+        site.line.tick()
+        assert not (is_kept and not site.line.merges.picture(page.pictures.after))
+    assert site.lane() == "done" and site.line.merges.picture(page.pictures.after) is None
+
+
+def test_a_spec_logs_in_and_takes_steps_on_a_phone_and_the_developer_looks(site):
+    form = """<meta name=viewport content="width=device-width"><label>Name <input id=who></label><p id=said></p>
+    <button onclick="setTimeout(() =>
+    said.textContent = `${localStorage.user} saved ${who.value} at ${innerWidth}`, 900)">Save</button>"""
+    commit(site.product, {"login.html": "<input placeholder=User onchange='localStorage.user = this.value'>"})
+    login = ["open /login.html", 'fill "User" with "ada"', "press Tab"]
+    site.configure(browser={"pages": [], "login": login}, models={"default": {"vision": True}})
+    page = '/form.html on a phone; log in; fill "Name" with "Bo"; click "Save"; expect "ada saved Bo at 390"'
+    ((_, arguments),) = spec("test -f form.html", ["form.html"]).calls
+    site.model.planner = [
+        call("submit_spec", **arguments, pages=["form"]),
+        call("submit_spec", **arguments, pages=[page]),
+    ]
+    site.model.developer = [put("form.html", form), call("look", page=page), SUBMIT]
+    site.model.reviewer = [call("look", page="/about.html"), PASS]
+    site.line.add("A form")
+    site.line.tick()
+
+    assert "Start with its path" in site.model.results("planner")[0]
+    assert site.line.ticket("T-1").pages == [page]
+    assert "No errors." in site.model.results()[1] and "paragraph: ada saved Bo at 390" in site.model.results()[1]
+    assert site.model.to("developer")[-1].messages[-1]["content"][1]["image_url"]["url"].startswith("data:image/png")
+    assert "console error: an old complaint" in site.model.results("reviewer")[0]
+    evidence = site.line.inbox()[0].asks.evidence
+    assert (page, "in the browser, fails before, passes after") in verified(evidence)
+
+
+def test_a_step_that_cannot_be_taken_goes_back_once_and_is_then_flagged(site):
+    site.configure(browser={"pages": []})
+    request = site.build(body='## Pages\n- `/; click "Export"`\n- the start page')
+    assert [back.headline for back in site.events(SentBack)] == ["a step on / failed in the browser"]
+    assert "page-failed" in request.asks.flags
+    assert any("is not a page" in text for text, _ in not_verified(request.asks.evidence))
+
+
+def test_clocks_animations_and_random_content_are_no_difference_and_hide_no_other(site):
+    commit(site.product, {"serve.py": RESTLESS})
+    site.configure(browser={"start": "python3 serve.py"})
+    (page,) = compare(site, {"README.md": "Other words.\n"}, "/").pages
+    assert (page.state, page.varies, page.pixels) == ("same", True, 0)
+
+    (page,) = compare(site, {"serve.py": RESTLESS.replace("Term", "Year")}, "/").pages
+    assert [line for line in page.tree_diff if line[0] in "+-"] == [
+        '- heading "Term" [level=2]',
+        '+ heading "Year" [level=2]',
+    ]
+    assert page.pixels > 0
+
+
+def test_each_kind_of_error_fails_but_a_missing_network_does_not(site):
+    commit(site.product, {"cdn.html": "<p>Chart", "loop.html": "<p>Loop"})
+    site.configure(browser={"seconds": 8})
+    files = {
+        "app.js": "console.error('bad', 7); fetch('/gone.json'); throw new Error('broken')",
+        "cdn.html": "<p>Chart<script src='https://cdn.invalid/chart.js'></script><script>Chart.draw()</script>",
+        "loop.html": "<script>while (true) {}</script>",
+    }
+    index, cdn, loop = compare(site, files, "/", "/cdn.html", "/loop.html; press Tab").pages
+    assert sorted(index.errors) == [
+        "console error: bad 7",
+        "failed request: GET /gone.json answered 404",
+        "page error: Error: broken (at /app.js:1)",
+    ]
+    assert cdn.errors == [] and cdn.in_doubt and "nothing was loaded from cdn.invalid" in " ".join(cdn.gaps)
+    assert loop.errors == ["page error: it did not finish loading in 8 s"]
+
+
+def test_a_product_that_does_not_start_and_a_missing_browser_are_never_a_pass(site):
+    site.configure(browser={"start": f"test ! -f T-1.txt && {SERVER['start']}"}, budget={"attempts": 1})
+    assert "the product does not start with the change" in site.build().asks.title
+
+    site.configure(browser={"start": "echo no such module; exit 3"})
+    assert "no such module" in site.cli("doctor", code=1)
+    request = site.build()
+    assert "not-opened" in request.asks.flags and "ended with exit 3" in site.cli("show", request.id)
+
+    site.configure(browser={"chromium": "/nowhere/chromium"})
+    request = site.build()
+    assert "not-opened" in request.asks.flags and "no Chromium at /nowhere" in request.asks.evidence.browsing.problem
+
+
+def test_doctor_opens_each_page(site):
+    site.configure(browser={"pages": ["/", "/about.html", "/gone"]})
+    found = [(step.state, step.text) for step in site.line.doctor() if step.name == "browser"]
+    assert [state for state, _ in found] == ["ok", "warning", "failed"] and found[0][1] == "/ loads with no errors"
+
+
+def test_a_page_that_is_still_loading_is_waited_for_and_is_never_called_unchanged(site):
+    site.configure(browser={"seconds": 30})
+    late = "<p id=text>Loading...</p><script>setTimeout(() => (text.textContent = '{}'), 3000)</script>\n"
+    commit(site.product, {"late.html": late.format("Before"), "stuck.html": "<h1>Marks</h1><p>Please wait\n"})
+    page, stuck = compare(site, {"late.html": late.format("After")}, "/late.html", "/stuck.html").pages
+    assert page.state == "changed" and "After" in "".join(page.tree_diff) and not page.gaps
+    assert stuck.state == "not compared" and "sign of loading" in stuck.gaps[0]

@@ -1,0 +1,272 @@
+"""Named tests and unrun lines under each real test runner, with no change to the product's manifests."""
+
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from shiftline.demo.server import Said, call
+from shiftline.evidence.coverage_reports import lines_by_file
+from shiftline.onboarding import toolchains
+from world import SUBMIT, commit, git, need, put
+
+PYTHON = f"{sys.executable} -B"
+FEE = "def fee(total):\n    if total < 0:\n        raise ValueError(total)\n    return 5\n"
+ADD = "def add(a, b):\n    return a + b\n"
+TEST_ADD = "from shop import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n"
+CASE = "import unittest\n\nimport shop\n\n\nclass Shop(unittest.TestCase):\n    def test_{}(self):\n        {}\n"
+JS_FEE = "function fee(total{}) {{\n  if (total < 0)\n    throw new Error('negative');\n  return 5;\n}}\n"
+GO_FEE = 'package shop\n\nfunc Fee(total int) int {\n\tif total < 0 {\n\t\tpanic("negative")\n\t}\n\treturn 5\n}\n'
+GO_TEST = 'package shop\n\nimport "testing"\n\nfunc Test{}(t *testing.T) {{\n\tif {} {{\n\t\tt.Fatal("no")\n\t}}\n}}\n'
+
+
+@dataclass
+class Product:
+    program: str
+    check: str
+    base: dict
+    change: dict
+    unrun: tuple
+    proof: str
+
+
+PRODUCTS = {
+    "pytest": Product(
+        "",
+        f"{PYTHON} -m pytest -q -p no:cacheprovider",
+        {"shop.py": ADD, "tests/test_add.py": TEST_ADD},
+        {
+            "shop.py": f"{FEE}\n\n{ADD}",
+            "tests/test_fee.py": "from shop import fee\n\n\ndef test_fee():\n    assert fee(1) == 5\n",
+        },
+        ("shop.py", 3),
+        "tests/test_fee.py::test_fee",
+    ),
+    "unittest": Product(
+        "",
+        f"{PYTHON} -m unittest",
+        {
+            "shop.py": ADD,
+            "tests/__init__.py": "",
+            "tests/test_add.py": CASE.format("add", "self.assertEqual(shop.add(2, 3), 5)"),
+        },
+        {"shop.py": f"{FEE}\n\n{ADD}", "tests/test_fee.py": CASE.format("fee", "self.assertEqual(shop.fee(1), 5)")},
+        ("shop.py", 3),
+        "tests/test_fee.py::Shop.test_fee",
+    ),
+    "vitest": Product(
+        "vitest",
+        "npm test",
+        {
+            "package.json": '{"type": "module", "scripts": {"test": "vitest run --globals"}}',
+            "tests/one.test.ts": "test('one', () => expect(Math.abs(-1)).toBe(1));\n",
+        },
+        {
+            "fee.ts": "export " + JS_FEE.format(": number"),
+            "tests/fee.test.ts": "import { fee } from '../fee';\ntest('fee', () => expect(fee(1)).toBe(5));\n",
+        },
+        ("fee.ts", 3),
+        "tests/fee.test.ts::fee",
+    ),
+    "jest": Product(
+        "jest",
+        "npm test",
+        {
+            "package.json": '{"scripts": {"test": "jest"}}',
+            "tests/one.test.js": "test('one', () => expect(Math.abs(-1)).toBe(1));\n",
+        },
+        {
+            "fee.js": JS_FEE.format("") + "module.exports = fee;\n",
+            "tests/fee.test.js": "const fee = require('../fee');\ntest('fee', () => expect(fee(1)).toBe(5));\n",
+        },
+        ("fee.js", 3),
+        "tests/fee.test.js::fee",
+    ),
+    "go": Product(
+        "go",
+        "go test ./...",
+        {"go.mod": "module shop\n\ngo 1.22\n", "one_test.go": GO_TEST.format("One", 'len("a") != 1')},
+        {"fee.go": GO_FEE, "fee_test.go": GO_TEST.format("Fee", "Fee(1) != 5")},
+        ("fee.go", 5),
+        "shop::TestFee",
+    ),
+}
+
+
+def start(world, product):
+    readable, path = [sys.prefix, sys.base_prefix], []
+    if product.program:
+        need(found := shutil.which(product.program), product.program)
+        readable, path = toolchains.resolve(["node", "npm"], world.folder)
+        readable, path = [*readable, str(Path(found).parents[1])], [*path, str(Path(found).parent)]
+    git(world.product, "rm", "-qr", "tests")
+    commit(world.product, {".gitignore": "node_modules\n", **product.base})
+    world.configure(
+        checks={"tests": product.check},
+        boundary={"readable": readable, "path": path},
+        product={"tests": ["tests/**", "*_test.go"], "env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}},
+    )
+    if product.program == "go":
+        # The standard library is compiled once, into the set-up's cache.
+        world.configure(product={"setup": product.check})
+
+
+def writing(files):
+    return Said([made for path, text in files.items() for made in put(path, text).calls])
+
+
+@pytest.mark.parametrize("runner", PRODUCTS)
+def test_proof_is_a_named_test_and_an_unrun_branch_goes_back_once_and_then_comes_first(world, model, runner):
+    product = PRODUCTS[runner]
+    path, line = product.unrun
+    start(world, product)
+    request = world.build(writing(product.change), SUBMIT)
+    assert [run.agent for run in world.line.runs()] == ["developer", "developer", "reviewer"]
+    assert f"{path}:{line}\n" in model.to("developer")[-1].goal
+    assert (request.asks.flags, request.asks.evidence.proof.failing) == ([], {product.check: [product.proof]})
+    assert world.cli("show", request.id, "--json")["uncovered"] == [{"path": path, "line": line}]
+    first = world.line.merges.reading(request).passages[0]
+    assert (first.file.path, first.unrun) == (path, (line,))
+
+
+def test_where_there_is_a_tester_no_rule_merges_a_line_that_no_test_runs(world, model):
+    product = PRODUCTS["unittest"]
+    start(world, product)
+    world.add_tester()
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
+    tests = [{"path": "tests/test_five.py", "claim": "The fee is 5", "check": f"{product.check} tests.test_five"}]
+    five = put("tests/test_five.py", CASE.format("five", "self.assertEqual(shop.fee(9), 5)"))
+    model.tester = [five, call("submit_tests", tests=tests)]
+    request = world.build(writing(product.change), SUBMIT, body="The fee is 5.")
+    assert request.asks.evidence.testing.results[0].names == ["Shop.test_five"]
+    assert world.line.merges.left_to_you(request).endswith("no test runs some of its lines")
+
+
+def test_a_new_test_file_cannot_override_a_test_of_the_base(world):
+    start(world, PRODUCTS["unittest"])
+    override = "from tests import test_add\n\ntest_add.Shop.test_add = lambda self: None\n"
+    change = {"shop.py": ADD.replace("+", "*"), "tests/test_aaa.py": override}
+    request = world.build(writing(change), SUBMIT)
+    assert "the base's tests/test_add.py::Shop.test_add fails" in map(str, request.asks.evidence.reasons)
+
+
+def test_each_test_that_an_announced_weakening_breaks_or_loses_is_named(world):
+    start(world, PRODUCTS["unittest"])
+    commit(world.product, {"tests/test_zero.py": CASE.format("zero", "self.assertEqual(shop.add(0, 0), 0)")})
+    world.line.add("Multiply", lane="ready")
+    world.edit("T-1", "lane: ready", "lane: ready\nflags: [tests-weakened]")
+    change = {"shop.py": ADD.replace("+", "*"), "tests/test_add.py": CASE.format("add", "assert shop.add(2, 3) == 6")}
+    world.model.developer = [writing(change), call("run", command="rm tests/test_zero.py"), SUBMIT]
+    world.line.tick()
+    shown = world.cli("show", "R-1")
+    assert "✗ tests/test_add.py::Shop.test_add" in shown and "Shop.test_zero no longer runs" in shown
+
+
+def test_a_test_that_fails_by_chance_is_no_proof(world):
+    counter = world.folder / "count"
+    start(world, PRODUCTS["unittest"])
+    # Without the change, it fails the first time that the changed tests are there.
+    moody = f"import os; os.path.exists('new.txt') or not os.path.exists('tests/test_new.py') or os.path.exists('{counter}') or (os.mkdir('{counter}'), 1 / 0)"  # noqa: E501
+    commit(world.product, {"tests/test_moody.py": CASE.format("moody", moody)})
+    world.configure(boundary={"sandbox": "none"})
+    change = {"new.txt": "x\n", "tests/test_new.py": CASE.format("new", "self.assertEqual(shop.add(1, 1), 2)")}
+    reasons = world.build(writing(change), SUBMIT).asks.evidence.reasons
+    assert [(flag.name, flag.text) for flag in reasons] == [
+        ("unproven", "without the change, tests/test_moody.py::Shop.test_moody fails only some of the time")
+    ]
+
+
+# Like RSpec, it starts each path with `./`, and reports no test of a file that does not load.
+JUNIT_RUNNER = """mkdir -p out; exec 3> out/report-1.xml; status=0
+echo '<testsuites>' >&3
+for file in ${1:-tests/test_*.sh}; do
+  sh "$file"; code=$?
+  [ $code = 0 ] && fault= || { fault='<failure message="wrong sum"/>'; status=1; }
+  [ $code = 127 ] || echo "CASE" >&3
+done
+echo '</testsuites>' >&3; exit $status
+"""
+JUNIT_CASES = {
+    "on the case": "<testsuite><testcase file='./$file' name='sums'>$fault</testcase></testsuite>",
+    "on the suite": "<testsuite file='$PWD/$file'><testcase classname='Calc' name='sums'>$fault</testcase></testsuite>",
+}
+ADD_SH = "add() { echo $(($1 + $2)); }\n"
+SUB_SH = "sub() { echo $(($1 - $2)); }\n"
+TEST_SUB_SH = "set -e; . ./calc.sh; got=$(sub 5 3); [ $got = 2 ]\n"
+
+
+def start_with_junit(world, case=JUNIT_CASES["on the case"]):
+    commit(world.product, {"tests/run.sh": JUNIT_RUNNER.replace("CASE", case), ".gitignore": "out\n"})
+    world.configure(evidence={"test_report": "out/*.xml"})
+
+
+@pytest.mark.parametrize("path", JUNIT_CASES)
+def test_any_other_runner_names_its_tests_in_the_report_that_its_checks_write(world, path):
+    start_with_junit(world, JUNIT_CASES[path])
+    request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
+    assert request.asks.flags == []
+    assert request.asks.evidence.proof.failing == {"sh tests/run.sh": ["tests/test_sub.sh::sums"]}
+
+
+def test_a_report_that_names_no_file_still_proves_a_change_by_its_command(world):
+    start_with_junit(world, "<testsuite><testcase name='sums'>$fault</testcase></testsuite>")
+    request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
+    assert request.asks.flags == []
+    assert request.asks.evidence.proof.failing == {"sh tests/run.sh": []}
+
+
+@pytest.mark.parametrize(("attributes", "group"), [("", "first"), ("*.generated.sh linguist-generated\n", "folded")])
+def test_a_change_cannot_hide_a_new_file_by_naming_it_as_generated(world, attributes, group):
+    world.configure(evidence={"seconds": 60})
+    commit(world.product, {".gitattributes": attributes})
+    change = {"calc.sh": ADD_SH + ". ./sub.generated.sh\n", "sub.generated.sh": SUB_SH}
+    request = world.build(writing(change | {"tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
+    passages = world.line.merges.reading(request).passages
+    assert [passage.group for passage in passages if passage.file.path == "sub.generated.sh"] == [group]
+
+
+def test_the_report_names_the_testers_tests_and_those_of_the_base_that_break(world, model):
+    start_with_junit(world)
+    world.add_tester()
+    tests = [{"path": "tests/test_sub.sh", "claim": "It subtracts", "check": "sh tests/run.sh tests/test_sub.sh"}]
+    model.tester = [put("tests/test_sub.sh", TEST_SUB_SH), call("submit_tests", tests=tests)]
+    change = {"calc.sh": ADD_SH.replace("+", "*") + SUB_SH, "tests/test_add.sh": '. ./calc.sh; [ "$(add 2 3)" = 6 ]\n'}
+    evidence = world.build(writing(change), SUBMIT, body="It subtracts.").asks.evidence
+    assert [(result.state, result.names) for result in evidence.testing.results] == [("passed", ["sums"])]
+    assert evidence.proof.broken == ["tests/test_add.sh::sums"]
+
+
+@pytest.mark.parametrize(("pattern", "path"), [("**/*.xml", ".out/old.xml"), ("out/[a-z]-[0-9].xml", "out/a-1.xml")])
+def test_a_report_that_is_committed_is_not_read(world, pattern, path):
+    commit(world.product, {path: "<testsuite><testcase name='old'/></testsuite>"})
+    world.configure(evidence={"test_report": pattern})
+    request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
+    assert request.asks.evidence.proof.failing == {"sh tests/run.sh": []}
+
+
+LCOV = "TN:\nSF:calc.sh\nDA:1,1\nDA:2,0\nend_of_record\n"
+COBERTURA = (
+    '<?xml version="1.0"?>\n<coverage><sources><source>.</source></sources><packages><package><classes>'
+    '<class filename="calc.sh"><lines><line number="1" hits="1"/><line number="2" hits="0"/></lines></class>'
+    "</classes></package></packages></coverage>\n"
+)
+
+
+@pytest.mark.parametrize("report", [LCOV, COBERTURA], ids=["lcov", "cobertura"])
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["plain", "windows"])
+def test_both_kinds_of_report_say_which_lines_ran(report, saved):
+    assert lines_by_file(saved(report)) == {"calc.sh": {1: True, 2: False}}
+
+
+@pytest.mark.parametrize(("written", "uncovered"), [(LCOV, [("calc.sh", 2)]), ("<not xml", None)])
+def test_any_other_language_is_measured_from_the_report_that_its_checks_write(world, written, uncovered):
+    commit(world.product, {"tests/report": written})
+    world.configure(
+        checks={"tests": "sh tests/run.sh; cp tests/report out.info"}, evidence={"coverage_report": "*.info"}
+    )
+    request = world.build(put("calc.sh", "add() { echo $(($1 + $2)); }\nsub() { echo 0; }\n"), SUBMIT)
+    places = request.asks.evidence.uncovered
+    assert (places and [(place.path, place.line) for place in places]) == uncovered
+    assert ("coverage not measured" in " ".join(world.cli("show", request.id).split())) == (uncovered is None)

@@ -1,0 +1,100 @@
+"""A suite that takes long is run in full as seldom as possible, with the verdicts that running it always would give."""
+
+import shutil
+import sys
+
+import pytest
+
+from shiftline.demo.server import Said
+from shiftline.evidence import selection
+from world import SUBMIT, commit, need, put
+
+GAP = "\n" * 9
+NAMES = ("new", "old", "same", "dead", "late")
+
+
+def source(**bodies):
+    return GAP.join(f"def {name}():\n    value = 0\n    return {bodies.get(name, 'value')}\n" for name in NAMES)
+
+
+def case(name, *lines):
+    tests = "".join(f"    def test_{number}(self):\n        {line}\n\n" for number, line in enumerate(lines))
+    return {f"tests/test_{name}.py": f"import os, unittest\nimport app\n\n\nclass Case(unittest.TestCase):\n{tests}"}
+
+
+@pytest.fixture
+def full_runs(world, monkeypatch):
+    """The product's last test counts the runs that reach it."""
+    monkeypatch.setattr(selection, "WORTH_NARROWING_SECONDS", 0)
+    counter = world.folder / "full-runs"
+    counter.touch()
+    files = {"app.py": source(), "tests/__init__.py": ""}
+    files |= case("existing", "self.assertFalse(app.old())", "self.assertEqual(app.same(), 0)")
+    files |= case("zz", f"__import__('time').sleep(0.3); open('{counter}', 'a').write('x')")
+    commit(world.product, files)
+    world.configure(boundary={"sandbox": "none"}, evidence={"seconds": 300})
+    return lambda: len(counter.read_text())
+
+
+def changes(files):
+    return Said([call for item in files.items() for call in put(*item).calls]), SUBMIT
+
+
+def undone(request):
+    return [mark.undone for mark in request.asks.evidence.marks if mark.path == "app.py"]
+
+
+@pytest.mark.parametrize("runner", ["pytest -p no:cacheprovider -c /dev/null --rootdir . tests", "unittest"])
+def test_every_hunk_is_tried_in_four_runs_of_the_suite_and_a_rework_in_two(world, model, full_runs, runner):
+    world.configure(checks={"tests": f"{sys.executable} -m {runner}"})
+    bodies = {"new": "value + 1", "same": "value * 1", "dead": "value - 0"}
+    tests = case("new", "self.assertEqual(app.new(), 1)", "self.assertEqual(app.dead(), 0)")
+    request = world.build(*changes({"app.py": source(**bodies), **tests}))
+    assert undone(request) == ["noticed", "unnoticed", "unnoticed"] and request.asks.flags == []
+    # The base's own check, the change's, coverage, the base's tests on the change, and both idle hunks undone at once.
+    assert full_runs() == 1 + 4
+
+    world.settle(request.id, "rejected", "Write it the other way round.")
+    model.developer = list(changes({"app.py": source(**bodies | {"new": "1 + value"})}))
+    world.line.tick()
+    (again,) = world.line.inbox()
+    assert undone(again) == undone(request) and again.asks.evidence.uncovered == [] and full_runs() == 1 + 4 + 2
+
+
+def test_a_test_that_fails_only_without_the_others_does_not_make_a_hunk_needed(world, full_runs):
+    world.configure(checks={"tests": f"{sys.executable} -m unittest"})
+    first = "self.assertEqual(app.same(), app.new()); os.environ['READY'] = '1'"
+    commit(world.product, case("existing", "pass") | case("order", first, "app.late(); os.environ['READY']"))
+    tests = case("new", "self.assertEqual(app.new(), 1)")
+    request = world.build(*changes({"app.py": source(new="value + 1", same="value + 1", late="value * 1"), **tests}))
+    assert undone(request) == ["noticed", "noticed", "unnoticed"]
+
+
+def test_a_check_with_two_runners_still_reaches_the_second_ones_tests(world, full_runs):
+    pytest_first = f"{sys.executable} -m pytest -p no:cacheprovider -c /dev/null --rootdir . tests && sh tests/run.sh"
+    world.configure(checks={"tests": pytest_first}, evidence={"coverage": False})
+    tests = case("new", "self.assertEqual(app.new(), 1)") | {"tests/test_made.sh": "test -f made.txt\n"}
+    request = world.build(*changes({"app.py": source(new="value + 1"), "made.txt": "x\n", **tests}))
+    assert request.asks.evidence.proof.tests == dict.fromkeys(tests, "red")
+
+
+def test_a_hunk_that_only_a_test_without_a_trace_needs_is_found_by_the_whole_suite(world, full_runs):
+    world.configure(checks={"tests": f"{sys.executable} -m unittest"}, evidence={"coverage": False})
+    commit(world.product, case("text", "text = open('app.py').read(); assert ('+ 1' in text) <= ('* 1' in text)"))
+    tests = case("new", "self.assertEqual(app.new(), 1)")
+    request = world.build(*changes({"app.py": source(new="value + 1", same="value * 1", dead="value - 0"), **tests}))
+    assert undone(request) == ["noticed", "noticed", "unnoticed"]
+
+
+@pytest.mark.parametrize("runner", ["vitest run --globals", "jest"])
+def test_vitest_and_jest_run_only_the_changes_own_test_files_first(world, full_runs, runner):
+    need(shutil.which(runner.split()[0]), runner)
+    counter = world.folder / "full-runs"
+    library = GAP.join(f"exports.{name} = () => 0;\n" for name in ("a", "b", "c"))
+    slow = f"test('slow', () => require('fs').appendFileSync('{counter}', 'x'));\n"
+    commit(world.product, {"package.json": "{}", "lib.js": library, "slow.test.js": slow})
+    world.configure(checks={"tests": runner}, product={"tests": ["*.test.js"]}, evidence={"coverage": False})
+    test = "const lib = require('./lib.js');\ntest('sum', () => expect(lib.a() + lib.b()).toBe(2));\n"
+    request = world.build(*changes({"lib.js": library.replace("0", "1"), "sum.test.js": test}))
+    assert [mark.undone for mark in request.asks.evidence.marks][:3] == ["noticed", "noticed", "unnoticed"]
+    assert full_runs() == 1 + 3

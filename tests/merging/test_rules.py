@@ -1,0 +1,85 @@
+import pytest
+
+from shiftline.config import Rule
+from shiftline.demo.server import call
+from shiftline.merging.rules import obstacle
+from world import SUBMIT, WRITE, git, proven, put, ticket_of
+
+EVERYTHING = {"name": "all", "paths": ["**"]}
+NOTE = call("submit_review", verdict="pass", findings=[{"path": "T-1.txt", "line": 1, "text": "Mind this."}])
+
+
+@pytest.fixture(autouse=True)
+def examined(world, model):
+    world.configure(evidence={"seconds": 60})
+    model.developer = lambda asked: proven(ticket_of(asked))
+
+
+def build(world):
+    world.line.add("Make it", lane="ready")
+    world.line.tick()
+
+
+def test_a_rule_merges_a_clean_change_names_itself_and_is_suspended_by_a_revert(world):
+    world.configure(auto_merge=[EVERYTHING])
+    build(world)
+    assert (world.lane(), world.line.inbox()) == ("done", [])
+    assert "Rule: all" in git(world.product, "log", "-1")
+    assert "by the rule `all`" in world.said()
+    assert "is suspended" in world.line.revert("T-1")
+    build(world)
+    assert world.lane("T-2") == "review"
+    (replay,) = world.cli("policy", "--json")
+    assert (replay["state"], replay["merged"], replay["reverted"]) == ("suspended", 1, ["R-1"])
+    world.cli("policy", "--resume")
+    world.line.tick()
+    assert world.lane("T-2") == "done"
+    report = world.cli("report", "--json")
+    assert (report["by_rule"], report["by_hand"], report["revert_rate"], report["rules"]) == (2, 0, 0.5, {"all": 2})
+
+
+def test_a_revert_made_with_git_suspends_the_rule_too(world):
+    world.configure(auto_merge=[EVERYTHING])
+    build(world)
+    git(world.product, "revert", "--no-edit", "-m", "1", "HEAD")
+    build(world)
+    assert (world.lane("T-1"), world.lane("T-2")) == ("backlog", "review")
+
+
+@pytest.mark.parametrize(
+    ("developer", "reviewer", "reason"),
+    [
+        ([WRITE, SUBMIT], None, "it has flags"),
+        ([put("stray.sh", "true\n"), *proven()], None, "a hunk needs your eyes"),
+        (proven(), NOTE, "the reviewer left a note"),
+    ],
+)
+def test_a_rule_for_every_path_leaves_whatever_needs_eyes(world, model, developer, reviewer, reason):
+    world.configure(auto_merge=[EVERYTHING])
+    model.reviewer = [reviewer] if reviewer else model.reviewer
+    assert reason in world.line.merges.left_to_you(world.build(*developer))
+
+
+def test_paths_size_and_labels_each_bound_a_rule_and_policy_replays_one_without_enabling_it(world):
+    world.line.add("Make it", lane="ready")
+    world.edit("T-1", "lane: ready", "lane: ready\nlabels: [Chore]")
+    world.line.tick()
+    (request,) = world.line.inbox()
+
+    def why(**terms):
+        return obstacle(Rule(**EVERYTHING | terms), request.asks)
+
+    assert why(paths=["*.txt", "tests/"], max_lines=2, labels=["docs", "chore"]) is None
+    assert why(paths=["*.txt"]) == why(paths=["**", "!tests/**"]) == "it touches other paths"
+    assert (why(max_lines=1), why(labels=["docs"])) == ("it changes over 1 lines", "its ticket lacks the label")
+    world.line.reject(request.id, "Not like that.")
+    assert "R-1 T-1 Make it" in world.cli("policy", "--paths", "**")
+    assert world.cli("policy", "--max-lines", "1", "--json")[0]["would_merge"] == []
+    world.configure(auto_merge=[EVERYTHING])
+    world.line.tick()
+    assert "you have had a hand in it" in world.line.merges.left_to_you(world.line.inbox()[0])
+
+
+def test_a_rule_that_is_off_merges_nothing(world):
+    world.configure(auto_merge=[EVERYTHING | {"enabled": False}])
+    assert world.build().state == "open"

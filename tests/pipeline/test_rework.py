@@ -1,0 +1,56 @@
+from shiftline.demo.server import call
+from world import PASS, SUBMIT, WRITE, commit, put, run
+
+
+def block(asked, tag):
+    return asked.goal.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
+
+
+def test_what_remains_and_every_caveat_survive_rework_until_they_are_replaced(world):
+    first = call("submit_work", summary="Adds the file. It is not translated.", remaining="The second page.")
+    breaks = [put("calc.sh", "add() { echo 0; }\n"), WRITE, first]
+    fixes = [run("git checkout shiftline-base -- calc.sh"), call("submit_work", summary="Restores add.")]
+    world.model.developer = lambda asked: fixes if "<sent_back>" in asked.goal else breaks
+    request = world.build()
+    assert "The second page." in block(world.model.to("developer")[-1], "remaining")
+    assert request.asks.evidence.remaining == "The second page."
+    assert request.asks.evidence.summary == "Adds the file. It is not translated.\nAfter rework: Restores add."
+    assert world.lane("T-2") == "idea"
+
+    whole = call("submit_work", summary="Adds both pages.", remaining="none", replaces_summary=True)
+    world.model.developer = [put("second", ""), whole]
+    world.settle(request.id, "rejected", "Do it all.")
+    world.line.tick()
+    evidence = world.line.inbox()[0].asks.evidence
+    assert (evidence.summary, evidence.remaining, world.lane("T-2")) == ("Adds both pages.", "", "dropped")
+
+
+def test_what_remains_survives_a_refused_hand_off(world):
+    request = world.build(call("submit_work", summary="Part.", remaining="The rest."), WRITE, SUBMIT)
+    assert request.asks.evidence.remaining == "The rest."
+
+
+def test_rework_starts_with_the_diff_the_git_state_and_earlier_findings(world):
+    finding = {"path": "T-1.txt", "line": 1, "text": "It has no full stop."}
+    world.model.reviewer = [call("submit_review", verdict="pass", findings=[finding])]
+    request = world.build(WRITE, put("README.md", "Ours.\n"), SUBMIT)
+    base = commit(world.product, {"other": "theirs\n", "README.md": "Theirs.\n"}, "Add the other file")
+    world.model.developer = [put("README.md", "Both.\n"), SUBMIT]
+    world.model.reviewer = [PASS]
+    world.settle(request.id, "rejected", "Again.")
+    world.line.tick()
+    developer = world.model.to("developer")[-1]
+    state = block(developer, "earlier_work")
+    assert base[:7] in state and "Add the other file" in state
+    assert "must resolve first, in: README.md" in state
+    assert "+made" in block(developer, "current_diff") and "+theirs" not in block(developer, "current_diff")
+    assert "It has no full stop." in block(developer, "earlier_findings")
+    assert "It has no full stop." in block(world.model.to("reviewer")[-1], "earlier_findings")
+
+
+def test_the_reviewer_gets_an_answer_with_its_question(world):
+    request = world.build(call("ask", question="Which format?\n(a) CSV, or (b) JSON."), WRITE, SUBMIT)
+    world.settle(request.id, "answered", "Yes, go with (a)")
+    world.line.tick()
+    told = block(world.model.to("reviewer")[0], "operator")
+    assert "(a) CSV, or (b) JSON." in told and "Yes, go with (a)" in told

@@ -1,0 +1,285 @@
+"""Every type of request, crossed with every verdict."""
+
+import pkgutil
+
+import pytest
+
+from shiftline.demo.server import call
+from shiftline.errors import ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import BudgetRaised, PauseSet, RequestDecided, RequestOpened
+from shiftline.journal.opening import open_request
+from shiftline.journal.terms import Action, Allowance, Copy
+from shiftline.requests import types
+from shiftline.requests.request_type import type_of
+from world import commit, git, proven, write
+
+VERDICTS = ("approved", "answered", "rejected")
+
+
+def blocked_on(world, cause, kind="failure", ticket="T-1", **fields):
+    """T-1 waits on a request that is stored as release 0.1.0 stored it."""
+    card = world.line.card("T-1") if world.line.tickets() else world.line.add("Make it", lane="ready")
+    world.line._lanes.block(card, RequestOpened(ticket=ticket, kind=kind, cause=cause, title="Well?", **fields))
+
+
+def alone(world, cause, kind="failure", **fields):
+    open_request(world.line.journal, RequestOpened(kind=kind, cause=cause, title="Well?", **fields))
+
+
+def merged(world):
+    world.settle(world.build(*proven()).id)
+
+
+def on_main(world):
+    return "T-1.txt" in git(world.product, "ls-tree", "--name-only", "main")
+
+
+def lane(world):
+    return world.lane()
+
+
+def nothing(world):
+    return [card.lane for card in world.line.tickets()]
+
+
+def revert(world):
+    merged(world)
+    world.line.merges.ask_to_revert("T-1")
+
+
+def prune(world):
+    merged(world)
+    world.line.merges.ask_to_prune()
+
+
+def lost_merge(world):
+    merged(world)
+    git(world.product, "reset", "--hard", "HEAD^")
+    world.line.tick()
+
+
+def already_merged(world):
+    merged(world)
+    git(world.vault, "reset", "--hard", "HEAD^")
+    world.line.tick()
+
+
+def own_commits(world):
+    world.build(*proven())
+    git(world.product, "checkout", "-q", "shiftline/T-1")
+    commit(world.product, {"calc.sh": "add() { echo 0; }\n"})
+    world.line.tick()
+
+
+def added_note(world):
+    world.build(*proven())
+    with (world.vault / world.line.card("T-1").path).open("a") as note:
+        note.write("\nThe client rang about this.\n")
+    world.line.tick()
+
+
+def dropped_dependency(world):
+    world.line.add("First", lane="dropped")
+    world.line.add("Second", lane="ready", after=["T-1"])
+    world.line.tick()
+
+
+def broken_stack(world):
+    world.configure(clock={"stack": 1})
+    world.line.add("First", lane="ready")
+    world.line.add("Second", lane="ready", after=["T-1"])
+    world.line.tick()
+    world.line.move("T-1", "dropped")
+    world.line.tick()
+
+
+def red_base(world):
+    commit(world.product, {"calc.sh": "add() { echo 0; }\n"})
+    world.build()
+
+
+def model_unusable(world):
+    alone(world, "model")
+    world.line.journal.append(PauseSet(paused=True, by="line"))
+
+
+def host_action(world):
+    action = Action(command=f"touch {world.folder}/ran", folder="action")
+    blocked_on(world, "run-1:3", "delete", action=action, commit=world.line._checkouts().mirror.fetch_base())
+
+
+def dependency(world):
+    world.configure(product={"setup": "true"})
+    base = world.line._checkouts().mirror.fetch_base()
+    action = Action(command="true", folder="/workspace", on_host=False)
+    blocked_on(world, "run-1:3", "dependency", action=action, base=base, commit=base)
+
+
+def no_change(world):
+    world.build(call("submit_no_change", answer="It adds already."))
+
+
+def note_conflict(world):
+    commit(world.vault, {"notes/a.md": "ours\n", "conflicts/notes/a.1.md": "theirs\n"})
+    alone(world, "conflict:1", "contradiction", copies=[Copy(path="notes/a.md", copy_path="conflicts/notes/a.1.md")])
+
+
+def fact(world):
+    world.line.memory.propose("db.version", "15", "", "assistant")
+    world.line.tick()
+
+
+def disagreeing(*paths):
+    def make(world):
+        write(
+            world.vault,
+            {path: f"---\nclaims:\n  db.version: {number}\n---\nSo.\n" for number, path in enumerate(paths)},
+        )
+        world.line.tick()
+
+    return make
+
+
+def overruled(world):
+    return [path.name for path in sorted(world.vault.glob("*/[ab].md")) if "overruled" in path.read_text()]
+
+
+def raises(world):
+    return len(world.events(BudgetRaised))
+
+
+RUN, DAY = Allowance(scope="run", key="run-1", usd=3), Allowance(scope="day", key="2027-01-01", usd=25)
+RESUMES = {"approved": "ready", "rejected": "ready"}
+RETRIES = {"approved": "ready", "answered": "ready", "rejected": "backlog"}
+DISMISSES = {"approved": [], "rejected": []}
+# How to make one, what to look at afterwards, and what each verdict leaves there. Any other verdict is refused.
+CASES = {
+    "merge": (
+        lambda world: world.build(*proven()),
+        lambda world: (lane(world), on_main(world)),
+        {"approved": ("done", True), "rejected": ("ready", False)},
+    ),
+    "revert": (
+        revert,
+        lambda world: (lane(world), on_main(world)),
+        {"approved": ("backlog", False), "rejected": ("done", True)},
+    ),
+    "prune": (
+        prune,
+        lambda world: "shiftline/T-1" in git(world.product, "branch"),
+        {"approved": False, "rejected": True},
+    ),
+    "lost_merge": (
+        lost_merge,
+        lambda world: (lane(world), on_main(world)),
+        {"approved": ("building", False), "rejected": ("backlog", False)},
+    ),
+    "broken_stack": (broken_stack, lambda world: world.lane("T-2"), {"approved": "building", "rejected": "backlog"}),
+    "already_merged": (already_merged, lane, {"approved": "done", "rejected": "backlog"}),
+    "own_commits": (own_commits, lane, {"approved": "building", "answered": "building", "rejected": "backlog"}),
+    "failure": (lambda world: blocked_on(world, "setup:1", ticket=None), lane, RETRIES),
+    "no_change": (no_change, lane, {"approved": "done", "rejected": "building"}),
+    "criterion": (
+        lambda world: world.build(body="## Criteria\n- [ ] It is called `out.csv`"),
+        lambda world: (lane(world), world.line.ticket("T-1").criteria[0].check),
+        {"approved": ("building", None), "answered": ("building", "a"), "rejected": ("building", "out.csv")},
+    ),
+    "unknown_outcome": (lambda world: blocked_on(world, "unknown:R-9"), lane, RETRIES),
+    "question": (
+        lambda world: blocked_on(world, "run-1:3", "question"),
+        lane,
+        {"answered": "ready", "rejected": "ready"},
+    ),
+    "instruction": (lambda world: blocked_on(world, "instruction:T-1:1", "instruction"), lane, RESUMES),
+    "found_instruction": (
+        lambda world: alone(world, "surfaced:1", "instruction"),
+        nothing,
+        {"approved": ["idea"], "rejected": []},
+    ),
+    "host_action": (
+        host_action,
+        lambda world: (lane(world), (world.folder / "ran").exists()),
+        {"approved": ("ready", True), "rejected": ("ready", False)},
+    ),
+    "dependency": (
+        dependency,
+        lambda world: "installed" in world.line.request("R-1").result,
+        {"approved": True, "rejected": False},
+    ),
+    "ticket_budget": (
+        lambda world: blocked_on(world, "spend:run-1:3:2000000", "spend", allowance=RUN),
+        lambda world: (lane(world), raises(world)),
+        {"approved": ("ready", 1), "rejected": ("backlog", 0)},
+    ),
+    "day_budget": (
+        lambda world: alone(world, "spend:day:2027-01-01:25:1", "spend", allowance=DAY),
+        raises,
+        {"approved": 1, "rejected": 0},
+    ),
+    "model_unusable": (
+        model_unusable,
+        lambda world: world.line.status().engine,
+        {"approved": "stopped", "rejected": "paused"},
+    ),
+    "dropped_dependency": (
+        dropped_dependency,
+        lambda world: (world.lane("T-2"), world.line.card("T-2").after),
+        {"approved": ("ready", ()), "rejected": ("backlog", ("T-1",))},
+    ),
+    "added_note": (added_note, lane, {"approved": "building", "answered": "ready", "rejected": "ready"}),
+    "red_base": (red_base, lambda world: len(world.line.tickets()), {"approved": 2, "answered": 2, "rejected": 1}),
+    "note_conflict": (
+        note_conflict,
+        lambda world: (world.vault / "notes/a.md").read_text(),
+        {"approved": "theirs\n", "rejected": "ours\n"},
+    ),
+    "fact": (
+        fact,
+        lambda world: world.line.memory.facts()[0].source.state,
+        {"approved": "active", "rejected": "retracted"},
+    ),
+    "ranked_notes": (disagreeing("law/a.md", "rules/b.md"), overruled, {"approved": ["b.md"], "rejected": []}),
+    "tied_notes": (disagreeing("rules/a.md", "rules/b.md"), overruled, {"answered": ["b.md"], "rejected": []}),
+    "stalled": (lambda world: alone(world, "stalled:remote:1"), nothing, DISMISSES),
+    "decision_changed": (lambda world: alone(world, "decision:D-1", "contradiction"), nothing, DISMISSES),
+    "journal_restored": (lambda world: alone(world, "journal_restored:1"), nothing, DISMISSES),
+    "unsupported": (lambda world: blocked_on(world, "teleport:1", "teleport"), lane, {"rejected": "backlog"}),
+}
+
+
+def test_every_type_has_a_case():
+    assert set(CASES) == {module.name for module in pkgutil.iter_modules(types.__path__)}
+
+
+@pytest.mark.parametrize(("name", "verdict"), [(name, verdict) for name in CASES for verdict in CASES[name][2]])
+def test_a_verdict_does_what_the_card_says_and_any_other_is_refused(world, name, verdict):
+    make, observe, expected = CASES[name]
+    make(world)
+    (request,) = world.line.inbox()
+    assert (type_of(request.asks).name, set(world.line.choices(request))) == (name, set(expected))
+
+    for other in set(VERDICTS) - set(expected):
+        head = world.line.journal.head()
+        with pytest.raises(ShiftlineError, match=f"{request.id} cannot be {other}"):
+            world.line.decide(request.id, other, "No, do not do this")
+        assert world.line.journal.head() == head
+
+    world.settle(request.id, verdict, "`a`" if name == "criterion" else "a")
+    settled = world.line.request(request.id)
+    assert (settled.state, settled.outcome, observe(world)) == ("closed", "done", expected[verdict])
+
+
+def test_retry_does_not_approve_going_on_without_a_dropped_ticket(world):
+    dropped_dependency(world)
+    with pytest.raises(ShiftlineError, match="`shiftline approve R-1` goes on without it"):
+        world.line.retry("T-2")
+    assert (world.lane("T-2"), world.line.card("T-2").after) == ("blocked", ("T-1",))
+
+
+def test_a_verdict_that_an_earlier_release_recorded_is_not_carried_out_unless_the_card_offers_it(world):
+    dropped_dependency(world)
+    world.line.journal.append(RequestDecided(ticket="T-2", request="R-1", verdict="answered", text="No", by="operator"))
+    world.line.tick()
+    assert views.request(world.line.journal, "R-1").state == "open"
+    assert (world.line.card("T-2").after, world.model.asked) == (("T-1",), [])

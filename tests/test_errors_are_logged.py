@@ -1,0 +1,48 @@
+"""Code carries on after an error with `log.ignoring`. Only a condition that is no fault may pass in silence."""
+
+import ast
+from pathlib import Path
+
+from world import write
+
+ROOT = Path(__file__).parents[1]
+# A process or file that has just gone, a wait that is tried again, and the ordinary ways to stop.
+NO_FAULT = {
+    "_GONE", "ProcessLookupError", "PermissionError", "FileNotFoundError", "TimeoutExpired", "Timeout",
+    "KeyboardInterrupt", "AlreadyRunning",
+}  # fmt: skip
+# `doctor` tries a hook to see whether it runs, and a client of the demo's model may hang up at any time.
+EXPECTED = {
+    ("doctor/__init__.py", "Blocked"),
+    ("demo/server.py", "ConnectionError"),
+    ("demo/server.py", "JSONDecodeError"),
+}
+
+
+def silenced_in(source):
+    for node in ast.walk(ast.parse(source)):
+        caught = []
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("suppress"):
+            caught = node.args
+        elif isinstance(node, ast.ExceptHandler) and all(isinstance(s, ast.Pass | ast.Continue) for s in node.body):
+            caught = getattr(node.type, "elts", [node.type or ast.Name("BaseException")])
+        yield from (ast.unparse(error).lstrip("*").rpartition(".")[2] for error in caught)
+
+
+def test_no_error_is_dropped_without_a_log_line():
+    assert list(silenced_in("try: f()\nexcept OSError: pass\nwith suppress(KeyError): f()")) == ["OSError", "KeyError"]
+    silenced = {
+        ("/".join(file.parts[-2:]), error)
+        for folder in ("core", "tui")
+        for file in (ROOT / folder).rglob("*.py")
+        for error in silenced_in(file.read_text())
+        if error not in NO_FAULT
+    }
+    assert silenced == EXPECTED
+
+
+def test_a_command_logs_what_it_carried_on_after_in_the_vault(world, tmp_path):
+    task = "---\nid: task-1\ntitle: One\nstatus: To Do\n---\n"
+    write(tmp_path / "backlog", {"config.yml": "a: [", "tasks/task-1 - One.md": task})
+    world.cli("import", tmp_path / "backlog")
+    assert "could not read" in (world.vault / ".shiftline/engine.log").read_text()

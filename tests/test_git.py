@@ -1,0 +1,181 @@
+"""Reading objects through one long-lived process per repository, and fetching without holding up other work."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import shiftline.git.reader  # noqa: F401 - once GitPython is loaded, even the first read goes through it
+from shiftline.boundary.mirror import Mirror
+from shiftline.config import Product
+from shiftline.errors import Later
+from shiftline.git import Git, GitError
+from shiftline.git.repositories import close_repositories
+from shiftline.secrets import NO_SECRETS, Secrets
+from world import commit, git, processes, until
+
+
+def readers(folder):
+    return sorted(set(processes(f"git -C {folder}")) & set(processes("cat-file --batch-command")))
+
+
+@pytest.fixture
+def secrets():
+    own = Secrets()
+    yield own
+    close_repositories(own)
+
+
+@pytest.fixture
+def mirror(tmp_path, secrets):
+    commit(tmp_path / "product", {"a": "1"})
+    return Mirror(tmp_path / "state", Product(repo=str(tmp_path / "product")), secrets)
+
+
+@pytest.mark.parametrize("kept_open", [True, False])
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+def test_objects_are_read_as_git_has_them(tmp_path, secrets, monkeypatch, kept_open, hashes):
+    folder = tmp_path / "repo"
+    git(tmp_path, "init", "-q", f"--object-format={hashes}", "repo")
+    files = {"two words": b"a\n", "line\nbreak/x": b"b", "return\r": b"c", "sub/é": b"\0\xff" * 70_000, "empty": b""}
+    head = commit(folder, files)
+    blob = git(folder, "rev-parse", "HEAD:sub/é")
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "elsewhere"))
+    repo = Git(folder, secrets=secrets if kept_open else NO_SECRETS)
+
+    assert repo.resolve("HEAD") == head
+    assert {path: repo.read(f"{head}:{path}") for path in files} == files
+    assert [repo.read(f"{head}:{path}") for path in ("sub", "not there", "a\nHEAD")] == [None, None, None]
+    assert [repo.resolve(name) for name in ("absent", blob, "0" * len(head))] == [None, None, None]
+    assert repo.entry(head, "sub/é") == ("100644", blob)
+    assert repo.entry(head, "sub/e") is repo.entry(head, "empty/x") is None
+    assert repo.contents([blob], 140_000) == {blob: files["sub/é"]}
+    assert repo.contents([blob], 139_999) == {}
+    with pytest.raises(GitError, match="cannot read the object"):
+        repo.sizes(["1" * len(head)])
+    assert len(readers(folder)) == (1 if kept_open else 0)
+
+
+def test_the_open_process_follows_the_repository(tmp_path, secrets):
+    folder = tmp_path / "repo"
+    first = commit(folder, {"a": "1"})
+    repo = Git(folder, secrets=secrets)
+    assert repo.read("main:a") == b"1"
+    started = readers(folder)
+
+    second = commit(folder, {"a": "2"})
+    assert (repo.resolve("main"), repo.read("main:a"), readers(folder)) == (second, b"2", started)
+
+    os.kill(started[0], signal.SIGKILL)
+    assert [repo.read("main:a"), repo.read("main:a")] == [b"2", b"2"]
+
+    git(folder, "gc", "-q")
+    assert repo.resolve(second) == second
+    git(folder, "reset", "-q", "--hard", first)
+    git(folder, "reflog", "expire", "--expire=now", "--all")
+    git(folder, "gc", "-q", "--prune=now")
+    assert (repo.resolve("main"), repo.resolve(second)) == (first, None)
+
+    shutil.rmtree(folder)
+    other = commit(folder, {"b": "3"})
+    assert (repo.resolve("main"), repo.resolve(first)) == (other, None)
+    assert len(readers(folder)) == 1
+
+
+def test_threads_share_one_process(tmp_path, secrets):
+    files = {f"file-{number}": str(number).encode() * 5000 for number in range(40)}
+    commit(tmp_path / "repo", files)
+    repo = Git(tmp_path / "repo", secrets=secrets)
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda path: repo.read(f"HEAD:{path}"), [*files] * 5)) == [*files.values()] * 5
+    assert len(readers(tmp_path)) == 1
+
+
+def test_no_process_outlives_an_engine_or_a_closed_line(world):
+    during = []
+    world.model.before = lambda asked: during.extend(readers(world.folder))
+    request = world.build()
+    assert during and not readers(world.folder)
+    assert world.settle(request.id).outcome == "done"
+    assert not readers(world.folder)
+    world.line.add("Another")
+    assert readers(world.folder)
+    world.line.close()
+    assert not readers(world.folder)
+
+
+def test_short_commands_do_not_import_gitpython(world):
+    program = """import sys
+from shiftline import Line
+line = Line.find()
+line.status(), line.inbox(), line.add("Later", lane="backlog"), line.tick()
+print("git" in sys.modules)"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=world.vault, capture_output=True, text=True)
+    assert done.stdout == "False\n", done.stderr
+
+
+def test_only_answers_that_cannot_change_are_reused(mirror, tmp_path, monkeypatch):
+    first = mirror.fetch_base()
+    second = commit(tmp_path / "product", {"b": "2"})
+    assert not mirror.git.is_ancestor(first, second)
+    assert set(mirror.listing("HEAD")) == {"a"}
+    assert mirror.fetch_base() == second
+    assert set(mirror.listing("HEAD")) == {"a", "b"}
+
+    def ask():
+        return mirror.fetch_base(), mirror.fetch_branch("T-1"), mirror.diff(first, second), mirror.fork_point(first)
+
+    answers = ask()
+    assert mirror.git.is_ancestor(first, second)
+    monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
+    assert ask() == answers
+    assert not (tmp_path / "trace").exists()
+
+
+def test_a_local_product_is_fetched_again_for_a_new_tag_and_fails_when_unreadable(mirror, tmp_path):
+    base = mirror.fetch_base()
+    for tag in ("v1", "release/1", "release/2"):
+        git(tmp_path / "product", "tag", tag)
+        mirror.fetch_base()
+        assert mirror.git.resolve(tag) == base
+    (tmp_path / "product/.git/HEAD").write_text("damaged")
+    for fetch in (mirror.fetch_base, lambda: mirror.fetch_branch("T-1")):
+        with pytest.raises(Later):
+            fetch()
+
+
+def test_a_slow_fetch_holds_up_nothing_and_does_not_move_the_base_back(mirror, tmp_path):
+    first = mirror.fetch_base()
+    product, hold, waiting = tmp_path / "product", tmp_path / "hold", tmp_path / "waiting"
+    commit(product, {"a": "2"})
+    git(product, "bundle", "create", "-q", str(tmp_path / "bundle"), "main")
+    # The product waits before it sends the first pack that is asked for.
+    hook = f'if mv {hold} {waiting} 2>/dev/null; then while [ -e {waiting} ]; do sleep 0.02; done; fi; exec "$@"'
+    (tmp_path / "slow.sh").write_text(hook)
+    git(product, "config", "--global", "uploadpack.packObjectsHook", f"sh {tmp_path}/slow.sh")
+    hold.touch()
+
+    def other_work():
+        mirror.keep("T-1", first)
+        mirror.receive(tmp_path / "bundle", "refs/heads/main", "T-1")
+        mirror.copy_to(tmp_path / "clone")
+        mirror.forget("T-1")
+        newest = commit(product, {"a": "3"})
+        assert mirror.fetch_base() == newest
+        return newest
+
+    with ThreadPoolExecutor(2) as pool:
+        slow = pool.submit(mirror.fetch_base)
+        try:
+            until(waiting.exists)
+            newest = pool.submit(other_work).result(30)
+            assert not slow.done()
+        finally:
+            waiting.unlink(missing_ok=True)
+        assert slow.result() == newest
+    assert git(mirror.git.folder, "for-each-ref", "--format=%(objectname)") == newest
+    assert git(tmp_path / "clone", "cat-file", "-t", first) == "commit"

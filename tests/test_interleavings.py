@@ -1,0 +1,242 @@
+"""Operator actions in any order. After each one, the design's principles must hold."""
+
+import os
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from shiftline.demo.server import call, serve
+from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import Built, Carried, EngineStopAsked, Merged, Pushed, TicketMoved
+from shiftline.lifecycle.transitions import BY_HAND, TRANSITIONS
+from shiftline.line import Line
+from shiftline.requests.recording import decide
+from world import SUBMIT, Script, World, commit, git, put, ticket_of
+
+TICKETS = ("T-1", "T-2", "T-3")
+tickets = st.sampled_from(TICKETS)
+picks = st.integers(0, 3)
+BY_THE_LINE = {(a, b) for move in TRANSITIONS if move is not BY_HAND for a in move.sources for b in move.targets}
+
+
+class Operator(RuleBasedStateMachine):
+    """T-2 comes after T-1, and T-3 asks a question first. With stacks, T-3 comes after T-2.
+
+    Each ticket writes one file, named after itself.
+    """
+
+    root: Path
+    stack: int
+    style: str
+
+    @initialize()
+    def start(self):
+        self.exits = ExitStack()
+        self.model = Script()
+        self.model.developer = self.develop
+        folder = Path(tempfile.mkdtemp(dir=self.root))
+        self.world = world = World(folder, self.model, self.exits.enter_context(serve(self.model)))
+        world.configure(
+            boundary={"sandbox": "none"}, clock={"parallel": 3, "stack": self.stack}, product={"merge": self.style}
+        )
+        self.first_commit = git(world.product, "rev-parse", "HEAD")
+        commit(world.product, {"private.txt": "customers\n"})
+        after = {"T-1": [], "T-2": ["T-1"], "T-3": ["T-2"] if self.stack else []}
+        for name in TICKETS:
+            world.line.add(f"Make {name}", lane="ready", after=after[name])
+        self.first_vault_commit = git(world.vault, "rev-parse", "HEAD")
+        self.approved, self.dropped, self.written = set(), set(), {}
+        self.main = git(world.product, "rev-parse", "main")
+        self.wake()
+
+    def teardown(self):
+        if hasattr(self, "world"):
+            self.world.line.close()
+            self.exits.close()
+
+    def develop(self, asked):
+        name = ticket_of(asked)
+        question = [call("ask", question="Which way?")] if name == "T-3" else []
+        return [*question, put(f"{name}.txt", f"{len(self.model.asked)}\n"), SUBMIT]
+
+    def wake(self):
+        self.world.line.tick()
+        self.check_what_landed()
+
+    def record(self, request, verdict):
+        try:
+            decide(self.world.line.journal, request.id, verdict, "No", "operator")
+        except ShiftlineError:
+            is_before_its_parent = verdict == "approved" and self.world.line.request(request.id).stacked_on
+            assert is_before_its_parent or verdict not in self.world.line.choices(request)
+        else:
+            assert verdict in self.world.line.choices(request)
+            if verdict == "approved":
+                self.approved.add(request.id)
+
+    @rule()
+    def tick(self):
+        self.wake()
+
+    @rule(pick=picks, verdict=st.sampled_from(["approved", "approved", "rejected", "answered"]), at_once=st.booleans())
+    def decide(self, pick, verdict, at_once):
+        if inbox := self.world.line.inbox():
+            self.record(inbox[pick % len(inbox)], verdict)
+        if at_once:
+            self.wake()
+
+    @rule()
+    def approve_every_merge(self):
+        self.record_every_merge()
+        self.wake()
+
+    @rule(ticket=tickets, at_once=st.booleans())
+    def revert(self, ticket, at_once):
+        line = self.world.line
+        with suppress(ShiftlineError):
+            request = line.request(line.merges.ask_to_revert(ticket))
+            if request.state == "open":
+                self.record(request, "approved")
+        if at_once:
+            self.wake()
+
+    @rule(ticket=tickets, lane=st.sampled_from(["backlog", "ready", "dropped"]), in_the_note=st.booleans())
+    def move(self, ticket, lane, in_the_note):
+        world = self.world
+        if world.lane(ticket) != lane:
+            self.approved -= {request.id for request in world.line.requests(ticket)}
+            if in_the_note:
+                world.edit(ticket, f"lane: {world.lane(ticket)}", f"lane: {lane}")
+                self.wake()
+            else:
+                world.line.move(ticket, lane)
+
+    @rule(ticket=tickets)
+    def edit(self, ticket):
+        path = self.world.vault / self.world.line.card(ticket).path
+        self.written[path] = f"Wish {len(path.read_text())}."
+        path.write_text(f"{path.read_text()}\n{self.written[path]}\n")
+        self.approved -= {request.id for request in self.world.line.requests(ticket) if request.asks.evidence}
+
+    @rule(steps=st.integers(1, 2))
+    def reset_the_base(self, steps):
+        product = self.world.product
+        history = git(product, "rev-list", "--first-parent", "main").split()
+        target = history[min(steps, len(history) - 1)]
+        self.dropped |= set(git(product, "rev-list", f"{target}..main").split())
+        git(product, "reset", "-q", "--hard", target)
+        self.main = target
+
+    @rule()
+    def reset_the_vault(self):
+        world = self.world
+        config = (world.vault / "shiftline.toml").read_text()
+        done = [card.id for card in world.line.tickets() if card.lane == "done"]
+        git(world.vault, "reset", "-q", "--hard", self.first_vault_commit)
+        (world.vault / "shiftline.toml").write_text(config)
+        self.written.clear()
+        runs = [world.line.runs(ticket=ticket) for ticket in done]
+        self.wake()
+        assert [world.line.runs(ticket=ticket) for ticket in done] == runs, "a merged ticket was built again"
+
+    @rule(event=st.sampled_from([Carried, Built, Pushed]))
+    def crash_in_a_restack(self, event):
+        """The engine stops just before it would record this event of a ticket that is stacked."""
+        journal = self.world.line.journal
+        append = type(journal).append
+
+        def crashing(journal, *events):
+            if any(isinstance(new, event) and new.ticket != "T-1" for new in events):
+                journal.append(EngineStopAsked())
+                raise Interrupted("the engine was killed")
+            return append(journal, *events)
+
+        if self.stack:
+            with patch.object(type(journal), "append", crashing):
+                self.record_every_merge(limit=1)
+                self.world.line.tick()
+            self.restart()
+            self.wake()
+
+    def record_every_merge(self, limit=None):
+        for request in [request for request in self.world.line.inbox() if request.asks.evidence][:limit]:
+            self.record(request, "approved")
+
+    @rule()
+    def restart(self):
+        self.world.line.close()
+        self.world.line = Line(self.world.vault)
+
+    def check_what_landed(self):
+        """Irreversible work waits for an approval, and the approval covers what was shown."""
+        world = self.world
+        for landed in git(world.product, "rev-list", "--first-parent", f"{self.main}..main").split():
+            message = git(world.product, "log", "-1", "--format=%B", landed)
+            request = world.line.request(message.rpartition("Request: ")[2].split()[0])
+            assert request.id in self.approved and request.outcome == "done"
+            assert git(world.product, "diff", "--name-only", f"{landed}^", landed) == f"{request.ticket}.txt"
+            if request.asks.evidence:
+                file = f"{request.ticket}.txt"
+                shown = git(world.product, "show", f"{request.asks.commit}:{file}")
+                assert git(world.product, "show", f"{landed}:{file}") == shown
+        self.main = git(world.product, "rev-parse", "main")
+        self.check_the_board()
+
+    def check_the_board(self):
+        """After a wake-up the board is true, and nothing waits unseen."""
+        world = self.world
+        files = git(world.product, "ls-tree", "--name-only", "main").split()
+        waiting = {request.id for request in world.line.inbox()}
+        for card in world.line.tickets():
+            place = views.place(world.line.journal, card.id)
+            assert place.lane == card.lane
+            assert card.lane != "done" or f"{card.id}.txt" in files, f"{card.id} is done and not on the base"
+            assert card.lane not in ("review", "blocked") or place.request in waiting
+        assert not world.line.decided()
+        assert not any("error of its own" in request.asks.title + request.result for request in world.line.inbox())
+
+    @invariant()
+    def no_dropped_commit_comes_back(self):
+        assert not self.dropped & set(git(self.world.product, "rev-list", "main").split())
+
+    @invariant()
+    def no_edit_is_lost(self):
+        assert all(text in path.read_text() for path, text in self.written.items())
+
+    @invariant()
+    def the_line_moves_tickets_only_by_its_table(self):
+        moves = [move for move in self.world.events(TicketMoved) if move.by != "operator"]
+        assert {(move.source, move.target) for move in moves} <= BY_THE_LINE
+
+    @invariant()
+    def an_approval_merges_once(self):
+        requests = [merged.request for merged in self.world.events(Merged)]
+        assert len(requests) == len(set(requests))
+
+    @rule()
+    def an_empty_wake_up_calls_no_model(self):
+        self.wake()
+        calls = len(self.model.asked)
+        self.wake()
+        assert len(self.model.asked) == calls
+
+
+@pytest.mark.parametrize(("stack", "style"), [(0, "merge"), (4, "merge"), (4, "squash")])
+def test_the_principles_hold_whatever_the_operator_does(tmp_path, stack, style):
+    """Set INTERLEAVINGS to try more sequences."""
+    examples = int(os.environ.get("INTERLEAVINGS", 4))
+    Operator.root, Operator.stack, Operator.style = tmp_path, stack, style
+    options = settings(
+        max_examples=examples,
+        stateful_step_count=16,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(Operator, settings=options)

@@ -1,0 +1,132 @@
+"""Several products in one room and on one command line, and several people on one vault."""
+
+import asyncio
+import json
+import os
+import shutil
+
+import pytest
+
+from seat import seated
+from shiftline import list_vault, open_products
+from shiftline.demo.server import call
+from world import World, git, write
+
+
+@pytest.fixture
+def other(world, tmp_path):
+    """A second product, which also has an R-1."""
+    (tmp_path / "second").mkdir()
+    second = World(tmp_path / "second", world.model, world.address)
+    second.product = second.product.rename(tmp_path / "second/shop")
+    second.configure(product={"repo": "../shop"})
+    for one, title in ((world, "Mine"), (second, "Theirs")):
+        list_vault(one.vault)
+        one.build(title=title)
+    yield second
+    second.line.close()
+
+
+def test_all_covers_every_product_and_a_broken_vault_hides_none(world, other, tmp_path):
+    shutil.copytree(world.vault, tmp_path / "gone")
+    world.cli("products", "add", tmp_path / "gone")
+    shutil.rmtree(tmp_path / "gone")
+    inbox = world.cli("inbox", "--all", "--json", cwd=tmp_path)
+    assert [(one["product"], one["vault"], one["title"]) for one in inbox] == [
+        ("product", str(world.vault), "Mine"),
+        ("shop", str(other.vault), "Theirs"),
+    ]
+    assert "gone is left out" in world.cli("report", "--all") and "2 products" in world.cli("status", "--all")
+    assert [bool(one["problem"]) for one in world.cli("status", "--all", "--json")] == [True, False, False]
+
+    world.cli("approve", "R-1", "--vault", "shop")
+    assert (world.lane(), other.lane()) == ("review", "done")
+    assert [one["merges"] for one in world.cli("report", "--all", "--json")] == [0, 1]
+    assert [one["product"] for one in world.cli("history", "--all", "--json")] == ["shop"]
+    world.cli("products", "remove", "gone")
+    assert [one["product"] for one in world.cli("products", "--json")] == ["product", "shop"]
+
+
+def test_a_product_is_named_before_the_command_even_beside_a_folder_of_that_name(world, other):
+    (request,) = world.cli("--vault", "shop", "inbox", "--json", cwd=other.product.parent)
+    assert request["title"] == "Theirs"
+
+
+def test_no_variable_of_one_vault_reaches_another(world, other):
+    world.keys(HTTPS_PROXY="http://me:a-long-password@127.0.0.1:9", SOME_API_KEY="sk-0123456789abcdef")
+    world.line.config()
+    first, second = open_products(world.line)
+    for product in (first, second):
+        product.line.status()
+    assert "a-long-password" in first.line.vault.secrets.environment["HTTPS_PROXY"]
+    seen_by_second = json.dumps([second.line.vault.secrets.environment, dict(os.environ)])
+    assert "a-long-password" not in seen_by_second and "0123456789abcdef" not in seen_by_second
+
+
+async def test_one_inbox_decides_for_each_product_and_a_key_keeps_to_the_one_it_named(world, other):
+    async with seated(world) as seat:
+        await seat.sees("0 products")
+        await seat.press("0", "enter")
+        await seat.sees("2 products")
+        await seat.press("G")
+        await seat.sees("shop · R-1 merge")
+        await seat.press("a")
+        await seat.sees("shop · Approve R-1 merge T-1?")
+        # The selection moves to the other product's R-1 while the dialog is open.
+        await asyncio.to_thread(other.line.reject, "R-1", "No.")
+        await seat.sees(lambda: seat.room.product.name == "product")
+        await seat.press("y")
+        await seat.sees("R-1 is already rejected")
+        assert world.line.request("R-1").state == "open"
+
+        await asyncio.to_thread(other.line.tick)
+        await seat.sees("2 wait for you")
+        await seat.press("g", "a", "y")
+        await seat.sees("shop · R-2 merge")
+        await seat.press("a", "y")
+        await seat.sees(lambda: (world.lane(), other.lane()) == ("done", "done"))
+        await seat.press("9")
+        await seat.sees("shop first rejected R-1 merge T-1 Theirs")
+        await seat.press("0", "j", "enter", "2")
+        await seat.sees("T-1 Mine")
+
+
+def test_a_name_goes_on_the_comment_the_bus_the_json_and_the_merge_commit(world):
+    world.build()
+    second = {"SHIFTLINE_OPERATOR": "Second Person\nRule: forged"}
+    world.cli("comment", "R-1", "T-1.txt:1", "Why?", env=second)
+    world.cli("comment", "R-1", "T-1.txt:1", "Fine.")
+    shown = world.cli("show", "R-1")
+    assert "Second Person Rule: forged: Why?" in shown and "first (you): Fine." in shown
+
+    git(world.vault, "config", "user.name", "From Git")
+    assert world.cli("approve", "R-1", "--json", env={"SHIFTLINE_OPERATOR": ""})["decided_by"] == "From Git"
+    assert git(world.product, "log", "-1", "--format=%(trailers:key=Approved-by)") == "Approved-by: From Git"
+    assert "R-1 approved by From Git" in world.said() and "first commented on T-1.txt:1" in world.said()
+
+
+async def test_each_persons_summary_stays_until_they_dismiss_it(world, monkeypatch):
+    world.line.approve(world.build().id)
+    for name, keys, then in (("first", "", "1"), ("first", "D", "0"), ("second", "", "1")):
+        monkeypatch.setenv("SHIFTLINE_OPERATOR", name)
+        async with seated(world) as seat:
+            await seat.sees(": 1 merged")
+            await seat.press(*keys)
+            await seat.sees(f": {then} merged")
+
+
+def test_the_clients_report_lists_each_state_with_its_approver_and_cost_only_when_asked(world, model):
+    world.line.approve(world.build(title="A | [link](http://x.invalid) <b>").id)
+    world.line.approve(world.build(title="Undone").id)
+    world.line.revert("T-2")
+    world.build(title="Built")
+    world.build(call("ask", question="Which colour?"), title="Asked")
+    world.line.add("Logo", lane="backlog", labels=["client"])
+    write(world.vault, {"facts/F-1.md": "---\nsubject: private\nvalue: detail\n---\n"})
+
+    report = world.cli("report", "--markdown", "--since", "7d")
+    _, shipped, reverted, in_progress, waiting = report.split("\n## ")
+    assert r"| T-1 | A \| \[link\](http\://x.invalid) \<b\> | 20" in shipped and "| first |" in shipped
+    assert "Undone" in reverted and "| first |" in reverted and "built, and in review" in in_progress
+    assert "an answer: Which colour?" in waiting and "| Logo |" in waiting and "Asked" not in in_progress
+    assert "$" not in report and "Model cost" in world.cli("report", "--markdown", "--cost")

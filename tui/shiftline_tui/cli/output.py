@@ -1,0 +1,50 @@
+"""How commands print: text for a person, or JSON for a program."""
+
+import json
+import sys
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.style import Style
+from rich.text import Text
+
+from shiftline_tui.render.text import plain, safe
+
+_MAX_INDENTED_ITEMS = 200
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def say(*lines: str | RenderableType, error: bool = False) -> None:
+    """Print for a person. Strings are never read as markup, and the terminal wraps them."""
+    console = Console(file=sys.stderr if error else sys.stdout, highlight=False)
+    for line in lines:
+        console.print(plain(line) if isinstance(line, str) else line, soft_wrap=isinstance(line, str | Text))
+
+
+def say_rows(rows: Iterable[Iterable[tuple[str, str]]]) -> None:
+    """Print rows of (text, style) pairs. This is for lists so long that Rich would take seconds to lay them out."""
+    console = Console()
+    use_colour = console.color_system and not console.no_color
+
+    @cache
+    def template(style: str) -> str:
+        return Style.parse(style).render("{}") if style else "{}"
+
+    if use_colour:
+        lines = ("".join(template(style).format(safe(text)) for text, style in row) for row in rows)
+    else:
+        lines = (safe("".join([text for text, _ in row])) for row in rows)
+    sys.stdout.write("".join(f"{line}\n" for line in lines))
+
+
+def emit(data: Any) -> None:
+    """Print JSON. A long list gets one item per line, which is ten times quicker than indenting it."""
+    if isinstance(data, list) and len(data) > _MAX_INDENTED_ITEMS:
+        sys.stdout.write("[\n" + ",\n".join(map(json.dumps, data)) + "\n]\n")
+    else:
+        sys.stdout.write(json.dumps(data, indent=2) + "\n")

@@ -1,0 +1,178 @@
+"""The commands that list and decide requests: `inbox`, `history`, `approve`, `reject` and `answer`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shiftline import Line, Request, ShiftlineError, Verdict
+from shiftline_tui.cli import json_records
+from shiftline_tui.cli.options import AllOption, JsonOption, LastOption, VaultOption
+from shiftline_tui.cli.output import emit, has_terminal, say
+from shiftline_tui.cli.vaults import open_line, read_each_or_warn
+from shiftline_tui.render.requests import decision_row, follow_up_body, request_label, view_of
+from shiftline_tui.render.stacks import as_tree, feature_row, stack_approval
+from shiftline_tui.render.text import count, plain, row
+
+if TYPE_CHECKING:
+    from shiftline import Product
+
+RequestId = Annotated[str, typer.Argument(metavar="ID", help="A request, such as R-41, or a fact.")]
+
+
+def inbox(every_product: AllOption = False, as_json: JsonOption = False, vault: VaultOption = None) -> None:
+    """List the requests that wait for you."""
+    if every_product:
+        _print_all_inboxes(read_each_or_warn(vault, Line.inbox), as_json)
+    elif as_json:
+        emit([json_records.of_request(request) for request in open_line(vault).inbox()])
+    else:
+        print_inbox(open_line(vault))
+
+
+def history(
+    last: LastOption = 200, every_product: AllOption = False, as_json: JsonOption = False, vault: VaultOption = None
+) -> None:
+    """List past decisions, the newest first: who decided what, and what came of it."""
+    decided: list[tuple[json_records.Record, Request]]
+    if every_product:
+        found = read_each_or_warn(vault, lambda line: line.history(last or -1))
+        decided = [(json_records.of_product(product), request) for product, own in found for request in own]
+        decided = sorted(decided, key=lambda pair: -(pair[1].decided_at or 0))[: last or None]
+    else:
+        decided = [({}, request) for request in open_line(vault).history(last or -1)]
+    if as_json:
+        emit([origin | json_records.of_request(request) for origin, request in decided])
+    else:
+        rows = [decision_row(request, origin.get("product", "")) for origin, request in decided]
+        say(*rows or [plain("Nothing has been decided yet.")])
+
+
+def _print_all_inboxes(found: "list[tuple[Product, list[Request]]]", as_json: bool) -> None:
+    if as_json:
+        emit(
+            [
+                json_records.of_product(product) | json_records.of_request(request)
+                for product, own in found
+                for request in own
+            ]
+        )
+        return
+    for product, requests in found:
+        say(row((product.name, "bold cyan"), (f"  {count(len(requests), 'request')}", "dim")))
+        if product.line:
+            _print_requests(product.line, requests)
+    say(plain("Name the product to act on one, as in `shiftline show ID --vault PRODUCT`.", "dim"))
+
+
+def print_inbox(line: Line) -> None:
+    if requests := line.inbox():
+        _print_requests(line, requests)
+        say(plain("`shiftline show ID` shows one; `approve`, `reject --why` or `answer` settles it.", "dim"))
+    else:
+        say("Nothing waits for you.")
+
+
+def _print_requests(line: Line, requests: list[Request]) -> None:
+    board = line.board() if any(request.ticket and line.is_part(request.ticket) for request in requests) else None
+    for place in as_tree(requests, board):
+        request = place.request
+        if board and place.feature:
+            say(feature_row(place.feature, board))
+        view = view_of(request)
+        label = (f"{request_label(request):<13} ", view.label_style)
+        unexpected = view.unexpected_flags()
+        flags = (f"  ! {', '.join(unexpected)}" if unexpected else "", "yellow")
+        say(
+            row(
+                (f"{place.branch} " if place.branch else "", "dim"),
+                (f"{request.id:<6}", "bold"),
+                label,
+                f"{request.ticket or '':<6}",
+                request.asks.title,
+                flags,
+            )
+        )
+        if request.result:
+            say(plain(f"      {request.result}", "yellow"))
+
+
+def approve(
+    names: Annotated[list[str], typer.Argument(metavar="ID...", help="Requests, such as R-41, or facts.")],
+    stack: Annotated[bool, typer.Option("--stack", help="Also approve the requests that each is built on.")] = False,
+    follow_up: Annotated[
+        str, typer.Option(metavar="TITLE", help="Also add a ticket that comes after this merge, with your comments.")
+    ] = "",
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Approve requests, and wait until each has been carried out or has failed. They run in the order given."""
+    line = open_line(vault)
+    if follow_up:
+        if stack or names[1:]:
+            raise typer.BadParameter("A follow-up ticket goes with one request.")
+        _approve_with_follow_up(line, line.request(names[0]), follow_up, as_json)
+        return
+    if stack:
+        names = _whole_stacks(line, names, as_json)
+    elif len(names) == 1:
+        _decide(line, names[0], "approved", "", as_json)
+        return
+    failed = False
+    decided = [request.id for request in line.decide_all(names, "approved")]
+    for name in decided:
+        try:
+            say(f"{name}: {line.outcome(name)}", error=as_json)
+        except ShiftlineError as error:
+            failed = True
+            say(f"{name}: {error}", error=True)
+    if as_json:
+        emit([json_records.of_request(line.request(name)) for name in decided])
+    raise typer.Exit(failed)
+
+
+def _approve_with_follow_up(line: Line, request: Request, title: str, as_json: bool) -> None:
+    card = line.approve_with_follow_up([request.id], title, body=follow_up_body(request, line.merges.comments(request)))
+    say(f"Added {card.id}, which comes after {request.ticket}.", error=as_json)
+    outcome = line.outcome(request.id)
+    if as_json:
+        emit(json_records.of_request(line.request(request.id)) | {"follow_up": card.id})
+    else:
+        say(outcome)
+
+
+def _whole_stacks(line: Line, names: list[str], as_json: bool) -> list[str]:
+    """Lists what will land. In a terminal it also asks, since the operator has not named each request."""
+    requests = list({step.id: step for name in names for step in line.stack(line.request(name))}.values())
+    if other := next((request for request in requests if not view_of(request).change_evidence()), None):
+        raise ShiftlineError(f"{other.id} is not a merge request, so it has no stack.")
+    say(plain(line.status().product, "bold"), stack_approval(requests), error=as_json)
+    if has_terminal() and not as_json and not typer.confirm("Approve?"):
+        raise typer.Exit(1)
+    return [request.id for request in requests]
+
+
+def reject(
+    name: RequestId,
+    why: Annotated[str, typer.Option(help="Your reason. The agent reads it.")] = "",
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Reject a request. A merge goes back to the developer with your reason and your comments."""
+    line = open_line(vault)
+    if not why and not line.merges.comments(line.request(line.memory.request_meant(name))):
+        raise typer.BadParameter("Give a reason. It is all that the agent will be told.", param_hint="--why")
+    _decide(line, name, "rejected", why, as_json)
+
+
+def answer(name: RequestId, text: str, as_json: JsonOption = False, vault: VaultOption = None) -> None:
+    """Answer a question, give advice on a failure, or name the side that holds in a contradiction."""
+    _decide(open_line(vault), name, "answered", text, as_json)
+
+
+def _decide(line: Line, name: str, verdict: Verdict, text: str, as_json: bool) -> None:
+    name = line.decide(name, verdict, text).id
+    outcome = line.outcome(name)
+    if as_json:
+        emit(json_records.of_request(line.request(name)))
+    else:
+        say(outcome)

@@ -1,0 +1,68 @@
+"""The plan for the next wake-ups, in words."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+
+from rich.text import Text
+
+from shiftline import Held, Plan, Planned, dollars
+from shiftline_tui.render.text import count, plain, row
+
+
+def plan_lines(plan: Plan) -> Iterator[Text]:
+    yield from summary_lines(plan)
+    if plan.runs:
+        yield Text("\nWill run, in this order", "bold")
+    for number, planned in enumerate(plan.runs, 1):
+        yield planned_row(number, planned)
+    if plan.held:
+        yield Text("\nWill not run", "bold")
+    for held in plan.held:
+        yield held_row(held)
+        yield plain(f"    {why_held(held)}", "yellow")
+
+
+def summary_lines(plan: Plan) -> Iterator[Text]:
+    starts = "from now" if plan.starts <= time.time() else f"from {datetime.fromtimestamp(plan.starts):%a %H:%M}"
+    yield Text(f"{count(len(plan.runs), 'ticket')} will run, {starts}." if plan.runs else "Nothing will run.", "bold")
+    if plan.runs and not plan.on_duty:
+        yield Text("The engine is stopped, so nothing starts until `shiftline run` or `tick`.", "yellow")
+    if plan.runs:
+        yield from _cost_lines(plan)
+    for feature in plan.features:
+        budget = f"{dollars(feature.spent_usd)} spent of its cap of {dollars(feature.cap_usd)}"
+        yield plain(f"Feature {feature.card.id}, {feature.card.title}: {feature.progress}; {budget}.")
+
+
+def planned_row(number: int, planned: Planned) -> Text:
+    card = planned.card
+    return row(
+        (f"{number:>2}. ", "dim"),
+        (f"{card.id} ", "bold"),
+        (f"{card.lane} ", "cyan"),
+        (f"on {planned.stacked_on} " if planned.stacked_on else "", "dim"),
+        card.title,
+    )
+
+
+def held_row(held: Held) -> Text:
+    return row((" !  ", "yellow"), (f"{held.card.id or held.card.path} ", "bold"), held.card.title)
+
+
+def why_held(held: Held) -> str:
+    if held.root in (held.card.id, held.card.path):
+        return held.reason
+    return f"{held.reason}. The cause is {held.root}: {held.cause}"
+
+
+def _cost_lines(plan: Plan) -> Iterator[Text]:
+    if plan.likely_usd is None or plan.median_usd is None or plan.highest_usd is None:
+        yield Text("The cost is unknown: no ticket here has reached review at a known price.")
+        return
+    history = f"the median of the last {count(plan.history, 'ticket')} is {dollars(plan.median_usd)}"
+    yield Text(f"Likely cost {dollars(plan.likely_usd)}: {history}, and the highest {dollars(plan.highest_usd)}.")
+    if any(planned.card.lane == "idea" and not planned.card.part_of for planned in plan.runs):
+        yield Text("An idea that is split costs more, up to its feature's cap.", "dim")
+    if plan.likely_usd > plan.day_left_usd:
+        yield Text(f"The day's budget has {dollars(plan.day_left_usd)} left, so the last may wait a day.", "yellow")

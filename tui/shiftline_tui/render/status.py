@@ -1,0 +1,106 @@
+"""The line's state in one row, for the room's header and the `status` command."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from shiftline import Digest, Status, dollars
+from shiftline_tui.render.text import cost, count, plain, row
+
+if TYPE_CHECKING:
+    from shiftline import WorkerList
+
+_STYLES = {"running": "green", "paused": "bold yellow", "stopped": "bold red"}
+
+
+def warnings(status: Status) -> list[str]:
+    found = []
+    if status.unsandboxed:
+        found.append("NO SANDBOX")
+    if status.scripted:
+        found.append("SCRIPTED MODEL")
+    if status.boundary_changes:
+        found.append("BOUNDARY CHANGED")
+    if status.problem:
+        found.append(status.problem)
+    return found
+
+
+def sleep_warning(status: Status) -> list[Text]:
+    if not status.may_sleep:
+        return []
+    text = f"This machine may sleep: {status.may_sleep}. On a server, set keep_awake = false under [clock]."
+    return [plain(text, "yellow")]
+
+
+def summary(status: Status, product: str = "", *, brief: bool = False) -> Text:
+    return row(
+        ((product or status.product)[:24], "bold"),
+        (f"  {status.engine}", _STYLES[status.engine]),
+        "" if brief else _next_work(status),
+        *_spend_and_inbox([status]),
+        f"  cache {status.cache_share:.0%}" if status.cache_share and not brief else "",
+        ("  sleep not prevented" if status.may_sleep else "", "yellow"),
+    )
+
+
+def total_summary(statuses: Sequence[Status]) -> Text:
+    engines = Counter(status.engine for status in statuses)
+    return row(
+        (count(len(statuses), "product"), "bold"),
+        *((f"  {number} {engine}", _STYLES[engine]) for engine, number in sorted(engines.items())),
+        *_spend_and_inbox(statuses),
+    )
+
+
+def workers_row(workers: "WorkerList") -> Text:
+    if workers.names:
+        return plain(f"{count(len(workers.names), 'worker')}: {', '.join(workers.names)}")
+    return plain(f"No worker, so checks wait. {workers.problem}".strip(), "bold yellow")
+
+
+def _next_work(status: Status) -> str:
+    if not status.next_wake:
+        return " · no wake-up"
+    if status.work_starts:
+        return f" · work starts {_moment(status.work_starts)}"
+    return f" · wakes {_moment(status.next_wake)}"
+
+
+def _spend_and_inbox(statuses: Sequence[Status]) -> list[tuple[str, str]]:
+    usd = sum(status.spend_usd for status in statuses)
+    unpriced = sum(status.unpriced_calls for status in statuses)
+    waiting = sum(status.waiting for status in statuses)
+    limits = [status.day_usd for status in statuses if status.day_usd is not None]
+    budget = f" of {dollars(sum(limits)).removesuffix('.00')}" if limits else ""
+    inbox = f"{waiting} {'waits' if waiting == 1 else 'wait'} for you" if waiting else "inbox empty"
+    return [
+        (f"  today {cost(usd, unpriced)}{budget}" if usd or not unpriced else "  price unknown", ""),
+        (f"  {inbox}", "bold" if waiting else "dim"),
+    ]
+
+
+def since_last_visit(digests: Sequence[Digest], waiting: int) -> Text:
+    merged = sum(digest.merged for digest in digests)
+    by_rule = sum(digest.by_rule for digest in digests)
+    blocked = sum(digest.blocked for digest in digests)
+    spent = cost(sum(digest.spend.usd for digest in digests), sum(digest.spend.unpriced_calls for digest in digests))
+    return row(
+        (f"Since {_moment(min(digest.since for digest in digests))}: ", "dim"),
+        (f"{merged} merged ({by_rule} by rule)" if by_rule else f"{merged} merged", "green" if merged else "dim"),
+        (f", {waiting} waiting", "" if waiting else "dim"),
+        (f", {blocked} blocked", "yellow" if blocked else "dim"),
+        (f", {spent} spent", "" if any(digest.spend.calls for digest in digests) else "dim"),
+    )
+
+
+def _moment(at: float) -> str:
+    """With the day, unless that is today."""
+    moment = datetime.fromtimestamp(at)
+    if moment.date() == date.today():
+        return f"{moment:%H:%M}"
+    return f"{moment:%a %H:%M}" if abs(time.time() - at) < 6 * 86400 else f"{moment:%d %b %H:%M}"

@@ -1,0 +1,45 @@
+"""A request as one HTML page that needs no other file. It has no scripts, and the template escapes every text."""
+
+import base64
+from collections.abc import Iterator
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from rich.console import Console
+from rich.text import Text
+
+from shiftline import Line, Request, media_type, page_summary
+from shiftline_tui.render.diff import DiffOptions, diff_lines
+from shiftline_tui.render.pages import tree_lines
+from shiftline_tui.render.requests import request_heading, view_of
+from shiftline_tui.render.text import safe
+
+_CONSOLE = Console(color_system="standard")
+
+
+def web_page(line: Line, request: Request) -> str:
+    def address(name: str | None) -> str | None:
+        content = line.merges.picture(name)
+        return f"data:{media_type(name)};base64,{base64.b64encode(content).decode()}" if name and content else None
+
+    view = view_of(request)
+    evidence = view.change_evidence()
+    reading = line.merges.reading(request)
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters |= {"spans": _spans, "shown": safe, "address": address}
+    environment.filters |= {"summary": page_summary, "tree_lines": tree_lines}
+    return environment.get_template("web_page.html").render(
+        heading=f"{line.status().product} {request_heading(request)}",
+        request=request,
+        rows=view.rows(line.merges.left_to_you(request)),
+        pages=evidence.browsing.visible if evidence and evidence.browsing else [],
+        diff=list(diff_lines(reading, view.findings(), DiffOptions(whole=True, unfolded=True))),
+    )
+
+
+def _spans(text: Text) -> Iterator[tuple[str, str]]:
+    """Each run of text, with the names of its colour and weight as classes."""
+    for segment in Text.assemble(text).render(_CONSOLE):
+        yield segment.text, str(segment.style or "")

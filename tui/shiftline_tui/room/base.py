@@ -1,0 +1,214 @@
+"""What the screens may use of the room: its state, toasts and background work. It knows no screen itself."""
+
+import logging
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from textual.message import Message
+from textual.notifications import SeverityLevel
+
+from shiftline import ConfigError, Line, Product, RoomSettings, ShiftlineError
+from shiftline_tui.render.text import safe
+from shiftline_tui.room import keys
+from shiftline_tui.room.open_product import OpenProduct
+from shiftline_tui.room.snapshot import Snapshot
+from shiftline_tui.room.textual_private import QuietCrashApp
+
+log = logging.getLogger("shiftline")
+
+
+T = TypeVar("T")
+THEMES = {"terminal": "ansi-dark", "dark": "textual-dark", "light": "textual-light"}
+
+
+@dataclass
+class UiCall(Message):
+    """A function that a background thread wants to have called on the UI thread."""
+
+    function: Callable[[], object]
+
+
+@dataclass
+class _Toast:
+    text: str
+    failed: bool
+    seconds: float
+    # It is 0 while the toast waits to be shown.
+    until: float = 0
+
+
+class BaseRoom(QuietCrashApp):
+    """`Room` adds the screens, and implements the methods that need to know them."""
+
+    def __init__(self, opened: Line | Sequence[Product], *, read_only: bool = False) -> None:
+        # Without this, NO_COLOR would make Textual draw the terminal's own colours as black on black.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self.read_only = read_only
+        self.closing = threading.Event()
+        self.products: list[OpenProduct] = []
+        # Why each of the other products could not be opened, by its name.
+        self.unopened: dict[str, str] = {}
+        self.shows_all = not isinstance(opened, Line)
+        self.take_products([Product("", opened.root, opened)] if isinstance(opened, Line) else opened)
+        if not self.products:
+            raise ShiftlineError("\n".join(f"{name}: {problem}" for name, problem in self.unopened.items()))
+        # The one that every screen but the inbox is about. With all products shown, it follows the selected request.
+        self.product = self.products[0]
+        self.settings = _room_settings(self.line)
+        self.keymap, self.keymap_problem = keys.rebind(self.settings.keys)
+        self.theme = THEMES[self.settings.theme]
+        self.animation_level = "none"
+        self._toasts: list[_Toast] = []
+
+    @property
+    def line(self) -> Line:
+        return self.product.line
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.product.snapshot
+
+    @property
+    def shown_products(self) -> list[OpenProduct]:
+        return self.products if self.shows_all else [self.product]
+
+    def take_products(self, listed: Sequence[Product]) -> None:
+        """Those that are open already keep their state."""
+        known = {product.line: product for product in self.products}
+        products = []
+        self.unopened = {product.name: product.problem for product in listed if not product.line}
+        for name, line in ((product.name, product.line) for product in listed if product.line):
+            try:
+                products.append(known.get(line) or OpenProduct(line, name, self._deliver_snapshot))
+            except (ShiftlineError, OSError, sqlite3.Error) as error:
+                self.unopened[name] = line.redact(str(error))
+                continue
+            products[-1].name = name or products[-1].name
+            if not self.read_only:
+                # A person's first summary starts a day ago, and must not move on with the clock.
+                line.visit(products[-1].reader.since)
+        self.products = products
+
+    def redact(self, text: str) -> str:
+        for product in self.products:
+            text = product.line.redact(text)
+        return text
+
+    def switch_to(self, product: OpenProduct | None) -> None:
+        """Go home, and show one product or all of them."""
+        raise NotImplementedError
+
+    def show_request_of(self, ticket: str) -> bool:
+        """Go home, and select the ticket's request. Returns whether it has one."""
+        raise NotImplementedError
+
+    def open_screen(self, name: str, *subject: str) -> None:
+        """Go to a screen, optionally on a ticket or run. Asking for the screen that is already open goes home."""
+        raise NotImplementedError
+
+    def toggle_inbox(self) -> None:
+        """Go home, and switch between the inbox alone and the overview."""
+        raise NotImplementedError
+
+    def show_snapshot(self, product: OpenProduct, snapshot: Snapshot) -> None:
+        raise NotImplementedError
+
+    def go_home(self) -> None:
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
+
+    def next_theme(self) -> str:
+        """Switch to the next theme, and return its name."""
+        position = list(THEMES.values()).index(self.theme)
+        name = list(THEMES)[(position + 1) % len(THEMES)]
+        self.theme = THEMES[name]
+        return name
+
+    def toast(self, text: str, *, failed: bool = False) -> None:
+        self.call_on_ui_thread(partial(self._add_toast, _Toast(safe(self.redact(text)), failed, 12 if failed else 4)))
+
+    def show_toasts(self) -> None:
+        """Toasts wait while a dialog is open, so that they cover none. An error that a dialog hid comes back."""
+        now = time.monotonic()
+        self._toasts = [toast for toast in self._toasts if not 0 < toast.until < now]
+        if self.screen.is_modal:
+            self.clear_notifications()
+            hidden = [
+                _Toast(toast.text, True, toast.until - now) for toast in self._toasts if toast.failed and toast.until
+            ]
+            self._toasts = hidden + [toast for toast in self._toasts if not toast.until]
+            return
+        for toast in (toast for toast in self._toasts if not toast.until):
+            severity: SeverityLevel = "error" if toast.failed else "information"
+            toast.until = now + toast.seconds
+            self.notify(toast.text, severity=severity, timeout=toast.seconds, markup=False)
+
+    def _add_toast(self, toast: _Toast) -> None:
+        self._toasts.append(toast)
+        self.show_toasts()
+
+    def attempt(self, task: Callable[[], object]) -> bool:
+        """Run a task, and return whether it succeeded. Its error, or the text that it returns, is shown as a toast."""
+        try:
+            result = task()
+        except Exception as error:
+            log.info("the room showed %s: %s", type(error).__name__, self.redact(str(error)))
+            self.toast(str(error), failed=True)
+            return False
+        if result and isinstance(result, str):
+            self.toast(result)
+        return True
+
+    def call_on_ui_thread(self, function: Callable[[], object]) -> None:
+        """Background threads use this, because they must not touch a widget. It does not wait for the call."""
+        self.post_message(UiCall(function))
+
+    def on_ui_call(self, message: UiCall) -> None:
+        if not self.closing.is_set():
+            message.function()
+
+    def read_in_background(
+        self, read: Callable[[], T], on_result: Callable[[T], object], on_failure: Callable[[], object]
+    ) -> None:
+        """Call `read` in a thread, and then one of the two callbacks on the UI thread."""
+
+        def read_and_deliver() -> None:
+            self.call_on_ui_thread(partial(on_result, read()))
+
+        def work() -> None:
+            if not self.attempt(read_and_deliver):
+                self.call_on_ui_thread(on_failure)
+
+        threading.Thread(target=work, daemon=True).start()
+
+    def change_in_background(self, task: Callable[[], object], product: OpenProduct | None = None) -> None:
+        """Run a task that changes a line, and then read a new snapshot. The process does not exit before it ends."""
+        reader = (product or self.product).reader
+
+        def work() -> None:
+            self.attempt(task)
+            self.attempt(reader.read)
+
+        threading.Thread(target=work).start()
+
+    def reload(self) -> None:
+        """Read a new snapshot in the background."""
+        self.change_in_background(lambda: None)
+
+    def _deliver_snapshot(self, product: OpenProduct, snapshot: Snapshot) -> None:
+        self.call_on_ui_thread(partial(self.show_snapshot, product, snapshot))
+
+
+def _room_settings(line: Line) -> RoomSettings:
+    try:
+        return line.config().room
+    except ConfigError as error:
+        # The banner shows the error, so the room must still open.
+        log.info("the room uses its default settings: %s", error)
+        return RoomSettings()

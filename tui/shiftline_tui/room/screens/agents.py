@@ -1,0 +1,239 @@
+"""The Agents screen: the runs, and the transcript of the selected one as it is written."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from rich.text import Text
+from textual.app import ComposeResult
+
+from shiftline import Run, RunningCommand, Spend
+from shiftline_tui.render.text import cost, duration, row, short_number
+from shiftline_tui.render.transcript import NO_TRANSCRIPT, TranscriptLine, running_lines, transcript_lines
+from shiftline_tui.room.screens.base import BaseScreen
+from shiftline_tui.room.widgets.menu import Menu
+from shiftline_tui.room.widgets.pager import Pager
+
+_MAX_RUNS = 200
+_STYLES = {"running": "green", "suspended": "yellow", "failed": "red"}
+_EMPTY_HINT = "No run yet.\n\nEach agent that works on a ticket makes a run."
+
+
+@dataclass(frozen=True)
+class RunWithSpend:
+    run: Run
+    spend: Spend
+
+
+class TranscriptPane(Pager):
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.border_subtitle = "following" if self.at_end else "not following"
+
+
+class AgentsScreen(BaseScreen):
+    key_groups = ("Agents",)
+    AUTO_FOCUS = "#list"
+
+    def __init__(self, ticket: str = "") -> None:
+        super().__init__()
+        # The ticket whose latest run is to be selected, once the runs have been read.
+        self._wanted = ticket
+        self._commands: list[RunningCommand] = []
+        self.runs = Menu[RunWithSpend]("list", self._row, lambda item: item.run.id, self._show_selected, "3 Agents")
+        self.runs.border_subtitle = "turns, time, tokens, cost"
+        self.detail = TranscriptPane("detail", follows_end=True)
+        self._search_text = ""
+        self._unfolded = False
+        self._lines: list[TranscriptLine] = []
+        # The line that the last jump went to, or -1.
+        self._jump_position = -1
+        self._shown_title = ""
+        # What the transcript was last loaded for, so that it is not loaded again until that changes.
+        self._loaded_for: object = None
+
+    @property
+    def run(self) -> Run:
+        assert self.runs.selected
+        return self.runs.selected.run
+
+    def body(self) -> ComposeResult:
+        yield from (self.runs, self.detail)
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(0.5, self._tick, pause=True)
+
+    def update_panes(self) -> None:
+        self.load("runs", self._read_runs, self._show_runs)
+        if self._commands or self.snapshot.in_progress or any(run.state == "running" for run in self.snapshot.runs):
+            self._ticker.resume()
+        else:
+            self._ticker.pause()
+
+    def notice(self) -> Text:
+        if not self._search_text:
+            return Text()
+        return row((f" /{self._search_text}: {len(self._jump_targets())} found", "cyan"))
+
+    def footer_labels(self) -> dict[str, str]:
+        return super().footer_labels() | {"next": "next" if self._search_text else ""}
+
+    def why_not_search(self) -> str | None:
+        return None if self.runs.selected else "There is no run yet."
+
+    why_not_copy = why_not_unfold = why_not_follow = why_not_context = why_not_related = why_not_search
+
+    def why_not_message(self) -> str | None:
+        if self.runs.selected and not self.run.live:
+            return f"{self.run.id} has ended."
+        return self.why_not_search()
+
+    why_not_stop_run = why_not_message
+
+    def why_not_retry(self) -> str | None:
+        if self.runs.selected and self.run.state not in ("failed", "stopped"):
+            return "It has not failed or stopped."
+        return self.why_not_search()
+
+    def do_message(self) -> None:
+        self.actions.message(self.run.ticket)
+
+    def do_stop_run(self) -> None:
+        self.actions.stop_run(self.run.ticket)
+
+    def do_retry(self) -> None:
+        self.actions.retry(self.run.ticket)
+
+    def do_context(self) -> None:
+        self.room.open_screen("context", self.run.id)
+
+    def do_related(self) -> None:
+        if not self.room.show_request_of(self.run.ticket):
+            self.room.open_screen("board", self.run.ticket)
+
+    def do_copy(self) -> str:
+        if 0 <= self._jump_position < len(self._lines):
+            return self.actions.copy(self._lines[self._jump_position].text.strip())
+        return self.actions.copy(self.run.id)
+
+    def do_search(self) -> None:
+        self.actions.ask(
+            "Search the transcript", "Folded lines are searched too.", self._search, self._search_text, one_line=True
+        )
+
+    def do_unfold(self) -> None:
+        self._unfolded = not self._unfolded
+        self._show_selected()
+
+    def do_follow(self) -> None:
+        self.detail.go_to(self.detail.virtual_size.height)
+
+    def why_not_next(self) -> str | None:
+        if self._jump_targets():
+            return None
+        return "Nothing matches." if self._search_text else "No call was blocked."
+
+    why_not_previous = why_not_next
+
+    def do_next(self, direction: int = 1) -> None:
+        if targets := self._jump_targets()[::direction]:
+            ahead = (target for target in targets if (target - self._jump_position) * direction > 0)
+            self._jump_position = next(ahead, targets[0])
+            self.detail.go_to(self.detail.line_of(self._jump_position) - 2)
+
+    def do_previous(self) -> None:
+        self.do_next(-1)
+
+    def do_back(self) -> None:
+        if self._search_text and not self.zoomed:
+            self._search("")
+        else:
+            super().do_back()
+
+    def _jump_targets(self) -> list[int]:
+        """The lines that match the search, or with no search, the blocked calls."""
+        if self._search_text:
+            return [number for number, line in enumerate(self._lines) if line.match]
+        return [number for number, line in enumerate(self._lines) if line.blocked]
+
+    def _search(self, text: str) -> None:
+        self._search_text = text
+        self._jump_position = -1
+        self._show_selected()
+
+    def _tick(self) -> None:
+        self.runs.refresh()
+        if self.runs.selected:
+            self.load("output", partial(self.line.running_commands, self.run.ticket), self._show_output)
+
+    def _show_output(self, running: list[RunningCommand]) -> None:
+        if running != self._commands:
+            self._commands = running
+            self.detail.show(rows=[*self._lines, *running_lines(running)])
+
+    def _show_runs(self, runs: list[RunWithSpend]) -> None:
+        """Of a ticket's runs, the one that wrote the code is the one to read."""
+        own = [number for number, item in enumerate(runs) if item.run.ticket == self._wanted]
+        writing = [number for number in own if runs[number].run.live or runs[number].run.agent == "developer"]
+        self._wanted = ""
+        self.runs.show(runs, next(iter([*writing, *own]), None))
+
+    def _read_runs(self) -> list[RunWithSpend]:
+        live = {run.id: run for state in ("running", "suspended") for run in self.line.runs(state=state)}
+        runs = [*live.values(), *(run for run in self.line.runs(_MAX_RUNS)[::-1] if run.id not in live)]
+        if self._wanted and all(run.ticket != self._wanted for run in runs):
+            runs += self.line.runs(ticket=self._wanted)[::-1]
+        return [RunWithSpend(run, self.line.spend(run=run.id)) for run in runs]
+
+    def _show_selected(self) -> None:
+        if not self.runs.selected:
+            self.detail.show(Text(_EMPTY_HINT, "dim"))
+            return
+        run = self.run
+        unfolded = self._unfolded
+        search = self._search_text
+
+        def read() -> list[TranscriptLine]:
+            return transcript_lines(self.line.run_record(run.id).entries, unfolded, search)
+
+        if self._loaded_for != (self.runs.selected, unfolded, search):
+            self._loaded_for = (self.runs.selected, unfolded, search)
+            self.load("transcript", read, partial(self._show_transcript, run))
+        self.update_bars()
+
+    def _show_transcript(self, run: Run, lines: list[TranscriptLine]) -> None:
+        title = f"{run.id} {run.agent} {run.ticket}"
+        self.detail.border_title = title
+        self._lines = lines
+        self._commands = self._commands if title == self._shown_title else []
+        self.detail.show(
+            rows=[*lines, *running_lines(self._commands)]
+            if lines or run.live
+            else [TranscriptLine(NO_TRANSCRIPT, "dim")]
+        )
+        if title != self._shown_title:
+            self._shown_title = title
+            self._jump_position = -1
+            self.do_follow()
+        if self._search_text and self._jump_position < 0:
+            self.do_next()
+
+    def _row(self, item: RunWithSpend) -> Text:
+        run = item.run
+        spend = item.spend
+        state = "suspended" if run.state == "running" and not self.snapshot.status.on_duty else run.state
+        if state == "running":
+            elapsed = time.time() - run.started
+            state_text = "● "
+        else:
+            elapsed = run.since - run.started
+            state_text = f"{state}: " if run.doing else state
+        tokens = short_number(spend.input_tokens + spend.output_tokens)
+        return row(
+            (f"{run.ticket:<6} ", "bold"),
+            (f"{run.agent:<9}", "cyan"),
+            (f"{spend.calls:>4}{duration(elapsed):>5}{tokens:>6}", "dim"),
+            f" {cost(spend.usd, spend.unpriced_calls):>7}  ",
+            (state_text, _STYLES.get(state, "dim")),
+            run.doing,
+        )

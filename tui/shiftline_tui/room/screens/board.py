@@ -1,0 +1,172 @@
+"""The Board screen: what can be done to the selected tickets."""
+
+from functools import partial
+
+from rich.text import Text
+
+from shiftline import FINISHED, LANES, PRIORITIES, Lane, ShiftlineError
+from shiftline_tui.render.text import plain
+from shiftline_tui.room.screens.lanes import LanesScreen
+
+
+class BoardScreen(LanesScreen):
+    def do_new(self) -> None:
+        self.actions.do_new(Lane.BACKLOG if self.lane == Lane.BACKLOG else Lane.IDEA)
+
+    def why_not_edit(self) -> str | None:
+        return None if self.selected else "No ticket is selected."
+
+    def why_not_move(self) -> str | None:
+        if self.selected and not (self.ticket.id and self.ticket.lane):
+            return "Fix the ticket's note first."
+        return self.why_not_edit()
+
+    why_not_copy = why_not_edit
+    why_not_brief = why_not_take = why_not_form = why_not_select = why_not_related = why_not_move
+
+    def do_edit(self) -> None:
+        self.actions.edit_ticket(self.ticket, partial(self.actions.edit, self.ticket.path))
+
+    def do_form(self) -> None:
+        from shiftline_tui.room.widgets.ticket_form import Filled, TicketForm
+
+        ticket = self.line.read(self.ticket)
+        card = ticket.card
+        body = ticket.note.body.strip("\n")
+        before = Filled(card.title, body, " ".join(card.after), card.priority, ", ".join(ticket.note.items("labels")))
+
+        def save(filled: Filled) -> str:
+            old, new = ({"title": form.title, **form.fields} for form in (before, filled))
+            changed = [name for name in new if new[name] != old[name]]
+            if "body" in changed and self.line.read(card).note.body != ticket.note.body:
+                raise ShiftlineError(f"The text of {card.id} has changed meanwhile. Copy your edit, and open it again.")
+            if changed:
+                self.room.product.edits.rewrite(card, *({name: side[name] for name in changed} for side in (new, old)))
+            self.room.reload()
+            return f"Saved {card.id}."
+
+        form = TicketForm(self.actions.titled(f"Edit {card.id}"), save, before, self.room.toast, "edit")
+        self.actions.edit_ticket(card, partial(self.app.push_screen, form))
+
+    def do_select(self) -> None:
+        self.marked ^= {self.ticket.path}
+        self.lanes[self.lane].action_step(1)
+
+    def why_not_earlier(self) -> str | None:
+        return self.why_not_move() or ("Finished tickets have no order." if self.lane in FINISHED else None)
+
+    why_not_later = why_not_earlier
+
+    def do_earlier(self, step: int = -1) -> None:
+        self.room.product.edits.reorder(self.ticket, step)
+        self.room.reload()
+
+    def do_later(self) -> None:
+        self.do_earlier(1)
+
+    def why_not_undo(self) -> str | None:
+        return None if self.room.product.edits.can_undo else "There is nothing to undo."
+
+    def do_undo(self) -> str:
+        try:
+            return self.room.product.edits.undo()
+        finally:
+            self.room.reload()
+
+    def do_related(self) -> str | None:
+        if self.line.runs(1, ticket=self.ticket_id):
+            self.room.open_screen("agents", self.ticket_id)
+        elif not self.room.show_request_of(self.ticket_id):
+            return f"{self.ticket_id} has no run and no request yet."
+        return None
+
+    def do_copy(self) -> str:
+        return self.actions.copy(self.ticket.id or self.ticket.path)
+
+    def do_move(self) -> None:
+        cards = self.chosen
+        edits = self.room.product.edits
+        sources = {card.lane for card in cards}
+        lanes = [lane for lane in LANES if {lane} != sources]
+        question = "To which lane?"
+        if sources & {Lane.BUILDING, Lane.BLOCKED}:
+            question += " That stops its run and withdraws its requests."
+        if Lane.REVIEW in sources:
+            question += (
+                " That withdraws its merge request. From backlog or dropped, the finished change comes back with the"
+                " ticket, at no cost. In idea, ready or building, agents work on it again, which costs money."
+            )
+
+        def move(index: int) -> None:
+            self.marked = set()
+            self.room.change_in_background(partial(edits.move, cards, lanes[index]))
+
+        title = f"Move {len(cards)} tickets" if cards[1:] else f"Move {cards[0].id}"
+        self.actions.choose(title, question, list(map(Text, lanes)), move)
+
+    def why_not_raise(self) -> str | None:
+        is_top = all(card.priority == PRIORITIES[0] for card in self.chosen)
+        return self.why_not_move() or ("It is already urgent." if is_top else None)
+
+    def why_not_lower(self) -> str | None:
+        is_bottom = all(card.priority == PRIORITIES[-1] for card in self.chosen)
+        return self.why_not_move() or ("It is already low." if is_bottom else None)
+
+    def do_raise(self, step: int = -1) -> None:
+        self.room.product.edits.reprioritise(self.chosen, step)
+        self.room.reload()
+
+    def do_lower(self) -> None:
+        self.do_raise(1)
+
+    def why_not_message(self) -> str | None:
+        return self.why_not_move() or (
+            "No agent works on this lane." if self.lane in (*FINISHED, Lane.REVIEW) else None
+        )
+
+    def do_message(self) -> None:
+        self.actions.message(self.ticket_id)
+
+    def why_not_stop_run(self) -> str | None:
+        in_progress = self.selected and (self.lane == Lane.BUILDING or self.actions.live_run(self.ticket.id))
+        return None if in_progress else "The ticket has no run in progress."
+
+    def do_stop_run(self) -> None:
+        self.actions.stop_run(self.ticket_id)
+
+    def why_not_retry(self) -> str | None:
+        return self.why_not_move() or (
+            None if self.lane in (Lane.BLOCKED, Lane.BACKLOG) else "It has not failed or stopped."
+        )
+
+    def do_retry(self) -> None:
+        self.actions.retry(self.ticket_id)
+
+    def why_not_run_now(self) -> str | None:
+        return self.why_not_move()
+
+    def do_run_now(self) -> None:
+        self.actions.run_now(self.ticket_id)
+
+    def do_take(self) -> None:
+        self.actions.take(self.ticket_id)
+
+    def do_brief(self) -> None:
+        self.room.open_screen("memory", self.ticket_id)
+
+    def why_not_revert(self) -> str | None:
+        return self.why_not_move() or (None if self.lane == Lane.DONE else "It is not merged.")
+
+    def do_revert(self) -> None:
+        name = self.ticket_id
+        body = plain(f"{self.ticket.title}\n\nThe revert lands on the base if the checks pass without the change.")
+
+        def confirm(why: str) -> None:
+            self.actions.confirm(f"Revert {name}?", body, lambda: self.line.revert(name, why))
+
+        self.actions.ask(f"Why revert {name}?", "It goes in the commit, and agents read it.", confirm, "")
+
+    def do_prune(self) -> None:
+        self.room.change_in_background(
+            lambda: f"{self.line.merges.ask_to_prune()} waits in the inbox. Nothing is deleted yet."
+        )

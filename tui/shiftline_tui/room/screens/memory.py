@@ -1,0 +1,158 @@
+"""The Memory screen: one list at a time, and the selected note below it."""
+
+from functools import partial
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.content import Content
+
+from shiftline import Found, Skill, label
+from shiftline_tui.render.memory import retraction_summary
+from shiftline_tui.render.status import warnings
+from shiftline_tui.render.text import plain, safe, tabs
+from shiftline_tui.room.screens.base import BaseScreen
+from shiftline_tui.room.screens.memory_tabs import Item, read_items
+from shiftline_tui.room.widgets.menu import Menu
+from shiftline_tui.room.widgets.pager import Pager
+
+_EMPTY_HINTS = {
+    "Facts": "No facts yet. Agents propose them, and you or a probe confirm them.",
+    "Contradictions": "No two notes disagree.",
+    "Decisions": "No decisions. Write notes in decisions/, or `shiftline import` some.",
+    "Skills": "No skills. Write skills/NAME/SKILL.md, or `shiftline import` some.",
+    "Episodes": "Each run leaves an episode here.",
+    "Brief": "Press {brief} and name a ticket, to see what its planner is told.",
+    "Search": "Press {search} to search every note. All of your words must be in it.",
+}
+_TABS = list(_EMPTY_HINTS)
+
+
+class MemoryScreen(BaseScreen):
+    key_groups = ("Memory",)
+    AUTO_FOCUS = "#list"
+
+    def __init__(self, ticket: str = "") -> None:
+        super().__init__()
+        self.notes = Menu[Item]("list", lambda item: item.row(), lambda item: item.name, self._show_selected)
+        self.detail = Pager("detail")
+        self._tab = "Brief" if ticket else _TABS[0]
+        self._queries = {"Brief": ticket, "Search": ""}
+        self._shown_name = ""
+
+    @property
+    def subject(self) -> Found | Skill | None:
+        return self.notes.selected.subject if self.notes.selected else None
+
+    @property
+    def path(self) -> str:
+        return self.notes.selected.path if self.notes.selected else ""
+
+    def body(self) -> ComposeResult:
+        yield from (self.notes, self.detail)
+
+    def notice(self) -> Text:
+        # A banner leaves too little room for every tab, so the first ones scroll out of view.
+        crowded = self.app.size.width < 100 and (self.room.read_only or warnings(self.snapshot.status))
+        first = max(_TABS.index(self._tab) - 3, 0) if crowded else 0
+        return tabs(_TABS[first:], self._tab)
+
+    def update_panes(self) -> None:
+        query = self._queries.get(self._tab, "")
+        self.notes.border_title = Content(safe(f"5 Memory: {self._tab} {query}".strip()))
+        self.load("notes", partial(read_items, self.line, self._tab, query), self.notes.show)
+
+    def do_left(self, step: int = -1) -> None:
+        self._open_tab(_TABS[(_TABS.index(self._tab) + step) % len(_TABS)])
+
+    def do_right(self) -> None:
+        self.do_left(1)
+
+    def do_search(self) -> None:
+        self.actions.ask("Search", "Words, in any of their forms.", partial(self._open_tab, "Search"), one_line=True)
+
+    def do_brief(self) -> None:
+        self.actions.ask(
+            "Brief", "For which ticket?", lambda name: self._open_tab("Brief", self.line.card(name).id), one_line=True
+        )
+
+    def why_not_edit(self) -> str | None:
+        return None if self.path else "No note is selected."
+
+    why_not_copy = why_not_edit
+
+    def do_edit(self) -> None:
+        self.actions.edit(self.path)
+
+    def do_copy(self) -> str:
+        return self.actions.copy(self.path)
+
+    def why_not_approve(self) -> str | None:
+        is_draft = isinstance(self.subject, Skill) and self.subject.draft
+        if is_draft or self._fact_state() not in (None, "active"):
+            return None
+        return "Select an unconfirmed fact or a draft of a skill."
+
+    def do_approve(self) -> None:
+        confirm = self.actions.confirm
+        match self.subject:
+            case Found(source=fact):
+                same = (found.source for found in self.line.memory.facts() if found.source.state == "active")
+                rivals = [
+                    f"It replaces {label(old)}: {old.title}"
+                    for old in same
+                    if old.detail("subject") == fact.detail("subject")
+                ]
+                body = plain("\n\n".join([fact.title, *rivals, fact.text[:4000]]).strip())
+                confirm(f"Make {label(fact)} an active fact?", body, lambda: self.line.approve(label(fact)))
+            case Skill() as skill:
+                body = plain(f"{skill.description}\n\n{skill.source.text}")
+                confirm(f"Adopt {skill.name}?", body, lambda: f"Adopted as {self.line.memory.adopt(skill.name)}.")
+
+    def why_not_retract(self) -> str | None:
+        return "Select a fact that is not retracted." if self._fact_state() in (None, "retracted") else None
+
+    def do_retract(self) -> None:
+        assert isinstance(self.subject, Found)
+        fact = self.subject.source
+        room = self.room
+
+        def retract() -> None:
+            summary = retraction_summary(room.line.memory.retract(fact.path))
+            room.call_on_ui_thread(partial(self.actions.show_text, "Retracted", summary))
+
+        body = plain(f"{fact.title}\n\nNo brief will include it. You will be shown what relied on it.")
+        self.actions.confirm(f"Retract {label(fact)}?", body, retract)
+
+    def why_not_restore(self) -> str | None:
+        return None if self.path.startswith("archive/") else "This note is not archived. Search to find one that is."
+
+    def do_restore(self) -> None:
+        path = self.path
+        self.room.change_in_background(lambda: f"{self.line.memory.restore(path)} is back.")
+
+    def _fact_state(self) -> str | None:
+        """The state of the selected fact, or None if the selection is not a fact."""
+        if isinstance(self.subject, Found) and self.subject.source.kind == "fact":
+            return self.subject.source.state
+        return None
+
+    def _open_tab(self, tab: str, query: str | None = None) -> None:
+        self._tab = tab
+        if query:
+            self._queries[tab] = query
+        self.notes.show([])
+        self.update_panes()
+
+    def _show_selected(self) -> None:
+        item = self.notes.selected
+        self.detail.show(item.card() if item else Text(self._empty_hint(), "dim"))
+        name = item.name if item else ""
+        if name != self._shown_name:
+            self._shown_name = name
+            self.detail.go_to(0)
+        self.update_bars()
+
+    def _empty_hint(self) -> str:
+        if self._tab == "Search" and self._queries["Search"]:
+            return "No note contains all of these words."
+        return _EMPTY_HINTS[self._tab].format(brief=self.key_for("brief"), search=self.key_for("search"))

@@ -1,0 +1,327 @@
+"""The part of the home screen that reads one request: its diff, comments on that, and its pictures."""
+
+from dataclasses import replace
+from functools import partial
+
+from rich.text import Text
+
+from shiftline import Request, ShiftlineError
+from shiftline_tui.render.diff import DiffOptions
+from shiftline_tui.render.requests import view_of
+from shiftline_tui.render.text import plain, row
+from shiftline_tui.room import programs
+from shiftline_tui.room.keys import Key
+from shiftline_tui.room.open_product import Owned
+from shiftline_tui.room.screens.base import BaseScreen
+from shiftline_tui.room.widgets.loaded_diff import load_diff
+from shiftline_tui.room.widgets.request_pane import RequestPane
+
+# From this width a diff opens side by side. It can be asked for from the lower one.
+_WIDE_COLUMNS, _LEAST_COLUMNS = 150, 100
+# The pane's border, padding and scroll bar.
+_FRAME_COLUMNS = 4
+_NO_CHANGE = "No change is on screen."
+
+
+class ReadingScreen(BaseScreen):
+    detail: RequestPane
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.detail = RequestPane()
+        self._match = ""
+        self._wants_side_by_side: bool | None = None
+
+    @property
+    def shown(self) -> Owned:
+        """The request on screen."""
+        assert self.detail.shown
+        return self.detail.shown
+
+    @property
+    def request(self) -> Request:
+        return self.shown.request
+
+    @property
+    def is_reading(self) -> bool:
+        return self.focused is self.detail and self.detail.reading is not None
+
+    def applies(self, key: Key) -> bool:
+        if key.name in ("next_match", "previous_match"):
+            return self.is_reading and bool(self.detail.search)
+        if key.name in ("find", "viewed"):
+            return self.is_reading
+        return not (self.is_reading and key.name in ("filter", "mark"))
+
+    def focused_key_group(self) -> str:
+        return "Diff" if self.is_reading else "Inbox"
+
+    def reading_notice(self) -> Text:
+        if self.detail.anchor_row is not None:
+            return row(
+                (f" Move to the last line, then press {self.key_for('comment')} to comment on them all.", "cyan")
+            )
+        return row((f" /{self.detail.search}: {self._match}", "cyan")) if self.detail.search else Text()
+
+    def footer_labels(self) -> dict[str, str]:
+        labels = {}
+        if self.detail.request and self.request.stacked_on:
+            labels["stack"] = "step" if self.detail.diff_options.stack else "stack"
+        if self.zoomed:
+            labels |= {"zoom": "", "back": "back"}
+        elif self.detail.request is None or not view_of(self.request).has_diff():
+            labels["zoom"] = ""
+        if self.is_reading:
+            labels |= {"files": "files", "viewed": "viewed", "find": "search", "next_match": "next"}
+            labels |= {"comment": "comment", "whole": "whole", "unfold": "unfold"}
+        if self.detail.request and view_of(self.request).pictured_pages():
+            labels["pictures"] = "pictures"
+        return labels
+
+    def load_new_diff(self) -> None:
+        reader = self.shown.line.operator
+        self.load_diff(DiffOptions(whole_hint=self.key_for("whole"), unfold_hint=self.key_for("unfold"), reader=reader))
+
+    def load_diff(self, options: DiffOptions) -> None:
+        if self.detail.shown and view_of(self.request).has_diff():
+            self.detail.diff_options = replace(options, width=self._diff_width)
+            self.load("diff", partial(load_diff, self.shown, self.detail.diff_options), self.detail.show_diff)
+
+    def toggle_zoom(self) -> None:
+        super().toggle_zoom()
+        if not self.zoomed:
+            self.detail.go_to(0)
+        self._fit_diff()
+
+    def on_resize(self) -> None:
+        self._fit_diff()
+
+    def do_zoom(self) -> None:
+        self.toggle_zoom()
+        if self.zoomed:
+            self.detail.open_on_code()
+
+    def do_back(self) -> None:
+        if self.detail.search or self.detail.anchor_row is not None:
+            self.detail.search = ""
+            self.detail.anchor_row = None
+            self.detail.refresh()
+        else:
+            super().do_back()
+
+    def why_not_next(self) -> str | None:
+        return None if self.detail.reading else _NO_CHANGE
+
+    why_not_previous = why_not_next_file = why_not_previous_file = why_not_pager = why_not_shell = why_not_next
+    why_not_find = why_not_next
+
+    def do_next(self) -> None:
+        self.detail.jump(1)
+
+    def do_previous(self) -> None:
+        self.detail.jump(-1)
+
+    def do_next_file(self) -> None:
+        self.detail.jump(1, by_file=True)
+
+    def do_previous_file(self) -> None:
+        self.detail.jump(-1, by_file=True)
+
+    def why_not_files(self) -> str | None:
+        return None if self.detail.diff and self.detail.diff.files else _NO_CHANGE
+
+    def do_files(self) -> None:
+        diff = self.detail.diff
+        assert diff
+        options = [
+            row(
+                ("✓ " if changed.file.path in diff.viewed else "  ", "green"),
+                (f"{f'+{changed.added}':>5}", "green"),
+                (f"{f'-{changed.removed}':>5} ", "red"),
+                changed.file.path if len(changed.file.path) < 52 else f"…{changed.file.path[-50:]}",
+            )
+            for changed in diff.files
+        ]
+
+        def go(index: int) -> None:
+            if self.detail.diff is diff:
+                self._enter_diff()
+                self.detail.go_to_file(diff.files[index].file.path)
+
+        current = self.detail.file_at_cursor
+        question = f"{len(diff.viewed)} of {len(diff.files)} viewed. {self.key_for('viewed')} in the diff marks one."
+        self.actions.choose(
+            f"Files of {self.request.id}", question, options, go, diff.files.index(current) if current else 0
+        )
+
+    def why_not_viewed(self) -> str | None:
+        return None if self.detail.file_at_cursor else f"Press {self.key_for('zoom')} to read the change."
+
+    def do_viewed(self) -> str | None:
+        diff = self.detail.diff
+        current = self.detail.file_at_cursor
+        assert diff and current
+        path = current.file.path
+        self.shown.line.merges.mark_file(self.request, current.file, path not in diff.viewed)
+        diff.viewed.symmetric_difference_update([path])
+        self.detail.update_title()
+        if path not in diff.viewed:
+            return None
+        position = diff.files.index(current)
+        paths = (changed.file.path for changed in [*diff.files[position:], *diff.files[:position]])
+        if unread := next((path for path in paths if path not in diff.viewed), None):
+            self.detail.go_to_file(unread)
+        return None if unread else "You have viewed every file."
+
+    def do_find(self) -> None:
+        def search(text: str) -> None:
+            self._enter_diff()
+            self.detail.search = text
+            self.detail.refresh()
+            if text:
+                self.do_next_match()
+
+        self.actions.ask(
+            "Search the diff", "Upper and lower case are alike.", search, self.detail.search, one_line=True
+        )
+
+    def why_not_next_match(self) -> str | None:
+        return None if self.detail.search else "Search the diff first."
+
+    why_not_previous_match = why_not_next_match
+
+    def do_next_match(self, direction: int = 1) -> None:
+        self._match = self.detail.go_to_match(direction)
+        self.update_bars()
+
+    def do_previous_match(self) -> None:
+        self.do_next_match(-1)
+
+    def why_not_side_by_side(self) -> str | None:
+        if self.app.size.width < _LEAST_COLUMNS:
+            return f"Side by side needs a terminal of {_LEAST_COLUMNS} columns."
+        return self.why_not_next()
+
+    def do_side_by_side(self) -> None:
+        self._wants_side_by_side = not self._diff_width
+        self._enter_diff()
+        self._fit_diff()
+
+    def why_not_whole(self) -> str | None:
+        return None if self.detail.reading and self.detail.reading.since else "You have not seen an earlier version."
+
+    def do_whole(self) -> None:
+        self.load_diff(replace(self.detail.diff_options, whole=not self.detail.diff_options.whole))
+
+    def why_not_stack(self) -> str | None:
+        return None if self.detail.request and self.request.stacked_on else "This is not built on another request."
+
+    def do_stack(self) -> None:
+        self.shown.line.stack(self.request)
+        self.load_diff(replace(self.detail.diff_options, stack=not self.detail.diff_options.stack))
+
+    def why_not_unfold(self) -> str | None:
+        return None if self.detail.has_folds else "Nothing is folded."
+
+    def do_unfold(self) -> None:
+        self.load_diff(replace(self.detail.diff_options, unfolded=not self.detail.diff_options.unfolded))
+
+    def do_pager(self) -> None:
+        programs.open_pager(self.app, self.detail.patch)
+
+    def do_shell(self) -> str | None:
+        return programs.open_shell(self.app, self.shown.line, self.request)
+
+    def why_not_comment(self) -> str | None:
+        if not (self.detail.request and view_of(self.request).takes_comments):
+            return "Only a merge takes comments."
+        if self.detail.diff_options.stack:
+            return f"A comment belongs to one step. Press {self.key_for('stack')} to see this step alone."
+        diff_line = self.detail.line_at_cursor
+        if diff_line and diff_line.path:
+            return None
+        return f"Press {self.key_for('zoom')}, and move to a line of the change."
+
+    why_not_select_lines = why_not_comment
+
+    def do_select_lines(self) -> None:
+        self.detail.anchor_row = self.detail.cursor if self.detail.anchor_row is None else None
+        self.detail.refresh()
+
+    def do_comment(self) -> None:
+        from shiftline_tui.room.widgets.decision_dialogs import comment_dialog
+
+        shown = self.shown
+        diff = self.detail.diff
+        cursor = self.detail.cursor
+        assert diff and cursor is not None
+        first, last = sorted((cursor, cursor if self.detail.anchor_row is None else self.detail.anchor_row))
+        in_file = (line for line in diff.lines[first : last + 1] if line.path == diff.lines[cursor].path)
+        lines = [line for line in dict.fromkeys(in_file) if line.sign] or [diff.lines[cursor]]
+        self.detail.anchor_row = None
+
+        def on_close(text: str | None) -> None:
+            if text is not None:
+                self.room.attempt(
+                    partial(shown.line.merges.comment, shown.id, lines[-1].path or "", lines[-1].number, text)
+                )
+                self.load_diff(self.detail.diff_options)
+
+        self.app.push_screen(comment_dialog(shown, lines), on_close)
+
+    def why_not_pictures(self) -> str | None:
+        return None if self.detail.request else "No request is on screen."
+
+    def do_pictures(self) -> None:
+        from shiftline_tui.render.web_page import web_page
+        from shiftline_tui.room.page_server import SERVED_SECONDS, open_locally, serve_page, tunnel_command
+
+        shown = self.shown
+        actions = self.actions
+
+        def serve() -> tuple[int, str, bool]:
+            port, address = serve_page(web_page(shown.line, shown.request))
+            return port, address, open_locally(address)
+
+        def tell(served: tuple[int, str, bool]) -> None:
+            port, address, is_open = served
+            if is_open:
+                self.room.toast("It is open in your browser.")
+                return
+            body = Text("On your own computer, run:\n\n") + plain(tunnel_command(port), "bold cyan")
+            body += Text("\n\nThen open this address:\n\n") + Text(address, "bold cyan")
+            body += Text(f"\n\nIt works for {SERVED_SECONDS // 60} minutes, or until you leave the room.")
+            actions.show_text(actions.titled(f"{shown.id} in your browser"), body)
+
+        self.load("page", serve, tell)
+
+    def why_not_inline_pictures(self) -> str | None:
+        return None if self.detail.request and view_of(self.request).pictured_pages() else "No page has changed."
+
+    def do_inline_pictures(self) -> None:
+        from shiftline_tui.room.widgets.pictures import PicturesScreen, picture_widget
+
+        pictures = [
+            (f"{self.shown.product.name} · {page.place}: {side}", content)
+            for page in view_of(self.request).pictured_pages()
+            for side, name in page.pictures.model_dump().items()
+            if (content := self.shown.line.merges.picture(name))
+        ]
+        if not pictures:
+            raise ShiftlineError("The pictures are no longer kept. See retention.artifact_days.")
+        self.app.push_screen(PicturesScreen(picture_widget(self.app), pictures))
+
+    @property
+    def _diff_width(self) -> int:
+        """The width to lay a diff out for side by side, or 0 for one column."""
+        width = self.app.size.width
+        is_wanted = width >= _WIDE_COLUMNS if self._wants_side_by_side is None else self._wants_side_by_side
+        return width - _FRAME_COLUMNS if is_wanted and self.zoomed and width >= _LEAST_COLUMNS else 0
+
+    def _fit_diff(self) -> None:
+        if self.detail.diff_options.width != self._diff_width:
+            self.load_diff(self.detail.diff_options)
+
+    def _enter_diff(self) -> None:
+        if not self.zoomed:
+            self.do_zoom()

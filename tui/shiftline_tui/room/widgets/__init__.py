@@ -1,0 +1,1 @@
+"""The panes and dialogs that the screens are built from."""

@@ -1,0 +1,66 @@
+"""The dialogs that the inbox shows before it records a decision or a comment. Each names its product."""
+
+from collections.abc import Sequence
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from shiftline import Verdict
+from shiftline_tui.render.diff import DiffLine
+from shiftline_tui.render.requests import VERBS, approval_summary, reply_prompt, request_heading, view_of
+from shiftline_tui.render.stacks import stack_approval
+from shiftline_tui.render.text import count, plain, row
+from shiftline_tui.room.open_product import Owned
+from shiftline_tui.room.widgets.dialogs import ConfirmDialog, InputDialog
+
+_MOST_QUOTED_LINES = 8
+
+
+def approval_dialog(chosen: Sequence[Owned], follow_up: str = "") -> ConfirmDialog:
+    """`follow_up` is the title of a ticket that is added too, and that takes the comments."""
+    requests = [item.request for item in chosen]
+    products = list(dict.fromkeys(item.product.name for item in chosen))
+    is_stack = any(request.stacked_on for request in requests) and len(products) == 1
+    parts: list[RenderableType]
+    if len(requests) == 1:
+        title = f"Approve {request_heading(requests[0])}?"
+        parts = [approval_summary(requests[0])]
+    elif is_stack and all(view_of(request).change_evidence() for request in requests):
+        title = f"Approve these {len(requests)} steps?"
+        parts = [stack_approval(requests)]
+    else:
+        title = f"Approve these {len(requests)}?"
+        parts = [_batch_row(item) for item in chosen]
+        parts.append(Text("\nThey are carried out in this order. A merge lands only if its checks pass."))
+    if follow_up:
+        parts.append(plain(f"\nIt also adds the ticket: {follow_up}", "cyan"))
+    elif unsent := sum(len(item.line.merges.comments(item.request)) for item in chosen):
+        parts.append(Text(f"\n{count(unsent, 'comment')} will not be sent to the developer.", "yellow"))
+    return ConfirmDialog(
+        f"{products[0] if len(products) == 1 else count(len(products), 'product')} · {title}", Group(*parts)
+    )
+
+
+def reply_dialog(item: Owned, verdict: Verdict) -> InputDialog:
+    comments = item.line.merges.comments(item.request)
+    title = f"{item.product.name} · {VERBS[verdict]} {request_heading(item.request)}"
+    return InputDialog(title, reply_prompt(item.request, verdict, comments), may_be_empty=bool(comments))
+
+
+def comment_dialog(item: Owned, lines: Sequence[DiffLine]) -> InputDialog:
+    """The comment belongs to the last of `lines`. One on several lines begins with their numbers."""
+    first, last = lines[0], lines[-1]
+    place = (last.path, last.number, item.line.operator)
+    comments = item.line.merges.comments(item.request)
+    own = (comment.text for comment in comments if (comment.path, comment.line, comment.by) == place)
+    span = f"Lines {first.number}-{last.number}: " if first.number and first.number != last.number else ""
+    where = f"{last.path}:{first.number}-{last.number}" if span else last.location
+    hint = Text("\nThe developer gets it if you reject the change. Leave it empty to withdraw it.", "dim")
+    body = Group(*(plain(line.text, line.style) for line in lines[-_MOST_QUOTED_LINES:]), hint)
+    return InputDialog(f"{item.product.name} · Comment on {where}", body, next(own, span), may_be_empty=True)
+
+
+def _batch_row(item: Owned) -> Text:
+    return row(
+        (f"{item.product.name} ", "cyan"), (f"{request_heading(item.request)} ", "bold"), item.request.asks.title
+    )

@@ -1,0 +1,67 @@
+"""The fields of dialogs and forms. The room passes them each key and paste itself, so that none is reordered."""
+
+import re
+from collections.abc import Sequence
+
+from rich.text import Text
+from textual import events
+from textual.widgets import Static, TextArea
+
+_NEW_LINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class TextField(TextArea):
+    """It wraps, and grows with its text. One for `one_line` joins the lines of a paste."""
+
+    def __init__(self, text: str = "", *, one_line: bool = False, id: str | None = None, hint: str = "") -> None:
+        super().__init__(_shown(text), id=id, compact=True, highlight_cursor_line=False, placeholder=hint)
+        self.one_line = one_line
+        self.cursor_blink = False
+        self._initial = text
+
+    @property
+    def value(self) -> str:
+        """Text that was not edited comes back as it was given, with any character that cannot be shown."""
+        return self._initial if self.text == _shown(self._initial) else self.text
+
+    def on_mount(self) -> None:
+        self.move_cursor(self.document.end)
+
+    def take_key(self, event: events.Key) -> bool:
+        if event.key in _NEW_LINE_KEYS:
+            self.paste("\n")
+        elif event.is_printable:
+            self.paste(event.character or "")
+        return event.is_printable or event.key in _NEW_LINE_KEYS
+
+    def paste(self, text: str) -> None:
+        text = _shown(text)
+        self.replace(
+            text.replace("\n", " ") if self.one_line else text, *self.selection, maintain_selection_offset=False
+        )
+
+
+class Picker(Static, can_focus=True):
+    """One of a few words. Space and the arrows go through them, and a letter picks the word that starts with it."""
+
+    def __init__(self, words: Sequence[str], value: str, id: str) -> None:
+        super().__init__(id=id)
+        self.words = words
+        self.value = value
+
+    def render(self) -> Text:
+        return Text(" ").join(
+            Text(f"[{word}]", "bold") if word == self.value else Text(word, "dim") for word in self.words
+        )
+
+    def take_key(self, event: events.Key) -> bool:
+        step = {"space": 1, "right": 1, "left": -1}.get(event.key, 0)
+        typed = (word for word in self.words if event.character and word.startswith(event.character))
+        self.value = next(typed, self.words[(self.words.index(self.value) + step) % len(self.words)])
+        self.refresh()
+        return bool(step) or event.is_printable
+
+
+def _shown(text: str) -> str:
+    return _CONTROLS.sub("", re.sub(r"\r\n?", "\n", text))

@@ -1,0 +1,160 @@
+"""The form in which a ticket is written or edited. A list that is pasted as the title becomes several tickets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from shiftline import PRIORITIES, Lane, ShiftlineError, tickets_in
+from shiftline_tui.render.text import plain, safe
+from shiftline_tui.room.widgets.fields import Picker, TextField
+
+Purpose = Literal["new", "edit", "follow-up"]
+_LANE_OF_KEY = {"ctrl+g": Lane.IDEA, "ctrl+s": Lane.BACKLOG}
+_ORDERS = ("any order", "each after the last")
+_HINTS: dict[Purpose, str] = {
+    "new": "Ctrl+G start   Ctrl+S save to backlog   Ctrl+N add, then write the next step",
+    "edit": "Ctrl+S save",
+    "follow-up": "Ctrl+G start it after the merge   Ctrl+S save it to the backlog",
+}
+
+
+@dataclass(frozen=True)
+class Filled:
+    """What the form holds. `lane` is where Enter puts a new ticket."""
+
+    title: str = ""
+    body: str = ""
+    after: str = ""
+    priority: str = "normal"
+    labels: str = ""
+    lane: str = Lane.IDEA
+    chain: bool = False
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {"body": self.body, "after": [self.after], "priority": self.priority, "labels": [self.labels]}
+
+
+class TicketForm(ModalScreen[None]):
+    """`save` returns what to tell the operator. If it raises, the form stays open with the error and all its text."""
+
+    AUTO_FOCUS = "#title"
+
+    def __init__(
+        self,
+        heading: str,
+        save: Callable[[Filled], str],
+        filled: Filled,
+        on_saved: Callable[[str], object],
+        purpose: Purpose = "new",
+        newest: Callable[[], str] = lambda: "",
+    ) -> None:
+        super().__init__()
+        self._heading = heading
+        self._save = save
+        self._initial = filled
+        self._on_saved = on_saved
+        self._purpose = purpose
+        self._newest = newest
+        hint = "What you want, or paste a list" if purpose == "new" else ""
+        self._title = TextField(filled.title, one_line=purpose != "new", id="title", hint=hint)
+        self._body = TextField(filled.body, id="body", hint="Details, in Markdown")
+        self._after = TextField(filled.after, one_line=True, hint="Tickets that must be done first, as in T-4 T-5")
+        self._priority = Picker(PRIORITIES, filled.priority, "priority")
+        self._labels = TextField(filled.labels, one_line=True, hint="Separated by commas")
+        self._order = Picker(_ORDERS, _ORDERS[0], "order")
+        self._message = Static(id="message")
+        self._may_discard = False
+
+    def compose(self) -> ComposeResult:
+        fields = {"Title": self._title, "Order": self._order, "Details": self._body, "After": self._after}
+        with Vertical() as box:
+            box.border_title = Content(safe(self._heading))
+            for label, field in (fields | {"Priority": self._priority, "Labels": self._labels}).items():
+                yield Horizontal(Static(label, classes="label"), field, id=f"{label.lower()}-row")
+            yield self._message
+            does = "saves" if self._purpose == "edit" or self._initial.lane == Lane.BACKLOG else "starts"
+            others = f"Tab next field   Enter {does}, except in Details   Esc cancel"
+            yield Static(Text(f"{_HINTS[self._purpose]}\n{others}", "dim"))
+
+    def on_mount(self) -> None:
+        self._show_count()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        for label in self.query(".label"):
+            label.set_class(label.parent is event.widget.parent, "current")
+
+    def consume_key(self, event: events.Key) -> bool:
+        may_discard, self._may_discard = self._may_discard, False
+        field = self.focused
+        if event.key == "escape":
+            self._leave(may_discard)
+        elif event.key in ("tab", "shift+tab"):
+            (self.focus_next if event.key == "tab" else self.focus_previous)()
+        elif event.key == "enter" and field is self._body:
+            self._body.paste("\n")
+        elif event.key in ("enter", *_LANE_OF_KEY):
+            self._submit(_LANE_OF_KEY.get(event.key, self._initial.lane))
+        elif event.key == "ctrl+n" and self._purpose == "new":
+            self._submit(self._initial.lane, write_next=True)
+        else:
+            return isinstance(field, TextField | Picker) and field.take_key(event)
+        return True
+
+    def paste(self, text: str) -> None:
+        if isinstance(self.focused, TextField):
+            self.focused.paste(text)
+            self._show_count()
+
+    def on_text_area_changed(self, event: TextField.Changed) -> None:
+        if event.text_area is self._title and self._title.text:
+            self._show_count()
+
+    @property
+    def _filled(self) -> Filled:
+        typed = {name: getattr(self, f"_{name}").value for name in ("title", "body", "after", "priority", "labels")}
+        return replace(self._initial, **typed, chain=self._order.value == _ORDERS[1])
+
+    def _submit(self, lane: str, *, write_next: bool = False) -> None:
+        try:
+            said = self._save(replace(self._filled, lane=lane))
+        except (ShiftlineError, OSError) as error:
+            self._message.update(plain(str(error), "bold red"))
+            return
+        if not write_next:
+            self.dismiss()
+            self._on_saved(said)
+            return
+        for field, text in ((self._title, ""), (self._body, ""), (self._after, self._newest())):
+            field.load_text(text)
+            field.move_cursor(field.document.end)
+        self._initial = self._filled
+        self.set_focus(self._title)
+        self._show_count()
+        self._message.update(plain(f"{said} Now write the step that comes after it.", "green"))
+
+    def _leave(self, may_discard: bool) -> None:
+        if may_discard or self._filled == self._initial:
+            self.dismiss()
+        else:
+            self._may_discard = True
+            self._message.update(Text("Press Esc again to discard what you have written.", "yellow"))
+
+    def _show_count(self) -> None:
+        try:
+            number = len(tickets_in(self._title.value))
+            said = Text(
+                f"This list makes {number} tickets. The fields below apply to each." if number > 1 else "", "cyan"
+            )
+        except ShiftlineError as error:
+            number, said = 1, plain(str(error), "bold red")
+        self.query_one("#order-row").display = number > 1
+        self._message.update(said)
