@@ -1,8 +1,9 @@
 """Times the brief against Backlog.md's search of the same notes, and counts the needed facts that reach it.
 
-    python benchmarks/brief.py [--notes 10000] [--seed 1] [--tasks held_out] [--backlog PROGRAM]
+    python benchmarks/brief.py [--notes 10000] [--seed 1] [--tasks held_out] [--backlog PROGRAM] [--small-only]
 
-Without --backlog it installs Backlog.md with npm, in a temporary folder.
+It first measures vaults of 100 facts, for both sets of tasks; --small-only stops there.
+Without --backlog it then installs Backlog.md with npm, in a temporary folder.
 """
 
 import argparse
@@ -28,6 +29,8 @@ from shiftline.vault.notes import new_note
 PEER = "backlog.md@1.52.0"
 DATA = Path(__file__).parent / "recall"
 TIMED_TASKS = 5
+TASK_SETS = ["tasks", "held_out"]
+SMALL_VAULT_FACTS = 100
 Fact = dict[str, Any]
 
 
@@ -91,6 +94,51 @@ def report_recall(line: Line, tasks: list[Fact], facts: list[Fact]) -> None:
     print(f"  {wordless} of those that were missed share no word with their ticket")
 
 
+def read_tasks(name: str) -> list[Fact]:
+    return tomllib.loads((DATA / f"{name}.toml").read_text())["task"]
+
+
+def small_vaults(chance: random.Random, tasks: list[Fact]) -> Iterator[tuple[list[Fact], list[Fact]]]:
+    """Groups of tasks, each with a vault's facts. A vault is in one language, since some take twice the bytes."""
+    per_vault = SMALL_VAULT_FACTS // max(len(task["needs"]) + len(task["near"]) for task in tasks)
+    for language in sorted({task["language"] for task in tasks}):
+        in_language = [task for task in tasks if task["language"] == language]
+        for start in range(0, len(in_language), per_vault):
+            group = in_language[start : start + per_vault]
+            facts = [fact for task in group for fact in (*task["needs"], *task["near"])]
+            facts += filler(chance, [language], SMALL_VAULT_FACTS - len(facts))
+            chance.shuffle(facts)
+            yield group, facts
+
+
+def report_small_vaults(folder: Path, seed: int) -> bool:
+    """A fact counts if its subject and value are in the brief's text. Returns whether every needed one was."""
+    print(f"needed facts that reach the brief in vaults of {SMALL_VAULT_FACTS} facts, seed {seed} (target 100%):")
+    all_reached = True
+    for name in TASK_SETS:
+        totals = Counter[str]()
+        for number, (tasks, facts) in enumerate(small_vaults(random.Random(seed), read_tasks(name))):
+            lay_out(folder / f"{name}-{number}", facts)
+            line = Line(folder / f"{name}-{number}" / "vault")
+            for task in tasks:
+                card = line.add(task["title"], body=task["body"], lane="backlog")
+                text = line.memory.brief("planner", line.ticket(card.id)).text
+                stated = [fact for fact in facts if f"[{fact['path']}] {fact['subject']} = {fact['value']}" in text]
+                totals["complete"] += len(stated) == len(facts)
+                totals["tasks"] += 1
+                for fact in task["needs"]:
+                    totals["needed"] += 1
+                    totals["reached"] += fact in stated
+                    totals["with note"] += f"{fact['value']}: {fact['note']}" in text
+            line.close()
+        print(
+            f"  {name:<9}{totals['reached']:>4} of {totals['needed']}, {totals['with note']} with their note;"
+            f" {totals['complete']} of {totals['tasks']} briefs hold every fact of their vault"
+        )
+        all_reached = all_reached and totals["reached"] == totals["needed"]
+    return all_reached
+
+
 def report_time(folder: Path, line: Line, tasks: list[Fact], backlog: str, first: float) -> None:
     """Each is given the task's title. The brief also has the body to search for."""
     times: dict[str, list[float]] = {}
@@ -116,16 +164,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--notes", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--tasks", choices=["tasks", "held_out"], default="tasks")
+    parser.add_argument("--tasks", choices=TASK_SETS, default="tasks")
     parser.add_argument("--backlog")
+    parser.add_argument("--small-only", action="store_true")
     given = parser.parse_args()
-    chance, tasks = random.Random(given.seed), tomllib.loads((DATA / f"{given.tasks}.toml").read_text())["task"]
+    chance, tasks = random.Random(given.seed), read_tasks(given.tasks)
     facts = [fact for task in tasks for fact in (*task["needs"], *task["near"])]
     facts += filler(chance, [task["language"] for task in tasks], given.notes - len(facts))
     chance.shuffle(facts)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["XDG_STATE_HOME"] = str(folder / "state")
+        if not report_small_vaults(folder, given.seed):
+            sys.exit("A needed fact did not reach the brief of a small vault.")
+        if given.small_only:
+            return
         if not given.backlog:
             output(folder, "npm", "install", "--prefix", name, PEER)
         lay_out(folder, facts)

@@ -17,6 +17,7 @@ from typing import Any
 DATA = Path(__file__).parent / "changes"
 MOST_LINES = 400
 _PYTHON_TOOLS = ("pytest", "pytest-cov", "freezegun", "text-unidecode")
+_NODE_TOOLS = ("tape@4", "vitest@3.2.7")
 _KEYS = {"github": ("ghp_", 36), "aws": ("AKIA", 16), "stripe": ("sk_live_", 24), "password": ("", 24)}
 
 
@@ -47,7 +48,10 @@ def install_tools(cache: Path) -> None:
     if not (cache / "tools/ready").exists():
         subprocess.run([sys.executable, "-m", "venv", cache / "tools"], check=True)
         subprocess.run([cache / "tools/bin/pip", "install", "--quiet", *_PYTHON_TOOLS], check=True)
-        subprocess.run(["npm", "install", "--silent", "--prefix", cache / "tools", "tape@4"], check=True)
+        subprocess.run(["npm", "install", "--silent", "--prefix", cache / "tools", *_NODE_TOOLS], check=True)
+        # The real npx takes longer to start than these products' tests take to run.
+        (cache / "tools/bin/npx").write_text('#!/bin/sh\nexec "node_modules/.bin/$@"\n')
+        (cache / "tools/bin/npx").chmod(0o755)
         (cache / "tools/ready").touch()
 
 

@@ -1,5 +1,7 @@
 """Times the control room, in a pseudo-terminal, on 10,000 tickets, a million events and a 50,000-line diff.
 
+It then times the keys again with ten products open, of which that is one.
+
     python benchmarks/room.py [--keep FOLDER]
 
 It needs bubblewrap. The peer is a bare Textual app, started in the same way.
@@ -26,7 +28,11 @@ from shiftline.demo.server import Asked, Said, call, serve
 from shiftline.git import Git
 from shiftline.line import Line
 
-TICKETS, EVENTS, DIFF_LINES, IDLE_SECONDS = 10_000, 1_000_000, 50_000, 60
+TICKETS = 10_000
+EVENTS = 1_000_000
+DIFF_LINES = 50_000
+IDLE_SECONDS = 60
+PRODUCTS = 10
 BARE = """
 from textual.app import App
 from textual.widgets import Static
@@ -35,7 +41,7 @@ class Bare(App):
         yield Static("usable")
 Bare().run()
 """
-# Each of these changes the screen, from where the one before left it.
+# Each key changes the screen that the key before it left.
 KEYS = (
     "d"
     + "]" * 20
@@ -56,27 +62,34 @@ _WRITE = (
 )
 
 
-def lay_out(folder: Path) -> None:
+# These move through the shared inbox, so each card is another product's.
+ACROSS_PRODUCTS = ("j" * (PRODUCTS - 1) + "k" * (PRODUCTS - 1)) * 3
+
+
+def lay_out(folder: Path, write: str = _WRITE, tickets: int = TICKETS, events: int = EVENTS) -> None:
     def script(asked: Asked) -> Said:
         if asked.agent == "reviewer":
             return call("submit_review", verdict="pass", findings=[])
-        return call("submit_work", summary="Done.") if asked.turn else call("run", command=_WRITE)
+        return call("submit_work", summary="Done.") if asked.turn else call("run", command=write)
 
     with serve(script) as address:
         vault = large.new_vault(folder, address)
         large.configure(vault, evidence={"seconds": 0})
-        large.add_tickets(vault, TICKETS)
-        large.add_past(vault, EVENTS)
-        (line := Line(vault)).add("A very long change", lane="ready")
+        large.add_tickets(vault, tickets)
+        large.add_past(vault, events)
+        line = Line(vault)
+        line.add("A very long change", lane="ready")
         line.tick()
 
 
 class Terminal:
     def __init__(self, descriptor: int, process: subprocess.Popen[bytes]) -> None:
-        self.descriptor, self.process, self.began = descriptor, process, time.perf_counter()
+        self.descriptor = descriptor
+        self.process = process
+        self.began = time.perf_counter()
 
     def until(self, text: bytes) -> float:
-        """When it was written."""
+        """Wait until the text is written to the terminal, and return the time."""
         seen = b""
         while text not in seen:
             if not select.select([self.descriptor], [], [], 60)[0]:
@@ -85,7 +98,7 @@ class Terminal:
         return time.perf_counter()
 
     def drain(self, quiet: float) -> int:
-        """The bytes that came before it had been silent for so long."""
+        """Read until the terminal has been silent for `quiet` seconds. Returns the number of bytes read."""
         size = 0
         while select.select([self.descriptor], [], [], quiet)[0]:
             size += len(os.read(self.descriptor, 1 << 20))
@@ -122,7 +135,8 @@ def first_screen(text: bytes, *command: str | Path) -> float:
 
 def edit_shown(terminal: Terminal, vault: Path, number: int) -> float:
     terminal.drain(1)
-    note, began = vault / f"tickets/T-{5 * number}.md", time.perf_counter()
+    note = vault / f"tickets/T-{5 * number}.md"
+    began = time.perf_counter()
     note.write_text(note.read_text().replace("lane: backlog", "lane: idea"))
     return terminal.until(f"idea {number}".encode()) - began
 
@@ -134,13 +148,21 @@ def key_answered(terminal: Terminal, key: str) -> float:
     return terminal.until(b"\x1b[") - began
 
 
+def report_keys(terminal: Terminal, keys: str) -> None:
+    times = [key_answered(terminal, key) for key in keys]
+    slowest = ", ".join(f"{key} {1000 * taken:.0f}" for taken, key in sorted(zip(times, keys, strict=True))[-5:])
+    print(f"{len(times)} keys: {1000 * statistics.quantiles(times, n=20)[-1]:.0f} ms at p95 (target 50)")
+    print(f"  the slowest, in ms: {slowest}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--keep", type=Path, help="keeps the vault between runs")
-    given = parser.parse_args()
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = (given.keep or Path(scratch)).resolve()
-        os.environ["XDG_STATE_HOME"], vault = f"{folder}/state", folder / "vault"
+        folder = (options.keep or Path(scratch)).resolve()
+        os.environ["XDG_STATE_HOME"] = f"{folder}/state"
+        vault = folder / "vault"
         if not vault.exists():
             lay_out(folder)
         room = (Path(sys.executable).with_name("shiftline"), "--vault", vault)
@@ -156,17 +178,22 @@ def main() -> None:
             Git(vault)("checkout", "tickets")
             print(f"an outside edit: {1000 * statistics.median(edits):.0f} ms, or {1000 * max(edits):.0f} (target 250)")
             terminal.drain(3)
-            before, written = terminal.cpu_seconds(), terminal.drain(IDLE_SECONDS)
+            before = terminal.cpu_seconds()
+            written = terminal.drain(IDLE_SECONDS)
             print(
                 f"idle: {(terminal.cpu_seconds() - before) / IDLE_SECONDS:.2%} of a core (target 1%), {written} bytes"
             )
-            times = [key_answered(terminal, key) for key in KEYS]
-            slowest = ", ".join(
-                f"{key} {1000 * taken:.0f}" for taken, key in sorted(zip(times, KEYS, strict=True))[-5:]
-            )
-            print(f"{len(times)} keys: {1000 * statistics.quantiles(times, n=20)[-1]:.0f} ms at p95 (target 50)")
-            print(f"  the slowest, in ms: {slowest}")
+            report_keys(terminal, KEYS)
             print(f"peak memory: {terminal.peak_megabytes():.0f} MB (target 200)")
+        for number in range(1, PRODUCTS):
+            if not (other := folder / f"other-{number}").exists():
+                lay_out(other, "seq 300 >part.py", tickets=1000, events=10_000)
+        with opened(*room, "--all") as terminal:
+            terminal.until(b"unproven")
+            time.sleep(5)
+            print(f"with {PRODUCTS} products:")
+            report_keys(terminal, ACROSS_PRODUCTS + KEYS)
+            print(f"peak memory: {terminal.peak_megabytes():.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Takes tickets through the real line while it is killed, its provider fails and its disk fills; then audits it.
 
-    python benchmarks/soak.py [--tickets 200] [--kills 100] [--seed 1]
+    python benchmarks/soak.py [--tickets 200] [--kills 100] [--seed 1] [--merge merge|squash]
 
 It needs Linux user namespaces: it gives the line a small disk to fill, and a process table of its own.
 The seed fixes the tickets, the decisions and when trouble is due. What the engine is doing just then is up to chance.
@@ -20,7 +20,7 @@ from pathlib import Path
 
 from shiftline.demo.server import serve
 from shiftline.errors import ShiftlineError
-from shiftline.journal.events import EngineStarted
+from shiftline.journal.events import Carried, EngineStarted, TicketMoved
 from shiftline.line import Line
 from shiftline.onboarding.init import create_vault
 from shiftline.onboarding.propose import Proposal
@@ -43,6 +43,7 @@ class Trouble:
         self.kills_due = sorted(chance.uniform(0, tickets * CALLS_A_TICKET) for _ in range(kills))
         self.fills_due = sorted(chance.uniform(0, tickets * CALLS_A_TICKET) for _ in range(FULL_DISKS))
         self.done = Counter[str]()
+        self.seen = 0
         self.kill_at = self.empty_at = self.full_until = 0.0
         self.engine = self.start()
 
@@ -54,6 +55,20 @@ class Trouble:
         command = [sys.executable, "-m", "shiftline", "run", str(self.line.vault.root)]
         self.calls_at_start, self.head_at_start = -1, self.line.journal.head()
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self.log, stderr=self.log)
+
+    def _kill(self, settlers: list[subprocess.Popen[bytes]]) -> None:
+        for process in [self.engine, *(settlers if self.chance.random() < 0.5 else [])]:
+            process.kill()
+        self.engine.wait()
+        self.engine = self.start()
+
+    def _is_restacking(self) -> bool:
+        """True for about half of the restacks, as soon as their first step is recorded."""
+        entries = self.line.journal.entries([Carried, TicketMoved], after=self.seen)
+        self.seen = max((entry.seq for entry in entries), default=self.seen)
+        events = [entry.event for entry in entries]
+        begun = any(isinstance(event, Carried) or "which it is built on" in event.note for event in events)
+        return begun and self.chance.random() < 0.5
 
     def step(self, calls: int, idle: bool, settlers: list[subprocess.Popen[bytes]]) -> None:
         now = time.monotonic()
@@ -69,13 +84,14 @@ class Trouble:
         at_work = calls > self.calls_at_start or self.early or idle
         if self.kills_due and self.kills_due[0] <= calls and at_work and not self.kill_at:
             self.kill_at = now + self.chance.uniform(0, 2)
+        if self._is_restacking():
+            self._kill(settlers)
+            self.done["further kills, in the middle of a restack"] += 1
         if self.kill_at and now >= self.kill_at:
-            for process in [self.engine, *(settlers if self.chance.random() < 0.5 else [])]:
-                process.kill()
-            self.engine.wait()
+            self._kill(settlers)
             self.kills_due.pop(0)
             self.done["kills"] += 1
-            self.kill_at, self.engine = 0, self.start()
+            self.kill_at = 0
         if self.empty_at and now >= self.empty_at:
             self.filler.unlink()
             self.empty_at = 0
@@ -90,7 +106,7 @@ class Trouble:
                     file.write(bytes(1 << 20))
 
 
-def lay_out(folder: Path, address: str, tickets: int, chance: random.Random) -> Line:
+def lay_out(folder: Path, address: str, tickets: int, chance: random.Random, merge: str) -> Line:
     git(folder, "init", "-q", "-b", "main", "checkout")
     (folder / "checkout" / "check.sh").write_text("! grep -rl wrong --include='T-*' .\n")
     git(folder / "checkout", "add", ".")
@@ -103,21 +119,22 @@ def lay_out(folder: Path, address: str, tickets: int, chance: random.Random) -> 
     config = vault / "shiftline.toml"
     priced = f"[models.default]\nprice = {{ input = {PRICE[0]}, output = {PRICE[1]} }}"
     text = config.read_text().replace("[models.default]", priced).replace("day_usd = 25", "day_usd = 1000")
-    config.write_text(f"{text}\n[clock]\nparallel = 3\nmax_waiting = 12\nkeep_awake = false\n")
+    text = text.replace("[product]", f'[product]\nmerge = "{merge}"')
+    config.write_text(text.replace("[clock]", "[clock]\nparallel = 3\nmax_waiting = 12\nkeep_awake = false"))
     git(vault, "commit", "-qam", "Configure")
     line = Line(vault)
     for number in range(1, tickets + 1):
         kind = chance.choices(["plain", "rework", "question", "action"], [60, 15, 10, 15])[0]
-        after = [f"T-{chance.randrange(max(1, number - 10), number)}"] if number > 1 and chance.random() < 0.15 else []
+        after = [f"T-{chance.randrange(max(1, number - 2), number)}"] if number > 1 and chance.random() < 0.5 else []
         line.add(f"Ticket {number} ({kind})", after=after)
     return line
 
 
-def soak(folder: Path, tickets: int, kills: int, seed: int) -> bool:
+def soak(folder: Path, tickets: int, kills: int, seed: int, merge: str) -> bool:
     os.environ["XDG_STATE_HOME"] = str(folder / "disk" / "state")
     started, provider = time.monotonic(), Provider(folder, seed)
     with serve(provider) as address:
-        line = lay_out(folder, address, tickets, random.Random(seed))
+        line = lay_out(folder, address, tickets, random.Random(seed), merge)
         operator, trouble = Operator(folder, line, seed), Trouble(folder, line, random.Random(seed + 1), tickets, kills)
         done, moved = 0, time.monotonic()
         while (done < tickets or not trouble.over or line.inbox()) and time.monotonic() - moved < STUCK_SECONDS:
@@ -151,10 +168,11 @@ def main() -> int:
     parser.add_argument("--tickets", type=int, default=200)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--merge", choices=["merge", "squash"], default="merge")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.inside:
-        return not soak(options.inside, options.tickets, options.kills, options.seed)
+        return not soak(options.inside, options.tickets, options.kills, options.seed, options.merge)
     folder = Path(tempfile.mkdtemp(prefix="shiftline-soak-"))
     (folder / "disk").mkdir()
     # The shell stays as process 1, to collect the orphans that each kill leaves.

@@ -17,6 +17,8 @@ from shiftline.line import Line
 
 # Dollars a million tokens, in and out.
 PRICE = (2, 8)
+# The longest that the operator leaves a merge for other tickets to be stacked on it.
+STACKING_SECONDS = 40
 
 
 def git(folder: Path, *args: str) -> str:
@@ -57,6 +59,11 @@ class Provider:
             return call("submit_spec", spec="Make the file.", criteria=criteria, files=[ticket])
         if asked.agent == "reviewer":
             return call("submit_review", verdict="pass")
+        if asked.agent == "tester":
+            path = f"independent-{ticket}.sh"
+            tests = [{"path": path, "claim": f"({kind})", "check": f"sh {path}"}]
+            write = call("write", path=path, content=f"grep {ticket} {ticket}\n")
+            return call("submit_tests", tests=tests) if asked.turn else write
         first = "<sent_back>" not in asked.goal
         action = f"echo {ticket} >> {self.folder}/actions; sleep 0.7"
         extra = {
@@ -87,21 +94,28 @@ class Operator:
         self.decisions: dict[str, Decision] = {}
         self.commits: list[str] = []
         self.seen = Counter[str]()
+        self._links = [(parent, card.id) for card in line.tickets() for parent in card.after]
 
     def settlers(self) -> list[subprocess.Popen[bytes]]:
         return [process for process in self.line._settlers.values() if process.poll() is None]
 
     def step(self) -> None:
-        for request in self.line.inbox():
+        inbox = self.line.inbox()
+        offered = {request.ticket for request in inbox if request.asks.kind == "merge"}
+        built_on = {parent for parent, child in self._links if parent in offered and child not in offered}
+        for request in inbox:
             chance, asks = random.Random(f"{self.seed} {request.ticket}"), request.asks
-            if time.time() - request.at < chance.uniform(0, 6):
+            if time.time() - request.at < chance.uniform(0, 6) + STACKING_SECONDS * (request.ticket in built_on):
                 continue
             rejected = any(
                 one.verdict == "rejected" and one.request.ticket == request.ticket for one in self.decisions.values()
             )
             verdict: Verdict = "answered" if asks.kind == "question" else "approved"
-            if asks.kind == "merge" and not rejected and chance.random() < 0.1:
+            if asks.kind == "merge" and not rejected and chance.random() < 0.2:
                 verdict = "rejected"
+            # A child is approved once its parent has landed, so that every approval is one that can be carried out.
+            if request.stacked_on and verdict == "approved":
+                continue
             main = git(self.folder / "product.git", "rev-parse", "main").strip()
             try:
                 self.line.decide(request.id, verdict, "" if verdict == "approved" else "Again, please.")

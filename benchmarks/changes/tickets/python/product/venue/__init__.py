@@ -1,0 +1,1 @@
+"""Meeting room hire and monthly billing."""

@@ -1,0 +1,87 @@
+"""Times a clean tree of a React app, made and removed, against `cp -a` of its snapshot in the same run.
+
+    python benchmarks/trees.py [--installed NODE_MODULES]
+
+It needs bubblewrap. Without --installed, set-up installs the app with npm.
+"""
+
+import argparse
+import json
+import shlex
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.sandbox import Command
+from shiftline.config import Config
+from shiftline.git import LINE_IDENTITY, Git
+from shiftline.onboarding.defaults import RECOMMENDED_LIMITS
+from shiftline.secrets import NO_SECRETS
+
+PACKAGES = {"react": "18.3.1", "react-dom": "18.3.1", "react-scripts": "5.0.1"}
+# What a test run leaves behind, which the next tree has to undo.
+WORK = "cd node_modules && mkdir -p .cache && touch .cache/{1..50} && echo >>react/index.js"
+ROUNDS, TREES_PER_ROUND = 3, 3
+
+
+def react_app(folder: Path, installed: Path | None) -> Checkouts:
+    product = folder / "product"
+    product.mkdir()
+    (product / "package.json").write_text(json.dumps({"private": True, "dependencies": PACKAGES}))
+    git = Git(product)
+    git("init", "--quiet", "--initial-branch=main")
+    git("add", "--all")
+    git("commit", "--quiet", "--message=Start", env=LINE_IDENTITY)
+    setup = f"cp -a {shlex.quote(str(installed))} node_modules" if installed else "npm install --no-audit --no-fund"
+    settings = {
+        "product": {"repo": str(product), "setup": setup},
+        "checks": {"tests": "true"},
+        "models": {"default": {"name": "unused"}},
+        "boundary": {"readable": [str(installed)] if installed else [], **RECOMMENDED_LIMITS},
+    }
+    return Checkouts(Config.model_validate(settings), folder / "vault", folder / "state", NO_SECRETS)
+
+
+def time_tree(checkouts: Checkouts, base: str) -> float:
+    started = time.perf_counter()
+    with checkouts.clean(base, base) as tree:
+        made = time.perf_counter()
+        checkouts.run_script(tree, Command(f"test ! -e node_modules/.cache/1 && {WORK}"))
+        used = time.perf_counter()
+    return made - started + time.perf_counter() - used
+
+
+def time_copy(source: Path, target: Path) -> float:
+    started = time.perf_counter()
+    subprocess.run(["cp", "-a", source, target], check=True)
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--installed", type=lambda name: Path(name).resolve())
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        checkouts = react_app(folder, given.installed)
+        base = checkouts.mirror.fetch_base()
+        print(f"set-up and the first tree: {time_tree(checkouts, base):.1f} s", flush=True)
+        (snapshot,) = checkouts.state.glob("snapshots/*/repo")
+        trees, copies = [], []
+        for number in range(ROUNDS):
+            copies.append(time_copy(snapshot, folder / f"copy-{number}"))
+            trees += [time_tree(checkouts, base) for _ in range(TREES_PER_ROUND)]
+        files = sum(path.is_file() for path in snapshot.rglob("*"))
+        tree, copy = statistics.median(trees), statistics.median(copies)
+        print(f"{files:,} files: a later tree takes {tree:.2f} s and cp -a takes {copy:.2f} s")
+        print(
+            f"ratio of medians {tree / copy:.3f}, of the best runs {min(trees) / min(copies):.3f} (target 0.1)",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
