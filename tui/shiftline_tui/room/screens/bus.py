@@ -7,8 +7,7 @@ from textual.app import ComposeResult
 
 from shiftline import LINE, OPERATOR, ROLES, BusLine, ShiftlineError, ticket_id
 from shiftline_tui.render.text import bus_row, plain
-from shiftline_tui.room.screens.base import BaseScreen
-from shiftline_tui.room.screens.filtering import filter_notice, matches_filter
+from shiftline_tui.room.screens.filtering import FilteredScreen, filter_notice, matches_filter
 from shiftline_tui.room.widgets.menu import Menu
 from shiftline_tui.room.widgets.pager import Pager
 
@@ -16,15 +15,16 @@ _MAX_LINES = 2000
 _TICKET = re.compile(r"(?i)T-?\d+")
 
 
-class BusScreen(BaseScreen):
+class BusScreen(FilteredScreen):
     key_groups = ("Bus",)
+    filter_title = "Filter the bus"
+    filter_hint = "A ticket, an agent, words, or several of these."
     AUTO_FOCUS = "#list"
 
     def __init__(self) -> None:
         super().__init__()
         self.lines = Menu[BusLine]("list", bus_row, lambda line: line.seq, self._show_selected, "4 Bus")
         self.detail = Pager("detail")
-        self._filter = ""
 
     def body(self) -> ComposeResult:
         yield from (self.lines, self.detail)
@@ -34,21 +34,6 @@ class BusScreen(BaseScreen):
 
     def notice(self) -> Text:
         return filter_notice(self._filter)
-
-    def do_filter(self) -> None:
-        self.actions.ask(
-            "Filter the bus",
-            "A ticket, an agent, words, or several of these.",
-            self._set_filter,
-            self._filter,
-            one_line=True,
-        )
-
-    def do_back(self) -> None:
-        if self._filter and not self.zoomed:
-            self._set_filter("")
-        else:
-            super().do_back()
 
     def why_not_copy(self) -> str | None:
         return None if self.lines.selected else "No line is selected."
@@ -69,7 +54,7 @@ class BusScreen(BaseScreen):
         initial = f"{selected.ticket} " if selected and selected.ticket else ""
         self.actions.ask("Post", "Type the ticket, and then your message to its agents.", post, initial)
 
-    def _set_filter(self, text: str) -> None:
+    def set_filter(self, text: str) -> None:
         self._filter = text
         self.lines.show([])
         self.update_panes()

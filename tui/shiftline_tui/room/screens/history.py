@@ -7,16 +7,17 @@ from textual.content import Content
 from shiftline_tui.render.requests import decision_row, request_card, request_heading
 from shiftline_tui.render.text import safe
 from shiftline_tui.room.open_product import Owned
-from shiftline_tui.room.screens.base import BaseScreen
-from shiftline_tui.room.screens.filtering import filter_notice, matches_filter
+from shiftline_tui.room.screens.filtering import FilteredScreen, filter_notice, matches_filter
 from shiftline_tui.room.widgets.menu import Menu
 from shiftline_tui.room.widgets.pager import Pager
 
 _MOST_PER_PRODUCT = 200
 
 
-class HistoryScreen(BaseScreen):
+class HistoryScreen(FilteredScreen):
     key_groups = ("History",)
+    filter_title = "Filter the history"
+    filter_hint = "By name, product, ticket, verdict or title."
     AUTO_FOCUS = "#list"
     spans_products = True
 
@@ -25,7 +26,6 @@ class HistoryScreen(BaseScreen):
         self.decisions = Menu[Owned]("list", self._row, lambda item: item.key, self._show_selected, "9 History")
         self.decisions.empty_text = "No decision yet."
         self.detail = Pager("detail")
-        self._filter = ""
 
     def body(self) -> ComposeResult:
         yield from (self.decisions, self.detail)
@@ -35,20 +35,6 @@ class HistoryScreen(BaseScreen):
 
     def notice(self) -> Text:
         return filter_notice(self._filter)
-
-    def do_filter(self) -> None:
-        hint = "By name, product, ticket, verdict or title."
-        self.actions.ask("Filter the history", hint, self._set_filter, self._filter, one_line=True)
-
-    def do_back(self) -> None:
-        if self._filter and not self.zoomed:
-            self._set_filter("")
-        else:
-            super().do_back()
-
-    def _set_filter(self, text: str) -> None:
-        self._filter = text
-        self.update_panes()
 
     def _read(self) -> list[Owned]:
         products = [product for product in self.room.shown_products if not product.problem]

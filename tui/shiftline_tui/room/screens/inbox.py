@@ -12,7 +12,7 @@ from shiftline_tui.render.stacks import as_tree, feature_row
 from shiftline_tui.render.text import row, safe
 from shiftline_tui.room.open_product import OpenProduct, Owned
 from shiftline_tui.room.screens.base import BaseScreen
-from shiftline_tui.room.screens.filtering import matches_filter
+from shiftline_tui.room.screens.filtering import FilteredScreen, matches_filter
 from shiftline_tui.room.screens.reading import ReadingScreen
 from shiftline_tui.room.snapshot import last_event_number
 from shiftline_tui.room.stopwatch import Stopwatch
@@ -22,8 +22,10 @@ _Key = tuple[OpenProduct, str]
 _NO_REQUEST = "No request is on screen."
 
 
-class InboxScreen(ReadingScreen):
+class InboxScreen(FilteredScreen, ReadingScreen):
     key_groups = ("Inbox", "Diff")
+    filter_title = "Filter the inbox"
+    filter_hint = "By product, kind, ticket, title or flag."
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,7 +34,6 @@ class InboxScreen(ReadingScreen):
         self._marked: list[_Key] = []
         # The last event's number when each request was decided here. It is hidden until a newer snapshot arrives.
         self._decided_at: dict[_Key, int] = {}
-        self._filter = ""
         self._inbox_is_sorted = False
         self._branches: dict[_Key, str] = {}
 
@@ -69,7 +70,7 @@ class InboxScreen(ReadingScreen):
         return labels
 
     def select_ticket(self, product: OpenProduct, ticket: str) -> bool:
-        self._set_filter("")
+        self.set_filter("")
         self.room.product = product
         own = (n for n, item in enumerate(self.inbox.items) if (item.product, item.request.ticket) == (product, ticket))
         if (position := next(own, None)) is not None:
@@ -217,16 +218,6 @@ class InboxScreen(ReadingScreen):
             return self.actions.copy(diff_line.location)
         return self.actions.copy(view_of(self.request).clipboard_text())
 
-    def do_filter(self) -> None:
-        hint = "By product, kind, ticket, title or flag."
-        self.actions.ask("Filter the inbox", hint, self._set_filter, self._filter, one_line=True)
-
-    def do_back(self) -> None:
-        if self._filter and not self.zoomed:
-            self._set_filter("")
-        else:
-            super().do_back()
-
     def _items_of(self, product: OpenProduct, headings: dict[object, list[Text]]) -> Iterator[Owned]:
         """Its requests as a tree. Each row's branch and headings are noted on the way."""
         snapshot = product.snapshot
@@ -244,10 +235,6 @@ class InboxScreen(ReadingScreen):
             if snapshot.board and place.feature:
                 headings.setdefault(item.key, []).append(feature_row(place.feature, snapshot.board))
             yield item
-
-    def _set_filter(self, text: str) -> None:
-        self._filter = text
-        self.update_panes()
 
     def _show_selected(self) -> None:
         item = self.inbox.selected

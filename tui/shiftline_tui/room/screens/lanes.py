@@ -11,8 +11,7 @@ from textual.containers import Horizontal
 from shiftline import FINISHED, LANES, Board, Card, Lane
 from shiftline_tui.render.text import plain, row
 from shiftline_tui.render.ticket_detail import TicketDetail, read_ticket_detail, ticket_detail_lines
-from shiftline_tui.room.screens.base import BaseScreen
-from shiftline_tui.room.screens.filtering import filter_notice, matches_filter
+from shiftline_tui.room.screens.filtering import FilteredScreen, filter_notice, matches_filter
 from shiftline_tui.room.widgets.menu import Menu
 from shiftline_tui.room.widgets.pager import Pager
 
@@ -26,8 +25,10 @@ _MAX_SEARCH_RESULTS = 1000
 _MAX_TEXT_CHARS = 20_000
 
 
-class LanesScreen(BaseScreen):
+class LanesScreen(FilteredScreen):
     key_groups = ("Board",)
+    filter_title = "Filter the board"
+    filter_hint = "By id, title, priority, label or decision."
     AUTO_FOCUS = ""
 
     def __init__(self, ticket: str = "") -> None:
@@ -42,7 +43,6 @@ class LanesScreen(BaseScreen):
             menu.display = False
         self.detail = Pager("detail")
         self.lane = ""
-        self._filter = ""
         # The paths that a full-text search found. It is None while `_filter` is an ordinary filter.
         self._search_hits: set[str] | None = None
         self._filled_with: tuple[Board, str, set[str] | None] | None = None
@@ -102,16 +102,12 @@ class LanesScreen(BaseScreen):
     def do_right(self) -> None:
         self._step(1)
 
-    def do_filter(self) -> None:
-        hint = "By id, title, priority, label or decision."
-        self.actions.ask("Filter the board", hint, self._set_filter, self._filter, one_line=True)
-
     def do_search(self) -> None:
         def search(text: str) -> None:
             def paths() -> set[str]:
                 return {found.source.path for found in self.line.memory.search(text, _MAX_SEARCH_RESULTS)}
 
-            self.load("search", paths, partial(self._set_filter, text))
+            self.load("search", paths, partial(self.set_filter, text))
 
         self.actions.ask("Find tickets", "Words of their text, in any of their forms.", search, one_line=True)
 
@@ -120,15 +116,12 @@ class LanesScreen(BaseScreen):
             self.marked = set()
             for menu in self.lanes.values():
                 menu.refresh()
-        elif self._filter and not self.zoomed:
-            self._set_filter("")
         else:
             super().do_back()
 
-    def _set_filter(self, text: str, search_hits: set[str] | None = None) -> None:
-        self._filter = text
+    def set_filter(self, text: str, search_hits: set[str] | None = None) -> None:
         self._search_hits = search_hits
-        self.update_panes()
+        super().set_filter(text)
         if not self.selected:
             self._select_lane(self._available_lanes()[0])
 
