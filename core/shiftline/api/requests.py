@@ -51,7 +51,7 @@ class RequestsApi(OpenLine):
 
     def choices(self, request: Request) -> dict[Verdict, str]:
         """The verdicts that a request takes. Each comes with the words that complete the sentence "This …"."""
-        return {verdict: choice.words for verdict, choice in type_of(request.asks).choices().items()}
+        return type_of(request.asks).choice_words()
 
     def diff(self, request: Request) -> str:
         """The change that a request is about, if it is about one."""

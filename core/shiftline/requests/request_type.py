@@ -67,6 +67,10 @@ class RequestType(ABC):
     def choices(self) -> dict[Verdict, Choice]:
         """All that can be decided. Any other verdict is refused."""
 
+    def choice_words(self) -> dict[Verdict, str]:
+        """Each verdict that it takes, with the words that say what the verdict does."""
+        return {verdict: choice.words for verdict, choice in self.choices().items()}
+
     @property
     def undo(self) -> str:
         """How an approval is undone, or that it cannot be. It is empty where nothing would need undoing."""

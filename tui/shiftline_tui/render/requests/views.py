@@ -268,7 +268,7 @@ def request_label(request: Request) -> str:
 
 def choices(request: Request) -> dict[Verdict, str]:
     """The verdicts that the request accepts, each with the words that say what it does."""
-    return {verdict: choice.words for verdict, choice in type_of(request.asks).choices().items()}
+    return type_of(request.asks).choice_words()
 
 
 def undo_hint(request: Request) -> str:
