@@ -90,6 +90,12 @@ class Mirror:
             "push", "--quiet", f"--force-with-lease={ref}:{expected or ''}", "--", self.product.repo, f"{commit}:{ref}"
         )
 
+    def send_to(self, checkout: Git, commit: str, refspec: str | None = None) -> None:
+        """Copy a commit and its LFS files into the operator's checkout. Only a `refspec` moves a branch there."""
+        options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+        self.lfs.send(commit, checkout)
+        checkout("fetch", *options, str(self.git.folder), refspec or commit)
+
     def tip(self, ticket: str) -> str | None:
         return self.git.resolve(f"refs/heads/{branch_of(ticket)}")
 

@@ -57,9 +57,7 @@ def checkout_of(mirror: Mirror, branch: str) -> Git | None:
 
 
 def _fast_forward(checkout: Git, mirror: Mirror, merge: str, base: str) -> None:
-    options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-    mirror.lfs.send(merge, checkout)
-    checkout("fetch", *options, str(mirror.git.folder), merge)
+    mirror.send_to(checkout, merge)
     if checkout.resolve("HEAD") != base:
         raise Later(f"{mirror.product.base} moved in {checkout.folder}.")
     reply = checkout.attempt("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", merge)

@@ -151,6 +151,4 @@ def _checkout(mirror: Mirror, into: Path | None) -> Git | None:
 def _fetch_into(checkout: Git, mirror: Mirror, commit: str, branch: str, *, force: bool) -> None:
     """Git itself refuses to move a branch that is checked out, or that holds commits which this one lacks."""
     if not (checkout.resolve(commit) and checkout.is_ancestor(commit, f"refs/heads/{branch}")) or force:
-        options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-        mirror.lfs.send(commit, checkout)
-        checkout("fetch", *options, str(mirror.git.folder), f"{'+' if force else ''}{commit}:refs/heads/{branch}")
+        mirror.send_to(checkout, commit, f"{'+' if force else ''}{commit}:refs/heads/{branch}")
