@@ -18,7 +18,6 @@ from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.sandbox import Command
 from shiftline.config import Config
 from shiftline.git import LINE_IDENTITY, Git
-from shiftline.onboarding.defaults import RECOMMENDED_LIMITS
 from shiftline.secrets import NO_SECRETS
 
 PACKAGES = {"react": "18.3.1", "react-dom": "18.3.1", "react-scripts": "5.0.1"}
@@ -40,7 +39,7 @@ def react_app(folder: Path, installed: Path | None) -> Checkouts:
         "product": {"repo": str(product), "setup": setup},
         "checks": {"tests": "true"},
         "models": {"default": {"name": "unused"}},
-        "boundary": {"readable": [str(installed)] if installed else [], **RECOMMENDED_LIMITS},
+        "boundary": {"readable": [str(installed)] if installed else []},
     }
     return Checkouts(Config.model_validate(settings), folder / "vault", folder / "state", NO_SECRETS)
 

@@ -24,8 +24,8 @@ from shiftline.line import Line
 from shiftline.onboarding.init import create_vault
 from shiftline.onboarding.locate import register
 from shiftline.onboarding.propose import Proposal
-from shiftline.onboarding.upgrade_record import STARTER
 from shiftline.requests.recording import decide
+from shiftline.vault.release import STARTER
 
 SHIFTLINE = str(Path(sys.executable).parent / "shiftline")
 PRODUCT = {
@@ -207,7 +207,7 @@ class World:
     def _open_line(self):
         model = {"api_base": self.address, "price": {"input": 1, "output": 2}}
         # Most tests that use `after` are about waiting, so stacks are off.
-        self.configure(models={"default": model}, clock={"keep_awake": False, "stack": None}, evidence={"seconds": 0})
+        self.configure(models={"default": model}, clock={"keep_awake": False, "stack": 0}, evidence={"seconds": 0})
         self.line = Line(self.vault)
 
     def configure(self, **tables):

@@ -6,10 +6,8 @@ import pytest
 
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.sandbox import Command
-from shiftline.config import Config, load_config
-from shiftline.config.boundary import Boundary
+from shiftline.config import Config
 from shiftline.journal.events import Checked
-from shiftline.onboarding.defaults import RECOMMENDED_LIMITS
 from shiftline.secrets import NO_SECRETS
 from world import SUBMIT, commit, need, processes, run, until
 
@@ -60,13 +58,11 @@ def test_the_disk_limit_covers_every_place_that_a_command_can_write(limited):
 def test_a_limited_command_gives_way_to_the_engine_and_an_unlimited_one_runs_as_before(limited):
     script = "nice; cat /proc/self/oom_score_adj; ionice"
     niceness = psutil.Process().nice()
-    assert limited(script, **RECOMMENDED_LIMITS).output == f"{max(niceness, 10)}\n1000\nbest-effort: prio 7\n"
-    assert limited(script).output.startswith(f"{niceness}\n")
-    assert not Boundary().has_limits
+    assert limited(script).output == f"{max(niceness, 10)}\n1000\nbest-effort: prio 7\n"
+    assert limited(script, memory_mb=0, processes=0, disk_mb=0).output.startswith(f"{niceness}\n")
 
 
-def test_init_writes_limits_and_both_the_agent_and_a_check_are_told_which_was_passed(world, sandboxed):
-    assert load_config(world.vault).boundary.model_dump(include=set(RECOMMENDED_LIMITS)) == RECOMMENDED_LIMITS
+def test_both_the_agent_and_a_check_are_told_which_was_passed(world, sandboxed):
     world.configure(boundary={"memory_mb": 100}, checks={"tests": f"test ! -e new || {HOG}"}, budget={"attempts": 1})
     world.build(run(f"touch new; echo so far; {HOG}"), SUBMIT)
     reason = (

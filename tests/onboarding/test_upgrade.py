@@ -14,12 +14,12 @@ from shiftline.config import flattened
 from shiftline.errors import ShiftlineError
 from shiftline.line import Line
 from shiftline.onboarding import upgrade_record
-from shiftline.onboarding.defaults import WRITTEN_DEFAULTS
 from shiftline.onboarding.upgrade_merge import merge
-from shiftline.onboarding.upgrade_record import FIRST_NOTES, RECORD_NAME, STARTER
-from shiftline.vault.agents import ROLES, read_agent
+from shiftline.onboarding.upgrade_record import FIRST_NOTES
+from shiftline.vault.agents import ROLES, read_agent, roles_in
 from shiftline.vault.notes import parse
-from world import SHIFTLINE, commit, git, template, write
+from shiftline.vault.release import RECORD_NAME, STARTER
+from world import SHIFTLINE, git, template, write
 
 STORED = Path(__file__).parents[1] / "releases/0.1.0/vaults.tar.gz"
 PLANNER = "agents/planner.md"
@@ -50,7 +50,7 @@ def state(vault):
 
 
 def actions(result):
-    return {change.path: change.action for change in result.changes if change.path != "shiftline.toml"}
+    return {change.path: change.action for change in result.changes}
 
 
 def command(vault, *options, code=0):
@@ -114,10 +114,24 @@ def test_a_terminal_is_shown_the_diff_and_asked(old, answer, applied):
     assert process.returncode == 0 and (old / RECORD_NAME).exists() == applied
 
 
-def test_a_new_vault_is_up_to_date_and_has_the_written_defaults(world):
-    config = flattened(tomllib.loads((template() / "vault/shiftline.toml").read_text()))
-    assert WRITTEN_DEFAULTS.items() <= config.items() and RECORD_NAME in git(world.vault, "ls-files")
-    world.configure(budget={"run_usd": None})
+def test_an_old_vault_has_the_defaults_and_the_tester_until_its_note_is_deleted(old):
+    before = state(old)
+    line = Line(old)
+    config = line.config()
+    assert (config.boundary.memory_mb, config.boundary.processes, config.boundary.disk_mb) == (4096, 512, 8192)
+    assert (config.product.sign, config.product.ci, config.clock.stack) == ("auto", True, 4)
+    tester = read_agent(line.vault, "tester")
+    assert "tester" in roles_in(line.vault) and state(old) == before
+
+    assert "shiftline.toml" not in actions(line.upgrade()) and read_agent(line.vault, "tester") == tester
+    (old / "agents/tester.md").unlink()
+    assert "tester" not in roles_in(line.vault)
+
+
+def test_a_new_vault_is_up_to_date_and_repeats_no_default(world):
+    written = flattened(tomllib.loads((template() / "vault/shiftline.toml").read_text()))
+    assert not [key for key in written if key.startswith(("budget.", "clock.")) or key.endswith(("_mb", "sign", "ci"))]
+    assert RECORD_NAME in git(world.vault, "ls-files")
     result = world.line.upgrade()
     assert not result.changes and not result.applied and warnings(world.vault) == []
 
@@ -174,28 +188,6 @@ def test_a_record_that_is_newer_or_damaged_is_refused(old, record, cause):
     with pytest.raises(ShiftlineError, match=cause):
         Line(old).upgrade()
     assert warnings(old) == [("warning", True)]
-
-
-@pytest.mark.parametrize(
-    "config",
-    [
-        "# Mine\n[budget]\nday_usd = 99 # tight\n\n# Next\n[checks]\na = 'b'\n",
-        "\ufeff# Mine\r\n[budget]\r\nday_usd = 99 # tight",
-        "# Mine\nbudget = {day_usd = 99} # tight\n",
-        "# Mine\nbudget.day_usd = 99 # tight\n[checks]\na = 'b'\n",
-        "# Mine\n[checks]\na = 'b' # tight\n",
-    ],
-)
-def test_missing_defaults_are_added_once_and_the_operators_values_and_comments_stay(old, config):
-    commit(old, {"shiftline.toml": config})
-    line = Line(old)
-    assert not line.upgrade().skipped
-    text = (old / "shiftline.toml").read_bytes().decode()
-    own, now = (flattened(tomllib.loads(side.lstrip("\ufeff"))) for side in (config, text))
-    assert now == WRITTEN_DEFAULTS | own and text.startswith(config[:7]) and "# tight" in text
-    assert text.count("\r\n") == (text.count("\n") if "\r" in config else 0)
-    write(old, {"shiftline.toml": config})
-    assert not line.upgrade().changes
 
 
 def merged(base, ours, release):

@@ -30,10 +30,10 @@ def global_config(text):
     Path(os.environ["GIT_CONFIG_GLOBAL"]).write_text(f"[user]\nname = Me\nemail = me@home.example\n{text}")
 
 
-def test_a_vault_with_no_new_key_uses_the_products_identity_and_neither_signs_nor_renames(world, key, diagnose):
+def test_a_vault_that_never_signs_uses_the_products_identity_and_neither_signs_nor_renames(world, key, diagnose):
     global_config("")
-    world.configure(product={"sign": None})
-    assert [state for state, _ in diagnose("commits")] == ["ok", "warning"]
+    world.configure(product={"sign": "never"})
+    assert [state for state, _ in diagnose("commits")] == ["ok"]
     world.line.approve(world.build().id)
     assert git(world.product, "log", "--format=%s, %ae, %ce, %G?", "main^..main").splitlines() == [
         "Merge T-1: Make it, me@work.example, me@work.example, N",
@@ -55,7 +55,7 @@ def test_a_product_given_by_url_gets_the_identity_that_git_includes_for_it(world
 
 @pytest.mark.parametrize("merge", ["merge", "squash"])
 def test_every_commit_that_reaches_the_product_is_signed_and_conventional(world, model, key, merge):
-    world.configure(product={"sign": "auto", "commit_subject": "{type}: {title}", "merge": merge})
+    world.configure(product={"commit_subject": "{type}: {title}", "merge": merge})
     question = world.build(WRITE, call("ask", question="Go on?"), SUBMIT, title="Fix: Stop the crash.")
     # Other settings for set-up make a new workspace, so the unfinished work is committed.
     world.configure(product={"env": {"MODE": "test"}})

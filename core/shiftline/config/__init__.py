@@ -76,7 +76,7 @@ class Clock(Table):
     hours: Hours | None = None  # Working hours, such as 22:00-06:30
     parallel: Count = 2  # Tickets at once
     max_waiting: Count = 8  # Waiting merges at which no new ticket starts. A stack counts once
-    stack: Annotated[int, Field(ge=0, le=20)] = 0  # How many unmerged tickets a ticket may be built on
+    stack: Annotated[int, Field(ge=0, le=20)] = 4  # How many unmerged tickets a ticket may be built on. 0 is none
     timezone: str | None = None  # For the schedule, hours and the day's budget, if not the machine's
     keep_awake: bool = True  # Ask the machine not to sleep
     env_file: Text = ENV_FILE  # The file of keys

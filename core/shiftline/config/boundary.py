@@ -9,9 +9,10 @@ from pydantic import (
     model_validator,
 )
 
-from shiftline.config.values import Count, Host, Seconds, Table, Text
+from shiftline.config.values import Host, Seconds, Table, Text
 
 HOOKED_TOOLS = ("Read", "Grep", "Write", "Edit", "Bash")
+Limit = Annotated[int, Field(ge=0)]
 
 
 class Hook(Table):
@@ -48,9 +49,9 @@ class Boundary(Table):
     path: list[Text] = []  # Further folders to search for programs
     command_seconds: Seconds = 600  # The longest command or check
     setup_seconds: Seconds = 1800  # The longest set-up
-    memory_mb: Count | None = None  # The most memory that a command's processes may use together
-    processes: Count | None = None  # The most processes that a command may run at once
-    disk_mb: Count | None = None  # The most that a command may write to its tree, home and temporary folders
+    memory_mb: Limit = 4096  # The most memory that a command's processes may use together. 0 is no limit
+    processes: Limit = 512  # The most processes that a command may run at once. 0 is no limit
+    disk_mb: Limit = 8192  # The most that a command may write to its tree, home and temporary folders. 0 is no limit
     output_chars: Annotated[int, Field(ge=1000)] = 16_000  # How much of a tool's output is shown at once
     hooks: list[Hook] = []
     hook_seconds: Seconds = 30  # The longest hook

@@ -27,8 +27,8 @@ class Product(Table):
     tests: list[Glob] = ["tests/**"]  # Where tests live
     merge: Literal["merge", "squash"] = "merge"  # How a change lands
     commit_subject: Text = DEFAULT_SUBJECT  # A commit's first line. It may also hold {type}, such as feat or fix
-    sign: Literal["auto", "always", "never"] = "never"  # `auto`, which `init` writes, follows git's commit.gpgSign
-    ci: bool = False  # Set CI=true for sandboxed commands. `init` turns it on
+    sign: Literal["auto", "always", "never"] = "auto"  # `auto` follows git's commit.gpgSign
+    ci: bool = True  # Set CI=true for sandboxed commands
     env: dict[VariableName, str] = {}  # Variables for every sandboxed command
 
     @field_validator("folder")

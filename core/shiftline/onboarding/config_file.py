@@ -12,10 +12,12 @@ from shiftline.config import CONFIG_NAME, Config, load_config
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError, describe, suggest
 from shiftline.onboarding import toolchains
-from shiftline.onboarding.defaults import WRITTEN_DEFAULTS, add_defaults
 from shiftline.onboarding.propose import PROVIDERS, Proposal
 
-_HEADING = "# Run `shiftline doctor` after an edit: it tries every setting for real."
+_HEADING = (
+    "# A key that is left out has its default, limits and budgets included.\n"
+    "# Run `shiftline doctor` after an edit: it tries every setting for real."
+)
 
 Document = dict[str, Any]
 
@@ -31,15 +33,16 @@ def config_text(root: Path, proposal: Proposal) -> str:
     checkout = Path(proposal.repo, proposal.folder) if Path(proposal.repo).is_absolute() else Path.cwd()
     readable, path = toolchains.resolve(["git", *toolchains.programs_in(map(str, commands))], checkout)
     boundary = document.setdefault("boundary", {})
-    boundary["readable"] = list(dict.fromkeys([*boundary.get("readable", []), *readable]))
-    boundary["path"] = list(dict.fromkeys([*boundary.get("path", []), *proposal.path, *path]))
-    return f"{_HEADING}\n\n{tomlkit.dumps(document)}"
+    for key, found in (("readable", readable), ("path", [*proposal.path, *path])):
+        if found:
+            boundary[key] = list(dict.fromkeys([*boundary.get(key, []), *found]))
+    tables = {name: table for name, table in document.items() if table != {} or name == "checks"}
+    return f"{_HEADING}\n\n{tomlkit.dumps(tables)}"
 
 
 def with_settings(root: Path, proposal: Proposal) -> Document:
     """The config's tables once `proposal.settings` are applied. Raises if the config would not accept them."""
     document = _document(root, proposal)
-    add_defaults(document, WRITTEN_DEFAULTS)
     for setting in proposal.settings:
         document = _applied(document, setting)
     if proposal.settings and (error := _error_in(document)):
@@ -58,8 +61,6 @@ def _document(root: Path, proposal: Proposal) -> Document:
         "generate": proposal.generate,
         "tests": list(dict.fromkeys(proposal.tests)),
         "commit_subject": proposal.commit_subject,
-        "sign": proposal.sign,
-        "ci": proposal.ci,
         "env": proposal.env,
     }
     model = {"name": proposal.model, "api_base": proposal.api_base, "api_key_env": key}
@@ -70,9 +71,7 @@ def _document(root: Path, proposal: Proposal) -> Document:
         "checks": proposal.checks,
         **({"browser": proposal.browser} if proposal.browser else {}),
         "models": {"default": {name: value for name, value in model.items() if value or name == "name"}},
-        "budget": {},
         **({"clock": {"keep_awake": False}} if proposal.demo else {}),
-        "boundary": {},
         **({"probes": proposal.probes} if proposal.probes else {}),
     }
 
@@ -114,10 +113,17 @@ def _with_value(document: Document, keys: list[str], value: Any) -> Document:
             raise ShiftlineError(f"--set {'.'.join(keys)}: `{key}` is not a table, so it has no keys.")
     if value is not None:
         table[keys[-1]] = value
-    elif table.pop(keys[-1], None) is None:
+    elif table.pop(keys[-1], None) is None and not _has_default(keys):
         others = suggest(keys[-1], table) if table else ""
         raise ShiftlineError(f"--set {'.'.join(keys)}= removes a key, but that one is not proposed. {others}".strip())
     return changed
+
+
+def _has_default(keys: list[str]) -> bool:
+    """Whether the config has this setting even when the file leaves it out."""
+    table = Config.model_fields.get(keys[0])
+    fields = getattr(table and table.annotation, "model_fields", {})
+    return len(keys) == 2 and keys[1] in fields
 
 
 def _error_in(document: Document) -> ValidationError | None:

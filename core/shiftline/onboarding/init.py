@@ -13,9 +13,10 @@ from shiftline.memory.sources import SOURCE_FOLDERS
 from shiftline.onboarding.config_file import config_text
 from shiftline.onboarding.locate import register
 from shiftline.onboarding.propose import Proposal
-from shiftline.onboarding.upgrade_record import RECORD_NAME, STARTER, this_release
+from shiftline.onboarding.upgrade_record import this_release
 from shiftline.onboarding.vault_list import list_vault
 from shiftline.vault.index import stamps_under
+from shiftline.vault.release import RECORD_NAME, STARTER
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import read_card
 

@@ -64,8 +64,6 @@ class Proposal:
     generate: str = ""
     setup_secrets: list[str] = field(default_factory=list)
     commit_subject: str = ""
-    sign: str = ""
-    ci: bool = False
     sources: dict[str, str] = field(default_factory=dict)
     unknown: list[str] = field(default_factory=list)
     settings: list[str] = field(default_factory=list)
@@ -77,7 +75,7 @@ def propose(repo: str, base: str | None = None, folder: str = "") -> Proposal:
     repo, prefix = split_repository(repo)
     with tempfile.TemporaryDirectory() as scratch:
         git = Git(Path(repo)) if Path(repo).is_absolute() else _clone(repo, Path(scratch), base)
-        proposal = Proposal(repo, base or _base_of(git), folder=join(prefix, folder), sign="auto", ci=True)
+        proposal = Proposal(repo, base or _base_of(git), folder=join(prefix, folder))
         tip = f"refs/heads/{proposal.base}"
         if not git.resolve(tip):
             raise ShiftlineError(f"{repo} has no commit on `{proposal.base}`. Make one, or name a branch with --base.")

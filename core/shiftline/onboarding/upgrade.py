@@ -1,19 +1,17 @@
-"""Brings a vault's starter notes and written defaults up to this release: first as a plan, then as one commit."""
+"""Brings a vault's starter notes up to this release: first as a plan, then as one commit."""
 
-import tomllib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 from pathlib import Path
 from typing import Literal
 
-from shiftline.config import CONFIG_NAME
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError, suggest
-from shiftline.onboarding.defaults import WRITTEN_DEFAULTS, add_defaults, missing_defaults
 from shiftline.onboarding.upgrade_merge import merge, same_text, saved_like
-from shiftline.onboarding.upgrade_record import RECORD_NAME, first_release, parse_record, this_release
+from shiftline.onboarding.upgrade_record import first_release, this_release
 from shiftline.vault.notes import NoteError, parse, read_note
+from shiftline.vault.release import RECORD_NAME, parse_record
 from shiftline.vault.store import Vault
 
 Action = Literal["add", "replace", "merge", "keep", "skip"]
@@ -82,7 +80,7 @@ def upgrade(vault: Vault, confirm: Callable[[Upgrade], bool], take: Collection[s
 def plan_upgrade(root: Path, take: Collection[str] = ()) -> Upgrade:
     """What an upgrade would do. The notes in `take` get this release's text, whatever the operator did to them."""
     stored = _content(root / RECORD_NAME)
-    last, current = parse_record(stored), this_release()
+    last, current = first_release() if stored is None else parse_record(stored), this_release()
     if last.is_newer_than(current):
         raise ShiftlineError(
             f"This vault was brought up to Shiftline {last.release}, and this is {current.release}. "
@@ -99,14 +97,12 @@ def plan_upgrade(root: Path, take: Collection[str] = ()) -> Upgrade:
         else:
             change = _note_change(root, path, last.notes.get(path), text, first.get(path))
         changes += [change] if change else []
-    changes += _config_changes(root, last.defaults)
 
     # A skipped file keeps its old entry, so that the next upgrade tries it again.
     skipped = {change.path for change in changes if change.action == "skip"}
     notes = {path: text for path, text in current.notes.items() if path not in skipped}
     notes |= {path: text for path, text in last.notes.items() if path in skipped}
-    defaults = last.defaults if CONFIG_NAME in skipped else sorted({*last.defaults, *current.defaults})
-    new = current.model_copy(update={"notes": dict(sorted(notes.items())), "defaults": defaults})
+    new = current.model_copy(update={"notes": dict(sorted(notes.items()))})
     record = NoteChange(RECORD_NAME, "replace" if stored else "add", "it records the release", stored, new.encoded())
     return Upgrade(last.release, current.release, changes, None if stored and new == last else record)
 
@@ -156,39 +152,6 @@ def _taken(root: Path, path: str, release: str) -> NoteChange | None:
     if same_text(before.decode(errors="replace"), release):
         return None
     return NoteChange(path, "replace", "you asked for this release's text; git keeps yours", before, release.encode())
-
-
-def _config_changes(root: Path, given_before: list[str]) -> Iterator[NoteChange]:
-    import tomlkit
-
-    before = (root / CONFIG_NAME).read_bytes()
-    try:
-        text = before.decode("utf-8-sig")
-        expected = tomllib.loads(text)
-    except UnicodeDecodeError:
-        yield NoteChange(CONFIG_NAME, "skip", "not UTF-8 text; save it as UTF-8")
-        return
-    except tomllib.TOMLDecodeError as error:
-        yield NoteChange(CONFIG_NAME, "skip", f"not valid TOML: {error}")
-        return
-    names = [name for name in missing_defaults(expected) if name not in given_before]
-    if not names:
-        return
-    settings = ", ".join(f"{name} = {tomlkit.item(WRITTEN_DEFAULTS[name]).as_string()}" for name in names)
-    newline = "\r\n" if 0 < text.count("\n") == text.count("\r\n") else "\n"
-    add_defaults(expected, names)
-    try:
-        document = tomlkit.parse(text.replace(newline, "\n"))
-        add_defaults(document, names)
-        edited = tomlkit.dumps(document).replace("\n", newline)
-        # tomlkit can misplace a key in a table that is written in several pieces.
-        if tomllib.loads(edited) != expected:
-            raise ValueError("another setting would change")
-    except ValueError as error:
-        yield NoteChange(CONFIG_NAME, "skip", f"it cannot be edited safely ({error}), so add {settings} yourself")
-        return
-    encoding = "utf-8-sig" if before.startswith("\ufeff".encode()) else "utf-8"
-    yield NoteChange(CONFIG_NAME, "merge", "it gets the defaults that it lacks", before, edited.encode(encoding))
 
 
 def _write(root: Path, change: NoteChange) -> None:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from shiftline.agents import roles
-from shiftline.vault.notes import NoteError
+from shiftline.vault.notes import NoteError, read_note
+from shiftline.vault.release import STARTER, was_given
 from shiftline.vault.store import Unreadable, Vault
 
 ROLES = tuple(role.name for role in roles.TICKET_ROLES)
 LIBRARIAN = roles.LIBRARIAN.name
 SCOUT = roles.SCOUT.name
+_TESTER_NOTE = f"agents/{roles.TESTER.name}.md"
 # What any agent is asked when its earlier turns have to go.
 SUMMARY = "agents/summary.md"
 # What an outside agent is told.
@@ -34,7 +36,7 @@ class Agent:
 def read_agent(vault: Vault, name: str) -> Agent:
     path = f"agents/{name}.md"
     role = roles.role_named(name)
-    note = vault.note(path)
+    note = read_note(STARTER / path) if path == _TESTER_NOTE and _predates_tester(vault) else vault.note(path)
     if not note.body.strip():
         raise Unreadable(f"{path} has no instructions below its front matter.")
     try:
@@ -55,8 +57,13 @@ def read_agent(vault: Vault, name: str) -> Agent:
 
 
 def has_tester(vault: Vault) -> bool:
-    """A vault has a tester for as long as it has that note."""
-    return (vault.root / f"agents/{roles.TESTER.name}.md").exists()
+    """A vault has a tester unless the operator deleted its note."""
+    return (vault.root / _TESTER_NOTE).exists() or _predates_tester(vault)
+
+
+def _predates_tester(vault: Vault) -> bool:
+    """A vault that was never given the tester's note uses this release's."""
+    return not (vault.root / _TESTER_NOTE).exists() and not was_given(vault.root, _TESTER_NOTE)
 
 
 def roles_in(vault: Vault) -> list[str]:

@@ -22,7 +22,7 @@ def upgrade(
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """Bring the vault's starter notes and default settings up to this release. Your edits are kept."""
+    """Bring the vault's starter notes up to this release. Your edits are kept."""
     can_ask = has_terminal() and not as_json
 
     def confirm(plan: Upgrade) -> bool:
@@ -56,7 +56,7 @@ def _print_plan(plan: Upgrade) -> None:
         style = "yellow" if change.action in ("keep", "skip") or conflicts else ""
         say(plain(f"{change.action:<8}{change.path}: {change.reason}{conflicts}", style))
     if not plan.changes:
-        say("No note or setting needs a change. Only the vault's record of its release does.")
+        say("No note needs a change. Only the vault's record of its release does.")
     if any(change.conflicts or change.action == "keep" for change in plan.changes):
         say("`shiftline upgrade --take NOTE` gives a note this release's text instead.")
 

@@ -76,7 +76,7 @@ def _timeout(failure: Failure) -> str:
     if not failure.timed_out:
         return ""
     if re.search(r"Waiting for file changes|Watch Usage|\bDEV +v\d", failure.output):
-        setting = "" if failure.config.product.ci else "Set ci = true under [product], or use"
+        setting = "" if failure.config.product.ci else "Remove ci = false from [product], or use"
         return f"It is waiting for files to change. {setting or 'Use'} the command that runs the tests once."
     key = "setup_seconds" if failure.is_setup else "command_seconds"
     return f"It ran out of time. If it only needs longer, raise `{key}` under [boundary]."

@@ -75,9 +75,6 @@ def _commits(mirror: Mirror, base: str) -> Iterator[Diagnosis]:
         yield Diagnosis("commits", "failed", str(error), error.detail)
         return
     yield Diagnosis("commits", "ok", f"{'signed' if commits.signs() else 'unsigned'}, as {commits.committer()}")
-    if commits.product_signs() and "sign" not in mirror.product.model_fields_set:
-        text = 'You sign commits in this product, and the line does not. Set sign = "auto" or "never" under [product].'
-        yield Diagnosis("commits", "warning", text)
     linter = next(filter(_COMMIT_LINTER.fullmatch, mirror.listing(base)), None)
     if linter and mirror.product.commit_subject == DEFAULT_SUBJECT:
         text = f'The product has {linter}. Set commit_subject = "{{type}}: {{title}}" under [product].'

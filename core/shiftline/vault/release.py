@@ -1,0 +1,45 @@
+"""This release's starter notes, and a vault's record of those that it was last given."""
+
+import json
+import re
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from shiftline.errors import ShiftlineError, describe
+
+RECORD_NAME = ".shiftline-release.json"
+_PACKAGED = Path(__file__).parent / "starter"
+STARTER = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "vault"
+
+
+class Record(BaseModel):
+    """`notes` are the starter notes' texts by path, which are the bases of the next merge."""
+
+    release: str
+    notes: dict[str, str]
+
+    def encoded(self) -> bytes:
+        return f"{json.dumps(self.model_dump(), indent=2, ensure_ascii=False)}\n".encode()
+
+    def is_newer_than(self, other: "Record") -> bool:
+        return _numbers(self.release) > _numbers(other.release)
+
+
+def parse_record(content: bytes) -> Record:
+    try:
+        return Record.model_validate_json(content.decode("utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        raise ShiftlineError(
+            f"{RECORD_NAME} cannot be read: {describe(error)}\nRestore it from the vault's git history."
+        ) from None
+
+
+def was_given(root: Path, path: str) -> bool:
+    """Whether `init` or `upgrade` put this starter note into the vault, according to its record."""
+    record = root / RECORD_NAME
+    return record.exists() and path in parse_record(record.read_bytes()).notes
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", release)[:3]]
