@@ -24,7 +24,7 @@ _INSTRUCTIONS = (
 ShortText = Annotated[str, Field(min_length=1, max_length=300)]
 
 
-def server_for(line: Line) -> MCPServer:
+def server_for(line: Line, *, may_write: bool = True) -> MCPServer:
     server = MCPServer("shiftline", instructions=_INSTRUCTIONS, log_level="WARNING")
 
     def tool(*, read_only: bool) -> Callable[[F], F]:
@@ -37,7 +37,8 @@ def server_for(line: Line) -> MCPServer:
                 except ShiftlineError as error:
                     raise ToolError(line.redact(str(error))) from None
 
-            server.tool(annotations=ToolAnnotations(read_only_hint=read_only, destructive_hint=False))(call)
+            if read_only or may_write:
+                server.tool(annotations=ToolAnnotations(read_only_hint=read_only, destructive_hint=False))(call)
             return cast(F, call)
 
         return register

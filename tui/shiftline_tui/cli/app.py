@@ -13,6 +13,7 @@ import typer
 from shiftline import CONFIG_NAME, ShiftlineError
 from shiftline_tui.cli.options import VaultOption
 from shiftline_tui.cli.output import has_terminal, say
+from shiftline_tui.cli.read_only import GuardedCommand
 from shiftline_tui.cli.vaults import open_all, open_line, redact
 
 # The commands in each panel of `--help`, as module:command. Only the module of the command that runs is imported.
@@ -39,14 +40,16 @@ def application(names: Iterable[str] = _COMMANDS) -> typer.Typer:
     for name in names:
         module, panel = _COMMANDS[name]
         members = vars(import_module(f"shiftline_tui.cli.{module}"))
-        app.command(name, rich_help_panel=panel)(members.get(f"{name}_") or members[name])
+        app.command(name, cls=GuardedCommand, rich_help_panel=panel)(members.get(f"{name}_") or members[name])
     return app
 
 
 def room(
     context: typer.Context,
     vault: VaultOption = None,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Open the room with every action disabled.")] = False,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="Refuse every command and key that changes something.")
+    ] = False,
     every_product: Annotated[bool, typer.Option("--all", help="Open the room on all of your products.")] = False,
     show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
@@ -64,8 +67,6 @@ def room(
         _open_room(read_only, every_product)
     elif every_product:
         raise typer.BadParameter(f"Put --all after `{context.invoked_subcommand}`.")
-    elif read_only:
-        say(f"--read-only is for the control room, and does not limit `{context.invoked_subcommand}`.", error=True)
 
 
 def _open_room(read_only: bool, every_product: bool) -> None:

@@ -12,6 +12,7 @@ import typer
 from shiftline import AlreadyRunning, BusLine, Line, extra, staged
 from shiftline_tui.cli.options import JsonOption, VaultOption
 from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.read_only import is_read_only
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.status import sleep_warning, warnings
 from shiftline_tui.render.text import bus_row, count, plain
@@ -183,6 +184,6 @@ def _print_warnings(line: Line) -> None:
     say(*(plain(warning, "bold yellow") for warning in warnings(line.status())))
 
 
-def mcp(vault: VaultOption = None) -> None:
+def mcp(context: typer.Context, vault: VaultOption = None) -> None:
     """Serve the board and memory to your own assistant, over MCP on standard input and output."""
-    extra("shiftline_tui.mcp", "mcp").server_for(open_line(vault)).run()
+    extra("shiftline_tui.mcp", "mcp").server_for(open_line(vault), may_write=not is_read_only(context)).run()

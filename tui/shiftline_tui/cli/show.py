@@ -11,6 +11,7 @@ from shiftline import Line, Request, ShiftlineError, ticket_id
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import JsonOption, VaultOption
 from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.read_only import is_read_only
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.diff import DiffOptions, diff_lines
 from shiftline_tui.render.memory import decision_card, note_card
@@ -21,6 +22,7 @@ from shiftline_tui.render.ticket_detail import read_ticket_detail, ticket_detail
 
 
 def show(
+    context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="ID", help="A ticket (T-12), request (R-41), decision, fact or note.")],
     whole: Annotated[
         bool, typer.Option("--whole", help="Show the whole change, including folded files and what you saw before.")
@@ -44,20 +46,20 @@ def show(
     elif stack:
         _show_stack(line, line.request(name), as_json)
     elif re.fullmatch(r"[Rr]-?\d+", name):
-        _show_request(line, name, whole, as_json)
+        _show_request(line, name, whole, as_json, counts_as_seen=not is_read_only(context))
     elif re.fullmatch(r"T-\d+", ticket_id(name)) or line.board().with_old_id(name):
         _show_ticket(line, name, as_json)
     else:
         _show_note(line, name, as_json)
 
 
-def _show_request(line: Line, name: str, whole: bool, as_json: bool) -> None:
+def _show_request(line: Line, name: str, whole: bool, as_json: bool, *, counts_as_seen: bool) -> None:
     request = line.request(name)
     reading = line.merges.reading(request)
     if as_json:
         emit({**json_records.of_request(request), **json_records.of_reading(reading)})
         return
-    if request.state == "open":
+    if request.state == "open" and counts_as_seen:
         line.merges.viewed(request)
     card = request_card(request, line.merges.left_to_you(request))
     say(row(f"{line.status().product} · ", (request_heading(request), "bold"), f"  {request.state}"), card)
