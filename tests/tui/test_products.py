@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +46,12 @@ def test_all_covers_every_product_and_a_broken_vault_hides_none(world, other, tm
     assert [one["product"] for one in world.cli("history", "--all", "--json")] == ["shop"]
     world.cli("products", "remove", "gone")
     assert [one["product"] for one in world.cli("products", "--json")] == ["product", "shop"]
+
+
+def test_all_writes_each_clients_report_into_its_own_vault(world, other):
+    mine, theirs = map(Path, world.cli("report", "--markdown", "--all").split())
+    assert mine.is_relative_to(world.vault) and "Mine" in mine.read_text() and "Theirs" not in mine.read_text()
+    assert theirs.is_relative_to(other.vault) and "Theirs" in theirs.read_text() and "Mine" not in theirs.read_text()
 
 
 def test_a_product_is_named_before_the_command_even_beside_a_folder_of_that_name(world, other):
@@ -128,5 +135,15 @@ def test_the_clients_report_lists_each_state_with_its_approver_and_cost_only_whe
     _, shipped, reverted, in_progress, waiting = report.split("\n## ")
     assert r"| T-1 | A \| \[link\](http\://x.invalid) \<b\> | 20" in shipped and "| first |" in shipped
     assert "Undone" in reverted and "| first |" in reverted and "built, and in review" in in_progress
-    assert "an answer: Which colour?" in waiting and "| Logo |" in waiting and "Asked" not in in_progress
+    assert "colour" not in report and "| Logo |" in waiting and "Asked" in in_progress and "Undone" not in shipped
     assert "$" not in report and "Model cost" in world.cli("report", "--markdown", "--cost")
+
+
+def test_the_clients_report_lists_as_shipped_only_what_the_base_holds_now(world):
+    for title in ("Kept", "Undone", "Lost"):
+        world.line.approve(world.build(title=title).id)
+    git(world.product, "reset", "-q", "--hard", "main^")
+    git(world.product, "revert", "--no-edit", "-m1", "main")
+    assert [item.title for item in world.line.client_report().shipped] == ["Kept"]
+    world.line.tick()
+    assert [item.title for item in world.line.client_report().shipped] == ["Kept"]

@@ -86,7 +86,7 @@ class ActivityApi(TicketsApi):
         from shiftline.api.client_report import client_report
 
         (span,) = self._periods(since, until, "")
-        return client_report(self._lanes, self.config(), *span)
+        return client_report(self._lanes, self.config(), self._checkouts, *span)
 
     def _periods(self, since: str, until: str, step: str) -> list[tuple[float, float]]:
         from shiftline.api.reports import periods

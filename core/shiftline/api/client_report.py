@@ -1,15 +1,20 @@
 """The state of the work as a client wants to know it: by ticket, with dates and names, and no other detail."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import Config
+from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Merged, Reverted
 from shiftline.lifecycle.lane import FINISHED, IN_DEVELOPMENT, Lane
 from shiftline.lifecycle.moves import Lanes
+from shiftline.log import log
 from shiftline.memory.recall import decisions_in
+from shiftline.merging.history import not_undone, on_base
+from shiftline.merging.reverts import reverted_by_hand
 from shiftline.vault.board import Board
 from shiftline.vault.tickets import Card
 
@@ -49,7 +54,9 @@ class ClientReport:
     waiting: list[Item]
 
 
-def client_report(lanes: Lanes, config: Config, since: float, until: float) -> ClientReport:
+def client_report(
+    lanes: Lanes, config: Config, checkouts: Callable[[], Checkouts], since: float, until: float
+) -> ClientReport:
     journal = lanes.journal
     board = lanes.vault.board()
     spent = views.spend_by_ticket(journal)
@@ -64,11 +71,15 @@ def client_report(lanes: Lanes, config: Config, since: float, until: float) -> C
         return Item(ticket, title, day(at) if at else None, note, *spent.get(ticket, (0, 0)))
 
     shipped, reverted = [], []
-    for entry in journal.entries([Merged, Reverted], after=journal.last_before(since)):
+    entries = [
+        entry for entry in journal.entries([Merged, Reverted], after=journal.last_before(since)) if entry.at < until
+    ]
+    held = _still_shipped(lanes, checkouts, [entry.event for entry in entries if isinstance(entry.event, Merged)])
+    for entry in entries:
         ticket = entry.event.ticket or ""
-        if entry.at < until and isinstance(entry.event, Merged):
+        if isinstance(entry.event, Merged) and (ticket, entry.event.merge) in held:
             shipped.append(item(ticket, entry.at, _approver(lanes, entry.event)))
-        elif entry.at < until and isinstance(entry.event, Reverted):
+        elif isinstance(entry.event, Reverted):
             reverted.append(item(ticket, entry.at, _reverter(lanes, entry.event)))
     moved = dict(map(tuple, journal.query("SELECT lanes.ticket, at FROM lanes JOIN events USING (seq)")))
     waiting = dict(_waiting_on_client(lanes, board))
@@ -82,6 +93,23 @@ def client_report(lanes: Lanes, config: Config, since: float, until: float) -> C
         in_progress=[item(card.id or "", moved.get(card.id), _stage(lanes, card)) for card in active],
         waiting=[item(ticket, moved.get(ticket), need) for ticket, need in waiting.items()],
     )
+
+
+def _still_shipped(
+    lanes: Lanes, checkouts: Callable[[], Checkouts], merges: list[Merged]
+) -> set[tuple[str | None, str]]:
+    """The ticket and commit of each merge that the base holds now. The engine may not have looked since it changed."""
+    merges = not_undone(lanes.journal, merges)
+    try:
+        if merges:
+            mirror = checkouts().mirror
+            tip = mirror.fetch_base()
+            merges = on_base(lanes.journal, mirror, tip, merges)
+            undone = reverted_by_hand(lanes.journal, mirror, tip, merges)
+            merges = [merged for merged in merges if merged not in undone]
+    except ShiftlineError as error:
+        log.warning("The product cannot be read, so the report lists what was on its base when last seen: %s", error)
+    return {(merged.ticket, merged.merge) for merged in merges}
 
 
 def _stage(lanes: Lanes, card: Card) -> str:
@@ -103,14 +131,9 @@ def _reverter(lanes: Lanes, reverted: Reverted) -> str:
 
 
 def _waiting_on_client(lanes: Lanes, board: Board) -> Iterator[tuple[str, str]]:
-    """For a ticket with several reasons, the last one counts."""
-    unfinished = [card for card in board.cards if card.id and card.lane not in FINISHED]
+    """Only the operator's label puts a ticket here. An agent's question is written for the operator, and stays out."""
     decisions = decisions_in(lanes.vault)
-    for card in unfinished:
-        if CLIENT_LABEL in card.labels:
-            yield card.id or "", "your reply"
-        if card.decision and decisions.bars(card.decision) and (decision := decisions.find(card.decision)):
-            yield card.id or "", f"a decision: {decision.title}"
-    for request in views.requests(lanes.journal, state="open"):
-        if request.ticket and request.asks.kind == "question":
-            yield request.ticket, f"an answer: {request.asks.title}"
+    for card in board.cards:
+        if card.id and card.lane not in FINISHED and CLIENT_LABEL in card.labels:
+            decision = decisions.find(card.decision) if card.decision and decisions.bars(card.decision) else None
+            yield card.id, f"a decision: {decision.title}" if decision else "your reply"

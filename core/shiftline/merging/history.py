@@ -1,7 +1,10 @@
 """Which recorded merges the base still holds. A reset or a forced push can take one away."""
 
+from collections.abc import Iterable
+
 from shiftline.boundary.change import Change
 from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import Mirror
 from shiftline.journal import causes, views
 from shiftline.journal.events import LINE, Merged, MergeFound, MergeLost, RequestOpened, Reverted
 from shiftline.journal.opening import withdraw
@@ -16,10 +19,25 @@ _WATCHED_MERGES = 200
 
 def standing(journal: Journal, ticket: str | None = None) -> list[Merged]:
     """The latest merges that have been neither reverted nor lost."""
+    return not_undone(journal, journal.events(Merged, ticket=ticket, last=_WATCHED_MERGES), ticket)
+
+
+def not_undone(journal: Journal, merges: Iterable[Merged], ticket: str | None = None) -> list[Merged]:
+    """Those of the merges for which the journal records neither a revert nor a loss."""
     gone = {(event.ticket, event.merge) for event in journal.events(Reverted, ticket=ticket)}
     gone |= {key for key, commit in _after_rewrites(journal, ticket).items() if commit is None}
-    merges = journal.events(Merged, ticket=ticket, last=_WATCHED_MERGES)
     return [merged for merged in merges if (merged.ticket, merged.merge) not in gone]
+
+
+def on_base(journal: Journal, mirror: Mirror, tip: str, merges: Iterable[Merged]) -> list[Merged]:
+    """Those of the merges that the history of `tip` holds, as they were made or rewritten."""
+    history, moved = set(mirror.git("rev-list", tip).split()), _after_rewrites(journal)
+    return [
+        merged
+        for merged in merges
+        if (moved.get((merged.ticket, merged.merge)) or merged.merge) in history
+        or (mirror.git.resolve(merged.merge) and landed_in(mirror, tip, merged_change(merged)))
+    ]
 
 
 def lost_merge(journal: Journal, ticket: str) -> Merged | None:

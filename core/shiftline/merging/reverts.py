@@ -4,6 +4,7 @@ import re
 
 from shiftline.boundary.change import Change
 from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import Mirror
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.checks import failures
 from shiftline.journal import views
@@ -83,21 +84,26 @@ class Revert(Landable):
 
 
 def notice_reverts(lanes: Lanes, checkouts: Checkouts, tip: str) -> None:
-    """Find reverts that were made with git, by the commit that each names. A revert that was reverted is skipped."""
-    merges = standing(lanes.journal)
+    """Record the reverts that were made with git."""
+    for merged in reverted_by_hand(lanes.journal, checkouts.mirror, tip, standing(lanes.journal)):
+        text = f"{merged.ticket} was reverted by hand."
+        withdraw(lanes.journal, revert_cause(merged), text)
+        _shelve(lanes, merged.ticket or "", merged.merge, text, None)
+
+
+def reverted_by_hand(journal: Journal, mirror: Mirror, tip: str, merges: list[Merged]) -> list[Merged]:
+    """Those of the merges, oldest first, that a revert made with git names. A revert that was reverted is skipped."""
     if not merges:
-        return
+        return []
     options = ("--fixed-strings", "--grep=This reverts commit ", "--format=%H %B", "--no-show-signature", "-z")
     named: list[str] = []
-    for entry in checkouts.mirror.git.attempt("log", *options, tip, f"^{merges[0].merge}").out.split("\0"):
+    for entry in mirror.git.attempt("log", *options, tip, f"^{merges[0].merge}").out.split("\0"):
         # The line's own revert is recorded by the code that lands it.
-        if not any(map(entry.startswith, named)) and not _is_landing(lanes.journal, entry.partition(" ")[0]):
+        if not any(map(entry.startswith, named)) and not _is_landing(journal, entry.partition(" ")[0]):
             named += re.findall(r"This reverts commit ([0-9a-f]{7,64})", entry)
-    for merged in merges:
-        if any(commit.startswith(name) for commit in (merged.merge, merged.commit) for name in named):
-            text = f"{merged.ticket} was reverted by hand."
-            withdraw(lanes.journal, revert_cause(merged), text)
-            _shelve(lanes, merged.ticket or "", merged.merge, text, None)
+    return [
+        merged for merged in merges if any(commit.startswith(tuple(named)) for commit in (merged.merge, merged.commit))
+    ]
 
 
 def _is_landing(journal: Journal, commit: str) -> bool:

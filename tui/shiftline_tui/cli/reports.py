@@ -36,7 +36,11 @@ def report(
     by: Annotated[str, typer.Option(help="A row for each `hour`, `day`, `week` or `month`.")] = "",
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     markdown: Annotated[
-        bool, typer.Option("--markdown", help="Write a report for the client: what shipped, and what is to come.")
+        bool,
+        typer.Option(
+            "--markdown",
+            help="Write a report for the client: what shipped and what is to come. With --all, a file in each vault.",
+        ),
     ] = False,
     with_cost: Annotated[bool, typer.Option("--cost", help="With --markdown, add each ticket's model cost.")] = False,
     every_product: AllOption = False,
@@ -49,7 +53,10 @@ def report(
     if (with_cost and not markdown) or (by and markdown):
         raise typer.BadParameter("--cost goes with --markdown, and --by does not.")
     if markdown:
-        _print_for_client(_read(vault, every_product, lambda line: line.client_report(since, until)), with_cost)
+        if every_product:
+            _write_for_each_client(vault, lambda line: line.client_report(since, until), with_cost)
+        else:
+            sys.stdout.write(client_markdown(open_line(vault).client_report(since, until), with_cost))
         return
     found = _read(vault, every_product, lambda line: line.report(since, until, by))
     if as_json:
@@ -78,13 +85,13 @@ def _read(vault: Path | None, every_product: bool, read: Callable[[Line], T]) ->
     return [(json_records.of_product(product), value) for product, value in read_each_or_warn(vault, read)]
 
 
-def _print_for_client(found: "list[tuple[json_records.Record, ClientReport]]", with_cost: bool) -> None:
-    if found[1:]:
-        say(
-            plain("This covers several products. Do not send it to a client who should see only one.", "yellow"),
-            error=True,
-        )
-    sys.stdout.write("\n".join(client_markdown(report, with_cost) for _, report in found))
+def _write_for_each_client(vault: Path | None, read: "Callable[[Line], ClientReport]", with_cost: bool) -> None:
+    """Each report goes into its own vault, so that no file or folder holds two clients' work."""
+    for product, found in read_each_or_warn(vault, read):
+        file = product.vault / ".shiftline" / "reports" / f"{found.since}-to-{found.until}.md"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(client_markdown(found, with_cost), encoding="utf-8")
+        sys.stdout.write(f"{file}\n")
 
 
 def _inert(text: str) -> str:
