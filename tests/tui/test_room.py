@@ -139,18 +139,32 @@ async def test_a_run_is_sent_a_message_and_stopped_by_key(world):
     world.build()
     world.build()
     async with seated(world) as seat:
-        await seat.press("m")
-        await seat.sees("▸developer T-1")
-        await seat.press("j")
-        await seat.sees("▸developer T-2")
-        await seat.press("enter")
+        await seat.sees("▸question T-1")
+        await seat.press("j", "m")
         await seat.sees("Message to the developer on T-2")
         await seat.press(*"Hi", "enter")
         await seat.sees("to developer: Hi")
-        await seat.press("x", "enter")
+        await seat.press("k", "x")
         await seat.sees("Stop the developer on T-1?")
         await seat.press("y")
         await seat.sees(lambda: world.lane("T-1") == "backlog")
+
+
+async def test_keys_never_act_on_a_ticket_other_than_the_one_shown(world):
+    world.build(*proven("T-1"))
+    world.build(*proven("T-2"))
+    world.build(call("ask", question="Well?"))
+    async with seated(world) as seat:
+        home = seat.room.home
+        await seat.sees(lambda: len(home.inbox.items) == 3)
+        home.select_ticket(seat.room.product, "T-1")
+        await seat.press("x", "y", "m")
+        await seat.sees("T-1 has no run in progress")
+        assert seat.room.screen is home and world.lane("T-3") == "blocked"
+        home._marked = [home.shown.key]
+        home.select_ticket(seat.room.product, "T-2")
+        await seat.press("enter", "a")
+        await seat.sees("Approve R-2 merge T-2?")
 
 
 async def test_an_actions_dialog_shows_its_command_and_a_changed_boundary_is_announced(world):

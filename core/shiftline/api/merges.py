@@ -28,7 +28,7 @@ from shiftline.journal.opening import open_request
 from shiftline.journal.views import Request
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
-from shiftline.merging import branches, rules
+from shiftline.merging import branches, own_edits, rules
 from shiftline.merging.comments import comments_on
 from shiftline.merging.history import lost_merge, notice_lost_merges, standing
 from shiftline.merging.pruning import prune_request
@@ -176,8 +176,23 @@ class MergesApi:
 
     def has_work_in(self, request: Request, folder: Path) -> bool:
         """Whether anything was edited or committed in a folder that `copy_into` made."""
-        git = Git(folder)
-        return bool(git("status", "--porcelain") or git("rev-list", "--all", f"^{request.asks.commit}"))
+        return bool(self.edits_in(request, folder)) or self.has_side_work_in(request, folder)
+
+    def has_side_work_in(self, request: Request, folder: Path) -> bool:
+        """Whether such a folder has a stash or another branch, which `keep_edits` does not take."""
+        return own_edits.has_other_commits(request, folder)
+
+    def edits_in(self, request: Request, folder: Path) -> list[str]:
+        """The paths in which a folder that `copy_into` made now differs from the change."""
+        return own_edits.edited_paths(request, folder)
+
+    def keep_edits(self, request: Request, folder: Path) -> str:
+        """Add those edits to the ticket's branch as the operator's commit. Returns what happens next."""
+        try:
+            own_edits.keep_edits(self._lanes, self._checkouts(), request, folder)
+        except Interrupted:
+            raise ShiftlineError(f"{request.ticket} moved just now. Try again.") from None
+        return f"Your edits are now part of {request.ticket}. {branches.RECHECKED}"
 
     def ask_to_revert(self, ticket: str) -> str:
         """The id of a request to revert the ticket's last merge."""

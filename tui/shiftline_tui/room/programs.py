@@ -39,8 +39,8 @@ def run_command(app: App[None], line: Line, typed: str) -> None:
     _hand_over(app, command, wait_for_enter=True)
 
 
-def open_shell(app: App[None], line: Line, request: Request) -> str | None:
-    """Open a shell on a copy of a change. The copy is removed afterwards, unless the operator has changed it."""
+def open_shell(app: App[None], line: Line, request: Request) -> Path | None:
+    """Open a shell on a copy of a change. Returns the copy if the operator has changed it, and otherwise removes it."""
     folder = Path(tempfile.mkdtemp(prefix=f"shiftline-{request.id}-"))
     copy = folder / "change"
     notice = f"This is a copy of {request.id}; `git diff base` shows the change. There is no sandbox. Exit to go back."
@@ -48,14 +48,17 @@ def open_shell(app: App[None], line: Line, request: Request) -> str | None:
     try:
         line.merges.copy_into(request, copy)
         _hand_over(app, _configured_program(("SHELL",), "sh"), copy, notice=notice)
+        # If git cannot read the copy any more, it is kept.
+        changed = True
         changed = line.merges.has_work_in(request, copy)
     finally:
         if not changed:
-            _remove(folder)
-    return f"Your changes stay in {copy}. To commit to the ticket, take it." if changed else None
+            remove_copy(copy)
+    return copy if changed else None
 
 
-def _remove(folder: Path) -> None:
+def remove_copy(copy: Path) -> None:
+    folder = copy.parent
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         log.info("could not remove %s", folder)

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property, partial
 
 from rich.console import Group
@@ -128,15 +129,26 @@ class HomeScreen(InboxScreen):
         super().do_back()
 
     def why_not_message(self) -> str | None:
-        return None if self.snapshot.runs else "No run is in progress."
+        """These keys act on the ticket of the request on screen, or with no request on a run in the Agents pane."""
+        if not (request := self.detail.request):
+            return None if self.snapshot.runs else "No run is in progress."
+        if request.ticket and self.actions.live_run(request.ticket):
+            return None
+        return f"{request.ticket or request.id} has no run in progress. {self.key_for('agents')} lists the runs."
 
     why_not_stop_run = why_not_message
 
     def do_message(self) -> None:
-        self.actions.choose_run("Message", self.actions.message)
+        self._with_run("Message", self.actions.message)
 
     def do_stop_run(self) -> None:
-        self.actions.choose_run("Stop", self.actions.stop_run)
+        self._with_run("Stop", self.actions.stop_run)
+
+    def _with_run(self, title: str, then: Callable[[str], None]) -> None:
+        if self.detail.request:
+            then(self.request.ticket or "")
+        else:
+            self.actions.choose_run(title, then)
 
     def _show_board(self) -> None:
         board = self.snapshot.board

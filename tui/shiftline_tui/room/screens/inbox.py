@@ -99,7 +99,9 @@ class InboxScreen(FilteredScreen, ReadingScreen):
         from shiftline_tui.room.widgets.decision_dialogs import approval_dialog
 
         waiting = {item.key: item for item in self.inbox.items}
-        chosen = _with_stacks([waiting[key] for key in self._marked] or [self.shown])
+        # A request that fills the screen hides the list and its marks.
+        marked = [] if self.zoomed else [waiting[key] for key in self._marked]
+        chosen = _with_stacks(marked or [self.shown])
         if "approved" not in choices(chosen[0].request):
             self._ask_for_reply("answered")
             return

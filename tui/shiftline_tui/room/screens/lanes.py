@@ -65,10 +65,10 @@ class LanesScreen(FilteredScreen):
 
     @property
     def chosen(self) -> list[Card]:
-        """The marked tickets that are on the board, or else the one at the cursor."""
+        """The marked tickets that are on the board, or else the one at the cursor or on the whole screen."""
         marked = (
             [card for menu in self.lanes.values() for card in menu.items if card.path in self.marked]
-            if self.marked
+            if self.marked and not self.zoomed
             else []
         )
         return marked or list(filter(None, [self.selected]))

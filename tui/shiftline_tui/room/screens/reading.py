@@ -229,8 +229,8 @@ class ReadingScreen(BaseScreen):
     def do_pager(self) -> None:
         programs.open_pager(self.app, self.detail.patch)
 
-    def do_shell(self) -> str | None:
-        return programs.open_shell(self.app, self.shown.line, self.request)
+    def do_shell(self) -> None:
+        self.actions.shell(self.request)
 
     def why_not_comment(self) -> str | None:
         if not (self.detail.request and view_of(self.request).takes_comments):

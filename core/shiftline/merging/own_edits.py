@@ -1,0 +1,52 @@
+"""The edits that the operator makes in a copy of a change, and adding them to the ticket's branch."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.errors import ShiftlineError
+from shiftline.git import LINE_IDENTITY, Git
+from shiftline.journal.events import RequestClosed
+from shiftline.journal.views import Request
+from shiftline.lifecycle.moves import Lanes
+from shiftline.merging.branches import RECHECKED, recheck
+from shiftline.merging.waiting import waiting_changes
+
+
+def edited_paths(request: Request, folder: Path) -> list[str]:
+    """The files in which the copy differs from the request's change, whether that was committed or not."""
+    git = Git(folder)
+    return git.names("diff-tree", "-r", "--name-only", "-z", request.asks.commit or "", _working_tree(git))
+
+
+def has_other_commits(request: Request, folder: Path) -> bool:
+    """Whether the copy has a stash or a branch with work that is not checked out."""
+    return bool(Git(folder)("rev-list", "--all", "^HEAD", f"^{request.asks.commit}"))
+
+
+def keep_edits(lanes: Lanes, checkouts: Checkouts, request: Request, folder: Path) -> None:
+    """Add the copy's edits to the change as one commit of the operator's. That withdraws the request."""
+    git, mirror, shown, name = Git(folder), checkouts.mirror, request.asks.commit or "", request.ticket or ""
+    carrier = git("commit-tree", "--no-gpg-sign", _working_tree(git), "-p", shown, "-m", "Edits", env=LINE_IDENTITY)
+    mirror.git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", str(folder), carrier)
+    messages = git("log", "--reverse", "--no-show-signature", "--format=%B", f"{shown}..HEAD").strip()
+    message = messages or mirror.commits.chore_subject(name, "edits made in review")
+    commit = mirror.commits.create(mirror.lfs.collect(shown, carrier, folder), [shown], message, by_operator=True)
+    with lanes.vault.locked():
+        ticket = lanes.vault.ticket(lanes.vault.board().find(name))
+        lanes.notice(ticket.card)
+        if all(change.request != request.id for change in waiting_changes(lanes.journal)):
+            raise ShiftlineError(f"{request.id} is no longer an open merge request.")
+        closes = RequestClosed(ticket=name, request=request.id, outcome="void", text=f"You edited it. {RECHECKED}")
+        recheck(lanes, checkouts, ticket, commit, closes)
+
+
+def _working_tree(git: Git) -> str:
+    """A tree of the files as they are now. The copy's own index stays as the operator left it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        index = Path(scratch, "index")
+        shutil.copy2(git.folder / ".git" / "index", index)
+        env = {"GIT_INDEX_FILE": str(index)}
+        git("add", "--all", env=env)
+        return git("write-tree", env=env)
