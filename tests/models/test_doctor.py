@@ -20,8 +20,7 @@ def examine(talk, provider, **more):
 @pytest.mark.parametrize("provider", MODELS)
 def test_it_makes_parallel_calls_and_replays_them(server, talk, provider):
     server.play(TWO_READS, Answer(text="They work."))
-    first, *_ = examine(talk, provider)
-    assert (first.state, "in parallel" in first.text) == ("ok", True)
+    assert [found.state for found in examine(talk, provider) if "in parallel" in found.text] == ["ok"]
     assert str(server.requests[1].body).count("The connection works.") == 2
     assert (server.rejections, talk.spend.calls) == ([], 2)
 
@@ -58,3 +57,9 @@ def test_each_failure_has_its_own_remedy(server, talk, provider, more, error, re
 def test_it_warns_of_ollama_without_a_window(server, talk):
     server.play(TWO_READS)
     assert any("Set window" in found.detail for found in examine(talk, "ollama", window=None))
+
+
+def test_it_says_that_a_model_is_past_its_retirement_date(server, talk):
+    server.play(TWO_READS, Answer(text="They work."))
+    first, *_ = examine(talk, "anthropic", name="anthropic/claude-sonnet-4-5")
+    assert first.state == "warning" and "past its retirement date, 2026-11-30" in first.text

@@ -32,6 +32,8 @@ PER_MINUTE = gemini(429, "RESOURCE_EXHAUSTED", f"{QUOTA} Quota exceeded, limit: 
 USAGE_LIMIT = anthropic(400, "invalid_request_error", "You have reached your specified API usage limits.")
 SPEND_LIMIT = anthropic(429, "rate_limit_error", "No.", details={"error_code": "enforced_spend_limit_reached"})
 FLAGGED = Error(403, {"error": {"code": 403, "message": "No.", "metadata": {"flagged_input": "Read"}}})
+IN_FLIGHT = {"code": 402, "message": "Add credits.", "metadata": {"reason": "in_flight_budget_exhausted"}}
+FILTERED = anthropic(400, "invalid_request_error", "Output blocked by content filtering policy")
 
 
 def use(world, provider, fallback=None):
@@ -66,6 +68,18 @@ def use(world, provider, fallback=None):
         ("gemini", gemini(400, "INVALID_ARGUMENT", "No.", {"reason": "API_KEY_INVALID"}), Misconfigured, "MODEL_KEY"),
         ("openrouter", Error(402, {"error": {"code": 402, "message": "No."}}), Misconfigured, "credit"),
         ("openrouter", FLAGGED, Declined, ""),
+        ("openrouter", Error(402, {"error": IN_FLIGHT}), Unavailable, "later"),
+        ("chat", openai(429, "1113", "Insufficient balance or no resource package."), Misconfigured, "credit"),
+        (
+            "openrouter",
+            Error(200, {"error": {"code": 502, "message": "Provider returned error"}}),
+            Unavailable,
+            "later",
+        ),
+        ("openrouter", Error(200, {"error": IN_FLIGHT, "choices": []}), Unavailable, "later"),
+        ("chat", Error(200, {"base_resp": {"status_msg": "insufficient balance"}}), Misconfigured, "credit"),
+        ("anthropic", anthropic(200, "overloaded_error", "Overloaded"), Unavailable, "later"),
+        ("anthropic", FILTERED, Declined, ""),
         ("ollama", Error(404, {"error": "model 'qwen3' not found"}), Misconfigured, "ollama pull qwen3"),
         ("ollama", Error(400, {"error": "qwen3 does not support tools"}), Misconfigured, "Choose a model"),
     ],
@@ -90,6 +104,7 @@ def test_an_error_is_classified_by_its_body_and_costs_nothing(server, talk, prov
         ),
         ("chat", {"error": {"type": "server_error", "message": "Halt"}}, Unavailable),
         ("openrouter", {"error": {"code": 402, "message": "Halt"}, "choices": []}, Misconfigured),
+        ("anthropic", anthropic(200, "invalid_request_error", "Halt: blocked by content filtering").body, Declined),
         ("gemini", gemini(503, "UNAVAILABLE", "Halt").body, Unavailable),
         ("ollama", {"error": "Halt"}, Unavailable),
     ],
@@ -100,6 +115,14 @@ def test_an_error_in_mid_stream_is_classified_and_its_reservation_stands(server,
     with pytest.raises(kind, match="Halt"):
         talk.turn(provider)
     assert (talk.spend.calls, talk.transcript.turns) == (1, 0)
+
+
+def test_an_error_that_ends_a_stream_before_any_output_costs_nothing(server, talk):
+    opening = {"choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}}]}
+    server.edit_events = lambda events: [opening, {"error": {"code": 502, "message": "Halt"}}]
+    with pytest.raises(Unavailable, match="Halt"):
+        talk.turn("openrouter")
+    assert talk.spend.calls == 0
 
 
 def test_geminis_limit_per_minute_is_waited_out_for_its_delay(world, server):
@@ -136,6 +159,9 @@ def test_a_refusal_is_paid_for_and_nothing_of_it_is_kept(server, talk, provider)
 def test_a_prompt_that_gemini_blocks_is_a_refusal_and_its_malformed_call_is_the_models_mistake(server, talk):
     server.edit_events = lambda events: [{"promptFeedback": {"blockReason": "SAFETY"}}]
     with pytest.raises(Declined, match="SAFETY"):
+        talk.turn("gemini")
+    server.edit_events = lambda events: [events[-1] | {"candidates": [{"finishReason": "OTHER"}]}]
+    with pytest.raises(Declined, match="OTHER"):
         talk.turn("gemini")
     server.edit_events = lambda events: [events[-1] | {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}]
     assert talk.turn("gemini")["message"]["content"] == "(no reply: MALFORMED_FUNCTION_CALL)"

@@ -11,11 +11,12 @@ import pytest
 from PIL import Image
 
 from shiftline.config import Model
+from shiftline.journal.events import CallReserved, CallSettled
 from shiftline.models.request import arguments_for
 from shiftline.models.sdk import load_litellm
 from shiftline.secrets import NO_SECRETS
 from strict.base import Answer
-from strict.conversation import MODELS, TWO_READS, settings
+from strict.conversation import MODELS, TWO_READS, Conversation, settings
 
 ENDPOINTS = {
     "anthropic": "api.anthropic.com/v1/messages",
@@ -194,3 +195,29 @@ def test_images_in_parallel_results_reach_every_provider_and_a_blind_fallback_ge
         talk.turn(provider if vision else "chat", vision=vision)
     assert server.rejections == []
     assert [json.dumps(request.body).count(encoded) for request in server.requests] == [0, 2, 4, 0]
+
+
+@pytest.mark.parametrize(("own_key", "fee", "usd"), [(True, 0.01, 0.22), (True, 0, 0.21), (False, 0.21, 0.21)])
+def test_the_cost_on_openrouter_includes_what_the_users_own_key_pays(server, talk, own_key, fee, usd):
+    costs = {"cost": fee, "is_byok": own_key, "cost_details": {"upstream_inference_cost": 0.21}}
+    server.edit_reply = lambda reply: reply | {"usage": reply["usage"] | costs}
+    talk.turn("openrouter")
+    assert talk.spend.usd == pytest.approx(usd)
+
+
+@pytest.mark.parametrize(
+    ("provider", "name", "tier", "times"),
+    [
+        ("responses", "openai/gpt-5.5", "priority", 2.5),
+        ("chat", "openai/gpt-4.1", "priority", 1.75),
+        ("gemini", "gemini/gemini-3.1-pro-preview", "auto", 1.8),
+    ],
+)
+def test_a_priority_tier_is_reserved_and_recorded_at_its_own_price(server, talk, provider, name, tier, times):
+    for options in ({}, {"service_tier": tier}):
+        Conversation(talk.journal, talk.path.with_stem(f"with-{len(options)}")).turn(
+            provider, name=name, options=options, max_output_tokens=1000
+        )
+    for kind in (CallReserved, CallSettled):
+        usual, priority = talk.journal.events(kind)
+        assert priority.usd == pytest.approx(usual.usd * times, rel=0.01)

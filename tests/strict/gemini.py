@@ -14,7 +14,7 @@ class Gemini(Format):
         return {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}}
 
     def vet(self, body):
-        only("contents system_instruction systemInstruction tools generationConfig", body)
+        only("contents system_instruction systemInstruction tools generationConfig serviceTier", body)
         waiting = 0
         for content in body["contents"]:
             require(content["parts"], "contents.parts must not be empty")

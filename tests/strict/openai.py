@@ -6,7 +6,9 @@ from strict.base import Format, halves, only, require
 
 
 class Chat(Format):
-    parameters = "model messages tools max_tokens max_completion_tokens stream stream_options prompt_cache_key"
+    parameters = (
+        "model messages tools max_tokens max_completion_tokens stream stream_options prompt_cache_key service_tier"
+    )
     message_fields = "role content tool_calls tool_call_id name refusal"
 
     def vet(self, body):
@@ -121,7 +123,8 @@ class Responses(Format):
     """It stores nothing, as for an account with zero data retention."""
 
     def vet(self, body):
-        only("model input instructions tools max_output_tokens stream store include prompt_cache_key reasoning", body)
+        known = "model input instructions tools max_output_tokens stream store include prompt_cache_key reasoning"
+        only(f"{known} service_tier", body)
         require(all("name" in tool for tool in body.get("tools", [])), "Missing required parameter: 'tools[0].name'")
         calls, outputs, reasoning = [], [], None
         for item in body["input"]:

@@ -1,6 +1,8 @@
 """A model's provider, price, window and output limit: the operator's settings first, then litellm's list."""
 
+import math
 import re
+from datetime import date
 from typing import Any
 
 from shiftline.config import Model, Price
@@ -49,7 +51,7 @@ def price_of(model: Model, input_tokens: int = 0) -> Price | None:
     """The price of a request of this size. litellm lists some unpriced models at zero, so its zero is unknown."""
     if model.price:
         return model.price
-    rates = _rates(listing(model), input_tokens)
+    rates = _with_surcharges(model, _rates(listing(model), input_tokens))
     fresh, output, read, write = (rates[key] * MILLION if rates.get(key) else None for key in _PRICE_KEYS)
     return Price(input=fresh, output=output, cache_read=read, cache_write=write) if fresh and output else None
 
@@ -65,6 +67,39 @@ def _rates(entry: dict[str, Any], input_tokens: int) -> dict[str, Any]:
         if input_tokens > threshold:
             rates |= {key: entry[key + suffix] for key in _PRICE_KEYS if key + suffix in entry}
     return rates
+
+
+def _with_surcharges(model: Model, rates: dict[str, Any]) -> dict[str, Any]:
+    """What the model's options add. A discount is left out, since such a call may be served at the usual price."""
+    entry, options, tier = listing(model), _options(model), _service_tier(model)
+    extras = entry.get("provider_specific_entry") or {}
+    factor = math.prod(extras.get(str(options.get(name)), 1) for name in ("speed", "inference_geo"))
+
+    def share(key: str) -> float:
+        listed = next((name for name in (key, _PRICE_KEYS[0]) if entry.get(name) and entry.get(f"{name}_{tier}")), None)
+        return max(1, entry[f"{listed}_{tier}"] / entry[listed]) if listed else 1
+
+    return {key: rates[key] * share(key) * factor for key in _PRICE_KEYS if rates.get(key)}
+
+
+def is_priority(model: Model) -> bool:
+    return _service_tier(model) == "priority"
+
+
+def _service_tier(model: Model) -> str:
+    tier = str(_options(model).get("service_tier")).lower()
+    # litellm asks Gemini for its priority tier when the option says `auto`.
+    return "priority" if tier == "fast" or (tier, provider_of(model)) == ("auto", "gemini") else tier
+
+
+def _options(model: Model) -> dict[str, Any]:
+    return {**model.options, **model.options.get("extra_body", {})}
+
+
+def retirement_of(model: Model) -> date | None:
+    """The day on which the provider stops serving it, if litellm lists one."""
+    listed = str(listing(model).get("deprecation_date"))
+    return date.fromisoformat(listed) if re.fullmatch(r"\d{4}-\d\d-\d\d", listed) else None
 
 
 def window_of(model: Model) -> int | None:

@@ -9,7 +9,7 @@ from shiftline.config import Model
 from shiftline.errors import Interrupted
 from shiftline.log import log
 from shiftline.models.caching import Message
-from shiftline.models.catalog import price_of, window_of
+from shiftline.models.catalog import is_priority, price_of, provider_of, window_of
 from shiftline.models.failures import (
     Failure,
     Misconfigured,
@@ -77,12 +77,17 @@ def _reply(model: Model, exchange: "Exchange", response: Any, max_tokens: int) -
     choice = response.choices[0]
     message = choice.message.model_dump(exclude_none=True, warnings=False)
     refusal = _refusal(exchange)
+    reported = response._hidden_params.get("response_cost")
     if exchange.wire and exchange.body:
         message |= exchange.wire.extras(exchange.body)
+        reported = exchange.wire.cost(exchange.body) or reported
     elif choice.finish_reason == "content_filter":
         refusal = "content_filter"
+    if provider_of(model) == "gemini" and is_priority(model) and not getattr(response, "service_tier", None):
+        # Where Gemini does not say which tier served the call, litellm would price it at the standard one.
+        reported = None
     usage = usage_of(getattr(response, "usage", None))
-    usd = _cost(model, usage, response._hidden_params.get("response_cost")) if usage else None
+    usd = _cost(model, usage, reported) if usage else None
     return Reply(message, usage, usd, choice.finish_reason == "length", model.name, max_tokens, refusal)
 
 

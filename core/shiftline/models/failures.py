@@ -60,6 +60,10 @@ _NO_CREDIT_CODES = {
     "billing_hard_limit_reached",
     "billing_not_active",
     "billing_error",
+    "exceeded_current_quota_error",
+    "insufficient_balance",
+    "insufficient_credits",
+    "budget_exceeded",
 }
 _KEY_CODES = {"authentication_error", "invalid_api_key", "api_key_invalid", "unauthenticated"}
 _ACCESS_CODES = {"permission_error", "permission_denied", "failed_precondition"}
@@ -70,7 +74,13 @@ _RATE_CODES = {"rate_limit_exceeded", "rate_limit_error", "resource_exhausted"}
 _REQUEST_CODES = {"invalid_request_error", "invalid_argument"}
 
 # Providers give these cases no code of their own, so the message has to tell them apart.
-_NO_CREDIT = re.compile(r"(?i)credit balance|specified (workspace )?API usage limits|credits are depleted")
+NO_CREDIT = re.compile(
+    r"(?i)credit balance|specified (workspace )?API usage limits|credits are depleted|out of credits|余额不足"
+    r"|(insufficient|not enough)[ _](\w+ )?(balance|credits?|funds)|balance is (insufficient|too low|exhausted)"
+    r"|used all available credits|exceeded its monthly spending cap"
+)
+IN_FLIGHT = re.compile(r"(?i)in.flight.(budget|requests)")
+_FILTERED = re.compile(r"(?i)blocked by content filter|content management policy")
 _QUOTA = re.compile(r"insufficient_quota|exceeded your current quota")
 _NO_QUOTA_AT_ALL = re.compile(r"\blimit: 0\b")
 _TOO_LONG = re.compile(
@@ -79,15 +89,17 @@ _TOO_LONG = re.compile(
 )
 _STALE = re.compile(r"(?i)different conversation|invalid .?signature|corrupted thought signature|thinking.*modified")
 _OUTPUT_LIMIT = re.compile(r"(?i)max_?(output_?|completion_|new_)?tokens|output tokens|in the (completion|output)")
+_WAIT = "Try again later. The line waits for this by itself."
 
 
 @dataclass(frozen=True)
 class Failure:
-    """An error as a provider sent it. One that came after the reply had begun has the status 200."""
+    """An error as a provider sent it, maybe with the status 200. `after_output` says that the reply had begun."""
 
     status: int
     body: Any
     headers: Mapping[str, str] = field(default_factory=dict)
+    after_output: bool = False
 
     @property
     def error(self) -> dict[str, Any]:
@@ -116,7 +128,8 @@ class Failure:
 
     @property
     def retry_after(self) -> float | None:
-        for value in filter(None, [*_values(self.error, "retryDelay"), self.headers.get("retry-after")]):
+        in_body = [*_values(self.error, "retryDelay"), *_values(self.error, "Retry-After")]
+        for value in filter(None, [*in_body, self.headers.get("retry-after")]):
             text = str(value)
             try:
                 if text[0].isdigit():
@@ -133,7 +146,7 @@ def classify(model: Model, failure: Failure, secrets: Secrets) -> ModelError:
     error = kind(
         f"{address_of(model)} {what}: {said}.",
         remedy=remedy,
-        billed=failure.status in (200, 408, 504),
+        billed=failure.after_output or failure.status in (408, 504),
         retry_after=failure.retry_after,
     )
     error.blames_output_limit = kind is not Unavailable and bool(_OUTPUT_LIMIT.search(failure.message))
@@ -154,10 +167,13 @@ def _diagnose(model: Model, failure: Failure) -> tuple[type[ModelError], str, st
     """The kind of error, what happened in words, and the remedy."""
     status, codes, message = failure.effective_status, failure.codes, failure.message
     rate_limited = bool(codes & _RATE_CODES) or failure.retry_after is not None
-    if codes & _FILTER_CODES:
+    if codes & _FILTER_CODES or _FILTERED.search(message):
         return Declined, "declined to answer", ""
+    # OpenRouter holds credit for each call in flight, and frees it when that call ends.
+    if status == 402 and (failure.retry_after is not None or IN_FLIGHT.search(" ".join([message, *codes]))):
+        return Unavailable, "has its credit held by other calls", _WAIT
     out_of_quota = _QUOTA.search(message) and not rate_limited
-    if codes & _NO_CREDIT_CODES or status == 402 or _NO_CREDIT.search(message) or out_of_quota:
+    if codes & _NO_CREDIT_CODES or status == 402 or NO_CREDIT.search(message) or out_of_quota:
         return Misconfigured, "has no credit left", "Add credit, or raise the spend limit, in the provider's console."
     if "resource_exhausted" in codes and _NO_QUOTA_AT_ALL.search(message):
         return Misconfigured, "has no quota on this key", "Turn on billing for the key, or choose another model."
@@ -179,8 +195,8 @@ def _diagnose(model: Model, failure: Failure) -> tuple[type[ModelError], str, st
         stale = "invalid_encrypted_content" in codes or _STALE.search(message)
         return StaleReasoning if stale else Refused, "refused the request", ""
     if status == 429 or codes & _RATE_CODES:
-        return Unavailable, "is rate-limited", "Try again later. The line waits for this by itself."
-    return Unavailable, "failed", "Try again later. The line waits for this by itself."
+        return Unavailable, "is rate-limited", _WAIT
+    return Unavailable, "failed", _WAIT
 
 
 def _values(data: Any, name: str) -> Iterator[Any]:

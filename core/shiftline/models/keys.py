@@ -1,5 +1,6 @@
 """Which key a model call carries."""
 
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from shiftline.config import Model
@@ -55,4 +56,17 @@ def has_custom_server(model: Model) -> bool:
         host = urlsplit(str(address)).hostname
     except ValueError:
         return True
-    return not any(f".{host}".endswith(f".{domain}") for domain in _OWN_DOMAINS.get(provider_of(model), ()))
+    return not _is_own(provider_of(model), host or "")
+
+
+def belongs_elsewhere(variable: str, host: str, reachable: Sequence[str]) -> bool:
+    """Whether the variable holds a provider's key, and that provider is another of the reachable hosts."""
+    return any(
+        not _is_own(provider, host) and any(_is_own(provider, other.partition(":")[0]) for other in reachable)
+        for provider, variables in _USUAL_VARIABLES.items()
+        if variable in variables
+    )
+
+
+def _is_own(provider: str, host: str) -> bool:
+    return any(f".{host}".endswith(f".{domain}") for domain in _OWN_DOMAINS.get(provider, ()))

@@ -101,14 +101,14 @@ class Exchange:
             response, content = _read(send(request))
         if response.is_success:
             self.stream_was_closed = bool(_END_OF_STREAM.search(content[-32:]))
-            content = self._take(wire, content)
+            content = self._take(wire, content, response.headers)
         elif response.is_error:
             self.failure = Failure(response.status_code, _json_or_text(content), response.headers)
         headers = [(name, value) for name, value in response.headers.raw if name.lower().decode() not in _BODY_HEADERS]
         headers.append((b"content-type", b"application/json"))
         return httpx.Response(response.status_code, headers=headers, content=content)
 
-    def _take(self, wire: Wire, content: bytes) -> bytes:
+    def _take(self, wire: Wire, content: bytes, headers: httpx.Headers) -> bytes:
         """The reply as one JSON body, whether it was streamed or not."""
         whole = _json_or_text(content)
         match whole:
@@ -118,8 +118,9 @@ class Exchange:
                 events = whole
             case _:
                 events = _events(content)
-        if error := next(filter(None, map(wire.error, events)), None):
-            self.failure = Failure(200, {"error": error})
+        error = next(filter(None, map(wire.error, events)), None)
+        if error or (isinstance(whole, dict) and not wire.is_reply(whole)):
+            self.failure = Failure(200, {"error": error or whole}, headers, any(map(wire.has_output, events)))
             raise Truncated
         # One line of Ollama's stream is valid JSON too.
         body = whole if isinstance(whole, dict) and whole.get("done") is not False else wire.join(events)

@@ -6,6 +6,7 @@ import re
 from acp import RequestError
 
 from shiftline.errors import Later, SharedFailure, ShiftlineError
+from shiftline.models.failures import IN_FLIGHT, NO_CREDIT
 
 AUTH_REQUIRED = RequestError.auth_required().code
 # The protocol has one code for all of these, so agents put the provider's own code in the error's data or message.
@@ -55,7 +56,9 @@ def describe(error: RequestError) -> str:
 def _trouble(reason: str, evidence: str) -> ShiftlineError | None:
     words = re.sub(r"[\s_-]", "", evidence.lower())
     status = int(found[1]) if (found := _STATUS.search(words)) else None
-    if _CREDIT.search(words) or status == 402:
+    if status == 402 and IN_FLIGHT.search(evidence):
+        status = 429
+    elif _CREDIT.search(words) or NO_CREDIT.search(evidence) or status == 402:
         return SharedFailure("outside:credit", "The outside agent's account is out of credit or at its limit.", reason)
     if status in (401, 403) or (status is None and _LOGIN.search(words)):
         return cannot_log_in(reason)

@@ -32,6 +32,18 @@ class Wire(ABC):
         """The error that an event or a whole body reports, if any."""
         return event.get("error") or (event if event.get("type") == "error" else None)
 
+    def is_reply(self, body: Json) -> bool:
+        """False for a whole body that reports an error in some form of the server's own."""
+        return True
+
+    def has_output(self, event: Json) -> bool:
+        """Whether an event or a whole body shows that the model did work, which the provider may charge for."""
+        return not self.error(event) and event.get("type") not in ("ping", "response.created", "response.in_progress")
+
+    def cost(self, body: Json) -> float | None:
+        """The whole cost, where the reply gives it in parts that litellm does not add up."""
+        return None
+
     def refusal(self, body: Json) -> str | None:
         """Why the model or a filter declined to answer, if it did."""
         return None

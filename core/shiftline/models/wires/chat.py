@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from shiftline.models.wires.base import Json, Truncated, Wire
+from shiftline.models.wires.gemini import FILTERS
 
 if TYPE_CHECKING:
     from httpx import URL
@@ -40,12 +41,28 @@ class Chat(Wire):
             return error
         return "the reply ended with an error" if choice.get("finish_reason") == "error" else None
 
+    def is_reply(self, body: Json) -> bool:
+        return bool(body.get("choices"))
+
+    def has_output(self, event: Json) -> bool:
+        said = _choice(event).get("delta") or _choice(event).get("message") or {}
+        counted = (event.get("usage") or {}).get("completion_tokens")
+        return bool(counted) or any(value for key, value in said.items() if key != "role")
+
+    def cost(self, body: Json) -> float | None:
+        """With the user's own provider key, OpenRouter's `cost` is only its fee. Otherwise it is the whole."""
+        usage = body.get("usage") or {}
+        fee, upstream = usage.get("cost") or 0, (usage.get("cost_details") or {}).get("upstream_inference_cost")
+        if not (isinstance(fee, int | float) and isinstance(upstream, int | float)):
+            return None
+        return fee + upstream if usage.get("is_byok", upstream > fee) else None
+
     def refusal(self, body: Json) -> str | None:
         choice = _choice(body)
         if said := (choice.get("message") or {}).get("refusal"):
             return f"refusal: {said}"
         endings = (choice.get("native_finish_reason"), choice.get("finish_reason"))
-        return next((ending for ending in endings if ending in ("refusal", "content_filter")), None)
+        return next((ending for ending in endings if ending in ("refusal", "content_filter", *FILTERS)), None)
 
     def extras(self, body: Json) -> Json:
         details = _choice(body)["message"].get("reasoning_details")

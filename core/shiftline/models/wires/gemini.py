@@ -7,7 +7,10 @@ from shiftline.models.wires.base import Json, Truncated, Wire
 if TYPE_CHECKING:
     from httpx import URL
 
-_FILTERS = {"SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY"}
+FILTERS = {
+    "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "OTHER",
+    "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "IMAGE_OTHER",
+}  # fmt: skip
 _MISTAKES = {"MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "MALFORMED_RESPONSE"}
 
 
@@ -47,7 +50,7 @@ class Gemini(Wire):
         if blocked := body.get("promptFeedback", {}).get("blockReason"):
             return f"the prompt was blocked ({blocked})"
         reason = (body.get("candidates") or [{}])[0].get("finishReason")
-        return f"the reply was blocked ({reason})" if reason in _FILTERS else None
+        return f"the reply was blocked ({reason})" if reason in FILTERS else None
 
 
 def _add_part(parts: list[Json], part: Json) -> None:

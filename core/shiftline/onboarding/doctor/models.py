@@ -3,6 +3,7 @@
 import tempfile
 import uuid
 from collections.abc import Iterator
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from shiftline.errors import ShiftlineError
 from shiftline.lifecycle.moves import Lanes
 from shiftline.models.budget import BudgetReached
 from shiftline.models.caller import Caller
-from shiftline.models.catalog import is_ollama, price_of
+from shiftline.models.catalog import is_ollama, price_of, retirement_of
 from shiftline.models.failures import Declined, ModelError, Refused
 from shiftline.onboarding.doctor.diagnosis import Diagnosis
 from shiftline.secrets import NO_SECRETS
@@ -27,9 +28,18 @@ _OPENING = [
     },
 ]
 _RESULT = "1\tThe connection works."
+_NOTICE = timedelta(days=30)
 
 
 def try_model(lanes: Lanes, config: Config, name: str) -> Iterator[Diagnosis]:
+    model = config.model(name)
+    if (retires := retirement_of(model)) and retires <= date.today() + _NOTICE:
+        text = f"{model.name} {'is past its retirement date,' if retires <= date.today() else 'retires on'} {retires}"
+        yield Diagnosis(f"model {name}", "warning", text, f"Name a newer model under [models.{name}].")
+    yield from _try_calls(lanes, config, name)
+
+
+def _try_calls(lanes: Lanes, config: Config, name: str) -> Iterator[Diagnosis]:
     model, label = config.model(name), f"model {name}"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"doctor-{uuid.uuid4().hex[:8]}.jsonl"
