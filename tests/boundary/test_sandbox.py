@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from shiftline.boundary import bubblewrap, restricted, srt
-from shiftline.boundary.bubblewrap import apparmor_remedy
 from shiftline.demo.server import call
 from shiftline.journal.events import Checked
 from world import SUBMIT, commit, git, need, processes, write
@@ -230,10 +229,20 @@ def test_without_a_sandbox_work_is_refused_with_the_remedy(world, bwrap):
     world.line.add("One", lane="ready")
     said = world.cli("tick", code=1, env={"PATH": str(path)})
     assert ("Permission denied" if bwrap else "apt install bubblewrap") in said
-    assert "/etc/apparmor.d/bwrap" in said
     assert (world.lane(), world.model.asked) == ("ready", [])
 
 
 @pytest.mark.parametrize("wall", ["bubblewrap"], indirect=True)
-def test_the_apparmor_remedy_grants_user_namespaces_to_that_program():
-    assert "profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }" in apparmor_remedy("/usr/bin/bwrap")
+@pytest.mark.parametrize(
+    ("profiles", "first_step"),
+    [([], "apt install apparmor-profiles"), (["bwrap-userns-restrict"], "apparmor_parser -r"), (["bwrap"], "rm")],
+)
+def test_the_remedy_on_ubuntu_is_its_own_profile(tmp_path, monkeypatch, profiles, first_step):
+    write(tmp_path, {"restricted": "1\n", **{f"profiles/{name}": "" for name in profiles}})
+    monkeypatch.setattr(bubblewrap, "_APPARMOR", tmp_path / "restricted")
+    monkeypatch.setattr(bubblewrap, "_PROFILES", tmp_path / "profiles")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(bubblewrap.SandboxMissing) as raised:
+        bubblewrap.find_bubblewrap()
+    said = str(raised.value)
+    assert f"bubblewrap: `sudo {first_step}" in said and "bwrap-userns-restrict`" in said and "unconfined" not in said

@@ -37,6 +37,8 @@ _ACCOUNTS = {
 }
 WAIVER = 'To run agents with your own rights instead, set sandbox = "none" under [boundary].'
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_ELSEWHERE = "Allow unprivileged user namespaces. On an Ubuntu host, load its AppArmor profile bwrap-userns-restrict."
+_PROFILES, _PACKAGED = Path("/etc/apparmor.d"), Path("/usr/bin/bwrap")
 
 
 class SandboxMissing(ShiftlineError):
@@ -132,16 +134,13 @@ def find_bubblewrap() -> str:
     program = shutil.which("bwrap")
     if program is None:
         install = "Install it: `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
-        raise SandboxMissing(
-            f"No sandbox: bubblewrap is missing. {install} {apparmor_remedy('/usr/bin/bwrap')}\n{WAIVER}"
-        )
+        remedy = f"{install} {_apparmor_remedy(str(_PACKAGED))}".strip()
+        raise SandboxMissing(f"No sandbox: bubblewrap is missing. {remedy}\n{WAIVER}")
     trial = subprocess.run([program, *_ISOLATION, *_system(), "/bin/sh", "-c", ":"], capture_output=True, timeout=30)
     if trial.returncode:
         said = " ".join(trial.stderr.decode(errors="replace").split())[:200]
-        elsewhere = "" if _apparmor_restricts() else " Elsewhere, allow unprivileged user namespaces."
-        raise SandboxMissing(
-            f"No sandbox: bubblewrap cannot start ({said}). {apparmor_remedy(program)}{elsewhere}\n{WAIVER}"
-        )
+        remedy = _apparmor_remedy(program) or _ELSEWHERE
+        raise SandboxMissing(f"No sandbox: bubblewrap cannot start ({said}). {remedy}\n{WAIVER}")
     return program
 
 
@@ -153,14 +152,27 @@ def sandbox_starts() -> bool:
         return False
 
 
-def apparmor_remedy(program: str) -> str:
-    profile = f"abi <abi/4.0>, profile bwrap {program} flags=(unconfined) {{ userns, }}"
-    command = f"echo '{profile}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"
-    return f"On Ubuntu 24.04 and later it needs an AppArmor profile: `{command}`."
+def _apparmor_remedy(program: str) -> str:
+    """Ubuntu's own profile lets bubblewrap make a namespace, and gives what runs inside no privileges there.
 
-
-def _apparmor_restricts() -> bool:
-    return _APPARMOR.exists() and _APPARMOR.read_text().strip() == "1"
+    It is empty where AppArmor does not restrict user namespaces.
+    """
+    if not (_APPARMOR.exists() and _APPARMOR.read_text().strip() == "1"):
+        return ""
+    profile, unconfined = _PROFILES / "bwrap-userns-restrict", _PROFILES / "bwrap"
+    steps = []
+    if unconfined.exists():
+        # Two profiles for one program clash.
+        steps += [f"sudo rm {unconfined}"]
+    if not profile.exists():
+        # It is installed from 25.04 on. Before that it is an optional extra.
+        steps += [
+            "sudo apt install apparmor-profiles",
+            f"sudo install -m 644 /usr/share/apparmor/extra-profiles/{profile.name} {_PROFILES}/",
+        ]
+    command = " && ".join([*steps, f"sudo apparmor_parser -r {profile}"])
+    covered = "" if Path(program).resolve() == _PACKAGED else f" It covers only {_PACKAGED}, so put that first on PATH."
+    return f"AppArmor restricts user namespaces here. Load Ubuntu's profile for bubblewrap: `{command}`.{covered}"
 
 
 def _system() -> list[str]:
