@@ -1,14 +1,20 @@
 import json
+import shutil
+import ssl
 import sys
 import uuid
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
+import httpx
 import pytest
 from acp import RequestError
 
 from shiftline.agents.acp.errors import trouble_in_error, trouble_in_words
+from shiftline.boundary.certificates import Authority
+from shiftline.boundary.key_proxy import KeyProxy
 from shiftline.errors import Later
-from world import commit, git, processes, until, write
+from world import commit, git, need, processes, until, web_server, write
 
 
 def says(text):
@@ -140,6 +146,8 @@ def test_an_outage_is_waited_out_and_costs_no_attempt_and_no_turn(world):
         ("Internal error", {"message": "Try later.", "codexErrorInfo": "usageLimitExceeded"}, "wait"),
         ("Internal error", {"message": "Log in again.", "codexErrorInfo": "unauthorized"}, "outside:login"),
         ("Internal error: API Error: 401 OAuth token has expired.", None, "outside:login"),
+        ("API Error: 429 Insufficient balance", None, "outside:credit"),
+        ("API Error: 402 Add credits.", {"reason": "in_flight_budget_exhausted"}, "wait"),
         ("Internal error: Credit balance is too low", None, "outside:credit"),
         ("Internal error", {"message": "unexpected status 429: insufficient_quota"}, "outside:credit"),
         ("Internal error: API Error: 400 prompt is too long: 250003 tokens, see rate limits", None, None),
@@ -171,3 +179,76 @@ def test_handing_in_the_same_work_again_disputes_the_criterion_that_it_failed(wo
     request = world.build(body="## Criteria\n- [ ] It is there `test -d made.txt`")
     assert request.asks.title == "The developer disputes a criterion of yours."
     assert len(world.line.runs()) == 2
+
+
+KEY = "sk-ant-api03-" + "k3y" * 8
+
+
+@pytest.fixture
+def echo():
+    """A server on loopback that answers with the key that it was sent. It also stands in for the operator's proxy."""
+    got = []
+
+    class Echo(BaseHTTPRequestHandler):
+        def do_POST(self):
+            got.append((self.headers["x-api-key"], self.rfile.read(int(self.headers["Content-Length"])).decode()))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f"you sent {got[-1][0]}".encode())
+
+    with web_server(Echo) as address:
+        yield address, got
+
+
+@pytest.mark.slow
+def test_its_commands_see_a_stand_in_and_its_provider_gets_the_key(world, echo):
+    need(shutil.which("srt"), "srt")
+    address, got = echo
+    send = 'curl -sS -H "x-api-key: $OWN_KEY" -d "$OWN_KEY"'
+    look = "env; cat /proc/[0-9]*/environ | tr '\\0' '\\n'"
+    steps = [f"({send} {address}; {send} http://provider.test:81; {look}) 2>&1 | grep -a sk-ant | rev >seen.txt"]
+    shutil.copy(Path(__file__).with_name("acp_agent.py"), tools := world.folder / "acp_agent.py")
+    allowed = [address.removeprefix("http://"), "provider.test:81"]
+    outside = {"allow": allowed, "secrets": ["OWN_KEY"], "env": {"HTTPS_PROXY": address}}
+    hire(world, steps, command=f"{sys.executable} -S {tools} {world.folder}/turns.json", outside=outside)
+    readable = [sys.prefix, sys.base_prefix, str(tools), f"{world.folder}/turns.json"]
+    world.configure(boundary={"sandbox": "srt", "readable": readable})
+    world.keys(OWN_KEY=KEY)
+    assert world.build().asks.kind == "merge"
+    seen = git(world.product, "show", "shiftline/T-1:seen.txt")[::-1]
+    assert seen.count("you sent sk-ant-api03-placeholder") == 2 and "OWN_KEY=sk-ant" in seen and KEY not in seen
+    assert [key for key, _ in got] == [KEY, KEY] and KEY not in str([body for _, body in got])
+
+
+def test_the_key_goes_only_to_its_own_provider_and_never_in_the_clear(echo):
+    address, got = echo
+    port = int(address.rpartition(":")[2])
+    hosts = [f"localhost:{port}", "api.anthropic.com", "other.test:81"]
+    with KeyProxy({"ANTHROPIC_API_KEY": KEY}, hosts, address) as provider_side:
+        headers = {"x-api-key": provider_side.variables["ANTHROPIC_API_KEY"]}
+        with httpx.Client(proxy=f"http://127.0.0.1:{provider_side.listen()}", headers=headers) as client:
+            urls = ("http://api.anthropic.com", "http://other.test:81", "http://unlisted.test")
+            assert [client.post(url, content="-").status_code for url in urls] == [200, 200, 403]
+    assert KEY not in str(got)
+
+
+def test_the_key_is_put_into_a_request_over_tls(tmp_path, monkeypatch):
+    authority, got = Authority(tmp_path / "authority.pem"), []
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+
+    class Provider(BaseHTTPRequestHandler):
+        def setup(self):
+            self.request = authority.server_for("localhost").wrap_socket(self.request, server_side=True)
+            super().setup()
+
+        def do_GET(self):
+            got.extend([self.path, self.headers["Authorization"]])
+            self.send_error(401, f"Wrong key {KEY}")
+
+    with web_server(Provider) as address, KeyProxy({"OWN_KEY": KEY}, ["localhost"], None) as keys:
+        stand_in, trusting = keys.variables["OWN_KEY"], ssl.create_default_context(cafile=keys.certificate)
+        with httpx.Client(proxy=f"http://127.0.0.1:{keys.listen()}", verify=trusting) as client:
+            url = f"https://localhost:{address.rpartition(':')[2]}/v1?key={stand_in}"
+            answer = client.get(url, headers={"Authorization": f"Bearer {stand_in}"})
+    assert got == [f"/v1?key={KEY}", f"Bearer {KEY}"]
+    assert answer.status_code == 401 and f"Wrong key {stand_in}" in answer.text

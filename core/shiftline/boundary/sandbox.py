@@ -5,7 +5,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -52,7 +52,8 @@ class Command:
     """A shell script. Each of `files` is a host file that it may read and write, named by that variable.
 
     `visible` are further host paths to read, and `home_files` the user's files to lend to the scratch home.
-    `hosts` may be reached without the `network`, in a sandbox that filters it.
+    `hosts` may be reached without the `network`, in a sandbox that filters it. It then sees only stand-ins
+    for its `keys`, which are variables like those of `env`.
     """
 
     script: str
@@ -63,6 +64,7 @@ class Command:
     services: bool = False
     output_chars: int | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    keys: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, Path] = field(default_factory=dict)
     visible: tuple[Path, ...] = ()
     home_files: tuple[str, ...] = ()
@@ -145,6 +147,7 @@ class NoSandbox(Sandbox):
         path = [*(str(expand_home(folder)) for folder in self.config.boundary.path), os.environ.get("PATH", "")]
         env = {"PATH": ":".join(path), "HOME": str(Path.home() if command.home_files else tree.home)}
         env |= {name: str(file) for name, file in command.files.items()}
+        command = replace(command, env={**command.env, **command.keys})
         yield Launch([SHELL, "-c", self._script(command)], self._environment(command, env), tree.repo)
 
 

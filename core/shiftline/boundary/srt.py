@@ -6,9 +6,9 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +23,8 @@ _MACOS = ("/System", "/Library", "/private/etc", "/private/var/db", "/private/va
 _NEEDS = ("srt", "node", "rg", *(("bwrap", "socat") if sys.platform == "linux" else ()))
 _ADDRESS = re.compile(r"https?://(?:[^/@\s]*@)?([\w.-]+(?::\d+)?)")
 _PROXY = re.compile(r"(?i)(https?|all|no)_proxy")
+# For a port of the sandbox's loopback, the name and port on the host that it leads to.
+Ports = dict[int, tuple[str, int]]
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,25 @@ class Srt(Sandbox):
 
     @contextmanager
     def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
+        if not command.keys:
+            with self._launching(tree, command, _loopback_ports(self._hosts(command))) as launch:
+                yield launch
+            return
+        # srt can mask a key itself, but it also puts the real one into request bodies, and so shows it to the model.
+        from shiftline.boundary.key_proxy import KeyProxy
+
+        proxy = next((value for name, value in command.env.items() if name.upper() == "HTTPS_PROXY"), None)
+        with KeyProxy(command.keys, command.hosts, proxy) as keys:
+            ports = {port: ("127.0.0.1", keys.listen(to)) for port, to in _loopback_ports(command.hosts).items()}
+            env = {name: value for name, value in command.env.items() if not _PROXY.fullmatch(name)}
+            env |= {**keys.variables, "HTTP_PROXY": f"http://127.0.0.1:{keys.listen()}"}
+            hosts = (*command.hosts, *(f"{name}:{port}" for name, port in ports.values()))
+            command = replace(command, env=env, hosts=hosts, visible=(*command.visible, keys.certificate))
+            with self._launching(tree, command, ports) as launch:
+                yield launch
+
+    @contextmanager
+    def _launching(self, tree: Tree, command: Command, ports: Ports) -> Iterator[Launch]:
         """It is started in an empty folder, since it puts placeholder files in the one that it starts in."""
         visible = [*readable(self.config), *command.visible]
         own = {"PATH": search_path(self.config, visible), "HOME": str(tree.home), "TMPDIR": "/tmp"}
@@ -51,7 +72,7 @@ class Srt(Sandbox):
             folder = Path(name).resolve()
             # Read inside, so that no value is on a command line and none is given to srt's own process on the host.
             lines = [f"export {key}={shlex.quote(value)}" for key, value in env.items()]
-            lines += [f"cd {shlex.quote(str(tree.repo))} || exit", *self._lending(command), *_forwarding(hosts)]
+            lines += [f"cd {shlex.quote(str(tree.repo))} || exit", *self._lending(command), *_forwarding(ports)]
             (folder / "enter").write_text("\n".join([*lines, f"exec {SHELL} -c {shlex.quote(self._script(command))}"]))
             # The sockets that lead to its proxy are made in this folder too.
             settings = self._settings(tree, command, [*visible, folder], hosts)
@@ -92,10 +113,15 @@ class Srt(Sandbox):
         }
 
 
-def _forwarding(hosts: list[str]) -> Iterator[str]:
+def _loopback_ports(hosts: Sequence[str]) -> Ports:
     """An allowed port of the host's loopback, such as a local model's, appears on the sandbox's own."""
-    for name, port in re.findall(r"(?m)^(localhost|127\.0\.0\.1):(\d+)$", "\n".join(hosts)):
-        proxy = f'PROXY:localhost:{name}:{port},proxyport=${{HTTP_PROXY##*:}},proxyauth=\\"${{login%@*}}\\"'
+    found = re.findall(r"(?m)^(localhost|127\.0\.0\.1):(\d+)$", "\n".join(hosts))
+    return {int(port): (name, int(port)) for name, port in found}
+
+
+def _forwarding(ports: Ports) -> Iterator[str]:
+    for port, (name, to) in ports.items():
+        proxy = f'PROXY:localhost:{name}:{to},proxyport=${{HTTP_PROXY##*:}},proxyauth=\\"${{login%@*}}\\"'
         yield 'login=${HTTP_PROXY#*//}; login=$(printf %b "${login//%/\\\\x}")'
         yield f'socat TCP-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr "{proxy}" >/dev/null 2>&1 &'
         yield f"for _ in {{1..100}}; do (: >/dev/tcp/127.0.0.1/{port}) 2>/dev/null && break; sleep 0.02; done"

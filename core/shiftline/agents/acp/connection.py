@@ -95,7 +95,9 @@ def talk(
     """Start the agent, and return what `work` does. `check` is called meanwhile, and raises to end it."""
     settings, sandbox = checkouts.config.outside, checkouts.sandbox
     env = settings.env | {name: checkouts.secrets.variable(name) for name in settings.secrets}
-    start = Command(f"exec {command}", hosts=tuple(settings.allow), services=True, env=env)
+    keys = {name: value for name, value in env.items() if _is_a_key(value, checkouts)}
+    env = {name: value for name, value in env.items() if name not in keys}
+    start = Command(f"exec {command}", hosts=tuple(settings.allow), services=True, env=env, keys=keys)
 
     async def supervise(to_it: IO[bytes], from_it: IO[bytes]) -> T:
         async with _connected(client, to_it, from_it) as (agent, reader):
@@ -123,6 +125,11 @@ def talk(
             raise GaveUp(f"The outside agent failed: {reason}"[:300], f"{command}\n\n{said}") from None
 
 
+def _is_a_key(value: str, checkouts: Checkouts) -> bool:
+    """A placeholder is not one. Nor is an address, which the agent must be able to read."""
+    return "://" not in value and bool(checkouts.secrets.found_in(f"key={value}"))
+
+
 def check_requirements(checkouts: Checkouts) -> None:
     settings, sandbox = checkouts.config.outside, checkouts.sandbox
     if sandbox.name != "none" and not sandbox.filters:
@@ -132,6 +139,11 @@ def check_requirements(checkouts: Checkouts) -> None:
         )
     if missing := [name for name in settings.secrets if not checkouts.secrets.variable(name)]:
         raise SharedFailure("outside:key", f"The outside agent needs ${missing[0]}, which is not set.")
+    if sandbox.filters and "AWS_SECRET_ACCESS_KEY" in settings.secrets:
+        advice = "Name a Bedrock API key, AWS_BEARER_TOKEN_BEDROCK, in outside.secrets instead."
+        raise SharedFailure(
+            "outside:key", f"An outside agent gets only a stand-in for a key, and cannot sign with one. {advice}"
+        )
 
 
 def try_session(checkouts: Checkouts, tree: Tree, command: str, check: Callable[[], None]) -> str | None:
