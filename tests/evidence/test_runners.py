@@ -2,13 +2,20 @@
 
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
+from shiftline.config import Rule
 from shiftline.demo.server import Said, call
+from shiftline.evidence.checks import run_checks
 from shiftline.evidence.coverage_reports import lines_by_file
+from shiftline.evidence.examination import Examination
+from shiftline.evidence.named_runs import FreshTrees
+from shiftline.evidence.summary import not_verified
+from shiftline.journal.events import Checked
+from shiftline.merging.rules import obstacle
 from shiftline.onboarding import toolchains
 from world import SUBMIT, commit, git, need, put
 
@@ -131,6 +138,110 @@ def test_proof_is_a_named_test_and_an_unrun_branch_goes_back_once_and_then_comes
     assert (first.file.path, first.unrun) == (path, (line,))
 
 
+def variant(runner, check=None, base=None, change=None):
+    product = PRODUCTS[runner]
+    return replace(
+        product, check=check or product.check, base=product.base | (base or {}), change=change or product.change
+    )
+
+
+def examine(world, product):
+    """The proof of a product's change, without the rest of the line."""
+    start(world, product)
+    checkouts = world.line.merges._checkouts()
+    base = checkouts.mirror.fetch_base()
+    git_ = checkouts.mirror.git
+    tree = git_.tree_with(base, {path: git_.store(text) for path, text in product.change.items()})
+    head = checkouts.mirror.commit(tree, [base], "Change")
+    checked = Checked(ticket="T-1", commit=head, results=run_checks(checkouts, head, base, []))
+    assert all(result.passed for result in checked.results), checked.results
+    examined = Examination(FreshTrees(checkouts, base, lambda: None, lambda: False), base, checked).carry_out()
+    assert examined.flaky == [] and all(result.passed for result in examined.proof.base_tests)
+    return examined.proof
+
+
+PYTEST = PRODUCTS["pytest"].check
+BEFORE_ALL = """import * as fees from '../fee';
+let five;
+beforeAll(() => { five = fees.fee(1); });
+test('fee', () => expect(five).toBe(5));
+"""
+GO_SUITE = """package shop
+
+import (
+	"reflect"
+	"testing"
+)
+
+type Suite struct{}
+
+func TestSuite(t *testing.T) {
+	suite := reflect.ValueOf(&Suite{})
+	for i := 0; i < suite.NumMethod(); i++ {
+		t.Run(suite.Type().Method(i).Name, suite.Method(i).Interface().(func(*testing.T)))
+	}
+}
+"""
+GO_METHOD = GO_TEST.format("Fee", "Fee(1) != 5").replace("func ", "func (s *Suite) ")
+VARIANTS = {
+    "two runs of pytest": variant("pytest", f"{PYTEST} && {PYTEST} tests/test_add.py"),
+    "pytest's own report": variant("pytest", f"{PYTEST} --junitxml=own.xml && test -s own.xml"),
+    "pytest's workers": variant("pytest", f"{PYTEST} -p xdist -n 1"),
+    "a replaced PYTHONPATH": variant("pytest", "sh check", {"check": f"PYTHONPATH=. {PYTEST}"}),
+    "vitest's own report": variant(
+        "vitest", "vitest run --globals --reporter=json --outputFile=o.json && test -s o.json"
+    ),
+    "jest's own report": variant("jest", "jest --json --outputFile o.json && test -s o.json"),
+    "jest's printed report": variant("jest", "jest --json | grep -q 'success.:true'"),
+    "vitest's beforeAll": variant(
+        "vitest",
+        base={"fee.ts": "export const none = 0;\n"},
+        change={"fee.ts": PRODUCTS["vitest"].change["fee.ts"], "tests/fee.test.ts": BEFORE_ALL},
+    ),
+    "a method of a Go suite": replace(
+        variant("go", base={"suite_test.go": GO_SUITE}, change={"fee.go": GO_FEE, "fee_test.go": GO_METHOD}),
+        proof="shop::TestSuite/TestFee",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_the_proof_is_a_named_test_however_the_runner_is_used(world, name):
+    product = VARIANTS[name]
+    proof = examine(world, product)
+    assert (proof.failing, proof.unreported) == ({product.check: [product.proof]}, "")
+
+
+def test_a_test_that_the_first_of_two_runs_now_skips_is_named(world):
+    skipping = "import pytest\n\n\n@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip()\n"
+    check = f"{PYTEST} tests/a && {PYTEST} tests/test_add.py"
+    product = variant("pytest", check, {"tests/a/test_a.py": TEST_ADD}, {"tests/a/conftest.py": skipping})
+    assert examine(world, product).missing == ["tests/a/test_a.py::test_add"]
+
+
+@pytest.mark.parametrize(("test", "proven"), [("true", False), ("test -f new.txt", True)])
+def test_a_command_that_the_reporters_break_proves_only_what_it_does_without_them(world, test, proven):
+    check = 'test -z "$NODE_OPTIONS" && for file in tests/*.sh; do sh $file || exit; done'
+    change = {"new.txt": "x\n", "tests/test_new.sh": test}
+    proof = examine(world, Product("", check, {"tests/test_old.sh": "true"}, change, (), ""))
+    assert (proof.proven, proof.report_lost) == (proven, True)
+
+
+def test_a_linter_that_fails_on_the_base_is_no_test(world):
+    product = variant("pytest", f'{PYTEST} tests/test_add.py && {PYTHON} -c "$(cat tests/*.py)"')
+    proof = examine(world, product)
+    assert not proof.by_test
+
+
+def test_no_rule_merges_a_function_that_only_a_search_has_seen(world):
+    start(world, PRODUCTS["unittest"])
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
+    criteria = "## Criteria\n\n- It is there `cd . && grep -q 'def fee' shop.py`"
+    request = world.build(put("shop.py", f"{FEE}\n\n{ADD}"), SUBMIT, body=criteria)
+    assert request.asks.evidence.proof.by_search_alone
+    assert world.line.merges.left_to_you(request).endswith("no test runs some of its lines")
+
+
 def test_where_there_is_a_tester_no_rule_merges_a_line_that_no_test_runs(world, model):
     product = PRODUCTS["unittest"]
     start(world, product)
@@ -244,6 +355,8 @@ def test_a_report_that_is_committed_is_not_read(world, pattern, path):
     world.configure(evidence={"test_report": pattern})
     request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
     assert request.asks.evidence.proof.failing == {"sh tests/run.sh": []}
+    assert ("Which tests ran", f"the checks wrote no report at {pattern}") in not_verified(request.asks.evidence)
+    assert obstacle(Rule(name="all", paths=["**"]), request.asks) == "its checks reported no tests"
 
 
 LCOV = "TN:\nSF:calc.sh\nDA:1,1\nDA:2,0\nend_of_record\n"

@@ -78,6 +78,33 @@ def test_paths_size_and_labels_each_bound_a_rule_and_policy_replays_one_without_
     world.configure(auto_merge=[EVERYTHING])
     world.line.tick()
     assert "you have had a hand in it" in world.line.merges.left_to_you(world.line.inbox()[0])
+    assert world.cli("policy", "--json")[0]["would_merge"] == ["R-1"]
+    world.settle("R-2")
+    assert world.cli("policy", "--json")[0]["would_merge"] == ["R-1"]
+
+
+def test_policy_leaves_out_a_request_that_a_rule_leaves_for_a_comment(world):
+    build(world)
+    assert world.cli("policy", "--paths", "**", "--json")[0]["would_merge"] == ["R-1"]
+    world.cli("comment", "R-1", "T-1.txt:1", "Why?")
+    world.configure(auto_merge=[EVERYTHING])
+    world.line.tick()
+    assert (world.lane(), world.cli("policy", "--json")[0]["would_merge"]) == ("review", [])
+
+
+@pytest.mark.parametrize(
+    ("check", "reason"),
+    [
+        ("sed -n /sub/p calc.sh | grep -q .", "only a search of its text proves it"),
+        ("perl -0ne 'exit !/sub/' calc.sh", "nothing shows that its code ran"),
+    ],
+)
+def test_a_rule_needs_a_test_for_code_that_cannot_be_traced(world, check, reason):
+    world.configure(auto_merge=[EVERYTHING])
+    code = put("calc.sh", "add() { echo $(($1 + $2)); }\nsub() { echo 0; }\n")
+    request = world.build(code, SUBMIT, body=f"## Criteria\n\n- It subtracts `{check}`")
+    assert world.line.merges.left_to_you(request).endswith(reason)
+    assert "a test fails before" not in world.cli("show", request.id)
 
 
 def test_a_rule_that_is_off_merges_nothing(world):

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.sandbox import Command
 from shiftline.disk import ensure_room
 from shiftline.errors import Later, extra
 from shiftline.evidence.named_runs import FreshTrees, NamedRun, Runner
@@ -102,7 +101,7 @@ def perform(
         trees = FreshTrees(checkouts, asked.setup, check, cancelled)
         runner = Runner(trees, tree, {PROBES: folder} if asked.probed else {}, traces=asked.probed)
         for step in asked.steps:
-            runs.append(_run(runner, step))
+            runs.append(run_step(runner, step))
             if asked.stops_at_failure and is_failure(runs[-1]):
                 break
         return Outcome.model_validate({**known, "runs": runs, "probes": [file.name for file in folder.iterdir()]})
@@ -113,17 +112,10 @@ def is_failure(run: NamedRun) -> bool:
     return not run.ok and (not run.narrowed or bool(run.named("failed")))
 
 
-def _run(runner: Runner, step: Step) -> NamedRun:
-    generated = runner.tree.generated
-    if step.named or (generated and step.command == generated.command):
+def run_step(runner: Runner, step: Step) -> NamedRun:
+    if step.named:
         return runner.run(step.command, step.seconds, step.selection)
-    trees = runner.trees
-    trees.check()
-    command = Command(step.command, step.seconds, services=True, cancelled=trees.cancelled)
-    result = trees.checkouts.sandbox.run(runner.tree, command)
-    if not result.ok:
-        ensure_room(trees.checkouts.state)
-    return NamedRun(step.command, result)
+    return runner.run_as_written(step.command, step.seconds)
 
 
 def _answers(checkouts: Checkouts, asked: CheckRun, outcome: Outcome) -> bool:

@@ -1,11 +1,11 @@
 """Each claim of a ticket, and what was observed of it. Only a test that ran verifies a claim."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from shiftline.evidence.commands import runs_a_test_file
 from shiftline.evidence.file_roles import FileRoles
 from shiftline.evidence.summary import NEEDS_EYES
-from shiftline.journal.evidence import Claim, IndependentResult, Proof, Testing, only_reads_files
+from shiftline.journal.evidence import Claim, IndependentResult, Proof, Testing
 from shiftline.journal.pages import Browsing
 from shiftline.vault.sections import Criterion
 
@@ -44,8 +44,7 @@ def _of_criterion(criterion: Criterion, proof: Proof, roles: FileRoles) -> Claim
         how = "its command passes without the change too" if passes else "none of its tests fails without the change"
         return Claim(text=text, state="unverified", how=how)
     # Where the runner names no test, a test file that the command runs counts as one.
-    runs_a_test_file = any(roles.is_test(word.removeprefix("./")) for word in re.findall(r"[\w./-]+", check))
-    if failing[check] or (runs_a_test_file and not only_reads_files(check)):
+    if failing[check] or (runs_a_test_file(check, roles) and proof.kinds.get(check, "test") == "test"):
         return Claim(text=text, state="verified", how=_BEFORE_AND_AFTER)
     return Claim(text=text, state="unverified", how=f"its command {_BEFORE_AND_AFTER}, but is not a test")
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from shiftline.boundary.change import Change
 from shiftline.evidence.change import File, read_change
 from shiftline.evidence.check_run import PROBES, CheckRun, Outcome, Step, dispatch, is_failure, perform
+from shiftline.evidence.commands import runs_no_code
 from shiftline.evidence.coverage_reports import lines_by_file
 from shiftline.evidence.file_roles import FileRoles
 from shiftline.evidence.named_runs import FreshTrees, removing
@@ -22,7 +23,6 @@ from shiftline.evidence.test_reports import UNREADABLE
 from shiftline.journal.evidence import CheckResult, Coverage, Place
 from shiftline.log import ignoring
 
-_RUNS_NO_CODE = re.compile(r"lint|type|format|fmt|style|mypy|ruff|\bvet\b", re.IGNORECASE)
 _OTHER_LANGUAGE = "set evidence.coverage_report in shiftline.toml"
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 60
 _MOST_LINES = 5000
@@ -50,7 +50,7 @@ class Measurement:
         if not checkouts.config.evidence.coverage:
             return Coverage(unmeasured=paths, reason="evidence.coverage is off")
         if sum(len(_new_lines(file)) for file in sources) > _MOST_LINES:
-            return Coverage(unmeasured=paths, reason=f"it changes over {_MOST_LINES:,} lines")
+            return Coverage(unmeasured=paths, reason=f"it changes over {_MOST_LINES:,} lines", failed=True)
         if pattern := checkouts.config.evidence.coverage_report:
             return self._from_report(sources, pattern)
         return self._from_probes(sources, own_selection([file for file in files if roles.is_test(file.path)]))
@@ -78,7 +78,7 @@ class Measurement:
                 outcome = run(None)
                 if failed := self._failed_check(outcome):
                     reason = f"the check `{failed}` fails once the lines are traced"
-                    return Coverage(unmeasured=[file.path for file in sources], reason=reason)
+                    return Coverage(unmeasured=[file.path for file in sources], reason=reason, failed=True)
                 test_map = self._map_of(probed, outcome)
         if is_worth_narrowing(self.green):
             save_map(checkouts, self.ticket, test_map)
@@ -119,7 +119,7 @@ class Measurement:
     @property
     def _checks(self) -> list[CheckResult]:
         checks = [result for result in self.green if not result.criterion]
-        return [check for check in checks if "test" in check.name or not _RUNS_NO_CODE.search(check.name)] or checks
+        return [check for check in checks if not runs_no_code(check.name)] or checks
 
     def _run_probed(self, commit: str, local_folder: Path | None, selection: Selection | None) -> Outcome:
         """The criteria and the tester's commands run too, since they may run a line that the checks do not."""
@@ -169,7 +169,7 @@ class Measurement:
             for check in self.green:
                 if not check.criterion and not runner.run(check.command).ok:
                     reason = f"the check `{check.name}` failed this time"
-                    return Coverage(unmeasured=[file.path for file in sources], reason=reason)
+                    return Coverage(unmeasured=[file.path for file in sources], reason=reason, failed=True)
             root = f"{self.trees.checkouts.sandbox.inside(runner.tree)}/"
             for text in runner.read(pattern):
                 with ignoring(*UNREADABLE, doing=f"understand the report {pattern}"):
@@ -184,7 +184,12 @@ class Measurement:
         reason = (
             f"{pattern} does not list it" if reported else f"the checks wrote no LCOV or Cobertura report at {pattern}"
         )
-        return _coverage(sources, unrun, reason)
+        # Many tools leave out a file that no test loads.
+        listed = {PurePosixPath(path).suffix for path in reported}
+        failed = not reported or any(
+            PurePosixPath(file.path).suffix in listed for file in sources if file.path not in unrun
+        )
+        return _coverage(sources, unrun, reason).model_copy(update={"failed": failed})
 
 
 def _coverage(sources: list[File], unrun: Mapping[str, list[int]], why_unmeasured: str) -> Coverage:

@@ -95,9 +95,9 @@ class Examination:
         """A slow suite runs only the change's own tests on the base, unless those prove nothing."""
         commit = self.checked.commit
         base_with_tests = self._with(self.base, commit, changed)
-        prover = whole = Prover(self._trials, self._test_files)
+        prover = whole = Prover(self._trials, self._roles, self._test_files)
         if is_worth_narrowing(self.checked.results) and (likely := self._likely_for(self._files)):
-            prover = Prover(self._trials, self._test_files, likely)
+            prover = Prover(self._trials, self._roles, self._test_files, likely)
             if any(run.narrowed and not run.ok for run in prover.on_change.values()):
                 # These tests need the others to have run.
                 prover = whole

@@ -23,7 +23,7 @@ from shiftline.log import ignoring
 
 _REPORTS = "SHIFTLINE_REPORTS"
 _REPORTERS = Path(__file__).parent / "reporters"
-_READERS = {".xml": test_reports.from_junit, ".json": test_reports.from_jest, ".jsonl": test_reports.from_unittest}
+_READERS = {".xml": test_reports.from_junit, ".json": test_reports.from_jest, ".jsonl": test_reports.from_lines}
 _GO_RAN_NO_TEST = ("[no tests to run]", "warning: no tests to run", "[build failed]")
 _MAX_REPORT_BYTES = 50_000_000
 _MAX_REPORTS = 2000
@@ -56,10 +56,12 @@ class NamedRun:
 
     @cached_property
     def states(self) -> dict[str, str]:
-        return {str(test): test.state for test in self.tests or ()}
+        """A test may have several results, as when a command starts its runner twice. A failure outranks a pass."""
+        ranked = sorted(self.tests or (), key=lambda test: ("skipped", "passed", "failed").index(test.state))
+        return {str(test): test.state for test in ranked}
 
     def named(self, state: str) -> set[str]:
-        return {str(test) for test in self.tests or () if test.state == state}
+        return {name for name, own in self.states.items() if own == state}
 
     def as_check(self, name: str = "", *, criterion: bool = False, whole: bool = False) -> CheckResult:
         """With `whole`, a failure keeps all of its output, for the developer to read."""
@@ -110,7 +112,7 @@ class Runner:
         checkouts = self.trees.checkouts
         self.trees.check()
         with checkouts.scratch() as folder:
-            for name in ("sitecustomize.py", "preload.cjs"):
+            for name in ("sitecustomize.py", "shiftline_report.py", "preload.cjs", "vitest.mjs"):
                 shutil.copyfile(_REPORTERS / name, folder / name)
             if selection or self.traces:
                 _install_plugin(folder, selection)
@@ -123,6 +125,20 @@ class Runner:
             traces = list(_traces(folder)) if self.traces else []
         output = clip(result.output, checkouts.config.boundary.output_chars)
         return NamedRun(command, replace(result, output=output), tests, narrowed, traces)
+
+    def run_as_written(self, command: str, seconds: float | None = None) -> NamedRun:
+        """Without the line's reporters, so no test is named."""
+        generated = self.tree.generated
+        if generated and (command == generated.command or not generated.result.ok):
+            return NamedRun(command, generated.result)
+        trees = self.trees
+        trees.check()
+        result = trees.checkouts.sandbox.run(
+            self.tree, Command(command, seconds, services=True, cancelled=trees.cancelled)
+        )
+        if not result.ok:
+            ensure_room(trees.checkouts.state)
+        return NamedRun(command, result)
 
     def read(self, pattern: str) -> list[str]:
         """The texts of the tree's files that match a glob."""
@@ -145,6 +161,7 @@ class Runner:
         if selection and selection.go_names:
             added["GOFLAGS"] += f" -run=^({'|'.join(selection.go_names)})$"
         env = {name: f"{own.get(name, '')} {value}".strip() for name, value in added.items()}
+        env["SHIFTLINE_JUNIT"] = added["PYTEST_ADDOPTS"]
         env["PYTHONPATH"] = ":".join(filter(None, [str(reports), own.get("PYTHONPATH")]))
         script = re.sub(r"(?<![\w'\"])PYTHONPATH=", f"PYTHONPATH=${_REPORTS}:", command)
         if pattern := checkouts.config.evidence.test_report:
@@ -167,13 +184,19 @@ class Runner:
             if path.suffix in _READERS and not path.is_symlink():
                 with ignoring(OSError, doing=f"read the report {path.name}"):
                     reports.append((_READERS[path.suffix], _text_of(path)))
-        if not reports and (pattern := checkouts.config.evidence.test_report):
-            reports = [(test_reports.from_junit, text) for text in self.read(pattern)]
         tests = list(test_reports.from_output(output))
         reported = bool(tests) or any(words in output for words in _GO_RAN_NO_TEST)
         for reader, text in reports:
             with ignoring(*UNREADABLE, doing="understand a test report"):
                 tests += reader(checkouts.secrets.redact(text))
+                reported = True
+        # The product's own report may be of another runner, or may repeat these results in other words.
+        known = {test.name.rpartition(".")[2] for test in tests}
+        for text in self.read(pattern) if (pattern := checkouts.config.evidence.test_report) else ():
+            with ignoring(*UNREADABLE, doing="understand a test report"):
+                own = list(test_reports.from_junit(checkouts.secrets.redact(text)))
+                repeats = any(test.name.rpartition(".")[2].replace(" > ", " ") in known for test in own)
+                tests += [] if repeats else own
                 reported = True
         root = f"{checkouts.sandbox.inside(self.tree)}/"
         return [replace(test, file=test.file.removeprefix(root)) for test in tests] if reported else None

@@ -145,4 +145,5 @@ def _go_tests(parsed: Parsed) -> Iterator[ParsedTest]:
         body = node.child_by_field_name("body")
         name = field(node, "name")
         if node.type in FUNCTIONS and body and name.startswith("Test") and name != "TestMain":
-            yield _test(parsed, node, body, [name], constraints)
+            suite = re.findall(r"\w+", field(node, "receiver"))[-1:]
+            yield _test(parsed, node, body, [*suite, name], constraints)

@@ -1,17 +1,20 @@
 """Whether a change's tests show anything: they must fail without it, every time, and the base's must pass with it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from shiftline.evidence.change import File
-from shiftline.evidence.check_run import Step, is_failure
+from shiftline.evidence.check_run import Step, is_failure, run_step
+from shiftline.evidence.commands import is_a_search, runs_a_test_file, runs_no_code
+from shiftline.evidence.file_roles import FileRoles, holds_tests
 from shiftline.evidence.named_runs import NamedRun, Runner
+from shiftline.evidence.parsed_tests import parse_tests
 from shiftline.evidence.selection import Selection
 from shiftline.evidence.test_reports import NamedTest, function_of
 from shiftline.evidence.trials import Trials, patience_for
 from shiftline.evidence.weakening import own_tests
-from shiftline.journal.evidence import CheckResult, Proof
+from shiftline.journal.evidence import CheckResult, CommandKind, Proof
 
 # How often something must fail on the base: a test of the change's own, a command that names no test, and any other
 # test. The base was green with that last kind, so its failure is most likely chance.
@@ -21,21 +24,31 @@ _MOST_NAMES = 200
 
 @dataclass
 class Prover:
-    """`test_files` are the change's changed tests. With a `selection`, the project's checks run only those tests."""
+    """`test_files` are the change's changed tests. With a `selection`, the project's checks run only those tests.
+
+    A failure on the base counts only if the very same step passes on the change.
+    """
 
     trials: Trials
+    roles: FileRoles
     test_files: Sequence[File]
     selection: Selection | None = None
-    # Whether the change has been run again, and the checks that then failed by a named test.
+    # Whether the change has been run again, and the checks that then failed.
     repeated: bool = False
     flaky: tuple[str, ...] = ()
+    # The commands that fail with the line's reporters and pass without them. They run as they are written.
+    as_written: set[str] = field(default_factory=set)
 
     def prove(self, base_with_tests: str) -> Proof:
         """`base_with_tests` is a tree."""
         with self.trials.trees.open(base_with_tests, self.trials.base) as runner:
             runs = {step.command: self._run(runner, step.command) for step in self._steps(self.green, self.selection)}
-            failing, chance = self._repeat_failures(runner, runs)
-        return Proof(on_base=self._results(runs, self.green), failing=failing, by_chance=chance)
+            seen = list(runs.values())
+            if not all(run.ok for run in seen):
+                seen += self.on_change.values()
+                runs |= {command: self._run(runner, command) for command in runs if command in self.as_written}
+            proof = self._repeat_failures(runner, runs)
+        return proof.model_copy(update={"on_base": self._results(runs, self.green), **self._about_reports(seen)})
 
     @property
     def green(self) -> Sequence[CheckResult]:
@@ -43,9 +56,18 @@ class Prover:
 
     @cached_property
     def on_change(self) -> dict[str, NamedRun]:
-        runs = self._run_all(self.trials.head, self._steps(self.green, self.selection))
+        """These commands have passed on the change before. A failure now comes from chance or from the reporters."""
+        first = runs = self._run_all(self.trials.head, self._steps(self.green, self.selection))
+        if any(not run.ok and not run.narrowed for run in first.values()):
+            runs = self._again(self.trials.head, self._steps(self.green, self.selection), first)
+        if unnamed := {command for command, run in runs.items() if not (run.ok or run.narrowed or run.named("failed"))}:
+            steps = [_as_written(step, unnamed) for step in self._steps(self.green, self.selection)]
+            runs = self._again(self.trials.head, steps, runs)
+            self.as_written = {command for command in unnamed if runs[command].ok}
         self.repeated = True
-        self.flaky = tuple(result.name for result in self.green if _failed_by_name(runs[result.command]))
+        self.flaky = tuple(
+            one.name for one in self.green if not (first[one.command].ok or one.command in self.as_written)
+        )
         return runs
 
     def _steps(self, wanted: Sequence[CheckResult], selection: Selection | None) -> list[Step]:
@@ -59,47 +81,81 @@ class Prover:
             )
             for result in reversed(wanted)
         }
-        return [steps[command] for command in dict.fromkeys(result.command for result in wanted)]
+        commands = dict.fromkeys(result.command for result in wanted)
+        return [_as_written(steps[command], self.as_written) for command in commands]
 
     def _run_all(self, tree: str, steps: Sequence[Step], *, reuse: bool = True) -> dict[str, NamedRun]:
         outcome = self.trials.run(tree, steps, reuse=reuse)
         return {step.command: _judged(outcome.by_command.get(step.command, outcome.runs[0])) for step in steps}
 
+    def _again(self, tree: str, steps: Sequence[Step], runs: Mapping[str, NamedRun]) -> dict[str, NamedRun]:
+        """`runs`, with a new result for each that failed. All steps run, since one may build what the next needs."""
+        second = self._run_all(tree, steps, reuse=False)
+        return {command: run if run.ok else second[command] for command, run in runs.items()}
+
     def _run(self, runner: Runner, command: str) -> NamedRun:
         step = next(step for step in self._steps(self.green, self.selection) if step.command == command)
-        return _judged(runner.run(command, step.seconds, step.selection))
+        return _judged(run_step(runner, step))
 
     def _results(self, runs: Mapping[str, NamedRun], wanted: Sequence[CheckResult]) -> list[CheckResult]:
         return [runs[result.command].as_check(result.name, criterion=result.criterion) for result in wanted]
 
-    def _repeat_failures(self, runner: Runner, runs: dict[str, NamedRun]) -> tuple[dict[str, list[str]], list[str]]:
+    def _about_reports(self, runs: Sequence[NamedRun]) -> dict[str, str | bool]:
+        """Why the project's checks named no test, if they did not."""
+        checks = {result.command: result.name for result in self.green if not result.criterion}
+        own = [run for run in runs if run.command in checks]
+        if broken := [name for command, name in checks.items() if command in self.as_written]:
+            return {"unreported": f"the check `{broken[0]}` fails when asked for a report", "report_lost": True}
+        if any(run.tests or run.narrowed for run in own):
+            return {}
+        if any(run.tests is not None for run in own):
+            return {"unreported": "the checks ran no test", "report_lost": True}
+        if pattern := self.trials.trees.checkouts.config.evidence.test_report:
+            return {"unreported": f"the checks wrote no report at {pattern}", "report_lost": True}
+        return {"unreported": "no report: set evidence.test_report"}
+
+    def _repeat_failures(self, runner: Runner, runs: dict[str, NamedRun]) -> Proof:
         """The commands that fail every time, each with its named tests, and what failed only some of the time.
 
-        Every criterion is repeated. The project's checks take longer, and are repeated only until something is proof.
+        Every criterion is repeated. The project's checks take longer, and are repeated only until a test is proof.
         """
         failing: dict[str, list[str]] = {}
+        kinds: dict[str, CommandKind] = {}
         chance: list[str] = []
         for result in sorted(self.green, key=lambda result: (not result.criterion, result.seconds)):
-            first = runs[result.command]
-            if first.ok or result.command in failing or (any(failing.values()) and not result.criterion):
+            command, first = result.command, runs[result.command]
+            if first.ok or command in failing or not self.on_change[command].ok:
                 continue
-            if failing and not result.criterion and first.tests is None:
+            if not result.criterion and (any(failing.values()) or ("test" in kinds.values() and first.tests is None)):
                 continue
             names = self._repeat(runner, runs, first)
             if names is not None:
-                failing[result.command] = names[:_MOST_NAMES]
-            elif runs[result.command].ok:
+                failing[command] = names[:_MOST_NAMES]
+                kinds[command] = "test" if names else self._kind_of(first)
+            elif runs[command].ok:
                 chance += sorted(first.named("failed")) or [result.name]
-        return failing, chance[:_MOST_NAMES]
+        return Proof(failing=failing, kinds=kinds, by_chance=chance[:_MOST_NAMES])
+
+    def _kind_of(self, run: NamedRun) -> CommandKind:
+        """What a command is that fails on the base with no named test."""
+        command, on_change = run.command, self.on_change[run.command]
+        if is_a_search(command):
+            return "search"
+        if on_change.tests is not None:
+            passed = [test for test in on_change.tests if test.state == "passed"]
+            has_own = any(map(self._is_own, passed)) or self._hides_own_tests
+            return "test" if has_own and any(run.states.get(str(test)) != "passed" for test in passed) else "other"
+        checks = (result for result in self.green if result.command == command and not result.criterion)
+        is_the_suite = self.test_files and any(not runs_no_code(check.name) for check in checks)
+        return "test" if is_the_suite or runs_a_test_file(command, self.roles) else "other"
 
     def _repeat(self, runner: Runner, runs: dict[str, NamedRun], run: NamedRun) -> list[str] | None:
         """The tests that pass on the change and fail in each run. None if the command is no proof."""
         command = run.command
         tests = self.on_change[command].tests if run.tests is not None else None
-        if self.trials.trees.checkouts.config.evidence.test_report and not any(map(self._is_own, tests or ())):
-            # The report does not say which file a test is in, so a new test that did not load cannot be named.
+        suspects = self._failing_in(run)
+        if not suspects and self._hides_own_tests and not any(map(self._is_own, tests or ())):
             tests = None
-        suspects = [test for test in tests or () if test.state == "passed" and self._fails_in(run, test)]
         for number in range(2, _RUNS_FOR_OLD_TEST + 1):
             if tests and not suspects:
                 return None
@@ -107,18 +163,37 @@ class Prover:
             if run.ok:
                 runs[command] = run
                 return None
-            suspects = [test for test in suspects if self._fails_in(run, test)]
+            suspects = list(filter(set(self._failing_in(run)).__contains__, suspects))
             own = [test for test in suspects if self._is_own(test)]
             if own and number >= _RUNS_FOR_OWN_TEST:
-                return list(map(str, own))
+                return list(dict.fromkeys(map(str, own)))
             if not tests and (number >= _RUNS_FOR_COMMAND or run.result.code is None):
                 return []
-        return list(map(str, suspects)) or None
+        return list(dict.fromkeys(map(str, suspects))) or None
 
-    def _fails_in(self, run: NamedRun, test: NamedTest) -> bool:
-        """A new test that imports something new has no result on the base, since its file does not load."""
-        state = run.states.get(str(test))
-        return state == "failed" or (state is None and self._is_own(test))
+    def _failing_in(self, run: NamedRun) -> list[NamedTest]:
+        """The tests that pass on the change, and fail in this run on the base.
+
+        A new test has no result there, or is skipped, if its file does not load or its set-up fails. It also has none
+        if the command stops at another failure first, which says nothing of it.
+        """
+        if run.tests is None:
+            return []
+        on_change = self.on_change[run.command]
+        passed = [test for test in on_change.tests or () if on_change.states[str(test)] == "passed"]
+        failed = [test for test in passed if run.states.get(str(test)) == "failed"]
+        broken_files = {test.file for test in run.tests if test.state == "failed" and str(test) not in on_change.states}
+        unrun = [test for test in passed if run.states.get(str(test), "skipped") == "skipped" and self._is_own(test)]
+        found = failed + [test for test in unrun if test.file in broken_files]
+        return found or [test for test in unrun if str(test) not in run.states]
+
+    @cached_property
+    def _hides_own_tests(self) -> bool:
+        """Whether the change may have tests that cannot be told from the others, by their file or by their titles."""
+        cases = [file.new for file in self.test_files if file.new and holds_tests(file.path)]
+        parsed = (parse_tests(side.path, side.content) for side in cases)
+        has_report = self.trials.trees.checkouts.config.evidence.test_report
+        return bool(cases and has_report) or any(not (found and found.tests) for found in parsed)
 
     @cached_property
     def _titles(self) -> dict[str, list[str]]:
@@ -133,13 +208,16 @@ class Prover:
         return False
 
     def with_base_tests(self, proof: Proof, tree: str, only: Selection | None = None) -> Proof:
-        """`tree` is the change with the base's tests. A failure is tried once more, in case it is flaky."""
+        """`tree` is the change with the base's tests.
+
+        A failure is tried once more, in case it is flaky or, where it names no test, comes from the reporters.
+        """
         checks = [result for result in self.green if not result.criterion]
         steps = self._steps(checks, only)
         runs = first = self._run_all(tree, steps)
         if any(not run.ok and run.result.code is not None for run in first.values()):
-            second = self._run_all(tree, steps, reuse=False)
-            runs = {command: run if run.ok else second[command] for command, run in first.items()}
+            unnamed = {command for command, run in first.items() if not (run.ok or run.named("failed"))}
+            runs = self._again(tree, [_as_written(step, unnamed) for step in steps], first)
         broken = {
             name
             for command, run in runs.items()
@@ -190,11 +268,16 @@ def is_titled(test: NamedTest, title: str) -> bool:
     """Whether a result belongs to the test with this title in the source. A table of cases fills in the title."""
     name = function_of(test)
     stem = title.split("%")[0].split("$")[0]
-    return name == title or name.endswith((f".{title}", f" {title}")) or (stem != title and stem in test.name)
+    # A method of a Go suite is reported below the function that runs the suite.
+    is_method = title.startswith("Test") and title in test.name.split("/")
+    return (
+        is_method or name == title or name.endswith((f".{title}", f" {title}")) or (stem != title and stem in test.name)
+    )
 
 
-def _failed_by_name(run: NamedRun) -> bool:
-    return not run.ok and bool(run.named("failed"))
+def _as_written(step: Step, commands: Collection[str]) -> Step:
+    """The step without reporters or a selection, if it is one of these commands."""
+    return Step(command=step.command, seconds=step.seconds) if step.command in commands else step
 
 
 def _lost(base: NamedRun, change: NamedRun) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from shiftline.evidence.change import File
 from shiftline.evidence.file_roles import holds_tests
+from shiftline.evidence.parsed_tests import parse_tests
 from shiftline.evidence.weakening import own_tests
 from shiftline.journal.evidence import CheckResult
 from shiftline.journal.record import Record
@@ -36,8 +37,16 @@ class Selection(Record):
 def own_selection(test_files: Sequence[File]) -> Selection:
     """The tests that a change adds or edits."""
     cases = [file for file in test_files if file.new and holds_tests(file.path)]
-    is_named = {file.path: file.old or file.path.endswith(".go") for file in cases}
+    is_named = {file.path: _is_selected_by_name(file) for file in cases}
     return Selection(files={file.path: own_tests(file) if is_named[file.path] else [] for file in cases})
+
+
+def _is_selected_by_name(file: File) -> bool:
+    """Go selects a suite's method only under the name of the function that runs the suite, which may be anywhere."""
+    if not (file.new and file.path.endswith(".go")):
+        return bool(file.old)
+    parsed = parse_tests(file.path, file.new.content)
+    return bool(parsed and all(test.name == test.title for test in parsed.tests))
 
 
 def is_worth_narrowing(green: Sequence[CheckResult]) -> bool:

@@ -47,6 +47,8 @@ def not_verified(evidence: Evidence) -> list[Statement]:
         more = len(coverage.unmeasured) - _MOST_FILES
         files = ", ".join(coverage.unmeasured[:_MOST_FILES]) + (f" and {more} more" if more > 0 else "")
         statements.append((files, f"coverage not measured: {coverage.reason}"))
+    if evidence.proof and evidence.proof.unreported and any(mark.role != "prose" for mark in evidence.marks):
+        statements.append(("Which tests ran", evidence.proof.unreported))
     statements += _unseen(evidence)
     if evidence.testing is None and any(mark.role != "prose" for mark in evidence.marks):
         statements.append(("That the change is right", "no independent test was run"))

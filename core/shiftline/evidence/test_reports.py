@@ -52,17 +52,19 @@ def from_junit(text: str) -> Iterator[NamedTest]:
 
 
 def from_jest(text: str) -> Iterator[NamedTest]:
-    """Vitest writes the same format."""
+    """The line's reporter for Vitest writes the same format."""
     for file in json.loads(text)["testResults"]:
         path = str(file["name"])
         for test in file["assertionResults"]:
             message = _without_stack("\n".join(test.get("failureMessages") or []))
             yield NamedTest(path, str(test["fullName"]).strip(), _state(test["status"]), message)
-        if file["status"] == "failed" and not file["assertionResults"]:
+        # A file also fails with no failed test if `beforeAll` fails, which leaves its tests skipped.
+        if file["status"] == "failed" and all(_state(test["status"]) != "failed" for test in file["assertionResults"]):
             yield NamedTest(path, "(loading the file)", "failed", _without_stack(file.get("message") or ""))
 
 
-def from_unittest(text: str) -> Iterator[NamedTest]:
+def from_lines(text: str) -> Iterator[NamedTest]:
+    """What the line's reporters for pytest and unittest write."""
     for line in text.splitlines():
         test = json.loads(line)
         yield NamedTest(str(test["file"]), str(test["name"]), _state(test["state"]), str(test["message"]))

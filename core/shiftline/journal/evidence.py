@@ -10,13 +10,11 @@ from shiftline.journal.record import Record
 
 Role = Literal["source", "test", "prose", "lock", "generated"]
 Colour = Literal["red", "green", "untried"]
+# A search only looks at the source's text. Any other command that is not a test may or may not run the change.
+CommandKind = Literal["test", "search", "other"]
+_SEARCH = re.compile(r"(!\s*)?([ef]?grep|git grep|rg|test|\[\[?|ls|cat)\s")
 # The groups in which a change is read.
 FIRST, UNTRIED, REST, FOLDED = "first", "untried", "rest", "folded"
-
-
-def only_reads_files(command: str) -> bool:
-    """Whether a command looks at the source's text, and so says nothing of what the product does."""
-    return bool(re.match(r"(!\s*)?([ef]?grep|git grep|rg|test|\[\[?|ls|cat)\s", command))
 
 
 class CheckResult(Record):
@@ -97,6 +95,9 @@ class Proof(Record):
     `failing` holds the commands that failed there every time, each with its named tests, and `by_chance` what failed
     only some of the time. `base_tests` are the checks on the change with the base's tests, of which `broken` fail.
     The base's `missing` tests no longer run. Release 0.1.0 ran each command once, and recorded no `failing`.
+
+    `kinds` says what each failing command is. `unreported` says why no test is known by name, and `report_lost`
+    whether a report was due.
     """
 
     on_base: list[CheckResult] = []
@@ -106,6 +107,9 @@ class Proof(Record):
     by_chance: list[str] = []
     broken: list[str] = []
     missing: list[str] = []
+    kinds: dict[str, CommandKind] = {}
+    unreported: str = ""
+    report_lost: bool = False
 
     @property
     def proven(self) -> bool:
@@ -114,7 +118,19 @@ class Proof(Record):
     @property
     def by_search_alone(self) -> bool:
         """Whether all that fails without the change is a search of its text, such as `grep`."""
-        return bool(self.failing) and all(map(only_reads_files, self.failing or ()))
+        return self._kinds == {"search"}
+
+    @property
+    def by_test(self) -> bool:
+        return "test" in self._kinds
+
+    @property
+    def _kinds(self) -> set[str]:
+        """Releases up to 0.2.0 recorded none."""
+        failing = (
+            [result.command for result in self.on_base if not result.passed] if self.failing is None else self.failing
+        )
+        return {self.kinds.get(command, "search" if _SEARCH.match(command) else "test") for command in failing}
 
 
 class IndependentTest(Record):
@@ -166,11 +182,15 @@ class Place(Record):
 
 
 class Coverage(Record):
-    """The changed lines that no test runs, or None if no file was measured. `reason` explains `unmeasured`."""
+    """The changed lines that no test runs, or None if no file was measured. `reason` explains `unmeasured`.
+
+    It has `failed` if those files are of a kind that the line measures in this product.
+    """
 
     uncovered: list[Place] | None = None
     unmeasured: list[str] = []
     reason: str = ""
+    failed: bool = False
 
 
 class Claim(Record):

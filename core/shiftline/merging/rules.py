@@ -1,7 +1,8 @@
 """Standing rules: the merges that the operator has approved in advance."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import Config, ConfigError, Rule, load_config
@@ -12,14 +13,17 @@ from shiftline.journal import views
 from shiftline.journal.events import (
     LINE,
     OPERATOR,
+    Commented,
     Merged,
     MergeLost,
+    PullSeen,
     RequestDecided,
     RequestOpened,
     Reverted,
     RuleResumed,
     Taken,
 )
+from shiftline.journal.evidence import Proof
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.log import ignoring
@@ -45,26 +49,45 @@ class Replay:
         return "off" if not self.rule.enabled else "suspended" if self.suspended_by else "on"
 
 
+def obstacles(
+    journal: Journal, config: Config | None, rule: Rule, request: Request, merging: Collection[str | None] = ()
+) -> Iterator[str]:
+    """Why a rule does not merge a request, or would not have merged one that is decided. Nothing else decides that.
+
+    `merging` are tickets that the rule is taken to have merged first.
+    """
+    yield from _not_covered(rule, request.asks)
+    if _is_the_operators(journal, request):
+        yield "you have had a hand in it"
+    if reason := _awaits(journal, config, request, merging):
+        yield reason
+
+
 def obstacle(rule: Rule, asks: RequestOpened) -> str | None:
-    """Why the rule does not cover a request; None if it does."""
-    return next(_obstacles(rule, asks), None)
+    """The first of the obstacles that lie in the change and its evidence."""
+    return next(_not_covered(rule, asks), None)
 
 
-def _obstacles(rule: Rule, asks: RequestOpened) -> Iterator[str]:
+def _not_covered(rule: Rule, asks: RequestOpened) -> Iterator[str]:
     if not (evidence := asks.evidence):
         yield "it is not a merge"
         return
     lines = sum(file.added + file.removed for file in evidence.files)
     tests = evidence.testing.results if evidence.testing else []
     browsing = evidence.browsing
-    proof = evidence.proof
+    proof = evidence.proof or Proof()
+    coverage = evidence.coverage
     has_code = any(mark.role == "source" for mark in evidence.marks)
+    is_tested = proof.by_test or not all(result.test.passes_on_base for result in tests)
+    is_measured = coverage and not coverage.unmeasured
     found = {
         "it has flags": asks.flags,
-        "it is not proven": not (proof and proof.proven),
+        "it is not proven": not proof.proven,
         "an independent test did not pass": any(result.state != "passed" for result in tests),
         "no independent test fails without it": tests and all(result.test.passes_on_base for result in tests),
-        "no test runs some of its lines": evidence.testing and evidence.uncovered,
+        "no test runs some of its lines": evidence.uncovered,
+        "its coverage could not be measured": coverage and coverage.failed,
+        "its checks reported no tests": proof.report_lost,
         "it has not passed review": evidence.review != "pass",
         "the reviewer left a note for you": evidence.findings,
         "a hunk needs your eyes": any(mark.needs_eyes for mark in evidence.marks),
@@ -73,7 +96,8 @@ def _obstacles(rule: Rule, asks: RequestOpened) -> Iterator[str]:
         "it was not seen live": not all(seen.passed for seen in evidence.live),
         "it changes what a page shows": browsing and browsing.visible and not rule.visible,
         "a page could not be checked": browsing and not browsing.is_complete,
-        "only a search of its text proves it": browsing and has_code and proof and proof.by_search_alone,
+        "only a search of its text proves it": has_code and proof.by_search_alone and (browsing or not is_tested),
+        "nothing shows that its code ran": has_code and not (is_tested or is_measured),
         "an agent could not see an image": evidence.unseen_images,
         "its commits are your own": evidence.by == OPERATOR,
         "it touches other paths": not within(rule.paths, (file.path for file in evidence.files)),
@@ -101,11 +125,9 @@ def in_force(journal: Journal, config: Config) -> list[Rule]:
 
 
 def apply_rules(journal: Journal, config: Config) -> None:
-    """A request that the operator has begun on, or that has come back from the gate, is theirs to decide."""
     rules = [] if views.pause(journal) else in_force(journal, config)
     for request in views.requests(journal, state="open") if rules else ():
-        rule = next((rule for rule in rules if obstacle(rule, request.asks) is None), None)
-        if rule and not _is_the_operators(journal, request) and not _awaits(journal, config, request):
+        if rule := next((rule for rule in rules if not any(obstacles(journal, config, rule, request))), None):
             with journal.transaction():
                 if views.requests(journal, id=request.id, state="open"):
                     journal.append(
@@ -120,10 +142,9 @@ def why_not(journal: Journal, config: Config, request: Request) -> str:
     rules = in_force(journal, config) if request.asks.evidence and request.state == "open" else []
     if not rules:
         return ""
-    nearest = min(rules, key=lambda rule: len(list(_obstacles(rule, request.asks))))
-    begun = "you have had a hand in it" if _is_the_operators(journal, request) else ""
-    reason = obstacle(nearest, request.asks) or begun or _awaits(journal, config, request)
-    return f"`{nearest.name}` leaves it to you: {reason}" if reason else ""
+    reasons = {rule.name: list(obstacles(journal, config, rule, request)) for rule in rules}
+    nearest = min(reasons, key=lambda name: len(reasons[name]))
+    return f"`{nearest}` leaves it to you: {reasons[nearest][0]}" if reasons[nearest] else ""
 
 
 def confirm_rule(journal: Journal, checkouts: Checkouts, request: Request, ticket: Ticket) -> None:
@@ -149,7 +170,7 @@ def deciding_rule(journal: Journal, request: Request) -> str | None:
     return decisions[-1].rule if decisions else None
 
 
-def replay(journal: Journal, rules: list[Rule]) -> list[Replay]:
+def replay(journal: Journal, rules: list[Rule], config: Config | None = None) -> list[Replay]:
     requests = views.merge_requests(journal)
     merges = journal.events(Merged)
     suspended = suspensions(journal)
@@ -157,7 +178,12 @@ def replay(journal: Journal, rules: list[Rule]) -> list[Replay]:
     reverted = {event.request for event in merges if (event.ticket, event.merge) in undone}
     replays = []
     for rule in rules:
-        covered = [request for request in requests if obstacle(rule, request.asks) is None]
+        covered: list[Request] = []
+        merging: set[str | None] = set()
+        for request in requests:
+            if not any(obstacles(journal, config, rule, request, merging)):
+                covered.append(request)
+                merging |= {request.ticket} if request.state != "closed" else set()
         replays.append(
             Replay(
                 rule=rule,
@@ -172,29 +198,46 @@ def replay(journal: Journal, rules: list[Rule]) -> list[Replay]:
     return replays
 
 
-def _awaits(journal: Journal, config: Config, request: Request) -> str:
+def _awaits(journal: Journal, config: Config | None, request: Request, merging: Collection[str | None]) -> str:
     """What must happen before a rule may merge a request that it covers."""
-    if parent := unmerged_parent(journal, request):
+    if (parent := unmerged_parent(journal, request)) and parent not in merging:
         return f"it is built on {parent}, which is not merged"
-    if not config.forge:
+    if not (config and config.forge) or deciding_rule(journal, request):
         return ""
+    if request.state != "open":
+        seen = [pull for pull in journal.events(PullSeen, ticket=request.ticket) if pull.request == request.id]
+        return "" if any(not _checks_in_the_way(pull) for pull in seen) or not seen else _checks_in_the_way(seen[-1])
     pull = views.pull_of(journal, request)
     change = current_change(journal, request)
     if change.parent or (pull and pull.commit not in ("", change.head)):
         return f"its pull request does not lead into {config.product.base} yet"
+    return _checks_in_the_way(pull)
+
+
+def _checks_in_the_way(pull: PullSeen | None) -> str:
     if pull and any(name.endswith(UNREADABLE) for name in pull.checks):
         return "the token cannot read all of the forge's checks"
-    return (
-        ""
-        if pull and pull.settled and set(pull.checks.values()) <= {"passed"}
-        else "the forge's checks have not passed"
-    )
+    has_passed = pull and pull.settled and set(pull.checks.values()) <= {"passed"}
+    return "" if has_passed else "the forge's checks have not passed"
 
 
 def _is_the_operators(journal: Journal, request: Request) -> bool:
-    """So is the rework of one that they rejected or reverted: only they can say that it now does what they asked."""
-    rejected = any(
-        earlier.verdict == "rejected" for earlier in views.merge_requests(journal, ticket=request.ticket or "")
+    """A request that the operator has begun on, or that has come back from the gate, is theirs to decide.
+
+    So is the rework of one that they rejected or reverted: only they can say that it now does what they asked. What
+    they did to a request that is now decided does not count, since a rule would have come first.
+    """
+    is_open = request.state == "open"
+    earlier = takewhile(
+        lambda other: other.id != request.id, views.merge_requests(journal, ticket=request.ticket or "")
     )
-    touched = journal.entries([Taken, Reverted, MergeLost], ticket=request.ticket, last=1)
-    return bool(request.result or rejected or touched or comments_on(journal, request))
+    touches = journal.entries([Taken, Reverted, MergeLost], ticket=request.ticket)
+    if any(other.verdict == "rejected" for other in earlier) or any(is_open or one.at < request.at for one in touches):
+        return True
+    if is_open:
+        return bool(request.result or comments_on(journal, request))
+    decisions = [
+        event for event in journal.events(RequestDecided, ticket=request.ticket) if event.request == request.id
+    ]
+    own = {event.comment for event in journal.events(Commented, ticket=request.ticket) if event.request == request.id}
+    return len(decisions) > 1 or not own.issuperset(comments_on(journal, request))

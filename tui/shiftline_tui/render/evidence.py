@@ -84,6 +84,8 @@ def _proof(proof: Proof) -> Text:
         return Text("! no check or criterion fails without the change", "yellow")
     if proof.by_search_alone:
         return Text("! only a text search fails without the change", "yellow")
+    if not proof.by_test:
+        return Text("! a command fails without the change, but no test does", "yellow")
     names = list(dict.fromkeys(name for names in (proof.failing or {}).values() for name in names))
     text = Text.assemble(_PASSED, " a test fails before, passes after")
     if names:

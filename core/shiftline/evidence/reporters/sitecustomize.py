@@ -1,4 +1,4 @@
-"""Writes each result of `unittest` as a line of JSON. It runs in the product's Python, which may be an old one."""
+"""Writes each result of `unittest` as a line of JSON, and gives pytest its plugin. The product's Python may be old."""
 
 import json
 import os
@@ -55,7 +55,20 @@ def _narrow_and_time() -> None:
         setattr(owner, name, function)
 
 
+class _PytestWatcher:
+    """It finds no module. Only a process that imports pytest is told of the plugin, since it is sure to find it.
+
+    One whose PYTHONPATH has been replaced never gets here, and keeps the options that ask for a JUnit report.
+    """
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "_pytest.config":
+            options = os.environ.get("PYTEST_ADDOPTS", "").replace(os.environ.get("SHIFTLINE_JUNIT", "\0"), "")
+            os.environ["PYTEST_ADDOPTS"] = f"{options} -p shiftline_report"
+
+
 if __name__ == "sitecustomize":
+    sys.meta_path.insert(0, _PytestWatcher())
     if (Path(__file__).parent / "selection.txt").exists():
         _narrow_and_time()
     _record("addSuccess", "passed")
