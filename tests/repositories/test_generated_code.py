@@ -40,9 +40,8 @@ def test_generate_rebuilds_the_code_for_each_change(world, model, product, setup
 
 def test_a_step_of_set_up_that_generates_is_found_and_repeated(world, product, sandboxed, diagnose):
     world.configure(product={"setup": "mkdir deps && date +%N >deps/id && sh gen.sh"})
-    found, doubted = diagnose("generated code")
+    (found,) = diagnose("generated code")
     assert found == ("ok", "set-up makes client/name, so `sh gen.sh` runs again in each tree, offline")
-    assert doubted[0] == "warning" and "`date +%N >deps/id` may generate code" in doubted[1]
     assert_a_stale_client_is_red_and_a_fresh_one_merges(world)
 
 

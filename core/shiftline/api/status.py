@@ -12,6 +12,7 @@ from shiftline.engine.cron import in_working_hours, next_wake, next_working_mome
 from shiftline.engine.failure import last_failure
 from shiftline.journal import views
 from shiftline.journal.events import EngineStarted
+from shiftline.journal.held import red_base
 from shiftline.lifecycle.moves import Lanes
 from shiftline.models.budget import budget_state
 
@@ -39,6 +40,8 @@ class Status:
     work_starts: float | None = None
     # The queue on which workers take the checks, if the config has any.
     workers_queue: str | None = None
+    # The base branch's name, while it fails its own checks. Nothing is built or merged then.
+    red_base: str | None = None
 
 
 def status_of(lanes: Lanes, read_config: Callable[[], Config], on_duty: bool) -> Status:
@@ -65,6 +68,7 @@ def status_of(lanes: Lanes, read_config: Callable[[], Config], on_duty: bool) ->
         next_wake=next_wake(config.clock, time.time()) if config and on_duty else None,
         work_starts=_work_starts(config) if config else None,
         workers_queue=config.workers.queue_for(journal.id) if config and config.workers else None,
+        red_base=config.product.base if config and red_base(journal) else None,
         product=config.product_name if config else root.name,
         unsandboxed=bool(config and (config.boundary.sandbox == "none" or (config.demo and not _sandbox_starts()))),
         scripted=bool(config and config.demo),

@@ -1,7 +1,5 @@
 """Checkouts for sandboxes, each with its submodules, LFS files, generated code and a copy of what set-up installed."""
 
-import hashlib
-import json
 import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
@@ -13,14 +11,16 @@ from pathlib import Path
 from shiftline.boundary.bubblewrap import Bubblewrap, SandboxMissing, find_bubblewrap
 from shiftline.boundary.cloning import clone
 from shiftline.boundary.copies import keep_for_reuse
-from shiftline.boundary.generation import Generated, generate
-from shiftline.boundary.installing import SetupFailed, run_setup
+from shiftline.boundary.generation import Generated, find_generator, generate
+from shiftline.boundary.inputs import inputs_of_setup
+from shiftline.boundary.installing import SetupFailed, installation_in, run_setup
 from shiftline.boundary.lfs import ENABLE_FILTER
-from shiftline.boundary.manifests import escape_glob, manifests_of, named_by
+from shiftline.boundary.manifests import escape_glob, is_description, manifests_of
 from shiftline.boundary.mirror import Mirror
+from shiftline.boundary.repeating import repeat_setup
 from shiftline.boundary.sandbox import Command, NoSandbox, Sandbox, Tree
 from shiftline.boundary.scratch import clear_abandoned, scratch_folder
-from shiftline.boundary.snapshots import copy_snapshot
+from shiftline.boundary.snapshots import copy_snapshot, snapshot_for
 from shiftline.boundary.srt import Srt, started
 from shiftline.boundary.submodules import check_out_script, stores_of
 from shiftline.config import Config
@@ -37,7 +37,7 @@ _EMPTY_SUBMODULE = 'if [ -e "./$path/.git" ]; then rm -rf "./$path" && mkdir "./
 
 @dataclass(frozen=True)
 class CleanTree(Tree):
-    """`generated` is how rebuilding its generated code ended, if it has any."""
+    """`generated` is how rebuilding its generated code ended, if it has any, or else a set-up that failed on it."""
 
     generated: Generated | None = None
 
@@ -66,6 +66,19 @@ class Checkouts:
     def is_manifest(self) -> Callable[[str], bool]:
         return manifests_of(self.config.product).match_file
 
+    def is_read_by_name(self, path: str) -> bool:
+        """Tools look for such a file by its name, and not because they take all that a folder holds."""
+        return self.is_manifest(path) or is_description(path) or "/.git" in f"/{path}"
+
+    def files_of(self, commit: str) -> list[str]:
+        """With those of its submodules."""
+        modules = [module for module in self.submodules.of(commit, commit) if module.available]
+        paths = set(self.mirror.listing(commit))
+        for module in modules:
+            assert module.store
+            paths |= {f"{module.path}/{path}" for path in self.mirror.git.at(module.store).listing(module.commit)}
+        return sorted(paths - {module.path for module in modules})
+
     @cached_property
     def sandbox(self) -> Sandbox:
         if self.config.boundary.sandbox == "none":
@@ -87,13 +100,51 @@ class Checkouts:
         self, commit: str, setup: str | None, cancelled: Callable[[], bool] = lambda: False
     ) -> Iterator[CleanTree]:
         """A throw-away checkout of `commit`. Without `setup`, nothing is installed or generated in it."""
+        if not setup:
+            with self.laid_out(commit, self.mirror.fork_point(commit), cancelled, set_up=False) as tree:
+                yield CleanTree(tree.folder)
+            return
+        setup = self.setup_for_tree(commit, setup)
+        generator = find_generator(self, setup, cancelled)
+        with self.laid_out(commit, setup, cancelled) as tree:
+            repeated = repeat_setup(self, tree, commit, setup, generator, cancelled)
+            if repeated and not repeated.ok:
+                yield CleanTree(tree.folder, Generated(self.config.product.setup, repeated))
+            else:
+                yield CleanTree(tree.folder, generate(self, tree, commit, setup, cancelled))
+
+    @contextmanager
+    def laid_out(
+        self, commit: str, setup: str, cancelled: Callable[[], bool], *, set_up: bool = True
+    ) -> Iterator[Tree]:
+        """A throw-away checkout with exactly what set-up made of `setup`."""
         with self.scratch() as folder:
             tree = Tree(folder)
-            self.lay_out(tree, commit, setup or self.mirror.fork_point(commit), cancelled, set_up=bool(setup))
+            self.lay_out(tree, commit, setup, cancelled, set_up=set_up)
             try:
-                yield CleanTree(folder, generate(self, tree, commit, setup, cancelled) if setup else None)
+                yield tree
             finally:
                 self.release(tree)
+
+    def setup_for_tree(self, tree: str, setup: str) -> str:
+        """`setup`, or the commit below it whose manifests `tree` has. So "before" runs on the base's own packages."""
+        mirror = self.mirror
+        base = mirror.real_base(setup)
+        if base == setup:
+            return setup
+        own = mirror.listing(tree)
+        approved = [change.path for change in mirror.changes(base, setup)]
+        for commit in [*mirror.git("rev-list", "--first-parent", f"{base}..{setup}").split(), base]:
+            listing = mirror.listing(commit)
+            if all(listing.get(path) == own.get(path) for path in approved):
+                return commit
+        return setup
+
+    def installation_name(self, setup: str, cancelled: Callable[[], bool]) -> str:
+        """It differs between any two commits on which set-up may have made different files."""
+        if self._sets_up_in_place:
+            return f"{inputs_of_setup(self, setup).key}-{setup}"
+        return snapshot_for(self, setup, cancelled).folder.name
 
     def release(self, tree: Tree) -> None:
         """Call before a tree is removed, so that the next tree can reuse its copy of the snapshot."""
@@ -112,15 +163,17 @@ class Checkouts:
         """Fill an empty tree, in which `also` can be checked out too. Returns the paths that set-up made."""
         tree.folder.mkdir(parents=True, exist_ok=True)
         set_up = set_up and bool(self.config.product.setup)
-        # With no fixed path, an environment made elsewhere would point at another tree's code.
-        in_place = set_up and self.sandbox.inside(tree) == tree.repo
-        installed = copy_snapshot(self, tree, setup, cancelled) if set_up and not in_place else []
+        in_place = set_up and self._sets_up_in_place
+        if set_up and not in_place:
+            copy_snapshot(self, tree, setup, cancelled)
         tree.home.mkdir(exist_ok=True)
         clone(self, tree.repo, setup, [commit, *also, setup] if in_place else [commit, *also])
         if in_place:
             self._check_out(tree, setup, setup)
-            installed = run_setup(self, tree, setup, cancelled)
+            run_setup(self, tree, setup, cancelled)
             self.empty_submodules(tree, setup, commit, setup)
+        installation = installation_in(tree)
+        installed = installation.paths if installation else []
         # The product may not ignore what set-up made, and a search must skip it all the same.
         excluded = "".join(f"/{escape_glob(path)}\n" for path in installed)
         if excluded and not in_place:
@@ -149,28 +202,14 @@ class Checkouts:
             )
         return result.output
 
-    def setup_key(self, commit: str) -> str:
-        """Changes when a tree would be prepared differently: by set-up's command, its settings or its files."""
-        product, boundary, lfs = self.config.product, self.config.boundary, self.mirror.lfs
-        named = named_by(product.setup, product.folder)
-        listing = self.mirror.listing(commit) if product.setup else {}
-        inputs = {path: entry for path, entry in listing.items() if path in named or self.is_manifest(path)}
-        parts = [product.setup, product.env, boundary.readable, boundary.path, self.sandbox.name, inputs]
-        lfs.fetch(commit)
-        # These count only where they are used, so that other products keep the snapshots that they have.
-        optional = {
-            "ci": product.ci,
-            "generate": product.generate,
-            "secrets": product.setup_secrets,
-            "submodules": {sub.path: sub.commit for sub in self.submodules.of(commit, commit) if sub.available},
-            "lfs": lfs.used_by(commit),
-            "lfs missing": sorted(lfs.missing(commit)),
-        }
-        parts += [{name: value} for name, value in optional.items() if value]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
-
     def clear_scratch(self) -> None:
         clear_abandoned(self.state)
+
+    @property
+    def _sets_up_in_place(self) -> bool:
+        """With no fixed path, an environment made elsewhere would point at another tree's code."""
+        tree = Tree(self.state)
+        return self.sandbox.inside(tree) == tree.repo
 
     def _check_out(self, tree: Tree, commit: str, setup: str, also: Sequence[str] = ()) -> None:
         script = f"git checkout --quiet --force --detach {commit}"

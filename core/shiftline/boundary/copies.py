@@ -14,6 +14,7 @@ import uuid
 from functools import cache
 from pathlib import Path
 
+from shiftline.boundary.installing import INSTALLATION
 from shiftline.boundary.sandbox import Tree
 from shiftline.disk import remove_tree
 from shiftline.log import ignoring, log
@@ -85,7 +86,7 @@ def changes_are_visible(folder: Path) -> bool:
 
 def _identity(snapshot: Tree) -> str:
     """A snapshot that is removed and made again has the same name, and may hold other files."""
-    return f"{snapshot.folder.name} {(snapshot.folder / 'installed.json').stat().st_mtime_ns}"
+    return f"{snapshot.folder.name} {(snapshot.folder / INSTALLATION).stat().st_mtime_ns}"
 
 
 def _used_copies(snapshot: Tree) -> list[Path]:

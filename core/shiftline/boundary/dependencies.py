@@ -1,13 +1,13 @@
-"""A new package for one ticket: set-up sees the base and the manifests that the operator approved, nothing more."""
+"""New packages for one ticket. With the network, set-up sees only the base and files that the operator approved."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 
 from shiftline.boundary.change import Change
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.files import FileRefused, Files
 from shiftline.boundary.installing import SetupFailed, installer
-from shiftline.boundary.submodules import GITLINK, gitlinks
+from shiftline.boundary.submodules import gitlinks
 from shiftline.boundary.workspace import Workspace, find_workspace
 from shiftline.journal import views
 from shiftline.journal.events import Merged, SetupApproved
@@ -21,15 +21,23 @@ LOCK_FILES = (
 
 def propose_manifests(workspace: Workspace, base: str) -> str | None:
     """`base` with the workspace's manifests and submodules, as a commit; None if none differs."""
-    checkouts = workspace.checkouts
-    mirror = checkouts.mirror
     work = workspace.propose(f"{workspace.ticket}: work in progress")
-    links = gitlinks(mirror.git, work)
-    submodule_paths = {".gitmodules", *links, *gitlinks(mirror.git, base)}
+    return with_manifests_of(workspace.checkouts, workspace.ticket, base, work)
+
+
+def with_manifests_of(
+    checkouts: Checkouts, ticket: str, base: str, work: str, also: Collection[str] = ()
+) -> str | None:
+    """`base` with the manifests, submodules and `also` paths of `work`, as a commit; None if none differs."""
+    mirror = checkouts.mirror
+    wanted = {*also, ".gitmodules", *gitlinks(mirror.git, work), *gitlinks(mirror.git, base)}
     changed = [change.path for change in mirror.changes(base, work)]
-    paths = [path for path in changed if path in submodule_paths or checkouts.is_manifest(path)]
-    blobs = {path: links.get(path) or mirror.git.blob(work, path) for path in paths}
-    return commit_manifests(checkouts, workspace.ticket, base, blobs, dict.fromkeys(links, GITLINK)) if blobs else None
+    paths = [path for path in changed if path in wanted or checkouts.is_manifest(path)]
+    listing = mirror.listing(work)
+    entries = {path: listing[path].split() for path in paths if path in listing}
+    blobs = {path: entries[path][2] if path in entries else None for path in paths}
+    modes = {path: entry[0] for path, entry in entries.items()}
+    return commit_manifests(checkouts, ticket, base, blobs, modes) if blobs else None
 
 
 def changes_submodules(checkouts: Checkouts, base: str, commit: str) -> bool:
@@ -73,7 +81,7 @@ def _run_locking(
     paths = [path for path in mirror.listing(commit) if checkouts.is_manifest(path)]
     # Go writes this file when a module gets its first dependency.
     paths += [f"{path.removesuffix('mod')}sum" for path in paths if PurePosixPath(path).name == "go.mod"]
-    with checkouts.clean(commit, base, cancelled) as tree:
+    with checkouts.laid_out(commit, base, cancelled) as tree:
         # With CI set, yarn and pnpm refuse to change a lock file.
         result = checkouts.sandbox.run(tree, installer(checkouts, f"unset CI\n{command}", cancelled))
         if not result.ok:

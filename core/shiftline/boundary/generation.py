@@ -1,6 +1,7 @@
 """Generated code, which is rebuilt in every tree so that no change is checked against the base's version of it.
 
 `product.generate` says how. Without it, the steps of set-up are tried offline to find those that generate code.
+Running such a step alone is much quicker than repeating set-up.
 """
 
 import json
@@ -8,15 +9,17 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shiftline.boundary.locks import holding, named_lock
-from shiftline.boundary.manifests import named_by
 from shiftline.boundary.process import Result
+from shiftline.boundary.reads import Reads, ReadWatch
 from shiftline.boundary.sandbox import SHELL, Command, Tree
-from shiftline.boundary.shell import invocations, steps
+from shiftline.boundary.shell import invocations, prepares_the_shell, steps
 from shiftline.disk import replace_file
+from shiftline.journal.record import Record
 from shiftline.log import log
 
 if TYPE_CHECKING:
@@ -24,16 +27,14 @@ if TYPE_CHECKING:
 
 
 _MOST_TRIALS = 6
-_PREPARES_THE_SHELL = re.compile(r"(cd|pushd|popd|export|source|\.|set|unset)( |$)|\w+=\S*$")
 _NODE_INSTALL = re.compile(r"(npm|pnpm|yarn|bun)( (ci|i|install)( .*)?| -.*)?")
 _GENERATES_NOTHING = re.compile(
     r"(pip3?|pipx|uv|poetry|pdm|pipenv|bundle|gem|composer|cargo|go|mix|npm|pnpm|yarn|bun)\b.*"
     r"\b(install|sync|ci|fetch|download|build|config|venv|env|deps\.get)\b.*"
     r"|(venv|virtualenv|corepack|rustup|mvnw?|gradlew?|git|curl|wget|mkdir|touch|test|true|chmod|ln|rm|sleep)( .*)?"
 )
-_SUGGESTS_GENERATION = re.compile(r"(?i)gen|proto|postinstall|prepare")
 _LIFECYCLE_SCRIPTS = ("postinstall", "prepare")
-_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".cjs", ".mjs", ".rb")
+
 # Each of these runs $STEP in a tree of its own, and leaves a list of files in $FILES.
 # The first lists the files of set-up that the step overwrites.
 _OVERWRITTEN = r"""work=$(mktemp -d)
@@ -55,20 +56,24 @@ done <"$sums" >"$FILES"
 """
 
 
-@dataclass(frozen=True)
-class Generator:
+class Generator(Record):
     """`outputs` are the files of set-up that `command` writes again. They are removed first, so that none is stale.
 
-    `doubtful` are the steps of set-up that may generate code and cannot be repeated offline.
+    `reads` has what each of its steps read to write them.
     """
 
     command: str = ""
-    outputs: list[str] = field(default_factory=list)
-    doubtful: list[str] = field(default_factory=list)
+    outputs: list[str] = []
+    reads: list[Reads] = []
+
+    def uses(self, path: str, *, is_new: bool) -> bool:
+        return any(reads.known and reads.step_for(path, is_new=is_new) is not None for reads in self.reads)
 
 
 @dataclass(frozen=True)
 class Generated:
+    """How the generator ended in a tree, or how set-up did if it was repeated there and failed."""
+
     command: str
     result: Result
 
@@ -78,7 +83,7 @@ def generate(
 ) -> Generated | None:
     """Rebuild the generated code of a tree that holds `commit`. None if there is nothing to run."""
     generator = find_generator(checkouts, setup, cancelled)
-    if not generator.command or _edits_setup_script(checkouts, generator, commit, setup):
+    if not generator.command:
         return None
     if generator.outputs:
         with checkouts.scratch() as folder:
@@ -94,49 +99,54 @@ def find_generator(checkouts: "Checkouts", setup: str, cancelled: Callable[[], b
     """It is worked out once for each result of set-up."""
     product = checkouts.config.product
     if not product.setup:
-        return Generator(product.generate)
+        return Generator(command=product.generate)
     candidates = [product.generate] if product.generate else _candidates(checkouts, setup)
-    if checkouts.sandbox.name == "none" and not product.generate:
-        # Nothing here keeps a step offline, so none is repeated unasked.
-        return Generator(doubtful=[step for step in candidates if step.endswith(_LIFECYCLE_SCRIPTS)])
-    if not candidates:
+    # Without a sandbox, nothing would keep a step offline.
+    if not candidates or (checkouts.sandbox.name == "none" and not product.generate):
         return Generator()
-    record = checkouts.state / "generators" / f"{checkouts.setup_key(setup)}.json"
-    with holding(named_lock(checkouts.state, f"generator-{record.stem}"), cancelled):
-        if not record.exists():
+    name = checkouts.installation_name(setup, cancelled)
+    with holding(named_lock(checkouts.state, f"generator-{name}"), cancelled):
+        if not _record(checkouts, name).exists():
             found = _try_steps(checkouts, setup, candidates, cancelled)
-            if product.generate:
-                found = replace(found, command=product.generate, doubtful=[])
-            replace_file(record, json.dumps(asdict(found)).encode())
-    return Generator(**json.loads(record.read_text()))
+            found = found.model_copy(update={"command": product.generate or found.command})
+            replace_file(_record(checkouts, name), found.model_dump_json().encode())
+    return known_generator(checkouts, name)
+
+
+def known_generator(checkouts: "Checkouts", installation_name: str) -> Generator:
+    """An empty one, if none has been worked out yet."""
+    record = _record(checkouts, installation_name)
+    return Generator.model_validate_json(record.read_bytes()) if record.exists() else Generator()
+
+
+def _record(checkouts: "Checkouts", installation_name: str) -> Path:
+    return checkouts.state / "generators" / f"{installation_name}.json"
 
 
 def _try_steps(checkouts: "Checkouts", setup: str, candidates: list[str], cancelled: Callable[[], bool]) -> Generator:
-    def trial(script: str, step: str, files: list[str]) -> list[str] | None:
-        """None if the step fails."""
-        with checkouts.scratch() as folder:
-            tree = Tree(folder / "tree")
+    def trial(script: str, step: str, files: list[str]) -> tuple[list[str], Reads]:
+        """There are no files if the step fails."""
+        with checkouts.scratch() as folder, checkouts.laid_out(setup, setup, cancelled) as tree:
             listing = folder / "files"
-            checkouts.lay_out(tree, setup, setup, cancelled)
             listing.write_text("".join(f"{name}\0" for name in files))
             env = {"STEP": step, "SHELL_PROGRAM": SHELL}
             command = Command(script, services=True, env=env, files={"FILES": listing}, cancelled=cancelled)
-            result = checkouts.sandbox.run(tree, command)
-            checkouts.release(tree)
-            if not result.ok:
-                return None
-            return [name for name in listing.read_text(errors="replace").split("\0") if name]
+            watch = ReadWatch(tree.repo, checkouts.files_of(setup))
+            with watch.watching():
+                result = checkouts.sandbox.run(tree, command)
+            names = listing.read_text(errors="replace").split("\0") if result.ok else []
+            return list(filter(None, names)), watch.reads(checkouts.is_read_by_name)
 
-    generating, outputs, doubtful = [], [], []
+    generating, outputs, reads = [], [], []
     for step in candidates[:_MOST_TRIALS]:
-        overwritten = trial(_OVERWRITTEN, step, [])
-        if overwritten and (reproduced := trial(_REPRODUCED, step, overwritten)):
+        overwritten, _ = trial(_OVERWRITTEN, step, [])
+        reproduced, read = trial(_REPRODUCED, step, overwritten) if overwritten else ([], Reads())
+        if reproduced:
             generating.append(step)
             outputs += reproduced
-        elif overwritten or (overwritten is None and _SUGGESTS_GENERATION.search(step)):
-            doubtful.append(step)
+            reads.append(read)
     command = " && ".join(f"({step})" for step in generating) if generating[1:] else "".join(generating)
-    return Generator(command, outputs, [*doubtful, *candidates[_MOST_TRIALS:]])
+    return Generator(command=command, outputs=outputs, reads=reads)
 
 
 def _candidates(checkouts: "Checkouts", setup: str) -> list[str]:
@@ -145,7 +155,7 @@ def _candidates(checkouts: "Checkouts", setup: str) -> list[str]:
     prefix: list[str] = []
     for step in steps(checkouts.config.product.setup):
         calls = [" ".join([call.program, *call.arguments]) for call in invocations(step)]
-        if _PREPARES_THE_SHELL.match(step):
+        if prepares_the_shell(step):
             prefix.append(step)
         elif install := next(filter(None, map(_NODE_INSTALL.fullmatch, calls)), None):
             if "--ignore-scripts" not in step:
@@ -173,13 +183,3 @@ def _lifecycle_scripts(checkouts: "Checkouts", setup: str, manager: str, prefix:
             ):
                 commands.append(" && ".join([*exports, *enter, f"{manager} run {name}"]))
     return commands
-
-
-def _edits_setup_script(checkouts: "Checkouts", generator: Generator, commit: str, setup: str) -> bool:
-    """A change's version of a set-up script may need packages that are not installed, so it is not run unasked."""
-    product = checkouts.config.product
-    if product.generate or commit == setup:
-        return False
-    named = named_by(product.setup, product.folder) & named_by(generator.command, product.folder)
-    before, after = checkouts.mirror.listing(setup), checkouts.mirror.listing(commit)
-    return any(path.endswith(_SCRIPT_SUFFIXES) and before.get(path) != after.get(path) for path in named)

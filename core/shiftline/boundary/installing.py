@@ -1,28 +1,78 @@
 """Running set-up: the one step with the network and `product.setup_secrets`, whose values must not outlast it."""
 
 import os
+import posixpath
 import shlex
 import subprocess
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from shiftline.boundary.downloads import keeping_downloads
+from shiftline.boundary.inputs import inputs_of_setup
 from shiftline.boundary.package_settings import with_package_settings
+from shiftline.boundary.reads import Reads, ReadWatch
 from shiftline.boundary.sandbox import Command, Tree
+from shiftline.boundary.shell import with_markers
 from shiftline.disk import replace_file
 from shiftline.environment import SHORTEST_NAMED_SECRET, setup_secrets
 from shiftline.errors import SharedFailure
+from shiftline.journal.record import Record
 from shiftline.log import log
 
 if TYPE_CHECKING:
     from shiftline.boundary.checkouts import Checkouts
 
+INSTALLATION = "installation.json"
+# Cargo and Maven know what is out of date in `target`, and Python in `__pycache__`.
+_LIST_FILES = r"""_root=$PWD; _list_files() {
+    (cd "$_root" && command -p find . %s \( -name .git -o -name __pycache__ -o -path ./target \) -prune -o -print0) \
+        >"$SHIFTLINE_STEPS/$1" 2>/dev/null
+    return 0
+}"""
+# Where Poetry, Pipenv and `pip install --user` put packages.
+_INSTALLED_AT_HOME = "~/.cache/pypoetry/virtualenvs ~/.local/share/virtualenvs ~/.local/lib"
+
 
 class SetupFailed(SharedFailure):
     """`detail` is what set-up printed."""
+
+
+class NeedsNetwork(SetupFailed):
+    """Set-up reads these `paths`, which are not approved, and cannot be repeated offline with them."""
+
+    def __init__(self, paths: Sequence[str], output: str) -> None:
+        self.paths = list(paths)
+        text = f"Set-up reads {', '.join(paths[:3])}, and cannot be repeated offline."
+        super().__init__(f"setup:offline:{paths[0]}", text, output)
+
+
+class Installation(Record):
+    """What set-up did on a commit. Its downloads are in `folder`. `paths` are what it added to the checkout.
+
+    By step, `made` has the outermost paths that the step added, and `needs` the earliest step whose files it removed.
+    """
+
+    commit: str
+    folder: str
+    paths: list[str]
+    reads: Reads
+    made: list[list[str]]
+    needs: list[int]
+
+    def restart_for(self, step: int) -> int:
+        """The step to start from, so that all which `step` and the later ones found is there again."""
+        earliest = min(self.needs[step:], default=step)
+        return self.restart_for(earliest) if earliest < step else step
+
+
+def installation_in(tree: Tree) -> Installation | None:
+    file = tree.folder / INSTALLATION
+    return Installation.model_validate_json(file.read_bytes()) if file.exists() else None
 
 
 def installer(checkouts: "Checkouts", script: str, cancelled: Callable[[], bool]) -> Command:
@@ -39,21 +89,54 @@ def installer(checkouts: "Checkouts", script: str, cancelled: Callable[[], bool]
     return replace(command, env={**command.env, **secrets})
 
 
-def run_setup(checkouts: "Checkouts", tree: Tree, commit: str, cancelled: Callable[[], bool]) -> list[str]:
-    """Run set-up in a tree that has `commit` checked out. Returns the paths that it made."""
-    command = installer(checkouts, checkouts.config.product.setup, cancelled)
-    result = checkouts.sandbox.run(tree, command)
-    if not result.ok:
-        raise SetupFailed(
-            f"setup:{checkouts.setup_key(commit)}", f"Set-up failed on {commit[:7]} ({result.ending}).", result.output
-        )
-    listing = tree.folder / "installed"
-    listing.touch()
-    # Mounting the lent settings left empty files in their place.
-    placeholders = shlex.join(command.home_files)
-    script = f'git ls-files -z --others --directory >"$LIST" && cd && rm -f {placeholders}'
-    checkouts.run_script(tree, Command(script, files={"LIST": listing}))
+def run_setup(
+    checkouts: "Checkouts", tree: Tree, commit: str, cancelled: Callable[[], bool], kept_in: Path | None = None
+) -> Installation:
+    """Run set-up in a tree that has `commit` checked out. `kept_in` is where the tree's folder will be moved."""
+    sandbox = checkouts.sandbox
+    list_files = _LIST_FILES % ("" if sandbox.name == "none" else _INSTALLED_AT_HOME)
+    # Git opens every file that is as new as its index, so `git status` in set-up would seem to read them all.
+    marked = with_markers(checkouts.config.product.setup, "_list_files")
+    script = f"touch -d '1 second' .git/index 2>/dev/null; {list_files}\n{marked}"
+    with checkouts.scratch() as markers, checkouts.scratch() as hook:
+        files = {"SHIFTLINE_STEPS": markers}
+        command = replace(installer(checkouts, script, cancelled), files=files, title=checkouts.config.product.setup)
+        watch = ReadWatch(tree.repo, checkouts.files_of(commit), markers)
+        with watch.watching():
+            result = sandbox.run(tree, keeping_downloads(sandbox, command, hook))
+        if not result.ok:
+            cause = f"setup:{inputs_of_setup(checkouts, commit).key}"
+            raise SetupFailed(cause, f"Set-up failed on {commit[:7]} ({result.ending}).", result.output)
+        # Mounting the lent settings left empty files in their place.
+        closing = f"""{list_files}; _list_files end; git ls-files -z --others --directory >"$SHIFTLINE_STEPS/paths" &&
+            cd && rm -f {shlex.join(command.home_files)}"""
+        checkouts.run_script(tree, Command(closing, files=files))
+        made, needs = _effects_of_steps(markers)
+        paths = _names_in(markers / "paths")
     _mask_secrets(checkouts, tree)
+    reads = watch.reads(checkouts.is_read_by_name)
+    folder = str(kept_in or tree.folder)
+    installation = Installation(commit=commit, folder=folder, paths=paths, reads=reads, made=made, needs=needs)
+    replace_file(tree.folder / INSTALLATION, installation.model_dump_json().encode())
+    return installation
+
+
+def _effects_of_steps(markers: Path) -> tuple[list[list[str]], list[int]]:
+    """`Installation.made` and `needs`, from the listings taken before each step that ran, and at the end."""
+    ran = sorted(int(file.name) for file in markers.iterdir() if file.name.isdecimal())
+    made: list[list[str]] = [[] for _ in range(ran[-1] + 1)]
+    needs = list(range(len(made)))
+    made_in: dict[str, int] = {}
+    listings = (set(_names_in(markers / str(name))) for name in [*ran, "end"])
+    for step, (before, after) in zip(ran, pairwise(listings), strict=True):
+        added = after - before
+        made[step] = sorted(path for path in added if posixpath.dirname(path) not in added)
+        needs[step] = min((made_in.get(path, step) for path in before - after), default=step)
+        made_in |= dict.fromkeys(added, step)
+    return made, needs
+
+
+def _names_in(listing: Path) -> list[str]:
     return [name for name in listing.read_text(errors="replace").split("\0") if name]
 
 

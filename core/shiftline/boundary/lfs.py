@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from shiftline.boundary.source import Source
 from shiftline.disk import replace_file
@@ -164,12 +163,7 @@ class LargeFiles:
         if not self.used_by(commit):
             return {}
         files = {path: entry.split()[2] for path, entry in self._git.listing(commit).items() if entry[:3] == "100"}
-        with TemporaryDirectory() as folder:
-            env = {"GIT_INDEX_FILE": f"{folder}/index"}
-            self._git("read-tree", commit, env=env)
-            listed = self._git("check-attr", "--cached", "-z", "--stdin", "filter", env=env, stdin="\0".join(files))
-        fields = listed.split("\0")
-        paths = [path for path, value in zip(fields[::3], fields[2::3], strict=False) if value == "lfs"]
+        paths = self._git.with_attribute(commit, files, "filter", "lfs")
         blobs = self._git.contents({files[path] for path in paths}, _MAX_POINTER_BYTES)
         return {path: Pointer.parse(blobs.get(files[path], b"")) for path in paths}
 

@@ -26,6 +26,7 @@ MANIFESTS = (
     "**/gradle/*.versions.toml", "**/gradle/wrapper/gradle-wrapper.properties",
     "mix.exs", ".tool-versions",
 )  # fmt: skip
+_DESCRIPTION = re.compile(r"(?i)(readme|licen[cs]e|copying|notice|authors|changelog|changes|history)(\.(md|rst|txt))?")
 _READS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
 
 
@@ -41,6 +42,17 @@ def manifests_of(product: Product) -> "GitIgnoreSpec":
     prefixes += ["/" if folder == "." else f"/{escape_glob(folder)}/" for folder in sorted(folders)]
     patterns = [prefix + pattern.removeprefix("**/") for prefix in prefixes for pattern in MANIFESTS]
     return GitIgnoreSpec.from_lines([*patterns, *product.manifests])
+
+
+def declared_manifests(product: Product) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(product.manifests)
+
+
+def is_description(path: str) -> bool:
+    """An installer copies such a file into a package's description, where an edit changes no result."""
+    return _DESCRIPTION.fullmatch(posixpath.basename(path)) is not None
 
 
 def named_by(command: str, folder: str = "") -> set[str]:

@@ -20,14 +20,8 @@ HOME_FILES = (
     ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".npmrc", ".yarnrc", ".yarnrc.yml",
     ".cargo/config.toml", ".config/go/env", ".m2/settings.xml", ".gemrc", ".condarc",
 )  # fmt: skip
-# Download caches would otherwise be copied into every tree with the snapshot.
-_CACHES = {
-    "PIP_NO_CACHE_DIR": "1",
-    "UV_NO_CACHE": "1",
-    "UV_LINK_MODE": "copy",
-    "npm_config_cache": "/tmp/npm-cache",
-    "COMPOSER_CACHE_DIR": "/tmp/composer-cache",
-}
+# pip's cache cannot be used offline. uv would link every tree's files to its cache.
+_CACHES = {"PIP_NO_CACHE_DIR": "1", "UV_LINK_MODE": "copy"}
 
 
 def with_package_settings(command: Command, secrets: Secrets) -> Command:

@@ -53,7 +53,7 @@ class Command:
 
     `visible` are further host paths to read, and `home_files` the user's files to lend to the scratch home.
     `hosts` may be reached without the `network`, in a sandbox that filters it. It then sees only stand-ins
-    for its `keys`, which are variables like those of `env`.
+    for its `keys`, which are variables like those of `env`. A `title` is shown to the operator in place of the script.
     """
 
     script: str
@@ -69,6 +69,7 @@ class Command:
     visible: tuple[Path, ...] = ()
     home_files: tuple[str, ...] = ()
     cancelled: Callable[[], bool] = lambda: False
+    title: str = ""
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,10 @@ class Sandbox(ABC):
         """How to start a command in here."""
 
     def run(self, tree: Tree, command: Command) -> Result:
-        with self.launching(tree, command) as launch, closing(LiveOutput(command.script, self.secrets)) as live:
+        with (
+            self.launching(tree, command) as launch,
+            closing(LiveOutput(command.title or command.script, self.secrets)) as live,
+        ):
             watch = None
             if self.config.boundary.has_limits:
                 # Importing psutil would slow down every command of the CLI.

@@ -22,6 +22,10 @@ _WRAPPERS = {
 }  # fmt: skip
 _RUNNERS = ("uv run", "poetry run", "pipenv run", "pipx run", "bundle exec", "pnpm exec", "pnpm dlx", "yarn dlx")
 _ASSIGNMENT = re.compile(r"\w+=")
+_PREPARES_THE_SHELL = re.compile(
+    r"""(cd|pushd|popd|export|source|\.|set|unset|shopt|umask|eval|function)( |$)|\w+ ?\(\)"""
+    r"""|\w+=(\S*|"[^"]*"|'[^']*'|\$\(.*\))$"""
+)
 _DEEPEST = 5
 
 
@@ -61,9 +65,36 @@ def parse(script: str) -> Node:
 
 def steps(script: str) -> list[str]:
     """The commands that a script runs one after another, as written. Those joined by `||` stay one step."""
+    source = script.encode(errors="replace")
+    return [source[start:end].decode() for start, end in _step_ranges(script)]
+
+
+def prepares_the_shell(step: str) -> bool:
+    """Whether later steps need it to have run in their own shell."""
+    return _PREPARES_THE_SHELL.match(step) is not None
+
+
+def from_step(script: str, number: int) -> str:
+    """The script without the steps before this one, except those that prepare the shell."""
+    if not number:
+        return script
+    rest = script.encode(errors="replace")[_step_ranges(script)[number][0] :].decode()
+    return "\n".join([*filter(prepares_the_shell, steps(script)[:number]), rest])
+
+
+def with_markers(script: str, marker: str) -> str:
+    """The script with the command `marker N` before its step N. That command must succeed."""
+    source = script.encode(errors="replace")
+    # A marker would replace the exit status that such a script reads.
+    ranges = [] if "$?" in script or "PIPESTATUS" in script or parse(script).has_error else _step_ranges(script)
+    for number, (start, _) in reversed(list(enumerate(ranges))[1:]):
+        source = source[:start] + f"{marker} {number} && ".encode() + source[start:]
+    return f"{marker} 0\n{source.decode()}"
+
+
+def _step_ranges(script: str) -> list[tuple[int, int]]:
     found = []
     pending = [parse(script)]
-    source = script.encode(errors="replace")
     ends: dict[int, int] = {}
     while pending:
         node = pending.pop()
@@ -75,7 +106,7 @@ def steps(script: str) -> list[str]:
         elif node.type == "program" or (node.type == "list" and any(child.type == "&&" for child in node.children)):
             pending += reversed(node.named_children)
         elif node.type != "comment":
-            found.append(source[node.start_byte : ends.get(node.end_byte, node.end_byte)].decode())
+            found.append((node.start_byte, ends.get(node.end_byte, node.end_byte)))
     return found
 
 

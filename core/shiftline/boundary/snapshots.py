@@ -1,7 +1,7 @@
 """Snapshots of what set-up installed. Each is made once, and every tree gets its own copy."""
 
-import json
 import shlex
+import shutil
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 from filelock import Timeout
 
 from shiftline.boundary.copies import fill_from
-from shiftline.boundary.installing import run_setup
+from shiftline.boundary.downloads import set_downloads_aside
+from shiftline.boundary.generation import known_generator
+from shiftline.boundary.inputs import inputs_of_setup
+from shiftline.boundary.installing import INSTALLATION, installation_in, run_setup
 from shiftline.boundary.locks import holding, named_lock
+from shiftline.boundary.repeating import outdating
 from shiftline.boundary.sandbox import Command, Tree
-from shiftline.disk import replace_file
 from shiftline.log import ignoring
 
 if TYPE_CHECKING:
@@ -20,37 +23,54 @@ if TYPE_CHECKING:
 
 _KEPT_SNAPSHOTS = 3
 _IN_USE_SECONDS = 3600
-# Only an install reads these. The caches of Cargo, Go, Maven, Gradle and Yarn 2 are read by every build, and stay.
-_REMOVE_CACHES = """rm -rf .pnpm-store/v*/files; cd
-rm -rf .npm/_cacache .cache/yarn .cache/pnpm .local/share/pnpm/store/v*/files .bun/install/cache .bundle/cache
-rm -rf .cache/pip .cache/pipenv .cache/pypoetry/cache .cache/pypoetry/artifacts .cache/composer"""
 _REMOVE_TRACKED = "git rm -rqf --ignore-unmatch . && rm -rf .git"
 
 
-def copy_snapshot(checkouts: "Checkouts", tree: Tree, commit: str, cancelled: Callable[[], bool]) -> list[str]:
-    """Put the result of set-up on `commit` into an empty tree. Returns the paths that set-up made."""
-    snapshot = Tree(checkouts.state / "snapshots" / checkouts.setup_key(commit))
-    with holding(named_lock(checkouts.state, snapshot.folder.name), cancelled):
-        if not snapshot.folder.exists():
-            _make(checkouts, snapshot, commit, cancelled)
-        snapshot.folder.touch()
+def copy_snapshot(checkouts: "Checkouts", tree: Tree, commit: str, cancelled: Callable[[], bool]) -> None:
+    """Put the result of set-up on `commit` into an empty tree."""
+    snapshot = snapshot_for(checkouts, commit, cancelled)
     _prune(checkouts)
     with checkouts.scratch() as spare_room:
         fill_from(snapshot, tree, spare_room)
-    installed: list[str] = json.loads((snapshot.folder / "installed.json").read_text())
-    return installed
+    shutil.copyfile(snapshot.folder / INSTALLATION, tree.folder / INSTALLATION)
 
 
-def _make(checkouts: "Checkouts", snapshot: Tree, commit: str, cancelled: Callable[[], bool]) -> None:
+def snapshot_for(checkouts: "Checkouts", commit: str, cancelled: Callable[[], bool]) -> Tree:
+    """A snapshot of another commit serves if it has the same inputs, and set-up read nothing there that differs."""
+    key = inputs_of_setup(checkouts, commit).key
+    with holding(named_lock(checkouts.state, key), cancelled):
+        known = map(Tree, sorted((checkouts.state / "snapshots").glob(f"{key}-*")))
+        snapshot = next((one for one in known if _serves(checkouts, one, commit)), None)
+        snapshot = snapshot or _make(
+            checkouts, Tree(checkouts.state / "snapshots" / f"{key}-{commit}"), commit, cancelled
+        )
+        snapshot.folder.touch()
+    return snapshot
+
+
+def _serves(checkouts: "Checkouts", snapshot: Tree, commit: str) -> bool:
+    installation = installation_in(snapshot)
+    if not (installation and checkouts.mirror.git.resolve(installation.commit)):
+        return False
+    # Its downloads are named by their path, which a moved state folder has changed.
+    if installation.folder != str(snapshot.folder):
+        return False
+    return not outdating(checkouts, installation, commit, known_generator(checkouts, snapshot.folder.name))
+
+
+def _make(checkouts: "Checkouts", snapshot: Tree, commit: str, cancelled: Callable[[], bool]) -> Tree:
     with checkouts.scratch() as folder:
         tree = Tree(folder / "snapshot")
         checkouts.lay_out(tree, commit, commit, cancelled, set_up=False)
-        installed = run_setup(checkouts, tree, commit, cancelled)
+        run_setup(checkouts, tree, commit, cancelled, snapshot.folder)
         filled = [module.path for module in checkouts.submodules.of(commit, commit) if module.available]
-        checkouts.run_script(tree, Command(f"{_strip_script(filled)}\n{_REMOVE_CACHES}"))
-        replace_file(tree.folder / "installed.json", json.dumps(installed).encode())
+        checkouts.run_script(tree, Command(_strip_script(filled)))
+        set_downloads_aside(tree)
         snapshot.folder.parent.mkdir(exist_ok=True)
+        if snapshot.folder.exists():
+            snapshot.folder.rename(folder / "old")
         tree.folder.rename(snapshot.folder)
+    return snapshot
 
 
 def _strip_script(submodules: list[str]) -> str:
@@ -67,6 +87,7 @@ def _prune(checkouts: "Checkouts") -> None:
     with ignoring(FileNotFoundError, Timeout, doing="remove an old snapshot, which another tree had reached first"):
         newest_first = sorted((checkouts.state / "snapshots").iterdir(), key=lambda folder: -folder.stat().st_mtime)
         for folder in newest_first[_KEPT_SNAPSHOTS:]:
-            with checkouts.scratch() as trash, named_lock(checkouts.state, folder.name).acquire(blocking=False):
+            lock = named_lock(checkouts.state, folder.name.partition("-")[0])
+            with checkouts.scratch() as trash, lock.acquire(blocking=False):
                 if folder.stat().st_mtime < time.time() - _IN_USE_SECONDS:
                     folder.rename(trash / "old")

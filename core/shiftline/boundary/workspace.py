@@ -9,6 +9,7 @@ from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.cloning import clone
 from shiftline.boundary.conflicts import CONFLICT_MARKER, MERGE_SCRIPT, unresolved, without_the_merge
 from shiftline.boundary.generation import generate
+from shiftline.boundary.inputs import inputs_of_setup
 from shiftline.boundary.lfs import ENABLE_FILTER
 from shiftline.boundary.manifests import escape_glob
 from shiftline.boundary.mirror import BASE, branch_of
@@ -189,7 +190,7 @@ def open_workspace(
     checkouts: Checkouts, ticket: str, base: str, setup: str, cancelled: Callable[[], bool]
 ) -> Workspace:
     """The old workspace if it still fits, else a new one that keeps its work and has `base` merged in."""
-    key, old = checkouts.setup_key(setup), find_workspace(checkouts, ticket)
+    key, old = inputs_of_setup(checkouts, setup).key, find_workspace(checkouts, ticket)
     if old and (old.base, old.setup_key) == (base, key):
         if not (old.tree.folder / _ISOLATED).exists():
             with ignoring(ShiftlineError, doing=f"renew the .git folder of {ticket}"):

@@ -41,12 +41,20 @@ class Comparison:
     _before: Loads = field(default_factory=lambda: defaultdict(list))
     _after: Loads = field(default_factory=lambda: defaultdict(list))
 
-    def carry_out(self, pages: Sequence[Page]) -> Browsing:
+    def carry_out(self, pages: Sequence[Page], *, faults_only: bool = False) -> Browsing:
+        """With `faults_only`, nothing is compared if every page loads on the change with no error or failed step."""
+        pages = sorted(pages, key=lambda page: not _is_repeatable(page))
         try:
-            return self._compare(sorted(pages, key=lambda page: not _is_repeatable(page)))
+            return Browsing() if faults_only and self._has_no_fault(pages) else self._compare(pages)
         except NoBrowser as error:
             problem, _, detail = str(error).partition("\n")
             return Browsing(problem=problem, detail=detail)
+
+    def _has_no_fault(self, pages: Sequence[Page]) -> bool:
+        loads: Loads = defaultdict(list)
+        if self._load(self.change.head, pages, loads):
+            return False
+        return not any(load.seen.errors or load.seen.failed_step for own in loads.values() for load in own)
 
     def _compare(self, pages: Sequence[Page]) -> Browsing:
         """The base is started before the change and again after it, so that a clock is seen to move on both."""
@@ -67,6 +75,8 @@ class Comparison:
     def _load(self, commit: str, pages: Sequence[Page], loads: Loads) -> NotStarted | None:
         self.check()
         with self.checkouts.clean(commit, self.setup, self.cancelled) as tree:
+            if tree.generated and not tree.generated.result.ok:
+                return NotStarted(f"`{tree.generated.command}` failed", tree.generated.result.output)
             try:
                 for page, load in zip(
                     pages, visit(self.checkouts, tree, pages, self._now, self.cancelled), strict=True
@@ -93,7 +103,8 @@ class Comparison:
         state = "new" if is_new else "changed" if lines or (pixels and pixels.share) else "same"
         if pixels and pixels.varying > _MOST_VARYING:
             gaps.append(f"{pixels.varying:.0%} of it differs on every load; browser.hide can take such parts out")
-        if state == "same" and (after[0].seen.loading or not (pixels and pixels.varying <= _MOST_VARYING)):
+        is_hidden = after[0].seen.loading or after[0].seen.is_logged_out
+        if state == "same" and (is_hidden or not (pixels and pixels.varying <= _MOST_VARYING)):
             state = "not compared"
         result = {
             **_named(page),
@@ -101,6 +112,8 @@ class Comparison:
             "errors": errors.new,
             "old_errors": errors.old,
             "failed_step": after[0].seen.failed_step if all(load.seen.failed_step for load in after) else "",
+            "fails_on_base": any(load.seen.failed_step for load in before),
+            "login_fails_on_base": all(load.seen.is_logged_out for load in before),
             "tree_diff": lines,
             "pixels": pixels and pixels.share,
             "varies": varies or bool(pixels and pixels.varying),

@@ -30,6 +30,7 @@ _QUIET_SECONDS, _MOCKED_SECONDS, _LONGEST_REQUEST_SECONDS = 0.08, 0.5, 15
 _TICK_MILLISECONDS = 500
 _TICKS_PER_LOAD, _FURTHER_TICKS, _TICKS_PER_STEP, _TICKS_TO_WAIT = 3, 10, 2, 20
 _LOADING_SECONDS = 15
+_PASSWORD = "input[type=password]"
 _CLICKABLE = ("button", "link", "tab", "menuitem", "checkbox", "radio", "option")
 _SAME_RANDOM_NUMBERS = """{
   let state = 1;
@@ -59,6 +60,10 @@ class StepFailed(Exception):
     pass
 
 
+class LoggedOut(StepFailed):
+    pass
+
+
 class Visit:
     """One load of a page, in a browser context of its own."""
 
@@ -67,6 +72,9 @@ class Visit:
         self.plan = plan
         self.seen: Json = {"errors": [], "offline": {}}
         self._pending: set[Any] = set()
+        self._asked = ""
+        # The password field that was last filled, and the cookies and storage as they were then.
+        self._password: tuple[Any, Json] | None = None
         page.on("pageerror", lambda error: self.note(f"page error: {error.stack or error.message}"))
         page.on("crash", lambda _: self.note("page error: the page crashed the browser"))
         page.on("console", self._on_console)
@@ -83,11 +91,15 @@ class Visit:
         from playwright.async_api import Error
 
         await self._open(wanted["path"])
-        for step in wanted["steps"]:
+        # A page's own steps may be about the login, but one that ends on `open` must show the page that it names.
+        ends_on_open = not wanted["steps"] or wanted["steps"][-1]["action"] == "open"
+        arrival = [{"action": "arrive", "target": "", "text": "open"}] if ends_on_open else []
+        for step in [*wanted["steps"], *arrival]:
             try:
                 await self._take(step)
             except (StepFailed, Error) as error:
                 self.seen["failed_step"] = f"{step['text']}: {str(error).splitlines()[0]}"
+                self.seen["is_logged_out"] = isinstance(error, LoggedOut) or step["text"].startswith("log in")
                 break
         await self._await_content()
         await self.page.evaluate(_HIDE, self.plan["hide"])
@@ -98,6 +110,7 @@ class Visit:
         await self.page.screenshot(path=picture, full_page=True, clip=area, animations="disabled")
 
     async def _open(self, path: str) -> None:
+        self._asked = self.plan["url"] + path
         response = await self.page.goto(self.plan["url"] + path)
         self.seen["status"] = response.status if response else 200
         await self._settle(_TICKS_PER_LOAD)
@@ -133,6 +146,12 @@ class Visit:
         action, target = step["action"], step["target"]
         if action == "open":
             return await self._open(target)
+        if action == "arrive":
+            return await self._refuse_login_page()
+        if action == "return":
+            await self._refuse_failed_login()
+            await self._open(target)
+            return await self._refuse_login_page()
         if action == "press":
             await self.page.keyboard.press(target)
         else:
@@ -142,8 +161,28 @@ class Visit:
             elif action == "fill" and await element.evaluate("element => element.tagName") == "SELECT":
                 await element.select_option(step["value"], timeout=5000)
             elif action == "fill":
+                if await element.get_attribute("type") == "password":
+                    self._password = element, await self._stored()
                 await element.fill(step["value"], timeout=5000)
         return None if action.startswith("expect") else await self._settle(_TICKS_PER_STEP)
+
+    async def _refuse_failed_login(self) -> None:
+        """A login that worked has left its form, or has stored something in the browser."""
+        field, stored = self._password or (None, None)
+        if field and await field.count() and await self._stored() == stored:
+            raise LoggedOut("the login form is still there. Check the user and the password in browser.login")
+
+    async def _refuse_login_page(self) -> None:
+        asked, shown = (_place(url) for url in (self._asked, self.page.url))
+        named = [_place(self.plan["url"] + path) for path in self.plan["login_paths"]]
+        # A login that starts at the home page only says where the link to it is.
+        is_login = shown in named and shown != _place(self.plan["url"])
+        if shown != asked and (is_login or await self.page.locator(_PASSWORD).filter(visible=True).count() == 1):
+            raise LoggedOut(f"it redirects to the login at {shown or '/'}")
+
+    async def _stored(self) -> Json:
+        session = await self.page.evaluate("JSON.stringify(sessionStorage)")
+        return {**await self.page.context.storage_state(indexed_db=True), "session": session}
 
     async def _await_element(self, action: str, target: str) -> Any:
         for _ in range(_TICKS_TO_WAIT):
@@ -215,6 +254,13 @@ class Visit:
             self.seen["offline"][request.url.partition("?")[0][:200]] = request.resource_type
         elif request.failure != "net::ERR_ABORTED":
             self.note(f"failed request: {request.method} {request.url}: {request.failure}")
+
+
+def _place(address: str) -> str:
+    """The path, with the route that a single-page application keeps after the `#`."""
+    parts = urlsplit(address)
+    route = parts.fragment.partition("?")[0] if parts.fragment.startswith(("/", "!/")) else ""
+    return (parts.path.rstrip("/") + (f"/#{route}" if route.strip("!/") else "")).rstrip("/")
 
 
 def _is_outside(address: str) -> bool:

@@ -62,6 +62,11 @@ def readable(error: str) -> str:
     return _message(error) + (f" (at {frame[1]}{frame[2]})" if frame else "")
 
 
+def same_error(one: str, other: str) -> bool:
+    """Of two errors as `readable` gives them."""
+    return _key(one.partition(" (at /")[0]) == _key(other.partition(" (at /")[0])
+
+
 def _message(error: str) -> str:
     return " ".join(re.sub(r"%[oOsc]", "", _ORIGIN.sub("", _STACK.sub("", error))).split())[:_CHARS]
 

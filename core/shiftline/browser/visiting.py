@@ -45,6 +45,8 @@ class Seen(BaseModel):
     errors: list[str] = []
     offline: dict[str, str] = {}
     failed_step: str = ""
+    # The login failed, or the page led to it.
+    is_logged_out: bool = False
     tree: str = ""
     height: int = 0
     # It was blank, or showed a sign of loading, even after a wait.
@@ -82,6 +84,7 @@ def visit(
         "start": [SHELL, "-c", settings.start],
         "chromium": str(found.chromium),
         "packages": str(found.packages),
+        "login_paths": [step.target for step in map(parse_step, settings.login) if step.action == "open"][:1],
         "now": now,
         "pages": [{"path": page.path, "phone": page.phone, "steps": list(_steps(settings, page))} for page in pages],
     }
@@ -107,7 +110,7 @@ def _steps(settings: Browser, page: Page) -> Iterator[dict[str, str]]:
             continue
         for number, own in enumerate(settings.login, 1):
             yield {**vars(parse_step(own)), "text": f"log in, step {number}"}
-        yield {"action": "open", "target": page.path, "text": "log in"}
+        yield {"action": "return", "target": page.path, "text": "log in"}
 
 
 def _sole_use_of_the_port(checkouts: Checkouts, cancelled: Callable[[], bool]) -> AbstractContextManager[None]:

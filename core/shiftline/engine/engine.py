@@ -17,6 +17,7 @@ from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.errors import Interrupted
 from shiftline.journal import views
 from shiftline.journal.events import LINE, EngineStopAsked
+from shiftline.journal.held import due_decisions
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import Lanes
@@ -130,7 +131,7 @@ class Engine:
 
     def _start_decisions(self) -> None:
         """The decisions of one queue are carried out in order. A long action holds up no merge, nor a merge a reply."""
-        for request in views.decided(self.lanes.journal):
+        for request in due_decisions(self.lanes.journal):
             # A wake-up with no decision never loads the code that carries one out.
             from shiftline.requests.executing import queue_of, reopen
 

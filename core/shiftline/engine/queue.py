@@ -10,6 +10,7 @@ from shiftline.config import Config
 from shiftline.engine.cron import in_working_hours
 from shiftline.journal import causes, views
 from shiftline.journal.events import Built, Postponed, RunNow, TicketMoved
+from shiftline.journal.held import held_landings
 from shiftline.journal.store import Journal
 from shiftline.journal.terms import Allowance
 from shiftline.lifecycle.features import progress_in, put_aside
@@ -41,7 +42,8 @@ class Situation:
     stacks: Stacks
     stacked: frozenset[str | None]
     rushed: frozenset[str]
-    decided: Mapping[str, views.Request]
+    # What to say of each request that is decided and not yet carried out.
+    decided: Mapping[str, str]
     in_hours: bool
     halt: str | None
     disputed: Mapping[str, str]
@@ -74,7 +76,8 @@ def situation(lanes: Lanes, config: Config, board: Board, vault_busy: str | None
             card.id for card in board.cards if card.lane == Lane.BUILDING and is_stacked(journal, board, card)
         ),
         rushed=_rushed(journal, board),
-        decided={request.id: request for request in waiting if request.state == "decided"},
+        decided={request.id: request.progress for request in waiting if request.state == "decided"}
+        | held_landings(journal),
         disputed=views.disputed(journal),
         decisions=decisions_in(lanes.vault) if any(card.decision for card in board.cards) else Decisions([]),
         in_hours=in_working_hours(config.clock, now),
@@ -192,8 +195,7 @@ def _resting(card: Card, now: Situation) -> str:
     if card.lane not in WAITING:
         return f"it is {card.lane}"
     if place.lane == card.lane and place.request:
-        decided = now.decided.get(place.request)
-        return decided.progress if decided else f"it waits for you: {place.request}"
+        return now.decided.get(place.request, f"it waits for you: {place.request}")
     return f"it was put in {card.lane} by hand and has no request; `shiftline move {card.id} ready` runs it"
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.inputs import inputs_of_run
 from shiftline.boundary.process import clip
 from shiftline.config import Config
 from shiftline.journal.evidence import CheckResult
 from shiftline.vault.sections import Criterion
 
-GENERATE = "generate"
+GENERATE, SETUP = "generate", "set-up"
 MAX_FAILURE_CHARS = 6000
 
 
@@ -17,6 +18,12 @@ def commands(config: Config, criteria: Sequence[Criterion]) -> list[tuple[str, s
     own = [(criterion.text or criterion.check, criterion.check, True) for criterion in criteria if criterion.check]
     generating = [(GENERATE, config.product.generate, False)] if config.product.generate else []
     return [*generating, *((name, command, False) for name, command in config.checks.items()), *own]
+
+
+def inputs_of_evidence(checkouts: Checkouts, commit: str, setup: str, criteria: Sequence[Criterion]) -> str:
+    """The key of the inputs of all that is run on a change: the checks, its criteria and its pages."""
+    config = checkouts.config
+    return inputs_of_run(checkouts, commit, setup, (commands(config, criteria), config.browser)).key
 
 
 def run_checks(
@@ -35,6 +42,7 @@ def run_checks(
 
     wanted = commands(checkouts.config, criteria)
     steps = [Step(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
+    setup = checkouts.setup_for_tree(commit, setup)
     asked = CheckRun(commit=commit, setup=setup, steps=steps)
     if locally:
         outcome = perform(checkouts, asked, before_each, cancelled)
@@ -42,7 +50,8 @@ def run_checks(
         outcome = dispatch(FreshTrees(checkouts, setup, before_each, cancelled), asked)
     if outcome.generation_failed:
         # Every other check would fail for want of the generated code, and hide the cause.
-        wanted = [(GENERATE, outcome.runs[0].command, False)]
+        failed = outcome.runs[0].command
+        wanted = [(SETUP if failed == checkouts.config.product.setup else GENERATE, failed, False)]
     runs = outcome.by_command
     results = [runs[command].as_check(name, criterion=criterion, whole=True) for name, command, criterion in wanted]
     return [result.model_copy(update={"on_worker": outcome.on_worker}) for result in results]

@@ -1,6 +1,5 @@
 """Trying trees against a change's checks: likely tests first, several trees at once, and no tree twice."""
 
-import hashlib
 import math
 import os
 import time
@@ -12,6 +11,8 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from shiftline.boundary.inputs import inputs_of_run
+from shiftline.boundary.installing import NeedsNetwork
 from shiftline.disk import replace_file
 from shiftline.errors import Interrupted
 from shiftline.evidence.check_run import CheckRun, Outcome, Step, dispatch, goes_to_workers, is_failure
@@ -90,21 +91,18 @@ class Trials:
     def run(self, tree: str, steps: Sequence[Step], *, stops: bool = False, reuse: bool = True) -> Outcome:
         """An identical tree that met the same commands within a day is not run again."""
         checkouts = self.trees.checkouts
-        config = checkouts.config
-        identity = [
-            checkouts.mirror.git.resolve(tree, "tree"),
-            checkouts.setup_key(self.trees.setup),
+        what = (
             [(step.command, step.named, step.selection) for step in steps],
-            (stops, config.services, config.boundary, config.evidence.test_report),
-        ]
-        file = checkouts.state / "results" / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.json"
+            stops,
+            checkouts.config.evidence.test_report,
+        )
+        file = checkouts.state / "results" / f"{inputs_of_run(checkouts, tree, self.trees.setup, what).key}.json"
         if reuse and file.exists() and file.stat().st_mtime > time.time() - _REUSE_SECONDS:
             with ignoring(OSError, ValidationError, doing="read an earlier trial"):
                 return Outcome.model_validate_json(file.read_bytes())
         commit = self.trees.commit_of(tree, self.base)
-        outcome = dispatch(
-            self.trees, CheckRun(commit=commit, setup=self.trees.setup, steps=list(steps), stops_at_failure=stops)
-        )
+        setup = checkouts.setup_for_tree(tree, self.trees.setup)
+        outcome = dispatch(self.trees, CheckRun(commit=commit, setup=setup, steps=list(steps), stops_at_failure=stops))
         if all(run.result.code in _OWN_EXITS and not run.result.exceeded for run in outcome.runs):
             replace_file(file, outcome.model_dump_json().encode())
         return outcome
@@ -112,12 +110,15 @@ class Trials:
     def _outcome(
         self, tree: str, wanted: Sequence[CheckResult], only: Selection | None, deadline: float
     ) -> Outcome | None:
-        """None if the time for trials ran out first."""
+        """None if the time for trials ran out first, or the tree cannot be set up."""
         if time.monotonic() >= deadline:
             return None
         trees = replace(self.trees, cancelled=lambda: self.trees.cancelled() or time.monotonic() > deadline)
         try:
             return replace(self, trees=trees).run(tree, self._steps(wanted, only), stops=True)
+        except NeedsNetwork as error:
+            log.info("a trial was not made: %s", error)
+            return None
         except Interrupted:
             if self.trees.cancelled() or time.monotonic() <= deadline:
                 raise

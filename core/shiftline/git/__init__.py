@@ -171,6 +171,14 @@ class Git:
             self("update-index", "-z", "--index-info", env=env, stdin=rows)
             return self("write-tree", env=env)
 
+    def with_attribute(self, commit: str, paths: Collection[str], name: str, value: str) -> list[str]:
+        """Those of `paths` to which the commit's `.gitattributes` files give this value."""
+        with TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self("read-tree", commit, env=env)
+            fields = self("check-attr", "--cached", "-z", "--stdin", name, env=env, stdin="\0".join(paths)).split("\0")
+        return [path for path, found in zip(fields[::3], fields[2::3], strict=False) if found == value]
+
     def operator_identity(self) -> dict[str, str]:
         """The environment for a commit in the operator's name, which is the line's where git knows none."""
         settings = dict(self.settings())

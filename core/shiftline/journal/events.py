@@ -134,11 +134,15 @@ class RunNow(Event, name="RunNow"):
 
 
 class Checked(Event, name="Checked"):
-    """`flaky` are the checks that failed on this commit before they passed."""
+    """`flaky` are the checks that failed on this commit before they passed.
+
+    `inputs` is the key of what this result depends on, and the later stages' results too.
+    """
 
     commit: str
     results: list[CheckResult]
     flaky: list[str] = []
+    inputs: str = ""
 
 
 class BaseChecked(Event, name="BaseChecked"):
@@ -243,6 +247,13 @@ class LandingMissed(Event, name="LandingMissed"):
     """The commit of the request's last `Landing` did not reach the base."""
 
     request: str
+
+
+class LandingHeld(Event, name="LandingHeld"):
+    """An approved change waits while the base is red."""
+
+    request: str
+    text: str
 
 
 class Merged(Event, name="Merged"):

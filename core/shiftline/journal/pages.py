@@ -30,6 +30,9 @@ class PageResult(Record):
     old_errors: list[str] = []
     # The step that could not be taken on the change, with the reason.
     failed_step: str = ""
+    # Whether a step fails on the base too, and whether the cause there is the login, which no change is to blame for.
+    fails_on_base: bool = False
+    login_fails_on_base: bool = False
     # What could not be verified, one sentence each.
     gaps: list[str] = []
     # Whether a gap could hide a fault of the change. One that the base has too, such as a missing font, cannot.

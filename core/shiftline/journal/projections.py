@@ -51,6 +51,7 @@ _STATEMENTS: dict[type[e.Event], str] = {
     e.RequestDecided: """UPDATE requests SET state = 'decided', verdict = :verdict, reply = :text, decided = :seq,
         result = '' WHERE id = :request""",
     e.RequestReopened: "UPDATE requests SET state = 'open', verdict = NULL, result = :reason WHERE id = :request",
+    e.LandingHeld: "UPDATE requests SET result = :text WHERE id = :request AND state = 'decided'",
     e.RequestClosed: "UPDATE requests SET state = 'closed', outcome = :outcome, result = :text WHERE id = :request",
     e.RunStarted: """INSERT INTO runs
         VALUES (:run, :seq, :at, :ticket, :agent, :model, :base, :digest, 'running', '', :at)""",
@@ -83,7 +84,7 @@ def _bus_line(event: e.Event) -> tuple[str, str | None, str] | None:
             return e.OPERATOR, None, f"{comment.by} commented on {comment}"
         case e.BoundarySeen() if event.name:
             return e.OPERATOR, None, "has seen the changes to the boundary"
-        case e.Announced():
+        case e.Announced() | e.LandingHeld():
             return e.LINE, None, event.text
         case e.BoundarySet() if event.changes:
             return e.LINE, None, f"the boundary changed: {'; '.join(event.changes)}"

@@ -6,6 +6,7 @@ from shiftline.boundary.change import Change
 from shiftline.boundary.mirror import Mirror
 from shiftline.errors import Later, ShiftlineError
 from shiftline.git import Git
+from shiftline.merging.checkout_update import fast_forward
 
 _MOST_CANDIDATES = 30
 
@@ -60,12 +61,4 @@ def _fast_forward(checkout: Git, mirror: Mirror, merge: str, base: str) -> None:
     mirror.send_to(checkout, merge)
     if checkout.resolve("HEAD") != base:
         raise Later(f"{mirror.product.base} moved in {checkout.folder}.")
-    reply = checkout.attempt("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", merge)
-    if reply.code == 0:
-        return
-    if in_the_way := [line.strip() for line in reply.err.splitlines() if line.startswith("\t")]:
-        raise ShiftlineError(
-            f"Your uncommitted {', '.join(in_the_way[:5])} in {checkout.folder} would be overwritten. "
-            "Commit, stash or move it, then approve again."
-        )
-    raise ShiftlineError(f"git could not update {checkout.folder}: {reply.cause}")
+    fast_forward(checkout, merge)

@@ -1,19 +1,20 @@
 """Whether the base passes its own checks. While it does not, builds wait behind one request."""
 
-import hashlib
 import math
 import time
 from collections.abc import Callable
 from functools import partial
 
 from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.inputs import inputs_of_run
 from shiftline.boundary.locks import holding, named_lock
 from shiftline.errors import Interrupted, ShiftlineError
-from shiftline.evidence.checks import check_report, deserves_a_second_run, failures, run_checks
+from shiftline.evidence.checks import check_report, commands, deserves_a_second_run, failures, run_checks
 from shiftline.journal import views
 from shiftline.journal.causes import RED
 from shiftline.journal.events import LINE, BaseChecked, Posted, RequestOpened
 from shiftline.journal.evidence import CheckResult
+from shiftline.journal.held import red_base
 from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
@@ -75,11 +76,6 @@ def record_base(lanes: Lanes, checkouts: Checkouts, base: str, setup: str, resul
     return checked
 
 
-def red_base(journal: Journal) -> BaseChecked | None:
-    latest = journal.latest(BaseChecked)
-    return latest if latest and latest.red else None
-
-
 def why_builds_wait(journal: Journal, board: Board, name: str) -> str | None:
     if not (red := red_base(journal)):
         return None
@@ -118,6 +114,4 @@ def _drop_repairs(lanes: Lanes, name: str) -> None:
 
 
 def _key(checkouts: Checkouts, base: str, setup: str) -> str:
-    config, tree = checkouts.config, checkouts.mirror.git("rev-parse", f"{base}^{{tree}}")
-    parts = [tree, checkouts.setup_key(setup), config.checks, config.services, config.boundary.command_seconds]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    return inputs_of_run(checkouts, base, setup, commands(checkouts.config, [])).key

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
+from shiftline.boundary.change import Change
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.evidence.checks import deserves_a_second_run, failures, run_checks
@@ -16,6 +17,7 @@ from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.merging.base_branch import move_base
 from shiftline.merging.base_health import record_base
+from shiftline.merging.pages import PagesToLand, broken_pages
 from shiftline.vault.sections import Criterion
 
 _TRIES = 5
@@ -23,13 +25,14 @@ _TRIES = 5
 
 @dataclass(frozen=True)
 class Candidate:
-    """A commit on top of `base`, and how to check it. `passed` holds its results if this very tree has passed."""
+    """A commit on top of `base`, and how to check it. `passed` holds its results if it has passed with these inputs."""
 
     base: str
     commit: str
     setup: str
     criteria: Sequence[Criterion] = ()
     passed: list[CheckResult] | None = None
+    pages: PagesToLand = field(default_factory=PagesToLand)
 
 
 @dataclass(frozen=True)
@@ -158,14 +161,15 @@ def _check(batch: Batch) -> list[CheckResult]:
         )
         return results
 
-    first = run()
-    if batch[1:] or not deserves_a_second_run(first, checkouts.config):
-        return first
-    second = run()
-    if not failures(second):
+    results = first = run()
+    if not batch[1:] and deserves_a_second_run(first, checkouts.config) and not failures(results := run()):
         text = f"before landing, {failures(first)} once, and then passed"
         journal.append(Posted(ticket=ticket, sender=LINE, text=text))
-    return second
+    if failures(results):
+        return results
+    change = Change(candidate.base, candidate.commit)
+    pages = [own.pages for _, own in batch]
+    return [*results, *broken_pages(checkouts, change, candidate.setup, pages, landable.approval.cancelled)]
 
 
 def _commit_to(batch: Batch) -> int:

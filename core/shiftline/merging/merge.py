@@ -2,12 +2,14 @@
 
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.dependencies import setup_for
+from shiftline.boundary.inputs import inputs_of_setup
 from shiftline.boundary.workspace import discard_workspace
+from shiftline.browser.choosing import pages_to_open
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.checks import check_report, commands, failures
+from shiftline.evidence.checks import check_report, failures, inputs_of_evidence
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Merged, RequestClosed, RequestOpened, SentBack
+from shiftline.journal.events import LINE, Built, Checked, LandingHeld, Merged, RequestClosed, RequestOpened, SentBack
 from shiftline.journal.evidence import CheckResult, Evidence
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.features import follow_parts
@@ -20,6 +22,7 @@ from shiftline.merging.branches import RECHECKED
 from shiftline.merging.carrying import carry_request, needs_carrying_to_base, push_carried
 from shiftline.merging.changes import rebuild_on
 from shiftline.merging.landing import Approval, Candidate, Landable
+from shiftline.merging.pages import PagesToLand
 from shiftline.merging.pull_requests import merge_there
 from shiftline.merging.reverts import notice_reverts
 from shiftline.merging.rules import deciding_rule
@@ -58,13 +61,13 @@ class Merge(Landable):
             return None
         commit = self._commit(ticket, tree, base)
         mirror.keep("landing", commit)
-        wanted = [command for _, command, _ in commands(self.checkouts.config, ticket.criteria)]
-        same_checks = wanted == [check.command for check in self.evidence.checks]
-        same_tree = self.change.head == self.request.asks.commit and mirror.git.is_ancestor(base, self.change.head)
-        ran_here = not any(check.on_worker for check in self.evidence.checks)
-        passed = self.evidence.checks if same_checks and same_tree and ran_here else None
         setup = setup_for(self.checkouts, self.lanes.journal, ticket.id, base)
-        return Candidate(base, commit, setup, ticket.criteria, passed)
+        inputs = inputs_of_evidence(self.checkouts, commit, setup, ticket.criteria)
+        runs = self.lanes.journal.events(Checked, ticket=ticket.id)
+        shown = [run for run in runs if run.commit == self.request.asks.commit and run.results == self.evidence.checks]
+        ran_here = not any(check.on_worker for check in self.evidence.checks)
+        passed = self.evidence.checks if ran_here and any(run.inputs == inputs for run in shown) else None
+        return Candidate(base, commit, setup, ticket.criteria, passed, self._pages(ticket, base))
 
     def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
         """A forge merges one pull request at a time. A stacked change, or one with its own packages, goes alone too."""
@@ -73,7 +76,7 @@ class Merge(Landable):
         setup = setup_for(self.checkouts, self.lanes.journal, ticket.id, first.base)
         if self.checkouts.config.forge or self.evidence.stacked_on or not setup == first.setup == first.base:
             return None
-        if self.checkouts.setup_key(tip) != self.checkouts.setup_key(first.base):
+        if inputs_of_setup(self.checkouts, tip) != inputs_of_setup(self.checkouts, first.base):
             # An earlier change alters set-up, so this one must be checked with that set-up.
             return None
         if not mirror.git.is_ancestor(self.change.base, first.base) or landed_in(mirror, first.base, self.change):
@@ -85,7 +88,7 @@ class Merge(Landable):
             return None
         commit = self._commit(ticket, tree, tip)
         mirror.keep("landing", commit)
-        return Candidate(first.base, commit, setup, ticket.criteria)
+        return Candidate(first.base, commit, setup, ticket.criteria, pages=self._pages(ticket, first.base))
 
     def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
         name = self.checkouts.config.product.base
@@ -95,9 +98,13 @@ class Merge(Landable):
             self.lanes, self.checkouts, candidate.base, cancelled=cancelled, within=RECENT_SECONDS, locally=True
         )
         if health.red and REPAIR not in ticket.card.labels:
-            raise ShiftlineError(
-                f"Not merged: on {name} itself, {failures(health.results)}. Approve it once that is fixed."
+            text = (
+                f"Not merged yet: on {name} itself, {failures(health.results)}. "
+                f"The approval stands, and it lands once {name} is green."
             )
+            held = LandingHeld(ticket=ticket.id, request=self.request.id, text=text)
+            self.lanes.journal.append(held)
+            return
         self._send_back(ticket, f"merged with today's {name}, {failures(results)}", check_report(results))
 
     def put_on_base(self, candidate: Candidate) -> str | None:
@@ -117,6 +124,18 @@ class Merge(Landable):
     def _ticket(self) -> Ticket:
         vault = self.lanes.vault
         return vault.ticket(vault.board().find(self.request.ticket or ""))
+
+    def _pages(self, ticket: Ticket, base: str) -> PagesToLand:
+        """A change can also break the page of one that was merged after it was built."""
+        if not self.checkouts.config.browser:
+            return PagesToLand()
+        vault = self.lanes.vault
+        since = set(self.checkouts.mirror.git("rev-list", f"{self.evidence.base}..{base}").split())
+        merged = (event.ticket or "" for event in self.lanes.journal.events(Merged) if event.merge in since)
+        cards = [card for name in merged if (card := vault.board().get(name)) and not card.problem]
+        tickets = [ticket, *map(vault.ticket, cards)]
+        pages = [page for one in tickets for page in pages_to_open(self.checkouts.config.browser, one.pages)[0]]
+        return PagesToLand(pages, self.evidence.browsing.pages if self.evidence.browsing else [])
 
     def _commit(self, ticket: Ticket, tree: str, base: str) -> str:
         mirror = self.checkouts.mirror

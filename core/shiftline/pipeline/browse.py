@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from shiftline.config.browser import page_to_open
-from shiftline.config.pages import MAX_PAGES, Page
+from shiftline.browser.choosing import pages_to_open
 from shiftline.evidence.summary import page_summary
 from shiftline.journal.events import LINE, OPERATOR, Browsed, Event, SentBack
 from shiftline.journal.pages import Browsing, PageResult
@@ -26,7 +25,7 @@ class Browse(Stage):
     def run(self, job: Job, progress: Progress) -> list[Event]:
         assert progress.built
         change = job.change(progress)
-        pages, skipped = _pages(job)
+        pages, skipped = pages_to_open(job.checkouts.config.browser, job.ticket().pages)
         browsing = Browsing() if skipped else None
         if pages:
             # Only a vault with a browser pays for importing Pillow.
@@ -67,26 +66,12 @@ def _state_for_reviewer(page: PageResult) -> str:
     return ". ".join(words)
 
 
-def _pages(job: Job) -> tuple[list[Page], list[str]]:
-    """The config's pages and the ticket's, and the ticket's lines that cannot be opened."""
-    browser = job.checkouts.config.browser
-    pages = [page_to_open(browser, line) for line in browser.pages] if browser else []
-    own = job.ticket().pages
-    skipped = [f"{line[:80]}: a ticket may name {MAX_PAGES} pages" for line in own[MAX_PAGES : MAX_PAGES + 1]]
-    for line in own[:MAX_PAGES]:
-        try:
-            pages.append(page_to_open(browser, line))
-        except ValueError as error:
-            skipped.append(f"{line[:80]}: {error}")
-    return list(dict.fromkeys(pages)), skipped
-
-
 def _failure(browsing: Browsing, *, steps_count: bool) -> str:
     if browsing.stops_the_product:
         return "the product does not start with the change"
     if broken := next((page for page in browsing.pages if page.errors), None):
         return f"{broken.place} has a new error in the browser"
-    failed = next((page for page in browsing.pages if page.failed_step), None)
+    failed = next((page for page in browsing.pages if page.failed_step and not page.login_fails_on_base), None)
     return f"a step on {failed.place} failed in the browser" if failed and steps_count else ""
 
 

@@ -3,9 +3,10 @@
 import math
 
 from shiftline.boundary.change import Change
+from shiftline.boundary.installing import NeedsNetwork
 from shiftline.boundary.mirror import branch_of
 from shiftline.errors import Interrupted
-from shiftline.evidence.checks import deserves_a_second_run, failures, flaky_checks, run_checks
+from shiftline.evidence.checks import deserves_a_second_run, failures, flaky_checks, inputs_of_evidence, run_checks
 from shiftline.evidence.pushing import holds_a_secret, unpushed
 from shiftline.journal.causes import YOURS
 from shiftline.journal.events import LINE, OPERATOR, BaseChecked, Built, Checked, Event, Pushed, RequestOpened, SentBack
@@ -17,6 +18,7 @@ from shiftline.pipeline.dispute import failed_checks, open_disputes
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import Stage
+from shiftline.pipeline.unapproved_setup import added_packages, ask_for_setup, with_lock_files
 from shiftline.vault.tickets import Ticket
 
 
@@ -29,12 +31,18 @@ class Check(Stage):
         assert built
         ticket = job.ticket()
         change = job.change(progress)
-        if built.by != OPERATOR and (
-            better := _onto_fixed_base(job, change) or _without_secret_history(job, ticket, change)
-        ):
+        better = with_lock_files(job, change)
+        if built.by != OPERATOR:
+            better = better or _onto_fixed_base(job, change) or _without_secret_history(job, ticket, change)
+        if better:
             replace_branch(job.checkouts, job.id, better.head)
             return [rebuilt(built, better)]
-        checked = _run_checks(job, ticket, change)
+        if paths := added_packages(job, change):
+            return _send_back(job, built, change, [], ask_for_setup(job, change, paths))
+        try:
+            checked = _run_checks(job, ticket, change)
+        except NeedsNetwork as error:
+            return _send_back(job, built, change, [], ask_for_setup(job, change, error.paths))
         if not failures(checked.results):
             return [checked]
         base_may_be_at_fault = any(not (result.passed or result.criterion) for result in checked.results)
@@ -42,11 +50,16 @@ class Check(Stage):
             raise Interrupted("the base is red, which costs the ticket no attempt")
         if open_disputes(job, ticket, built, checked):
             return [checked]
-        sent_back = failed_checks(job, checked)
-        if built.by != OPERATOR:
-            return [checked, sent_back]
-        _ask_operator(job, ticket, change, sent_back)
-        return []
+        return _send_back(job, built, change, [checked], failed_checks(job, checked))
+
+
+def is_out_of_date(job: Job, progress: Progress) -> bool:
+    """Whether the change was checked with other inputs than it has now, as after an edit of the config."""
+    if not (progress.built and progress.checked):
+        return False
+    change = job.change(progress)
+    now = inputs_of_evidence(job.checkouts, change.head, job.setup_for(change.base), job.ticket().criteria)
+    return progress.checked.inputs != now
 
 
 def base_in_the_way(job: Job, ticket: Ticket, base: str, within: float = math.inf) -> list[CheckResult]:
@@ -57,23 +70,30 @@ def base_in_the_way(job: Job, ticket: Ticket, base: str, within: float = math.in
 
 def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
     """Checks that fail on a commit for the first time are run once more."""
-    earlier = [event.results for event in job.journal.events(Checked, ticket=job.id) if event.commit == change.head]
     setup = job.setup_for(change.base)
+    inputs = inputs_of_evidence(job.checkouts, change.head, setup, ticket.criteria)
+    own = (event for event in job.journal.events(Checked, ticket=job.id) if event.commit == change.head)
+    earlier = [event.results for event in own if event.inputs == inputs]
     results = run_checks(job.checkouts, change.head, setup, ticket.criteria, job.check, job.cancelled)
     if not earlier and deserves_a_second_run(results, job.checkouts.config):
         earlier = [results]
         results = run_checks(job.checkouts, change.head, setup, ticket.criteria, job.check, job.cancelled)
-    return Checked(ticket=job.id, commit=change.head, results=results, flaky=flaky_checks(results, *earlier))
+    return Checked(
+        ticket=job.id, commit=change.head, results=results, flaky=flaky_checks(results, *earlier), inputs=inputs
+    )
 
 
-def _ask_operator(job: Job, ticket: Ticket, change: Change, sent_back: SentBack) -> None:
-    """No agent writes over commits that the operator may still be working on."""
+def _send_back(job: Job, built: Built, change: Change, events: list[Event], sent_back: SentBack) -> list[Event]:
+    """No agent writes over commits that the operator may still be working on, so they are asked instead."""
+    if built.by != OPERATOR:
+        return [*events, sent_back]
     title = f"With your commits on {branch_of(job.id)}, {sent_back.headline}."
     detail = f"Commit to the branch again, and it is checked again.\n\n{sent_back.detail}"
     request = RequestOpened(
         ticket=job.id, kind="failure", cause=f"{YOURS}{job.id}:{change.head}", title=title, detail=detail
     )
-    job.lanes.move(ticket.card, transitions.BLOCKED, LINE, title, opens=request, sent_back=sent_back)
+    job.lanes.move(job.ticket().card, transitions.BLOCKED, LINE, title, opens=request, sent_back=sent_back)
+    return []
 
 
 def _onto_fixed_base(job: Job, change: Change) -> Change | None:

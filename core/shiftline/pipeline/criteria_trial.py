@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from shiftline.agents.stops import LookAgain, Rejected
 from shiftline.agents.tools.base import RunContext
+from shiftline.boundary.change import Change
 from shiftline.boundary.hooks import ToolUse
 from shiftline.boundary.process import Result, clip
-from shiftline.boundary.sandbox import Command
+from shiftline.boundary.sandbox import Command, Tree
 from shiftline.evidence.criteria import looks_broken, missing_program, shell_problem
 from shiftline.pipeline.job import Job
 from shiftline.vault.sections import Criterion
@@ -62,17 +63,32 @@ class Trial:
     def _run(self, own: list[str]) -> tuple[dict[str, Result], set[str]]:
         job = self.job
         sandbox = job.checkouts.sandbox
-        results = {}
-        with_packages = job.setup_for(self.base)
+        setup = job.setup_for(self.base)
+        own_setup = job.checkouts.setup_for_tree(self.base, setup)
         # Set-up leaves out the unmerged work that a stacked ticket is built on, and the criteria need that work.
-        is_stacked = job.checkouts.mirror.holds_unmerged_work(self.base)
-        with job.checkouts.clean(self.base if is_stacked else with_packages, with_packages, job.cancelled) as tree:
+        with_packages, _ = Change(own_setup, setup).applied_to(job.checkouts.mirror, self.base)
+        trees = job.fresh_trees(self.base)
+        with trees.open(with_packages if setup != own_setup else self.base, self.base) as runner:
+            tree = runner.tree
             if missing := [problem for check in own if (problem := missing_program(sandbox, tree, check, self.files))]:
                 raise Rejected(" ".join(missing))
-            for check in _commands([*self.proposed, *self.kept]):
-                job.check()
-                results[check] = sandbox.run(tree, Command(check, services=True, cancelled=job.cancelled))
-            return results, {check for check in own if looks_broken(check, results[check], tree, self.files)}
+            results = self._results(tree)
+            broken = {check for check in own if looks_broken(check, results[check], tree, self.files)}
+        if setup != own_setup:
+            # Only the base's own packages show whether the work is done already.
+            with trees.open(self.base, self.base) as runner:
+                results |= {
+                    check: result for check, result in self._results(runner.tree).items() if check not in broken
+                }
+        return results, broken
+
+    def _results(self, tree: Tree) -> dict[str, Result]:
+        job = self.job
+        results = {}
+        for check in _commands([*self.proposed, *self.kept]):
+            job.check()
+            results[check] = job.checkouts.sandbox.run(tree, Command(check, services=True, cancelled=job.cancelled))
+        return results
 
 
 def _commands(criteria: Sequence[Criterion]) -> list[str]:

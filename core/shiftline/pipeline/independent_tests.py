@@ -5,7 +5,7 @@ from collections import Counter
 from shiftline.agents.roles import TESTER
 from shiftline.boundary.change import Change
 from shiftline.evidence.change import read_change
-from shiftline.evidence.checks import failures, run_checks
+from shiftline.evidence.checks import failures, inputs_of_evidence, run_checks
 from shiftline.evidence.file_roles import FileRoles
 from shiftline.evidence.independent import run_tests, without_other_tests
 from shiftline.journal import views
@@ -149,8 +149,9 @@ def _joining(
         text = f"{', '.join(paths)} caught a fault and stays out of the change: with it, {failed}"
         return [Posted(ticket=job.id, sender=LINE, text=text), tested]
     replace_branch(job.checkouts, job.id, head)
+    inputs = inputs_of_evidence(job.checkouts, head, setup, job.ticket().criteria)
     return [
         rebuilt(built, Change(change.base, head)),
-        Checked(ticket=job.id, commit=head, results=results),
+        Checked(ticket=job.id, commit=head, results=results, inputs=inputs),
         tested.model_copy(update={"commit": head, "joined": paths}),
     ]

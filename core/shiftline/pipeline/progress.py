@@ -170,6 +170,11 @@ def _after_step(progress: Progress, event: Event) -> Progress:
         case SentBack():
             costs_an_attempt = commit is not None and event.by != OPERATOR and not event.free
             return replace(unbuilt, attempts=progress.attempts + costs_an_attempt, sent_back=event)
+        case Checked() if event.commit == commit and progress.checked and progress.checked.inputs != event.inputs:
+            # The review is of the code, which is the same. All else was seen under other conditions.
+            forgotten = tuple(tested.model_copy(update={"results": []}) for tested in progress.history.tested)
+            history = replace(progress.history, tested=forgotten)
+            return replace(unbuilt, built=progress.built, checked=event, reviewed=progress.reviewed, history=history)
         case Checked() if event.commit == commit:
             return replace(progress, checked=event)
         case Tested() if event.commit == commit:

@@ -6,7 +6,7 @@ from shiftline.config import Config
 from shiftline.journal.events import OPERATOR, Built, Event, SentBack
 from shiftline.merging.carrying import carry
 from shiftline.pipeline.browse import Browse
-from shiftline.pipeline.check import Check
+from shiftline.pipeline.check import Check, is_out_of_date
 from shiftline.pipeline.develop import Develop
 from shiftline.pipeline.dispute import SettleDisputes
 from shiftline.pipeline.examine import Examine
@@ -44,6 +44,8 @@ def advance(job: Job) -> None:
         if progress.built and progress.history.digest_for(progress.built.digest) != (digest := job.ticket().digest):
             events = [_after_edit(progress.built, progress.history, digest)]
         elif not (events := _restacked(job, progress)):
+            if is_out_of_date(job, progress):
+                progress = replace(progress, checked=None)
             stage = next(stage for stage in STAGES if not stage.done(progress))
             events = stage.run(replace(job, settings=stage.settings), progress)
         job.record(*events)

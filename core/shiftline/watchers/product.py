@@ -10,8 +10,8 @@ from shiftline.boundary.checkouts import Checkouts
 from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.journal.events import Merged
+from shiftline.journal.held import red_base
 from shiftline.lifecycle.moves import Lanes
-from shiftline.merging.base_health import red_base
 from shiftline.merging.waiting import waiting_changes
 
 if TYPE_CHECKING:

@@ -8,11 +8,12 @@ from shiftline.boundary.checkouts import Checkouts
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Merged, RequestClosed
+from shiftline.journal.held import held_landings, red_base
 from shiftline.lifecycle.lane import IN_DEVELOPMENT
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.merging.base_branch import landed_in
-from shiftline.merging.base_health import check_base, red_base
+from shiftline.merging.base_health import check_base
 from shiftline.merging.branches import RECHECKED, moved_tip, own_start, recheck
 from shiftline.merging.changes import change_ending_at
 from shiftline.merging.history import notice_lost_merges
@@ -44,7 +45,8 @@ class ProductReader:
                 self._tip = tip
             if red_base(self._journal) and not views.pause(self._journal):
                 # The cause may lie outside the tree, so a wake-up with work to do runs the checks again.
-                held = woken and any(card.lane in IN_DEVELOPMENT for card in self._lanes.vault.board().cards)
+                builds = (card.lane in IN_DEVELOPMENT for card in self._lanes.vault.board().cards)
+                held = woken and (held_landings(self._journal) or any(builds))
                 check_base(self._lanes, checkouts, tip, cancelled=cancelled, within=0 if held else math.inf)
 
     def _notice(self, checkouts: Checkouts, change: Waiting, tip: str, listed: str | None) -> None:

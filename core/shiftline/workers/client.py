@@ -11,6 +11,8 @@ from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.service import RPCError
 
 from shiftline.boundary.checkouts import Checkouts, SetupFailed
+from shiftline.boundary.inputs import inputs_of_setup
+from shiftline.boundary.installing import NeedsNetwork
 from shiftline.boundary.locks import holding, named_lock
 from shiftline.boundary.mirror import BASE
 from shiftline.errors import Interrupted, Later
@@ -48,8 +50,10 @@ def run_remotely(checkouts: Checkouts, commit: str, setup: str, work: str, cance
         reply = asyncio.run(run())
     finally:
         store.remove(folder)
+    if reply.needs_network:
+        raise NeedsNetwork(reply.needs_network, reply.setup_output or "")
     if reply.setup_output is not None:
-        cause = f"setup:worker:{checkouts.setup_key(setup)}"
+        cause = f"setup:worker:{inputs_of_setup(checkouts, setup).key}"
         raise SetupFailed(cause, f"On the worker {reply.worker}: {reply.error}", reply.setup_output)
     if not reply.outcome:
         raise Later(f"The worker {reply.worker} could not run the checks: {reply.error}")

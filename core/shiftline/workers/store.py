@@ -47,6 +47,7 @@ class Reply(BaseModel):
     outcome: str = ""
     error: str = ""
     setup_output: str | None = None
+    needs_network: list[str] = []
 
 
 class Store:

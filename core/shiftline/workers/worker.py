@@ -18,6 +18,7 @@ from temporalio import activity
 from temporalio.worker import Worker
 
 from shiftline.boundary.checkouts import Checkouts, SetupFailed
+from shiftline.boundary.installing import NeedsNetwork
 from shiftline.boundary.locks import holding, named_lock
 from shiftline.boundary.mirror import BASE
 from shiftline.boundary.scratch import clear_abandoned
@@ -106,6 +107,7 @@ class CheckWorker:
             reply.outcome = self.perform(checkouts, order.work, activity.is_cancelled)
         except SetupFailed as error:
             reply.error, reply.setup_output = str(error), error.detail
+            reply.needs_network = error.paths if isinstance(error, NeedsNetwork) else []
         except (ShiftlineError, OSError) as error:
             reply.error = self.server.secrets.redact(str(error))
         return store.put(f"{stored.name.rpartition('/')[0]}/reply-{uuid.uuid4().hex}.json", reply)

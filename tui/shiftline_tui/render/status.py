@@ -14,7 +14,7 @@ from shiftline_tui.render.text import cost, count, plain, row
 if TYPE_CHECKING:
     from shiftline import WorkerList
 
-_STYLES = {"running": "green", "paused": "bold yellow", "stopped": "bold red"}
+_STYLES = {"running": "green", "paused": "bold yellow", "waiting": "bold yellow", "stopped": "bold red"}
 
 
 def warnings(status: Status) -> list[str]:
@@ -40,7 +40,8 @@ def sleep_warning(status: Status) -> list[Text]:
 def summary(status: Status, product: str = "", *, brief: bool = False) -> Text:
     return row(
         ((product or status.product)[:24], "bold"),
-        (f"  {status.engine}", _STYLES[status.engine]),
+        (f"  {_state(status)}", _STYLES[_state(status)]),
+        (f"  {status.red_base} is red" if status.red_base else "", "bold red"),
         "" if brief else _next_work(status),
         *_spend_and_inbox([status]),
         f"  cache {status.cache_share:.0%}" if status.cache_share and not brief else "",
@@ -49,12 +50,16 @@ def summary(status: Status, product: str = "", *, brief: bool = False) -> Text:
 
 
 def total_summary(statuses: Sequence[Status]) -> Text:
-    engines = Counter(status.engine for status in statuses)
+    engines = Counter(map(_state, statuses))
     return row(
         (count(len(statuses), "product"), "bold"),
         *((f"  {number} {engine}", _STYLES[engine]) for engine, number in sorted(engines.items())),
         *_spend_and_inbox(statuses),
     )
+
+
+def _state(status: Status) -> str:
+    return "waiting" if status.engine == "running" and status.red_base else status.engine
 
 
 def workers_row(workers: "WorkerList") -> Text:

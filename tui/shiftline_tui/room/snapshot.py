@@ -56,7 +56,12 @@ class SnapshotReader:
             self._deliver(replace(snapshot, board=board, unblocks=unblocks, inbox=inbox, in_progress=in_progress))
 
     def _in_progress(self, snapshot: Snapshot, board: Board) -> list[str]:
-        lines = [f"{request.ticket or request.id} {request.verdict}, under way" for request in self._line.decided()]
+        lines = []
+        for request in self._line.decided():
+            red = request.result and snapshot.status.red_base
+            lines.append(
+                f"{request.ticket or request.id} {request.verdict}, {f'waits for {red}' if red else 'under way'}"
+            )
         has_run = {run.ticket for run in snapshot.runs}
         building = [
             card.id

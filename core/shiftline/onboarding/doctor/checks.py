@@ -18,7 +18,6 @@ from shiftline.onboarding.doctor.remedies import Failure, explained
 
 # A run may print several summaries, and all of them are needed for the count.
 _OUTPUT_CHARS = 2_000_000
-_COPIES_THE_BASE = re.compile(r"pip3? install (?:(?!-e\b|--editable)[^&;|])*?(?<= )['\"]?\.(?=[\[\s'\"]|$)")
 _GRADLE_REPORTS = "find . -path '*/test-results/*' -name 'TEST-*.xml' -exec grep -h -m1 '<testsuite ' {} +"
 
 
@@ -40,9 +39,6 @@ def try_checks(checkouts: Checkouts) -> Iterator[Diagnosis]:
     try:
         with checkouts.clean(base, base) as tree:
             yield Diagnosis("set-up", "ok", setup or "none is configured")
-            if _COPIES_THE_BASE.search(setup):
-                text = "`pip install .` copies the base, which checks would then test. Add -e."
-                yield Diagnosis("set-up", "warning", text)
             if setup:
                 yield _how_trees_are_made(checkouts, tree)
             trial = _Trial(checkouts, tree, paths)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.generation import find_generator
+from shiftline.boundary.installing import installation_in
 from shiftline.boundary.mirror import Mirror, branch_of
+from shiftline.boundary.repeating import outdated_by, works_offline
 from shiftline.boundary.sandbox import Command, Tree
 from shiftline.boundary.submodules import gitlinks
 from shiftline.config.product import DEFAULT_SUBJECT
@@ -159,9 +161,19 @@ def _generation_in_setup(checkouts: Checkouts, base: str) -> Iterator[Diagnosis]
     if generator.command:
         text = f"set-up makes {generator.outputs[0]}, so `{generator.command}` runs again in each tree, offline"
         yield Diagnosis("generated code", "ok", text)
-    for step in generator.doubtful:
-        text = (
-            f"`{step}` may generate code, and cannot be repeated offline. A change would be checked against the "
-            "base's version of that code. Set product.generate to a command that rebuilds it."
-        )
-        yield Diagnosis("generated code", "warning", text)
+    with checkouts.laid_out(base, base, lambda: False) as tree:
+        installation = installation_in(tree)
+        assert installation
+        paths = [path for path in installation.reads.files if not checkouts.is_read_by_name(path)]
+        read = outdated_by(checkouts, installation, generator, dict.fromkeys(paths, False))
+        if not read:
+            return
+        first = min(read, key=lambda path: (read[path], path))
+        named = f"{first} and {len(read) - 1:,} more" if len(read) > 1 else first
+        step = installation.restart_for(read[first])
+        if works_offline(checkouts, installation, base, step, lambda: False):
+            yield Diagnosis("set-up again", "ok", f"set-up reads {named}, and runs again offline when that changes")
+        else:
+            text = f"set-up reads {named}, and cannot run again offline. A change to that will need your approval."
+            remedy = "Put the downloads in an earlier step of product.setup, or set product.generate."
+            yield Diagnosis("set-up again", "warning", text, remedy)

@@ -8,6 +8,7 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, SentBack, Verdict
 from shiftline.journal.evidence import Evidence
+from shiftline.journal.held import due_decisions
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
@@ -109,7 +110,7 @@ class MergeRequest(RequestType):
             assert request.asks.evidence
             return Merge(Approval(own.lanes, own.checkouts, request, own.confirm, own.cancelled), request.asks.evidence)
 
-        others = (request for request in views.decided(decision.journal) if request.id != decision.request.id)
+        others = (request for request in due_decisions(decision.journal) if request.id != decision.request.id)
         landings = (request for request in others if queue_of(request) == "landings")
         followers = takewhile(lambda request: request.asks.evidence, landings)
         check_and_land(merge_of(decision.request), list(map(merge_of, followers)))

@@ -1,0 +1,105 @@
+"""Repeating set-up in a tree whose files differ from those that it read.
+
+That code is not approved, so it runs offline and with no secrets, from the first step that it affects.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shiftline.boundary.downloads import offline
+from shiftline.boundary.generation import Generator
+from shiftline.boundary.installing import Installation, NeedsNetwork, installation_in
+from shiftline.boundary.manifests import declared_manifests, is_description
+from shiftline.boundary.package_settings import with_package_settings
+from shiftline.boundary.process import Result
+from shiftline.boundary.sandbox import Command, Tree
+from shiftline.boundary.shell import from_step, steps
+from shiftline.disk import replace_file
+
+if TYPE_CHECKING:
+    from shiftline.boundary.checkouts import Checkouts
+
+_NEEDS_A_DOWNLOAD = re.compile(
+    r"(?i)no matching distribution|ENOTCACHED|ENOTFOUND|EAI_AGAIN|NO_OFFLINE|offline mode|--offline|GOPROXY=off"
+    r"|network (is unreachable|was disabled|connectivity is disabled|disabled)|could(n't| not) (resolve host|connect)"
+    r"|connection refused|name resolution"
+)
+_UNDO = 'xargs -0 rm -rf -- <"$MADE" && git ls-files -z --deleted | xargs -0r git --literal-pathspecs checkout -q --'
+
+
+def outdating(checkouts: "Checkouts", installation: Installation, commit: str, generator: Generator) -> dict[str, int]:
+    """The paths that make an installation wrong for `commit`, each with the first step of set-up that it affects."""
+    if commit == installation.commit:
+        return {}
+    before, after = checkouts.mirror.listing(installation.commit), checkouts.mirror.listing(commit)
+    changed = (path for path, _ in before.items() ^ after.items() if not (is_description(path) and path in after))
+    return outdated_by(checkouts, installation, generator, {path: path not in before for path in changed})
+
+
+def outdated_by(
+    checkouts: "Checkouts", installation: Installation, generator: Generator, changed: Mapping[str, bool]
+) -> dict[str, int]:
+    """As `outdating`, for changed paths. Each comes with whether it is new."""
+    product = checkouts.config.product
+    is_declared = declared_manifests(product).match_file
+    script = steps(product.setup)
+    found = {}
+    for path, is_new in changed.items():
+        step = installation.reads.step_for(path, is_new=is_new)
+        if step is None and (is_declared(path) or (is_new and checkouts.is_manifest(path))):
+            step = 0
+        if step is None:
+            continue
+        # The generator runs in every tree, which is enough unless a later step may use what it wrote.
+        is_last = product.generate or all(later in generator.command for later in script[step + 1 :])
+        if checkouts.is_manifest(path) or not (is_last and generator.uses(path, is_new=is_new)):
+            found[path] = step
+    return found
+
+
+def repeat_setup(
+    checkouts: "Checkouts", tree: Tree, commit: str, setup: str, generator: Generator, cancelled: Callable[[], bool]
+) -> Result | None:
+    """None if nothing had to be repeated. A failure is the change's own; any other raises `NeedsNetwork`."""
+    installation = installation_in(tree)
+    paths = outdating(checkouts, installation, commit, generator) if installation else {}
+    if not (installation and paths):
+        return None
+    step = installation.restart_for(min(paths.values()))
+    result = _run_from(checkouts, tree, step, cancelled)
+    if result.ok or result.code is None:
+        return result
+    if _NEEDS_A_DOWNLOAD.search(result.output) or not works_offline(checkouts, installation, setup, step, cancelled):
+        raise NeedsNetwork(sorted(paths), result.output)
+    return result
+
+
+def works_offline(
+    checkouts: "Checkouts", installation: Installation, setup: str, step: int, cancelled: Callable[[], bool]
+) -> bool:
+    """Whether set-up can be repeated from this step on the files that it has passed with."""
+    record = Path(installation.folder) / f"offline-{step}"
+    if not record.exists():
+        with checkouts.laid_out(setup, setup, cancelled) as tree:
+            replace_file(record, b"works" if _run_from(checkouts, tree, step, cancelled).ok else b"")
+    return bool(record.read_bytes())
+
+
+def _run_from(checkouts: "Checkouts", tree: Tree, step: int, cancelled: Callable[[], bool]) -> Result:
+    """What these steps made is removed first, so that nothing of the other version stays."""
+    installation = installation_in(tree)
+    assert installation
+    config = checkouts.config
+    with checkouts.scratch() as folder:
+        (folder / "made").write_text("\0".join(path for made in installation.made[step:] for path in made))
+        checkouts.run_script(tree, Command(_UNDO, files={"MADE": folder / "made"}))
+    script = from_step(config.product.setup, step)
+    if checkouts.sandbox.name == "none":
+        # Every command has the network here.
+        command = with_package_settings(Command(script), checkouts.secrets)
+    else:
+        command = offline(script, Path(installation.folder) / "downloads")
+    return checkouts.sandbox.run(tree, replace(command, seconds=config.boundary.setup_seconds, cancelled=cancelled))

@@ -1,0 +1,29 @@
+"""A red base, and the approved changes that wait for it to turn green."""
+
+from shiftline.journal import views
+from shiftline.journal.events import BaseChecked
+from shiftline.journal.store import Journal
+
+
+def red_base(journal: Journal) -> BaseChecked | None:
+    latest = journal.latest(BaseChecked)
+    return latest if latest and latest.red else None
+
+
+def held_landings(journal: Journal) -> dict[str, str]:
+    """Each request that waits, with the reason. One that is stacked on such a change waits too."""
+    held: dict[str, str] = {}
+    tickets: dict[str | None, str] = {}
+    for request in views.decided(journal) if red_base(journal) else ():
+        if request.asks.evidence and request.verdict == "approved":
+            parent = request.asks.evidence.stacked_on
+            if reason := request.result or (parent and tickets.get(parent)):
+                held[request.id] = tickets[request.ticket] = reason
+    return held
+
+
+def due_decisions(journal: Journal) -> list[views.Request]:
+    """Those that can be carried out now, in the order in which they were made."""
+    decided = views.decided(journal)
+    held = held_landings(journal) if decided else {}
+    return [request for request in decided if request.id not in held]

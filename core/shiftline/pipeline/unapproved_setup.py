@@ -1,0 +1,97 @@
+"""A finished change that set-up needs the network for. The operator is asked before it is checked."""
+
+from shiftline.agents.stops import NeedsOperator
+from shiftline.boundary.change import Change
+from shiftline.boundary.dependencies import inherited_setup, with_manifests_of
+from shiftline.boundary.installing import installation_in
+from shiftline.boundary.package_managers import lock_command
+from shiftline.boundary.sandbox import Tree
+from shiftline.evidence.change import File, read_change
+from shiftline.evidence.manifests import manifest_parts
+from shiftline.evidence.touches import lists_packages
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Built, RequestOpened, SentBack, SetupApproved
+from shiftline.journal.terms import Action
+from shiftline.pipeline.job import Job
+
+
+def added_packages(job: Job, change: Change) -> list[str]:
+    """The manifests that set-up reads, and in which the change names packages or versions that are not approved."""
+    checkouts = job.checkouts
+    if not checkouts.config.product.setup:
+        return []
+    setup = checkouts.setup_for_tree(change.head, job.setup_for(change.base))
+    files = read_change(checkouts.mirror.git, setup, change.head)
+    paths = [file.path for file in files if checkouts.is_manifest(file.path) and _names_packages(file)]
+    if not paths:
+        return []
+    with checkouts.laid_out(setup, setup, job.cancelled) as tree:
+        installation = installation_in(tree)
+    known = checkouts.mirror.listing(setup)
+    assert installation
+    return [path for path in paths if installation.reads.step_for(path, is_new=path not in known) is not None]
+
+
+def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
+    """Raises to ask the operator. It returns only if they have refused, or the packages could not be installed."""
+    checkouts = job.checkouts
+    mirror = checkouts.mirror
+    base = inherited_setup(checkouts, job.journal, change.base)
+    approved = [file.path for file in mirror.changes(base, job.setup_for(change.base))]
+    commit = with_manifests_of(checkouts, job.id, base, change.head, [*approved, *paths]) or base
+    subject = f"manifests:{job.id}:{mirror.git.resolve(commit, 'tree')}:"
+    cause = f"{subject}{job.journal.entries([Built], ticket=job.id, last=1)[0].seq}"
+    for request in views.requests(job.journal, ticket=job.id, state="closed"):
+        if request.verdict == "rejected" and request.asks.cause.startswith(subject):
+            detail = f"{request.reply}\n\nDo the work without that change to {', '.join(paths)}."
+            return SentBack(ticket=job.id, by=LINE, headline="the operator rejected its packages", detail=detail)
+        if request.verdict == "approved" and request.asks.cause == cause and request.outcome != "void":
+            return SentBack(
+                ticket=job.id, by=LINE, headline="its packages could not be installed", detail=request.result
+            )
+    locking, setup = lock_command(checkouts, base, commit), checkouts.config.product.setup
+    listed = "\n".join(paths)
+    raise NeedsOperator(
+        RequestOpened(
+            ticket=job.id,
+            kind="dependency",
+            cause=cause,
+            title=f"Run set-up with the changed {', '.join(paths[:3])} for: {job.card.title}"[:200],
+            detail=f"The change cannot be checked until set-up has run with the network on these files:\n{listed}",
+            action=Action(
+                command=locking or setup,
+                then=setup if locking else "",
+                folder=str(checkouts.sandbox.inside(Tree(checkouts.state))),
+                on_host=False,
+            ),
+            base=base,
+            commit=commit,
+        )
+    )
+
+
+def with_lock_files(job: Job, change: Change) -> Change | None:
+    """The change with the lock files that its approved request has written since it was built, if there are any."""
+    mirror = job.checkouts.mirror
+    built_at = job.journal.entries([Built], ticket=job.id, last=1)[0].seq
+    approvals = job.journal.events(SetupApproved, ticket=job.id, after=built_at)
+    asked = [
+        request.asks for request in views.requests(job.journal, ticket=job.id) if request.asks.kind == "dependency"
+    ]
+    if not (approvals and asked and asked[-1].commit):
+        return None
+    approved = approvals[-1]
+    written = mirror.changes(asked[-1].commit, approved.commit)
+    if not written:
+        return None
+    tree = mirror.git.tree_with(
+        change.head, {file.path: mirror.git.blob(approved.commit, file.path) for file in written}
+    )
+    message = f"{mirror.commits.chore_subject(job.id, 'lock the approved packages')}\n\n{job.ticket().trailers}"
+    return Change(change.base, mirror.commits.create(tree, [change.head], message))
+
+
+def _names_packages(file: File) -> bool:
+    parts = manifest_parts(file)
+    adds = any(file.code(hunk, "+") for hunk in file.hunks)
+    return adds and (bool(parts[0]) if parts else lists_packages(file.path))
