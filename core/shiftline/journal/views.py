@@ -246,7 +246,7 @@ def reserved(journal: Journal) -> float:
 
 
 def pull_of(journal: Journal, request: Request) -> PullSeen | None:
-    seen = journal.latest(PullSeen, request.ticket) if request.asks.evidence else None
+    seen = journal.latest(PullSeen, request.ticket) if request.asks.commit else None
     return seen if seen and seen.request == request.id else None
 
 
