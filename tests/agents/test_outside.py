@@ -3,6 +3,7 @@ import shutil
 import ssl
 import sys
 import uuid
+from base64 import b64decode
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
@@ -252,3 +253,20 @@ def test_the_key_is_put_into_a_request_over_tls(tmp_path, monkeypatch):
             answer = client.get(url, headers={"Authorization": f"Bearer {stand_in}"})
     assert got == [f"/v1?key={KEY}", f"Bearer {KEY}"]
     assert answer.status_code == 401 and f"Wrong key {stand_in}" in answer.text
+
+
+def test_a_password_inside_an_address_gets_a_stand_in_too(world):
+    logins = []
+
+    class Gateway(BaseHTTPRequestHandler):
+        def do_GET(self):
+            logins.append(b64decode(self.headers["Authorization"].split()[1]))
+            self.send_error(404)
+
+    with web_server(Gateway) as address:
+        url = address.replace("://", "://me:p%40ss-w0rd@")
+        world.keys(GATEWAY=url)
+        with KeyProxy({"GATEWAY": url}, [address.removeprefix("http://")], None, world.line.vault.secrets) as keys:
+            assert "w0rd" not in keys.variables["GATEWAY"]
+            httpx.get(keys.variables["GATEWAY"], proxy=f"http://127.0.0.1:{keys.listen()}")
+    assert logins == [b"me:p@ss-w0rd"]

@@ -7,14 +7,16 @@ key becomes the stand-in again.
 import re
 import socket
 import threading
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from secrets import token_hex
 from socketserver import ThreadingTCPServer
 from tempfile import TemporaryDirectory
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
 import h11
 import httpx
@@ -22,6 +24,7 @@ import httpx
 from shiftline.boundary.certificates import Authority
 from shiftline.log import ignoring
 from shiftline.models.keys import belongs_elsewhere
+from shiftline.secrets import NO_SECRETS, Secrets
 
 Address = tuple[str, int]
 
@@ -33,16 +36,40 @@ _NOT_PASSED_ON = re.compile(
 # Some agents tell the kinds of key apart by how they begin.
 _KIND_OF_KEY = re.compile(r"sk-(ant-[a-z]+\d\d-|or-v\d-|proj-)?|gh[pou]_|github_pat_|AIza|")
 _TLS_HANDSHAKE = b"\x16"
+# A shorter key could occur in a reply by chance.
+_SHORTEST_SOUGHT = 8
 _TIMEOUT = httpx.Timeout(3600, connect=30)
 
 
-class KeyProxy(ExitStack):
-    """It reaches only `hosts`, through the operator's own `proxy` if they have one."""
+@dataclass(frozen=True)
+class _Key:
+    variable: str
+    real: bytes
+    stand_in: bytes
 
-    def __init__(self, keys: Mapping[str, str], hosts: Sequence[str], proxy: str | None) -> None:
+    def put_into(self, header: bytes) -> bytes:
+        """A client sends the password of an address decoded, and then in Base64."""
+        if header.startswith(b"Basic ") and self.stand_in in (login := b64decode(header[6:])):
+            return b"Basic " + b64encode(login.replace(self.stand_in, unquote_to_bytes(self.real)))
+        return header.replace(self.stand_in, self.real)
+
+
+class KeyProxy(ExitStack):
+    """It reaches only `hosts`, through the operator's own `proxy` if they have one.
+
+    Each of the `variables` is a key, or else an address or JSON with some of the `secrets` in it.
+    """
+
+    def __init__(
+        self, variables: Mapping[str, str], hosts: Sequence[str], proxy: str | None, secrets: Secrets = NO_SECRETS
+    ) -> None:
         super().__init__()
-        self._keys = {name: value.strip() for name, value in keys.items()}
-        self._stand_ins = {name: _stand_in(value) for name, value in self._keys.items()}
+        self._variables = variables
+        self._keys = [
+            _Key(name, key.encode(), _stand_in(key).encode())
+            for name, value in variables.items()
+            for key in _keys_in(value.strip(), secrets)
+        ]
         self._hosts = [host.lower().replace("[", "").replace("]", "") for host in hosts]
         self.certificate = Path(self.enter_context(TemporaryDirectory())).resolve() / "authority.pem"
         self._authority = Authority(self.certificate)
@@ -52,7 +79,10 @@ class KeyProxy(ExitStack):
     @property
     def variables(self) -> dict[str, str]:
         """What the command gets instead of its keys."""
-        return self._stand_ins | dict.fromkeys(_TRUST, str(self.certificate))
+        variables = dict(self._variables)
+        for key in self._keys:
+            variables[key.variable] = variables[key.variable].replace(key.real.decode(), key.stand_in.decode())
+        return variables | dict.fromkeys(_TRUST, str(self.certificate))
 
     def listen(self, to: Address | None = None) -> int:
         """A new port on loopback. It takes requests for the server at `to`, or else those that a proxy takes."""
@@ -92,12 +122,11 @@ class KeyProxy(ExitStack):
         # A command could otherwise have the key sent in the clear to a host that expects TLS.
         is_safe = url.scheme == "https" or f"{url.host}:{port}" in self._hosts
         headers = [(name, value) for name, value in request.headers if not _NOT_PASSED_ON.fullmatch(name)]
-        for variable, key in self._keys.items():
-            if is_safe and not belongs_elsewhere(variable, url.host, self._hosts):
-                stand_in = self._stand_ins[variable].encode()
-                headers = [(name, value.replace(stand_in, key.encode())) for name, value in headers]
-                if stand_in in url.query:
-                    url = url.copy_with(query=url.query.replace(stand_in, quote(key, safe="").encode()))
+        for key in self._keys:
+            if is_safe and not belongs_elsewhere(key.variable, url.host, self._hosts):
+                headers = [(name, key.put_into(value)) for name, value in headers]
+                if key.stand_in in url.query:
+                    url = url.copy_with(query=url.query.replace(key.stand_in, quote(key.real, safe="%").encode()))
         try:
             sent = httpx.Request(request.method.decode(), url, headers=headers, content=peer.body)
             sent.extensions["timeout"] = _TIMEOUT.as_dict()
@@ -116,7 +145,7 @@ class KeyProxy(ExitStack):
 
     def _without_keys(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """The end of a chunk is held back while it could be the start of a key."""
-        keys, held = {key.encode(): self._stand_ins[name].encode() for name, key in self._keys.items()}, b""
+        keys, held = {key.real: key.stand_in for key in self._keys if len(key.real) >= _SHORTEST_SOUGHT}, b""
         for chunk in chunks:
             held += chunk
             for key, stand_in in keys.items():
@@ -158,6 +187,12 @@ class _Peer:
 
     def send(self, event: h11.Event) -> None:
         self._connection.sendall(self._http.send(event) or b"")
+
+
+def _keys_in(value: str, secrets: Secrets) -> list[str]:
+    if "://" not in value and not value.startswith("{"):
+        return [value]
+    return sorted(secrets.found_in(value) - {value}, key=len, reverse=True)
 
 
 def _stand_in(key: str) -> str:

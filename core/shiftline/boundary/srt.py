@@ -48,7 +48,7 @@ class Srt(Sandbox):
         from shiftline.boundary.key_proxy import KeyProxy
 
         proxy = next((value for name, value in command.env.items() if name.upper() == "HTTPS_PROXY"), None)
-        with KeyProxy(command.keys, command.hosts, proxy) as keys:
+        with KeyProxy(command.keys, command.hosts, proxy, self.secrets) as keys:
             ports = {port: ("127.0.0.1", keys.listen(to)) for port, to in _loopback_ports(command.hosts).items()}
             env = {name: value for name, value in command.env.items() if not _PROXY.fullmatch(name)}
             env |= {**keys.variables, "HTTP_PROXY": f"http://127.0.0.1:{keys.listen()}"}

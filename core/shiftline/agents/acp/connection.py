@@ -95,7 +95,7 @@ def talk(
     """Start the agent, and return what `work` does. `check` is called meanwhile, and raises to end it."""
     settings, sandbox = checkouts.config.outside, checkouts.sandbox
     env = settings.env | {name: checkouts.secrets.variable(name) for name in settings.secrets}
-    keys = {name: value for name, value in env.items() if _is_a_key(value, checkouts)}
+    keys = {name: value for name, value in env.items() if _holds_a_key(name, value, checkouts)}
     env = {name: value for name, value in env.items() if name not in keys}
     start = Command(f"exec {command}", hosts=tuple(settings.allow), services=True, env=env, keys=keys)
 
@@ -125,9 +125,9 @@ def talk(
             raise GaveUp(f"The outside agent failed: {reason}"[:300], f"{command}\n\n{said}") from None
 
 
-def _is_a_key(value: str, checkouts: Checkouts) -> bool:
-    """A placeholder is not one. Nor is an address, which the agent must be able to read."""
-    return "://" not in value and bool(checkouts.secrets.found_in(f"key={value}"))
+def _holds_a_key(name: str, value: str, checkouts: Checkouts) -> bool:
+    """A placeholder is not a key, and a proxy's login stays on the host anyway."""
+    return not name.upper().endswith("_PROXY") and bool(checkouts.secrets.found_in(f"key={value}"))
 
 
 def check_requirements(checkouts: Checkouts) -> None:
