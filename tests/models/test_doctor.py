@@ -54,9 +54,10 @@ def test_each_failure_has_its_own_remedy(server, talk, provider, more, error, re
         examine(talk, provider, **more)
 
 
-def test_it_warns_of_ollama_without_a_window(server, talk):
+def test_ollama_is_given_a_window_by_default(server, talk):
     server.play(TWO_READS)
-    assert any("Set window" in found.detail for found in examine(talk, "ollama", window=None))
+    examine(talk, "ollama", window=None)
+    assert server.requests[0].body["options"]["num_ctx"] == 32_768
 
 
 def test_it_says_that_a_model_is_past_its_retirement_date(server, talk):

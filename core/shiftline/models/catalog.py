@@ -15,6 +15,8 @@ SMALL_OUTPUT_TOKENS = 8192
 REASONING_OUTPUT_TOKENS = 32_000
 LARGEST_OUTPUT_TOKENS = 64_000
 
+# Ollama's own default is a few thousand tokens, and it cuts a longer prompt without saying so.
+_OLLAMA_WINDOW = 32_768
 _PRICE_KEYS = (
     "input_cost_per_token",
     "output_cost_per_token",
@@ -104,7 +106,7 @@ def retirement_of(model: Model) -> date | None:
 
 def window_of(model: Model) -> int | None:
     """The most tokens that a request may have, leaving room for the reply, if that is known."""
-    whole = _whole_window(model)
+    whole = whole_window(model)
     return whole - min(output_limit(model), whole // 4) if whole else None
 
 
@@ -117,11 +119,15 @@ def output_limit(model: Model, cut_offs: int = 0) -> int:
     if entry.get("supports_reasoning"):
         steps.remove(SMALL_OUTPUT_TOKENS)
     limit = steps[min(cut_offs, len(steps) - 1)]
-    if whole := _whole_window(model):
+    if whole := whole_window(model):
         limit = min(limit, max(whole // 4, SMALL_OUTPUT_TOKENS))
     return min(limit, int(entry.get("max_output_tokens") or limit))
 
 
-def _whole_window(model: Model) -> int | None:
-    tokens = model.window or model.options.get("num_ctx") or listing(model).get("max_input_tokens")
+def whole_window(model: Model) -> int | None:
+    tokens = model.window or model.options.get("num_ctx")
+    listed = listing(model).get("max_input_tokens")
+    if is_ollama(model) and not tokens:
+        return min(int(listed or _OLLAMA_WINDOW), _OLLAMA_WINDOW)
+    tokens = tokens or listed
     return tokens if isinstance(tokens, int) else None

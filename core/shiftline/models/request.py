@@ -8,7 +8,7 @@ from typing import Any
 from shiftline.config import Model
 from shiftline.models import caching, history
 from shiftline.models.caching import Marks, Message
-from shiftline.models.catalog import is_ollama, listing, provider_of
+from shiftline.models.catalog import is_ollama, listing, provider_of, whole_window
 from shiftline.models.images import image_tokens, with_images
 from shiftline.models.keys import api_key, has_custom_server
 from shiftline.models.prices import BYTES_A_TOKEN
@@ -48,8 +48,7 @@ def arguments_for(model: Model, prompt: Prompt, max_tokens: int, secrets: Secret
         # With `ollama/`, litellm would use an endpoint that has no tool calls.
         name = "ollama_chat/" + name.partition("/")[2] if name.startswith("ollama/") else name
         api_base = api_base and api_base.removesuffix("/api/generate")
-        if model.window:
-            options.setdefault("num_ctx", model.window)
+        options.setdefault("num_ctx", whole_window(model))
     elif model.endpoint == "chat":
         options["_skip_responses_api_bridge"] = True
     elif _uses_responses(model, secrets):

@@ -15,7 +15,7 @@ from shiftline.errors import ShiftlineError
 from shiftline.lifecycle.moves import Lanes
 from shiftline.models.budget import BudgetReached
 from shiftline.models.caller import Caller
-from shiftline.models.catalog import is_ollama, price_of, retirement_of
+from shiftline.models.catalog import price_of, retirement_of
 from shiftline.models.failures import Declined, ModelError, Refused
 from shiftline.onboarding.doctor.diagnosis import Diagnosis
 from shiftline.secrets import NO_SECRETS
@@ -62,9 +62,6 @@ def _try_calls(lanes: Lanes, config: Config, name: str) -> Iterator[Diagnosis]:
         yield Diagnosis(label, "warning", f"{model.name} answers, but did not call the tool it was asked to")
     if "input_tokens" not in replies[-1]["call"]:
         yield Diagnosis(label, "warning", "it reports no usable token counts, so each call counts at its worst case")
-    if is_ollama(model) and not (model.window or "num_ctx" in model.options):
-        advice = f"Set window under [models.{name}], for example to 32768."
-        yield Diagnosis(label, "warning", "Ollama silently cuts prompts to its small default window", advice)
     if price_of(model) is None:
         advice = f"Under [models.{name}], set price = {{ input = …, output = … }} in dollars a million tokens."
         yield Diagnosis(label, "warning", "its price is unknown, so tokens cap it and not money", advice)
