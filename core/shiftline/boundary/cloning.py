@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from shiftline.boundary.mirror import BASE
 from shiftline.disk import stamp_of
 from shiftline.git import Git
+from shiftline.git.creating import create_repository
 from shiftline.log import ignoring
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def _history_of(checkouts: "Checkouts", base: str) -> Path:
 
 def _write_history(mirror: Git, base: str, repo: Path) -> None:
     git_folder = repo / ".git"
-    mirror.at(repo)("init", "--quiet", "--template=", f"--initial-branch={BASE}")
+    create_repository(mirror.at(repo), base, f"--initial-branch={BASE}")
     tags = mirror("for-each-ref", f"--merged={base}", "--format=%(objectname) %(refname)", "refs/tags").splitlines()
     _pack(mirror, [base, *(row.split()[0] for row in tags)], git_folder)
     (git_folder / "packed-refs").write_text("\n".join([f"{base} refs/heads/{BASE}", *tags, ""]))

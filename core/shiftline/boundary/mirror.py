@@ -23,6 +23,7 @@ from shiftline.config import Product
 from shiftline.disk import stamp_of
 from shiftline.errors import Later, ShiftlineError
 from shiftline.git import LINE_IDENTITY, SECONDS, Git, GitError
+from shiftline.git.creating import create_repository
 from shiftline.git.repositories import git_folder_of
 from shiftline.journal.evidence import FileChange
 from shiftline.log import log
@@ -61,9 +62,9 @@ class Mirror:
             return self._update_base(known)
         # Nothing can be built before the base is here, and parallel tickets should not each download all of it.
         with self._first_fetch_lock:
-            if not (self.git.folder / "objects" / "pack").exists():
-                self.git.folder.mkdir(parents=True, exist_ok=True)
-                self.git("init", "--quiet", "--bare", "--template=", f"--initial-branch={BASE}")
+            self.git.folder.mkdir(parents=True, exist_ok=True)
+            tip = self._tip_in_product(self.product.base)
+            create_repository(self.git, tip or "", "--bare", f"--initial-branch={BASE}")
             return self._update_base(None)
 
     def fetch_branch(self, ticket: str) -> str | None:
@@ -145,7 +146,7 @@ class Mirror:
         """A repository for the host. It holds this commit's history, and so none of the unmerged work."""
         folder.mkdir(parents=True)
         git = Git(folder)
-        git("init", "--quiet", "--template=")
+        create_repository(git, commit)
         git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", str(self.git.folder), commit)
         self.lfs.provide([commit], folder / ".git")
         script = [ENABLE_FILTER] if self.lfs.used_by(commit) else []
@@ -228,14 +229,17 @@ class Mirror:
         """Each path in a commit, with its mode, type and object id."""
         return dict(self.git.listing(commit))
 
-    def text(self, commit: str, path: str) -> str | None:
-        """A file's text. For a file in Git LFS that is its content, unless that is missing or very large."""
+    def text(self, commit: str, path: str, errors: str = "replace") -> str | None:
+        """A file's text. For a file in Git LFS that is its content, unless that is missing or very large.
+
+        Text that will be stored again is read with `surrogateescape`, which keeps the bytes that are not UTF-8.
+        """
         blob = self.git.read(f"{commit}:{path}")
         if blob is None:
             return None
         if (file := stored_object(self.git, blob)) and file.stat().st_size <= _MAX_LFS_TEXT_BYTES:
             blob = file.read_bytes()
-        return blob.decode(errors="replace")
+        return blob.decode(errors=errors)
 
     def _shared_with_base(self, commit: str) -> str:
         tip = self.git.resolve(_BASE_REF) or _BASE_REF

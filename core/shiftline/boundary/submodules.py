@@ -13,6 +13,8 @@ from shiftline.boundary.lfs import RETRY_SECONDS
 from shiftline.boundary.source import Source, is_remote
 from shiftline.disk import replace_file
 from shiftline.git import Git
+from shiftline.git.creating import create_repository, object_format
+from shiftline.git.repositories import git_folder_of
 from shiftline.log import log
 from shiftline.secrets import without_login
 
@@ -88,10 +90,9 @@ class Submodules:
         store.folder.mkdir(parents=True, exist_ok=True)
         failure = store.folder / "failures" / commit
         with FileLock(store.folder.with_suffix(".lock"), poll_interval=0.01):
-            if not (store.folder / "objects" / "pack").exists():
-                store("init", "--quiet", "--bare", "--template=")
-            if store.resolve(pin):
+            if git_folder_of(store.folder) and store.resolve(pin):
                 return ""
+            create_repository(store, commit, "--bare")
             if not retry and failure.exists() and time.time() - failure.stat().st_mtime < RETRY_SECONDS:
                 return failure.read_text()
             git, cause = replace(store, config=self._source.access()), ""
@@ -161,7 +162,8 @@ def check_out_script(submodules: Sequence[Submodule], *, history: bool = False) 
         refs = "'+refs/heads/*:refs/remotes/origin/*' '+refs/tags/*:refs/tags/*'" if history else "--depth=1"
         lines += [
             "git config submodule.active .",
-            f"git init --quiet --template= {path} && git -C {path} config submodule.active .",
+            f"git init --quiet --template= --object-format={object_format(module.commit)} {path}",
+            f"git -C {path} config submodule.active .",
             f"git -C {path} {' '.join(_FETCH)} --no-tags {store} refs/pinned/{module.commit} {refs}",
             f"git -C {path} checkout --quiet --force --detach {module.commit}",
         ]

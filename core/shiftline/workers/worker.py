@@ -26,6 +26,7 @@ from shiftline.config import Config, EvidenceSettings, Model
 from shiftline.disk import replace_file, state_home
 from shiftline.environment import SHORTEST_NAMED_SECRET
 from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.git.creating import create_repository
 from shiftline.secrets import Secrets
 from shiftline.workers.connection import Server
 from shiftline.workers.store import Order, Reply, Store, Stored
@@ -133,8 +134,7 @@ def _receive(checkouts: Checkouts, store: Store, order: Order) -> None:
     """Git names each object by its content, so a pack cannot give a commit other files than the line's."""
     git = checkouts.mirror.git
     with holding(named_lock(checkouts.state, "receiving"), activity.is_cancelled), checkouts.scratch() as folder:
-        git.folder.mkdir(exist_ok=True)
-        git("init", "--quiet", "--bare", "--template=", f"--initial-branch={BASE}")
+        create_repository(git, order.root, "--bare", f"--initial-branch={BASE}")
         if order.shallow:
             replace_file(git.folder / "shallow", order.shallow.encode())
         has_history = git.resolve(f"refs/roots/{order.root}")
