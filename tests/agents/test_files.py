@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.editing import Draft
-from shiftline.boundary.files import Files
-from shiftline.boundary.text import plain, styled_like
+from shiftline.boundary.files import FileRefused, Files
+from shiftline.boundary.text import encoded_like, plain, readable, styled_like
 from shiftline.context.compaction import label, written_paths
 from shiftline.demo.server import Said, call
-from world import commit, run
+from world import SUBMIT, commit, git, put, run, write
 
 SOURCE = "def area(width, height):\n    return width * height\n\n\ndef half(width):\n    return width / 2\n"
 
@@ -125,6 +125,49 @@ def test_restoring_line_endings_changes_nothing_else(pieces, text):
     stored = "".join(pieces)
     assert styled_like(stored, plain(stored)) == stored
     assert plain(styled_like(stored, text)) == text
+
+
+def test_one_digit_changes_in_files_that_are_not_utf8_and_every_other_byte_is_merged_as_it_was(world):
+    source = "# Café Müller\r\nprix = 1  # £\r\n".encode("latin-1")
+    commit(world.product, {"a.ini": source, "b.ini": source, "crlf.txt": "one\r\n"})
+    commit(world.product, {".gitattributes": "*.txt text eol=lf\n"})
+    request = world.build(
+        together(
+            call("read", path="a.ini"),
+            call("edit", path="a.ini", old="1  # £", new="2  # £"),
+            call("write", path="b.ini", content="# Café Müller\nprix = 2  # £\n"),
+            put("tests/test_price.sh", "grep -aq 'prix = 2' a.ini\n"),
+            run("touch crlf.txt"),
+        ),
+        SUBMIT,
+    )
+    assert world.model.results()[0] == "1\t# Café Müller\n2\tprix = 1  # £"
+    assert "+prix = 2  # £" in world.line.merges.reading(request).diff
+    world.line.approve(request.id)
+    assert git(world.product, "diff", "--name-only", "main^", "main").split() == [
+        "a.ini",
+        "b.ini",
+        "tests/test_price.sh",
+    ]
+    assert {(world.product / name).read_bytes() for name in ("a.ini", "b.ini")} == {source.replace(b"1", b"2")}
+
+
+@given(*[st.lists(st.sampled_from([b"a", b"\n", b"\r\n", b"\xe9", b"\xc3\xa9", b"\x81", b"\x80", b"\x93\xfa"]))] * 2)
+def test_a_changed_digit_changes_one_byte_in_any_encoding(start, end):
+    content = b"".join([*start, b"1", *end])
+    assert encoded_like(content, readable(content).replace("1", "2")) == content.replace(b"1", b"2")
+
+
+def test_new_text_takes_the_files_encoding_or_is_refused(tmp_path):
+    write(tmp_path, {"latin": b"caf\xe9\n", "wide": "1\n".encode("utf-16"), "mixed": "čšž\n".encode() + b"\xe9\n"})
+    files = Files(tmp_path, tmp_path)
+    files.write("latin", "café\ncrème\n")
+    files.write("mixed", "čšž\né\nć\n")
+    for name, text in (("latin", "caf\ufffd\n"), ("latin", "café ✓\n"), ("wide", "2\n")):
+        with pytest.raises(FileRefused, match="UTF-"):
+            files.write(name, text)
+    assert (tmp_path / "latin").read_bytes() == b"caf\xe9\ncr\xe8me\n"
+    assert (tmp_path / "mixed").read_bytes() == "čšž\n".encode() + b"\xe9\n" + "ć\n".encode()
 
 
 def test_a_write_that_fails_undoes_the_earlier_ones(tmp_path):

@@ -1,11 +1,12 @@
 """Reading and writing a checkout's files on the host, between commands, without ever leaving the checkout."""
 
+import codecs
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shiftline.boundary.text import BOM, lines_of, numbered, styled_like
+from shiftline.boundary.text import BOM, encoded_like, is_utf8, lines_of, numbered, readable, styled_like
 from shiftline.errors import ShiftlineError
 from shiftline.log import ignoring
 
@@ -64,7 +65,7 @@ class Files:
         """Returns whether it added the file's line endings or byte order mark. Content with CRLF keeps its own."""
         path, text = self.locate(name), content
         if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
-            stored = path.read_bytes().decode(errors="replace")
+            stored = readable(path.read_bytes())
             if "\r\n" not in content:
                 text = styled_like(stored, content.removeprefix(BOM))
             if BOM in (stored[:1], content[:1]):
@@ -73,13 +74,13 @@ class Files:
         return text != content
 
     def store(self, texts: Mapping[str, str]) -> None:
-        """Write all of these files or none. Each is written in place, so it keeps its mode."""
+        """Write all of these files or none. Each is written in place, so it keeps its mode and encoding."""
         contents = {}
         for name, text in texts.items():
             path = self.locate(name)
             if path.exists() and not path.is_file():
                 raise FileRefused(f"{name} is not a regular file.")
-            contents[path] = text.encode()
+            contents[path] = _encoded(name, path, text)
             if len(contents[path]) > MAX_FILE_BYTES:
                 raise FileRefused(f"A file may hold at most {MAX_FILE_BYTES:,} bytes.")
         before = {}
@@ -105,10 +106,26 @@ def read_untrusted(path: Path, limit: int) -> bytes:
 def decoded(name: str, content: bytes) -> str:
     if len(content) > MAX_FILE_BYTES:
         raise FileRefused(f"{name} is over {MAX_FILE_BYTES:,} bytes. Use `search` or a command on it.")
+    _refuse_binary(name, content)
+    return readable(content)
+
+
+def _encoded(name: str, path: Path, text: str) -> bytes:
+    content = read_untrusted(path, MAX_FILE_BYTES) if path.exists() else b""
+    _refuse_binary(name, content)
     try:
-        return content.decode()
-    except UnicodeDecodeError:
-        raise FileRefused(f"{name} is not UTF-8 text.") from None
+        return encoded_like(content, text)
+    except ValueError as error:
+        raise FileRefused(
+            f"{name} is not UTF-8, and its encoding has no known byte for {error.args[0]!r}. Use the characters that "
+            "`read` shows, or an escape sequence. A command such as `iconv` can convert the file, if the ticket asks."
+        ) from None
+
+
+def _refuse_binary(name: str, content: bytes) -> None:
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if is_utf16 or (b"\0" in content and not is_utf8(content)):
+        raise FileRefused(f"{name} is {'UTF-16' if is_utf16 else 'binary'}. Read or change it with a command.")
 
 
 def page(lines: list[str], start: int, end: int | None, limit: int) -> str:

@@ -59,7 +59,7 @@ def plan_addition(checkouts: Checkouts, commit: str, packages: Sequence[Package]
     commands = []
     for manifest in dict.fromkeys(package.manifest for package in packages):
         own = [package for package in packages if package.manifest == manifest]
-        text = checkouts.mirror.text(commit, manifest)
+        text = checkouts.mirror.text(commit, manifest, "surrogateescape")
         if text is None or not checkouts.is_manifest(manifest):
             raise CannotAdd(f"{manifest} is not one of the product's manifests.")
         for package in own:
@@ -69,7 +69,7 @@ def plan_addition(checkouts: Checkouts, commit: str, packages: Sequence[Package]
             commands.append(in_product(checkouts, manager, posixpath.dirname(manifest), _adding(manager, own)))
         elif posixpath.basename(manifest) == "pyproject.toml":
             edited[manifest] = _with_project_packages(text, own, checkouts.config.product.setup)
-        elif fnmatch(manifest, "*requirements*.txt") and "--hash" not in text:
+        elif fnmatch(manifest, "*requirements*.txt") and "--hash" not in text and "\0" not in text:
             edited[manifest] = _with_requirements(text, own)
         else:
             raise CannotAdd(f"The line cannot add a package to {manifest}. {_INSTEAD}")

@@ -1,9 +1,40 @@
-"""A file's text as agents see it, and how a change to it keeps the file's line endings and byte order mark."""
+"""A file's text as agents see it, and how a change keeps its encoding, line endings and byte order mark."""
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 BOM = "\ufeff"
+# Decoding with `surrogateescape` gives a byte that is not UTF-8 a code point of its own. Agents see it as Windows-1252.
+_STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(0x80, 0x100)}
+_LATIN_1 = {chr(byte): chr(0xDC00 + byte) for byte in range(0xA0, 0x100)}
+
+
+def readable(content: bytes) -> str:
+    """A file's text, in which a byte that is not UTF-8 is one character. `encoded_like` reverses it."""
+    return _shown(content.decode(errors="surrogateescape"))
+
+
+def is_utf8(content: bytes) -> bool:
+    return len(content.decode(errors="ignore").encode()) == len(content)
+
+
+def encoded_like(content: bytes, text: str) -> bytes:
+    """The bytes for a new `text` of a file that now has `content`. What the text does not change keeps its bytes.
+
+    Raises `ValueError`, with the character, if the file is not UTF-8 and has no byte for one.
+    """
+    if is_utf8(content):
+        return text.encode()
+    stored = content.decode(errors="surrogateescape")
+    beyond_ascii = [char for char in stored if not char.isascii()]
+    is_mostly_utf8 = 2 * sum(ord(char) in _STRAY_BYTES for char in beyond_ascii) < len(beyond_ascii)
+    spelling = _spelling_in(text.replace("\ufffd", "")) if is_mostly_utf8 else _LATIN_1 | _spelling_in(stored)
+    before, after = stored.split("\n"), text.split("\n")
+    lines = []
+    for first, end, new_first, new_end in _aligned(_shown(stored).split("\n"), after):
+        if new_first < new_end:
+            lines.append(_respelled("\n".join(before[first:end]), "\n".join(after[new_first:new_end]), spelling))
+    return "\n".join(lines).encode(errors="surrogateescape")
 
 
 def plain(stored: str) -> str:
@@ -32,6 +63,28 @@ def styled_like(stored: str, text: str) -> str:
     return mark + _with_mixed_endings(stored.removeprefix(BOM), text)
 
 
+def _shown(stored: str) -> str:
+    return stored if stored.isascii() else stored.translate(_STRAY_BYTES)
+
+
+def _spelling_in(stored: str) -> dict[str, str]:
+    """For each character that agents see in `stored`, what stands for it there."""
+    return {_shown(char): char for char in sorted(set(stored))}
+
+
+def _respelled(stored: str, text: str, spelling: dict[str, str]) -> str:
+    """`text`, which replaces `stored`, with the start and the end that they share taken from `stored`."""
+    old = _shown(stored)
+    if old == text:
+        return stored
+    head = _shared_start(old, text)
+    tail = _shared_start(old[head:][::-1], text[head:][::-1])
+    middle, spelling = text[head : len(text) - tail], spelling | _spelling_in(stored)
+    if unknown := [char for char in middle if not char.isascii() and char not in spelling]:
+        raise ValueError(unknown[0])
+    return stored[:head] + "".join(spelling.get(char, char) for char in middle) + stored[len(stored) - tail :]
+
+
 def _with_mixed_endings(stored: str, text: str) -> str:
     """A line keeps its ending. A new line takes that of the line that it replaces, or else of the line above."""
     stored_lines = stored.split("\n")[:-1]
@@ -47,10 +100,14 @@ def _with_mixed_endings(stored: str, text: str) -> str:
 
 def _aligned(before: list[str], after: list[str]) -> list[tuple[int, int, int, int]]:
     """Pairs of ranges that correspond. The equal start and end are set aside, since difflib misaligns repeats."""
-    shortest = min(len(before), len(after))
-    head = next((n for n in range(shortest) if before[n] != after[n]), shortest)
-    tail = next((n for n in range(shortest - head) if before[-1 - n] != after[-1 - n]), shortest - head)
+    head = _shared_start(before, after)
+    tail = _shared_start(before[head:][::-1], after[head:][::-1])
     end, new_end = len(before) - tail, len(after) - tail
     opcodes = SequenceMatcher(None, before[head:end], after[head:new_end]).get_opcodes()
     middle = [(head + a, head + b, head + c, head + d) for _, a, b, c, d in opcodes]
     return [(0, head, 0, head), *middle, (end, len(before), new_end, len(after))]
+
+
+def _shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    shortest = min(len(one), len(other))
+    return next((n for n in range(shortest) if one[n] != other[n]), shortest)

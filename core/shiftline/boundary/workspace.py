@@ -27,6 +27,13 @@ _LITTER = ("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cac
 # A workspace without this file was cloned by release 0.1.0, with every ticket's branch.
 _ISOLATED = "isolated"
 _OUT = "refs/shiftline/out"
+# Git normalises a file that was committed with other line endings than its attributes ask for, though nobody edited it.
+_KEEP_UNTOUCHED = """git diff-index --cached --no-renames --diff-filter=M -z "$parent" |
+    while read -rd '' _ mode blob _ && IFS= read -rd '' path; do
+        if [ "${mode#100}" != "$mode" ] && [ "$(git hash-object --no-filters -- "$path")" = "$blob" ]; then
+            git update-index --cacheinfo "$mode" "$blob" "$path"
+        fi
+    done"""
 _GIT = 'git -c core.hooksPath=/dev/null -c core.excludesFile="$EXCLUDES"'
 
 
@@ -84,9 +91,8 @@ class Workspace:
             if not mirror.changes(parents[0], commit):
                 return
         if leaks := mirror.leaks(self.base, commit):
-            masked = {
-                path: mirror.git.store(self.checkouts.secrets.redact(mirror.text(commit, path) or "")) for path in leaks
-            }
+            texts = {path: mirror.text(commit, path, "surrogateescape") or "" for path in leaks}
+            masked = {path: mirror.git.store(self.checkouts.secrets.redact(text)) for path, text in texts.items()}
             commit = mirror.commit(mirror.git.tree_with(commit, masked), parents, message)
         self._keep(commit, parents, message)
 
@@ -136,6 +142,7 @@ class Workspace:
     def _bundle_out(self, message: str) -> str:
         mirror, parents = self.checkouts.mirror, self._parents()
         script = f"""set -e; {_GIT} add --all
+            for parent in {" ".join(parents)}; do {_KEEP_UNTOUCHED}; done
             commit=$(git commit-tree --no-gpg-sign $(git write-tree) -p {" -p ".join(parents)} -m "$MESSAGE")
             {_GIT} update-ref {_OUT} "$commit"
             git bundle create --quiet - {_OUT} ^{" ^".join(parents)} >"$BUNDLE" """

@@ -16,7 +16,7 @@ from shiftline.boundary.dependencies import LOCK_FILES
 from shiftline.boundary.hooks import watches_reads
 from shiftline.boundary.mirror import Mirror
 from shiftline.boundary.submodules import gitlinks
-from shiftline.boundary.text import plain
+from shiftline.boundary.text import plain, readable
 from shiftline.config import Config
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, tokens_in
 from shiftline.context.excerpts import KEYWORD, is_distinctive
@@ -122,7 +122,7 @@ class Product:
 
     def _texts(self, paths: list[str]) -> dict[str, str]:
         contents = self.mirror.git.contents({self._files[path][0] for path in paths}, 10_000_000)
-        texts = {path: contents.get(self._files[path][0], b"\0").decode(errors="replace") for path in paths}
+        texts = {path: readable(contents.get(self._files[path][0], b"\0")) for path in paths}
         return {path: self.scrub(plain(text)) for path, text in texts.items() if "\0" not in text}
 
     def _grep(self, paths: list[str], *options: str) -> Iterable[tuple[str, str, str]]:

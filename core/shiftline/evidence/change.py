@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from shiftline.boundary.lfs import stored_object
+from shiftline.boundary.text import readable
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.comments import code_lines
 from shiftline.git import Git
@@ -241,7 +242,7 @@ def _blobs(pairs: list[tuple[_Side, _Side]]) -> list[str]:
 
 def _patches(git: Git, base: str, commit: str) -> dict[tuple[str, str], str]:
     """One call gives nearly all, by their objects. A side that does not exist is empty."""
-    sections = re.split(r"\n(?=diff --git )", git.attempt(*_RAW, *_PATCH, "--full-index", base, commit).out)
+    sections = re.split(r"\n(?=diff --git )", readable(git.attempt(*_RAW, *_PATCH, "--full-index", base, commit).raw))
     return {
         (index[1] if index[1].strip("0") else "", index[2] if index[2].strip("0") else ""): text.removesuffix("\n")
         + "\n"
@@ -255,7 +256,7 @@ def _hunks(git: Git, old: Version | None, new: Version | None, patches: dict[tup
     if before == after:
         return ()
     patch = patches.get((old.oid if old else "", new.oid if new else ""))
-    patch = patch or git.attempt("diff", "--text", *_PATCH, git.store(before), git.store(after)).out
+    patch = patch or readable(git.attempt("diff", "--text", *_PATCH, git.store(before), git.store(after)).raw)
     return tuple(map(_hunk, _HUNK.finditer(patch)))
 
 

@@ -101,7 +101,7 @@ class Git:
         repository = open_repository(self.folder, self.secrets) if repeatable else None
         if repository and (answer := repository.recall(args)):
             return Reply(*answer, "")
-        reply = self._run(args, env or {}, stdin.encode() if isinstance(stdin, str) else stdin)
+        reply = self._run(args, env or {}, stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else stdin)
         if repository and reply.code in _REPEATABLE[args[0]] and not reply.err:
             repository.remember(args, (reply.code, reply.raw))
         return reply

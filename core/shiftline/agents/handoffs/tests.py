@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import Arguments, Name, RunContext
 from shiftline.boundary.files import FileRefused
+from shiftline.boundary.text import is_utf8
 
 MAX_TESTS = 20
 MAX_BYTES = 200_000
@@ -44,6 +45,8 @@ class SubmitTests(Arguments):
         try:
             for test in self.tests:
                 files[context.files.relative(test.path)] = context.files.stored(test.path)
+                if not is_utf8(context.files.locate(test.path).read_bytes()):
+                    raise FileRefused(f"{test.path} is not UTF-8 text.")
         except FileRefused as error:
             raise Rejected(f"{error} Each `path` is a file that you wrote with `write`.") from None
         mirror = context.checkouts.mirror
