@@ -1,9 +1,12 @@
 import os
 import time
+from itertools import islice
 
 import pytest
 
+from shiftline import ShiftlineError
 from shiftline.vault import index
+from shiftline.vault.tickets import read_card
 from world import write
 
 CLEAN = "---\nid: T-1\ntitle: Export\nlane: ready\nafter: []\n---\nText.\n"
@@ -145,3 +148,69 @@ def test_the_index_reads_only_what_changed_and_is_disposable(world, monkeypatch)
     assert read == ["tickets/T-2.md"]
     (world.vault / ".shiftline/index.db").write_bytes(b"not a database" * 100)
     assert [card.title for card in world.line.tickets()] == ["a", "x"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "meant"),
+    [
+        ("lane: ready\ndepends_on: [T-2]", "after"),
+        ("lane: ready\nafter: []\nblockedBy:\n  - '[[T-2]]'", "after"),
+        ("afer: T-2", "after"),
+        ("priorty: P1", "priority"),
+        ("priority: normal\nprio: High", "priority"),
+        ("status: ready", "lane"),
+        ("lanes: ready", "lane"),
+        ("label: client", "labels"),
+        ("part-of: T-2", "part_of"),
+        ("status: waiting on Ann\nfiled: 2025-01-02\nline: 12\nlang: sl\nplan: pro\nowner: Sam\ntags: [a]", None),
+        ("dependencies: [requests]\nrelated: [T-2]\nblocked_by: legal\nexpected: May\nresource: db", None),
+        ("lane: idea\nstatus: ready", None),
+        ("lane: done\ndepends_on: [T-2]", None),
+    ],
+)
+def test_a_key_that_was_meant_as_a_field_holds_the_ticket_and_any_other_is_free(tmp_path, fields, meant):
+    write(tmp_path, {"T-1.md": f"---\n{fields}\n---\n"})
+    problem = read_card(tmp_path, "T-1.md").problem
+    assert f"Did you mean `{meant}`?" in problem if meant else problem is None
+
+
+def test_a_ticket_with_a_misnamed_key_is_not_built(world):
+    write(world.vault, {"tickets/T-1.md": CLEAN.replace("after: []", "depends_on: [T-2]")})
+    assert "line 5: there is no field `depends_on`" in world.cli("tick") and not world.model.asked
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (CLEAN.replace("id: ", "id:\xa0"), "no-break space"),
+        (CLEAN.replace("lane:", "lane\xa0:"), "no-break space"),
+        (CLEAN.replace("ready", "ready\u200b"), "zero width space"),
+        (CLEAN + "## Criteria\n- Made `test\xa0-f a`\n", "`test<U+00A0>-f a` holds a no-break space"),
+        (CLEAN + "## Criteria\n- Made `test \u2013f a`\n", "en dash"),
+        (CLEAN + "## Criteria\n- Shown\xa0`grep '10\xa0€' a`\n", None),
+        (CLEAN.replace("after: []", "labels:\xa0[a]"), None),
+    ],
+)
+def test_a_pasted_character_that_looks_ordinary_is_named(tmp_path, text, named):
+    write(tmp_path, {"T-1.md": text})
+    card = read_card(tmp_path, "T-1.md")
+    assert named in card.problem if named else card.problem is None and card.labels in ((), ("a",))
+
+
+@pytest.mark.parametrize("typed", ['tests = "sh\xa0tests/run.sh"', 'tests\xa0= "sh tests/run.sh"'])
+def test_a_no_break_space_in_the_config_is_named(world, typed):
+    config = world.vault / "shiftline.toml"
+    config.write_text(config.read_text().replace('tests = "sh tests/run.sh"', typed))
+    with pytest.raises(ShiftlineError, match="no-break space"):
+        world.line.config()
+
+
+def test_files_that_the_line_does_not_read_are_reported_and_attachments_are_not(world):
+    files = ["tickets/note.txt", "agents/security.md", "rules/style.markdown"]
+    quiet = ["tickets/my log.txt", "tickets/shot.png", "tickets/.T-1.md.swp", "agents/README.md"]
+    write(
+        world.vault, dict.fromkeys([*files, *quiet], "Words.\n") | {"tickets/T-1.md": CLEAN + "[Log](my%20log.txt)\n"}
+    )
+    assert {text.partition(" is not read")[0] for text in world.line.unread_files()} == set(files)
+    assert "tickets/note.txt is not read" in world.cli("list")
+    assert any(found.state == "warning" and "security.md" in found.text for found in islice(world.line.doctor(), 6))

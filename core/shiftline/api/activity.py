@@ -81,6 +81,12 @@ class ActivityApi(TicketsApi):
             self.journal, spans, [*gone, *(card.id or "" for card in self.tickets() if card.lane == Lane.DROPPED)]
         )
 
+    def unread_files(self) -> list[str]:
+        """A sentence for each file in the vault that looks like a note or an agent, and that the line does not read."""
+        from shiftline.onboarding.unread import unread_files
+
+        return unread_files(self.vault)
+
     def client_report(self, since: str = "", until: str = "") -> ClientReport:
         """What shipped and was reverted in a period, and what is in progress or waits on the client now."""
         from shiftline.api.client_report import client_report

@@ -20,8 +20,9 @@ from shiftline.config.boundary import HOOKED_TOOLS, Boundary, Hook
 from shiftline.config.browser import Browser
 from shiftline.config.integrations import Forge, Notify, Outside
 from shiftline.config.models import Budget, Model, Price
+from shiftline.config.pasted import hint_for_line
 from shiftline.config.product import PLACEHOLDERS, Live, Product, Service
-from shiftline.config.values import Amount, Count, Glob, Hours, Schedule, Seconds, Table, Text, expand_home
+from shiftline.config.values import Amount, Command, Count, Glob, Hours, Schedule, Seconds, Table, Text, expand_home
 from shiftline.config.workers import Workers
 from shiftline.errors import ShiftlineError, describe, suggest
 
@@ -175,7 +176,7 @@ class Config(Table):
     demo: bool = False  # Set by `demo`: the model is the demo's script
     product: Product
     services: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], Service] = {}
-    checks: dict[str, Text] = Field(default={}, validate_default=True)  # Named commands that must pass
+    checks: dict[str, Command] = Field(default={}, validate_default=True)  # Named commands that must pass
     models: dict[str, Model] = Field(default={}, validate_default=True)
     budget: Budget = Field(default_factory=Budget)
     clock: Clock = Field(default_factory=Clock)
@@ -185,7 +186,7 @@ class Config(Table):
     live: Live = Field(default_factory=Live)
     notify: Notify = Field(default_factory=Notify)
     memory: MemorySettings = Field(default_factory=MemorySettings)
-    probes: dict[Text, Text] = {}  # For the subject of a fact, a command that prints its value
+    probes: dict[Text, Command] = {}  # For the subject of a fact, a command that prints its value
     context: ContextSettings = Field(default_factory=ContextSettings)
     evidence: EvidenceSettings = Field(default_factory=EvidenceSettings)
     auto_merge: list[Rule] = []
@@ -247,12 +248,17 @@ class Config(Table):
 def load_config(vault: Path) -> Config:
     """The vault's config, with a product path made absolute."""
     try:
-        config = Config.model_validate(tomllib.loads((vault / CONFIG_NAME).read_text(encoding="utf-8-sig")))
+        text = (vault / CONFIG_NAME).read_text(encoding="utf-8-sig")
+        config = Config.model_validate(tomllib.loads(text))
     except ValidationError as error:
         raise ConfigError(f"{CONFIG_NAME}: {describe(error)}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{CONFIG_NAME} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1 if place else -1]
+        raise ConfigError(f"{CONFIG_NAME} cannot be read: {error}{hint_for_line(line)}.") from None
+    except (OSError, RecursionError) as error:
         raise ConfigError(f"{CONFIG_NAME} cannot be read: {error}.") from None
     product = config.product.model_copy(update={"repo": locate(config.product.repo, vault)})
     return config.model_copy(update={"product": product})

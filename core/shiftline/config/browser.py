@@ -5,13 +5,13 @@ import re
 from pydantic import Field, field_validator, model_validator
 
 from shiftline.config.pages import MAX_PAGES, MAX_STEPS, Page, parse_page, parse_step
-from shiftline.config.values import Seconds, Table, Text
+from shiftline.config.values import Command, Seconds, Table, Text
 
 
 class Browser(Table):
     """Opens every change in Chromium, inside the sandbox. It needs the `browser` extra."""
 
-    start: Text  # The command that serves the product
+    start: Command  # The command that serves the product
     url: Text  # Where it then answers, on loopback
     pages: list[Text] = Field(["/"], max_length=MAX_PAGES)  # Opened for every change. A spec can add more
     login: list[Text] = Field([], max_length=MAX_STEPS)  # The steps that `log in` stands for

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import field_validator, model_validator
 
-from shiftline.config.values import Glob, Seconds, Table, Text, VariableName
+from shiftline.config.values import Command, Glob, OptionalCommand, Seconds, Table, Text, VariableName
 from shiftline.errors import suggest
 
 PLACEHOLDERS = ("branch", "slug", "ticket", "commit")
@@ -20,9 +20,9 @@ class Product(Table):
     repo: Text  # A path, from the vault, or a git URL
     base: Text = "main"  # The branch to merge into
     folder: str = ""  # The product's subfolder in a monorepo. Paths and commands still start at the root
-    setup: str = ""  # Installs packages: the one step with network
+    setup: OptionalCommand = ""  # Installs packages: the one step with network
     setup_secrets: list[VariableName] = []  # Secret variables that only set-up gets, such as a registry's token
-    generate: str = ""  # Rebuilds generated, ignored code in each tree, offline
+    generate: OptionalCommand = ""  # Rebuilds generated, ignored code in each tree, offline
     manifests: list[Glob] = []  # More files whose change repeats set-up
     tests: list[Glob] = ["tests/**"]  # Where tests live
     merge: Literal["merge", "squash"] = "merge"  # How a change lands
@@ -60,14 +60,14 @@ class Product(Table):
 class Service(Table):
     """A server that starts inside the sandbox for every command."""
 
-    start: Text  # The command that runs it
-    ready: Text = "true"  # Exits 0 once it is up
+    start: Command  # The command that runs it
+    ready: Command = "true"  # Exits 0 once it is up
 
 
 class Live(Table):
     """Checks of the running product. An address may hold {branch}, {slug}, {ticket} and {commit}."""
 
-    staging: Text | None = None  # The command that deploys a change to staging
+    staging: Command | None = None  # The command that deploys a change to staging
     secrets: list[VariableName] = []  # The variables that it gets
     preview: Text | None = None  # An address to fetch before review
     production: Text | None = None  # An address to fetch after a merge

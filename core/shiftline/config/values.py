@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from shiftline.config.pasted import problem_in_command
 from shiftline.errors import suggest
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -48,6 +49,14 @@ def _glob(pattern: str) -> str:
     return pattern.removeprefix("./")
 
 
+def _typed(command: str) -> str:
+    if problem := problem_in_command(command):
+        raise ValueError(problem)
+    return command
+
+
+Command = Annotated[Text, AfterValidator(_typed)]
+OptionalCommand = Annotated[str, AfterValidator(_typed)]
 Glob = Annotated[Text, AfterValidator(_glob)]
 Hours = Annotated[str, AfterValidator(_hours)]
 Schedule = Annotated[str, AfterValidator(_cron)]

@@ -10,6 +10,7 @@ from pathspec import GitIgnoreSpec
 from shiftline.boundary.exit_status import can_fail
 from shiftline.boundary.process import Result
 from shiftline.boundary.sandbox import SHELL, Command, Sandbox, Tree
+from shiftline.config.pasted import problem_in_command
 
 # Wrong usage, not executable, not found, and out of time. A failed test or comparison exits otherwise.
 _BROKEN_CODES = (2, 126, 127, None)
@@ -18,6 +19,8 @@ _FILE_IS_MISSING = re.compile(r"no such file|can(not|'t) open|not found|does not
 
 def shell_problem(sandbox: Sandbox, tree: Tree, check: str) -> str | None:
     """What is wrong with a command in any tree."""
+    if problem := problem_in_command(check):
+        return problem
     if not sandbox.run(tree, Command(f"{SHELL} -n -c {shlex.quote(check)}", writable=False)).ok:
         return f"`{check}` is not valid shell."
     if not can_fail(check):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from shiftline.agents import roles
+from shiftline.vault.misnamed import misnamed_keys
 from shiftline.vault.notes import NoteError, read_note
 from shiftline.vault.release import STARTER, was_given
 from shiftline.vault.store import Unreadable, Vault
@@ -10,6 +11,7 @@ from shiftline.vault.store import Unreadable, Vault
 ROLES = tuple(role.name for role in roles.TICKET_ROLES)
 LIBRARIAN = roles.LIBRARIAN.name
 SCOUT = roles.SCOUT.name
+_FIELDS = ("model", "fallback", "tools", "brief", "skills", "command")
 _TESTER_NOTE = f"agents/{roles.TESTER.name}.md"
 # What any agent is asked when its earlier turns have to go.
 SUMMARY = "agents/summary.md"
@@ -40,6 +42,8 @@ def read_agent(vault: Vault, name: str) -> Agent:
     if not note.body.strip():
         raise Unreadable(f"{path} has no instructions below its front matter.")
     try:
+        if slip := next(misnamed_keys(note, _FIELDS, {}), None):
+            raise slip
         tools = tuple(dict.fromkeys(tool.lower() for tool in note.items("tools")))
         wanted = note.word("brief").lower() or str(role.gets_brief).lower()
         if wanted not in ("true", "yes", "false", "no"):

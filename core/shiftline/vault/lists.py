@@ -1,29 +1,133 @@
 """Reading a pasted list as tickets."""
 
+import csv
 import re
+from collections import Counter
 from textwrap import dedent
 
 from shiftline.errors import ShiftlineError
+from shiftline.vault.notes import quoted
 
 MAX_LISTED = 100
 _BULLET = re.compile(r"(?:[-*+•◦▪–]|\d{1,3}[.)])\s+(?:\[[ xX]?\]\s*)?")  # noqa: RUF001
+_GREETING = re.compile(
+    r"(?i)(?:(?:hi|hey|dear)(?: \S+){0,2}|(?:hello|good \w+)(?: \S+){0,2}[!:.]|hello|\S+(?: \S+){0,3},)"
+)
+_OPENS_WITH_GREETING = re.compile(r"(?i)(?:hi|hey|hello|dear)(?: \w+){0,2}[,!] ")
+_SIGN_OFF = re.compile(
+    r"(?i:(?:many )?thanks(?: a lot| again| in advance)?|thank you|thx|cheers"
+    r"|(?:(?:best|kind|warm) )?(?:regards|wishes)"
+    r"|(?:all the )?best|(?:yours )?sincerely)(?:[,!.]*|[,!.]? [A-Z]\S*(?: [A-Z]\S*)?)|--|Sent from my .*"
+)
+_SIGNATURE_LINES = 6
+_COLUMN_NAMES = {"title", "summary", "subject", "id", "key"}
+_OTHER_FORMATS = {
+    "JSON": r"""\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^"\n]*"\s*[,\]]""",
+    "a mail with its headers": r"(?im)(?:From .*\n)?(?=(?:.+\n)*?From:)(?=(?:.+\n)*?(?:To|Subject|Date):)[\w-]+:",
+    "a quoted mail": r">.*\n>",
+    "HTML, XML or RTF": r"(?is)<(?:\?xml|!doctype|html)|<(\w+)[^>]*>.*\n.*</\1>$|\{\\rtf",
+    "YAML, or a note with front matter": r"---\n|(?:\w+:\n)?\s*- (?:title|summary|name|id):.*\n +\w+:",
+    "a binary file": r"[^\0]*\0",
+}
 
 
 def tickets_in(text: str) -> list[tuple[str, str]]:
     """The title and body of each. An item of a list is a ticket, and whatever stands beneath it is its body.
 
     Without bullets each line is a ticket, unless a blank line or a list follows the first: that is one ticket.
+    Of a letter, the items are the tickets, and its other sentences go into each one's body.
     """
-    lines = dedent("\n".join(text.removeprefix("\ufeff").replace("\xa0", " ").splitlines())).strip().split("\n")
-    has_bullets = bool(_BULLET.match(lines[0]))
-    is_one = not has_bullets and any(not line.strip() or _BULLET.match(line) for line in lines[1:2])
-    found: list[list[str]] = []
-    for line in lines:
-        begins = _BULLET.match(line) if has_bullets else not is_one and line[:1].strip()
-        if begins or not found:
-            found.append([re.sub(r"^#+\s+", "", _BULLET.sub("", line, 1) if has_bullets else line)])
-        else:
-            found[-1].append(line)
+    text = dedent("\n".join(text.removeprefix("\ufeff").replace("\xa0", " ").splitlines())).strip()
+    _refuse_other_formats(text)
+    lines = text.split("\n")
+    letter = _without_greetings(lines)
+    first = next((n for n, line in enumerate(letter) if _BULLET.match(line.lstrip())), None)
+    is_letter = letter != lines or bool(lines[1:] and _OPENS_WITH_GREETING.match(text))
+    is_one = any(not line.strip() or _BULLET.match(line) for line in lines[1:2])
+    if first is None and is_letter:
+        raise ShiftlineError("This is a letter with no list in it. Put `- ` before each ticket, or add it as one body.")
+    if first is not None and (is_letter or first == 0 or _introduces_a_list(lines, first, is_one)):
+        found = _items(letter, first, has_prose=is_letter or first > 0)
+    elif is_one:
+        found = [(re.sub(r"^#+\s+", "", lines[0]), dedent("\n".join(lines[1:])))]
+    elif any(map(_BULLET.match, lines)):
+        raise ShiftlineError("This mixes plain lines with a list. Put `- ` before each ticket, and indent its details.")
+    else:
+        found = _grouped(lines, [bool(line[:1].strip()) for line in lines])
     if len(found) > MAX_LISTED:
         raise ShiftlineError(f"A list may have {MAX_LISTED} tickets, and this one has {len(found):,}.")
-    return [(title.strip(), dedent("\n".join(body)).strip()) for title, *body in found]
+    return [(title.strip(), body.strip()) for title, body in found]
+
+
+def _introduces_a_list(lines: list[str], first: int, is_one: bool) -> bool:
+    """Whether the lines before the first item announce the list, and are not a title with its details."""
+    opening = lines[0] if is_one else lines[first - 1] or lines[first - 2]
+    is_indented_detail = lines[first] != lines[first].lstrip() and any(line[:1].strip() for line in lines[first:])
+    return opening.rstrip().endswith(":") and not is_indented_detail
+
+
+def _items(lines: list[str], first: int, *, has_prose: bool) -> list[tuple[str, str]]:
+    indent = len(lines[first]) - len(lines[first].lstrip())
+    prose, listed = lines[:first], list[str]()
+    in_list = True
+    for previous, line in zip(["", *lines[first:]], lines[first:], strict=False):
+        if _BULLET.match(line[indent:]) and not line[:indent].strip():
+            in_list = True
+        elif has_prose and line[:1].strip() and not previous.strip():
+            in_list = False
+        if in_list:
+            listed.append(line if line[:indent].strip() else line[indent:])
+        else:
+            prose.append(line)
+    starts = [bool(_BULLET.match(line)) for line in listed]
+    bare = [_BULLET.sub("", line, 1) if begins else line for line, begins in zip(listed, starts, strict=True)]
+    shared = "\n".join(prose).strip()
+    context = f"This ticket is one item of a list, which came with these words:\n\n{quoted(shared)}" if shared else ""
+    return [(title, f"{body.strip()}\n\n{context}") for title, body in _grouped(bare, starts)]
+
+
+def _grouped(lines: list[str], starts: list[bool]) -> list[tuple[str, str]]:
+    found: list[list[str]] = []
+    for line, begins in zip(lines, starts, strict=True):
+        if begins or not found:
+            found.append([re.sub(r"^#+\s+", "", line)])
+        else:
+            found[-1].append(line)
+    return [(title, dedent("\n".join(body))) for title, *body in found]
+
+
+def _without_greetings(lines: list[str]) -> list[str]:
+    """The lines between a letter's greeting and its sign-off, with any postscript."""
+    has_greeting = bool(lines[1:] and not _BULLET.match(lines[0]) and _GREETING.fullmatch(lines[0].strip()))
+    lines = lines[has_greeting:]
+    last_item = max((n for n, line in enumerate(lines) if _BULLET.match(line.lstrip())), default=None)
+    if last_item is None:
+        return lines
+    for number in range(last_item + 1, len(lines)):
+        if _SIGN_OFF.fullmatch(lines[number].rstrip()):
+            rest = [line for line in lines[number + 1 :] if line.strip()]
+            signature = next((n for n, line in enumerate(rest) if re.match(r"(?i)p\.?s\b", line)), _SIGNATURE_LINES)
+            return [*lines[:number], "", *rest[signature:]]
+    return lines
+
+
+def _refuse_other_formats(text: str) -> None:
+    kind = next((kind for kind, pattern in _OTHER_FORMATS.items() if re.match(pattern, text)), None)
+    if kind := kind or ("a table, such as CSV" if _is_table(text) else None):
+        raise ShiftlineError(f"This is {kind}, and not a list. Give one title a line, or put `- ` before each ticket.")
+
+
+def _is_table(text: str) -> bool:
+    """Whether most lines have the same number of cells. A comma in a sentence has a space after it."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()][:200]
+    if not lines[1:] or any(map(_BULLET.match, lines[:2])):
+        return False
+    for separator in ",;\t|":
+        rows = list(csv.reader((line[:500] for line in lines), delimiter=separator))
+        if _COLUMN_NAMES & {cell.strip().lower() for cell in rows[0]}:
+            return True
+        width, alike = Counter(map(len, rows)).most_common(1)[0]
+        packed = sum(bool(re.search(rf"{re.escape(separator)}(?! |\d{{3}}\b)", line)) for line in lines)
+        if width > 1 and min(alike, packed) > max(len(rows) / 2, 1):
+            return True
+    return False

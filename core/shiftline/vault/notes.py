@@ -8,6 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from shiftline.config.pasted import hint_for_line
 from shiftline.errors import ShiftlineError
 from shiftline.log import log
 
@@ -98,7 +99,10 @@ class Note:
         return found
 
     def error(self, key: str, cause: str) -> NoteError:
-        return NoteError(self.fields[key].start + 1 if key in self.fields else 1, cause)
+        if key not in self.fields:
+            return NoteError(1, cause)
+        start = self.fields[key].start
+        return NoteError(start + 1, cause + hint_for_line(self.lines[start]))
 
     def with_field(self, key: str, value: str | list[str]) -> "Note":
         """The note with one key set. No other line changes, and a comment after the old value stays."""
@@ -189,13 +193,13 @@ def _fields(lines: tuple[str, ...], start: int, end: int) -> dict[str, Field]:
         elif spans and line[0] in " \t-]}":
             spans[-1] = (*spans[-1][:2], number + 1)
         else:
-            raise NoteError(number + 1, "expected `key: value`")
+            raise NoteError(number + 1, "expected `key: value`" + hint_for_line(line))
     fields: dict[str, Field] = {}
     for key, first, last in spans:
         name = key[2].lower()
         if name in fields:
             raise NoteError(first + 1, f"`{name}` is given twice")
-        fields[name] = Field(_value(key[3], lines[first + 1 : last], first + 1), key[3], first, last)
+        fields[name] = Field(_value(key[3].lstrip(), lines[first + 1 : last], first + 1), key[3], first, last)
     return fields
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
 from shiftline.secrets import Secrets
@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 _CHECK = re.compile(r"(?<!`)(`+)(?!`)((?:(?!\1).)+)\1[ .]*$")
 # Text from a web page may have a no-break space after a bullet or `##`, which Markdown would read as plain text.
 _PASTED_MARKER = re.compile(r"(?m)^( *(?:[-*+]|\d+[.)]|#+))\xa0")
+_NAMES = {
+    "Spec": r"(acceptance )?spec",
+    "Criteria": r"((acceptance|success) )?criteri(a|on)|acceptance( tests| checks)?",
+    "Pages": r"(acceptance )?pages",
+}
 _BOX = re.compile(r"^\[[ \xa0xX]*\]\s*")
 
 
@@ -38,6 +43,14 @@ class Criterion:
         return Criterion(secrets.redact(self.text), self.check and secrets.redact(self.check))
 
 
+class _Span(NamedTuple):
+    """A section's lines in a body, and the line that names it."""
+
+    label: int
+    start: int
+    end: int
+
+
 def parse_criterion(text: str) -> Criterion:
     line = _BOX.sub("", re.sub(r"\s*\n\s*", " ", text.strip()))
     check = _CHECK.search(line)
@@ -45,8 +58,8 @@ def parse_criterion(text: str) -> Criterion:
 
 
 def section(note: Note, name: str) -> str:
-    span = _span(note, name)
-    return "\n".join(note.body.split("\n")[span[0] : span[1]]).strip() if span else ""
+    spans = _spans(note.body, name)
+    return "\n".join(note.body.split("\n")[spans[0].start : spans[0].end]).strip() if spans else ""
 
 
 def criteria(note: Note) -> list[Criterion]:
@@ -76,6 +89,11 @@ def contained(text: str) -> str:
     lines = re.split(r"\r\n|\r|\n", text.replace("\0", "").strip())
     for start, _ in _headings("\n".join(lines)):
         lines[start] = "### " + lines[start].lstrip("# \t")
+    # A deeper heading or a label could still make its list the ticket's own criteria or pages.
+    for name in ("Criteria", "Pages"):
+        while spans := _spans("\n".join(lines), name):
+            label = spans[0].label
+            lines[label] = f"{lines[label].rstrip(' :#')}, as described"
     return "\n".join(lines + _fence_closer("\n".join(lines)))
 
 
@@ -102,13 +120,39 @@ def _fence_closer(text: str) -> list[str]:
     return [last.markup] if last.type == "fence" else []
 
 
-def _span(note: Note, name: str) -> tuple[int, int] | None:
-    """The range of body lines under a heading."""
-    headings = [*_headings(note.body), (len(note.lines) - note.body_start, "")]
-    for (start, title), (end, _) in pairwise(headings):
-        if " ".join(title.split()).strip(" :*").lower().removeprefix("acceptance ") == name.lower():
-            return start + 1, end
-    return None
+def _spans(body: str, name: str) -> list[_Span]:
+    """Every section of that name. Criteria may be under a heading of any level, or under a line that names them."""
+    tokens, lines = _parser()(body), body.split("\n")
+    blocks = [(n, token, token.map) for n, token in enumerate(tokens) if token.level == 0 and token.map]
+    found = []
+    for position, (number, block, (first, start)) in enumerate(blocks):
+        later = ((token, begins) for _, token, (begins, _) in islice(blocks, position + 1, None))
+        if block.type == "heading_open" and _is_named(tokens[number + 1].content, name):
+            depth = max(int(block.tag[1]), 2)
+            ends = (at for token, at in later if token.type == "heading_open" and int(token.tag[1]) <= depth)
+            span = _Span(first, start, next(ends, len(lines)))
+            lists_paths = any(re.match(r"\s*\S+\s+`?/", line) for line in lines[start : span.end])
+            if depth == 2 or name == "Criteria" or (name == "Pages" and lists_paths):
+                found.append(span)
+        elif block.type == "paragraph_open" and name == "Criteria":
+            label = start - 2 if start - first > 1 and not lines[start - 1].strip("= ") else start - 1
+            content = (
+                [(token, at) for token, at in later if token.type != "hr"] if _is_named(lines[label], name) else []
+            )
+            if content and content[0][0].type.endswith("list_open"):
+                end = next((at for token, at in content if not token.type.endswith("list_open")), len(lines))
+                found.append(_Span(label, content[0][1], end))
+    if name == "Spec" and found:
+        # A new spec replaces this section, and must leave the lists that the operator put inside it.
+        inner = [span.label for other in ("Criteria", "Pages") for span in _spans(body, other)]
+        return [span._replace(end=min([span.end, *(at for at in inner if at >= span.start)])) for span in found]
+    return found
+
+
+def _is_named(title: str, name: str) -> bool:
+    """Numbers, emphasis, emoji and a remark in brackets do not count."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"\([^()]*\)\W*$", "", title[:200]).lower())
+    return bool(re.fullmatch(_NAMES[name], " ".join(words)))
 
 
 def _page_line(text: str) -> str:
@@ -131,20 +175,20 @@ def _with_items(
 
 def _items(note: Note, name: str) -> list[tuple[str, tuple[int, int]]]:
     """The items of the list under a heading, each with its range of body lines."""
-    start, end = _span(note, name) or (0, 0)
+    spans = _spans(note.body, name)
     tokens = _parser()(note.body)
     found = []
     for number, token in enumerate(tokens):
         opens_item = token.type == "inline" and tokens[number - 2].type == "list_item_open"
-        if opens_item and token.map and start <= token.map[0] < end:
+        if opens_item and token.map and any(span.start <= token.map[0] < span.end for span in spans):
             found.append((token.content, (token.map[0], token.map[1])))
     return found
 
 
 def _with_section(note: Note, name: str, lines: list[str]) -> Note:
     total = len(note.lines)
-    if span := _span(note, name):
-        start, end = (note.body_start + number for number in span)
+    if spans := _spans(note.body, name):
+        start, end = note.body_start + spans[0].start, min(note.body_start + spans[0].end, total)
         return note.with_lines(start, end, lines + ([""] if end < total else []))
     gap = [""] if note.lines[note.body_start :] and note.lines[-1].strip() else []
     return note.with_lines(total, total, [*_fence_closer(note.body), *gap, f"## {name}", *lines])

@@ -3,20 +3,27 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 
+from shiftline.config.pasted import problem_in_command
 from shiftline.errors import ShiftlineError, suggest
 from shiftline.lifecycle.lane import LANES, Lane
 from shiftline.log import log
 from shiftline.vault import sections
+from shiftline.vault.misnamed import misnamed_keys
 from shiftline.vault.notes import Note, NoteError, read_note
 
 TICKET_CHANGED = "the ticket was edited after this change was built"
 PRIORITIES = ("urgent", "high", "normal", "low")
 
+_FIELDS = (
+    "id", "title", "lane", "priority", "position", "after", "files", "decision", "flags", "labels", "source", "expect",
+    "old_id", "part_of", "continues",
+)  # fmt: skip
 _ID = re.compile(r"(?:T-?)?0*(\d{1,9})", re.IGNORECASE)
 _ID_IN_NAME = re.compile(r"T-0*(\d{1,9})(?!\d)", re.IGNORECASE)
 
@@ -168,14 +175,12 @@ def card_of(path: str, note: Note) -> Card:
     typed_id = note.word("id")
     if typed_id and not _ID.fullmatch(typed_id):
         raise note.error("id", f"`{typed_id}` is not an id such as T-12; remove the line to be given one")
-    if "lanes" in note.fields and "lane" not in note.fields:
-        raise note.error("lanes", "there is no field `lanes`. Did you mean `lane`?")
     # These are not on the card, but reading them raises if they have the wrong type.
     note.text("expect")
     note.items("source")
     note.items("flags")
     heading = re.match(r"\s*# +(.+)", note.body)
-    return Card(
+    card = Card(
         path=path,
         id=ticket_id(typed_id) if typed_id else _id_in_name(stem),
         title=" ".join((note.text("title") or (heading[1] if heading else stem)).split()),
@@ -190,6 +195,27 @@ def card_of(path: str, note: Note) -> Card:
         part_of=ticket_id(note.word("part_of")) or None,
         position=_position(note),
     )
+    # Work that has begun is not stopped for a slip in its note.
+    slip = next(_slips(card, note), None) if card.lane in (Lane.BACKLOG, Lane.IDEA, Lane.READY) else None
+    return replace(card, problem=f"{path}, {slip}") if slip else card
+
+
+def _slips(card: Card, note: Note) -> Iterator[object]:
+    """What would be passed over, or run as something else than was meant, if the ticket were built as it is."""
+    would_change: dict[str, Callable[[list[str]], bool]] = {
+        # An imported ticket keeps the other tracker's key, which holds that tracker's ids.
+        "after": lambda words: (
+            not card.old_id and any(_ID.fullmatch(word) and ticket_id(word) not in card.after for word in words)
+        ),
+        "lane": lambda words: "lane" not in note.fields and " ".join(words) in set(LANES) - {card.lane},
+        "priority": lambda words: " ".join(words) in set(PRIORITIES) - {card.priority},
+    }
+    yield from misnamed_keys(note, _FIELDS, would_change)
+    # Parsing the body takes far longer than this look at it.
+    if any(
+        map(problem_in_command, (span for line in note.lines if not line.isascii() for span in line.split("`")[1:-1]))
+    ):
+        yield from filter(None, (problem_in_command(item.check or "") for item in sections.criteria(note)))
 
 
 def _choice(note: Note, key: str, choices: tuple[str, ...], default: str) -> str:

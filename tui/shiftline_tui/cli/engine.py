@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from shiftline import AlreadyRunning, BusLine, Line, extra, staged
-from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, say
 from shiftline_tui.cli.read_only import is_read_only
 from shiftline_tui.cli.vaults import open_line
@@ -144,7 +144,7 @@ def post(
 ) -> None:
     """Send a message to a run, which reads it on its next turn. Later runs on the ticket get it too."""
     line = open_line(vault)
-    reader = line.post(name, text)
+    reader = line.post(name, text_or_input(text))
     if as_json:
         emit({"run": reader.id if reader else None})
     elif reader:

@@ -8,7 +8,7 @@ from rich.console import Group
 
 from shiftline import Line, ShiftlineError, suggest
 from shiftline_tui.cli import json_records
-from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, say
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render import memory as render
@@ -42,7 +42,7 @@ def retract(
     vault: VaultOption = None,
 ) -> None:
     """Take a fact back, and list the briefs and tickets that relied on it."""
-    reliance = open_line(vault).memory.retract(name, why)
+    reliance = open_line(vault).memory.retract(name, text_or_input(why))
     if as_json:
         emit(json_records.of_retraction(reliance))
     else:

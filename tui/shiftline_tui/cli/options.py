@@ -1,9 +1,12 @@
-"""The options that several commands share."""
+"""The options and arguments that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from shiftline import ShiftlineError
 
 VaultOption = Annotated[
     Path | None,
@@ -16,3 +19,20 @@ VaultOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 LastOption = Annotated[int, typer.Option("--last", "-n", min=0, help="How many of the newest to show; 0 for all.")]
 AllOption = Annotated[bool, typer.Option("--all", help="For all of your products.")]
+
+
+def read_text(file: str) -> str:
+    """The text of a file, or for `-` of standard input."""
+    try:
+        return (sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ShiftlineError(f"{'The input' if file == '-' else file} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def text_or_input(typed: str) -> str:
+    """An argument that takes free text reads standard input when it is `-`."""
+    if typed != "-":
+        return typed
+    if not (text := read_text(typed).replace("\r\n", "\n").strip()):
+        raise ShiftlineError("`-` means standard input, which was empty.")
+    return text

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,10 +13,18 @@ from rich.text import Text
 from shiftline_tui.render.text import plain, safe
 
 _MAX_INDENTED_ITEMS = 200
+_MAX_WARNINGS = 10
 
 
 def has_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def warn(warnings: Sequence[str]) -> None:
+    """Print the first few on standard error, where they leave JSON alone."""
+    if warnings:
+        rest = [f"and {len(warnings) - _MAX_WARNINGS} more"] if warnings[_MAX_WARNINGS:] else []
+        say(*(plain(text, "yellow") for text in [*warnings[:_MAX_WARNINGS], *rest]), error=True)
 
 
 def say(*lines: str | RenderableType, error: bool = False) -> None:

@@ -6,18 +6,20 @@ import typer
 
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import JsonOption, VaultOption
-from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.output import emit, say, warn
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.plan import plan_lines
 
 
 def plan(as_json: JsonOption = False, vault: VaultOption = None) -> None:
     """Show what will run next and in what order, what will not and why, and the likely cost. It calls no model."""
-    found = open_line(vault).plan()
+    line = open_line(vault)
+    found = line.plan()
     if as_json:
         emit(json_records.of_plan(found))
     else:
         say(*plan_lines(found))
+    warn(line.unread_files())
 
 
 def now(

@@ -6,7 +6,7 @@ import typer
 
 from shiftline import Line, Request, ShiftlineError, Verdict
 from shiftline_tui.cli import json_records
-from shiftline_tui.cli.options import AllOption, JsonOption, LastOption, VaultOption
+from shiftline_tui.cli.options import AllOption, JsonOption, LastOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, has_terminal, say
 from shiftline_tui.cli.vaults import open_line, read_each_or_warn
 from shiftline_tui.render.requests import decision_row, follow_up_body, request_label, view_of
@@ -161,12 +161,12 @@ def reject(
     line = open_line(vault)
     if not why and not line.merges.comments(line.request(line.memory.request_meant(name))):
         raise typer.BadParameter("Give a reason. It is all that the agent will be told.", param_hint="--why")
-    _decide(line, name, "rejected", why, as_json)
+    _decide(line, name, "rejected", text_or_input(why), as_json)
 
 
 def answer(name: RequestId, text: str, as_json: JsonOption = False, vault: VaultOption = None) -> None:
     """Answer a question, give advice on a failure, or name the side that holds in a contradiction."""
-    _decide(open_line(vault), name, "answered", text, as_json)
+    _decide(open_line(vault), name, "answered", text_or_input(text), as_json)
 
 
 def _decide(line: Line, name: str, verdict: Verdict, text: str, as_json: bool) -> None:

@@ -1,6 +1,5 @@
 """The commands for tickets: `add`, `list` and `move`."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,15 +8,17 @@ import typer
 
 from shiftline import LANES, Card, ShiftlineError, parse_choice
 from shiftline_tui.cli import json_records
-from shiftline_tui.cli.options import JsonOption, VaultOption
-from shiftline_tui.cli.output import emit, say, say_rows
+from shiftline_tui.cli.options import JsonOption, VaultOption, read_text, text_or_input
+from shiftline_tui.cli.output import emit, say, say_rows, warn
 from shiftline_tui.cli.vaults import open_line
+
+_NOT_LISTS = (".csv", ".tsv", ".xlsx", ".ods", ".json", ".jsonl", ".eml", ".msg", ".html", ".xml", ".docx", ".pdf")
 
 
 def add(
     title: Annotated[str, typer.Argument(help="Its title. With --list, a file, or - for standard input.")],
     lane: Annotated[str, typer.Option(help="`ready` skips the planner; `backlog` spends nothing.")] = "idea",
-    body: Annotated[str, typer.Option(help="What you want, in markdown.")] = "",
+    body: Annotated[str, typer.Option(help="What you want, in markdown, or - for standard input.")] = "",
     after: Annotated[list[str] | None, typer.Option(help="A ticket that must be done first. Repeatable.")] = None,
     decision: Annotated[str, typer.Option(help="The decision that it serves.")] = "",
     priority: Annotated[str, typer.Option(help="urgent, high, normal or low.")] = "normal",
@@ -30,21 +31,23 @@ def add(
     """Add a ticket and print its id."""
     if chain and not from_list:
         raise typer.BadParameter("--chain goes with --list.")
+    if title == "-" and (body == "-" or not from_list):
+        raise typer.BadParameter("Standard input is either the list, as in --list -, or the body, as in --body -.")
     line = open_line(vault)
+    body = text_or_input(body)
     fields: dict[str, Any] = {"lane": lane, "body": body, "after": after or [], "decision": decision}
     fields |= {"priority": priority, "labels": label or []}
-    added = line.add_list(_text_of(title), chain=chain, **fields) if from_list else [line.add(title, **fields)]
+    added = line.add_list(_list_in(title), chain=chain, **fields) if from_list else [line.add(title, **fields)]
     if as_json:
         emit(list(map(json_records.of_card, added)) if from_list else json_records.of_card(added[0]))
     else:
         say(*(card.id or "" for card in added))
 
 
-def _text_of(file: str) -> str:
-    try:
-        return (sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ShiftlineError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+def _list_in(file: str) -> str:
+    if (kind := Path(file).suffix.lower()) in _NOT_LISTS:
+        raise ShiftlineError(f"{file} is {kind[1:].upper()}, and not a list. Give a text file with one title a line.")
+    return read_text(file)
 
 
 def list_(
@@ -54,13 +57,15 @@ def list_(
 ) -> None:
     """List the tickets, unreadable ones included."""
     wanted = lane and parse_choice(LANES, lane, "lane")
-    cards = [card for card in open_line(vault).tickets() if not wanted or card.lane == wanted]
+    line = open_line(vault)
+    cards = [card for card in line.tickets() if not wanted or card.lane == wanted]
     if as_json:
         emit([json_records.of_card(card) for card in cards])
     elif cards:
         say_rows(row for card in cards for row in _rows(card))
     else:
         say('No tickets. `shiftline add "TITLE"` makes one.')
+    warn(line.unread_files())
 
 
 def _rows(card: Card) -> Iterator[list[tuple[str, str]]]:

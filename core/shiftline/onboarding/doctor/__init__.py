@@ -24,6 +24,7 @@ from shiftline.onboarding.doctor.integrations import try_forge, try_outside_agen
 from shiftline.onboarding.doctor.models import try_model
 from shiftline.onboarding.doctor.repository import try_git
 from shiftline.onboarding.doctor.workers import try_workers
+from shiftline.onboarding.unread import unread_files
 from shiftline.onboarding.upgrade import why_behind
 from shiftline.onboarding.volatile import volatile
 from shiftline.vault.agents import LIBRARIAN, read_agent, read_contract, roles_in
@@ -94,6 +95,7 @@ def _tickets(lanes: Lanes) -> Iterator[Diagnosis]:
         card.problem if card.path in card.problem else f"{card.id}: {card.problem}" for card in cards if card.problem
     ]
     yield from (Diagnosis("notes", "failed", problem) for problem in dict.fromkeys(problems))
+    yield from (Diagnosis("notes", "warning", text) for text in unread_files(lanes.vault))
     if not problems:
         yield Diagnosis("notes", "ok", "1 ticket" if len(cards) == 1 else f"{len(cards)} tickets")
 
