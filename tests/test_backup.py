@@ -2,7 +2,7 @@ import tarfile
 
 from shiftline.line import Line
 from shiftline.requests.recording import decide
-from world import git
+from world import SUBMIT, git, put
 
 
 def test_a_running_line_is_saved_and_goes_on_elsewhere(world, model, monkeypatch):
@@ -31,6 +31,21 @@ def test_a_running_line_is_saved_and_goes_on_elsewhere(world, model, monkeypatch
     line.tick()
     assert "Merged T-1" in line.approve(request.id) and (world.product / "T-1.txt").exists()
     assert [card.lane for card in line.tickets()] == ["done", "review"]
+
+
+def test_a_backup_has_the_work_of_a_run_that_was_stopped(world, model):
+    model.developer = [put("half.txt", "begun\n"), SUBMIT]
+    arrived, release = model.hold("developer", 1)
+    world.line.add("Make it", lane="ready")
+    with world.ticking():
+        assert arrived.wait(60)
+        world.line.stop_run("T-1")
+        release.set()
+    world.line.backup(world.folder / "saved")
+
+    line = Line.from_backup(world.folder / "saved", world.folder / "copy")
+    line.merges.take("T-1")
+    assert git(world.product, "show", "shiftline/T-1:half.txt") == "begun"
 
 
 def test_a_decision_in_a_backup_is_asked_for_again(world):

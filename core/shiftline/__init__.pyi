@@ -19,7 +19,6 @@ from .api.status import Status as Status
 from .api.workers import WorkerList as WorkerList
 from .api.workers import run_worker as run_worker
 from .boundary.live_output import RunningCommand as RunningCommand
-from .boundary.mirror import branch_of as branch_of
 from .config import CONFIG_NAME as CONFIG_NAME
 from .config import Config as Config
 from .config import ConfigError as ConfigError

@@ -33,6 +33,10 @@ class Fatal(ShiftlineError):
     """This engine must not go on."""
 
 
+class ProductChanged(Fatal):
+    """The config names another repository or base branch, so the engine must be made again."""
+
+
 class Interrupted(Exception):
     """The work in hand must end here: the line was paused or stopped, or the ticket was moved."""
 

@@ -98,6 +98,21 @@ def test_a_childs_request_stands_after_its_parent_merges_and_is_checked_again_be
     assert (len(world.events(Checked)), on_main(world)) == (checks + 1, ["T-1.txt", "T-2.txt"])
 
 
+@pytest.mark.parametrize("noticed_by", ["a wake-up", "the lower step's approval"])
+def test_the_top_branch_squashed_by_hand_finishes_the_steps_beneath_it(world, noticed_by):
+    chain(world, 2, {"T-1": [put("draft.txt", "draft\n")], "T-2": [run("rm draft.txt")]})
+    lower = request_of(world, "T-1")
+    git(world.product, "merge", "-q", "--squash", "shiftline/T-2")
+    git(world.product, "commit", "-qm", "The whole feature")
+    squashed = git(world.product, "rev-parse", "main")
+    if noticed_by == "a wake-up":
+        world.line.tick()
+    else:
+        world.settle(lower.id)
+    assert (lanes(world), world.line.inbox()) == (["done", "done"], [])
+    assert git(world.product, "rev-parse", "main") == squashed
+
+
 def test_a_parent_that_is_squashed_by_hand_leaves_none_of_its_commits_to_a_child(world):
     chain(world, 2)
     git(world.product, "merge", "--squash", "shiftline/T-1")

@@ -10,11 +10,15 @@ from shiftline.boundary.checkouts import Checkouts
 from shiftline.engine.engine import Engine
 from shiftline.engine.live_config import LiveConfig
 from shiftline.engine.threads import Task
+from shiftline.errors import Later
+from shiftline.identity.product import confirm_product
 from shiftline.journal.views import BusLine
 from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
 from shiftline.vault.tickets import Card
 from shiftline.watchers.bus import BusWatcher
 from shiftline.watchers.forge import ForgeWatcher
+from shiftline.watchers.identity import IdentityWatcher
 from shiftline.watchers.journal_copy import JournalCopyWatcher
 from shiftline.watchers.memory import MemoryWatcher
 from shiftline.watchers.notify import Notifier
@@ -37,9 +41,13 @@ def make_engine(
     report: Callable[[BusLine], None] = lambda line: None,
     *,
     take_over: bool = False,
+    may_start_afresh: bool = False,
 ) -> Engine:
     """Watchers of one phase look in the order of this list."""
     journal = lanes.journal
+    # Without its product, the engine can still carry out some decisions. Work that needs it reports the cause.
+    with ignoring(Later, doing="compare the vault with its product"):
+        confirm_product(lanes, load(), may_start_afresh=may_start_afresh)
     caller = cache(partial(_new_caller, lanes))
     product = ProductWatcher(lanes)
     remote = VaultRemoteWatcher(lanes, report, take_over=take_over)
@@ -56,6 +64,7 @@ def make_engine(
         MemoryWatcher(lanes, caller),
         BusWatcher(journal, report),
         remote,
+        IdentityWatcher(lanes),
         Notifier(journal),
     ]
     return Engine(lanes, LiveConfig(load), watchers, partial(_ticket_task, caller))

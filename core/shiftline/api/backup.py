@@ -1,26 +1,30 @@
 """One file that holds a line's vault, journal, transcripts, pictures and branches, and a line made from such a file."""
 
+import copy
 import shutil
 import subprocess
 import tarfile
-import uuid
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import Mirror
+from shiftline.boundary.workspace import find_workspace, tickets_with_workspaces
 from shiftline.config import CONFIG_NAME
-from shiftline.disk import state_home
+from shiftline.engine import lock
 from shiftline.environment import env_path
 from shiftline.errors import ShiftlineError
+from shiftline.identity.state import MIRROR, renew_id
+from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, PauseSet
-from shiftline.journal.restoring import reopen_decisions
+from shiftline.journal.identity import Origin
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.moves import Lanes
 from shiftline.secrets import NO_SECRETS
 from shiftline.vault.store import PRIVATE
 
-_JOURNAL, _MIRROR = f"{PRIVATE}/journal.db", "mirror.git"
+_JOURNAL = f"{PRIVATE}/journal.db"
 
 
 def save(lanes: Lanes, checkouts: Checkouts, file: Path) -> None:
@@ -40,15 +44,39 @@ def save(lanes: Lanes, checkouts: Checkouts, file: Path) -> None:
         with vault.locked():
             shutil.copytree(vault.root, stage / "vault", symlinks=True, ignore=left_out)
             lanes.journal.copy_to(stage / "vault" / _JOURNAL)
+        unsaved = []
         if checkouts.mirror.git.folder.exists():
-            checkouts.mirror.copy_to(stage / _MIRROR)
+            checkouts.mirror.copy_to(stage / MIRROR)
+            unsaved = _add_unfinished_work(lanes, checkouts, stage)
         draft.touch(0o600)
         with tarfile.open(draft, "w:gz", compresslevel=3) as archive:
-            for part in stage.iterdir():
+            for part in filter(Path.is_dir, stage.iterdir()):
                 archive.add(part, part.name)
             for kept in sorted([*vault.transcripts.glob("*.jsonl"), *vault.artifacts.files()]):
                 archive.add(kept, f"vault/{kept.relative_to(vault.root)}")
         draft.rename(file)
+    if unsaved:
+        raise ShiftlineError("\n".join([f"{file} was saved, but it lacks some unfinished work.", *unsaved]))
+
+
+def _add_unfinished_work(lanes: Lanes, checkouts: Checkouts, stage: Path) -> list[str]:
+    """Put each workspace's files on its branch in the copy of the mirror. Returns the causes of any failures.
+
+    A workspace that an agent is writing to is left alone, and one whose change is in review holds nothing more.
+    """
+    staged = copy.copy(checkouts)
+    staged.mirror = Mirror(stage, checkouts.config.product, checkouts.secrets)
+    engine_runs = lock.is_held(lanes.vault.private / lock.DUTY)
+    unsaved = []
+    for ticket in tickets_with_workspaces(checkouts):
+        in_use = engine_runs and views.runs(lanes.journal, ticket=ticket, state="running")
+        in_review = any(request.asks.evidence for request in views.unsettled(lanes.journal, ticket=ticket))
+        if not (in_use or in_review) and (workspace := find_workspace(staged, ticket)):
+            try:
+                workspace.save_to_branch()
+            except ShiftlineError as error:
+                unsaved.append(f"{ticket}: {error}")
+    return unsaved
 
 
 def restore(file: Path, vault: Path) -> None:
@@ -64,10 +92,7 @@ def restore(file: Path, vault: Path) -> None:
             cause = done.stderr.decode(errors="replace").strip().partition("\n")[0] or "it holds no vault"
             raise ShiftlineError(f"{file} is not a whole backup: {cause}.")
         with closing(Journal(saved / _JOURNAL, NO_SECRETS)) as journal:
-            journal.query("UPDATE meta SET value = ? WHERE key = 'id'", identity := uuid.uuid4().hex[:12])
-            reopen_decisions(journal, "It was decided before the backup, and may have been carried out since.")
+            reason = "It was decided before the backup, and may have been carried out since."
+            renew_id(journal, Origin(earlier_id=journal.id, behind=True), reason, Path(name, MIRROR))
             journal.append(PauseSet(paused=True, by=OPERATOR))
-        if Path(name, _MIRROR).exists():
-            (state_home() / identity).mkdir(parents=True, mode=0o700)
-            shutil.move(Path(name, _MIRROR), state_home() / identity)
         saved.replace(vault)

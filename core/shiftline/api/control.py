@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,15 +14,16 @@ from shiftline.engine import lock
 from shiftline.engine.detach import detach
 from shiftline.engine.failure import recording_failure
 from shiftline.engine.log_file import last_log_line
-from shiftline.errors import ShiftlineError
+from shiftline.errors import Later, ProductChanged, ShiftlineError
 from shiftline.git.repositories import close_repositories
 from shiftline.journal import views
 from shiftline.journal.causes import MODEL
 from shiftline.journal.events import LINE, OPERATOR, EngineStarted, EngineStopAsked, PauseSet
+from shiftline.journal.held import due_decisions
 from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Damaged
 from shiftline.journal.views import BusLine
-from shiftline.log import log
+from shiftline.log import ignoring, log
 from shiftline.onboarding.locate import register
 from shiftline.vault.tickets import parse_choice
 
@@ -42,11 +43,13 @@ class ControlApi(OpenLine):
     def tick(self, report: Callable[[BusLine], None] = lambda line: None, *, take_over: bool = False) -> bool:
         """One wake-up, in this process. Returns whether there was any work."""
         with self._on_duty_alone(report):
-            engine = self._engine(report, take_over)
-            engine.run_until_idle()
-            if engine.trouble:
-                raise ShiftlineError(f"The wake-up was cut short: {engine.trouble}")
-            return engine.threads.started > 0
+            while True:
+                with ignoring(ProductChanged, doing="go on under the old config"):
+                    engine = self._engine(report, take_over)
+                    engine.run_until_idle()
+                    if engine.trouble:
+                        raise ShiftlineError(f"The wake-up was cut short: {engine.trouble}")
+                    return engine.threads.started > 0
 
     def run(
         self,
@@ -58,24 +61,32 @@ class ControlApi(OpenLine):
         """Keep the line running, in this process, until it is stopped."""
         from shiftline.engine.daemon import run_until_stopped
 
+        once_started = cache(started)
+
+        def run_engine() -> None:
+            while True:
+                with ignoring(ProductChanged, doing="go on under the old config"):
+                    return run_until_stopped(self._engine(report, take_over), once_started)
+
         with self._on_duty_alone(report):
             self.sandbox()
             try:
-                run_until_stopped(self._engine(report, take_over), started)
+                run_engine()
             except Damaged as error:
                 log.warning("%s", error)
                 self._open_journal()
-                run_until_stopped(self._engine(report, take_over), lambda: None)
+                run_engine()
 
     def settle(self) -> None:
         """Carry out recorded decisions, unless an engine does so first."""
         from shiftline.api.assembly import make_engine
 
-        while views.decided(self.journal):
+        while due_decisions(self.journal):
             with lock.held(self.vault.private / lock.ENGINE, 0.2) as ours, self._closing_git():
                 if ours:
                     engine = make_engine(self._lanes, self._checkouts)
-                    engine.run_until_idle(decisions_only=True, yielding=self._on_duty)
+                    with ignoring(ProductChanged, doing="go on under the old config"):
+                        engine.run_until_idle(decisions_only=True, yielding=self._on_duty)
                     if engine.trouble or engine.stop_asked:
                         raise ShiftlineError(str(engine.trouble or "It was stopped."))
 
@@ -88,6 +99,8 @@ class ControlApi(OpenLine):
             raise AlreadyRunning("The engine is already running. `shiftline stop` stops it.")
         if remote := self.config().vault.remote:
             Sync(self._lanes).take_engine(remote, take_over=take_over)
+        with ignoring(Later, doing="compare the vault with its product"):
+            self._product(may_start_afresh=True)
         head = self.journal.head()
         process = self._started = detach(self.vault, "accompany" if until_exit else "run")
         while not self.journal.events(EngineStarted, after=head):
@@ -134,9 +147,15 @@ class ControlApi(OpenLine):
         from shiftline.onboarding.doctor import examine
         from shiftline.onboarding.unattended import examine_unattended
 
-        return (
-            examine_unattended(self.vault.root, notify) if unattended else examine(self._lanes, self._checkouts, notify)
-        )
+        if unattended:
+            return examine_unattended(self.vault.root, notify)
+        return examine(self._lanes, partial(self._product, may_start_afresh=True), notify)
+
+    def accept_repository(self) -> None:
+        """Say that `product.repo` names the repository that the work was built on, where the line cannot tell."""
+        from shiftline.identity.product import accept_repository
+
+        accept_repository(self._lanes, self._checkouts())
 
     def upgrade(
         self,
@@ -197,6 +216,6 @@ class ControlApi(OpenLine):
     def _engine(self, report: Callable[[BusLine], None], take_over: bool) -> Engine:
         from shiftline.api.assembly import make_engine
 
-        engine = make_engine(self._lanes, self._checkouts, report, take_over=take_over)
+        engine = make_engine(self._lanes, self._checkouts, report, take_over=take_over, may_start_afresh=True)
         register(self.vault.root, engine.checkouts.config.product.repo)
         return engine

@@ -70,6 +70,7 @@ class Reliance:
 class MemoryApi:
     _lanes: Lanes
     _config: Callable[[], Config]
+    _catch_up: Callable[[], None] = lambda: None
 
     def facts(self) -> list[Found]:
         with recall(self._lanes.vault) as memory:
@@ -215,6 +216,7 @@ class MemoryApi:
     def import_(self, path: Path, progress: "Progress" = lambda done, total: None) -> "list[Account]":
         from shiftline.importing.survey import import_path
 
+        self._catch_up()
         return import_path(self._lanes, path, progress)
 
 

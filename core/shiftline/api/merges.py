@@ -58,6 +58,8 @@ class Reading:
 class MergesApi:
     _lanes: Lanes
     _checkouts: Callable[[], Checkouts]
+    # As `_checkouts`, for what reaches the product.
+    _product: Callable[[], Checkouts]
     _config: Callable[[], Config]
     _operator: Callable[[], str]
 
@@ -67,6 +69,15 @@ class MergesApi:
         if not (base and asks.commit):
             return Reading([], [], None, [], "", "")
         mirror, since = self._checkouts().mirror, self._last_looked_at(request)
+        if not mirror.git.resolve(asks.commit):
+            # The vault may have come to this machine without its state folder.
+            self._product()
+        if not (mirror.git.resolve(asks.commit) and mirror.git.resolve(base)):
+            if request.state != "closed":
+                now = views.request(journal, request.id)
+                raise ShiftlineError(f"The change of {request.id} is not on this machine. {now.result}".strip())
+            return Reading([], comments_on(journal, request), None, [], "", "")
+        since = since if since and mirror.git.resolve(since.asks.commit or "") else None
         files, news = read_change(mirror.git, base, asks.commit), list[File]()
         if since and since.asks.commit and since.asks.evidence:
             # What they saw is merged with today's base first, so that others' work is not shown as news.
@@ -157,10 +168,14 @@ class MergesApi:
             return rules.why_not(self._lanes.journal, self._config(), request)
         return ""
 
+    def branch(self, ticket: str) -> str:
+        """The name of the ticket's branch in the product."""
+        return self._checkouts().mirror.names.of(self._card(ticket).id or "")
+
     def take(self, ticket: str, into: Path | None = None) -> Path | None:
         """Hand over a ticket's branch. Returns the checkout that now has it, or None if it is on the remote."""
         try:
-            return branches.take(self._lanes, self._checkouts(), self._card(ticket), into)
+            return branches.take(self._lanes, self._product(), self._card(ticket), into)
         except Interrupted:
             raise ShiftlineError(f"{ticket} moved just now. Try again.") from None
 
@@ -196,7 +211,7 @@ class MergesApi:
 
     def ask_to_revert(self, ticket: str) -> str:
         """The id of a request to revert the ticket's last merge."""
-        card, journal, checkouts = self._card(ticket), self._lanes.journal, self._checkouts()
+        card, journal, checkouts = self._card(ticket), self._lanes.journal, self._product()
         if journal.latest(Merged, card.id) is None:
             raise ShiftlineError(f"{card.id} has not been merged.")
         notice_lost_merges(self._lanes, checkouts, checkouts.mirror.fetch_base())
@@ -209,7 +224,7 @@ class MergesApi:
 
     def ask_to_prune(self, tickets: Sequence[str] = ()) -> str:
         """The id of a request to delete these tickets' branches, or all that are merged."""
-        request = prune_request(self._lanes, self._checkouts(), list(dict.fromkeys(map(self._card, tickets))))
+        request = prune_request(self._lanes, self._product(), list(dict.fromkeys(map(self._card, tickets))))
         return open_request(self._lanes.journal, request)
 
     def policy(self, trial: Rule | None = None) -> list[rules.Replay]:

@@ -9,12 +9,16 @@ from subprocess import Popen
 from typing import TYPE_CHECKING, Any, Self
 
 from shiftline.config import Config, Model, Price, load_config
-from shiftline.disk import state_home
+from shiftline.disk import DISK_TROUBLE
 from shiftline.engine import lock
+from shiftline.errors import ShiftlineError
 from shiftline.git.repositories import close_repositories
+from shiftline.identity.state import claim_state, notice_lost_state, state_of
+from shiftline.journal.identity import Origin
 from shiftline.journal.restoring import open_journal
 from shiftline.lifecycle.moves import Lanes
-from shiftline.onboarding.locate import find_vault
+from shiftline.log import ignoring
+from shiftline.onboarding.locate import find_vault, registered_vaults
 from shiftline.people import VARIABLE, operator_name
 from shiftline.vault.store import Vault
 
@@ -46,13 +50,13 @@ class OpenLine:
     def memory(self) -> MemoryApi:
         from shiftline.api.memory import MemoryApi
 
-        return MemoryApi(self._lanes, self.config)
+        return MemoryApi(self._lanes, self.config, self._catch_up)
 
     @property
     def merges(self) -> MergesApi:
         from shiftline.api.merges import MergesApi
 
-        return MergesApi(self._lanes, self._checkouts, self.config, lambda: self.operator)
+        return MergesApi(self._lanes, self._checkouts, self._product, self.config, lambda: self.operator)
 
     @property
     def root(self) -> Path:
@@ -84,16 +88,45 @@ class OpenLine:
         return config
 
     def _open_journal(self) -> None:
-        self.journal = open_journal(self.vault.root, self.vault.private / "journal.db", self.vault.secrets)
+        root, path = self.vault.root, self.vault.private / "journal.db"
+        self.journal = open_journal(root, path, self.vault.secrets)
+        if moved_from := claim_state(root, self.journal, registered_vaults):
+            from shiftline.onboarding.vault_list import follow_move
+
+            follow_move(moved_from, root)
+            # The journal's copy has come along, and may have later events.
+            self.journal.close()
+            self.journal = open_journal(root, path, self.vault.secrets)
         self._lanes = Lanes(self.vault, self.journal)
 
     def _on_duty(self) -> bool:
         return lock.is_held(self.vault.private / lock.DUTY)
 
     def _checkouts(self) -> Checkouts:
+        """For what stays on this machine. Whatever reaches the product uses `_product`."""
         from shiftline.boundary.checkouts import Checkouts
 
-        state = state_home() / self.journal.id
+        state = state_of(self.journal)
         return Checkouts(
-            self.config(), self.vault.root, state, self.vault.secrets, known_commands=self.scripted_at is not None
+            self.config(),
+            self.vault.root,
+            state,
+            self.vault.secrets,
+            known_commands=self.scripted_at is not None,
+            journal=self.journal,
         )
+
+    def _product(self, *, may_start_afresh: bool = False) -> Checkouts:
+        """As `_checkouts`, but it raises unless the config names the repository that the work was built on."""
+        from shiftline.identity.product import confirm_product
+
+        checkouts = self._checkouts()
+        confirm_product(self._lanes, checkouts, may_start_afresh=may_start_afresh)
+        return checkouts
+
+    def _catch_up(self, *, may_start_afresh: bool = False) -> None:
+        """Compare a vault that was restored, copied or moved with its product, once that can be reached."""
+        with ignoring(ShiftlineError, *DISK_TROUBLE, doing="compare the vault with its product"):
+            notice_lost_state(self.journal)
+            if Origin.of(self.journal).behind:
+                self._product(may_start_afresh=may_start_afresh)

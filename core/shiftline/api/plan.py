@@ -66,13 +66,15 @@ class Plan:
     median_usd: float | None
     highest_usd: float | None
     day_left_usd: float
+    # That the product's base is behind its upstream, if it is.
+    stale_base: str = ""
 
     @property
     def likely_usd(self) -> float | None:
         return None if self.median_usd is None else round(sum(run.usd or 0 for run in self.runs), 9)
 
 
-def plan_of(lanes: Lanes, config: Config, on_duty: bool) -> Plan:
+def plan_of(lanes: Lanes, config: Config, on_duty: bool, stale_base: str = "") -> Plan:
     journal = lanes.journal
     board = lanes.vault.board()
     present = situation(lanes, config, board)
@@ -98,6 +100,7 @@ def plan_of(lanes: Lanes, config: Config, on_duty: bool) -> Plan:
         median_usd=typical,
         highest_usd=max(costs, default=None),
         day_left_usd=max(0.0, today.usd - today.spent.usd) if is_today else today.configured_usd,
+        stale_base=stale_base,
     )
 
 

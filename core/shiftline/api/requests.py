@@ -39,9 +39,11 @@ class RequestsApi(OpenLine):
 
     def requests(self, ticket: str) -> list[Request]:
         """All that were ever made about a ticket."""
+        self._catch_up()
         return views.requests(self.journal, ticket=ticket)
 
     def request(self, name: str) -> Request:
+        self._catch_up()
         return as_shown(self.vault, self.journal, find_request(self.journal, name))
 
     def stack(self, request: Request) -> list[Request]:
@@ -64,7 +66,7 @@ class RequestsApi(OpenLine):
     def decide_all(self, names: Sequence[str], verdict: Verdict, text: str = "") -> list[Request]:
         """As `decide`, for all of them or for none. They are carried out in this order."""
         try:
-            self.config()
+            self._product()
         except ConfigError:
             # An engine on duty has the last good one.
             if not self._on_duty():

@@ -62,8 +62,10 @@ class TicketsApi(OpenLine):
     def plan(self) -> Plan:
         """What the next wake-ups will run, what they will not and why, and the likely cost. It calls no model."""
         from shiftline.api.plan import plan_of
+        from shiftline.boundary.upstream import stale_base_warning
 
-        return plan_of(self._lanes, self.config(), self._on_duty())
+        checkouts = self._checkouts()
+        return plan_of(self._lanes, checkouts.config, self._on_duty(), stale_base_warning(checkouts.mirror.source))
 
     def run_now(self, name: str) -> str:
         """Have one ticket taken to review, whatever the working hours and `max_waiting` say. Returns how it stands."""
@@ -97,6 +99,7 @@ class TicketsApi(OpenLine):
             "labels": _labels(labels),
         }
         self._refuse_secrets(title, body, *labels)
+        self._catch_up(may_start_afresh=True)
         if source:
             return self._lanes.add(title, body, fields, LINE)
         return self._lanes.add(title, body, fields, OPERATOR, self.operator)
@@ -107,6 +110,7 @@ class TicketsApi(OpenLine):
         """A ticket for each item of a list. With `chain`, each comes after the one before. The rest is as for `add`."""
         listed = [(checked_title(title), f"{own}\n\n{body}".strip()) for title, own in tickets_in(text)]
         self._refuse_secrets(text)
+        self._catch_up(may_start_afresh=True)
         cards: list[Card] = []
         with self.vault.locked():
             for title, whole_body in listed:
@@ -165,6 +169,7 @@ class TicketsApi(OpenLine):
 
     def renumber(self) -> dict[str, str]:
         """Give a new id to each ticket that shares one with another. Returns the new ids by path."""
+        self._catch_up()
         with self.vault.locked():
             shared = self.vault.board().duplicates.items()
             ordered = [sorted(paths, key=lambda path: Path(path).stem != name) for name, paths in shared]

@@ -26,6 +26,7 @@ from shiftline.boundary.submodules import check_out_script, stores_of
 from shiftline.config import Config
 from shiftline.disk import state_home
 from shiftline.errors import ShiftlineError
+from shiftline.journal.store import Journal
 from shiftline.secrets import Secrets
 
 __all__ = ["Checkouts", "CleanTree", "SetupFailed"]
@@ -50,14 +51,21 @@ class Checkouts:
     """
 
     def __init__(
-        self, config: Config, vault: Path, state: Path, secrets: Secrets, *, known_commands: bool = False
+        self,
+        config: Config,
+        vault: Path,
+        state: Path,
+        secrets: Secrets,
+        *,
+        known_commands: bool = False,
+        journal: Journal | None = None,
     ) -> None:
         state.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.config = config
         self.vault = vault
         self.state = state
         self.secrets = secrets
-        self.mirror = Mirror(state, config.product, secrets)
+        self.mirror = Mirror(state, config.product, secrets, journal)
         self.submodules = self.mirror.submodules
         self._private = (vault, state_home(), Path(config.product.repo))
         self._known_commands = known_commands

@@ -4,14 +4,16 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from filelock import FileLock
 
+from shiftline.boundary.branch_names import PREFIX, BranchNames, branch_of, names_for
 from shiftline.boundary.commits import Commits
 from shiftline.boundary.lfs import ENABLE_FILTER, LargeFiles, stored_object
 from shiftline.boundary.manifests import escape_glob
@@ -26,8 +28,11 @@ from shiftline.git import LINE_IDENTITY, SECONDS, Git, GitError
 from shiftline.git.creating import create_repository
 from shiftline.git.repositories import git_folder_of
 from shiftline.journal.evidence import FileChange
+from shiftline.journal.store import Journal
 from shiftline.log import log
 from shiftline.secrets import Secrets, without_login
+
+__all__ = ["BASE", "Mirror", "branch_of"]
 
 BASE = "shiftline-base"
 _BASE_REF = f"refs/heads/{BASE}"
@@ -38,15 +43,12 @@ _MAX_LFS_TEXT_BYTES = 20_000_000
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 
 
-def branch_of(ticket: str) -> str:
-    return f"shiftline/{ticket}"
-
-
 class Mirror:
     """The product's address is never stored here, since clones of the mirror go into sandboxes."""
 
-    def __init__(self, state: Path, product: Product, secrets: Secrets) -> None:
+    def __init__(self, state: Path, product: Product, secrets: Secrets, journal: Journal | None = None) -> None:
         self.product = product
+        self.names = BranchNames(journal)
         self.git = Git(state / "mirror.git", secrets=secrets)
         self.source = Source(product, self.git)
         self.commits = Commits(self.source)
@@ -68,23 +70,36 @@ class Mirror:
             return self._update_base(None)
 
     def fetch_branch(self, ticket: str) -> str | None:
-        """The tip of the ticket's branch in the product, if it is there."""
-        branch = branch_of(ticket)
-        ref = f"refs/theirs/{ticket}"
-        theirs = self._tip_in_product(branch)
-        if theirs is None or theirs == self.git.resolve(ref):
-            return theirs
-        if theirs != self.tip(ticket):
-            return self._fetch(branch, ref)
-        with self._lock:
-            self.git("update-ref", ref, theirs)
-        return theirs
+        """The tip of the ticket's branch in the product, if it is there. Another vault's branch does not count."""
+        branch = self.names.of(ticket)
+        return self._fetch_if_ours(ticket, branch, self._tip_in_product(branch))
 
-    def branches(self) -> dict[str, str]:
-        """The tip of each ticket's branch in the product."""
-        prefix = f"refs/heads/{branch_of('')}"
+    def claim_branch(self, ticket: str, checkout: Git | None = None) -> str | None:
+        """As `fetch_branch`, before a push. If other work has the name, here or in `checkout`, it takes another."""
+        current = self.names.of(ticket)
+        is_new = not self.names.pushed(ticket)
+        for branch in chain([current], names_for(ticket)):
+            tip = self._tip_in_product(branch)
+            ours = self._fetch_if_ours(ticket, branch, tip)
+            local = checkout.resolve(f"refs/heads/{branch}") if checkout and is_new else None
+            if tip == ours and local in (None, ours, self.tip(ticket)):
+                break
+        if branch != current:
+            self.names.rename(ticket, branch)
+        return ours
+
+    def branches(self, tickets: Iterable[str]) -> dict[str, str]:
+        """As `fetch_branch`, for each of these tickets that has a branch."""
+        listed = self.all_branches()
+        names = {ticket: branch for ticket in tickets if (branch := self.names.of(ticket)) in listed}
+        tips = {ticket: self._fetch_if_ours(ticket, branch, listed[branch]) for ticket, branch in names.items()}
+        return {ticket: tip for ticket, tip in tips.items() if tip}
+
+    def all_branches(self) -> dict[str, str]:
+        """The tips of all tickets' branches in the product, by name, whichever vault made them."""
+        prefix = f"refs/heads/{PREFIX}"
         rows = map(str.split, self._reach("ls-remote", "--", self.product.repo, f"{prefix}*").splitlines())
-        return {ref.removeprefix(prefix): commit for commit, ref in rows if ref.startswith(prefix)}
+        return {ref.removeprefix("refs/heads/"): commit for commit, ref in rows if ref.startswith(prefix)}
 
     def push(self, commit: str, branch: str, expected: str | None) -> None:
         """Move a branch of the product, or with no `commit` delete it, unless it is no longer at `expected`."""
@@ -240,6 +255,22 @@ class Mirror:
         if (file := stored_object(self.git, blob)) and file.stat().st_size <= _MAX_LFS_TEXT_BYTES:
             blob = file.read_bytes()
         return blob.decode(errors=errors)
+
+    def _fetch_if_ours(self, ticket: str, branch: str, tip: str | None) -> str | None:
+        """`tip` is where the product has the branch. It is the vault's if the vault made it, whoever added to it."""
+        pushed, ref = self.names.pushed(ticket), f"refs/theirs/{ticket}"
+        own = [*pushed, *self.names.built(ticket)]
+        if tip is None or not (pushed or tip in own):
+            return None
+        if not (tip in own and self.git.resolve(tip)) and tip != self.git.resolve(ref):
+            tip = self._fetch(branch, ref)
+        if tip in own or (self.git.is_ancestor(pushed[-1], tip) and self.holds_unmerged_work(pushed[-1])):
+            return tip
+        # The branch was rewritten, or deleted and then made by another vault. A rebase keeps each author's date.
+        by_line = ("log", "--ignore-missing", "--no-show-signature", "--format=%at", f"--grep=^Ticket: {ticket}$")
+        author = f"--author={LINE_IDENTITY['GIT_AUTHOR_EMAIL']}"
+        newest = self.git(*by_line, author, "--first-parent", "-1", tip, f"^{pushed[-1]}")
+        return tip if not newest or newest in self.git(*by_line, *own).split() else None
 
     def _shared_with_base(self, commit: str) -> str:
         tip = self.git.resolve(_BASE_REF) or _BASE_REF

@@ -1,11 +1,13 @@
 """The product's own repository, as the operator has set it up: its folder, git settings and upstream."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shiftline.config import Product
 from shiftline.git import Git
 
+_HOOKS_AFTER_A_PUSH = ("post-receive", "post-update")
 _ACCESS_SETTINGS = ("credential.", "http.", "url.", "core.sshcommand", "lfs.url", "protocol.")
 
 
@@ -35,6 +37,14 @@ class Source:
         remote = settings.get(f"branch.{self.product.base}.remote", "origin")
         address = settings.get(f"remote.{remote}.url", self.product.repo)
         return address if is_remote(address) or "://" in address else str(Path(self.product.repo, address))
+
+    def is_private(self) -> bool:
+        """Whether a push stays on this machine and starts nothing. A server's hook may deploy it or pass it on."""
+        if not self.local:
+            return False
+        folder = self.local("rev-parse", "--path-format=absolute", "--git-common-dir")
+        hooks = self.local.folder / Path(self.settings().get("core.hookspath", f"{folder}/hooks")).expanduser()
+        return not any(os.access(hooks / name, os.X_OK) for name in _HOOKS_AFTER_A_PUSH)
 
     def access(self) -> tuple[tuple[str, str], ...]:
         """The settings for reaching other hosts that the product has and the mirror lacks."""

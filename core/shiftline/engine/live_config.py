@@ -8,6 +8,7 @@ from shiftline.boundary.settings import announce_changes, settings_of
 from shiftline.config import CONFIG_NAME, Config, ConfigError
 from shiftline.disk import stamp_of
 from shiftline.environment import env_path
+from shiftline.errors import ProductChanged
 from shiftline.journal.store import Journal
 from shiftline.log import ignoring
 
@@ -19,6 +20,7 @@ class LiveConfig:
         self.checkouts = load()
         self._load = load
         self._stamps: object = None
+        self._product_changed = False
 
     def reload(self) -> Config:
         """The files are read again when they have changed, and once a second in case a stamp misses that."""
@@ -31,7 +33,9 @@ class LiveConfig:
         if stamps != self._stamps:
             with ignoring(ConfigError, doing="apply the edited config"):
                 fresh = self._load()
-                if fresh.config != self.checkouts.config:
+                old, new = self.checkouts.config.product, fresh.config.product
+                self._product_changed = (old.repo, old.base) != (new.repo, new.base)
+                if fresh.config != self.checkouts.config and not self._product_changed:
                     self.checkouts = fresh
             self._stamps = stamps
         return self.checkouts.config
@@ -39,3 +43,5 @@ class LiveConfig:
     def reload_and_announce(self, journal: Journal) -> None:
         """A change to what agents can reach goes on the bus."""
         announce_changes(journal, settings_of(self.reload(), self.checkouts.vault, self.checkouts.secrets))
+        if self._product_changed:
+            raise ProductChanged("product.repo or product.base has changed.")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from shiftline.boundary.branch_names import branch_of
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.manifests import named_by
-from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.sandbox import Command
 from shiftline.config import PLACEHOLDERS
 from shiftline.errors import SharedFailure
@@ -46,9 +46,9 @@ class Awaited:
         return f"{self.commits()[0][:7]}" + (f' or "{self.text}"' if self.text else "")
 
 
-def address_for(template: str, ticket: str, commit: str) -> str:
+def address_for(template: str, ticket: str, commit: str, branch: str = "") -> str:
     """A host name cannot hold a slash, so there the branch is written as its slug."""
-    branch = branch_of(ticket)
+    branch = branch or branch_of(ticket)
     slug = branch.lower().replace("/", "-")
     values = dict(zip(PLACEHOLDERS, (quote(branch), slug, ticket, commit), strict=True))
     host, path = re.split(r"(?<![:/])(?=[/?#]|$)", template, maxsplit=1)
@@ -69,7 +69,11 @@ def stage(checkouts: Checkouts, ticket: str, commit: str, setup: str, cancelled:
             "Put it in the environment file.",
         )
     env = {name: checkouts.secrets.variable(name) for name in live.secrets}
-    env |= {"SHIFTLINE_TICKET": ticket, "SHIFTLINE_BRANCH": branch_of(ticket), "SHIFTLINE_COMMIT": commit}
+    env |= {
+        "SHIFTLINE_TICKET": ticket,
+        "SHIFTLINE_BRANCH": checkouts.mirror.names.of(ticket),
+        "SHIFTLINE_COMMIT": commit,
+    }
     with checkouts.clean(commit, setup, cancelled) as tree:
         result = checkouts.sandbox.run(tree, Command(live.staging or "", network=True, env=env, cancelled=cancelled))
     if result.ok:

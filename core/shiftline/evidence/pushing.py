@@ -32,6 +32,13 @@ def surroundings_in(mirror: Mirror, config: Config, change: Change) -> Surroundi
     return Surroundings(config, links_in(mirror.git, listing), (), instructions, scripts, listing)
 
 
+def reason_not_to_push(checkouts: Checkouts) -> str:
+    """Why the line pushes no change before it is approved, unless it is asked to; empty if it does."""
+    config = checkouts.config
+    is_needed = config.forge or config.live.staging or config.live.preview
+    return "" if is_needed or checkouts.mirror.source.is_private() else "no forge, staging or preview needs it"
+
+
 def reason_to_hold(checkouts: Checkouts, commit: str, pushed: str | None) -> str:
     """Why a commit may not be pushed; empty if it may. A push carries its history, back to what was `pushed` before."""
     mirror = checkouts.mirror

@@ -9,8 +9,8 @@ from shiftline.errors import ShiftlineError
 from shiftline.importing.board import is_board, take_board
 from shiftline.importing.plan import Account, Plan
 from shiftline.importing.records import take_records
-from shiftline.journal import views
 from shiftline.journal.events import IMPORT, OPERATOR, Posted, TicketMoved
+from shiftline.journal.identity import used_ids
 from shiftline.lifecycle.moves import Lanes
 from shiftline.memory.sources import Source, understood
 from shiftline.vault.notes import NoteError
@@ -31,7 +31,7 @@ def import_path(lanes: Lanes, path: Path, progress: Progress) -> list[Account]:
     plan = Plan(vault, path if path.is_dir() else path.parent)
     files = list(_files(plan, path))
     with vault.locked():
-        _plan(plan, files, vault.highest_number(views.places(lanes.journal)))
+        _plan(plan, files, vault.highest_number(used_ids(lanes.journal)))
         accounts = [plan.accounts[file] for file in sorted(plan.accounts)]
         written = iter(range(1, len(plan.files) + 1))
         vault.create(plan.files, f"Import {path.name}", lambda _: progress(next(written), len(plan.files)))

@@ -236,7 +236,8 @@ class Mark(Record):
 class Evidence(Record):
     """What code saw of a change on a clean checkout. `held` is why it was not pushed, `why` its decision.
 
-    `stacked_on` is the ticket whose unmerged change it was built on.
+    `stacked_on` is the ticket whose unmerged change it was built on. `behind` says how far the base was behind its
+    upstream, if it was.
     `lines` leaves out lock and generated files. A review of `rework` reaches the operator only for their own commits.
     `testing` is None where the vault has no tester or the change is only prose. `fixed` are the findings that an
     earlier review made and that no longer stand. `browsing` is None where the vault has no `[browser]`.
@@ -248,6 +249,7 @@ class Evidence(Record):
     held: str = ""
     why: str = ""
     into: str = "the base"
+    behind: str = ""
     stacked_on: str | None = None
     files: list[FileChange]
     lines: int = 0

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from shiftline.disk import state_home
 from shiftline.journal.store import MIGRATIONS, Journal
-from shiftline.log import log
+from shiftline.log import ignoring, log
 
 _BATCH = 10_000
 
@@ -58,6 +58,16 @@ class Replica:
         with closing(sqlite3.connect(self.path, timeout=30)) as copy, closing(sqlite3.connect(path)) as target:
             copy.backup(target)
             return _last_event(copy)[1]
+
+    def take_from(self, other: "Replica", journal: Journal) -> None:
+        """A vault that has moved takes its journal's copy along."""
+        with ignoring(OSError, sqlite3.DatabaseError, doing="move the journal's copy"):
+            if other.exists():
+                with closing(sqlite3.connect(other.path, timeout=30)) as copy:
+                    is_its_own = _identity(copy) == journal.id
+                if is_its_own:
+                    self.set_aside()
+                    other.path.replace(self.path)
 
     def set_aside(self) -> None:
         """Keep the copy under another name, for a vault at this path that has another history."""

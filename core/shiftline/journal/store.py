@@ -68,7 +68,7 @@ class Journal:
 
                 with FileLock(path.with_suffix(".lock")):
                     self._migrate(path)
-            self.id: str = self.query("SELECT value FROM meta WHERE key = 'id'")[0][0]
+            self.id = self.meta("id")
         except sqlite3.DatabaseError as error:
             raise ShiftlineError(f"The journal {path} cannot be opened: {error}. It was left as it is.") from None
         self._inode = path.stat().st_ino
@@ -157,6 +157,23 @@ class Journal:
         path.parent.mkdir(parents=True, exist_ok=True)
         with self._lock, closing(sqlite3.connect(path)) as copy:
             self._db.backup(copy)
+
+    def meta(self, key: str) -> str:
+        """A value that describes this file, or an empty one."""
+        return next((str(row[0]) for row in self.query("SELECT value FROM meta WHERE key = ?", key)), "")
+
+    def set_meta(self, key: str, value: str) -> None:
+        self.query("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+
+    def clear(self) -> None:
+        """Remove every event. This is only for a copy, whose original still has them."""
+        with self.transaction():
+            schema = self.query("SELECT sql FROM sqlite_master WHERE tbl_name = 'events' ORDER BY rowid")
+            self._db.execute("PRAGMA secure_delete = ON")
+            self._db.execute("DROP TABLE events")
+            for (statement,) in schema:
+                self._db.execute(statement)
+            self.rebuild_views()
 
     def rebuild_views(self) -> None:
         with self.transaction():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shiftline.agents.roles import PLANNER
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, PartOf, RunEnded, Split, TicketMoved
+from shiftline.journal.identity import used_ids
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import FINISHED, Lane
 from shiftline.lifecycle.moves import Lanes
@@ -18,7 +19,7 @@ def split(lanes: Lanes, feature: Card, drafts: Sequence[Draft], ended: RunEnded)
 
     They are recorded in the journal first, so that `finish_split` can write them after a crash.
     """
-    notes = lanes.vault.draft_tickets(drafts, views.places(lanes.journal))
+    notes = lanes.vault.draft_tickets(drafts, used_ids(lanes.journal))
     cards = [card_of(path, parse(text)) for path, text in notes.items()]
     lanes.journal.append(
         ended,

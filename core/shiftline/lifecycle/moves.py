@@ -16,6 +16,7 @@ from shiftline.journal.events import (
     TicketMoved,
     TicketMoving,
 )
+from shiftline.journal.identity import used_ids
 from shiftline.journal.opening import open_request
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
@@ -33,14 +34,14 @@ class Lanes:
 
     def add(self, title: str, body: str, fields: Mapping[str, str | list[str]], by: str, name: str = "") -> Card:
         with self.vault.locked():
-            card = self.vault.add_ticket(title, body, fields, views.places(self.journal))
+            card = self.vault.add_ticket(title, body, fields, used_ids(self.journal))
             self.journal.append(
                 TicketMoved(ticket=card.id, source=None, target=card.lane or "", by=by, note=card.title, name=name)
             )
             return card
 
     def give_id(self, path: str) -> str:
-        return self.vault.give_id(path, views.places(self.journal))
+        return self.vault.give_id(path, used_ids(self.journal))
 
     def move(
         self,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shiftline.boundary.change import Change
 from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror, branch_of
+from shiftline.boundary.mirror import Mirror
 from shiftline.boundary.workspace import find_workspace
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
@@ -54,7 +54,7 @@ def own_start(mirror: Mirror, ticket: str, base: str, ours: str, theirs: str, me
     # It was fast-forwarded, so its commits are told from the base's by their trailer, or by where they were made.
     own = set(git("log", "--format=%H", f"--grep=^Ticket: {ticket}$", f"{base}..{theirs}").split())
     if (repo := Path(mirror.product.repo)).is_absolute():
-        log = Git(repo).attempt("log", "--walk-reflogs", "--format=%H %gs", f"refs/heads/{branch_of(ticket)}").out
+        log = Git(repo).attempt("log", "--walk-reflogs", "--format=%H %gs", f"refs/heads/{mirror.names.of(ticket)}").out
         own |= {row.split()[0] for row in log.splitlines() if row.split()[1:] and row.split()[1].startswith("commit")}
     line = [row.split() for row in git("rev-list", "--first-parent", "--parents", f"{base}..{theirs}").splitlines()]
     if (first := max((n for n, row in enumerate(line) if row[0] in own), default=None)) is None:
@@ -96,7 +96,11 @@ def recheck(lanes: Lanes, checkouts: Checkouts, ticket: Ticket, theirs: str, clo
         )
     )
     lanes.move(
-        ticket.card, transitions.RECHECKED, LINE, f"{branch_of(ticket.id)} has commits of yours{note}", closes=closes
+        ticket.card,
+        transitions.RECHECKED,
+        LINE,
+        f"{mirror.names.of(ticket.id)} has commits of yours{note}",
+        closes=closes,
     )
 
 
@@ -115,22 +119,24 @@ def take(lanes: Lanes, checkouts: Checkouts, card: Card, into: Path | None) -> P
                 time.sleep(_STOP_SECONDS)
         if workspace := find_workspace(checkouts, ticket):
             workspace.save_to_branch()
-    commit, theirs = mirror.tip(ticket) or base, mirror.fetch_branch(ticket)
+    commit, theirs = mirror.tip(ticket) or base, mirror.claim_branch(ticket, checkout)
     if theirs and not (mirror.git.is_ancestor(theirs, commit) or holds_only_merged_work(journal, ticket, theirs)):
         if not mirror.git.is_ancestor(commit, theirs):
-            raise ShiftlineError(f"{branch_of(ticket)} has commits that the line's work lacks. Rename it first.")
+            raise ShiftlineError(f"{mirror.names.of(ticket)} has commits that the line's work lacks. Rename it first.")
         handed = theirs
     else:
         handed = commit
     if checkout:
-        _fetch_into(checkout, mirror, handed, branch_of(ticket), force=holds_only_merged_work(journal, ticket, theirs))
+        _fetch_into(
+            checkout, mirror, handed, mirror.names.of(ticket), force=holds_only_merged_work(journal, ticket, theirs)
+        )
     elif handed != theirs:
         # A wake-up with nothing to do never loads the parsers that this needs.
         from shiftline.evidence.pushing import reason_to_hold
 
         if held := reason_to_hold(checkouts, commit, theirs):
             raise ShiftlineError(f"{ticket} is not pushed, since {held}. Use --into with a clone of the product.")
-        mirror.push(handed, branch_of(ticket), expected=theirs)
+        mirror.push(handed, mirror.names.of(ticket), expected=theirs)
     built_on = change_ending_at(journal, mirror, ticket, commit).base
     journal.append(Pushed(ticket=ticket, commit=commit), Taken(ticket=ticket, commit=commit, base=built_on))
     return checkout.folder if checkout else None

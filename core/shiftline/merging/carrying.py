@@ -2,9 +2,9 @@
 
 from shiftline.boundary.change import Change
 from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror, branch_of
+from shiftline.boundary.mirror import Mirror
 from shiftline.evidence.change import as_patch, read_change
-from shiftline.evidence.pushing import reason_to_hold
+from shiftline.evidence.pushing import reason_not_to_push, reason_to_hold
 from shiftline.evidence.secret_patterns import masked
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Built, Carried, Event, Pushed, Reviewed, SentBack
@@ -67,12 +67,14 @@ def push_carried(journal: Journal, checkouts: Checkouts, request: Request) -> No
     pushed = journal.latest(Pushed, ticket)
     if not pushed or pushed.commit == head or pushed.commit not in heads_of(journal, request):
         return
-    theirs = mirror.fetch_branch(ticket)
+    theirs = mirror.claim_branch(ticket)
     if theirs != head:
-        is_ours = theirs is None or theirs in heads_of(journal, request)
-        if not is_ours or checkout_of(mirror, branch_of(ticket)) or reason_to_hold(checkouts, head, theirs):
+        if reason_not_to_push(checkouts):
             return
-        mirror.push(head, branch_of(ticket), expected=theirs)
+        is_ours = theirs is None or theirs in heads_of(journal, request)
+        if not is_ours or checkout_of(mirror, mirror.names.of(ticket)) or reason_to_hold(checkouts, head, theirs):
+            return
+        mirror.push(head, mirror.names.of(ticket), expected=theirs)
     journal.append(Pushed(ticket=ticket, commit=head))
 
 

@@ -22,6 +22,7 @@ from shiftline.merging.branches import RECHECKED
 from shiftline.merging.carrying import carry_request, needs_carrying_to_base, push_carried
 from shiftline.merging.changes import rebuild_on
 from shiftline.merging.landing import Approval, Candidate, Landable
+from shiftline.merging.merged_stacks import merged_with_their_stack
 from shiftline.merging.pages import PagesToLand
 from shiftline.merging.pull_requests import merge_there
 from shiftline.merging.reverts import notice_reverts
@@ -39,6 +40,8 @@ class Merge(Landable):
 
     def candidate(self, base: str) -> Candidate | None:
         mirror = self.checkouts.mirror
+        if self.request.ticket in record_merged_stacks(self.lanes, self.checkouts, base):
+            return None
         if by_hand := landed_in(mirror, base, self.change):
             record_merge(self.lanes, self.checkouts, self._merged(by_hand, base=self.change.base))
             return None
@@ -215,6 +218,16 @@ def void_for_edit(lanes: Lanes, ticket: Ticket, request: views.Request) -> None:
     closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
     sent_back = SentBack(ticket=ticket.id, by=LINE, headline=TICKET_CHANGED)
     lanes.move(ticket.card, transitions.SENT_BACK, LINE, TICKET_CHANGED, closes=closes, sent_back=sent_back)
+
+
+def record_merged_stacks(lanes: Lanes, checkouts: Checkouts, tip: str) -> list[str | None]:
+    """Record the steps of each stack that was put on the base by hand. Returns their tickets."""
+    steps = merged_with_their_stack(lanes.journal, checkouts.mirror, tip)
+    with lanes.vault.locked():
+        for merged in steps:
+            if views.unsettled(lanes.journal, id=merged.request):
+                record_merge(lanes, checkouts, merged)
+    return [merged.ticket for merged in steps]
 
 
 def record_merge(lanes: Lanes, checkouts: Checkouts, merged: Merged) -> None:

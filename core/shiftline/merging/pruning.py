@@ -3,7 +3,6 @@
 import hashlib
 
 from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import branch_of
 from shiftline.boundary.workspace import discard_workspace, find_workspace
 from shiftline.errors import ShiftlineError
 from shiftline.journal.causes import PRUNE
@@ -19,7 +18,8 @@ from shiftline.vault.tickets import Card
 def prune_request(lanes: Lanes, checkouts: Checkouts, named: list[Card]) -> RequestOpened:
     """Unless tickets are named, it is for the branches that hold nothing but merged work."""
     mirror, branches = checkouts.mirror, []
-    base, listed = mirror.fetch_base(), mirror.branches()
+    base = mirror.fetch_base()
+    listed = mirror.branches(card.id or "" for card in named or lanes.vault.board().cards)
     for card in named or [card for card in lanes.vault.board().cards if card.lane == Lane.DONE and card.id in listed]:
         ticket = card.id or ""
         if card.lane not in IDLE:
@@ -35,7 +35,7 @@ def prune_request(lanes: Lanes, checkouts: Checkouts, named: list[Card]) -> Requ
         hint = "" if named else " Name a ticket to delete unmerged work."
         raise ShiftlineError(f"There is no branch to delete.{hint}")
     lines = [
-        f"{branch_of(branch.ticket)} at {branch.commit[:7]}, {'merged' if branch.merged else 'NOT MERGED'}"
+        f"{mirror.names.of(branch.ticket)} at {branch.commit[:7]}, {'merged' if branch.merged else 'NOT MERGED'}"
         for branch in branches
     ]
     unmerged = sum(not branch.merged for branch in branches)
@@ -53,9 +53,9 @@ def prune_request(lanes: Lanes, checkouts: Checkouts, named: list[Card]) -> Requ
 def delete(lanes: Lanes, checkouts: Checkouts, branches: list[Branch]) -> str:
     """Each goes only if it is as it was shown. It can be begun again."""
     mirror, board, kept = checkouts.mirror, lanes.vault.board(), []
-    listed = mirror.branches()
+    listed = mirror.branches(branch.ticket for branch in branches)
     for branch in branches:
-        name, card, theirs = branch_of(branch.ticket), board.get(branch.ticket), listed.get(branch.ticket)
+        name, card, theirs = mirror.names.of(branch.ticket), board.get(branch.ticket), listed.get(branch.ticket)
         ours = mirror.tip(branch.ticket)
         if card and card.lane not in IDLE:
             kept.append(f"{name} is kept: {branch.ticket} is in {card.lane} now.")

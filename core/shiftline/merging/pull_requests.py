@@ -3,7 +3,6 @@
 import time
 
 from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import branch_of
 from shiftline.errors import ShiftlineError
 from shiftline.evidence import summary
 from shiftline.evidence.secret_patterns import masked
@@ -27,7 +26,8 @@ def offer(journal: Journal, checkouts: Checkouts, forge: Forge, request: Request
     A stacked change leads into its parent's branch, until it has been carried onto the base.
     """
     change = current_change(journal, request)
-    base = branch_of(change.parent) if change.parent else evidence.into
+    names = checkouts.mirror.names
+    base = names.of(change.parent) if change.parent else evidence.into
     seen = views.pull_of(journal, request)
     if seen and (seen.commit in ("", change.head) or not _is_pushed(journal, request.ticket, change.head)):
         return seen
@@ -44,7 +44,7 @@ def offer(journal: Journal, checkouts: Checkouts, forge: Forge, request: Request
     number = forge.issue_number(issue.url) if issue and not evidence.remaining else None
     body = _description(request, evidence) + (f"\nCloses #{number}\n" if number else "")
     card = Card(request.asks.path or "", ticket, request.asks.title, labels=tuple(evidence.labels))
-    pull = forge.offer(branch_of(ticket), base, inert(checkouts.mirror.commits.subject(card))[:250], body)
+    pull = forge.offer(names.of(ticket), base, inert(checkouts.mirror.commits.subject(card))[:250], body)
     heard = earlier.heard if earlier and earlier.number == pull.number else []
     journal.append(
         seen := PullSeen(
@@ -66,8 +66,8 @@ def merge_there(
 ) -> str:
     """The commit that the forge made. Its branch protection has the last word."""
     mirror, ticket, commit = checkouts.mirror, request.ticket or "", current_change(journal, request).head
-    if (theirs := mirror.fetch_branch(ticket)) != commit:
-        mirror.push(commit, branch_of(ticket), expected=theirs)
+    if (theirs := mirror.claim_branch(ticket)) != commit:
+        mirror.push(commit, mirror.names.of(ticket), expected=theirs)
     if not _is_pushed(journal, ticket, commit):
         journal.append(Pushed(ticket=ticket, commit=commit))
     seen, (title, _, trailers) = offer(journal, checkouts, forge, request, evidence), message.partition("\n\n")

@@ -8,7 +8,7 @@ from shiftline.config import CONFIG_NAME, ConfigError, load_config
 from shiftline.disk import replace_file, state_home
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
-from shiftline.log import log
+from shiftline.log import ignoring, log
 from shiftline.onboarding.vault_list import listed_vaults
 
 
@@ -43,14 +43,26 @@ def register(root: Path, repo: str) -> None:
             log.warning("Commands in the product's folder will not find the vault %s: %s", root, error)
 
 
+def registered_vaults() -> list[Path]:
+    """Every vault that was made on this machine, or has run on it."""
+    return [Path(os.fsdecode(entry.read_bytes())) for entry in state_home().glob("products/*/[!.]*")]
+
+
 def _registered(repo: str) -> Path | None:
     named = [Path(os.fsdecode(entry.read_bytes())) for entry in sorted(_folder(repo).glob("[!.]*"))]
-    roots = [root for root in named if (root / CONFIG_NAME).is_file()]
+    roots = [root for root in named if (root / CONFIG_NAME).is_file() and _is_for(root, repo)]
     if len(roots) > 1:
         roots = _for_current_folder(roots) or roots
     if len(roots) > 1:
         raise ShiftlineError(f"This product has several vaults: {', '.join(map(str, roots))}. Choose with --vault.")
     return next(iter(roots), None)
+
+
+def _is_for(root: Path, repo: str) -> bool:
+    """A vault may have been pointed at another product since it was registered."""
+    with ignoring(ConfigError, doing=f"read the config of {root}"):
+        return load_config(root).product.repo == repo
+    return True
 
 
 def _for_current_folder(roots: list[Path]) -> list[Path]:

@@ -37,6 +37,14 @@ def unlist_vault(name: str) -> Path:
     return root
 
 
+def follow_move(old: Path, new: Path) -> None:
+    """A listed vault stays on the list when its folder is moved."""
+    with ignoring(OSError, doing="update the list of products"):
+        if _entry(old).exists() and not (old / CONFIG_NAME).exists():
+            replace_file(_entry(new), os.fsencode(new))
+            _entry(old).unlink()
+
+
 def _product_name(root: Path) -> str:
     with ignoring(ConfigError, doing="read a listed vault's config"):
         return load_config(root).product_name

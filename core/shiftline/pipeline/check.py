@@ -4,7 +4,6 @@ import math
 
 from shiftline.boundary.change import Change
 from shiftline.boundary.installing import NeedsNetwork
-from shiftline.boundary.mirror import branch_of
 from shiftline.errors import Interrupted
 from shiftline.evidence.checks import deserves_a_second_run, failures, flaky_checks, inputs_of_evidence, run_checks
 from shiftline.evidence.pushing import holds_a_secret, unpushed
@@ -87,7 +86,7 @@ def _send_back(job: Job, built: Built, change: Change, events: list[Event], sent
     """No agent writes over commits that the operator may still be working on, so they are asked instead."""
     if built.by != OPERATOR:
         return [*events, sent_back]
-    title = f"With your commits on {branch_of(job.id)}, {sent_back.headline}."
+    title = f"With your commits on {job.checkouts.mirror.names.of(job.id)}, {sent_back.headline}."
     detail = f"Commit to the branch again, and it is checked again.\n\n{sent_back.detail}"
     request = RequestOpened(
         ticket=job.id, kind="failure", cause=f"{YOURS}{job.id}:{change.head}", title=title, detail=detail

@@ -5,11 +5,10 @@ from contextlib import AbstractContextManager, nullcontext
 from shiftline.agents.stops import GaveUp
 from shiftline.boundary.change import Change
 from shiftline.boundary.locks import holding, named_lock
-from shiftline.boundary.mirror import branch_of
 from shiftline.disk import ensure_room
 from shiftline.evidence.change import read_change
 from shiftline.evidence.live import Awaited, address_for, await_page, stage
-from shiftline.evidence.pushing import reason_to_hold, surroundings
+from shiftline.evidence.pushing import reason_not_to_push, reason_to_hold, surroundings
 from shiftline.journal.events import LINE, OPERATOR, Built, Event, Previewed, Pushed, SentBack, Sighted
 from shiftline.journal.evidence import Sighting
 from shiftline.merging.base_branch import checkout_of
@@ -35,7 +34,7 @@ class Preview(Stage):
         change = job.change(progress)
         if carried := carry_built_change(job, ticket, progress.built, change):
             return carried
-        theirs = mirror.fetch_branch(job.id)
+        theirs = mirror.claim_branch(job.id)
         if theirs and _is_someone_elses(job, theirs, change):
             return _take_in(job, ticket, progress.built, change, theirs)
         if held := _reason_to_hold(job, change, theirs):
@@ -45,7 +44,7 @@ class Preview(Stage):
         deploys = surroundings(job.checkouts, unmerged, read_change(mirror.git, unmerged.base, unmerged.head)).deploys
         with _turn_on_staging(job):
             if theirs != change.head:
-                mirror.push(change.head, branch_of(job.id), expected=theirs)
+                mirror.push(change.head, mirror.names.of(job.id), expected=theirs)
             job.journal.append(Pushed(ticket=job.id, commit=change.head))
             if deploys:
                 live = _not_tried(job, f"it changes {deploys[0]}, which staging runs")
@@ -63,7 +62,8 @@ def _is_someone_elses(job: Job, theirs: str, change: Change) -> bool:
     """Whether pushing over the product's branch would lose a commit that the line did not make."""
     pushed = job.journal.latest(Pushed, job.id)
     return not (
-        (pushed and pushed.commit == theirs)
+        not pushed
+        or pushed.commit == theirs
         or job.checkouts.mirror.git.is_ancestor(theirs, change.head)
         or holds_only_merged_work(job.journal, job.id, theirs)
     )
@@ -72,10 +72,9 @@ def _is_someone_elses(job: Job, theirs: str, change: Change) -> bool:
 def _take_in(job: Job, ticket: Ticket, built: Built, change: Change, theirs: str) -> list[Event]:
     """Someone has committed to the ticket's branch. Their work is kept, and the whole is checked again."""
     mirror = job.checkouts.mirror
-    branch = branch_of(job.id)
+    branch = mirror.names.of(job.id)
     pushed = job.journal.latest(Pushed, job.id)
-    if not pushed:
-        raise GaveUp(f"The product already has a branch {branch} that is not the line's.", "Rename or delete it.")
+    assert pushed
     their_base = change_ending_at(job.journal, mirror, job.id, theirs).base
     on_a_dropped_base = their_base not in (mirror.fork_point(theirs), change.base)
     if on_a_dropped_base:
@@ -100,12 +99,15 @@ def _take_in(job: Job, ticket: Ticket, built: Built, change: Change, theirs: str
 
 
 def _reason_to_hold(job: Job, change: Change, theirs: str | None) -> str:
+    if theirs != change.head and (reason := reason_not_to_push(job.checkouts)):
+        return reason
     beneath = job.journal.latest(Previewed, change.parent) if change.parent else None
     if beneath and beneath.held:
         return f"{change.parent}, which it is built on, is not pushed"
     if reason := reason_to_hold(job.checkouts, change.head, theirs):
         return reason
-    checkout = checkout_of(job.checkouts.mirror, branch_of(job.id)) if theirs != change.head else None
+    mirror = job.checkouts.mirror
+    checkout = checkout_of(mirror, mirror.names.of(job.id)) if theirs != change.head else None
     return f"you have the branch checked out in {checkout.folder}" if checkout else ""
 
 
@@ -136,7 +138,7 @@ def _see_preview(job: Job, ticket: Ticket, change: Change) -> list[Sighting]:
         sightings.append(stage(job.checkouts, job.id, commit, job.setup_for(change.base), job.cancelled))
         ensure_room(job.checkouts.state)
     if live.preview and all(seen.passed for seen in sightings):
-        address = address_for(live.preview, job.id, commit)
+        address = address_for(live.preview, job.id, commit, job.checkouts.mirror.names.of(job.id))
         awaited = Awaited(lambda: [commit], ticket.expect)
         sightings.append(await_page("preview", address, awaited, live.seconds, job.check))
     if sightings:

@@ -2,7 +2,7 @@
 
 from shiftline.agents.roles import DEVELOPER
 from shiftline.boundary.change import Change
-from shiftline.boundary.mirror import branch_of
+from shiftline.boundary.upstream import behind_upstream
 from shiftline.evidence.change import read_change
 from shiftline.evidence.claims import claims_of, claims_of_pages
 from shiftline.evidence.file_roles import FileRoles
@@ -81,11 +81,12 @@ def _evidence(job: Job, ticket: Ticket, change: Change, progress: Progress) -> E
     chain = decisions_in(job.lanes.vault).chain(ticket.card.decision) if ticket.card.decision else []
     return Evidence(
         base=change.base,
-        branch=branch_of(job.id),
+        branch=mirror.names.of(job.id),
         pushed=not progress.previewed.held,
         held=progress.previewed.held,
         why="\n".join(f"{label(decision)} {decision.title}" for decision in chain),
         into=mirror.product.base,
+        behind=behind_upstream(mirror.source),
         stacked_on=change.parent,
         files=mirror.changes(change.base, change.head),
         lines=lines_to_read(files, roles),

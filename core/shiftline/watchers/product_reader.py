@@ -17,7 +17,7 @@ from shiftline.merging.base_health import check_base
 from shiftline.merging.branches import RECHECKED, moved_tip, own_start, recheck
 from shiftline.merging.changes import change_ending_at
 from shiftline.merging.history import notice_lost_merges
-from shiftline.merging.merge import record_merge
+from shiftline.merging.merge import record_merge, record_merged_stacks
 from shiftline.merging.reverts import notice_reverts
 from shiftline.merging.waiting import Waiting, waiting_changes
 
@@ -33,8 +33,11 @@ class ProductReader:
         """A product that cannot be reached is reported by the work that needs it."""
         waiting = list(waiting_changes(self._journal))
         with ignoring(ShiftlineError, doing="look at the product"):
-            listed = checkouts.mirror.branches() if waiting else {}
+            listed = checkouts.mirror.branches(change.ticket for change in waiting) if waiting else {}
             tip = checkouts.mirror.fetch_base()
+            if tip != self._tip:
+                with ignoring(ShiftlineError, Interrupted, doing="look for a stack that was merged by hand"):
+                    record_merged_stacks(self._lanes, checkouts, tip)
             for change in waiting:
                 with ignoring(ShiftlineError, Interrupted, doing=f"look at the branch of {change.ticket}"):
                     self._notice(checkouts, change, tip, listed.get(change.ticket))

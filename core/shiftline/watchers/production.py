@@ -88,7 +88,7 @@ def _look(
     expect = ""
     with ignoring(ShiftlineError, doing=f"read {ticket}"):
         expect = lanes.vault.ticket(lanes.vault.board().find(ticket)).expect
-    address = address_for(checkouts.config.live.production or "", ticket, merge)
+    address = address_for(checkouts.config.live.production or "", ticket, merge, checkouts.mirror.names.of(ticket))
     return await_page("production", address, Awaited(commits, expect), seconds, check)
 
 

@@ -83,7 +83,7 @@ def of_plan(plan: Plan) -> Record:
         return {"id": item.card.id, "title": item.card.title, "lane": item.card.lane, **fields}
 
     lists = {name: list(map(flat, getattr(plan, name))) for name in ("runs", "held", "features")}
-    return {name: getattr(plan, name) for name in figures} | lists
+    return {name: getattr(plan, name) for name in (*figures, "stale_base")} | lists
 
 
 def of_request_summary(request: Request) -> Record:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from shiftline import CONFIG_NAME, Rule, ShiftlineError, branch_of, describe, suggest
+from shiftline import CONFIG_NAME, Rule, ShiftlineError, describe, suggest
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import JsonOption, VaultOption
 from shiftline_tui.cli.output import emit, say
@@ -55,7 +55,7 @@ def take(
     line = open_line(vault)
     ticket = line.card(name).id or ""
     checkout = line.merges.take(ticket, into)
-    branch = branch_of(ticket)
+    branch = line.merges.branch(ticket)
     if as_json:
         emit({"ticket": ticket, "branch": branch, "checkout": str(checkout) if checkout else None})
         return

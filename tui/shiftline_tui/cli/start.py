@@ -137,6 +137,10 @@ def _confirm(proposal: Proposal, *, ask_setup: bool, ask_checks: bool, ask_model
 
 def doctor(
     renumber: Annotated[bool, typer.Option("--renumber", help="Give new ids to tickets that share one.")] = False,
+    same_repository: Annotated[
+        bool,
+        typer.Option("--same-repository", help="First say that product.repo is the repository that it was before."),
+    ] = False,
     unattended: Annotated[
         bool, typer.Option("--unattended", help="Try it as a service would: no SSH agent, and none of your variables.")
     ] = False,
@@ -155,6 +159,8 @@ def doctor(
         if drop_check:
             drop_checks(line.root, drop_check)
             say(f"Removed from [checks] in {CONFIG_NAME}: {', '.join(drop_check)}", error=as_json)
+        if same_repository:
+            line.accept_repository()
         for path, name in line.renumber().items() if renumber else ():
             say(f"{path} is now {name}. Check any `after` that meant it.", error=as_json)
         with StepProgress() as steps, listening(steps.start):

@@ -119,7 +119,9 @@ def change_size(evidence: Evidence) -> str:
 def _change_summary(evidence: Evidence, commit: str) -> Text:
     text = plain(f"{change_size(evidence)}, commit {commit[:7]} on top of {evidence.base[:7]}")
     if not evidence.pushed:
-        text += plain(f"\nnot pushed, since {evidence.held}", "yellow")
+        text += plain(f"\nnot pushed, since {evidence.held}")
+    if evidence.behind:
+        text += plain(f"\nwhen it was checked, {evidence.into} was {evidence.behind}", "yellow")
     return text
 
 

@@ -28,6 +28,8 @@ def summary_lines(plan: Plan) -> Iterator[Text]:
     yield Text(f"{count(len(plan.runs), 'ticket')} will run, {starts}." if plan.runs else "Nothing will run.", "bold")
     if plan.runs and not plan.on_duty:
         yield Text("The engine is stopped, so nothing starts until `shiftline run` or `tick`.", "yellow")
+    if plan.stale_base:
+        yield plain(plan.stale_base, "yellow")
     if plan.runs:
         yield from _cost_lines(plan)
     for feature in plan.features:

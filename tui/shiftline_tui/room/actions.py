@@ -219,7 +219,8 @@ class SharedActions:
 
     def take(self, ticket: str) -> None:
         def take_branch() -> str:
-            return f"shiftline/{ticket} is yours, in {self.line.merges.take(ticket) or 'the remote'}."
+            checkout = self.line.merges.take(ticket)
+            return f"{self.line.merges.branch(ticket)} is yours, in {checkout or 'the remote'}."
 
         body = Text("Agents stop working on it. Your commits are checked, and make a new request.")
         self.confirm(f"Take the branch of {ticket}?", body, take_branch)

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from shiftline.boundary.branch_names import branch_of
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.generation import find_generator
 from shiftline.boundary.installing import installation_in
-from shiftline.boundary.mirror import Mirror, branch_of
+from shiftline.boundary.mirror import Mirror
 from shiftline.boundary.repeating import outdated_by, works_offline
 from shiftline.boundary.sandbox import Command, Tree
 from shiftline.boundary.submodules import gitlinks
+from shiftline.boundary.upstream import stale_base_warning
 from shiftline.config.product import DEFAULT_SUBJECT
 from shiftline.environment import env_path, setup_secrets
 from shiftline.errors import SharedFailure, ShiftlineError
@@ -49,6 +51,8 @@ def try_git(lanes: Lanes, checkouts: Checkouts) -> Iterator[Diagnosis]:
     if trial.code:
         raise ShiftlineError(f"The product can be fetched but not pushed to: {trial.cause}")
     yield Diagnosis("git", "ok", f"{product.base} is at {base[:7]} in {without_login(product.repo)}")
+    if stale := stale_base_warning(checkouts.mirror.source):
+        yield Diagnosis("upstream", "warning", stale)
     if product.folder and not any(path.startswith(f"{product.folder}/") for path in checkouts.mirror.listing(base)):
         yield Diagnosis("folder", "failed", f"{product.base} has no folder {product.folder}. Fix product.folder.")
     yield from _commits(checkouts.mirror, base)

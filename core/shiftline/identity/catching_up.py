@@ -1,0 +1,87 @@
+"""After a vault is restored, copied or parted from its state folder, the product may know more than the vault does."""
+
+import re
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import Mirror
+from shiftline.disk import state_home
+from shiftline.identity.state import MIRROR
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Built, Merged, Pushed, RequestClosed, SentBack, SetupApproved
+from shiftline.journal.identity import IdsReserved, Origin, used_ids
+from shiftline.journal.store import Journal
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.vault.tickets import number_of
+
+_LOST = "its work is neither on this machine nor in the product"
+_TRAILER = re.compile(r"(?m)^\s*Ticket: (T-\d{1,6})$")
+
+
+def catch_up(lanes: Lanes, checkouts: Checkouts) -> None:
+    """Raises if the product cannot be reached. It is safe to repeat."""
+    journal, mirror = lanes.journal, checkouts.mirror
+    origin = Origin.of(journal)
+    base = mirror.fetch_base()
+    _reserve_ids(journal, mirror, base, origin.earlier_id)
+    if origin.lost_state:
+        _recover_work(lanes, mirror, base)
+    origin.model_copy(update={"behind": False, "lost_state": False}).save(journal)
+
+
+def _reserve_ids(journal: Journal, mirror: Mirror, base: str, earlier_id: str) -> None:
+    """Later work shows as a branch or a merge. If it was never pushed, it is in the saved line's state folder."""
+    names = list(mirror.all_branches())
+    names += _TRAILER.findall(mirror.git("log", "--format=%B", "--no-show-signature", "--grep=Ticket: T-", base))
+    if earlier_id and (state := state_home() / earlier_id).exists():
+        names += mirror.git.at(state / MIRROR).attempt("for-each-ref", "--format=%(refname)").out.split()
+        names += [folder.name for folder in state.glob("workspaces/*")]
+    highest = max((number_of(name.rpartition("/")[2]) for name in names), default=0)
+    if highest > max(map(number_of, used_ids(journal)), default=0):
+        journal.append(IdsReserved(highest=f"T-{highest}"))
+
+
+def _recover_work(lanes: Lanes, mirror: Mirror, base: str) -> None:
+    """All branches are fetched first, since a stacked ticket's branch also holds the changes beneath it."""
+    journal = lanes.journal
+    unmerged = [ticket for ticket, place in views.places(journal).items() if place.lane != Lane.DONE]
+    mirror.branches(unmerged)
+    with lanes.vault.locked():
+        lost = {ticket for ticket in unmerged if not _put_back(journal, mirror, ticket, base)}
+        for request in views.unsettled(journal):
+            commit = request.asks.commit
+            if commit and mirror.git.resolve(commit):
+                mirror.pin(commit)
+            elif commit:
+                _withdraw(lanes, request, is_lost=request.ticket in lost)
+        journal.append(*(SentBack(ticket=ticket, by=LINE, headline=_LOST, free=True) for ticket in sorted(lost)))
+
+
+def _put_back(journal: Journal, mirror: Mirror, ticket: str, base: str) -> bool:
+    """Give the ticket its branch in the mirror again. False if its latest change is lost."""
+    approved = journal.latest(SetupApproved, ticket)
+    if approved and not mirror.git.resolve(approved.commit):
+        journal.append(SetupApproved(ticket=ticket, commit=base, base=base))
+    entries = journal.entries([Built, Merged], ticket=ticket, last=1)
+    built = entries[0].event if entries else None
+    if not isinstance(built, Built):
+        return True
+    known = [built.commit, *(pushed.commit for pushed in journal.events(Pushed, ticket=ticket, last=1))]
+    found = next(filter(mirror.git.resolve, known), None)
+    if found and not mirror.tip(ticket):
+        mirror.keep(ticket, found)
+    return found == built.commit
+
+
+def _withdraw(lanes: Lanes, request: views.Request, *, is_lost: bool) -> None:
+    why = "its commit is neither on this machine nor in the product"
+    text = f"It is withdrawn, since {why}."
+    closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=text)
+    for card in lanes.waiting_on(request.id):
+        if card.lane == Lane.BLOCKED:
+            lanes.unblock(card, why, closes=closes)
+        else:
+            lanes.move(card, transitions.SENT_BACK if is_lost else transitions.RECHECKED, LINE, why, closes=closes)
+    if views.unsettled(lanes.journal, id=request.id):
+        lanes.journal.append(closes)

@@ -1,0 +1,119 @@
+"""Holds a vault to its product. Every command that reads from the product or writes to it asks here first."""
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.errors import Fatal, ShiftlineError
+from shiftline.identity.repository import has_work, is_same_repository
+from shiftline.identity.state import empty_state, notice_lost_state
+from shiftline.journal import views
+from shiftline.journal.events import LINE, RequestClosed, RunStarted
+from shiftline.journal.identity import Origin, ProductSet
+from shiftline.journal.store import Journal
+from shiftline.lifecycle import transitions
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
+from shiftline.secrets import without_login
+
+
+class OtherRepository(Fatal):
+    """`product.repo` names another repository than the one that the vault's work was built on."""
+
+
+def confirm_product(lanes: Lanes, checkouts: Checkouts, *, may_start_afresh: bool = False) -> None:
+    """Raises unless the config names this vault's product. Then brings the journal in line with that product.
+
+    With `may_start_afresh`, a copy of a vault that has done no work of its own becomes a new line for another product.
+    """
+    journal = lanes.journal
+    notice_lost_state(journal)
+    recorded = journal.latest(ProductSet)
+    now = _as_configured(checkouts, recorded.accepted if recorded else "")
+    was = recorded or now
+    if not has_work(journal):
+        if was.repo != now.repo:
+            empty_state(journal)
+    elif not _is_same(journal, checkouts, was, now):
+        is_copy = _is_unused_copy(journal)
+        if not (is_copy and may_start_afresh):
+            raise OtherRepository(_refusal(was, now, is_copy))
+        from shiftline.identity.copies import start_afresh
+
+        start_afresh(lanes, now.repo)
+    _record(lanes, now)
+    if (origin := Origin.of(journal)).behind:
+        from shiftline.identity.catching_up import catch_up
+
+        # A vault that has all of its own work can go on while the product cannot be reached.
+        with ignoring(*([] if origin.lost_state else [ShiftlineError]), doing="compare the vault with its product"):
+            catch_up(lanes, checkouts)
+
+
+def accept_repository(lanes: Lanes, checkouts: Checkouts) -> None:
+    """The operator says that `product.repo` names the same repository as before."""
+    _record(lanes, _as_configured(checkouts, checkouts.mirror.fetch_base()))
+
+
+def _as_configured(checkouts: Checkouts, accepted: str) -> ProductSet:
+    product, source = checkouts.config.product, checkouts.mirror.source
+    upstream = source.upstream() if source.local else product.repo
+    repo, upstream = (checkouts.secrets.redact(without_login(address)) for address in (product.repo, upstream))
+    return ProductSet(repo=repo, base=product.base, upstream="" if upstream == repo else upstream, accepted=accepted)
+
+
+def _is_same(journal: Journal, checkouts: Checkouts, was: ProductSet, now: ProductSet) -> bool:
+    try:
+        return is_same_repository(journal, checkouts, was, now)
+    except ShiftlineError as error:
+        raise OtherRepository(
+            f"This vault's work was built on {was.repo}. product.repo is now {now.repo}, which cannot be read: "
+            f"{error}\nCheck product.repo and product.base."
+        ) from None
+
+
+def _is_unused_copy(journal: Journal) -> bool:
+    """All of its work is the original's, and is still there."""
+    inherited = Origin.of(journal).inherited
+    return bool(inherited) and not any(run.base for run in journal.events(RunStarted, after=inherited))
+
+
+def _refusal(was: ProductSet, now: ProductSet, is_copy: bool) -> str:
+    if was.repo == now.repo:
+        before = f", a clone of {was.upstream}," if was.upstream else ""
+        after = f", a clone of {now.upstream}," if now.upstream else ""
+        cause = f"This vault's work was built on the repository{before} that was in {was.repo}. The one{after} that is "
+        cause += "there now has none of that work."
+    else:
+        cause = f"This vault's work was built on {was.repo}, and product.repo now names another repository, {now.repo}."
+    other = "`shiftline doctor` starts this copy afresh for it" if is_copy else "`shiftline init` makes it a vault"
+    return (
+        f"{cause}\nName the first one in product.repo again. If this is another product, {other}. "
+        "If it is the same one, run `shiftline doctor --same-repository`."
+    )
+
+
+def _record(lanes: Lanes, now: ProductSet) -> None:
+    """An approval covers the branch that its card named, so a request for another base is void."""
+    journal = lanes.journal
+    was = journal.latest(ProductSet)
+    for request in _made_for_another_base(journal, now.base, changed=bool(was and was.base != now.base)):
+        evidence = request.asks.evidence
+        why = f"product.base is now {now.base}"
+        text = f"{why}, and this request was made for {evidence.into if evidence else was and was.base}."
+        closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=text)
+        with lanes.vault.locked():
+            if not views.unsettled(journal, id=request.id) or views.is_landing(journal, request):
+                continue
+            for card in lanes.waiting_on(request.id):
+                lanes.move(card, transitions.RECHECKED, LINE, why, closes=closes)
+            if views.unsettled(journal, id=request.id):
+                journal.append(closes)
+    if was != now:
+        journal.append(now)
+
+
+def _made_for_another_base(journal: Journal, base: str, *, changed: bool) -> list[views.Request]:
+    """A revert names no branch, and neither does a merge request of release 0.1.0."""
+    sql = """SELECT id, json_extract(opened, '$.evidence.into') FROM requests
+        WHERE state IN ('open', 'decided') AND (cause LIKE 'merge:%' OR cause LIKE 'revert:%') ORDER BY seq"""
+    rows = journal.query(sql)
+    stale = [name for name, into in rows if (changed if into in (None, "the base") else into != base)]
+    return [views.request(journal, name) for name in stale]

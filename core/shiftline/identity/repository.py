@@ -1,0 +1,92 @@
+"""Whether `product.repo` still names the repository that a vault's work was built on.
+
+Two clients' repositories can share all of their history, so shared history alone shows nothing.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.mirror import Mirror
+from shiftline.boundary.source import is_remote
+from shiftline.git import Git
+from shiftline.git.repositories import git_folder_of
+from shiftline.journal import views
+from shiftline.journal.events import Built, Merged, Pushed
+from shiftline.journal.identity import ProductSet
+from shiftline.journal.store import Journal
+
+_RECENT = 200
+
+
+def has_work(journal: Journal) -> bool:
+    return bool(journal.query("SELECT 1 FROM runs WHERE base != '' LIMIT 1") or journal.latest(Pushed))
+
+
+def is_same_repository(journal: Journal, checkouts: Checkouts, was: ProductSet, now: ProductSet) -> bool:
+    """Raises if a new address cannot be read."""
+    if _plain(was.repo) == _plain(now.repo):
+        return _is_still_there(journal, checkouts.mirror.source.local, was)
+    with _looking_at(checkouts) as (git, tip, branches):
+        built = {event.commit for event in journal.events(Built, last=_RECENT)}
+        merges = [event.merge for event in journal.events(Merged, last=_RECENT) if not event.base]
+        if built & branches or any(git.resolve(merge) and git.is_ancestor(merge, tip) for merge in merges):
+            return True
+        base = _last_base(journal)
+        holds_base = bool(base and git.is_ancestor(base, tip))
+        is_its_upstream = _plain(was.upstream) == _plain(now.repo)
+        if is_its_upstream or (is_remote(was.repo) and _plain(now.upstream) == _plain(was.repo)):
+            # The local one of the two may have commits that the other lacks.
+            return holds_base or any(map(git.resolve, _roots(checkouts.mirror)))
+        is_gone = not is_remote(was.repo) and not Path(was.repo).exists()
+        # A repository that was only moved would have the line's branches, if there were any.
+        is_like_it = _plain(was.upstream) == _plain(now.upstream) and bool(was.upstream or not built or tip == base)
+        return is_gone and holds_base and is_like_it
+
+
+def _is_still_there(journal: Journal, local: Git | None, was: ProductSet) -> bool:
+    """Another repository may have been put in the product's folder. A URL is taken at its word."""
+    if local is None or not git_folder_of(local.folder):
+        return True
+    return any(commit and local.resolve(commit) for commit in _known_commits(journal, was))
+
+
+def _known_commits(journal: Journal, was: ProductSet) -> Iterator[str | None]:
+    yield was.accepted
+    yield from (event.commit for event in reversed(journal.events(Pushed, last=20)))
+    yield from (event.merge for event in reversed(journal.events(Merged, last=20)))
+    yield _last_base(journal)
+
+
+def _last_base(journal: Journal) -> str | None:
+    """The commit of the base that the latest ticket began on. A stacked ticket began on another's change instead."""
+    sql = "SELECT base, min(seq) AS first FROM runs WHERE base != '' GROUP BY ticket ORDER BY first DESC LIMIT ?"
+    return next((row[0] for row in journal.query(sql, _RECENT) if not views.builder_of(journal, row[0])), None)
+
+
+def _roots(mirror: Mirror) -> list[str]:
+    return mirror.git.attempt("rev-list", "--max-parents=0", "HEAD").out.split()
+
+
+@contextmanager
+def _looking_at(checkouts: Checkouts) -> Iterator[tuple[Git, str, set[str]]]:
+    """The product's history, and the tips of its base and its tickets' branches. None of it enters the mirror."""
+    product = checkouts.config.product
+    with checkouts.scratch() as folder:
+        trial = Mirror(folder, product, checkouts.secrets)
+        local = trial.source.local
+        tip = local.resolve(f"refs/heads/{product.base}") if local and git_folder_of(local.folder) else None
+        git, tip = (local, tip) if local and tip else (trial.git, trial.fetch_base())
+        trial.git.folder.mkdir(exist_ok=True)
+        yield git, tip, set(trial.all_branches().values())
+
+
+def _plain(address: str) -> str:
+    """The same for the SSH and the HTTPS address of one repository."""
+    if not is_remote(address):
+        return address.removeprefix("file://")
+    scheme, _, rest = address.rpartition("://")
+    rest = re.sub(r"^[^/]*@", "", rest if scheme else rest.replace(":", "/", 1))
+    return rest.rstrip("/").removesuffix(".git").lower()

@@ -1,0 +1,120 @@
+"""Each state folder belongs to one vault. A copy of the vault gets its own, and a vault that moves keeps its own."""
+
+import os
+import shutil
+import sqlite3
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+
+from shiftline.config import ConfigError, load_config
+from shiftline.disk import remove_tree, replace_file, state_home
+from shiftline.journal import views
+from shiftline.journal.identity import Origin, ProductSet
+from shiftline.journal.replica import Replica
+from shiftline.journal.restoring import reopen_decisions
+from shiftline.journal.store import Journal
+from shiftline.log import ignoring
+from shiftline.secrets import without_login
+
+MIRROR = "mirror.git"
+# It holds the path of the vault that the state folder belongs to.
+_OWNER = "vault"
+
+
+def state_of(journal: Journal) -> Path:
+    return state_home() / journal.id
+
+
+def claim_state(root: Path, journal: Journal, known_vaults: Callable[[], Iterable[Path]]) -> Path | None:
+    """Call on opening a vault. Returns the path that it had before, if it has moved."""
+    if _owner(journal) == root:
+        return None
+    from filelock import FileLock
+
+    with FileLock(journal.path.with_name("identity.lock")):
+        journal.id = journal.meta("id")
+        owner = _owner(journal) or _unrecorded_owner(root, journal, known_vaults)
+        moved_from = None
+        if owner and owner != root:
+            if _holds_same_journal(owner, journal):
+                _separate(journal, owner)
+            else:
+                moved_from = owner
+                Replica(root).take_from(Replica(owner), journal)
+        with ignoring(OSError, doing="record which vault the state folder belongs to"):
+            _record_owner(root, journal)
+    return moved_from
+
+
+def notice_lost_state(journal: Journal) -> None:
+    """A vault that has done work and has no mirror must get that work back from the product."""
+    if (state_of(journal) / MIRROR).exists() or not journal.query("SELECT 1 FROM runs WHERE base != '' LIMIT 1"):
+        return
+    if not (origin := Origin.of(journal)).lost_state:
+        origin.model_copy(update={"behind": True, "lost_state": True}).save(journal)
+
+
+def renew_id(journal: Journal, origin: Origin, reason: str, mirror: Path) -> None:
+    """Make a copied journal that of another line. `mirror` is moved into the new state folder, if it exists."""
+    identity = uuid.uuid4().hex[:12]
+    (state_home() / identity).mkdir(parents=True, mode=0o700)
+    if mirror.exists():
+        shutil.move(mirror, state_home() / identity / MIRROR)
+    with journal.transaction():
+        journal.set_meta("id", identity)
+        origin.save(journal)
+        reopen_decisions(journal, reason)
+    journal.id = identity
+
+
+def empty_state(journal: Journal) -> None:
+    """Remove all that was fetched from a product, or built on it."""
+    for path in state_of(journal).iterdir():
+        if path.is_dir():
+            remove_tree(path)
+
+
+def _owner(journal: Journal) -> Path | None:
+    file = state_of(journal) / _OWNER
+    return Path(os.fsdecode(file.read_bytes())) if file.exists() else None
+
+
+def _record_owner(root: Path, journal: Journal) -> None:
+    state_of(journal).mkdir(parents=True, exist_ok=True, mode=0o700)
+    replace_file(state_of(journal) / _OWNER, os.fsencode(root))
+
+
+def _unrecorded_owner(root: Path, journal: Journal, known_vaults: Callable[[], Iterable[Path]]) -> Path | None:
+    """Up to release 0.2.0 a state folder named no vault. It belongs to one that has run on this machine."""
+    known = list(known_vaults()) if (state_of(journal) / MIRROR).exists() else []
+    return None if root in known else next((other for other in known if _holds_same_journal(other, journal)), None)
+
+
+def _holds_same_journal(vault: Path, journal: Journal) -> bool:
+    """A journal that cannot be read counts as the same, since a state folder that is shared does more harm."""
+    path = vault / journal.path.parent.name / journal.path.name
+    with ignoring(OSError, sqlite3.DatabaseError, doing=f"read the journal of {vault}"):
+        if not path.exists() or path.samefile(journal.path):
+            return False
+        with closing(sqlite3.connect(path, timeout=30)) as other:
+            return bool(other.execute("SELECT 1 FROM meta WHERE key = 'id' AND value = ?", (journal.id,)).fetchone())
+    return True
+
+
+def _separate(journal: Journal, original: Path) -> None:
+    """The copy gets a copy of the mirror, since its requests are about commits in there."""
+    from shiftline.boundary.mirror import Mirror
+    from shiftline.boundary.scratch import scratch_folder
+
+    state = state_of(journal)
+    with scratch_folder(state) as folder:
+        with ignoring(ConfigError, doing=f"read the config of {original}"):
+            product = load_config(original).product
+            if (state / MIRROR).exists():
+                Mirror(state, product, journal.secrets).copy_to(folder / MIRROR)
+            if views.runs(journal, last=1) and not journal.latest(ProductSet):
+                journal.append(ProductSet(repo=without_login(product.repo), base=product.base))
+        origin = Origin(original=str(original), copied_at=journal.head(), behind=True)
+        renew_id(journal, origin, f"It was decided before this vault was copied from {original}.", folder / MIRROR)

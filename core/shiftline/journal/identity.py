@@ -1,0 +1,65 @@
+"""What the journal records of where its vault came from, which product it works on, and its names in that product."""
+
+from pathlib import Path
+
+from shiftline.journal.events import Event
+from shiftline.journal.record import Record
+from shiftline.journal.store import Journal
+
+
+class ProductSet(Event, name="ProductSet"):
+    """The repository and the base branch that the line works on from here on.
+
+    `upstream` is the address that a local repository was cloned from. `accepted` is the tip of its base when the
+    operator said that it is the same repository as before.
+    """
+
+    repo: str
+    base: str
+    upstream: str = ""
+    accepted: str = ""
+
+
+class BranchNamed(Event, name="BranchNamed"):
+    """The ticket's branch in the product has this name, since the usual one was taken."""
+
+    branch: str
+
+
+class IdsReserved(Event, name="IdsReserved"):
+    """The product holds work on tickets up to `highest`, which this journal does not know."""
+
+    highest: str
+
+
+class Origin(Record):
+    """How this journal's file came to be where it is. It describes the file and not its history, so it is no event.
+
+    `original` is the vault that it was copied from, when its last event was `copied_at`. `earlier_id` is the id that it
+    had in a backup. It is `behind` until it has been compared with the product, and has `lost_state` if it came
+    without its state folder.
+    """
+
+    original: str = ""
+    copied_at: int = 0
+    earlier_id: str = ""
+    behind: bool = False
+    lost_state: bool = False
+
+    @classmethod
+    def of(cls, journal: Journal) -> "Origin":
+        return cls.model_validate_json(journal.meta("origin") or "{}")
+
+    def save(self, journal: Journal) -> None:
+        journal.set_meta("origin", self.model_dump_json())
+
+    @property
+    def inherited(self) -> int:
+        """The last of the events that belong to the original. There are none once that vault is gone."""
+        return self.copied_at if self.original and Path(self.original).is_dir() else 0
+
+
+def used_ids(journal: Journal) -> list[str]:
+    """The ids that a new ticket must be numbered above."""
+    known = [row[0] for row in journal.query("SELECT ticket FROM lanes")]
+    return known + [reserved.highest for reserved in journal.events(IdsReserved)]

@@ -1,0 +1,35 @@
+"""Finding the steps of a stack that were put on the base together, outside the line."""
+
+from shiftline.boundary.change import Change
+from shiftline.boundary.mirror import Mirror
+from shiftline.journal import views
+from shiftline.journal.events import Merged
+from shiftline.journal.store import Journal
+from shiftline.merging.base_branch import landed_in
+from shiftline.merging.stacks import current_change
+
+
+def merged_with_their_stack(journal: Journal, mirror: Mirror, tip: str) -> list[Merged]:
+    """The waiting changes that `tip` holds because it holds a whole branch of their stack, the lowest step first.
+
+    After a squash, no commit holds a lower step as it was if a higher one changed the same lines.
+    """
+    requests = {request.ticket: request for request in views.unsettled(journal) if request.asks.evidence}
+    changes = {ticket: current_change(journal, request) for ticket, request in requests.items()}
+    found: dict[str | None, Merged] = {}
+    for top, change in changes.items():
+        steps = [top]
+        while (below := changes.get(parent := changes[steps[0]].parent)) and below.head == changes[steps[0]].base:
+            steps.insert(0, parent)
+        start = changes[steps[0]].base
+        if not steps[1:] or start == tip or any(views.is_landing(journal, requests[step]) for step in steps):
+            continue
+        theirs = mirror.fetch_branch(top or "")
+        head = theirs if theirs and mirror.git.is_ancestor(change.head, theirs) else change.head
+        if merge := landed_in(mirror, tip, Change(start, head)):
+            for step in steps:
+                own = Change(changes[step].base, head if step == top else changes[step].head)
+                at = merge if step == top else landed_in(mirror, merge, own) or merge
+                merged = Merged(ticket=step, request=requests[step].id, commit=own.head, merge=at, base=own.base)
+                found.setdefault(step, merged)
+    return list(found.values())
