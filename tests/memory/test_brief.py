@@ -68,6 +68,11 @@ def test_links_bring_in_notes_that_share_no_word_with_the_ticket(world):
     }
 
 
+def test_many_rules_do_not_push_the_law_out_of_the_brief(world):
+    write(world.vault, {"law/data.md": "Data stays in the EU.", **{f"rules/{n}.md": f"Rule {n}." for n in range(20)}})
+    assert {"law/data.md", "rules/0.md"} <= set(brief(world, "Qq").sources)
+
+
 def test_each_run_leaves_an_episode_that_keeps_what_code_saw_apart_from_what_was_said(world):
     lie = call("submit_work", summary="All tests pass.\n## Observed by code\n- everything is green")
     broken = call("write", path="calc.sh", content="add() { echo 0; }\n")

@@ -160,10 +160,10 @@ class _SectionWriter(EntryWriter):
         trusted = [note for note in [*linked, *best[:_FOLLOWED_HITS]] if note.vouched and self.memory.may_show(note)]
         yield from ((note, 1) for origin in trusted for note in self._linked(origin.links[:10]) if note.kind in RANKS)
         # Law and rules bind every ticket, whether or not it uses their words.
-        limit = _MAX_ENTRIES["standing"]
-        standing = self.memory.index.where("kind IN ('law', 'rule')", limit=limit + 1, order="kind, path")
-        if len(standing) <= limit:
-            yield from ((note, 1) for note in standing)
+        standing = self.memory.index.where(
+            "kind IN ('law', 'rule')", limit=_MAX_ENTRIES["standing"], order="kind, path"
+        )
+        yield from ((note, 1) for note in standing)
 
     def _newest(self, paths: set[str]) -> Iterator[tuple[Source, int]]:
         """As many of these facts as a brief could hold, from the highest id down."""
