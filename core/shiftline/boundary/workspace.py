@@ -151,7 +151,7 @@ class Workspace:
         with self.checkouts.scratch() as folder:
             files = {"BUNDLE": folder / "bundle", "EXCLUDES": folder / "excludes"}
             files["BUNDLE"].touch()
-            files["EXCLUDES"].write_text(self._excludes())
+            files["EXCLUDES"].write_text(self.excludes())
             self.checkouts.run_script(self.tree, Command(script, env={"MESSAGE": message}, files=files))
             if files["BUNDLE"].stat().st_size > MAX_BUNDLE_BYTES:
                 raise ShiftlineError(f"The change is over {MAX_BUNDLE_BYTES:,} bytes. Remove the large files.")
@@ -160,14 +160,15 @@ class Workspace:
             raise ShiftlineError("The workspace gave a commit with other parents than the line asked for.")
         return commit
 
-    def _excludes(self) -> str:
+    def excludes(self) -> str:
+        """What is never committed, whatever the product ignores."""
         return "\n".join([*_LITTER, *(f"/{escape_glob(path)}" for path in self.installed), ""])
 
     def _start_branch(self, then: str = "") -> None:
         """Name the ticket's branch and the base in a new clone, and then run a script."""
         script = f"""set -e; git checkout --quiet -B {branch_of(self.ticket)}; git branch --force {BASE} {self.base}
             mkdir -p .git/info; printf %s "$EXCLUDED" >.git/info/exclude\n{then}"""
-        self.checkouts.run_script(self.tree, Command(script, env={"EXCLUDED": self._excludes()[:100_000]}))
+        self.checkouts.run_script(self.tree, Command(script, env={"EXCLUDED": self.excludes()[:100_000]}))
 
     def _replace_git_folder(self, message: str) -> str:
         """An agent may delete or lock its `.git`. It gets a new one, and its files are returned as a commit."""

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from shiftline.config.globs import readings
 from shiftline.config.pasted import problem_in_command
 from shiftline.errors import suggest
 
@@ -45,7 +46,10 @@ def _glob(pattern: str) -> str:
     if set(pattern) & set("!\\["):
         from pathspec import GitIgnoreSpec
 
-        GitIgnoreSpec.from_lines([pattern])
+        try:
+            GitIgnoreSpec.from_lines(readings(pattern))
+        except re.error as error:
+            raise ValueError(f"`{pattern}` is not a valid pattern: {error.msg}. Write `\\[` for a bracket.") from None
     return pattern.removeprefix("./")
 
 

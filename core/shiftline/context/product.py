@@ -5,12 +5,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import takewhile
 from pathlib import PurePosixPath
-
-from pathspec import GitIgnoreSpec
 
 from shiftline.boundary.dependencies import LOCK_FILES
 from shiftline.boundary.hooks import watches_reads
@@ -18,6 +15,7 @@ from shiftline.boundary.mirror import Mirror
 from shiftline.boundary.submodules import gitlinks
 from shiftline.boundary.text import plain, readable
 from shiftline.config import Config
+from shiftline.config.globs import could_match, matcher
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, tokens_in
 from shiftline.context.excerpts import KEYWORD, is_distinctive
 from shiftline.context.named import fitted_texts, names_in, tests_of
@@ -101,7 +99,7 @@ class Product:
 
     @cached_property
     def _readable(self) -> list[str]:
-        hidden = set(GitIgnoreSpec.from_lines(_NOT_SHOWN).match_files(self._files))
+        hidden = set(matcher(_NOT_SHOWN).match_files(self._files))
         hidden |= self.mirror.lfs.pointers(self.commit).keys()
         return [path for path, (_, size) in self._files.items() if size >= 0 and path not in hidden]
 
@@ -133,7 +131,7 @@ class Product:
 
     @cached_property
     def _tests(self) -> list[str]:
-        return list(GitIgnoreSpec.from_lines(self.config.product.tests).match_files(self._own))
+        return list(matcher(self.config.product.tests).match_files(self._own))
 
     @cached_property
     def _sources(self) -> list[str]:
@@ -183,7 +181,7 @@ class Product:
         for name in files:
             is_glob = name not in self._files and ("*" in name or name.endswith("/"))
             matched = (
-                [path for path in self._files if fnmatchcase(path, f"{name}*" if name[-1] == "/" else name)]
+                [path for path in self._files if could_match(f"{name}*" if name[-1] == "/" else name, path)]
                 if is_glob
                 else [name]
             )
@@ -192,6 +190,7 @@ class Product:
             else:
                 wanted += matched
         wanted += [word.rstrip(".") for word in re.findall(r"[\w./-]+", text)]
+        wanted += [word.strip(".()") for word in re.findall(r"[\w./@$+()\[\]-]+", text)]
         # A ticket may name a file from the product's folder.
         paths = (path for word in wanted for path in (posixpath.join(self.config.product.folder, word), word))
         return [path for path in dict.fromkeys(paths) if path in self._files], too_wide

@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from fnmatch import fnmatch
 
 from shiftline.config import Config
+from shiftline.config.globs import could_match
 from shiftline.engine.cron import in_working_hours
 from shiftline.journal import causes, views
 from shiftline.journal.events import Built, Postponed, RunNow, TicketMoved
@@ -201,6 +201,6 @@ def _resting(card: Card, now: Situation) -> str:
 
 def _shared(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
     def covers(pattern: str, path: str) -> bool:
-        return pattern == path or fnmatch(path, pattern) or path.startswith(pattern.rstrip("/") + "/")
+        return could_match(pattern, path) or path.startswith(pattern.rstrip("/") + "/")
 
     return next((own for own in ours for other in theirs if covers(own, other) or covers(other, own)), None)

@@ -5,12 +5,12 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from pathspec import GitIgnoreSpec
-
 from shiftline.boundary.exit_status import can_fail
 from shiftline.boundary.process import Result
 from shiftline.boundary.sandbox import SHELL, Command, Sandbox, Tree
+from shiftline.config.globs import matcher
 from shiftline.config.pasted import problem_in_command
+from shiftline.evidence.commands import paths_in
 
 # Wrong usage, not executable, not found, and out of time. A failed test or comparison exits otherwise.
 _BROKEN_CODES = (2, 126, 127, None)
@@ -32,7 +32,7 @@ def shell_problem(sandbox: Sandbox, tree: Tree, check: str) -> str | None:
 def missing_program(sandbox: Sandbox, tree: Tree, check: str, files: Sequence[str]) -> str | None:
     """`files` are the paths that the change may create, so a command may start with a program among them."""
     program = _program(check)
-    if not program or GitIgnoreSpec.from_lines(files).match_file(program.removeprefix("./")):
+    if not program or matcher(files).match_file(program.removeprefix("./")):
         return None
     if sandbox.run(tree, Command(f"command -v -- {shlex.quote(program)}", writable=False)).ok:
         return None
@@ -43,9 +43,8 @@ def looks_broken(check: str, result: Result, tree: Tree, files: Sequence[str]) -
     """Whether a command's result on the base suggests that no change could make it pass."""
     if result.code not in _BROKEN_CODES:
         return False
-    planned = GitIgnoreSpec.from_lines(files)
-    named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", check) if not word.startswith(("-", "/"))}
-    to_come = [path for path in named if planned.match_file(path) and not os.path.lexists(tree.repo / path)]
+    planned = matcher(files)
+    to_come = [path for path in paths_in(check) if planned.match_file(path) and not os.path.lexists(tree.repo / path)]
     complaints = [line for line in result.output.splitlines() if _FILE_IS_MISSING.search(line)]
     lacks_planned_file = any(
         path in line and "command not found" not in line for path in to_come for line in complaints

@@ -102,6 +102,8 @@ class Built(Event, name="Built"):
     remaining: str = ""
     by: str = "developer"
     disputes: list[Objection] = []
+    # Files that the change needs and git ignores.
+    left_out: list[str] = []
 
 
 class Carried(Event, name="Carried"):

@@ -17,6 +17,7 @@ from shiftline.agents.tools.context import RunContext
 from shiftline.boundary.hooks import ToolUse
 from shiftline.boundary.manifests import escape_glob
 from shiftline.boundary.sandbox import Command
+from shiftline.config.globs import readings
 
 _MOST_LINES = 200
 _MOST_FILES_COUNTED = 8
@@ -104,7 +105,7 @@ def _scope(context: RunContext, path: str, glob: str) -> Scope:
     files = context.files
     if glob.startswith("!"):
         scope = _scope(context, path, "")
-        excluded = [f":(glob,exclude)**/{name}{below}" for name in _expanded(glob[1:]) for below in ("", "/**")]
+        excluded = [f":(glob,exclude)**/{name}{below}" for name in _readings(glob[1:]) for below in ("", "/**")]
         return Scope(scope.start, scope.pathspecs + excluded)
     start, pattern = _split(context, path)
     if glob and not files.locate(start).is_file():
@@ -114,10 +115,10 @@ def _scope(context: RunContext, path: str, glob: str) -> Scope:
         from_root = glob.startswith(f"{start}/") and not pattern
         start, pattern = _split(context, glob if from_root else posixpath.join(start, pattern, glob))
     elif pattern:
-        return Scope(start, [posixpath.join(_escaped(start), name) for name in _expanded(pattern)])
+        return Scope(start, [posixpath.join(_escaped(start), name) for name in _readings(pattern)])
     if not pattern:
         return Scope(start, [f":(literal){start}"])
-    return Scope(start, [f":(glob){posixpath.join(_escaped(start), name)}" for name in _expanded(pattern)])
+    return Scope(start, [f":(glob){posixpath.join(_escaped(start), name)}" for name in _readings(pattern)])
 
 
 def _split(context: RunContext, path: str) -> tuple[str, str]:
@@ -136,6 +137,10 @@ def _split(context: RunContext, path: str) -> tuple[str, str]:
 
 def _escaped(path: str) -> str:
     return f"./{escape_glob(path)}"
+
+
+def _readings(pattern: str) -> list[str]:
+    return [reading for name in _expanded(pattern) for reading in readings(name)]
 
 
 def _expanded(pattern: str) -> list[str]:

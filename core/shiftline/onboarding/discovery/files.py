@@ -54,7 +54,7 @@ class ProductFiles:
         for folder in upwards(posixpath.dirname(path)):
             try:
                 rules = GitIgnoreSpec.from_lines(self.text(join(folder, ".gitignore")).splitlines())
-            except ValueError as error:
+            except (ValueError, re.error) as error:
                 self.report(join(folder, ".gitignore"), "a list of patterns", error)
                 continue
             verdict = rules.check_file(posixpath.relpath(path, folder or ".")).include

@@ -1,0 +1,46 @@
+"""Patterns as in .gitignore, where a pattern also matches the path that it spells, such as `app/[id]/page.js`."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from shiftline.log import ignoring
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# How web frameworks name a route's parameter: `[id]`, `[id].tsx`, `[[...slug]]` or `(.)[id]`. It is never a class.
+_PARAMETER = re.compile(r"(?:^!?|(?<=[/)]))\[[^/*?\\]+\](?=[/.]|$)")
+_BRACKET = re.compile(r"(?<!\\)\[")
+
+
+def readings(pattern: str) -> list[str]:
+    """The pattern with its brackets as characters of a name, and then as classes where they may be that."""
+    with_classes = _PARAMETER.sub(lambda found: _BRACKET.sub(r"\\[", found[0]), pattern)
+    return list(dict.fromkeys([_BRACKET.sub(r"\\[", pattern), with_classes]))
+
+
+def matcher(patterns: Iterable[str]) -> "GitIgnoreSpec":
+    """A reading that is not a valid pattern matches nothing."""
+    # A wake-up with nothing to do never loads it.
+    from pathspec import GitIgnoreSpec
+
+    valid: list[str] = []
+    for reading in (reading for pattern in patterns for reading in readings(pattern)):
+        with ignoring(ValueError, re.error, doing=f"read `{reading}` as a pattern"):
+            GitIgnoreSpec.from_lines([reading])
+            valid.append(reading)
+    return GitIgnoreSpec.from_lines(valid)
+
+
+def within(patterns: Iterable[str], paths: Iterable[str]) -> bool:
+    """Whether every path is one of these paths, folders or globs, all taken from the repository's root."""
+    given = [pattern.removeprefix("./") for pattern in patterns]
+    named = matcher(f"!/{one[1:].lstrip('/')}" if one[:1] == "!" else f"/{one.lstrip('/')}" for one in given)
+    return all(path in given or named.match_file(path) for path in paths)
+
+
+def could_match(pattern: str, path: str) -> bool:
+    """A quick and generous test, in which `*` also matches a slash."""
+    return any(fnmatchcase(path, reading.replace("\\[", "[[]")) for reading in readings(pattern))
