@@ -73,6 +73,7 @@ def test_paths_size_and_labels_each_bound_a_rule_and_policy_replays_one_without_
     assert why(paths=["*.txt"]) == why(paths=["**", "!tests/**"]) == "it touches other paths"
     assert (why(max_lines=1), why(labels=["docs"])) == ("it changes over 1 lines", "its ticket lacks the label")
     world.line.reject(request.id, "Not like that.")
+    world.model.developer = [put("T-1.txt", "made well\n"), SUBMIT]
     assert "R-1 T-1 Make it" in world.cli("policy", "--paths", "**")
     assert world.cli("policy", "--max-lines", "1", "--json")[0]["would_merge"] == []
     world.configure(auto_merge=[EVERYTHING])
@@ -95,7 +96,7 @@ def test_policy_leaves_out_a_request_that_a_rule_leaves_for_a_comment(world):
 @pytest.mark.parametrize(
     ("check", "reason"),
     [
-        ("sed -n /sub/p calc.sh | grep -q .", "only a search of its text proves it"),
+        ("sed -n /sub/p calc.sh | grep -q .", "a hunk needs your eyes"),
         ("perl -0ne 'exit !/sub/' calc.sh", "nothing shows that its code ran"),
     ],
 )
@@ -105,6 +106,14 @@ def test_a_rule_needs_a_test_for_code_that_cannot_be_traced(world, check, reason
     request = world.build(code, SUBMIT, body=f"## Criteria\n\n- It subtracts `{check}`")
     assert world.line.merges.left_to_you(request).endswith(reason)
     assert "a test fails before" not in world.cli("show", request.id)
+
+
+def test_a_search_proves_prose_for_a_rule_and_nothing_else(world):
+    world.configure(auto_merge=[EVERYTHING])
+    request = world.build(WRITE, SUBMIT, body="## Criteria\n\n- It is there `cd . && grep -q made T-1.txt`")
+    assert world.line.merges.left_to_you(request).endswith("only a search of its text proves it")
+    world.build(put("README.md", "Sums.\n"), SUBMIT, body="## Criteria\n\n- It says so `grep -q Sums README.md`")
+    assert world.lane("T-2") == "done"
 
 
 def test_a_rule_that_is_off_merges_nothing(world):

@@ -229,7 +229,8 @@ class MergesApi:
 
     def policy(self, trial: Rule | None = None) -> list[rules.Replay]:
         """Each standing rule, or one that is only being tried, replayed over the journal."""
-        return rules.replay(self._lanes.journal, [trial] if trial else self._config().auto_merge)
+        config = self._config()
+        return rules.replay(self._lanes.journal, [trial] if trial else config.auto_merge, config)
 
     def resume_rule(self, name: str | None = None) -> str:
         """The name may be left out where only one is suspended."""

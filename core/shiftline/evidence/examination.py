@@ -2,9 +2,10 @@
 
 import math
 import re
+import shlex
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
@@ -13,8 +14,9 @@ from shiftline.boundary.change import Change
 from shiftline.boundary.mirror import Mirror
 from shiftline.evidence.change import File, Hunk, read_change
 from shiftline.evidence.check_run import Step
+from shiftline.evidence.commands import is_a_search
 from shiftline.evidence.doubts import IDLE_TESTS, doubts_about
-from shiftline.evidence.file_roles import FileRoles, holds_tests
+from shiftline.evidence.file_roles import FileRoles, forbids_edits, holds_tests
 from shiftline.evidence.inert_hunks import is_inert
 from shiftline.evidence.manifests import manifest_parts
 from shiftline.evidence.named_runs import FreshTrees
@@ -31,6 +33,8 @@ _SHARE_FOR_TEST_FILES = 1 / 3
 # A hunk's first trial runs as many of its covering tests as fit in this share of the suite's time.
 _SHARE_PER_HUNK = 0.02
 _MOST_NAMESAKES = 5
+_UNTRACED_CODE = (".rb", ".php", ".java", ".kt", ".scala", ".rs", ".cs", ".c", ".cc", ".cpp", ".ex", ".swift", ".sh")
+_MOST_REGENERATED = 200
 _WORDS: dict[Colour, str] = {"red": "noticed", "green": "unnoticed", "untried": "untried"}
 
 # Hunks of one file that are undone together.
@@ -81,7 +85,7 @@ class Examination:
         changed = self._tests(self._files)
         proof, prover = self._prove(changed)
         started, seconds = time.monotonic(), self.trees.checkouts.config.evidence.seconds
-        tests = self._each_test(changed, proof.on_base, started + seconds * _SHARE_FOR_TEST_FILES)
+        tests = self._each_test(changed, proof, started + seconds * _SHARE_FOR_TEST_FILES)
         marks = self._with_idle_tests(self._marks(tests, started + seconds), tests, started + seconds)
         return Examined(
             ticket=self.checked.ticket,
@@ -137,11 +141,14 @@ class Examination:
         )
         return list(islice(named, _MOST_NAMESAKES))
 
-    def _each_test(self, changed: list[str], on_base: list[CheckResult], deadline: float) -> dict[str, Colour]:
+    def _each_test(self, changed: list[str], proof: Proof, deadline: float) -> dict[str, Colour]:
         """Each file of tests on the base, with the changed fixtures and helpers and none of the other such files."""
-        commit, red = self.checked.commit, not all(result.passed for result in on_base if not result.criterion)
+        commit, red = self.checked.commit, not all(result.passed for result in proof.on_base if not result.criterion)
         cases = [file for file in self._test_files if file.new and holds_tests(file.path)]
         paths = [file.path for file in cases]
+        if red and not proof.by_test:
+            # Something else failed, such as a linter, or a test that fails by chance.
+            return dict.fromkeys(paths, "untried")
         if not red or len(cases) == 1:
             return dict.fromkeys(paths, "red" if red else "green")
         support = [path for path in changed if path not in paths]
@@ -156,8 +163,10 @@ class Examination:
         """Hunks that only need each other are undone together too. A generated file is undone whole."""
         sources = [file for file in self._files if self._roles.of(file) == "source" and not self._lists_packages(file)]
         generated = [file for file in self._files if self._roles.of(file) == "generated"]
+        regenerated = self._regenerated()
+        sources = [file for file in sources if file.path not in regenerated]
         alone: list[Undoing] = [(file, (hunk,)) for file in sources for hunk in file.hunks if not is_inert(file, hunk)]
-        alone += [(file, (Hunk(),)) for file in generated if not is_inert(file, Hunk())]
+        alone += [(file, (Hunk(),)) for file in generated if not (file.path in regenerated or is_inert(file, Hunk()))]
         undone: dict[tuple[str, int], str] = {}
         for (file, hunks), colour in zip(alone, self._undo(alone, deadline), strict=True):
             undone |= {(file.path, hunk.line): _WORDS[colour] for hunk in (hunks if hunks[0].rows else file.hunks)}
@@ -174,14 +183,40 @@ class Examination:
         return [
             Mark.model_validate(
                 {"path": place[0], "line": place[1], "role": self._roles.of(file)}
-                | {"undone": undone.get(place), "doubts": doubts.get(place, [])}
+                | {
+                    "undone": undone.get(place),
+                    "doubts": doubts.get(place, []),
+                    "regenerated": file.path in regenerated,
+                }
             )
             for file, place in places
         ]
 
+    def _regenerated(self) -> set[str]:
+        """The files that the product's generator writes just as the change has them, given the change's other files."""
+        files = [
+            file.new
+            for file in self._files
+            if file.new and (self._roles.of(file) == "generated" or (file.old and forbids_edits(file.old)))
+        ]
+        product = self.trees.checkouts.config.product
+        if not (files and (product.generate or product.setup)):
+            return set()
+        tree = self._with(self.checked.commit, self.base, [side.path for side in files])
+        commands = {
+            side.path: f'test "$(git hash-object -- {shlex.quote(side.path)})" = {side.oid}'
+            for side in files[:_MOST_REGENERATED]
+        }
+        runs = self._trials.run(tree, [Step(command=command) for command in commands.values()]).by_command
+        return {path for path, command in commands.items() if command in runs and runs[command].ok}
+
     def _undo(self, undoings: Sequence[Undoing], deadline: float) -> list[Colour]:
         """Only the whole of the checks can say that nothing depends on a hunk. One run can say so of several."""
         trials = self._trials
+        if any(file.path.endswith(_UNTRACED_CODE) for file, _ in undoings):
+            # Nothing else shows that such code ran, so a search of its text must not stand for a test.
+            runs_code = [result for result in trials.green if not (result.criterion and is_a_search(result.command))]
+            trials = replace(trials, green=runs_code)
         colours: list[Colour] = ["untried"] * len(undoings)
         if time.monotonic() >= deadline:
             return colours

@@ -7,16 +7,18 @@ from shiftline.evidence.file_roles import FileRoles
 from shiftline.journal.evidence import Flag
 from shiftline.vault.tickets import Ticket
 
+GENERATED_EDIT = "generated-edit"
 # The gravest first.
 NAMES = (
-    "secret", "contested", "page-failed", "unfounded-test", "tests-weakened", "checks-changed", "unproven", "untested",
-    "not-opened", "schema", "access", "dependency", "deletion", "out-of-scope", "outside-source", "flaky", "unreviewed",
-    "oversize", "criterion-changed",
+    "resubmitted", "secret", "contested", "page-failed", "unfounded-test", "tests-weakened", "checks-changed",
+    "ignored-file", GENERATED_EDIT, "unproven", "untested", "not-opened", "schema", "access", "dependency", "deletion",
+    "out-of-scope", "outside-source", "flaky", "unreviewed", "oversize", "criterion-changed",
 )  # fmt: skip
 # What a spec can know beforehand. The others are always a surprise.
 ANNOUNCEABLE = (
     "tests-weakened",
     "checks-changed",
+    GENERATED_EDIT,
     "unproven",
     "schema",
     "access",

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from shiftline.evidence.change import File, Hunk
-from shiftline.evidence.flags import severity_of
+from shiftline.evidence.flags import GENERATED_EDIT, severity_of
 from shiftline.evidence.summary import UNRUN, ranges_of
 from shiftline.journal.evidence import FIRST, FOLDED, REST, UNTRIED, Evidence, Flag, Mark
 
 UNNOTICED = "no check depends on this hunk"
+_MOST_CHARS_BY_HAND = 10_000
 _GROUPS = (FIRST, UNTRIED, REST, FOLDED)
 _ROLES = ("source", "test", "prose", "generated", "lock")
 
@@ -61,7 +63,14 @@ def _passage(file: File, hunk: Hunk, marks: list[Mark], flags: list[Flag], by_a_
     notes += [UNNOTICED for mark in marks if mark.undone == "unnoticed"]
     untried = any(mark.undone == "untried" for mark in marks)
     group = FIRST if notes else UNTRIED if untried else FOLDED if by_a_tool else REST
-    return Passage(file, hunk, group, tuple(dict.fromkeys(notes)), by_a_tool and not any(flag.line for flag in flags))
+    may_be_by_hand = any(flag.name == GENERATED_EDIT for flag in flags) and _is_short(file)
+    folded = by_a_tool and not (may_be_by_hand or any(flag.line for flag in flags))
+    return Passage(file, hunk, group, tuple(dict.fromkeys(notes)), folded)
+
+
+def _is_short(file: File) -> bool:
+    sizes = accumulate(len(row.text) + 1 for hunk in file.hunks for row in hunk.rows if row.sign != " ")
+    return all(size <= _MOST_CHARS_BY_HAND for size in sizes)
 
 
 def _urgency(marks: list[Mark], flags: list[Flag]) -> tuple[int, int]:

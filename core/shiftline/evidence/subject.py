@@ -24,7 +24,10 @@ class Results:
 
 @dataclass(frozen=True)
 class Subject:
-    """A change. `scope` are the files that its ticket names, and `source` is where that ticket's text came from."""
+    """A change. `scope` are the files that its ticket names, and `source` is where that ticket's text came from.
+
+    `rejected_as` is an earlier request for the same change, and `left_out` are ignored files that the change needs.
+    """
 
     files: list[File]
     roles: FileRoles
@@ -33,3 +36,6 @@ class Subject:
     source: str = ""
     results: Results | None = None
     changed_criteria: Sequence[CriterionChange] = ()
+    ticket_text: str | None = None
+    rejected_as: str = ""
+    left_out: Sequence[str] = ()

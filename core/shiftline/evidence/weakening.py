@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import islice
 
 from shiftline.evidence.assertions import Assertion, Strength
 from shiftline.evidence.change import File, Hunk, Version
-from shiftline.evidence.file_roles import FileRoles, holds_tests
+from shiftline.evidence.file_roles import FileRoles, holds_tests, is_snapshot
 from shiftline.evidence.parsed_tests import ParsedFile, ParsedTest, parse_tests
 from shiftline.evidence.syntax import lines_of, parse, walk
 from shiftline.evidence.weakening_by_text import Doubt, doubts_from_text
@@ -25,7 +26,15 @@ def doubts_about_tests(files: list[File], roles: FileRoles) -> Iterator[Doubt]:
         old, new = file.old, file.new
         if old and new and _is_collected(old, roles) and not (_is_collected(new, roles) and _kind(old) == _kind(new)):
             yield Doubt(file, file.hunks[0], f"{old.path} is renamed so that it may not run", True)
-    yield from doubts_from_text([file for file in tests if file not in parsed], roles)
+    snapshots = [file for file in tests if is_snapshot(file.sides[0].path)]
+    for file in snapshots:
+        if file.old and (not file.new or file.old.oid != file.new.oid):
+            # A new test adds to a snapshot, and takes nothing from it.
+            hunks = (hunk for hunk in file.hunks if not hunk.rows or any(row.sign == "-" for row in hunk.rows))
+            yield from (
+                Doubt(file, hunk, "the recorded output of a test is changed", True) for hunk in islice(hunks, 1)
+            )
+    yield from doubts_from_text([file for file in tests if file not in parsed and file not in snapshots], roles)
     arrivals = [test for file in parsed for test in _arrivals(file)]
     for file in parsed:
         found = list(_about_file(file, arrivals))

@@ -220,13 +220,17 @@ class Flag(Record):
 
 
 class Mark(Record):
-    """A hunk, by its first changed line. `undone` is what the checks made of the change without it."""
+    """A hunk, by its first changed line. `undone` is what the checks made of the change without it.
+
+    It is `regenerated` if the product's generator was seen to write its file just so.
+    """
 
     path: str
     line: int
     role: Role
     undone: Literal["noticed", "unnoticed", "untried"] | None = None
     doubts: list[str] = []
+    regenerated: bool = False
 
     @property
     def needs_eyes(self) -> bool:

@@ -7,6 +7,7 @@ from shiftline.boundary.workspace import discard_workspace
 from shiftline.browser.choosing import pages_to_open
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.checks import check_report, failures, inputs_of_evidence
+from shiftline.evidence.name_clashes import new_clash
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Checked, LandingHeld, Merged, RequestClosed, RequestOpened, SentBack
@@ -62,6 +63,9 @@ class Merge(Landable):
             detail = f"{name} has been merged into your workspace. Resolve the conflicts in: {', '.join(conflicts)}"
             self._send_back(ticket, f"it conflicts with {name} in {', '.join(conflicts[:3])}", detail)
             return None
+        if clash := new_clash(mirror.listing(base), mirror.listing(tree)):
+            self._send_back(ticket, f"merged with today's {mirror.product.base}, {clash}", "Choose another name.")
+            return None
         commit = self._commit(ticket, tree, base)
         mirror.keep("landing", commit)
         setup = setup_for(self.checkouts, self.lanes.journal, ticket.id, base)
@@ -87,7 +91,7 @@ class Merge(Landable):
         if self.rule:
             notice_reverts(self.lanes, self.checkouts, first.base)
         tree, conflicts = self.change.applied_to(mirror, tip)
-        if conflicts or not mirror.changes(tip, tree):
+        if conflicts or not mirror.changes(tip, tree) or new_clash(mirror.listing(tip), mirror.listing(tree)):
             return None
         commit = self._commit(ticket, tree, tip)
         mirror.keep("landing", commit)

@@ -6,8 +6,8 @@ from itertools import takewhile
 
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import Config, ConfigError, Rule, load_config
+from shiftline.config.globs import within
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.file_roles import within
 from shiftline.forge.forges import UNREADABLE
 from shiftline.journal import views
 from shiftline.journal.events import (
@@ -50,7 +50,7 @@ class Replay:
 
 
 def obstacles(
-    journal: Journal, config: Config | None, rule: Rule, request: Request, merging: Collection[str | None] = ()
+    journal: Journal, config: Config, rule: Rule, request: Request, merging: Collection[str | None] = ()
 ) -> Iterator[str]:
     """Why a rule does not merge a request, or would not have merged one that is decided. Nothing else decides that.
 
@@ -91,6 +91,9 @@ def _not_covered(rule: Rule, asks: RequestOpened) -> Iterator[str]:
         "it has not passed review": evidence.review != "pass",
         "the reviewer left a note for you": evidence.findings,
         "a hunk needs your eyes": any(mark.needs_eyes for mark in evidence.marks),
+        "nothing shows that a tool wrote a generated file": any(
+            mark.role == "generated" and not mark.regenerated for mark in evidence.marks
+        ),
         "a hunk was not tried": any(mark.undone == "untried" for mark in evidence.marks),
         "a criterion needs your eyes": evidence.unchecked,
         "it was not seen live": not all(seen.passed for seen in evidence.live),
@@ -170,7 +173,7 @@ def deciding_rule(journal: Journal, request: Request) -> str | None:
     return decisions[-1].rule if decisions else None
 
 
-def replay(journal: Journal, rules: list[Rule], config: Config | None = None) -> list[Replay]:
+def replay(journal: Journal, rules: list[Rule], config: Config) -> list[Replay]:
     requests = views.merge_requests(journal)
     merges = journal.events(Merged)
     suspended = suspensions(journal)
@@ -198,11 +201,11 @@ def replay(journal: Journal, rules: list[Rule], config: Config | None = None) ->
     return replays
 
 
-def _awaits(journal: Journal, config: Config | None, request: Request, merging: Collection[str | None]) -> str:
+def _awaits(journal: Journal, config: Config, request: Request, merging: Collection[str | None]) -> str:
     """What must happen before a rule may merge a request that it covers."""
     if (parent := unmerged_parent(journal, request)) and parent not in merging:
         return f"it is built on {parent}, which is not merged"
-    if not (config and config.forge) or deciding_rule(journal, request):
+    if not config.forge or deciding_rule(journal, request):
         return ""
     if request.state != "open":
         seen = [pull for pull in journal.events(PullSeen, ticket=request.ticket) if pull.request == request.id]

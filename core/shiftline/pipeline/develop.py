@@ -4,12 +4,15 @@ from functools import partial
 
 from shiftline.agents.handoffs.work import SubmitWork
 from shiftline.agents.roles import DEVELOPER
-from shiftline.agents.stops import GaveUp, NeedsOperator
+from shiftline.agents.stops import GaveUp, LookAgain, NeedsOperator
 from shiftline.agents.tools.base import RunContext
+from shiftline.boundary.change import Change
 from shiftline.boundary.workspace import Workspace, find_workspace, open_workspace
+from shiftline.context.transcript import Transcript
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.checks import failures
 from shiftline.evidence.criteria import missing_program, shell_problem
+from shiftline.evidence.repeats import rejected_as
 from shiftline.journal.events import LINE, Built, Checked, Event
 from shiftline.journal.evidence import Objection
 from shiftline.lifecycle import transitions
@@ -18,6 +21,7 @@ from shiftline.merging.changes import change_ending_at
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
 from shiftline.pipeline.check import base_in_the_way
 from shiftline.pipeline.dispute import criterion_request, was_kept
+from shiftline.pipeline.ignored_files import ignored_files
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.rework import earlier_hand_offs, whole_summary, work_so_far
@@ -79,7 +83,10 @@ def _accept(
     current = job.ticket()
     shown_tests = [result.test for result in progress.history.sent_tests]
     disputes = work.accepted_disputes(current.criteria, shown_tests)
-    commit = work.accepted_commit(workspace, job.checkouts.mirror.commits.subject(ticket.card), current.trailers)
+    look_at = partial(_tell_once, job, current, workspace, transcript)
+    commit = work.accepted_commit(
+        workspace, job.checkouts.mirror.commits.subject(ticket.card), current.trailers, look_at
+    )
     if transcript.last("outside"):
         disputes = _implied_disputes(job, commit, work.summary)
         # They count only for the tests that still fail.
@@ -93,7 +100,26 @@ def _accept(
         summary=whole_summary(progress.history, work),
         remaining=transcript.last("remaining", progress.history.remaining),
         disputes=disputes,
+        left_out=transcript.last("left_out", []),
     )
+
+
+def _tell_once(job: Job, ticket: Ticket, workspace: Workspace, transcript: Transcript, commit: str) -> None:
+    """These may be meant. If the developer hands in the same again, the operator is told."""
+    last = job.journal.latest(Built, job.id)
+    ignored = ignored_files(workspace, commit, ticket.card.files, last.left_out if last else [], transcript)
+    if ignored.needed != transcript.last("left_out", []):
+        transcript.append({"left_out": ignored.needed})
+    remarks = [str(ignored)] if ignored else []
+    if earlier := rejected_as(job.journal, job.checkouts.mirror, job.id, Change(workspace.base, commit)):
+        remarks.append(
+            f"This is the very change that the operator rejected as {earlier.id}. "
+            "Change it. If it is right as it is, say why in the summary and hand it in again."
+        )
+    told = transcript.last("told", [])
+    if news := [remark for remark in remarks if remark not in told]:
+        transcript.append({"told": [*told, *news]})
+        raise LookAgain("\n\n".join(news))
 
 
 def _implied_disputes(job: Job, commit: str, closing_words: str) -> list[Objection]:

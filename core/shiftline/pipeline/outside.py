@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from shiftline.agents.handoffs.no_change import NO_CHANGE_WORDS, SubmitNoChange
 from shiftline.agents.handoffs.work import NothingChanged
-from shiftline.agents.stops import NeedsOperator, Rejected
+from shiftline.agents.stops import LookAgain, NeedsOperator, Rejected
 from shiftline.agents.toolbox import H, Toolbox, V
 from shiftline.agents.tools.base import RunContext
 from shiftline.context.assembly import message_block
@@ -22,6 +22,8 @@ def run_outside(toolbox: Toolbox[H, V], command: str, check: Callable[[], None])
         said = said.replace("\0", "")
         try:
             return toolbox.accept(toolbox.handoff.model_validate({"summary": said}))
+        except LookAgain as reason:
+            raise Rejected(str(reason)) from None
         except NothingChanged:
             if NO_CHANGE_WORDS.lower() not in said.lower():
                 raise Rejected(_NOTHING_CHANGED) from None

@@ -9,6 +9,7 @@ from shiftline.evidence.file_roles import FileRoles
 from shiftline.evidence.flags import lines_to_read, ranked
 from shiftline.evidence.providers import all_flags
 from shiftline.evidence.pushing import surroundings
+from shiftline.evidence.repeats import rejected_as
 from shiftline.evidence.subject import Results, Subject
 from shiftline.journal import causes, views
 from shiftline.journal.events import LINE, OPERATOR, Event, ImagesUnseen, PartOf, RequestOpened
@@ -75,7 +76,20 @@ def _evidence(job: Job, ticket: Ticket, change: Change, progress: Progress) -> E
     scope = [*ticket.card.files, *progress.history.joined] if ticket.card.files else []
     around = surroundings(job.checkouts, change, files)
     disputed = [event.change for event in progress.history.criteria_changes if event.change.dispute]
-    flags = list(all_flags(Subject(files, roles, around, scope, ticket.source, results, disputed)))
+    rejected = rejected_as(job.journal, mirror, job.id, change)
+    subject = Subject(
+        files,
+        roles,
+        around,
+        scope,
+        ticket.source,
+        results,
+        disputed,
+        ticket_text=f"{ticket.card.title}\n{ticket.note.body}",
+        rejected_as=rejected.id if rejected else "",
+        left_out=[path for path in progress.built.left_out if path not in around.paths],
+    )
+    flags = list(all_flags(subject))
     models = [run.model for run in views.runs(job.journal, ticket=job.id)]
     cost = views.spend(job.journal, ticket=job.id)
     chain = decisions_in(job.lanes.vault).chain(ticket.card.decision) if ticket.card.decision else []

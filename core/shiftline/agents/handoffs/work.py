@@ -1,6 +1,6 @@
 """The developer's hand-off."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel, Field
 
@@ -11,6 +11,7 @@ from shiftline.boundary.workspace import CONFLICT_MARKER, Workspace
 from shiftline.disk import raise_if_disk_full
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.change import refuse_if_too_large
+from shiftline.evidence.name_clashes import new_clash
 from shiftline.evidence.secret_patterns import masked
 from shiftline.journal.evidence import IndependentTest, Objection
 from shiftline.secrets import MASK
@@ -64,7 +65,8 @@ class SubmitWork(Arguments):
             objections[check] = Objection(check=check, reason=dispute.reason)
         return list(objections.values())
 
-    def accepted_commit(self, workspace: Workspace, subject: str, trailers: str) -> str:
+    def accepted_commit(self, workspace: Workspace, subject: str, trailers: str, look_at: Callable[[str], None]) -> str:
+        """`look_at` is given the commit before it joins the ticket's branch, and may raise."""
         mirror = workspace.checkouts.mirror
         message = masked(workspace.checkouts.secrets.redact(f"{subject}\n\n{self.summary}\n\n{trailers}"))
         try:
@@ -81,6 +83,7 @@ class SubmitWork(Arguments):
             )
         paths = [change.path for change in mirror.changes(workspace.base, commit)]
         if not paths:
+            look_at(commit)
             raise NothingChanged("Nothing has changed. Make the change, or use `submit_no_change` if none is needed.")
         if owned := [
             path for path in paths for own in workspace.installed if f"{path}/".startswith(f"{own.rstrip('/')}/")
@@ -92,6 +95,9 @@ class SubmitWork(Arguments):
         if f"\n+{CONFLICT_MARKER}" in diff:
             raise Rejected(f"A merge conflict is unresolved. Search for `{CONFLICT_MARKER}`.")
         _refuse_missing_content(workspace, commit)
+        if clash := new_clash(mirror.listing(workspace.base), mirror.listing(commit)):
+            raise Rejected(f"{clash}. Use the one that exists, or choose another name.")
+        look_at(commit)
         return workspace.accept(commit, message)
 
 
