@@ -1,10 +1,14 @@
 """Each line holds its own secrets."""
 
 import os
+from base64 import b64encode
 from http.server import BaseHTTPRequestHandler
 
+import pytest
+
+from shiftline.demo.server import call
 from shiftline.line import Line
-from world import World, git, web_server
+from world import World, git, run, web_server
 
 FIRST, SECOND = "first-" + "k3y" * 6, "second-" + "k3y" * 6
 
@@ -43,3 +47,61 @@ def test_two_lines_in_one_process_keep_their_own_keys(world, model, monkeypatch)
     assert keys == [("first", FIRST), ("second", SECOND)]
     assert "MISTRAL_API_KEY" not in os.environ
     assert world.line.redact(f"{FIRST} {SECOND}") == f"[secret] {SECOND}"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "text", "masked"),
+    [
+        ("DB_PASSWORD", "Tr0ub4dor&3", "xTr0ub4dor&3x Tr0ub4dor%263", "x[secret]x [secret]"),
+        ("MYSQL_PWD", "hunter2", "mysql -phunter2", "mysql -p[secret]"),
+        ("SMTP_PASS", "swordfish", "swordfish, not swordfishes", "[secret], not swordfishes"),
+        (
+            "ADMIN_PASSWORD",
+            "tiger",
+            "a tiger; password=tiger; me:tiger@db",
+            "a tiger; password=[secret]; me:[secret]@db",
+        ),
+        ("DATABASE_URL", "postgres://shop:opensesame@db/shop", "shop says opensesame", "shop says [secret]"),
+        ("CACHE", "redis://:p%40ss-w0rd@cache", "p@ss-w0rd", "[secret]"),
+        ("JDBC", "jdbc:postgresql://db/shop?user=shop&password=s3cr3t-pw", "s3cr3t-pw", "[secret]"),
+        ("STAGING_LOGIN", "k3Jx9vQ2mZ7", "k3Jx9vQ2mZ7", "[secret]"),
+    ],
+)
+def test_a_short_password_is_masked(world, name, value, text, masked):
+    world.keys(**{name: value})
+    assert world.line.redact(text) == masked
+
+
+def test_a_password_is_masked_in_base64(world):
+    world.keys(DB_PASSWORD="Tr0ub4dor&3")
+    for user in ("", "a:", "me:", "you:"):
+        assert "[secret]" in world.line.redact(b64encode(f"{user}Tr0ub4dor&3\n".encode()).decode())
+
+
+def test_ordinary_values_are_not_secrets(world):
+    values = {
+        "DEBUG": "true",
+        "PORT": "8000",
+        "NODE_ENV": "production",
+        "AWS_REGION": "eu-west-1",
+        "MODEL": "Qwen2.5-7B-q4f16",
+        "ADMIN_EMAIL": "ann2b@example.com",
+        "OPENAI_API_KEY": "ollama",
+        "USE_TOKEN": "false",
+        "POSTGRES_PASSWORD": "postgres",
+        "DATABASE_URL": "postgres://bookshop:bookshop@localhost:5432/bookshop",
+        "TOKEN_TTL": "86400000",
+        "TOKEN_HEADER": "Authorization",
+        "SORT_KEY": "created_at",
+    }
+    world.keys(**values)
+    text = " ".join(f"{name}={value}" for name, value in values.items())
+    assert world.line.redact(text) == text
+
+
+def test_a_short_password_reaches_neither_the_provider_nor_a_branch(world):
+    world.keys(DB_PASSWORD="blue-Fox-42", DATABASE_URL="postgres://shop:redFox4242@db/shop", DEBUG="true")
+    leak = run("echo blue-Fox-$((41 + 1)) redFox$((4241 + 1)) true | tee settings.txt")
+    printed, refused = world.try_tools(leak, call("submit_work", summary="Done."))[:2]
+    assert "[secret] [secret] true" in printed and "holds one of the operator's secrets" in refused
+    assert "Fox-42" not in git(world.product, "log", "--all", "--patch")

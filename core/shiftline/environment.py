@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from string import Template
 from urllib.parse import unquote
@@ -14,10 +14,25 @@ from shiftline.config import CONFIG_NAME, ENV_FILE, Config, ConfigError, load_co
 from shiftline.config.values import expand_home
 from shiftline.disk import stamp_of
 from shiftline.log import ignoring, log
-from shiftline.secrets import Secrets
+from shiftline.secrets import DISTINCT_CHARS, Secrets
 
-_SECRET_NAME = re.compile(r"(^|_)(\w*TOKEN|\w*SECRETS?|(API)?KEY|\w*PASS(WORD|WD|PHRASE)|PASS|WEBHOOK|DSN|PAT)(_|$)")
-_PASSWORD = re.compile(r"://[^/\s@:]*:([^/\s@]+)@")
+_SECRET_NAME = re.compile(
+    r"(^|_)(\w*TOKEN|\w*SECRETS?|(API)?KEY|\w*PASS(WORD|WD|PHRASE|CODE)|(DB|PG)?PASS|CREDENTIALS?|WEBHOOK|DSN|PAT)(_|$)"
+    r"|._(PWD?|PIN|SALT)$"
+)
+# Such a name says something about a secret, or is a key in the sense of an index.
+_SETTING_NAME = re.compile(
+    r"_(TTL|AGE|TIMEOUT|EXPIR[A-Z]+|LIFETIME|SECONDS|MINUTES|HOURS|DAYS|LENGTH|SIZE|LIMIT|ROUNDS|PREFIX|HEADER|FIELD"
+    r"|NAME|TYPE|MODE|BACKEND|DRIVER|ALGORITHM|HASHER|POLICY|ENABLED|REQUIRED|FILE|PATH|DIR)$"
+    r"|(^|_)(SORT|CACHE|PRIMARY|FOREIGN|PARTITION|ROUTING|PROJECT)_KEY$"
+)
+_PUBLIC_NAME = re.compile(
+    r"(^|_)(ID|USER(NAME)?|HOST(NAME)?|DOMAIN|REGION|BUCKET|DB|DATABASE|MODEL|VERSION|SHA|COMMIT|TAG|IMAGE|BRANCH)$"
+)
+_PASSWORD = re.compile(
+    r"://[^/\s@:]*:(?!\d+/)([^/\s]+)@|://([\w-]{20,})@"
+    r"|(?i:[?&; ](?:password|pwd|secret|(?:access_|auth_?)?token|(?:api_?)?key)=)([^&;\s]+)"
+)
 SHORTEST_NAMED_SECRET = 8
 # HTTP libraries and the search for programs read these from the process alone, so all its lines share them.
 _PROCESS_WIDE = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|PATH")
@@ -62,7 +77,7 @@ class VaultSecrets(Secrets):
                 log.info("secrets are known by their names alone: %s", error)
                 with ignoring(ConfigError, doing="read the environment file"):
                     self._own = _read(self._file, optional=True)
-                self._remember(_guessed({**os.environ, **self._own}))
+                self._remember(_guessed(self._own))
 
     def _current_stamps(self) -> object:
         return stamp_of(self._vault / CONFIG_NAME), stamp_of(self._file)
@@ -73,11 +88,8 @@ class VaultSecrets(Secrets):
         env = {**os.environ, **variables}
         # Test settings are given to agents on purpose.
         public = " ".join(config.product.env.values())
-        self._remember(
-            value
-            for value in _guessed(env, f"{config.product.repo} {config.workers.store if config.workers else ''}")
-            if value not in public
-        )
+        self._remember(value for value in _guessed(variables, _addresses(config)) if value not in public)
+        self._remember(value for name, value in config.outside.env.items() if _is_secret(name, value))
         self._remember(env.get(model.api_key_env or "", "") for model in config.models.values())
         self._remember(notify_urls(config, env))
         named = [*config.live.secrets, *config.outside.secrets, *config.product.setup_secrets]
@@ -85,7 +97,7 @@ class VaultSecrets(Secrets):
             named.append(config.workers.api_key_env)
         if config.forge:
             named.append(config.forge.token_env)
-        self._remember((env.get(name, "") for name in named), SHORTEST_NAMED_SECRET)
+        self._remember(env.get(name, "") for name in named)
         self._own = variables
 
     def _share(self, variables: Mapping[str, str]) -> None:
@@ -114,15 +126,44 @@ def notify_urls(config: Config, env: Mapping[str, str]) -> list[str]:
     return [Template(url).safe_substitute(env) for url in config.notify.urls]
 
 
-def _guessed(env: Mapping[str, str], repo: str = "") -> list[str]:
-    """The values that look like secrets by their names, and the passwords in addresses."""
-    passwords = _PASSWORD.findall(" ".join([*env.values(), repo]))
-    return [*(value for name, value in env.items() if _is_secret(name, value)), *passwords, *map(unquote, passwords)]
+def _addresses(config: Config) -> list[str]:
+    """Those in the config that may hold a login."""
+    found = [config.product.repo, config.live.preview, config.live.production, *config.outside.env.values()]
+    found += [config.workers.store if config.workers else None, config.forge.url if config.forge else None]
+    return [str(address) for address in (*found, *(model.api_base for model in config.models.values())) if address]
+
+
+def _guessed(own: Mapping[str, str], addresses: Sequence[str] = ()) -> Iterator[str]:
+    """The secrets that nobody has declared. `own` is the environment file, where any name may hold one."""
+    variables = [*os.environ.items(), *own.items()]
+    texts = [*(value for _, value in variables), *addresses]
+    passwords = ["".join(found) for text in texts for found in _PASSWORD.findall(text)]
+    named = [value for name, value in variables if _is_secret(name, value)]
+    # A password that only repeats the name of a user or a database, as in shop:shop@localhost/shop, hides nothing.
+    names = {value for name, value in variables if _PUBLIC_NAME.search(name)}
+    names |= {user for text in texts for user in re.findall(r"://([^/\s@:]+):", text)}
+    for value in (*named, *passwords, *map(unquote, passwords)):
+        if len(value) >= DISTINCT_CHARS or value not in names:
+            yield value
+    for name, value in own.items():
+        if _looks_generated(value) and not (_PUBLIC_NAME.search(name.upper()) or _SETTING_NAME.search(name.upper())):
+            yield value
 
 
 def _is_secret(name: str, value: str) -> bool:
     is_a_file = value.startswith("/") and os.access(value, os.F_OK)
-    return bool(_SECRET_NAME.search(name.upper())) and not is_a_file and not name.startswith("GIT_CONFIG_KEY")
+    is_a_setting = _SETTING_NAME.search(name.upper()) and (value.startswith("/") or not _looks_generated(value))
+    return bool(_SECRET_NAME.search(name.upper())) and not (
+        is_a_file or is_a_setting or name.startswith("GIT_CONFIG_KEY")
+    )
+
+
+def _looks_generated(value: str) -> bool:
+    """One word, neither an address nor a path, that mixes letters and digits all along or mixes in a symbol."""
+    if not re.fullmatch(r"(?![/~.])(?!.*(://|@[\w-]+\.))[^\s,]{8,}", value):
+        return False
+    changes = len(re.findall(r"(?=[A-Za-z]\d|\d[A-Za-z])", value))
+    return changes >= 4 or bool(changes and re.search(r"[!#$%^&*?@]", value))
 
 
 def _read(path: Path, optional: bool) -> dict[str, str]:

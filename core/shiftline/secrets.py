@@ -3,12 +3,24 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from urllib.parse import quote
 
 MASK = "[secret]"
-# Shorter values are placeholders such as "none" or "ollama", and masking them would mangle ordinary text.
-SHORTEST_SECRET = 12
+# From this length on, no value occurs in ordinary text by chance.
+DISTINCT_CHARS = 12
+_SHORTEST_CHARS, _MIXED_CHARS, _WORD_CHARS = 4, 6, 8
+# Switches, stand-ins for a key, the default passwords of test services, and words of the line's own records.
+_ORDINARY = re.compile(
+    r"(?i)true|false|none|null|empty|unset|unused|enabled|disabled|required|optional|default|local|localhost"
+    r"|dummy|fake|example|sample|placeholder|x+|\*+|(test|dummy|fake|no|api|your)[-_]?(key|token)|sk-1234|sk-x+"
+    r"|not[-_]?(needed|used|set)|change[-_]?(me|it|this)|ollama|lm-?studio|vllm|token|secret|pass|password"
+    r"|root|user|admin|guest|test|testing|staging|production|development|database|postgres(ql)?|mysql|mariadb|redis"
+    r"|mongo(db)?|minioadmin|rabbitmq|shiftline|operator|assistant|planner|developer|reviewer|librarian|building"
+    r"|approved|rejected|answered|finished|dependency|question|function|\$\{?[A-Z_]+\}?"
+)
 _URL_PASSWORD = re.compile(r"(://)[^/\s@]+@")
 
 
@@ -17,7 +29,8 @@ class Secrets:
 
     def __init__(self) -> None:
         self._own: Mapping[str, str] = {}
-        self._values: tuple[str, ...] = ()
+        # Each secret, longest first, and where it counts as one if that is not everywhere.
+        self._values: Mapping[str, re.Pattern[str] | None] = {}
 
     @property
     def own_variables(self) -> Mapping[str, str]:
@@ -49,21 +62,25 @@ class Secrets:
 
     def found_in(self, text: str) -> set[str]:
         self._refresh()
-        return {secret for secret in self._values if secret in text}
+        return {
+            secret for secret, where in self._values.items() if secret in text and (not where or where.search(text))
+        }
 
     def _refresh(self) -> None:
         """Called before every use, so that no caller can forget to load the secrets first."""
 
-    def _remember(self, values: Iterable[str], shortest: int = SHORTEST_SECRET) -> None:
-        """Mask these values from now on, as typed and as JSON spells them, and each long line of one."""
-        whole = [value.strip() for value in values if len(value.strip()) >= shortest]
-        secrets = whole + [line for value in whole for line in value.splitlines() if len(line) >= 40]
-        known = {*self._values, *secrets, *(json.dumps(value)[1:-1] for value in secrets)}
-        self._values = tuple(sorted(known, key=len, reverse=True))
+    def _remember(self, values: Iterable[str]) -> None:
+        """Mask these values from now on, in each of their usual spellings."""
+        known = dict(self._values)
+        for value in map(str.strip, values):
+            if len(value) >= _SHORTEST_CHARS and not _ORDINARY.fullmatch(value):
+                known |= {spelling: _where_it_counts(spelling) for spelling in _spellings(value)}
+        self._values = dict(sorted(known.items(), key=lambda item: -len(item[0])))
 
     def _masked(self, text: str) -> str:
-        for secret in self._values:
-            text = text.replace(secret, MASK)
+        for secret, where in self._values.items():
+            if secret in text:
+                text = where.sub(MASK, text) if where else text.replace(secret, MASK)
         return text
 
     def _masked_data(self, data: Any) -> Any:
@@ -72,6 +89,32 @@ class Secrets:
         if isinstance(data, list | tuple):
             return [self._masked_data(value) for value in data]
         return self._masked(data) if isinstance(data, str) else data
+
+
+def _spellings(value: str) -> Iterator[str]:
+    """As typed, in JSON, in a URL and in Base64, and each long line by itself."""
+    for text in (value, *(line for line in value.splitlines() if len(line) >= 40)):
+        yield from (text, json.dumps(text)[1:-1])
+    data = os.fsencode(value)
+    yield quote(data, safe="")
+    if len(data) >= _WORD_CHARS:
+        yield b64encode(data).decode().rstrip("=")
+        # Inside a longer text it may begin at any of three offsets. Only the characters that it alone decides are kept.
+        for offset in range(3):
+            yield b64encode(bytes(offset) + data).decode()[(offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3]
+
+
+def _where_it_counts(secret: str) -> re.Pattern[str] | None:
+    """A short secret may also be part of a word or a number, and a very short one may be a word itself."""
+    is_plain = re.fullmatch(r"[A-Za-z][a-z]*|[\d.]+", secret)
+    if len(secret) >= (DISTINCT_CHARS if is_plain else _MIXED_CHARS):
+        return None
+    text = re.escape(secret)
+    if len(secret) >= _WORD_CHARS:
+        return re.compile(rf"(?:(?<![A-Za-z\d])|(?<=\\[nrt])|(?<= -p)){text}(?![A-Za-z\d])")
+    names = ("password", "passwd", "pass", "pwd", "secret", "token", "key", "pin")
+    assigned = "|".join(f"(?<={name}{sign})" for name in names for sign in ("=", '="', "='", ": ", ' = "', " = '"))
+    return re.compile(rf"(?i:{assigned}){text}(?![A-Za-z\d])|(?<=:){text}(?=@)")
 
 
 # For work that belongs to no line.

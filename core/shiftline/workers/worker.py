@@ -24,7 +24,6 @@ from shiftline.boundary.mirror import BASE
 from shiftline.boundary.scratch import clear_abandoned
 from shiftline.config import Config, EvidenceSettings, Model
 from shiftline.disk import replace_file, state_home
-from shiftline.environment import SHORTEST_NAMED_SECRET
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.git.creating import create_repository
 from shiftline.secrets import Secrets
@@ -42,7 +41,7 @@ class WorkerSecrets(Secrets):
     def __init__(self, variables: Mapping[str, str]) -> None:
         super().__init__()
         self._own = {name: value for name, value in variables.items() if value}
-        self._remember(variables.values(), SHORTEST_NAMED_SECRET)
+        self._remember(variables.values())
 
 
 @dataclass(frozen=True)
