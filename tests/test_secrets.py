@@ -7,8 +7,9 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from shiftline.demo.server import call
+from shiftline.evidence.pushing import holds_a_secret
 from shiftline.line import Line
-from world import World, git, run, web_server
+from world import World, commit, git, put, run, web_server
 
 FIRST, SECOND = "first-" + "k3y" * 6, "second-" + "k3y" * 6
 
@@ -105,3 +106,25 @@ def test_a_short_password_reaches_neither_the_provider_nor_a_branch(world):
     printed, refused = world.try_tools(leak, call("submit_work", summary="Done."))[:2]
     assert "[secret] [secret] true" in printed and "holds one of the operator's secrets" in refused
     assert "Fox-42" not in git(world.product, "log", "--all", "--patch")
+
+
+def test_a_commit_of_the_operators_with_a_known_password_is_held(world):
+    mirror = world.line.merges._checkouts().mirror
+    base = mirror.fetch_base()
+    commits = [
+        mirror.commit(mirror.git.tree_with(base, {path: mirror.git.store(text)}), [base], "Mine")
+        for path, text in (("calc.sh", "blue-Fox-42"), ("calc.sh", "true"))
+    ]
+    world.keys(DB_PASSWORD="blue-Fox-42", DEBUG="true")
+    assert [holds_a_secret(mirror, one) for one in commits] == [True, False]
+
+
+def test_an_agent_cannot_write_the_mask_over_a_password_that_the_product_holds(world):
+    world.keys(DB_PASSWORD="blue-Fox-42")
+    commit(world.product, {"compose.yml": "password: blue-Fox-42\n"})
+    results = world.try_tools(
+        call("read", path="compose.yml"),
+        put("compose.yml", "password: [secret]\nport: 1\n"),
+        call("submit_work", summary="Done."),
+    )
+    assert "compose.yml now has [secret] where" in results[2]

@@ -30,7 +30,7 @@ from shiftline.git.repositories import git_folder_of
 from shiftline.journal.evidence import FileChange
 from shiftline.journal.store import Journal
 from shiftline.log import log
-from shiftline.secrets import Secrets, without_login
+from shiftline.secrets import MASK, Secrets, without_login
 
 __all__ = ["BASE", "Mirror", "branch_of"]
 
@@ -229,16 +229,29 @@ class Mirror:
         return self.git(*_DIFF, "--patch", "--find-renames", base, commit)
 
     def leaks(self, base: str, commit: str) -> list[str]:
-        """The files to which a change adds a secret that this process knows."""
+        """The files to which a change adds a secret that this process knows, in their content or their name."""
         patch = self.git(*_DIFF, "--patch", "--text", "--unified=0", base, commit)
         if not (self.git.secrets.found_in(patch) or "\n+oid sha256:" in patch):
             return []
         return [
             change.path
             for change in self.changes(base, commit)
-            if self.git.secrets.found_in(self.text(commit, change.path) or "")
-            - self.git.secrets.found_in(self.text(base, change.path) or "")
+            if self._secrets_in(commit, change.path) - self._secrets_in(base, change.path)
         ]
+
+    def overwritten_secrets(self, base: str, commit: str) -> list[str]:
+        """The files in which a change puts the mask where a secret was, by writing back what an agent read."""
+        return [
+            change.path
+            for change in self.changes(base, commit)
+            if (masks := (self.text(commit, change.path) or "").count(MASK))
+            and masks > (self.text(base, change.path) or "").count(MASK)
+            and self._secrets_in(base, change.path)
+        ]
+
+    def _secrets_in(self, commit: str, path: str) -> set[str]:
+        text = self.text(commit, path)
+        return set() if text is None else self.git.secrets.found_in(f"{path}\n{text}")
 
     def listing(self, commit: str) -> dict[str, str]:
         """Each path in a commit, with its mode, type and object id."""

@@ -57,5 +57,7 @@ def unpushed(mirror: Mirror, commit: str, pushed: list[str]) -> list[str]:
 
 
 def holds_a_secret(mirror: Mirror, commit: str) -> bool:
-    files = read_change(mirror.git, mirror.fork_point(commit), commit)
-    return any(next(added_secrets(file), None) for file in files)
+    """One of the operator's own, or anything that is shaped like one."""
+    base = mirror.fork_point(commit)
+    files = read_change(mirror.git, base, commit)
+    return bool(mirror.leaks(base, commit)) or any(next(added_secrets(file), None) for file in files)

@@ -91,6 +91,9 @@ class SubmitWork(Arguments):
             raise Rejected(f"{owned[0]} belongs to set-up and cannot be committed. Run `git rm -r --cached` on it.")
         if leaks := mirror.leaks(workspace.base, commit):
             raise Rejected(f"{leaks[0]} holds one of the operator's secrets, shown to you as {MASK}. Take it out.")
+        if lost := mirror.overwritten_secrets(workspace.base, commit):
+            advice = "Restore the file with git, and edit only its other lines."
+            raise Rejected(f"{lost[0]} now has {MASK} where it had a value that is hidden from you. {advice}")
         diff = mirror.diff(workspace.base, commit)
         if f"\n+{CONFLICT_MARKER}" in diff:
             raise Rejected(f"A merge conflict is unresolved. Search for `{CONFLICT_MARKER}`.")
