@@ -204,3 +204,33 @@ def test_a_child_that_is_merged_into_its_parents_branch_is_not_done_and_voids_th
     world.settle(again.id)
     world.line.tick()
     assert (world.lane("T-1"), world.lane("T-2")) == ("done", "done")
+
+
+def test_a_revert_on_a_protected_base_is_a_pull_request(world, gitea):
+    def merges_there(number):
+        url = f"/repos/{gitea.repo}/pulls/{number}/merge"
+        return gitea.client.post(url, json={"Do": "squash"}, auth=("maintainer", gitea.password)).is_success
+
+    def revert_waits(ticket):
+        with pytest.raises(ShiftlineError, match=r"Not merged: the forge answers 405.*/pulls/\d"):
+            world.line.revert(ticket, "It is wrong.")
+        (request,) = world.line.inbox()
+        gitea.call("POST", f"statuses/{request.pull.commit}", context="ci", state="success")
+        return request
+
+    world.model.developer = lambda asked: [put(f"{ticket_of(asked)}.txt", "made\n"), SUBMIT]
+    for _ in range(2):
+        world.settle(world.build().id)
+    gitea.call("POST", "branch_protections", rule_name="main", enable_status_check=True, status_check_contexts=["ci"])
+    rejected = revert_waits("T-1")
+    world.settle(rejected.id, "rejected", "Keep it.")
+    assert (gitea.call("GET", f"pulls/{rejected.pull.number}")["state"], world.lane()) == ("closed", "done")
+
+    approved = revert_waits("T-1")
+    assert "Reverted T-1" in world.settle(approved.id).result
+    merged_there = revert_waits("T-2")
+    until(lambda: merges_there(merged_there.pull.number))
+    world.line.tick()
+    assert (world.lane("T-1"), world.lane("T-2"), world.line.inbox()) == ("backlog", "backlog", [])
+    git(world.product, "pull", "-q", "origin", "main")
+    assert not list(world.product.glob("T-*.txt"))

@@ -14,11 +14,13 @@ import pytest
 from shiftline.config import Forge
 from shiftline.errors import Later, ShiftlineError
 from shiftline.forge import forges, rest
+from shiftline.forge.answers import Answers
 from shiftline.forge.rest import Declined
+from shiftline.merging.forge_checks import checks_of
 from shiftline.onboarding.doctor.integrations import try_forge
 from shiftline.secrets import NO_SECRETS
 from shiftline.watchers import forge_sync
-from world import git, need, proven, web_server
+from world import commit, git, need, proven, web_server
 
 DESCRIPTION = Path(__file__).parents[2] / ".tools/api.github.com.json"
 HEAD = "a" * 40
@@ -41,7 +43,7 @@ class Hub:
 
     def __init__(self):
         self.answers, self.asked, self.faults = {}, [], []
-        self.moved_to = ""
+        self.moved_to, self.charged = "", 0
 
     def answer(self, method, url, body):
         parts = urlsplit(url)
@@ -87,11 +89,17 @@ def hub(monkeypatch):
             except Exception as fault:
                 made.faults.append(fault)
                 status, body, headers = 500, {}, []
-            self.send_response(status)
+            etag = f'"{hash(json.dumps(body))}"'
+            is_unchanged = status == 200 and self.headers["If-None-Match"] == etag
+            made.charged += not is_unchanged
+            if self.headers["X-GitHub-Api-Version"] != "2022-11-28":
+                made.faults.append("no API version")
+            self.send_response(304 if is_unchanged else status)
+            self.send_header("ETag", etag)
             for name, value in {"Content-Type": "application/json", **(headers[0] if headers else {})}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
+            self.wfile.write(b"" if is_unchanged else json.dumps(body).encode())
 
         do_GET = do_POST = do_PUT = do_PATCH = respond
 
@@ -219,12 +227,21 @@ def test_closing_a_pull_request_stops_its_rework(hub, world, queueing):
     assert world.lane() == "backlog" and "closed during rework" in world.said()
 
 
-def test_a_queued_merge_leaves_the_ticket_in_review_until_it_lands(hub, world, queueing):
+def test_a_queued_merge_leaves_the_ticket_in_review_until_it_lands_or_is_ejected(hub, world, queueing):
     request = world.build()
     assert request.pull.number == 1347 and request.pull.checks
     with pytest.raises(ShiftlineError, match="queued it"):
         world.line.approve(request.id)
     assert world.lane() == "review" and git(world.product, "rev-list", "--count", "main") == "1"
+    history = [{"id": 1, "event": "added_to_merge_queue"}, {"id": 2, "event": "removed_from_merge_queue"}]
+    for events, said in ((history[:1], "queued it"), (history, "merge queue removed the pull request")):
+        hub.answers["GET /issues/{issue_number}/timeline"] = [(200, events)]
+        world.line.tick()
+        assert said in world.line.request(request.id).result
+    with pytest.raises(ShiftlineError, match="queued it"):
+        world.line.approve(request.id)
+    world.line.tick()
+    assert "queued it" in world.line.request(request.id).result
     git(world.product, "merge", "--no-ff", "-m", "From the queue", "shiftline/T-1")
     world.line.tick()
     assert world.lane() == "done" and world.line.inbox() == []
@@ -296,3 +313,93 @@ def test_a_renamed_repository_is_followed_and_its_issues_are_not_taken_again(hub
     with pytest.raises(ShiftlineError, match="not given the token"):
         forge.pull(1)
     assert len(hub.asked) == calls
+
+
+def job(number, conclusion, suite, name="test"):
+    return {"id": number, "name": name, "conclusion": conclusion, "check_suite": {"id": suite}}
+
+
+def workflow(suite, conclusion, name="CI", event="push"):
+    ids = {"id": suite, "check_suite_id": suite, "workflow_id": name}
+    return {"name": name, "conclusion": conclusion, "event": event, **ids}
+
+
+def runs_are(hub, jobs=(), workflows=()):
+    hub.answers["GET /commits/{ref}/status"] = [(200, {"statuses": []})]
+    hub.answers["GET /commits/{ref}/check-runs"] = [(200, {"check_runs": jobs})]
+    hub.answers["GET /actions/runs"] = [(200, {"workflow_runs": workflows})]
+
+
+@pytest.mark.parametrize(
+    ("jobs", "workflows", "checks"),
+    [
+        ([], [workflow(1, "startup_failure")], {"CI": "failed"}),
+        (
+            [job(1, "success", 1)],
+            [workflow(1, "success"), workflow(2, "failure", "Lint")],
+            {"test": "passed", "Lint": "failed"},
+        ),
+        ([job(1, "success", 1)], [workflow(1, None)], {"test": "passed", "CI": "pending"}),
+        ([job(2, "success", 2), job(1, "cancelled", 1)], [], {"test": "passed"}),
+        ([job(1, "success", 1), job(2, "cancelled", 2)], [], {"test": "failed"}),
+        (
+            [job(1, "failure", 1), job(2, "success", 2)],
+            [workflow(1, "failure"), workflow(2, "success")],
+            {"test": "passed"},
+        ),
+        (
+            [job(1, "failure", 1), job(2, "skipped", 2)],
+            [workflow(1, "failure"), workflow(2, "skipped")],
+            {"test": "failed"},
+        ),
+        (
+            [job(1, "cancelled", 1, "test (matrix)"), job(2, "success", 2)],
+            [workflow(1, "cancelled"), workflow(2, "success", event="pull_request")],
+            {"test": "passed"},
+        ),
+        (
+            [job(1, "failure", 1), job(2, "success", 2)],
+            [workflow(1, "failure"), workflow(2, "success", "Other")],
+            {"test": "failed"},
+        ),
+    ],
+)
+def test_the_latest_run_of_each_check_counts_and_so_does_a_workflow_without_checks(hub, jobs, workflows, checks):
+    runs_are(hub, jobs, workflows)
+    assert hub.forge.checks(HEAD) == checks
+
+
+def test_no_checks_are_a_pass_only_where_the_commit_calls_for_none(hub, world):
+    runs_are(hub)
+    mirror, path = world.line.merges._checkouts().mirror, ".github/workflows/ci.yml"
+    for text, checks in [
+        ("on: {push: {branches: [main]}}\njobs: {deploy: {}}", {}),
+        ("on: [pull_request]\njobs: {test: {}}", {"no check has started": "pending"}),
+        ("on: [push\njobs:", {path: "failed"}),
+    ]:
+        commit(world.product, {path: text})
+        assert checks_of(hub.forge, mirror, mirror.fetch_base(), "shiftline/T-1") == checks
+
+
+def test_an_unchanged_pull_request_costs_nothing_of_the_hourly_limit(hub, world, queueing):
+    request = world.build()
+    asked, charged = len(hub.asked), hub.charged
+    world.cli("tick")
+    assert len(hub.asked) > asked and hub.charged == charged
+    runs_are(hub, [job(1, "failure", 1)])
+    world.line.tick()
+    assert world.line.request(request.id).pull.checks == {"test": "failed"}
+
+
+def test_a_page_that_follows_an_unchanged_full_one_is_read(hub, tmp_path):
+    client, full = rest.Rest(hub.forge.settings, NO_SECRETS, Answers(tmp_path)), list(range(100))
+    more = {"Link": '<http://127.0.0.1:1/?page=2>; rel="next"'}
+    hub.answers["GET /pulls"] = [(200, full), (200, full, more), (200, full, more), (200, [100])]
+    assert [len(list(client.pages("/pulls"))) for _ in range(2)] == [100, 101]
+
+
+def test_a_refusal_names_its_causes(hub):
+    errors = [{"code": "custom", "message": "No commits between main and x"}, {"field": "base", "code": "invalid"}]
+    hub.answers["POST /pulls"] = [(422, {"message": "Validation Failed", "errors": errors})]
+    with pytest.raises(Declined, match="Validation Failed: No commits between main and x; base is invalid"):
+        hub.forge.offer("x", "main", "T-1", "Text")

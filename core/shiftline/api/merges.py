@@ -209,7 +209,7 @@ class MergesApi:
             raise ShiftlineError(f"{request.ticket} moved just now. Try again.") from None
         return f"Your edits are now part of {request.ticket}. {branches.RECHECKED}"
 
-    def ask_to_revert(self, ticket: str) -> str:
+    def ask_to_revert(self, ticket: str, why: str = "") -> str:
         """The id of a request to revert the ticket's last merge."""
         card, journal, checkouts = self._card(ticket), self._lanes.journal, self._product()
         if journal.latest(Merged, card.id) is None:
@@ -220,7 +220,7 @@ class MergesApi:
             raise ShiftlineError(f"{name} was rewritten and no longer holds {card.id}, so there is nothing to revert.")
         if not (merges := standing(journal, card.id)):
             raise ShiftlineError(f"{card.id} is already reverted.")
-        return open_request(journal, revert_request(checkouts, merges[-1], card.title, by=OPERATOR))
+        return open_request(journal, revert_request(checkouts, merges[-1], card.title, why, by=OPERATOR))
 
     def ask_to_prune(self, tickets: Sequence[str] = ()) -> str:
         """The id of a request to delete these tickets' branches, or all that are merged."""

@@ -108,4 +108,10 @@ class RequestsApi(OpenLine):
 
     def revert(self, ticket: str, why: str = "") -> str:
         """Take a ticket's last merge out of the base, if the checks pass without it."""
-        return self.outcome(self.decide(self.merges.ask_to_revert(ticket), "approved", why[:MAX_REPLY_CHARS]).id)
+        request = self.request(self.merges.ask_to_revert(ticket, why := why[:MAX_REPLY_CHARS]))
+        if not request.asks.commit:
+            cause = request.asks.detail.partition("\n\n")[0]
+            raise ShiftlineError(
+                f"Not reverted: {cause}\nTo add a ticket for that, run `shiftline approve {request.id}`."
+            )
+        return self.outcome(self.decide(request.id, "approved", why).id)

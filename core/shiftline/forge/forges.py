@@ -10,6 +10,8 @@ from urllib.parse import quote
 
 from shiftline import config
 from shiftline.errors import ShiftlineError
+from shiftline.forge.actions import conclusions
+from shiftline.forge.answers import Answers
 from shiftline.forge.rest import Declined, Rest
 from shiftline.log import log
 from shiftline.secrets import Secrets
@@ -20,7 +22,6 @@ _MERGE_SECONDS, _POLL_SECONDS = 60, 1
 _STATES = {
     "success": "passed",
     "neutral": "passed",
-    "skipped": "passed",
     "warning": "passed",
     "pending": "pending",
     None: "pending",
@@ -58,11 +59,17 @@ class Issue:
     text: str
 
 
+@dataclass(frozen=True)
+class QueueEvent:
+    id: str
+    entered: bool
+
+
 class Forge(ABC):
-    def __init__(self, settings: config.Forge, secrets: Secrets) -> None:
+    def __init__(self, settings: config.Forge, secrets: Secrets, answers: Answers | None = None) -> None:
         self.settings = settings
         self._secrets = secrets
-        self._rest = Rest(settings, secrets)
+        self._rest = Rest(settings, secrets, answers)
         self._names_now: dict[str, str] = {}
 
     def pull(self, number: int) -> Pull:
@@ -83,8 +90,8 @@ class Forge(ABC):
         self._rest("PATCH", f"/pulls/{number}", {"state": "closed"})
 
     def checks(self, commit: str) -> dict[str, str]:
-        """The result of each of the forge's own checks: `passed`, `failed` or `pending`."""
-        results = [(name, _STATES.get(state, "failed")) for name, state in self._states(commit)]
+        """The result of each of the forge's own checks: `passed`, `failed` or `pending`. A skipped one has none."""
+        results = [(name, _STATES.get(state, "failed")) for name, state in self._states(commit) if state != "skipped"]
         # Two workflows may each have a job of one name, and the worse one counts.
         return dict(sorted(results, key=lambda result: ("passed", "pending", "failed").index(result[1])))
 
@@ -141,6 +148,10 @@ class Forge(ABC):
             except Declined as refusal:
                 raise ShiftlineError(f"The token in ${self.settings.token_env} cannot read {what}: {refusal}") from None
 
+    def queue_history(self, number: int) -> list[QueueEvent] | None:
+        """Each time that it entered or left a merge queue. None if that cannot be found out."""
+        return None
+
     @abstractmethod
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
         """The commit that this exact head was merged as, or None if it is only queued. Raises `Declined`."""
@@ -188,9 +199,18 @@ class GitHub(Forge):
         if runs is None:
             # A fine-grained token may still see the runs of Actions, though not the checks of any other app.
             yield f"check runs{UNREADABLE}", "pending"
-            runs = self._if_allowed("/actions/runs", "workflow_runs", head_sha=commit)
-        for run in runs or ():
-            yield run.get("name") or "a workflow", run["conclusion"]
+        # A workflow that is not valid has a failed run, and no check run.
+        workflows = self._if_allowed("/actions/runs", "workflow_runs", head_sha=commit) or ()
+        yield from conclusions(runs or (), [run for run in workflows if run.get("head_sha", commit) == commit])
+
+    def queue_history(self, number: int) -> list[QueueEvent] | None:
+        events = self._if_allowed(f"/issues/{number}/timeline")
+        kinds = {"added_to_merge_queue": True, "removed_from_merge_queue": False}
+        return events and [
+            QueueEvent(f"queue {event.get('id', position)}", kinds[event["event"]])
+            for position, event in enumerate(events)
+            if event.get("event") in kinds
+        ]
 
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
         wanted = {"sha": head, "merge_method": method, "commit_title": title, "commit_message": message}
@@ -264,8 +284,8 @@ class Gitea(Forge):
                 )
 
 
-def forge_for(settings: config.Forge, secrets: Secrets) -> Forge:
-    return (GitHub if settings.kind == "github" else Gitea)(settings, secrets)
+def forge_for(settings: config.Forge, secrets: Secrets, answers: Answers | None = None) -> Forge:
+    return (GitHub if settings.kind == "github" else Gitea)(settings, secrets, answers)
 
 
 def _pull(found: Any) -> Pull:

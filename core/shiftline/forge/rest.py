@@ -1,5 +1,6 @@
 """Requests to a forge: its token, its paging, its redirects and its rate limits."""
 
+import json
 import re
 import time
 from collections.abc import Iterator
@@ -8,13 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from shiftline.config import Forge
 from shiftline.errors import Later, ShiftlineError
+from shiftline.forge.answers import Answer, Answers
 from shiftline.secrets import Secrets
 
 if TYPE_CHECKING:
-    from httpx import Client, Response
+    from httpx import URL, Client, Response
 
 _SECONDS, _MOST_PAGES, _MOST_REDIRECTS = 30, 50, 3
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 3600
+# A later version no longer names the commit that a pull request was merged as.
+_GITHUB_VERSION = "2022-11-28"
 # For each forge: until when it has asked not to be called, and how many times in a row it has asked.
 _limited: dict[str, tuple[float, int]] = {}
 
@@ -30,8 +34,9 @@ class Declined(ShiftlineError):
 class Rest:
     """Paths are taken from the repository's own."""
 
-    def __init__(self, settings: Forge, secrets: Secrets) -> None:
+    def __init__(self, settings: Forge, secrets: Secrets, answers: Answers | None = None) -> None:
         self._secrets = secrets
+        self._answers = answers
         site = (settings.url or "https://api.github.com").rstrip("/")
         self._root = site if settings.kind == "github" else f"{site.removesuffix('/api/v1')}/api/v1"
         self._settings = settings
@@ -60,7 +65,7 @@ class Rest:
         if (status := response.status_code) >= 500:
             raise Later(f"The forge answers {status}.")
         said = _content(response) if "json" in response.headers.get("content-type", "") else {}
-        message = str(said.get("message") or said.get("details", {}).get("message") or response.reason_phrase)[:300]
+        message = _cause(said if isinstance(said, dict) else {}) or response.reason_phrase
         if end := _end_of_rate_limit(response, message, times):
             _limited[self._root] = end, times + 1
             raise Later("The forge's rate limit is reached.", end)
@@ -76,7 +81,7 @@ class Rest:
         for _ in range(_MOST_REDIRECTS + 1):
             url = url.copy_merge_params(query) if query else url
             try:
-                response = _client().request(method, url, json=body, headers={"Authorization": f"token {token}"})
+                response = self._exchange(method, url, body, token)
             except httpx.HTTPError as error:
                 raise Later(f"The forge cannot be reached: {error or type(error).__name__}.") from None
             if not response.next_request:
@@ -87,6 +92,45 @@ class Rest:
                 raise ShiftlineError(f"The forge redirects to {site}, which is not given the token. Check forge.url.")
             url = moved
         raise ShiftlineError("The forge keeps redirecting. Check forge.url and forge.repo.")
+
+    def _exchange(self, method: str, url: "URL", body: Any, token: str) -> "Response":
+        import httpx
+
+        headers = {"Authorization": f"token {token}"}
+        if self._settings.kind == "github":
+            headers["X-GitHub-Api-Version"] = _GITHUB_VERSION
+        answers, key = self._answers if method == "GET" else None, f"{token} {url}"
+        if earlier := answers.get(key) if answers else None:
+            headers["If-None-Match"] = earlier.etag
+        response = _client().request(method, url, json=body, headers=headers)
+        if earlier and response.status_code == 304:
+            # A full last page stays the same when a further page is added.
+            if "next" in earlier.link or not _is_full(earlier, url):
+                return httpx.Response(200, headers={"link": earlier.link}, text=earlier.text)
+            del headers["If-None-Match"]
+            response = _client().request(method, url, headers=headers)
+        if answers and response.status_code == 200 and (etag := response.headers.get("etag")):
+            answers.keep(key, Answer(etag=etag, link=response.headers.get("link", ""), text=response.text))
+        return response
+
+
+def _is_full(page: Answer, url: "URL") -> bool:
+    """Only a bare list can be full unnoticed. The other kind of page holds the total, and changes with it."""
+    size = url.params.get("per_page") or url.params.get("limit")
+    return bool(size) and page.text.startswith("[") and len(json.loads(page.text)) >= int(size)
+
+
+def _cause(said: dict[str, Any]) -> str:
+    """A 422 says only "Validation Failed", and lists its causes apart."""
+    message = said.get("message") or (said.get("details") or {}).get("message")
+    errors = said.get("errors") or []
+    causes = [
+        error.get("message") or f"{error.get('field') or error.get('resource')} is {error.get('code')}"
+        if isinstance(error, dict)
+        else error
+        for error in (errors if isinstance(errors, list) else [errors])
+    ]
+    return ": ".join(filter(None, [str(message or ""), "; ".join(map(str, causes))]))[:500]
 
 
 def _end_of_rate_limit(response: "Response", message: str, times_before: int) -> float | None:

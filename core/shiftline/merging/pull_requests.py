@@ -3,6 +3,7 @@
 import time
 
 from shiftline.boundary.checkouts import Checkouts
+from shiftline.config import Product
 from shiftline.errors import ShiftlineError
 from shiftline.evidence import summary
 from shiftline.evidence.secret_patterns import masked
@@ -13,6 +14,7 @@ from shiftline.journal.events import IssueTaken, PullSeen, Pushed
 from shiftline.journal.evidence import Evidence, Finding
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
+from shiftline.merging.forge_checks import checks_of
 from shiftline.merging.rules import deciding_rule
 from shiftline.merging.stacks import current_change
 from shiftline.vault.tickets import Card
@@ -71,19 +73,25 @@ def merge_there(
     if not _is_pushed(journal, ticket, commit):
         journal.append(Pushed(ticket=ticket, commit=commit))
     seen, (title, _, trailers) = offer(journal, checkouts, forge, request, evidence), message.partition("\n\n")
-    if (base := forge.pull(seen.number).base) != checkouts.config.product.base:
-        raise ShiftlineError(f"Not merged: its pull request now leads into {base}. See {seen.url}")
     if deciding_rule(journal, request) and (
-        set(forge.checks(commit).values()) - {"passed"} or of_writers(forge, unheard(forge, seen))
+        set(checks_of(forge, mirror, commit, evidence.branch).values()) - {"passed"}
+        or of_writers(forge, unheard(forge, seen))
     ):
         raise ShiftlineError(f"Not merged by rule: a check or a remark has come since. See {seen.url}")
+    return merge_offered(journal, forge, seen.model_copy(update={"commit": commit}), mirror.product, title, trailers)
+
+
+def merge_offered(journal: Journal, forge: Forge, seen: PullSeen, product: Product, title: str, message: str) -> str:
+    """Have the forge merge exactly the head that was offered, into the base. Returns the commit that it made."""
+    if (base := forge.pull(seen.number).base) != product.base:
+        raise ShiftlineError(f"Not merged: its pull request now leads into {base}. See {seen.url}")
     try:
-        merge = forge.merge(seen.number, commit, checkouts.config.product.merge, inert(title), trailers)
+        merge = forge.merge(seen.number, seen.commit, product.merge, inert(title), message)
     except Declined as refusal:
         raise ShiftlineError(f"Not merged: {refusal} See {seen.url}") from None
     if merge is None:
         journal.append(seen.model_copy(update={"queued": True}))
-        raise ShiftlineError(f"Not merged yet: the forge has queued it. {ticket} is done once it lands there.")
+        raise ShiftlineError("Not merged yet: the forge has queued it. This request closes once it lands there.")
     return merge
 
 
@@ -118,6 +126,11 @@ def leave_merge_queue(journal: Journal, checkouts: Checkouts, request: Request) 
 def inert(text: str) -> str:
     """A title may be anybody's text. On a forge it must call nobody and close nothing."""
     return text.replace("@", "@\u200b").replace("#", "#\u200b").replace("://", ":\u200b//")
+
+
+def as_text(text: str) -> str:
+    """Markdown that shows all of it as it is."""
+    return "".join(f"    {row}\n" for row in inert(masked(text)).splitlines())
 
 
 def _description(request: Request, evidence: Evidence) -> str:

@@ -7,22 +7,29 @@ from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.mirror import Mirror
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.checks import failures
+from shiftline.evidence.migrations import is_migration
+from shiftline.forge.forges import forge_for
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Landing, Merged, Posted, RequestClosed, RequestOpened, Reverted
 from shiftline.journal.evidence import CheckResult
-from shiftline.journal.opening import withdraw
+from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import Lanes
+from shiftline.log import ignoring
 from shiftline.memory.episodes import of_revert
 from shiftline.merging.history import notice_lost_merges, revert_cause, standing
 from shiftline.merging.landing import Candidate, Landable
+from shiftline.merging.revert_pulls import revert_there
 
 
 def revert_request(checkouts: Checkouts, merged: Merged, why: str, detail: str = "", by: str = LINE) -> RequestOpened:
-    """The request's change leads from the merge to a commit that undoes it."""
+    """The request's change leads from the merge to a commit that undoes it.
+
+    Where that would delete a migration, the request has no commit, and offers a ticket instead.
+    """
     mirror = checkouts.mirror
     tree = f"{merged.merge}^1^{{tree}}"
     if merged.base:
@@ -31,7 +38,7 @@ def revert_request(checkouts: Checkouts, merged: Merged, why: str, detail: str =
             tree = undone
     undoing = mirror.commit(tree, [merged.merge], f"Revert {merged.ticket}")
     mirror.pin(undoing)
-    return RequestOpened(
+    request = RequestOpened(
         ticket=merged.ticket,
         kind="other",
         cause=revert_cause(merged),
@@ -41,6 +48,21 @@ def revert_request(checkouts: Checkouts, merged: Merged, why: str, detail: str =
         base=merged.merge,
         commit=undoing,
     )
+    return _ticket_instead(request, mirror) or request
+
+
+def _ticket_instead(revert: RequestOpened, mirror: Mirror) -> RequestOpened | None:
+    deleted = mirror.listing(revert.base or "").keys() - mirror.listing(revert.commit or "").keys()
+    if not (migrations := sorted(filter(is_migration, deleted))):
+        return None
+    cause = (
+        f"{revert.ticket} added the migration {', '.join(migrations)}. A revert would delete that, and a database that "
+        "has run it would keep the change and no longer match the code. A new migration has to reverse it."
+    )
+    title = f"Add a ticket to undo {revert.ticket} with a reversing migration?"
+    asked = revert.title.partition("? ")[2] if revert.by == LINE else ""
+    detail = "\n\n".join(filter(None, [cause, asked, revert.detail]))
+    return revert.model_copy(update={"title": title, "detail": detail, "commit": None})
 
 
 class Revert(Landable):
@@ -53,6 +75,14 @@ class Revert(Landable):
         name = mirror.product.base
         notice_lost_merges(self.lanes, self.checkouts, base)
         self.approval.confirm()
+        # An earlier release made such a request for a ticket with a migration too.
+        if instead := _ticket_instead(self.request.asks, mirror):
+            with self.lanes.journal.transaction():
+                text = f"Not reverted: {instead.detail}"
+                closed = RequestClosed(ticket=instead.ticket, request=self.request.id, outcome="void", text=text)
+                self.lanes.journal.append(closed)
+                open_request(self.lanes.journal, instead)
+            return None
         tree, conflicts = self._undoing.applied_to(mirror, base)
         if conflicts:
             raise ShiftlineError(f"Later work on {name} changed {', '.join(conflicts[:3])}. Revert it by hand.")
@@ -64,6 +94,19 @@ class Revert(Landable):
 
     def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
         raise ShiftlineError(f"Not reverted: without the change, {failures(results)}. Revert it by hand.")
+
+    def put_on_base(self, candidate: Candidate) -> str | None:
+        checkouts, journal = self.checkouts, self.lanes.journal
+        if not checkouts.config.forge:
+            return super().put_on_base(candidate)
+        forge = forge_for(checkouts.config.forge, checkouts.secrets)
+        # An administrator's push may get past the protection, and a token may be unable to see it.
+        with ignoring(ShiftlineError, doing="push the revert to the base"):
+            if not (views.pull_of(journal, self.request) or forge.protection(checkouts.config.product.base)):
+                return super().put_on_base(candidate)
+        if checkouts.mirror.fetch_base() != candidate.base:
+            return None
+        return revert_there(journal, checkouts.mirror, forge, self.request, candidate.commit)
 
     def landed(self, commit: str) -> None:
         self._finish(f"Reverted {self.request.ticket} on {self.checkouts.config.product.base} as {commit[:7]}.")
@@ -87,8 +130,20 @@ def notice_reverts(lanes: Lanes, checkouts: Checkouts, tip: str) -> None:
     """Record the reverts that were made with git."""
     for merged in reverted_by_hand(lanes.journal, checkouts.mirror, tip, standing(lanes.journal)):
         text = f"{merged.ticket} was reverted by hand."
+        waiting = views.requests(lanes.journal, cause=revert_cause(merged), state="open")
+        if offered := next((request for request in waiting if views.pull_of(lanes.journal, request)), None):
+            record_revert_on_forge(lanes, offered)
+            continue
         withdraw(lanes.journal, revert_cause(merged), text)
         _shelve(lanes, merged.ticket or "", merged.merge, text, None)
+
+
+def record_revert_on_forge(lanes: Lanes, request: Request) -> None:
+    """Its pull request was merged there while the request waited."""
+    with lanes.vault.locked():
+        if views.requests(lanes.journal, id=request.id, state="open"):
+            text = f"{request.ticket} was reverted on the forge."
+            _shelve(lanes, request.ticket or "", request.asks.base or "", text, request)
 
 
 def reverted_by_hand(journal: Journal, mirror: Mirror, tip: str, merges: list[Merged]) -> list[Merged]:

@@ -42,7 +42,10 @@ class ForgeWatcher(Watcher):
         return self._woken or bool(waiting - self._tried) or bool(waiting and late)
 
     def _heads(self, requests: list[Request]) -> set[str]:
-        return {f"{request.id} {current_change(self._journal, request).head}" for request in requests}
+        return {
+            f"{request.id} {current_change(self._journal, request).head if request.asks.evidence else ''}"
+            for request in requests
+        }
 
     def _synchronise(self, checkouts: Checkouts) -> None:
         # A vault with no forge never loads the code that speaks to one.
@@ -60,5 +63,5 @@ class ForgeWatcher(Watcher):
         return [
             request
             for request in requests
-            if request.asks.evidence and (request.asks.evidence.pushed or views.pull_of(self._journal, request))
+            if (request.asks.evidence and request.asks.evidence.pushed) or views.pull_of(self._journal, request)
         ]

@@ -8,24 +8,39 @@ from datetime import date
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.errors import Interrupted, Later, ShiftlineError
 from shiftline.evidence.secret_patterns import masked
+from shiftline.forge.answers import Answers
 from shiftline.forge.forges import Forge, Remark, forge_for
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Commented, IssueTaken, Merged, Posted, PullSeen, RequestClosed
+from shiftline.journal.events import (
+    LINE,
+    Commented,
+    IssueTaken,
+    Merged,
+    Posted,
+    PullSeen,
+    RequestClosed,
+    RequestReopened,
+)
 from shiftline.journal.evidence import Finding
-from shiftline.journal.opening import announce
+from shiftline.journal.opening import announce, withdraw
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import IN_DEVELOPMENT, Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.merging.comments import comments_on
+from shiftline.merging.forge_checks import checks_of
 from shiftline.merging.pull_requests import close, of_writers, offer, unheard
+from shiftline.merging.revert_pulls import branch_of_revert
+from shiftline.merging.reverts import record_revert_on_forge
 from shiftline.requests.recording import decide
 from shiftline.vault.notes import quoted
 from shiftline.vault.store import MAX_TITLE_CHARS
 
 # A forge takes a while to begin its checks, so at first their results say little.
 SETTLE_SECONDS = 120
+# A merge that the forge took on in the background may fail there without a word.
+_QUEUEING_SECONDS = 900
 _WHOLE_CHANGE = "pull request"
 _MOST_CHARS, _MOST_ISSUE_CHARS = 2000, 30_000
 
@@ -41,13 +56,16 @@ class ForgeSync:
     def synchronise(self, checkouts: Checkouts, waiting: list[Request], *, woken: bool) -> None:
         """A forge that is down holds up no work."""
         assert checkouts.config.forge
-        forge = forge_for(checkouts.config.forge, self._lanes.vault.secrets)
+        answers = Answers(checkouts.state)
+        forge = forge_for(checkouts.config.forge, self._lanes.vault.secrets, answers)
         for request in waiting:
             with self._reporting():
-                if self._follow(checkouts, forge, request):
+                follow = self._follow if request.asks.evidence else self._follow_revert
+                if follow(checkouts, forge, request):
                     self._on_merge()
         with self._reporting():
             if woken:
+                answers.forget_old()
                 self._follow_settled(forge)
                 self._take_issues(forge)
 
@@ -68,7 +86,11 @@ class ForgeSync:
             if not pull.merge:
                 self._shelve(request, seen)
             return bool(pull.merge)
-        checks = forge.checks(seen.commit or request.asks.commit or "")
+        if seen.queued and self._has_left_the_queue(forge, request, seen):
+            return False
+        checks = checks_of(
+            forge, checkouts.mirror, seen.commit or request.asks.commit or "", request.asks.evidence.branch
+        )
         new = unheard(forge, seen)
         counted, settled = of_writers(forge, new), time.time() - seen.offered >= SETTLE_SECONDS
         heard = [*seen.heard, *(remark.id for remark in new)]
@@ -79,6 +101,51 @@ class ForgeSync:
                 self._journal.append(now)
                 self._hear(request, counted)
         return False
+
+    def _follow_revert(self, checkouts: Checkouts, forge: Forge, request: Request) -> bool:
+        seen = views.pull_of(self._journal, request)
+        assert seen
+        pull = forge.pull(seen.number)
+        if pull.merge:
+            record_revert_on_forge(self._lanes, request)
+        elif not pull.open:
+            withdraw(self._journal, request.asks.cause, "Its pull request was closed, so the merge stays.")
+        elif not (seen.queued and self._has_left_the_queue(forge, request, seen)):
+            checks = checks_of(forge, checkouts.mirror, seen.commit, branch_of_revert(request, seen.commit))
+            with self._journal.transaction():
+                if checks != seen.checks and views.pull_of(self._journal, request) == seen:
+                    self._journal.append(seen.model_copy(update={"checks": checks}))
+        return bool(pull.merge)
+
+    def _has_left_the_queue(self, forge: Forge, request: Request, seen: PullSeen) -> bool:
+        """If it has, without being merged, the operator is told."""
+        history = forge.queue_history(seen.number)
+        if history is None or (history and history[-1].entered):
+            return False
+        if history and history[-1].id not in seen.heard:
+            what = "its merge queue removed the pull request"
+        elif time.time() - self._last_returned(request) > _QUEUEING_SECONDS:
+            what = "it has neither merged the pull request nor put it in a merge queue"
+        else:
+            return False
+        # A queue also removes a pull request when it merges it.
+        if not forge.pull(seen.number).open:
+            return False
+        reason = f"Not merged by the forge: {what}. See {seen.url} for the cause, then approve again or reject."
+        with self._journal.transaction():
+            is_open = views.requests(self._journal, id=request.id, state="open")
+            if is_open and views.pull_of(self._journal, request) == seen:
+                heard = [*seen.heard, *(event.id for event in history[-1:])]
+                self._journal.append(
+                    seen.model_copy(update={"queued": False, "heard": heard}),
+                    RequestReopened(ticket=request.ticket, request=request.id, reason=reason),
+                    Posted(ticket=request.ticket, sender=LINE, text=reason),
+                )
+        return True
+
+    def _last_returned(self, request: Request) -> float:
+        entries = self._journal.entries([RequestReopened], ticket=request.ticket, last=1)
+        return entries[-1].at if entries else time.time()
 
     def _hear(self, request: Request, remarks: list[Remark]) -> None:
         for remark in remarks:

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
+from zlib import crc32
 
 from shiftline.config import Config
 from shiftline.disk import DISK_TROUBLE
@@ -102,8 +103,8 @@ def send(url: str, title: str | None = None, body: str = "") -> None:
 
 
 def _occasion(request: views.Request) -> str:
-    """An approval that could not be carried out is news again."""
-    return f"{request.id} again" if request.result else request.id
+    """An approval that could not be carried out is news again, and so is each further reason."""
+    return f"{request.id} again {crc32(request.result.encode())}" if request.result else request.id
 
 
 def _message(config: Config, batch: list[views.Request]) -> tuple[str, str]:

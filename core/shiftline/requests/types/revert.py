@@ -1,22 +1,25 @@
 """The operator, or a check of production, asks to take a merge out of the base."""
 
 from shiftline.agents.roles import Role
-from shiftline.journal.events import Verdict
+from shiftline.journal import views
+from shiftline.journal.events import OPERATOR, Verdict
 from shiftline.journal.views import Request
+from shiftline.lifecycle.lane import Lane
 from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
 
 class RevertRequest(RequestType):
     def choices(self) -> dict[Verdict, Choice]:
-        return {
-            "approved": Choice("lands the revert below, and moves the ticket to backlog", _revert, "landings"),
-            "rejected": Choice("keeps the merge", Decision.close),
-        }
+        """A request without a commit is about a merge that added a migration."""
+        approved = Choice("lands the revert below, and moves the ticket to backlog", _revert, "landings")
+        if not self.asks.commit:
+            approved = Choice("adds a ticket that undoes the change and reverses its migration", _add_ticket)
+        return {"approved": approved, "rejected": Choice("keeps the merge", _keep)}
 
     @property
     def undo(self) -> str:
-        return "git revert the revert"
+        return "git revert the revert" if self.asks.commit else "drop the new ticket"
 
     def still_stands(self, decision: Decision) -> bool:
         from shiftline.merging.history import lost_merge
@@ -29,7 +32,7 @@ class RevertRequest(RequestType):
         return True
 
     def told_to(self, role: Role, request: Request) -> str:
-        landed = request.verdict == "approved" and request.outcome == "done"
+        landed = request.verdict == "approved" and request.outcome == "done" and self.asks.commit
         return f"Reverted an earlier change after it was merged. {request.reply}" if landed else ""
 
 
@@ -39,3 +42,35 @@ def _revert(decision: Decision) -> None:
 
     approval = Approval(decision.lanes, decision.checkouts, decision.request, decision.confirm, decision.cancelled)
     check_and_land(Revert(approval))
+
+
+def _keep(decision: Decision) -> None:
+    from shiftline.forge.forges import forge_for
+    from shiftline.merging.pull_requests import close
+
+    settings, seen = decision.checkouts.config.forge, views.pull_of(decision.journal, decision.request)
+    if settings and seen and not seen.closed:
+        close(decision.journal, forge_for(settings, decision.checkouts.secrets), seen)
+    decision.close()
+
+
+def _add_ticket(decision: Decision) -> None:
+    lanes, request = decision.lanes, decision.request
+    title = f"Undo {request.ticket} with a reversing migration"
+    with lanes.vault.locked():
+        board = lanes.vault.board()
+        merged = board.get(request.ticket)
+        paragraphs = [
+            f"Undo {request.ticket} ({merged.title if merged else 'deleted'}), merged as {request.asks.base}.",
+            # What follows the cause is the operator's reason, or else what a page in production showed.
+            request.asks.detail if request.asks.by == OPERATOR else request.asks.detail.partition("\n\n")[0],
+            "Leave the existing migrations as they are, and take the rest of the change out.",
+            request.reply,
+        ]
+        unfinished = (
+            card for card in board.cards if card.title == title and card.lane not in (Lane.DONE, Lane.DROPPED)
+        )
+        card = next(unfinished, None) or lanes.add(
+            title, "\n\n".join(filter(None, paragraphs)), {"lane": Lane.IDEA.value}, OPERATOR
+        )
+        decision.close(f"Added {card.id}: {title}.")

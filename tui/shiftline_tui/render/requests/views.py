@@ -63,7 +63,7 @@ class RequestView:
         return []
 
     def has_diff(self) -> bool:
-        return bool(self.asks.base)
+        return bool(self.asks.base and self.asks.commit)
 
     def change_evidence(self) -> Evidence | None:
         """The evidence for the change that it asks to merge, if it asks for that."""
