@@ -91,7 +91,10 @@ def test_a_skill_comes_with_its_files_and_replaces_no_other(world):
     write(world.vault, {"skills/mine/SKILL.md": "---\ndescription: Mine\n---\n"})
     skill = "---\ndescription: Theirs\n---\n"
     files = {"a/SKILL.md": skill, "a/bin/x.sh": "ls", "mine/SKILL.md": skill, "mine/y.md": "", "mute/SKILL.md": "Hi"}
+    write(world.folder / "skills", files)
+    (world.folder / "skills/a/bin/x.sh").chmod(0o755)
     accounts = bring(world, "skills", files)
+    assert git(world.vault, "ls-tree", "HEAD", "skills/a/bin/x.sh").startswith("100755")
     assert [path for path, one in accounts.items() if one.outcome == "imported"] == ["a/SKILL.md", "a/bin/x.sh"]
     assert "description" in accounts["mute/SKILL.md"].reason
     assert {one.name: one.description for one in world.line.memory.skills()} == {"a": "Theirs", "mine": "Mine"}

@@ -25,6 +25,12 @@ def test_a_ticket_does_not_run_under_a_decision_that_does_not_hold_however_high_
     assert world.lane() == "review" and "D-1 is now accepted" in world.said()
 
 
+def test_a_ticket_whose_decision_does_not_exist_is_not_started(world):
+    decide(world, "D-3", "open")
+    world.line.add("Make it", decision="D-33")
+    assert not world.line.tick() and world.why().startswith("its decision D-33 does not exist")
+
+
 def test_a_decision_with_no_status_blocks_nothing_and_an_unreadable_one_is_not_a_yes(world):
     write(world.vault, {"decisions/D-1.md": "# No status\n", "decisions/D-2.md": "---\nstatus: accepted\n"})
     world.line.add("Make it", decision="D-1", lane="ready")

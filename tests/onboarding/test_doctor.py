@@ -199,7 +199,7 @@ def test_every_member_of_a_cargo_workspace_is_tested(world, sandboxed):
         ("Error: getaddrinfo EAI_AGAIN example.invalid", {"is_setup": True}, "proxy and package-mirror settings"),
         ("npm error code E401", {"is_setup": True}, "product.setup_secrets"),
         ("connect ECONNREFUSED 127.0.0.1:6379", {}, "[services]"),
-        (" DEV  v3.1.0 /workspace", {"timed_out": True}, "Set ci = true"),
+        (" DEV  v3.1.0 /workspace", {"timed_out": True}, "runs the tests once"),
         ("compiling", {"timed_out": True, "is_setup": True}, "`setup_seconds`"),
         ("AssertionError: user not found\nFileNotFoundError: No such file: 'data.csv'", {}, ""),
     ],

@@ -19,7 +19,7 @@ from shiftline.onboarding.upgrade_record import FIRST_NOTES
 from shiftline.vault.agents import ROLES, read_agent, roles_in
 from shiftline.vault.notes import parse
 from shiftline.vault.release import RECORD_NAME, STARTER
-from world import SHIFTLINE, git, template, write
+from world import SHIFTLINE, commit, git, template, write
 
 STORED = Path(__file__).parents[1] / "releases/0.1.0/vaults.tar.gz"
 PLANNER = "agents/planner.md"
@@ -125,6 +125,14 @@ def test_an_old_vault_has_the_defaults_and_the_tester_until_its_note_is_deleted(
 
     assert "shiftline.toml" not in actions(line.upgrade()) and read_agent(line.vault, "tester") == tester
     (old / "agents/tester.md").unlink()
+    assert "tester" not in roles_in(line.vault)
+
+
+def test_a_tester_that_was_added_to_an_old_vault_and_deleted_stays_deleted(old):
+    commit(old, {"agents/tester.md": "You test.\n"})
+    (old / "agents/tester.md").unlink()
+    line = Line(old)
+    assert "tester" not in roles_in(line.vault) and actions(line.upgrade())["agents/tester.md"] == "keep"
     assert "tester" not in roles_in(line.vault)
 
 

@@ -104,6 +104,8 @@ def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None
     if card.problem or card.id is None:
         return card.problem or "it has no id yet; the next wake-up gives it one"
     barred = now.decisions.bars(card.decision) if card.decision and card.lane != Lane.DROPPED else None
+    if card.decision and card.lane in (Lane.IDEA, Lane.READY) and now.decisions.lacks(card.decision):
+        barred = f"its decision {card.decision} does not exist; edit {card.path}"
     if parts := now.board.parts(card):
         return f"it is a feature, with {progress_in(parts)}"
     if card.lane not in WORKED:

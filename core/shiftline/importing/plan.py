@@ -1,10 +1,12 @@
 """An import before anything is written: the files to add, and what becomes of each file that was found."""
 
+import stat
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from shiftline.errors import ShiftlineError
+from shiftline.vault.index import is_note_name
 from shiftline.vault.notes import Note, read_note
 from shiftline.vault.store import Vault
 
@@ -29,6 +31,7 @@ class Plan:
     vault: Vault
     source: Path
     files: dict[str, bytes] = field(default_factory=dict)
+    executables: set[str] = field(default_factory=set)
     accounts: dict[Path, Account] = field(default_factory=dict)
 
     def add(self, file: Path, kind: str, target: str, content: bytes, name: str | None = None, note: str = "") -> None:
@@ -47,7 +50,7 @@ class Plan:
         self.accounts[file] = Account(self.name_of(file), "skipped", kind, name, target, "already imported")
 
     def copy(self, file: Path, kind: str, target: str) -> None:
-        """Byte for byte, and over no other file."""
+        """Byte for byte, and over no other file. A script stays executable."""
         try:
             with file.open("rb") as opened:
                 content = opened.read(MAX_FILE_BYTES + 1)
@@ -60,6 +63,8 @@ class Plan:
             return self.skip(file, _SECRET)
         if self.taken(target):
             return self.known(file, kind, target) if there == content else self.skip(file, f"{target} is another file")
+        if file.stat().st_mode & stat.S_IXUSR and not is_note_name(file.name):
+            self.executables.add(target)
         return self.add(file, kind, target, content)
 
     def note(self, file: Path) -> Note | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -34,7 +35,13 @@ def import_path(lanes: Lanes, path: Path, progress: Progress) -> list[Account]:
         _plan(plan, files, vault.highest_number(used_ids(lanes.journal)))
         accounts = [plan.accounts[file] for file in sorted(plan.accounts)]
         written = iter(range(1, len(plan.files) + 1))
-        vault.create(plan.files, f"Import {path.name}", lambda _: progress(next(written), len(plan.files)))
+
+        def after_writing(target: str) -> None:
+            if target in plan.executables:
+                (vault.root / target).chmod((vault.root / target).stat().st_mode | stat.S_IXUSR)
+            progress(next(written), len(plan.files))
+
+        vault.create(plan.files, f"Import {path.name}", after_writing)
         board = vault.board()
         cards = filter(
             None,

@@ -40,6 +40,10 @@ class Decisions:
         imported = self._by_old_id.get(number) if typed.startswith(("adr", "decision")) else None
         return self._by_name.get(typed) or imported or self._by_name.get(key(number))
 
+    def lacks(self, name: str) -> bool:
+        """A vault with no decisions keeps them elsewhere, so there any name will do."""
+        return bool(self.all) and self.find(name) is None
+
     def parent(self, decision: Source) -> Source | None:
         return self.find(next(iter(decision.lists.get("parent", [])), None))
 

@@ -8,10 +8,11 @@ from typing import Literal
 
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError, suggest
+from shiftline.git import Git
 from shiftline.onboarding.upgrade_merge import merge, same_text, saved_like
 from shiftline.onboarding.upgrade_record import first_release, this_release
 from shiftline.vault.notes import NoteError, parse, read_note
-from shiftline.vault.release import RECORD_NAME, parse_record
+from shiftline.vault.release import RECORD_NAME, parse_record, was_given
 from shiftline.vault.store import Vault
 
 Action = Literal["add", "replace", "merge", "keep", "skip"]
@@ -123,7 +124,7 @@ def _note_change(root: Path, path: str, base: str | None, release: str, first: s
     if base == release:
         return None
     if not (root / path).exists():
-        if base is None:
+        if base is None and not was_given(Git(root), path):
             return NoteChange(path, "add", "it is new in this release", None, release.encode())
         return NoteChange(path, "keep", "you deleted it, and it stays deleted")
     try:

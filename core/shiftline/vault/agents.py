@@ -67,7 +67,7 @@ def has_tester(vault: Vault) -> bool:
 
 def _predates_tester(vault: Vault) -> bool:
     """A vault that was never given the tester's note uses this release's."""
-    return not (vault.root / _TESTER_NOTE).exists() and not was_given(vault.root, _TESTER_NOTE)
+    return not (vault.root / _TESTER_NOTE).exists() and not was_given(vault.history.git, _TESTER_NOTE)
 
 
 def roles_in(vault: Vault) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from shiftline.errors import ShiftlineError, describe
+from shiftline.git import Git
 
 RECORD_NAME = ".shiftline-release.json"
 _PACKAGED = Path(__file__).parent / "starter"
@@ -35,10 +36,13 @@ def parse_record(content: bytes) -> Record:
         ) from None
 
 
-def was_given(root: Path, path: str) -> bool:
-    """Whether `init` or `upgrade` put this starter note into the vault, according to its record."""
-    record = root / RECORD_NAME
-    return record.exists() and path in parse_record(record.read_bytes()).notes
+def was_given(git: Git, path: str) -> bool:
+    """Whether a vault ever had this starter note, by its record, or by its history if it never had a record."""
+    record = git.folder / RECORD_NAME
+    if record.exists():
+        return path in parse_record(record.read_bytes()).notes
+    committed = git.attempt("log", "--format=", "--name-only", "--no-show-signature", "--", path, RECORD_NAME).out
+    return set(committed.split()) == {path}
 
 
 def _numbers(release: str) -> list[int]:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from shiftline import CONFIG_NAME, Rule, ShiftlineError, describe, suggest
 from shiftline_tui.cli import json_records
-from shiftline_tui.cli.options import JsonOption, VaultOption
+from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, say
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.report import replay_card
@@ -34,7 +34,7 @@ def comment(
     numbered = re.fullmatch(r"(.+):(\d{1,9}):?", place)
     path = numbered[1] if numbered else place
     number = int(numbered[2]) if numbered else None
-    comments = open_line(vault).merges.comment(name, path, number, text)
+    comments = open_line(vault).merges.comment(name, path, number, text_or_input(text))
     if as_json:
         # Programs compare this with exactly these fields. `show --json` has the authors.
         emit([saved.model_dump(include={"path", "line", "text"}) for saved in comments])
@@ -76,7 +76,7 @@ def revert(
 ) -> None:
     """Take a ticket's merge out of the base again, if the checks pass without it."""
     line = open_line(vault)
-    outcome = line.revert(name, why)
+    outcome = line.revert(name, text_or_input(why))
     if as_json:
         latest = line.requests(line.card(name).id or "")[-1]
         emit(json_records.of_request(latest))

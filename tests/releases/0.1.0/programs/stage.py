@@ -103,11 +103,19 @@ def enter(folder):
 
 
 def unpack(name="vault"):
-    """Unpacks the archive in the folder that the program was given. Only the model's address is changed."""
+    """Unpacks the archive in the folder that the program was given. The model's address is changed.
+
+    The scripted model of this release cannot play the tester, so its note is added and deleted, which turns it off.
+    """
     folder, model = Path(sys.argv[1]).resolve(), Model()
     enter(folder)
     subprocess.run(["tar", "-xzmf", ARCHIVE, "--no-same-owner"], check=True)
     replace_in(folder / name / "shiftline.toml", STORED_ADDRESS, model.address)
+    write(folder / name, {"agents/tester.md": "You test.\n"})
+    git(folder / name, "add", "agents/tester.md")
+    git(folder / name, "commit", "-qm", "Add a tester", "agents/tester.md")
+    git(folder / name, "rm", "-q", "agents/tester.md")
+    git(folder / name, "commit", "-qm", "Do without a tester", "agents/tester.md")
     os.environ["SHIFTLINE_VAULT"] = str(folder / name)
     return folder / name, model
 
