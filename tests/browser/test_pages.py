@@ -202,3 +202,46 @@ def test_a_page_that_is_still_loading_is_waited_for_and_is_never_called_unchange
     page, stuck = compare(site, {"late.html": late.format("After")}, "/late.html", "/stuck.html").pages
     assert page.state == "changed" and "After" in "".join(page.tree_diff) and not page.gaps
     assert stuck.state == "not compared" and "sign of loading" in stuck.gaps[0]
+
+
+GUARDED = """
+from http.server import SimpleHTTPRequestHandler, HTTPServer
+class Site(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.path != "/about.html" or "user=ada" in self.headers.get("Cookie", ""):
+            return super().do_GET()
+        self.send_response(302)
+        self.send_header("Location", "/login.html?next=/about.html")
+        self.end_headers()
+HTTPServer(("127.0.0.1", 8123), Site).serve_forever()
+"""
+LOGIN = """<input type=password placeholder=Password onchange="if (value == 'right') document.cookie = 'user=ada'">"""
+
+
+def test_a_wrong_password_and_a_redirect_to_the_login_are_failures(site):
+    commit(site.product, {"serve.py": GUARDED, "login.html": LOGIN, "about.html": "<h1>About</h1>"})
+
+    def diagnosed(password, *pages):
+        login = ["open /login.html", f'fill "Password" with "{password}"', "press Tab"]
+        site.configure(browser={"start": "python3 serve.py", "login": login, "pages": list(pages)})
+        return [(step.state, step.text) for step in site.line.doctor() if step.name == "browser"]
+
+    inside, outside, login_page = diagnosed("right", "/about.html; log in", "/about.html", "/login.html")
+    assert (inside[0], login_page[0]) == ("ok", "ok")
+    assert outside[0] == "failed" and "it redirects to the login at /login.html" in outside[1]
+    ((state, text),) = diagnosed("wrong", "/; log in")
+    assert state == "failed" and "the login form is still there" in text
+    request = site.build()
+    assert "page-failed" in request.asks.flags and site.events(SentBack) == []
+
+
+def test_pages_are_opened_on_what_lands_with_those_of_the_changes_merged_since(site):
+    commit(site.product, {"app.js": "function total() {}\n"})
+    site.configure(browser={"pages": []})
+    renamed = site.build(put("app.js", "function sum() {}\n"), SUBMIT)
+    page = "<h1>Cart</h1><script src=app.js></script><script>total()</script>"
+    calling = site.build(put("cart.html", page), SUBMIT, body="## Pages\n- /cart.html")
+    assert site.settle(calling.id).outcome == "done"
+    assert "check `pages` failed" in site.settle(renamed.id).result
+    assert "total is not defined" in site.events(SentBack)[-1].detail
+    assert "total" in git(site.product, "show", "main:app.js")

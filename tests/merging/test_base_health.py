@@ -42,3 +42,17 @@ def test_work_that_met_a_base_gone_red_is_checked_on_the_mended_one_without_a_de
     assert world.line.inbox()[0].asks.evidence.base == mended
     assert [one.agent for one in world.line.runs()] == ["developer", "reviewer"]
     assert base.red_base(world.line.journal) is None
+
+
+def test_an_approval_outlasts_a_red_base_and_the_cause_is_shown_first(world, model):
+    first, second = world.build(), world.build()
+    commit(world.product, RED)
+    assert "The approval stands" in world.cli("approve", first.id, code=1)
+    assert [request.id for request in world.line.inbox()] == ["R-3", second.id]
+    assert world.line.freed_by(world.line.inbox()) == {"R-3": 2, second.id: 1}
+    assert "main is red" in world.cli("status") and "lands once main is green" in world.why()
+    world.line.tick()
+    assert world.line.request(first.id).state == "decided"
+    commit(world.product, {"tests/test_red.sh": "true\n"})
+    world.line.tick()
+    assert (world.lane(), world.line.inbox(), world.line.status().red_base) == ("done", [second], None)

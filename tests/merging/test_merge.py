@@ -8,7 +8,7 @@ from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Checked, Merged
 from shiftline.requests import recording as requests
-from world import SHIFTLINE, SUBMIT, commit, git, until, write
+from world import SHIFTLINE, SUBMIT, commit, git, run, ticket_of, until, write
 
 
 def merges(repo):
@@ -199,3 +199,14 @@ def test_a_decision_is_carried_out_while_a_run_is_in_the_middle_of_a_call(world)
         assert world.line.approve(request.id).startswith("Merged")
         release.set()
     assert world.lane("T-2") == "review"
+
+
+def test_changes_to_a_file_that_is_merged_by_union_do_not_conflict(world, model):
+    commit(world.product, {".gitattributes": "CHANGE*.md merge=union\n", "CHANGE [log].md": "# Changes\n"})
+    model.developer = lambda asked: [run(f"echo {ticket_of(asked)} >>'CHANGE [log].md'"), SUBMIT]
+    requests = [world.build() for _ in range(3)]
+    calls = len(model.asked)
+    for request in requests:
+        assert world.settle(request.id).outcome == "done"
+    assert git(world.product, "show", "main:CHANGE [log].md") == "# Changes\nT-1\nT-2\nT-3"
+    assert len(model.asked) == calls

@@ -146,7 +146,8 @@ class Registry(BaseHTTPRequestHandler):
 
 
 @pytest.mark.slow
-def test_real_npm_installs_a_specs_package_and_locks_a_developers_with_one_approval_each(world):
+@pytest.mark.parametrize("asks", [True, False])
+def test_real_npm_installs_a_specs_package_and_locks_a_developers_with_one_approval_each(world, asks):
     need(shutil.which("npm"), "npm")
     manifest = {"name": "web", "version": "1.0.0"}
     lock = {**manifest, "lockfileVersion": 3, "packages": {"": manifest}}
@@ -156,7 +157,7 @@ def test_real_npm_installs_a_specs_package_and_locks_a_developers_with_one_appro
     world.model.planner = [needing("first", "web/package.json", uses)]
     world.model.developer = [
         put("web/package.json", both),
-        call("request", kind="dependency", reason="It needs a second one."),
+        *([call("request", kind="dependency", reason="It needs a second one.")] if asks else []),
         WRITE,
         SUBMIT,
     ]
