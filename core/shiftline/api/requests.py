@@ -13,7 +13,9 @@ from shiftline.engine.detach import detach
 from shiftline.engine.log_file import last_log_line
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
+from shiftline.journal.causes import RED
 from shiftline.journal.events import Verdict
+from shiftline.journal.held import held_landings
 from shiftline.journal.views import Request
 from shiftline.merging.stacks import stack_up_to
 from shiftline.requests.recording import MAX_REPLY_CHARS, as_shown, decide, find_request
@@ -23,7 +25,9 @@ from shiftline.vault.board import Board
 
 class RequestsApi(OpenLine):
     def inbox(self) -> list[Request]:
-        return [as_shown(self.vault, self.journal, request) for request in views.requests(self.journal, state="open")]
+        """Oldest first, except that a red base comes before all that it holds up."""
+        waiting = sorted(views.requests(self.journal, state="open"), key=lambda one: not one.asks.cause.startswith(RED))
+        return [as_shown(self.vault, self.journal, request) for request in waiting]
 
     def decided(self) -> list[Request]:
         """Those that are decided and not yet carried out."""
@@ -85,6 +89,8 @@ class RequestsApi(OpenLine):
             request = self.request(name)
             if request.state != "decided":
                 break
+            if reason := held_landings(self.journal).get(name):
+                raise ShiftlineError(reason)
             if gone and not lock.is_held(self.vault.private / lock.ENGINE):
                 raise ShiftlineError(
                     f"{name} is decided but not carried out: {last_log_line(self.vault)}\nRun `shiftline tick`."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
+from shiftline.boundary.installing import NeedsNetwork
 from shiftline.boundary.process import clip
 from shiftline.evidence.named_runs import FreshTrees, NamedRun
 from shiftline.evidence.parsed_tests import ParsedTest, parse_tests
@@ -30,11 +31,14 @@ def run_tests(
     )
     runs: dict[str, NamedRun] = {}
     flaky = set()
-    with trees.open(tree, base) as runner:
-        for command in dict.fromkeys(test.check for test in tests):
-            runs[command] = run = runner.run(command)
-            if repeat_failures and not run.ok and run.result.code is not None and runner.run(command).ok:
-                flaky.add(command)
+    try:
+        with trees.open(tree, base) as runner:
+            for command in dict.fromkeys(test.check for test in tests):
+                runs[command] = run = runner.run(command)
+                if repeat_failures and not run.ok and run.result.code is not None and runner.run(command).ok:
+                    flaky.add(command)
+    except NeedsNetwork as error:
+        return [IndependentResult(test=test, state="not run", message=str(error)) for test in tests]
     return [
         IndependentResult(test=test, state="flaky")
         if test.check in flaky

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,7 +47,7 @@ def _restored_on_failure(checkout: Git, paths: Sequence[str]) -> Iterator[None]:
             for file in written:
                 file.unlink()
             for path in sorted({*absent, *replaced}, reverse=True):
-                with suppress(OSError):  # It is no folder, or not an empty one.
+                if path.is_dir() and not path.is_symlink() and not any(path.iterdir()):
                     path.rmdir()
             for file in replaced:
                 file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,10 @@
 """Finding the changed lines that no test runs. They go back to the developer once."""
 
+from shiftline.boundary.installing import NeedsNetwork
 from shiftline.evidence.coverage import Measurement
 from shiftline.evidence.summary import line_ranges
 from shiftline.journal.events import LINE, OPERATOR, Event, Measured, SentBack
+from shiftline.journal.evidence import Coverage
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
@@ -26,9 +28,11 @@ class MeasureCoverage(Stage):
         passing = [result.test.check for result in progress.tested.results if result.state == "passed"]
         files = written.files if written and passing else {}
         files = {path: text for path, text in files.items() if path not in progress.tested.taken}
-        coverage = Measurement(
-            job.fresh_trees(change.base), job.id, change, progress.checked.results, files, passing
-        ).carry_out()
+        trees = job.fresh_trees(change.base)
+        try:
+            coverage = Measurement(trees, job.id, change, progress.checked.results, files, passing).carry_out()
+        except NeedsNetwork as error:
+            coverage = Coverage(unmeasured=error.paths, reason="set-up reads it, and cannot be repeated offline")
         # The operator's own commits are never sent back, nor is a change that release 0.1.0 has reviewed.
         sends_back = not (progress.history.sent_coverage or progress.built.by == OPERATOR or progress.reviewed)
         if not (coverage.uncovered and sends_back):
