@@ -17,7 +17,9 @@ USAGE = {"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details
 
 def test_the_report_adds_up_and_never_calls_unmeasured_time_zero(world, model):
     world.configure(models={"default": {"max_output_tokens": 1000, "price": {"input": 0, "output": 1000}}})
-    model.developer = lambda asked: Said([*put(ticket_of(asked), "").calls, *SUBMIT.calls], usage=USAGE)
+    model.developer = lambda asked: Said(
+        [*put(ticket_of(asked), str(len(model.asked))).calls, *SUBMIT.calls], usage=USAGE
+    )
     model.reviewer = Said(PASS.calls, usage=USAGE)
     world.line.approve(world.build().id)
     assert "Minutes per merge    unmeasured" in world.cli("report")

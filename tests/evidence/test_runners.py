@@ -187,7 +187,9 @@ VARIANTS = {
     "two runs of pytest": variant("pytest", f"{PYTEST} && {PYTEST} tests/test_add.py"),
     "pytest's own report": variant("pytest", f"{PYTEST} --junitxml=own.xml && test -s own.xml"),
     "pytest's workers": variant("pytest", f"{PYTEST} -p xdist -n 1"),
-    "a replaced PYTHONPATH": variant("pytest", "sh check", {"check": f"PYTHONPATH=. {PYTEST}"}),
+    "a replaced PYTHONPATH": variant(
+        "pytest", "sh check", {"check": f"export PYTHONPATH=.; {PYTEST} && {PYTEST} tests/test_add.py"}
+    ),
     "vitest's own report": variant(
         "vitest", "vitest run --globals --reporter=json --outputFile=o.json && test -s o.json"
     ),

@@ -1,13 +1,16 @@
 """Running commands in a fresh tree so that each test's result is known by name. No manifest is changed for this."""
 
 import json
+import os
 import re
 import shlex
 import shutil
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 from shiftline.boundary.checkouts import Checkouts, CleanTree
@@ -22,6 +25,8 @@ from shiftline.journal.evidence import CheckResult
 from shiftline.log import ignoring
 
 _REPORTS = "SHIFTLINE_REPORTS"
+_JUNIT = "pytest.xml"
+_LOOK_SECONDS = 0.05
 _REPORTERS = Path(__file__).parent / "reporters"
 _READERS = {".xml": test_reports.from_junit, ".json": test_reports.from_jest, ".jsonl": test_reports.from_lines}
 _GO_RAN_NO_TEST = ("[no tests to run]", "warning: no tests to run", "[build failed]")
@@ -116,7 +121,8 @@ class Runner:
                 shutil.copyfile(_REPORTERS / name, folder / name)
             if selection or self.traces:
                 _install_plugin(folder, selection)
-            result = checkouts.sandbox.run(self.tree, self._reporting(command, seconds, folder, selection))
+            with _keeping_each_version(folder / _JUNIT):
+                result = checkouts.sandbox.run(self.tree, self._reporting(command, seconds, folder, selection))
             if not result.ok:
                 ensure_room(checkouts.state)
             tests = self._tests(folder, result.output)
@@ -154,7 +160,7 @@ class Runner:
         reports = checkouts.sandbox.path_to(_REPORTS, folder)
         own = checkouts.config.product.env
         added = {
-            "PYTEST_ADDOPTS": shlex.join([f"--junitxml={reports}/pytest.xml", "-o", "junit_family=xunit1"]),
+            "PYTEST_ADDOPTS": shlex.join([f"--junitxml={reports}/{_JUNIT}", "-o", "junit_family=xunit1"]),
             "NODE_OPTIONS": f'--require "{reports}/preload.cjs"',
             "GOFLAGS": "-v",
         }
@@ -200,6 +206,27 @@ class Runner:
                 reported = True
         root = f"{checkouts.sandbox.inside(self.tree)}/"
         return [replace(test, file=test.file.removeprefix(root)) for test in tests] if reported else None
+
+
+@contextmanager
+def _keeping_each_version(report: Path) -> Iterator[None]:
+    """A pytest without the line's plugin always writes to this path, so each report is moved away in time."""
+    ended = threading.Event()
+
+    def move() -> None:
+        numbers = count()
+        while not ended.wait(_LOOK_SECONDS):
+            if os.path.lexists(report):
+                with ignoring(OSError, doing="keep a report of pytest"):
+                    report.rename(report.with_name(f"{next(numbers)}-{report.name}"))
+
+    thread = threading.Thread(target=move, name="reports", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def _install_plugin(folder: Path, selection: Selection | None) -> None:
