@@ -99,6 +99,10 @@ def progress_of(journal: Journal, ticket: str) -> Progress:
 def fold(events: Iterable[Event]) -> Progress:
     progress = Progress()
     for event in events:
+        if isinstance(event, Built) and not progress.built:
+            # An edit was accepted for an earlier change. The ticket has since gone back to its text before that edit.
+            edits = tuple(edit for edit in progress.history.accepted_edits if edit.before != event.digest)
+            progress = replace(progress, history=replace(progress.history, accepted_edits=edits))
         progress = replace(progress, history=_remembering(progress.history, event))
         progress = _after_move(progress, event) if isinstance(event, TicketMoved) else _after_step(progress, event)
     return progress
