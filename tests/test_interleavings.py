@@ -1,8 +1,10 @@
 """Operator actions in any order. After each one, the design's principles must hold."""
 
 import os
+import shutil
+import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,12 +15,14 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from shiftline.demo.server import call, serve
 from shiftline.errors import Interrupted, ShiftlineError
+from shiftline.identity.product import OtherRepository
 from shiftline.journal import views
 from shiftline.journal.events import Built, Carried, EngineStopAsked, Merged, Pushed, TicketMoved
 from shiftline.lifecycle.transitions import BY_HAND, TRANSITIONS
 from shiftline.line import Line
+from shiftline.merging.stacks import current_change
 from shiftline.requests.recording import decide
-from world import SUBMIT, Script, World, commit, git, put, ticket_of
+from world import SUBMIT, Script, World, commit, git, put, template, ticket_of
 
 TICKETS = ("T-1", "T-2", "T-3")
 tickets = st.sampled_from(TICKETS)
@@ -46,6 +50,12 @@ class Operator(RuleBasedStateMachine):
         world.configure(
             boundary={"sandbox": "none"}, clock={"parallel": 3, "stack": self.stack}, product={"merge": self.style}
         )
+        # The check records each tree that it runs on, with the variable that it had.
+        self.checked = folder / "checked"
+        self.mode = 0
+        check = f'sh tests/run.sh && echo "$MODE $(git rev-parse HEAD^{{tree}})" >>{self.checked}'
+        world.configure(checks={"tests": check}, product={"repo": str(world.product), "env": {"MODE": "0"}})
+        self.saved = self.second_vault = None
         self.first_commit = git(world.product, "rev-parse", "HEAD")
         commit(world.product, {"private.txt": "customers\n"})
         after = {"T-1": [], "T-2": ["T-1"], "T-3": ["T-2"] if self.stack else []}
@@ -63,6 +73,8 @@ class Operator(RuleBasedStateMachine):
 
     def develop(self, asked):
         name = ticket_of(asked)
+        if "The second vault" in asked.goal:
+            return [put(f"second-{len(self.model.asked)}.txt", "made\n"), SUBMIT]
         question = [call("ask", question="Which way?")] if name == "T-3" else []
         return [*question, put(f"{name}.txt", f"{len(self.model.asked)}\n"), SUBMIT]
 
@@ -146,6 +158,94 @@ class Operator(RuleBasedStateMachine):
         self.wake()
         assert [world.line.runs(ticket=ticket) for ticket in done] == runs, "a merged ticket was built again"
 
+    @rule(approved_first=st.booleans())
+    def edit_the_variables(self, approved_first):
+        if approved_first:
+            self.record_every_merge()
+        self.mode += 1
+        self.world.configure(product={"env": {"MODE": str(self.mode)}})
+        if approved_first:
+            self.wake()
+
+    @rule(key=st.sampled_from(["repo", "base"]))
+    def name_another_product_for_a_moment(self, key):
+        """No approval is carried out on a repository or a branch that its card did not name."""
+        world = self.world
+        other = Path(tempfile.mkdtemp(dir=world.folder))
+        git(world.product, "branch", "--force", "staging", self.first_commit)
+        git(world.folder, "clone", "-q", "--no-local", "--single-branch", "-b", "staging", "product", other)
+        git(other, "branch", "main")
+        self.record_every_merge()
+        world.configure(product={key: str(other) if key == "repo" else "staging"})
+        with suppress(OtherRepository):
+            world.line.settle()
+        assert git(other, "rev-parse", "main") == git(world.product, "rev-parse", "staging") == self.first_commit
+        world.configure(product={"repo": str(world.product), "base": "main"})
+        self.wake()
+
+    @rule(original=st.sampled_from(["stays", "is deleted"]))
+    def go_on_in_a_copy(self, original):
+        old = self.world.vault
+        self.world.line.close()
+        new = shutil.copytree(old, tempfile.mkdtemp(dir=self.world.folder), dirs_exist_ok=True)
+        if original == "is deleted":
+            shutil.rmtree(old)
+        self.written = {Path(new, path.relative_to(old)): text for path, text in self.written.items()}
+        self.world.vault, self.world.line = Path(new), Line(Path(new))
+        self.wake()
+
+    @rule(approves_meanwhile=st.booleans())
+    def restore_a_backup(self, approves_meanwhile):
+        """The backup is as old as the last time that this rule ran."""
+        world, folder = self.world, Path(tempfile.mkdtemp(dir=self.world.folder))
+        world.line.backup(folder / "saved")
+        file, self.saved = self.saved or folder / "saved", folder / "saved"
+        if approves_meanwhile:
+            self.approve_every_merge()
+        world.line.close()
+        world.vault, world.line = folder / "vault", Line.from_backup(file, folder / "vault")
+        world.configure(product={"env": {"MODE": str(self.mode)}})
+        world.line.resume()
+        self.approved, self.written = set(), {}
+        self.wake()
+
+    @rule()
+    def merge_in_a_second_vault(self):
+        """Its tickets have the same ids."""
+        world = self.world
+        if self.second_vault is None:
+            self.second_vault = world.folder / "second"
+            shutil.copytree(template() / "vault", self.second_vault)
+            shutil.copy(world.vault / "shiftline.toml", self.second_vault)
+        with closing(Line(self.second_vault)) as line:
+            ticket = line.add("The second vault", lane="ready").id
+            line.tick()
+            [request] = [request for request in line.inbox() if request.ticket == ticket]
+            decide(line.journal, request.id, "approved", "", "operator")
+            line.settle()
+            assert line.card(ticket).lane == "done"
+        self.main = git(world.product, "rev-parse", "main")
+        self.wake()
+
+    @rule(pick=picks, how=st.sampled_from(["--no-ff", "--squash"]))
+    def merge_by_hand(self, pick, how):
+        self.wake()
+        world = self.world
+        if not (requests := [request for request in world.line.inbox() if request.asks.evidence]):
+            return
+        request = requests[pick % len(requests)]
+        head = current_change(world.line.journal, request).head
+        if subprocess.run(["git", "merge-tree", "main", head], cwd=world.product, capture_output=True).returncode:
+            return
+        held = git(world.product, "rev-list", head).split()
+        steps = [step.ticket for step in requests if current_change(world.line.journal, step).head in held]
+        git(world.product, "merge", "-q", "--no-commit", how, head)
+        git(world.product, "commit", "-q", "--allow-empty", "-m", "By hand")
+        self.main = git(world.product, "rev-parse", "main")
+        self.dropped -= set(git(world.product, "rev-list", "main").split())
+        self.wake()
+        assert {world.lane(ticket) for ticket in steps} == {"done"}
+
     @rule(event=st.sampled_from([Carried, Built, Pushed]))
     def crash_in_a_restack(self, event):
         """The engine stops just before it would record this event of a ticket that is stacked."""
@@ -186,7 +286,10 @@ class Operator(RuleBasedStateMachine):
                 file = f"{request.ticket}.txt"
                 shown = git(world.product, "show", f"{request.asks.commit}:{file}")
                 assert git(world.product, "show", f"{landed}:{file}") == shown
-        self.main = git(world.product, "rev-parse", "main")
+        if self.main != (main := git(world.product, "rev-parse", "main")):
+            tree = git(world.product, "rev-parse", "main^{tree}")
+            assert f"{self.mode} {tree}" in self.checked.read_text().splitlines(), "it landed without these checks"
+        self.main = main
         self.check_the_board()
 
     def check_the_board(self):
