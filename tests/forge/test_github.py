@@ -265,6 +265,7 @@ def test_a_token_that_cannot_read_check_runs_hears_comments_and_lets_no_rule_mer
     request = world.build(*proven())
     assert request.pull.checks["CI"] == "passed" and request.state == "open" and not merges(hub)
     assert "cannot read all of the forge's checks" in world.line.merges.left_to_you(request)
+    assert world.line.merges.policy()[0].would_merge == []
     assert doctor_says(hub, world)[0][0] == "warning" and "cannot read check runs" in doctor_says(hub, world)[0][1]
 
     hub.answers["GET /actions/runs"] = hub.answers["GET /commits/{ref}/status"] = NOT_FOR_THIS_TOKEN

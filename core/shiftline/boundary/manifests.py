@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from shiftline.config import Product
+from shiftline.config.globs import matcher
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -32,22 +33,17 @@ _READS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm"
 
 def manifests_of(product: Product) -> "GitIgnoreSpec":
     """In a monorepo, only those in the product's folder, directly above it, or in a folder that set-up names."""
-    # A wake-up with nothing to do never loads it.
-    from pathspec import GitIgnoreSpec
-
     if not product.folder:
-        return GitIgnoreSpec.from_lines([*MANIFESTS, *product.manifests])
+        return matcher([*MANIFESTS, *product.manifests])
     folders = {*map(str, PurePosixPath(product.folder).parents), *named_by(product.setup, product.folder)}
     prefixes = [f"/{escape_glob(product.folder)}/**/"]
     prefixes += ["/" if folder == "." else f"/{escape_glob(folder)}/" for folder in sorted(folders)]
     patterns = [prefix + pattern.removeprefix("**/") for prefix in prefixes for pattern in MANIFESTS]
-    return GitIgnoreSpec.from_lines([*patterns, *product.manifests])
+    return matcher([*patterns, *product.manifests])
 
 
 def declared_manifests(product: Product) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines(product.manifests)
+    return matcher(product.manifests)
 
 
 def is_description(path: str) -> bool:

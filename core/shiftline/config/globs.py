@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from shiftline.log import ignoring
@@ -26,12 +27,18 @@ def matcher(patterns: Iterable[str]) -> "GitIgnoreSpec":
     # A wake-up with nothing to do never loads it.
     from pathspec import GitIgnoreSpec
 
-    valid: list[str] = []
-    for reading in (reading for pattern in patterns for reading in readings(pattern)):
-        with ignoring(ValueError, re.error, doing=f"read `{reading}` as a pattern"):
-            GitIgnoreSpec.from_lines([reading])
-            valid.append(reading)
-    return GitIgnoreSpec.from_lines(valid)
+    return GitIgnoreSpec.from_lines(filter(_is_valid, chain.from_iterable(map(readings, patterns))))
+
+
+def _is_valid(reading: str) -> bool:
+    from pathspec import GitIgnoreSpec
+
+    if not set(reading) & set("!\\["):
+        return True
+    with ignoring(ValueError, re.error, doing=f"read `{reading}` as a pattern"):
+        GitIgnoreSpec.from_lines([reading])
+        return True
+    return False
 
 
 def within(patterns: Iterable[str], paths: Iterable[str]) -> bool:

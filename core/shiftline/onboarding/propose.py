@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pathspec import GitIgnoreSpec
-
 from shiftline.browser.finding import NoBrowser, find_browser
+from shiftline.config.globs import matcher
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
 from shiftline.onboarding.discovery import conventions
@@ -151,7 +150,7 @@ def _fill(proposal: Proposal, files: ProductFiles) -> None:
 
 def _allow_colour(proposal: Proposal, mentions: str) -> None:
     """The sandbox sets NO_COLOR, which breaks tests of coloured output. `mentions` lists the files that name it."""
-    if any(GitIgnoreSpec.from_lines(proposal.tests).match_files(filter(None, mentions.split("\0")))):
+    if any(matcher(proposal.tests).match_files(filter(None, mentions.split("\0")))):
         for name in (name for name in proposal.checks if "tests" in name):
             proposal.checks[name] = f"unset NO_COLOR && {proposal.checks[name]}"
 
