@@ -140,7 +140,11 @@ def test_a_restored_vault_gives_no_id_of_later_work(world, monkeypatch, later_wo
         assert line.add("New").id == "T-2"
 
 
-def test_a_vault_that_comes_without_its_state_recovers_what_was_pushed_and_rebuilds_the_rest(world, monkeypatch):
+@pytest.mark.parametrize("state", ["missing", "older"])
+def test_a_vault_without_its_state_recovers_what_was_pushed_and_rebuilds_the_rest(world, monkeypatch, state):
+    if state == "older":
+        world.line._checkouts().mirror.fetch_base()
+        shutil.copytree(state_home(), world.folder / "new machine/shiftline")
     pushed, unpushed = world.build(), world.build()
     git(world.product, "branch", "-D", "shiftline/T-2")
     git(world.product, "gc", "-q", "--prune=now")

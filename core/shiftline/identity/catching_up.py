@@ -13,6 +13,7 @@ from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import Lanes
+from shiftline.merging.changes import replace_branch
 from shiftline.vault.tickets import number_of
 
 _LOST = "its work is neither on this machine nor in the product"
@@ -26,7 +27,7 @@ def catch_up(lanes: Lanes, checkouts: Checkouts) -> None:
     base = mirror.fetch_base()
     _reserve_ids(journal, mirror, base, origin.earlier_id)
     if origin.lost_state:
-        _recover_work(lanes, mirror, base)
+        _recover_work(lanes, checkouts, base)
     origin.model_copy(update={"behind": False, "lost_state": False}).save(journal)
 
 
@@ -42,13 +43,13 @@ def _reserve_ids(journal: Journal, mirror: Mirror, base: str, earlier_id: str) -
         journal.append(IdsReserved(highest=f"T-{highest}"))
 
 
-def _recover_work(lanes: Lanes, mirror: Mirror, base: str) -> None:
+def _recover_work(lanes: Lanes, checkouts: Checkouts, base: str) -> None:
     """All branches are fetched first, since a stacked ticket's branch also holds the changes beneath it."""
-    journal = lanes.journal
+    journal, mirror = lanes.journal, checkouts.mirror
     unmerged = [ticket for ticket, place in views.places(journal).items() if place.lane != Lane.DONE]
     mirror.branches(unmerged)
     with lanes.vault.locked():
-        lost = {ticket for ticket in unmerged if not _put_back(journal, mirror, ticket, base)}
+        lost = {ticket for ticket in unmerged if not _put_back(journal, checkouts, ticket, base)}
         for request in views.unsettled(journal):
             commit = request.asks.commit
             if commit and mirror.git.resolve(commit):
@@ -58,8 +59,9 @@ def _recover_work(lanes: Lanes, mirror: Mirror, base: str) -> None:
         journal.append(*(SentBack(ticket=ticket, by=LINE, headline=_LOST, free=True) for ticket in sorted(lost)))
 
 
-def _put_back(journal: Journal, mirror: Mirror, ticket: str, base: str) -> bool:
+def _put_back(journal: Journal, checkouts: Checkouts, ticket: str, base: str) -> bool:
     """Give the ticket its branch in the mirror again. False if its latest change is lost."""
+    mirror = checkouts.mirror
     approved = journal.latest(SetupApproved, ticket)
     if approved and not mirror.git.resolve(approved.commit):
         journal.append(SetupApproved(ticket=ticket, commit=base, base=base))
@@ -69,8 +71,13 @@ def _put_back(journal: Journal, mirror: Mirror, ticket: str, base: str) -> bool:
         return True
     known = [built.commit, *(pushed.commit for pushed in journal.events(Pushed, ticket=ticket, last=1))]
     found = next(filter(mirror.git.resolve, known), None)
-    if found and not mirror.tip(ticket):
-        mirror.keep(ticket, found)
+    if found is None:
+        return False
+    tip, git = mirror.tip(ticket), mirror.git
+    # During rework, a branch that has gone its own way holds later work.
+    in_rework = journal.entries([SentBack], ticket=ticket, after=entries[0].seq, last=1)
+    if not (tip and (git.is_ancestor(found, tip) or (in_rework and not git.is_ancestor(tip, found)))):
+        replace_branch(checkouts, ticket, found)
     return found == built.commit
 
 

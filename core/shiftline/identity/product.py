@@ -1,11 +1,13 @@
 """Holds a vault to its product. Every command that reads from the product or writes to it asks here first."""
 
+from collections.abc import Iterator
+
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.errors import Fatal, ShiftlineError
 from shiftline.identity.repository import has_work, is_same_repository
-from shiftline.identity.state import empty_state, notice_lost_state
+from shiftline.identity.state import empty_state, mark_state_lost, notice_lost_state
 from shiftline.journal import views
-from shiftline.journal.events import LINE, RequestClosed, RunStarted
+from shiftline.journal.events import LINE, Built, Merged, RequestClosed, RunStarted, SentBack
 from shiftline.journal.identity import Origin, ProductSet
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
@@ -38,7 +40,11 @@ def confirm_product(lanes: Lanes, checkouts: Checkouts, *, may_start_afresh: boo
         from shiftline.identity.copies import start_afresh
 
         start_afresh(lanes, now.repo)
-    _record(lanes, now)
+    if recorded or may_start_afresh or has_work(journal):
+        _record(lanes, now)
+    if not all(map(checkouts.mirror.git.resolve, _commits_in_use(journal))):
+        # The state folder is older than the vault.
+        mark_state_lost(journal)
     if (origin := Origin.of(journal)).behind:
         from shiftline.identity.catching_up import catch_up
 
@@ -57,6 +63,17 @@ def _as_configured(checkouts: Checkouts, accepted: str) -> ProductSet:
     upstream = source.upstream() if source.local else product.repo
     repo, upstream = (checkouts.secrets.redact(without_login(address)) for address in (product.repo, upstream))
     return ProductSet(repo=repo, base=product.base, upstream="" if upstream == repo else upstream, accepted=accepted)
+
+
+def _commits_in_use(journal: Journal) -> Iterator[str]:
+    """Those that a merge request is about, and those that a ticket's next stage will read."""
+    sql = """SELECT json_extract(opened, '$.commit') FROM requests
+        WHERE state IN ('open', 'decided') AND (cause LIKE 'merge:%' OR cause LIKE 'revert:%')"""
+    yield from (commit for (commit,) in journal.query(sql) if commit)
+    for (ticket,) in journal.query("SELECT ticket FROM lanes WHERE lane IN ('building', 'blocked')"):
+        for entry in journal.entries([Built, SentBack, Merged], ticket=ticket, last=1):
+            if isinstance(entry.event, Built):
+                yield entry.event.commit
 
 
 def _is_same(journal: Journal, checkouts: Checkouts, was: ProductSet, now: ProductSet) -> bool:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from shiftline.config import ConfigError, load_config
 from shiftline.disk import remove_tree, replace_file, state_home
-from shiftline.journal import views
 from shiftline.journal.identity import Origin, ProductSet
 from shiftline.journal.replica import Replica
 from shiftline.journal.restoring import reopen_decisions
@@ -52,6 +51,10 @@ def notice_lost_state(journal: Journal) -> None:
     """A vault that has done work and has no mirror must get that work back from the product."""
     if (state_of(journal) / MIRROR).exists() or not journal.query("SELECT 1 FROM runs WHERE base != '' LIMIT 1"):
         return
+    mark_state_lost(journal)
+
+
+def mark_state_lost(journal: Journal) -> None:
     if not (origin := Origin.of(journal)).lost_state:
         origin.model_copy(update={"behind": True, "lost_state": True}).save(journal)
 
@@ -114,7 +117,7 @@ def _separate(journal: Journal, original: Path) -> None:
             product = load_config(original).product
             if (state / MIRROR).exists():
                 Mirror(state, product, journal.secrets).copy_to(folder / MIRROR)
-            if views.runs(journal, last=1) and not journal.latest(ProductSet):
+            if not journal.latest(ProductSet):
                 journal.append(ProductSet(repo=without_login(product.repo), base=product.base))
         origin = Origin(original=str(original), copied_at=journal.head(), behind=True)
         renew_id(journal, origin, f"It was decided before this vault was copied from {original}.", folder / MIRROR)
