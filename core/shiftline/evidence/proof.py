@@ -41,7 +41,8 @@ class Prover:
 
     def prove(self, base_with_tests: str) -> Proof:
         """`base_with_tests` is a tree."""
-        with self.trials.trees.open(base_with_tests, self.trials.base) as runner:
+        with self.trials.trees.open(base_with_tests, self.trials.base) as opened:
+            runner = _despite_failed_setup(opened)
             runs = {step.command: self._run(runner, step.command) for step in self._steps(self.green, self.selection)}
             seen = list(runs.values())
             if not all(run.ok for run in seen):
@@ -273,6 +274,14 @@ def is_titled(test: NamedTest, title: str) -> bool:
     return (
         is_method or name == title or name.endswith((f".{title}", f" {title}")) or (stem != title and stem in test.name)
     )
+
+
+def _despite_failed_setup(runner: Runner) -> Runner:
+    """A set-up that compiles the new tests fails on the base. Each command still runs, for a result of its own."""
+    generated = runner.tree.generated
+    if generated and not generated.result.ok and generated.command == runner.trees.checkouts.config.product.setup:
+        return replace(runner, tree=replace(runner.tree, generated=None))
+    return runner
 
 
 def _as_written(step: Step, commands: Collection[str]) -> Step:
