@@ -166,9 +166,9 @@ def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_i
     assert one == two != three
 
 
-def test_set_up_never_runs_an_agents_version_and_its_files_cannot_be_committed(world):
+def test_a_change_is_checked_with_its_own_set_up_script_whose_files_cannot_be_committed(world):
     commit(world.product, {"install.sh": "mkdir deps; echo base >deps/from\n"})
-    world.configure(product={"setup": "sh install.sh"}, checks={"tests": "grep base deps/from"})
+    world.configure(product={"setup": "sh install.sh"}, checks={"tests": "cat deps/from"})
     request = world.build(
         run("echo 'mkdir deps; echo agent >deps/from' >install.sh; git add -f deps"),
         SUBMIT,
@@ -176,7 +176,7 @@ def test_set_up_never_runs_an_agents_version_and_its_files_cannot_be_committed(w
         SUBMIT,
     )
     assert "deps/from belongs to set-up" in world.model.results()[1]
-    assert request.asks.kind == "merge"
+    assert request.asks.evidence.checks[0].output.startswith("agent")
 
 
 def test_a_broken_set_up_makes_one_request_for_all_tickets_and_costs_nothing(world):
@@ -209,6 +209,7 @@ def test_nothing_hangs_on_signing_a_missing_identity_or_a_missing_message(world)
     Path(os.environ["GIT_CONFIG_GLOBAL"]).write_text(
         "[commit]\ngpgsign = true\n[gpg]\nprogram = sleep 600\n[user]\nuseConfigOnly = true\n"
     )
+    world.configure(product={"sign": "never"})
     request = world.build(run("touch new; git add new; git commit; read line; git config commit.gpgsign true"), SUBMIT)
     assert "empty commit message" in world.model.results()[0]
     world.line.approve(request.id)

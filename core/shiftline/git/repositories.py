@@ -100,10 +100,10 @@ def open_repository(folder: Path, secrets: Secrets) -> Repository | None:
     git_folder = None if secrets is NO_SECRETS else git_folder_of(folder)
     if git_folder is None:
         return None
-    # A running git sees new objects and refs. It misses a repository that was replaced, deepened or pruned.
+    # A running git sees new objects and refs. It misses a repository that was replaced, damaged, deepened or pruned.
     # Packs are compared by name, since making a pack for a tree puts a temporary file in their folder.
     packs = sorted(pack.name for pack in (git_folder / "objects/pack").glob("pack-*.pack"))
-    stamp = [stamp_of(git_folder / "config"), stamp_of(git_folder / "shallow"), packs]
+    stamp = [*(stamp_of(git_folder / name) for name in ("HEAD", "config", "shallow")), packs]
     outdated = []
     with _opening:
         repositories = _open.setdefault(secrets, {})
