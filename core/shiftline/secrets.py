@@ -74,7 +74,7 @@ class Secrets:
         known = dict(self._values)
         for value in map(str.strip, values):
             if len(value) >= _SHORTEST_CHARS and not _ORDINARY.fullmatch(value):
-                known |= {spelling: _where_it_counts(spelling) for spelling in _spellings(value)}
+                known |= {spelling: _where_it_counts(spelling) for spelling in spellings(value)}
         self._values = dict(sorted(known.items(), key=lambda item: -len(item[0])))
 
     def _masked(self, text: str) -> str:
@@ -91,7 +91,7 @@ class Secrets:
         return self._masked(data) if isinstance(data, str) else data
 
 
-def _spellings(value: str) -> Iterator[str]:
+def spellings(value: str) -> Iterator[str]:
     """As typed, in JSON, in a URL and in Base64, and each long line by itself."""
     for text in (value, *(line for line in value.splitlines() if len(line) >= 40)):
         yield from (text, json.dumps(text)[1:-1])

@@ -43,15 +43,16 @@ def test_a_registry_token_reaches_set_up_and_nothing_else(world, model, registry
     npmrc = f"{registry.removeprefix('http:')}/:_authToken=${{NPM_TOKEN}}\nupdate-notifier=false\n"
     commit(world.product, {".npmrc": npmrc, "package.json": '{"dependencies": {"private-lib": "1.0.0"}}'})
     install = f"npm install --no-audit --no-package-lock --registry {registry} --noproxy 127.0.0.1"
-    careless = 'echo "token=$NPM_TOKEN" | tee ~/login node_modules/login'
+    careless = 'echo "token=$NPM_TOKEN" | tee ~/login node_modules/login && printf "deploy:$NPM_TOKEN" | base64 >~/auth'
     world.configure(product={"setup": f"{install} && {careless}"}, checks={"lib": "test -d node_modules/private-lib"})
     found = {found.name: found for found in world.line.doctor()}
     assert ".npmrc reads $NPM_TOKEN" in found["set-up secrets"].text and "401" in found["set-up"].detail
 
     world.configure(product={"setup_secrets": ["NPM_TOKEN"]})
     world.keys(NPM_TOKEN=TOKEN)
-    merge = world.build(run('echo "[${NPM_TOKEN-unset}]"; cat ~/login'), WRITE, SUBMIT)
+    merge = world.build(run('echo "[${NPM_TOKEN-unset}]"; cat ~/login'), run("cat ~/auth"), WRITE, SUBMIT)
     assert model.results()[0] == f"[]\ntoken={'x' * len(TOKEN)}\n[exit 0]"
+    assert "x" * len(TOKEN) in model.results()[1]
     holders = subprocess.run(["grep", "-rlF", TOKEN, world.folder], capture_output=True, text=True).stdout.split()
     assert holders == [str(world.vault / ".shiftline/env")]
     assert "Merged T-1" in world.line.approve(merge.id)

@@ -4,13 +4,11 @@ import os
 import posixpath
 import shlex
 import subprocess
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from shiftline.boundary.downloads import keeping_downloads
 from shiftline.boundary.inputs import inputs_of_setup
@@ -23,6 +21,7 @@ from shiftline.environment import SHORTEST_NAMED_SECRET, setup_secrets
 from shiftline.errors import SharedFailure
 from shiftline.journal.record import Record
 from shiftline.log import log
+from shiftline.secrets import spellings
 
 if TYPE_CHECKING:
     from shiftline.boundary.checkouts import Checkouts
@@ -145,8 +144,8 @@ def _mask_secrets(checkouts: "Checkouts", tree: Tree) -> None:
     forms = {
         form
         for value in setup_secrets(checkouts.config, checkouts.secrets).values()
-        for text in (*value.splitlines(), quote(value, safe=""), b64encode(value.encode()).decode())
-        if min(len(value), len(form := text.strip().encode())) >= SHORTEST_NAMED_SECRET
+        for text in (*value.splitlines(), *spellings(value))
+        if min(len(value), len(form := text.strip().encode())) >= SHORTEST_NAMED_SECRET and b"\n" not in form
     }
     if not forms:
         return
