@@ -95,10 +95,27 @@ def test_another_repository_is_refused_and_the_same_one_may_move(world):
     assert (moved / "T-1.txt").exists()
 
 
+def test_a_clone_and_its_upstream_are_one_product_and_another_url_is_not(world):
+    git(world.folder, "config", "--global", f"url.{world.folder}/.insteadOf", "host:")
+    for name in ("ours", "theirs"):
+        git(world.folder, "clone", "-q", "--bare", "product", f"{name}.git")
+    git(world.product, "remote", "add", "origin", "host:ours.git")
+    request = world.build()
+    world.configure(product={"repo": "host:ours.git"})
+    world.line.tick()
+    for other in ("host:theirs.git", "host:missing.git"):
+        world.configure(product={"repo": other})
+        with pytest.raises(ShiftlineError, match=f"host:ours.git.*{other}"):
+            world.line.approve(request.id)
+    world.configure(product={"repo": str(world.product)})
+    assert world.settle(request.id).outcome == "done"
+
+
 def test_the_operator_can_say_that_it_is_the_same_repository(world):
     second, request = second_client(world), world.build()
     world.configure(product={"repo": str(second)})
-    world.line.accept_repository()
+    assert "another repository" in world.cli("doctor", code=1)
+    world.cli("doctor", "--same-repository")
     assert world.settle(request.id).outcome == "done" and (second / "T-1.txt").exists()
     world.line.tick()
 

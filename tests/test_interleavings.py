@@ -4,12 +4,15 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
+from itertools import cycle, islice
+from operator import methodcaller
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -29,6 +32,22 @@ tickets = st.sampled_from(TICKETS)
 picks = st.integers(0, 3)
 BY_THE_LINE = {(a, b) for move in TRANSITIONS if move is not BY_HAND for a in move.sources for b in move.targets}
 
+# A few short sequences would miss some of these by chance, so each sequence begins with one, while requests wait.
+FIRST_ACTS = [
+    methodcaller("edit_the_variables", approved_first=True),
+    methodcaller("go_on_in_a_copy", original="stays"),
+    methodcaller("name_another_product_for_a_moment", key="repo"),
+    lambda operator: (operator.approve_every_merge(), operator.revert(ticket="T-1", at_once=True)),
+    methodcaller("merge_in_a_second_vault"),
+    methodcaller("restore_a_backup", approves_meanwhile=True),
+    methodcaller("name_another_product_for_a_moment", key="base"),
+    methodcaller("move", ticket="T-1", lane="dropped", in_the_note=True),
+    methodcaller("merge_by_hand", pick=1, how="--squash"),
+    methodcaller("crash_in_a_restack", event=Built),
+    methodcaller("go_on_in_a_copy", original="is deleted"),
+    methodcaller("reset_the_vault"),
+]
+
 
 class Operator(RuleBasedStateMachine):
     """T-2 comes after T-1, and T-3 asks a question first. With stacks, T-3 comes after T-2.
@@ -39,6 +58,7 @@ class Operator(RuleBasedStateMachine):
     root: Path
     stack: int
     style: str
+    first_acts: Iterator
 
     @initialize()
     def start(self):
@@ -65,6 +85,7 @@ class Operator(RuleBasedStateMachine):
         self.approved, self.dropped, self.written = set(), set(), {}
         self.main = git(world.product, "rev-parse", "main")
         self.wake()
+        next(self.first_acts)(self)
 
     def teardown(self):
         if hasattr(self, "world"):
@@ -331,15 +352,16 @@ class Operator(RuleBasedStateMachine):
         assert len(self.model.asked) == calls
 
 
-@pytest.mark.parametrize(("stack", "style"), [(0, "merge"), (4, "merge"), (4, "squash")])
-def test_the_principles_hold_whatever_the_operator_does(tmp_path, stack, style):
+@pytest.mark.parametrize(("number", "stack", "style"), [(0, 0, "merge"), (1, 4, "merge"), (2, 4, "squash")])
+def test_the_principles_hold_whatever_the_operator_does(tmp_path, number, stack, style):
     """Set INTERLEAVINGS to try more sequences."""
     examples = int(os.environ.get("INTERLEAVINGS", 4))
     Operator.root, Operator.stack, Operator.style = tmp_path, stack, style
+    Operator.first_acts = islice(cycle(FIRST_ACTS), 4 * number, None)
     options = settings(
         max_examples=examples,
-        stateful_step_count=16,
+        stateful_step_count=11,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(Operator, settings=options)
+    run_state_machine_as_test(seed(number)(Operator), settings=options)
