@@ -86,7 +86,7 @@ def test_a_chain_is_built_in_one_wake_up_and_lands_in_order_on_one_approval(worl
 
 
 @STYLES
-def test_a_childs_request_stands_after_its_parent_merges_and_is_checked_again_before_it_lands(world, style):
+def test_a_childs_request_stands_after_its_parent_merges_and_is_checked_again_unless_its_tree_is_the_same(world, style):
     world.configure(product={"merge": style})
     chain(world, 3)
     world.settle("R-1")
@@ -95,7 +95,9 @@ def test_a_childs_request_stands_after_its_parent_merges_and_is_checked_again_be
     assert git(world.product, "diff", "--name-only", "main...shiftline/T-2") == "T-2.txt"
     checks = len(world.events(Checked))
     assert world.settle("R-2").outcome == "done"
-    assert (len(world.events(Checked)), on_main(world)) == (checks + 1, ["T-1.txt", "T-2.txt"])
+    assert (len(world.events(Checked)), on_main(world)) == (checks, ["T-1.txt", "T-2.txt"])
+    commit(world.product, {"README.md": "Moved on.\n"})
+    assert (world.settle("R-3").outcome, len(world.events(Checked))) == ("done", checks + 1)
 
 
 @pytest.mark.parametrize("noticed_by", ["a wake-up", "the lower step's approval"])

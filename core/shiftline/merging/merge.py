@@ -73,8 +73,7 @@ class Merge(Landable):
         runs = self.lanes.journal.events(Checked, ticket=ticket.id)
         shown = [run for run in runs if run.commit == self.request.asks.commit and run.results == self.evidence.checks]
         ran_here = not any(check.on_worker for check in self.evidence.checks)
-        is_as_shown = self.change.head == self.request.asks.commit and any(run.inputs == inputs for run in shown)
-        passed = self.evidence.checks if ran_here and is_as_shown else None
+        passed = self.evidence.checks if ran_here and any(run.inputs == inputs for run in shown) else None
         return Candidate(base, commit, setup, ticket.criteria, passed, self._pages(ticket, base))
 
     def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
