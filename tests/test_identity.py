@@ -76,7 +76,7 @@ def test_another_repository_is_refused_and_the_same_one_may_move(world):
     second, request = second_client(world), world.build()
     before = objects(second)
     world.configure(product={"repo": str(second)})
-    for command in (["approve", request.id], ["tick"], ["take", "T-1"]):
+    for command in (["approve", request.id], ["tick"], ["take", "T-1"], ["report", "--markdown"]):
         said = world.cli(*command, code=1)
         assert str(world.product) in said and str(second) in said
     assert "+made" in world.line.diff(world.line.request(request.id)) and objects(second) == before

@@ -16,7 +16,7 @@ from shiftline.api.status import Status, status_of
 from shiftline.api.tickets import TicketsApi
 from shiftline.boundary.settings import settings_of, unseen_changes
 from shiftline.engine.file_changes import changes
-from shiftline.errors import ShiftlineError
+from shiftline.errors import Later, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import BoundarySeen
 from shiftline.journal.store import Entry
@@ -92,6 +92,9 @@ class ActivityApi(TicketsApi):
         from shiftline.api.client_report import client_report
 
         (span,) = self._periods(since, until, "")
+        # A report under one client's name must not list another's work.
+        with ignoring(Later, doing="compare the vault with its product"):
+            self._product()
         return client_report(self._lanes, self.config(), self._checkouts, *span)
 
     def _periods(self, since: str, until: str, step: str) -> list[tuple[float, float]]:

@@ -204,7 +204,7 @@ class MergesApi:
     def keep_edits(self, request: Request, folder: Path) -> str:
         """Add those edits to the ticket's branch as the operator's commit. Returns what happens next."""
         try:
-            own_edits.keep_edits(self._lanes, self._checkouts(), request, folder)
+            own_edits.keep_edits(self._lanes, self._product(), request, folder)
         except Interrupted:
             raise ShiftlineError(f"{request.ticket} moved just now. Try again.") from None
         return f"Your edits are now part of {request.ticket}. {branches.RECHECKED}"
