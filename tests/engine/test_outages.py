@@ -73,6 +73,7 @@ def test_a_bad_key_pauses_the_line_with_one_request_and_a_mended_one_needs_no_re
 def test_a_failed_push_backs_off_and_costs_neither_an_attempt_nor_a_call(world, monkeypatch):
     monkeypatch.setattr(timetable, "_FIRST_DELAY_SECONDS", 0.5)
     world.use_bare_product()
+    world.configure(live={"staging": "true"})
     write(world.bare, {"hooks/pre-receive": "#!/bin/sh\necho maintenance; exit 1\n"})
     git(world.bare, "config", "core.hooksPath", "hooks")
     (world.bare / "hooks/pre-receive").chmod(0o755)

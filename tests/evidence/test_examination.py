@@ -79,6 +79,7 @@ def test_a_check_that_changes_its_mind_is_flaky_and_costs_no_attempt(world):
 
 def test_a_secret_is_stopped_before_the_push_and_stays_out_of_the_history_once_it_is_removed(world, model):
     world.use_bare_product()
+    world.configure(live={"staging": "true"})
     request = world.build(put("deploy.sh", f"token={KEY}\n"), SUBMIT)
     assert ("secret" in request.asks.flags, request.asks.evidence.pushed) == (True, False)
     assert git(world.bare, "branch", "--list", "shiftline/*") == ""

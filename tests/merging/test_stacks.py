@@ -223,6 +223,7 @@ def test_a_ticket_waits_for_two_unmerged_parents_and_past_the_limit_and_says_so(
 def test_a_parent_can_neither_get_a_child_pushed_nor_instruct_its_agents_nor_reach_its_set_up(world, model):
     commit(world.product, {"install.sh": "echo trusted >installed\n", ".gitignore": "installed\n"})
     world.use_bare_product()
+    world.configure(live={"staging": "true"})
     world.configure(product={"setup": "sh install.sh", "generate": "true"})
     parents_files = {
         ".github/workflows/ci.yml": "on: push\n",

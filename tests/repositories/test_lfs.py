@@ -89,6 +89,7 @@ def test_objects_come_from_and_go_to_the_server_that_the_base_names(world, model
     objects[oid("old\n")] = b"old\n"
     commit(world.product, ATTRIBUTES | {"old.bin": pointer("old\n"), ".lfsconfig": f"[lfs]\nurl = {address}\n"})
     world.use_bare_product()
+    world.configure(live={"staging": "true"})
     redirect = put(".lfsconfig", f"[lfs]\nurl = {address}/elsewhere\n")
     merge = world.build(run("cat old.bin old.bin >new.bin"), redirect, SUBMIT)
     assert objects[oid("old\nold\n")] == b"old\nold\n"

@@ -9,8 +9,6 @@ from world import SUBMIT, commit, git, put, write
 
 def test_unread_code_goes_to_a_remote_product_only_for_what_needs_it(world, model):
     world.use_bare_product()
-    git(world.folder, "config", "--global", f"url.{world.folder}/.insteadOf", "host:")
-    world.configure(product={"repo": "host:product.git"}, clock={"stack": 4})
 
     def holds(request):
         return request.asks.commit in git(world.bare, "cat-file", "--batch-all-objects", "--batch-check")
@@ -31,12 +29,12 @@ def test_unread_code_goes_to_a_remote_product_only_for_what_needs_it(world, mode
     assert holds(world.build(put("T-2.txt", "made\n"), SUBMIT))
 
 
-def test_a_local_repository_with_a_hook_that_follows_a_push_is_not_private(tmp_path):
-    git(tmp_path, "init", "-q", "--bare", "product.git")
-    source = Source(Product(repo=str(tmp_path / "product.git")), Git(tmp_path / "mirror.git"))
+def test_a_checkout_with_a_hook_that_follows_a_push_is_not_private(tmp_path):
+    commit(tmp_path / "product", {"a.txt": "a\n"})
+    source = Source(Product(repo=str(tmp_path / "product")), Git(tmp_path / "mirror.git"))
     assert source.is_private()
-    write(tmp_path, {"product.git/hooks/post-receive": "#!/bin/sh\ndeploy\n"})
-    (tmp_path / "product.git/hooks/post-receive").chmod(0o755)
+    write(tmp_path, {"product/.git/hooks/post-receive": "#!/bin/sh\ndeploy\n"})
+    (tmp_path / "product/.git/hooks/post-receive").chmod(0o755)
     assert not source.is_private()
 
 

@@ -39,8 +39,8 @@ class Source:
         return address if is_remote(address) or "://" in address else str(Path(self.product.repo, address))
 
     def is_private(self) -> bool:
-        """Whether a push stays on this machine and starts nothing. A server's hook may deploy it or pass it on."""
-        if not self.local:
+        """Whether it is the operator's own checkout. Others fetch from a bare one, and a hook may pass a push on."""
+        if not self.local or self.local("rev-parse", "--is-bare-repository") == "true":
             return False
         folder = self.local("rev-parse", "--path-format=absolute", "--git-common-dir")
         hooks = self.local.folder / Path(self.settings().get("core.hookspath", f"{folder}/hooks")).expanduser()
