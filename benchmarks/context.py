@@ -102,7 +102,7 @@ def through_shiftline(folder: Path, model: str, trace: list[str]) -> Provider:
         create_vault(folder / "vault", proposal)
         config = tomllib.loads((file := folder / "vault/shiftline.toml").read_text())
         config["models"]["default"]["price"] = {"input": 1, "output": 5, "cache_read": 0.1, "cache_write": 1.25}
-        config["budget"]["run_turns"] = 2 * len(trace)
+        config["budget"] = {"run_turns": 2 * len(trace)}
         file.write_text(tomlkit.dumps(config))
         Line(folder / "vault").add("A finalizer runs twice", lane="ready", body=TASK)
         subprocess.run([sys.executable, "-m", "shiftline", "tick", folder / "vault"], check=True, capture_output=True)

@@ -81,7 +81,7 @@ def _reply(replies: dict[str, list[Said]], asked: Asked) -> Said:
 def _configure(vault: Path, readable: list[str], has_replies: bool, relay: str) -> None:
     file = vault / "shiftline.toml"
     config = tomllib.loads(file.read_text())
-    config["boundary"]["readable"] += readable
+    config.setdefault("boundary", {}).setdefault("readable", []).extend(readable)
     config |= {"budget": {"attempts": 1}, "auto_merge": [{"name": "every path", "paths": ["**"]}]}
     note = vault / "agents/tester.md"
     if relay:

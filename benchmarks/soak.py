@@ -118,9 +118,9 @@ def lay_out(folder: Path, address: str, tickets: int, chance: random.Random, mer
     )
     config = vault / "shiftline.toml"
     priced = f"[models.default]\nprice = {{ input = {PRICE[0]}, output = {PRICE[1]} }}"
-    text = config.read_text().replace("[models.default]", priced).replace("day_usd = 25", "day_usd = 1000")
-    text = text.replace("[product]", f'[product]\nmerge = "{merge}"')
-    config.write_text(text.replace("[clock]", "[clock]\nparallel = 3\nmax_waiting = 12\nkeep_awake = false"))
+    text = config.read_text().replace("[models.default]", priced).replace("[product]", f'[product]\nmerge = "{merge}"')
+    clock = "[clock]\nparallel = 3\nmax_waiting = 12\nkeep_awake = false"
+    config.write_text(f'{text}\n{clock}\n[budget]\nday_usd = 1000\n[live]\nstaging = "true"\n')
     git(vault, "commit", "-qam", "Configure")
     line = Line(vault)
     for number in range(1, tickets + 1):

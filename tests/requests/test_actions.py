@@ -115,7 +115,7 @@ def test_a_dependency_is_installed_from_the_approved_manifests_and_nothing_else_
         call("write", path="requirements.txt", content="a\nb\n"),
         call("write", path="install.sh", content=f"{install}; touch .deps/smuggled"),
         request("cp requirements.txt deps.lock", "dependency"),
-        run("ls .deps; cat deps.lock; git checkout -q shiftline-base install.sh"),
+        run("ls .deps/?; cat deps.lock; git checkout -q shiftline-base install.sh"),
         WRITE,
         SUBMIT,
     )
@@ -124,7 +124,8 @@ def test_a_dependency_is_installed_from_the_approved_manifests_and_nothing_else_
     assert "smuggled" not in world.line.diff(asked)
     world.line.approve(asked.id)
     world.line.tick()
-    assert world.model.results()[3] == "a\nb\na\nb\n[exit 0]"
+    assert world.model.results()[3] == ".deps/a\n.deps/b\na\nb\n[exit 0]"
+    assert {path.name for path in world.folder.glob("state/*/*/snapshots/*/repo/.deps/*")} == {"a", "b"}
     commit(world.product, {"other": ""})
     world.line.approve(world.line.inbox()[0].id)
     assert git(world.product, "show", "main:deps.lock") == "a\nb"
