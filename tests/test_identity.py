@@ -58,6 +58,40 @@ def test_a_copy_that_is_pointed_at_another_client_takes_nothing_of_the_first_alo
     assert world.settle(first.id).outcome == "done"
 
 
+def test_a_copy_builds_no_ticket_of_the_first_client_and_shares_no_forge_or_remote_with_it(world):
+    second = second_client(world)
+    world.build()
+    world.line.add("For the first client", lane="ready")
+    world.line.add("An idea of theirs")
+    git(world.vault, "remote", "add", "origin", str(world.folder / "first.git"))
+    forge = {"kind": "gitea", "url": "http://127.0.0.1:9", "repo": "first/shop"}
+    world.configure(forge=forge, vault={"remote": "origin"})
+    with closing((copy := copy_of(world)).line):
+        copy.configure(product={"repo": str(second)})
+        for table in ("forge", "vault"):
+            with pytest.raises(ShiftlineError, match=f"its {table}.* is still that of"):
+                copy.line.tick()
+            copy.configure(**{table: None})
+        copy.line.tick()
+        assert [copy.lane(f"T-{number}") for number in (1, 2, 3)] == ["backlog"] * 3
+
+
+@pytest.mark.parametrize("is_another_client", [True, False])
+def test_a_clone_of_the_starter_in_the_products_folder_is_refused_if_it_has_commits_of_its_own(
+    world, is_another_client
+):
+    world.product.rename(world.folder / "starter")
+    git(world.folder, "clone", "-q", "starter", "product")
+    request = world.build()
+    shutil.rmtree(world.product)
+    commit(world.folder / "starter", {"later.txt": "later\n"})
+    git(world.folder, "clone", "-q", "starter", "product")
+    if is_another_client:
+        commit(world.product, {"second.txt": "the second client\n"})
+    said = world.cli("approve", request.id, code=int(is_another_client))
+    assert ("has none of that work" in said) == is_another_client != (world.product / "T-1.txt").exists()
+
+
 def test_a_copy_on_the_same_product_repeats_no_decision_and_leaves_the_originals_branches_alone(world, model):
     request = world.build()
     decide(world.line.journal, request.id, "approved", "", "operator")

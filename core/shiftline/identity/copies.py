@@ -1,15 +1,36 @@
 """A copy of a vault that is pointed at another product keeps its notes, and nothing that came of the first product."""
 
+from pathlib import Path
+
+from shiftline.config import Config, load_config
 from shiftline.disk import remove_tree
+from shiftline.git import Git
 from shiftline.identity.state import empty_state
 from shiftline.journal.events import LINE, Posted
 from shiftline.journal.identity import Origin
 from shiftline.journal.replica import Replica
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import WAITING, Lane
+from shiftline.lifecycle.lane import WAITING, WORKED, Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.memory.forgetting import archive
 from shiftline.memory.recall import recall
+
+
+def still_shared(lanes: Lanes, config: Config) -> str:
+    """The setting, if any, through which the copy would exchange tickets or pull requests with the first product."""
+    original = Path(Origin.of(lanes.journal).original)
+    theirs = load_config(original)
+    forges = [forge and (forge.kind, forge.url, forge.repo.lower()) for forge in (config.forge, theirs.forge)]
+    if config.forge and forges[0] == forges[1]:
+        return "forge.repo"
+    if config.vault.remote and _remote_address(lanes.vault.root, config) == _remote_address(original, theirs):
+        return "vault.remote"
+    return ""
+
+
+def _remote_address(vault: Path, config: Config) -> str | None:
+    name = config.vault.remote
+    return dict(Git(vault).settings()).get(f"remote.{name}.url", name)
 
 
 def start_afresh(lanes: Lanes, repo: str) -> None:
@@ -20,8 +41,10 @@ def start_afresh(lanes: Lanes, repo: str) -> None:
         if not original:
             return
         for card in vault.board().cards:
-            if card.id and card.lane in (Lane.BUILDING, *WAITING) and not card.problem:
-                lanes.move(card, transitions.SHELVED, LINE, "its work was for another product")
+            # A ticket that the original lacks was written for the new product.
+            is_inherited = card.lane in (Lane.BUILDING, *WAITING) or Path(original, card.path).exists()
+            if card.id and card.lane in (*WORKED, *WAITING) and is_inherited and not card.problem:
+                lanes.move(card, transitions.FOR_ANOTHER_PRODUCT, LINE, "it was written for another product")
         with recall(vault) as memory:
             learned = [note.path for note in memory.index.where("kind IN ('episode', 'fact')")]
         if learned:
@@ -31,7 +54,7 @@ def start_afresh(lanes: Lanes, repo: str) -> None:
         empty_state(journal)
         Replica(vault.root).path.unlink(missing_ok=True)
         text = (
-            f"this copy of a vault starts afresh for {repo}: tickets that were begun are in the backlog, and facts and "
+            f"this copy of a vault starts afresh for {repo}: its open tickets are in the backlog, and facts and "
             "episodes are in the archive"
         )
         with journal.transaction():

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from shiftline.boundary.checkouts import Checkouts
+from shiftline.config import CONFIG_NAME
 from shiftline.errors import Fatal, ShiftlineError
-from shiftline.identity.repository import has_work, is_same_repository
+from shiftline.identity.repository import has_work, is_same_repository, stamp_of_repository
 from shiftline.identity.state import empty_state, mark_state_lost, notice_lost_state
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Merged, RequestClosed, RunStarted, SentBack
@@ -37,8 +38,13 @@ def confirm_product(lanes: Lanes, checkouts: Checkouts, *, may_start_afresh: boo
         is_copy = _is_unused_copy(journal)
         if not (is_copy and may_start_afresh):
             raise OtherRepository(_refusal(was, now, is_copy))
-        from shiftline.identity.copies import start_afresh
+        from shiftline.identity.copies import start_afresh, still_shared
 
+        if shared := still_shared(lanes, checkouts.config):
+            raise OtherRepository(
+                f"This copy of a vault is for {now.repo}, but its {shared} is still that of the vault for {was.repo}. "
+                f"Change it or remove it in {CONFIG_NAME}."
+            )
         start_afresh(lanes, now.repo)
     if recorded or may_start_afresh or has_work(journal):
         _record(lanes, now)
@@ -62,7 +68,8 @@ def _as_configured(checkouts: Checkouts, accepted: str) -> ProductSet:
     product, source = checkouts.config.product, checkouts.mirror.source
     upstream = source.upstream() if source.local else product.repo
     repo, upstream = (checkouts.secrets.redact(without_login(address)) for address in (product.repo, upstream))
-    return ProductSet(repo=repo, base=product.base, upstream="" if upstream == repo else upstream, accepted=accepted)
+    upstream, stamp = "" if upstream == repo else upstream, stamp_of_repository(source.local)
+    return ProductSet(repo=repo, base=product.base, upstream=upstream, accepted=accepted, stamp=stamp)
 
 
 def _commits_in_use(journal: Journal) -> Iterator[str]:

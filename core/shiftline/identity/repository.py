@@ -28,7 +28,7 @@ def has_work(journal: Journal) -> bool:
 def is_same_repository(journal: Journal, checkouts: Checkouts, was: ProductSet, now: ProductSet) -> bool:
     """Raises if a new address cannot be read."""
     if _plain(was.repo) == _plain(now.repo):
-        return _is_still_there(journal, checkouts.mirror.source.local, was)
+        return _is_still_there(journal, checkouts.mirror.source.local, was, now)
     with _looking_at(checkouts) as (git, tip, branches):
         built = {event.commit for event in journal.events(Built, last=_RECENT)}
         merges = [event.merge for event in journal.events(Merged, last=_RECENT) if not event.base]
@@ -41,23 +41,44 @@ def is_same_repository(journal: Journal, checkouts: Checkouts, was: ProductSet, 
             # The local one of the two may have commits that the other lacks.
             return holds_base or any(map(git.resolve, _roots(checkouts.mirror)))
         is_gone = not is_remote(was.repo) and not Path(was.repo).exists()
-        # A repository that was only moved would have the line's branches, if there were any.
-        is_like_it = _plain(was.upstream) == _plain(now.upstream) and bool(was.upstream or not built or tip == base)
-        return is_gone and holds_base and is_like_it
+        return is_gone and _is_like_it(journal, git, tip, was, now)
 
 
-def _is_still_there(journal: Journal, local: Git | None, was: ProductSet) -> bool:
+def stamp_of_repository(local: Git | None) -> str:
+    """A file system may reuse a folder's inode, but git writes `description` only when it makes a repository."""
+    if not (folder := git_folder_of(local.folder) if local else None):
+        return ""
+    description = folder / "description"
+    return f"{folder.stat().st_ino}:{description.stat().st_mtime_ns if description.exists() else 0}"
+
+
+def _is_still_there(journal: Journal, local: Git | None, was: ProductSet, now: ProductSet) -> bool:
     """Another repository may have been put in the product's folder. A URL is taken at its word."""
     if local is None or not git_folder_of(local.folder):
         return True
-    return any(commit and local.resolve(commit) for commit in _known_commits(journal, was))
+    if any(local.resolve(commit) for commit in _own_commits(journal)):
+        return True
+    if was.stamp in ("", now.stamp):
+        return any(commit and local.resolve(commit) for commit in (was.accepted, _last_base(journal)))
+    tip = local.resolve(f"refs/heads/{now.base}")
+    return bool(tip and _is_like_it(journal, local, tip, was, now))
 
 
-def _known_commits(journal: Journal, was: ProductSet) -> Iterator[str | None]:
-    yield was.accepted
+def _is_like_it(journal: Journal, git: Git, tip: str, was: ProductSet, now: ProductSet) -> bool:
+    """For a repository with none of the line's commits: whether it may be the old one, moved or cloned again."""
+    base = _last_base(journal)
+    if not (base and git.is_ancestor(base, tip) and _plain(was.upstream) == _plain(now.upstream)):
+        return False
+    if tip == base or not journal.latest(Built):
+        return True
+    # Another client's clone of a starter has commits of its own, and shares only what the starter has.
+    tip_is_own, base_is_own = (git("rev-list", "-1", commit, "--not", "--remotes") for commit in (tip, base))
+    return bool(was.upstream and (base_is_own or not tip_is_own))
+
+
+def _own_commits(journal: Journal) -> Iterator[str]:
     yield from (event.commit for event in reversed(journal.events(Pushed, last=20)))
     yield from (event.merge for event in reversed(journal.events(Merged, last=20)))
-    yield _last_base(journal)
 
 
 def _last_base(journal: Journal) -> str | None:

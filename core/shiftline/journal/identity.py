@@ -11,13 +11,15 @@ class ProductSet(Event, name="ProductSet"):
     """The repository and the base branch that the line works on from here on.
 
     `upstream` is the address that a local repository was cloned from. `accepted` is the tip of its base when the
-    operator said that it is the same repository as before.
+    operator said that it is the same repository as before. `stamp` tells a local repository from another that is
+    put in its place.
     """
 
     repo: str
     base: str
     upstream: str = ""
     accepted: str = ""
+    stamp: str = ""
 
 
 class BranchNamed(Event, name="BranchNamed"):

@@ -51,6 +51,9 @@ NEEDS_NO_CHANGE = Transition("The operator accepts that it needs no change", (La
 SHELVED = Transition(
     "Its request is rejected, or its pull request is closed", (*WAITING, *IN_DEVELOPMENT), (Lane.BACKLOG,)
 )
+FOR_ANOTHER_PRODUCT = Transition(
+    "A copy of the vault starts afresh for another product", (*WORKED, *WAITING), (Lane.BACKLOG,)
+)
 REVERTED = Transition("Its merge is reverted", (Lane.DONE,), (Lane.BACKLOG,))
 DISPUTED = Transition("The base or the vault has lost the record of its merge", _ANY, (Lane.BLOCKED,))
 OBSOLETE = Transition("A repair or a follow-up is no longer needed", (Lane.IDEA, Lane.READY), (Lane.DROPPED,))
