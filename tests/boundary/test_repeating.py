@@ -184,3 +184,26 @@ def test_pip_builds_a_local_package_again_from_what_it_downloaded_for_the_base(t
         assert product.output(price, product.change({"libs/core/core.py": "PRICE = 2\n"})) == "2"
         with pytest.raises(NeedsNetwork):
             product.output(price, product.change({"libs/core/pyproject.toml": project % '"backend", "more"'}))
+
+
+@pytest.mark.parametrize(
+    ("setup", "files", "changed"),
+    [
+        ("tar c libs | tar x -C deps", {"libs/__init__.py": "", "libs/a.py": "a"}, "libs/__init__.py"),
+        ("tar c --exclude='test_*' libs | tar x -C deps", {"libs/test_a.py": "a", "libs/a.py": "a"}, "libs/b.py"),
+        ("cp -r libs deps", {"libs/mail/notice.txt": "old"}, "libs/mail/notice.txt"),
+        ("if [ -f local.cfg ]; then cp local.cfg deps; fi", LIBRARY, "local.cfg"),
+    ],
+)
+def test_a_file_counts_if_set_up_takes_it_unopened_or_would_take_it(tmp_path, setup, files, changed):
+    product = Product(tmp_path, f"mkdir deps && {setup}", files)
+    assert product.output(f"cat deps/{changed}", product.change({changed: "new"})) == "new"
+
+
+def test_a_link_that_set_up_read_through_counts(tmp_path):
+    product = Product(tmp_path, "cp conf/a* built", {"conf/one": "one", "conf/two": "two"})
+    for target in ("one", "two"):
+        (product.folder / "conf/active").unlink(missing_ok=True)
+        (product.folder / "conf/active").symlink_to(target)
+        product.merge({})
+        assert product.output("cat built") == target

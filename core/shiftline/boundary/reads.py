@@ -18,7 +18,7 @@ _ANY_SUFFIX = "*"
 class Reads(Record):
     """`files` gives the first step that opened each file. Unless they are `known`, every file counts as read.
 
-    `folders` has every folder of the tree. Where a step listed one and went on to open all of its files of one suffix,
+    `folders` has every folder of the tree. Where a step listed one and went on to open its files of one suffix,
     it would have opened a new file of that suffix too. Those suffixes are given with their steps.
     """
 
@@ -66,17 +66,31 @@ class ReadWatch:
         files = self._files
         opened = {path: self._opened[path] for path in files if path in self._opened}
         opened |= {path: 0 for path in files if path not in opened and self._is_linked_or_moved(path)}
+        # A copy or an archive takes a link or an empty file without opening it.
+        bare = {path for path in files if path not in opened and self._has_no_content(path)}
         direct: dict[str, list[str]] = defaultdict(list)
         beneath: dict[str, list[str]] = defaultdict(list)
-        for path in (path for path in files if not is_read_by_name(path)):
+        for path in (path for path in files if not (is_read_by_name(path) or path in bare)):
             direct[posixpath.dirname(path) or "."].append(path)
             for parent in PurePosixPath(path).parents:
                 beneath[str(parent)].append(path)
-        folders = {
-            folder: _opened_whole(direct[folder] or beneath[folder], opened) if folder in self._opened else {}
-            for folder in self._folders
-        }
+        folders: dict[str, dict[str, int]] = {folder: {} for folder in self._folders}
+        for folder in self._folders & self._opened.keys():
+            # Tests often lie beside a package's code and are left out. At the root, files have less in common.
+            folders[folder] = _taken_by_suffix(direct[folder] or beneath[folder], opened, 1 if folder == "." else 0.5)
+        others = Reads(known=True, files=opened, folders=folders)
+        opened |= {path: step for path in bare if (step := self._step_for_bare(path, others)) is not None}
         return Reads(known=self._known, files=opened, folders=folders)
+
+    def _has_no_content(self, path: str) -> bool:
+        file = self._root / path
+        return file.is_symlink() or (file.is_file() and not file.stat().st_size)
+
+    def _step_for_bare(self, path: str, others: Reads) -> int | None:
+        """The kernel reports a read through a link as one of its target."""
+        target = os.path.relpath(os.path.realpath(self._root / path), os.path.realpath(self._root))
+        steps = (others.step_for(path, is_new=True), others.step_for(target, is_new=False))
+        return min((step for step in steps if step is not None), default=None)
 
     def _is_linked_or_moved(self, path: str) -> bool:
         """Neither opens the file."""
@@ -112,13 +126,18 @@ class ReadWatch:
                     return True
 
 
-def _opened_whole(paths: list[str], opened: dict[str, int]) -> dict[str, int]:
+def _taken_by_suffix(paths: list[str], opened: dict[str, int], share: float) -> dict[str, int]:
+    """The first step for each suffix of whose files this share was opened. It is for any suffix if all were."""
     groups: dict[str, list[str]] = defaultdict(list)
     for path in paths:
         groups[PurePosixPath(path).suffix].append(path)
         groups[_ANY_SUFFIX].append(path)
-    whole = {suffix: group for suffix, group in groups.items() if all(path in opened for path in group)}
-    return {suffix: min(opened[path] for path in group) for suffix, group in whole.items()}
+    steps = {suffix: [opened[path] for path in group if path in opened] for suffix, group in groups.items()}
+    return {
+        suffix: min(found)
+        for suffix, found in steps.items()
+        if len(found) >= len(groups[suffix]) * (1 if suffix == _ANY_SUFFIX else share)
+    }
 
 
 def _joined(folder: str, name: str) -> str:

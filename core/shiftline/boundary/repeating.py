@@ -3,6 +3,7 @@
 That code is not approved, so it runs offline and with no secrets, from the first step that it affects.
 """
 
+import posixpath
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 from shiftline.boundary.downloads import offline
 from shiftline.boundary.generation import Generator
 from shiftline.boundary.installing import Installation, NeedsNetwork, installation_in
-from shiftline.boundary.manifests import declared_manifests, is_description
+from shiftline.boundary.manifests import declared_manifests, is_description, named_by
 from shiftline.boundary.package_settings import with_package_settings
 from shiftline.boundary.process import Result
 from shiftline.boundary.sandbox import Command, Tree
@@ -35,7 +36,11 @@ def outdating(checkouts: "Checkouts", installation: Installation, commit: str, g
     if commit == installation.commit:
         return {}
     before, after = checkouts.mirror.listing(installation.commit), checkouts.mirror.listing(commit)
-    changed = (path for path, _ in before.items() ^ after.items() if not (is_description(path) and path in after))
+    changed = {path for path, _ in before.items() ^ after.items()}
+    if descriptions := [path for path in changed if is_description(path) and path in after]:
+        # Inside a package, a file of such a name may be data or a template.
+        packages = {"", *(posixpath.dirname(path) for path in after if checkouts.is_manifest(path))}
+        changed -= {path for path in descriptions if posixpath.dirname(path) in packages or path.endswith(".md")}
     return outdated_by(checkouts, installation, generator, {path: path not in before for path in changed})
 
 
@@ -46,11 +51,15 @@ def outdated_by(
     product = checkouts.config.product
     is_declared = declared_manifests(product).match_file
     script = steps(product.setup)
+    named = [named_by(step, product.folder) for step in script]
     found = {}
     for path, is_new in changed.items():
         step = installation.reads.step_for(path, is_new=is_new)
         if step is None and (is_declared(path) or (is_new and checkouts.is_manifest(path))):
             step = 0
+        if step is None and is_new:
+            # A step may have looked for it and found nothing to open.
+            step = next((number for number, names in enumerate(named) if path in names), None)
         if step is None:
             continue
         # The generator runs in every tree, which is enough unless a later step may use what it wrote.
@@ -84,7 +93,10 @@ def works_offline(
     record = Path(installation.folder) / f"offline-{step}"
     if not record.exists():
         with checkouts.laid_out(setup, setup, cancelled) as tree:
-            replace_file(record, b"works" if _run_from(checkouts, tree, step, cancelled).ok else b"")
+            result = _run_from(checkouts, tree, step, cancelled)
+        if cancelled():
+            return result.ok
+        replace_file(record, b"works" if result.ok else b"")
     return bool(record.read_bytes())
 
 
