@@ -245,3 +245,32 @@ def test_pages_are_opened_on_what_lands_with_those_of_the_changes_merged_since(s
     assert "check `pages` failed" in site.settle(renamed.id).result
     assert "total is not defined" in site.events(SentBack)[-1].detail
     assert "total" in git(site.product, "show", "main:app.js")
+
+
+RENEWS_ITS_COOKIE = """
+import time
+from http.server import SimpleHTTPRequestHandler, HTTPServer
+class Site(SimpleHTTPRequestHandler):
+    def do_POST(self):
+        is_right = b"right" in self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(303)
+        self.send_header("Set-Cookie", f"session={time.time()}")
+        self.send_header("Location", "/account.html" if is_right else "/enter.html")
+        self.end_headers()
+HTTPServer(("127.0.0.1", 8123), Site).serve_forever()
+"""
+
+
+def test_a_new_cookie_is_no_login_and_a_login_page_need_not_have_one_password_field(site):
+    form = "<form method=post action=/session><input type=password name=p placeholder=Password></form>"
+    pages = {"enter.html": form, "account.html": form, "sign-in.html": "<input placeholder=Email>"}
+    pages["orders.html"] = "<script>location = '/sign-in.html'</script>"
+    commit(site.product, {"serve.py": RENEWS_ITS_COOKIE, **pages})
+
+    def states(password, *pages):
+        login = ["open /enter.html", f'fill "Password" with "{password}"', "press Enter"]
+        site.configure(browser={"start": "python3 serve.py", "login": login, "pages": list(pages)})
+        return [step.state for step in site.line.doctor() if step.name == "browser"]
+
+    assert states("right", "/; log in", "/orders.html") == ["ok", "failed"]
+    assert states("wrong", "/; log in") == ["failed"]

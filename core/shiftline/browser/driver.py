@@ -5,6 +5,7 @@ It reads `plan.json` beside itself, and writes `report.json` and one picture per
 
 import asyncio
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -31,6 +32,7 @@ _TICK_MILLISECONDS = 500
 _TICKS_PER_LOAD, _FURTHER_TICKS, _TICKS_PER_STEP, _TICKS_TO_WAIT = 3, 10, 2, 20
 _LOADING_SECONDS = 15
 _PASSWORD = "input[type=password]"
+_LOGIN_PATH = re.compile(r"(?i)(^|[/#])(log|sign)[-_]?in(\.\w+)?$")
 _CLICKABLE = ("button", "link", "tab", "menuitem", "checkbox", "radio", "option")
 _SAME_RANDOM_NUMBERS = """{
   let state = 1;
@@ -75,6 +77,8 @@ class Visit:
         self._asked = ""
         # The password field that was last filled, and the cookies and storage as they were then.
         self._password: tuple[Any, Json] | None = None
+        # Where a form was sent from since then, and where to.
+        self._form_places: set[str] = set()
         page.on("pageerror", lambda error: self.note(f"page error: {error.stack or error.message}"))
         page.on("crash", lambda _: self.note("page error: the page crashed the browser"))
         page.on("console", self._on_console)
@@ -162,21 +166,27 @@ class Visit:
                 await element.select_option(step["value"], timeout=5000)
             elif action == "fill":
                 if await element.get_attribute("type") == "password":
-                    self._password = element, await self._stored()
+                    self._password, self._form_places = (element, await self._stored()), set()
                 await element.fill(step["value"], timeout=5000)
         return None if action.startswith("expect") else await self._settle(_TICKS_PER_STEP)
 
     async def _refuse_failed_login(self) -> None:
-        """A login that worked has left its form, or has stored something in the browser."""
+        """A login that worked has left its form, or has stored something in the browser without sending the form.
+
+        Rails, Laravel and Flask renew their cookie when they show the form again, so a cookie alone shows nothing.
+        """
         field, stored = self._password or (None, None)
-        if field and await field.count() and await self._stored() == stored:
+        if not (field and await field.count()):
+            return
+        is_shown_again = _place(self.page.url) in self._form_places and await field.is_visible()
+        if is_shown_again or await self._stored() == stored:
             raise LoggedOut("the login form is still there. Check the user and the password in browser.login")
 
     async def _refuse_login_page(self) -> None:
         asked, shown = (_place(url) for url in (self._asked, self.page.url))
         named = [_place(self.plan["url"] + path) for path in self.plan["login_paths"]]
         # A login that starts at the home page only says where the link to it is.
-        is_login = shown in named and shown != _place(self.plan["url"])
+        is_login = (shown in named and shown != _place(self.plan["url"])) or _LOGIN_PATH.search(shown)
         if shown != asked and (is_login or await self.page.locator(_PASSWORD).filter(visible=True).count() == 1):
             raise LoggedOut(f"it redirects to the login at {shown or '/'}")
 
@@ -231,6 +241,10 @@ class Visit:
         self._pending.clear()
 
     def _on_request(self, request: Any) -> None:
+        # Turbo and Inertia send a form from a script, and get a page in answer.
+        wants_page = request.resource_type == "document" or "text/html" in request.headers.get("accept", "")
+        if request.method == "POST" and wants_page:
+            self._form_places |= {_place(self.page.url), _place(request.url)}
         if request.resource_type not in ("eventsource", "media"):
             self._pending.add(request)
 
