@@ -11,7 +11,7 @@ from seat import seated
 from shiftline.demo.server import Said, call, serve
 from shiftline.errors import ShiftlineError
 from shiftline.onboarding.toolchains import resolve
-from world import SUBMIT, git, need, proven, put, ticket_of, until
+from world import SUBMIT, commit, git, need, proven, put, run, ticket_of, until
 
 
 @pytest.fixture(scope="module")
@@ -234,3 +234,13 @@ def test_a_revert_on_a_protected_base_is_a_pull_request(world, gitea):
     assert (world.lane("T-1"), world.lane("T-2"), world.line.inbox()) == ("backlog", "backlog", [])
     git(world.product, "pull", "-q", "origin", "main")
     assert not list(world.product.glob("T-*.txt"))
+
+
+def test_pull_requests_that_add_to_a_file_merged_by_union_all_land(world, gitea):
+    commit(world.product, {".gitattributes": "CHANGES merge=union\n", "CHANGES": "start\n"})
+    git(world.product, "push", "-q", "origin", "main")
+    for request in [world.build(run(f"echo {line} >>CHANGES"), SUBMIT) for line in ("one", "two")]:
+        settled = world.settle(request.id)
+        assert settled.outcome == "done", settled.result
+    git(world.product, "pull", "-q", "origin", "main")
+    assert (world.product / "CHANGES").read_text() == "start\none\ntwo\n"

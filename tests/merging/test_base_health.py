@@ -56,3 +56,22 @@ def test_an_approval_outlasts_a_red_base_and_the_cause_is_shown_first(world, mod
     commit(world.product, {"tests/test_red.sh": "true\n"})
     world.line.tick()
     assert (world.lane(), world.line.inbox(), world.line.status().red_base) == ("done", [second], None)
+
+
+def test_an_approval_outlasts_a_base_on_which_set_up_fails(world):
+    commit(world.product, {"build.sh": "true\n"})
+    world.configure(product={"setup": "sh build.sh"})
+    request = world.build()
+    commit(world.product, {"build.sh": "false\n"})
+    assert "check `set-up` failed. The approval stands" in world.settle(request.id).result
+    commit(world.product, {"build.sh": "true # mended\n"})
+    world.line.tick()
+    assert (world.lane(), world.line.inbox()) == ("done", [])
+
+
+def test_a_change_for_which_the_new_base_needs_a_download_goes_back_and_is_not_stuck(world):
+    commit(world.product, {"build.sh": "true\n"})
+    world.configure(product={"setup": "sh build.sh"})
+    request = world.build(put("calc.sh", "add() { echo 5; } # new\n"), SUBMIT)
+    commit(world.product, {"build.sh": "if grep -q new calc.sh; then echo Could not resolve host; false; fi\n"})
+    assert "check `set-up` failed" in world.settle(request.id).result and world.lane() == "ready"

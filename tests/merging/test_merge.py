@@ -210,3 +210,16 @@ def test_changes_to_a_file_that_is_merged_by_union_do_not_conflict(world, model)
         assert world.settle(request.id).outcome == "done"
     assert git(world.product, "show", "main:CHANGE [log].md") == "# Changes\nT-1\nT-2\nT-3"
     assert len(model.asked) == calls
+
+
+def test_a_union_keeps_a_removed_line_out(world):
+    commit(world.product, {".gitattributes": "LIST merge=union\n", "LIST": "a\nb\n"})
+    request = world.build(run("echo a >LIST"), SUBMIT)
+    commit(world.product, {"LIST": "a\nb\nc\n"})
+    assert "by hand" not in world.settle(request.id).result
+    assert git(world.product, "show", "main:LIST") == "a\nc"
+
+    world.settle(world.build(run("echo d >>LIST"), SUBMIT).id)
+    commit(world.product, {"LIST": "a\nc\nd\ne\n"})
+    world.line.revert("T-2", "Not d.")
+    assert git(world.product, "show", "main:LIST") == "a\nc\ne"

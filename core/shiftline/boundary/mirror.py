@@ -1,22 +1,19 @@
 """The line's own bare copy of the product, where every diff and merge happens."""
 
-import json
 import os
 import time
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from filelock import FileLock
 
+from shiftline.boundary import three_way
 from shiftline.boundary.branch_names import PREFIX, BranchNames, branch_of, names_for
 from shiftline.boundary.commits import Commits
 from shiftline.boundary.lfs import ENABLE_FILTER, LargeFiles, stored_object
-from shiftline.boundary.manifests import escape_glob
 from shiftline.boundary.process import run_bounded
 from shiftline.boundary.sandbox import SHELL
 from shiftline.boundary.source import Source
@@ -195,16 +192,7 @@ class Mirror:
 
     def merge_tree(self, ours: str, theirs: str) -> tuple[str, list[str]]:
         """The merged tree, and the paths that conflict."""
-        tree, conflicts = _merge_tree(self.git, ours, theirs)
-        # Git reads no `.gitattributes` in a bare repository. Any other merge driver is a program, and is not run.
-        if not (conflicts and (union := self.git.with_attribute(ours, conflicts, "merge", "union"))):
-            return tree, conflicts
-        with NamedTemporaryFile("w", encoding="utf-8") as file:
-            file.writelines(
-                f"{json.dumps(f'/{escape_glob(path)}', ensure_ascii=False)} merge=union\n" for path in union
-            )
-            file.flush()
-            return _merge_tree(replace(self.git, config=(("core.attributesFile", file.name),)), ours, theirs)
+        return three_way.merge(self.git, ours, theirs)
 
     def undone(self, onto: str, base: str, commit: str) -> tuple[str, list[str]]:
         """As `merge_tree`, of `onto` and the reverse of a change. Git before 2.40 must be given a history for that."""
@@ -344,14 +332,6 @@ class Mirror:
         if reply.code:
             raise Later(f"git {args[0]} failed for {without_login(self.product.repo)}: {reply.cause}")
         return reply.out
-
-
-def _merge_tree(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
-    reply = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
-    tree, *conflicts = reply.out.rstrip("\0").split("\0")
-    if reply.code not in (0, 1) or not tree:
-        raise ShiftlineError(f"git merge-tree failed (it needs git 2.38 or later): {reply.cause}")
-    return tree, (conflicts or ["(a renamed folder)"]) if reply.code else []
 
 
 def _remove_older(files: Sequence[Path], seconds: float) -> None:

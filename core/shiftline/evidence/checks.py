@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.checkouts import Checkouts, SetupFailed
 from shiftline.boundary.inputs import inputs_of_run
 from shiftline.boundary.process import clip
 from shiftline.config import Config
@@ -55,6 +55,11 @@ def run_checks(
     runs = outcome.by_command
     results = [runs[command].as_check(name, criterion=criterion, whole=True) for name, command, criterion in wanted]
     return [result.model_copy(update={"on_worker": outcome.on_worker}) for result in results]
+
+
+def failed_setup(config: Config, error: SetupFailed) -> CheckResult:
+    output = f"{error}\n{error.detail}"
+    return CheckResult(name=SETUP, command=config.product.setup, passed=False, seconds=0, output=output)
 
 
 def flaky_checks(*runs: Sequence[CheckResult]) -> list[str]:

@@ -3,13 +3,12 @@
 import math
 import time
 from collections.abc import Callable
-from functools import partial
 
-from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.checkouts import Checkouts, SetupFailed
 from shiftline.boundary.inputs import inputs_of_run
 from shiftline.boundary.locks import holding, named_lock
 from shiftline.errors import Interrupted, ShiftlineError
-from shiftline.evidence.checks import check_report, commands, deserves_a_second_run, failures, run_checks
+from shiftline.evidence.checks import check_report, commands, deserves_a_second_run, failed_setup, failures, run_checks
 from shiftline.journal import views
 from shiftline.journal.causes import RED
 from shiftline.journal.events import LINE, BaseChecked, Posted, RequestOpened
@@ -38,11 +37,20 @@ def check_base(
     cancelled: Callable[[], bool] = lambda: False,
     *,
     within: float = math.inf,
-    locally: bool = False,
+    for_landing: bool = False,
 ) -> BaseChecked:
     """The results for the base's tip. Its checks are run unless its tree had them `within` that many seconds."""
     key = _key(checkouts, base, base)
-    run = partial(run_checks, checkouts, base, base, [], check, cancelled, locally=locally)
+
+    def run() -> list[CheckResult]:
+        try:
+            return run_checks(checkouts, base, base, [], check, cancelled, locally=for_landing)
+        except SetupFailed as error:
+            # A build reports this by itself. An approval needs a red base to wait for.
+            if not (for_landing or red_base(lanes.journal)) or cancelled():
+                raise
+            return [failed_setup(checkouts.config, error)]
+
     # Builds that begin together share one run.
     with holding(named_lock(checkouts.state, "base"), check):
         recent = (entry for entry in lanes.journal.entries([BaseChecked], last=20) if time.time() - entry.at < within)

@@ -7,8 +7,9 @@ from itertools import takewhile
 
 from shiftline.boundary.change import Change
 from shiftline.boundary.checkouts import Checkouts
+from shiftline.boundary.installing import NeedsNetwork, SetupFailed
 from shiftline.errors import Interrupted, ShiftlineError
-from shiftline.evidence.checks import deserves_a_second_run, failures, run_checks
+from shiftline.evidence.checks import deserves_a_second_run, failed_setup, failures, run_checks
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Checked, Landing, LandingMissed, Posted
 from shiftline.journal.evidence import CheckResult
@@ -67,6 +68,10 @@ class Landable(ABC):
     def landed(self, commit: str) -> None:
         """Record that `commit` is on the base, and close the request."""
 
+    def waits_for_base(self, candidate: Candidate) -> bool:
+        """After a failure: whether the base is to blame, and the approval now waits until it is green."""
+        return False
+
     def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
         """The commit to land together with `first`, on top of `tip`. None if it must be landed alone."""
         return None
@@ -96,7 +101,14 @@ def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> No
         if candidate is None:
             return None
         batch = _batch(landable, candidate, followers)
-        results = _check(batch) if batch[1:] else candidate.passed or _check(batch)
+        try:
+            results = _check(batch) if batch[1:] else candidate.passed or _check(batch)
+        except NeedsNetwork as error:
+            results = [failed_setup(landable.checkouts.config, error)]
+        except SetupFailed:
+            if landable.waits_for_base(candidate):
+                return None
+            raise
         approval.confirm()
         if failures(results) and not batch[1:]:
             return landable.failed(candidate, results)

@@ -3,6 +3,7 @@
 from shiftline.boundary.checkouts import Checkouts
 from shiftline.boundary.dependencies import setup_for
 from shiftline.boundary.inputs import inputs_of_setup
+from shiftline.boundary.three_way import plain_merge
 from shiftline.boundary.workspace import discard_workspace
 from shiftline.browser.choosing import pages_to_open
 from shiftline.errors import ShiftlineError
@@ -66,6 +67,7 @@ class Merge(Landable):
         if clash := new_clash(mirror.listing(base), mirror.listing(tree)):
             self._send_back(ticket, f"merged with today's {mirror.product.base}, {clash}", "Choose another name.")
             return None
+        self._update_for_forge(base)
         commit = self._commit(ticket, tree, base)
         mirror.keep("landing", commit)
         setup = setup_for(self.checkouts, self.lanes.journal, ticket.id, base)
@@ -98,21 +100,25 @@ class Merge(Landable):
         return Candidate(first.base, commit, setup, ticket.criteria, pages=self._pages(ticket, first.base))
 
     def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
+        if not self.waits_for_base(candidate):
+            headline = f"merged with today's {self.checkouts.config.product.base}, {failures(results)}"
+            self._send_back(self._ticket(), headline, check_report(results))
+
+    def waits_for_base(self, candidate: Candidate) -> bool:
         name = self.checkouts.config.product.base
         ticket = self._ticket()
         cancelled = self.approval.cancelled
         health = check_base(
-            self.lanes, self.checkouts, candidate.base, cancelled=cancelled, within=RECENT_SECONDS, locally=True
+            self.lanes, self.checkouts, candidate.base, cancelled=cancelled, within=RECENT_SECONDS, for_landing=True
         )
-        if health.red and REPAIR not in ticket.card.labels:
-            text = (
-                f"Not merged yet: on {name} itself, {failures(health.results)}. "
-                f"The approval stands, and it lands once {name} is green."
-            )
-            held = LandingHeld(ticket=ticket.id, request=self.request.id, text=text)
-            self.lanes.journal.append(held)
-            return
-        self._send_back(ticket, f"merged with today's {name}, {failures(results)}", check_report(results))
+        if not health.red or REPAIR in ticket.card.labels:
+            return False
+        text = (
+            f"Not merged yet: on {name} itself, {failures(health.results)}. "
+            f"The approval stands, and it lands once {name} is green."
+        )
+        self.lanes.journal.append(LandingHeld(ticket=ticket.id, request=self.request.id, text=text))
+        return True
 
     def put_on_base(self, candidate: Candidate) -> str | None:
         settings = self.checkouts.config.forge
@@ -172,6 +178,16 @@ class Merge(Landable):
             ticket.card, transitions.RECHECKED, LINE, why, closes=self._failure(f"Not merged: {why}. {RECHECKED}")
         )
         return False
+
+    def _update_for_forge(self, base: str) -> None:
+        """A forge ignores `merge=union`, and would refuse the pull request. So the same change is put on `base`."""
+        journal = self.lanes.journal
+        conflicts_there = (
+            self.checkouts.config.forge and plain_merge(self.checkouts.mirror.git, base, self.change.head)[1]
+        )
+        if conflicts_there and carry_request(self.lanes, self.checkouts, self.request, base, None):
+            self.change = current_change(journal, self.request)
+            push_carried(journal, self.checkouts, self.request)
 
     def _carry_over(self, ticket: Ticket, base: str, tree: str, conflicts: list[str]) -> None:
         """The branch holds commits that were taken off the base. Merging it would bring them back, unseen."""

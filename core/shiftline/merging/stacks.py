@@ -113,7 +113,7 @@ def current_change(journal: Journal, request: Request) -> Change:
     """A merge request's change as its branch holds it now. The card goes on showing the change as it was built."""
     evidence = request.asks.evidence
     assert evidence
-    carried = journal.latest(Carried, request.ticket) if evidence.stacked_on else None
+    carried = journal.latest(Carried, request.ticket)
     if carried and carried.request == request.id:
         return Change(carried.base, carried.commit, carried.parent)
     return Change(evidence.base, request.asks.commit or "", evidence.stacked_on)
