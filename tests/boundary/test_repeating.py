@@ -207,3 +207,10 @@ def test_a_link_that_set_up_read_through_counts(tmp_path):
         (product.folder / "conf/active").symlink_to(target)
         product.merge({})
         assert product.output("cat built") == target
+
+
+def test_a_step_that_adds_to_an_earlier_steps_file_starts_from_that_step(tmp_path):
+    setup = "date +%N >packages && cat schema >db && cat seed >>db"
+    product = Product(tmp_path, setup, {"schema": "table\n", "seed": "old row\n"})
+    changed = product.change({"seed": "new row\n"})
+    assert product.output("cat db packages", changed) == f"table\nnew row\n{product.output('cat packages')}"

@@ -28,9 +28,15 @@ if TYPE_CHECKING:
 
 INSTALLATION = "installation.json"
 # Cargo and Maven know what is out of date in `target`, and Python in `__pycache__`.
+# The stamps leave out packages and caches, where a later step's write is no reason to install again.
 _LIST_FILES = r"""_root=$PWD; _list_files() {
-    (cd "$_root" && command -p find . %s \( -name .git -o -name __pycache__ -o -path ./target \) -prune -o -print0) \
-        >"$SHIFTLINE_STEPS/$1" 2>/dev/null
+    (
+        cd "$_root" || exit
+        command -p find . %s \( -name .git -o -name __pycache__ -o -path ./target \) -prune -o -print0
+        command -p find . \( -name .git -o -name __pycache__ -o -name target -o -name node_modules -o -name vendor \
+            -o -name site-packages -o -name '*cache' -o -name .pnpm-store -o -name '*.log' \) -prune \
+            -o -type f -printf '%%T@:%%s:%%p\0' >"$SHIFTLINE_STEPS/$1.stamps"
+    ) >"$SHIFTLINE_STEPS/$1" 2>/dev/null
     return 0
 }"""
 # Where Poetry, Pipenv and `pip install --user` put packages.
@@ -53,7 +59,8 @@ class NeedsNetwork(SetupFailed):
 class Installation(Record):
     """What set-up did on a commit. Its downloads are in `folder`. `paths` are what it added to the checkout.
 
-    By step, `made` has the outermost paths that the step added, and `needs` the earliest step whose files it removed.
+    By step, `made` has the outermost paths that the step added, and `needs` the earliest step whose files it removed
+    or changed.
     """
 
     commit: str
@@ -127,10 +134,12 @@ def _effects_of_steps(markers: Path) -> tuple[list[list[str]], list[int]]:
     needs = list(range(len(made)))
     made_in: dict[str, int] = {}
     listings = (set(_names_in(markers / str(name))) for name in [*ran, "end"])
-    for step, (before, after) in zip(ran, pairwise(listings), strict=True):
+    stamps = (set(_names_in(markers / f"{name}.stamps")) for name in [*ran, "end"])
+    for step, (before, after), (old, new) in zip(ran, pairwise(listings), pairwise(stamps), strict=True):
         added = after - before
         made[step] = sorted(path for path in added if posixpath.dirname(path) not in added)
-        needs[step] = min((made_in.get(path, step) for path in before - after), default=step)
+        touched = (before - after) | {stamp.split(":", 2)[2] for stamp in old - new}
+        needs[step] = min((made_in.get(path, step) for path in touched), default=step)
         made_in |= dict.fromkeys(added, step)
     return made, needs
 
