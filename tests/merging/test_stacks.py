@@ -115,6 +115,15 @@ def test_the_top_branch_squashed_by_hand_finishes_the_steps_beneath_it(world, no
     assert git(world.product, "rev-parse", "main") == squashed
 
 
+def test_a_squashed_top_branch_that_has_no_request_finishes_the_step_beneath_it(world):
+    chain(world, 2, {"T-1": [put("draft.txt", "draft\n")], "T-2": [run("rm draft.txt")]})
+    world.line.move("T-2", "backlog")
+    git(world.product, "merge", "-q", "--squash", "shiftline/T-2")
+    git(world.product, "commit", "-qm", "The whole feature")
+    world.settle("R-1")
+    assert (world.lane(), on_main(world)) == ("done", ["T-1.txt", "T-2.txt"])
+
+
 def test_a_parent_that_is_squashed_by_hand_leaves_none_of_its_commits_to_a_child(world):
     chain(world, 2)
     git(world.product, "merge", "--squash", "shiftline/T-1")

@@ -3,10 +3,12 @@
 from shiftline.boundary.change import Change
 from shiftline.boundary.mirror import Mirror
 from shiftline.journal import views
-from shiftline.journal.events import Merged
+from shiftline.journal.events import Built, Merged
 from shiftline.journal.store import Journal
 from shiftline.merging.base_branch import landed_in
 from shiftline.merging.stacks import current_change
+
+_RECENT = 200
 
 
 def merged_with_their_stack(journal: Journal, mirror: Mirror, tip: str) -> list[Merged]:
@@ -16,20 +18,33 @@ def merged_with_their_stack(journal: Journal, mirror: Mirror, tip: str) -> list[
     """
     requests = {request.ticket: request for request in views.unsettled(journal) if request.asks.evidence}
     changes = {ticket: current_change(journal, request) for ticket, request in requests.items()}
+    changes = _taken_out_of_review(journal, changes) | changes
     found: dict[str | None, Merged] = {}
     for top, change in changes.items():
         steps = [top]
         while (below := changes.get(parent := changes[steps[0]].parent)) and below.head == changes[steps[0]].base:
             steps.insert(0, parent)
         start = changes[steps[0]].base
-        if not steps[1:] or start == tip or any(views.is_landing(journal, requests[step]) for step in steps):
+        waiting = [step for step in steps if step in requests]
+        if not steps[1:] or start == tip or any(views.is_landing(journal, requests[step]) for step in waiting):
             continue
         theirs = mirror.fetch_branch(top or "")
         head = theirs if theirs and mirror.git.is_ancestor(change.head, theirs) else change.head
         if merge := landed_in(mirror, tip, Change(start, head)):
-            for step in steps:
+            for step in waiting:
                 own = Change(changes[step].base, head if step == top else changes[step].head)
                 at = merge if step == top else landed_in(mirror, merge, own) or merge
                 merged = Merged(ticket=step, request=requests[step].id, commit=own.head, merge=at, base=own.base)
                 found.setdefault(step, merged)
     return list(found.values())
+
+
+def _taken_out_of_review(journal: Journal, waiting: dict[str | None, Change]) -> dict[str | None, Change]:
+    """The changes on top of the waiting ones that have no request, as after a rejection. Their branches remain."""
+    heads = {change.head: ticket for ticket, change in waiting.items()}
+    found: dict[str | None, Change] = {}
+    for built in journal.events(Built, last=_RECENT) if heads else ():
+        if built.base and built.base in heads and built.ticket not in (*waiting, heads[built.base]):
+            found[built.ticket] = Change(built.base, built.commit, heads[built.base])
+            heads[built.commit] = built.ticket
+    return found
