@@ -73,6 +73,22 @@ def test_a_short_password_is_masked(world, name, value, text, masked):
     assert world.line.redact(text) == masked
 
 
+def test_a_password_is_found_under_any_usual_name_and_in_any_usual_form(world):
+    forms = dict.fromkeys(["ADMINPASS", "smtpPass", "MYSQLPWD", "PW", "DB_PASSWORD2", "PRIVATEKEY", "HTTP_AUTH"], "%s")
+    forms |= {
+        "BASIC_AUTH": "ann:%s",
+        "MYSQL": "root:%s@tcp(db:3306)/shop",
+        "MSSQL": "Password=%s;Server=db",
+        "JAVA_OPTS": "-Ddb.password=%s",
+        "HEADER": "Bearer %s",
+        "SETTINGS": '{"password":"%s"}',
+        "SHOP": "https://ann:%s/x@example.com/",
+        "SLACK_URL": "https://hooks.example.com/services/T0/%sx4Kq9Zr2Lm7Pw",
+    }
+    world.keys(**{name: form % f"Summer{2000 + n}" for n, (name, form) in enumerate(forms.items())})
+    assert "Summer" not in world.line.redact((world.vault / ".shiftline/env").read_text())
+
+
 def test_a_password_is_masked_in_base64(world):
     world.keys(DB_PASSWORD="Tr0ub4dor&3")
     for user in ("", "a:", "me:", "you:"):
@@ -94,6 +110,11 @@ def test_ordinary_values_are_not_secrets(world):
         "TOKEN_TTL": "86400000",
         "TOKEN_HEADER": "Authorization",
         "SORT_KEY": "created_at",
+        "TOKEN_URL": "https://example.com/oauth2/v1/token",
+        "PASSWORD_RESET_URL": "http://localhost:8000/reset",
+        "PROXY_BYPASS": "example.org",
+        "MAIL_AUTH": "cram-md5",
+        "DOCS": "https://example.com/getting-started-with-version-2",
     }
     world.keys(**values)
     text = " ".join(f"{name}={value}" for name, value in values.items())

@@ -88,6 +88,13 @@ def test_the_developer_is_told_of_ignored_files_and_the_operator_of_one_that_is_
     assert "ignored-file: the change needs web/lib/price.js" in world.cli("show", request.id)
 
 
+def test_what_a_run_leaves_is_not_needed_for_having_the_name_of_an_import(world):
+    commit(world.product, {".gitignore": "*.db\n.env\n/shop\n"})
+    left = run("for name in app.db .env shop; do date | dd of=$name; done")
+    request = world.build(left, put("main.py", "from app import db\nimport env\nimport shop\n"), SUBMIT)
+    assert "ignored-file" not in request.asks.flags and len(world.model.to("developer")) == 3
+
+
 def test_a_rule_merges_a_ticket_without_files_unless_a_note_was_left_behind(world):
     world.configure(**EVERYTHING)
     notes = Said([*put("scratch/summary.md", "Did it.\n").calls, *put("docs/use.md", "Use it.\n").calls])
@@ -95,7 +102,8 @@ def test_a_rule_merges_a_ticket_without_files_unless_a_note_was_left_behind(worl
     assert [(flag.name, flag.path) for flag in request.asks.evidence.reasons] == [
         ("out-of-scope", "scratch/summary.md")
     ]
-    world.build(put("README.md", "See use.md.\n"), put("use.md", "Use it.\n"), *proven("T-2"))
+    entry = put(".changeset/calm-owls.md", "Adds it.\n")
+    world.build(put("README.md", "See use.md.\n"), put("use.md", "Use it.\n"), entry, *proven("T-2"))
     assert (world.lane("T-1"), world.lane("T-2")) == ("review", "done")
 
 

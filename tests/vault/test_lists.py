@@ -32,6 +32,8 @@ def test_a_list_with_a_bad_item_adds_nothing(world):
         "Hi Sam,\n- One\n- Two\n- Three\nThanks,\nAnn\nHead of Sales",
         "Bonjour Sam,\r\n\r\n  1. One\r\n\r\n  2. Two\r\n\r\n  3. Three\r\n",
         "* One\n* Two\n* Three\n\nKind regards\nAnn",
+        "Good morning Sam\n\n● One\n● Two\n● Three\n\nBest,\n- Ann",
+        "One\n---\nTwo\n---\nThree",
     ],
 )
 def test_a_letter_gives_its_items(text):
@@ -42,6 +44,7 @@ def test_a_letter_gives_its_items(text):
     "text",
     [
         "Dear Sam\n\nAll for the shop.\n\n- One\n  soon\n- Two\n\nNot before May.\n\nCheers\nAnn",
+        "- One\n  soon\n- Two\nThanks,\nAnn\n\n-----Original Message-----\n- All for the shop\n- Not before May.",
         "All for the shop:\n- One\n  soon\n- Two\n\nThanks\nAnn\nPS Not before May.",
     ],
 )
@@ -65,6 +68,9 @@ def test_the_words_around_a_list_go_into_every_ticket(text):
         ("- title: One\n  priority: high", "YAML"),
         ("Hi Sam,\nplease fix the\nlogin.\nThanks", "no list"),
         ("One\nTwo\n- Three", "mixes"),
+        ("Please fix the\nlogin.\nThanks, Ann", "no list"),
+        ("name, priority\nOne, high\nTwo, low", "CSV"),
+        ('[[ticket]]\ntitle = "One"', "TOML"),
     ],
 )
 def test_what_is_not_a_list_is_refused_with_the_cause(text, cause):
@@ -80,6 +86,7 @@ def test_what_is_not_a_list_is_refused_with_the_cause(text, cause):
         ["Hello world page", "Thanks page", "[WIP] Search"],
         ["Login: retry", "Cart: keep items"],
         ["Summary"],
+        ["Search", "Best Sellers"],
     ],
 )
 def test_ordinary_titles_are_not_taken_for_another_format(titles):

@@ -164,6 +164,8 @@ def test_the_index_reads_only_what_changed_and_is_disposable(world, monkeypatch)
         ("part-of: T-2", "part_of"),
         ("status: waiting on Ann\nfiled: 2025-01-02\nline: 12\nlang: sl\nplan: pro\nowner: Sam\ntags: [a]", None),
         ("dependencies: [requests]\nrelated: [T-2]\nblocked_by: legal\nexpected: May\nresource: db", None),
+        ("requires: Python 3.12\nneeds: 2 reviewers", None),
+        ("depends_on: [2, 3]", "after"),
         ("lane: idea\nstatus: ready", None),
         ("lane: done\ndepends_on: [T-2]", None),
     ],

@@ -21,6 +21,10 @@ def test_pasted_pages_and_criteria_read_as_typed_ones(text):
         "### Acceptance Criteria",
         "#### 2. ✅ Acceptance criteria (must pass)",
         "**Acceptance criteria:**",
+        "### Acceptance criteria for the export",
+        "### Acceptence critera",
+        "### Done when",
+        "AC:",
         "Some words.\nAcceptance criteria:",
         "Acceptance Criteria\n---",
         "Criteria\n===\n",
@@ -44,3 +48,12 @@ def test_every_section_of_criteria_counts_and_a_deeper_heading_holds_pages_only_
 def test_a_criterion_under_a_deeper_heading_is_run(world):
     request = world.build(body="### Acceptance Criteria\n- [ ] It is made `grep -x made T-1.txt`")
     assert "grep -x made T-1.txt" in world.cli("show", request.id)
+
+
+def test_criteria_may_have_pasted_bullets_or_bare_boxes():
+    note = parse("## Criteria\n•\tA `a`\n[ ] B `b`\n")
+    assert sections.criteria(note) == [sections.Criterion("A", "a"), sections.Criterion("B", "b")]
+
+
+def test_a_spec_may_have_a_very_long_heading_that_begins_like_a_sections():
+    assert sections.criteria(parse(sections.contained(f"### Criteria {'.' * 300}\n- A `a`"))) == []

@@ -19,7 +19,9 @@ _MOST_LISTED, _MOST_SHOWN = 50_000, 20
 _LIST = f'git ls-files -z --others --exclude-from="$EXCLUDES" | head -z -n {_MOST_LISTED} >"$LIST"; true'
 _WRITTEN_BY_SHELL = re.compile(r"""(?:>|\btee\s+(?:-a\s)?|\btouch\s|\b(?:cp|mv)\s+\S+\s)\s*["']?([^\s"';|&<>]+)""")
 _WRITING_TOOLS = ("write", "edit")
-_LEFT_BY_A_RUN = (".log", ".tmp", ".out", ".pid")
+_LEFT_BY_A_RUN = (".log", ".tmp", ".out", ".pid", ".db", ".sqlite", ".sqlite3", "-journal", "-wal", "-shm")
+# An import may leave out these endings. Any other file is referred to by its whole name.
+_MODULE = re.compile(r".*\.(py|[cm]?[jt]sx?|rb|php|go|rs|java|kt|cs|exs?|lua|s[ac]ss|less|vue|svelte)")
 # An import may name only the folder of such a file.
 _ENTRY_POINTS = ("index", "__init__", "mod")
 
@@ -103,6 +105,8 @@ def _neighbours(line: str) -> Iterator[tuple[str, str]]:
 
 def _is_referred_to(path: str, pairs: set[tuple[str, str]]) -> bool:
     file = PurePosixPath(path)
+    if not _MODULE.fullmatch(path) and tuple(re.findall(r"\w+", path)[-2:]) not in pairs:
+        return False
     module = file.parent if file.stem in _ENTRY_POINTS else file.with_suffix("")
     folder, name = ["", *re.findall(r"\w+", module.parent.name)][-1], [*re.findall(r"\w+", module.name), ""][0]
     return (folder, name) in pairs or ("", name) in pairs

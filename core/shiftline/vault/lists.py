@@ -9,9 +9,10 @@ from shiftline.errors import ShiftlineError
 from shiftline.vault.notes import quoted
 
 MAX_LISTED = 100
-_BULLET = re.compile(r"(?:[-*+•◦▪–]|\d{1,3}[.)])\s+(?:\[[ xX]?\]\s*)?")  # noqa: RUF001
+_BULLET = re.compile(r"(?:[-*+•◦▪–—●○■‣·]|\d{1,3}[.)])\s+(?:\[[ xX]?\]\s*)?")  # noqa: RUF001
 _GREETING = re.compile(
-    r"(?i)(?:(?:hi|hey|dear)(?: \S+){0,2}|(?:hello|good \w+)(?: \S+){0,2}[!:.]|hello|\S+(?: \S+){0,3},)"
+    r"(?i)(?:(?:hi|hey|dear|good (?:morning|afternoon|evening))(?: \S+){0,2}|hello|\S+(?: \S+){0,3},"
+    r"|(?:hello|morning|good \w+)(?: \S+){0,2}[!:.])"
 )
 _OPENS_WITH_GREETING = re.compile(r"(?i)(?:hi|hey|hello|dear)(?: \w+){0,2}[,!] ")
 _SIGN_OFF = re.compile(
@@ -20,13 +21,17 @@ _SIGN_OFF = re.compile(
     r"|(?:all the )?best|(?:yours )?sincerely)(?:[,!.]*|[,!.]? [A-Z]\S*(?: [A-Z]\S*)?)|--|Sent from my .*"
 )
 _SIGNATURE_LINES = 6
+_DASH_AND_NAME = re.compile(r"\W\s+[A-Z]\S*(?: [A-Z]\S*)?\s*")
+_EARLIER_MAIL = re.compile(r"-+ ?(?:Original|Forwarded) [Mm]essage ?-+|On .* wrote:|From: .*@.*")
 _COLUMN_NAMES = {"title", "summary", "subject", "id", "key"}
+_FURTHER_COLUMN_NAMES = {"name", "task", "ticket", "description", "priority", "status", "owner", "assignee", "due"}
 _OTHER_FORMATS = {
     "JSON": r"""\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^"\n]*"\s*[,\]]""",
     "a mail with its headers": r"(?im)(?:From .*\n)?(?=(?:.+\n)*?From:)(?=(?:.+\n)*?(?:To|Subject|Date):)[\w-]+:",
     "a quoted mail": r">.*\n>",
     "HTML, XML or RTF": r"(?is)<(?:\?xml|!doctype|html)|<(\w+)[^>]*>.*\n.*</\1>$|\{\\rtf",
     "YAML, or a note with front matter": r"---\n|(?:\w+:\n)?\s*- (?:title|summary|name|id):.*\n +\w+:",
+    "TOML": r"\[\[?\w+\]\]?\n\w+ *=",
     "a binary file": r"[^\0]*\0",
 }
 
@@ -44,7 +49,7 @@ def tickets_in(text: str) -> list[tuple[str, str]]:
     first = next((n for n, line in enumerate(letter) if _BULLET.match(line.lstrip())), None)
     is_letter = letter != lines or bool(lines[1:] and _OPENS_WITH_GREETING.match(text))
     is_one = any(not line.strip() or _BULLET.match(line) for line in lines[1:2])
-    if first is None and is_letter:
+    if first is None and (is_letter or (not is_one and any(map(_is_clearly_a_sign_off, lines[1:][-3:])))):
         raise ShiftlineError("This is a letter with no list in it. Put `- ` before each ticket, or add it as one body.")
     if first is not None and (is_letter or first == 0 or _introduces_a_list(lines, first, is_one)):
         found = _items(letter, first, has_prose=is_letter or first > 0)
@@ -54,6 +59,8 @@ def tickets_in(text: str) -> list[tuple[str, str]]:
         raise ShiftlineError("This mixes plain lines with a list. Put `- ` before each ticket, and indent its details.")
     else:
         found = _grouped(lines, [bool(line[:1].strip()) for line in lines])
+    # A dividing line or an empty bullet is no ticket.
+    found = [(title, body) for title, body in found if (title + body).strip("-*_= \n")]
     if len(found) > MAX_LISTED:
         raise ShiftlineError(f"A list may have {MAX_LISTED} tickets, and this one has {len(found):,}.")
     return [(title.strip(), body.strip()) for title, body in found]
@@ -97,18 +104,30 @@ def _grouped(lines: list[str], starts: list[bool]) -> list[tuple[str, str]]:
 
 
 def _without_greetings(lines: list[str]) -> list[str]:
-    """The lines between a letter's greeting and its sign-off, with any postscript."""
+    """The lines between a letter's greeting and its sign-off, with any postscript and earlier mail."""
     has_greeting = bool(lines[1:] and not _BULLET.match(lines[0]) and _GREETING.fullmatch(lines[0].strip()))
     lines = lines[has_greeting:]
-    last_item = max((n for n, line in enumerate(lines) if _BULLET.match(line.lstrip())), default=None)
-    if last_item is None:
+    items = [n for n, line in enumerate(lines) if _BULLET.match(line.lstrip()) and not _is_a_signature(lines, n)]
+    if not items:
         return lines
-    for number in range(last_item + 1, len(lines)):
+    # The list in a mail that is quoted beneath the letter is not the letter's.
+    end = next((n for n in range(items[0], len(lines)) if _EARLIER_MAIL.fullmatch(lines[n].rstrip())), len(lines))
+    for number in range(max(n for n in items if n < end) + 1, end):
         if _SIGN_OFF.fullmatch(lines[number].rstrip()):
-            rest = [line for line in lines[number + 1 :] if line.strip()]
+            rest = [line for line in lines[number + 1 : end] if line.strip()]
             signature = next((n for n, line in enumerate(rest) if re.match(r"(?i)p\.?s\b", line)), _SIGNATURE_LINES)
-            return [*lines[:number], "", *rest[signature:]]
+            return [*lines[:number], "", *rest[signature:], "", *(f"> {line}" for line in lines[end:])]
     return lines
+
+
+def _is_a_signature(lines: list[str], number: int) -> bool:
+    """Whether a line is a name with a dash before it, right beneath a sign-off."""
+    return bool(number and _DASH_AND_NAME.fullmatch(lines[number]) and _is_clearly_a_sign_off(lines[number - 1]))
+
+
+def _is_clearly_a_sign_off(line: str) -> bool:
+    """Without punctuation, "Best Sellers" may be a title."""
+    return bool(_SIGN_OFF.fullmatch(line.rstrip())) and not re.fullmatch(r"\w+( [A-Z]\w*)+|--", line.rstrip())
 
 
 def _refuse_other_formats(text: str) -> None:
@@ -124,7 +143,8 @@ def _is_table(text: str) -> bool:
         return False
     for separator in ",;\t|":
         rows = list(csv.reader((line[:500] for line in lines), delimiter=separator))
-        if _COLUMN_NAMES & {cell.strip().lower() for cell in rows[0]}:
+        heads = {cell.strip().lower() for cell in rows[0]}
+        if _COLUMN_NAMES & heads or len(_FURTHER_COLUMN_NAMES & heads) > 1:
             return True
         width, alike = Counter(map(len, rows)).most_common(1)[0]
         packed = sum(bool(re.search(rf"{re.escape(separator)}(?! |\d{{3}}\b)", line)) for line in lines)

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 _CHECK = re.compile(r"(?<!`)(`+)(?!`)((?:(?!\1).)+)\1[ .]*$")
 # Text from a web page may have a no-break space after a bullet or `##`, which Markdown would read as plain text.
 _PASTED_MARKER = re.compile(r"(?m)^( *(?:[-*+]|\d+[.)]|#+))\xa0")
+# Nor does Markdown know a word processor's bullets, or a box with no bullet before it.
+_PASTED_BULLET = re.compile(r"(?m)^( *)(?:[•◦▪●○‣·☐]|\[[ xX]\])[ \t\xa0]+")
 _NAMES = {
     "Spec": r"(acceptance )?spec",
-    "Criteria": r"((acceptance|success) )?criteri(a|on)|acceptance( tests| checks)?",
+    "Criteria": r"((acc?ept\w+|success) )?crit[aei]+r[aei]+(s|on)?|acceptance( tests| checks)?|acs?|done when"
+    r"|acceptance criteria (for|of) (?!.*as described$).+",
     "Pages": r"(acceptance )?pages",
 }
 _BOX = re.compile(r"^\[[ \xa0xX]*\]\s*")
@@ -102,7 +105,7 @@ def _parser() -> "Callable[[str], list[Token]]":
     from markdown_it import MarkdownIt
 
     parser = MarkdownIt("commonmark", {"html": False}).disable(["inline", "lheading"])
-    return lambda text: parser.parse(_PASTED_MARKER.sub(r"\1 ", text))
+    return lambda text: parser.parse(_PASTED_BULLET.sub(r"\1- ", _PASTED_MARKER.sub(r"\1 ", text)))
 
 
 def _headings(text: str) -> list[tuple[int, str]]:
@@ -152,7 +155,7 @@ def _spans(body: str, name: str) -> list[_Span]:
 def _is_named(title: str, name: str) -> bool:
     """Numbers, emphasis, emoji and a remark in brackets do not count."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"\([^()]*\)\W*$", "", title[:200]).lower())
-    return bool(re.fullmatch(_NAMES[name], " ".join(words)))
+    return len(title) <= 200 and bool(re.fullmatch(_NAMES[name], " ".join(words)))
 
 
 def _page_line(text: str) -> str:

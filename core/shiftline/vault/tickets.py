@@ -204,9 +204,7 @@ def _slips(card: Card, note: Note) -> Iterator[object]:
     """What would be passed over, or run as something else than was meant, if the ticket were built as it is."""
     would_change: dict[str, Callable[[list[str]], bool]] = {
         # An imported ticket keeps the other tracker's key, which holds that tracker's ids.
-        "after": lambda words: (
-            not card.old_id and any(_ID.fullmatch(word) and ticket_id(word) not in card.after for word in words)
-        ),
+        "after": lambda words: not card.old_id and not set(card.after).issuperset(_ids_among(words)),
         "lane": lambda words: "lane" not in note.fields and " ".join(words) in set(LANES) - {card.lane},
         "priority": lambda words: " ".join(words) in set(PRIORITIES) - {card.priority},
     }
@@ -216,6 +214,12 @@ def _slips(card: Card, note: Note) -> Iterator[object]:
         map(problem_in_command, (span for line in note.lines if not line.isascii() for span in line.split("`")[1:-1]))
     ):
         yield from filter(None, (problem_in_command(item.check or "") for item in sections.criteria(note)))
+
+
+def _ids_among(words: list[str]) -> list[str]:
+    """A bare number is an id only among other ids, and not in "Python 3.12"."""
+    ids = list(filter(_ID.fullmatch, words))
+    return [ticket_id(word) for word in ids if ids == words or not word.isdigit()]
 
 
 def _choice(note: Note, key: str, choices: tuple[str, ...], default: str) -> str:

@@ -13,6 +13,8 @@ from shiftline.journal.evidence import Flag
 _NOTES = (".md", ".txt", ".log", ".out", ".tmp", ".bak", ".orig", ".rej", ".patch", ".diff")
 # Tools look for these by name, so they count even when they are empty.
 _MARKERS = ("__init__.py", "py.typed", ".gitkeep", ".keep")
+# Release tools collect every file of such a folder into the changelog.
+_CHANGELOG_ENTRY = re.compile(r"(.*/)?(\.changeset|changelog\.d|newsfragments|changelogs/unreleased)/[^/]+")
 
 
 def flags(subject: Subject) -> Iterator[Flag]:
@@ -28,7 +30,7 @@ def flags(subject: Subject) -> Iterator[Flag]:
 
 def _is_left_behind(file: File, subject: Subject) -> bool:
     """A new file that no trial judges, and that neither the ticket nor the change's code or earlier files mention."""
-    if subject.ticket_text is None or not _is_new_and_untried(file, subject):
+    if subject.ticket_text is None or not _is_new_and_untried(file, subject) or _CHANGELOG_ENTRY.fullmatch(file.path):
         return False
     path = PurePosixPath(file.path)
     names = [path.name, *([path.stem] if path.stem.isupper() else [])]
