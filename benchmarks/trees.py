@@ -21,6 +21,7 @@ from shiftline.git import LINE_IDENTITY, Git
 from shiftline.secrets import NO_SECRETS
 
 PACKAGES = {"react": "18.3.1", "react-dom": "18.3.1", "react-scripts": "5.0.1"}
+SCRIPTS = {"build": "terser app.js --output built.js"}
 # What a test run leaves behind, which the next tree has to undo.
 WORK = "cd node_modules && mkdir -p .cache && touch .cache/{1..50} && echo >>react/index.js"
 ROUNDS, TREES_PER_ROUND = 3, 3
@@ -29,14 +30,15 @@ ROUNDS, TREES_PER_ROUND = 3, 3
 def react_app(folder: Path, installed: Path | None) -> Checkouts:
     product = folder / "product"
     product.mkdir()
-    (product / "package.json").write_text(json.dumps({"private": True, "dependencies": PACKAGES}))
+    (product / "package.json").write_text(json.dumps({"private": True, "dependencies": PACKAGES, "scripts": SCRIPTS}))
+    (product / "app.js").write_text("old")
     git = Git(product)
     git("init", "--quiet", "--initial-branch=main")
     git("add", "--all")
     git("commit", "--quiet", "--message=Start", env=LINE_IDENTITY)
     setup = f"cp -a {shlex.quote(str(installed))} node_modules" if installed else "npm install --no-audit --no-fund"
     settings = {
-        "product": {"repo": str(product), "setup": setup},
+        "product": {"repo": str(product), "setup": f"{setup} && npm run build"},
         "checks": {"tests": "true"},
         "models": {"default": {"name": "unused"}},
         "boundary": {"readable": [str(installed)] if installed else []},
@@ -44,9 +46,9 @@ def react_app(folder: Path, installed: Path | None) -> Checkouts:
     return Checkouts(Config.model_validate(settings), folder / "vault", folder / "state", NO_SECRETS)
 
 
-def time_tree(checkouts: Checkouts, base: str) -> float:
+def time_tree(checkouts: Checkouts, base: str, commit: str = "") -> float:
     started = time.perf_counter()
-    with checkouts.clean(base, base) as tree:
+    with checkouts.clean(commit or base, base) as tree:
         made = time.perf_counter()
         checkouts.run_script(tree, Command(f"test ! -e node_modules/.cache/1 && {WORK}"))
         used = time.perf_counter()
@@ -67,7 +69,8 @@ def main() -> None:
         folder = Path(name)
         checkouts = react_app(folder, given.installed)
         base = checkouts.mirror.fetch_base()
-        print(f"set-up and the first tree: {time_tree(checkouts, base):.1f} s", flush=True)
+        first = time_tree(checkouts, base)
+        print(f"set-up and the first tree: {first:.1f} s", flush=True)
         (snapshot,) = checkouts.state.glob("snapshots/*/repo")
         trees, copies = [], []
         for number in range(ROUNDS):
@@ -80,6 +83,10 @@ def main() -> None:
             f"ratio of medians {tree / copy:.3f}, of the best runs {min(trees) / min(copies):.3f} (target 0.1)",
             flush=True,
         )
+        mirror = checkouts.mirror
+        changed = mirror.commit(mirror.git.tree_with(base, {"app.js": mirror.git.store("new")}), [base], "Change")
+        again = statistics.median(time_tree(checkouts, base, changed) for _ in range(TREES_PER_ROUND))
+        print(f"a tree that repeats set-up's last step takes {again:.2f} s, {again / first:.3f} of the first tree")
 
 
 if __name__ == "__main__":
