@@ -235,6 +235,15 @@ def test_a_linter_that_fails_on_the_base_is_no_test(world):
     assert not proof.by_test
 
 
+@pytest.mark.parametrize("name", ["build", "phpstan"])
+def test_a_build_or_an_analyser_that_fails_on_the_base_is_no_test(world, name):
+    # It stands for a compiler, which reads the new test and runs nothing.
+    world.configure(checks={name: "sh compile"})
+    commit(world.product, {"compile": "! ls tests/new.sh || ls fee.sh\n"})
+    request = world.build(put("fee.sh", "fee() { echo 5; }\n"), put("tests/new.sh", ". ./fee.sh\n"), SUBMIT)
+    assert request.asks.evidence.proof.kinds == {"sh compile": "other"}
+
+
 def test_no_rule_merges_a_function_that_only_a_search_has_seen(world):
     start(world, PRODUCTS["unittest"])
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})

@@ -125,6 +125,14 @@ def test_an_error_that_ends_a_stream_before_any_output_costs_nothing(server, tal
     assert talk.spend.calls == 0
 
 
+def test_an_overload_just_after_anthropic_opens_its_stream_costs_nothing(server, talk):
+    server.play(TWO_READS)
+    server.edit_events = lambda events: [events[0], anthropic(200, "overloaded_error", "Halt").body]
+    with pytest.raises(Unavailable, match="Halt"):
+        talk.turn("anthropic")
+    assert talk.spend.calls == 0
+
+
 def test_geminis_limit_per_minute_is_waited_out_for_its_delay(world, server):
     use(world, "gemini")
     server.play(PER_MINUTE)

@@ -10,7 +10,10 @@ _READS_TEXT = {
     "stat", "diff", "cmp", "sort", "uniq", "cut", "tr", "jq", "yq", "cd", "echo", "printf", "true", "false", "exit",
     "set",
 }  # fmt: skip
-_RUNS_NO_CODE = re.compile(r"lint|type|format|fmt|style|mypy|ruff|\bvet\b", re.IGNORECASE)
+_RUNS_NO_CODE = re.compile(
+    r"(?i)lint|type|format|fmt|style|mypy|ruff|\bvet\b|\btsc\b|pyright|flake8|phpstan|psalm|rubocop|sorbet|clippy|analy[sz]"
+)
+_BUILDS = re.compile(r"(?i)build|compile")
 
 
 def is_a_search(command: str) -> bool:
@@ -32,3 +35,9 @@ def runs_a_test_file(command: str, roles: FileRoles) -> bool:
 def runs_no_code(check: str) -> bool:
     """Whether a check of this name is a linter, a formatter or a type checker."""
     return "test" not in check and bool(_RUNS_NO_CODE.search(check))
+
+
+def suites_among(checks: list[str]) -> list[str]:
+    """The names of the checks that may run the tests. A build is taken to run them only if no other check can."""
+    running = [check for check in checks if not runs_no_code(check)]
+    return [check for check in running if "test" in check or not _BUILDS.search(check)] or running

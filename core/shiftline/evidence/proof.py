@@ -6,7 +6,7 @@ from functools import cached_property
 
 from shiftline.evidence.change import File
 from shiftline.evidence.check_run import Step, is_failure, run_step
-from shiftline.evidence.commands import is_a_search, runs_a_test_file, runs_no_code
+from shiftline.evidence.commands import is_a_search, runs_a_test_file, suites_among
 from shiftline.evidence.file_roles import FileRoles, holds_tests
 from shiftline.evidence.named_runs import NamedRun, Runner
 from shiftline.evidence.parsed_tests import parse_tests
@@ -146,8 +146,8 @@ class Prover:
             passed = [test for test in on_change.tests if test.state == "passed"]
             has_own = any(map(self._is_own, passed)) or self._hides_own_tests
             return "test" if has_own and any(run.states.get(str(test)) != "passed" for test in passed) else "other"
-        checks = (result for result in self.green if result.command == command and not result.criterion)
-        is_the_suite = self.test_files and any(not runs_no_code(check.name) for check in checks)
+        checks = {result.name: result.command for result in self.green if not result.criterion}
+        is_the_suite = self.test_files and command in map(checks.get, suites_among(list(checks)))
         return "test" if is_the_suite or runs_a_test_file(command, self.roles) else "other"
 
     def _repeat(self, runner: Runner, runs: dict[str, NamedRun], run: NamedRun) -> list[str] | None:

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from httpx import URL
 
 Json = dict[str, Any]
+_BEFORE_OUTPUT = ("ping", "message_start", "response.created", "response.queued", "response.in_progress")
 
 
 class Truncated(Exception):
@@ -38,7 +39,7 @@ class Wire(ABC):
 
     def has_output(self, event: Json) -> bool:
         """Whether an event or a whole body shows that the model did work, which the provider may charge for."""
-        return not self.error(event) and event.get("type") not in ("ping", "response.created", "response.in_progress")
+        return not self.error(event) and event.get("type") not in _BEFORE_OUTPUT
 
     def cost(self, body: Json) -> float | None:
         """The whole cost, where the reply gives it in parts that litellm does not add up."""
