@@ -21,7 +21,7 @@ _WRITTEN_BY_SHELL = re.compile(r"""(?:>|\btee\s+(?:-a\s)?|\btouch\s|\b(?:cp|mv)\
 _WRITING_TOOLS = ("write", "edit")
 _LEFT_BY_A_RUN = (".log", ".tmp", ".out", ".pid", ".db", ".sqlite", ".sqlite3", "-journal", "-wal", "-shm")
 # An import may leave out these endings. Any other file is referred to by its whole name.
-_MODULE = re.compile(r".*\.(py|[cm]?[jt]sx?|rb|php|go|rs|java|kt|cs|exs?|lua|s[ac]ss|less|vue|svelte)")
+_MODULE = re.compile(r".*\.(py|[cm]?[jt]sx?|rb|php|go|rs|java|kt|cs|exs?|lua|s?[ac]ss|less|vue|svelte|json)")
 # An import may name only the folder of such a file.
 _ENTRY_POINTS = ("index", "__init__", "mod")
 
