@@ -25,6 +25,8 @@ def test_pasted_pages_and_criteria_read_as_typed_ones(text):
         "### Acceptence critera",
         "### Done when",
         "AC:",
+        "### Definition of Done",
+        "h3. Acceptance criteria",
         "Some words.\nAcceptance criteria:",
         "Acceptance Criteria\n---",
         "Criteria\n===\n",

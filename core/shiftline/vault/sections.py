@@ -22,6 +22,7 @@ _PASTED_BULLET = re.compile(r"(?m)^( *)(?:[•◦▪●○‣·☐]|\[[ xX]\])[ 
 _NAMES = {
     "Spec": r"(acceptance )?spec",
     "Criteria": r"((acc?ept\w+|success) )?crit[aei]+r[aei]+(s|on)?|acceptance( tests| checks)?|acs?|done when"
+    r"|definition of done|dod"
     r"|acceptance criteria (for|of) (?!.*as described$).+",
     "Pages": r"(acceptance )?pages",
 }
@@ -153,8 +154,8 @@ def _spans(body: str, name: str) -> list[_Span]:
 
 
 def _is_named(title: str, name: str) -> bool:
-    """Numbers, emphasis, emoji and a remark in brackets do not count."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"\([^()]*\)\W*$", "", title[:200]).lower())
+    """Numbers, emphasis, emoji, Jira's `h3.` and a remark in brackets do not count."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"^h\d\. |\([^()]*\)\W*$", "", title[:200]).lower())
     return len(title) <= 200 and bool(re.fullmatch(_NAMES[name], " ".join(words)))
 
 
