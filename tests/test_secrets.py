@@ -114,6 +114,7 @@ def test_ordinary_values_are_not_secrets(world):
         "PASSWORD_RESET_URL": "http://localhost:8000/reset",
         "PROXY_BYPASS": "example.org",
         "MAIL_AUTH": "cram-md5",
+        "AGENT_SETTINGS": '{"apiKey":"{env:PROVIDER_KEY}","token":"${TOKEN_2}"}',
         "DOCS": "https://example.com/getting-started-with-version-2",
     }
     world.keys(**values)

@@ -12,14 +12,16 @@ MASK = "[secret]"
 # From this length on, no value occurs in ordinary text by chance.
 DISTINCT_CHARS = 12
 _SHORTEST_CHARS, _MIXED_CHARS, _WORD_CHARS = 4, 6, 8
-# Switches, stand-ins for a key, the default passwords of test services, and words of the line's own records.
+# Switches, stand-ins for a key, the default passwords of test services, words of the line's own records,
+# and references to a value that is kept elsewhere.
 _ORDINARY = re.compile(
     r"(?i)true|false|none|null|empty|unset|unused|enabled|disabled|required|optional|default|local|localhost"
     r"|dummy|fake|example|sample|placeholder|x+|\*+|(test|dummy|fake|no|api|your)[-_]?(key|token)|sk-1234|sk-x+"
     r"|not[-_]?(needed|used|set)|change[-_]?(me|it|this)|ollama|lm-?studio|vllm|token|secret|pass|password"
     r"|root|user|admin|guest|test|testing|staging|production|development|database|postgres(ql)?|mysql|mariadb|redis"
     r"|mongo(db)?|minioadmin|rabbitmq|shiftline|operator|assistant|planner|developer|reviewer|librarian|building"
-    r"|approved|rejected|answered|finished|dependency|question|function|\$\{?[A-Z_]+\}?"
+    r"|approved|rejected|answered|finished|dependency|question|function"
+    r"|\$\{?[A-Z_]+\}?|\$?\{(\w+:)?[A-Z_]\w*\}|\{file:[^{}]+\}|\$?\{\{[\w. ]+\}\}"
 )
 _URL_PASSWORD = re.compile(r"(://)[^/\s@]+@")
 
