@@ -92,6 +92,11 @@ def test_a_step_that_removed_an_earlier_ones_files_is_repeated_with_that_one(tmp
     assert product.output("cat built", product.change({"app.py": "new\n"})) == "head\nnew"
 
 
+def test_a_step_that_takes_its_files_from_git_is_repeated(tmp_path):
+    product = Product(tmp_path, "mkdir deps && git archive HEAD libs | tar -xC deps")
+    assert product.output("cat deps/libs/core/price.py", product.change({"libs/core/price.py": "new"})) == "new"
+
+
 def test_unapproved_code_has_no_network_or_secret_and_its_own_failure_is_a_failure(tmp_path):
     with web_server(BaseHTTPRequestHandler) as address:
         port = address.split(":")[2]

@@ -28,6 +28,10 @@ _NEEDS_A_DOWNLOAD = re.compile(
     r"|network (is unreachable|was disabled|connectivity is disabled|disabled)|could(n't| not) (resolve host|connect)"
     r"|connection refused|name resolution"
 )
+# These take files from git's objects, and open none in the checkout.
+_READS_THROUGH_GIT = re.compile(
+    r"\bgit (archive|show|cat-file|checkout-index|worktree|clone( -\S+)* \./?)\s|git\+file:"
+)
 _UNDO = 'xargs -0 rm -rf -- <"$MADE" && git ls-files -z --deleted | xargs -0r git --literal-pathspecs checkout -q --'
 
 
@@ -52,6 +56,7 @@ def outdated_by(
     is_declared = declared_manifests(product).match_file
     script = steps(product.setup)
     named = [named_by(step, product.folder) for step in script]
+    through_git = _steps_that_read_through_git(checkouts, installation)
     found = {}
     for path, is_new in changed.items():
         step = installation.reads.step_for(path, is_new=is_new)
@@ -60,12 +65,25 @@ def outdated_by(
         if step is None and is_new:
             # A step may have looked for it and found nothing to open.
             step = next((number for number, names in enumerate(named) if path in names), None)
+        step = min([*through_git, *([] if step is None else [step])], default=None)
         if step is None:
             continue
         # The generator runs in every tree, which is enough unless a later step may use what it wrote.
         is_last = product.generate or all(later in generator.command for later in script[step + 1 :])
         if checkouts.is_manifest(path) or not (is_last and generator.uses(path, is_new=is_new)):
             found[path] = step
+    return found
+
+
+def _steps_that_read_through_git(checkouts: "Checkouts", installation: Installation) -> list[int]:
+    """By the command itself, or by a script that it names. Any file may count for them."""
+    product = checkouts.config.product
+    found = []
+    for number, step in enumerate(steps(product.setup)):
+        scripts = named_by(step, product.folder) & installation.reads.files.keys()
+        texts = (checkouts.mirror.text(installation.commit, path) or "" for path in scripts if path.endswith(".sh"))
+        if any(map(_READS_THROUGH_GIT.search, (step, *texts))):
+            found.append(number)
     return found
 
 
