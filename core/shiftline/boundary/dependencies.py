@@ -33,10 +33,7 @@ def with_manifests_of(
     wanted = {*also, ".gitmodules", *gitlinks(mirror.git, work), *gitlinks(mirror.git, base)}
     changed = [change.path for change in mirror.changes(base, work)]
     paths = [path for path in changed if path in wanted or checkouts.is_manifest(path)]
-    listing = mirror.listing(work)
-    entries = {path: listing[path].split() for path in paths if path in listing}
-    blobs = {path: entries[path][2] if path in entries else None for path in paths}
-    modes = {path: entry[0] for path, entry in entries.items()}
+    blobs, modes = mirror.git.files_as_in(work, paths)
     return commit_manifests(checkouts, ticket, base, blobs, modes) if blobs else None
 
 

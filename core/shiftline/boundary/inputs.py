@@ -59,14 +59,14 @@ def inputs_of_setup(checkouts: "Checkouts", commit: str) -> Inputs:
 def inputs_of_run(checkouts: "Checkouts", tree: str, setup: str, command: object) -> Inputs:
     """Those of `command` in a clean checkout of a commit or tree. `command` is any value that says what is run."""
     config = checkouts.config
-    setup = checkouts.setup_for_tree(tree, setup)
+    installed = inputs_of_setup(checkouts, checkouts.setup_for_tree(tree, setup))
     return Inputs(
         tree=checkouts.mirror.git.resolve(tree, "tree"),
-        setup=inputs_of_setup(checkouts, setup).key,
-        toolchain=(_toolchain(checkouts), config.boundary.model_dump(include=_LIMITS)),
+        setup=installed.key,
+        toolchain=(installed.toolchain, config.boundary.model_dump(include=_LIMITS)),
         variables=(config.product.env, config.product.ci),
         services=list(config.services.items()),
-        data=_data(checkouts, setup),
+        data=installed.data,
         command=command,
     )
 

@@ -97,12 +97,12 @@ def installer(checkouts: "Checkouts", script: str, cancelled: Callable[[], bool]
 
 def run_setup(
     checkouts: "Checkouts", tree: Tree, commit: str, cancelled: Callable[[], bool], kept_in: Path | None = None
-) -> Installation:
+) -> None:
     """Run set-up in a tree that has `commit` checked out. `kept_in` is where the tree's folder will be moved."""
     sandbox = checkouts.sandbox
     list_files = _LIST_FILES % ("" if sandbox.name == "none" else _INSTALLED_AT_HOME)
-    # Git opens every file that is as new as its index, so `git status` in set-up would seem to read them all.
     marked = with_markers(checkouts.config.product.setup, "_list_files")
+    # Git opens every file that is as new as its index, so `git status` in set-up would seem to read them all.
     script = f"touch -d '1 second' .git/index 2>/dev/null; {list_files}\n{marked}"
     with checkouts.scratch() as markers, checkouts.scratch() as hook:
         files = {"SHIFTLINE_STEPS": markers}
@@ -124,7 +124,6 @@ def run_setup(
     folder = str(kept_in or tree.folder)
     installation = Installation(commit=commit, folder=folder, paths=paths, reads=reads, made=made, needs=needs)
     replace_file(tree.folder / INSTALLATION, installation.model_dump_json().encode())
-    return installation
 
 
 def _effects_of_steps(markers: Path) -> tuple[list[list[str]], list[int]]:

@@ -115,7 +115,7 @@ class Visit:
 
     async def _open(self, path: str) -> None:
         self._asked = self.plan["url"] + path
-        response = await self.page.goto(self.plan["url"] + path)
+        response = await self.page.goto(self._asked)
         self.seen["status"] = response.status if response else 200
         await self._settle(_TICKS_PER_LOAD)
         # A page may still be loading its data, each piece after a timer.

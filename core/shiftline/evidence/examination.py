@@ -302,7 +302,5 @@ class Examination:
 
     def _with(self, commit: str, source: str, paths: Sequence[str]) -> str:
         """The tree of `commit`, with these paths as they are in `source`."""
-        listing = self._mirror.listing(source) if paths else {}
-        entries = {path: listing[path].split() for path in paths if path in listing}
-        blobs = {path: entries[path][2] if path in entries else None for path in paths}
-        return self._mirror.git.tree_with(commit, blobs, {path: entry[0] for path, entry in entries.items()})
+        git = self._mirror.git
+        return git.tree_with(commit, *git.files_as_in(source, paths))

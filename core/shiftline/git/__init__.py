@@ -157,6 +157,13 @@ class Git:
         wanted = [oid for oid, size in self.sizes(oids).items() if size <= limit]
         return {found.id: found.content for found in self._existing("contents", wanted)}
 
+    def files_as_in(self, commit: str, paths: Collection[str]) -> tuple[dict[str, str | None], dict[str, str]]:
+        """The objects and modes with which `tree_with` makes these paths as they are in a commit."""
+        listing = self.listing(commit) if paths else {}
+        entries = {path: listing[path].split() for path in paths if path in listing}
+        blobs = {path: entries[path][2] if path in entries else None for path in paths}
+        return blobs, {path: entry[0] for path, entry in entries.items()}
+
     def tree_with(self, tree: str, blobs: Mapping[str, str | None], modes: Mapping[str, str] | None = None) -> str:
         """A tree with these paths set to these objects, or removed. Without its mode, an executable path stays so."""
         with TemporaryDirectory() as folder:

@@ -66,9 +66,11 @@ class Trial:
         setup = job.setup_for(self.base)
         own_setup = job.checkouts.setup_for_tree(self.base, setup)
         # Set-up leaves out the unmerged work that a stacked ticket is built on, and the criteria need that work.
-        with_packages, _ = Change(own_setup, setup).applied_to(job.checkouts.mirror, self.base)
+        with_packages = self.base
+        if setup != own_setup:
+            with_packages, _ = Change(own_setup, setup).applied_to(job.checkouts.mirror, self.base)
         trees = job.fresh_trees(self.base)
-        with trees.open(with_packages if setup != own_setup else self.base, self.base) as runner:
+        with trees.open(with_packages, self.base) as runner:
             tree = runner.tree
             if missing := [problem for check in own if (problem := missing_program(sandbox, tree, check, self.files))]:
                 raise Rejected(" ".join(missing))
