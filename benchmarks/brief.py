@@ -20,10 +20,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from shiftline.discovery.init import create_vault
+from shiftline.discovery.propose import Proposal
 from shiftline.line import Line
 from shiftline.memory.words import terms
-from shiftline.onboarding.init import create_vault
-from shiftline.onboarding.propose import Proposal
 from shiftline.vault.notes import new_note
 
 PEER = "backlog.md@1.52.0"

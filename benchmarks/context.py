@@ -22,10 +22,10 @@ import tomlkit
 
 from evidence_changes import release, write_tree
 from shiftline.demo.server import Said, call
+from shiftline.discovery.init import create_vault
+from shiftline.discovery.propose import Proposal
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.line import Line
-from shiftline.onboarding.init import create_vault
-from shiftline.onboarding.propose import Proposal
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))

@@ -34,7 +34,7 @@ from evidence_changes import (
 from evidence_line import PASS, SUBMIT, Result, share, through_the_line
 from shiftline import FIRST, Passage
 from shiftline.demo.server import call
-from shiftline.onboarding.propose import Proposal
+from shiftline.discovery.propose import Proposal
 
 FAULT_FILES = sorted(DATA.glob("faults*.toml"))
 T = TypeVar("T")

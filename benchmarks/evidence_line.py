@@ -12,11 +12,11 @@ import tomlkit
 
 from shiftline import FIRST, Evidence, Passage
 from shiftline.demo.server import Asked, Said, call, serve
+from shiftline.discovery import toolchains
+from shiftline.discovery.init import create_vault
+from shiftline.discovery.propose import Proposal
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.line import Line
-from shiftline.onboarding import toolchains
-from shiftline.onboarding.init import create_vault
-from shiftline.onboarding.propose import Proposal
 
 PASS = call("submit_review", verdict="pass", findings=[])
 SUBMIT = call("submit_work", summary="Done.")

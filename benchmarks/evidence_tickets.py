@@ -15,7 +15,7 @@ from pathlib import Path
 from evidence_changes import DATA
 from evidence_line import PASS, SUBMIT, Result, share, through_the_line
 from shiftline.demo.server import Said, call
-from shiftline.onboarding.propose import Proposal
+from shiftline.discovery.propose import Proposal
 
 TICKETS = DATA / "tickets"
 CORRECT = "correct.patch"

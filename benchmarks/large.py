@@ -11,11 +11,11 @@ from typing import Any
 
 import tomlkit
 
+from shiftline.discovery.init import create_vault
+from shiftline.discovery.propose import Proposal
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.journal import events as e
 from shiftline.line import Line
-from shiftline.onboarding.init import create_vault
-from shiftline.onboarding.propose import Proposal
 
 _MATERIAL = tomllib.loads((Path(__file__).parent / "recall/filler.toml").read_text())["en"]
 _YEAR = 365 * 86400

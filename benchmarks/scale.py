@@ -17,17 +17,17 @@ from functools import partial
 from pathlib import Path
 
 import large
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.workspace import open_workspace
 from shiftline.demo.server import Asked, Said, call, serve
-from shiftline.evidence.change import read_change
-from shiftline.evidence.file_roles import FileRoles
-from shiftline.evidence.providers import all_flags
+from shiftline.evidence.flags.providers import all_flags
+from shiftline.evidence.flags.subject import Subject
+from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.pushing import surroundings
-from shiftline.evidence.subject import Subject
 from shiftline.line import Line
+from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
 from shiftline.secrets import NO_SECRETS
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.workspace import open_workspace
 
 PEER, SHIFTLINE = "backlog.md@1.52.0", Path(sys.executable).with_name("shiftline")
 COMMANDS = (("list",), ("search", "gradebook"), ("inbox",), ("status",), ("tick",))

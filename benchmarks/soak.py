@@ -19,11 +19,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from shiftline.demo.server import serve
+from shiftline.discovery.init import create_vault
+from shiftline.discovery.propose import Proposal
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Carried, EngineStarted, TicketMoved
 from shiftline.line import Line
-from shiftline.onboarding.init import create_vault
-from shiftline.onboarding.propose import Proposal
 from soak_audit import audit
 from soak_cast import PRICE, Operator, Provider, git
 

@@ -23,13 +23,13 @@ import large
 from evidence_changes import release, write_tree
 from evidence_line import PASS, SUBMIT
 from shiftline import Line, Request
-from shiftline.boundary.sandbox import Command, Sandbox, Tree
 from shiftline.demo.server import Asked, Said, call, serve
-from shiftline.evidence.trials import Trials
+from shiftline.discovery.init import create_vault
+from shiftline.discovery.propose import Proposal
+from shiftline.evidence.proof.trials import Trials
 from shiftline.git import Git
-from shiftline.onboarding.init import create_vault
-from shiftline.onboarding.propose import Proposal
 from shiftline.requests.recording import decide
+from shiftline.sandbox.base import Command, Sandbox, Tree
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from temporal import temporal_server, worker

@@ -14,11 +14,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.sandbox import Command
 from shiftline.config import Config
 from shiftline.git import LINE_IDENTITY, Git
+from shiftline.sandbox.base import Command
 from shiftline.secrets import NO_SECRETS
+from shiftline.trees.checkouts import Checkouts
 
 PACKAGES = {"react": "18.3.1", "react-dom": "18.3.1", "react-scripts": "5.0.1"}
 SCRIPTS = {"build": "terser app.js --output built.js"}

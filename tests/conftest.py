@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from shiftline.boundary.bubblewrap import sandbox_starts
 from shiftline.browser.finding import has_browser
 from shiftline.demo.server import serve
+from shiftline.sandbox.bubblewrap import sandbox_starts
 from world import Script, World, need
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)

@@ -1,8 +1,8 @@
 import pytest
 
-from shiftline.boundary.settings import settings_of
-from shiftline.boundary.visible import readable, search_path
 from shiftline.config import ConfigError, load_config
+from shiftline.sandbox.settings import settings_of
+from shiftline.sandbox.visible import readable, search_path
 from shiftline.secrets import NO_SECRETS
 
 SMALLEST = '[product]\nrepo = "../app"\n[checks]\ntests = "make test"\n[models.default]\nname = "openai/gpt-4.1"\n'

@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import shiftline.git.reader  # noqa: F401 - once GitPython is loaded, even the first read goes through it
-from shiftline.boundary.mirror import Mirror
 from shiftline.config import Product
 from shiftline.errors import Later
 from shiftline.git import Git, GitError
 from shiftline.git.repositories import close_repositories
+from shiftline.repo.mirror import Mirror
 from shiftline.secrets import NO_SECRETS, Secrets
 from world import commit, git, processes, until
 

@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from shiftline.api.reports import periods
 from shiftline.demo.server import Said
 from shiftline.errors import ShiftlineError
+from shiftline.reports.figures import periods
 from shiftline_tui.room.stopwatch import Stopwatch
 from world import PASS, SUBMIT, put, ticket_of
 

@@ -20,11 +20,11 @@ import pytest
 import tomlkit
 
 from shiftline.demo.server import Said, call
+from shiftline.discovery.init import create_vault
+from shiftline.discovery.propose import Proposal
 from shiftline.line import Line
-from shiftline.onboarding.init import create_vault
-from shiftline.onboarding.locate import register
-from shiftline.onboarding.propose import Proposal
 from shiftline.requests.recording import decide
+from shiftline.vault.locate import register
 from shiftline.vault.release import STARTER
 
 SHIFTLINE = str(Path(sys.executable).parent / "shiftline")

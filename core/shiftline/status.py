@@ -1,5 +1,5 @@
 """Where release 0.1.0 defined these names. New code imports from `shiftline`."""
 
-from shiftline.api.status import Status
+from shiftline.reports.status import Status
 
 __all__ = ["Status"]

@@ -9,8 +9,8 @@ import pytest
 from gitea import gitea_in
 from seat import seated
 from shiftline.demo.server import Said, call, serve
+from shiftline.discovery.toolchains import resolve
 from shiftline.errors import ShiftlineError
-from shiftline.onboarding.toolchains import resolve
 from world import SUBMIT, commit, git, need, proven, put, run, ticket_of, until
 
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.editing import Draft
-from shiftline.boundary.files import FileRefused, Files
-from shiftline.boundary.text import encoded_like, plain, readable, styled_like
 from shiftline.context.compaction import label, written_paths
 from shiftline.demo.server import Said, call
+from shiftline.sandbox.files import FileRefused, Files
+from shiftline.text import encoded_like, plain, readable, styled_like
 from world import SUBMIT, commit, git, put, run, write
 
 SOURCE = "def area(width, height):\n    return width * height\n\n\ndef half(width):\n    return width / 2\n"

@@ -12,9 +12,9 @@ import pytest
 from acp import RequestError
 
 from shiftline.agents.acp.errors import trouble_in_error, trouble_in_words
-from shiftline.boundary.certificates import Authority
-from shiftline.boundary.key_proxy import KeyProxy
 from shiftline.errors import Later
+from shiftline.sandbox.certificates import Authority
+from shiftline.sandbox.key_proxy import KeyProxy
 from world import commit, git, need, processes, until, web_server, write
 
 

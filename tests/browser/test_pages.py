@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 from shiftline import Line, not_verified, verified
-from shiftline.boundary.change import Change
 from shiftline.browser.comparing import Comparison
 from shiftline.config.pages import parse_page
 from shiftline.demo.server import Said, call
 from shiftline.journal.events import SentBack
+from shiftline.repo.change import Change
 from world import PASS, SUBMIT, commit, git, put, spec
 
 SERVER = {"start": "python3 -m http.server 8123 --bind 127.0.0.1", "url": "http://127.0.0.1:8123"}

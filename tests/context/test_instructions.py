@@ -1,12 +1,12 @@
 import pytest
 
-from shiftline.boundary.mirror import Mirror
 from shiftline.config import Config, Product
 from shiftline.context.assembly import project_rules
 from shiftline.context.instructions import Instructions
-from shiftline.evidence.change import read_change
-from shiftline.evidence.file_roles import FileRoles
-from shiftline.evidence.touches import Surroundings, touched
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.kinds.touches import Surroundings, touched
+from shiftline.repo.diff import read_change
+from shiftline.repo.mirror import Mirror
 from shiftline.secrets import NO_SECRETS
 from world import SUBMIT, commit, put, write
 

@@ -4,17 +4,17 @@ import random
 
 import pytest
 
-from shiftline.boundary.change import Change as Commits
-from shiftline.boundary.mirror import Mirror
 from shiftline.config import Config
-from shiftline.evidence.change import as_patch, read_change
-from shiftline.evidence.doubts import doubts_about
-from shiftline.evidence.file_roles import FileRoles, is_snapshot
-from shiftline.evidence.inert_hunks import is_inert
-from shiftline.evidence.providers import all_flags
+from shiftline.evidence.flags.providers import all_flags
+from shiftline.evidence.flags.subject import Subject
+from shiftline.evidence.kinds.file_roles import FileRoles, is_snapshot
+from shiftline.evidence.proof.doubts import doubts_about
+from shiftline.evidence.proof.inert_hunks import is_inert
 from shiftline.evidence.pushing import surroundings_in
 from shiftline.evidence.reading import in_reading_order
-from shiftline.evidence.subject import Subject
+from shiftline.repo.change import Change as Commits
+from shiftline.repo.diff import as_patch, read_change
+from shiftline.repo.mirror import Mirror
 from shiftline.secrets import NO_SECRETS
 from world import commit, git, write
 

@@ -4,8 +4,8 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.live import Awaited, address_for, await_page
 from shiftline.journal.events import Sighted
+from shiftline.live.sightings import Awaited, address_for, await_page
 from world import SUBMIT, commit, git, until, web_server, write
 
 TOKEN = "staging-7c1e5a90d2b4"

@@ -1,6 +1,6 @@
-from shiftline.boundary.mirror import Mirror
 from shiftline.config import Product
-from shiftline.evidence.file_roles import FileRoles
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.repo.mirror import Mirror
 from shiftline.secrets import NO_SECRETS
 from world import SUBMIT, commit, put
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pytest
 
+from shiftline.checks.named_runs import FreshTrees
+from shiftline.checks.running import run_checks
 from shiftline.config import Rule
 from shiftline.demo.server import Said, call
-from shiftline.evidence.checks import run_checks
-from shiftline.evidence.coverage_reports import lines_by_file
-from shiftline.evidence.examination import Examination
-from shiftline.evidence.named_runs import FreshTrees
+from shiftline.discovery import toolchains
+from shiftline.evidence.coverage.reports import lines_by_file
+from shiftline.evidence.proof.examination import Examination
 from shiftline.evidence.summary import not_verified
 from shiftline.journal.events import Checked
-from shiftline.merging.rules import obstacle
-from shiftline.onboarding import toolchains
+from shiftline.policy.rules import obstacle
 from world import SUBMIT, commit, git, need, put
 
 PYTHON = f"{sys.executable} -B"

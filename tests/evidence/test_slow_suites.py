@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from shiftline.checks import selection
 from shiftline.demo.server import Said
-from shiftline.evidence import selection
 from world import SUBMIT, commit, need, put
 
 GAP = "\n" * 9

@@ -5,7 +5,7 @@ import pytest
 from shiftline.config import Rule
 from shiftline.config.globs import could_match, within
 from shiftline.demo.server import Said, call
-from shiftline.evidence.name_clashes import new_clash
+from shiftline.evidence.flags.name_clashes import new_clash
 from world import SUBMIT, WRITE, commit, git, proven, put, run
 
 EVERYTHING = {"auto_merge": [{"name": "all", "paths": ["**"]}], "evidence": {"seconds": 60}}

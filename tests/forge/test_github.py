@@ -12,12 +12,12 @@ import jsonschema
 import pytest
 
 from shiftline.config import Forge
+from shiftline.doctor.integrations import try_forge
 from shiftline.errors import Later, ShiftlineError
 from shiftline.forge import forges, rest
 from shiftline.forge.answers import Answers
 from shiftline.forge.rest import Declined
 from shiftline.merging.forge_checks import checks_of
-from shiftline.onboarding.doctor.integrations import try_forge
 from shiftline.secrets import NO_SECRETS
 from shiftline.watchers import forge_sync
 from world import commit, git, need, proven, web_server

@@ -3,7 +3,7 @@
 import pytest
 
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.migrations import is_migration
+from shiftline.evidence.kinds.migrations import is_migration
 from world import SUBMIT, git, put
 
 MIGRATION = "shop/migrations/0002_price.py"

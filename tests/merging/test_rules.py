@@ -2,7 +2,7 @@ import pytest
 
 from shiftline.config import Rule
 from shiftline.demo.server import call
-from shiftline.merging.rules import obstacle
+from shiftline.policy.rules import obstacle
 from world import SUBMIT, WRITE, git, proven, put, ticket_of
 
 EVERYTHING = {"name": "all", "paths": ["**"]}

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from shiftline.config import Model
+from shiftline.doctor.models import try_model
 from shiftline.errors import ShiftlineError
-from shiftline.onboarding.doctor.models import try_model
 from strict.base import Answer
 from strict.conversation import MODELS, TWO_READS, settings
 from strict.server import Error

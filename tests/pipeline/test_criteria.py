@@ -2,10 +2,10 @@
 
 import pytest
 
-from shiftline.boundary.exit_status import can_fail
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
-from shiftline.merging.rules import obstacle
+from shiftline.policy.rules import obstacle
+from shiftline.shell.exit_status import can_fail
 from world import SUBMIT, WRITE, proven, run, spec
 
 BROKEN = "grep --no-such-option made T-1.txt"

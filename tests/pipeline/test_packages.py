@@ -10,9 +10,9 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from shiftline.boundary.new_packages import CannotAdd, Package, plan_addition
-from shiftline.boundary.package_managers import lock_command
 from shiftline.demo.server import call
+from shiftline.trees.new_packages import CannotAdd, Package, plan_addition
+from shiftline.trees.package_managers import lock_command
 from world import SUBMIT, WRITE, commit, git, need, put, spec, web_server
 
 INSTALL = "mkdir -p .deps && for p in $(cat requirements.txt); do [ $p != nosuch ] && touch .deps/$p || exit 1; done"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from shiftline.boundary.commits import conventional
 from shiftline.demo.server import call
+from shiftline.repo.commits import conventional
 from world import SUBMIT, WRITE, commit, git, need, write
 
 

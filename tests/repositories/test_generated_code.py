@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from shiftline.boundary.shell import steps
+from shiftline.shell.parsing import steps
 from world import SUBMIT, commit, git, need, put, run
 
 # One file of the client for each word of the schema. The product uses `name`.

@@ -1,8 +1,8 @@
 import pytest
 
-from shiftline.boundary.manifests import manifests_of
 from shiftline.config import Product
 from shiftline.journal.events import Checked
+from shiftline.trees.manifests import manifests_of
 from world import SUBMIT, commit, put
 
 

@@ -1,9 +1,9 @@
 """What goes to a product that is elsewhere, and what a local product's upstream has."""
 
-from shiftline.boundary.source import Source
-from shiftline.boundary.upstream import behind_upstream
 from shiftline.config import Product
 from shiftline.git import Git
+from shiftline.repo.source import Source
+from shiftline.repo.upstream import behind_upstream
 from world import SUBMIT, commit, git, put, write
 
 

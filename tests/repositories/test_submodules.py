@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from shiftline.boundary.submodules import resolve_address
 from shiftline.demo.server import call
+from shiftline.repo.submodules import resolve_address
 from world import SUBMIT, WRITE, commit, git, put, run
 
 STOP = call("ask", question="Enough?")

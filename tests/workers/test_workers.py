@@ -15,10 +15,10 @@ import pytest
 
 from seat import seated
 from shiftline import ConfigError, Workers
+from shiftline.checks import check_run
+from shiftline.checks.running import run_checks
 from shiftline.demo.server import Said
 from shiftline.errors import Later
-from shiftline.evidence import check_run
-from shiftline.evidence.checks import run_checks
 from shiftline.journal.events import Checked, Postponed, SentBack
 from shiftline.workers import client
 from temporal import temporal_server, worker

@@ -6,8 +6,8 @@ from pydantic import ValidationError
 
 from shiftline.agents.stops import Failed, Rejected
 from shiftline.agents.tools.base import RunContext, Tool
-from shiftline.boundary.files import FileRefused
 from shiftline.log import ignoring
+from shiftline.sandbox.files import FileRefused
 
 
 def write_again(context: RunContext, tools: Mapping[str, type[Tool]]) -> None:

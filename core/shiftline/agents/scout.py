@@ -18,7 +18,6 @@ from shiftline.agents.tools.context import RunContext
 from shiftline.agents.tools.files import Read
 from shiftline.agents.tools.operator import Brief
 from shiftline.agents.turn import TurnTaker
-from shiftline.boundary.files import FileRefused
 from shiftline.context.assembly import OPENING_SHARE, opening
 from shiftline.context.blocks import Block
 from shiftline.context.transcript import Transcript
@@ -26,6 +25,7 @@ from shiftline.errors import Later
 from shiftline.journal.opening import announce
 from shiftline.models.client import ModelError, Refused, window_of
 from shiftline.models.images import why_blind
+from shiftline.sandbox.files import FileRefused
 from shiftline.vault.agents import SCOUT, read_agent
 from shiftline.vault.store import Unreadable
 

@@ -18,14 +18,14 @@ from shiftline.agents.tools.navigation import Fetch, Plan, Scout
 from shiftline.agents.tools.operator import Ask, Post, Request, Surface
 from shiftline.agents.tools.search import Glob, Search
 from shiftline.agents.tools.shell import Run
-from shiftline.boundary.files import FileRefused
-from shiftline.boundary.hooks import Blocked, BrokenHook
 from shiftline.context.transcript import Mark
 from shiftline.disk import ensure_room
 from shiftline.errors import describe, suggest
 from shiftline.journal.events import RunActed
 from shiftline.models.client import Message
 from shiftline.models.images import Attachment
+from shiftline.sandbox.files import FileRefused
+from shiftline.sandbox.hooks import Blocked, BrokenHook
 from shiftline.vault.agents import Agent
 from shiftline.vault.store import Unreadable
 

@@ -10,9 +10,9 @@ from itertools import takewhile
 
 from shiftline.agents.stops import GaveUp
 from shiftline.agents.tools.context import RunContext
-from shiftline.boundary.sandbox import Command
 from shiftline.context.transcript import Transcript
 from shiftline.errors import SharedFailure
+from shiftline.sandbox.base import Command
 
 # Each is the count that earns a nudge, and the count that stops the run.
 STALE_TURNS = (2, 4)

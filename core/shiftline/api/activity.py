@@ -11,10 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shiftline.api.overview import Digest, digest_of
-from shiftline.api.status import Status, status_of
 from shiftline.api.tickets import TicketsApi
-from shiftline.boundary.settings import settings_of, unseen_changes
 from shiftline.engine.file_changes import changes
 from shiftline.errors import Later, ShiftlineError
 from shiftline.journal import views
@@ -23,14 +20,17 @@ from shiftline.journal.store import Entry
 from shiftline.journal.views import BusLine, Run, Spend
 from shiftline.lifecycle.lane import DELETED, Lane
 from shiftline.log import ignoring
+from shiftline.reports.overview import Digest, digest_of
+from shiftline.reports.status import Status, status_of
+from shiftline.sandbox.settings import settings_of, unseen_changes
 
 if TYPE_CHECKING:
-    from shiftline.api.client_report import ClientReport
-    from shiftline.api.ledger import Ledger
-    from shiftline.api.reports import Report
-    from shiftline.boundary.live_output import RunningCommand
     from shiftline.context.transcript import Transcript
     from shiftline.models.client import Message
+    from shiftline.reports.client import ClientReport
+    from shiftline.reports.figures import Report
+    from shiftline.reports.run_context import Ledger
+    from shiftline.sandbox.live_output import RunningCommand
 
 
 _VISITED = "visited"
@@ -73,7 +73,7 @@ class ActivityApi(TicketsApi):
 
     def report(self, since: str = "", until: str = "", by: str = "") -> list[Report]:
         """One for the whole period, or one for each `hour`, `day`, `week` or `month` of it."""
-        from shiftline.api.reports import reports
+        from shiftline.reports.figures import reports
 
         spans = self._periods(since, until, by)
         gone = (ticket for ticket, place in views.places(self.journal).items() if place.lane == DELETED)
@@ -83,13 +83,13 @@ class ActivityApi(TicketsApi):
 
     def unread_files(self) -> list[str]:
         """A sentence for each file in the vault that looks like a note or an agent, and that the line does not read."""
-        from shiftline.onboarding.unread import unread_files
+        from shiftline.doctor.unread import unread_files
 
         return unread_files(self.vault)
 
     def client_report(self, since: str = "", until: str = "") -> ClientReport:
         """What shipped and was reverted in a period, and what is in progress or waits on the client now."""
-        from shiftline.api.client_report import client_report
+        from shiftline.reports.client import client_report
 
         (span,) = self._periods(since, until, "")
         # A report under one client's name must not list another's work.
@@ -98,14 +98,14 @@ class ActivityApi(TicketsApi):
         return client_report(self._lanes, self.config(), self._checkouts, *span)
 
     def _periods(self, since: str, until: str, step: str) -> list[tuple[float, float]]:
-        from shiftline.api.reports import periods
+        from shiftline.reports.figures import periods
 
         first = self.journal.query("SELECT at FROM events ORDER BY seq LIMIT 1")
         return periods(since, until, step, self.config().clock.zone, first[0][0] if first else time.time())
 
     def running_commands(self, ticket: str) -> list[RunningCommand]:
         """The commands that are running for a ticket, each with the end of what it has printed so far."""
-        from shiftline.boundary.live_output import running_commands
+        from shiftline.sandbox.live_output import running_commands
 
         return running_commands(self.vault.output, ticket) if self._on_duty() else []
 
@@ -127,13 +127,13 @@ class ActivityApi(TicketsApi):
 
     def run_record(self, run: str) -> Transcript:
         """Its transcript, with what the line noted beside each message."""
-        from shiftline.api.ledger import find_run
         from shiftline.context.transcript import Transcript
+        from shiftline.reports.run_context import find_run
 
         return Transcript(self.vault.transcript(find_run(self._lanes, run)[1]), self.vault.secrets)
 
     def context(self, run: str) -> Ledger:
-        from shiftline.api.ledger import ledger_of
+        from shiftline.reports.run_context import ledger_of
 
         return ledger_of(self._lanes, run)
 

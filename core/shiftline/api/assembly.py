@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.engine.engine import Engine
 from shiftline.engine.live_config import LiveConfig
 from shiftline.engine.threads import Task
@@ -15,6 +14,7 @@ from shiftline.identity.product import confirm_product
 from shiftline.journal.views import BusLine
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.tickets import Card
 from shiftline.watchers.bus import BusWatcher
 from shiftline.watchers.forge import ForgeWatcher

@@ -8,9 +8,6 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror
-from shiftline.boundary.workspace import find_workspace, tickets_with_workspaces
 from shiftline.config import CONFIG_NAME
 from shiftline.engine import lock
 from shiftline.environment import env_path
@@ -21,7 +18,10 @@ from shiftline.journal.events import OPERATOR, PauseSet
 from shiftline.journal.identity import Origin
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.moves import Lanes
+from shiftline.repo.mirror import Mirror
 from shiftline.secrets import NO_SECRETS
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.workspace import find_workspace, tickets_with_workspaces
 from shiftline.vault.store import PRIVATE
 
 _JOURNAL = f"{PRIVATE}/journal.db"

@@ -24,15 +24,15 @@ from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Damaged
 from shiftline.journal.views import BusLine
 from shiftline.log import ignoring, log
-from shiftline.onboarding.locate import register
+from shiftline.vault.locate import register
 from shiftline.vault.tickets import parse_choice
 
 if TYPE_CHECKING:
     from shiftline.api.workers import WorkerList
+    from shiftline.doctor import Diagnosis
     from shiftline.engine.engine import Engine
-    from shiftline.onboarding.doctor import Diagnosis
-    from shiftline.onboarding.service import Service
-    from shiftline.onboarding.upgrade import Upgrade
+    from shiftline.engine.service import Service
+    from shiftline.upgrade.plan import Upgrade
 
 
 class AlreadyRunning(ShiftlineError):
@@ -144,8 +144,8 @@ class ControlApi(OpenLine):
 
     def doctor(self, *, unattended: bool = False, notify: bool = False) -> Iterator[Diagnosis]:
         """`unattended` tries everything as a service would; `notify` sends a message to each address."""
-        from shiftline.onboarding.doctor import examine
-        from shiftline.onboarding.unattended import examine_unattended
+        from shiftline.doctor import examine
+        from shiftline.doctor.unattended import examine_unattended
 
         if unattended:
             return examine_unattended(self.vault.root, notify)
@@ -165,13 +165,13 @@ class ControlApi(OpenLine):
         take: Collection[str] = (),
     ) -> Upgrade:
         """Bring the starter notes and default settings up to this release, if `confirm` accepts the plan."""
-        from shiftline.onboarding.upgrade import upgrade
+        from shiftline.upgrade.plan import upgrade
 
         return upgrade(self.vault, lambda plan: not dry_run and confirm(plan), take)
 
     def service(self, kind: str) -> Service:
         """The text that makes systemd, launchd or cron keep this line going. Nothing is installed."""
-        from shiftline.onboarding.service import SERVICES, service_for
+        from shiftline.engine.service import SERVICES, service_for
 
         return service_for(parse_choice(SERVICES, kind, "kind of service"), self.vault.root, self.config())
 

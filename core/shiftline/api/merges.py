@@ -4,11 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import Config, ConfigError, Rule
 from shiftline.errors import Interrupted, ShiftlineError, suggest
-from shiftline.evidence.change import File, as_patch, read_change
 from shiftline.evidence.citations import confirm_place
 from shiftline.evidence.reading import Passage, in_reading_order
 from shiftline.git import Git
@@ -28,13 +25,17 @@ from shiftline.journal.opening import open_request
 from shiftline.journal.views import Request
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
-from shiftline.merging import branches, own_edits, rules
+from shiftline.merging import branches, own_edits
 from shiftline.merging.comments import comments_on
 from shiftline.merging.history import lost_merge, notice_lost_merges, standing
 from shiftline.merging.pruning import prune_request
 from shiftline.merging.reverts import revert_request
 from shiftline.merging.stacks import current_change, stack_up_to
+from shiftline.policy import rules
+from shiftline.repo.change import Change
+from shiftline.repo.diff import File, as_patch, read_change
 from shiftline.requests.recording import find_request
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.tickets import Card
 
 MAX_COMMENT_CHARS = 2000

@@ -18,14 +18,14 @@ from shiftline.journal.identity import Origin
 from shiftline.journal.restoring import open_journal
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
-from shiftline.onboarding.locate import find_vault, registered_vaults
 from shiftline.people import VARIABLE, operator_name
+from shiftline.vault.locate import find_vault, registered_vaults
 from shiftline.vault.store import Vault
 
 if TYPE_CHECKING:
     from shiftline.api.memory import MemoryApi
     from shiftline.api.merges import MergesApi
-    from shiftline.boundary.checkouts import Checkouts
+    from shiftline.trees.checkouts import Checkouts
 
 
 class OpenLine:
@@ -91,7 +91,7 @@ class OpenLine:
         root, path = self.vault.root, self.vault.private / "journal.db"
         self.journal = open_journal(root, path, self.vault.secrets)
         if moved_from := claim_state(root, self.journal, registered_vaults):
-            from shiftline.onboarding.vault_list import follow_move
+            from shiftline.vault.listing import follow_move
 
             follow_move(moved_from, root)
             # The journal's copy has come along, and may have later events.
@@ -104,7 +104,7 @@ class OpenLine:
 
     def _checkouts(self) -> Checkouts:
         """For what stays on this machine. Whatever reaches the product uses `_product`."""
-        from shiftline.boundary.checkouts import Checkouts
+        from shiftline.trees.checkouts import Checkouts
 
         state = state_of(self.journal)
         return Checkouts(

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 
 from shiftline.api.opened import OpenLine
-from shiftline.api.overview import work_freed
 from shiftline.config import ConfigError
 from shiftline.engine import lock
 from shiftline.engine.detach import detach
@@ -18,6 +17,7 @@ from shiftline.journal.events import Verdict
 from shiftline.journal.held import held_landings
 from shiftline.journal.views import Request
 from shiftline.merging.stacks import stack_up_to
+from shiftline.reports.overview import work_freed
 from shiftline.requests.recording import MAX_REPLY_CHARS, as_shown, decide, find_request
 from shiftline.requests.request_type import type_of
 from shiftline.vault.board import Board

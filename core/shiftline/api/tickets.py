@@ -20,7 +20,7 @@ from shiftline.vault.store import checked_title
 from shiftline.vault.tickets import PRIORITIES, Card, Ticket, parse_choice, read_card
 
 if TYPE_CHECKING:
-    from shiftline.api.plan import Plan
+    from shiftline.reports.plan import Plan
 
 
 class TicketsApi(OpenLine):
@@ -51,7 +51,7 @@ class TicketsApi(OpenLine):
 
     def why(self, names: Sequence[str] | None = None, board: Board | None = None) -> dict[str, str]:
         """For these tickets, or all in the lanes that the line drains: what each is doing, or why it is not."""
-        from shiftline.api.reasons import reasons
+        from shiftline.reports.reasons import reasons
 
         return reasons(self._lanes, self.config(), self._on_duty(), names, board or self.vault.board())
 
@@ -61,8 +61,8 @@ class TicketsApi(OpenLine):
 
     def plan(self) -> Plan:
         """What the next wake-ups will run, what they will not and why, and the likely cost. It calls no model."""
-        from shiftline.api.plan import plan_of
-        from shiftline.boundary.upstream import stale_base_warning
+        from shiftline.repo.upstream import stale_base_warning
+        from shiftline.reports.plan import plan_of
 
         checkouts = self._checkouts()
         return plan_of(self._lanes, checkouts.config, self._on_duty(), stale_base_warning(checkouts.mirror.source))

@@ -12,7 +12,7 @@ from shiftline.errors import ShiftlineError, extra
 from shiftline.secrets import without_login
 
 if TYPE_CHECKING:
-    from shiftline.boundary.checkouts import Checkouts
+    from shiftline.trees.checkouts import Checkouts
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def run_worker(
 
     `variable` gives the value of the API key and of each set-up secret.
     """
-    from shiftline.evidence.check_run import CheckRun, perform
+    from shiftline.checks.check_run import CheckRun, perform
 
     def perform_json(checkouts: "Checkouts", work: str, cancelled: Callable[[], bool]) -> str:
         return perform(checkouts, CheckRun.model_validate_json(work), lambda: None, cancelled).model_dump_json()

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 
 from PIL.Image import Image
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.browser.errors import sort_errors
 from shiftline.browser.finding import NoBrowser
 from shiftline.browser.pixel_diff import pixel_diff
@@ -16,6 +14,8 @@ from shiftline.browser.text_diff import tree_diff
 from shiftline.browser.visiting import STILL_LOADING, Load, NotStarted, visit
 from shiftline.config.pages import Page
 from shiftline.journal.pages import Browsing, PageResult, Pictures
+from shiftline.repo.change import Change
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.artifacts import NoRoom
 
 _FURTHER_LOADS = 3

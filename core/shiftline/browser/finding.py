@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from shiftline.boundary.visible import SYSTEM
 from shiftline.config.values import expand_home
 from shiftline.errors import ShiftlineError
+from shiftline.sandbox.visible import SYSTEM
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _INSTALL = "Install it, as with `sudo apt install chromium`, or give its path as browser.chromium."

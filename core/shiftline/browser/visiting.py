@@ -11,17 +11,17 @@ from pathlib import Path
 from PIL.Image import Image
 from pydantic import BaseModel, ValidationError
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.files import read_untrusted
-from shiftline.boundary.locks import holding, named_lock
-from shiftline.boundary.process import Result, clip
-from shiftline.boundary.sandbox import SERVICE_FAILED, SHELL, Command, Tree
 from shiftline.browser.finding import NoBrowser, find_browser
 from shiftline.config import Browser
 from shiftline.config.pages import Page, parse_step
 from shiftline.disk import ensure_room
 from shiftline.errors import ShiftlineError
 from shiftline.log import ignoring
+from shiftline.sandbox.base import SERVICE_FAILED, SHELL, Command, Tree
+from shiftline.sandbox.files import read_untrusted
+from shiftline.sandbox.locks import holding, named_lock
+from shiftline.sandbox.process import Result, clip
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.pictures import MAX_FILE_BYTES, BadPicture, open_picture
 
 _FOLDER = "SHIFTLINE_BROWSER"

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from shiftline.boundary.process import clip
 from shiftline.config import Config
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, fitted, joined, tokens_in
 from shiftline.journal.events import OPERATOR
 from shiftline.journal.evidence import Finding
 from shiftline.models.client import Message
+from shiftline.sandbox.process import clip
 from shiftline.vault.tickets import Ticket
 
 RULES_TOKENS = 8000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from shiftline.boundary.process import clip
+from shiftline.sandbox.process import clip
 
 # For sizing context. Budgets use a more cautious figure, and a provider's own count corrects this one.
 BYTES_A_TOKEN = 4

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shiftline.boundary.text import lines_of, numbered
+from shiftline.text import lines_of, numbered
 
 # These patterns are read both by Python and by git.
 KEYWORD = (

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from markdown_it import MarkdownIt
 
-from shiftline.boundary.mirror import Mirror
+from shiftline.repo.mirror import Mirror
 
 _USUAL = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 # These tend to be copies for other tools, so only the first is read, and only in a folder with none of the usual ones.

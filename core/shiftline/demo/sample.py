@@ -6,11 +6,11 @@ from pathlib import Path
 from shiftline.browser.finding import has_browser
 from shiftline.config import CONFIG_NAME, load_config
 from shiftline.demo import script
+from shiftline.discovery.init import create_vault
+from shiftline.discovery.propose import Proposal
 from shiftline.errors import ShiftlineError
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.line import Line
-from shiftline.onboarding.init import create_vault
-from shiftline.onboarding.propose import Proposal
 
 
 def lay_out(folder: Path) -> Line:

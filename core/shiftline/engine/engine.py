@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.engine.live_config import LiveConfig
@@ -22,6 +21,7 @@ from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring, log
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.history import VaultBusy
 from shiftline.vault.tickets import Card
 

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.settings import announce_changes, settings_of
 from shiftline.config import CONFIG_NAME, Config, ConfigError
 from shiftline.disk import stamp_of
 from shiftline.environment import env_path
 from shiftline.errors import ProductChanged
 from shiftline.journal.store import Journal
 from shiftline.log import ignoring
+from shiftline.sandbox.settings import announce_changes, settings_of
+from shiftline.trees.checkouts import Checkouts
 
 
 class LiveConfig:

@@ -2,7 +2,6 @@
 
 import time
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import Config
 from shiftline.disk import remove_tree
 from shiftline.engine.queue import day_cause, spend_cause
@@ -16,6 +15,7 @@ from shiftline.lifecycle.features import finish_split, follow_parts
 from shiftline.lifecycle.lane import DELETED, FINISHED, Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.broken_stacks import ask_about_broken_stacks, release, restarted_parents
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.board import Board
 from shiftline.vault.merging import CONFLICTS
 

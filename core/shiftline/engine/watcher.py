@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import ClassVar
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import Config
 from shiftline.engine.queue import Situation
 from shiftline.engine.threads import Threads
+from shiftline.trees.checkouts import Checkouts
 
 
 class Phase(Enum):

@@ -1,7 +1,7 @@
 """Whether a line that someone cites exists."""
 
-from shiftline.boundary.mirror import Mirror
 from shiftline.errors import ShiftlineError
+from shiftline.repo.mirror import Mirror
 
 
 def confirm_place(mirror: Mirror, base: str, commit: str, path: str, line: int | None) -> None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from shiftline.evidence.commands import runs_a_test_file
-from shiftline.evidence.file_roles import FileRoles
+from shiftline.checks.commands import runs_a_test_file
+from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.summary import NEEDS_EYES
 from shiftline.journal.evidence import Claim, IndependentResult, Proof, Testing
 from shiftline.journal.pages import Browsing

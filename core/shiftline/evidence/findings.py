@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 
-from shiftline.boundary.change import Change
-from shiftline.evidence.named_runs import FreshTrees
+from shiftline.checks.named_runs import FreshTrees
 from shiftline.journal.evidence import Finding, Reproduction
+from shiftline.repo.change import Change
 
 _SAME_ABOVE = 0.8
 

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror
+from shiftline.checks.scripts import files_run_by
 from shiftline.config import Config
 from shiftline.context.instructions import Instructions
-from shiftline.evidence.change import File, links_in, read_change
-from shiftline.evidence.check_scripts import files_run_by
-from shiftline.evidence.live import staging_files
-from shiftline.evidence.secret_patterns import added_secrets
-from shiftline.evidence.touches import Surroundings, setup_files, touches_ci
+from shiftline.evidence.flags.secret_patterns import added_secrets
+from shiftline.evidence.kinds.touches import Surroundings, setup_files, touches_ci
+from shiftline.live.sightings import staging_files
+from shiftline.repo.change import Change
+from shiftline.repo.diff import File, links_in, read_change
+from shiftline.repo.mirror import Mirror
+from shiftline.trees.checkouts import Checkouts
 
 
 def surroundings(checkouts: Checkouts, change: Change, files: list[File]) -> Surroundings:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from shiftline.evidence.change import File, Hunk
-from shiftline.evidence.flags import GENERATED_EDIT, severity_of
+from shiftline.evidence.flags.names import GENERATED_EDIT, severity_of
 from shiftline.evidence.summary import UNRUN, ranges_of
 from shiftline.journal.evidence import FIRST, FOLDED, REST, UNTRIED, Evidence, Flag, Mark
+from shiftline.repo.diff import File, Hunk
 
 UNNOTICED = "no check depends on this hunk"
 _MOST_CHARS_BY_HAND = 10_000

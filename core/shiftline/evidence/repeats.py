@@ -1,13 +1,13 @@
 """Whether a change is one that the operator has rejected before."""
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.mirror import Mirror
-from shiftline.evidence.change import read_change
 from shiftline.git import GitError
 from shiftline.journal import views
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.log import ignoring
+from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
+from shiftline.repo.mirror import Mirror
 
 
 def rejected_as(journal: Journal, mirror: Mirror, ticket: str, change: Change) -> Request | None:

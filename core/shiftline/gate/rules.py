@@ -1,5 +1,5 @@
 """Where release 0.1.0 defined these names. New code imports from `shiftline`."""
 
-from shiftline.merging.rules import Replay
+from shiftline.policy.rules import Replay
 
 __all__ = ["Replay"]

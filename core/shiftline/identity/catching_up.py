@@ -2,8 +2,6 @@
 
 import re
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror
 from shiftline.disk import state_home
 from shiftline.identity.state import MIRROR
 from shiftline.journal import views
@@ -14,6 +12,8 @@ from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.changes import replace_branch
+from shiftline.repo.mirror import Mirror
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.tickets import number_of
 
 _LOST = "its work is neither on this machine nor in the product"

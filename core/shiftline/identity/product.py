@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import CONFIG_NAME
 from shiftline.errors import Fatal, ShiftlineError
 from shiftline.identity.repository import has_work, is_same_repository, stamp_of_repository
@@ -15,6 +14,7 @@ from shiftline.lifecycle import transitions
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.secrets import without_login
+from shiftline.trees.checkouts import Checkouts
 
 
 class OtherRepository(Fatal):

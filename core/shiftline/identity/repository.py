@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror
-from shiftline.boundary.source import is_remote
 from shiftline.git import Git
 from shiftline.git.repositories import git_folder_of
 from shiftline.journal import views
 from shiftline.journal.events import Built, Merged, Pushed
 from shiftline.journal.identity import ProductSet
 from shiftline.journal.store import Journal
+from shiftline.repo.mirror import Mirror
+from shiftline.repo.source import is_remote
+from shiftline.trees.checkouts import Checkouts
 
 _RECENT = 200
 

@@ -108,8 +108,8 @@ def _holds_same_journal(vault: Path, journal: Journal) -> bool:
 
 def _separate(journal: Journal, original: Path) -> None:
     """The copy gets a copy of the mirror, since its requests are about commits in there."""
-    from shiftline.boundary.mirror import Mirror
-    from shiftline.boundary.scratch import scratch_folder
+    from shiftline.repo.mirror import Mirror
+    from shiftline.sandbox.scratch import scratch_folder
 
     state = state_of(journal)
     with scratch_folder(state) as folder:

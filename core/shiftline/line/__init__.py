@@ -8,12 +8,12 @@ from typing import Any
 from shiftline.api.activity import ActivityApi
 from shiftline.api.control import AlreadyRunning, ControlApi
 from shiftline.api.requests import RequestsApi
-from shiftline.api.status import Status
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, Posted
 from shiftline.journal.views import Run
 from shiftline.lifecycle.lane import FINISHED, LANES, Lane
+from shiftline.reports.status import Status
 from shiftline.requests.recording import MAX_REPLY_CHARS, describe_choices
 from shiftline.requests.request_type import type_of
 from shiftline.vault.tickets import Card, parse_choice

@@ -1,11 +1,11 @@
 """Probes: the operator's commands that print what is true now. One confirms a fact only by printing its value."""
 
-from shiftline.boundary.process import run_bounded
-from shiftline.boundary.sandbox import SHELL
 from shiftline.config import Config
 from shiftline.journal.events import Probed
 from shiftline.memory import facts
 from shiftline.memory.sources import PROBE, Source
+from shiftline.sandbox.base import SHELL
+from shiftline.sandbox.process import run_bounded
 from shiftline.secrets import MASK, without_login
 from shiftline.vault.store import Vault
 

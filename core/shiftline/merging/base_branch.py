@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.mirror import Mirror
 from shiftline.errors import Later, ShiftlineError
 from shiftline.git import Git
 from shiftline.merging.checkout_update import fast_forward
+from shiftline.repo.change import Change
+from shiftline.repo.mirror import Mirror
 
 _MOST_CANDIDATES = 30
 

@@ -4,11 +4,8 @@ import math
 import time
 from collections.abc import Callable
 
-from shiftline.boundary.checkouts import Checkouts, SetupFailed
-from shiftline.boundary.inputs import inputs_of_run
-from shiftline.boundary.locks import holding, named_lock
+from shiftline.checks.running import check_report, commands, deserves_a_second_run, failed_setup, failures, run_checks
 from shiftline.errors import Interrupted, ShiftlineError
-from shiftline.evidence.checks import check_report, commands, deserves_a_second_run, failed_setup, failures, run_checks
 from shiftline.journal import views
 from shiftline.journal.causes import RED
 from shiftline.journal.events import LINE, BaseChecked, Posted, RequestOpened
@@ -20,6 +17,9 @@ from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import FINISHED, Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
+from shiftline.sandbox.locks import holding, named_lock
+from shiftline.trees.checkouts import Checkouts, SetupFailed
+from shiftline.trees.inputs import inputs_of_run
 from shiftline.vault.board import Board
 from shiftline.vault.notes import quoted
 

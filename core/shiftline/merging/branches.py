@@ -3,10 +3,6 @@
 import time
 from pathlib import Path
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror
-from shiftline.boundary.workspace import find_workspace
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
 from shiftline.journal import views
@@ -17,6 +13,10 @@ from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.base_branch import landed_in
 from shiftline.merging.changes import change_ending_at, replace_branch
+from shiftline.repo.change import Change
+from shiftline.repo.mirror import Mirror
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.workspace import find_workspace
 from shiftline.vault.tickets import Card, Ticket
 
 RECHECKED = "It will be checked again and come back as a new request."

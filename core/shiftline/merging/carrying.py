@@ -1,11 +1,7 @@
 """Moving a stacked change onto what is now beneath it. No model is called for that."""
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror
-from shiftline.evidence.change import as_patch, read_change
+from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.evidence.pushing import reason_not_to_push, reason_to_hold
-from shiftline.evidence.secret_patterns import masked
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Built, Carried, Event, Pushed, Reviewed, SentBack
 from shiftline.journal.store import Journal
@@ -14,6 +10,10 @@ from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.base_branch import checkout_of
 from shiftline.merging.changes import commit_onto, rebuilt, replace_branch
 from shiftline.merging.stacks import current_change, heads_of, parent_merged_as_it_was
+from shiftline.repo.change import Change
+from shiftline.repo.diff import as_patch, read_change
+from shiftline.repo.mirror import Mirror
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.tickets import Ticket
 
 

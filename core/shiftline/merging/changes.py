@@ -1,13 +1,13 @@
 """A ticket's own change: the commit that it was built on, and its head. The base branch may have moved since."""
 
 from shiftline.agents.roles import role_named
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror
-from shiftline.boundary.workspace import discard_workspace
 from shiftline.journal import views
 from shiftline.journal.events import Built, RunStarted
 from shiftline.journal.store import Journal
+from shiftline.repo.change import Change
+from shiftline.repo.mirror import Mirror
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.workspace import discard_workspace
 from shiftline.vault.tickets import Ticket
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from shiftline.boundary.mirror import Mirror
 from shiftline.forge.forges import Forge
+from shiftline.repo.mirror import Mirror
 
 NOT_STARTED = "no check has started"
 _WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml")

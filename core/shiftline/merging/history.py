@@ -2,9 +2,6 @@
 
 from collections.abc import Iterable
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror
 from shiftline.journal import causes, views
 from shiftline.journal.events import LINE, Merged, MergeFound, MergeLost, RequestOpened, Reverted
 from shiftline.journal.opening import withdraw
@@ -13,6 +10,9 @@ from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.base_branch import landed_in
+from shiftline.repo.change import Change
+from shiftline.repo.mirror import Mirror
+from shiftline.trees.checkouts import Checkouts
 
 _WATCHED_MERGES = 200
 

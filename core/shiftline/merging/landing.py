@@ -5,11 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.installing import NeedsNetwork, SetupFailed
+from shiftline.checks.running import deserves_a_second_run, failed_setup, failures, run_checks
 from shiftline.errors import Interrupted, ShiftlineError
-from shiftline.evidence.checks import deserves_a_second_run, failed_setup, failures, run_checks
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Checked, Landing, LandingMissed, Posted
 from shiftline.journal.evidence import CheckResult
@@ -19,6 +16,9 @@ from shiftline.log import ignoring
 from shiftline.merging.base_branch import move_base
 from shiftline.merging.base_health import record_base
 from shiftline.merging.pages import PagesToLand, broken_pages
+from shiftline.repo.change import Change
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.installing import NeedsNetwork, SetupFailed
 from shiftline.vault.sections import Criterion
 
 _TRIES = 5

@@ -1,14 +1,9 @@
 """Landing an approved change, and recording a merge, whoever made it."""
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.dependencies import setup_for
-from shiftline.boundary.inputs import inputs_of_setup
-from shiftline.boundary.three_way import plain_merge
-from shiftline.boundary.workspace import discard_workspace
 from shiftline.browser.choosing import pages_to_open
+from shiftline.checks.running import check_report, failures, inputs_of_evidence
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.checks import check_report, failures, inputs_of_evidence
-from shiftline.evidence.name_clashes import new_clash
+from shiftline.evidence.flags.name_clashes import new_clash
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Checked, LandingHeld, Merged, RequestClosed, RequestOpened, SentBack
@@ -28,8 +23,13 @@ from shiftline.merging.merged_stacks import merged_with_their_stack
 from shiftline.merging.pages import PagesToLand
 from shiftline.merging.pull_requests import merge_there
 from shiftline.merging.reverts import notice_reverts
-from shiftline.merging.rules import deciding_rule
 from shiftline.merging.stacks import current_change, parent_merged_as_it_was
+from shiftline.policy.rules import deciding_rule
+from shiftline.repo.three_way import plain_merge
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.dependencies import setup_for
+from shiftline.trees.inputs import inputs_of_setup
+from shiftline.trees.workspace import discard_workspace
 from shiftline.vault.tickets import TICKET_CHANGED, Ticket
 
 

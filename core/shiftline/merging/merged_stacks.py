@@ -1,12 +1,12 @@
 """Finding the steps of a stack that were put on the base together, outside the line."""
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.mirror import Mirror
 from shiftline.journal import views
 from shiftline.journal.events import Built, Merged
 from shiftline.journal.store import Journal
 from shiftline.merging.base_branch import landed_in
 from shiftline.merging.stacks import current_change
+from shiftline.repo.change import Change
+from shiftline.repo.mirror import Mirror
 
 _RECENT = 200
 

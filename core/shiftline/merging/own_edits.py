@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.errors import ShiftlineError
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.journal.events import RequestClosed
@@ -12,6 +11,7 @@ from shiftline.journal.views import Request
 from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.branches import RECHECKED, recheck
 from shiftline.merging.waiting import waiting_changes
+from shiftline.trees.checkouts import Checkouts
 
 
 def edited_paths(request: Request, folder: Path) -> list[str]:

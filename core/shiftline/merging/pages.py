@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.config.pages import Page
 from shiftline.errors import ShiftlineError
 from shiftline.journal.evidence import CheckResult
 from shiftline.journal.pages import PageResult
+from shiftline.repo.change import Change
+from shiftline.trees.checkouts import Checkouts
 
 
 @dataclass(frozen=True)

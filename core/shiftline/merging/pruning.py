@@ -2,8 +2,6 @@
 
 import hashlib
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.workspace import discard_workspace, find_workspace
 from shiftline.errors import ShiftlineError
 from shiftline.journal.causes import PRUNE
 from shiftline.journal.events import OPERATOR, RequestOpened
@@ -12,6 +10,8 @@ from shiftline.lifecycle.lane import IDLE, Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.base_branch import checkout_of
 from shiftline.merging.branches import holds_only_merged_work
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.workspace import discard_workspace, find_workspace
 from shiftline.vault.tickets import Card
 
 

@@ -2,11 +2,10 @@
 
 import time
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import Product
 from shiftline.errors import ShiftlineError
 from shiftline.evidence import summary
-from shiftline.evidence.secret_patterns import masked
+from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.forge.forges import Forge, Remark, forge_for
 from shiftline.forge.rest import Declined
 from shiftline.journal import views
@@ -15,8 +14,9 @@ from shiftline.journal.evidence import Evidence, Finding
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.merging.forge_checks import checks_of
-from shiftline.merging.rules import deciding_rule
 from shiftline.merging.stacks import current_change
+from shiftline.policy.rules import deciding_rule
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.tickets import Card
 
 _MOST_CHARS = 50_000

@@ -2,13 +2,13 @@
 
 import time
 
-from shiftline.boundary.mirror import Mirror
 from shiftline.forge.forges import Forge
 from shiftline.journal import views
 from shiftline.journal.events import PullSeen
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.merging.pull_requests import as_text, inert, merge_offered
+from shiftline.repo.mirror import Mirror
 
 
 def revert_there(journal: Journal, mirror: Mirror, forge: Forge, request: Request, commit: str) -> str:

@@ -2,12 +2,9 @@
 
 import re
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import Mirror
+from shiftline.checks.running import failures
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.checks import failures
-from shiftline.evidence.migrations import is_migration
+from shiftline.evidence.kinds.migrations import is_migration
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Landing, Merged, Posted, RequestClosed, RequestOpened, Reverted
@@ -23,6 +20,9 @@ from shiftline.memory.episodes import of_revert
 from shiftline.merging.history import notice_lost_merges, revert_cause, standing
 from shiftline.merging.landing import Candidate, Landable
 from shiftline.merging.revert_pulls import revert_there
+from shiftline.repo.change import Change
+from shiftline.repo.mirror import Mirror
+from shiftline.trees.checkouts import Checkouts
 
 
 def revert_request(checkouts: Checkouts, merged: Merged, why: str, detail: str = "", by: str = LINE) -> RequestOpened:

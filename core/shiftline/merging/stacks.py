@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from shiftline.boundary.change import Change
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Built, Carried, Merged
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle.lane import Lane
+from shiftline.repo.change import Change
 from shiftline.vault.board import Board
 from shiftline.vault.tickets import Card
 

@@ -19,9 +19,7 @@ from shiftline.agents.tools.look import Look
 from shiftline.agents.tools.memory import LoadSkill
 from shiftline.agents.tools.operator import outcome_of
 from shiftline.agents.turn import TurnTaker
-from shiftline.boundary.hooks import Hooks
-from shiftline.boundary.process import clip
-from shiftline.boundary.sandbox import Tree
+from shiftline.checks.running import MAX_FAILURE_CHARS
 from shiftline.config import Hook, Model
 from shiftline.context.assembly import (
     OPENING_SHARE,
@@ -38,8 +36,7 @@ from shiftline.context.instructions import Instructions
 from shiftline.context.product import Product
 from shiftline.context.run_status import RunStatus
 from shiftline.context.transcript import Transcript
-from shiftline.evidence.checks import MAX_FAILURE_CHARS
-from shiftline.evidence.secret_patterns import masked
+from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.journal import views
 from shiftline.journal.events import Briefed, ImagesUnseen, RunEnded, RunStarted
 from shiftline.journal.opening import announce
@@ -53,6 +50,9 @@ from shiftline.models.images import image_tokens, why_blind
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.outside import run_outside
 from shiftline.requests.request_type import type_of
+from shiftline.sandbox.base import Tree
+from shiftline.sandbox.hooks import Hooks
+from shiftline.sandbox.process import clip
 from shiftline.vault.agents import OUTSIDE, OUTSIDE_NOTE, Agent, read_agent, read_contract
 from shiftline.vault.tickets import Ticket
 

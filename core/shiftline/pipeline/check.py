@@ -2,10 +2,8 @@
 
 import math
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.installing import NeedsNetwork
+from shiftline.checks.running import deserves_a_second_run, failures, flaky_checks, inputs_of_evidence, run_checks
 from shiftline.errors import Interrupted
-from shiftline.evidence.checks import deserves_a_second_run, failures, flaky_checks, inputs_of_evidence, run_checks
 from shiftline.evidence.pushing import holds_a_secret, unpushed
 from shiftline.journal.causes import YOURS
 from shiftline.journal.events import LINE, OPERATOR, BaseChecked, Built, Checked, Event, Pushed, RequestOpened, SentBack
@@ -18,6 +16,8 @@ from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import Stage
 from shiftline.pipeline.unapproved_setup import added_packages, ask_for_setup, with_lock_files
+from shiftline.repo.change import Change
+from shiftline.trees.installing import NeedsNetwork
 from shiftline.vault.tickets import Ticket
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from shiftline.agents.stops import LookAgain, Rejected
 from shiftline.agents.tools.base import RunContext
-from shiftline.boundary.change import Change
-from shiftline.boundary.hooks import ToolUse
-from shiftline.boundary.process import Result, clip
-from shiftline.boundary.sandbox import Command, Tree
-from shiftline.evidence.criteria import looks_broken, missing_program, shell_problem
+from shiftline.checks.criteria import looks_broken, missing_program, shell_problem
 from shiftline.pipeline.job import Job
+from shiftline.repo.change import Change
+from shiftline.sandbox.base import Command, Tree
+from shiftline.sandbox.hooks import ToolUse
+from shiftline.sandbox.process import Result, clip
 from shiftline.vault.sections import Criterion
 
 _OUTPUT_CHARS = 1200

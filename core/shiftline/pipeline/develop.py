@@ -6,12 +6,10 @@ from shiftline.agents.handoffs.work import SubmitWork
 from shiftline.agents.roles import DEVELOPER
 from shiftline.agents.stops import GaveUp, LookAgain, NeedsOperator
 from shiftline.agents.tools.base import RunContext
-from shiftline.boundary.change import Change
-from shiftline.boundary.workspace import Workspace, find_workspace, open_workspace
+from shiftline.checks.criteria import missing_program, shell_problem
+from shiftline.checks.running import failures
 from shiftline.context.transcript import Transcript
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.checks import failures
-from shiftline.evidence.criteria import missing_program, shell_problem
 from shiftline.evidence.repeats import rejected_as
 from shiftline.journal.events import LINE, Built, Checked, Event
 from shiftline.journal.evidence import Objection
@@ -28,6 +26,8 @@ from shiftline.pipeline.rework import earlier_hand_offs, whole_summary, work_so_
 from shiftline.pipeline.rewritten_base import carry_unfinished_work
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.write_tests import tester_alongside
+from shiftline.repo.change import Change
+from shiftline.trees.workspace import Workspace, find_workspace, open_workspace
 from shiftline.vault.tickets import Ticket
 
 

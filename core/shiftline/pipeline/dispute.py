@@ -10,11 +10,10 @@ from shiftline.agents.handoffs.spec import SubmitRevision
 from shiftline.agents.roles import PLANNER
 from shiftline.agents.stops import NeedsOperator
 from shiftline.agents.tools.base import RunContext
-from shiftline.boundary.process import clip
+from shiftline.checks.running import MAX_FAILURE_CHARS, check_report, failures
 from shiftline.context.assembly import REPORT_TOKENS
 from shiftline.context.blocks import Block
 from shiftline.errors import Interrupted
-from shiftline.evidence.checks import MAX_FAILURE_CHARS, check_report, failures
 from shiftline.journal import causes, views
 from shiftline.journal.events import LINE, Built, Checked, Event, RequestOpened, SentBack, SpecWritten
 from shiftline.journal.evidence import Objection
@@ -24,6 +23,7 @@ from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.requests.criteria import replace_criteria
+from shiftline.sandbox.process import clip
 from shiftline.vault.sections import Criterion
 from shiftline.vault.tickets import Ticket
 

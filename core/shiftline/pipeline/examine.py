@@ -1,13 +1,13 @@
 """Trying a change's tests on the base, and the change without each of its hunks."""
 
-from shiftline.boundary.installing import NeedsNetwork
-from shiftline.evidence.examination import Examination
+from shiftline.evidence.proof.examination import Examination
 from shiftline.journal.events import Event, Examined
 from shiftline.journal.evidence import Proof
 from shiftline.log import log
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
+from shiftline.trees.installing import NeedsNetwork
 
 
 class Examine(Stage):

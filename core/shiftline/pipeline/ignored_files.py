@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from shiftline.boundary.sandbox import Command
-from shiftline.boundary.workspace import Workspace
 from shiftline.context.transcript import Transcript
-from shiftline.evidence.change import read_change
 from shiftline.log import ignoring
+from shiftline.repo.diff import read_change
+from shiftline.sandbox.base import Command
+from shiftline.trees.workspace import Workspace
 
 _MOST_LISTED, _MOST_SHOWN = 50_000, 20
 # `git add --all` has run, so every file that is still untracked is ignored. Those of set-up are not listed.

@@ -3,11 +3,9 @@
 from collections import Counter
 
 from shiftline.agents.roles import TESTER
-from shiftline.boundary.change import Change
-from shiftline.evidence.change import read_change
-from shiftline.evidence.checks import failures, inputs_of_evidence, run_checks
-from shiftline.evidence.file_roles import FileRoles
-from shiftline.evidence.independent import run_tests, without_other_tests
+from shiftline.checks.running import failures, inputs_of_evidence, run_checks
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.tests.independent import run_tests, without_other_tests
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Event, Posted, SentBack, Tested, TestsWritten
 from shiftline.journal.evidence import IndependentResult, IndependentTest, Testing
@@ -16,6 +14,8 @@ from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History, Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.write_tests import current_tests, write_tests
+from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
 from shiftline.vault.agents import has_tester
 
 MAX_ROUNDS_PER_TEST, MAX_ROUNDS = 2, 3

@@ -5,14 +5,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.dependencies import setup_for
+from shiftline.checks.named_runs import FreshTrees
 from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.engine.recovery import SETTLE_SECONDS
 from shiftline.errors import Interrupted
-from shiftline.evidence.named_runs import FreshTrees
 from shiftline.journal import views
 from shiftline.journal.events import Event
 from shiftline.journal.store import Journal
@@ -24,6 +21,9 @@ from shiftline.merging.changes import change_of
 from shiftline.merging.stacks import is_stacked, stacks_in
 from shiftline.models.caller import Caller
 from shiftline.pipeline.progress import Progress
+from shiftline.repo.change import Change
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.dependencies import setup_for
 from shiftline.vault.store import Unreadable
 from shiftline.vault.tickets import Card, Ticket
 

@@ -1,13 +1,13 @@
 """Finding the changed lines that no test runs. They go back to the developer once."""
 
-from shiftline.boundary.installing import NeedsNetwork
-from shiftline.evidence.coverage import Measurement
+from shiftline.evidence.coverage.measuring import Measurement
 from shiftline.evidence.summary import line_ranges
 from shiftline.journal.events import LINE, OPERATOR, Event, Measured, SentBack
 from shiftline.journal.evidence import Coverage
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
+from shiftline.trees.installing import NeedsNetwork
 
 _ADVICE = (
     "Add tests that run these lines and check what they do, or remove what the ticket does not need. If no test can "

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from shiftline.agents.stops import LookAgain, Rejected
 from shiftline.agents.tools.base import RunContext
 from shiftline.agents.tools.operator import outcome_of, setup_action
-from shiftline.boundary.change import Change
-from shiftline.boundary.dependencies import commit_manifests, inherited_setup, with_approved_manifests
-from shiftline.boundary.new_packages import CannotAdd, Package, plan_addition
-from shiftline.boundary.workspace import find_workspace
 from shiftline.journal import views
 from shiftline.journal.events import RequestOpened, SetupApproved
 from shiftline.merging.changes import replace_branch
 from shiftline.pipeline.job import Job
+from shiftline.repo.change import Change
+from shiftline.trees.dependencies import commit_manifests, inherited_setup, with_approved_manifests
+from shiftline.trees.new_packages import CannotAdd, Package, plan_addition
+from shiftline.trees.workspace import find_workspace
 from shiftline.vault.tickets import Ticket
 
 

@@ -3,14 +3,11 @@
 from contextlib import AbstractContextManager, nullcontext
 
 from shiftline.agents.stops import GaveUp
-from shiftline.boundary.change import Change
-from shiftline.boundary.locks import holding, named_lock
 from shiftline.disk import ensure_room
-from shiftline.evidence.change import read_change
-from shiftline.evidence.live import Awaited, address_for, await_page, stage
 from shiftline.evidence.pushing import reason_not_to_push, reason_to_hold, surroundings
 from shiftline.journal.events import LINE, OPERATOR, Built, Event, Previewed, Pushed, SentBack, Sighted
 from shiftline.journal.evidence import Sighting
+from shiftline.live.sightings import Awaited, address_for, await_page, stage
 from shiftline.merging.base_branch import checkout_of
 from shiftline.merging.branches import holds_only_merged_work
 from shiftline.merging.changes import change_ending_at, commit_onto, rebuilt, replace_branch
@@ -18,6 +15,9 @@ from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.rewritten_base import carry_built_change
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
+from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
+from shiftline.sandbox.locks import holding, named_lock
 from shiftline.vault.tickets import Ticket
 
 

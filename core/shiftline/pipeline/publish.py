@@ -1,16 +1,13 @@
 """The merge request for a change that has passed every other stage."""
 
 from shiftline.agents.roles import DEVELOPER
-from shiftline.boundary.change import Change
-from shiftline.boundary.upstream import behind_upstream
-from shiftline.evidence.change import read_change
 from shiftline.evidence.claims import claims_of, claims_of_pages
-from shiftline.evidence.file_roles import FileRoles
-from shiftline.evidence.flags import lines_to_read, ranked
-from shiftline.evidence.providers import all_flags
+from shiftline.evidence.flags.names import lines_to_read, ranked
+from shiftline.evidence.flags.providers import all_flags
+from shiftline.evidence.flags.subject import Results, Subject
+from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.pushing import surroundings
 from shiftline.evidence.repeats import rejected_as
-from shiftline.evidence.subject import Results, Subject
 from shiftline.journal import causes, views
 from shiftline.journal.events import LINE, OPERATOR, Event, ImagesUnseen, PartOf, RequestOpened
 from shiftline.journal.evidence import Evidence
@@ -19,11 +16,14 @@ from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
 from shiftline.memory.decisions import label
 from shiftline.memory.recall import decisions_in
-from shiftline.merging.rules import apply_rules
 from shiftline.pipeline.independent_tests import testing_of
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import Stage
+from shiftline.policy.rules import apply_rules
+from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
+from shiftline.repo.upstream import behind_upstream
 from shiftline.vault.agents import OUTSIDE
 from shiftline.vault.sections import contained
 from shiftline.vault.tickets import Ticket

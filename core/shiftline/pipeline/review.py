@@ -6,14 +6,12 @@ from shiftline.agents.handoffs.review import SubmitReview
 from shiftline.agents.roles import REVIEWER
 from shiftline.agents.stops import GaveUp, LookAgain
 from shiftline.agents.tools.base import RunContext
-from shiftline.boundary.change import Change
+from shiftline.checks.running import check_report
 from shiftline.context.assembly import DIFF_TOKENS, REPORT_TOKENS, finding_text
 from shiftline.context.blocks import Block
-from shiftline.evidence.change import as_patch, read_change
-from shiftline.evidence.checks import check_report
-from shiftline.evidence.file_roles import FileRoles
 from shiftline.evidence.findings import reconcile, reproduce, tried_again
-from shiftline.evidence.flags import to_be_read
+from shiftline.evidence.flags.names import to_be_read
+from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.events import OPERATOR, Checked, Event, Reviewed, SentBack
 from shiftline.journal.evidence import Finding
 from shiftline.models.client import Refused
@@ -23,6 +21,8 @@ from shiftline.pipeline.criteria_trial import refuse_useless_commands
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
+from shiftline.repo.change import Change
+from shiftline.repo.diff import as_patch, read_change
 from shiftline.vault.sections import Criterion
 
 

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 from shiftline.agents.handoffs.work import SubmitWork
-from shiftline.boundary.mirror import BASE, Mirror
-from shiftline.boundary.process import clip
-from shiftline.boundary.workspace import Workspace
 from shiftline.context.assembly import REPORT_TOKENS, REWORK_DIFF_TOKENS, findings_block
 from shiftline.context.blocks import Block
-from shiftline.evidence.change import as_patch, read_change
-from shiftline.evidence.file_roles import FileRoles
-from shiftline.evidence.flags import to_be_read
-from shiftline.evidence.secret_patterns import masked
+from shiftline.evidence.flags.names import to_be_read
+from shiftline.evidence.flags.secret_patterns import masked
+from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.events import OPERATOR
 from shiftline.pipeline.independent_tests import failure_report
 from shiftline.pipeline.progress import History, Progress
+from shiftline.repo.diff import as_patch, read_change
+from shiftline.repo.mirror import BASE, Mirror
+from shiftline.sandbox.process import clip
+from shiftline.trees.workspace import Workspace
 
 _MAX_COMMITS = 20
 _MAX_PATHS = 100

@@ -1,11 +1,11 @@
 """Moving a ticket's own work onto a base that was reset or rewritten, so that no dropped commit comes back with it."""
 
 from shiftline.agents.stops import GaveUp
-from shiftline.boundary.change import Change
-from shiftline.boundary.workspace import find_workspace
 from shiftline.journal.events import LINE, OPERATOR, Built, Event, SentBack
 from shiftline.merging.changes import change_ending_at, commit_onto, rebuild_on, replace_branch
 from shiftline.pipeline.job import Job
+from shiftline.repo.change import Change
+from shiftline.trees.workspace import find_workspace
 from shiftline.vault.tickets import Ticket
 
 

@@ -4,7 +4,6 @@ import time
 
 from shiftline.agents.roles import role_named
 from shiftline.agents.stops import GaveUp, NeedsOperator
-from shiftline.boundary.live_output import showing_output
 from shiftline.disk import raise_if_disk_full
 from shiftline.engine.cron import delay_after
 from shiftline.engine.queue import day_cause, spend_cause
@@ -18,6 +17,7 @@ from shiftline.models.budget import BudgetReached
 from shiftline.models.failures import Declined, Misconfigured
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.stages import advance
+from shiftline.sandbox.live_output import showing_output
 from shiftline.vault.history import VaultBusy
 
 

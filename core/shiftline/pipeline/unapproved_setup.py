@@ -1,18 +1,18 @@
 """A finished change that set-up needs the network for. The operator is asked before it is checked."""
 
 from shiftline.agents.stops import NeedsOperator
-from shiftline.boundary.change import Change
-from shiftline.boundary.dependencies import inherited_setup, with_manifests_of
-from shiftline.boundary.installing import installation_in
-from shiftline.boundary.package_managers import lock_command
-from shiftline.boundary.sandbox import Tree
-from shiftline.evidence.change import File, read_change
-from shiftline.evidence.manifests import manifest_parts
-from shiftline.evidence.touches import lists_packages
+from shiftline.evidence.kinds.manifests import manifest_parts
+from shiftline.evidence.kinds.touches import lists_packages
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, RequestOpened, SentBack, SetupApproved
 from shiftline.journal.terms import Action
 from shiftline.pipeline.job import Job
+from shiftline.repo.change import Change
+from shiftline.repo.diff import File, read_change
+from shiftline.sandbox.base import Tree
+from shiftline.trees.dependencies import inherited_setup, with_manifests_of
+from shiftline.trees.installing import installation_in
+from shiftline.trees.package_managers import lock_command
 
 
 def added_packages(job: Job, change: Change) -> list[str]:

@@ -10,8 +10,8 @@ from shiftline.agents.handoffs.tests import SubmitTests
 from shiftline.agents.roles import TESTER
 from shiftline.agents.stops import GaveUp, LookAgain
 from shiftline.agents.tools.base import RunContext
-from shiftline.evidence.file_roles import FileRoles
-from shiftline.evidence.independent import run_tests
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.tests.independent import run_tests
 from shiftline.journal import views
 from shiftline.journal.events import Event, RunSuspended, TestsWritten
 from shiftline.journal.evidence import IndependentResult, IndependentTest

@@ -3,11 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from shiftline.boundary.checkouts import SetupFailed
-from shiftline.boundary.dependencies import install
-from shiftline.boundary.files import FileRefused
-from shiftline.boundary.process import clip, run_bounded
-from shiftline.boundary.sandbox import SHELL
 from shiftline.disk import ensure_room, raise_if_disk_full, remove_tree, retry_on_disk_error
 from shiftline.errors import Interrupted
 from shiftline.git import REPOSITORY_VARIABLES
@@ -29,6 +24,11 @@ from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
 from shiftline.requests.decision import Decision
+from shiftline.sandbox.base import SHELL
+from shiftline.sandbox.files import FileRefused
+from shiftline.sandbox.process import clip, run_bounded
+from shiftline.trees.checkouts import SetupFailed
+from shiftline.trees.dependencies import install
 
 _RESULT_CHARS = 600
 _CUT_OFF = "the line was interrupted while it ran"

@@ -13,9 +13,9 @@ from shiftline.lifecycle import transitions
 from shiftline.requests.request_type import Choice, RequestType
 
 if TYPE_CHECKING:
-    from shiftline.boundary.checkouts import Checkouts
     from shiftline.journal.store import Journal
     from shiftline.lifecycle.moves import Lanes
+    from shiftline.trees.checkouts import Checkouts
     from shiftline.vault.notes import Note
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.disk import raise_if_disk_full
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
@@ -14,6 +13,7 @@ from shiftline.log import ignoring
 from shiftline.requests.decision import Decision
 from shiftline.requests.recording import chosen
 from shiftline.requests.request_type import Queue, type_of
+from shiftline.trees.checkouts import Checkouts
 
 
 def queue_of(request: Request) -> Queue:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from shiftline.agents.roles import role_named
-from shiftline.evidence.checks import failures
+from shiftline.checks.running import failures
 from shiftline.journal import views
 from shiftline.journal.events import Built, Checked, Event, Remembered, Reviewed, RunStarted, SpecWritten, TicketMoved
 from shiftline.lifecycle.moves import Lanes

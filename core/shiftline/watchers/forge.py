@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.config import Config
 from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Phase, Round, Watcher
@@ -12,6 +11,7 @@ from shiftline.journal import views
 from shiftline.journal.views import Request
 from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.stacks import current_change
+from shiftline.trees.checkouts import Checkouts
 
 
 class ForgeWatcher(Watcher):

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.errors import Interrupted, Later, ShiftlineError
-from shiftline.evidence.secret_patterns import masked
+from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.forge.answers import Answers
 from shiftline.forge.forges import Forge, Remark, forge_for
 from shiftline.journal import views
@@ -34,6 +33,7 @@ from shiftline.merging.pull_requests import close, of_writers, offer, unheard
 from shiftline.merging.revert_pulls import branch_of_revert
 from shiftline.merging.reverts import record_revert_on_forge
 from shiftline.requests.recording import decide
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.notes import quoted
 from shiftline.vault.store import MAX_TITLE_CHARS
 

@@ -3,11 +3,11 @@
 import sqlite3
 import time
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.journal.replica import Replica
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
+from shiftline.trees.checkouts import Checkouts
 
 _FULL_CHECK_SECONDS = 86400
 

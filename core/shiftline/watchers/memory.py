@@ -8,7 +8,6 @@ from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.disk import raise_if_disk_full
 from shiftline.engine.engine import PROBES
 from shiftline.engine.threads import Task, reporting_bugs
@@ -18,6 +17,7 @@ from shiftline.journal import views
 from shiftline.journal.opening import announce
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.agents import LIBRARIAN
 from shiftline.vault.history import VaultBusy
 from shiftline.watchers.memory_upkeep import Upkeep

@@ -6,13 +6,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.journal.events import Merged
 from shiftline.journal.held import red_base
 from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.waiting import waiting_changes
+from shiftline.trees.checkouts import Checkouts
 
 if TYPE_CHECKING:
     from shiftline.watchers.product_reader import ProductReader

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Callable
 
-from shiftline.boundary.change import Change
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Merged, RequestClosed
@@ -20,6 +18,8 @@ from shiftline.merging.history import notice_lost_merges
 from shiftline.merging.merge import record_merge, record_merged_stacks
 from shiftline.merging.reverts import notice_reverts
 from shiftline.merging.waiting import Waiting, waiting_changes
+from shiftline.repo.change import Change
+from shiftline.trees.checkouts import Checkouts
 
 
 class ProductReader:

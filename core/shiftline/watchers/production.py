@@ -3,12 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.mirror import BASE
 from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.errors import Interrupted, ShiftlineError
-from shiftline.evidence.live import Awaited, address_for, await_page
 from shiftline.journal import views
 from shiftline.journal.causes import REVERT
 from shiftline.journal.events import LINE, Merged, Posted, Sighted
@@ -17,7 +14,10 @@ from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle.moves import Lanes
+from shiftline.live.sightings import Awaited, address_for, await_page
 from shiftline.log import ignoring
+from shiftline.repo.mirror import BASE
+from shiftline.trees.checkouts import Checkouts
 
 _NOT_SHOWN = "Production does not show it."
 

@@ -5,8 +5,6 @@ import shutil
 import time
 from collections.abc import Container
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.workspace import NESTED_REPOSITORY, discard_workspace, find_workspace, tickets_with_workspaces
 from shiftline.engine.log_file import LOG_NAME
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.errors import ShiftlineError
@@ -16,6 +14,8 @@ from shiftline.lifecycle.lane import FINISHED
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.memory.forgetting import DAY
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.workspace import NESTED_REPOSITORY, discard_workspace, find_workspace, tickets_with_workspaces
 from shiftline.vault.board import Board
 
 MAX_LOG_BYTES = 10_000_000

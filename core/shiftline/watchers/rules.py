@@ -12,6 +12,6 @@ class RuleWatcher(Watcher):
 
     def look(self, round_: Round) -> None:
         if round_.config.auto_merge:
-            from shiftline.merging.rules import apply_rules
+            from shiftline.policy.rules import apply_rules
 
             apply_rules(self._journal, round_.config)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from shiftline.boundary.checkouts import Checkouts
 from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.errors import Interrupted, ShiftlineError
@@ -15,6 +14,7 @@ from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.merging.stacks import current_change, heads_of, parent_merged_as_it_was, stacks_in
+from shiftline.trees.checkouts import Checkouts
 
 # It takes its turn in the queue of landings, which also move branches.
 _QUEUE = "landings"

@@ -6,8 +6,6 @@ import threading
 import time
 from collections.abc import Callable
 
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.process import clip
 from shiftline.disk import DISK_TROUBLE, ensure_room
 from shiftline.engine.cron import Backoff
 from shiftline.engine.watcher import Phase, Round, Watcher
@@ -19,6 +17,8 @@ from shiftline.journal.terms import Copy
 from shiftline.journal.views import BusLine
 from shiftline.lifecycle.moves import Lanes
 from shiftline.log import log
+from shiftline.sandbox.process import clip
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.remote import Remote
 
 _DIFF_CHARS = 6000

@@ -10,13 +10,13 @@ from pathlib import Path
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.service import RPCError
 
-from shiftline.boundary.checkouts import Checkouts, SetupFailed
-from shiftline.boundary.inputs import inputs_of_setup
-from shiftline.boundary.installing import NeedsNetwork
-from shiftline.boundary.locks import holding, named_lock
-from shiftline.boundary.mirror import BASE
 from shiftline.errors import Interrupted, Later
 from shiftline.log import ignoring
+from shiftline.repo.mirror import BASE
+from shiftline.sandbox.locks import holding, named_lock
+from shiftline.trees.checkouts import Checkouts, SetupFailed
+from shiftline.trees.inputs import inputs_of_setup
+from shiftline.trees.installing import NeedsNetwork
 from shiftline.workers.connection import CALL_TIMEOUT, Server
 from shiftline.workers.store import Order, Reply, Store, Stored
 from shiftline.workers.workflow import CheckWorkflow

@@ -17,16 +17,16 @@ from datetime import timedelta
 from temporalio import activity
 from temporalio.worker import Worker
 
-from shiftline.boundary.checkouts import Checkouts, SetupFailed
-from shiftline.boundary.installing import NeedsNetwork
-from shiftline.boundary.locks import holding, named_lock
-from shiftline.boundary.mirror import BASE
-from shiftline.boundary.scratch import clear_abandoned
 from shiftline.config import Config, EvidenceSettings, Model
 from shiftline.disk import replace_file, state_home
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.git.creating import create_repository
+from shiftline.repo.mirror import BASE
+from shiftline.sandbox.locks import holding, named_lock
+from shiftline.sandbox.scratch import clear_abandoned
 from shiftline.secrets import Secrets
+from shiftline.trees.checkouts import Checkouts, SetupFailed
+from shiftline.trees.installing import NeedsNetwork
 from shiftline.workers.connection import Server
 from shiftline.workers.store import Order, Reply, Store, Stored
 from shiftline.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, CheckWorkflow

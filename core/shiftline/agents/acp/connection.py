@@ -12,12 +12,12 @@ from pydantic import ValidationError
 
 from shiftline.agents.acp.errors import AUTH_REQUIRED, cannot_log_in, describe, trouble_in_error
 from shiftline.agents.stops import GaveUp
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.process import clip, talking_to
-from shiftline.boundary.sandbox import Command, Tree
 from shiftline.config import Outside
 from shiftline.errors import Later, SharedFailure
 from shiftline.log import log
+from shiftline.sandbox.base import Command, Tree
+from shiftline.sandbox.process import clip, talking_to
+from shiftline.trees.checkouts import Checkouts
 
 T = TypeVar("T")
 _LONGEST_MESSAGE_BYTES = 50_000_000

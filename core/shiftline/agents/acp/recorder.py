@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from shiftline.agents.tools.context import RunContext
-from shiftline.boundary.files import FileRefused
-from shiftline.boundary.hooks import Blocked, ToolUse
 from shiftline.context.transcript import Mark
 from shiftline.journal.events import CallRefused, CallReserved, CallSettled, RunActed
+from shiftline.sandbox.files import FileRefused
+from shiftline.sandbox.hooks import Blocked, ToolUse
 
 Json = dict[str, Any]
 _PATH_KEYS = ("file_path", "filePath", "filepath", "path")

@@ -6,10 +6,10 @@ from pydantic import BaseModel, Field
 
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import Arguments, Name, Prose
-from shiftline.boundary.mirror import Mirror
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.citations import confirm_place
 from shiftline.journal.evidence import Finding
+from shiftline.repo.mirror import Mirror
 
 
 class ProposedFinding(BaseModel):

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
 
 from shiftline.agents.tools.base import Arguments, Name, Prose
-from shiftline.boundary.new_packages import Package
 from shiftline.config.pages import MAX_PAGES, parse_page
 from shiftline.errors import suggest
-from shiftline.evidence.flags import ANNOUNCEABLE
+from shiftline.evidence.flags.names import ANNOUNCEABLE
+from shiftline.trees.new_packages import Package
 from shiftline.vault.sections import Criterion
 
 OneLine = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]

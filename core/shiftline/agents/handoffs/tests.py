@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import Arguments, Name, RunContext
-from shiftline.boundary.files import FileRefused
-from shiftline.boundary.text import is_utf8
+from shiftline.sandbox.files import FileRefused
+from shiftline.text import is_utf8
 
 MAX_TESTS = 20
 MAX_BYTES = 200_000

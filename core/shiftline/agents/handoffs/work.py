@@ -6,15 +6,15 @@ from pydantic import BaseModel, Field
 
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import Arguments, Prose
-from shiftline.boundary.submodules import declared_in, gitlinks
-from shiftline.boundary.workspace import CONFLICT_MARKER, Workspace
 from shiftline.disk import raise_if_disk_full
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.change import refuse_if_too_large
-from shiftline.evidence.name_clashes import new_clash
-from shiftline.evidence.secret_patterns import masked
+from shiftline.evidence.flags.name_clashes import new_clash
+from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.journal.evidence import IndependentTest, Objection
+from shiftline.repo.diff import refuse_if_too_large
+from shiftline.repo.submodules import declared_in, gitlinks
 from shiftline.secrets import MASK
+from shiftline.trees.workspace import CONFLICT_MARKER, Workspace
 from shiftline.vault.sections import Criterion
 
 _NOTHING_LEFT = ("none", "nothing", "n/a", "null", "-")

@@ -10,9 +10,9 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationInfo, model_validator
 
 from shiftline.agents.tools.context import RunContext
-from shiftline.boundary.hooks import ToolUse
 from shiftline.models.client import Message
 from shiftline.models.images import Attachment
+from shiftline.sandbox.hooks import ToolUse
 
 __all__ = ["KEPT_CHARS", "Arguments", "Name", "Prose", "RunContext", "Shown", "Tool"]
 

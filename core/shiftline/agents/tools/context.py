@@ -5,17 +5,17 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 
 from shiftline.agents.stops import NeedsOperator
-from shiftline.boundary.advice import refuse_outside_work
-from shiftline.boundary.checkouts import Checkouts
-from shiftline.boundary.files import Files
-from shiftline.boundary.hooks import Hooks, ToolUse
-from shiftline.boundary.sandbox import Tree
 from shiftline.context.blocks import BYTES_A_TOKEN
 from shiftline.context.compaction import RESULT_SHARE
 from shiftline.context.transcript import Transcript
 from shiftline.journal import views
 from shiftline.journal.events import RequestOpened
 from shiftline.journal.store import Journal
+from shiftline.sandbox.advice import refuse_outside_work
+from shiftline.sandbox.base import Tree
+from shiftline.sandbox.files import Files
+from shiftline.sandbox.hooks import Hooks, ToolUse
+from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.store import Vault
 
 

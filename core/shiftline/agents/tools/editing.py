@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher, get_close_matches
 
 from shiftline.agents.stops import Rejected
-from shiftline.boundary.files import MAX_FILE_BYTES
-from shiftline.boundary.text import lines_of, numbered, plain, styled_like
+from shiftline.sandbox.files import MAX_FILE_BYTES
+from shiftline.text import lines_of, numbered, plain, styled_like
 
 _CONTEXT_LINES = 3
 _MOST_LINES = 30

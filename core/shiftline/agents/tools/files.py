@@ -10,8 +10,8 @@ from shiftline.agents.tools.base import Name, Shown, Tool
 from shiftline.agents.tools.context import RunContext
 from shiftline.agents.tools.editing import Draft
 from shiftline.agents.tools.showing import showing
-from shiftline.boundary.files import FileRefused, read_untrusted
-from shiftline.boundary.hooks import ToolUse, watches_reads
+from shiftline.sandbox.files import FileRefused, read_untrusted
+from shiftline.sandbox.hooks import ToolUse, watches_reads
 from shiftline.vault.pictures import ENDINGS, MAX_FILE_BYTES, BadPicture, open_picture
 
 _FOOTNOTE_CHARS = 60

@@ -9,10 +9,10 @@ from shiftline.agents.stops import Failed, Rejected
 from shiftline.agents.tools.base import RunContext, Shown, Tool
 from shiftline.agents.tools.showing import showing
 from shiftline.agents.tools.throwaway import working_tree
-from shiftline.boundary.hooks import ToolUse
 from shiftline.config.browser import page_to_open
 from shiftline.config.pages import FORMAT
 from shiftline.context.images import LONGEST_SIDE
+from shiftline.sandbox.hooks import ToolUse
 
 
 class Look(Tool):

@@ -11,8 +11,6 @@ from pydantic import Field, StringConstraints
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import Name, Prose, RunContext, Tool
 from shiftline.agents.tools.operator import Brief
-from shiftline.boundary.files import Files
-from shiftline.boundary.hooks import ToolUse
 from shiftline.errors import ShiftlineError, suggest
 from shiftline.git import GitError
 from shiftline.journal.events import Briefed, Posted, Proposed, SkillUsed
@@ -20,6 +18,8 @@ from shiftline.memory import episodes, facts, skills
 from shiftline.memory.brief import RECALL_TOOL, recalled
 from shiftline.memory.recall import Memory, recall
 from shiftline.memory.sources import UNBINDING, Source
+from shiftline.sandbox.files import Files
+from shiftline.sandbox.hooks import ToolUse
 from shiftline.vault.history import VaultBusy
 
 Short = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300, pattern=r"^[^\x00]*$")]

@@ -9,15 +9,15 @@ from pydantic import Field, StringConstraints
 from shiftline.agents.roles import role_named
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import Name, Prose, RunContext, Tool
-from shiftline.boundary.dependencies import changes_submodules, inherited_setup, lock_files, propose_manifests
-from shiftline.boundary.package_managers import lock_command
-from shiftline.boundary.workspace import find_workspace
 from shiftline.journal import views
 from shiftline.journal.causes import SURFACED, UNKNOWN
 from shiftline.journal.events import OPERATOR, ActionEnded, Posted, RequestOpened
 from shiftline.journal.opening import open_request
 from shiftline.journal.terms import Action
 from shiftline.secrets import MASK
+from shiftline.trees.dependencies import changes_submodules, inherited_setup, lock_files, propose_manifests
+from shiftline.trees.package_managers import lock_command
+from shiftline.trees.workspace import find_workspace
 
 Brief = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
 

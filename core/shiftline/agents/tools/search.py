@@ -14,10 +14,10 @@ from pydantic import Field
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import KEPT_CHARS, Name, Tool
 from shiftline.agents.tools.context import RunContext
-from shiftline.boundary.hooks import ToolUse
-from shiftline.boundary.manifests import escape_glob
-from shiftline.boundary.sandbox import Command
 from shiftline.config.globs import readings
+from shiftline.sandbox.base import Command
+from shiftline.sandbox.hooks import ToolUse
+from shiftline.trees.manifests import escape_glob
 
 _MOST_LINES = 200
 _MOST_FILES_COUNTED = 8

@@ -4,9 +4,9 @@ from shiftline.agents.stops import Failed
 from shiftline.agents.tools.base import KEPT_CHARS, Prose, Tool
 from shiftline.agents.tools.context import RunContext
 from shiftline.agents.tools.throwaway import working_tree
-from shiftline.boundary.advice import advice_on_failure
-from shiftline.boundary.hooks import ToolUse
-from shiftline.boundary.sandbox import Command
+from shiftline.sandbox.advice import advice_on_failure
+from shiftline.sandbox.base import Command
+from shiftline.sandbox.hooks import ToolUse
 
 
 class Run(Tool):

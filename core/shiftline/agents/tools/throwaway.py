@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from shiftline.agents.roles import role_named
 from shiftline.agents.tools.context import RunContext
-from shiftline.boundary.dependencies import setup_for
-from shiftline.boundary.sandbox import Tree
 from shiftline.journal import views
 from shiftline.journal.events import Built
+from shiftline.sandbox.base import Tree
+from shiftline.trees.dependencies import setup_for
 
 _MESSAGE = "The change under review"
 _NEW_COPY = "[Your run was resumed in a fresh copy. What your earlier commands wrote is gone.]\n"

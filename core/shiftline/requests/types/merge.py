@@ -55,7 +55,7 @@ class MergeRequest(RequestType):
 
     def still_stands(self, decision: Decision) -> bool:
         from shiftline.merging.merge import void_for_edit
-        from shiftline.merging.rules import confirm_rule
+        from shiftline.policy.rules import confirm_rule
 
         if decision.request.verdict != "approved":
             return True

@@ -1,1 +1,0 @@
-"""The wall around agents: sandbox, mirror and workspaces."""

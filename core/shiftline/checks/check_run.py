@@ -1,0 +1,132 @@
+"""A run of commands in a fresh tree, described as data so that it can also be carried out on another machine."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from shiftline.checks.named_runs import FreshTrees, NamedRun, Runner
+from shiftline.checks.selection import Selection
+from shiftline.disk import ensure_room
+from shiftline.errors import Later, extra
+from shiftline.journal.record import Record
+from shiftline.trees.checkouts import Checkouts
+
+# The variable that names the folder in which probes leave their files.
+PROBES = "SHIFTLINE_PROBES"
+
+
+class Step(Record):
+    """Only a `named` step gets the line's test reporters. Any other runs exactly as the operator wrote it."""
+
+    command: str
+    seconds: float | None = None
+    named: bool = False
+    selection: Selection | None = None
+
+
+class CheckRun(Record):
+    """`setup` is the commit that set-up runs on. With `probed`, the commit's source has probes."""
+
+    commit: str
+    setup: str
+    steps: list[Step]
+    stops_at_failure: bool = False
+    probed: bool = False
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+
+class Outcome(Record):
+    """`asked` and `tree` say what it is the outcome of. `runs` follow the steps, and may stop short of them.
+
+    If the tree's generated code could not be built, that is the one run. `probes` are the probes that ran.
+    """
+
+    asked: str
+    tree: str
+    runs: list[NamedRun]
+    generation_failed: bool = False
+    probes: list[str] = []
+    on_worker: bool = False
+
+    @property
+    def by_command(self) -> dict[str, NamedRun]:
+        return {run.command: run for run in self.runs}
+
+
+def dispatch(trees: FreshTrees, asked: CheckRun) -> Outcome:
+    """On a worker if the config has any that can do it, and otherwise here."""
+    checkouts = trees.checkouts
+    if not goes_to_workers(checkouts, asked.commit):
+        return perform(checkouts, asked, trees.check, trees.cancelled)
+    trees.check()
+    client = extra("shiftline.workers.client", "workers")
+    answer = client.run_remotely(checkouts, asked.commit, asked.setup, asked.model_dump_json(), trees.cancelled)
+    outcome = Outcome.model_validate_json(answer)
+    if not _answers(checkouts, asked, outcome):
+        raise Later("A worker answered for another tree or other commands, so its result is not used.")
+    # A worker does not know this line's secrets. The commands are the line's own, and results are found by them.
+    masked = Outcome.model_validate_json(checkouts.secrets.redact(answer)).runs
+    runs = [replace(run, command=own.command) for run, own in zip(masked, outcome.runs, strict=True)]
+    return outcome.model_copy(update={"runs": runs, "on_worker": True})
+
+
+def goes_to_workers(checkouts: Checkouts, commit: str) -> bool:
+    """Workers cannot reach the product, so they cannot get its submodules or LFS files."""
+    if checkouts.config.workers is None:
+        return False
+    return not (checkouts.mirror.lfs.used_by(commit) or checkouts.mirror.git.entry(commit, ".gitmodules"))
+
+
+def perform(
+    checkouts: Checkouts,
+    asked: CheckRun,
+    check: Callable[[], None],
+    cancelled: Callable[[], bool],
+    probes: Path | None = None,
+) -> Outcome:
+    """`probes` is the folder that the probes write to, where the sandbox cannot give that a fixed path."""
+    runs: list[NamedRun] = []
+    with checkouts.clean(asked.commit, asked.setup, cancelled) as tree, checkouts.scratch() as folder:
+        known = {"asked": asked.digest, "tree": _tree_of(checkouts, asked.commit)}
+        if (generated := tree.generated) and not generated.result.ok:
+            ensure_room(checkouts.state)
+            return Outcome.model_validate(
+                {**known, "runs": [NamedRun(generated.command, generated.result)], "generation_failed": True}
+            )
+        folder = probes or folder
+        trees = FreshTrees(checkouts, asked.setup, check, cancelled)
+        runner = Runner(trees, tree, {PROBES: folder} if asked.probed else {}, traces=asked.probed)
+        for step in asked.steps:
+            runs.append(run_step(runner, step))
+            if asked.stops_at_failure and is_failure(runs[-1]):
+                break
+        return Outcome.model_validate({**known, "runs": runs, "probes": [file.name for file in folder.iterdir()]})
+
+
+def is_failure(run: NamedRun) -> bool:
+    """A narrowed run also exits with an error if it finds no test, or too little coverage. That is no failure."""
+    return not run.ok and (not run.narrowed or bool(run.named("failed")))
+
+
+def run_step(runner: Runner, step: Step) -> NamedRun:
+    if step.named:
+        return runner.run(step.command, step.seconds, step.selection)
+    return runner.run_as_written(step.command, step.seconds)
+
+
+def _answers(checkouts: Checkouts, asked: CheckRun, outcome: Outcome) -> bool:
+    if (outcome.asked, outcome.tree) != (asked.digest, _tree_of(checkouts, asked.commit)):
+        return False
+    if outcome.generation_failed:
+        return len(outcome.runs) == 1 and not outcome.runs[0].ok
+    wanted = [step.command for step in asked.steps]
+    has_stopped = asked.stops_at_failure and outcome.runs and is_failure(outcome.runs[-1])
+    return [run.command for run in outcome.runs] == (wanted[: len(outcome.runs)] if has_stopped else wanted)
+
+
+def _tree_of(checkouts: Checkouts, commit: str) -> str:
+    return checkouts.mirror.git.resolve(commit, "tree") or ""

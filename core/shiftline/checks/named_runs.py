@@ -1,0 +1,257 @@
+"""Running commands in a fresh tree so that each test's result is known by name. No manifest is changed for this."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+from shiftline.checks import test_reports
+from shiftline.checks.selection import Selection
+from shiftline.checks.test_reports import UNREADABLE, NamedTest
+from shiftline.disk import ensure_room
+from shiftline.journal.evidence import CheckResult
+from shiftline.log import ignoring
+from shiftline.sandbox.base import Command
+from shiftline.sandbox.files import FileRefused, Files, read_untrusted
+from shiftline.sandbox.process import Result, clip
+from shiftline.trees.checkouts import Checkouts, CleanTree
+
+_REPORTS = "SHIFTLINE_REPORTS"
+_JUNIT = "pytest.xml"
+_LOOK_SECONDS = 0.05
+_REPORTERS = Path(__file__).parent / "reporters"
+_READERS = {".xml": test_reports.from_junit, ".json": test_reports.from_jest, ".jsonl": test_reports.from_lines}
+_GO_RAN_NO_TEST = ("[no tests to run]", "warning: no tests to run", "[build failed]")
+_MAX_REPORT_BYTES = 50_000_000
+_MAX_REPORTS = 2000
+_READ_CHARS = 5_000_000
+_PASSED_CHARS, _FAILED_CHARS = 600, 2000
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A test by its runner's id, with its time and the numbers of the probes that it ran."""
+
+    test: str
+    seconds: float
+    probes: list[int]
+
+
+@dataclass(frozen=True)
+class NamedRun:
+    """`tests` is None where no test runner reported anything. It is `narrowed` if a runner applied the selection."""
+
+    command: str
+    result: Result
+    tests: list[NamedTest] | None = None
+    narrowed: bool = False
+    traces: list[Trace] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return self.result.ok
+
+    @cached_property
+    def states(self) -> dict[str, str]:
+        """A test may have several results, as when a command starts its runner twice. A failure outranks a pass."""
+        ranked = sorted(self.tests or (), key=lambda test: ("skipped", "passed", "failed").index(test.state))
+        return {str(test): test.state for test in ranked}
+
+    def named(self, state: str) -> set[str]:
+        return {name for name, own in self.states.items() if own == state}
+
+    def as_check(self, name: str = "", *, criterion: bool = False, whole: bool = False) -> CheckResult:
+        """With `whole`, a failure keeps all of its output, for the developer to read."""
+        kept = _PASSED_CHARS if self.ok else None if whole else _FAILED_CHARS
+        return CheckResult(
+            name=name or self.command,
+            command=self.command,
+            criterion=criterion,
+            passed=self.ok,
+            seconds=round(self.result.seconds, 2),
+            output=clip(str(self.result), kept) if kept else str(self.result),
+        )
+
+
+@dataclass(frozen=True)
+class FreshTrees:
+    """Trees for one ticket. `check` is called before each command, and raises to stop the work."""
+
+    checkouts: Checkouts
+    setup: str
+    check: Callable[[], None]
+    cancelled: Callable[[], bool]
+
+    def commit_of(self, tree: str, base: str) -> str:
+        """`tree` as one commit on `base`, with a neutral message."""
+        return base if tree == base else self.checkouts.mirror.commit(f"{tree}^{{tree}}", [base], "A trial")
+
+    @contextmanager
+    def open(self, tree: str, base: str) -> Iterator["Runner"]:
+        with self.checkouts.clean(self.commit_of(tree, base), self.setup, self.cancelled) as checkout:
+            yield Runner(self, checkout)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Its commands share `files`. If it `traces`, each test's time and probes are recorded."""
+
+    trees: FreshTrees
+    tree: CleanTree
+    files: Mapping[str, Path] = field(default_factory=dict)
+    traces: bool = False
+
+    def run(self, command: str, seconds: float | None = None, selection: Selection | None = None) -> NamedRun:
+        """If the tree's generated code could not be built, every command fails with that result."""
+        generated = self.tree.generated
+        if generated and (command == generated.command or not generated.result.ok):
+            return NamedRun(command, generated.result)
+        checkouts = self.trees.checkouts
+        self.trees.check()
+        with checkouts.scratch() as folder:
+            for name in ("sitecustomize.py", "shiftline_report.py", "preload.cjs", "vitest.mjs"):
+                shutil.copyfile(_REPORTERS / name, folder / name)
+            if selection or self.traces:
+                _install_plugin(folder, selection)
+            with _keeping_each_version(folder / _JUNIT):
+                result = checkouts.sandbox.run(self.tree, self._reporting(command, seconds, folder, selection))
+            if not result.ok:
+                ensure_room(checkouts.state)
+            tests = self._tests(folder, result.output)
+            by_go = bool(selection and selection.go_names and "\n=== RUN " in f"\n{result.output}")
+            narrowed = by_go or (folder / "narrowed").exists()
+            traces = list(_traces(folder)) if self.traces else []
+        output = clip(result.output, checkouts.config.boundary.output_chars)
+        return NamedRun(command, replace(result, output=output), tests, narrowed, traces)
+
+    def run_as_written(self, command: str, seconds: float | None = None) -> NamedRun:
+        """Without the line's reporters, so no test is named."""
+        generated = self.tree.generated
+        if generated and (command == generated.command or not generated.result.ok):
+            return NamedRun(command, generated.result)
+        trees = self.trees
+        trees.check()
+        result = trees.checkouts.sandbox.run(
+            self.tree, Command(command, seconds, services=True, cancelled=trees.cancelled)
+        )
+        if not result.ok:
+            ensure_room(trees.checkouts.state)
+        return NamedRun(command, result)
+
+    def read(self, pattern: str) -> list[str]:
+        """The texts of the tree's files that match a glob."""
+        files = Files(self.tree.repo, self.tree.repo)
+        texts = []
+        for path in sorted(self.tree.repo.glob(pattern))[:_MAX_REPORTS]:
+            with ignoring(FileRefused, OSError, doing=f"read the report {path.name}"):
+                texts.append(_text_of(files.locate(str(path))))
+        return texts
+
+    def _reporting(self, command: str, seconds: float | None, folder: Path, selection: Selection | None) -> Command:
+        checkouts = self.trees.checkouts
+        reports = checkouts.sandbox.path_to(_REPORTS, folder)
+        own = checkouts.config.product.env
+        added = {
+            "PYTEST_ADDOPTS": shlex.join([f"--junitxml={reports}/{_JUNIT}", "-o", "junit_family=xunit1"]),
+            "NODE_OPTIONS": f'--require "{reports}/preload.cjs"',
+            "GOFLAGS": "-v",
+        }
+        if selection and selection.go_names:
+            added["GOFLAGS"] += f" -run=^({'|'.join(selection.go_names)})$"
+        env = {name: f"{own.get(name, '')} {value}".strip() for name, value in added.items()}
+        env["SHIFTLINE_JUNIT"] = added["PYTEST_ADDOPTS"]
+        env["PYTHONPATH"] = ":".join(filter(None, [str(reports), own.get("PYTHONPATH")]))
+        script = re.sub(r"(?<![\w'\"])PYTHONPATH=", f"PYTHONPATH=${_REPORTS}:", command)
+        if pattern := checkouts.config.evidence.test_report:
+            script = f"{removing(pattern)}\n{script}"
+        files = {_REPORTS: folder, **self.files}
+        return Command(
+            script,
+            seconds,
+            services=True,
+            output_chars=_READ_CHARS,
+            env=env,
+            files=files,
+            cancelled=self.trees.cancelled,
+        )
+
+    def _tests(self, folder: Path, output: str) -> list[NamedTest] | None:
+        checkouts = self.trees.checkouts
+        reports = []
+        for path in sorted(folder.iterdir())[:_MAX_REPORTS]:
+            if path.suffix in _READERS and not path.is_symlink():
+                with ignoring(OSError, doing=f"read the report {path.name}"):
+                    reports.append((_READERS[path.suffix], _text_of(path)))
+        tests = list(test_reports.from_output(output))
+        reported = bool(tests) or any(words in output for words in _GO_RAN_NO_TEST)
+        for reader, text in reports:
+            with ignoring(*UNREADABLE, doing="understand a test report"):
+                tests += reader(checkouts.secrets.redact(text))
+                reported = True
+        # The product's own report may be of another runner, or may repeat these results in other words.
+        known = {test.name.rpartition(".")[2] for test in tests}
+        for text in self.read(pattern) if (pattern := checkouts.config.evidence.test_report) else ():
+            with ignoring(*UNREADABLE, doing="understand a test report"):
+                own = list(test_reports.from_junit(checkouts.secrets.redact(text)))
+                repeats = any(test.name.rpartition(".")[2].replace(" > ", " ") in known for test in own)
+                tests += [] if repeats else own
+                reported = True
+        root = f"{checkouts.sandbox.inside(self.tree)}/"
+        return [replace(test, file=test.file.removeprefix(root)) for test in tests] if reported else None
+
+
+@contextmanager
+def _keeping_each_version(report: Path) -> Iterator[None]:
+    """A pytest without the line's plugin always writes to this path, so each report is moved away in time."""
+    ended = threading.Event()
+
+    def move() -> None:
+        numbers = count()
+        while not ended.wait(_LOOK_SECONDS):
+            if os.path.lexists(report):
+                with ignoring(OSError, doing="keep a report of pytest"):
+                    report.rename(report.with_name(f"{next(numbers)}-{report.name}"))
+
+    thread = threading.Thread(target=move, name="reports", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+def _install_plugin(folder: Path, selection: Selection | None) -> None:
+    """pytest finds it as it finds any installed plugin, so a command that replaces PYTHONPATH simply goes without."""
+    shutil.copyfile(_REPORTERS / "shiftline_tests.py", folder / "shiftline_tests.py")
+    (folder / "selection.txt").write_text(selection.model_dump_json() if selection else "null")
+    metadata = folder / "shiftline_tests-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: shiftline-tests\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[pytest11]\nshiftline_tests = shiftline_tests\n")
+
+
+def _traces(folder: Path) -> Iterator[Trace]:
+    for path in sorted(folder.glob("tests-*.log"))[:_MAX_REPORTS]:
+        with ignoring(OSError, *UNREADABLE, doing="read a test's trace"):
+            for record in map(json.loads, _text_of(path).splitlines()):
+                yield Trace(str(record["test"]), float(record["seconds"]), list(map(int, record["probes"])))
+
+
+def removing(pattern: str) -> str:
+    """A command that removes earlier reports, so that one which the change committed is never read."""
+    parts = re.split(r"([*?]|\[!?[\w.-]+\])", pattern)
+    glob = "".join(part if number % 2 or not part else shlex.quote(part) for number, part in enumerate(parts))
+    return f"(shopt -s globstar dotglob; rm -f -- {glob})"
+
+
+def _text_of(path: Path) -> str:
+    return read_untrusted(path, _MAX_REPORT_BYTES).decode(errors="replace")

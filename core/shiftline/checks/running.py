@@ -1,0 +1,93 @@
+"""The line's own run of the project's checks and a ticket's criteria, on a clean checkout."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from shiftline.config import Config
+from shiftline.journal.evidence import CheckResult
+from shiftline.sandbox.process import clip
+from shiftline.trees.checkouts import Checkouts, SetupFailed
+from shiftline.trees.inputs import inputs_of_run
+from shiftline.vault.sections import Criterion
+
+GENERATE, SETUP = "generate", "set-up"
+MAX_FAILURE_CHARS = 6000
+
+
+def commands(config: Config, criteria: Sequence[Criterion]) -> list[tuple[str, str, bool]]:
+    """Name, command and whether it is a criterion. The project's checks go first, before any agent-written command."""
+    own = [(criterion.text or criterion.check, criterion.check, True) for criterion in criteria if criterion.check]
+    generating = [(GENERATE, config.product.generate, False)] if config.product.generate else []
+    return [*generating, *((name, command, False) for name, command in config.checks.items()), *own]
+
+
+def inputs_of_evidence(checkouts: Checkouts, commit: str, setup: str, criteria: Sequence[Criterion]) -> str:
+    """The key of the inputs of all that is run on a change: the checks, its criteria and its pages."""
+    config = checkouts.config
+    return inputs_of_run(checkouts, commit, setup, (commands(config, criteria), config.browser)).key
+
+
+def run_checks(
+    checkouts: Checkouts,
+    commit: str,
+    setup: str,
+    criteria: Sequence[Criterion],
+    before_each: Callable[[], None] = lambda: None,
+    cancelled: Callable[[], bool] = lambda: False,
+    *,
+    locally: bool = False,
+) -> list[CheckResult]:
+    # A wake-up with nothing to do never loads the parsers that these need.
+    from shiftline.checks.check_run import CheckRun, Step, dispatch, perform
+    from shiftline.checks.named_runs import FreshTrees
+
+    wanted = commands(checkouts.config, criteria)
+    steps = [Step(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
+    setup = checkouts.setup_for_tree(commit, setup)
+    asked = CheckRun(commit=commit, setup=setup, steps=steps)
+    if locally:
+        outcome = perform(checkouts, asked, before_each, cancelled)
+    else:
+        outcome = dispatch(FreshTrees(checkouts, setup, before_each, cancelled), asked)
+    if outcome.generation_failed:
+        # Every other check would fail for want of the generated code, and hide the cause.
+        failed = outcome.runs[0].command
+        wanted = [(SETUP if failed == checkouts.config.product.setup else GENERATE, failed, False)]
+    runs = outcome.by_command
+    results = [runs[command].as_check(name, criterion=criterion, whole=True) for name, command, criterion in wanted]
+    return [result.model_copy(update={"on_worker": outcome.on_worker}) for result in results]
+
+
+def failed_setup(config: Config, error: SetupFailed) -> CheckResult:
+    output = f"{error}\n{error.detail}"
+    return CheckResult(name=SETUP, command=config.product.setup, passed=False, seconds=0, output=output)
+
+
+def flaky_checks(*runs: Sequence[CheckResult]) -> list[str]:
+    """The names of those that both passed and failed, in runs on one tree."""
+    seen = {(result.command, result.passed) for run in runs for result in run}
+    return [result.name for result in runs[0] if (result.command, not result.passed) in seen]
+
+
+def deserves_a_second_run(results: Sequence[CheckResult], config: Config) -> bool:
+    """One that ran out of time is not given that time again."""
+    failed = [result for result in results if not result.passed]
+    return bool(failed) and all(result.seconds < config.boundary.command_seconds for result in failed)
+
+
+def failures(results: Sequence[CheckResult]) -> str:
+    """A few words on what failed; empty if nothing did."""
+    failed = [result for result in results if not result.passed]
+    names = [f"check `{result.name}`" for result in failed if not result.criterion]
+    if unmet := sum(result.criterion for result in failed):
+        names.append("1 criterion" if unmet == 1 else f"{unmet} criteria")
+    return f"{' and '.join(names)} failed" if names else ""
+
+
+def check_report(results: Iterable[CheckResult]) -> str:
+    """Every result, with the output of those that failed."""
+    return "\n".join(
+        f"passed: {result.name}: {result.command}"
+        if result.passed
+        else f"FAILED: {result.name}: {result.command}\n{clip(result.output, MAX_FAILURE_CHARS)}"
+        for result in results
+    )

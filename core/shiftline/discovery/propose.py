@@ -1,0 +1,203 @@
+"""Proposes set-up, checks and a model from the product's CI and manifests, and from the environment."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shiftline.browser.finding import NoBrowser, find_browser
+from shiftline.config.globs import matcher
+from shiftline.discovery import conventions
+from shiftline.discovery.browser import browser_settings
+from shiftline.discovery.files import ProductFiles, join
+from shiftline.discovery.survey import survey
+from shiftline.errors import ShiftlineError
+from shiftline.git import Git
+from shiftline.secrets import without_login
+
+PROVIDERS = {
+    "anthropic": ("ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5"),
+    "openai": ("OPENAI_API_KEY", "openai/gpt-5.5"),
+    "gemini": ("GEMINI_API_KEY", "gemini/gemini-3.1-pro-preview"),
+    "openrouter": ("OPENROUTER_API_KEY", "openrouter/openai/gpt-6.2-sol"),
+}
+_RECENT_COMMITS = 30
+_NAMED_AS_TEST = r"(.*/)?(test_[^/]+|[^/]*([._-](tests?|spec)|Tests?)\.\w+)"
+_POSTGRES = {
+    "start": "initdb -D /tmp/pg -U postgres -A trust --no-sync && postgres -D /tmp/pg -k /tmp -c fsync=off",
+    "ready": "pg_isready -h localhost",
+}
+_POSTGRES_ENV = {
+    "PGHOST": "localhost",
+    "PGUSER": "postgres",
+    "PGDATABASE": "postgres",
+    "DATABASE_URL": "postgres://postgres@localhost/postgres",
+}
+
+
+@dataclass
+class Proposal:
+    """A config in the making. The operator may change any of it before it is written.
+
+    `sources` says where each check was found, and `unknown` what could not be worked out. `settings` are further
+    keys of the config, each as `KEY=VALUE`, and they override the rest.
+    """
+
+    repo: str
+    base: str
+    setup: list[str] = field(default_factory=list)
+    checks: dict[str, str] = field(default_factory=dict)
+    tests: list[str] = field(default_factory=list)
+    services: dict[str, dict[str, str]] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+    path: list[str] = field(default_factory=list)
+    model: str = ""
+    api_base: str = ""
+    demo: bool = False
+    probes: dict[str, str] = field(default_factory=dict)
+    folder: str = ""
+    generate: str = ""
+    setup_secrets: list[str] = field(default_factory=list)
+    commit_subject: str = ""
+    sources: dict[str, str] = field(default_factory=dict)
+    unknown: list[str] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)
+    browser: dict[str, Any] = field(default_factory=dict)
+
+
+def propose(repo: str, base: str | None = None, folder: str = "") -> Proposal:
+    """`repo` is a URL, or an absolute path to a repository or to a folder in one. `folder` starts from there."""
+    repo, prefix = split_repository(repo)
+    with tempfile.TemporaryDirectory() as scratch:
+        git = Git(Path(repo)) if Path(repo).is_absolute() else _clone(repo, Path(scratch), base)
+        proposal = Proposal(repo, base or _base_of(git), folder=join(prefix, folder))
+        tip = f"refs/heads/{proposal.base}"
+        if not git.resolve(tip):
+            raise ShiftlineError(f"{repo} has no commit on `{proposal.base}`. Make one, or name a branch with --base.")
+        paths = git.names("ls-tree", "-r", "--name-only", "-z", tip)
+        files = ProductFiles(paths, lambda path: git.attempt("cat-file", "blob", f"{tip}:{path}").raw)
+        if proposal.folder and not files.matching(r"(?s).+", proposal.folder):
+            raise ShiftlineError(
+                f"`{proposal.base}` has no committed folder {proposal.folder}. "
+                "Name one by its path from the repository's root, such as apps/web."
+            )
+        _fill(proposal, files)
+        _allow_colour(proposal, git.attempt("grep", "-Ilz", "NO_COLOR", tip, "--").out.replace(f"{tip}:", ""))
+        subjects = git("log", "--no-merges", "--no-show-signature", f"-{_RECENT_COMMITS}", "--format=%s", tip, "--")
+        if conventions.uses_conventional_commits(files, subjects.splitlines()):
+            proposal.commit_subject = "{type}: {title}"
+    proposal.model = next((model for key, model in PROVIDERS.values() if os.environ.get(key)), "")
+    return proposal
+
+
+def split_repository(repo: str) -> tuple[str, str]:
+    """The root of the repository that holds a path, and the folder from there. A URL is its own root."""
+    if not Path(repo).is_absolute():
+        return repo, ""
+    inside = Git(Path(repo)).attempt("rev-parse", "--show-prefix")
+    if inside.code:
+        raise ShiftlineError(
+            f"{repo} is not the root of a git repository or a folder in one. Give --repo the product's checkout or URL."
+        )
+    prefix = inside.out.removesuffix("\n").rstrip("/")
+    return (Git(Path(repo))("rev-parse", "--show-toplevel") if prefix else repo), prefix
+
+
+def _clone(url: str, scratch: Path, base: str | None) -> Git:
+    branch = ["--branch", base] if base else []
+    reply = Git(scratch).attempt("clone", "--quiet", "--bare", f"--depth={_RECENT_COMMITS}", *branch, "--", url, ".")
+    if reply.code:
+        raise ShiftlineError(f"{without_login(url)} cannot be fetched: {reply.cause}")
+    return Git(scratch)
+
+
+def _base_of(git: Git) -> str:
+    current = git.attempt("symbolic-ref", "--short", "HEAD").out.strip()
+    upstream = git.attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").out.strip().removeprefix("origin/")
+    candidates = [current] if git("rev-parse", "--is-bare-repository") == "true" else []
+    candidates += [upstream, "main", "master", current]
+    return next((name for name in candidates if name and git.resolve(f"refs/heads/{name}")), "main")
+
+
+def _fill(proposal: Proposal, files: ProductFiles) -> None:
+    found = survey(files, proposal.folder)
+    projects = found.projects
+    folders = list(dict.fromkeys([proposal.folder, *(project.folder for project in projects)]))
+    steps = [step for project in projects for step in project.setup]
+    proposal.setup = list(dict.fromkeys([*conventions.env_file_copies(files, folders), *steps]))
+    proposal.checks = found.checks
+    proposal.sources = found.sources
+    proposal.generate = " && ".join(command for project in projects for command in project.generate)
+    proposal.path = list(dict.fromkeys(place for project in projects for place in project.path))
+    patterns = [pattern for project in projects for pattern in project.tests]
+    proposal.tests = list(dict.fromkeys([*patterns, *_test_folders(files, proposal.folder)]))
+    proposal.unknown = found.unknown
+    _add_secrets(proposal, conventions.registry_secrets(files, folders))
+    if conventions.uses_postgres(files, folders) or any("postg" in image for image in found.services):
+        _add_postgres(proposal)
+    if others := [image for image in found.services if "postg" not in image]:
+        proposal.unknown.append(f"CI starts {', '.join(others)}. If the tests need that, add it under [services].")
+    _add_browser(proposal, browser_settings(files, proposal.folder, projects))
+    compiled = [project for project in projects if project.matching(r".*\.proto") and project.ignores_generated_code()]
+    if compiled and not proposal.generate:
+        proposal.unknown.append("No command was found that compiles the .proto files. Set product.generate.")
+    proposal.unknown = list(dict.fromkeys([*files.problems, *proposal.unknown]))
+
+
+def _allow_colour(proposal: Proposal, mentions: str) -> None:
+    """The sandbox sets NO_COLOR, which breaks tests of coloured output. `mentions` lists the files that name it."""
+    if any(matcher(proposal.tests).match_files(filter(None, mentions.split("\0")))):
+        for name in (name for name in proposal.checks if "tests" in name):
+            proposal.checks[name] = f"unset NO_COLOR && {proposal.checks[name]}"
+
+
+def _test_folders(files: ProductFiles, folder: str) -> list[str]:
+    pattern = re.compile(r"(?:[^/]+/){0,2}?(?:tests?|spec)/")
+    found = {match[0] for path in files.matching(".*", folder) if (match := pattern.match(path))}
+    # A package may be named `test`, as in lib/rack/test, so a deeper folder must hold files that are named as tests.
+    found = {place for place in found if place.count("/") == 1 or files.matching(_NAMED_AS_TEST, join(folder, place))}
+    if len(found) > 10:
+        return sorted({f"**/{place.split('/')[-2]}/**" for place in found})
+    # A folder such as [id] would otherwise be read as a pattern.
+    return [re.sub(r"([\\\[*?]|^[!#])", r"\\\1", join(folder, place)) + "/**" for place in sorted(found)]
+
+
+def _add_secrets(proposal: Proposal, names: list[str]) -> None:
+    """A product's files never get to ask for a model's key."""
+    model_keys = [key for key, _ in PROVIDERS.values()]
+    proposal.setup_secrets = [name for name in names if name not in model_keys]
+    for name in proposal.setup_secrets:
+        if not os.environ.get(name):
+            proposal.unknown.append(
+                f"The package settings read ${name}, which is not set. "
+                "Set it, or remove it from product.setup_secrets if installing does not need it."
+            )
+
+
+def _add_browser(proposal: Proposal, settings: dict[str, Any]) -> None:
+    """Without a browser, the table would only put a flag on every change."""
+    if not settings:
+        return
+    try:
+        find_browser()
+        proposal.browser = settings
+    except NoBrowser as error:
+        keys = f"start = {json.dumps(settings['start'])} and url = {json.dumps(settings['url'])}"
+        proposal.unknown.append(f"Changes will not be opened in a browser. {error} Then set {keys} under [browser].")
+
+
+def _add_postgres(proposal: Proposal) -> None:
+    proposal.services["db"] = dict(_POSTGRES)
+    proposal.env = dict(_POSTGRES_ENV)
+    if shutil.which("initdb"):
+        return
+    # Debian and Ubuntu keep the server's programs off the path.
+    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if installed:
+        proposal.path.append(str(installed[-1].parent))
+    else:
+        proposal.unknown.append("PostgreSQL is not installed here. Install it, or remove [services.db] if unneeded.")

@@ -1,0 +1,141 @@
+"""Finds the product's projects, lets each ecosystem plan its own, and says what is left over."""
+
+import posixpath
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from shiftline.discovery.calls import Call, quoted, without
+from shiftline.discovery.effects import side_effect
+from shiftline.discovery.files import ProductFiles, join, upwards
+from shiftline.discovery.follow import followed
+from shiftline.discovery.make import Makefile
+from shiftline.discovery.project import Project, shortened
+from shiftline.discovery.workflows import read_workflows
+from shiftline.ecosystems import ECOSYSTEMS, PYTHON, Ecosystem
+from shiftline.ecosystems.node_scripts import members_of
+from shiftline.ecosystems.python import TEST_FILE
+
+_NOT_THE_PRODUCT = re.compile(
+    r"(^|/)(\.[^/]+|docs?|website|examples?|samples?|demos?|bench\w*|fuzz|tests?|testdata|fixtures|vendor[\w-]*"
+    r"|third_party|node_modules|playground|templates?|scripts|tools|requirements)(/|$)"
+)
+# Commands that prepare CI's machine or report on a run. Nobody expects them to be checks.
+_ROUTINE = re.compile(
+    r"(echo|printf|cat|ls|pwd|mkdir|rm|mv|cp|ln|touch|chmod|set|source|\.|exit|true|false|:|test|\[|sleep|which|tar"
+    r"|unzip|tee|sed|grep|find|git|gh|sudo|apt|apt-get|brew|curl|wget|popd|rustup|coverage|codecov|coveralls|pipx"
+    r"|enable|prepare|printenv|pip3?|gem|\S*\$\S*|python\S* -c|tox .*--notest|uv (sync|pip|venv|python|lock|tool)"
+    r"|(npm|pnpm|yarn|bun|poetry|pipenv|pdm|bundle|composer|go|cargo) (-\S+ )*"
+    r"(ci|i|install|add|update|config|env|get|mod|require|remove|version|self|cache|clean|store|info|why|ls|list|show|set)"
+    r"|(yarn|bundle)( -\S+)*$|jq)( |$)"
+)
+_MOST_PROJECTS = 8
+_MOST_LEFT_OVER = 6
+
+
+@dataclass
+class Survey:
+    """`sources` gives, for each check, the CI file that it was read from, or `manifests`."""
+
+    projects: list[Project] = field(default_factory=list)
+    checks: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    services: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+
+
+def survey(files: ProductFiles, folder: str) -> Survey:
+    workflows = read_workflows(files)
+    calls = [inner for call in workflows.calls for inner in followed(files, call) if _is_about_product(files, inner)]
+    places = [(ecosystem, place) for ecosystem in ECOSYSTEMS for place in _folders(files, ecosystem, folder, calls)]
+    if not places and files.matching(TEST_FILE, folder):
+        places = [(PYTHON, folder)]
+    found = Survey(services=list(dict.fromkeys(workflows.services)), unknown=list(workflows.unknown))
+    if left_out := [place for _, place in places[_MOST_PROJECTS:]]:
+        found.unknown.append(f"Nothing is proposed for {', '.join(left_out)}. Use --folder for a vault per project.")
+    planned: list[tuple[str, Project]] = []
+    for ecosystem, place in places[:_MOST_PROJECTS]:
+        project = Project(files, place, [call for call in calls if call.folder == place], is_alone=len(places) == 1)
+        ecosystem.plan(project)
+        if project.checks or project.is_alone:
+            planned.append((ecosystem.name if place == folder else posixpath.basename(place), project))
+    if not any(project.checks_for("tests") for _, project in planned):
+        planned.append(("make", _own_test_command(files, folder, workflows.calls)))
+    for label, project in planned:
+        found.projects.append(project)
+        found.unknown += project.unknown
+        _name_checks(found, project, label if len(planned) > 1 and project.folder != folder else "", label)
+    found.unknown += _gaps(found, [call for call in calls if folder in upwards(call.folder)])
+    return found
+
+
+def _is_about_product(files: ProductFiles, call: Call) -> bool:
+    """CI also prints tools' versions, and works in folders that it makes or checks out."""
+    return call.args[-1:] not in (("--version",), ("-version",)) and bool(files.matching(".+", call.folder))
+
+
+def _folders(files: ProductFiles, ecosystem: Ecosystem, folder: str, calls: list[Call]) -> list[str]:
+    """The given folder if it has a manifest, with those below it where CI works. Otherwise the nearest ones below."""
+    manifests = files.matching(rf"(.*/)?({ecosystem.manifest})", folder)
+    inside = [place for place in dict.fromkeys(map(posixpath.dirname, manifests)) if not _NOT_THE_PRODUCT.search(place)]
+    in_ci = {call.folder for call in calls}
+    if "" in inside:
+        covered = members_of(files, folder) if ecosystem.name == "js" else []
+        below = [] if ecosystem.has_members else [join(folder, place) for place in inside if place]
+        return [folder, *(place for place in below if place in in_ci and place not in covered)]
+    outermost = [place for place in inside if not set(upwards(place)[1:]) & set(inside)]
+    is_bare = not any(files.matching(other.manifest, folder) for other in ECOSYSTEMS)
+    deepest = 1 if is_bare else 0
+    return [join(folder, place) for place in outermost if place.count("/") <= deepest or join(folder, place) in in_ci]
+
+
+def _own_test_command(files: ProductFiles, folder: str, calls: list[Call]) -> Project:
+    """For a product in no known ecosystem: the make target or script that runs its tests."""
+    project = Project(files, folder, [])
+    targets = [Call(("make", name), folder) for name in ("test", "check") if name in Makefile(files, folder).rules]
+    for call in [*(call for call in calls if call.folder == folder), *targets]:
+        is_own = call.program in ("make", "sh", "bash") or join(folder, call.words[0]) in files
+        if is_own and re.search(r"(?<![a-z])(tests?|check)(?![a-z])", str(call)):
+            inner = list(followed(files, call))
+            if reason := next(filter(None, map(side_effect, [call, *inner])), ""):
+                project.leave_out(call, f"it {reason}")
+                continue
+            project.add_check("tests", quoted(without(call.words)), call if call.source else None)
+            project.understood += inner
+            break
+    return project
+
+
+def _name_checks(found: Survey, project: Project, prefix: str, label: str) -> None:
+    """A check is named for its kind. Where that is ambiguous, the folder or the ecosystem comes first."""
+    if any(check.kind in found.checks for check in project.checks):
+        prefix = label
+    for check in project.checks:
+        stem = re.sub(r"[^\w-]", "-", f"{prefix}-{check.kind}") if prefix else check.kind
+        name, number = stem, 1
+        while name in found.checks:
+            number += 1
+            name = f"{stem}-{number}"
+        found.checks[name] = check.command
+        found.sources[name] = check.source or "manifests"
+
+
+def _gaps(found: Survey, calls: list[Call]) -> Iterator[str]:
+    tests = [check for project in found.projects for check in project.checks_for("tests")]
+    if not tests:
+        yield "No command that runs the tests was found."
+    elif not any(check.source for check in tests):
+        yield "No test command was found in CI, so it is a guess from the manifests."
+    for tool in dict.fromkeys(tool for project in found.projects for tool in project.tools):
+        if not shutil.which(tool):
+            yield f"`{tool}` is not installed here. Install it, and `shiftline doctor` will say if it needs settings."
+    understood = {(call.folder, call.words) for project in found.projects for call in project.understood}
+    left = [
+        f"`{shortened(call)}`"
+        for call in calls
+        if (call.folder, call.words) not in understood and not _ROUTINE.match(" ".join([call.program, *call.args]))
+    ]
+    if left := list(dict.fromkeys(left)):
+        more = f" and {len(left) - _MOST_LEFT_OVER} more" if len(left) > _MOST_LEFT_OVER else ""
+        yield f"CI also runs these, which are not checks here: {', '.join(left[:_MOST_LEFT_OVER])}{more}."

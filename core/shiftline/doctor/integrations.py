@@ -1,0 +1,64 @@
+"""Tries the forge and the outside agent."""
+
+import shlex
+import time
+from collections.abc import Iterator
+
+from shiftline.agents.roles import DEVELOPER
+from shiftline.agents.stops import GaveUp
+from shiftline.config import Config
+from shiftline.doctor.diagnosis import TOOL_ADVICE, Diagnosis
+from shiftline.errors import SharedFailure, ShiftlineError, extra
+from shiftline.forge.forges import UNREADABLE, forge_for
+from shiftline.lifecycle.moves import Lanes
+from shiftline.sandbox.base import Command, Tree
+from shiftline.secrets import Secrets
+from shiftline.trees.checkouts import Checkouts
+from shiftline.vault.agents import read_agent
+
+_SESSION_SECONDS = 60
+
+
+def try_forge(config: Config, secrets: Secrets) -> Iterator[Diagnosis]:
+    if config.forge:
+        forge, base = forge_for(config.forge, secrets), config.product.base
+        if not forge.may_push():
+            raise ShiftlineError(f"The token in ${config.forge.token_env} may not write to {config.forge.repo}.")
+        forge.try_reading()
+        if (name := forge.name_now(config.forge.repo)).lower() != config.forge.repo.lower():
+            advice = "Put that in forge.repo and product.repo, since the old name stops working if anyone takes it"
+            yield Diagnosis("forge", "warning", f"{config.forge.repo} is now {name}. {advice}")
+        if hidden := [check.removesuffix(UNREADABLE) for check in forge.checks(base) if check.endswith(UNREADABLE)]:
+            effect = "so a card may lack some checks, and no standing rule merges. Comments and your own merges work"
+            advice = ". A classic token with the `repo` scope reads them" if config.forge.kind == "github" else ""
+            yield Diagnosis("forge", "warning", f"the token cannot read {' or '.join(hidden)}, {effect}{advice}")
+        if demands := forge.protection(base):
+            yield Diagnosis("forge", "ok", f"{base} is protected, and a merge needs: {', '.join(demands)}")
+        else:
+            yield Diagnosis("forge", "warning", f"{base} is not protected, so the forge demands nothing of a merge")
+
+
+def try_outside_agent(lanes: Lanes, checkouts: Checkouts) -> Iterator[Diagnosis]:
+    if command := read_agent(lanes.vault, DEVELOPER.name).command:
+        extra("shiftline.agents.acp.connection", "acp").check_requirements(checkouts)
+        program = shlex.quote(command.split()[0])
+        with checkouts.clean(checkouts.mirror.fetch_base(), None) as tree:
+            if not checkouts.sandbox.run(tree, Command(f"command -v {program}")).ok:
+                raise ShiftlineError(f"{program} is not a program in the sandbox. {TOOL_ADVICE}")
+            yield _try_session(checkouts, tree, command)
+        reach = ", ".join(checkouts.config.outside.allow) or "no host" if checkouts.sandbox.filters else "every host"
+        yield Diagnosis("outside agent", "warning", f"`{command}` may reach {reach}; hooks see only what it asks")
+
+
+def _try_session(checkouts: Checkouts, tree: Tree, command: str) -> Diagnosis:
+    deadline = time.monotonic() + _SESSION_SECONDS
+
+    def check() -> None:
+        if time.monotonic() > deadline:
+            raise ShiftlineError(f"`{command}` opened no session in {_SESSION_SECONDS} s. Does it speak ACP?")
+
+    try:
+        method = extra("shiftline.agents.acp.connection", "acp").try_session(checkouts, tree, command, check)
+    except (SharedFailure, GaveUp) as error:
+        return Diagnosis("outside agent", "failed", str(error), error.detail)
+    return Diagnosis("outside agent", "ok", "it opens a session" + (f", logged in by `{method}`" if method else ""))

@@ -1,0 +1,1 @@
+"""What about a change needs the operator's eyes."""

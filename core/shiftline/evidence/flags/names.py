@@ -1,0 +1,48 @@
+"""The names of a merge request's flags, and their order. The providers say which of them apply."""
+
+from collections.abc import Sequence
+
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.journal.evidence import Flag
+from shiftline.repo.diff import File
+from shiftline.vault.tickets import Ticket
+
+GENERATED_EDIT = "generated-edit"
+# The gravest first.
+NAMES = (
+    "resubmitted", "secret", "contested", "page-failed", "unfounded-test", "tests-weakened", "checks-changed",
+    "ignored-file", GENERATED_EDIT, "unproven", "untested", "not-opened", "schema", "access", "dependency", "deletion",
+    "out-of-scope", "outside-source", "flaky", "unreviewed", "oversize", "criterion-changed",
+)  # fmt: skip
+# What a spec can know beforehand. The others are always a surprise.
+ANNOUNCEABLE = (
+    "tests-weakened",
+    "checks-changed",
+    GENERATED_EDIT,
+    "unproven",
+    "schema",
+    "access",
+    "dependency",
+    "deletion",
+    "oversize",
+)
+
+
+def ranked(flags: Sequence[Flag], ticket: Ticket) -> list[Flag]:
+    """Each marked as announced or not, and the surprises first."""
+    announced = set(ticket.flags) & set(ANNOUNCEABLE)
+    marked = [flag.model_copy(update={"expected": flag.name in announced}) for flag in dict.fromkeys(flags)]
+    return sorted(marked, key=lambda flag: (flag.expected, severity_of(flag)))
+
+
+def severity_of(flag: Flag) -> int:
+    """Lower is graver. A flag that is not listed comes last."""
+    return NAMES.index(flag.name) if flag.name in NAMES else len(NAMES)
+
+
+def lines_to_read(files: list[File], roles: FileRoles) -> int:
+    return sum(hunk.size for file in to_be_read(files, roles) for hunk in file.hunks)
+
+
+def to_be_read(files: list[File], roles: FileRoles) -> list[File]:
+    return [file for file in files if roles.of(file) not in ("lock", "generated")]

@@ -1,0 +1,1 @@
+"""What kind of file or change something is."""

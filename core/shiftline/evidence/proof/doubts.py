@@ -1,0 +1,64 @@
+"""Hunks that raise no flag, and that no run of the checks can vouch for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from shiftline.evidence.flags.guards import removed_guards
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.tests.weakening import doubts_about_tests
+from shiftline.journal.evidence import Colour
+from shiftline.repo.diff import LINK, File, Hunk
+
+IDLE_TESTS = "these tests pass without the change"
+_SILENCES = re.compile(
+    r"#\s*(noqa|nosec|type: ?ignore|pragma: no cover|pylint: ?disable|pyright: ?ignore|rubocop:disable)"
+    r"|eslint-disable|@ts-(ignore|expect-error)|//\s*nolint|#\[allow\(|@SuppressWarnings|shellcheck disable"
+)
+_INVISIBLE = re.compile("[\x00\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]|\r(?!$)")
+
+
+def doubts_about(files: list[File], roles: FileRoles, tests: Mapping[str, Colour]) -> dict[tuple[str, int], list[str]]:
+    """What to tell the reader of each, by its path and line. `tests` are the changed test files on the base."""
+    found = defaultdict(list)
+    for doubt in doubts_about_tests(files, roles):
+        if not doubt.weakens:
+            found[doubt.file.path, doubt.hunk.line].append(doubt.text)
+    for guard in removed_guards(files, roles):
+        if not guard.about_access:
+            found[guard.file.path, guard.hunk.line].append(guard.text)
+    for file in files:
+        idle = tests.get(file.path) == "green" and "red" in tests.values() and file.old is None
+        found[file.path, file.hunks[0].line] += _of_file(file)
+        if roles.is_generated_by_name_alone(file):
+            found[file.path, file.hunks[0].line].append("a new file, which only its name marks as generated")
+        if idle:
+            found[file.path, file.hunks[0].line].append(IDLE_TESTS)
+        for hunk in file.hunks:
+            found[file.path, hunk.line] += _of_hunk(hunk)
+            if file.path.endswith(".py") and _removes_an_example(hunk):
+                found[file.path, hunk.line].append("it changes an example in a docstring")
+    return found
+
+
+def _of_file(file: File) -> Iterator[str]:
+    if file.binary:
+        yield "binary: it cannot be shown"
+    if file.new and file.new.mode == LINK:
+        yield "a symbolic link"
+    elif file.old and file.new and file.old.mode != file.new.mode:
+        yield "its mode changes"
+
+
+def _removes_an_example(hunk: Hunk) -> bool:
+    """An example may be a doctest. A removed line is part of one if it is a prompt, or the output right after one."""
+    old = [row for row in hunk.rows if row.sign in "- "]
+    prompts = [row.text.lstrip().startswith(">>> ") for row in old]
+    return any(row.sign == "-" and any(prompts[max(number - 1, 0) : number + 1]) for number, row in enumerate(old))
+
+
+def _of_hunk(hunk: Hunk) -> Iterator[str]:
+    for pattern, text in ((_SILENCES, "it silences a checker"), (_INVISIBLE, "it holds invisible characters")):
+        added, removed = (sum(bool(pattern.search(r.text)) for r in hunk.rows if r.sign == sign) for sign in "+-")
+        if added > removed:
+            yield text

@@ -1,0 +1,306 @@
+"""What a reader would otherwise do by hand: try a change's tests without it, and try it without each of its hunks."""
+
+import math
+import re
+import shlex
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import PurePosixPath
+
+from shiftline.checks.check_run import Step
+from shiftline.checks.commands import is_a_search
+from shiftline.checks.named_runs import FreshTrees
+from shiftline.checks.selection import Selection, is_worth_narrowing, own_selection
+from shiftline.evidence.coverage.test_map import TestMap, load_map
+from shiftline.evidence.kinds.file_roles import FileRoles, forbids_edits, holds_tests
+from shiftline.evidence.kinds.manifests import manifest_parts
+from shiftline.evidence.kinds.touches import lists_packages
+from shiftline.evidence.proof.doubts import IDLE_TESTS, doubts_about
+from shiftline.evidence.proof.failing_first import Prover
+from shiftline.evidence.proof.inert_hunks import is_inert
+from shiftline.evidence.proof.trials import Trials
+from shiftline.evidence.tests.weakening_by_text import adds_a_test
+from shiftline.journal.events import Checked, Examined
+from shiftline.journal.evidence import CheckResult, Colour, Mark, Proof
+from shiftline.repo.change import Change
+from shiftline.repo.diff import File, Hunk, read_change
+from shiftline.repo.mirror import Mirror
+
+_SHARE_FOR_TEST_FILES = 1 / 3
+# A hunk's first trial runs as many of its covering tests as fit in this share of the suite's time.
+_SHARE_PER_HUNK = 0.02
+_MOST_NAMESAKES = 5
+_UNTRACED_CODE = (".rb", ".php", ".java", ".kt", ".scala", ".rs", ".cs", ".c", ".cc", ".cpp", ".ex", ".swift", ".sh")
+_MOST_REGENERATED = 200
+_WORDS: dict[Colour, str] = {"red": "noticed", "green": "unnoticed", "untried": "untried"}
+
+# Hunks of one file that are undone together.
+Undoing = tuple[File, tuple[Hunk, ...]]
+
+
+@dataclass
+class Examination:
+    """`checked` is the change's own green run, and `earlier` the examination of its last version, if it had one."""
+
+    trees: FreshTrees
+    base: str
+    checked: Checked
+    earlier: Examined | None = None
+
+    @cached_property
+    def _files(self) -> list[File]:
+        return read_change(self._mirror.git, self.base, self.checked.commit)
+
+    @property
+    def _mirror(self) -> Mirror:
+        return self.trees.checkouts.mirror
+
+    @cached_property
+    def _roles(self) -> FileRoles:
+        return FileRoles(self._mirror, self.base)
+
+    @cached_property
+    def _trials(self) -> Trials:
+        return Trials(self.trees, self.base, self.checked.commit, self.checked.results)
+
+    @cached_property
+    def _map(self) -> TestMap | None:
+        change = Change(self.base, self.checked.commit)
+        found = load_map(self.trees.checkouts, self.checked.ticket or "", change) if self._trials.narrowable else None
+        return found if found and found.head == change.head else None
+
+    @cached_property
+    def _test_files(self) -> list[File]:
+        return [file for file in self._files if self._tests([file])]
+
+    @property
+    def _checks(self) -> list[CheckResult]:
+        return [result for result in self.checked.results if not result.criterion]
+
+    def carry_out(self) -> Examined:
+        """The proof is always made whole. The budget is for what follows it."""
+        changed = self._tests(self._files)
+        proof, prover = self._prove(changed)
+        started, seconds = time.monotonic(), self.trees.checkouts.config.evidence.seconds
+        tests = self._each_test(changed, proof, started + seconds * _SHARE_FOR_TEST_FILES)
+        marks = self._with_idle_tests(self._marks(tests, started + seconds), tests, started + seconds)
+        return Examined(
+            ticket=self.checked.ticket,
+            commit=self.checked.commit,
+            proof=proof.model_copy(update={"tests": tests}),
+            marks=marks,
+            flaky=list(prover.flaky) if prover.repeated else self._once_more(started + seconds),
+        )
+
+    def _prove(self, changed: list[str]) -> tuple[Proof, Prover]:
+        """A slow suite runs only the change's own tests on the base, unless those prove nothing."""
+        commit = self.checked.commit
+        base_with_tests = self._with(self.base, commit, changed)
+        prover = whole = Prover(self._trials, self._roles, self._test_files)
+        if is_worth_narrowing(self.checked.results) and (likely := self._likely_for(self._files)):
+            prover = Prover(self._trials, self._roles, self._test_files, likely)
+            if any(run.narrowed and not run.ok for run in prover.on_change.values()):
+                # These tests need the others to have run.
+                prover = whole
+            else:
+                self._trials.narrowable = {command for command, run in prover.on_change.items() if run.narrowed}
+        proof = prover.prove(base_with_tests)
+        if self._trials.narrowable and not proof.proven:
+            proof = whole.prove(base_with_tests)
+        if not changed:
+            return proof, prover
+        # A changed fixture or setting can make any test vanish, so then all of them are compared.
+        comparing = prover if all(map(holds_tests, changed)) else whole
+        # Added files stay out too, since a new file can override an old test.
+        tree = self._with(commit, self.base, changed)
+        return comparing.with_base_tests(proof, tree, self._since_last_time(changed)), prover
+
+    def _since_last_time(self, changed: list[str]) -> Selection | None:
+        """If all of the base's tests passed on the last version, only those that the rework affects can fail now."""
+        test_map, earlier = self._map, self.earlier
+        if not (test_map and earlier and test_map.earlier == earlier.commit and earlier.proof.base_tests):
+            return None
+        has_passed = all(result.passed for result in earlier.proof.base_tests) and all(map(holds_tests, changed))
+        return Selection().plus(test_map.affected, changed) if has_passed else None
+
+    def _tests(self, files: Iterable[File]) -> list[str]:
+        return [path for file in files for path in file.paths if self._roles.is_test(path)]
+
+    def _likely_for(self, files: Sequence[File]) -> Selection:
+        """The change's own tests. If it has none, the test files that are named after these files stand in."""
+        return own_selection(self._test_files) or Selection().plus(files=self._namesakes(files))
+
+    def _namesakes(self, files: Sequence[File]) -> list[str]:
+        stems = {PurePosixPath(file.path).stem.lower() for file in files}
+        tests = (path for path in self._mirror.listing(self.checked.commit) if holds_tests(path))
+        named = (
+            path for path in tests if stems & set(re.split(r"^test_|_test\b|\.", PurePosixPath(path).name.lower()))
+        )
+        return list(islice(named, _MOST_NAMESAKES))
+
+    def _each_test(self, changed: list[str], proof: Proof, deadline: float) -> dict[str, Colour]:
+        """Each file of tests on the base, with the changed fixtures and helpers and none of the other such files."""
+        commit, red = self.checked.commit, not all(result.passed for result in proof.on_base if not result.criterion)
+        cases = [file for file in self._test_files if file.new and holds_tests(file.path)]
+        paths = [file.path for file in cases]
+        if red and not proof.by_test:
+            # Something else failed, such as a linter, or a test that fails by chance.
+            return dict.fromkeys(paths, "untried")
+        if not red or len(cases) == 1:
+            return dict.fromkeys(paths, "red" if red else "green")
+        support = [path for path in changed if path not in paths]
+
+        def colour(file: File) -> Colour:
+            tree = self._with(self.base, commit, [*support, file.path])
+            return self._trials.colour(tree, self._checks, deadline, own_selection([file]))
+
+        return dict(zip(paths, self._trials.in_parallel(colour, cases), strict=True))
+
+    def _marks(self, tests: dict[str, Colour], deadline: float) -> list[Mark]:
+        """Hunks that only need each other are undone together too. A generated file is undone whole."""
+        sources = [file for file in self._files if self._roles.of(file) == "source" and not self._lists_packages(file)]
+        generated = [file for file in self._files if self._roles.of(file) == "generated"]
+        regenerated = self._regenerated()
+        sources = [file for file in sources if file.path not in regenerated]
+        alone: list[Undoing] = [(file, (hunk,)) for file in sources for hunk in file.hunks if not is_inert(file, hunk)]
+        alone += [(file, (Hunk(),)) for file in generated if not (file.path in regenerated or is_inert(file, Hunk()))]
+        undone: dict[tuple[str, int], str] = {}
+        for (file, hunks), colour in zip(alone, self._undo(alone, deadline), strict=True):
+            undone |= {(file.path, hunk.line): _WORDS[colour] for hunk in (hunks if hunks[0].rows else file.hunks)}
+        coupled = [
+            (file, hunks)
+            for file in sources
+            for hunks in file.coupled_hunks()
+            if any(undone.get((file.path, hunk.line)) == "noticed" for hunk in hunks)
+        ]
+        for (file, hunks), colour in zip(coupled, self._undo(coupled, deadline), strict=True):
+            undone |= {(file.path, hunk.line): "unnoticed" for hunk in hunks if colour == "green"}
+        doubts = doubts_about(self._files, self._roles, tests)
+        places = ((file, (file.path, hunk.line)) for file in self._files for hunk in file.hunks)
+        return [
+            Mark.model_validate(
+                {"path": place[0], "line": place[1], "role": self._roles.of(file)}
+                | {
+                    "undone": undone.get(place),
+                    "doubts": doubts.get(place, []),
+                    "regenerated": file.path in regenerated,
+                }
+            )
+            for file, place in places
+        ]
+
+    def _regenerated(self) -> set[str]:
+        """The files that the product's generator writes just as the change has them, given the change's other files."""
+        files = [
+            file.new
+            for file in self._files
+            if file.new and (self._roles.of(file) == "generated" or (file.old and forbids_edits(file.old)))
+        ]
+        product = self.trees.checkouts.config.product
+        if not (files and (product.generate or product.setup)):
+            return set()
+        tree = self._with(self.checked.commit, self.base, [side.path for side in files])
+        commands = {
+            side.path: f'test "$(git hash-object -- {shlex.quote(side.path)})" = {side.oid}'
+            for side in files[:_MOST_REGENERATED]
+        }
+        runs = self._trials.run(tree, [Step(command=command) for command in commands.values()]).by_command
+        return {path for path, command in commands.items() if command in runs and runs[command].ok}
+
+    def _undo(self, undoings: Sequence[Undoing], deadline: float) -> list[Colour]:
+        """Only the whole of the checks can say that nothing depends on a hunk. One run can say so of several."""
+        trials = self._trials
+        if any(file.path.endswith(_UNTRACED_CODE) for file, _ in undoings):
+            # Nothing else shows that such code ran, so a search of its text must not stand for a test.
+            runs_code = [result for result in trials.green if not (result.criterion and is_a_search(result.command))]
+            trials = replace(trials, green=runs_code)
+        colours: list[Colour] = ["untried"] * len(undoings)
+        if time.monotonic() >= deadline:
+            return colours
+        open_ = list(range(len(undoings)))
+        if trials.narrowable:
+            likely = [(self._without([undoing]), self._covering(*undoing)) for undoing in undoings]
+            first = trials.noticed_by_likely_tests(likely, deadline)
+            colours = ["red" if colour == "red" else "untried" for colour in first]
+            open_ = [number for number, colour in enumerate(first) if colour == "green"]
+            # This one run is made even if the suite takes longer than the time that is left.
+            together = self._without([undoings[number] for number in open_])
+            colour = trials.colour(together, trials.green, math.inf) if open_ else "green"
+            if colour == "green" or len(open_) == 1:
+                return [colour if number in open_ else known for number, known in enumerate(colours)]
+
+        def in_full(number: int) -> Colour:
+            return trials.colour(self._without([undoings[number]]), trials.green, deadline)
+
+        for number, colour in zip(open_, trials.in_parallel(in_full, open_), strict=True):
+            colours[number] = colour
+        return colours
+
+    def _covering(self, file: File, hunks: Sequence[Hunk]) -> Selection:
+        """The tests that are likeliest to notice that these hunks are gone."""
+        likely = self._likely_for(self._files)
+        if not (self._map and self._map.seconds):
+            return likely.plus(files=self._namesakes([file]))
+        lines = [line + 1 for hunk in hunks for line in hunk.new]
+        tests = self._map.covering(file.path, lines) or self._map.covering(file.path)
+        return likely.plus(self._map.quickest(tests, sum(self._map.seconds.values()) * _SHARE_PER_HUNK))
+
+    def _lists_packages(self, file: File) -> bool:
+        """Every trial has the same packages installed, so undoing a change to their list would show nothing."""
+        parts = manifest_parts(file)
+        return bool(parts[0]) if parts else lists_packages(file.path)
+
+    def _with_idle_tests(self, marks: list[Mark], tests: dict[str, Colour], deadline: float) -> list[Mark]:
+        """In the time left, each hunk of new tests is tried on the base without the file's other such hunks."""
+        git = self._mirror.git
+        support = [path for path in self._tests(self._files) if not holds_tests(path)]
+        adding = {
+            file.path: [hunk for hunk in file.hunks if adds_a_test(file, hunk)]
+            for file in self._files
+            if tests.get(file.path) == "red"
+        }
+        tried = [(file, hunk) for file in self._files if adding.get(file.path, [])[1:] for hunk in adding[file.path]]
+
+        def is_idle(pair: tuple[File, Hunk]) -> bool:
+            file, hunk = pair
+            content = file.without(*(other for other in adding[file.path] if other != hunk))
+            if not content or time.monotonic() >= deadline:
+                return False
+            tree = git.tree_with(self._with(self.base, self.checked.commit, support), {file.path: git.store(content)})
+            return self._trials.colour(tree, self._checks, deadline, own_selection([file])) == "green"
+
+        results = self._trials.in_parallel(is_idle, tried)
+        idle = {(file.path, hunk.line) for (file, hunk), found in zip(tried, results, strict=True) if found}
+        return [
+            mark.model_copy(update={"doubts": [*mark.doubts, IDLE_TESTS]}) if (mark.path, mark.line) in idle else mark
+            for mark in marks
+        ]
+
+    def _without(self, undoings: Sequence[Undoing]) -> str:
+        """The change's tree with these hunks undone."""
+        git = self._mirror.git
+        tree = self.checked.commit
+        for path, file in {file.path: file for file, _ in undoings}.items():
+            content = file.without(*dict.fromkeys(hunk for own, hunks in undoings if own is file for hunk in hunks))
+            if content is None:
+                tree = self._with(tree, self.base, file.paths)
+            else:
+                tree = git.tree_with(tree, {path: git.store(content)}, {path: file.sides[-1].mode})
+        return tree
+
+    def _once_more(self, deadline: float) -> list[str]:
+        """If there is time left, whether the checks say the same of the change a second time."""
+        first = self.checked.results
+        if time.monotonic() + sum(result.seconds for result in first) >= deadline:
+            return []
+        steps = [Step(command=command) for command in dict.fromkeys(result.command for result in first)]
+        again = self._trials.run(self.checked.commit, steps, reuse=False).by_command
+        return [result.name for result in first if result.command in again and not again[result.command].ok]
+
+    def _with(self, commit: str, source: str, paths: Sequence[str]) -> str:
+        """The tree of `commit`, with these paths as they are in `source`."""
+        git = self._mirror.git
+        return git.tree_with(commit, *git.files_as_in(source, paths))

@@ -1,0 +1,306 @@
+"""Whether a change's tests show anything: they must fail without it, every time, and the base's must pass with it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from shiftline.checks.check_run import Step, is_failure, run_step
+from shiftline.checks.commands import is_a_search, runs_a_test_file, suites_among
+from shiftline.checks.named_runs import NamedRun, Runner
+from shiftline.checks.selection import Selection
+from shiftline.checks.test_reports import NamedTest, function_of
+from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
+from shiftline.evidence.proof.trials import Trials, patience_for
+from shiftline.evidence.tests.parsed import parse_tests
+from shiftline.evidence.tests.weakening import own_tests
+from shiftline.journal.evidence import CheckResult, CommandKind, Proof
+from shiftline.repo.diff import File
+
+# How often something must fail on the base: a test of the change's own, a command that names no test, and any other
+# test. The base was green with that last kind, so its failure is most likely chance.
+_RUNS_FOR_OWN_TEST, _RUNS_FOR_COMMAND, _RUNS_FOR_OLD_TEST = 2, 3, 5
+_MOST_NAMES = 200
+
+
+@dataclass
+class Prover:
+    """`test_files` are the change's changed tests. With a `selection`, the project's checks run only those tests.
+
+    A failure on the base counts only if the very same step passes on the change.
+    """
+
+    trials: Trials
+    roles: FileRoles
+    test_files: Sequence[File]
+    selection: Selection | None = None
+    # Whether the change has been run again, and the checks that then failed.
+    repeated: bool = False
+    flaky: tuple[str, ...] = ()
+    # The commands that fail with the line's reporters and pass without them. They run as they are written.
+    as_written: set[str] = field(default_factory=set)
+
+    def prove(self, base_with_tests: str) -> Proof:
+        """`base_with_tests` is a tree."""
+        with self.trials.trees.open(base_with_tests, self.trials.base) as opened:
+            runner = _despite_failed_setup(opened)
+            runs = {step.command: self._run(runner, step.command) for step in self._steps(self.green, self.selection)}
+            seen = list(runs.values())
+            if not all(run.ok for run in seen):
+                seen += self.on_change.values()
+                runs |= {command: self._run(runner, command) for command in runs if command in self.as_written}
+            proof = self._repeat_failures(runner, runs)
+        return proof.model_copy(update={"on_base": self._results(runs, self.green), **self._about_reports(seen)})
+
+    @property
+    def green(self) -> Sequence[CheckResult]:
+        return self.trials.green
+
+    @cached_property
+    def on_change(self) -> dict[str, NamedRun]:
+        """These commands have passed on the change before. A failure now comes from chance or from the reporters."""
+        first = runs = self._run_all(self.trials.head, self._steps(self.green, self.selection))
+        if any(not run.ok and not run.narrowed for run in first.values()):
+            runs = self._again(self.trials.head, self._steps(self.green, self.selection), first)
+        if unnamed := {command for command, run in runs.items() if not (run.ok or run.narrowed or run.named("failed"))}:
+            steps = [_as_written(step, unnamed) for step in self._steps(self.green, self.selection)]
+            runs = self._again(self.trials.head, steps, runs)
+            self.as_written = {command for command in unnamed if runs[command].ok}
+        self.repeated = True
+        self.flaky = tuple(
+            one.name for one in self.green if not (first[one.command].ok or one.command in self.as_written)
+        )
+        return runs
+
+    def _steps(self, wanted: Sequence[CheckResult], selection: Selection | None) -> list[Step]:
+        """A criterion names its own tests, so it is not narrowed, unless it is also one of the checks."""
+        steps = {
+            result.command: Step(
+                command=result.command,
+                seconds=patience_for(result),
+                named=True,
+                selection=None if result.criterion else selection,
+            )
+            for result in reversed(wanted)
+        }
+        commands = dict.fromkeys(result.command for result in wanted)
+        return [_as_written(steps[command], self.as_written) for command in commands]
+
+    def _run_all(self, tree: str, steps: Sequence[Step], *, reuse: bool = True) -> dict[str, NamedRun]:
+        outcome = self.trials.run(tree, steps, reuse=reuse)
+        return {step.command: _judged(outcome.by_command.get(step.command, outcome.runs[0])) for step in steps}
+
+    def _again(self, tree: str, steps: Sequence[Step], runs: Mapping[str, NamedRun]) -> dict[str, NamedRun]:
+        """`runs`, with a new result for each that failed. All steps run, since one may build what the next needs."""
+        second = self._run_all(tree, steps, reuse=False)
+        return {command: run if run.ok else second[command] for command, run in runs.items()}
+
+    def _run(self, runner: Runner, command: str) -> NamedRun:
+        step = next(step for step in self._steps(self.green, self.selection) if step.command == command)
+        return _judged(run_step(runner, step))
+
+    def _results(self, runs: Mapping[str, NamedRun], wanted: Sequence[CheckResult]) -> list[CheckResult]:
+        return [runs[result.command].as_check(result.name, criterion=result.criterion) for result in wanted]
+
+    def _about_reports(self, runs: Sequence[NamedRun]) -> dict[str, str | bool]:
+        """Why the project's checks named no test, if they did not."""
+        checks = {result.command: result.name for result in self.green if not result.criterion}
+        own = [run for run in runs if run.command in checks]
+        if broken := [name for command, name in checks.items() if command in self.as_written]:
+            return {"unreported": f"the check `{broken[0]}` fails when asked for a report", "report_lost": True}
+        if any(run.tests or run.narrowed for run in own):
+            return {}
+        if any(run.tests is not None for run in own):
+            return {"unreported": "the checks ran no test", "report_lost": True}
+        if pattern := self.trials.trees.checkouts.config.evidence.test_report:
+            return {"unreported": f"the checks wrote no report at {pattern}", "report_lost": True}
+        return {"unreported": "no report: set evidence.test_report"}
+
+    def _repeat_failures(self, runner: Runner, runs: dict[str, NamedRun]) -> Proof:
+        """The commands that fail every time, each with its named tests, and what failed only some of the time.
+
+        Every criterion is repeated. The project's checks take longer, and are repeated only until a test is proof.
+        """
+        failing: dict[str, list[str]] = {}
+        kinds: dict[str, CommandKind] = {}
+        chance: list[str] = []
+        for result in sorted(self.green, key=lambda result: (not result.criterion, result.seconds)):
+            command, first = result.command, runs[result.command]
+            if first.ok or command in failing or not self.on_change[command].ok:
+                continue
+            if not result.criterion and (any(failing.values()) or ("test" in kinds.values() and first.tests is None)):
+                continue
+            names = self._repeat(runner, runs, first)
+            if names is not None:
+                failing[command] = names[:_MOST_NAMES]
+                kinds[command] = "test" if names else self._kind_of(first)
+            elif runs[command].ok:
+                chance += sorted(first.named("failed")) or [result.name]
+        return Proof(failing=failing, kinds=kinds, by_chance=chance[:_MOST_NAMES])
+
+    def _kind_of(self, run: NamedRun) -> CommandKind:
+        """What a command is that fails on the base with no named test."""
+        command, on_change = run.command, self.on_change[run.command]
+        if is_a_search(command):
+            return "search"
+        if on_change.tests is not None:
+            passed = [test for test in on_change.tests if test.state == "passed"]
+            has_own = any(map(self._is_own, passed)) or self._hides_own_tests
+            return "test" if has_own and any(run.states.get(str(test)) != "passed" for test in passed) else "other"
+        checks = {result.name: result.command for result in self.green if not result.criterion}
+        is_the_suite = self.test_files and command in map(checks.get, suites_among(list(checks)))
+        return "test" if is_the_suite or runs_a_test_file(command, self.roles) else "other"
+
+    def _repeat(self, runner: Runner, runs: dict[str, NamedRun], run: NamedRun) -> list[str] | None:
+        """The tests that pass on the change and fail in each run. None if the command is no proof."""
+        command = run.command
+        tests = self.on_change[command].tests if run.tests is not None else None
+        suspects = self._failing_in(run)
+        if not suspects and self._hides_own_tests and not any(map(self._is_own, tests or ())):
+            tests = None
+        for number in range(2, _RUNS_FOR_OLD_TEST + 1):
+            if tests and not suspects:
+                return None
+            run = self._run(runner, command)
+            if run.ok:
+                runs[command] = run
+                return None
+            suspects = list(filter(set(self._failing_in(run)).__contains__, suspects))
+            own = [test for test in suspects if self._is_own(test)]
+            if own and number >= _RUNS_FOR_OWN_TEST:
+                return list(dict.fromkeys(map(str, own)))
+            if not tests and (number >= _RUNS_FOR_COMMAND or run.result.code is None):
+                return []
+        return list(dict.fromkeys(map(str, suspects))) or None
+
+    def _failing_in(self, run: NamedRun) -> list[NamedTest]:
+        """The tests that pass on the change, and fail in this run on the base.
+
+        A new test has no result there, or is skipped, if its file does not load or its set-up fails. It also has none
+        if the command stops at another failure first, which says nothing of it.
+        """
+        if run.tests is None:
+            return []
+        on_change = self.on_change[run.command]
+        passed = [test for test in on_change.tests or () if on_change.states[str(test)] == "passed"]
+        failed = [test for test in passed if run.states.get(str(test)) == "failed"]
+        broken_files = {test.file for test in run.tests if test.state == "failed" and str(test) not in on_change.states}
+        unrun = [test for test in passed if run.states.get(str(test), "skipped") == "skipped" and self._is_own(test)]
+        found = failed + [test for test in unrun if test.file in broken_files]
+        return found or [test for test in unrun if str(test) not in run.states]
+
+    @cached_property
+    def _hides_own_tests(self) -> bool:
+        """Whether the change may have tests that cannot be told from the others, by their file or by their titles."""
+        cases = [file.new for file in self.test_files if file.new and holds_tests(file.path)]
+        parsed = (parse_tests(side.path, side.content) for side in cases)
+        has_report = self.trials.trees.checkouts.config.evidence.test_report
+        return bool(cases and has_report) or any(not (found and found.tests) for found in parsed)
+
+    @cached_property
+    def _titles(self) -> dict[str, list[str]]:
+        return {file.path: own_tests(file) for file in self.test_files if file.new}
+
+    def _is_own(self, test: NamedTest) -> bool:
+        """Whether the change adds or edits this test. All of a new file is its own."""
+        for file in self.test_files:
+            by_title = any(is_titled(test, title) for title in self._titles.get(file.path, ()))
+            if (is_in(test, file.path) and (by_title or not file.old)) or (by_title and file.path.endswith(".go")):
+                return True
+        return False
+
+    def with_base_tests(self, proof: Proof, tree: str, only: Selection | None = None) -> Proof:
+        """`tree` is the change with the base's tests.
+
+        A failure is tried once more, in case it is flaky or, where it names no test, comes from the reporters.
+        """
+        checks = [result for result in self.green if not result.criterion]
+        steps = self._steps(checks, only)
+        runs = first = self._run_all(tree, steps)
+        if any(not run.ok and run.result.code is not None for run in first.values()):
+            unnamed = {command for command, run in first.items() if not (run.ok or run.named("failed"))}
+            runs = self._again(tree, [_as_written(step, unnamed) for step in steps], first)
+        broken = {
+            name
+            for command, run in runs.items()
+            if not run.ok
+            for name in run.named("failed") & first[command].named("failed")
+        }
+        lost = [
+            name
+            for command, run in runs.items()
+            if run.tests
+            for name in _lost(self._comparable(run), self._changed_files[command])
+        ]
+        names = {"broken": sorted(broken)[:_MOST_NAMES], "missing": sorted(set(lost))[:_MOST_NAMES]}
+        return proof.model_copy(update={"base_tests": self._results(runs, checks), **names})
+
+    @cached_property
+    def _changed_files(self) -> dict[str, NamedRun]:
+        """The change's run of its changed test files, whole, or of every test where nothing is narrowed."""
+        if self.selection is None or not any(file.old for file in self.test_files):
+            return self.on_change
+        checks = [result for result in self.green if not result.criterion]
+        return self._run_all(self.trials.head, self._steps(checks, Selection().plus(files=self._paths)))
+
+    @property
+    def _paths(self) -> list[str]:
+        return [path for file in self.test_files for path in file.paths]
+
+    def _comparable(self, run: NamedRun) -> NamedRun:
+        """Without the tests that a narrowed run of the change has left out."""
+        if not self._changed_files[run.command].narrowed:
+            return run
+        return replace(run, tests=[test for test in run.tests or () if any(is_in(test, path) for path in self._paths)])
+
+
+def _judged(run: NamedRun) -> NamedRun:
+    """A narrowed run counts as passed unless it really failed."""
+    if run.ok or is_failure(run) or run.result.code is None:
+        return run
+    return replace(run, result=replace(run.result, code=0))
+
+
+def is_in(test: NamedTest, path: str) -> bool:
+    """A runner that is started in a subfolder gives paths from there."""
+    return bool(test.file) and f"/{path}".endswith(f"/{test.file}")
+
+
+def is_titled(test: NamedTest, title: str) -> bool:
+    """Whether a result belongs to the test with this title in the source. A table of cases fills in the title."""
+    name = function_of(test)
+    stem = title.split("%")[0].split("$")[0]
+    # A method of a Go suite is reported below the function that runs the suite.
+    is_method = title.startswith("Test") and title in test.name.split("/")
+    return (
+        is_method or name == title or name.endswith((f".{title}", f" {title}")) or (stem != title and stem in test.name)
+    )
+
+
+def _despite_failed_setup(runner: Runner) -> Runner:
+    """A set-up that compiles the new tests fails on the base. Each command still runs, for a result of its own."""
+    generated = runner.tree.generated
+    if generated and not generated.result.ok and generated.command == runner.trees.checkouts.config.product.setup:
+        return replace(runner, tree=replace(runner.tree, generated=None))
+    return runner
+
+
+def _as_written(step: Step, commands: Collection[str]) -> Step:
+    """The step without reporters or a selection, if it is one of these commands."""
+    return Step(command=step.command, seconds=step.seconds) if step.command in commands else step
+
+
+def _lost(base: NamedRun, change: NamedRun) -> list[str]:
+    """The base's tests that no longer run. Where a file runs as many as before, they were renamed."""
+    if not (change.ok and change.tests is not None):
+        return []
+    ran = [test for test in change.tests if test.state != "skipped"]
+    names = {test.name for test in ran}
+    skipped = change.named("skipped")
+    before = [test for test in base.tests or () if test.state != "skipped"]
+    lost = [test for test in before if test.name not in names or str(test) in skipped]
+    shrunk = {
+        file
+        for file in {test.file for test in lost}
+        if sum(test.file == file for test in ran) < sum(test.file == file for test in before)
+    }
+    return [str(test) for test in lost if test.file in shrunk or str(test) in skipped]

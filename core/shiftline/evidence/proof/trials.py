@@ -1,0 +1,146 @@
+"""Trying trees against a change's checks: likely tests first, several trees at once, and no tree twice."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from shiftline.checks.check_run import CheckRun, Outcome, Step, dispatch, goes_to_workers, is_failure
+from shiftline.checks.named_runs import FreshTrees
+from shiftline.checks.selection import Selection
+from shiftline.disk import replace_file
+from shiftline.errors import Interrupted
+from shiftline.journal.evidence import CheckResult, Colour
+from shiftline.log import ignoring, log
+from shiftline.trees.inputs import inputs_of_run
+from shiftline.trees.installing import NeedsNetwork
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Without a change, a loop may be endless. A command that takes this much longer than it did has noticed.
+_PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 20
+# A command that cannot be narrowed joins the first pass if it takes no more than this share of all the checks.
+_QUICK_SHARE = 0.1
+_REUSE_SECONDS = 86400
+# Any other code says that a signal ended the command.
+_OWN_EXITS = range(128)
+_MOST_LOCAL, _MOST_REMOTE = 4, 16
+
+
+def patience_for(result: CheckResult) -> float:
+    return result.seconds * _PATIENCE_FACTOR + _PATIENCE_SECONDS
+
+
+@dataclass
+class Trials:
+    """`green` are the results on `head`, and `narrowable` those of their commands that take a selection."""
+
+    trees: FreshTrees
+    base: str
+    head: str
+    green: Sequence[CheckResult]
+    narrowable: set[str] = field(default_factory=set)
+
+    def in_parallel(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        with ThreadPoolExecutor(self._width, thread_name_prefix="trial") as pool:
+            futures = [pool.submit(copy_context().run, task, item) for item in items]
+            try:
+                return [future.result() for future in futures]
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def colour(
+        self, tree: str, wanted: Sequence[CheckResult], deadline: float, only: Selection | None = None
+    ) -> Colour:
+        """It stops at the first failure. The order is kept, since one check may build what the next one runs."""
+        outcome = self._outcome(tree, wanted, only, deadline)
+        if outcome and any(not (run.ok or is_failure(run) or run.named("passed")) for run in outcome.runs):
+            # A runner found none of the selected tests. They may belong to one that it has kept from starting.
+            outcome = self._outcome(tree, wanted, None, deadline)
+        if outcome is None:
+            return "untried"
+        return "red" if any(map(is_failure, outcome.runs)) else "green"
+
+    def noticed_by_likely_tests(self, likely: Sequence[tuple[str, Selection]], deadline: float) -> list[Colour]:
+        """For each tree, `red` if its selection fails there. `green` only means that the whole suite must decide.
+
+        A test may fail merely because it runs without the others. So the same selection must pass on the change itself.
+        """
+        total = sum(result.seconds for result in self.green)
+        quick = [one for one in self.green if one.command in self.narrowable or one.seconds <= total * _QUICK_SHARE]
+
+        def colour(pair: tuple[str, Selection]) -> Colour:
+            tree, only = pair[0], pair[1].model_copy(update={"stop_early": True})
+            outcome = self._outcome(tree, quick, only, deadline)
+            if outcome is None:
+                return "untried"
+            if not is_failure(outcome.runs[-1]):
+                return "green"
+            control = self._outcome(self.head, quick, only, math.inf)
+            return "red" if outcome.generation_failed or (control and not is_failure(control.runs[-1])) else "green"
+
+        return self.in_parallel(colour, likely)
+
+    def run(self, tree: str, steps: Sequence[Step], *, stops: bool = False, reuse: bool = True) -> Outcome:
+        """An identical tree that met the same commands within a day is not run again."""
+        checkouts = self.trees.checkouts
+        what = (
+            [(step.command, step.named, step.selection) for step in steps],
+            stops,
+            checkouts.config.evidence.test_report,
+        )
+        file = checkouts.state / "results" / f"{inputs_of_run(checkouts, tree, self.trees.setup, what).key}.json"
+        if reuse and file.exists() and file.stat().st_mtime > time.time() - _REUSE_SECONDS:
+            with ignoring(OSError, ValidationError, doing="read an earlier trial"):
+                return Outcome.model_validate_json(file.read_bytes())
+        commit = self.trees.commit_of(tree, self.base)
+        setup = checkouts.setup_for_tree(tree, self.trees.setup)
+        outcome = dispatch(self.trees, CheckRun(commit=commit, setup=setup, steps=list(steps), stops_at_failure=stops))
+        if all(run.result.code in _OWN_EXITS and not run.result.exceeded for run in outcome.runs):
+            replace_file(file, outcome.model_dump_json().encode())
+        return outcome
+
+    def _outcome(
+        self, tree: str, wanted: Sequence[CheckResult], only: Selection | None, deadline: float
+    ) -> Outcome | None:
+        """None if the time for trials ran out first, or the tree cannot be set up."""
+        if time.monotonic() >= deadline:
+            return None
+        trees = replace(self.trees, cancelled=lambda: self.trees.cancelled() or time.monotonic() > deadline)
+        try:
+            return replace(self, trees=trees).run(tree, self._steps(wanted, only), stops=True)
+        except NeedsNetwork as error:
+            log.info("a trial was not made: %s", error)
+            return None
+        except Interrupted:
+            if self.trees.cancelled() or time.monotonic() <= deadline:
+                raise
+            log.info("the time for trials ran out during one")
+            return None
+
+    def _steps(self, wanted: Sequence[CheckResult], only: Selection | None) -> list[Step]:
+        steps = {}
+        for result in wanted:
+            narrowing = {"named": True, "selection": only} if only and result.command in self.narrowable else {}
+            steps[result.command] = Step.model_validate(
+                {"command": result.command, "seconds": patience_for(result), **narrowing}
+            )
+        return list(steps.values())
+
+    @property
+    def _width(self) -> int:
+        """Without bubblewrap, two trials would share their ports."""
+        checkouts = self.trees.checkouts
+        if chosen := checkouts.config.evidence.parallel:
+            return chosen
+        if goes_to_workers(checkouts, self.head):
+            return _MOST_REMOTE
+        cores = (os.cpu_count() or 1) // checkouts.config.clock.parallel
+        return min(max(cores, 1), _MOST_LOCAL) if checkouts.sandbox.name == "bubblewrap" else 1

@@ -1,0 +1,1 @@
+"""What a change does to the product's tests, and what the tester's own tests show."""

@@ -1,0 +1,1 @@
+"""Whether a change is being served on staging or in production."""

@@ -1,0 +1,130 @@
+"""Whether a change is really being served. Every address comes from the config, and none from a ticket or a page."""
+
+import html
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from shiftline.config import PLACEHOLDERS
+from shiftline.errors import SharedFailure
+from shiftline.journal.evidence import Sighting
+from shiftline.repo.branch_names import branch_of
+from shiftline.sandbox.base import Command
+from shiftline.secrets import without_login
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.manifests import named_by
+
+if TYPE_CHECKING:
+    from httpx import URL
+
+MAX_PAGE_CHARS = 5_000_000
+_FETCH_SECONDS = 10
+_LONGEST_GAP_SECONDS = 5
+_REDIRECTS = 5
+_COMMIT = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])")
+
+
+@dataclass(frozen=True)
+class Awaited:
+    """A page passes if it shows one of `commits`, whole or shortened, or else `text`."""
+
+    commits: Callable[[], Sequence[str]]
+    text: str
+
+    def found_in(self, page: str) -> str | None:
+        shown = set(_COMMIT.findall(page.lower()))
+        for commit in self.commits():
+            if any(map(commit.startswith, shown)):
+                return commit[:7]
+        readable = " ".join(html.unescape(page).split())
+        return f'"{self.text}"' if self.text and " ".join(self.text.split()) in readable else None
+
+    def __str__(self) -> str:
+        return f"{self.commits()[0][:7]}" + (f' or "{self.text}"' if self.text else "")
+
+
+def address_for(template: str, ticket: str, commit: str, branch: str = "") -> str:
+    """A host name cannot hold a slash, so there the branch is written as its slug."""
+    branch = branch or branch_of(ticket)
+    slug = branch.lower().replace("/", "-")
+    values = dict(zip(PLACEHOLDERS, (quote(branch), slug, ticket, commit), strict=True))
+    host, path = re.split(r"(?<![:/])(?=[/?#]|$)", template, maxsplit=1)
+    return re.sub(r"\{(\w+)\}", lambda name: values[name[1]], host.replace("{branch}", slug) + path)
+
+
+def staging_files(checkouts: Checkouts, paths: Sequence[str]) -> list[str]:
+    """Those of `paths` that the staging command names. A change to them would run with the network and secrets."""
+    return sorted(named_by(checkouts.config.live.staging or "", checkouts.config.product.folder) & set(paths))
+
+
+def stage(checkouts: Checkouts, ticket: str, commit: str, setup: str, cancelled: Callable[[], bool]) -> Sighting:
+    live = checkouts.config.live
+    if missing := [name for name in live.secrets if not checkouts.secrets.variable(name)]:
+        raise SharedFailure(
+            f"staging:{missing[0]}",
+            f"Staging needs ${missing[0]}, which is not set.",
+            "Put it in the environment file.",
+        )
+    env = {name: checkouts.secrets.variable(name) for name in live.secrets}
+    env |= {
+        "SHIFTLINE_TICKET": ticket,
+        "SHIFTLINE_BRANCH": checkouts.mirror.names.of(ticket),
+        "SHIFTLINE_COMMIT": commit,
+    }
+    with checkouts.clean(commit, setup, cancelled) as tree:
+        result = checkouts.sandbox.run(tree, Command(live.staging or "", network=True, env=env, cancelled=cancelled))
+    if result.ok:
+        return Sighting(stage="staging", passed=True, text=f"staging ran in {result.seconds:.1f} s")
+    return Sighting(stage="staging", passed=False, text=f"staging failed ({result.ending})", detail=result.output)
+
+
+def await_page(stage: str, address: str, awaited: Awaited, seconds: float, check: Callable[[], None]) -> Sighting:
+    """Fetch until the page passes or the time is up. `check` raises to give up."""
+    deadline, gap, shown = time.monotonic() + seconds, 0.25, without_login(address)
+    while True:
+        check()
+        page, fault = _fetch(address)
+        if found := awaited.found_in(page):
+            return Sighting.model_validate({"stage": stage, "passed": True, "text": f"{shown} shows {found}"})
+        if time.monotonic() >= deadline:
+            text = f"{shown} did not show {awaited} in {seconds:g} s"
+            detail = fault or f"The page begins: {' '.join(page[:2000].split())[:300]}"
+            return Sighting.model_validate({"stage": stage, "passed": False, "text": text, "detail": detail})
+        wake, gap = min(time.monotonic() + gap, deadline), min(gap * 2, _LONGEST_GAP_SECONDS)
+        while time.monotonic() < wake:
+            check()
+            time.sleep(0.25)
+
+
+def _fetch(address: str) -> tuple[str, str]:
+    """The page, or why there is none."""
+    import httpx
+
+    deadline = time.monotonic() + _FETCH_SECONDS
+    try:
+        with httpx.Client(timeout=_FETCH_SECONDS, headers={"Cache-Control": "no-cache"}) as client:
+            request = client.build_request("GET", address)
+            for _ in range(_REDIRECTS):
+                response = client.send(request, stream=True)
+                if response.next_request is None or not _same_site(request.url, response.next_request.url):
+                    break
+                response.close()
+                request = response.next_request
+            if not response.is_success:
+                elsewhere = " Redirects to other sites are not followed." if response.is_redirect else ""
+                return "", f"It answers HTTP {response.status_code}.{elsewhere}"
+            page = ""
+            for text in response.iter_text():
+                page += text
+                if len(page) > MAX_PAGE_CHARS or time.monotonic() > deadline:
+                    break
+            return page, ""
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return "", f"It cannot be fetched: {error or type(error).__name__}."
+
+
+def _same_site(one: "URL", other: "URL") -> bool:
+    return (one.host, one.port) == (other.host, other.port)

@@ -1,0 +1,1 @@
+"""Standing rules: the merges that the operator has approved in advance."""

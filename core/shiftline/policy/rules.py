@@ -1,0 +1,246 @@
+"""Standing rules: the merges that the operator has approved in advance."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from shiftline.config import Config, ConfigError, Rule, load_config
+from shiftline.config.globs import within
+from shiftline.errors import ShiftlineError
+from shiftline.forge.forges import UNREADABLE
+from shiftline.journal import views
+from shiftline.journal.events import (
+    LINE,
+    OPERATOR,
+    Commented,
+    Merged,
+    MergeLost,
+    PullSeen,
+    RequestDecided,
+    RequestOpened,
+    Reverted,
+    RuleResumed,
+    Taken,
+)
+from shiftline.journal.evidence import Proof
+from shiftline.journal.store import Journal
+from shiftline.journal.views import Request
+from shiftline.log import ignoring
+from shiftline.merging.comments import comments_on
+from shiftline.merging.stacks import current_change, unmerged_parent
+from shiftline.trees.checkouts import Checkouts
+from shiftline.vault.tickets import Ticket
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What a rule has done, and what it would have done with every merge request in the journal."""
+
+    rule: Rule
+    suspended_by: str | None
+    merged: int
+    requests: int
+    would_merge: list[Request]
+    rejected: list[Request]
+    reverted: list[Request]
+
+    @property
+    def state(self) -> str:
+        return "off" if not self.rule.enabled else "suspended" if self.suspended_by else "on"
+
+
+def obstacles(
+    journal: Journal, config: Config, rule: Rule, request: Request, merging: Collection[str | None] = ()
+) -> Iterator[str]:
+    """Why a rule does not merge a request, or would not have merged one that is decided. Nothing else decides that.
+
+    `merging` are tickets that the rule is taken to have merged first.
+    """
+    yield from _not_covered(rule, request.asks)
+    if _is_the_operators(journal, request):
+        yield "you have had a hand in it"
+    if reason := _awaits(journal, config, request, merging):
+        yield reason
+
+
+def obstacle(rule: Rule, asks: RequestOpened) -> str | None:
+    """The first of the obstacles that lie in the change and its evidence."""
+    return next(_not_covered(rule, asks), None)
+
+
+def _not_covered(rule: Rule, asks: RequestOpened) -> Iterator[str]:
+    if not (evidence := asks.evidence):
+        yield "it is not a merge"
+        return
+    lines = sum(file.added + file.removed for file in evidence.files)
+    tests = evidence.testing.results if evidence.testing else []
+    browsing = evidence.browsing
+    proof = evidence.proof or Proof()
+    coverage = evidence.coverage
+    has_code = any(mark.role == "source" for mark in evidence.marks)
+    is_tested = proof.by_test or not all(result.test.passes_on_base for result in tests)
+    is_measured = coverage and not coverage.unmeasured
+    found = {
+        "it has flags": asks.flags,
+        "it is not proven": not proof.proven,
+        "an independent test did not pass": any(result.state != "passed" for result in tests),
+        "no independent test fails without it": tests and all(result.test.passes_on_base for result in tests),
+        "no test runs some of its lines": evidence.uncovered,
+        "its coverage could not be measured": coverage and coverage.failed,
+        "its checks reported no tests": proof.report_lost,
+        "it has not passed review": evidence.review != "pass",
+        "the reviewer left a note for you": evidence.findings,
+        "a hunk needs your eyes": any(mark.needs_eyes for mark in evidence.marks),
+        "nothing shows that a tool wrote a generated file": any(
+            mark.role == "generated" and not mark.regenerated for mark in evidence.marks
+        ),
+        "a hunk was not tried": any(mark.undone == "untried" for mark in evidence.marks),
+        "a criterion needs your eyes": evidence.unchecked,
+        "it was not seen live": not all(seen.passed for seen in evidence.live),
+        "it changes what a page shows": browsing and browsing.visible and not rule.visible,
+        "a page could not be checked": browsing and not browsing.is_complete,
+        "only a search of its text proves it": has_code and proof.by_search_alone and (browsing or not is_tested),
+        "nothing shows that its code ran": has_code and not (is_tested or is_measured),
+        "an agent could not see an image": evidence.unseen_images,
+        "its commits are your own": evidence.by == OPERATOR,
+        "it touches other paths": not within(rule.paths, (file.path for file in evidence.files)),
+        f"it changes over {rule.max_lines} lines": rule.max_lines and max(lines, evidence.lines) > rule.max_lines,
+        "its ticket lacks the label": rule.labels and not set(map(str.lower, rule.labels)) & set(evidence.labels),
+    }
+    yield from (text for text, holds in found.items() if holds)
+
+
+def suspensions(journal: Journal) -> dict[str, str]:
+    """Each suspended rule, with the ticket whose revert suspended it."""
+    suspended = {}
+    for entry in journal.entries([Reverted, RuleResumed]):
+        match entry.event:
+            case Reverted(rule=str(name), ticket=ticket):
+                suspended[name] = ticket or ""
+            case RuleResumed(rule=name):
+                suspended.pop(name, None)
+    return suspended
+
+
+def in_force(journal: Journal, config: Config) -> list[Rule]:
+    suspended = suspensions(journal) if config.auto_merge else {}
+    return [rule for rule in config.auto_merge if rule.enabled and rule.name not in suspended]
+
+
+def apply_rules(journal: Journal, config: Config) -> None:
+    rules = [] if views.pause(journal) else in_force(journal, config)
+    for request in views.requests(journal, state="open") if rules else ():
+        if rule := next((rule for rule in rules if not any(obstacles(journal, config, rule, request))), None):
+            with journal.transaction():
+                if views.requests(journal, id=request.id, state="open"):
+                    journal.append(
+                        RequestDecided(
+                            ticket=request.ticket, request=request.id, verdict="approved", by=LINE, rule=rule.name
+                        )
+                    )
+
+
+def why_not(journal: Journal, config: Config, request: Request) -> str:
+    """What keeps the rule that comes nearest from merging a request."""
+    rules = in_force(journal, config) if request.asks.evidence and request.state == "open" else []
+    if not rules:
+        return ""
+    reasons = {rule.name: list(obstacles(journal, config, rule, request)) for rule in rules}
+    nearest = min(reasons, key=lambda name: len(reasons[name]))
+    return f"`{nearest}` leaves it to you: {reasons[nearest][0]}" if reasons[nearest] else ""
+
+
+def confirm_rule(journal: Journal, checkouts: Checkouts, request: Request, ticket: Ticket) -> None:
+    """Raises if a rule approved the request, and would not with the config and the labels as they are now."""
+    name = deciding_rule(journal, request)
+    if not (name and request.asks.evidence):
+        return
+    evidence = request.asks.evidence.model_copy(update={"labels": list(ticket.card.labels)})
+    config = checkouts.config
+    with ignoring(ConfigError, doing="read the config again"):
+        config = load_config(checkouts.vault)
+    rules = [rule for rule in in_force(journal, config) if rule.name == name]
+    if views.pause(journal):
+        raise ShiftlineError("Not merged by rule: the line is paused. It is yours to decide.")
+    if not rules or obstacle(rules[0], request.asks.model_copy(update={"evidence": evidence})):
+        raise ShiftlineError(f"Not merged by rule: the rule `{name}` no longer covers it. It is yours to decide.")
+
+
+def deciding_rule(journal: Journal, request: Request) -> str | None:
+    decisions = [
+        event for event in journal.events(RequestDecided, ticket=request.ticket) if event.request == request.id
+    ]
+    return decisions[-1].rule if decisions else None
+
+
+def replay(journal: Journal, rules: list[Rule], config: Config) -> list[Replay]:
+    requests = views.merge_requests(journal)
+    merges = journal.events(Merged)
+    suspended = suspensions(journal)
+    undone = {(event.ticket, event.merge) for event in journal.events(Reverted)}
+    reverted = {event.request for event in merges if (event.ticket, event.merge) in undone}
+    replays = []
+    for rule in rules:
+        covered: list[Request] = []
+        merging: set[str | None] = set()
+        for request in requests:
+            if not any(obstacles(journal, config, rule, request, merging)):
+                covered.append(request)
+                merging |= {request.ticket} if request.state != "closed" else set()
+        replays.append(
+            Replay(
+                rule=rule,
+                suspended_by=suspended.get(rule.name),
+                merged=sum(event.rule == rule.name for event in merges),
+                requests=len(requests),
+                would_merge=covered,
+                rejected=[request for request in covered if request.verdict == "rejected"],
+                reverted=[request for request in covered if request.id in reverted],
+            )
+        )
+    return replays
+
+
+def _awaits(journal: Journal, config: Config, request: Request, merging: Collection[str | None]) -> str:
+    """What must happen before a rule may merge a request that it covers."""
+    if (parent := unmerged_parent(journal, request)) and parent not in merging:
+        return f"it is built on {parent}, which is not merged"
+    if not config.forge or deciding_rule(journal, request):
+        return ""
+    if request.state != "open":
+        seen = [pull for pull in journal.events(PullSeen, ticket=request.ticket) if pull.request == request.id]
+        return "" if any(not _checks_in_the_way(pull) for pull in seen) or not seen else _checks_in_the_way(seen[-1])
+    pull = views.pull_of(journal, request)
+    change = current_change(journal, request)
+    if change.parent or (pull and pull.commit not in ("", change.head)):
+        return f"its pull request does not lead into {config.product.base} yet"
+    return _checks_in_the_way(pull)
+
+
+def _checks_in_the_way(pull: PullSeen | None) -> str:
+    if pull and any(name.endswith(UNREADABLE) for name in pull.checks):
+        return "the token cannot read all of the forge's checks"
+    has_passed = pull and pull.settled and set(pull.checks.values()) <= {"passed"}
+    return "" if has_passed else "the forge's checks have not passed"
+
+
+def _is_the_operators(journal: Journal, request: Request) -> bool:
+    """A request that the operator has begun on, or that has come back from the gate, is theirs to decide.
+
+    So is the rework of one that they rejected or reverted: only they can say that it now does what they asked. What
+    they did to a request that is now decided does not count, since a rule would have come first.
+    """
+    is_open = request.state == "open"
+    earlier = takewhile(
+        lambda other: other.id != request.id, views.merge_requests(journal, ticket=request.ticket or "")
+    )
+    touches = journal.entries([Taken, Reverted, MergeLost], ticket=request.ticket)
+    if any(other.verdict == "rejected" for other in earlier) or any(is_open or one.at < request.at for one in touches):
+        return True
+    if is_open:
+        return bool(request.result or comments_on(journal, request))
+    decisions = [
+        event for event in journal.events(RequestDecided, ticket=request.ticket) if event.request == request.id
+    ]
+    own = {event.comment for event in journal.events(Commented, ticket=request.ticket) if event.request == request.id}
+    return len(decisions) > 1 or not own.issuperset(comments_on(journal, request))

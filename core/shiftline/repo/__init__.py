@@ -1,0 +1,1 @@
+"""The product's repository: the line's own mirror of it, its changes, and its files as git holds them."""

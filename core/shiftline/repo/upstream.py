@@ -1,0 +1,61 @@
+"""Whether a local product's base branch lacks commits that its upstream has. The product is only read."""
+
+import json
+import time
+from dataclasses import replace
+
+from shiftline.disk import replace_file
+from shiftline.git import Git
+from shiftline.log import ignoring
+from shiftline.repo.source import Source, is_remote
+from shiftline.secrets import without_login
+
+_PATIENCE_SECONDS = 3
+# `plan` and each ticket ask, and a server's answer serves them all for this long.
+_FRESH_SECONDS = 60
+
+
+def behind_upstream(source: Source) -> str:
+    """Such as "2 commits behind origin/main". It is empty if the base is up to date, or has no upstream."""
+    local, base = source.local, source.product.base
+    ours = local.resolve(f"refs/heads/{base}") if local else None
+    if not (local and ours):
+        return ""
+    settings = source.settings()
+    remote = settings.get(f"branch.{base}.remote", "origin")
+    if not (address := settings.get(f"remote.{remote}.url")):
+        return ""
+    branch = settings.get(f"branch.{base}.merge", base).removeprefix("refs/heads/")
+    name = f"{remote}/{branch}"
+    fetched = local.resolve(f"refs/remotes/{name}")
+    theirs = _tip_there(source, local, address, branch, fetched) or fetched
+    if not theirs:
+        return ""
+    if not local.resolve(theirs):
+        return f"behind {name}"
+    count = int(local("rev-list", "--count", f"{ours}..{theirs}"))
+    return f"{count} {'commit' if count == 1 else 'commits'} behind {name}" if count else ""
+
+
+def stale_base_warning(source: Source) -> str:
+    """For `plan` and `doctor`. It is empty if there is nothing to say."""
+    product, behind = source.product, behind_upstream(source)
+    advice = f"Pull it in {product.repo}, or tickets are built on the old code."
+    return f"{product.base} is {behind}. {advice}" if behind else ""
+
+
+def _tip_there(source: Source, local: Git, address: str, branch: str, fetched: str | None) -> str:
+    """It is empty if the upstream cannot be reached."""
+    file = source.mirror.folder.with_name("upstream.json")
+    ref = f"refs/heads/{branch}"
+    # After a fetch or a push, the operator's repository knows better than the saved answer.
+    key = [without_login(address), ref, fetched]
+    if is_remote(address) and file.exists() and 0 <= time.time() - file.stat().st_mtime < _FRESH_SECONDS:
+        saved_key, tip = json.loads(file.read_text())
+        if saved_key == key:
+            return str(tip)
+    reply = replace(local, seconds=_PATIENCE_SECONDS).attempt("ls-remote", "--", address, ref)
+    tip = next((row.split()[0] for row in reply.out.splitlines() if row.split()[1:] == [ref]), "")
+    with ignoring(OSError, doing="save the upstream's answer"):
+        replace_file(file, json.dumps([key, tip]).encode())
+    return tip

@@ -1,0 +1,1 @@
+"""Figures and summaries that are worked out from the journal and the board."""

@@ -1,0 +1,139 @@
+"""The state of the work as a client wants to know it: by ticket, with dates and names, and no other detail."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from shiftline.config import Config
+from shiftline.errors import ShiftlineError
+from shiftline.journal import views
+from shiftline.journal.events import Merged, Reverted
+from shiftline.lifecycle.lane import FINISHED, IN_DEVELOPMENT, Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.log import log
+from shiftline.memory.recall import decisions_in
+from shiftline.merging.history import not_undone, on_base
+from shiftline.merging.reverts import reverted_by_hand
+from shiftline.trees.checkouts import Checkouts
+from shiftline.vault.board import Board
+from shiftline.vault.tickets import Card
+
+# A ticket with this label waits on the client, in whatever lane it is.
+CLIENT_LABEL = "client"
+_STAGES: dict[str | None, str] = {
+    Lane.IDEA: "accepted, not yet planned",
+    Lane.READY: "planned, not yet built",
+    Lane.BUILDING: "being built",
+    Lane.REVIEW: "built, and in review",
+    Lane.BLOCKED: "on hold",
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    """`on` is when it happened, or since when it has stood so. `usd` is all that the ticket's model calls have cost."""
+
+    ticket: str
+    title: str
+    on: date | None
+    note: str
+    usd: float
+    unpriced_calls: int
+
+
+@dataclass(frozen=True)
+class ClientReport:
+    """The `note` of a shipped or reverted ticket names who approved that."""
+
+    product: str
+    since: date
+    until: date
+    shipped: list[Item]
+    reverted: list[Item]
+    in_progress: list[Item]
+    waiting: list[Item]
+
+
+def client_report(
+    lanes: Lanes, config: Config, checkouts: Callable[[], Checkouts], since: float, until: float
+) -> ClientReport:
+    journal = lanes.journal
+    board = lanes.vault.board()
+    spent = views.spend_by_ticket(journal)
+
+    def day(at: float) -> date:
+        return datetime.fromtimestamp(at, config.clock.zone).date()
+
+    def item(ticket: str, at: float | None, note: str) -> Item:
+        card = board.get(ticket)
+        asked = [] if card else views.merge_requests(journal, ticket=ticket)
+        title = card.title if card else asked[-1].asks.title if asked else ticket
+        return Item(ticket, title, day(at) if at else None, note, *spent.get(ticket, (0, 0)))
+
+    shipped, reverted = [], []
+    entries = [
+        entry for entry in journal.entries([Merged, Reverted], after=journal.last_before(since)) if entry.at < until
+    ]
+    held = _still_shipped(lanes, checkouts, [entry.event for entry in entries if isinstance(entry.event, Merged)])
+    for entry in entries:
+        ticket = entry.event.ticket or ""
+        if isinstance(entry.event, Merged) and (ticket, entry.event.merge) in held:
+            shipped.append(item(ticket, entry.at, _approver(lanes, entry.event)))
+        elif isinstance(entry.event, Reverted):
+            reverted.append(item(ticket, entry.at, _reverter(lanes, entry.event)))
+    moved = dict(map(tuple, journal.query("SELECT lanes.ticket, at FROM lanes JOIN events USING (seq)")))
+    waiting = dict(_waiting_on_client(lanes, board))
+    active = [card for card in board.cards if card.id and card.lane in _STAGES and card.id not in waiting]
+    return ClientReport(
+        product=config.product_name,
+        since=day(since),
+        until=day(until - 1),
+        shipped=shipped,
+        reverted=reverted,
+        in_progress=[item(card.id or "", moved.get(card.id), _stage(lanes, card)) for card in active],
+        waiting=[item(ticket, moved.get(ticket), need) for ticket, need in waiting.items()],
+    )
+
+
+def _still_shipped(
+    lanes: Lanes, checkouts: Callable[[], Checkouts], merges: list[Merged]
+) -> set[tuple[str | None, str]]:
+    """The ticket and commit of each merge that the base holds now. The engine may not have looked since it changed."""
+    merges = not_undone(lanes.journal, merges)
+    try:
+        if merges:
+            mirror = checkouts().mirror
+            tip = mirror.fetch_base()
+            merges = on_base(lanes.journal, mirror, tip, merges)
+            undone = reverted_by_hand(lanes.journal, mirror, tip, merges)
+            merges = [merged for merged in merges if merged not in undone]
+    except ShiftlineError as error:
+        log.warning("The product cannot be read, so the report lists what was on its base when last seen: %s", error)
+    return {(merged.ticket, merged.merge) for merged in merges}
+
+
+def _stage(lanes: Lanes, card: Card) -> str:
+    was_built = card.lane in IN_DEVELOPMENT and views.merge_requests(lanes.journal, ticket=card.id or "")
+    return "being reworked" if was_built else _STAGES[card.lane]
+
+
+def _approver(lanes: Lanes, merged: Merged) -> str:
+    if merged.rule:
+        return f"the standing rule {merged.rule}"
+    requests = [] if merged.base else views.requests(lanes.journal, id=merged.request)
+    return next((request.decided_by for request in requests if request.decided_by), "merged by hand")
+
+
+def _reverter(lanes: Lanes, reverted: Reverted) -> str:
+    requests = views.requests(lanes.journal, ticket=reverted.ticket or "")
+    own = (request for request in requests if request.asks.base == reverted.merge and request.verdict == "approved")
+    return next((request.decided_by for request in own if request.decided_by), "reverted by hand")
+
+
+def _waiting_on_client(lanes: Lanes, board: Board) -> Iterator[tuple[str, str]]:
+    """Only the operator's label puts a ticket here. An agent's question is written for the operator, and stays out."""
+    decisions = decisions_in(lanes.vault)
+    for card in board.cards:
+        if card.id and card.lane not in FINISHED and CLIENT_LABEL in card.labels:
+            decision = decisions.find(card.decision) if card.decision and decisions.bars(card.decision) else None
+            yield card.id, f"a decision: {decision.title}" if decision else "your reply"

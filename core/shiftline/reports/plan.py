@@ -1,0 +1,165 @@
+"""What the next wake-ups will do, worked out from the board and the journal. No model is called."""
+
+import time
+from dataclasses import dataclass, replace
+from datetime import datetime
+from statistics import median
+
+from shiftline.config import Config
+from shiftline.engine.cron import next_working_moment
+from shiftline.engine.queue import Situation, hold, queue, situation
+from shiftline.journal import views
+from shiftline.journal.store import Journal
+from shiftline.lifecycle.features import progress_in
+from shiftline.lifecycle.lane import FINISHED, Lane
+from shiftline.lifecycle.moves import Lanes
+from shiftline.merging.stacks import Stacks
+from shiftline.models.budget import budget_state
+from shiftline.repo.change import Change
+from shiftline.vault.board import Board
+from shiftline.vault.tickets import Card
+
+_HISTORY_TICKETS = 50
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A ticket that will run. `usd` is its likely further cost, and None where the vault has no history."""
+
+    card: Card
+    stacked_on: str | None
+    usd: float | None
+
+
+@dataclass(frozen=True)
+class Held:
+    """A ticket that will not run. `cause` is the reason of the ticket at the root of it, `root`."""
+
+    card: Card
+    reason: str
+    root: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class FeatureBudget:
+    card: Card
+    progress: str
+    spent_usd: float
+    cap_usd: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It assumes that each ticket reaches review, that none is split, and that nothing is merged meanwhile.
+
+    `starts` is when work can next begin. The costs are the median and the highest of the last `history` tickets that
+    reached review at a known price.
+    """
+
+    starts: float
+    on_duty: bool
+    runs: list[Planned]
+    held: list[Held]
+    features: list[FeatureBudget]
+    history: int
+    median_usd: float | None
+    highest_usd: float | None
+    day_left_usd: float
+    # That the product's base is behind its upstream, if it is.
+    stale_base: str = ""
+
+    @property
+    def likely_usd(self) -> float | None:
+        return None if self.median_usd is None else round(sum(run.usd or 0 for run in self.runs), 9)
+
+
+def plan_of(lanes: Lanes, config: Config, on_duty: bool, stale_base: str = "") -> Plan:
+    journal = lanes.journal
+    board = lanes.vault.board()
+    present = situation(lanes, config, board)
+    starts = next_working_moment(config.clock, time.time())
+    today = budget_state(journal, config, "day")
+    is_today = today.key == _day_of(config, starts)
+    # The day's budget starts afresh at midnight, and a short wait after an outage is over by then.
+    halt = present.halt if is_today or views.pause(journal) else None
+    end, order = _simulate(replace(present, in_hours=True, postponed={}, halt=halt))
+    spent = views.spend_by_ticket(journal)
+    costs = _past_costs(journal, spent)
+    typical = median(costs) if costs else None
+    return Plan(
+        starts=starts,
+        on_duty=on_duty,
+        runs=[
+            Planned(card, parent, None if typical is None else _further(typical, spent.get(card.id or "", (0, 0))[0]))
+            for card, parent in order
+        ],
+        held=[_held(card, end) for card in end.board.cards if _is_left_out(card, end.board)],
+        features=[_feature(journal, config, board, card) for card in board.features if card.lane not in FINISHED],
+        history=len(costs),
+        median_usd=typical,
+        highest_usd=max(costs, default=None),
+        day_left_usd=max(0.0, today.usd - today.spent.usd) if is_today else today.configured_usd,
+        stale_base=stale_base,
+    )
+
+
+def _simulate(now: Situation) -> tuple[Situation, list[tuple[Card, str | None]]]:
+    """Ask the scheduler's own rules for the next ticket, put that in review, and ask again."""
+    order = []
+    while card := next((card for card in queue(now) if hold(card, now) is None), None):
+        name = card.id or ""
+        foundation = now.stacks.foundation(card)
+        parent = now.stacks.parents(card)[0].id if foundation else None
+        order.append((card, parent))
+        changes = {**now.stacks.changes, name: Change(foundation or "", name, parent)}
+        cards = [replace(other, lane=Lane.REVIEW.value) if other.id == name else other for other in now.board.cards]
+        stacks = _carried_over(Stacks(Board(cards), changes, now.stacks.limit))
+        places = {**now.places, name: views.Place(Lane.REVIEW, request="the request that it will make")}
+        now = replace(now, board=stacks.board, stacks=stacks, places=places)
+    return now, order
+
+
+def _carried_over(stacks: Stacks) -> Stacks:
+    """The line keeps each stacked change on its parent's latest head."""
+    changes = {
+        ticket: replace(change, base=parent.head) if (parent := stacks.changes.get(change.parent or "")) else change
+        for ticket, change in stacks.changes.items()
+    }
+    return replace(stacks, changes=changes)
+
+
+def _is_left_out(card: Card, board: Board) -> bool:
+    waits = card.lane not in (*FINISHED, Lane.REVIEW, Lane.BACKLOG) or bool(card.problem)
+    return waits and not board.parts(card)
+
+
+def _held(card: Card, now: Situation) -> Held:
+    chain = [card]
+    while not chain[-1].problem and chain[-1].lane != Lane.BLOCKED:
+        unbuilt = [other for other in now.board.awaited(chain[-1]) if other.lane != Lane.REVIEW and other not in chain]
+        if not unbuilt:
+            break
+        chain.append(unbuilt[0])
+    root = chain[-1]
+    return Held(card, hold(card, now) or "", root.id or root.path, hold(root, now) or "")
+
+
+def _feature(journal: Journal, config: Config, board: Board, card: Card) -> FeatureBudget:
+    budget = budget_state(journal, config, "feature", card.id or "")
+    return FeatureBudget(card, progress_in(board.parts(card)), budget.spent.usd, budget.usd)
+
+
+def _past_costs(journal: Journal, spent: dict[str, tuple[float, int]]) -> list[float]:
+    sql = "SELECT ticket FROM requests WHERE cause LIKE 'merge:%' GROUP BY ticket ORDER BY max(seq) DESC LIMIT ?"
+    tickets = [row[0] for row in journal.query(sql, _HISTORY_TICKETS)]
+    return [spent[ticket][0] for ticket in tickets if ticket in spent and not spent[ticket][1]]
+
+
+def _further(typical: float, spent: float) -> float:
+    """Rework of a ticket that has cost a lot already is taken to cost half a ticket."""
+    return max(typical - spent, typical / 2)
+
+
+def _day_of(config: Config, moment: float) -> str:
+    return datetime.fromtimestamp(moment, config.clock.zone).date().isoformat()

@@ -1,0 +1,1 @@
+"""Working copies of the product, with what set-up installed."""

@@ -1,0 +1,74 @@
+"""Git folders for trees. Each holds the history of the commits that were asked for, and no other ticket's work."""
+
+import hashlib
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shiftline.disk import stamp_of
+from shiftline.git import Git
+from shiftline.git.creating import create_repository
+from shiftline.log import ignoring
+from shiftline.repo.mirror import BASE
+
+if TYPE_CHECKING:
+    from shiftline.trees.checkouts import Checkouts
+
+_KEPT_HISTORIES = 3
+_IN_USE_SECONDS = 300
+
+
+def clone(checkouts: "Checkouts", repo: Path, base: str, commits: Sequence[str]) -> None:
+    """Make a repository with no files checked out, in which `base` and `commits` can be. It shares no file."""
+    git_folder = repo / ".git"
+    shutil.copytree(_history_of(checkouts, base), git_folder)
+    if own := [commit for commit in commits if commit != base]:
+        _pack(checkouts.mirror.git, [*own, f"^{base}"], git_folder)
+    checkouts.mirror.lfs.provide(commits, git_folder)
+
+
+def _history_of(checkouts: "Checkouts", base: str) -> Path:
+    """A git folder with the history and tags of `base`. It is kept, since packing takes far longer than copying."""
+    mirror = checkouts.mirror.git
+    stamps = [stamp_of(mirror.folder / name) for name in ("refs/tags", "packed-refs", "shallow")]
+    history = checkouts.state / "histories" / hashlib.sha256(repr([base, stamps]).encode()).hexdigest()[:16]
+    if not history.exists():
+        with checkouts.scratch() as folder:
+            _write_history(mirror, base, folder)
+            history.parent.mkdir(exist_ok=True)
+            try:
+                (folder / ".git").rename(history)
+            except OSError:
+                # Another tree may have stored the same history meanwhile.
+                if not history.exists():
+                    raise
+        _prune(checkouts, history.parent)
+    history.touch()
+    return history
+
+
+def _write_history(mirror: Git, base: str, repo: Path) -> None:
+    git_folder = repo / ".git"
+    create_repository(mirror.at(repo), base, f"--initial-branch={BASE}")
+    tags = mirror("for-each-ref", f"--merged={base}", "--format=%(objectname) %(refname)", "refs/tags").splitlines()
+    _pack(mirror, [base, *(row.split()[0] for row in tags)], git_folder)
+    (git_folder / "packed-refs").write_text("\n".join([f"{base} refs/heads/{BASE}", *tags, ""]))
+    if (mirror.folder / "shallow").exists():
+        shutil.copyfile(mirror.folder / "shallow", git_folder / "shallow")
+
+
+def _pack(mirror: Git, revisions: list[str], git_folder: Path) -> None:
+    target = git_folder.absolute() / "objects" / "pack" / "pack"
+    options = ("--quiet", "--revs", "--non-empty", "--delta-base-offset", "--window=0")
+    mirror("pack-objects", *options, str(target), stdin="\n".join([*revisions, ""]))
+
+
+def _prune(checkouts: "Checkouts", histories: Path) -> None:
+    with ignoring(FileNotFoundError, doing="remove an old history, which another tree was removing"):
+        newest_first = sorted(histories.iterdir(), key=lambda folder: -folder.stat().st_mtime)
+        for folder in newest_first[_KEPT_HISTORIES:]:
+            if folder.stat().st_mtime < time.time() - _IN_USE_SECONDS:
+                with checkouts.scratch() as trash:
+                    folder.rename(trash / "old")

@@ -1,0 +1,173 @@
+"""Running set-up: the one step with the network and `product.setup_secrets`, whose values must not outlast it."""
+
+import os
+import posixpath
+import shlex
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shiftline.disk import replace_file
+from shiftline.environment import SHORTEST_NAMED_SECRET, setup_secrets
+from shiftline.errors import SharedFailure
+from shiftline.journal.record import Record
+from shiftline.log import log
+from shiftline.sandbox.base import Command, Tree
+from shiftline.secrets import spellings
+from shiftline.shell.parsing import with_markers
+from shiftline.trees.downloads import keeping_downloads
+from shiftline.trees.inputs import inputs_of_setup
+from shiftline.trees.package_settings import with_package_settings
+from shiftline.trees.reads import Reads, ReadWatch
+
+if TYPE_CHECKING:
+    from shiftline.trees.checkouts import Checkouts
+
+INSTALLATION = "installation.json"
+# Cargo and Maven know what is out of date in `target`, and Python in `__pycache__`.
+# The stamps leave out packages and caches, where a later step's write is no reason to install again.
+_LIST_FILES = r"""_root=$PWD; _list_files() {
+    (
+        cd "$_root" || exit
+        command -p find . %s \( -name .git -o -name __pycache__ -o -path ./target \) -prune -o -print0
+        command -p find . \( -name .git -o -name __pycache__ -o -name target -o -name node_modules -o -name vendor \
+            -o -name site-packages -o -name '*cache' -o -name .pnpm-store -o -name '*.log' \) -prune \
+            -o -type f -printf '%%T@:%%s:%%p\0' >"$SHIFTLINE_STEPS/$1.stamps"
+    ) >"$SHIFTLINE_STEPS/$1" 2>/dev/null
+    return 0
+}"""
+# Where Poetry, Pipenv and `pip install --user` put packages.
+_INSTALLED_AT_HOME = "~/.cache/pypoetry/virtualenvs ~/.local/share/virtualenvs ~/.local/lib"
+
+
+class SetupFailed(SharedFailure):
+    """`detail` is what set-up printed."""
+
+
+class NeedsNetwork(SetupFailed):
+    """Set-up reads these `paths`, which are not approved, and cannot be repeated offline with them."""
+
+    def __init__(self, paths: Sequence[str], output: str) -> None:
+        self.paths = list(paths)
+        text = f"Set-up reads {', '.join(paths[:3])}, and cannot be repeated offline."
+        super().__init__(f"setup:offline:{paths[0]}", text, output)
+
+
+class Installation(Record):
+    """What set-up did on a commit. Its downloads are in `folder`. `paths` are what it added to the checkout.
+
+    By step, `made` has the outermost paths that the step added, and `needs` the earliest step whose files it removed
+    or changed.
+    """
+
+    commit: str
+    folder: str
+    paths: list[str]
+    reads: Reads
+    made: list[list[str]]
+    needs: list[int]
+
+    def restart_for(self, step: int) -> int:
+        """The step to start from, so that all which `step` and the later ones found is there again."""
+        earliest = min(self.needs[step:], default=step)
+        return self.restart_for(earliest) if earliest < step else step
+
+
+def installation_in(tree: Tree) -> Installation | None:
+    file = tree.folder / INSTALLATION
+    return Installation.model_validate_json(file.read_bytes()) if file.exists() else None
+
+
+def installer(checkouts: "Checkouts", script: str, cancelled: Callable[[], bool]) -> Command:
+    """A command that may reach package registries, private ones included."""
+    config = checkouts.config
+    secrets = setup_secrets(config, checkouts.secrets)
+    for name, value in secrets.items():
+        if not value:
+            remedy = f"Put it in {config.clock.env_file}, or take it out of product.setup_secrets."
+            raise SetupFailed(f"setup:{name}", f"Set-up needs ${name}, which is not set.", remedy)
+    command = with_package_settings(
+        Command(script, config.boundary.setup_seconds, cancelled=cancelled), checkouts.secrets
+    )
+    return replace(command, env={**command.env, **secrets})
+
+
+def run_setup(
+    checkouts: "Checkouts", tree: Tree, commit: str, cancelled: Callable[[], bool], kept_in: Path | None = None
+) -> None:
+    """Run set-up in a tree that has `commit` checked out. `kept_in` is where the tree's folder will be moved."""
+    sandbox = checkouts.sandbox
+    list_files = _LIST_FILES % ("" if sandbox.name == "none" else _INSTALLED_AT_HOME)
+    marked = with_markers(checkouts.config.product.setup, "_list_files")
+    # Git opens every file that is as new as its index, so `git status` in set-up would seem to read them all.
+    script = f"touch -d '1 second' .git/index 2>/dev/null; {list_files}\n{marked}"
+    with checkouts.scratch() as markers, checkouts.scratch() as hook:
+        files = {"SHIFTLINE_STEPS": markers}
+        command = replace(installer(checkouts, script, cancelled), files=files, title=checkouts.config.product.setup)
+        watch = ReadWatch(tree.repo, checkouts.files_of(commit), markers)
+        with watch.watching():
+            result = sandbox.run(tree, keeping_downloads(sandbox, command, hook))
+        if not result.ok:
+            cause = f"setup:{inputs_of_setup(checkouts, commit).key}"
+            raise SetupFailed(cause, f"Set-up failed on {commit[:7]} ({result.ending}).", result.output)
+        # Mounting the lent settings left empty files in their place.
+        closing = f"""{list_files}; _list_files end; git ls-files -z --others --directory >"$SHIFTLINE_STEPS/paths" &&
+            cd && rm -f {shlex.join(command.home_files)}"""
+        checkouts.run_script(tree, Command(closing, files=files))
+        made, needs = _effects_of_steps(markers)
+        paths = _names_in(markers / "paths")
+    _mask_secrets(checkouts, tree)
+    reads = watch.reads(checkouts.is_read_by_name)
+    folder = str(kept_in or tree.folder)
+    installation = Installation(commit=commit, folder=folder, paths=paths, reads=reads, made=made, needs=needs)
+    replace_file(tree.folder / INSTALLATION, installation.model_dump_json().encode())
+
+
+def _effects_of_steps(markers: Path) -> tuple[list[list[str]], list[int]]:
+    """`Installation.made` and `needs`, from the listings taken before each step that ran, and at the end."""
+    ran = sorted(int(file.name) for file in markers.iterdir() if file.name.isdecimal())
+    made: list[list[str]] = [[] for _ in range(ran[-1] + 1)]
+    needs = list(range(len(made)))
+    made_in: dict[str, int] = {}
+    listings = (set(_names_in(markers / str(name))) for name in [*ran, "end"])
+    stamps = (set(_names_in(markers / f"{name}.stamps")) for name in [*ran, "end"])
+    for step, (before, after), (old, new) in zip(ran, pairwise(listings), pairwise(stamps), strict=True):
+        added = after - before
+        made[step] = sorted(path for path in added if posixpath.dirname(path) not in added)
+        touched = (before - after) | {stamp.split(":", 2)[2] for stamp in old - new}
+        needs[step] = min((made_in.get(path, step) for path in touched), default=step)
+        made_in |= dict.fromkeys(added, step)
+    return made, needs
+
+
+def _names_in(listing: Path) -> list[str]:
+    return [name for name in listing.read_text(errors="replace").split("\0") if name]
+
+
+def _mask_secrets(checkouts: "Checkouts", tree: Tree) -> None:
+    """Package managers write tokens into settings and logs. Each file keeps its length, so a binary still works."""
+    forms = {
+        form
+        for value in setup_secrets(checkouts.config, checkouts.secrets).values()
+        for text in (*value.splitlines(), *spellings(value))
+        if min(len(value), len(form := text.strip().encode())) >= SHORTEST_NAMED_SECRET and b"\n" not in form
+    }
+    if not forms:
+        return
+    # grep follows no link, and is many times faster than reading a folder of packages in Python.
+    search = ["grep", "-rlF", "--null", "--devices=skip", "-f", "/dev/stdin", str(tree.folder)]
+    found = subprocess.run(search, input=b"\n".join(forms), capture_output=True, env={**os.environ, "LC_ALL": "C"})
+    if found.returncode > 1:
+        cause = found.stderr.decode(errors="replace")
+        raise SetupFailed("setup:secrets", "What set-up wrote could not be searched for its secrets.", cause)
+    for file in (Path(os.fsdecode(name)) for name in found.stdout.split(b"\0") if name):
+        log.warning("set-up wrote a secret to %s, where it is now masked", file.relative_to(tree.folder))
+        content, mode = file.read_bytes(), file.parent.stat().st_mode
+        for form in sorted(forms, key=len, reverse=True):
+            content = content.replace(form, b"x" * len(form))
+        file.parent.chmod(0o700)
+        replace_file(file, content)
+        file.parent.chmod(mode)

@@ -1,0 +1,1 @@
+"""Bringing a vault's starter notes up to this release."""

@@ -1,0 +1,182 @@
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+from shiftline.config import Config
+from shiftline.errors import Interrupted
+from shiftline.sandbox import bubblewrap
+from shiftline.sandbox.base import Command
+from shiftline.secrets import NO_SECRETS
+from shiftline.trees import copies
+from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.generation import find_generator
+from shiftline.trees.workspace import find_workspace, open_workspace
+from world import commit, git, need, until
+
+
+@pytest.fixture
+def product(tmp_path, sandboxed):
+    commit(tmp_path / "product", {"a.txt": "one\n", "b.txt": "one\n", "c.txt": "one\n"})
+    return tmp_path / "product"
+
+
+def checkouts_of(product, setup="", generate="", **boundary):
+    settings = {"checks": {"tests": "true"}, "models": {"default": {"name": "openai/scripted"}}, "boundary": boundary}
+    config = Config.model_validate(
+        {"product": {"repo": str(product), "setup": setup, "generate": generate}, **settings}
+    )
+    return Checkouts(config, product.parent / "vault", product.parent / "line", NO_SECRETS)
+
+
+def workspace_of(checkouts, ticket):
+    base = checkouts.mirror.fetch_base()
+    return open_workspace(checkouts, ticket, base, base, lambda: False)
+
+
+def shell(checkouts, tree, script):
+    result = checkouts.sandbox.run(tree, Command(f"set -e; {script}"))
+    assert result.ok, str(result)
+    return result.output
+
+
+def hand_off(workspace, script):
+    shell(workspace.checkouts, workspace.tree, script)
+    return workspace.accept(workspace.propose("Work"), "Work")
+
+
+def test_a_tree_holds_the_bases_tags_and_none_of_another_tickets_refs_or_objects(product):
+    git(product, "tag", "-am", "First", "v1")
+    checkouts = checkouts_of(product)
+    hand_off(workspace_of(checkouts, "T-1"), "echo unmerged >theirs")
+    checkouts.mirror.git("gc", "--quiet")
+    workspace = workspace_of(checkouts, "T-2")
+    head = hand_off(workspace, "echo own >ours")
+    everything = "git fsck; git describe; git for-each-ref; git cat-file --batch-all-objects --batch | tr -d '\\0'"
+    with checkouts.clean(head, workspace.base) as tree:
+        seen = [shell(checkouts, tree, everything), shell(checkouts, workspace.tree, everything)]
+
+    # Release 0.1.0 cloned the whole mirror.
+    git(workspace.tree.repo, "fetch", "-q", str(checkouts.mirror.git.folder), "refs/heads/*:refs/remotes/origin/*")
+    (workspace.tree.folder / "isolated").unlink()
+    (workspace.tree.repo / "draft").write_text("kept")
+    seen.append(shell(checkouts, workspace_of(checkouts, "T-2").tree, everything))
+    assert (workspace.tree.repo / "draft").read_text() == "kept"
+    for text in seen:
+        assert "v1-1-g" in text and "own\n" in text
+        assert "T-1" not in text and "unmerged" not in text
+
+
+def test_after_main_moves_a_reset_in_the_workspace_reverts_no_other_ticket(product):
+    checkouts = checkouts_of(product)
+    hand_off(workspace_of(checkouts, "T-1"), "echo ours >a.txt")
+    base = commit(product, {"b.txt": "another ticket\n"})
+    workspace = workspace_of(checkouts, "T-1")
+    assert workspace.conflicts == []
+    assert shell(checkouts, workspace.tree, "test ! -e .git/MERGE_HEAD; git status --short; git reset -q --hard") == ""
+    shell(checkouts, workspace.tree, "rm -rf .git")
+    workspace.propose("Work")
+    head = hand_off(workspace, "git reset --hard; git checkout .")
+    assert [change.path for change in checkouts.mirror.changes(base, head)] == ["a.txt"]
+
+
+def test_conflicts_are_named_survive_a_reset_and_never_reach_the_branch(product):
+    checkouts = checkouts_of(product)
+    mirror = checkouts.mirror
+    hand_off(workspace_of(checkouts, "T-1"), "echo ours | tee a.txt >c.txt")
+    git(product, "rm", "-q", "c.txt")
+    commit(product, {"a.txt": "theirs\n", "b.txt": "another ticket\n"})
+    workspace = workspace_of(checkouts, "T-1")
+    shell(checkouts, workspace.tree, "git reset --hard; git checkout .; git clean -fd; echo more | tee new >>a.txt")
+    assert workspace.conflicts == find_workspace(checkouts, "T-1").conflicts == ["a.txt", "c.txt"]
+
+    base = commit(product, {"d.txt": "a third ticket\n"})
+    workspace = workspace_of(checkouts, "T-1")
+    assert [mirror.text(mirror.tip("T-1"), path) for path in ("a.txt", "new")] == ["ours\nmore\n", "more\n"]
+    assert workspace.conflicts == ["a.txt", "c.txt"]
+    shell(checkouts, workspace.tree, "echo both >a.txt")
+    assert workspace.conflicts == ["c.txt"]
+    head = hand_off(workspace, "rm c.txt c.txt.CONFLICT")
+    assert [change.path for change in mirror.changes(base, head)] == ["a.txt", "new"]
+    assert ">>>>>>>" not in mirror.git("log", "--patch", "-m", head)
+
+
+def test_only_trees_that_need_a_snapshot_wait_for_it_and_they_can_be_cancelled(product):
+    slow, quick = checkouts_of(product, "touch started; sleep 60"), checkouts_of(product, "touch installed")
+    base = slow.mirror.fetch_base()
+    stop = threading.Event()
+
+    def set_up_slowly():
+        with pytest.raises(Interrupted), slow.clean(base, base, stop.is_set):
+            pass
+
+    thread = threading.Thread(target=set_up_slowly)
+    thread.start()
+    try:
+        until(lambda: list(slow.state.glob("scratch/*/snapshot/repo/started")))
+        with quick.clean(base, base) as tree:
+            assert (tree.repo / "installed").exists()
+        with pytest.raises(Interrupted), slow.clean(base, base, lambda: True):
+            pass
+        assert thread.is_alive()
+    finally:
+        stop.set()
+        thread.join()
+
+
+INSTALL = """mkdir -p deps/a/lib deps/b deps/c deps/d ~/.npm/_cacache ~/.cargo; ln -s a/lib/x deps/link
+for file in deps/{a/lib,b,c,d}/{x,y} ~/.npm/_cacache/x ~/.cargo/x; do echo installed >$file; done"""
+DESCRIBE = "find deps ~ -printf '%p %y %m %l %T@\\n' -type f -exec cat {} ';' | sort; ls -A"
+
+
+@pytest.mark.parametrize("reused", [True, False])
+def test_no_tree_alters_another_or_the_snapshot_though_copies_are_reused(product, monkeypatch, reused):
+    if not reused:
+        monkeypatch.setattr(copies, "changes_are_visible", lambda folder: False)
+    need(copies.changes_are_visible(product) == reused, "a file system that notes every write")
+    checkouts = checkouts_of(product, INSTALL, generate="true")
+    base = checkouts.mirror.fetch_base()
+    # This uses trees too. It comes first, so that only one used copy is left to be reused.
+    find_generator(checkouts, base)
+    outside = product.parent / "outside"
+    outside.mkdir()
+    edits = f"""touch -r deps/b/x /tmp/time; echo INSTALLED >deps/b/x; touch -r /tmp/time deps/b/x
+        perl -e 'rename "deps/a", "deps/moved" or die'; rm deps/b/y deps/link; mkdir deps/link; chmod 700 deps/c
+        rm -r deps/d; ln -s {outside} deps/d; touch deps/c/new ~/new new; echo edited >~/.cargo/x"""
+    with checkouts.clean(base, base) as tree:
+        fresh = shell(checkouts, tree, DESCRIBE)
+        assert ".cargo/x" in fresh and "_cacache" not in fresh
+        shell(checkouts, tree, edits)
+        assert shell(checkouts, tree, "cat deps/moved/lib/x") == "installed\n"
+        assert (tree.repo / "deps/b/x").read_text() == "INSTALLED\n"
+        (tree.repo / "deps/c/y").touch()
+        os.link(tree.repo / "deps/c/x", product.parent / "same-file")
+        marker = (tree.home / ".npm").stat().st_ctime_ns
+    for _ in range(2):
+        with checkouts.clean(base, base) as tree:
+            assert shell(checkouts, tree, DESCRIBE) == fresh
+            assert ((tree.home / ".npm").stat().st_ctime_ns == marker) == reused
+            shell(checkouts, tree, edits)
+    with checkouts.clean(base, base) as tree, checkouts.clean(base, base) as other:
+        shell(checkouts, tree, f"{edits}; chmod 0 deps/b")
+        assert shell(checkouts, other, DESCRIBE) == fresh
+    for ticket in ("T-1", "T-2"):
+        assert shell(checkouts, workspace_of(checkouts, ticket).tree, DESCRIBE) == fresh
+    assert list(outside.iterdir()) == []
+
+
+def test_a_command_runs_though_a_private_file_vanishes_as_its_sandbox_starts(product, monkeypatch):
+    checkouts = checkouts_of(product)
+    base = checkouts.mirror.fetch_base()
+    with checkouts.clean(base, base) as tree:
+        listings = iter([[Path("/etc/vanished just now")], []])
+        monkeypatch.setattr(bubblewrap, "restricted_paths", lambda *args: next(listings))
+        assert shell(checkouts, tree, "cat a.txt") == "one\n"
+
+
+def test_git_ignores_what_set_up_made_in_every_tree_though_the_product_does_not(product):
+    checkouts = checkouts_of(product, "mkdir deps; touch deps/x")
+    base = checkouts.mirror.fetch_base()
+    with checkouts.clean(base, base) as tree:
+        assert shell(checkouts, tree, "ls deps; git status --short") == "x\n"
