@@ -26,7 +26,7 @@ from shiftline.line import Line
 from shiftline.repo.change import Change
 from shiftline.repo.diff import read_change
 from shiftline.secrets import NO_SECRETS
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 from shiftline.trees.workspace import open_workspace
 
 PEER, SHIFTLINE = "backlog.md@1.52.0", Path(sys.executable).with_name("shiftline")
@@ -102,19 +102,21 @@ def growth(folder: Path) -> None:
 
 
 def _diff_seconds(folder: Path, files: int) -> float:
-    checkouts = _trees(large.new_vault(folder))
-    base = checkouts.mirror.fetch_base()
+    trees = _trees(large.new_vault(folder))
+    base = trees.mirror.fetch_base()
     for number in range(files):
         (folder / f"product/part_{number}.py").write_text("".join(f"v{n} = f({number})  # ok\n" for n in range(500)))
     large.commit_all(folder / "product")
-    commit = checkouts.mirror.fetch_base()
+    commit = trees.mirror.fetch_base()
 
     def flag() -> object:
-        change = read_change(checkouts.mirror.git, base, commit)
+        change = read_change(trees.mirror.git, base, commit)
         return list(
             all_flags(
                 Subject(
-                    change, FileRoles(checkouts.mirror, base), surroundings(checkouts, Change(base, commit), change)
+                    change,
+                    FileRoles(trees.mirror, base),
+                    surroundings(trees.config, trees.mirror, Change(base, commit), change),
                 )
             )
         )
@@ -155,19 +157,17 @@ def workspace(folder: Path) -> None:
     for number, title, _, text in large.tickets(20_000):
         (file := folder / f"product/app{number % 200}/module_{number}.py").parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f'"""{title}"""\n\nTEXT = "{text}"\n')
-    checkouts = _trees(large.new_vault(folder, setup=SETUP))
-    base = checkouts.mirror.fetch_base()
-    ours = [
-        seconds(partial(open_workspace, checkouts, f"T-{number}", base, base, lambda: False)) for number in range(4)
-    ]
+    trees = _trees(large.new_vault(folder, setup=SETUP))
+    base = trees.mirror.fetch_base()
+    ours = [seconds(partial(open_workspace, trees, f"T-{number}", base, base, lambda: False)) for number in range(4)]
     by_hand = f"git clone -q product clone && cd clone && {SETUP}"
     theirs = seconds(partial(subprocess.run, by_hand, shell=True, cwd=folder, check=True, capture_output=True))
     again = statistics.median(ours[1:])
     print(f"a workspace on 20,000 files: {again:.1f} s, {again / theirs:.2f} of a clone and a set-up (target 0.5)")
 
 
-def _trees(vault: Path) -> Checkouts:
-    return Checkouts(Line(vault).config(), vault, vault.parent / "state", NO_SECRETS)
+def _trees(vault: Path) -> Trees:
+    return Trees(Line(vault).config(), vault, vault.parent / "state", NO_SECRETS)
 
 
 def main() -> None:

@@ -18,7 +18,8 @@ from shiftline.config import Config
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.sandbox.base import Command
 from shiftline.secrets import NO_SECRETS
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.clean import clean_tree
+from shiftline.trees.making import Trees
 
 PACKAGES = {"react": "18.3.1", "react-dom": "18.3.1", "react-scripts": "5.0.1"}
 SCRIPTS = {"build": "terser app.js --output built.js"}
@@ -27,7 +28,7 @@ WORK = "cd node_modules && mkdir -p .cache && touch .cache/{1..50} && echo >>rea
 ROUNDS, TREES_PER_ROUND = 3, 3
 
 
-def react_app(folder: Path, installed: Path | None) -> Checkouts:
+def react_app(folder: Path, installed: Path | None) -> Trees:
     product = folder / "product"
     product.mkdir()
     (product / "package.json").write_text(json.dumps({"private": True, "dependencies": PACKAGES, "scripts": SCRIPTS}))
@@ -43,14 +44,14 @@ def react_app(folder: Path, installed: Path | None) -> Checkouts:
         "models": {"default": {"name": "unused"}},
         "boundary": {"readable": [str(installed)] if installed else []},
     }
-    return Checkouts(Config.model_validate(settings), folder / "vault", folder / "state", NO_SECRETS)
+    return Trees(Config.model_validate(settings), folder / "vault", folder / "state", NO_SECRETS)
 
 
-def time_tree(checkouts: Checkouts, base: str, commit: str = "") -> float:
+def time_tree(trees: Trees, base: str, commit: str = "") -> float:
     started = time.perf_counter()
-    with checkouts.clean(commit or base, base) as tree:
+    with clean_tree(trees, commit or base, base) as tree:
         made = time.perf_counter()
-        checkouts.run_script(tree, Command(f"test ! -e node_modules/.cache/1 && {WORK}"))
+        trees.sandbox.run_script(tree, Command(f"test ! -e node_modules/.cache/1 && {WORK}"))
         used = time.perf_counter()
     return made - started + time.perf_counter() - used
 
@@ -67,25 +68,25 @@ def main() -> None:
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        checkouts = react_app(folder, given.installed)
-        base = checkouts.mirror.fetch_base()
-        first = time_tree(checkouts, base)
+        trees = react_app(folder, given.installed)
+        base = trees.mirror.fetch_base()
+        first = time_tree(trees, base)
         print(f"set-up and the first tree: {first:.1f} s", flush=True)
-        (snapshot,) = checkouts.state.glob("snapshots/*/repo")
-        trees, copies = [], []
+        (snapshot,) = trees.state.glob("snapshots/*/repo")
+        ours, copies = [], []
         for number in range(ROUNDS):
             copies.append(time_copy(snapshot, folder / f"copy-{number}"))
-            trees += [time_tree(checkouts, base) for _ in range(TREES_PER_ROUND)]
+            ours += [time_tree(trees, base) for _ in range(TREES_PER_ROUND)]
         files = sum(path.is_file() for path in snapshot.rglob("*"))
-        tree, copy = statistics.median(trees), statistics.median(copies)
+        tree, copy = statistics.median(ours), statistics.median(copies)
         print(f"{files:,} files: a later tree takes {tree:.2f} s and cp -a takes {copy:.2f} s")
         print(
-            f"ratio of medians {tree / copy:.3f}, of the best runs {min(trees) / min(copies):.3f} (target 0.1)",
+            f"ratio of medians {tree / copy:.3f}, of the best runs {min(ours) / min(copies):.3f} (target 0.1)",
             flush=True,
         )
-        mirror = checkouts.mirror
+        mirror = trees.mirror
         changed = mirror.commit(mirror.git.tree_with(base, {"app.js": mirror.git.store("new")}), [base], "Change")
-        again = statistics.median(time_tree(checkouts, base, changed) for _ in range(TREES_PER_ROUND))
+        again = statistics.median(time_tree(trees, base, changed) for _ in range(TREES_PER_ROUND))
         print(f"a tree that repeats set-up's last step takes {again:.2f} s, {again / first:.3f} of the first tree")
 
 

@@ -194,7 +194,7 @@ def test_a_restored_vault_gives_no_id_of_later_work(world, monkeypatch, later_wo
 @pytest.mark.parametrize("state", ["missing", "older"])
 def test_a_vault_without_its_state_recovers_what_was_pushed_and_rebuilds_the_rest(world, monkeypatch, state):
     if state == "older":
-        world.line._checkouts().mirror.fetch_base()
+        world.line._trees().mirror.fetch_base()
         shutil.copytree(state_home(), world.folder / "new machine/shiftline")
     pushed, unpushed = world.build(), world.build()
     git(world.product, "branch", "-D", "shiftline/T-2")

@@ -131,7 +131,7 @@ def test_a_short_password_reaches_neither_the_provider_nor_a_branch(world):
 
 
 def test_a_commit_of_the_operators_with_a_known_password_is_held(world):
-    mirror = world.line.merges._checkouts().mirror
+    mirror = world.line.merges._trees().mirror
     base = mirror.fetch_base()
     commits = [
         mirror.commit(mirror.git.tree_with(base, {path: mirror.git.store(text)}), [base], "Mine")

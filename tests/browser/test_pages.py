@@ -50,9 +50,9 @@ def site(world, browser):
 def compare(world, files, *pages):
     base = git(world.product, "rev-parse", "HEAD")
     head = commit(world.product, files)
-    checkouts = world.line._checkouts()
-    checkouts.mirror.fetch_base()
-    comparison = Comparison(checkouts, Change(base, head), base, lambda picture: "kept")
+    trees = world.line._trees()
+    trees.mirror.fetch_base()
+    comparison = Comparison(trees.config, trees, Change(base, head), base, lambda picture: "kept")
     return comparison.carry_out(list(map(parse_page, pages)))
 
 

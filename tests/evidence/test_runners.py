@@ -148,14 +148,14 @@ def variant(runner, check=None, base=None, change=None):
 def examine(world, product):
     """The proof of a product's change, without the rest of the line."""
     start(world, product)
-    checkouts = world.line.merges._checkouts()
-    base = checkouts.mirror.fetch_base()
-    git_ = checkouts.mirror.git
+    trees = world.line.merges._trees()
+    base = trees.mirror.fetch_base()
+    git_ = trees.mirror.git
     tree = git_.tree_with(base, {path: git_.store(text) for path, text in product.change.items()})
-    head = checkouts.mirror.commit(tree, [base], "Change")
-    checked = Checked(ticket="T-1", commit=head, results=run_checks(checkouts, head, base, []))
+    head = trees.mirror.commit(tree, [base], "Change")
+    checked = Checked(ticket="T-1", commit=head, results=run_checks(trees, head, base, []))
     assert all(result.passed for result in checked.results), checked.results
-    examined = Examination(FreshTrees(checkouts, base, lambda: None, lambda: False), base, checked).carry_out()
+    examined = Examination(FreshTrees(trees, base, lambda: None, lambda: False), base, checked).carry_out()
     assert examined.flaky == [] and all(result.passed for result in examined.proof.base_tests)
     return examined.proof
 

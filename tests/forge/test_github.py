@@ -372,7 +372,7 @@ def test_the_latest_run_of_each_check_counts_and_so_does_a_workflow_without_chec
 
 def test_no_checks_are_a_pass_only_where_the_commit_calls_for_none(hub, world):
     runs_are(hub)
-    mirror, path = world.line.merges._checkouts().mirror, ".github/workflows/ci.yml"
+    mirror, path = world.line.merges._trees().mirror, ".github/workflows/ci.yml"
     for text, checks in [
         ("on: {push: {branches: [main]}}\njobs: {deploy: {}}", {}),
         ("on: [pull_request]\njobs: {test: {}}", {"no check has started": "pending"}),

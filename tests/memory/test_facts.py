@@ -11,7 +11,6 @@ from shiftline.agents.tools.memory import ProposeFact, ProposeSkill, Remember
 from shiftline.demo.server import Said, call
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Probed
-from shiftline.lifecycle.moves import Lanes
 from shiftline.watchers.memory_upkeep import Upkeep
 from world import SUBMIT, WRITE, git, spec, until, write
 
@@ -156,7 +155,7 @@ def test_no_sequence_of_agent_calls_makes_a_fact_active_against_its_probe_or_wit
     git(world.vault, "rm", "-rq", "--ignore-unmatch", "facts", "episodes", "drafts")
     git(world.vault, "commit", "-qm", "Start again", "--allow-empty")
     line = world.line
-    upkeep = Upkeep(Lanes(line.vault, line.journal))
+    upkeep = Upkeep(line.vault, line.journal)
     config = line.config()
     context = RunContext(None, None, False, line.journal, "run-1", "T-1", "planner", None, None, line.vault, None, None)
     proposed_truth = False

@@ -38,7 +38,7 @@ def test_ten_approved_at_once_land_in_order_on_trees_that_passed_and_a_conflict_
     assert "conflicts with main in T-6.txt" in world.cli("approve", *map(waiting.get, order), code=1)
     assert [subject.split()[1] for subject in subjects(world.product)] == [f"{one}:" for one in order if one != "T-5"]
     green = {event.commit for event in world.events(Checked) if all(result.passed for result in event.results)}
-    mirror = world.line._checkouts().mirror.git
+    mirror = world.line._trees().mirror.git
     passed = {mirror("rev-parse", f"{one}^{{tree}}") for one in green}
     moves = git(world.product, "log", "--walk-reflogs", "--format=%T", "main").split()[:-1]
     assert 1 < len(moves) < 9 and set(moves) <= passed

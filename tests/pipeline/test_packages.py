@@ -36,8 +36,8 @@ def start(world, *planner):
 
 def with_files(world, files):
     commit(world.product, files)
-    checkouts = world.line._checkouts()
-    return checkouts, checkouts.mirror.fetch_base()
+    trees = world.line._trees()
+    return trees, trees.mirror.fetch_base()
 
 
 def test_a_specs_packages_take_one_approval_before_the_developer_is_paid(world):
@@ -85,39 +85,41 @@ MANAGERS = [
 def test_commands_follow_the_nearest_lock_file(world):
     locks = {f"{number}/{row[1]}": row[2] for number, row in enumerate(MANAGERS)}
     manifests = [f"{number}/member/{row[0]}" for number, row in enumerate(MANAGERS)]
-    checkouts, base = with_files(world, locks | dict.fromkeys(manifests, ""))
-    mirror = checkouts.mirror
+    trees, base = with_files(world, locks | dict.fromkeys(manifests, ""))
+    mirror = trees.mirror
     for number, (*_, locking, adding) in enumerate(MANAGERS):
         edited = mirror.git.tree_with(base, {manifests[number]: mirror.git.store("edited")})
-        assert lock_command(checkouts, base, edited).startswith(f"(cd ./{number} && {locking}")
-        command = plan_addition(checkouts, base, [Package(manifests[number], "p", "1", dev=True)]).command
+        assert lock_command(trees.config, trees.mirror, base, edited).startswith(f"(cd ./{number} && {locking}")
+        command = plan_addition(
+            trees.config, trees.mirror, base, [Package(manifests[number], "p", "1", dev=True)]
+        ).command
         assert command.startswith(f"(cd ./{number}/member && ") and command.endswith(f"{adding})")
 
 
 def test_go_and_composer_are_told_only_the_packages_that_changed(world):
     files = {"go.mod": "module m\nrequire a.io/old v1.0.0\n", "composer.json": '{"require": {"a/old": "1"}}'}
-    checkouts, base = with_files(world, files | {"composer.lock": ""})
+    trees, base = with_files(world, files | {"composer.lock": ""})
     required = {"a/old": "1", "a/new": "2", "$(reboot)": "1", "--evil/x": "1"}
     files = {
         "go.mod": files["go.mod"] + "require a.io/new v2.0.0\n",
         "composer.json": json.dumps({"require": required}),
     }
-    composer, go = lock_command(checkouts, base, with_files(world, files)[1]).split(" && ")
+    composer, go = lock_command(trees.config, trees.mirror, base, with_files(world, files)[1]).split(" && ")
     assert composer.endswith("--with-dependencies a/new") and go == "go get a.io/new@v2.0.0"
 
 
 def test_names_and_versions_from_a_model_stay_text(world):
     project = '[project]\nname = "x"  # ours\n[dependency-groups]\ndev = ["pytest"]\n'
     world.configure(product={"setup": "pip install -e . --group dev"})
-    checkouts, base = with_files(world, {"package.json": "{}", "yarn.lock": "", "pyproject.toml": project})
+    trees, base = with_files(world, {"package.json": "{}", "yarn.lock": "", "pyproject.toml": project})
     for name in ("a; touch x", "$(id)", "--registry=x", "user/repo", "../a", "a\nb", "git+ssh://host/a"):
         with pytest.raises(CannotAdd, match="not the name"):
-            plan_addition(checkouts, base, [Package("package.json", name)])
+            plan_addition(trees.config, trees.mirror, base, [Package("package.json", name)])
     for version in ("1; id", "file:../a", "`id`", "1\n--index-url x"):
         with pytest.raises(CannotAdd, match="not a version"):
-            plan_addition(checkouts, base, [Package("package.json", "a", version)])
+            plan_addition(trees.config, trees.mirror, base, [Package("package.json", "a", version)])
     packages = [Package("package.json", "@a/b", ">=1 || <3"), Package("pyproject.toml", "c", ">=2", dev=True)]
-    addition = plan_addition(checkouts, base, packages)
+    addition = plan_addition(trees.config, trees.mirror, base, packages)
     assert addition.command.endswith(" '@a/b@>=1 || <3'")
     assert addition.edited == {"pyproject.toml": project.replace('"pytest"', '"pytest", "c>=2"')}
 

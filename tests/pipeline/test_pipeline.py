@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from shiftline.demo.server import call
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle import moves
 from shiftline.line import Line
 from world import SUBMIT, commit, git, ticket_of
 
@@ -208,16 +208,16 @@ def test_unmerged_work_is_kept_and_only_a_merged_workspace_is_cleared(world):
 
 
 def test_a_crash_between_the_note_and_the_journal_is_not_taken_for_a_move_by_hand(world, monkeypatch):
-    complete = Lanes._complete
+    complete = moves._complete
 
-    def crash(lanes, moving):
+    def crash(journal, moving):
         if moving.move.target == "review":
             raise OSError("the power went")
-        complete(lanes, moving)
+        complete(journal, moving)
 
     world.line.add("One", lane="ready")
     with monkeypatch.context() as patch, pytest.raises(Exception, match="the power went"):
-        patch.setattr(Lanes, "_complete", crash)
+        patch.setattr(moves, "_complete", crash)
         world.line.tick()
     assert (world.lane(), world.line.inbox()) == ("review", [])
     world.line.tick()

@@ -2,7 +2,7 @@ import pytest
 
 from shiftline.config import Product
 from shiftline.journal.events import Checked
-from shiftline.trees.manifests import manifests_of
+from shiftline.trees.manifests import is_manifest
 from world import SUBMIT, commit, put
 
 
@@ -40,7 +40,7 @@ def test_only_manifests_that_bear_on_the_folder_count():
         "gradle/libs.versions.toml", "libs/core/pyproject.toml", "libs/ui/package.json",
     ]  # fmt: skip
     others = ["apps/api/package.json", "apps/website/package.json", "libs/other/pyproject.toml"]
-    assert list(manifests_of(product).match_files([*counted, *others])) == counted
+    assert [path for path in [*counted, *others] if is_manifest(product, path)] == counted
 
 
 @pytest.mark.parametrize(
@@ -53,4 +53,4 @@ def test_only_manifests_that_bear_on_the_folder_count():
     ],
 )  # fmt: skip
 def test_each_ecosystems_manifests_are_known(paths):
-    assert list(manifests_of(Product(repo="r")).match_files([*paths.split(), "src/main.go"])) == paths.split()
+    assert [path for path in [*paths.split(), "src/main.go"] if is_manifest(Product(repo="r"), path)] == paths.split()

@@ -10,6 +10,7 @@ from shiftline.journal import views
 from shiftline.journal.events import BudgetRaised, PauseSet, RequestDecided, RequestOpened
 from shiftline.journal.opening import open_request
 from shiftline.journal.terms import Action, Allowance, Copy
+from shiftline.lifecycle.moves import block_ticket
 from shiftline.requests import types
 from shiftline.requests.request_type import type_of
 from world import commit, git, proven, write
@@ -20,7 +21,12 @@ VERDICTS = ("approved", "answered", "rejected")
 def blocked_on(world, cause, kind="failure", ticket="T-1", **fields):
     """T-1 waits on a request that is stored as release 0.1.0 stored it."""
     card = world.line.card("T-1") if world.line.tickets() else world.line.add("Make it", lane="ready")
-    world.line._lanes.block(card, RequestOpened(ticket=ticket, kind=kind, cause=cause, title="Well?", **fields))
+    block_ticket(
+        world.line.vault,
+        world.line.journal,
+        card,
+        RequestOpened(ticket=ticket, kind=kind, cause=cause, title="Well?", **fields),
+    )
 
 
 def alone(world, cause, kind="failure", **fields):
@@ -106,12 +112,12 @@ def model_unusable(world):
 
 def host_action(world):
     action = Action(command=f"touch {world.folder}/ran", folder="action")
-    blocked_on(world, "run-1:3", "delete", action=action, commit=world.line._checkouts().mirror.fetch_base())
+    blocked_on(world, "run-1:3", "delete", action=action, commit=world.line._trees().mirror.fetch_base())
 
 
 def dependency(world):
     world.configure(product={"setup": "true"})
-    base = world.line._checkouts().mirror.fetch_base()
+    base = world.line._trees().mirror.fetch_base()
     action = Action(command="true", folder="/workspace", on_host=False)
     blocked_on(world, "run-1:3", "dependency", action=action, base=base, commit=base)
 

@@ -8,7 +8,8 @@ from shiftline.config import Config
 from shiftline.journal.events import Checked
 from shiftline.sandbox.base import Command
 from shiftline.secrets import NO_SECRETS
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.clean import clean_tree
+from shiftline.trees.making import Trees
 from world import SUBMIT, commit, need, processes, run, until
 
 # Each of these also ends by itself: it takes a fixed amount, and waits for a fixed time.
@@ -30,9 +31,9 @@ def limited(request, tmp_path, sandboxed):
             "models": {"default": {"name": "openai/scripted"}},
             "boundary": {"sandbox": request.param, **limits},
         }
-        checkouts = Checkouts(Config.model_validate(settings), tmp_path / "vault", tmp_path / "line", NO_SECRETS)
-        with checkouts.clean(checkouts.mirror.fetch_base(), None) as tree:
-            return checkouts.sandbox.run(tree, Command(script))
+        trees = Trees(Config.model_validate(settings), tmp_path / "vault", tmp_path / "line", NO_SECRETS)
+        with clean_tree(trees, trees.mirror.fetch_base(), None) as tree:
+            return trees.sandbox.run(tree, Command(script))
 
     return run_script
 

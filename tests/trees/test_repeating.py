@@ -10,9 +10,10 @@ from shiftline.config import Config
 from shiftline.sandbox.base import Command
 from shiftline.secrets import Secrets
 from shiftline.shell.parsing import from_step, with_markers
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.clean import clean_tree
 from shiftline.trees.inputs import inputs_of_run
 from shiftline.trees.installing import NeedsNetwork
+from shiftline.trees.making import Trees
 from world import commit, web_server
 
 LIBRARY = {"libs/core/price.py": "old\n", "libs/core/gone.py": "old\n", "app.py": "old\n", "requirements.txt": "a\n"}
@@ -40,27 +41,27 @@ class Product:
             "checks": {"tests": "true"},
             "models": {"default": {"name": "openai/scripted"}},
         }
-        self.checkouts = self.configured()
-        self.base = self.checkouts.mirror.fetch_base()
+        self.trees = self.configured()
+        self.base = self.trees.mirror.fetch_base()
 
     def configured(self, **tables):
         settings = {name: self.settings.get(name, {}) | tables.get(name, {}) for name in {*self.settings, *tables}}
-        return Checkouts(Config.model_validate(settings), self.folder / "vault", self.folder.parent / "line", Secrets())
+        return Trees(Config.model_validate(settings), self.folder / "vault", self.folder.parent / "line", Secrets())
 
     def change(self, files, parent=None):
-        mirror, parent = self.checkouts.mirror, parent or self.base
+        mirror, parent = self.trees.mirror, parent or self.base
         blobs = {path: text and mirror.git.store(text) for path, text in files.items()}
         return mirror.commit(mirror.git.tree_with(parent, blobs), [parent], "Work")
 
     def merge(self, files):
         commit(self.folder, files)
-        self.base = self.checkouts.mirror.fetch_base()
+        self.base = self.trees.mirror.fetch_base()
 
     def output(self, script, tree=None, setup=None):
-        with self.checkouts.clean(tree or self.base, setup or self.base) as checkout:
+        with clean_tree(self.trees, tree or self.base, setup or self.base) as checkout:
             if checkout.generated and not checkout.generated.result.ok:
                 return f"failed: {checkout.generated.result.output}"
-            return self.checkouts.sandbox.run(checkout, Command(script)).output.strip()
+            return self.trees.sandbox.run(checkout, Command(script)).output.strip()
 
 
 @pytest.fixture(autouse=True)
@@ -140,12 +141,12 @@ def test_every_input_is_part_of_the_key(tmp_path):
         {"boundary": {"path": ["/opt/tools"]}},
         {"boundary": {"command_seconds": 5}},
     ]
-    keys = [inputs_of_run(product.configured(**edit), base, base, "check").key for edit in edits]
-    keys.append(inputs_of_run(product.checkouts, base, base, "another check").key)
-    keys.append(inputs_of_run(product.checkouts, product.change({"app.py": "new\n"}), base, "check").key)
+    keys = [inputs_in(product.configured(**edit), base, base, "check").key for edit in edits]
+    keys.append(inputs_in(product.trees, base, base, "another check").key)
+    keys.append(inputs_in(product.trees, product.change({"app.py": "new\n"}), base, "check").key)
     assert len(set(keys)) == len(keys)
     same = product.configured(product={"merge": "squash"})
-    assert inputs_of_run(same, product.change({}), base, "check").key == keys[0]
+    assert inputs_in(same, product.change({}), base, "check").key == keys[0]
 
 
 def test_a_script_is_marked_and_cut_at_its_steps():
@@ -219,3 +220,7 @@ def test_a_step_that_adds_to_an_earlier_steps_file_starts_from_that_step(tmp_pat
     product = Product(tmp_path, setup, {"schema": "table\n", "seed": "old row\n"})
     changed = product.change({"seed": "new row\n"})
     assert product.output("cat db packages", changed) == f"table\nnew row\n{product.output('cat packages')}"
+
+
+def inputs_in(trees, *arguments):
+    return inputs_of_run(trees.mirror, trees.sandbox, *arguments)

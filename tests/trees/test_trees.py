@@ -10,8 +10,9 @@ from shiftline.sandbox import bubblewrap
 from shiftline.sandbox.base import Command
 from shiftline.secrets import NO_SECRETS
 from shiftline.trees import copies
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.clean import clean_tree
 from shiftline.trees.generation import find_generator
+from shiftline.trees.making import Trees
 from shiftline.trees.workspace import find_workspace, open_workspace
 from world import commit, git, need, until
 
@@ -22,46 +23,46 @@ def product(tmp_path, sandboxed):
     return tmp_path / "product"
 
 
-def checkouts_of(product, setup="", generate="", **boundary):
+def trees_of(product, setup="", generate="", **boundary):
     settings = {"checks": {"tests": "true"}, "models": {"default": {"name": "openai/scripted"}}, "boundary": boundary}
     config = Config.model_validate(
         {"product": {"repo": str(product), "setup": setup, "generate": generate}, **settings}
     )
-    return Checkouts(config, product.parent / "vault", product.parent / "line", NO_SECRETS)
+    return Trees(config, product.parent / "vault", product.parent / "line", NO_SECRETS)
 
 
-def workspace_of(checkouts, ticket):
-    base = checkouts.mirror.fetch_base()
-    return open_workspace(checkouts, ticket, base, base, lambda: False)
+def workspace_of(trees, ticket):
+    base = trees.mirror.fetch_base()
+    return open_workspace(trees, ticket, base, base, lambda: False)
 
 
-def shell(checkouts, tree, script):
-    result = checkouts.sandbox.run(tree, Command(f"set -e; {script}"))
+def shell(trees, tree, script):
+    result = trees.sandbox.run(tree, Command(f"set -e; {script}"))
     assert result.ok, str(result)
     return result.output
 
 
 def hand_off(workspace, script):
-    shell(workspace.checkouts, workspace.tree, script)
+    shell(workspace.trees, workspace.tree, script)
     return workspace.accept(workspace.propose("Work"), "Work")
 
 
 def test_a_tree_holds_the_bases_tags_and_none_of_another_tickets_refs_or_objects(product):
     git(product, "tag", "-am", "First", "v1")
-    checkouts = checkouts_of(product)
-    hand_off(workspace_of(checkouts, "T-1"), "echo unmerged >theirs")
-    checkouts.mirror.git("gc", "--quiet")
-    workspace = workspace_of(checkouts, "T-2")
+    trees = trees_of(product)
+    hand_off(workspace_of(trees, "T-1"), "echo unmerged >theirs")
+    trees.mirror.git("gc", "--quiet")
+    workspace = workspace_of(trees, "T-2")
     head = hand_off(workspace, "echo own >ours")
     everything = "git fsck; git describe; git for-each-ref; git cat-file --batch-all-objects --batch | tr -d '\\0'"
-    with checkouts.clean(head, workspace.base) as tree:
-        seen = [shell(checkouts, tree, everything), shell(checkouts, workspace.tree, everything)]
+    with clean_tree(trees, head, workspace.base) as tree:
+        seen = [shell(trees, tree, everything), shell(trees, workspace.tree, everything)]
 
     # Release 0.1.0 cloned the whole mirror.
-    git(workspace.tree.repo, "fetch", "-q", str(checkouts.mirror.git.folder), "refs/heads/*:refs/remotes/origin/*")
+    git(workspace.tree.repo, "fetch", "-q", str(trees.mirror.git.folder), "refs/heads/*:refs/remotes/origin/*")
     (workspace.tree.folder / "isolated").unlink()
     (workspace.tree.repo / "draft").write_text("kept")
-    seen.append(shell(checkouts, workspace_of(checkouts, "T-2").tree, everything))
+    seen.append(shell(trees, workspace_of(trees, "T-2").tree, everything))
     assert (workspace.tree.repo / "draft").read_text() == "kept"
     for text in seen:
         assert "v1-1-g" in text and "own\n" in text
@@ -69,33 +70,33 @@ def test_a_tree_holds_the_bases_tags_and_none_of_another_tickets_refs_or_objects
 
 
 def test_after_main_moves_a_reset_in_the_workspace_reverts_no_other_ticket(product):
-    checkouts = checkouts_of(product)
-    hand_off(workspace_of(checkouts, "T-1"), "echo ours >a.txt")
+    trees = trees_of(product)
+    hand_off(workspace_of(trees, "T-1"), "echo ours >a.txt")
     base = commit(product, {"b.txt": "another ticket\n"})
-    workspace = workspace_of(checkouts, "T-1")
+    workspace = workspace_of(trees, "T-1")
     assert workspace.conflicts == []
-    assert shell(checkouts, workspace.tree, "test ! -e .git/MERGE_HEAD; git status --short; git reset -q --hard") == ""
-    shell(checkouts, workspace.tree, "rm -rf .git")
+    assert shell(trees, workspace.tree, "test ! -e .git/MERGE_HEAD; git status --short; git reset -q --hard") == ""
+    shell(trees, workspace.tree, "rm -rf .git")
     workspace.propose("Work")
     head = hand_off(workspace, "git reset --hard; git checkout .")
-    assert [change.path for change in checkouts.mirror.changes(base, head)] == ["a.txt"]
+    assert [change.path for change in trees.mirror.changes(base, head)] == ["a.txt"]
 
 
 def test_conflicts_are_named_survive_a_reset_and_never_reach_the_branch(product):
-    checkouts = checkouts_of(product)
-    mirror = checkouts.mirror
-    hand_off(workspace_of(checkouts, "T-1"), "echo ours | tee a.txt >c.txt")
+    trees = trees_of(product)
+    mirror = trees.mirror
+    hand_off(workspace_of(trees, "T-1"), "echo ours | tee a.txt >c.txt")
     git(product, "rm", "-q", "c.txt")
     commit(product, {"a.txt": "theirs\n", "b.txt": "another ticket\n"})
-    workspace = workspace_of(checkouts, "T-1")
-    shell(checkouts, workspace.tree, "git reset --hard; git checkout .; git clean -fd; echo more | tee new >>a.txt")
-    assert workspace.conflicts == find_workspace(checkouts, "T-1").conflicts == ["a.txt", "c.txt"]
+    workspace = workspace_of(trees, "T-1")
+    shell(trees, workspace.tree, "git reset --hard; git checkout .; git clean -fd; echo more | tee new >>a.txt")
+    assert workspace.conflicts == find_workspace(trees, "T-1").conflicts == ["a.txt", "c.txt"]
 
     base = commit(product, {"d.txt": "a third ticket\n"})
-    workspace = workspace_of(checkouts, "T-1")
+    workspace = workspace_of(trees, "T-1")
     assert [mirror.text(mirror.tip("T-1"), path) for path in ("a.txt", "new")] == ["ours\nmore\n", "more\n"]
     assert workspace.conflicts == ["a.txt", "c.txt"]
-    shell(checkouts, workspace.tree, "echo both >a.txt")
+    shell(trees, workspace.tree, "echo both >a.txt")
     assert workspace.conflicts == ["c.txt"]
     head = hand_off(workspace, "rm c.txt c.txt.CONFLICT")
     assert [change.path for change in mirror.changes(base, head)] == ["a.txt", "new"]
@@ -103,7 +104,7 @@ def test_conflicts_are_named_survive_a_reset_and_never_reach_the_branch(product)
 
 
 def test_only_trees_that_need_a_snapshot_wait_for_it_and_they_can_be_cancelled(product):
-    slow, quick = checkouts_of(product, "touch started; sleep 60"), checkouts_of(product, "touch installed")
+    slow, quick = trees_of(product, "touch started; sleep 60"), trees_of(product, "touch installed")
     base = slow.mirror.fetch_base()
     stop = threading.Event()
 
@@ -135,48 +136,48 @@ def test_no_tree_alters_another_or_the_snapshot_though_copies_are_reused(product
     if not reused:
         monkeypatch.setattr(copies, "changes_are_visible", lambda folder: False)
     need(copies.changes_are_visible(product) == reused, "a file system that notes every write")
-    checkouts = checkouts_of(product, INSTALL, generate="true")
-    base = checkouts.mirror.fetch_base()
+    trees = trees_of(product, INSTALL, generate="true")
+    base = trees.mirror.fetch_base()
     # This uses trees too. It comes first, so that only one used copy is left to be reused.
-    find_generator(checkouts, base)
+    find_generator(trees, base)
     outside = product.parent / "outside"
     outside.mkdir()
     edits = f"""touch -r deps/b/x /tmp/time; echo INSTALLED >deps/b/x; touch -r /tmp/time deps/b/x
         perl -e 'rename "deps/a", "deps/moved" or die'; rm deps/b/y deps/link; mkdir deps/link; chmod 700 deps/c
         rm -r deps/d; ln -s {outside} deps/d; touch deps/c/new ~/new new; echo edited >~/.cargo/x"""
-    with checkouts.clean(base, base) as tree:
-        fresh = shell(checkouts, tree, DESCRIBE)
+    with clean_tree(trees, base, base) as tree:
+        fresh = shell(trees, tree, DESCRIBE)
         assert ".cargo/x" in fresh and "_cacache" not in fresh
-        shell(checkouts, tree, edits)
-        assert shell(checkouts, tree, "cat deps/moved/lib/x") == "installed\n"
+        shell(trees, tree, edits)
+        assert shell(trees, tree, "cat deps/moved/lib/x") == "installed\n"
         assert (tree.repo / "deps/b/x").read_text() == "INSTALLED\n"
         (tree.repo / "deps/c/y").touch()
         os.link(tree.repo / "deps/c/x", product.parent / "same-file")
         marker = (tree.home / ".npm").stat().st_ctime_ns
     for _ in range(2):
-        with checkouts.clean(base, base) as tree:
-            assert shell(checkouts, tree, DESCRIBE) == fresh
+        with clean_tree(trees, base, base) as tree:
+            assert shell(trees, tree, DESCRIBE) == fresh
             assert ((tree.home / ".npm").stat().st_ctime_ns == marker) == reused
-            shell(checkouts, tree, edits)
-    with checkouts.clean(base, base) as tree, checkouts.clean(base, base) as other:
-        shell(checkouts, tree, f"{edits}; chmod 0 deps/b")
-        assert shell(checkouts, other, DESCRIBE) == fresh
+            shell(trees, tree, edits)
+    with clean_tree(trees, base, base) as tree, clean_tree(trees, base, base) as other:
+        shell(trees, tree, f"{edits}; chmod 0 deps/b")
+        assert shell(trees, other, DESCRIBE) == fresh
     for ticket in ("T-1", "T-2"):
-        assert shell(checkouts, workspace_of(checkouts, ticket).tree, DESCRIBE) == fresh
+        assert shell(trees, workspace_of(trees, ticket).tree, DESCRIBE) == fresh
     assert list(outside.iterdir()) == []
 
 
 def test_a_command_runs_though_a_private_file_vanishes_as_its_sandbox_starts(product, monkeypatch):
-    checkouts = checkouts_of(product)
-    base = checkouts.mirror.fetch_base()
-    with checkouts.clean(base, base) as tree:
+    trees = trees_of(product)
+    base = trees.mirror.fetch_base()
+    with clean_tree(trees, base, base) as tree:
         listings = iter([[Path("/etc/vanished just now")], []])
         monkeypatch.setattr(bubblewrap, "restricted_paths", lambda *args: next(listings))
-        assert shell(checkouts, tree, "cat a.txt") == "one\n"
+        assert shell(trees, tree, "cat a.txt") == "one\n"
 
 
 def test_git_ignores_what_set_up_made_in_every_tree_though_the_product_does_not(product):
-    checkouts = checkouts_of(product, "mkdir deps; touch deps/x")
-    base = checkouts.mirror.fetch_base()
-    with checkouts.clean(base, base) as tree:
-        assert shell(checkouts, tree, "ls deps; git status --short") == "x\n"
+    trees = trees_of(product, "mkdir deps; touch deps/x")
+    base = trees.mirror.fetch_base()
+    with clean_tree(trees, base, base) as tree:
+        assert shell(trees, tree, "ls deps; git status --short") == "x\n"

@@ -46,9 +46,9 @@ def start(world, address, sandboxed):
 
 
 def checks(world, cancelled=lambda: False):
-    checkouts = world.line._checkouts()
-    base = checkouts.mirror.fetch_base()
-    return run_checks(checkouts, base, base, [], cancelled=cancelled)
+    trees = world.line._trees()
+    base = trees.mirror.fetch_base()
+    return run_checks(trees, base, base, [], cancelled=cancelled)
 
 
 async def test_checks_and_trials_run_on_a_worker_and_the_check_before_landing_does_not(world, start):

@@ -78,7 +78,7 @@ def send_scout(turn_taker: TurnTaker, outline: Callable[[], Block], context: Run
     except Unreadable as error:
         raise Rejected(f"There is no scout ({error}). Use `search`.") from None
     tools = {name: tool for name, tool in tools_of(agent).items() if name in _TOOLS}
-    small, main = context.checkouts.config.model(agent.model), turn_taker.models
+    small, main = context.config.model(agent.model), turn_taker.models
     for attempt, models in enumerate([[small], main] if small != main[0] else [main], 1):
         name = f".scout-{len(context.transcript.messages)}-{attempt}.jsonl"
         transcript, window = (

@@ -106,7 +106,7 @@ class Toolbox(Generic[H, V]):
         try:
             return self._dispatch(call["function"].get("name"), call["function"]["arguments"])
         except Blocked as error:
-            ensure_room(self.context.checkouts.state)
+            ensure_room(self.context.trees.state)
             return Answer(str(error), "broken" if isinstance(error, BrokenHook) else "blocked")
 
     def _dispatch(self, name: str, arguments: str) -> Answer | HandedOff[V]:

@@ -35,7 +35,7 @@ class TurnTaker:
 
     def take_turn(self, context: RunContext, standing: RunStatus | None) -> None:
         transcript = context.transcript
-        terms = compaction.Terms(context.checkouts.config.context, price_of(self.models[0]), context.window)
+        terms = compaction.Terms(context.config.context, price_of(self.models[0]), context.window)
         if not transcript.window.overflowed:
             self._compact(context, terms, compaction.due(transcript.window, terms))
         while True:
@@ -60,7 +60,7 @@ class TurnTaker:
 
     def _call(self, context: RunContext, window: Window, take: Callable[[Reply], None]) -> None:
         prompt = replace(window.prompt(context.run, context.ticket), read_image=context.vault.artifacts.read)
-        self.caller.call(context.checkouts.config, self.models, prompt, self.check, take, context.cancelled)
+        self.caller.call(context.config, self.models, prompt, self.check, take, context.cancelled)
 
     def _compact(self, context: RunContext, terms: compaction.Terms, change: Entry | None) -> None:
         """The summary is asked for at the end of the history as it is cached, where that still fits."""

@@ -77,7 +77,7 @@ def _symptoms(
     yield len(list(refused)), REFUSED_TURNS, "had every call refused for {} turns"
     failures = [seen[step.key] for turn in turns[-1:] for step in turn if step.mark == "failed"]
     yield max(failures, default=0), SAME_FAILURES, "got the same failure from one command {} times"
-    idle = context.checkouts.config.budget.idle_turns
+    idle = context.config.budget.idle_turns
     yield (
         _idle_turns(transcript, context),
         (idle, idle + idle // 2 + 1),
@@ -88,9 +88,9 @@ def _symptoms(
 def _idle_turns(transcript: Transcript, context: RunContext) -> int:
     """A command can change files too, so the checkout itself is looked at now and then."""
     turn = transcript.turns
-    idle, limit = turn - transcript.last("changed", 0), context.checkouts.config.budget.idle_turns
+    idle, limit = turn - transcript.last("changed", 0), context.config.budget.idle_turns
     if context.writable and (turn == 1 or idle >= limit or idle % math.ceil(limit / _LOOKS_BEFORE_A_NUDGE) == 0):
-        found = context.checkouts.sandbox.run(context.tree, Command(_FINGERPRINT, 60)).output
+        found = context.trees.sandbox.run(context.tree, Command(_FINGERPRINT, 60)).output
         if found != transcript.last("files"):
             transcript.append({"files": found, "changed": turn})
     return turn - int(transcript.last("changed", 0))

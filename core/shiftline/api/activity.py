@@ -39,7 +39,7 @@ _FIRST_VISIT_SECONDS = 86400
 
 class ActivityApi(TicketsApi):
     def status(self) -> Status:
-        return status_of(self._lanes, self.config, self._on_duty())
+        return status_of(self.vault, self.journal, self.config, self._on_duty())
 
     def digest(self, since: float) -> Digest:
         return digest_of(self.journal, since)
@@ -95,7 +95,7 @@ class ActivityApi(TicketsApi):
         # A report under one client's name must not list another's work.
         with ignoring(Later, doing="compare the vault with its product"):
             self._product()
-        return client_report(self._lanes, self.config(), self._checkouts, *span)
+        return client_report(self.vault, self.journal, self.config(), self._trees, *span)
 
     def _periods(self, since: str, until: str, step: str) -> list[tuple[float, float]]:
         from shiftline.reports.figures import periods
@@ -130,13 +130,13 @@ class ActivityApi(TicketsApi):
         from shiftline.context.transcript import Transcript
         from shiftline.reports.run_context import find_run
 
-        return Transcript(self.vault.transcript(find_run(self._lanes, run)[1]), self.vault.secrets)
+        return Transcript(self.vault.transcript(find_run(self.vault, self.journal, run)[1]), self.vault.secrets)
 
     def context(self, run: str) -> Ledger:
         from shiftline.reports.run_context import ledger_of
 
-        return ledger_of(self._lanes, run)
+        return ledger_of(self.vault, self.journal, run)
 
     def changes(self, stop: threading.Event) -> Iterator[None]:
         """Yields whenever anything that a front end shows may have changed, until `stop` is set."""
-        return changes(self._lanes, stop)
+        return changes(self.vault, self.journal, stop)

@@ -11,10 +11,11 @@ from shiftline.engine.live_config import LiveConfig
 from shiftline.engine.threads import Task
 from shiftline.errors import Later
 from shiftline.identity.product import confirm_product
+from shiftline.journal.store import Journal
 from shiftline.journal.views import BusLine
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 from shiftline.watchers.bus import BusWatcher
 from shiftline.watchers.forge import ForgeWatcher
@@ -36,45 +37,46 @@ if TYPE_CHECKING:
 
 
 def make_engine(
-    lanes: Lanes,
-    load: Callable[[], Checkouts],
+    vault: Vault,
+    journal: Journal,
+    load: Callable[[], Trees],
     report: Callable[[BusLine], None] = lambda line: None,
     *,
     take_over: bool = False,
     may_start_afresh: bool = False,
 ) -> Engine:
     """Watchers of one phase look in the order of this list."""
-    journal = lanes.journal
     # Without its product, the engine can still carry out some decisions. Work that needs it reports the cause.
     with ignoring(Later, doing="compare the vault with its product"):
-        confirm_product(lanes, load(), may_start_afresh=may_start_afresh)
-    caller = cache(partial(_new_caller, lanes))
-    product = ProductWatcher(lanes)
-    remote = VaultRemoteWatcher(lanes, report, take_over=take_over)
+        trees = load()
+        confirm_product(vault, journal, trees, may_start_afresh=may_start_afresh)
+    caller = cache(partial(_new_caller, journal))
+    product = ProductWatcher(vault, journal)
+    remote = VaultRemoteWatcher(vault, journal, report, take_over=take_over)
     watchers = [
-        JournalCopyWatcher(lanes),
+        JournalCopyWatcher(vault, journal),
         product,
-        ForgeWatcher(lanes, product.look_soon),
-        StackWatcher(lanes),
+        ForgeWatcher(vault, journal, product.look_soon),
+        StackWatcher(vault, journal),
         RuleWatcher(journal),
-        ProductionWatcher(lanes),
-        ReturnWatcher(lanes),
+        ProductionWatcher(vault, journal),
+        ReturnWatcher(vault, journal),
         StallWatcher(journal, lambda: remote.sync.trouble),
-        RetentionWatcher(lanes),
-        MemoryWatcher(lanes, caller),
+        RetentionWatcher(vault, journal),
+        MemoryWatcher(vault, journal, caller),
         BusWatcher(journal, report),
         remote,
-        IdentityWatcher(lanes),
+        IdentityWatcher(vault, journal),
         Notifier(journal),
     ]
-    return Engine(lanes, LiveConfig(load), watchers, partial(_ticket_task, caller))
+    return Engine(vault, journal, LiveConfig(load), watchers, partial(_ticket_task, caller))
 
 
-def _new_caller(lanes: Lanes) -> Caller:
+def _new_caller(journal: Journal) -> Caller:
     # A wake-up with nothing to do never loads the code that calls a model.
     from shiftline.models.caller import Caller
 
-    return Caller(lanes.journal)
+    return Caller(journal)
 
 
 def _ticket_task(caller: Callable[[], Caller], engine: Engine, card: Card, last_move: int | None) -> Task:
@@ -83,6 +85,14 @@ def _ticket_task(caller: Callable[[], Caller], engine: Engine, card: Card, last_
     from shiftline.pipeline.runner import fail, work
 
     job = Job(
-        engine.lanes, engine.checkouts, caller(), card.id or "", card, last_move, engine.stopping, engine.latest_config
+        engine.vault,
+        engine.journal,
+        engine.trees,
+        caller(),
+        card.id or "",
+        card,
+        last_move,
+        engine.stopping,
+        engine.latest_config,
     )
     return Task(job.id, partial(work, job), partial(fail, job), card)

@@ -17,19 +17,18 @@ from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, PauseSet
 from shiftline.journal.identity import Origin
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.moves import Lanes
 from shiftline.repo.mirror import Mirror
 from shiftline.secrets import NO_SECRETS
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 from shiftline.trees.workspace import find_workspace, tickets_with_workspaces
-from shiftline.vault.store import PRIVATE
+from shiftline.vault.store import PRIVATE, Vault
 
 _JOURNAL = f"{PRIVATE}/journal.db"
 
 
-def save(lanes: Lanes, checkouts: Checkouts, file: Path) -> None:
+def save(vault: Vault, journal: Journal, trees: Trees, file: Path) -> None:
     """Notes and journal are of one moment. Branches and transcripts are of a later one, as they are after a crash."""
-    vault, keys = lanes.vault, env_path(lanes.vault.root, checkouts.config)
+    keys = env_path(vault.root, trees.config)
     if file.resolve().is_relative_to(vault.root):
         raise ShiftlineError("Put the backup outside the vault.")
     if file.exists() or not file.parent.is_dir():
@@ -38,16 +37,16 @@ def save(lanes: Lanes, checkouts: Checkouts, file: Path) -> None:
     def left_out(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(folder, name) in (vault.private, keys) or name == "index.lock"]
 
-    lanes.journal.verify(every_page=True)
+    journal.verify(every_page=True)
     with TemporaryDirectory(dir=file.parent, prefix=".shiftline-") as name:
         stage, draft = Path(name, "stage"), Path(name, "draft")
         with vault.locked():
             shutil.copytree(vault.root, stage / "vault", symlinks=True, ignore=left_out)
-            lanes.journal.copy_to(stage / "vault" / _JOURNAL)
+            journal.copy_to(stage / "vault" / _JOURNAL)
         unsaved = []
-        if checkouts.mirror.git.folder.exists():
-            checkouts.mirror.copy_to(stage / MIRROR)
-            unsaved = _add_unfinished_work(lanes, checkouts, stage)
+        if trees.mirror.git.folder.exists():
+            trees.mirror.copy_to(stage / MIRROR)
+            unsaved = _add_unfinished_work(vault, journal, trees, stage)
         draft.touch(0o600)
         with tarfile.open(draft, "w:gz", compresslevel=3) as archive:
             for part in filter(Path.is_dir, stage.iterdir()):
@@ -59,18 +58,18 @@ def save(lanes: Lanes, checkouts: Checkouts, file: Path) -> None:
         raise ShiftlineError("\n".join([f"{file} was saved, but it lacks some unfinished work.", *unsaved]))
 
 
-def _add_unfinished_work(lanes: Lanes, checkouts: Checkouts, stage: Path) -> list[str]:
+def _add_unfinished_work(vault: Vault, journal: Journal, trees: Trees, stage: Path) -> list[str]:
     """Put each workspace's files on its branch in the copy of the mirror. Returns the causes of any failures.
 
     A workspace that an agent is writing to is left alone, and one whose change is in review holds nothing more.
     """
-    staged = copy.copy(checkouts)
-    staged.mirror = Mirror(stage, checkouts.config.product, checkouts.secrets)
-    engine_runs = lock.is_held(lanes.vault.private / lock.DUTY)
+    staged = copy.copy(trees)
+    staged.mirror = Mirror(stage, trees.config.product, vault.secrets)
+    engine_runs = lock.is_held(vault.private / lock.DUTY)
     unsaved = []
-    for ticket in tickets_with_workspaces(checkouts):
-        in_use = engine_runs and views.runs(lanes.journal, ticket=ticket, state="running")
-        in_review = any(request.asks.evidence for request in views.unsettled(lanes.journal, ticket=ticket))
+    for ticket in tickets_with_workspaces(trees.state):
+        in_use = engine_runs and views.runs(journal, ticket=ticket, state="running")
+        in_review = any(request.asks.evidence for request in views.unsettled(journal, ticket=ticket))
         if not (in_use or in_review) and (workspace := find_workspace(staged, ticket)):
             try:
                 workspace.save_to_branch()

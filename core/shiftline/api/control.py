@@ -84,7 +84,7 @@ class ControlApi(OpenLine):
         while due_decisions(self.journal):
             with lock.held(self.vault.private / lock.ENGINE, 0.2) as ours, self._closing_git():
                 if ours:
-                    engine = make_engine(self._lanes, self._checkouts)
+                    engine = make_engine(self.vault, self.journal, self._trees)
                     with ignoring(ProductChanged, doing="go on under the old config"):
                         engine.run_until_idle(decisions_only=True, yielding=self._on_duty)
                     if engine.trouble or engine.stop_asked:
@@ -98,7 +98,7 @@ class ControlApi(OpenLine):
         if self._on_duty():
             raise AlreadyRunning("The engine is already running. `shiftline stop` stops it.")
         if remote := self.config().vault.remote:
-            Sync(self._lanes).take_engine(remote, take_over=take_over)
+            Sync(self.vault, self.journal).take_engine(remote, take_over=take_over)
         with ignoring(Later, doing="compare the vault with its product"):
             self._product(may_start_afresh=True)
         head = self.journal.head()
@@ -134,13 +134,13 @@ class ControlApi(OpenLine):
 
     def sandbox(self) -> str:
         """The name of the sandbox that work would run in. Raises, with the remedy, if none starts."""
-        return self._checkouts().sandbox.name
+        return self._trees().sandbox.name
 
     def workers(self) -> WorkerList | None:
         """The workers that listen now, as the Temporal server says. None where checks run on this machine."""
         from shiftline.api.workers import list_workers
 
-        return list_workers(self._checkouts()) if self.config().workers else None
+        return list_workers(self.config(), self._trees()) if self.config().workers else None
 
     def doctor(self, *, unattended: bool = False, notify: bool = False) -> Iterator[Diagnosis]:
         """`unattended` tries everything as a service would; `notify` sends a message to each address."""
@@ -149,13 +149,13 @@ class ControlApi(OpenLine):
 
         if unattended:
             return examine_unattended(self.vault.root, notify)
-        return examine(self._lanes, partial(self._product, may_start_afresh=True), notify)
+        return examine(self.vault, self.journal, partial(self._product, may_start_afresh=True), notify)
 
     def accept_repository(self) -> None:
         """Say that `product.repo` names the repository that the work was built on, where the line cannot tell."""
         from shiftline.identity.product import accept_repository
 
-        accept_repository(self._lanes, self._checkouts())
+        accept_repository(self.vault, self.journal, self.config(), self._trees().mirror)
 
     def upgrade(
         self,
@@ -179,7 +179,7 @@ class ControlApi(OpenLine):
         """Save the vault, journal, transcripts and branches in a new file, without your keys."""
         from shiftline.api.backup import save
 
-        save(self._lanes, self._checkouts(), file)
+        save(self.vault, self.journal, self._trees(), file)
 
     @classmethod
     def from_backup(cls, file: Path, vault: Path) -> Self:
@@ -216,6 +216,6 @@ class ControlApi(OpenLine):
     def _engine(self, report: Callable[[BusLine], None], take_over: bool) -> Engine:
         from shiftline.api.assembly import make_engine
 
-        engine = make_engine(self._lanes, self._checkouts, report, take_over=take_over, may_start_afresh=True)
-        register(self.vault.root, engine.checkouts.config.product.repo)
+        engine = make_engine(self.vault, self.journal, self._trees, report, take_over=take_over, may_start_afresh=True)
+        register(self.vault.root, engine.config.product.repo)
         return engine

@@ -11,7 +11,7 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, Briefed, Posted
 from shiftline.journal.opening import open_request, withdraw
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.memory import facts, forgetting, skills
 from shiftline.memory.brief import Brief, brief, passages
 from shiftline.memory.decisions import label
@@ -21,6 +21,7 @@ from shiftline.memory.sources import Source, links_in
 from shiftline.people import operator_name
 from shiftline.requests.memory_questions import about_fact
 from shiftline.vault.agents import ROLES, read_agent
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, Ticket, parse_choice
 
 if TYPE_CHECKING:
@@ -68,53 +69,54 @@ class Reliance:
 
 @dataclass(frozen=True)
 class MemoryApi:
-    _lanes: Lanes
+    _vault: Vault
+    _journal: Journal
     _config: Callable[[], Config]
     _catch_up: Callable[[], None] = lambda: None
 
     def facts(self) -> list[Found]:
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             return [_found(memory, fact) for fact in facts.all_facts(memory)]
 
     def contradictions(self) -> list[Contradiction]:
         """Those that the operator has yet to settle."""
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             return [dispute for dispute in memory.contradictions if dispute.open]
 
     def episodes(self, last: int = 200) -> list[Found]:
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             return [
                 _found(memory, episode)
                 for episode in memory.index.where("kind = 'episode'", limit=last, order="path DESC")
             ]
 
     def skills(self) -> list[Skill]:
-        with recall(self._lanes.vault) as memory:
-            return skills.all_skills(memory, self._lanes.journal)
+        with recall(self._vault) as memory:
+            return skills.all_skills(memory, self._journal)
 
     def note(self, name: str) -> Found:
         """By its id, its path, or any name that a wikilink could use."""
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             if source := memory.index.named(name.strip("[]")) or memory.decisions.find(name):
                 return _found(memory, source)
         raise ShiftlineError(f"There is no note {name}. `shiftline search TEXT` finds notes.")
 
     def notes(self, paths: Iterable[str]) -> list[Found]:
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             return [_found(memory, source) for source in memory.index.at(paths)]
 
     def search(self, text: str, limit: int = 20) -> list[Found]:
         """The notes that hold every word, in any of its forms, best first."""
         if not 0 < len(text.strip()) <= MAX_QUERY_CHARS:
             raise ShiftlineError(f"Search for 1 to {MAX_QUERY_CHARS:,} characters.")
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             hits = [memory.index.named(text), *memory.index.matching(text, (), limit, every_word=True)]
             return [_found(memory, hit, text) for hit in {hit.path: hit for hit in hits if hit}.values()][:limit]
 
     def citable(self, text: str, limit: int = 20) -> list[Found]:
         """As `search`, for a model: only notes that hold, and of an unconfirmed fact only its subject and value."""
         found = self.search(text, 2 * limit)
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             shown = [
                 hit for hit in found if memory.may_show(hit.source) and not memory.decisions.misstated_in(hit.excerpt)
             ]
@@ -126,33 +128,33 @@ class MemoryApi:
         """A fact from outside any run. It waits for the operator or a probe like any other."""
         if not (subject.strip() and value.strip()):
             raise ShiftlineError("A fact needs a subject and a value.")
-        return facts.propose(self._lanes.vault, subject, value, note, by, "no ticket")[0]
+        return facts.propose(self._vault, subject, value, note, by, "no ticket")[0]
 
     def brief(self, agent: str, ticket: Ticket) -> Brief | None:
         """What a run would be told now. None for an agent that gets no brief."""
         reader, tokens = (
-            read_agent(self._lanes.vault, parse_choice(ROLES, agent, "agent")),
+            read_agent(self._vault, parse_choice(ROLES, agent, "agent")),
             self._config().memory.brief_tokens,
         )
-        with recall(self._lanes.vault) as memory:
-            return brief(memory, self._lanes.journal, reader, ticket, tokens) if reader.gets_brief else None
+        with recall(self._vault) as memory:
+            return brief(memory, self._journal, reader, ticket, tokens) if reader.gets_brief else None
 
     def links(self, ticket: Ticket) -> dict[str, str | None]:
         """The path that each of a ticket's links leads to, if any."""
         if not (names := links_in(ticket.note.body, ticket.card.path)):
             return {}
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             return {name: found.path if (found := memory.index.named(name)) else None for name in names}
 
     def chain(self, card: Card) -> list[Source]:
         """A ticket's decision and those above it, up to the root."""
-        return decisions_in(self._lanes.vault).chain(card.decision) if card.decision else []
+        return decisions_in(self._vault).chain(card.decision) if card.decision else []
 
     def decisions(self) -> list[Branch]:
         """Each below its parent."""
-        tree, spent = decisions_in(self._lanes.vault), views.spend_by_ticket(self._lanes.journal)
+        tree, spent = decisions_in(self._vault), views.spend_by_ticket(self._journal)
         beneath: dict[str, list[tuple[Card, float, int]]] = {}
-        for card in self._lanes.vault.board().cards:
+        for card in self._vault.board().cards:
             for above in tree.chain(card.decision) if card.decision else ():
                 beneath.setdefault(above.path, []).append((card, *spent.get(card.id or "", (0, 0))))
         return [
@@ -161,12 +163,12 @@ class MemoryApi:
         ]
 
     def decision(self, name: str) -> Branch:
-        if wanted := decisions_in(self._lanes.vault).find(name):
+        if wanted := decisions_in(self._vault).find(name):
             return next(branch for branch in self.decisions() if branch.decision.path == wanted.path)
         raise ShiftlineError(f"There is no decision {name}. `shiftline decisions` shows them all.")
 
     def retract(self, name: str, why: str = "") -> Reliance:
-        vault, journal = self._lanes.vault, self._lanes.journal
+        vault, journal = self._vault, self._journal
         with vault.locked(), recall(vault) as memory:
             fact = facts.find_fact(memory, name)
             if fact.state != "retracted":
@@ -193,31 +195,31 @@ class MemoryApi:
         """What was typed, unless it names a fact and no request or ticket: then the request about that fact."""
         if re.fullmatch(r"(?i)[RT]?-?\d+", name.strip()):
             return name
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             is_fact = re.fullmatch(r"(?i)F-?\d+", name.strip()) or memory.index.named(name) or facts.about(memory, name)
         return self.request_for(name) if is_fact else name
 
     def request_for(self, name: str) -> str:
         """The request about a fact, which is opened if none waits."""
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             fact = facts.find_fact(memory, name)
             if fact.state == "active":
                 raise ShiftlineError(
                     f"{label(fact)} is already active. `shiftline retract {label(fact)}` takes it back."
                 )
-            return open_request(self._lanes.journal, about_fact(memory, fact))
+            return open_request(self._journal, about_fact(memory, fact))
 
     def restore(self, name: str) -> str:
-        return forgetting.restore(self._lanes.vault, name)
+        return forgetting.restore(self._vault, name)
 
     def adopt(self, skill: str) -> str:
-        return skills.adopt(self._lanes.vault, skill)
+        return skills.adopt(self._vault, skill)
 
     def import_(self, path: Path, progress: "Progress" = lambda done, total: None) -> "list[Account]":
         from shiftline.importing.survey import import_path
 
         self._catch_up()
-        return import_path(self._lanes, path, progress)
+        return import_path(self._vault, self._journal, path, progress)
 
 
 def _found(memory: Memory, source: Source, query: str = "") -> Found:

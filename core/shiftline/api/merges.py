@@ -22,8 +22,8 @@ from shiftline.journal.events import (
 )
 from shiftline.journal.evidence import Finding, Mark
 from shiftline.journal.opening import open_request
+from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.merging import branches, own_edits
 from shiftline.merging.comments import comments_on
@@ -35,7 +35,8 @@ from shiftline.policy import rules
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, as_patch, read_change
 from shiftline.requests.recording import find_request
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
 MAX_COMMENT_CHARS = 2000
@@ -57,19 +58,20 @@ class Reading:
 
 @dataclass(frozen=True)
 class MergesApi:
-    _lanes: Lanes
-    _checkouts: Callable[[], Checkouts]
+    _vault: Vault
+    _journal: Journal
+    _trees: Callable[[], Trees]
     # As `_checkouts`, for what reaches the product.
-    _product: Callable[[], Checkouts]
+    _product: Callable[[], Trees]
     _config: Callable[[], Config]
     _operator: Callable[[], str]
 
     def reading(self, request: Request) -> Reading:
-        asks, journal = request.asks, self._lanes.journal
+        asks, journal = request.asks, self._journal
         base = asks.evidence.base if asks.evidence else asks.base
         if not (base and asks.commit):
             return Reading([], [], None, [], "", "")
-        mirror, since = self._checkouts().mirror, self._last_looked_at(request)
+        mirror, since = self._trees().mirror, self._last_looked_at(request)
         if not mirror.git.resolve(asks.commit):
             # The vault may have come to this machine without its state folder.
             self._product()
@@ -95,10 +97,10 @@ class MergesApi:
 
     def stack_reading(self, request: Request) -> Reading:
         """A merge request's change and all those beneath it, as one diff. Each step's own card has its evidence."""
-        journal = self._lanes.journal
+        journal = self._journal
         if not request.asks.evidence:
             raise ShiftlineError(f"{request.id} is not a merge request.")
-        mirror = self._checkouts().mirror
+        mirror = self._trees().mirror
         stack = stack_up_to(journal, request)
         bottom, *above = (current_change(journal, step) for step in stack)
         head = bottom.head
@@ -128,55 +130,56 @@ class MergesApi:
 
     def picture(self, name: str | None) -> bytes | None:
         """A PNG or JPEG that a page's result names. It is None once retention has removed it."""
-        return self._lanes.vault.artifacts.read(name) if name else None
+        return self._vault.artifacts.read(name) if name else None
 
     def viewed(self, request: Request, seconds: float | None = None) -> None:
         """The operator has looked at a request, for a time that was measured or not."""
-        self._lanes.journal.append(Viewed(ticket=request.ticket, request=request.id, seconds=seconds))
+        self._journal.append(Viewed(ticket=request.ticket, request=request.id, seconds=seconds))
 
     def mark_file(self, request: Request, file: File, viewed: bool) -> None:
         """Mark a file of a change as read by this person. Rework that changes the file again removes the mark."""
         marked = FileViewed(
             ticket=request.ticket, name=self._operator(), path=file.path, version=_version(file), viewed=viewed
         )
-        self._lanes.journal.jot(marked)
+        self._journal.jot(marked)
 
     def marked_files(self, request: Request, files: Sequence[File]) -> set[str]:
         """The paths of those files that this person has marked as read."""
-        events = self._lanes.journal.events(FileViewed, ticket=request.ticket)
+        events = self._journal.events(FileViewed, ticket=request.ticket)
         marks = {(event.path, event.version): event.viewed for event in events if event.name == self._operator()}
         return {file.path for file in files if marks.get((file.path, _version(file)))}
 
     def comments(self, request: Request) -> list[Finding]:
-        return comments_on(self._lanes.journal, request)
+        return comments_on(self._journal, request)
 
     def comment(self, name: str, path: str, line: int | None, text: str) -> list[Finding]:
         """Keep a comment for the rejection, or with no text withdraw one. Returns all that the request has."""
-        journal = self._lanes.journal
+        journal = self._journal
         request = find_request(journal, name)
         if not (request.asks.evidence and request.asks.commit) or request.state != "open":
             raise ShiftlineError(f"{request.id} is not an open merge request, so it takes no comments.")
         if len(text) > MAX_COMMENT_CHARS:
             raise ShiftlineError(f"A comment may have at most {MAX_COMMENT_CHARS:,} characters.")
         comment = Finding(path=path.removeprefix("./"), line=line, text=text.strip(), by=self._operator())
-        confirm_place(self._checkouts().mirror, request.asks.evidence.base, request.asks.commit, comment.path, line)
+        confirm_place(self._trees().mirror, request.asks.evidence.base, request.asks.commit, comment.path, line)
         journal.append(Commented(ticket=request.ticket, request=request.id, comment=comment))
         return comments_on(journal, request)
 
     def left_to_you(self, request: Request) -> str:
         """Why no standing rule merges an open request, if there are any."""
         with ignoring(ConfigError, doing="read the standing rules"):
-            return rules.why_not(self._lanes.journal, self._config(), request)
+            return rules.why_not(self._journal, self._config(), request)
         return ""
 
     def branch(self, ticket: str) -> str:
         """The name of the ticket's branch in the product."""
-        return self._checkouts().mirror.names.of(self._card(ticket).id or "")
+        return self._trees().mirror.names.of(self._card(ticket).id or "")
 
     def take(self, ticket: str, into: Path | None = None) -> Path | None:
         """Hand over a ticket's branch. Returns the checkout that now has it, or None if it is on the remote."""
+        trees = self._product()
         try:
-            return branches.take(self._lanes, self._product(), self._card(ticket), into)
+            return branches.take(self._vault, self._journal, trees.config, trees, self._card(ticket), into)
         except Interrupted:
             raise ShiftlineError(f"{ticket} moved just now. Try again.") from None
 
@@ -184,7 +187,7 @@ class MergesApi:
         """A repository of its own with a request's change checked out, from which nothing can be pushed."""
         if not request.asks.commit:
             raise ShiftlineError(f"{request.id} is not about a change.")
-        self._checkouts().mirror.check_out_alone(request.asks.commit, folder)
+        self._trees().mirror.check_out_alone(request.asks.commit, folder)
         git, base = Git(folder), request.asks.evidence.base if request.asks.evidence else request.asks.base
         git("remote", "remove", "origin")
         git("branch", "--move", request.id)
@@ -204,56 +207,58 @@ class MergesApi:
 
     def keep_edits(self, request: Request, folder: Path) -> str:
         """Add those edits to the ticket's branch as the operator's commit. Returns what happens next."""
+        trees = self._product()
         try:
-            own_edits.keep_edits(self._lanes, self._product(), request, folder)
+            own_edits.keep_edits(self._vault, self._journal, trees, request, folder)
         except Interrupted:
             raise ShiftlineError(f"{request.ticket} moved just now. Try again.") from None
         return f"Your edits are now part of {request.ticket}. {branches.RECHECKED}"
 
     def ask_to_revert(self, ticket: str, why: str = "") -> str:
         """The id of a request to revert the ticket's last merge."""
-        card, journal, checkouts = self._card(ticket), self._lanes.journal, self._product()
+        card, journal, trees = self._card(ticket), self._journal, self._product()
         if journal.latest(Merged, card.id) is None:
             raise ShiftlineError(f"{card.id} has not been merged.")
-        notice_lost_merges(self._lanes, checkouts, checkouts.mirror.fetch_base())
+        notice_lost_merges(self._vault, self._journal, trees.config, trees.mirror, trees.mirror.fetch_base())
         if lost_merge(journal, card.id or ""):
-            name = checkouts.config.product.base
+            name = trees.config.product.base
             raise ShiftlineError(f"{name} was rewritten and no longer holds {card.id}, so there is nothing to revert.")
         if not (merges := standing(journal, card.id)):
             raise ShiftlineError(f"{card.id} is already reverted.")
-        return open_request(journal, revert_request(checkouts, merges[-1], card.title, why, by=OPERATOR))
+        return open_request(journal, revert_request(trees.mirror, merges[-1], card.title, why, by=OPERATOR))
 
     def ask_to_prune(self, tickets: Sequence[str] = ()) -> str:
         """The id of a request to delete these tickets' branches, or all that are merged."""
-        request = prune_request(self._lanes, self._product(), list(dict.fromkeys(map(self._card, tickets))))
-        return open_request(self._lanes.journal, request)
+        trees = self._product()
+        request = prune_request(self._vault, self._journal, trees, list(dict.fromkeys(map(self._card, tickets))))
+        return open_request(self._journal, request)
 
     def policy(self, trial: Rule | None = None) -> list[rules.Replay]:
         """Each standing rule, or one that is only being tried, replayed over the journal."""
         config = self._config()
-        return rules.replay(self._lanes.journal, [trial] if trial else config.auto_merge, config)
+        return rules.replay(self._journal, [trial] if trial else config.auto_merge, config)
 
     def resume_rule(self, name: str | None = None) -> str:
         """The name may be left out where only one is suspended."""
-        suspended = rules.suspensions(self._lanes.journal)
+        suspended = rules.suspensions(self._journal)
         name = name or (next(iter(suspended)) if len(suspended) == 1 else "")
         if name not in suspended:
             raise ShiftlineError(
                 f"Name a suspended rule. {suggest(name, suspended)}" if suspended else "No rule is suspended."
             )
         said = Posted(sender=OPERATOR, text=f"{self._operator()} resumed the rule `{name}`")
-        self._lanes.journal.append(RuleResumed(rule=name), said)
+        self._journal.append(RuleResumed(rule=name), said)
         return name
 
     def _card(self, name: str) -> Card:
-        card = self._lanes.vault.board().find(name)
+        card = self._vault.board().find(name)
         if card.problem:
             raise ShiftlineError(card.problem)
         return card
 
     def _last_looked_at(self, request: Request) -> Request | None:
         """Of the ticket's merge requests since it was last merged, the newest one before this that they saw."""
-        journal, found = self._lanes.journal, None
+        journal, found = self._journal, None
         if not request.asks.evidence:
             return None
         views_of = journal.events(Viewed, ticket=request.ticket)

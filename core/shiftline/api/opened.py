@@ -16,7 +16,6 @@ from shiftline.git.repositories import close_repositories
 from shiftline.identity.state import claim_state, notice_lost_state, state_of
 from shiftline.journal.identity import Origin
 from shiftline.journal.restoring import open_journal
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.people import VARIABLE, operator_name
 from shiftline.vault.locate import find_vault, registered_vaults
@@ -25,7 +24,7 @@ from shiftline.vault.store import Vault
 if TYPE_CHECKING:
     from shiftline.api.memory import MemoryApi
     from shiftline.api.merges import MergesApi
-    from shiftline.trees.checkouts import Checkouts
+    from shiftline.trees.making import Trees
 
 
 class OpenLine:
@@ -50,13 +49,13 @@ class OpenLine:
     def memory(self) -> MemoryApi:
         from shiftline.api.memory import MemoryApi
 
-        return MemoryApi(self._lanes, self.config, self._catch_up)
+        return MemoryApi(self.vault, self.journal, self.config, self._catch_up)
 
     @property
     def merges(self) -> MergesApi:
         from shiftline.api.merges import MergesApi
 
-        return MergesApi(self._lanes, self._checkouts, self._product, self.config, lambda: self.operator)
+        return MergesApi(self.vault, self.journal, self._trees, self._product, self.config, lambda: self.operator)
 
     @property
     def root(self) -> Path:
@@ -97,17 +96,16 @@ class OpenLine:
             # The journal's copy has come along, and may have later events.
             self.journal.close()
             self.journal = open_journal(root, path, self.vault.secrets)
-        self._lanes = Lanes(self.vault, self.journal)
 
     def _on_duty(self) -> bool:
         return lock.is_held(self.vault.private / lock.DUTY)
 
-    def _checkouts(self) -> Checkouts:
+    def _trees(self) -> Trees:
         """For what stays on this machine. Whatever reaches the product uses `_product`."""
-        from shiftline.trees.checkouts import Checkouts
+        from shiftline.trees.making import Trees
 
         state = state_of(self.journal)
-        return Checkouts(
+        return Trees(
             self.config(),
             self.vault.root,
             state,
@@ -116,13 +114,13 @@ class OpenLine:
             journal=self.journal,
         )
 
-    def _product(self, *, may_start_afresh: bool = False) -> Checkouts:
+    def _product(self, *, may_start_afresh: bool = False) -> Trees:
         """As `_checkouts`, but it raises unless the config names the repository that the work was built on."""
         from shiftline.identity.product import confirm_product
 
-        checkouts = self._checkouts()
-        confirm_product(self._lanes, checkouts, may_start_afresh=may_start_afresh)
-        return checkouts
+        trees = self._trees()
+        confirm_product(self.vault, self.journal, trees, may_start_afresh=may_start_afresh)
+        return trees
 
     def _catch_up(self, *, may_start_afresh: bool = False) -> None:
         """Compare a vault that was restored, copied or moved with its product, once that can be reached."""

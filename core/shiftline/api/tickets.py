@@ -13,6 +13,7 @@ from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, PartOf, RunNow
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import LANES, WORKED, Lane
+from shiftline.lifecycle.moves import add_ticket, assign_id, move_ticket
 from shiftline.vault.board import Board
 from shiftline.vault.lists import tickets_in
 from shiftline.vault.notes import Note
@@ -53,7 +54,7 @@ class TicketsApi(OpenLine):
         """For these tickets, or all in the lanes that the line drains: what each is doing, or why it is not."""
         from shiftline.reports.reasons import reasons
 
-        return reasons(self._lanes, self.config(), self._on_duty(), names, board or self.vault.board())
+        return reasons(self.vault, self.journal, self.config(), self._on_duty(), names, board or self.vault.board())
 
     def is_part(self, ticket: str) -> bool:
         """Whether the planner made this ticket for a feature. It does not read the board, so it is quick."""
@@ -64,8 +65,8 @@ class TicketsApi(OpenLine):
         from shiftline.repo.upstream import stale_base_warning
         from shiftline.reports.plan import plan_of
 
-        checkouts = self._checkouts()
-        return plan_of(self._lanes, checkouts.config, self._on_duty(), stale_base_warning(checkouts.mirror.source))
+        trees = self._trees()
+        return plan_of(self.vault, self.journal, trees.config, self._on_duty(), stale_base_warning(trees.mirror.source))
 
     def run_now(self, name: str) -> str:
         """Have one ticket taken to review, whatever the working hours and `max_waiting` say. Returns how it stands."""
@@ -101,8 +102,8 @@ class TicketsApi(OpenLine):
         self._refuse_secrets(title, body, *labels)
         self._catch_up(may_start_afresh=True)
         if source:
-            return self._lanes.add(title, body, fields, LINE)
-        return self._lanes.add(title, body, fields, OPERATOR, self.operator)
+            return add_ticket(self.vault, self.journal, title, body, fields, LINE)
+        return add_ticket(self.vault, self.journal, title, body, fields, OPERATOR, self.operator)
 
     def add_list(
         self, text: str, *, chain: bool = False, body: str = "", after: Sequence[str] = (), **fields: Any
@@ -157,7 +158,9 @@ class TicketsApi(OpenLine):
             if card.lane != target:
                 self._refuse_while_landing(card)
                 try:
-                    self._lanes.move(card, transitions.BY_HAND, OPERATOR, to=target, name=self.operator)
+                    move_ticket(
+                        self.vault, self.journal, card, transitions.BY_HAND, OPERATOR, to=target, name=self.operator
+                    )
                 except Interrupted:
                     raise ShiftlineError(f"{card.path} was being edited, so it was not moved. Try again.") from None
             return self.ticket(name).card
@@ -173,7 +176,7 @@ class TicketsApi(OpenLine):
         with self.vault.locked():
             shared = self.vault.board().duplicates.items()
             ordered = [sorted(paths, key=lambda path: Path(path).stem != name) for name, paths in shared]
-            return {path: self._lanes.give_id(path) for paths in ordered for path in paths[1:]}
+            return {path: assign_id(self.vault, self.journal, path) for paths in ordered for path in paths[1:]}
 
     def _ids(self, typed: Sequence[str]) -> list[str]:
         board = self.vault.board()

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shiftline.config import Workers
+from shiftline.config import Config, Workers
 from shiftline.errors import ShiftlineError, extra
 from shiftline.secrets import without_login
 
 if TYPE_CHECKING:
-    from shiftline.trees.checkouts import Checkouts
+    from shiftline.trees.making import Trees
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,16 @@ class WorkerList:
     command: str
 
 
-def list_workers(checkouts: "Checkouts") -> WorkerList:
-    config = checkouts.config
+def list_workers(config: Config, trees: Trees) -> WorkerList:
     assert config.workers
-    settings = config.workers.model_copy(update={"queue": config.workers.queue_for(checkouts.state.name)})
+    settings = config.workers.model_copy(update={"queue": config.workers.queue_for(trees.state.name)})
     words = ["shiftline", "worker"]
     for name, value in settings.model_dump(exclude_defaults=True).items():
         words += [f"--{name.replace('_', '-')}", *([] if value is True else [without_login(value)])]
     words += [word for name in config.product.setup_secrets for word in ("--secret", name)]
     words += ["--no-sandbox"] if config.boundary.sandbox == "none" else []
     try:
-        names, problem = extra("shiftline.workers.client", "workers").server_of(checkouts).workers(), ""
+        names, problem = extra("shiftline.workers.client", "workers").server_of(trees).workers(), ""
     except ShiftlineError as error:
         names, problem = [], str(error)
     return WorkerList(settings.queue or "", names, problem, shlex.join(words))
@@ -57,8 +56,8 @@ def run_worker(
     """
     from shiftline.checks.check_run import CheckRun, perform
 
-    def perform_json(checkouts: "Checkouts", work: str, cancelled: Callable[[], bool]) -> str:
-        return perform(checkouts, CheckRun.model_validate_json(work), lambda: None, cancelled).model_dump_json()
+    def perform_json(trees: Trees, work: str, cancelled: Callable[[], bool]) -> str:
+        return perform(trees, CheckRun.model_validate_json(work), lambda: None, cancelled).model_dump_json()
 
     if settings.queue is None:
         raise ShiftlineError("A worker needs --queue. `shiftline status` on the line's machine shows the command.")

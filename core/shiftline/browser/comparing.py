@@ -12,10 +12,12 @@ from shiftline.browser.finding import NoBrowser
 from shiftline.browser.pixel_diff import pixel_diff
 from shiftline.browser.text_diff import tree_diff
 from shiftline.browser.visiting import STILL_LOADING, Load, NotStarted, visit
+from shiftline.config import Config
 from shiftline.config.pages import Page
 from shiftline.journal.pages import Browsing, PageResult, Pictures
 from shiftline.repo.change import Change
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.clean import clean_tree
+from shiftline.trees.making import Trees
 from shiftline.vault.artifacts import NoRoom
 
 _FURTHER_LOADS = 3
@@ -31,7 +33,8 @@ Loads = dict[Page, list[Load]]
 class Comparison:
     """`keep` stores a picture and returns its name. `check` is called before each start, and raises to stop."""
 
-    checkouts: Checkouts
+    config: Config
+    trees: Trees
     change: Change
     setup: str
     keep: Callable[[Image], str]
@@ -74,12 +77,20 @@ class Comparison:
 
     def _load(self, commit: str, pages: Sequence[Page], loads: Loads) -> NotStarted | None:
         self.check()
-        with self.checkouts.clean(commit, self.setup, self.cancelled) as tree:
+        with clean_tree(self.trees, commit, self.setup, self.cancelled) as tree:
             if tree.generated and not tree.generated.result.ok:
                 return NotStarted(f"`{tree.generated.command}` failed", tree.generated.result.output)
             try:
                 for page, load in zip(
-                    pages, visit(self.checkouts, tree, pages, self._now, self.cancelled), strict=True
+                    pages,
+                    visit(
+                        self.trees,
+                        tree,
+                        pages,
+                        self._now,
+                        self.cancelled,
+                    ),
+                    strict=True,
                 ):
                     loads[page].append(load)
             except NotStarted as failure:

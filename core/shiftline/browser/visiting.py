@@ -21,7 +21,9 @@ from shiftline.sandbox.base import SERVICE_FAILED, SHELL, Command, Tree
 from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.process import Result, clip
-from shiftline.trees.checkouts import Checkouts
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.secrets import Secrets
+from shiftline.trees.making import Trees
 from shiftline.vault.pictures import MAX_FILE_BYTES, BadPicture, open_picture
 
 _FOLDER = "SHIFTLINE_BROWSER"
@@ -73,10 +75,14 @@ class Load:
 
 
 def visit(
-    checkouts: Checkouts, tree: Tree, pages: Sequence[Page], now: float, cancelled: Callable[[], bool] = lambda: False
+    trees: Trees,
+    tree: Tree,
+    pages: Sequence[Page],
+    now: float,
+    cancelled: Callable[[], bool] = lambda: False,
 ) -> list[Load]:
     """Start the product once, and load each page in turn. The pages' clocks start at `now`."""
-    settings = checkouts.config.browser
+    settings = trees.config.browser
     assert settings
     found = find_browser(settings.chromium)
     plan = {
@@ -88,7 +94,7 @@ def visit(
         "now": now,
         "pages": [{"path": page.path, "phone": page.phone, "steps": list(_steps(settings, page))} for page in pages],
     }
-    with checkouts.scratch() as folder, _sole_use_of_the_port(checkouts, cancelled):
+    with scratch_folder(trees.state) as folder, _sole_use_of_the_port(trees, cancelled):
         shutil.copyfile(Path(__file__).with_name("driver.py"), folder / "driver.py")
         (folder / "plan.json").write_text(json.dumps(plan))
         command = Command(
@@ -99,7 +105,7 @@ def visit(
             visible=found.visible,
             cancelled=cancelled,
         )
-        return _loads(checkouts, folder, checkouts.sandbox.run(tree, command), len(pages))
+        return _loads(trees.secrets, trees.state, folder, trees.sandbox.run(tree, command), len(pages))
 
 
 def _steps(settings: Browser, page: Page) -> Iterator[dict[str, str]]:
@@ -113,25 +119,25 @@ def _steps(settings: Browser, page: Page) -> Iterator[dict[str, str]]:
         yield {"action": "return", "target": page.path, "text": "log in"}
 
 
-def _sole_use_of_the_port(checkouts: Checkouts, cancelled: Callable[[], bool]) -> AbstractContextManager[None]:
+def _sole_use_of_the_port(trees: Trees, cancelled: Callable[[], bool]) -> AbstractContextManager[None]:
     """Only bubblewrap gives each command a network of its own."""
-    if checkouts.sandbox.name == "bubblewrap":
+    if trees.sandbox.name == "bubblewrap":
         return nullcontext()
-    return holding(named_lock(checkouts.state, "browser"), cancelled)
+    return holding(named_lock(trees.state, "browser"), cancelled)
 
 
-def _loads(checkouts: Checkouts, folder: Path, result: Result, wanted: int) -> list[Load]:
+def _loads(secrets: Secrets, state: Path, folder: Path, result: Result, wanted: int) -> list[Load]:
     """The product shares the sandbox with the driver, so nothing in `folder` is trusted to be well formed."""
     log = ""
     report = None
     with ignoring(OSError, doing="read the product's output"):
-        log = clip(checkouts.secrets.redact(_text(folder / "product.log")), _LOG_CHARS)
+        log = clip(secrets.redact(_text(folder / "product.log")), _LOG_CHARS)
     with ignoring(OSError, ValidationError, doing="read the browser's report"):
-        report = _Report.model_validate_json(checkouts.secrets.redact(_text(folder / "report.json")))
+        report = _Report.model_validate_json(secrets.redact(_text(folder / "report.json")))
     if report and report.not_started:
         raise NotStarted(report.not_started, log)
     if not report or len(report.loads) != wanted:
-        ensure_room(checkouts.state)
+        ensure_room(state)
         if result.code == SERVICE_FAILED or result.exceeded:
             raise NotStarted(result.exceeded or "a service did not start", result.output)
         raise NoBrowser(f"The browser failed in the sandbox ({result.ending}).\n{clip(result.output, _LOG_CHARS)}")

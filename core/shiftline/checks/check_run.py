@@ -7,10 +7,14 @@ from pathlib import Path
 
 from shiftline.checks.named_runs import FreshTrees, NamedRun, Runner
 from shiftline.checks.selection import Selection
+from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.errors import Later, extra
 from shiftline.journal.record import Record
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.trees.clean import clean_tree
+from shiftline.trees.making import Trees
 
 # The variable that names the folder in which probes leave their files.
 PROBES = "SHIFTLINE_PROBES"
@@ -57,32 +61,31 @@ class Outcome(Record):
         return {run.command: run for run in self.runs}
 
 
-def dispatch(trees: FreshTrees, asked: CheckRun) -> Outcome:
+def dispatch(fresh: FreshTrees, asked: CheckRun) -> Outcome:
     """On a worker if the config has any that can do it, and otherwise here."""
-    checkouts = trees.checkouts
-    if not goes_to_workers(checkouts, asked.commit):
-        return perform(checkouts, asked, trees.check, trees.cancelled)
-    trees.check()
+    if not goes_to_workers(fresh.config, fresh.mirror, asked.commit):
+        return perform(fresh.trees, asked, fresh.check, fresh.cancelled)
+    fresh.check()
     client = extra("shiftline.workers.client", "workers")
-    answer = client.run_remotely(checkouts, asked.commit, asked.setup, asked.model_dump_json(), trees.cancelled)
+    answer = client.run_remotely(fresh.trees, asked.commit, asked.setup, asked.model_dump_json(), fresh.cancelled)
     outcome = Outcome.model_validate_json(answer)
-    if not _answers(checkouts, asked, outcome):
+    if not _answers(fresh.mirror, asked, outcome):
         raise Later("A worker answered for another tree or other commands, so its result is not used.")
     # A worker does not know this line's secrets. The commands are the line's own, and results are found by them.
-    masked = Outcome.model_validate_json(checkouts.secrets.redact(answer)).runs
+    masked = Outcome.model_validate_json(fresh.trees.secrets.redact(answer)).runs
     runs = [replace(run, command=own.command) for run, own in zip(masked, outcome.runs, strict=True)]
     return outcome.model_copy(update={"runs": runs, "on_worker": True})
 
 
-def goes_to_workers(checkouts: Checkouts, commit: str) -> bool:
+def goes_to_workers(config: Config, mirror: Mirror, commit: str) -> bool:
     """Workers cannot reach the product, so they cannot get its submodules or LFS files."""
-    if checkouts.config.workers is None:
+    if config.workers is None:
         return False
-    return not (checkouts.mirror.lfs.used_by(commit) or checkouts.mirror.git.entry(commit, ".gitmodules"))
+    return not (mirror.lfs.used_by(commit) or mirror.git.entry(commit, ".gitmodules"))
 
 
 def perform(
-    checkouts: Checkouts,
+    trees: Trees,
     asked: CheckRun,
     check: Callable[[], None],
     cancelled: Callable[[], bool],
@@ -90,16 +93,16 @@ def perform(
 ) -> Outcome:
     """`probes` is the folder that the probes write to, where the sandbox cannot give that a fixed path."""
     runs: list[NamedRun] = []
-    with checkouts.clean(asked.commit, asked.setup, cancelled) as tree, checkouts.scratch() as folder:
-        known = {"asked": asked.digest, "tree": _tree_of(checkouts, asked.commit)}
+    with clean_tree(trees, asked.commit, asked.setup, cancelled) as tree, scratch_folder(trees.state) as folder:
+        known = {"asked": asked.digest, "tree": _tree_of(trees.mirror, asked.commit)}
         if (generated := tree.generated) and not generated.result.ok:
-            ensure_room(checkouts.state)
+            ensure_room(trees.state)
             return Outcome.model_validate(
                 {**known, "runs": [NamedRun(generated.command, generated.result)], "generation_failed": True}
             )
         folder = probes or folder
-        trees = FreshTrees(checkouts, asked.setup, check, cancelled)
-        runner = Runner(trees, tree, {PROBES: folder} if asked.probed else {}, traces=asked.probed)
+        fresh = FreshTrees(trees, asked.setup, check, cancelled)
+        runner = Runner(fresh, tree, {PROBES: folder} if asked.probed else {}, traces=asked.probed)
         for step in asked.steps:
             runs.append(run_step(runner, step))
             if asked.stops_at_failure and is_failure(runs[-1]):
@@ -118,8 +121,8 @@ def run_step(runner: Runner, step: Step) -> NamedRun:
     return runner.run_as_written(step.command, step.seconds)
 
 
-def _answers(checkouts: Checkouts, asked: CheckRun, outcome: Outcome) -> bool:
-    if (outcome.asked, outcome.tree) != (asked.digest, _tree_of(checkouts, asked.commit)):
+def _answers(mirror: Mirror, asked: CheckRun, outcome: Outcome) -> bool:
+    if (outcome.asked, outcome.tree) != (asked.digest, _tree_of(mirror, asked.commit)):
         return False
     if outcome.generation_failed:
         return len(outcome.runs) == 1 and not outcome.runs[0].ok
@@ -128,5 +131,5 @@ def _answers(checkouts: Checkouts, asked: CheckRun, outcome: Outcome) -> bool:
     return [run.command for run in outcome.runs] == (wanted[: len(outcome.runs)] if has_stopped else wanted)
 
 
-def _tree_of(checkouts: Checkouts, commit: str) -> str:
-    return checkouts.mirror.git.resolve(commit, "tree") or ""
+def _tree_of(mirror: Mirror, commit: str) -> str:
+    return mirror.git.resolve(commit, "tree") or ""

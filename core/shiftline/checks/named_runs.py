@@ -16,13 +16,17 @@ from pathlib import Path
 from shiftline.checks import test_reports
 from shiftline.checks.selection import Selection
 from shiftline.checks.test_reports import UNREADABLE, NamedTest
+from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.journal.evidence import CheckResult
 from shiftline.log import ignoring
+from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import Command
 from shiftline.sandbox.files import FileRefused, Files, read_untrusted
 from shiftline.sandbox.process import Result, clip
-from shiftline.trees.checkouts import Checkouts, CleanTree
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.trees.clean import CleanTree, clean_tree
+from shiftline.trees.making import Trees
 
 _REPORTS = "SHIFTLINE_REPORTS"
 _JUNIT = "pytest.xml"
@@ -85,18 +89,26 @@ class NamedRun:
 class FreshTrees:
     """Trees for one ticket. `check` is called before each command, and raises to stop the work."""
 
-    checkouts: Checkouts
+    trees: Trees
     setup: str
     check: Callable[[], None]
     cancelled: Callable[[], bool]
 
+    @property
+    def config(self) -> Config:
+        return self.trees.config
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.trees.mirror
+
     def commit_of(self, tree: str, base: str) -> str:
         """`tree` as one commit on `base`, with a neutral message."""
-        return base if tree == base else self.checkouts.mirror.commit(f"{tree}^{{tree}}", [base], "A trial")
+        return base if tree == base else self.mirror.commit(f"{tree}^{{tree}}", [base], "A trial")
 
     @contextmanager
     def open(self, tree: str, base: str) -> Iterator["Runner"]:
-        with self.checkouts.clean(self.commit_of(tree, base), self.setup, self.cancelled) as checkout:
+        with clean_tree(self.trees, self.commit_of(tree, base), self.setup, self.cancelled) as checkout:
             yield Runner(self, checkout)
 
 
@@ -104,7 +116,7 @@ class FreshTrees:
 class Runner:
     """Its commands share `files`. If it `traces`, each test's time and probes are recorded."""
 
-    trees: FreshTrees
+    fresh: FreshTrees
     tree: CleanTree
     files: Mapping[str, Path] = field(default_factory=dict)
     traces: bool = False
@@ -114,22 +126,21 @@ class Runner:
         generated = self.tree.generated
         if generated and (command == generated.command or not generated.result.ok):
             return NamedRun(command, generated.result)
-        checkouts = self.trees.checkouts
-        self.trees.check()
-        with checkouts.scratch() as folder:
+        self.fresh.check()
+        with scratch_folder(self.fresh.trees.state) as folder:
             for name in ("sitecustomize.py", "shiftline_report.py", "preload.cjs", "vitest.mjs"):
                 shutil.copyfile(_REPORTERS / name, folder / name)
             if selection or self.traces:
                 _install_plugin(folder, selection)
             with _keeping_each_version(folder / _JUNIT):
-                result = checkouts.sandbox.run(self.tree, self._reporting(command, seconds, folder, selection))
+                result = self.fresh.trees.sandbox.run(self.tree, self._reporting(command, seconds, folder, selection))
             if not result.ok:
-                ensure_room(checkouts.state)
+                ensure_room(self.fresh.trees.state)
             tests = self._tests(folder, result.output)
             by_go = bool(selection and selection.go_names and "\n=== RUN " in f"\n{result.output}")
             narrowed = by_go or (folder / "narrowed").exists()
             traces = list(_traces(folder)) if self.traces else []
-        output = clip(result.output, checkouts.config.boundary.output_chars)
+        output = clip(result.output, self.fresh.config.boundary.output_chars)
         return NamedRun(command, replace(result, output=output), tests, narrowed, traces)
 
     def run_as_written(self, command: str, seconds: float | None = None) -> NamedRun:
@@ -137,13 +148,11 @@ class Runner:
         generated = self.tree.generated
         if generated and (command == generated.command or not generated.result.ok):
             return NamedRun(command, generated.result)
-        trees = self.trees
-        trees.check()
-        result = trees.checkouts.sandbox.run(
-            self.tree, Command(command, seconds, services=True, cancelled=trees.cancelled)
-        )
+        fresh = self.fresh
+        fresh.check()
+        result = fresh.trees.sandbox.run(self.tree, Command(command, seconds, services=True, cancelled=fresh.cancelled))
         if not result.ok:
-            ensure_room(trees.checkouts.state)
+            ensure_room(fresh.trees.state)
         return NamedRun(command, result)
 
     def read(self, pattern: str) -> list[str]:
@@ -156,9 +165,8 @@ class Runner:
         return texts
 
     def _reporting(self, command: str, seconds: float | None, folder: Path, selection: Selection | None) -> Command:
-        checkouts = self.trees.checkouts
-        reports = checkouts.sandbox.path_to(_REPORTS, folder)
-        own = checkouts.config.product.env
+        reports = self.fresh.trees.sandbox.path_to(_REPORTS, folder)
+        own = self.fresh.config.product.env
         added = {
             "PYTEST_ADDOPTS": shlex.join([f"--junitxml={reports}/{_JUNIT}", "-o", "junit_family=xunit1"]),
             "NODE_OPTIONS": f'--require "{reports}/preload.cjs"',
@@ -170,7 +178,7 @@ class Runner:
         env["SHIFTLINE_JUNIT"] = added["PYTEST_ADDOPTS"]
         env["PYTHONPATH"] = ":".join(filter(None, [str(reports), own.get("PYTHONPATH")]))
         script = re.sub(r"(?<![\w'\"])PYTHONPATH=", f"PYTHONPATH=${_REPORTS}:", command)
-        if pattern := checkouts.config.evidence.test_report:
+        if pattern := self.fresh.config.evidence.test_report:
             script = f"{removing(pattern)}\n{script}"
         files = {_REPORTS: folder, **self.files}
         return Command(
@@ -180,11 +188,10 @@ class Runner:
             output_chars=_READ_CHARS,
             env=env,
             files=files,
-            cancelled=self.trees.cancelled,
+            cancelled=self.fresh.cancelled,
         )
 
     def _tests(self, folder: Path, output: str) -> list[NamedTest] | None:
-        checkouts = self.trees.checkouts
         reports = []
         for path in sorted(folder.iterdir())[:_MAX_REPORTS]:
             if path.suffix in _READERS and not path.is_symlink():
@@ -194,17 +201,17 @@ class Runner:
         reported = bool(tests) or any(words in output for words in _GO_RAN_NO_TEST)
         for reader, text in reports:
             with ignoring(*UNREADABLE, doing="understand a test report"):
-                tests += reader(checkouts.secrets.redact(text))
+                tests += reader(self.fresh.trees.secrets.redact(text))
                 reported = True
         # The product's own report may be of another runner, or may repeat these results in other words.
         known = {test.name.rpartition(".")[2] for test in tests}
-        for text in self.read(pattern) if (pattern := checkouts.config.evidence.test_report) else ():
+        for text in self.read(pattern) if (pattern := self.fresh.config.evidence.test_report) else ():
             with ignoring(*UNREADABLE, doing="understand a test report"):
-                own = list(test_reports.from_junit(checkouts.secrets.redact(text)))
+                own = list(test_reports.from_junit(self.fresh.trees.secrets.redact(text)))
                 repeats = any(test.name.rpartition(".")[2].replace(" > ", " ") in known for test in own)
                 tests += [] if repeats else own
                 reported = True
-        root = f"{checkouts.sandbox.inside(self.tree)}/"
+        root = f"{self.fresh.trees.sandbox.inside(self.tree)}/"
         return [replace(test, file=test.file.removeprefix(root)) for test in tests] if reported else None
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from shiftline.config import Config
 from shiftline.journal.evidence import CheckResult
 from shiftline.sandbox.process import clip
-from shiftline.trees.checkouts import Checkouts, SetupFailed
-from shiftline.trees.inputs import inputs_of_run
+from shiftline.trees.inputs import inputs_of_run, setup_for_tree
+from shiftline.trees.installing import SetupFailed
+from shiftline.trees.making import Trees
 from shiftline.vault.sections import Criterion
 
 GENERATE, SETUP = "generate", "set-up"
@@ -20,14 +21,15 @@ def commands(config: Config, criteria: Sequence[Criterion]) -> list[tuple[str, s
     return [*generating, *((name, command, False) for name, command in config.checks.items()), *own]
 
 
-def inputs_of_evidence(checkouts: Checkouts, commit: str, setup: str, criteria: Sequence[Criterion]) -> str:
+def inputs_of_evidence(trees: Trees, commit: str, setup: str, criteria: Sequence[Criterion]) -> str:
     """The key of the inputs of all that is run on a change: the checks, its criteria and its pages."""
-    config = checkouts.config
-    return inputs_of_run(checkouts, commit, setup, (commands(config, criteria), config.browser)).key
+    return inputs_of_run(
+        trees.mirror, trees.sandbox, commit, setup, (commands(trees.config, criteria), trees.config.browser)
+    ).key
 
 
 def run_checks(
-    checkouts: Checkouts,
+    trees: Trees,
     commit: str,
     setup: str,
     criteria: Sequence[Criterion],
@@ -40,18 +42,18 @@ def run_checks(
     from shiftline.checks.check_run import CheckRun, Step, dispatch, perform
     from shiftline.checks.named_runs import FreshTrees
 
-    wanted = commands(checkouts.config, criteria)
+    wanted = commands(trees.config, criteria)
     steps = [Step(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
-    setup = checkouts.setup_for_tree(commit, setup)
+    setup = setup_for_tree(trees.mirror, commit, setup)
     asked = CheckRun(commit=commit, setup=setup, steps=steps)
     if locally:
-        outcome = perform(checkouts, asked, before_each, cancelled)
+        outcome = perform(trees, asked, before_each, cancelled)
     else:
-        outcome = dispatch(FreshTrees(checkouts, setup, before_each, cancelled), asked)
+        outcome = dispatch(FreshTrees(trees, setup, before_each, cancelled), asked)
     if outcome.generation_failed:
         # Every other check would fail for want of the generated code, and hide the cause.
         failed = outcome.runs[0].command
-        wanted = [(SETUP if failed == checkouts.config.product.setup else GENERATE, failed, False)]
+        wanted = [(SETUP if failed == trees.config.product.setup else GENERATE, failed, False)]
     runs = outcome.by_command
     results = [runs[command].as_check(name, criterion=criterion, whole=True) for name, command, criterion in wanted]
     return [result.model_copy(update={"on_worker": outcome.on_worker}) for result in results]

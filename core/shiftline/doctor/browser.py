@@ -7,31 +7,33 @@ from shiftline.browser.finding import NoBrowser, find_browser
 from shiftline.config.pages import parse_page
 from shiftline.doctor.diagnosis import TOOL_ADVICE, Diagnosis
 from shiftline.log import ignoring
-from shiftline.trees.checkouts import Checkouts, SetupFailed
+from shiftline.trees.clean import clean_tree
+from shiftline.trees.installing import SetupFailed
+from shiftline.trees.making import Trees
 
 
-def try_browser(checkouts: Checkouts) -> Iterator[Diagnosis]:
-    settings = checkouts.config.browser
+def try_browser(trees: Trees) -> Iterator[Diagnosis]:
+    settings = trees.config.browser
     if settings is None:
         return
     try:
         find_browser(settings.chromium)
         with ignoring(SetupFailed, doing="try the browser, for a cause that is reported"):
-            yield from _try_pages(checkouts, settings.pages or ["/"])
+            yield from _try_pages(trees, settings.pages or ["/"])
     except NoBrowser as error:
         text, _, detail = str(error).partition("\n")
         yield Diagnosis("browser", "failed", text, detail)
 
 
-def _try_pages(checkouts: Checkouts, lines: list[str]) -> Iterator[Diagnosis]:
+def _try_pages(trees: Trees, lines: list[str]) -> Iterator[Diagnosis]:
     from shiftline.browser.errors import hosts_of, readable
     from shiftline.browser.visiting import NotStarted, visit
 
-    base = checkouts.mirror.fetch_base()
+    base = trees.mirror.fetch_base()
     pages = list(map(parse_page, lines))
-    with checkouts.clean(base, base) as tree:
+    with clean_tree(trees, base, base) as tree:
         try:
-            loads = visit(checkouts, tree, [*pages, *pages], time.time())
+            loads = visit(trees, tree, [*pages, *pages], time.time())
         except NotStarted as error:
             text = f"The product does not start: {error}. Fix browser.start or browser.url."
             advice = TOOL_ADVICE if "not found" in error.output else ""

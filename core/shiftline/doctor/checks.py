@@ -4,63 +4,67 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
+from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.doctor import progress
 from shiftline.doctor.counting import Count, count_tests
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.doctor.remedies import Failure, explained
-from shiftline.sandbox.base import Command, Tree
+from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.process import Result
-from shiftline.trees.checkouts import Checkouts, SetupFailed
+from shiftline.trees.clean import clean_tree
 from shiftline.trees.copies import changes_are_visible
 from shiftline.trees.generation import Generated
+from shiftline.trees.installing import SetupFailed
+from shiftline.trees.making import Trees
 
 # A run may print several summaries, and all of them are needed for the count.
 _OUTPUT_CHARS = 2_000_000
 _GRADLE_REPORTS = "find . -path '*/test-results/*' -name 'TEST-*.xml' -exec grep -h -m1 '<testsuite ' {} +"
 
 
-def try_sandbox(checkouts: Checkouts) -> Iterator[Diagnosis]:
-    if checkouts.sandbox.name == "none":
+def try_sandbox(trees: Trees) -> Iterator[Diagnosis]:
+    sandbox = trees.sandbox
+    if sandbox.name == "none":
         yield Diagnosis("sandbox", "warning", "none: agents' commands run with your rights")
     else:
-        yield Diagnosis("sandbox", "ok", checkouts.sandbox.name)
+        yield Diagnosis("sandbox", "ok", sandbox.name)
 
 
-def try_checks(checkouts: Checkouts) -> Iterator[Diagnosis]:
-    base = checkouts.mirror.fetch_base()
-    setup = checkouts.config.product.setup
-    paths = list(checkouts.mirror.listing(base))
+def try_checks(trees: Trees) -> Iterator[Diagnosis]:
+    config = trees.config
+    base = trees.mirror.fetch_base()
+    setup = config.product.setup
+    paths = list(trees.mirror.listing(base))
     if setup:
         progress.starting(f"set-up: {setup}")
-    elif generate := checkouts.config.product.generate:
+    elif generate := config.product.generate:
         progress.starting(f"generate: {generate}")
     try:
-        with checkouts.clean(base, base) as tree:
+        with clean_tree(trees, base, base) as tree:
             yield Diagnosis("set-up", "ok", setup or "none is configured")
             if setup:
-                yield _how_trees_are_made(checkouts, tree)
-            trial = _Trial(checkouts, tree, paths)
-            if checkouts.config.product.generate and tree.generated:
+                yield _how_trees_are_made(trees.sandbox, trees.state, tree)
+            trial = _Trial(config, trees.sandbox, trees.state, tree, paths)
+            if config.product.generate and tree.generated:
                 yield trial.judge_generation(tree.generated)
                 if not tree.generated.result.ok:
                     return
-            for name, command in checkouts.config.checks.items():
+            for name, command in config.checks.items():
                 yield from trial.check(name, command)
     except SetupFailed as error:
-        failure = Failure(
-            checkouts.config, setup, error.detail, paths, is_setup=True, timed_out="timed out" in str(error)
-        )
+        failure = Failure(config, setup, error.detail, paths, is_setup=True, timed_out="timed out" in str(error))
         yield Diagnosis("set-up", "failed", f"{error} The command is product.setup.", explained(failure))
 
 
-def _how_trees_are_made(checkouts: Checkouts, tree: Tree) -> Diagnosis:
-    if checkouts.sandbox.inside(tree) == tree.repo:
+def _how_trees_are_made(sandbox: Sandbox, state: Path, tree: Tree) -> Diagnosis:
+    if sandbox.inside(tree) == tree.repo:
         return Diagnosis("trees", "ok", "set-up runs again in each, since only bubblewrap can use a snapshot")
-    if changes_are_visible(checkouts.state / "snapshots"):
+    if changes_are_visible(state / "snapshots"):
         return Diagnosis("trees", "ok", "copies of the set-up snapshot are restored and reused")
-    text = f"each is a new copy of the set-up snapshot, since the file system of {checkouts.state} hides some writes"
+    text = f"each is a new copy of the set-up snapshot, since the file system of {state} hides some writes"
     return Diagnosis("trees", "ok", text)
 
 
@@ -68,7 +72,9 @@ def _how_trees_are_made(checkouts: Checkouts, tree: Tree) -> Diagnosis:
 class _Trial:
     """Runs the checks one after another in one tree, as the line does."""
 
-    checkouts: Checkouts
+    config: Config
+    sandbox: Sandbox
+    state: Path
     tree: Tree
     paths: list[str]
 
@@ -77,7 +83,7 @@ class _Trial:
         result = generated.result
         if result.ok:
             return Diagnosis("generate", "ok", f"`{command}` works offline")
-        failure = Failure(self.checkouts.config, command, str(result), self.paths, timed_out=result.code is None)
+        failure = Failure(self.config, command, str(result), self.paths, timed_out=result.code is None)
         text = f"`{command}` fails on the base, so no check could run. The command is product.generate."
         return Diagnosis("generate", "failed", text, explained(failure))
 
@@ -85,7 +91,7 @@ class _Trial:
         title = f"check {name}"
         progress.starting(f"{title}: {command}")
         before = self._changed_files()
-        result = self.checkouts.sandbox.run(self.tree, Command(command, services=True, output_chars=_OUTPUT_CHARS))
+        result = self.sandbox.run(self.tree, Command(command, services=True, output_chars=_OUTPUT_CHARS))
         count = self._count(command, result)
         rewritten = sorted(self._changed_files() - before)
         # pytest and some other runners exit with an error when they find no test.
@@ -96,8 +102,8 @@ class _Trial:
         elif result.ok:
             yield _passed(title, result, count)
         else:
-            ensure_room(self.checkouts.state)
-            failure = Failure(self.checkouts.config, command, str(result), self.paths, timed_out=result.code is None)
+            ensure_room(self.state)
+            failure = Failure(self.config, command, str(result), self.paths, timed_out=result.code is None)
             text = f"`{command}` fails on the base, so no change could pass. Fix the product or the check."
             yield Diagnosis(title, "failed", text, "\n".join([explained(failure), *self._how_to_drop(name)]))
         if rewritten:
@@ -107,16 +113,16 @@ class _Trial:
     def _count(self, command: str, result: Result) -> Count | None:
         """Gradle prints no summary, so its reports are read."""
         if result.ok and "gradle" in command and re.search(r"\b(\w*[tT]est|check|build)\b(?!-)", command):
-            return count_tests(result.output + self.checkouts.sandbox.run(self.tree, Command(_GRADLE_REPORTS)).output)
+            return count_tests(result.output + self.sandbox.run(self.tree, Command(_GRADLE_REPORTS)).output)
         return count_tests(result.output)
 
     def _changed_files(self) -> set[str]:
-        result = self.checkouts.sandbox.run(self.tree, Command("git diff --name-only -z 2>/dev/null"))
+        result = self.sandbox.run(self.tree, Command("git diff --name-only -z 2>/dev/null"))
         return set(filter(None, result.output.split("\0")))
 
     def _how_to_drop(self, name: str) -> list[str]:
         """Dropping the only check, or the only one of the tests, is no remedy."""
-        others = [other for other in self.checkouts.config.checks if other != name]
+        others = [other for other in self.config.checks if other != name]
         if not others or ("test" in name and not any("test" in other for other in others)):
             return []
         return [f"To work without this check, run: shiftline doctor --drop-check {shlex.quote(name)}"]

@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from shiftline.agents.roles import DEVELOPER
 from shiftline.agents.stops import GaveUp
@@ -10,11 +11,12 @@ from shiftline.config import Config
 from shiftline.doctor.diagnosis import TOOL_ADVICE, Diagnosis
 from shiftline.errors import SharedFailure, ShiftlineError, extra
 from shiftline.forge.forges import UNREADABLE, forge_for
-from shiftline.lifecycle.moves import Lanes
-from shiftline.sandbox.base import Command, Tree
+from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.secrets import Secrets
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.clean import clean_tree
+from shiftline.trees.making import Trees
 from shiftline.vault.agents import read_agent
+from shiftline.vault.store import Vault
 
 _SESSION_SECONDS = 60
 
@@ -38,19 +40,22 @@ def try_forge(config: Config, secrets: Secrets) -> Iterator[Diagnosis]:
             yield Diagnosis("forge", "warning", f"{base} is not protected, so the forge demands nothing of a merge")
 
 
-def try_outside_agent(lanes: Lanes, checkouts: Checkouts) -> Iterator[Diagnosis]:
-    if command := read_agent(lanes.vault, DEVELOPER.name).command:
-        extra("shiftline.agents.acp.connection", "acp").check_requirements(checkouts)
+def try_outside_agent(vault: Vault, trees: Trees) -> Iterator[Diagnosis]:
+    config = trees.config
+    if command := read_agent(vault, DEVELOPER.name).command:
+        extra("shiftline.agents.acp.connection", "acp").check_requirements(config, vault.secrets, trees.sandbox)
         program = shlex.quote(command.split()[0])
-        with checkouts.clean(checkouts.mirror.fetch_base(), None) as tree:
-            if not checkouts.sandbox.run(tree, Command(f"command -v {program}")).ok:
+        with clean_tree(trees, trees.mirror.fetch_base(), None) as tree:
+            if not trees.sandbox.run(tree, Command(f"command -v {program}")).ok:
                 raise ShiftlineError(f"{program} is not a program in the sandbox. {TOOL_ADVICE}")
-            yield _try_session(checkouts, tree, command)
-        reach = ", ".join(checkouts.config.outside.allow) or "no host" if checkouts.sandbox.filters else "every host"
+            yield _try_session(config, vault.secrets, trees.sandbox, trees.state, tree, command)
+        reach = ", ".join(config.outside.allow) or "no host" if trees.sandbox.filters else "every host"
         yield Diagnosis("outside agent", "warning", f"`{command}` may reach {reach}; hooks see only what it asks")
 
 
-def _try_session(checkouts: Checkouts, tree: Tree, command: str) -> Diagnosis:
+def _try_session(
+    config: Config, secrets: Secrets, sandbox: Sandbox, state: Path, tree: Tree, command: str
+) -> Diagnosis:
     deadline = time.monotonic() + _SESSION_SECONDS
 
     def check() -> None:
@@ -58,7 +63,9 @@ def _try_session(checkouts: Checkouts, tree: Tree, command: str) -> Diagnosis:
             raise ShiftlineError(f"`{command}` opened no session in {_SESSION_SECONDS} s. Does it speak ACP?")
 
     try:
-        method = extra("shiftline.agents.acp.connection", "acp").try_session(checkouts, tree, command, check)
+        method = extra("shiftline.agents.acp.connection", "acp").try_session(
+            config, secrets, sandbox, state, tree, command, check
+        )
     except (SharedFailure, GaveUp) as error:
         return Diagnosis("outside agent", "failed", str(error), error.detail)
     return Diagnosis("outside agent", "ok", "it opens a session" + (f", logged in by `{method}`" if method else ""))

@@ -13,7 +13,7 @@ from shiftline.config import Config, Model
 from shiftline.context.transcript import Transcript
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.errors import ShiftlineError
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.models.budget import BudgetReached
 from shiftline.models.caller import Caller
 from shiftline.models.catalog import price_of, retirement_of
@@ -31,20 +31,20 @@ _RESULT = "1\tThe connection works."
 _NOTICE = timedelta(days=30)
 
 
-def try_model(lanes: Lanes, config: Config, name: str) -> Iterator[Diagnosis]:
+def try_model(journal: Journal, config: Config, name: str) -> Iterator[Diagnosis]:
     model = config.model(name)
     if (retires := retirement_of(model)) and retires <= date.today() + _NOTICE:
         text = f"{model.name} {'is past its retirement date,' if retires <= date.today() else 'retires on'} {retires}"
         yield Diagnosis(f"model {name}", "warning", text, f"Name a newer model under [models.{name}].")
-    yield from _try_calls(lanes, config, name)
+    yield from _try_calls(journal, config, name)
 
 
-def _try_calls(lanes: Lanes, config: Config, name: str) -> Iterator[Diagnosis]:
+def _try_calls(journal: Journal, config: Config, name: str) -> Iterator[Diagnosis]:
     model, label = config.model(name), f"model {name}"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"doctor-{uuid.uuid4().hex[:8]}.jsonl"
         try:
-            transcript = _converse(Caller(lanes.journal), config, model, path)
+            transcript = _converse(Caller(journal), config, model, path)
         except BudgetReached as error:
             raise ShiftlineError(f"{model.name} was not tried. {error}\nRaise that limit under [budget].") from None
         except ModelError as error:

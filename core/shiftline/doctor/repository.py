@@ -11,18 +11,21 @@ from shiftline.doctor import progress
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.environment import env_path, setup_secrets
 from shiftline.errors import SharedFailure, ShiftlineError
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import log
 from shiftline.repo.branch_names import branch_of
 from shiftline.repo.mirror import Mirror
 from shiftline.repo.submodules import gitlinks
 from shiftline.repo.upstream import stale_base_warning
-from shiftline.sandbox.base import Command, Tree
+from shiftline.sandbox.base import Command, Sandbox, Tree
+from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import without_login
-from shiftline.trees.checkouts import Checkouts
 from shiftline.trees.generation import find_generator
 from shiftline.trees.installing import installation_in
-from shiftline.trees.repeating import outdated_by, works_offline
+from shiftline.trees.making import Trees
+from shiftline.trees.manifests import is_manifest, is_read_by_name
+from shiftline.trees.outdating import outdated_by
+from shiftline.trees.repeating import works_offline
+from shiftline.vault.store import Vault
 
 _CLIENT_HOOKS = (
     "pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout", "post-merge",
@@ -35,34 +38,33 @@ _COMMIT_LINTER = re.compile(r"\.commitlintrc.*|commitlint\.config\.\w+")
 _REGISTRY_SETTINGS = (".npmrc", ".yarnrc.yml")
 
 
-def try_git(lanes: Lanes, checkouts: Checkouts) -> Iterator[Diagnosis]:
-    git, product = lanes.vault.history.git, checkouts.config.product
+def try_git(vault: Vault, trees: Trees) -> Iterator[Diagnosis]:
+    mirror = trees.mirror
+    git, product = vault.history.git, trees.config.product
     version = git("version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 38):
         raise ShiftlineError(f"Merging needs git 2.38 or later, and this is {version}. Upgrade git.")
-    lanes.vault.history.wait_until_free()
+    vault.history.wait_until_free()
     try:
-        base = checkouts.mirror.fetch_base()
+        base = mirror.fetch_base()
     except ShiftlineError as error:
-        raise ShiftlineError(f"{error}\n{_fetch_remedy(checkouts.mirror)}") from None
-    trial = checkouts.mirror.git.attempt(
-        "push", "--dry-run", "--", product.repo, f"{base}:refs/heads/{branch_of('doctor')}"
-    )
+        raise ShiftlineError(f"{error}\n{_fetch_remedy(mirror)}") from None
+    trial = mirror.git.attempt("push", "--dry-run", "--", product.repo, f"{base}:refs/heads/{branch_of('doctor')}")
     if trial.code:
         raise ShiftlineError(f"The product can be fetched but not pushed to: {trial.cause}")
     yield Diagnosis("git", "ok", f"{product.base} is at {base[:7]} in {without_login(product.repo)}")
-    if stale := stale_base_warning(checkouts.mirror.source):
+    if stale := stale_base_warning(mirror.source):
         yield Diagnosis("upstream", "warning", stale)
-    if product.folder and not any(path.startswith(f"{product.folder}/") for path in checkouts.mirror.listing(base)):
+    if product.folder and not any(path.startswith(f"{product.folder}/") for path in mirror.listing(base)):
         yield Diagnosis("folder", "failed", f"{product.base} has no folder {product.folder}. Fix product.folder.")
-    yield from _commits(checkouts.mirror, base)
-    yield from _skipped_hooks(checkouts.mirror, base)
-    yield from _submodules(checkouts, base)
-    yield from _setup_secrets(checkouts, base)
+    yield from _commits(mirror, base)
+    yield from _skipped_hooks(mirror, base)
+    yield from _submodules(mirror, base)
+    yield from _setup_secrets(trees, base)
     try:
-        yield from _lfs(checkouts, base)
+        yield from _lfs(mirror, trees.sandbox, trees.state, base)
         if product.setup and not product.generate:
-            yield from _generation_in_setup(checkouts, base)
+            yield from _generation_in_setup(trees, base)
     except ShiftlineError as error:
         log.debug("The sandbox or set-up does not work, which a later step reports: %s", error)
 
@@ -103,10 +105,10 @@ def _skipped_hooks(mirror: Mirror, base: str) -> Iterator[Diagnosis]:
         yield Diagnosis("git hooks", "warning", text)
 
 
-def _submodules(checkouts: Checkouts, base: str) -> Iterator[Diagnosis]:
-    if gitlinks(checkouts.mirror.git, base):
+def _submodules(mirror: Mirror, base: str) -> Iterator[Diagnosis]:
+    if gitlinks(mirror.git, base):
         progress.starting("submodules")
-    submodules = checkouts.submodules.of(base, base, retry=True)
+    submodules = mirror.submodules.of(base, base, retry=True)
     for module in submodules:
         if module.problem:
             remedy = "Run `git submodule update --init --recursive` in your checkout, or give git access to it."
@@ -118,8 +120,8 @@ def _submodules(checkouts: Checkouts, base: str) -> Iterator[Diagnosis]:
         yield Diagnosis("submodules", "ok", ", ".join(available))
 
 
-def _lfs(checkouts: Checkouts, base: str) -> Iterator[Diagnosis]:
-    lfs = checkouts.mirror.lfs
+def _lfs(mirror: Mirror, sandbox: Sandbox, state: Path, base: str) -> Iterator[Diagnosis]:
+    lfs = mirror.lfs
     if not lfs.declared_in(base):
         return
     if not lfs.installed:
@@ -131,24 +133,25 @@ def _lfs(checkouts: Checkouts, base: str) -> Iterator[Diagnosis]:
     if missing := list(lfs.missing(base)):
         text = f"{len(missing)} of its files stay pointers, such as {missing[0]}. Run `git lfs pull` in your checkout."
         yield Diagnosis("git lfs", "warning", text, cause)
-    with checkouts.scratch() as folder:
+    with scratch_folder(state) as folder:
         tree = Tree(folder)
         tree.repo.mkdir()
         tree.home.mkdir()
-        if not checkouts.sandbox.run(tree, Command("git lfs version")).ok:
+        if not sandbox.run(tree, Command("git lfs version")).ok:
             text = "The sandbox has no git-lfs. Name its folder in `readable` and `path` under [boundary]."
             yield Diagnosis("git lfs", "warning", text)
         elif not missing:
             yield Diagnosis("git lfs", "ok", f"every file has its content ({len(lfs.pointers(base))})")
 
 
-def _setup_secrets(checkouts: Checkouts, base: str) -> Iterator[Diagnosis]:
-    product, keys = checkouts.config.product, env_path(checkouts.vault, checkouts.config)
-    for name, value in setup_secrets(checkouts.config, checkouts.secrets).items():
+def _setup_secrets(trees: Trees, base: str) -> Iterator[Diagnosis]:
+    config = trees.config
+    product, keys = config.product, env_path(trees.vault, config)
+    for name, value in setup_secrets(config, trees.secrets).items():
         if not value:
             yield Diagnosis("set-up secrets", "failed", f"Set-up needs ${name}, which is not set. Put it in {keys}.")
-    paths = [path for path in checkouts.mirror.listing(base) if Path(path).name in _REGISTRY_SETTINGS]
-    texts = {path: checkouts.mirror.text(base, path) or "" for path in paths if checkouts.is_manifest(path)}
+    paths = [path for path in trees.mirror.listing(base) if Path(path).name in _REGISTRY_SETTINGS]
+    texts = {path: trees.mirror.text(base, path) or "" for path in paths if is_manifest(config.product, path)}
     for file in (Path.home() / name for name in _REGISTRY_SETTINGS):
         if file.is_file() and re.search(r"\b(npm|pnpm|yarn|bun)\b", product.setup):
             texts[str(file)] = file.read_text(errors="replace")
@@ -159,23 +162,23 @@ def _setup_secrets(checkouts: Checkouts, base: str) -> Iterator[Diagnosis]:
                 yield Diagnosis("set-up secrets", "warning", f"{path} reads ${name}, which set-up lacks. {remedy}")
 
 
-def _generation_in_setup(checkouts: Checkouts, base: str) -> Iterator[Diagnosis]:
+def _generation_in_setup(trees: Trees, base: str) -> Iterator[Diagnosis]:
     progress.starting("set-up, and whether it generates code")
-    generator = find_generator(checkouts, base)
+    generator = find_generator(trees, base)
     if generator.command:
         text = f"set-up makes {generator.outputs[0]}, so `{generator.command}` runs again in each tree, offline"
         yield Diagnosis("generated code", "ok", text)
-    with checkouts.laid_out(base, base, lambda: False) as tree:
+    with trees.laid_out(base, base, lambda: False) as tree:
         installation = installation_in(tree)
         assert installation
-        paths = [path for path in installation.reads.files if not checkouts.is_read_by_name(path)]
-        read = outdated_by(checkouts, installation, generator, dict.fromkeys(paths, False))
+        paths = [path for path in installation.reads.files if not is_read_by_name(trees.config.product, path)]
+        read = outdated_by(trees.config, trees.mirror, installation, generator, dict.fromkeys(paths, False))
         if not read:
             return
         first = min(read, key=lambda path: (read[path], path))
         named = f"{first} and {len(read) - 1:,} more" if len(read) > 1 else first
         step = installation.restart_for(read[first])
-        if works_offline(checkouts, installation, base, step, lambda: False):
+        if works_offline(trees, installation, base, step, lambda: False):
             yield Diagnosis("set-up again", "ok", f"set-up reads {named}, and runs again offline when that changes")
         else:
             text = f"set-up reads {named}, and cannot run again offline. A change to that will need your approval."

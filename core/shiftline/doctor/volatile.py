@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from datetime import date
 from itertools import pairwise
 
+from shiftline.config import Config
 from shiftline.context.accounts import first_change
 from shiftline.context.blocks import SHARED
 from shiftline.context.instructions import Instructions
 from shiftline.context.transcript import opening_of
 from shiftline.context.window import Window
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.memory import skills
 from shiftline.memory.recall import recall
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
 from shiftline.vault.agents import ROLES, read_agent, read_contract, roles_in
+from shiftline.vault.store import Vault
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _VOLATILE = (
@@ -25,22 +27,20 @@ _VOLATILE = (
 _RUNS_COMPARED, _TOO_OFTEN = 6, 3
 
 
-def volatile(lanes: Lanes, checkouts: Checkouts) -> Iterator[str]:
+def volatile(vault: Vault, journal: Journal, config: Config, mirror: Mirror) -> Iterator[str]:
     """Text that looks as if a program rewrites it, and blocks that have in fact kept changing."""
-    texts = {f"agents/{role}.md": read_agent(lanes.vault, role).instructions for role in roles_in(lanes.vault)}
-    texts["contract.md"] = read_contract(lanes.vault)
-    texts |= Instructions(checkouts.mirror, checkouts.mirror.fetch_base()).texts
-    texts["[checks]"] = "\n".join([*checkouts.config.checks.values(), checkouts.config.product.setup])
-    with recall(lanes.vault) as memory:
+    texts = {f"agents/{role}.md": read_agent(vault, role).instructions for role in roles_in(vault)}
+    texts["contract.md"] = read_contract(vault)
+    texts |= Instructions(mirror, mirror.fetch_base()).texts
+    texts["[checks]"] = "\n".join([*config.checks.values(), config.product.setup])
+    with recall(vault) as memory:
         texts |= {skill.path: skills.description_of(skill) for skill in skills.offered(memory).values()}
     for name, text in texts.items():
         if found := re.search(f"{_VOLATILE}|{date.today()}", text):
             yield f"{name} holds `{found[0]}`. Each time that changes, all that follows it is paid for afresh."
     for role in ROLES:
-        rows = lanes.journal.query(
-            "SELECT id FROM runs WHERE agent = ? ORDER BY seq DESC LIMIT ?", role, _RUNS_COMPARED
-        )
-        openings = [Window().after(entry) for row in rows[::-1] for entry in opening_of(lanes.vault.transcript(row[0]))]
+        rows = journal.query("SELECT id FROM runs WHERE agent = ? ORDER BY seq DESC LIMIT ?", role, _RUNS_COMPARED)
+        openings = [Window().after(entry) for row in rows[::-1] for entry in opening_of(vault.transcript(row[0]))]
         changes = filter(None, (first_change(*pair, shared_only=True) for pair in pairwise(openings)))
         misses = [miss for miss in changes if not (miss.block or "").startswith(SHARED)]
         for block, times in Counter(miss.block for miss in misses).items():

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from shiftline.checks.check_run import CheckRun, Step, dispatch, goes_to_workers
 from shiftline.checks.named_runs import FreshTrees
 from shiftline.doctor.diagnosis import Diagnosis
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 
 
-def try_workers(checkouts: Checkouts) -> Iterator[Diagnosis]:
-    base = checkouts.mirror.fetch_base()
-    if not goes_to_workers(checkouts, base):
+def try_workers(trees: Trees) -> Iterator[Diagnosis]:
+    base = trees.mirror.fetch_base()
+    if not goes_to_workers(trees.config, trees.mirror, base):
         yield Diagnosis("workers", "warning", "they cannot get submodules or LFS files, so every check runs here")
         return
-    trees = FreshTrees(checkouts, base, lambda: None, lambda: False)
-    (run,) = dispatch(trees, CheckRun(commit=base, setup=base, steps=[Step(command="true")])).runs
+    fresh = FreshTrees(trees, base, lambda: None, lambda: False)
+    (run,) = dispatch(fresh, CheckRun(commit=base, setup=base, steps=[Step(command="true")])).runs
     if run.ok:
         yield Diagnosis("workers", "ok", "one of them set up the base and ran a command")
     else:

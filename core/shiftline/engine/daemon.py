@@ -19,17 +19,15 @@ def run_until_stopped(engine: Engine, started: Callable[[], None]) -> None:
     file_watch.start()
     alarm = Alarm()
     try:
-        with _awake(engine.checkouts.config.clock.keep_awake) as may_sleep:
-            engine.lanes.journal.append(EngineStarted(may_sleep=may_sleep))
+        with _awake(engine.config.clock.keep_awake) as may_sleep:
+            engine.journal.append(EngineStarted(may_sleep=may_sleep))
             started()
             while not engine.stopping.is_set():
                 _run_round(engine, alarm)
                 # Never one long sleep: the machine may be suspended, or its clock set.
                 now = time.time()
                 if not engine.stopping.is_set():
-                    engine.threads.changed.wait(
-                        min(RESCAN_SECONDS, next_wake(engine.checkouts.config.clock, now) - now)
-                    )
+                    engine.threads.changed.wait(min(RESCAN_SECONDS, next_wake(engine.config.clock, now) - now))
     finally:
         engine.threads.stop()
         file_watch.join()
@@ -37,7 +35,7 @@ def run_until_stopped(engine: Engine, started: Callable[[], None]) -> None:
 
 def _run_round(engine: Engine, alarm: Alarm) -> None:
     try:
-        if alarm.rings(engine.checkouts.config.clock, time.time()):
+        if alarm.rings(engine.config.clock, time.time()):
             engine.wake()
         engine.run_round()
     except Fatal:
@@ -61,5 +59,5 @@ def _awake(wanted: bool) -> Iterator[str | None]:
 
 
 def _signal_changes(engine: Engine) -> None:
-    for _ in changes(engine.lanes, engine.stopping):
+    for _ in changes(engine.vault, engine.journal, engine.stopping):
         engine.threads.changed.set()

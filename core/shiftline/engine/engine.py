@@ -17,12 +17,14 @@ from shiftline.errors import Interrupted
 from shiftline.journal import views
 from shiftline.journal.events import LINE, EngineStopAsked
 from shiftline.journal.held import due_decisions
+from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket, notice_move
 from shiftline.log import ignoring, log
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 from shiftline.vault.history import VaultBusy
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
 # A planner waits for a task of this name, so that its brief carries no fact that has just gone stale.
@@ -37,23 +39,30 @@ TicketWork = Callable[["Engine", Card, int | None], Task]
 class Engine:
     """Make one only while holding the engine's lock."""
 
-    def __init__(self, lanes: Lanes, config: LiveConfig, watchers: Sequence[Watcher], work: TicketWork) -> None:
-        self.lanes = lanes
+    def __init__(
+        self, vault: Vault, journal: Journal, config: LiveConfig, watchers: Sequence[Watcher], work: TicketWork
+    ) -> None:
+        self.vault = vault
+        self.journal = journal
         self.threads = Threads(self.rest)
         self.trouble: Exception | None = None
         self._config = config
         self._watchers = watchers
         self._work = work
-        self._first_event = lanes.journal.head()
+        self._first_event = journal.head()
         self._yielding: Callable[[], bool] = lambda: False
         self._resting_until = 0.0
         for watcher in watchers:
-            watcher.start(self.checkouts)
-        recover(lanes, self.checkouts)
+            watcher.start(self.config)
+        recover(vault, journal, self.trees.state)
 
     @property
-    def checkouts(self) -> Checkouts:
-        return self._config.checkouts
+    def trees(self) -> Trees:
+        return self._config.trees
+
+    @property
+    def config(self) -> Config:
+        return self.trees.config
 
     @property
     def stopping(self) -> threading.Event:
@@ -61,7 +70,7 @@ class Engine:
 
     @property
     def stop_asked(self) -> bool:
-        return bool(self.lanes.journal.entries([EngineStopAsked], after=self._first_event, last=1))
+        return bool(self.journal.entries([EngineStopAsked], after=self._first_event, last=1))
 
     def latest_config(self) -> Config:
         return self._config.reload()
@@ -80,9 +89,9 @@ class Engine:
 
     def wake(self) -> None:
         """The start of a scheduled wake-up."""
-        self.checkouts.mirror.clear_locks()
+        self.trees.mirror.clear_locks()
         for watcher in self._watchers:
-            watcher.wake(self.checkouts)
+            watcher.wake(self.config)
 
     def run_round(self, *, start_tickets: bool = True) -> bool:
         """Start whatever can be started. Returns whether anything is running."""
@@ -92,7 +101,7 @@ class Engine:
         try:
             with self.threads.frozen:
                 if not self.stopping.is_set() and time.monotonic() >= self._resting_until:
-                    self._config.reload_and_announce(self.lanes.journal)
+                    self._config.reload_and_announce(self.journal)
                     if start_tickets:
                         self._watch(Phase.OUTSIDE, self._round)
                     self._start_decisions()
@@ -111,11 +120,11 @@ class Engine:
         self.trouble = trouble
         self._resting_until = time.monotonic() + _REST_SECONDS
         for watcher in self._watchers:
-            watcher.trouble(self.checkouts.config, trouble)
+            watcher.trouble(self.config, trouble)
 
     @property
     def _round(self) -> Round:
-        return Round(self.checkouts, self.threads, self._yielding)
+        return Round(self.trees, self.threads, self._yielding)
 
     def _watch(self, phase: Phase, round_: Round) -> None:
         for watcher in self._watchers:
@@ -126,39 +135,45 @@ class Engine:
         """Whether a watcher has brought in changes."""
         changed = [watcher.before_work(self._round) for watcher in self._watchers]
         if any(changed):
-            self._config.reload_and_announce(self.lanes.journal)
+            self._config.reload_and_announce(self.journal)
         return any(changed)
 
     def _start_decisions(self) -> None:
         """The decisions of one queue are carried out in order. A long action holds up no merge, nor a merge a reply."""
-        for request in due_decisions(self.lanes.journal):
+        for request in due_decisions(self.journal):
             # A wake-up with no decision never loads the code that carries one out.
             from shiftline.requests.executing import queue_of, reopen
 
             name = queue_of(request)
             if name not in self.threads:
                 self._prepare_for_work()
-                ensure_room(self.checkouts.state, self.checkouts.vault)
+                ensure_room(self.trees.state, self.vault.root)
                 run = partial(self._carry_out, request, irreversible=name != "replies")
-                self.threads.start(Task(name, run, partial(reopen, self.lanes.journal, request)))
+                self.threads.start(Task(name, run, partial(reopen, self.journal, request)))
 
     def _carry_out(self, request: views.Request, *, irreversible: bool) -> None:
         from shiftline.requests.executing import carry_out
 
         for watcher in self._watchers if irreversible else ():
-            watcher.before_approval(self.checkouts)
-        carry_out(self.lanes, self.checkouts, request, self.stopping.is_set)
+            watcher.before_approval(self.config)
+        carry_out(self.vault, self.journal, self.trees, request, self.stopping.is_set)
 
     def _start_tickets(self) -> None:
-        vault = self.lanes.vault
-        config = self.checkouts.config
-        ensure_room(self.checkouts.state, self.checkouts.vault)
+        vault = self.vault
+        config = self.config
+        ensure_room(self.trees.state, self.vault.root)
         obstacle = vault.history.obstacle()
-        now = situation(self.lanes, config, vault.board() if obstacle else reconcile(self.lanes, config), obstacle)
+        now = situation(
+            self.vault,
+            self.journal,
+            config,
+            vault.board() if obstacle else reconcile(self.vault, self.journal, config),
+            obstacle,
+        )
         self._watch(Phase.BOARD, replace(self._round, situation=now))
         if obstacle:
             raise VaultBusy(obstacle)
-        being_decided = {request.ticket for request in views.decided(self.lanes.journal)}
+        being_decided = {request.ticket for request in views.decided(self.journal)}
         for card in queue(now):
             running = self.threads.cards
             if len(running) >= config.clock.parallel:
@@ -173,14 +188,14 @@ class Engine:
         return None
 
     def _start_ticket(self, card: Card) -> None:
-        log.info("starting %s in the sandbox `%s`", card.id, self.checkouts.sandbox.name)
-        with self.lanes.vault.locked():
-            if self.lanes.vault.ticket(card).card.lane != card.lane:
+        log.info("starting %s in the sandbox `%s`", card.id, self.trees.sandbox.name)
+        with self.vault.locked():
+            if self.vault.ticket(card).card.lane != card.lane:
                 self.threads.changed.set()
                 return
-            self.lanes.notice(card)
+            notice_move(self.journal, card)
             if card.lane == Lane.READY:
-                self.lanes.move(card, transitions.STARTED, LINE)
+                move_ticket(self.vault, self.journal, card, transitions.STARTED, LINE)
                 card = replace(card, lane=Lane.BUILDING.value)
-            last_move = views.place(self.lanes.journal, card.id or "").seq
+            last_move = views.place(self.journal, card.id or "").seq
         self.threads.start(self._work(self, card, last_move))

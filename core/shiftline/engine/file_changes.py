@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shiftline.config import CONFIG_NAME
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.log import log
 from shiftline.vault.index import is_note_name
+from shiftline.vault.store import Vault
 
 # On WSL and network disks the watcher can deliver nothing at all.
 RESCAN_SECONDS = 5
@@ -16,11 +17,11 @@ RESCAN_SECONDS = 5
 _RESCAN_SHARE = 0.003
 
 
-def changes(lanes: Lanes, stop: threading.Event) -> Iterator[None]:
+def changes(vault: Vault, journal: Journal, stop: threading.Event) -> Iterator[None]:
     """Yields when a note or the config is saved, when an event is recorded, and every few seconds regardless."""
-    head, rescan = lanes.journal.head(), time.monotonic() + RESCAN_SECONDS
-    for paths in _touched(lanes.vault.root, stop):
-        seen, head = head, lanes.journal.head()
+    head, rescan = journal.head(), time.monotonic() + RESCAN_SECONDS
+    for paths in _touched(vault.root, stop):
+        seen, head = head, journal.head()
         saved = any(not path.endswith("-wal") for path in paths)
         if saved or head != seen or time.monotonic() > rescan:
             started = time.thread_time()

@@ -10,38 +10,38 @@ from shiftline.errors import ProductChanged
 from shiftline.journal.store import Journal
 from shiftline.log import ignoring
 from shiftline.sandbox.settings import announce_changes, settings_of
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 
 
 class LiveConfig:
     """`load` reads the config, and returns the checkouts and the sandbox for it."""
 
-    def __init__(self, load: Callable[[], Checkouts]) -> None:
-        self.checkouts = load()
+    def __init__(self, load: Callable[[], Trees]) -> None:
+        self.trees = load()
         self._load = load
         self._stamps: object = None
         self._product_changed = False
 
     def reload(self) -> Config:
         """The files are read again when they have changed, and once a second in case a stamp misses that."""
-        vault = self.checkouts.vault
+        vault = self.trees.vault
         stamps = [
             stamp_of(vault / CONFIG_NAME),
-            stamp_of(env_path(vault, self.checkouts.config)),
+            stamp_of(env_path(vault, self.trees.config)),
             int(time.monotonic()),
         ]
         if stamps != self._stamps:
             with ignoring(ConfigError, doing="apply the edited config"):
                 fresh = self._load()
-                old, new = self.checkouts.config.product, fresh.config.product
+                old, new = self.trees.config.product, fresh.config.product
                 self._product_changed = (old.repo, old.base) != (new.repo, new.base)
-                if fresh.config != self.checkouts.config and not self._product_changed:
-                    self.checkouts = fresh
+                if fresh.config != self.trees.config and not self._product_changed:
+                    self.trees = fresh
             self._stamps = stamps
-        return self.checkouts.config
+        return self.trees.config
 
     def reload_and_announce(self, journal: Journal) -> None:
         """A change to what agents can reach goes on the bus."""
-        announce_changes(journal, settings_of(self.reload(), self.checkouts.vault, self.checkouts.secrets))
+        announce_changes(journal, settings_of(self.reload(), self.trees.vault, self.trees.secrets))
         if self._product_changed:
             raise ProductChanged("product.repo or product.base has changed.")

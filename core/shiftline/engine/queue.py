@@ -15,13 +15,13 @@ from shiftline.journal.store import Journal
 from shiftline.journal.terms import Allowance
 from shiftline.lifecycle.features import progress_in, put_aside
 from shiftline.lifecycle.lane import IDLE, WAITING, WORKED, Lane
-from shiftline.lifecycle.moves import Lanes
 from shiftline.memory.decisions import Decisions
 from shiftline.memory.recall import decisions_in
 from shiftline.merging.base_health import REPAIR, why_builds_wait
 from shiftline.merging.stacks import Stacks, is_stacked, stacks_in
 from shiftline.models.budget import budget_state
 from shiftline.vault.board import Board
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import PRIORITIES, Card
 
 
@@ -52,8 +52,7 @@ class Situation:
     vault_busy: str | None = None
 
 
-def situation(lanes: Lanes, config: Config, board: Board, vault_busy: str | None = None) -> Situation:
-    journal = lanes.journal
+def situation(vault: Vault, journal: Journal, config: Config, board: Board, vault_busy: str | None = None) -> Situation:
     places, now = views.places(journal), time.time()
     postponed = {
         event.ticket: event
@@ -79,7 +78,7 @@ def situation(lanes: Lanes, config: Config, board: Board, vault_busy: str | None
         decided={request.id: request.progress for request in waiting if request.state == "decided"}
         | held_landings(journal),
         disputed=views.disputed(journal),
-        decisions=decisions_in(lanes.vault) if any(card.decision for card in board.cards) else Decisions([]),
+        decisions=decisions_in(vault) if any(card.decision for card in board.cards) else Decisions([]),
         in_hours=in_working_hours(config.clock, now),
         halt=_halt(journal, config),
         red=why_builds_wait(journal, board, config.product.base),

@@ -1,6 +1,7 @@
 """Brings the journal in line with what is really in the vault, after people and crashes have been at it."""
 
 import time
+from pathlib import Path
 
 from shiftline.config import Config
 from shiftline.disk import remove_tree
@@ -10,24 +11,25 @@ from shiftline.journal import causes, views
 from shiftline.journal.causes import DROPPED
 from shiftline.journal.events import RequestClosed, RequestOpened, RunSuspended
 from shiftline.journal.opening import withdraw
+from shiftline.journal.store import Journal
 from shiftline.journal.terms import Copy
 from shiftline.lifecycle.features import finish_split, follow_parts
 from shiftline.lifecycle.lane import DELETED, FINISHED, Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import assign_id, block_ticket, notice_lane, tickets_waiting_on, unblock_ticket
 from shiftline.merging.broken_stacks import ask_about_broken_stacks, release, restarted_parents
-from shiftline.trees.checkouts import Checkouts
+from shiftline.sandbox.scratch import clear_abandoned
 from shiftline.vault.board import Board
 from shiftline.vault.merging import CONFLICTS
+from shiftline.vault.store import Vault
 
 # An editor that saves by renaming, or by emptying the file first, has finished within this time.
 SETTLE_SECONDS = 0.3
 
 
-def recover(lanes: Lanes, checkouts: Checkouts) -> None:
+def recover(vault: Vault, journal: Journal, state: Path) -> None:
     """Call on taking the engine's lock. Whatever seems to be running belonged to an engine that died."""
-    journal = lanes.journal
-    checkouts.clear_scratch()
-    remove_tree(lanes.vault.output)
+    clear_abandoned(state)
+    remove_tree(vault.output)
     if views.actions_under_way(journal):
         from shiftline.requests.actions import report_cut_off
 
@@ -36,98 +38,99 @@ def recover(lanes: Lanes, checkouts: Checkouts) -> None:
         journal.append(RunSuspended(ticket=run.ticket, run=run.id, reason="the engine was interrupted"))
 
 
-def reconcile(lanes: Lanes, config: Config) -> Board:
+def reconcile(vault: Vault, journal: Journal, config: Config) -> Board:
     """Returns the board as it then is."""
-    with lanes.vault.locked():
-        finish_split(lanes)
-        board = lanes.vault.board()
-        head = lanes.journal.head()
-        if first_look := _surprises(lanes, board):
+    with vault.locked():
+        finish_split(vault, journal)
+        board = vault.board()
+        head = journal.head()
+        if first_look := _surprises(vault, journal, board):
             time.sleep(SETTLE_SECONDS)
-            board = lanes.vault.board()
-            for surprise in sorted(first_look & _surprises(lanes, board)):
-                _accept(lanes, board, *surprise)
-            board = lanes.vault.board()
-        follow_parts(lanes, board)
-        board = _follow_stacks(lanes, board, config)
-        _ask_about_dropped(lanes, board)
-        lanes.vault.history.finish()
-        for request in views.requests(lanes.journal, state="open"):
+            board = vault.board()
+            for surprise in sorted(first_look & _surprises(vault, journal, board)):
+                _accept(vault, journal, board, *surprise)
+            board = vault.board()
+        follow_parts(vault, journal, board)
+        board = _follow_stacks(vault, journal, board, config)
+        _ask_about_dropped(vault, journal, board)
+        vault.history.finish()
+        for request in views.requests(journal, state="open"):
             cause = request.asks.cause
-            if cause.startswith(causes.DAY_BUDGET) and cause != day_cause(lanes.journal, config):
-                withdraw(lanes.journal, cause, "Today's budget has room again.")
+            if cause.startswith(causes.DAY_BUDGET) and cause != day_cause(journal, config):
+                withdraw(journal, cause, "Today's budget has room again.")
             elif (more := request.asks.allowance) and more.scope != "day" and cause != spend_cause(config, more):
-                _let_go(lanes, board, request, "The budget was changed.")
-            elif request.asks.copies and not any(_still_two(lanes, board, copy) for copy in request.asks.copies):
-                withdraw(lanes.journal, cause, "Only one version is left.")
-        return board if head == lanes.journal.head() else lanes.vault.board()
+                _let_go(vault, journal, board, request, "The budget was changed.")
+            elif request.asks.copies and not any(_still_two(vault, board, copy) for copy in request.asks.copies):
+                withdraw(journal, cause, "Only one version is left.")
+        return board if head == journal.head() else vault.board()
 
 
-def _follow_stacks(lanes: Lanes, board: Board, config: Config) -> Board:
-    for request in list(restarted_parents(lanes.journal, board)):
+def _follow_stacks(vault: Vault, journal: Journal, board: Board, config: Config) -> Board:
+    for request in list(restarted_parents(journal, board)):
         reason = "The ticket that they are built on was started again."
-        for card in lanes.waiting_on(request.id):
-            release(lanes, card, reason)
-        withdraw(lanes.journal, request.asks.cause, reason)
-        board = lanes.vault.board()
-    return lanes.vault.board() if ask_about_broken_stacks(lanes, board, config.clock.stack) else board
+        for card in tickets_waiting_on(vault, journal, request.id):
+            release(vault, journal, card, reason)
+        withdraw(journal, request.asks.cause, reason)
+        board = vault.board()
+    return vault.board() if ask_about_broken_stacks(vault, journal, board, config.clock.stack) else board
 
 
-def _let_go(lanes: Lanes, board: Board, request: views.Request, reason: str) -> None:
+def _let_go(vault: Vault, journal: Journal, board: Board, request: views.Request, reason: str) -> None:
     """Several tickets can wait on a feature's budget. The request is closed with the last of them."""
-    waiting = [
-        board.get(ticket) for ticket, place in views.places(lanes.journal).items() if place.request == request.id
-    ]
+    waiting = [board.get(ticket) for ticket, place in views.places(journal).items() if place.request == request.id]
     for card in waiting:
         if card and not card.problem and card.lane == Lane.BLOCKED:
             closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=reason)
-            lanes.unblock(card, reason, closes=closes if card is waiting[-1] else None)
+            unblock_ticket(vault, journal, card, reason, closes=closes if card is waiting[-1] else None)
 
 
-def _still_two(lanes: Lanes, board: Board, copy: Copy) -> bool:
+def _still_two(vault: Vault, board: Board, copy: Copy) -> bool:
     shares_id = any(copy.copy_path in paths for paths in board.duplicates.values())
-    return shares_id or (copy.copy_path.startswith(CONFLICTS) and (lanes.vault.root / copy.copy_path).exists())
+    return shares_id or (copy.copy_path.startswith(CONFLICTS) and (vault.root / copy.copy_path).exists())
 
 
-def _surprises(lanes: Lanes, board: Board) -> set[tuple[str, str, str]]:
+def _surprises(vault: Vault, journal: Journal, board: Board) -> set[tuple[str, str, str]]:
     found = {("unnumbered", card.path, "") for card in board.cards if card.id is None and not card.problem}
-    for ticket, place in views.places(lanes.journal).items():
+    for ticket, place in views.places(journal).items():
         card = board.get(ticket)
         lane = DELETED if card is None else card.lane
         if lane and lane != place.lane and ticket not in board.duplicates and (card or place.lane not in FINISHED):
             found.add(("moved", ticket, lane))
-    for request in views.requests(lanes.journal, state="open"):
+    for request in views.requests(journal, state="open"):
         card = board.get(request.ticket)
         if request.asks.evidence and card and card.lane == Lane.REVIEW and not card.problem:
-            digest = lanes.vault.ticket(card).digest
+            digest = vault.ticket(card).digest
             if digest != request.asks.digest:
                 found.add(("edited", request.id, digest))
     return found
 
 
-def _accept(lanes: Lanes, board: Board, what: str, subject: str, value: str) -> None:
+def _accept(vault: Vault, journal: Journal, board: Board, what: str, subject: str, value: str) -> None:
     if what == "unnumbered":
-        lanes.give_id(subject)
+        assign_id(vault, journal, subject)
     elif what == "moved":
         card = board.get(subject)
-        if card and was_set_back(lanes, card):
-            dispute_merged(lanes, card)
+        if card and was_set_back(vault, journal, card):
+            dispute_merged(vault, journal, card)
         else:
-            lanes.notice_lane(subject, value)
+            notice_lane(journal, subject, value)
     else:
         from shiftline.merging.merge import void_for_edit
 
-        for request in views.requests(lanes.journal, id=subject, state="open"):
-            void_for_edit(lanes, lanes.vault.ticket(board.find(request.ticket or "")), request)
+        for request in views.requests(journal, id=subject, state="open"):
+            void_for_edit(vault, journal, vault.ticket(board.find(request.ticket or "")), request)
 
 
-def _ask_about_dropped(lanes: Lanes, board: Board) -> None:
+def _ask_about_dropped(vault: Vault, journal: Journal, board: Board) -> None:
     for card in board.cards:
         if card.lane in (Lane.IDEA, Lane.READY) and card.after and not card.problem:
             dropped = next((other for other in board.awaited(card) if other.lane == Lane.DROPPED), None)
             if dropped:
                 title = f"{card.id} comes after {dropped.id}, which was dropped."
                 cause = f"{DROPPED}:{card.id}:{dropped.id}"
-                lanes.block(
-                    card, RequestOpened(ticket=card.id, kind="failure", cause=cause, title=title, detail=dropped.title)
+                block_ticket(
+                    vault,
+                    journal,
+                    card,
+                    RequestOpened(ticket=card.id, kind="failure", cause=cause, title=title, detail=dropped.title),
                 )

@@ -2,29 +2,30 @@
 
 from shiftline.journal import causes, views
 from shiftline.journal.events import LINE, Merged, RequestOpened, RunStarted
+from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import FINISHED, Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.merging.history import standing
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
 
-def was_set_back(lanes: Lanes, card: Card) -> bool:
+def was_set_back(vault: Vault, journal: Journal, card: Card) -> bool:
     """Whether a merged ticket's note has left `done` by going back to an earlier state, as after `git reset`."""
-    journal = lanes.journal
     ticket = card.id or ""
     if card.problem or card.lane in FINISHED or views.place(journal, ticket).lane != Lane.DONE:
         return False
     moving = views.place(journal, ticket).moving
     if (moving and moving.move.target == card.lane) or journal.latest(Merged, ticket) not in standing(journal, ticket):
         return False
-    if not lanes.vault.history.git.attempt("log", "-1", "--format=%H", f"--grep=^Move {ticket} from .* to done$").out:
+    if not vault.history.git.attempt("log", "-1", "--format=%H", f"--grep=^Move {ticket} from .* to done$").out:
         return True
     worked_on = {run.digest for run in journal.events(RunStarted, ticket=ticket)}
-    return card.lane != Lane.BACKLOG and lanes.vault.ticket(card).digest in worked_on
+    return card.lane != Lane.BACKLOG and vault.ticket(card).digest in worked_on
 
 
-def dispute_merged(lanes: Lanes, card: Card) -> None:
+def dispute_merged(vault: Vault, journal: Journal, card: Card) -> None:
     """All such tickets wait on one request."""
     request = RequestOpened(
         kind="failure",
@@ -35,4 +36,4 @@ def dispute_merged(lanes: Lanes, card: Card) -> None:
             "To have one built again, edit it and move it to ready."
         ),
     )
-    lanes.move(card, transitions.DISPUTED, LINE, "it is merged already", opens=request)
+    move_ticket(vault, journal, card, transitions.DISPUTED, LINE, "it is merged already", opens=request)

@@ -8,7 +8,8 @@ from typing import ClassVar
 from shiftline.config import Config
 from shiftline.engine.queue import Situation
 from shiftline.engine.threads import Threads
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
+from shiftline.trees.making import Trees
 
 
 class Phase(Enum):
@@ -28,14 +29,18 @@ class Phase(Enum):
 class Round:
     """`situation` is known in the phase `BOARD` alone. `yielding` says that another engine is waiting for the lock."""
 
-    checkouts: Checkouts
+    trees: Trees
     threads: Threads
     yielding: Callable[[], bool]
     situation: Situation | None = None
 
     @property
     def config(self) -> Config:
-        return self.checkouts.config
+        return self.trees.config
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.trees.mirror
 
 
 class Watcher:
@@ -43,10 +48,10 @@ class Watcher:
 
     phase: ClassVar[Phase]
 
-    def start(self, checkouts: Checkouts) -> None:
+    def start(self, config: Config) -> None:
         """The engine has taken the lock. An error here stops it from starting."""
 
-    def wake(self, checkouts: Checkouts) -> None:
+    def wake(self, config: Config) -> None:
         """A scheduled wake-up begins."""
 
     def look(self, round_: Round) -> None:
@@ -57,7 +62,7 @@ class Watcher:
         """The engine is about to start a ticket or a decision. True makes it read the config and the board again."""
         return False
 
-    def before_approval(self, checkouts: Checkouts) -> None:
+    def before_approval(self, config: Config) -> None:
         """Called on the worker's thread, just before an approval that cannot be undone is carried out."""
 
     def trouble(self, config: Config, error: Exception) -> None:

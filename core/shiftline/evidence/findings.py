@@ -10,21 +10,21 @@ from shiftline.repo.change import Change
 _SAME_ABOVE = 0.8
 
 
-def reproduce(trees: FreshTrees, change: Change, command: str) -> Reproduction:
+def reproduce(fresh: FreshTrees, change: Change, command: str) -> Reproduction:
     """Each side gets a fresh tree, so that no earlier command can make this one fail."""
     results = []
     for commit in (change.base, change.head):
-        with trees.open(commit, change.base) as runner:
+        with fresh.open(commit, change.base) as runner:
             results.append(runner.run(command).as_check())
     return Reproduction(on_base=results[0], on_change=results[1])
 
 
-def tried_again(trees: FreshTrees, change: Change, earlier: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
+def tried_again(fresh: FreshTrees, change: Change, earlier: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
     """The earlier findings that may still stand, and the reproduced ones whose commands now pass."""
     standing, fixed = [], []
     for finding in earlier:
         if finding.reproduction and finding.reproduction.reproduced:
-            reproduction = reproduce(trees, change, finding.reproduction.on_change.command)
+            reproduction = reproduce(fresh, change, finding.reproduction.on_change.command)
             finding = finding.model_copy(update={"reproduction": reproduction})
             if not reproduction.reproduced:
                 fixed.append(finding)

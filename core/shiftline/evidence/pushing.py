@@ -11,12 +11,11 @@ from shiftline.live.sightings import staging_files
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, links_in, read_change
 from shiftline.repo.mirror import Mirror
-from shiftline.trees.checkouts import Checkouts
 
 
-def surroundings(checkouts: Checkouts, change: Change, files: list[File]) -> Surroundings:
-    deploys = staging_files(checkouts, [path for file in files for path in file.paths])
-    return replace(surroundings_in(checkouts.mirror, checkouts.config, change), deploys=deploys)
+def surroundings(config: Config, mirror: Mirror, change: Change, files: list[File]) -> Surroundings:
+    deploys = staging_files(config, [path for file in files for path in file.paths])
+    return replace(surroundings_in(mirror, config, change), deploys=deploys)
 
 
 def surroundings_in(mirror: Mirror, config: Config, change: Change) -> Surroundings:
@@ -32,16 +31,14 @@ def surroundings_in(mirror: Mirror, config: Config, change: Change) -> Surroundi
     return Surroundings(config, links_in(mirror.git, listing), (), instructions, scripts, listing)
 
 
-def reason_not_to_push(checkouts: Checkouts) -> str:
+def reason_not_to_push(config: Config, mirror: Mirror) -> str:
     """Why the line pushes no change before it is approved, unless it is asked to; empty if it does."""
-    config = checkouts.config
     is_needed = config.forge or config.live.staging or config.live.preview
-    return "" if is_needed or checkouts.mirror.source.is_private() else "no forge, staging or preview needs it"
+    return "" if is_needed or mirror.source.is_private() else "no forge, staging or preview needs it"
 
 
-def reason_to_hold(checkouts: Checkouts, commit: str, pushed: str | None) -> str:
+def reason_to_hold(config: Config, mirror: Mirror, commit: str, pushed: str | None) -> str:
     """Why a commit may not be pushed; empty if it may. A push carries its history, back to what was `pushed` before."""
-    mirror = checkouts.mirror
     if commit == pushed:
         return ""
     if any(holds_a_secret(mirror, known) for known in unpushed(mirror, commit, [pushed] if pushed else [])):
@@ -49,7 +46,7 @@ def reason_to_hold(checkouts: Checkouts, commit: str, pushed: str | None) -> str
     # The forge would see all that differs from its base branch, whatever the change was built on.
     change = Change(mirror.fork_point(commit), commit)
     files = read_change(mirror.git, change.base, change.head)
-    return "it touches CI" if touches_ci(files, surroundings(checkouts, change, files)) else ""
+    return "it touches CI" if touches_ci(files, surroundings(config, mirror, change, files)) else ""
 
 
 def unpushed(mirror: Mirror, commit: str, pushed: list[str]) -> list[str]:

@@ -10,24 +10,24 @@ from shiftline.journal.identity import IdsReserved, Origin, used_ids
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
 from shiftline.merging.changes import replace_branch
 from shiftline.repo.mirror import Mirror
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import number_of
 
 _LOST = "its work is neither on this machine nor in the product"
 _TRAILER = re.compile(r"(?m)^\s*Ticket: (T-\d{1,6})$")
 
 
-def catch_up(lanes: Lanes, checkouts: Checkouts) -> None:
+def catch_up(vault: Vault, journal: Journal, trees: Trees) -> None:
     """Raises if the product cannot be reached. It is safe to repeat."""
-    journal, mirror = lanes.journal, checkouts.mirror
     origin = Origin.of(journal)
-    base = mirror.fetch_base()
-    _reserve_ids(journal, mirror, base, origin.earlier_id)
+    base = trees.mirror.fetch_base()
+    _reserve_ids(journal, trees.mirror, base, origin.earlier_id)
     if origin.lost_state:
-        _recover_work(lanes, checkouts, base)
+        _recover_work(vault, journal, trees, base)
     origin.model_copy(update={"behind": False, "lost_state": False}).save(journal)
 
 
@@ -43,25 +43,25 @@ def _reserve_ids(journal: Journal, mirror: Mirror, base: str, earlier_id: str) -
         journal.append(IdsReserved(highest=f"T-{highest}"))
 
 
-def _recover_work(lanes: Lanes, checkouts: Checkouts, base: str) -> None:
+def _recover_work(vault: Vault, journal: Journal, trees: Trees, base: str) -> None:
     """All branches are fetched first, since a stacked ticket's branch also holds the changes beneath it."""
-    journal, mirror = lanes.journal, checkouts.mirror
+    mirror = trees.mirror
     unmerged = [ticket for ticket, place in views.places(journal).items() if place.lane != Lane.DONE]
     mirror.branches(unmerged)
-    with lanes.vault.locked():
-        lost = {ticket for ticket in unmerged if not _put_back(journal, checkouts, ticket, base)}
+    with vault.locked():
+        lost = {ticket for ticket in unmerged if not _put_back(journal, trees, ticket, base)}
         for request in views.unsettled(journal):
             commit = request.asks.commit
             if commit and mirror.git.resolve(commit):
                 mirror.pin(commit)
             elif commit:
-                _withdraw(lanes, request, is_lost=request.ticket in lost)
+                _withdraw(vault, journal, request, is_lost=request.ticket in lost)
         journal.append(*(SentBack(ticket=ticket, by=LINE, headline=_LOST, free=True) for ticket in sorted(lost)))
 
 
-def _put_back(journal: Journal, checkouts: Checkouts, ticket: str, base: str) -> bool:
+def _put_back(journal: Journal, trees: Trees, ticket: str, base: str) -> bool:
     """Give the ticket its branch in the mirror again. False if its latest change is lost."""
-    mirror = checkouts.mirror
+    mirror = trees.mirror
     approved = journal.latest(SetupApproved, ticket)
     if approved and not mirror.git.resolve(approved.commit):
         journal.append(SetupApproved(ticket=ticket, commit=base, base=base))
@@ -77,18 +77,26 @@ def _put_back(journal: Journal, checkouts: Checkouts, ticket: str, base: str) ->
     # During rework, a branch that has gone its own way holds later work.
     in_rework = journal.entries([SentBack], ticket=ticket, after=entries[0].seq, last=1)
     if not (tip and (git.is_ancestor(found, tip) or (in_rework and not git.is_ancestor(tip, found)))):
-        replace_branch(checkouts, ticket, found)
+        replace_branch(trees, ticket, found)
     return found == built.commit
 
 
-def _withdraw(lanes: Lanes, request: views.Request, *, is_lost: bool) -> None:
+def _withdraw(vault: Vault, journal: Journal, request: views.Request, *, is_lost: bool) -> None:
     why = "its commit is neither on this machine nor in the product"
     text = f"It is withdrawn, since {why}."
     closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=text)
-    for card in lanes.waiting_on(request.id):
+    for card in tickets_waiting_on(vault, journal, request.id):
         if card.lane == Lane.BLOCKED:
-            lanes.unblock(card, why, closes=closes)
+            unblock_ticket(vault, journal, card, why, closes=closes)
         else:
-            lanes.move(card, transitions.SENT_BACK if is_lost else transitions.RECHECKED, LINE, why, closes=closes)
-    if views.unsettled(lanes.journal, id=request.id):
-        lanes.journal.append(closes)
+            move_ticket(
+                vault,
+                journal,
+                card,
+                transitions.SENT_BACK if is_lost else transitions.RECHECKED,
+                LINE,
+                why,
+                closes=closes,
+            )
+    if views.unsettled(journal, id=request.id):
+        journal.append(closes)

@@ -9,21 +9,23 @@ from shiftline.identity.state import empty_state
 from shiftline.journal.events import LINE, Posted
 from shiftline.journal.identity import Origin
 from shiftline.journal.replica import Replica
+from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import WAITING, WORKED, Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.memory.forgetting import archive
 from shiftline.memory.recall import recall
+from shiftline.vault.store import Vault
 
 
-def still_shared(lanes: Lanes, config: Config) -> str:
+def still_shared(vault: Vault, journal: Journal, config: Config) -> str:
     """The setting, if any, through which the copy would exchange tickets or pull requests with the first product."""
-    original = Path(Origin.of(lanes.journal).original)
+    original = Path(Origin.of(journal).original)
     theirs = load_config(original)
     forges = [forge and (forge.kind, forge.url, forge.repo.lower()) for forge in (config.forge, theirs.forge)]
     if config.forge and forges[0] == forges[1]:
         return "forge.repo"
-    if config.vault.remote and _remote_address(lanes.vault.root, config) == _remote_address(original, theirs):
+    if config.vault.remote and _remote_address(vault.root, config) == _remote_address(original, theirs):
         return "vault.remote"
     return ""
 
@@ -33,9 +35,8 @@ def _remote_address(vault: Path, config: Config) -> str | None:
     return dict(Git(vault).settings()).get(f"remote.{name}.url", name)
 
 
-def start_afresh(lanes: Lanes, repo: str) -> None:
+def start_afresh(vault: Vault, journal: Journal, repo: str) -> None:
     """The original still has all that is removed here. The journal goes last, so this can be repeated after a crash."""
-    vault, journal = lanes.vault, lanes.journal
     with vault.locked():
         original = Origin.of(journal).original
         if not original:
@@ -44,7 +45,9 @@ def start_afresh(lanes: Lanes, repo: str) -> None:
             # A ticket that the original lacks was written for the new product.
             is_inherited = card.lane in (Lane.BUILDING, *WAITING) or Path(original, card.path).exists()
             if card.id and card.lane in (*WORKED, *WAITING) and is_inherited and not card.problem:
-                lanes.move(card, transitions.FOR_ANOTHER_PRODUCT, LINE, "it was written for another product")
+                move_ticket(
+                    vault, journal, card, transitions.FOR_ANOTHER_PRODUCT, LINE, "it was written for another product"
+                )
         with recall(vault) as memory:
             learned = [note.path for note in memory.index.where("kind IN ('episode', 'fact')")]
         if learned:

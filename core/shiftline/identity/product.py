@@ -1,8 +1,9 @@
 """Holds a vault to its product. Every command that reads from the product or writes to it asks here first."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from shiftline.config import CONFIG_NAME
+from shiftline.config import CONFIG_NAME, Config
 from shiftline.errors import Fatal, ShiftlineError
 from shiftline.identity.repository import has_work, is_same_repository, stamp_of_repository
 from shiftline.identity.state import empty_state, mark_state_lost, notice_lost_state
@@ -11,44 +12,46 @@ from shiftline.journal.events import LINE, Built, Merged, RequestClosed, RunStar
 from shiftline.journal.identity import Origin, ProductSet
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.log import ignoring
-from shiftline.secrets import without_login
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
+from shiftline.secrets import Secrets, without_login
+from shiftline.trees.making import Trees
+from shiftline.vault.store import Vault
 
 
 class OtherRepository(Fatal):
     """`product.repo` names another repository than the one that the vault's work was built on."""
 
 
-def confirm_product(lanes: Lanes, checkouts: Checkouts, *, may_start_afresh: bool = False) -> None:
+def confirm_product(vault: Vault, journal: Journal, trees: Trees, *, may_start_afresh: bool = False) -> None:
     """Raises unless the config names this vault's product. Then brings the journal in line with that product.
 
     With `may_start_afresh`, a copy of a vault that has done no work of its own becomes a new line for another product.
     """
-    journal = lanes.journal
+    config, mirror = trees.config, trees.mirror
     notice_lost_state(journal)
     recorded = journal.latest(ProductSet)
-    now = _as_configured(checkouts, recorded.accepted if recorded else "")
+    now = _as_configured(config, vault.secrets, mirror, recorded.accepted if recorded else "")
     was = recorded or now
     if not has_work(journal):
         if was.repo != now.repo:
             empty_state(journal)
-    elif not _is_same(journal, checkouts, was, now):
+    elif not _is_same(journal, config, vault.secrets, mirror, trees.state, was, now):
         is_copy = _is_unused_copy(journal)
         if not (is_copy and may_start_afresh):
             raise OtherRepository(_refusal(was, now, is_copy))
         from shiftline.identity.copies import start_afresh, still_shared
 
-        if shared := still_shared(lanes, checkouts.config):
+        if shared := still_shared(vault, journal, config):
             raise OtherRepository(
                 f"This copy of a vault is for {now.repo}, but its {shared} is still that of the vault for {was.repo}. "
                 f"Change it or remove it in {CONFIG_NAME}."
             )
-        start_afresh(lanes, now.repo)
+        start_afresh(vault, journal, now.repo)
     if recorded or may_start_afresh or has_work(journal):
-        _record(lanes, now)
-    if not all(map(checkouts.mirror.git.resolve, _commits_in_use(journal))):
+        _record(vault, journal, now)
+    if not all(map(mirror.git.resolve, _commits_in_use(journal))):
         # The state folder is older than the vault.
         mark_state_lost(journal)
     if (origin := Origin.of(journal)).behind:
@@ -56,18 +59,18 @@ def confirm_product(lanes: Lanes, checkouts: Checkouts, *, may_start_afresh: boo
 
         # A vault that has all of its own work can go on while the product cannot be reached.
         with ignoring(*([] if origin.lost_state else [ShiftlineError]), doing="compare the vault with its product"):
-            catch_up(lanes, checkouts)
+            catch_up(vault, journal, trees)
 
 
-def accept_repository(lanes: Lanes, checkouts: Checkouts) -> None:
+def accept_repository(vault: Vault, journal: Journal, config: Config, mirror: Mirror) -> None:
     """The operator says that `product.repo` names the same repository as before."""
-    _record(lanes, _as_configured(checkouts, checkouts.mirror.fetch_base()))
+    _record(vault, journal, _as_configured(config, vault.secrets, mirror, mirror.fetch_base()))
 
 
-def _as_configured(checkouts: Checkouts, accepted: str) -> ProductSet:
-    product, source = checkouts.config.product, checkouts.mirror.source
+def _as_configured(config: Config, secrets: Secrets, mirror: Mirror, accepted: str) -> ProductSet:
+    product, source = config.product, mirror.source
     upstream = source.upstream() if source.local else product.repo
-    repo, upstream = (checkouts.secrets.redact(without_login(address)) for address in (product.repo, upstream))
+    repo, upstream = (secrets.redact(without_login(address)) for address in (product.repo, upstream))
     upstream, stamp = "" if upstream == repo else upstream, stamp_of_repository(source.local)
     return ProductSet(repo=repo, base=product.base, upstream=upstream, accepted=accepted, stamp=stamp)
 
@@ -83,9 +86,11 @@ def _commits_in_use(journal: Journal) -> Iterator[str]:
                 yield entry.event.commit
 
 
-def _is_same(journal: Journal, checkouts: Checkouts, was: ProductSet, now: ProductSet) -> bool:
+def _is_same(
+    journal: Journal, config: Config, secrets: Secrets, mirror: Mirror, state: Path, was: ProductSet, now: ProductSet
+) -> bool:
     try:
-        return is_same_repository(journal, checkouts, was, now)
+        return is_same_repository(journal, config, secrets, mirror, state, was, now)
     except ShiftlineError as error:
         raise OtherRepository(
             f"This vault's work was built on {was.repo}. product.repo is now {now.repo}, which cannot be read: "
@@ -114,20 +119,19 @@ def _refusal(was: ProductSet, now: ProductSet, is_copy: bool) -> str:
     )
 
 
-def _record(lanes: Lanes, now: ProductSet) -> None:
+def _record(vault: Vault, journal: Journal, now: ProductSet) -> None:
     """An approval covers the branch that its card named, so a request for another base is void."""
-    journal = lanes.journal
     was = journal.latest(ProductSet)
     for request in _made_for_another_base(journal, now.base, changed=bool(was and was.base != now.base)):
         evidence = request.asks.evidence
         why = f"product.base is now {now.base}"
         text = f"{why}, and this request was made for {evidence.into if evidence else was and was.base}."
         closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=text)
-        with lanes.vault.locked():
+        with vault.locked():
             if not views.unsettled(journal, id=request.id) or views.is_landing(journal, request):
                 continue
-            for card in lanes.waiting_on(request.id):
-                lanes.move(card, transitions.RECHECKED, LINE, why, closes=closes)
+            for card in tickets_waiting_on(vault, journal, request.id):
+                move_ticket(vault, journal, card, transitions.RECHECKED, LINE, why, closes=closes)
             if views.unsettled(journal, id=request.id):
                 journal.append(closes)
     if was != now:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from shiftline.config import Config
 from shiftline.git import Git
 from shiftline.git.repositories import git_folder_of
 from shiftline.journal import views
@@ -16,7 +17,8 @@ from shiftline.journal.identity import ProductSet
 from shiftline.journal.store import Journal
 from shiftline.repo.mirror import Mirror
 from shiftline.repo.source import is_remote
-from shiftline.trees.checkouts import Checkouts
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.secrets import Secrets
 
 _RECENT = 200
 
@@ -25,11 +27,13 @@ def has_work(journal: Journal) -> bool:
     return bool(journal.query("SELECT 1 FROM runs WHERE base != '' LIMIT 1") or journal.latest(Pushed))
 
 
-def is_same_repository(journal: Journal, checkouts: Checkouts, was: ProductSet, now: ProductSet) -> bool:
+def is_same_repository(
+    journal: Journal, config: Config, secrets: Secrets, mirror: Mirror, state: Path, was: ProductSet, now: ProductSet
+) -> bool:
     """Raises if a new address cannot be read."""
     if _plain(was.repo) == _plain(now.repo):
-        return _is_still_there(journal, checkouts.mirror.source.local, was, now)
-    with _looking_at(checkouts) as (git, tip, branches):
+        return _is_still_there(journal, mirror.source.local, was, now)
+    with _looking_at(config, secrets, state) as (git, tip, branches):
         built = {event.commit for event in journal.events(Built, last=_RECENT)}
         merges = [event.merge for event in journal.events(Merged, last=_RECENT) if not event.base]
         if built & branches or any(git.resolve(merge) and git.is_ancestor(merge, tip) for merge in merges):
@@ -39,7 +43,7 @@ def is_same_repository(journal: Journal, checkouts: Checkouts, was: ProductSet, 
         is_its_upstream = _plain(was.upstream) == _plain(now.repo)
         if is_its_upstream or (is_remote(was.repo) and _plain(now.upstream) == _plain(was.repo)):
             # The local one of the two may have commits that the other lacks.
-            return holds_base or any(map(git.resolve, _roots(checkouts.mirror)))
+            return holds_base or any(map(git.resolve, _roots(mirror)))
         is_gone = not is_remote(was.repo) and not Path(was.repo).exists()
         return is_gone and _is_like_it(journal, git, tip, was, now)
 
@@ -92,11 +96,11 @@ def _roots(mirror: Mirror) -> list[str]:
 
 
 @contextmanager
-def _looking_at(checkouts: Checkouts) -> Iterator[tuple[Git, str, set[str]]]:
+def _looking_at(config: Config, secrets: Secrets, state: Path) -> Iterator[tuple[Git, str, set[str]]]:
     """The product's history, and the tips of its base and its tickets' branches. None of it enters the mirror."""
-    product = checkouts.config.product
-    with checkouts.scratch() as folder:
-        trial = Mirror(folder, product, checkouts.secrets)
+    product = config.product
+    with scratch_folder(state) as folder:
+        trial = Mirror(folder, product, secrets)
         local = trial.source.local
         tip = local.resolve(f"refs/heads/{product.base}") if local and git_folder_of(local.folder) else None
         git, tip = (local, tip) if local and tip else (trial.git, trial.fetch_base())

@@ -12,9 +12,10 @@ from shiftline.importing.plan import Account, Plan
 from shiftline.importing.records import take_records
 from shiftline.journal.events import IMPORT, OPERATOR, Posted, TicketMoved
 from shiftline.journal.identity import used_ids
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.memory.sources import Source, understood
 from shiftline.vault.notes import NoteError
+from shiftline.vault.store import Vault
 
 MAX_FILES = 50_000
 Progress = Callable[[int, int], None]
@@ -23,16 +24,16 @@ _NOT_ENTERED = (".git", "node_modules", ".venv", ".shiftline", ".obsidian", "__p
 _OWN_FOLDERS = ("tickets", "decisions", "skills", "drafts", "archive")
 
 
-def import_path(lanes: Lanes, path: Path, progress: Progress) -> list[Account]:
+def import_path(vault: Vault, journal: Journal, path: Path, progress: Progress) -> list[Account]:
     """`progress` is told how many files have been written, and of how many."""
-    vault, path = lanes.vault, path.expanduser().resolve()
+    path = path.expanduser().resolve()
     if not path.exists():
         raise ShiftlineError(f"There is no {path}. Name a Backlog.md board, decision records or skills.")
     path = path.parent if path.name == "SKILL.md" else path
     plan = Plan(vault, path if path.is_dir() else path.parent)
     files = list(_files(plan, path))
     with vault.locked():
-        _plan(plan, files, vault.highest_number(used_ids(lanes.journal)))
+        _plan(plan, files, vault.highest_number(used_ids(journal)))
         accounts = [plan.accounts[file] for file in sorted(plan.accounts)]
         written = iter(range(1, len(plan.files) + 1))
 
@@ -53,7 +54,7 @@ def import_path(lanes: Lanes, path: Path, progress: Progress) -> list[Account]:
         )
         moves = [TicketMoved(ticket=card.id, source=None, target=card.lane or "", by=IMPORT) for card in cards]
         said = [Posted(sender=OPERATOR, text=f"imported {path.name}: {len(plan.files)} new")] if plan.files else []
-        lanes.journal.append(*moves, *said)
+        journal.append(*moves, *said)
     return accounts
 
 

@@ -6,22 +6,24 @@ from shiftline.agents.roles import PLANNER
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, PartOf, RunEnded, Split, TicketMoved
 from shiftline.journal.identity import used_ids
+from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import FINISHED, Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.vault.board import Board
 from shiftline.vault.notes import parse
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, Draft, card_of
 
 
-def split(lanes: Lanes, feature: Card, drafts: Sequence[Draft], ended: RunEnded) -> None:
+def split(vault: Vault, journal: Journal, feature: Card, drafts: Sequence[Draft], ended: RunEnded) -> None:
     """All of the tickets are added, or none. Call with the vault locked.
 
     They are recorded in the journal first, so that `finish_split` can write them after a crash.
     """
-    notes = lanes.vault.draft_tickets(drafts, used_ids(lanes.journal))
+    notes = vault.draft_tickets(drafts, used_ids(journal))
     cards = [card_of(path, parse(text)) for path, text in notes.items()]
-    lanes.journal.append(
+    journal.append(
         ended,
         *(
             TicketMoved(ticket=card.id, source=None, target=Lane.IDEA, by=PLANNER.name, note=card.title)
@@ -30,21 +32,21 @@ def split(lanes: Lanes, feature: Card, drafts: Sequence[Draft], ended: RunEnded)
         *(PartOf(ticket=card.id, feature=feature.id or "") for card in cards),
         Split(ticket=feature.id, notes=notes),
     )
-    finish_split(lanes)
+    finish_split(vault, journal)
 
 
-def finish_split(lanes: Lanes) -> None:
+def finish_split(vault: Vault, journal: Journal) -> None:
     """Write the tickets of the latest split, unless that has been done. Call with the vault locked."""
-    for entry in lanes.journal.entries([Split], last=1):
+    for entry in journal.entries([Split], last=1):
         event = entry.event
         assert isinstance(event, Split)
-        if (views.place(lanes.journal, event.ticket or "").seq or 0) < entry.seq:
+        if (views.place(journal, event.ticket or "").seq or 0) < entry.seq:
             notes = {path: text.encode() for path, text in event.notes.items()}
-            lanes.vault.create(notes, f"Split {event.ticket} into {len(notes)} tickets")
-            follow_parts(lanes, lanes.vault.board())
+            vault.create(notes, f"Split {event.ticket} into {len(notes)} tickets")
+            follow_parts(vault, journal, vault.board())
 
 
-def follow_parts(lanes: Lanes, board: Board) -> None:
+def follow_parts(vault: Vault, journal: Journal, board: Board) -> None:
     """Put each feature in the lane that its tickets call for."""
     for feature in board.features:
         if feature.problem:
@@ -53,12 +55,14 @@ def follow_parts(lanes: Lanes, board: Board) -> None:
         is_finished = all(part.lane in FINISHED for part in parts)
         if feature.lane in transitions.SPLIT.sources:
             names = ", ".join(part.id or part.path for part in parts)
-            lanes.move(feature, transitions.SPLIT, PLANNER.name, f"split into {names}")
+            move_ticket(vault, journal, feature, transitions.SPLIT, PLANNER.name, f"split into {names}")
         elif feature.lane == Lane.BUILDING and is_finished:
             lane = Lane.DONE if any(part.lane == Lane.DONE for part in parts) else Lane.DROPPED
-            lanes.move(feature, transitions.FEATURE_FOLLOWS, LINE, progress_in(parts), to=lane)
-        elif feature.lane == Lane.DONE and not is_finished and not _was_moved_by_hand(lanes, feature):
-            lanes.move(feature, transitions.FEATURE_FOLLOWS, LINE, progress_in(parts), to=Lane.BUILDING)
+            move_ticket(vault, journal, feature, transitions.FEATURE_FOLLOWS, LINE, progress_in(parts), to=lane)
+        elif feature.lane == Lane.DONE and not is_finished and not _was_moved_by_hand(journal, feature):
+            move_ticket(
+                vault, journal, feature, transitions.FEATURE_FOLLOWS, LINE, progress_in(parts), to=Lane.BUILDING
+            )
 
 
 def put_aside(board: Board, card: Card) -> str | None:
@@ -77,6 +81,6 @@ def progress_in(parts: Sequence[Card]) -> str:
     return ", ".join(counts)
 
 
-def _was_moved_by_hand(lanes: Lanes, card: Card) -> bool:
-    moved = lanes.journal.latest(TicketMoved, card.id)
+def _was_moved_by_hand(journal: Journal, card: Card) -> bool:
+    moved = journal.latest(TicketMoved, card.id)
     return moved is None or moved.by == OPERATOR

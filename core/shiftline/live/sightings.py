@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from shiftline.config import PLACEHOLDERS
+from shiftline.config import PLACEHOLDERS, Config
 from shiftline.errors import SharedFailure
 from shiftline.journal.evidence import Sighting
 from shiftline.repo.branch_names import branch_of
 from shiftline.sandbox.base import Command
 from shiftline.secrets import without_login
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.clean import clean_tree
+from shiftline.trees.making import Trees
 from shiftline.trees.manifests import named_by
 
 if TYPE_CHECKING:
@@ -55,27 +56,27 @@ def address_for(template: str, ticket: str, commit: str, branch: str = "") -> st
     return re.sub(r"\{(\w+)\}", lambda name: values[name[1]], host.replace("{branch}", slug) + path)
 
 
-def staging_files(checkouts: Checkouts, paths: Sequence[str]) -> list[str]:
+def staging_files(config: Config, paths: Sequence[str]) -> list[str]:
     """Those of `paths` that the staging command names. A change to them would run with the network and secrets."""
-    return sorted(named_by(checkouts.config.live.staging or "", checkouts.config.product.folder) & set(paths))
+    return sorted(named_by(config.live.staging or "", config.product.folder) & set(paths))
 
 
-def stage(checkouts: Checkouts, ticket: str, commit: str, setup: str, cancelled: Callable[[], bool]) -> Sighting:
-    live = checkouts.config.live
-    if missing := [name for name in live.secrets if not checkouts.secrets.variable(name)]:
+def stage(trees: Trees, ticket: str, commit: str, setup: str, cancelled: Callable[[], bool]) -> Sighting:
+    live = trees.config.live
+    if missing := [name for name in live.secrets if not trees.secrets.variable(name)]:
         raise SharedFailure(
             f"staging:{missing[0]}",
             f"Staging needs ${missing[0]}, which is not set.",
             "Put it in the environment file.",
         )
-    env = {name: checkouts.secrets.variable(name) for name in live.secrets}
+    env = {name: trees.secrets.variable(name) for name in live.secrets}
     env |= {
         "SHIFTLINE_TICKET": ticket,
-        "SHIFTLINE_BRANCH": checkouts.mirror.names.of(ticket),
+        "SHIFTLINE_BRANCH": trees.mirror.names.of(ticket),
         "SHIFTLINE_COMMIT": commit,
     }
-    with checkouts.clean(commit, setup, cancelled) as tree:
-        result = checkouts.sandbox.run(tree, Command(live.staging or "", network=True, env=env, cancelled=cancelled))
+    with clean_tree(trees, commit, setup, cancelled) as tree:
+        result = trees.sandbox.run(tree, Command(live.staging or "", network=True, env=env, cancelled=cancelled))
     if result.ok:
         return Sighting(stage="staging", passed=True, text=f"staging ran in {result.seconds:.1f} s")
     return Sighting(stage="staging", passed=False, text=f"staging failed ({result.ending})", detail=result.output)

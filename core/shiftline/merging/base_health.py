@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from shiftline.checks.running import check_report, commands, deserves_a_second_run, failed_setup, failures, run_checks
+from shiftline.config import Config
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.causes import RED
@@ -15,13 +16,15 @@ from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import FINISHED, Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import add_ticket, move_ticket
 from shiftline.log import ignoring
 from shiftline.sandbox.locks import holding, named_lock
-from shiftline.trees.checkouts import Checkouts, SetupFailed
 from shiftline.trees.inputs import inputs_of_run
+from shiftline.trees.installing import SetupFailed
+from shiftline.trees.making import Trees
 from shiftline.vault.board import Board
 from shiftline.vault.notes import quoted
+from shiftline.vault.store import Vault
 
 # A ticket with this label is built on a red base too.
 REPAIR = "repair"
@@ -30,8 +33,10 @@ RECENT_SECONDS = 3600
 
 
 def check_base(
-    lanes: Lanes,
-    checkouts: Checkouts,
+    vault: Vault,
+    journal: Journal,
+    config: Config,
+    trees: Trees,
     base: str,
     check: Callable[[], None] = lambda: None,
     cancelled: Callable[[], bool] = lambda: False,
@@ -40,31 +45,38 @@ def check_base(
     for_landing: bool = False,
 ) -> BaseChecked:
     """The results for the base's tip. Its checks are run unless its tree had them `within` that many seconds."""
-    key = _key(checkouts, base, base)
+    key = _key(trees, base, base)
 
     def run() -> list[CheckResult]:
         try:
-            return run_checks(checkouts, base, base, [], check, cancelled, locally=for_landing)
+            return run_checks(trees, base, base, [], check, cancelled, locally=for_landing)
         except SetupFailed as error:
             # A build reports this by itself. An approval needs a red base to wait for.
-            if not (for_landing or red_base(lanes.journal)) or cancelled():
+            if not (for_landing or red_base(journal)) or cancelled():
                 raise
-            return [failed_setup(checkouts.config, error)]
+            return [failed_setup(config, error)]
 
     # Builds that begin together share one run.
-    with holding(named_lock(checkouts.state, "base"), check):
-        recent = (entry for entry in lanes.journal.entries([BaseChecked], last=20) if time.time() - entry.at < within)
+    with holding(named_lock(trees.state, "base"), check):
+        recent = (entry for entry in journal.entries([BaseChecked], last=20) if time.time() - entry.at < within)
         known = [entry.event for entry in recent if isinstance(entry.event, BaseChecked) and entry.event.key == key]
-        if known and known[-1] == lanes.journal.latest(BaseChecked):
+        if known and known[-1] == journal.latest(BaseChecked):
             return known[-1]
         results = known[-1].results if known else run()
-        if not known and deserves_a_second_run(results, checkouts.config):
+        if not known and deserves_a_second_run(results, config):
             results = run()
-        return record_base(lanes, checkouts, base, base, results)
+        return record_base(vault, journal, trees, base, base, results)
 
 
-def record_base(lanes: Lanes, checkouts: Checkouts, base: str, setup: str, results: list[CheckResult]) -> BaseChecked:
-    journal, name, key = lanes.journal, checkouts.config.product.base, _key(checkouts, base, setup)
+def record_base(
+    vault: Vault,
+    journal: Journal,
+    trees: Trees,
+    base: str,
+    setup: str,
+    results: list[CheckResult],
+) -> BaseChecked:
+    name, key = trees.config.product.base, _key(trees, base, setup)
     results = [result for result in results if not result.criterion]
     with journal.transaction():
         was_red, failed = red_base(journal), failures(results)
@@ -80,7 +92,7 @@ def record_base(lanes: Lanes, checkouts: Checkouts, base: str, setup: str, resul
             withdraw(journal, was_red.red or "", f"{name} is green again.")
             journal.append(Posted(sender=LINE, text=f"{name} is green again at {base[:7]}"))
     if was_red and not cause:
-        _drop_repairs(lanes, name)
+        _drop_repairs(vault, journal, name)
     return checked
 
 
@@ -93,9 +105,9 @@ def why_builds_wait(journal: Journal, board: Board, name: str) -> str | None:
     return f"on {name} itself, {failures(red.results)} ({way})"
 
 
-def release_repair(lanes: Lanes, name: str, request: views.Request) -> str:
+def release_repair(vault: Vault, journal: Journal, name: str, request: views.Request) -> str:
     """It can be begun again: the ticket's title names its request."""
-    red, title = red_base(lanes.journal), f"Repair {name} ({request.id})"
+    red, title = red_base(journal), f"Repair {name} ({request.id})"
     if red is None:
         return f"{name} is green again, so there is nothing to repair."
     advice = f"\n\nThe operator's advice: {request.reply}" if request.reply else ""
@@ -110,16 +122,16 @@ def release_repair(lanes: Lanes, name: str, request: views.Request) -> str:
         "labels": [REPAIR],
         "repairs": request.id,
     }
-    card = next((card for card in lanes.vault.board().cards if card.title == title), None)
-    return f"Added {(card or lanes.add(title, body, fields, LINE)).id} to repair {name}."
+    card = next((card for card in vault.board().cards if card.title == title), None)
+    return f"Added {(card or add_ticket(vault, journal, title, body, fields, LINE)).id} to repair {name}."
 
 
-def _drop_repairs(lanes: Lanes, name: str) -> None:
-    for card in lanes.vault.board().cards:
+def _drop_repairs(vault: Vault, journal: Journal, name: str) -> None:
+    for card in vault.board().cards:
         with ignoring(ShiftlineError, Interrupted, doing=f"drop the repair ticket {card.id}"):
-            if REPAIR in card.labels and card.lane == Lane.READY and lanes.vault.note(card.path).word("repairs"):
-                lanes.move(card, transitions.OBSOLETE, LINE, f"{name} is green without it")
+            if REPAIR in card.labels and card.lane == Lane.READY and vault.note(card.path).word("repairs"):
+                move_ticket(vault, journal, card, transitions.OBSOLETE, LINE, f"{name} is green without it")
 
 
-def _key(checkouts: Checkouts, base: str, setup: str) -> str:
-    return inputs_of_run(checkouts, base, setup, commands(checkouts.config, [])).key
+def _key(trees: Trees, base: str, setup: str) -> str:
+    return inputs_of_run(trees.mirror, trees.sandbox, base, setup, commands(trees.config, [])).key

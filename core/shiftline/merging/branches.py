@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from shiftline.config import Config
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
 from shiftline.journal import views
@@ -10,13 +11,14 @@ from shiftline.journal.events import LINE, OPERATOR, Built, Carried, Merged, Pus
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.merging.base_branch import landed_in
 from shiftline.merging.changes import change_ending_at, replace_branch
 from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 from shiftline.trees.workspace import find_workspace
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, Ticket
 
 RECHECKED = "It will be checked again and come back as a new request."
@@ -63,10 +65,18 @@ def own_start(mirror: Mirror, ticket: str, base: str, ours: str, theirs: str, me
     return next((row[2] for row in line[: first + 1] if row[2:]), line[first][1])
 
 
-def recheck(lanes: Lanes, checkouts: Checkouts, ticket: Ticket, theirs: str, closes: RequestClosed | None) -> None:
+def recheck(
+    vault: Vault,
+    journal: Journal,
+    trees: Trees,
+    ticket: Ticket,
+    theirs: str,
+    closes: RequestClosed | None,
+) -> None:
     """The operator's commits go through the checks and the review, as a developer's do."""
-    mirror, earlier = checkouts.mirror, lanes.journal.latest(Built, ticket.id)
-    ours, handed, note = mirror.tip(ticket.id), lanes.journal.latest(Pushed, ticket.id), ""
+    mirror = trees.mirror
+    earlier = journal.latest(Built, ticket.id)
+    ours, handed, note = mirror.tip(ticket.id), journal.latest(Pushed, ticket.id), ""
     # Rework that could not be pushed is not on their branch, and they cannot have meant to drop it.
     if (
         ours
@@ -79,12 +89,12 @@ def recheck(lanes: Lanes, checkouts: Checkouts, ticket: Ticket, theirs: str, clo
         else:
             subject = mirror.commits.chore_subject(ticket.id, "merge the developer's rework")
             theirs = mirror.commits.create(tree, [theirs, ours], subject)
-    replace_branch(checkouts, ticket.id, theirs)
-    change = change_ending_at(lanes.journal, mirror, ticket.id, theirs)
+    replace_branch(trees, ticket.id, theirs)
+    change = change_ending_at(journal, mirror, ticket.id, theirs)
     subjects = mirror.git("log", "-20", "--no-merges", "--format=%s", theirs, f"^{change.base}")
     summary = f"The branch holds commits that were made outside the line. Newest first:\n{subjects}"
     remaining = earlier.remaining if earlier else ""
-    lanes.journal.append(
+    journal.append(
         Built(
             ticket=ticket.id,
             commit=theirs,
@@ -95,7 +105,9 @@ def recheck(lanes: Lanes, checkouts: Checkouts, ticket: Ticket, theirs: str, clo
             by=OPERATOR,
         )
     )
-    lanes.move(
+    move_ticket(
+        vault,
+        journal,
         ticket.card,
         transitions.RECHECKED,
         LINE,
@@ -104,9 +116,10 @@ def recheck(lanes: Lanes, checkouts: Checkouts, ticket: Ticket, theirs: str, clo
     )
 
 
-def take(lanes: Lanes, checkouts: Checkouts, card: Card, into: Path | None) -> Path | None:
+def take(vault: Vault, journal: Journal, config: Config, trees: Trees, card: Card, into: Path | None) -> Path | None:
     """Put the ticket's work on its branch, where the operator can reach it. Returns the checkout, if it is in one."""
-    mirror, journal, ticket = checkouts.mirror, lanes.journal, card.id or ""
+    mirror = trees.mirror
+    ticket = card.id or ""
     if card.lane == Lane.DONE:
         raise ShiftlineError(f"{ticket} is merged. Its work is on {mirror.product.base}.")
     if decided := views.requests(journal, ticket=ticket, state="decided"):
@@ -114,10 +127,10 @@ def take(lanes: Lanes, checkouts: Checkouts, card: Card, into: Path | None) -> P
     checkout, base = _checkout(mirror, into), mirror.fetch_base()
     if not any(request.asks.evidence for request in views.unsettled(journal, ticket=ticket)):
         if card.lane != Lane.BACKLOG:
-            lanes.move(card, transitions.BY_HAND, OPERATOR, "taken", to=Lane.BACKLOG)
+            move_ticket(vault, journal, card, transitions.BY_HAND, OPERATOR, "taken", to=Lane.BACKLOG)
             if card.lane == Lane.BUILDING:
                 time.sleep(_STOP_SECONDS)
-        if workspace := find_workspace(checkouts, ticket):
+        if workspace := find_workspace(trees, ticket):
             workspace.save_to_branch()
     commit, theirs = mirror.tip(ticket) or base, mirror.claim_branch(ticket, checkout)
     if theirs and not (mirror.git.is_ancestor(theirs, commit) or holds_only_merged_work(journal, ticket, theirs)):
@@ -134,7 +147,7 @@ def take(lanes: Lanes, checkouts: Checkouts, card: Card, into: Path | None) -> P
         # A wake-up with nothing to do never loads the parsers that this needs.
         from shiftline.evidence.pushing import reason_to_hold
 
-        if held := reason_to_hold(checkouts, commit, theirs):
+        if held := reason_to_hold(config, mirror, commit, theirs):
             raise ShiftlineError(f"{ticket} is not pushed, since {held}. Use --into with a clone of the product.")
         mirror.push(handed, mirror.names.of(ticket), expected=theirs)
     built_on = change_ending_at(journal, mirror, ticket, commit).base

@@ -7,15 +7,15 @@ from shiftline.journal.events import LINE, Merged, RequestClosed, RequestOpened,
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket, unblock_ticket
 from shiftline.merging.stacks import Stacks
 from shiftline.vault.board import Board
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
 
-def ask_about_broken_stacks(lanes: Lanes, board: Board, limit: int) -> bool:
+def ask_about_broken_stacks(vault: Vault, journal: Journal, board: Board, limit: int) -> bool:
     """Call with the vault locked. Returns whether any ticket was moved."""
-    journal = lanes.journal
     followers = [card for card in board.cards if card.after and card.lane in transitions.STACK_BROKEN.sources]
     followers = [card for card in followers if not (card.problem or board.parts(card))]
     broken = {
@@ -26,7 +26,7 @@ def ask_about_broken_stacks(lanes: Lanes, board: Board, limit: int) -> bool:
     }
     for parent in list(broken.values())[:1]:
         members = [card for card in followers if parent in Stacks(board, {}, limit).beneath(card)]
-        _block(lanes, parent, members)
+        _block(vault, journal, parent, members)
     return bool(broken)
 
 
@@ -47,12 +47,12 @@ def restarted_parents(journal: Journal, board: Board) -> Iterator[views.Request]
                 yield request
 
 
-def release(lanes: Lanes, card: Card, note: str) -> None:
+def release(vault: Vault, journal: Journal, card: Card, note: str) -> None:
     """A ticket that was in review keeps its change, which is checked again on whatever is beneath it then."""
-    if views.place(lanes.journal, card.id or "").source == Lane.REVIEW:
-        lanes.move(card, transitions.RECHECKED, LINE, note)
+    if views.place(journal, card.id or "").source == Lane.REVIEW:
+        move_ticket(vault, journal, card, transitions.RECHECKED, LINE, note)
     else:
-        lanes.unblock(card, note)
+        unblock_ticket(vault, journal, card, note)
 
 
 def _is_built_on(journal: Journal, card: Card, parent: Card, limit: int) -> bool:
@@ -61,7 +61,7 @@ def _is_built_on(journal: Journal, card: Card, parent: Card, limit: int) -> bool
     return was_stacked or bool(limit and card.lane == Lane.BUILDING)
 
 
-def _block(lanes: Lanes, parent: Card, members: list[Card]) -> None:
+def _block(vault: Vault, journal: Journal, parent: Card, members: list[Card]) -> None:
     what = "dropped" if parent.lane == Lane.DROPPED else "reverted"
     names = ", ".join(card.id or "" for card in members)
     request = RequestOpened(
@@ -71,11 +71,9 @@ def _block(lanes: Lanes, parent: Card, members: list[Card]) -> None:
         detail="\n".join(f"{card.id} {card.title}" for card in (parent, *members)),
     )
     for card in members:
-        waiting = next(
-            (merge for merge in views.unsettled(lanes.journal, ticket=card.id or "") if merge.asks.evidence), None
-        )
-        if waiting and views.is_landing(lanes.journal, waiting):
+        waiting = next((merge for merge in views.unsettled(journal, ticket=card.id or "") if merge.asks.evidence), None)
+        if waiting and views.is_landing(journal, waiting):
             continue
         text = f"{parent.id}, which it is built on, was {what}."
         closes = RequestClosed(ticket=card.id, request=waiting.id, outcome="void", text=text) if waiting else None
-        lanes.move(card, transitions.STACK_BROKEN, LINE, text, opens=request, closes=closes)
+        move_ticket(vault, journal, card, transitions.STACK_BROKEN, LINE, text, opens=request, closes=closes)

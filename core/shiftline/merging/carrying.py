@@ -1,67 +1,68 @@
 """Moving a stacked change onto what is now beneath it. No model is called for that."""
 
+from shiftline.config import Config
 from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.evidence.pushing import reason_not_to_push, reason_to_hold
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Built, Carried, Event, Pushed, Reviewed, SentBack
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.base_branch import checkout_of
 from shiftline.merging.changes import commit_onto, rebuilt, replace_branch
 from shiftline.merging.stacks import current_change, heads_of, parent_merged_as_it_was
 from shiftline.repo.change import Change
 from shiftline.repo.diff import as_patch, read_change
 from shiftline.repo.mirror import Mirror
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Ticket
 
 
-def carry(journal: Journal, checkouts: Checkouts, ticket: Ticket, change: Change, onto: str) -> list[Event]:
+def carry(journal: Journal, trees: Trees, ticket: Ticket, change: Change, onto: str) -> list[Event]:
     """The events that replace a built change with the same one on `onto`, or that send it back to the developer."""
-    mirror = checkouts.mirror
+    mirror = trees.mirror
     tree, conflicts = change.applied_to(mirror, onto)
     if conflicts or not mirror.changes(onto, tree):
         return [_sent_back(mirror, ticket, change, conflicts)]
-    moved = _committed(journal, checkouts, ticket, change, tree, onto)
-    return _replacing(journal, checkouts, ticket, change, moved)
+    moved = _committed(journal, mirror, ticket, change, tree, onto)
+    return _replacing(journal, trees, ticket, change, moved)
 
 
-def carry_request(lanes: Lanes, checkouts: Checkouts, request: Request, onto: str, parent: str | None) -> bool:
+def carry_request(
+    vault: Vault, journal: Journal, trees: Trees, request: Request, onto: str, parent: str | None
+) -> bool:
     """Move a merge request's change onto `onto` if its diff stays the same, so that the request stands.
 
     `parent` is the ticket whose head `onto` is. Returns whether it was moved.
     """
-    journal = lanes.journal
-    mirror = checkouts.mirror
+    mirror = trees.mirror
     change = current_change(journal, request)
     tree, conflicts = change.applied_to(mirror, onto)
     if conflicts or _edits(mirror, onto, tree) != _edits(mirror, change.base, change.head):
         return False
-    ticket = lanes.vault.ticket(lanes.vault.board().find(request.ticket or ""))
-    moved = _committed(journal, checkouts, ticket, change, tree, onto)
+    ticket = vault.ticket(vault.board().find(request.ticket or ""))
+    moved = _committed(journal, mirror, ticket, change, tree, onto)
     mirror.pin(moved.head)
     carried = Carried(
         ticket=ticket.id, request=request.id, base=onto, commit=moved.head, replaces=change.head, parent=parent
     )
-    with lanes.vault.locked():
+    with vault.locked():
         if not views.unsettled(journal, id=request.id):
             return False
-        journal.append(carried, *_replacing(journal, checkouts, ticket, change, moved))
+        journal.append(carried, *_replacing(journal, trees, ticket, change, moved))
     return True
 
 
-def needs_carrying_to_base(journal: Journal, checkouts: Checkouts, change: Change, base: str) -> bool:
+def needs_carrying_to_base(journal: Journal, config: Config, mirror: Mirror, change: Change, base: str) -> bool:
     """Whether a change whose parent has merged must be moved. On a forge it always is, so that its checks run anew."""
     if not change.parent:
         return False
-    is_on_the_base = checkouts.mirror.git.is_ancestor(change.base, base) and parent_merged_as_it_was(journal, change)
-    return bool(checkouts.config.forge) or not is_on_the_base
+    is_on_the_base = mirror.git.is_ancestor(change.base, base) and parent_merged_as_it_was(journal, change)
+    return bool(config.forge) or not is_on_the_base
 
 
-def push_carried(journal: Journal, checkouts: Checkouts, request: Request) -> None:
+def push_carried(journal: Journal, config: Config, mirror: Mirror, request: Request) -> None:
     """Bring the product's branch up to date, if it still holds an earlier commit of this request."""
-    mirror = checkouts.mirror
     ticket = request.ticket or ""
     head = current_change(journal, request).head
     pushed = journal.latest(Pushed, ticket)
@@ -69,31 +70,30 @@ def push_carried(journal: Journal, checkouts: Checkouts, request: Request) -> No
         return
     theirs = mirror.claim_branch(ticket)
     if theirs != head:
-        if reason_not_to_push(checkouts):
+        if reason_not_to_push(config, mirror):
             return
         is_ours = theirs is None or theirs in heads_of(journal, request)
-        if not is_ours or checkout_of(mirror, mirror.names.of(ticket)) or reason_to_hold(checkouts, head, theirs):
+        if not is_ours or checkout_of(mirror, mirror.names.of(ticket)) or reason_to_hold(config, mirror, head, theirs):
             return
         mirror.push(head, mirror.names.of(ticket), expected=theirs)
     journal.append(Pushed(ticket=ticket, commit=head))
 
 
-def _committed(journal: Journal, checkouts: Checkouts, ticket: Ticket, change: Change, tree: str, onto: str) -> Change:
+def _committed(journal: Journal, mirror: Mirror, ticket: Ticket, change: Change, tree: str, onto: str) -> Change:
     """The operator's own commits are kept where that brings no unwanted commit along."""
-    mirror = checkouts.mirror
     built = journal.latest(Built, ticket.id)
     if built and built.by == OPERATOR and mirror.git.is_ancestor(change.base, onto):
         subject = mirror.commits.chore_subject(ticket.id, "merge the work that it is built on")
         return Change(onto, mirror.commits.create(tree, [change.head, onto], subject))
-    return commit_onto(checkouts, ticket, tree, onto)
+    return commit_onto(mirror, ticket, tree, onto)
 
 
-def _replacing(journal: Journal, checkouts: Checkouts, ticket: Ticket, old: Change, new: Change) -> list[Event]:
+def _replacing(journal: Journal, trees: Trees, ticket: Ticket, old: Change, new: Change) -> list[Event]:
     """The review was of the change's own diff, so it is kept. Every check is run again."""
     built = journal.latest(Built, ticket.id)
     assert built
-    checkouts.mirror.pin(old.head)
-    replace_branch(checkouts, ticket.id, new.head)
+    trees.mirror.pin(old.head)
+    replace_branch(trees, ticket.id, new.head)
     events: list[Event] = [rebuilt(built, new).model_copy(update={"disputes": []})]
     reviewed = journal.latest(Reviewed, ticket.id)
     if reviewed and reviewed.commit == old.head:

@@ -6,7 +6,7 @@ from shiftline.journal.events import Built, RunStarted
 from shiftline.journal.store import Journal
 from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 from shiftline.trees.workspace import discard_workspace
 from shiftline.vault.tickets import Ticket
 
@@ -43,16 +43,16 @@ def parent_at(journal: Journal, mirror: Mirror, ticket: str, base: str) -> str |
     return built.ticket if built and built.ticket != ticket else None
 
 
-def replace_branch(checkouts: Checkouts, ticket: str, head: str) -> None:
+def replace_branch(trees: Trees, ticket: str, head: str) -> None:
     """Put the ticket's branch at a commit that was made outside its workspace, which is then out of date."""
-    discard_workspace(checkouts, ticket)
-    checkouts.mirror.keep(ticket, head)
+    discard_workspace(trees, ticket)
+    trees.mirror.keep(ticket, head)
 
 
-def commit_onto(checkouts: Checkouts, ticket: Ticket, tree: str, base: str) -> Change:
+def commit_onto(mirror: Mirror, ticket: Ticket, tree: str, base: str) -> Change:
     """A change of one commit, which holds `tree` and none of the branch's earlier history."""
-    message = f"{checkouts.mirror.commits.subject(ticket.card)}\n\n{ticket.trailers}"
-    return Change(base, checkouts.mirror.commits.create(tree, [base], message))
+    message = f"{mirror.commits.subject(ticket.card)}\n\n{ticket.trailers}"
+    return Change(base, mirror.commits.create(tree, [base], message))
 
 
 def rebuilt(built: Built, change: Change) -> Built:
@@ -60,8 +60,8 @@ def rebuilt(built: Built, change: Change) -> Built:
     return built.model_copy(update={"commit": change.head, "base": change.base})
 
 
-def rebuild_on(checkouts: Checkouts, ticket: Ticket, built: Built, tree: str, base: str) -> Built:
+def rebuild_on(trees: Trees, ticket: Ticket, built: Built, tree: str, base: str) -> Built:
     """Replace the ticket's branch with one commit of `tree` on `base`. Returns the event that records it."""
-    change = commit_onto(checkouts, ticket, tree, base)
-    replace_branch(checkouts, ticket.id, change.head)
+    change = commit_onto(trees.mirror, ticket, tree, base)
+    replace_branch(trees, ticket.id, change.head)
     return rebuilt(built, change)

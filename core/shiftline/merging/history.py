@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 
+from shiftline.config import Config
 from shiftline.journal import causes, views
 from shiftline.journal.events import LINE, Merged, MergeFound, MergeLost, RequestOpened, Reverted
 from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket, notice_move, tickets_waiting_on
 from shiftline.merging.base_branch import landed_in
 from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
-from shiftline.trees.checkouts import Checkouts
+from shiftline.vault.store import Vault
 
 _WATCHED_MERGES = 200
 
@@ -57,11 +58,9 @@ def merged_change(merged: Merged) -> Change:
     return Change(merged.base, merged.commit) if merged.base else Change(f"{merged.merge}^1", merged.merge)
 
 
-def notice_lost_merges(lanes: Lanes, checkouts: Checkouts, tip: str) -> None:
+def notice_lost_merges(vault: Vault, journal: Journal, config: Config, mirror: Mirror, tip: str) -> None:
     """Block the tickets whose merges are gone from `tip` on one request, and release those whose merges are back."""
-    journal = lanes.journal
-    mirror = checkouts.mirror
-    _release_returned(lanes, checkouts, tip)
+    _release_returned(vault, journal, config, mirror, tip)
     moved = _after_rewrites(journal)
     merges = [(moved.get((merged.ticket, merged.merge)) or merged.merge, merged) for merged in standing(journal)]
     if not merges:
@@ -78,14 +77,13 @@ def notice_lost_merges(lanes: Lanes, checkouts: Checkouts, tip: str) -> None:
         else:
             lost.append(merged)
     if lost and mirror.fetch_base() == tip:
-        _report(lanes, lost, mirror.product.base, tip)
+        _report(vault, journal, lost, mirror.product.base, tip)
 
 
-def _report(lanes: Lanes, lost: list[Merged], branch: str, tip: str) -> None:
+def _report(vault: Vault, journal: Journal, lost: list[Merged], branch: str, tip: str) -> None:
     """The events come last, so that a crash before them only makes the next look report the rest."""
-    journal = lanes.journal
-    with lanes.vault.locked():
-        board = lanes.vault.board()
+    with vault.locked():
+        board = vault.board()
         cards = [card for merged in lost if (card := board.get(merged.ticket)) and not card.problem]
         done = [card for card in dict.fromkeys(cards) if card.lane == Lane.DONE]
         request = RequestOpened(
@@ -98,26 +96,34 @@ def _report(lanes: Lanes, lost: list[Merged], branch: str, tip: str) -> None:
             ),
         )
         for card in done:
-            lanes.notice(card)
-            lanes.move(card, transitions.DISPUTED, LINE, f"its merge is gone from {branch}", opens=request)
+            notice_move(journal, card)
+            move_ticket(
+                vault, journal, card, transitions.DISPUTED, LINE, f"its merge is gone from {branch}", opens=request
+            )
         for merged in lost:
             journal.append(MergeLost(ticket=merged.ticket, merge=merged.merge))
             withdraw(journal, revert_cause(merged), f"{branch} no longer holds this merge.")
 
 
-def _release_returned(lanes: Lanes, checkouts: Checkouts, tip: str) -> None:
+def _release_returned(vault: Vault, journal: Journal, config: Config, mirror: Mirror, tip: str) -> None:
     """The operator may undo the reset."""
-    journal = lanes.journal
     for request in views.requests(journal, state="open"):
         if not request.asks.cause.startswith(causes.LOST_MERGE):
             continue
-        with lanes.vault.locked():
-            for card in lanes.waiting_on(request.id):
+        with vault.locked():
+            for card in tickets_waiting_on(vault, journal, request.id):
                 merged = journal.latest(Merged, card.id)
-                if merged and (found := landed_in(checkouts.mirror, tip, merged_change(merged))):
+                if merged and (found := landed_in(mirror, tip, merged_change(merged))):
                     journal.append(MergeFound(ticket=card.id, merge=merged.merge, commit=found))
-                    lanes.move(card, transitions.MERGED, LINE, f"its merge is back on {checkouts.config.product.base}")
-            if not lanes.waiting_on(request.id):
+                    move_ticket(
+                        vault,
+                        journal,
+                        card,
+                        transitions.MERGED,
+                        LINE,
+                        f"its merge is back on {config.product.base}",
+                    )
+            if not tickets_waiting_on(vault, journal, request.id):
                 withdraw(journal, request.asks.cause, "No ticket waits for this any more.")
 
 

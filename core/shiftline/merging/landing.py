@@ -6,20 +6,23 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from shiftline.checks.running import deserves_a_second_run, failed_setup, failures, run_checks
+from shiftline.config import Config
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Checked, Landing, LandingMissed, Posted
 from shiftline.journal.evidence import CheckResult
+from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.merging.base_branch import move_base
 from shiftline.merging.base_health import record_base
 from shiftline.merging.pages import PagesToLand, broken_pages
 from shiftline.repo.change import Change
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
 from shiftline.trees.installing import NeedsNetwork, SetupFailed
+from shiftline.trees.making import Trees
 from shiftline.vault.sections import Criterion
+from shiftline.vault.store import Vault
 
 _TRIES = 5
 
@@ -40,11 +43,20 @@ class Candidate:
 class Approval:
     """An approved request. `confirm` raises if it no longer stands."""
 
-    lanes: Lanes
-    checkouts: Checkouts
+    vault: Vault
+    journal: Journal
+    trees: Trees
     request: Request
     confirm: Callable[[], None]
     cancelled: Callable[[], bool]
+
+    @property
+    def config(self) -> Config:
+        return self.trees.config
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.trees.mirror
 
 
 class Landable(ABC):
@@ -52,8 +64,8 @@ class Landable(ABC):
 
     def __init__(self, approval: Approval) -> None:
         self.approval = approval
-        self.lanes = approval.lanes
-        self.checkouts = approval.checkouts
+        self.vault, self.journal = approval.vault, approval.journal
+        self.config, self.mirror, self.trees = approval.config, approval.mirror, approval.trees
         self.request = approval.request
 
     @abstractmethod
@@ -78,7 +90,7 @@ class Landable(ABC):
 
     def put_on_base(self, candidate: Candidate) -> str | None:
         """Returns the commit that the base branch now holds, or None if the branch had moved."""
-        return candidate.commit if move_base(self.checkouts.mirror, candidate.commit, candidate.base) else None
+        return candidate.commit if move_base(self.mirror, candidate.commit, candidate.base) else None
 
 
 Batch = list[tuple[Landable, Candidate]]
@@ -91,7 +103,7 @@ def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> No
     of its own. Any that are left out stay decided, and get their own turn.
     """
     approval = landable.approval
-    mirror = landable.checkouts.mirror
+    mirror = landable.mirror
     tries = 0
     while tries < _TRIES:
         base = mirror.fetch_base()
@@ -104,7 +116,7 @@ def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> No
         try:
             results = _check(batch) if batch[1:] else candidate.passed or _check(batch)
         except NeedsNetwork as error:
-            results = [failed_setup(landable.checkouts.config, error)]
+            results = [failed_setup(landable.config, error)]
         except SetupFailed:
             if landable.waits_for_base(candidate):
                 return None
@@ -130,7 +142,7 @@ def _batch(landable: Landable, candidate: Candidate, followers: Sequence[Landabl
     """It ends at the first follower that cannot join, so that changes land in the order of their approvals."""
     batch = [(landable, candidate)]
     for follower in followers:
-        is_begun = views.is_landing(follower.lanes.journal, follower.request)
+        is_begun = views.is_landing(follower.journal, follower.request)
         own = follower.on_top_of(candidate, batch[-1][1].commit) if not is_begun and _stands(follower) else None
         if own is None:
             break
@@ -147,10 +159,10 @@ def _stands(follower: Landable) -> bool:
 
 
 def _landed_before_a_crash(approval: Approval, base: str) -> str | None:
-    journal = approval.lanes.journal
+    journal = approval.journal
     request = approval.request
     for landing in journal.events(Landing, ticket=request.ticket):
-        if landing.request == request.id and approval.checkouts.mirror.git.is_ancestor(landing.merge, base):
+        if landing.request == request.id and approval.mirror.git.is_ancestor(landing.merge, base):
             return landing.merge
     if views.is_landing(journal, views.request(journal, request.id)):
         journal.append(LandingMissed(ticket=request.ticket, request=request.id))
@@ -160,28 +172,37 @@ def _landed_before_a_crash(approval: Approval, base: str) -> str | None:
 def _check(batch: Batch) -> list[CheckResult]:
     """It always runs on this machine. A single change that fails is run once more, in case a check is flaky."""
     landable, candidate = batch[-1]
-    checkouts = landable.checkouts
-    journal = landable.lanes.journal
+    journal = landable.journal
     ticket = landable.request.ticket
     criteria = [criterion for _, own in batch for criterion in own.criteria]
 
     def run() -> list[CheckResult]:
         cancelled = landable.approval.cancelled
-        results = run_checks(checkouts, candidate.commit, candidate.setup, criteria, cancelled=cancelled, locally=True)
+        results = run_checks(
+            landable.trees,
+            candidate.commit,
+            candidate.setup,
+            criteria,
+            cancelled=cancelled,
+            locally=True,
+        )
         journal.append(
             *(Checked(ticket=member.request.ticket, commit=candidate.commit, results=results) for member, _ in batch)
         )
         return results
 
     results = first = run()
-    if not batch[1:] and deserves_a_second_run(first, checkouts.config) and not failures(results := run()):
+    if not batch[1:] and deserves_a_second_run(first, landable.config) and not failures(results := run()):
         text = f"before landing, {failures(first)} once, and then passed"
         journal.append(Posted(ticket=ticket, sender=LINE, text=text))
     if failures(results):
         return results
     change = Change(candidate.base, candidate.commit)
     pages = [own.pages for _, own in batch]
-    return [*results, *broken_pages(checkouts, change, candidate.setup, pages, landable.approval.cancelled)]
+    return [
+        *results,
+        *broken_pages(landable.config, landable.trees, change, candidate.setup, pages, landable.approval.cancelled),
+    ]
 
 
 def _commit_to(batch: Batch) -> int:
@@ -189,22 +210,23 @@ def _commit_to(batch: Batch) -> int:
 
     After these events a move no longer voids a request, so no lock needs to be held during the push.
     """
-    lanes = batch[0][0].lanes
     standing = [batch[0], *takewhile(lambda pair: _stands(pair[0]), batch[1:])]
-    with lanes.vault.locked(), lanes.journal.transaction():
+    with batch[0][0].vault.locked(), batch[0][0].journal.transaction():
         decided = list(
-            takewhile(lambda pair: views.request(lanes.journal, pair[0].request.id).state == "decided", standing)
+            takewhile(lambda pair: views.request(batch[0][0].journal, pair[0].request.id).state == "decided", standing)
         )
         if not decided:
             raise Interrupted("the request is void")
         for member, own in batch if len(decided) == len(batch) else ():
-            lanes.journal.append(Landing(ticket=member.request.ticket, request=member.request.id, merge=own.commit))
+            batch[0][0].journal.append(
+                Landing(ticket=member.request.ticket, request=member.request.id, merge=own.commit)
+            )
     return len(decided)
 
 
 def _push(batch: Batch) -> str | None:
     landable, candidate = batch[-1]
-    journal = landable.lanes.journal
+    journal = landable.journal
     request = landable.request
     missed = [LandingMissed(ticket=member.request.ticket, request=member.request.id) for member, _ in batch]
     try:
@@ -221,11 +243,18 @@ def _push(batch: Batch) -> str | None:
 
 def _record_health(approval: Approval, candidate: Candidate, commit: str, results: list[CheckResult]) -> None:
     """A forge makes its own commit and cannot pin the base, so its tree is compared with the one that passed."""
-    mirror = approval.checkouts.mirror
+    mirror = approval.mirror
     if commit != candidate.commit:
         mirror.fetch_base()
         if not mirror.git.resolve(commit) or mirror.changes(candidate.commit, commit):
             text = f"{mirror.product.base} moved as the forge merged, so its checks run before the next build"
-            approval.lanes.journal.append(Posted(ticket=approval.request.ticket, sender=LINE, text=text))
+            approval.journal.append(Posted(ticket=approval.request.ticket, sender=LINE, text=text))
             return
-    record_base(approval.lanes, approval.checkouts, commit, candidate.setup, results)
+    record_base(
+        approval.vault,
+        approval.journal,
+        approval.trees,
+        commit,
+        candidate.setup,
+        results,
+    )

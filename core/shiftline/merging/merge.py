@@ -2,16 +2,18 @@
 
 from shiftline.browser.choosing import pages_to_open
 from shiftline.checks.running import check_report, failures, inputs_of_evidence
+from shiftline.config import Config
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.flags.name_clashes import new_clash
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Checked, LandingHeld, Merged, RequestClosed, RequestOpened, SentBack
 from shiftline.journal.evidence import CheckResult, Evidence
+from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.features import follow_parts
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
 from shiftline.merging.base_branch import landed_in
 from shiftline.merging.base_health import RECENT_SECONDS, REPAIR, check_base
@@ -26,10 +28,11 @@ from shiftline.merging.reverts import notice_reverts
 from shiftline.merging.stacks import current_change, parent_merged_as_it_was
 from shiftline.policy.rules import deciding_rule
 from shiftline.repo.three_way import plain_merge
-from shiftline.trees.checkouts import Checkouts
 from shiftline.trees.dependencies import setup_for
 from shiftline.trees.inputs import inputs_of_setup
+from shiftline.trees.making import Trees
 from shiftline.trees.workspace import discard_workspace
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import TICKET_CHANGED, Ticket
 
 
@@ -37,22 +40,28 @@ class Merge(Landable):
     def __init__(self, approval: Approval, evidence: Evidence) -> None:
         super().__init__(approval)
         self.evidence = evidence
-        self.change = current_change(self.lanes.journal, self.request)
-        self.rule = deciding_rule(self.lanes.journal, self.request)
+        self.change = current_change(self.journal, self.request)
+        self.rule = deciding_rule(self.journal, self.request)
 
     def candidate(self, base: str) -> Candidate | None:
-        mirror = self.checkouts.mirror
-        if self.request.ticket in record_merged_stacks(self.lanes, self.checkouts, base):
+        mirror = self.mirror
+        if self.request.ticket in record_merged_stacks(self.vault, self.journal, self.config, self.trees, base):
             return None
         if by_hand := landed_in(mirror, base, self.change):
-            record_merge(self.lanes, self.checkouts, self._merged(by_hand, base=self.change.base))
+            record_merge(
+                self.vault,
+                self.journal,
+                self.config,
+                self.trees,
+                self._merged(by_hand, base=self.change.base),
+            )
             return None
         if self.rule or self.evidence.stacked_on:
-            notice_reverts(self.lanes, self.checkouts, base)
+            notice_reverts(self.vault, self.journal, self.mirror, base)
         self.approval.confirm()
         ticket = self._ticket()
         if needs_carrying_to_base(
-            self.lanes.journal, self.checkouts, self.change, base
+            self.journal, self.config, self.mirror, self.change, base
         ) and not self._carry_from_parent(ticket, base):
             return None
         tree, conflicts = self.change.applied_to(mirror, base)
@@ -70,9 +79,9 @@ class Merge(Landable):
         self._update_for_forge(base)
         commit = self._commit(ticket, tree, base)
         mirror.keep("landing", commit)
-        setup = setup_for(self.checkouts, self.lanes.journal, ticket.id, base)
-        inputs = inputs_of_evidence(self.checkouts, commit, setup, ticket.criteria)
-        runs = self.lanes.journal.events(Checked, ticket=ticket.id)
+        setup = setup_for(self.mirror, self.journal, ticket.id, base)
+        inputs = inputs_of_evidence(self.trees, commit, setup, ticket.criteria)
+        runs = self.journal.events(Checked, ticket=ticket.id)
         shown = [run for run in runs if run.commit == self.request.asks.commit and run.results == self.evidence.checks]
         ran_here = not any(check.on_worker for check in self.evidence.checks)
         passed = self.evidence.checks if ran_here and any(run.inputs == inputs for run in shown) else None
@@ -80,18 +89,20 @@ class Merge(Landable):
 
     def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
         """A forge merges one pull request at a time. A stacked change, or one with its own packages, goes alone too."""
-        mirror = self.checkouts.mirror
+        mirror = self.mirror
         ticket = self._ticket()
-        setup = setup_for(self.checkouts, self.lanes.journal, ticket.id, first.base)
-        if self.checkouts.config.forge or self.evidence.stacked_on or not setup == first.setup == first.base:
+        setup = setup_for(self.mirror, self.journal, ticket.id, first.base)
+        if self.config.forge or self.evidence.stacked_on or not setup == first.setup == first.base:
             return None
-        if inputs_of_setup(self.checkouts, tip) != inputs_of_setup(self.checkouts, first.base):
+        if inputs_of_setup(self.mirror, self.trees.sandbox, tip) != inputs_of_setup(
+            self.mirror, self.trees.sandbox, first.base
+        ):
             # An earlier change alters set-up, so this one must be checked with that set-up.
             return None
         if not mirror.git.is_ancestor(self.change.base, first.base) or landed_in(mirror, first.base, self.change):
             return None
         if self.rule:
-            notice_reverts(self.lanes, self.checkouts, first.base)
+            notice_reverts(self.vault, self.journal, self.mirror, first.base)
         tree, conflicts = self.change.applied_to(mirror, tip)
         if conflicts or not mirror.changes(tip, tree) or new_clash(mirror.listing(tip), mirror.listing(tree)):
             return None
@@ -101,15 +112,22 @@ class Merge(Landable):
 
     def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
         if not self.waits_for_base(candidate):
-            headline = f"merged with today's {self.checkouts.config.product.base}, {failures(results)}"
+            headline = f"merged with today's {self.config.product.base}, {failures(results)}"
             self._send_back(self._ticket(), headline, check_report(results))
 
     def waits_for_base(self, candidate: Candidate) -> bool:
-        name = self.checkouts.config.product.base
+        name = self.config.product.base
         ticket = self._ticket()
         cancelled = self.approval.cancelled
         health = check_base(
-            self.lanes, self.checkouts, candidate.base, cancelled=cancelled, within=RECENT_SECONDS, for_landing=True
+            self.vault,
+            self.journal,
+            self.config,
+            self.trees,
+            candidate.base,
+            cancelled=cancelled,
+            within=RECENT_SECONDS,
+            for_landing=True,
         )
         if not health.red or REPAIR in ticket.card.labels:
             return False
@@ -117,41 +135,41 @@ class Merge(Landable):
             f"Not merged yet: on {name} itself, {failures(health.results)}. "
             f"The approval stands, and it lands once {name} is green."
         )
-        self.lanes.journal.append(LandingHeld(ticket=ticket.id, request=self.request.id, text=text))
+        self.journal.append(LandingHeld(ticket=ticket.id, request=self.request.id, text=text))
         return True
 
     def put_on_base(self, candidate: Candidate) -> str | None:
-        settings = self.checkouts.config.forge
-        mirror = self.checkouts.mirror
+        settings = self.config.forge
+        mirror = self.mirror
         if not settings:
             return super().put_on_base(candidate)
         if mirror.fetch_base() != candidate.base:
             return None
         message = mirror.git("log", "-1", "--format=%B", candidate.commit)
-        forge = forge_for(settings, self.checkouts.secrets)
-        return merge_there(self.lanes.journal, self.checkouts, forge, self.request, self.evidence, message)
+        forge = forge_for(settings, self.trees.secrets)
+        return merge_there(self.journal, self.mirror, forge, self.request, self.evidence, message)
 
     def landed(self, commit: str) -> None:
-        record_merge(self.lanes, self.checkouts, self._merged(commit, rule=self.rule))
+        record_merge(self.vault, self.journal, self.config, self.trees, self._merged(commit, rule=self.rule))
 
     def _ticket(self) -> Ticket:
-        vault = self.lanes.vault
+        vault = self.vault
         return vault.ticket(vault.board().find(self.request.ticket or ""))
 
     def _pages(self, ticket: Ticket, base: str) -> PagesToLand:
         """A change can also break the page of one that was merged after it was built."""
-        if not self.checkouts.config.browser:
+        if not self.config.browser:
             return PagesToLand()
-        vault = self.lanes.vault
-        since = set(self.checkouts.mirror.git("rev-list", f"{self.evidence.base}..{base}").split())
-        merged = (event.ticket or "" for event in self.lanes.journal.events(Merged) if event.merge in since)
+        vault = self.vault
+        since = set(self.mirror.git("rev-list", f"{self.evidence.base}..{base}").split())
+        merged = (event.ticket or "" for event in self.journal.events(Merged) if event.merge in since)
         cards = [card for name in merged if (card := vault.board().get(name)) and not card.problem]
         tickets = [ticket, *map(vault.ticket, cards)]
-        pages = [page for one in tickets for page in pages_to_open(self.checkouts.config.browser, one.pages)[0]]
+        pages = [page for one in tickets for page in pages_to_open(self.config.browser, one.pages)[0]]
         return PagesToLand(pages, self.evidence.browsing.pages if self.evidence.browsing else [])
 
     def _commit(self, ticket: Ticket, tree: str, base: str) -> str:
-        mirror = self.checkouts.mirror
+        mirror = self.mirror
         squash = mirror.product.merge == "squash"
         message = f"{mirror.commits.merge_subject(ticket.card)}\n\n{ticket.trailers}Request: {self.request.id}\n"
         if self.rule:
@@ -163,50 +181,61 @@ class Merge(Landable):
 
     def _carry_from_parent(self, ticket: Ticket, base: str) -> bool:
         """Whether the request stands. It does if the parent is merged, and the diff on `base` is the approved one."""
-        journal = self.lanes.journal
+        journal = self.journal
         if parent_merged_as_it_was(journal, self.change) and carry_request(
-            self.lanes, self.checkouts, self.request, base, None
+            self.vault, self.journal, self.trees, self.request, base, None
         ):
             self.change = current_change(journal, self.request)
-            push_carried(journal, self.checkouts, self.request)
+            push_carried(journal, self.config, self.mirror, self.request)
             return True
         self.approval.confirm()
-        why = (
-            f"it was built on {self.change.parent}, and is not the same change on {self.checkouts.config.product.base}"
-        )
-        self.lanes.move(
-            ticket.card, transitions.RECHECKED, LINE, why, closes=self._failure(f"Not merged: {why}. {RECHECKED}")
+        why = f"it was built on {self.change.parent}, and is not the same change on {self.config.product.base}"
+        move_ticket(
+            self.vault,
+            self.journal,
+            ticket.card,
+            transitions.RECHECKED,
+            LINE,
+            why,
+            closes=self._failure(f"Not merged: {why}. {RECHECKED}"),
         )
         return False
 
     def _update_for_forge(self, base: str) -> None:
         """A forge ignores `merge=union`, and would refuse the pull request. So the same change is put on `base`."""
-        journal = self.lanes.journal
-        conflicts_there = (
-            self.checkouts.config.forge and plain_merge(self.checkouts.mirror.git, base, self.change.head)[1]
-        )
-        if conflicts_there and carry_request(self.lanes, self.checkouts, self.request, base, None):
+        journal = self.journal
+        conflicts_there = self.config.forge and plain_merge(self.mirror.git, base, self.change.head)[1]
+        if conflicts_there and carry_request(self.vault, self.journal, self.trees, self.request, base, None):
             self.change = current_change(journal, self.request)
-            push_carried(journal, self.checkouts, self.request)
+            push_carried(journal, self.config, self.mirror, self.request)
 
     def _carry_over(self, ticket: Ticket, base: str, tree: str, conflicts: list[str]) -> None:
         """The branch holds commits that were taken off the base. Merging it would bring them back, unseen."""
-        journal = self.lanes.journal
-        why = f"{self.checkouts.config.product.base} was rewritten after this change was built"
+        journal = self.journal
+        why = f"{self.config.product.base} was rewritten after this change was built"
         built = journal.latest(Built, ticket.id)
         if conflicts or built is None:
             raise ShiftlineError(
                 f"Not merged: {why}, and they conflict. Reject it to have the developer redo that part, "
                 f"or `shiftline take {ticket.id}` to rebase it."
             )
-        journal.append(rebuild_on(self.checkouts, ticket, built, tree, base))
+        journal.append(rebuild_on(self.trees, ticket, built, tree, base))
         closes = self._failure(f"Not merged: {why}. {RECHECKED}")
-        self.lanes.move(ticket.card, transitions.RECHECKED, LINE, why, closes=closes)
+        move_ticket(self.vault, self.journal, ticket.card, transitions.RECHECKED, LINE, why, closes=closes)
 
     def _send_back(self, ticket: Ticket, headline: str, detail: str) -> None:
         sent_back = SentBack(ticket=ticket.id, by=LINE, headline=headline, detail=detail)
         closes = self._failure(f"Not merged: {headline}. {ticket.id} goes back to the developer.")
-        self.lanes.move(ticket.card, transitions.SENT_BACK, LINE, headline, closes=closes, sent_back=sent_back)
+        move_ticket(
+            self.vault,
+            self.journal,
+            ticket.card,
+            transitions.SENT_BACK,
+            LINE,
+            headline,
+            closes=closes,
+            sent_back=sent_back,
+        )
 
     def _failure(self, text: str) -> RequestClosed:
         return RequestClosed(ticket=self.request.ticket, request=self.request.id, outcome="failed", text=text)
@@ -218,7 +247,7 @@ class Merge(Landable):
         )
 
 
-def void_for_edit(lanes: Lanes, ticket: Ticket, request: views.Request) -> None:
+def void_for_edit(vault: Vault, journal: Journal, ticket: Ticket, request: views.Request) -> None:
     """An approval covers what the ticket asked for, so an edit sends the work back. A note may not need that."""
     asks = request.asks
     if asks.ticket_body is not None and (added := ticket.added_since(asks.ticket_body, asks.digest or "")):
@@ -232,45 +261,57 @@ def void_for_edit(lanes: Lanes, ticket: Ticket, request: views.Request) -> None:
         )
         text = f"Not merged: {TICKET_CHANGED}. A new request asks whether it needs more work."
         closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
-        lanes.move(ticket.card, transitions.NOTE_ADDED, LINE, TICKET_CHANGED, opens=question, closes=closes)
+        move_ticket(
+            vault, journal, ticket.card, transitions.NOTE_ADDED, LINE, TICKET_CHANGED, opens=question, closes=closes
+        )
         return
     text = f"Not merged: {TICKET_CHANGED}. It goes back to the developer."
     closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
     sent_back = SentBack(ticket=ticket.id, by=LINE, headline=TICKET_CHANGED)
-    lanes.move(ticket.card, transitions.SENT_BACK, LINE, TICKET_CHANGED, closes=closes, sent_back=sent_back)
+    move_ticket(
+        vault, journal, ticket.card, transitions.SENT_BACK, LINE, TICKET_CHANGED, closes=closes, sent_back=sent_back
+    )
 
 
-def record_merged_stacks(lanes: Lanes, checkouts: Checkouts, tip: str) -> list[str | None]:
+def record_merged_stacks(vault: Vault, journal: Journal, config: Config, trees: Trees, tip: str) -> list[str | None]:
     """Record the steps of each stack that was put on the base by hand. Returns their tickets."""
-    steps = merged_with_their_stack(lanes.journal, checkouts.mirror, tip)
-    with lanes.vault.locked():
+    steps = merged_with_their_stack(journal, trees.mirror, tip)
+    with vault.locked():
         for merged in steps:
-            if views.unsettled(lanes.journal, id=merged.request):
-                record_merge(lanes, checkouts, merged)
+            if views.unsettled(journal, id=merged.request):
+                record_merge(vault, journal, config, trees, merged)
     return [merged.ticket for merged in steps]
 
 
-def record_merge(lanes: Lanes, checkouts: Checkouts, merged: Merged) -> None:
+def record_merge(vault: Vault, journal: Journal, config: Config, trees: Trees, merged: Merged) -> None:
     """Record a merge, move its ticket to `done` and clear its workspace. It is safe to repeat after a crash."""
     ticket = merged.ticket or ""
-    earlier = lanes.journal.latest(Merged, ticket)
+    earlier = journal.latest(Merged, ticket)
     if not (earlier and earlier.merge == merged.merge):
-        lanes.journal.append(merged.model_copy(update={"watched": bool(checkouts.config.live.production)}))
-    where = f"into {checkouts.config.product.base} as {merged.merge[:7]}"
+        journal.append(merged.model_copy(update={"watched": bool(config.live.production)}))
+    where = f"into {config.product.base} as {merged.merge[:7]}"
     if merged.rule:
         where += f" by the rule `{merged.rule}`"
     elif merged.base:
         where += " by hand"
     closes = RequestClosed(ticket=ticket, request=merged.request, outcome="done", text=f"Merged {ticket} {where}.")
-    checkouts.mirror.pin(merged.commit)
+    trees.mirror.pin(merged.commit)
     with ignoring(OSError, doing=f"remove the workspace of {ticket}"):
-        discard_workspace(checkouts, ticket)
-    checkouts.mirror.forget(ticket)
-    with lanes.vault.locked():
-        card = lanes.vault.board().get(ticket)
+        discard_workspace(trees, ticket)
+    trees.mirror.forget(ticket)
+    with vault.locked():
+        card = vault.board().get(ticket)
         if card and card.lane != Lane.DONE:
-            lanes.move(card, transitions.MERGED, LINE, f"merged {where}", closes=closes if merged.request else None)
+            move_ticket(
+                vault,
+                journal,
+                card,
+                transitions.MERGED,
+                LINE,
+                f"merged {where}",
+                closes=closes if merged.request else None,
+            )
             if card.part_of:
-                follow_parts(lanes, lanes.vault.board())
+                follow_parts(vault, journal, vault.board())
         elif merged.request:
-            lanes.journal.append(closes)
+            journal.append(closes)

@@ -7,11 +7,13 @@ from pathlib import Path
 from shiftline.errors import ShiftlineError
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.journal.events import RequestClosed
+from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import notice_move
 from shiftline.merging.branches import RECHECKED, recheck
 from shiftline.merging.waiting import waiting_changes
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
+from shiftline.vault.store import Vault
 
 
 def edited_paths(request: Request, folder: Path) -> list[str]:
@@ -25,21 +27,22 @@ def has_other_commits(request: Request, folder: Path) -> bool:
     return bool(Git(folder)("rev-list", "--all", "^HEAD", f"^{request.asks.commit}"))
 
 
-def keep_edits(lanes: Lanes, checkouts: Checkouts, request: Request, folder: Path) -> None:
+def keep_edits(vault: Vault, journal: Journal, trees: Trees, request: Request, folder: Path) -> None:
     """Add the copy's edits to the change as one commit of the operator's. That withdraws the request."""
-    git, mirror, shown, name = Git(folder), checkouts.mirror, request.asks.commit or "", request.ticket or ""
+    mirror = trees.mirror
+    git, shown, name = Git(folder), request.asks.commit or "", request.ticket or ""
     carrier = git("commit-tree", "--no-gpg-sign", _working_tree(git), "-p", shown, "-m", "Edits", env=LINE_IDENTITY)
     mirror.git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", str(folder), carrier)
     messages = git("log", "--reverse", "--no-show-signature", "--format=%B", f"{shown}..HEAD").strip()
     message = messages or mirror.commits.chore_subject(name, "edits made in review")
     commit = mirror.commits.create(mirror.lfs.collect(shown, carrier, folder), [shown], message, by_operator=True)
-    with lanes.vault.locked():
-        ticket = lanes.vault.ticket(lanes.vault.board().find(name))
-        lanes.notice(ticket.card)
-        if all(change.request != request.id for change in waiting_changes(lanes.journal)):
+    with vault.locked():
+        ticket = vault.ticket(vault.board().find(name))
+        notice_move(journal, ticket.card)
+        if all(change.request != request.id for change in waiting_changes(journal)):
             raise ShiftlineError(f"{request.id} is no longer an open merge request.")
         closes = RequestClosed(ticket=name, request=request.id, outcome="void", text=f"You edited it. {RECHECKED}")
-        recheck(lanes, checkouts, ticket, commit, closes)
+        recheck(vault, journal, trees, ticket, commit, closes)
 
 
 def _working_tree(git: Git) -> str:

@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from shiftline.config import Config
 from shiftline.config.pages import Page
 from shiftline.errors import ShiftlineError
 from shiftline.journal.evidence import CheckResult
 from shiftline.journal.pages import PageResult
 from shiftline.repo.change import Change
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,12 @@ class PagesToLand:
 
 
 def broken_pages(
-    checkouts: Checkouts, change: Change, setup: str, wanted: Sequence[PagesToLand], cancelled: Callable[[], bool]
+    config: Config,
+    trees: Trees,
+    change: Change,
+    setup: str,
+    wanted: Sequence[PagesToLand],
+    cancelled: Callable[[], bool],
 ) -> list[CheckResult]:
     """One failed result if a page has a fault that neither the base nor the card has. Otherwise none."""
     pages = list(dict.fromkeys(page for one in wanted for page in one.pages))
@@ -33,7 +39,7 @@ def broken_pages(
 
     started = time.monotonic()
     shown = [result for one in wanted for result in one.shown]
-    comparison = Comparison(checkouts, change, setup, lambda _: "", cancelled=cancelled)
+    comparison = Comparison(config, trees, change, setup, lambda _: "", cancelled=cancelled)
     browsing = comparison.carry_out(pages, faults_only=True)
     if browsing.problem and shown and not browsing.stops_the_product:
         raise ShiftlineError(f"Not merged: its pages could not be opened on the merged code. {browsing.problem}")

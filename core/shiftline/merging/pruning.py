@@ -5,31 +5,33 @@ import hashlib
 from shiftline.errors import ShiftlineError
 from shiftline.journal.causes import PRUNE
 from shiftline.journal.events import OPERATOR, RequestOpened
+from shiftline.journal.store import Journal
 from shiftline.journal.terms import Branch
 from shiftline.lifecycle.lane import IDLE, Lane
-from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.base_branch import checkout_of
 from shiftline.merging.branches import holds_only_merged_work
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 from shiftline.trees.workspace import discard_workspace, find_workspace
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
 
-def prune_request(lanes: Lanes, checkouts: Checkouts, named: list[Card]) -> RequestOpened:
+def prune_request(vault: Vault, journal: Journal, trees: Trees, named: list[Card]) -> RequestOpened:
     """Unless tickets are named, it is for the branches that hold nothing but merged work."""
-    mirror, branches = checkouts.mirror, []
+    mirror = trees.mirror
+    branches = []
     base = mirror.fetch_base()
-    listed = mirror.branches(card.id or "" for card in named or lanes.vault.board().cards)
-    for card in named or [card for card in lanes.vault.board().cards if card.lane == Lane.DONE and card.id in listed]:
+    listed = mirror.branches(card.id or "" for card in named or vault.board().cards)
+    for card in named or [card for card in vault.board().cards if card.lane == Lane.DONE and card.id in listed]:
         ticket = card.id or ""
         if card.lane not in IDLE:
             raise ShiftlineError(f"{ticket} is in {card.lane}, and needs its branch. Drop it first.")
         theirs, ours = listed.get(ticket), mirror.tip(ticket)
         landed = bool(
-            theirs and (holds_only_merged_work(lanes.journal, ticket, theirs) or mirror.git.is_ancestor(theirs, base))
+            theirs and (holds_only_merged_work(journal, ticket, theirs) or mirror.git.is_ancestor(theirs, base))
         )
-        merged = landed and not ours and not find_workspace(checkouts, ticket)
-        if merged or (named and (theirs or ours or find_workspace(checkouts, ticket))):
+        merged = landed and not ours and not find_workspace(trees, ticket)
+        if merged or (named and (theirs or ours or find_workspace(trees, ticket))):
             branches.append(Branch(ticket=ticket, commit=theirs or ours or base, merged=merged, pushed=bool(theirs)))
     if not branches:
         hint = "" if named else " Name a ticket to delete unmerged work."
@@ -50,9 +52,10 @@ def prune_request(lanes: Lanes, checkouts: Checkouts, named: list[Card]) -> Requ
     )
 
 
-def delete(lanes: Lanes, checkouts: Checkouts, branches: list[Branch]) -> str:
+def delete(vault: Vault, trees: Trees, branches: list[Branch]) -> str:
     """Each goes only if it is as it was shown. It can be begun again."""
-    mirror, board, kept = checkouts.mirror, lanes.vault.board(), []
+    mirror = trees.mirror
+    board, kept = vault.board(), []
     listed = mirror.branches(branch.ticket for branch in branches)
     for branch in branches:
         name, card, theirs = mirror.names.of(branch.ticket), board.get(branch.ticket), listed.get(branch.ticket)
@@ -66,6 +69,6 @@ def delete(lanes: Lanes, checkouts: Checkouts, branches: list[Branch]) -> str:
         else:
             if theirs:
                 mirror.push("", name, expected=theirs)
-            discard_workspace(checkouts, branch.ticket)
+            discard_workspace(trees, branch.ticket)
             mirror.forget(branch.ticket)
     return " ".join([f"Deleted {len(branches) - len(kept)} of {len(branches)}.", *kept])

@@ -2,7 +2,7 @@
 
 import time
 
-from shiftline.config import Product
+from shiftline.config import Config, Product
 from shiftline.errors import ShiftlineError
 from shiftline.evidence import summary
 from shiftline.evidence.flags.secret_patterns import masked
@@ -16,19 +16,20 @@ from shiftline.journal.views import Request
 from shiftline.merging.forge_checks import checks_of
 from shiftline.merging.stacks import current_change
 from shiftline.policy.rules import deciding_rule
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
+from shiftline.secrets import Secrets
 from shiftline.vault.tickets import Card
 
 _MOST_CHARS = 50_000
 
 
-def offer(journal: Journal, checkouts: Checkouts, forge: Forge, request: Request, evidence: Evidence) -> PullSeen:
+def offer(journal: Journal, mirror: Mirror, forge: Forge, request: Request, evidence: Evidence) -> PullSeen:
     """Open the pull request, or bring the ticket's open one up to date.
 
     A stacked change leads into its parent's branch, until it has been carried onto the base.
     """
     change = current_change(journal, request)
-    names = checkouts.mirror.names
+    names = mirror.names
     base = names.of(change.parent) if change.parent else evidence.into
     seen = views.pull_of(journal, request)
     if seen and (seen.commit in ("", change.head) or not _is_pushed(journal, request.ticket, change.head)):
@@ -46,7 +47,7 @@ def offer(journal: Journal, checkouts: Checkouts, forge: Forge, request: Request
     number = forge.issue_number(issue.url) if issue and not evidence.remaining else None
     body = _description(request, evidence) + (f"\nCloses #{number}\n" if number else "")
     card = Card(request.asks.path or "", ticket, request.asks.title, labels=tuple(evidence.labels))
-    pull = forge.offer(names.of(ticket), base, inert(checkouts.mirror.commits.subject(card))[:250], body)
+    pull = forge.offer(names.of(ticket), base, inert(mirror.commits.subject(card))[:250], body)
     heard = earlier.heard if earlier and earlier.number == pull.number else []
     journal.append(
         seen := PullSeen(
@@ -64,15 +65,15 @@ def offer(journal: Journal, checkouts: Checkouts, forge: Forge, request: Request
 
 
 def merge_there(
-    journal: Journal, checkouts: Checkouts, forge: Forge, request: Request, evidence: Evidence, message: str
+    journal: Journal, mirror: Mirror, forge: Forge, request: Request, evidence: Evidence, message: str
 ) -> str:
     """The commit that the forge made. Its branch protection has the last word."""
-    mirror, ticket, commit = checkouts.mirror, request.ticket or "", current_change(journal, request).head
+    ticket, commit = request.ticket or "", current_change(journal, request).head
     if (theirs := mirror.claim_branch(ticket)) != commit:
         mirror.push(commit, mirror.names.of(ticket), expected=theirs)
     if not _is_pushed(journal, ticket, commit):
         journal.append(Pushed(ticket=ticket, commit=commit))
-    seen, (title, _, trailers) = offer(journal, checkouts, forge, request, evidence), message.partition("\n\n")
+    seen, (title, _, trailers) = offer(journal, mirror, forge, request, evidence), message.partition("\n\n")
     if deciding_rule(journal, request) and (
         set(checks_of(forge, mirror, commit, evidence.branch).values()) - {"passed"}
         or of_writers(forge, unheard(forge, seen))
@@ -117,10 +118,10 @@ def close(journal: Journal, forge: Forge, seen: PullSeen) -> None:
     journal.append(seen.model_copy(update={"closed": True}))
 
 
-def leave_merge_queue(journal: Journal, checkouts: Checkouts, request: Request) -> None:
+def leave_merge_queue(journal: Journal, config: Config, secrets: Secrets, request: Request) -> None:
     seen = views.pull_of(journal, request)
-    if checkouts.config.forge and seen and seen.queued:
-        close(journal, forge_for(checkouts.config.forge, checkouts.secrets), seen)
+    if config.forge and seen and seen.queued:
+        close(journal, forge_for(config.forge, secrets), seen)
 
 
 def inert(text: str) -> str:

@@ -14,7 +14,7 @@ from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
 from shiftline.memory.episodes import of_revert
 from shiftline.merging.history import notice_lost_merges, revert_cause, standing
@@ -22,15 +22,14 @@ from shiftline.merging.landing import Candidate, Landable
 from shiftline.merging.revert_pulls import revert_there
 from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
-from shiftline.trees.checkouts import Checkouts
+from shiftline.vault.store import Vault
 
 
-def revert_request(checkouts: Checkouts, merged: Merged, why: str, detail: str = "", by: str = LINE) -> RequestOpened:
+def revert_request(mirror: Mirror, merged: Merged, why: str, detail: str = "", by: str = LINE) -> RequestOpened:
     """The request's change leads from the merge to a commit that undoes it.
 
     Where that would delete a migration, the request has no commit, and offers a ticket instead.
     """
-    mirror = checkouts.mirror
     tree = f"{merged.merge}^1^{{tree}}"
     if merged.base:
         undone, conflicts = mirror.undone(merged.merge, merged.base, merged.commit)
@@ -71,17 +70,17 @@ class Revert(Landable):
         return Change(self.request.asks.base or "", self.request.asks.commit or "")
 
     def candidate(self, base: str) -> Candidate | None:
-        mirror = self.checkouts.mirror
+        mirror = self.mirror
         name = mirror.product.base
-        notice_lost_merges(self.lanes, self.checkouts, base)
+        notice_lost_merges(self.vault, self.journal, self.config, self.mirror, base)
         self.approval.confirm()
         # An earlier release made such a request for a ticket with a migration too.
         if instead := _ticket_instead(self.request.asks, mirror):
-            with self.lanes.journal.transaction():
+            with self.journal.transaction():
                 text = f"Not reverted: {instead.detail}"
                 closed = RequestClosed(ticket=instead.ticket, request=self.request.id, outcome="void", text=text)
-                self.lanes.journal.append(closed)
-                open_request(self.lanes.journal, instead)
+                self.journal.append(closed)
+                open_request(self.journal, instead)
             return None
         tree, conflicts = self._undoing.applied_to(mirror, base)
         if conflicts:
@@ -96,54 +95,54 @@ class Revert(Landable):
         raise ShiftlineError(f"Not reverted: without the change, {failures(results)}. Revert it by hand.")
 
     def put_on_base(self, candidate: Candidate) -> str | None:
-        checkouts, journal = self.checkouts, self.lanes.journal
-        if not checkouts.config.forge:
+        journal = self.journal
+        if not self.config.forge:
             return super().put_on_base(candidate)
-        forge = forge_for(checkouts.config.forge, checkouts.secrets)
+        forge = forge_for(self.config.forge, self.trees.secrets)
         # An administrator's push may get past the protection, and a token may be unable to see it.
         with ignoring(ShiftlineError, doing="push the revert to the base"):
-            if not (views.pull_of(journal, self.request) or forge.protection(checkouts.config.product.base)):
+            if not (views.pull_of(journal, self.request) or forge.protection(self.config.product.base)):
                 return super().put_on_base(candidate)
-        if checkouts.mirror.fetch_base() != candidate.base:
+        if self.mirror.fetch_base() != candidate.base:
             return None
-        return revert_there(journal, checkouts.mirror, forge, self.request, candidate.commit)
+        return revert_there(journal, self.mirror, forge, self.request, candidate.commit)
 
     def landed(self, commit: str) -> None:
-        self._finish(f"Reverted {self.request.ticket} on {self.checkouts.config.product.base} as {commit[:7]}.")
+        self._finish(f"Reverted {self.request.ticket} on {self.config.product.base} as {commit[:7]}.")
 
     def _message(self) -> str:
         request = self.request
-        card = self.lanes.vault.board().get(request.ticket)
+        card = self.vault.board().get(request.ticket)
         trailers = f"Ticket: {request.ticket}\n"
         if card and card.decision:
             trailers += f"Decision: {card.decision}\n"
         trailers += f"Request: {request.id}\nApproved-by: {request.decided_by}\n"
-        subject = self.checkouts.mirror.commits.revert_subject(request.ticket or "", card)
+        subject = self.mirror.commits.revert_subject(request.ticket or "", card)
         paragraphs = [subject, request.reply, f"This reverts commit {self._undoing.base}.", trailers]
         return "\n\n".join(filter(None, paragraphs))
 
     def _finish(self, text: str) -> None:
-        _shelve(self.lanes, self.request.ticket or "", self._undoing.base, text, self.request)
+        _shelve(self.vault, self.journal, self.request.ticket or "", self._undoing.base, text, self.request)
 
 
-def notice_reverts(lanes: Lanes, checkouts: Checkouts, tip: str) -> None:
+def notice_reverts(vault: Vault, journal: Journal, mirror: Mirror, tip: str) -> None:
     """Record the reverts that were made with git."""
-    for merged in reverted_by_hand(lanes.journal, checkouts.mirror, tip, standing(lanes.journal)):
+    for merged in reverted_by_hand(journal, mirror, tip, standing(journal)):
         text = f"{merged.ticket} was reverted by hand."
-        waiting = views.requests(lanes.journal, cause=revert_cause(merged), state="open")
-        if offered := next((request for request in waiting if views.pull_of(lanes.journal, request)), None):
-            record_revert_on_forge(lanes, offered)
+        waiting = views.requests(journal, cause=revert_cause(merged), state="open")
+        if offered := next((request for request in waiting if views.pull_of(journal, request)), None):
+            record_revert_on_forge(vault, journal, offered)
             continue
-        withdraw(lanes.journal, revert_cause(merged), text)
-        _shelve(lanes, merged.ticket or "", merged.merge, text, None)
+        withdraw(journal, revert_cause(merged), text)
+        _shelve(vault, journal, merged.ticket or "", merged.merge, text, None)
 
 
-def record_revert_on_forge(lanes: Lanes, request: Request) -> None:
+def record_revert_on_forge(vault: Vault, journal: Journal, request: Request) -> None:
     """Its pull request was merged there while the request waited."""
-    with lanes.vault.locked():
-        if views.requests(lanes.journal, id=request.id, state="open"):
+    with vault.locked():
+        if views.requests(journal, id=request.id, state="open"):
             text = f"{request.ticket} was reverted on the forge."
-            _shelve(lanes, request.ticket or "", request.asks.base or "", text, request)
+            _shelve(vault, journal, request.ticket or "", request.asks.base or "", text, request)
 
 
 def reverted_by_hand(journal: Journal, mirror: Mirror, tip: str, merges: list[Merged]) -> list[Merged]:
@@ -180,17 +179,25 @@ def _record(journal: Journal, ticket: str, merge: str) -> str:
         return text
 
 
-def _shelve(lanes: Lanes, ticket: str, merge: str, text: str, request: Request | None) -> None:
-    with lanes.vault.locked():
-        text = f"{text} {_record(lanes.journal, ticket, merge)}".strip()
+def _shelve(vault: Vault, journal: Journal, ticket: str, merge: str, text: str, request: Request | None) -> None:
+    with vault.locked():
+        text = f"{text} {_record(journal, ticket, merge)}".strip()
         closes = RequestClosed(ticket=ticket, request=request.id, outcome="done", text=text) if request else None
-        card = lanes.vault.board().get(ticket)
+        card = vault.board().get(ticket)
         if request and request.reply:
-            lanes.vault.create(
-                of_revert(request, card.title if card else "", lanes.vault.secrets),
+            vault.create(
+                of_revert(request, card.title if card else "", vault.secrets),
                 f"Remember why {ticket} was reverted",
             )
         if card and card.lane == Lane.DONE and not card.problem:
-            lanes.move(card, transitions.REVERTED, LINE, "reverted" if request else "reverted by hand", closes=closes)
+            move_ticket(
+                vault,
+                journal,
+                card,
+                transitions.REVERTED,
+                LINE,
+                "reverted" if request else "reverted by hand",
+                closes=closes,
+            )
         elif closes:
-            lanes.journal.append(closes)
+            journal.append(closes)

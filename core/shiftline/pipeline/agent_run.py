@@ -84,8 +84,8 @@ class Assignment:
     ) -> tuple[V, RunEnded]:
         """The hand-off's value, and the event to record with it. `shown` is the tree's commit, if not `base`."""
         job = self.job
-        config = job.checkouts.config
-        vault = job.lanes.vault
+        config = job.config
+        vault = job.vault
         agent = read_agent(vault, self.role.name)
         models = [config.model(name) for name in (agent.model, agent.fallback) if name]
         tools = tools_of(agent)
@@ -103,9 +103,9 @@ class Assignment:
             else self._start(OUTSIDE + agent.command if agent.command else models[0].name)
         )
         transcript = Transcript(vault.transcript(run), vault.secrets)
-        product = Product(job.checkouts.mirror, shown or self.head or self.base, config, masked)
+        product = Product(job.mirror, shown or self.head or self.base, config, masked)
         context = RunContext(
-            checkouts=job.checkouts,
+            trees=job.trees,
             tree=tree,
             writable=self.role.edits_its_tree,
             journal=job.journal,
@@ -113,7 +113,17 @@ class Assignment:
             ticket=job.id,
             agent=self.role.name,
             cancelled=job.cancelled,
-            hooks=Hooks(job.checkouts, tree.repo.resolve(), run, transcript.path, self._ignored, job.cancelled),
+            hooks=Hooks(
+                job.config,
+                job.vault.secrets,
+                job.vault.root,
+                job.trees.state,
+                tree.repo.resolve(),
+                run,
+                transcript.path,
+                self._ignored,
+                job.cancelled,
+            ),
             vault=vault,
             transcript=transcript,
             scout=partial(send_scout, turn_taker, product.outline),
@@ -170,7 +180,7 @@ class Assignment:
         if not context.transcript.entries:
             # Each such agent looks under its own name for the product's instructions, and would miss another's.
             files = ", ".join(self._product_rules())
-            rules = project_rules("", {"": f"Read and follow: {files}"} if files else {}, context.checkouts.config)
+            rules = project_rules("", {"": f"Read and follow: {files}"} if files else {}, context.config)
             images = self._images(context, 0)
             blocks = [*self._ticket_blocks(), images.block, *goal]
             messages = opening(context.vault.note(OUTSIDE_NOTE).body.strip(), rules, blocks)
@@ -180,11 +190,11 @@ class Assignment:
         return run_outside(toolbox, agent.command, self.job.check)
 
     def _ticket_blocks(self) -> list[Block]:
-        return [feature_block(self.job.lanes.vault, self.ticket), ticket_block(self.ticket), self._operator_words()]
+        return [feature_block(self.job.vault, self.ticket), ticket_block(self.ticket), self._operator_words()]
 
     def _product_rules(self) -> dict[str, str]:
         """As they are on the real base, so that no unmerged change can instruct an agent."""
-        mirror = self.job.checkouts.mirror
+        mirror = self.job.mirror
         found = Instructions(mirror, mirror.real_base(self.base))
         for path, reason in list(found.unread.items())[:5]:
             announce(self.job.journal, f"instructions:{path}:{reason}", f"agents are not given {path}: {reason}")
@@ -192,7 +202,7 @@ class Assignment:
 
     def _standing(self, run: str) -> RunStatus:
         job = self.job
-        config = job.checkouts.config
+        config = job.config
         budget_states = [
             budget_state(job.journal, config, "run", run),
             budget_state(job.journal, config, "ticket", job.id),
@@ -203,10 +213,10 @@ class Assignment:
         """The skills' headers, and the brief for an agent that gets one."""
         job = self.job
         text = ""
-        with recall(job.lanes.vault) as memory:
+        with recall(job.vault) as memory:
             offered = skills.offered(memory, agent.skills) if LoadSkill.name in agent.tools else {}
             if agent.gets_brief:
-                made = brief(memory, job.journal, agent, self.ticket, job.checkouts.config.memory.brief_tokens)
+                made = brief(memory, job.journal, agent, self.ticket, job.config.memory.brief_tokens)
                 job.journal.append(Briefed(ticket=job.id, run=run, sources=made.sources))
                 text = made.text
         return skill_headers({name: skills.description_of(skill) for name, skill in offered.items()}), Block(
@@ -222,7 +232,7 @@ class Assignment:
                     journal.append(RunEnded(ticket=self.job.id, run=earlier.id, outcome="stopped", reason=reason))
             run = views.next_id(journal, "runs", "run")
             # After the journal was restored, an id can come round again. The new run must not resume the old one.
-            for file in self.job.lanes.vault.transcripts.glob(f"{run}.*"):
+            for file in self.job.vault.transcripts.glob(f"{run}.*"):
                 file.replace(file.with_name(f"unrecorded-{file.name}"))
             journal.append(
                 RunStarted(
@@ -260,10 +270,10 @@ def unfinished_run(job: Job, ticket: Ticket, role: Role) -> views.Run | None:
     """A run can be resumed for as long as the ticket asks for what it asked for then, and its brief holds."""
     runs = _runs_like(job, role)[-1:]
     run = next((run for run in runs if run.live and (run.agent, run.digest) == (role.name, ticket.digest)), None)
-    if run and run.model.startswith(OUTSIDE) != bool(read_agent(job.lanes.vault, role.name).command):
+    if run and run.model.startswith(OUTSIDE) != bool(read_agent(job.vault, role.name).command):
         return None
     if run and (told := relied_on(job.journal, job.id, run.id)):
-        with recall(job.lanes.vault) as memory:
+        with recall(job.vault) as memory:
             return run if memory.still_hold(told) else None
     return run
 

@@ -25,14 +25,16 @@ class Browse(Stage):
     def run(self, job: Job, progress: Progress) -> list[Event]:
         assert progress.built
         change = job.change(progress)
-        pages, skipped = pages_to_open(job.checkouts.config.browser, job.ticket().pages)
+        pages, skipped = pages_to_open(job.config.browser, job.ticket().pages)
         browsing = Browsing() if skipped else None
         if pages:
             # Only a vault with a browser pays for importing Pillow.
             from shiftline.browser.comparing import Comparison
 
-            keep = partial(job.lanes.vault.artifacts.keep, job.id)
-            comparison = Comparison(job.checkouts, change, job.setup_for(change.base), keep, job.check, job.cancelled)
+            keep = partial(job.vault.artifacts.keep, job.id)
+            comparison = Comparison(
+                job.config, job.trees, change, job.setup_for(change.base), keep, job.check, job.cancelled
+            )
             browsing = comparison.carry_out(pages)
         if browsing is None:
             return [Browsed(ticket=job.id, commit=change.head)]

@@ -9,6 +9,7 @@ from shiftline.journal.causes import YOURS
 from shiftline.journal.events import LINE, OPERATOR, BaseChecked, Built, Checked, Event, Pushed, RequestOpened, SentBack
 from shiftline.journal.evidence import CheckResult
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.merging.base_health import RECENT_SECONDS, REPAIR, check_base
 from shiftline.merging.changes import commit_onto, rebuilt, replace_branch
 from shiftline.pipeline.dispute import failed_checks, open_disputes
@@ -34,7 +35,7 @@ class Check(Stage):
         if built.by != OPERATOR:
             better = better or _onto_fixed_base(job, change) or _without_secret_history(job, ticket, change)
         if better:
-            replace_branch(job.checkouts, job.id, better.head)
+            replace_branch(job.trees, job.id, better.head)
             return [rebuilt(built, better)]
         if paths := added_packages(job, change):
             return _send_back(job, built, change, [], ask_for_setup(job, change, paths))
@@ -45,7 +46,7 @@ class Check(Stage):
         if not failures(checked.results):
             return [checked]
         base_may_be_at_fault = any(not (result.passed or result.criterion) for result in checked.results)
-        if base_may_be_at_fault and base_in_the_way(job, ticket, job.checkouts.mirror.fetch_base(), RECENT_SECONDS):
+        if base_may_be_at_fault and base_in_the_way(job, ticket, job.mirror.fetch_base(), RECENT_SECONDS):
             raise Interrupted("the base is red, which costs the ticket no attempt")
         if open_disputes(job, ticket, built, checked):
             return [checked]
@@ -57,26 +58,26 @@ def is_out_of_date(job: Job, progress: Progress) -> bool:
     if not (progress.built and progress.checked):
         return False
     change = job.change(progress)
-    now = inputs_of_evidence(job.checkouts, change.head, job.setup_for(change.base), job.ticket().criteria)
+    now = inputs_of_evidence(job.trees, change.head, job.setup_for(change.base), job.ticket().criteria)
     return progress.checked.inputs != now
 
 
 def base_in_the_way(job: Job, ticket: Ticket, base: str, within: float = math.inf) -> list[CheckResult]:
     """The base's results if it is red, unless this ticket is to repair it."""
-    checked = check_base(job.lanes, job.checkouts, base, job.check, job.cancelled, within=within)
+    checked = check_base(job.vault, job.journal, job.config, job.trees, base, job.check, job.cancelled, within=within)
     return checked.results if checked.red and REPAIR not in ticket.card.labels else []
 
 
 def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
     """Checks that fail on a commit for the first time are run once more."""
     setup = job.setup_for(change.base)
-    inputs = inputs_of_evidence(job.checkouts, change.head, setup, ticket.criteria)
+    inputs = inputs_of_evidence(job.trees, change.head, setup, ticket.criteria)
     own = (event for event in job.journal.events(Checked, ticket=job.id) if event.commit == change.head)
     earlier = [event.results for event in own if event.inputs == inputs]
-    results = run_checks(job.checkouts, change.head, setup, ticket.criteria, job.check, job.cancelled)
-    if not earlier and deserves_a_second_run(results, job.checkouts.config):
+    results = run_checks(job.trees, change.head, setup, ticket.criteria, job.check, job.cancelled)
+    if not earlier and deserves_a_second_run(results, job.config):
         earlier = [results]
-        results = run_checks(job.checkouts, change.head, setup, ticket.criteria, job.check, job.cancelled)
+        results = run_checks(job.trees, change.head, setup, ticket.criteria, job.check, job.cancelled)
     return Checked(
         ticket=job.id, commit=change.head, results=results, flaky=flaky_checks(results, *earlier), inputs=inputs
     )
@@ -86,18 +87,20 @@ def _send_back(job: Job, built: Built, change: Change, events: list[Event], sent
     """No agent writes over commits that the operator may still be working on, so they are asked instead."""
     if built.by != OPERATOR:
         return [*events, sent_back]
-    title = f"With your commits on {job.checkouts.mirror.names.of(job.id)}, {sent_back.headline}."
+    title = f"With your commits on {job.mirror.names.of(job.id)}, {sent_back.headline}."
     detail = f"Commit to the branch again, and it is checked again.\n\n{sent_back.detail}"
     request = RequestOpened(
         ticket=job.id, kind="failure", cause=f"{YOURS}{job.id}:{change.head}", title=title, detail=detail
     )
-    job.lanes.move(job.ticket().card, transitions.BLOCKED, LINE, title, opens=request, sent_back=sent_back)
+    move_ticket(
+        job.vault, job.journal, job.ticket().card, transitions.BLOCKED, LINE, title, opens=request, sent_back=sent_back
+    )
     return []
 
 
 def _onto_fixed_base(job: Job, change: Change) -> Change | None:
     """Work that waited for a red base is checked on the base as it is now."""
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     built_at = job.journal.entries([Built], ticket=job.id, last=1)[0].seq
     if not any(event.red for event in job.journal.events(BaseChecked, after=built_at)):
         return None
@@ -108,14 +111,14 @@ def _onto_fixed_base(job: Job, change: Change) -> Change | None:
     if conflicts or not mirror.changes(base, tree):
         return None
     if not mirror.git.is_ancestor(change.base, base):
-        return commit_onto(job.checkouts, job.ticket(), tree, base)
-    subject = mirror.commits.chore_subject(job.id, f"merge {job.checkouts.config.product.base}")
+        return commit_onto(job.mirror, job.ticket(), tree, base)
+    subject = mirror.commits.chore_subject(job.id, f"merge {job.config.product.base}")
     return Change(base, mirror.commits.create(tree, [change.head, base], subject))
 
 
 def _without_secret_history(job: Job, ticket: Ticket, change: Change) -> Change | None:
     """A secret that was taken out again would still be pushed, in an earlier commit. Those commits become one."""
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     last = job.journal.latest(Pushed, job.id)
     known = (mirror.git.resolve(f"refs/theirs/{job.id}"), last.commit if last else None)
     pushed = [commit for commit in known if commit and mirror.git.is_ancestor(commit, change.head)]

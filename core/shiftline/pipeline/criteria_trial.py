@@ -11,6 +11,7 @@ from shiftline.repo.change import Change
 from shiftline.sandbox.base import Command, Tree
 from shiftline.sandbox.hooks import ToolUse
 from shiftline.sandbox.process import Result, clip
+from shiftline.trees.inputs import setup_for_tree
 from shiftline.vault.sections import Criterion
 
 _OUTPUT_CHARS = 1200
@@ -26,7 +27,7 @@ def refuse_useless_commands(context: RunContext, criteria: Sequence[Criterion]) 
     problems = []
     for check in _commands(criteria):
         context.vet(ToolUse("Bash", {"command": check}), f"{context.run}:criterion")
-        if problem := shell_problem(context.checkouts.sandbox, context.tree, check):
+        if problem := shell_problem(context.trees.sandbox, context.tree, check):
             problems.append(problem)
     if problems:
         raise Rejected(" ".join(problems))
@@ -62,15 +63,15 @@ class Trial:
 
     def _run(self, own: list[str]) -> tuple[dict[str, Result], set[str]]:
         job = self.job
-        sandbox = job.checkouts.sandbox
+        sandbox = job.trees.sandbox
         setup = job.setup_for(self.base)
-        own_setup = job.checkouts.setup_for_tree(self.base, setup)
+        own_setup = setup_for_tree(job.mirror, self.base, setup)
         # Set-up leaves out the unmerged work that a stacked ticket is built on, and the criteria need that work.
         with_packages = self.base
         if setup != own_setup:
-            with_packages, _ = Change(own_setup, setup).applied_to(job.checkouts.mirror, self.base)
-        trees = job.fresh_trees(self.base)
-        with trees.open(with_packages, self.base) as runner:
+            with_packages, _ = Change(own_setup, setup).applied_to(job.mirror, self.base)
+        fresh = job.fresh_trees(self.base)
+        with fresh.open(with_packages, self.base) as runner:
             tree = runner.tree
             if missing := [problem for check in own if (problem := missing_program(sandbox, tree, check, self.files))]:
                 raise Rejected(" ".join(missing))
@@ -78,7 +79,7 @@ class Trial:
             broken = {check for check in own if looks_broken(check, results[check], tree, self.files)}
         if setup != own_setup:
             # Only the base's own packages show whether the work is done already.
-            with trees.open(self.base, self.base) as runner:
+            with fresh.open(self.base, self.base) as runner:
                 results |= {
                     check: result for check, result in self._results(runner.tree).items() if check not in broken
                 }
@@ -89,7 +90,7 @@ class Trial:
         results = {}
         for check in _commands([*self.proposed, *self.kept]):
             job.check()
-            results[check] = job.checkouts.sandbox.run(tree, Command(check, services=True, cancelled=job.cancelled))
+            results[check] = job.trees.sandbox.run(tree, Command(check, services=True, cancelled=job.cancelled))
         return results
 
 

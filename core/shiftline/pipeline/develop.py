@@ -14,6 +14,7 @@ from shiftline.evidence.repeats import rejected_as
 from shiftline.journal.events import LINE, Built, Checked, Event
 from shiftline.journal.evidence import Objection
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
 from shiftline.merging.changes import change_ending_at
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
@@ -38,28 +39,27 @@ class Develop(Stage):
         return progress.built is not None
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
-        checkouts = job.checkouts
         ticket = job.ticket()
         _enforce_attempts(job, progress)
-        old_workspace = find_workspace(checkouts, job.id)
+        old_workspace = find_workspace(job.trees, job.id)
         unfinished = unfinished_run(job, ticket, DEVELOPER) if old_workspace else None
         base = unfinished.base if unfinished else job.foundation()
         to_redo = []
         if not unfinished:
-            is_stacked = checkouts.mirror.holds_unmerged_work(base)
-            if red := base_in_the_way(job, ticket, checkouts.mirror.fetch_base() if is_stacked else base):
-                note = f"waits: on {checkouts.config.product.base} itself, {failures(red)}"
-                job.lanes.move(ticket.card, transitions.BASE_IS_RED, LINE, note)
+            is_stacked = job.mirror.holds_unmerged_work(base)
+            if red := base_in_the_way(job, ticket, job.mirror.fetch_base() if is_stacked else base):
+                note = f"waits: on {job.config.product.base} itself, {failures(red)}"
+                move_ticket(job.vault, job.journal, ticket.card, transitions.BASE_IS_RED, LINE, note)
                 return []
             to_redo = carry_unfinished_work(job, ticket, base)
         built_on = _earlier_base(job)
-        workspace = open_workspace(checkouts, job.id, base, job.setup_for(base), job.cancelled)
+        workspace = open_workspace(job.trees, job.id, base, job.setup_for(base), job.cancelled)
         shown = base
         goal = []
         if not (unfinished or progress.history.summary):
             _check_criteria(job, ticket, workspace)
         if built_on and not unfinished:
-            shown = checkouts.mirror.tip(job.id) or base
+            shown = job.mirror.tip(job.id) or base
             with ignoring(ShiftlineError, doing=f"read the workspace of {job.id}"):
                 shown = workspace.propose(f"{job.id}: work in progress")
                 if shown != base or to_redo:
@@ -84,9 +84,7 @@ def _accept(
     shown_tests = [result.test for result in progress.history.sent_tests]
     disputes = work.accepted_disputes(current.criteria, shown_tests)
     look_at = partial(_tell_once, job, current, workspace, transcript)
-    commit = work.accepted_commit(
-        workspace, job.checkouts.mirror.commits.subject(ticket.card), current.trailers, look_at
-    )
+    commit = work.accepted_commit(workspace, job.mirror.commits.subject(ticket.card), current.trailers, look_at)
     if transcript.last("outside"):
         disputes = _implied_disputes(job, commit, work.summary)
         # They count only for the tests that still fail.
@@ -111,7 +109,7 @@ def _tell_once(job: Job, ticket: Ticket, workspace: Workspace, transcript: Trans
     if ignored.needed != transcript.last("left_out", []):
         transcript.append({"left_out": ignored.needed})
     remarks = [str(ignored)] if ignored else []
-    if earlier := rejected_as(job.journal, job.checkouts.mirror, job.id, Change(workspace.base, commit)):
+    if earlier := rejected_as(job.journal, job.mirror, job.id, Change(workspace.base, commit)):
         remarks.append(
             f"This is the very change that the operator rejected as {earlier.id}. "
             "Change it. If it is right as it is, say why in the summary and hand it in again."
@@ -133,21 +131,21 @@ def _implied_disputes(job: Job, commit: str, closing_words: str) -> list[Objecti
 
 def _earlier_base(job: Job) -> str | None:
     """The base of the ticket's work so far, if there is any."""
-    if workspace := find_workspace(job.checkouts, job.id):
+    if workspace := find_workspace(job.trees, job.id):
         return workspace.base
-    tip = job.checkouts.mirror.tip(job.id)
-    return change_ending_at(job.journal, job.checkouts.mirror, job.id, tip).base if tip else None
+    tip = job.mirror.tip(job.id)
+    return change_ending_at(job.journal, job.mirror, job.id, tip).base if tip else None
 
 
 def _enforce_attempts(job: Job, progress: Progress) -> None:
-    if progress.sent_back and progress.attempts >= job.checkouts.config.budget.attempts:
+    if progress.sent_back and progress.attempts >= job.config.budget.attempts:
         attempts = "1 attempt" if progress.attempts == 1 else f"{progress.attempts} attempts"
         raise GaveUp(f"After {attempts}, {progress.sent_back.headline}.", progress.sent_back.detail)
 
 
 def _check_criteria(job: Job, ticket: Ticket, workspace: Workspace) -> None:
     """The operator is asked about a command that cannot work before a developer is paid to meet it."""
-    sandbox = job.checkouts.sandbox
+    sandbox = job.trees.sandbox
     for criterion in ticket.criteria:
         check = criterion.check
         if not check or was_kept(job, check):

@@ -24,6 +24,7 @@ from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.requests.criteria import replace_criteria
 from shiftline.sandbox.process import clip
+from shiftline.trees.clean import clean_tree
 from shiftline.vault.sections import Criterion
 from shiftline.vault.tickets import Ticket
 
@@ -127,10 +128,10 @@ def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Di
     if unfinished and unfinished.base != change.head:
         unfinished = None
     assignment = Assignment(job, ticket, PLANNER, change.base, unfinished, change.head)
-    with job.checkouts.clean(change.head, job.setup_for(change.base), job.cancelled) as tree:
+    with clean_tree(job.trees, change.head, job.setup_for(change.base), job.cancelled) as tree:
         revision, ended = assignment.run(tree, _goal(disputed), SubmitRevision, accept)
 
-    given = [criterion.redacted(job.checkouts.secrets) for criterion in revision.as_criteria()]
+    given = [criterion.redacted(job.trees.secrets) for criterion in revision.as_criteria()]
     removed = [criterion for criterion in at_issue if criterion.check not in {new.check for new in given}]
     if not removed:
         sent_back = failed_checks(job, progress.checked, f"The planner keeps what you disputed. {revision.reason}")
@@ -138,12 +139,12 @@ def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Di
     staying = {criterion.check or criterion.text for criterion in ticket.criteria if criterion not in removed}
     added = [criterion for criterion in given if (criterion.check or criterion.text) not in staying]
     reasons = " ".join(dict.fromkeys(item.objection.reason for item in disputed if item.criterion in removed))
-    with job.lanes.vault.locked():
+    with job.vault.locked():
         current = job.ticket()
         if current.digest != ticket.digest:
             raise Interrupted("the ticket was edited while a dispute was being settled")
         job.journal.append(ended, SpecWritten(ticket=job.id, spec="", criteria=list(map(str, added))))
-        replace_criteria(job.lanes, current, removed, added, PLANNER.name, reasons)
+        replace_criteria(job.vault, job.journal, current, removed, added, PLANNER.name, reasons)
     return []
 
 

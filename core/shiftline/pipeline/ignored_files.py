@@ -12,6 +12,7 @@ from shiftline.context.transcript import Transcript
 from shiftline.log import ignoring
 from shiftline.repo.diff import read_change
 from shiftline.sandbox.base import Command
+from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.workspace import Workspace
 
 _MOST_LISTED, _MOST_SHOWN = 50_000, 20
@@ -50,7 +51,7 @@ def ignored_files(
 
     What a build has left is not wanted.
     """
-    mirror = workspace.checkouts.mirror
+    mirror = workspace.trees.mirror
     tracked = mirror.listing(commit)
     ignored = [path for path in _untracked(workspace) if path not in tracked and not path.endswith(_LEFT_BY_A_RUN)]
     if not ignored:
@@ -71,12 +72,11 @@ def ignored_files(
 
 
 def _untracked(workspace: Workspace) -> list[str]:
-    checkouts = workspace.checkouts
-    with checkouts.scratch() as folder:
+    with scratch_folder(workspace.trees.state) as folder:
         files = {"LIST": folder / "list", "EXCLUDES": folder / "excludes"}
         files["LIST"].touch()
         files["EXCLUDES"].write_text(workspace.excludes())
-        checkouts.run_script(workspace.tree, Command(_LIST, files=files))
+        workspace.trees.sandbox.run_script(workspace.tree, Command(_LIST, files=files))
         return list(filter(None, files["LIST"].read_text(errors="replace").split("\0")))
 
 

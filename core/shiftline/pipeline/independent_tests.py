@@ -38,7 +38,7 @@ class RunIndependentTests(Stage):
         ticket = job.ticket()
         change = job.change(progress)
         history = progress.history
-        if not has_tester(job.lanes.vault) or _is_only_prose(job, change):
+        if not has_tester(job.vault) or _is_only_prose(job, change):
             return [Tested(ticket=job.id, commit=change.head, had_tester=False)]
         written = current_tests(history, ticket)
         if not written:
@@ -46,8 +46,8 @@ class RunIndependentTests(Stage):
         if not written.tests:
             return [Tested(ticket=job.id, commit=change.head)]
         known = [earlier.results for earlier in history.tested if earlier.commit == change.head and earlier.results]
-        trees = job.fresh_trees(change.base)
-        results = known[-1] if known else run_tests(trees, change.head, change.base, written.files, written.tests)
+        fresh = job.fresh_trees(change.base)
+        results = known[-1] if known else run_tests(fresh, change.head, change.base, written.files, written.tests)
         results = [_with_dispute(result, history) for result in results]
         tested = Tested(ticket=job.id, commit=change.head, results=results, taken=_taken(job, change, written, history))
         if built.by == OPERATOR:
@@ -75,7 +75,7 @@ def testing_of(job: Job, progress: Progress) -> Testing | None:
     written = progress.history.tests
     if not (tested and tested.had_tester and written):
         return None
-    listing = job.checkouts.mirror.listing(tested.commit)
+    listing = job.mirror.listing(tested.commit)
     runs = views.runs(job.journal, ticket=job.id, agent=TESTER.name)
     return Testing(
         results=tested.results,
@@ -89,7 +89,7 @@ def testing_of(job: Job, progress: Progress) -> Testing | None:
 
 
 def _is_only_prose(job: Job, change: Change) -> bool:
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     roles = FileRoles(mirror, change.base)
     return all(roles.of(file) == "prose" for file in read_change(mirror.git, change.base, change.head))
 
@@ -103,7 +103,7 @@ def _taken(job: Job, change: Change, written: TestsWritten, history: History) ->
     """A file of the developer's own is never replaced. One that it made after it was shown the test is a copy."""
     if any(earlier.sent_back for earlier in history.tested):
         return history.tested[-1].taken
-    listing = job.checkouts.mirror.listing(change.head)
+    listing = job.mirror.listing(change.head)
     return [path for path in written.files if path in listing and path not in history.joined]
 
 
@@ -130,7 +130,7 @@ def _joining(
     job: Job, built: Built, change: Change, tested: Tested, written: TestsWritten, history: History
 ) -> list[Event]:
     """A file that caught a fault joins the change if all of it passes, and the project's checks pass with it."""
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     roles = FileRoles(mirror, change.base)
     not_passing = {result.test.path for result in tested.results if result.state != "passed"}
     paths = [
@@ -144,12 +144,12 @@ def _joining(
     subject = mirror.commits.chore_subject(job.id, "add the independent tests that caught a fault")
     head = mirror.commits.create(mirror.git.tree_with(change.head, blobs), [change.head], subject)
     setup = job.setup_for(change.base)
-    results = run_checks(job.checkouts, head, setup, job.ticket().criteria, job.check, job.cancelled)
+    results = run_checks(job.trees, head, setup, job.ticket().criteria, job.check, job.cancelled)
     if failed := failures(results):
         text = f"{', '.join(paths)} caught a fault and stays out of the change: with it, {failed}"
         return [Posted(ticket=job.id, sender=LINE, text=text), tested]
-    replace_branch(job.checkouts, job.id, head)
-    inputs = inputs_of_evidence(job.checkouts, head, setup, job.ticket().criteria)
+    replace_branch(job.trees, job.id, head)
+    inputs = inputs_of_evidence(job.trees, head, setup, job.ticket().criteria)
     return [
         rebuilt(built, Change(change.base, head)),
         Checked(ticket=job.id, commit=head, results=results, inputs=inputs),

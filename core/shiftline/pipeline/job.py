@@ -14,7 +14,6 @@ from shiftline.journal import views
 from shiftline.journal.events import Event
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import put_aside
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import log
 from shiftline.memory.recall import barred
 from shiftline.merging.changes import change_of
@@ -22,9 +21,10 @@ from shiftline.merging.stacks import is_stacked, stacks_in
 from shiftline.models.caller import Caller
 from shiftline.pipeline.progress import Progress
 from shiftline.repo.change import Change
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
 from shiftline.trees.dependencies import setup_for
-from shiftline.vault.store import Unreadable
+from shiftline.trees.making import Trees
+from shiftline.vault.store import Unreadable, Vault
 from shiftline.vault.tickets import Card, Ticket
 
 
@@ -32,8 +32,9 @@ from shiftline.vault.tickets import Card, Ticket
 class Job:
     """`epoch` is the ticket's last move when the job began. After any other, the job's results count for nothing."""
 
-    lanes: Lanes
-    checkouts: Checkouts
+    vault: Vault
+    journal: Journal
+    trees: Trees
     caller: Caller
     id: str
     card: Card
@@ -44,25 +45,29 @@ class Job:
     settings: tuple[str, ...] = ()
 
     @property
-    def journal(self) -> Journal:
-        return self.lanes.journal
+    def config(self) -> Config:
+        return self.trees.config
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.trees.mirror
 
     def change(self, progress: Progress) -> Change:
         """The change that was built."""
         assert progress.built
-        return change_of(self.journal, self.checkouts.mirror, progress.built)
+        return change_of(self.journal, self.mirror, progress.built)
 
     def foundation(self) -> str:
         """The commit to build on: the head of the ticket's unmerged parent, or else the tip of the base branch."""
-        return self.parents_head() or self.checkouts.mirror.fetch_base()
+        return self.parents_head() or self.mirror.fetch_base()
 
     def parents_head(self) -> str | None:
         """None unless the ticket is stacked. Raises while the tickets beneath it are not ready to be built on."""
-        limit = self.checkouts.config.clock.stack
+        limit = self.config.clock.stack
         card = self.ticket().card
         if not card.after:
             return None
-        board = self.lanes.vault.board()
+        board = self.vault.board()
         if not (limit or is_stacked(self.journal, board, card)):
             return None
         stacks = stacks_in(self.journal, board, limit)
@@ -71,10 +76,10 @@ class Job:
         return stacks.foundation(card)
 
     def setup_for(self, base: str) -> str:
-        return setup_for(self.checkouts, self.journal, self.id, base)
+        return setup_for(self.mirror, self.journal, self.id, base)
 
     def fresh_trees(self, base: str) -> FreshTrees:
-        return FreshTrees(self.checkouts, self.setup_for(base), self.check, self.cancelled)
+        return FreshTrees(self.trees, self.setup_for(base), self.check, self.cancelled)
 
     def record(self, *events: Event) -> None:
         """Append results, unless the ticket has moved meanwhile."""
@@ -96,13 +101,11 @@ class Job:
         if views.pause(self.journal):
             raise Interrupted("the line is paused")
         latest = self.latest_config()
-        if any(getattr(latest, table) != getattr(self.checkouts.config, table) for table in self.settings):
+        if any(getattr(latest, table) != getattr(self.config, table) for table in self.settings):
             raise Interrupted("the config changed, and the work goes on under the new one")
-        ensure_room(self.checkouts.state, self.checkouts.vault)
+        ensure_room(self.trees.state, self.vault.root)
         card = self.ticket().card
-        if reason := barred(self.lanes.vault, card.decision) or (
-            card.part_of and put_aside(self.lanes.vault.board(), card)
-        ):
+        if reason := barred(self.vault, card.decision) or (card.part_of and put_aside(self.vault.board(), card)):
             raise Interrupted(reason)
 
     def ticket(self) -> Ticket:
@@ -112,7 +115,7 @@ class Job:
             if self.superseded():
                 break
             try:
-                ticket = self.lanes.vault.ticket(self.card)
+                ticket = self.vault.ticket(self.card)
             except Unreadable as error:
                 log.info("could not read %s: %s", self.id, error)
                 continue

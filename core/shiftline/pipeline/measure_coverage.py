@@ -28,9 +28,9 @@ class MeasureCoverage(Stage):
         passing = [result.test.check for result in progress.tested.results if result.state == "passed"]
         files = written.files if written and passing else {}
         files = {path: text for path, text in files.items() if path not in progress.tested.taken}
-        trees = job.fresh_trees(change.base)
+        fresh = job.fresh_trees(change.base)
         try:
-            coverage = Measurement(trees, job.id, change, progress.checked.results, files, passing).carry_out()
+            coverage = Measurement(fresh, job.id, change, progress.checked.results, files, passing).carry_out()
         except NeedsNetwork as error:
             coverage = Coverage(unmeasured=error.paths, reason="set-up reads it, and cannot be repeated offline")
         # The operator's own commits are never sent back, nor is a change that release 0.1.0 has reviewed.

@@ -19,7 +19,7 @@ from shiftline.vault.tickets import Ticket
 
 def demand_packages(job: Job, context: RunContext, base: str, packages: Sequence[Package]) -> None:
     """Returns once they are installed. The run waits for the approval, and a refusal goes back to the planner."""
-    base = inherited_setup(job.checkouts, job.journal, base)
+    base = inherited_setup(job.mirror, job.journal, base)
     if not packages:
         # An earlier hand-off may have named some. Checks must not pass with a package that no manifest lists.
         if _approved(job, base) != base and not _has_work(job):
@@ -45,11 +45,11 @@ def demand_packages(job: Job, context: RunContext, base: str, packages: Sequence
 
 def put_manifests_on_branch(job: Job, ticket: Ticket, base: str) -> list[str]:
     """Make the approved manifests and lock files part of the ticket's change. Returns their paths."""
-    mirror = job.checkouts.mirror
-    inherited = inherited_setup(job.checkouts, job.journal, base)
+    mirror = job.mirror
+    inherited = inherited_setup(job.mirror, job.journal, base)
     approved = _approved(job, inherited)
     blobs = {file.path: mirror.git.blob(approved, file.path) for file in mirror.changes(inherited, approved)}
-    if workspace := find_workspace(job.checkouts, job.id):
+    if workspace := find_workspace(job.trees, job.id):
         workspace.save_to_branch()
     parent = mirror.tip(job.id) or base
     tree, conflicts = Change(inherited, approved).applied_to(mirror, parent)
@@ -57,29 +57,28 @@ def put_manifests_on_branch(job: Job, ticket: Ticket, base: str) -> list[str]:
         tree = mirror.git.tree_with(tree, {path: blobs.get(path) for path in conflicts})
     if mirror.changes(parent, tree):
         message = f"{mirror.commits.chore_subject(job.id, 'add the approved packages')}\n\n{ticket.trailers}"
-        replace_branch(job.checkouts, job.id, mirror.commits.create(tree, [parent], message))
+        replace_branch(job.trees, job.id, mirror.commits.create(tree, [parent], message))
     return list(blobs)
 
 
 def _approved(job: Job, base: str) -> str:
-    return with_approved_manifests(job.checkouts, job.journal, job.id, base)
+    return with_approved_manifests(job.mirror, job.journal, job.id, base)
 
 
 def _has_work(job: Job) -> bool:
-    return bool(job.checkouts.mirror.tip(job.id) or find_workspace(job.checkouts, job.id))
+    return bool(job.mirror.tip(job.id) or find_workspace(job.trees, job.id))
 
 
 def _request(job: Job, context: RunContext, base: str, packages: Sequence[Package], cause: str) -> RequestOpened:
-    checkouts = job.checkouts
-    if not checkouts.config.product.setup:
+    if not job.config.product.setup:
         raise Rejected("This product has no set-up command, so no package can be installed.")
     # Work that was built already keeps the packages that were approved for it.
     start = _approved(job, base) if _has_work(job) else base
     try:
-        addition = plan_addition(checkouts, start, packages)
+        addition = plan_addition(job.config, job.mirror, start, packages)
     except CannotAdd as error:
         raise Rejected(str(error)) from None
-    blobs = {path: checkouts.mirror.git.store(text) for path, text in addition.edited.items()}
+    blobs = {path: job.mirror.git.store(text) for path, text in addition.edited.items()}
     listed = "\n".join(map(str, packages))
     return RequestOpened(
         ticket=job.id,
@@ -90,5 +89,5 @@ def _request(job: Job, context: RunContext, base: str, packages: Sequence[Packag
         by=context.agent,
         action=setup_action(context, addition.command),
         base=base,
-        commit=commit_manifests(checkouts, job.id, start, blobs) if blobs else start,
+        commit=commit_manifests(job.mirror, job.id, start, blobs) if blobs else start,
     )

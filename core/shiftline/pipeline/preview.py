@@ -29,7 +29,7 @@ class Preview(Stage):
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         assert progress.built
-        mirror = job.checkouts.mirror
+        mirror = job.mirror
         ticket = job.ticket()
         change = job.change(progress)
         if carried := carry_built_change(job, ticket, progress.built, change):
@@ -41,7 +41,9 @@ class Preview(Stage):
             return [Previewed(ticket=job.id, commit=change.head, held=held, live=_not_tried(job, "it was not pushed"))]
         # Staging would also run what the unmerged tickets beneath it have changed.
         unmerged = Change(mirror.real_base(change.base), change.head)
-        deploys = surroundings(job.checkouts, unmerged, read_change(mirror.git, unmerged.base, unmerged.head)).deploys
+        deploys = surroundings(
+            job.config, job.mirror, unmerged, read_change(mirror.git, unmerged.base, unmerged.head)
+        ).deploys
         with _turn_on_staging(job):
             if theirs != change.head:
                 mirror.push(change.head, mirror.names.of(job.id), expected=theirs)
@@ -64,14 +66,14 @@ def _is_someone_elses(job: Job, theirs: str, change: Change) -> bool:
     return not (
         not pushed
         or pushed.commit == theirs
-        or job.checkouts.mirror.git.is_ancestor(theirs, change.head)
+        or job.mirror.git.is_ancestor(theirs, change.head)
         or holds_only_merged_work(job.journal, job.id, theirs)
     )
 
 
 def _take_in(job: Job, ticket: Ticket, built: Built, change: Change, theirs: str) -> list[Event]:
     """Someone has committed to the ticket's branch. Their work is kept, and the whole is checked again."""
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     branch = mirror.names.of(job.id)
     pushed = job.journal.latest(Pushed, job.id)
     assert pushed
@@ -89,30 +91,30 @@ def _take_in(job: Job, ticket: Ticket, built: Built, change: Change, theirs: str
     if on_a_dropped_base:
         # Their commits rest on ones that were taken off the base, so only their content is kept.
         mirror.pin(theirs)
-        both = commit_onto(job.checkouts, ticket, tree, change.base)
-        replace_branch(job.checkouts, job.id, both.head)
+        both = commit_onto(job.mirror, ticket, tree, change.base)
+        replace_branch(job.trees, job.id, both.head)
         return [Pushed(ticket=job.id, commit=theirs), rebuilt(built, both)]
     subject = mirror.commits.chore_subject(job.id, f"merge the commits made on {branch}")
     head = mirror.commits.create(tree, [change.head, theirs], subject)
-    replace_branch(job.checkouts, job.id, head)
+    replace_branch(job.trees, job.id, head)
     return [rebuilt(built, change_ending_at(job.journal, mirror, job.id, head))]
 
 
 def _reason_to_hold(job: Job, change: Change, theirs: str | None) -> str:
-    if theirs != change.head and (reason := reason_not_to_push(job.checkouts)):
+    if theirs != change.head and (reason := reason_not_to_push(job.config, job.mirror)):
         return reason
     beneath = job.journal.latest(Previewed, change.parent) if change.parent else None
     if beneath and beneath.held:
         return f"{change.parent}, which it is built on, is not pushed"
-    if reason := reason_to_hold(job.checkouts, change.head, theirs):
+    if reason := reason_to_hold(job.config, job.mirror, change.head, theirs):
         return reason
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     checkout = checkout_of(mirror, mirror.names.of(job.id)) if theirs != change.head else None
     return f"you have the branch checked out in {checkout.folder}" if checkout else ""
 
 
 def _not_tried(job: Job, why: str) -> list[Sighting]:
-    live = job.checkouts.config.live
+    live = job.config.live
     if not (live.staging or live.preview):
         return []
     return [Sighting(stage="preview", passed=False, text=f"not tried, since {why}")]
@@ -120,14 +122,14 @@ def _not_tried(job: Job, why: str) -> list[Sighting]:
 
 def _turn_on_staging(job: Job) -> AbstractContextManager[None]:
     """Where all tickets have one preview address, only one at a time may be shown there."""
-    preview = job.checkouts.config.live.preview
+    preview = job.config.live.preview
     is_shared = preview and "{" not in preview
-    return holding(named_lock(job.checkouts.state, "preview"), job.check) if is_shared else nullcontext()
+    return holding(named_lock(job.trees.state, "preview"), job.check) if is_shared else nullcontext()
 
 
 def _see_preview(job: Job, ticket: Ticket, change: Change) -> list[Sighting]:
     """What was seen of a commit that has been pushed. Once it has passed, it is not staged again."""
-    live = job.checkouts.config.live
+    live = job.config.live
     commit = change.head
     earlier = job.journal.latest(Sighted, job.id)
     if earlier and earlier.commit == commit and all(seen.passed for seen in earlier.sightings):
@@ -135,10 +137,10 @@ def _see_preview(job: Job, ticket: Ticket, change: Change) -> list[Sighting]:
     sightings = []
     if live.staging:
         job.check()
-        sightings.append(stage(job.checkouts, job.id, commit, job.setup_for(change.base), job.cancelled))
-        ensure_room(job.checkouts.state)
+        sightings.append(stage(job.trees, job.id, commit, job.setup_for(change.base), job.cancelled))
+        ensure_room(job.trees.state)
     if live.preview and all(seen.passed for seen in sightings):
-        address = address_for(live.preview, job.id, commit, job.checkouts.mirror.names.of(job.id))
+        address = address_for(live.preview, job.id, commit, job.mirror.names.of(job.id))
         awaited = Awaited(lambda: [commit], ticket.expect)
         sightings.append(await_page("preview", address, awaited, live.seconds, job.check))
     if sightings:

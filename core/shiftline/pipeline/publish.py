@@ -14,6 +14,7 @@ from shiftline.journal.evidence import Evidence
 from shiftline.journal.pages import UnseenImage
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import add_ticket, move_ticket
 from shiftline.memory.decisions import label
 from shiftline.memory.recall import decisions_in
 from shiftline.pipeline.independent_tests import testing_of
@@ -55,26 +56,26 @@ class Publish(Stage):
         if progress.sent_back and evidence.by != OPERATOR:
             note += f" after rework ({progress.sent_back.headline})"
         by = LINE if evidence.by == OPERATOR else DEVELOPER.name
-        job.checkouts.mirror.pin(change.head)
-        with job.lanes.vault.locked():
+        job.mirror.pin(change.head)
+        with job.vault.locked():
             job.ticket()
             _add_next_slice(job, ticket, evidence.remaining)
-            job.lanes.move(ticket.card, transitions.PUBLISHED, by, note, opens=request)
+            move_ticket(job.vault, job.journal, ticket.card, transitions.PUBLISHED, by, note, opens=request)
             # The rules are applied at once, so that nobody is notified of a request that a rule settles.
-            apply_rules(job.journal, job.checkouts.config)
+            apply_rules(job.journal, job.config)
         return []
 
 
 def _evidence(job: Job, ticket: Ticket, change: Change, progress: Progress) -> Evidence:
     assert progress.built and progress.checked and progress.reviewed and progress.examined and progress.previewed
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     files = read_change(mirror.git, change.base, change.head)
     roles = FileRoles(mirror, change.base)
     testing = testing_of(job, progress)
     browsing = progress.browsed.browsing if progress.browsed else None
     results = Results(progress.checked, progress.examined, progress.reviewed, testing, browsing)
     scope = [*ticket.card.files, *progress.history.joined] if ticket.card.files else []
-    around = surroundings(job.checkouts, change, files)
+    around = surroundings(job.config, job.mirror, change, files)
     disputed = [event.change for event in progress.history.criteria_changes if event.change.dispute]
     rejected = rejected_as(job.journal, mirror, job.id, change)
     subject = Subject(
@@ -92,7 +93,7 @@ def _evidence(job: Job, ticket: Ticket, change: Change, progress: Progress) -> E
     flags = list(all_flags(subject))
     models = [run.model for run in views.runs(job.journal, ticket=job.id)]
     cost = views.spend(job.journal, ticket=job.id)
-    chain = decisions_in(job.lanes.vault).chain(ticket.card.decision) if ticket.card.decision else []
+    chain = decisions_in(job.vault).chain(ticket.card.decision) if ticket.card.decision else []
     return Evidence(
         base=change.base,
         branch=mirror.names.of(job.id),
@@ -140,13 +141,13 @@ def _unseen_images(job: Job) -> list[UnseenImage]:
 
 def _add_next_slice(job: Job, ticket: Ticket, remaining: str) -> None:
     """What is left becomes the next ticket. An earlier such ticket that no longer says what is left is dropped."""
-    board = job.lanes.vault.board()
+    board = job.vault.board()
     if existing := board.next_slice(ticket.card):
-        if existing.lane != Lane.IDEA or (
-            remaining and contained(remaining) in job.lanes.vault.ticket(existing).note.body
-        ):
+        if existing.lane != Lane.IDEA or (remaining and contained(remaining) in job.vault.ticket(existing).note.body):
             return
-        job.lanes.move(existing, transitions.OBSOLETE, LINE, f"the rework of {job.id} changed what is left")
+        move_ticket(
+            job.vault, job.journal, existing, transitions.OBSOLETE, LINE, f"the rework of {job.id} changed what is left"
+        )
     if not remaining:
         return
     earlier = board.earlier_slices(ticket.card)
@@ -162,6 +163,6 @@ def _add_next_slice(job: Job, ticket: Ticket, remaining: str) -> None:
         "part_of": ticket.card.part_of or "",
     }
     body = f"Left over from {job.id}:\n\n{contained(remaining)}"
-    added = job.lanes.add(f"{first.title[:280]} (part {number})", body, fields, DEVELOPER.name)
+    added = add_ticket(job.vault, job.journal, f"{first.title[:280]} (part {number})", body, fields, DEVELOPER.name)
     if ticket.card.part_of:
         job.journal.append(PartOf(ticket=added.id, feature=ticket.card.part_of))

@@ -23,6 +23,7 @@ from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.repo.change import Change
 from shiftline.repo.diff import as_patch, read_change
+from shiftline.trees.clean import clean_tree
 from shiftline.vault.sections import Criterion
 
 
@@ -34,7 +35,7 @@ class Review(Stage):
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         assert progress.built and progress.checked
-        mirror = job.checkouts.mirror
+        mirror = job.mirror
         ticket = job.ticket()
         change = job.change(progress)
         unfinished = unfinished_run(job, ticket, REVIEWER)
@@ -49,7 +50,7 @@ class Review(Stage):
         last = progress.history.review
         changed = [file.path for file in mirror.changes(last.commit, change.head)] if last and earlier else []
         try:
-            with job.checkouts.clean(change.head, job.setup_for(change.base), job.cancelled) as tree:
+            with clean_tree(job.trees, change.head, job.setup_for(change.base), job.cancelled) as tree:
                 (review, new), ended = assignment.run(tree, goal, SubmitReview, partial(_accept, job, change))
         except (GaveUp, Refused) as error:
             findings, _ = reconcile(earlier, [], [], changed)
@@ -76,11 +77,11 @@ class Review(Stage):
 
 
 def _accept(job: Job, change: Change, review: SubmitReview, context: RunContext) -> tuple[SubmitReview, list[Finding]]:
-    findings = review.accepted_findings(job.checkouts.mirror, change.base, change.head)
+    findings = review.accepted_findings(job.mirror, change.base, change.head)
     commands = [given.check or "" for given in review.findings]
     refuse_useless_commands(context, [Criterion("", command) for command in commands if command])
-    trees = job.fresh_trees(change.base)
-    runs = {command: reproduce(trees, change, command) for command in dict.fromkeys(filter(None, commands))}
+    fresh = job.fresh_trees(change.base)
+    runs = {command: reproduce(fresh, change, command) for command in dict.fromkeys(filter(None, commands))}
     if (idle := [command for command, run in runs.items() if not run.reproduced]) and not context.transcript.last(
         "shown_results"
     ):
@@ -111,7 +112,7 @@ def _contested(progress: Progress) -> Block:
 
 
 def _goal(job: Job, change: Change, checked: Checked) -> list[Block]:
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     files = read_change(mirror.git, change.base, change.head)
     readable = to_be_read(files, FileRoles(mirror, change.base))
     return [

@@ -11,8 +11,8 @@ from shiftline.vault.tickets import Ticket
 
 def carry_unfinished_work(job: Job, ticket: Ticket, base: str) -> list[str]:
     """Call before a developer starts on `base`. Returns the paths whose changes conflicted, and were left out."""
-    mirror = job.checkouts.mirror
-    workspace = find_workspace(job.checkouts, job.id)
+    mirror = job.mirror
+    workspace = find_workspace(job.trees, job.id)
     if workspace and not mirror.git.is_ancestor(workspace.base, base):
         workspace.save_to_branch()
     tip = mirror.tip(job.id)
@@ -26,19 +26,19 @@ def carry_unfinished_work(job: Job, ticket: Ticket, base: str) -> list[str]:
         # A file with conflict markers could hold the very text that was dropped.
         tree = mirror.git.tree_with(tree, {path: mirror.git.blob(base, path) for path in conflicts})
     mirror.pin(tip)
-    replace_branch(job.checkouts, job.id, commit_onto(job.checkouts, ticket, tree, base).head)
+    replace_branch(job.trees, job.id, commit_onto(job.mirror, ticket, tree, base).head)
     return conflicts
 
 
 def carry_built_change(job: Job, ticket: Ticket, built: Built, change: Change) -> list[Event]:
     """The events that replace a change whose base is gone. There are none while the base branch still holds it."""
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     base = job.foundation()
     if mirror.git.is_ancestor(change.base, base):
         return []
     tree, conflicts = change.applied_to(mirror, base)
     if not conflicts:
-        return [rebuild_on(job.checkouts, ticket, built, tree, base)]
+        return [rebuild_on(job.trees, ticket, built, tree, base)]
     headline = f"{mirror.product.base} was rewritten, and the change conflicts with it in {', '.join(conflicts[:3])}"
     if built.by == OPERATOR:
         raise GaveUp(f"{headline}.", f"`shiftline take {job.id}` hands you the branch to rebase.")

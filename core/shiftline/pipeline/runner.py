@@ -12,6 +12,7 @@ from shiftline.journal import views
 from shiftline.journal.causes import MODEL
 from shiftline.journal.events import LINE, Built, PauseSet, Postponed, RequestOpened, RunEnded, RunSuspended
 from shiftline.journal.opening import open_request
+from shiftline.lifecycle.moves import block_ticket
 from shiftline.log import ignoring
 from shiftline.models.budget import BudgetReached
 from shiftline.models.failures import Declined, Misconfigured
@@ -25,11 +26,11 @@ def work(job: Job) -> None:
     """Errors of the disk are left to the engine, since nothing can be recorded while they last."""
     with ignoring(Interrupted, doing=f"record why the work on {job.id} stopped"):
         try:
-            with showing_output(job.lanes.vault.output, job.id):
+            with showing_output(job.vault.output, job.id):
                 advance(job)
         except (ShiftlineError, NeedsOperator, Interrupted) as stop:
             if isinstance(stop, ShiftlineError) and not isinstance(stop, GaveUp):
-                raise_if_disk_full(stop, job.checkouts.state, job.checkouts.vault)
+                raise_if_disk_full(stop, job.trees.state, job.vault.root)
             if not job.superseded():
                 _handle(job, stop)
 
@@ -39,7 +40,7 @@ def fail(job: Job, title: str, detail: str = "") -> None:
     run = _live_run(job)
     request = RequestOpened(ticket=job.id, kind="failure", cause=f"failure:{job.id}", title=title, detail=detail)
     ended = RunEnded(ticket=job.id, run=run.id, outcome="failed", reason=title) if run else None
-    job.lanes.block(job.card, request, ended)
+    block_ticket(job.vault, job.journal, job.card, request, ended)
 
 
 def _handle(job: Job, stop: Exception) -> None:
@@ -51,21 +52,22 @@ def _handle(job: Job, stop: Exception) -> None:
         case Interrupted():
             pass
         case NeedsOperator():
-            job.lanes.block(job.card, stop.request)
+            block_ticket(job.vault, job.journal, job.card, stop.request)
         case BudgetReached(allowance=more) if more.scope == "day":
-            cause = day_cause(journal, job.checkouts.config)
+            cause = day_cause(journal, job.config)
             open_request(journal, RequestOpened(kind="spend", cause=cause, title=str(stop), allowance=more))
         case BudgetReached(allowance=more):
-            cause = spend_cause(job.checkouts.config, more)
+            cause = spend_cause(job.config, more)
             # A feature's tickets share the request, so moving one of them must not void it.
             ticket = None if more.scope == "feature" else job.id
-            job.lanes.block(
-                job.card, RequestOpened(ticket=ticket, kind="spend", cause=cause, title=str(stop), allowance=more)
+            block_ticket(
+                job.vault,
+                job.journal,
+                job.card,
+                RequestOpened(ticket=ticket, kind="spend", cause=cause, title=str(stop), allowance=more),
             )
         case Misconfigured():
-            advice = (
-                f"{stop.remedy} Keys are in {job.checkouts.config.clock.env_file}. `shiftline doctor` tries the model."
-            )
+            advice = f"{stop.remedy} Keys are in {job.config.clock.env_file}. `shiftline doctor` tries the model."
             with journal.transaction():
                 request = open_request(
                     journal, RequestOpened(kind="failure", cause=MODEL, title=str(stop), detail=advice)
@@ -75,8 +77,11 @@ def _handle(job: Job, stop: Exception) -> None:
         case Declined():
             fail(job, str(stop), "Nothing in that reply was run. Reword the ticket, or give the agent a `fallback`.")
         case SharedFailure():
-            job.lanes.block(
-                job.card, RequestOpened(kind="failure", cause=stop.cause, title=str(stop), detail=stop.detail)
+            block_ticket(
+                job.vault,
+                job.journal,
+                job.card,
+                RequestOpened(kind="failure", cause=stop.cause, title=str(stop), detail=stop.detail),
             )
         case Later() | VaultBusy():
             _postpone(job, str(stop), stop.until if isinstance(stop, Later) else None)
@@ -94,7 +99,7 @@ def _postpone(job: Job, reason: str, until: float | None) -> None:
             ticket=job.id,
             until=until or time.time() + delay_after(times),
             reason=reason,
-            config=job.checkouts.config.digest,
+            config=job.config.digest,
         )
     )
 

@@ -12,6 +12,7 @@ from shiftline.errors import Interrupted
 from shiftline.journal.events import Event, SpecWritten
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
 from shiftline.pipeline.criteria_trial import Trial, refuse_useless_commands
 from shiftline.pipeline.dispute import planned_criteria
@@ -20,6 +21,7 @@ from shiftline.pipeline.packages import demand_packages, put_manifests_on_branch
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.splitting import add_parts, may_split
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
+from shiftline.trees.clean import clean_tree
 from shiftline.vault import sections
 from shiftline.vault.notes import Note
 from shiftline.vault.sections import Criterion
@@ -50,16 +52,16 @@ class Specify(Stage):
 
         assignment = Assignment(job, ticket, PLANNER, base, unfinished, may_split=may_split(job, ticket))
         try:
-            with job.checkouts.clean(base, job.setup_for(base), job.cancelled) as tree:
+            with clean_tree(job.trees, base, job.setup_for(base), job.cancelled) as tree:
                 handoff, ended = assignment.run(tree, [], SubmitSpec, accept)
         except SplitHandedIn as handed_in:
             add_parts(job, ticket, handed_in)
             return []
         if handoff.packages:
             handoff = _announcing(handoff, put_manifests_on_branch(job, ticket, base))
-        handoff = handoff.model_copy(update={"pages": job.checkouts.secrets.redacted(handoff.pages)})
-        spec = sections.contained(job.checkouts.secrets.redact(handoff.spec))
-        criteria = [criterion.redacted(job.checkouts.secrets) for criterion in handoff.as_criteria()]
+        handoff = handoff.model_copy(update={"pages": job.trees.secrets.redacted(handoff.pages)})
+        spec = sections.contained(job.trees.secrets.redact(handoff.spec))
+        criteria = [criterion.redacted(job.trees.secrets) for criterion in handoff.as_criteria()]
 
         def write(note: Note) -> Note:
             if Ticket(job.id, card_of(job.card.path, note), note).digest != ticket.digest:
@@ -70,14 +72,16 @@ class Specify(Stage):
             _planners_part(ticket, spec, [new for new in criteria if new not in operators], handoff, earlier)
         )
         note = "1 criterion" if len(criteria) == 1 else f"{len(criteria)} criteria"
-        job.lanes.move(ticket.card, transitions.SPECIFIED, PLANNER.name, note, change=write, ended=ended)
+        move_ticket(
+            job.vault, job.journal, ticket.card, transitions.SPECIFIED, PLANNER.name, note, change=write, ended=ended
+        )
         return []
 
 
 def _refuse_useless_pages(job: Job, pages: list[str]) -> None:
     for line in pages:
         try:
-            page_to_open(job.checkouts.config.browser, line)
+            page_to_open(job.config.browser, line)
         except ValueError as error:
             raise Rejected(f"pages: {error}.") from None
 

@@ -16,22 +16,28 @@ def may_split(job: Job, ticket: Ticket) -> bool:
     Nor is one that has criteria or work of its own, since nothing would check those or merge that.
     """
     card = ticket.card
-    return not (card.part_of or card.continues or ticket.criteria or job.checkouts.mirror.tip(job.id))
+    return not (card.part_of or card.continues or ticket.criteria or job.mirror.tip(job.id))
 
 
 def add_parts(job: Job, ticket: Ticket, handed_in: SplitHandedIn) -> None:
     ended = RunEnded(ticket=job.id, run=handed_in.run, outcome="handed off")
-    with job.lanes.vault.locked():
+    with job.vault.locked():
         current = job.ticket()
         if current.digest != ticket.digest:
             raise Interrupted("the ticket was edited while it was being split")
-        split(job.lanes, current.card, [_draft(job, current, proposed) for proposed in handed_in.tickets], ended)
+        split(
+            job.vault,
+            job.journal,
+            current.card,
+            [_draft(job, current, proposed) for proposed in handed_in.tickets],
+            ended,
+        )
 
 
 def _draft(job: Job, feature: Ticket, proposed: ProposedTicket) -> Draft:
     """The body gets no section of its own, since a criterion there would count as the operator's."""
     card = feature.card
-    redact = job.checkouts.secrets.redact
+    redact = job.trees.secrets.redact
     fields: dict[str, str | list[str]] = {
         "lane": Lane.IDEA.value,
         "priority": card.priority,

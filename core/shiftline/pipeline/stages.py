@@ -56,8 +56,8 @@ def _restacked(job: Job, progress: Progress) -> list[Event]:
     if not progress.built:
         return []
     change = job.change(progress)
-    onto = job.parents_head() or (job.checkouts.mirror.fetch_base() if change.parent else change.base)
-    return [] if onto == change.base else carry(job.journal, job.checkouts, job.ticket(), change, onto)
+    onto = job.parents_head() or (job.mirror.fetch_base() if change.parent else change.base)
+    return [] if onto == change.base else carry(job.journal, job.trees, job.ticket(), change, onto)
 
 
 def _after_edit(built: Built, history: History, digest: str) -> Event:

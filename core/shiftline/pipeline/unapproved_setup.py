@@ -11,34 +11,34 @@ from shiftline.repo.change import Change
 from shiftline.repo.diff import File, read_change
 from shiftline.sandbox.base import Tree
 from shiftline.trees.dependencies import inherited_setup, with_manifests_of
+from shiftline.trees.inputs import setup_for_tree
 from shiftline.trees.installing import installation_in
+from shiftline.trees.manifests import is_manifest
 from shiftline.trees.package_managers import lock_command
 
 
 def added_packages(job: Job, change: Change) -> list[str]:
     """The manifests that set-up reads, and in which the change names packages or versions that are not approved."""
-    checkouts = job.checkouts
-    if not checkouts.config.product.setup:
+    if not job.config.product.setup:
         return []
-    setup = checkouts.setup_for_tree(change.head, job.setup_for(change.base))
-    files = read_change(checkouts.mirror.git, setup, change.head)
-    paths = [file.path for file in files if checkouts.is_manifest(file.path) and _names_packages(file)]
+    setup = setup_for_tree(job.mirror, change.head, job.setup_for(change.base))
+    files = read_change(job.mirror.git, setup, change.head)
+    paths = [file.path for file in files if is_manifest(job.config.product, file.path) and _names_packages(file)]
     if not paths:
         return []
-    with checkouts.laid_out(setup, setup, job.cancelled) as tree:
+    with job.trees.laid_out(setup, setup, job.cancelled) as tree:
         installation = installation_in(tree)
-    known = checkouts.mirror.listing(setup)
+    known = job.mirror.listing(setup)
     assert installation
     return [path for path in paths if installation.reads.step_for(path, is_new=path not in known) is not None]
 
 
 def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
     """Raises to ask the operator. It returns only if they have refused, or the packages could not be installed."""
-    checkouts = job.checkouts
-    mirror = checkouts.mirror
-    base = inherited_setup(checkouts, job.journal, change.base)
+    mirror = job.mirror
+    base = inherited_setup(job.mirror, job.journal, change.base)
     approved = [file.path for file in mirror.changes(base, job.setup_for(change.base))]
-    commit = with_manifests_of(checkouts, job.id, base, change.head, [*approved, *paths]) or base
+    commit = with_manifests_of(job.config, job.mirror, job.id, base, change.head, [*approved, *paths]) or base
     subject = f"manifests:{job.id}:{mirror.git.resolve(commit, 'tree')}:"
     cause = f"{subject}{job.journal.entries([Built], ticket=job.id, last=1)[0].seq}"
     for request in views.requests(job.journal, ticket=job.id, state="closed"):
@@ -49,7 +49,7 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
             return SentBack(
                 ticket=job.id, by=LINE, headline="its packages could not be installed", detail=request.result
             )
-    locking, setup = lock_command(checkouts, base, commit), checkouts.config.product.setup
+    locking, setup = lock_command(job.config, job.mirror, base, commit), job.config.product.setup
     listed = "\n".join(paths)
     raise NeedsOperator(
         RequestOpened(
@@ -61,7 +61,7 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
             action=Action(
                 command=locking or setup,
                 then=setup if locking else "",
-                folder=str(checkouts.sandbox.inside(Tree(checkouts.state))),
+                folder=str(job.trees.sandbox.inside(Tree(job.trees.state))),
                 on_host=False,
             ),
             base=base,
@@ -72,7 +72,7 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
 
 def with_lock_files(job: Job, change: Change) -> Change | None:
     """The change with the lock files that its approved request has written since it was built, if there are any."""
-    mirror = job.checkouts.mirror
+    mirror = job.mirror
     built_at = job.journal.entries([Built], ticket=job.id, last=1)[0].seq
     approvals = job.journal.events(SetupApproved, ticket=job.id, after=built_at)
     asked = [

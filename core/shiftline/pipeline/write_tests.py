@@ -21,6 +21,7 @@ from shiftline.pipeline.agent_run import Assignment, failed_run, unfinished_run
 from shiftline.pipeline.criteria_trial import refuse_useless_commands
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History
+from shiftline.trees.clean import clean_tree
 from shiftline.vault.agents import has_tester
 from shiftline.vault.sections import Criterion
 from shiftline.vault.tickets import Ticket
@@ -43,7 +44,7 @@ def write_tests(job: Job, ticket: Ticket, base: str) -> list[Event]:
     base = unfinished.base if unfinished else base
     assignment = Assignment(job, ticket, TESTER, base, unfinished)
     try:
-        with job.checkouts.clean(base, job.setup_for(base), job.cancelled) as tree:
+        with clean_tree(job.trees, base, job.setup_for(base), job.cancelled) as tree:
             written, ended = assignment.run(tree, [], SubmitTests, partial(_accept, job, ticket, base))
     except (GaveUp, Refused) as error:
         problem = f"the tester gave no valid tests: {error}"
@@ -57,10 +58,10 @@ def tester_alongside(job: Job, ticket: Ticket, history: History, base: str) -> I
 
     Whatever stops the tester here is met again by the stage that needs its tests, and is dealt with there.
     """
-    roles = FileRoles(job.checkouts.mirror, base)
+    roles = FileRoles(job.mirror, base)
     changes_code = any(not (roles.is_prose(path) or path.startswith(("doc/", "docs/"))) for path in ticket.card.files)
-    has_room = job.checkouts.config.clock.parallel > 1
-    if not (changes_code and has_room and has_tester(job.lanes.vault)) or current_tests(history, ticket):
+    has_room = job.config.clock.parallel > 1
+    if not (changes_code and has_room and has_tester(job.vault)) or current_tests(history, ticket):
         yield
         return
     with ThreadPoolExecutor(1, thread_name_prefix=f"{job.id} tester") as thread:

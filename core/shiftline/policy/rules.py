@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
+from pathlib import Path
 
 from shiftline.config import Config, ConfigError, Rule, load_config
 from shiftline.config.globs import within
@@ -28,7 +29,6 @@ from shiftline.journal.views import Request
 from shiftline.log import ignoring
 from shiftline.merging.comments import comments_on
 from shiftline.merging.stacks import current_change, unmerged_parent
-from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.tickets import Ticket
 
 
@@ -150,15 +150,14 @@ def why_not(journal: Journal, config: Config, request: Request) -> str:
     return f"`{nearest}` leaves it to you: {reasons[nearest][0]}" if reasons[nearest] else ""
 
 
-def confirm_rule(journal: Journal, checkouts: Checkouts, request: Request, ticket: Ticket) -> None:
+def confirm_rule(journal: Journal, config: Config, vault: Path, request: Request, ticket: Ticket) -> None:
     """Raises if a rule approved the request, and would not with the config and the labels as they are now."""
     name = deciding_rule(journal, request)
     if not (name and request.asks.evidence):
         return
     evidence = request.asks.evidence.model_copy(update={"labels": list(ticket.card.labels)})
-    config = checkouts.config
     with ignoring(ConfigError, doing="read the config again"):
-        config = load_config(checkouts.vault)
+        config = load_config(vault)
     rules = [rule for rule in in_force(journal, config) if rule.name == name]
     if views.pause(journal):
         raise ShiftlineError("Not merged by rule: the line is paused. It is yours to decide.")

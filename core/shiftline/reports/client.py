@@ -8,14 +8,15 @@ from shiftline.config import Config
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Merged, Reverted
+from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import FINISHED, IN_DEVELOPMENT, Lane
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import log
 from shiftline.memory.recall import decisions_in
 from shiftline.merging.history import not_undone, on_base
 from shiftline.merging.reverts import reverted_by_hand
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 from shiftline.vault.board import Board
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
 # A ticket with this label waits on the client, in whatever lane it is.
@@ -55,10 +56,9 @@ class ClientReport:
 
 
 def client_report(
-    lanes: Lanes, config: Config, checkouts: Callable[[], Checkouts], since: float, until: float
+    vault: Vault, journal: Journal, config: Config, trees: Callable[[], Trees], since: float, until: float
 ) -> ClientReport:
-    journal = lanes.journal
-    board = lanes.vault.board()
+    board = vault.board()
     spent = views.spend_by_ticket(journal)
 
     def day(at: float) -> date:
@@ -74,15 +74,15 @@ def client_report(
     entries = [
         entry for entry in journal.entries([Merged, Reverted], after=journal.last_before(since)) if entry.at < until
     ]
-    held = _still_shipped(lanes, checkouts, [entry.event for entry in entries if isinstance(entry.event, Merged)])
+    held = _still_shipped(journal, trees, [entry.event for entry in entries if isinstance(entry.event, Merged)])
     for entry in entries:
         ticket = entry.event.ticket or ""
         if isinstance(entry.event, Merged) and (ticket, entry.event.merge) in held:
-            shipped.append(item(ticket, entry.at, _approver(lanes, entry.event)))
+            shipped.append(item(ticket, entry.at, _approver(journal, entry.event)))
         elif isinstance(entry.event, Reverted):
-            reverted.append(item(ticket, entry.at, _reverter(lanes, entry.event)))
+            reverted.append(item(ticket, entry.at, _reverter(journal, entry.event)))
     moved = dict(map(tuple, journal.query("SELECT lanes.ticket, at FROM lanes JOIN events USING (seq)")))
-    waiting = dict(_waiting_on_client(lanes, board))
+    waiting = dict(_waiting_on_client(vault, board))
     active = [card for card in board.cards if card.id and card.lane in _STAGES and card.id not in waiting]
     return ClientReport(
         product=config.product_name,
@@ -90,49 +90,47 @@ def client_report(
         until=day(until - 1),
         shipped=shipped,
         reverted=reverted,
-        in_progress=[item(card.id or "", moved.get(card.id), _stage(lanes, card)) for card in active],
+        in_progress=[item(card.id or "", moved.get(card.id), _stage(journal, card)) for card in active],
         waiting=[item(ticket, moved.get(ticket), need) for ticket, need in waiting.items()],
     )
 
 
-def _still_shipped(
-    lanes: Lanes, checkouts: Callable[[], Checkouts], merges: list[Merged]
-) -> set[tuple[str | None, str]]:
+def _still_shipped(journal: Journal, trees: Callable[[], Trees], merges: list[Merged]) -> set[tuple[str | None, str]]:
     """The ticket and commit of each merge that the base holds now. The engine may not have looked since it changed."""
-    merges = not_undone(lanes.journal, merges)
+    merges = not_undone(journal, merges)
     try:
         if merges:
-            mirror = checkouts().mirror
+            mirror = trees().mirror
             tip = mirror.fetch_base()
-            merges = on_base(lanes.journal, mirror, tip, merges)
-            undone = reverted_by_hand(lanes.journal, mirror, tip, merges)
+            merges = on_base(journal, mirror, tip, merges)
+            undone = reverted_by_hand(journal, mirror, tip, merges)
             merges = [merged for merged in merges if merged not in undone]
     except ShiftlineError as error:
         log.warning("The product cannot be read, so the report lists what was on its base when last seen: %s", error)
     return {(merged.ticket, merged.merge) for merged in merges}
 
 
-def _stage(lanes: Lanes, card: Card) -> str:
-    was_built = card.lane in IN_DEVELOPMENT and views.merge_requests(lanes.journal, ticket=card.id or "")
+def _stage(journal: Journal, card: Card) -> str:
+    was_built = card.lane in IN_DEVELOPMENT and views.merge_requests(journal, ticket=card.id or "")
     return "being reworked" if was_built else _STAGES[card.lane]
 
 
-def _approver(lanes: Lanes, merged: Merged) -> str:
+def _approver(journal: Journal, merged: Merged) -> str:
     if merged.rule:
         return f"the standing rule {merged.rule}"
-    requests = [] if merged.base else views.requests(lanes.journal, id=merged.request)
+    requests = [] if merged.base else views.requests(journal, id=merged.request)
     return next((request.decided_by for request in requests if request.decided_by), "merged by hand")
 
 
-def _reverter(lanes: Lanes, reverted: Reverted) -> str:
-    requests = views.requests(lanes.journal, ticket=reverted.ticket or "")
+def _reverter(journal: Journal, reverted: Reverted) -> str:
+    requests = views.requests(journal, ticket=reverted.ticket or "")
     own = (request for request in requests if request.asks.base == reverted.merge and request.verdict == "approved")
     return next((request.decided_by for request in own if request.decided_by), "reverted by hand")
 
 
-def _waiting_on_client(lanes: Lanes, board: Board) -> Iterator[tuple[str, str]]:
+def _waiting_on_client(vault: Vault, board: Board) -> Iterator[tuple[str, str]]:
     """Only the operator's label puts a ticket here. An agent's question is written for the operator, and stays out."""
-    decisions = decisions_in(lanes.vault)
+    decisions = decisions_in(vault)
     for card in board.cards:
         if card.id and card.lane not in FINISHED and CLIENT_LABEL in card.labels:
             decision = decisions.find(card.decision) if card.decision and decisions.bars(card.decision) else None

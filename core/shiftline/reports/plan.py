@@ -12,11 +12,11 @@ from shiftline.journal import views
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import progress_in
 from shiftline.lifecycle.lane import FINISHED, Lane
-from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.stacks import Stacks
 from shiftline.models.budget import budget_state
 from shiftline.repo.change import Change
 from shiftline.vault.board import Board
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
 _HISTORY_TICKETS = 50
@@ -74,10 +74,9 @@ class Plan:
         return None if self.median_usd is None else round(sum(run.usd or 0 for run in self.runs), 9)
 
 
-def plan_of(lanes: Lanes, config: Config, on_duty: bool, stale_base: str = "") -> Plan:
-    journal = lanes.journal
-    board = lanes.vault.board()
-    present = situation(lanes, config, board)
+def plan_of(vault: Vault, journal: Journal, config: Config, on_duty: bool, stale_base: str = "") -> Plan:
+    board = vault.board()
+    present = situation(vault, journal, config, board)
     starts = next_working_moment(config.clock, time.time())
     today = budget_state(journal, config, "day")
     is_today = today.key == _day_of(config, starts)

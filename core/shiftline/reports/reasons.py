@@ -5,30 +5,35 @@ from collections.abc import Sequence
 from shiftline.config import Config
 from shiftline.engine import queue as schedule
 from shiftline.journal import views
+from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
 from shiftline.pipeline.progress import Progress, progress_of
 from shiftline.vault.board import Board
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
 
-def reasons(lanes: Lanes, config: Config, on_duty: bool, names: Sequence[str] | None, board: Board) -> dict[str, str]:
-    now = schedule.situation(lanes, config, board)
-    runs = {run.ticket: run for run in views.runs(lanes.journal, state="running")} if on_duty else {}
+def reasons(
+    vault: Vault, journal: Journal, config: Config, on_duty: bool, names: Sequence[str] | None, board: Board
+) -> dict[str, str]:
+    now = schedule.situation(vault, journal, config, board)
+    runs = {run.ticket: run for run in views.runs(journal, state="running")} if on_duty else {}
     running = [card for card in map(board.get, runs) if card]
     found = {}
     for card in schedule.queue(now) if names is None else map(board.find, names):
         if run := runs.get(card.id or ""):
             found[run.ticket] = f"the {run.agent} is on it ({run.id})"
         else:
-            found[card.id or card.path] = schedule.hold(card, now, running) or _next_step(lanes, config, card, on_duty)
+            found[card.id or card.path] = schedule.hold(card, now, running) or _next_step(
+                journal, config, card, on_duty
+            )
     return found
 
 
-def _next_step(lanes: Lanes, config: Config, card: Card, on_duty: bool) -> str:
+def _next_step(journal: Journal, config: Config, card: Card, on_duty: bool) -> str:
     if not on_duty:
         return "the engine is stopped; `shiftline tick` or `run` takes it"
-    done = progress_of(lanes.journal, card.id or "") if card.lane == Lane.BUILDING else Progress()
+    done = progress_of(journal, card.id or "") if card.lane == Lane.BUILDING else Progress()
     if done.measured and not done.browsed and config.browser:
         return "its pages are being opened in the browser"
     if done.reviewed and not done.examined:

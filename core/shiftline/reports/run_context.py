@@ -6,7 +6,8 @@ from shiftline.context.accounts import Turn, turns_of
 from shiftline.context.transcript import Transcript, opening_of
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
+from shiftline.vault.store import Vault
 
 
 @dataclass(frozen=True)
@@ -25,27 +26,27 @@ class Ledger:
         return sum(turn.cached_tokens or 0 for turn in self.turns) / sent if sent else None
 
 
-def find_run(lanes: Lanes, typed: str) -> tuple[views.Run, str]:
+def find_run(vault: Vault, journal: Journal, typed: str) -> tuple[views.Run, str]:
     """A run by its id, or a ticket's last one, and the name of the transcript that is meant."""
     name = typed.strip().lower()
     name = f"run-{name}" if name.isdecimal() else name
     if not name.startswith("run-"):
-        runs = views.runs(lanes.journal, ticket=lanes.vault.board().find(typed).id or "", last=1)
+        runs = views.runs(journal, ticket=vault.board().find(typed).id or "", last=1)
         name = runs[0].id if runs else name
-    for run in views.runs(lanes.journal, id=name.partition(".")[0]):
-        if name in (run.id, *_scouts(lanes, run)):
+    for run in views.runs(journal, id=name.partition(".")[0]):
+        if name in (run.id, *_scouts(vault, run)):
             return run, name
     raise ShiftlineError(f"There is no run {typed}. `shiftline show TICKET` lists a ticket's runs.")
 
 
-def ledger_of(lanes: Lanes, typed: str) -> Ledger:
-    run, name = find_run(lanes, typed)
+def ledger_of(vault: Vault, journal: Journal, typed: str) -> Ledger:
+    run, name = find_run(vault, journal, typed)
     sql = "SELECT id FROM runs WHERE agent = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
-    before = lanes.journal.query(sql, run.agent, run.seq) if name == run.id else []
-    earlier = opening_of(lanes.vault.transcript(before[0][0])) if before else []
-    turns = list(turns_of(Transcript(lanes.vault.transcript(name), lanes.vault.secrets).entries, earlier))
-    return Ledger(name, run, turns, views.spend(lanes.journal, run=run.id), _scouts(lanes, run))
+    before = journal.query(sql, run.agent, run.seq) if name == run.id else []
+    earlier = opening_of(vault.transcript(before[0][0])) if before else []
+    turns = list(turns_of(Transcript(vault.transcript(name), vault.secrets).entries, earlier))
+    return Ledger(name, run, turns, views.spend(journal, run=run.id), _scouts(vault, run))
 
 
-def _scouts(lanes: Lanes, run: views.Run) -> list[str]:
-    return sorted(path.stem for path in lanes.vault.transcripts.glob(f"{run.id}.scout-*.jsonl"))
+def _scouts(vault: Vault, run: views.Run) -> list[str]:
+    return sorted(path.stem for path in vault.transcripts.glob(f"{run.id}.scout-*.jsonl"))

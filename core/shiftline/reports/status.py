@@ -12,9 +12,10 @@ from shiftline.engine.failure import last_failure
 from shiftline.journal import views
 from shiftline.journal.events import EngineStarted
 from shiftline.journal.held import red_base
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.models.budget import budget_state
 from shiftline.sandbox.settings import settings_of, unseen_changes
+from shiftline.vault.store import Vault
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Status:
     red_base: str | None = None
 
 
-def status_of(lanes: Lanes, read_config: Callable[[], Config], on_duty: bool) -> Status:
-    journal, root, config, problem = lanes.journal, lanes.vault.root, None, None
+def status_of(vault: Vault, journal: Journal, read_config: Callable[[], Config], on_duty: bool) -> Status:
+    root, config, problem = vault.root, None, None
     try:
         config = read_config()
         ensure_room(root, *filter(lambda folder: folder.exists(), [state_home()]))
@@ -72,11 +73,9 @@ def status_of(lanes: Lanes, read_config: Callable[[], Config], on_duty: bool) ->
         product=config.product_name if config else root.name,
         unsandboxed=bool(config and (config.boundary.sandbox == "none" or (config.demo and not _sandbox_starts()))),
         scripted=bool(config and config.demo),
-        problem=problem or (None if on_duty else last_failure(lanes.vault)),
+        problem=problem or (None if on_duty else last_failure(vault)),
         may_sleep=started.may_sleep if started else None,
-        boundary_changes=tuple(unseen_changes(journal, settings_of(config, root, lanes.vault.secrets)))
-        if config
-        else (),
+        boundary_changes=tuple(unseen_changes(journal, settings_of(config, root, vault.secrets))) if config else (),
     )
 
 

@@ -23,12 +23,13 @@ from shiftline.journal.terms import Action
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
 from shiftline.requests.decision import Decision
 from shiftline.sandbox.base import SHELL
 from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.process import clip, run_bounded
-from shiftline.trees.checkouts import SetupFailed
 from shiftline.trees.dependencies import install
+from shiftline.trees.installing import SetupFailed
 
 _RESULT_CHARS = 600
 _CUT_OFF = "the line was interrupted while it ran"
@@ -57,17 +58,16 @@ def report_cut_off(journal: Journal) -> None:
 
 def run_on_host(decision: Decision, action: Action) -> None:
     journal = decision.journal
-    checkouts = decision.checkouts
     request = decision.request
-    mirror = checkouts.mirror
+    mirror = decision.mirror
     commit = request.asks.commit or ""
-    folder = checkouts.state / Path(action.folder).name
+    folder = decision.trees.state / Path(action.folder).name
     if not mirror.git.is_ancestor(commit, mirror.fetch_base()):
         text = f"Not run: {commit[:7]} is no longer part of {mirror.product.base}."
         return journal.append(_ended(request, "failed", text))
     remove_tree(folder)
     mirror.check_out_alone(commit, folder)
-    ensure_room(checkouts.state, checkouts.vault)
+    ensure_room(decision.trees.state, decision.vault.root)
     decision.confirm()
     with journal.transaction():
         if views.request(journal, request.id).state != "decided":
@@ -77,10 +77,14 @@ def run_on_host(decision: Decision, action: Action) -> None:
     result = run_bounded(
         [SHELL, "-c", action.command],
         cwd=folder,
-        env={name: value for name, value in checkouts.secrets.environment.items() if name not in REPOSITORY_VARIABLES},
-        seconds=checkouts.config.boundary.action_seconds,
-        limit=checkouts.config.boundary.output_chars,
-        secrets=checkouts.secrets,
+        env={
+            name: value
+            for name, value in decision.trees.secrets.environment.items()
+            if name not in REPOSITORY_VARIABLES
+        },
+        seconds=decision.config.boundary.action_seconds,
+        limit=decision.config.boundary.output_chars,
+        secrets=decision.trees.secrets,
     )
     if result.code is None:
         _record_unknown(journal, request, f"it {result.ending}", result.output)
@@ -93,16 +97,15 @@ def run_on_host(decision: Decision, action: Action) -> None:
 
 def install_packages(decision: Decision, action: Action) -> None:
     """This happens in the sandbox, so it is safe to begin again."""
-    checkouts = decision.checkouts
     request = decision.request
     asks = request.asks
     locking = action.command if action.then else ""
     try:
         commit = install(
-            checkouts, request.ticket or "", asks.base or "", asks.commit or "", locking, decision.cancelled
+            decision.trees, request.ticket or "", asks.base or "", asks.commit or "", locking, decision.cancelled
         )
     except (SetupFailed, FileRefused) as error:
-        raise_if_disk_full(error, checkouts.state)
+        raise_if_disk_full(error, decision.trees.state)
         decision.journal.append(_ended(request, "failed", f"Not installed: {error}", getattr(error, "detail", "")))
     else:
         installed = _ended(request, "done", "Set-up ran on the approved manifests, and the packages are installed.")
@@ -128,19 +131,28 @@ def _ending(journal: Journal, request: Request) -> ActionEnded | None:
 
 def _return_result(decision: Decision, ended: ActionEnded) -> None:
     """The ticket goes on with the result. If nobody knows the result, it waits for the request about that."""
-    lanes = decision.lanes
     request = decision.request
     unknown = views.unsettled(decision.journal, cause=f"{UNKNOWN}{request.id}")
     closes = decision.closing(f"{ended.text}\n{clip(ended.output.strip(), _RESULT_CHARS)}".strip(), ended.outcome)
-    with lanes.vault.locked():
-        waiting = lanes.waiting_on(request.id)
+    with decision.vault.locked():
+        waiting = tickets_waiting_on(decision.vault, decision.journal, request.id)
         if not waiting:
             decision.journal.append(closes, Posted(ticket=request.ticket, sender=LINE, text=ended.text))
         elif unknown:
             opens = unknown[0].asks
-            lanes.move(waiting[0], transitions.UNBLOCKED, LINE, ended.text, to=Lane.BLOCKED, closes=closes, opens=opens)
+            move_ticket(
+                decision.vault,
+                decision.journal,
+                waiting[0],
+                transitions.UNBLOCKED,
+                LINE,
+                ended.text,
+                to=Lane.BLOCKED,
+                closes=closes,
+                opens=opens,
+            )
         else:
-            lanes.unblock(waiting[0], ended.text, closes=closes)
+            unblock_ticket(decision.vault, decision.journal, waiting[0], ended.text, closes=closes)
 
 
 def _ended(request: Request, outcome: Outcome, text: str, output: str = "") -> ActionEnded:

@@ -4,15 +4,22 @@ from collections.abc import Sequence
 
 from shiftline.journal.events import CriteriaChanged
 from shiftline.journal.evidence import CriterionChange
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.vault import sections
 from shiftline.vault.notes import Note
 from shiftline.vault.sections import Criterion
+from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Ticket
 
 
 def replace_criteria(
-    lanes: Lanes, ticket: Ticket, removed: Sequence[Criterion], added: Sequence[Criterion], by: str, dispute: str
+    vault: Vault,
+    journal: Journal,
+    ticket: Ticket,
+    removed: Sequence[Criterion],
+    added: Sequence[Criterion],
+    by: str,
+    dispute: str,
 ) -> None:
     """Call with the vault locked. The event comes first, so that the edit is never taken for the operator's."""
 
@@ -21,5 +28,5 @@ def replace_criteria(
 
     change = CriterionChange(by=by, removed=list(map(str, removed)), added=list(map(str, added)), dispute=dispute)
     after = Ticket(ticket.id, ticket.card, edit(ticket.note)).digest
-    lanes.journal.append(CriteriaChanged(ticket=ticket.id, change=change, before=ticket.digest, after=after))
-    lanes.vault.edit(ticket.card.path, edit, f"Change the criteria of {ticket.id}")
+    journal.append(CriteriaChanged(ticket=ticket.id, change=change, before=ticket.digest, after=after))
+    vault.edit(ticket.card.path, edit, f"Change the criteria of {ticket.id}")

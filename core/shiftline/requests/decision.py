@@ -6,32 +6,40 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from shiftline.config import Config
 from shiftline.errors import Interrupted
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Event, Outcome, RequestClosed, TicketMoved
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.moves import move_ticket, notice_move, tickets_waiting_on, unblock_ticket
 from shiftline.requests.request_type import Choice, RequestType
 
 if TYPE_CHECKING:
     from shiftline.journal.store import Journal
-    from shiftline.lifecycle.moves import Lanes
-    from shiftline.trees.checkouts import Checkouts
+    from shiftline.repo.mirror import Mirror
+    from shiftline.trees.making import Trees
     from shiftline.vault.notes import Note
+    from shiftline.vault.store import Vault
 
 
 @dataclass(frozen=True)
 class Decision:
     """Every step can be repeated after a crash, and takes effect once."""
 
-    lanes: Lanes
-    checkouts: Checkouts
+    vault: Vault
+    journal: Journal
+    trees: Trees
     request: views.Request
     type: RequestType
     cancelled: Callable[[], bool]
 
     @property
-    def journal(self) -> Journal:
-        return self.lanes.journal
+    def config(self) -> Config:
+        return self.trees.config
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.trees.mirror
 
     def confirm(self) -> None:
         """Raises unless the decision still stands."""
@@ -55,19 +63,28 @@ class Decision:
 
     def release(self, *events: Event, change: Callable[[Note], Note] = lambda note: note) -> None:
         """Send each waiting ticket back to the lane that it came from, and close the request."""
-        with self.lanes.vault.locked():
+        with self.vault.locked():
             moves = []
-            for card in self.lanes.waiting_on(self.request.id):
-                lane = self.lanes.unblock(card, f"{self.request.id} {self.request.verdict}", change=change)
+            for card in tickets_waiting_on(self.vault, self.journal, self.request.id):
+                lane = unblock_ticket(
+                    self.vault, self.journal, card, f"{self.request.id} {self.request.verdict}", change=change
+                )
                 moves.append(f"{card.id} goes back to {lane}.")
             self.close(" ".join(moves), *events)
 
     def shelve(self) -> None:
         """Move each waiting ticket to the backlog, and close the request."""
-        with self.lanes.vault.locked():
+        with self.vault.locked():
             moves = []
-            for card in self.lanes.waiting_on(self.request.id):
-                self.lanes.move(card, transitions.SHELVED, LINE, f"{self.request.id} {self.request.verdict}")
+            for card in tickets_waiting_on(self.vault, self.journal, self.request.id):
+                move_ticket(
+                    self.vault,
+                    self.journal,
+                    card,
+                    transitions.SHELVED,
+                    LINE,
+                    f"{self.request.id} {self.request.verdict}",
+                )
                 moves.append(f"{card.id} goes to backlog.")
             self.close(" ".join(moves))
 
@@ -79,10 +96,10 @@ class Decision:
         ticket = self.request.ticket
         if not ticket:
             return
-        with self.lanes.vault.locked():
-            card = self.lanes.vault.board().get(ticket)
+        with self.vault.locked():
+            card = self.vault.board().get(ticket)
             if card and not card.problem:
-                self.lanes.notice(self.lanes.vault.ticket(card).card)
+                notice_move(self.journal, self.vault.ticket(card).card)
         # A move that was made during a push has left the request standing.
         decided = views.decided_at(self.journal, self.request.id)
         for move in self.journal.events(TicketMoved, ticket=ticket, after=decided):

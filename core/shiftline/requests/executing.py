@@ -8,12 +8,12 @@ from shiftline.journal import views
 from shiftline.journal.events import RequestReopened
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.requests.decision import Decision
 from shiftline.requests.recording import chosen
 from shiftline.requests.request_type import Queue, type_of
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
+from shiftline.vault.store import Vault
 
 
 def queue_of(request: Request) -> Queue:
@@ -21,9 +21,9 @@ def queue_of(request: Request) -> Queue:
     return choice.queue if choice else "replies"
 
 
-def carry_out(lanes: Lanes, checkouts: Checkouts, request: Request, cancelled: Callable[[], bool]) -> None:
+def carry_out(vault: Vault, journal: Journal, trees: Trees, request: Request, cancelled: Callable[[], bool]) -> None:
     """If it cannot be done, the request goes back to the inbox with the reason."""
-    decision = Decision(lanes, checkouts, request, type_of(request.asks), cancelled)
+    decision = Decision(vault, journal, trees, request, type_of(request.asks), cancelled)
     try:
         with ignoring(Interrupted, doing=f"carry out {request.id}"):
             choice = chosen(request, request.verdict or "rejected")
@@ -32,8 +32,8 @@ def carry_out(lanes: Lanes, checkouts: Checkouts, request: Request, cancelled: C
                 decision.confirm()
             choice.effect(decision)
     except ShiftlineError as error:
-        raise_if_disk_full(error, checkouts.state, checkouts.vault)
-        reopen(lanes.journal, request, str(error))
+        raise_if_disk_full(error, trees.state, vault.root)
+        reopen(journal, request, str(error))
 
 
 def reopen(journal: Journal, request: Request, reason: str) -> None:

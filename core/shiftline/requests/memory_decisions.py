@@ -18,7 +18,7 @@ _CHANGED = "Nothing was done: the notes have changed since this was asked."
 
 
 def confirm_fact(decision: Decision) -> None:
-    vault = decision.lanes.vault
+    vault = decision.vault
     with vault.locked(), recall(vault) as memory:
         fact = _fact_as_shown(decision, memory)
         if fact is None:
@@ -32,7 +32,7 @@ def confirm_fact(decision: Decision) -> None:
 
 
 def retract_fact(decision: Decision) -> None:
-    vault = decision.lanes.vault
+    vault = decision.vault
     with vault.locked(), recall(vault) as memory:
         fact = _fact_as_shown(decision, memory)
         if fact is None:
@@ -43,7 +43,7 @@ def retract_fact(decision: Decision) -> None:
 
 def overrule(decision: Decision, dispute: Dispute, holds: int) -> None:
     """It is safe to repeat: a note that is already marked, or a fact that is already retracted, is skipped."""
-    vault = decision.lanes.vault
+    vault = decision.vault
     winner = dispute.sides[holds]
     mark = PROSE if dispute.prose else dispute.subject
     with vault.locked(), recall(vault) as memory:

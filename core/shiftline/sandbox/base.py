@@ -11,6 +11,7 @@ from typing import ClassVar
 
 from shiftline.config import Config, Service
 from shiftline.config.values import expand_home
+from shiftline.errors import ShiftlineError
 from shiftline.git import LINE_IDENTITY
 from shiftline.sandbox.live_output import LiveOutput
 from shiftline.sandbox.process import Result, run_bounded
@@ -124,6 +125,15 @@ class Sandbox(ABC):
                 watch=watch,
                 on_output=live.feed,
             )
+
+    def run_script(self, tree: Tree, command: Command) -> str:
+        """Run one of the line's own scripts, which must not fail. Returns what it printed."""
+        result = self.run(tree, replace(command, seconds=self.config.boundary.setup_seconds))
+        if not result.ok:
+            raise ShiftlineError(
+                f"git failed in the sandbox ({result.ending}): {' '.join(result.output.split())[-400:]}"
+            )
+        return result.output
 
     def _script(self, command: Command) -> str:
         services = self.config.services if command.services else {}

@@ -12,7 +12,8 @@ from typing import Any
 from shiftline.config import Config, Hook
 from shiftline.errors import ShiftlineError
 from shiftline.sandbox.process import Result, clip, run_bounded
-from shiftline.trees.checkouts import Checkouts
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.secrets import Secrets
 
 _BLOCKS = 2
 _OUTPUT_CHARS = 20_000_000
@@ -44,7 +45,10 @@ class ToolUse:
 class Hooks:
     """The hooks for one run in `folder`. `ignored` is told of whatever a hook tried besides blocking."""
 
-    checkouts: Checkouts
+    config: Config
+    secrets: Secrets
+    vault: Path
+    state: Path
     folder: Path
     run: str
     transcript: Path
@@ -52,7 +56,7 @@ class Hooks:
     cancelled: Callable[[], bool] = lambda: False
 
     def consult(self, use: ToolUse, call: str) -> None:
-        for hook in self.checkouts.config.boundary.hooks:
+        for hook in self.config.boundary.hooks:
             if hook.matches(use.name):
                 self.ask(hook, use, call)
 
@@ -70,16 +74,16 @@ class Hooks:
             "tool_input": use.arguments,
             "tool_use_id": call,
         }
-        with self.checkouts.scratch() as scratch:
+        with scratch_folder(self.state) as scratch:
             (scratch / "input").write_bytes(json.dumps(event, ensure_ascii=False).encode(errors="replace") + b"\n")
             # Started in the vault: from the workspace, an interpreter would import the agent's files.
             return run_bounded(
-                argv_of(hook, self.checkouts.vault),
-                cwd=self.checkouts.vault,
-                env={**self.checkouts.secrets.public_environment, **_NO_GIT, "CLAUDE_PROJECT_DIR": str(self.folder)},
-                seconds=self.checkouts.config.boundary.hook_seconds,
+                argv_of(hook, self.vault),
+                cwd=self.vault,
+                env={**self.secrets.public_environment, **_NO_GIT, "CLAUDE_PROJECT_DIR": str(self.folder)},
+                seconds=self.config.boundary.hook_seconds,
                 limit=_OUTPUT_CHARS,
-                secrets=self.checkouts.secrets,
+                secrets=self.secrets,
                 cancelled=self.cancelled,
                 stdin=scratch / "input",
                 errors_apart=True,

@@ -5,38 +5,34 @@ import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from shiftline.disk import stamp_of
 from shiftline.git import Git
 from shiftline.git.creating import create_repository
 from shiftline.log import ignoring
-from shiftline.repo.mirror import BASE
-
-if TYPE_CHECKING:
-    from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import BASE, Mirror
+from shiftline.sandbox.scratch import scratch_folder
 
 _KEPT_HISTORIES = 3
 _IN_USE_SECONDS = 300
 
 
-def clone(checkouts: "Checkouts", repo: Path, base: str, commits: Sequence[str]) -> None:
+def clone(mirror: Mirror, state: Path, repo: Path, base: str, commits: Sequence[str]) -> None:
     """Make a repository with no files checked out, in which `base` and `commits` can be. It shares no file."""
     git_folder = repo / ".git"
-    shutil.copytree(_history_of(checkouts, base), git_folder)
+    shutil.copytree(_history_of(mirror, state, base), git_folder)
     if own := [commit for commit in commits if commit != base]:
-        _pack(checkouts.mirror.git, [*own, f"^{base}"], git_folder)
-    checkouts.mirror.lfs.provide(commits, git_folder)
+        _pack(mirror.git, [*own, f"^{base}"], git_folder)
+    mirror.lfs.provide(commits, git_folder)
 
 
-def _history_of(checkouts: "Checkouts", base: str) -> Path:
+def _history_of(mirror: Mirror, state: Path, base: str) -> Path:
     """A git folder with the history and tags of `base`. It is kept, since packing takes far longer than copying."""
-    mirror = checkouts.mirror.git
-    stamps = [stamp_of(mirror.folder / name) for name in ("refs/tags", "packed-refs", "shallow")]
-    history = checkouts.state / "histories" / hashlib.sha256(repr([base, stamps]).encode()).hexdigest()[:16]
+    stamps = [stamp_of(mirror.git.folder / name) for name in ("refs/tags", "packed-refs", "shallow")]
+    history = state / "histories" / hashlib.sha256(repr([base, stamps]).encode()).hexdigest()[:16]
     if not history.exists():
-        with checkouts.scratch() as folder:
-            _write_history(mirror, base, folder)
+        with scratch_folder(state) as folder:
+            _write_history(mirror.git, base, folder)
             history.parent.mkdir(exist_ok=True)
             try:
                 (folder / ".git").rename(history)
@@ -44,7 +40,7 @@ def _history_of(checkouts: "Checkouts", base: str) -> Path:
                 # Another tree may have stored the same history meanwhile.
                 if not history.exists():
                     raise
-        _prune(checkouts, history.parent)
+        _prune(state, history.parent)
     history.touch()
     return history
 
@@ -65,10 +61,10 @@ def _pack(mirror: Git, revisions: list[str], git_folder: Path) -> None:
     mirror("pack-objects", *options, str(target), stdin="\n".join([*revisions, ""]))
 
 
-def _prune(checkouts: "Checkouts", histories: Path) -> None:
+def _prune(state: Path, histories: Path) -> None:
     with ignoring(FileNotFoundError, doing="remove an old history, which another tree was removing"):
         newest_first = sorted(histories.iterdir(), key=lambda folder: -folder.stat().st_mtime)
         for folder in newest_first[_KEPT_HISTORIES:]:
             if folder.stat().st_mtime < time.time() - _IN_USE_SECONDS:
-                with checkouts.scratch() as trash:
+                with scratch_folder(state) as trash:
                     folder.rename(trash / "old")

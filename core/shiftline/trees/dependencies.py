@@ -3,14 +3,18 @@
 from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 
+from shiftline.config import Config
 from shiftline.journal import views
 from shiftline.journal.events import Merged, SetupApproved
 from shiftline.journal.store import Journal
 from shiftline.repo.change import Change
+from shiftline.repo.mirror import Mirror
 from shiftline.repo.submodules import gitlinks
 from shiftline.sandbox.files import FileRefused, Files
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.clean import clean_tree
 from shiftline.trees.installing import SetupFailed, installer
+from shiftline.trees.making import Trees
+from shiftline.trees.manifests import is_manifest
 from shiftline.trees.workspace import Workspace, find_workspace
 
 LOCK_FILES = (
@@ -22,46 +26,43 @@ LOCK_FILES = (
 def propose_manifests(workspace: Workspace, base: str) -> str | None:
     """`base` with the workspace's manifests and submodules, as a commit; None if none differs."""
     work = workspace.propose(f"{workspace.ticket}: work in progress")
-    return with_manifests_of(workspace.checkouts, workspace.ticket, base, work)
+    return with_manifests_of(workspace.trees.config, workspace.trees.mirror, workspace.ticket, base, work)
 
 
 def with_manifests_of(
-    checkouts: Checkouts, ticket: str, base: str, work: str, also: Collection[str] = ()
+    config: Config, mirror: Mirror, ticket: str, base: str, work: str, also: Collection[str] = ()
 ) -> str | None:
     """`base` with the manifests, submodules and `also` paths of `work`, as a commit; None if none differs."""
-    mirror = checkouts.mirror
     wanted = {*also, ".gitmodules", *gitlinks(mirror.git, work), *gitlinks(mirror.git, base)}
     changed = [change.path for change in mirror.changes(base, work)]
-    paths = [path for path in changed if path in wanted or checkouts.is_manifest(path)]
+    paths = [path for path in changed if path in wanted or is_manifest(config.product, path)]
     blobs, modes = mirror.git.files_as_in(work, paths)
-    return commit_manifests(checkouts, ticket, base, blobs, modes) if blobs else None
+    return commit_manifests(mirror, ticket, base, blobs, modes) if blobs else None
 
 
-def changes_submodules(checkouts: Checkouts, base: str, commit: str) -> bool:
-    git = checkouts.mirror.git
+def changes_submodules(mirror: Mirror, base: str, commit: str) -> bool:
+    git = mirror.git
     same_addresses = git.blob(base, ".gitmodules") == git.blob(commit, ".gitmodules")
     return not same_addresses or gitlinks(git, base) != gitlinks(git, commit)
 
 
-def lock_files(checkouts: Checkouts, commit: str) -> list[str]:
-    return [path for path in checkouts.mirror.listing(commit) if any(map(PurePosixPath(path).match, LOCK_FILES))]
+def lock_files(mirror: Mirror, commit: str) -> list[str]:
+    return [path for path in mirror.listing(commit) if any(map(PurePosixPath(path).match, LOCK_FILES))]
 
 
-def install(
-    checkouts: Checkouts, ticket: str, base: str, commit: str, locking: str, cancelled: Callable[[], bool]
-) -> str:
+def install(trees: Trees, ticket: str, base: str, commit: str, locking: str, cancelled: Callable[[], bool]) -> str:
     """Run set-up on approved manifests, after `locking` if one is given. Returns the commit that it ran on."""
-    locked = _run_locking(checkouts, base, commit, locking, cancelled) if locking else {}
+    locked = _run_locking(trees, base, commit, locking, cancelled) if locking else {}
     if locked:
-        blobs = {path: checkouts.mirror.git.store(content) for path, content in locked.items()}
-        commit = commit_manifests(checkouts, ticket, commit, blobs)
-    before = checkouts.submodules.of(base, base)
-    for module in checkouts.submodules.of(commit, commit, retry=True):
+        blobs = {path: trees.mirror.git.store(content) for path, content in locked.items()}
+        commit = commit_manifests(trees.mirror, ticket, commit, blobs)
+    before = trees.mirror.submodules.of(base, base)
+    for module in trees.mirror.submodules.of(commit, commit, retry=True):
         if module.problem and module.commit not in (old.commit for old in before if old.problem):
             raise SetupFailed("", f"The submodule {module.path} is not available. {module.problem}")
-    with checkouts.clean(commit, commit, cancelled):
+    with clean_tree(trees, commit, commit, cancelled):
         pass
-    if workspace := find_workspace(checkouts, ticket):
+    if workspace := find_workspace(trees, ticket):
         for path, content in locked.items():
             file = Files(workspace.tree.repo, workspace.tree.repo).locate(path)
             if file.exists() and not file.is_file():
@@ -70,48 +71,45 @@ def install(
     return commit
 
 
-def _run_locking(
-    checkouts: Checkouts, base: str, commit: str, command: str, cancelled: Callable[[], bool]
-) -> dict[str, bytes]:
+def _run_locking(trees: Trees, base: str, commit: str, command: str, cancelled: Callable[[], bool]) -> dict[str, bytes]:
     """The manifests and lock files that the command changes. Whatever else it writes is thrown away."""
-    mirror = checkouts.mirror
-    paths = [path for path in mirror.listing(commit) if checkouts.is_manifest(path)]
+    mirror = trees.mirror
+    paths = [path for path in mirror.listing(commit) if is_manifest(trees.config.product, path)]
     # Go writes this file when a module gets its first dependency.
     paths += [f"{path.removesuffix('mod')}sum" for path in paths if PurePosixPath(path).name == "go.mod"]
-    with checkouts.laid_out(commit, base, cancelled) as tree:
+    with trees.laid_out(commit, base, cancelled) as tree:
         # With CI set, yarn and pnpm refuse to change a lock file.
-        result = checkouts.sandbox.run(tree, installer(checkouts, f"unset CI\n{command}", cancelled))
+        result = trees.sandbox.run(tree, installer(trees.config, trees.secrets, f"unset CI\n{command}", cancelled))
         if not result.ok:
             raise SetupFailed("", f"`{command}` failed ({result.ending}).", result.output)
         files = Files(tree.repo, tree.repo)
         written = {path: file.read_bytes() for path in paths if (file := files.locate(path)).is_file()}
     changed = {path: data for path, data in written.items() if mirror.git.store(data) != mirror.git.blob(commit, path)}
     for path, data in changed.items():
-        known = checkouts.secrets.found_in(mirror.text(commit, path) or "")
-        if checkouts.secrets.found_in(data.decode(errors="replace")) - known:
+        known = trees.secrets.found_in(mirror.text(commit, path) or "")
+        if trees.secrets.found_in(data.decode(errors="replace")) - known:
             raise SetupFailed("", f"`{command}` wrote a secret to {path}.")
     return changed
 
 
-def setup_for(checkouts: Checkouts, journal: Journal, ticket: str, base: str) -> str:
+def setup_for(mirror: Mirror, journal: Journal, ticket: str, base: str) -> str:
     """The commit that set-up runs on for this ticket's trees. `base` is what the ticket is built on."""
-    return with_approved_manifests(checkouts, journal, ticket, inherited_setup(checkouts, journal, base))
+    return with_approved_manifests(mirror, journal, ticket, inherited_setup(mirror, journal, base))
 
 
-def inherited_setup(checkouts: Checkouts, journal: Journal, base: str) -> str:
+def inherited_setup(mirror: Mirror, journal: Journal, base: str) -> str:
     """The real base, with the approved manifests of the unmerged tickets in `base`, and none of their code."""
-    real = checkouts.mirror.real_base(base)
+    real = mirror.real_base(base)
     built = views.builder_of(journal, base) if real != base else None
     if not (built and built.base and built.base != base):
         return real
-    return setup_for(checkouts, journal, built.ticket or "", built.base)
+    return setup_for(mirror, journal, built.ticket or "", built.base)
 
 
-def with_approved_manifests(checkouts: Checkouts, journal: Journal, ticket: str, base: str) -> str:
+def with_approved_manifests(mirror: Mirror, journal: Journal, ticket: str, base: str) -> str:
     entries = journal.entries([SetupApproved, Merged], ticket=ticket, last=1)
     if not (entries and isinstance(approved := entries[0].event, SetupApproved)):
         return base
-    mirror = checkouts.mirror
     if mirror.git.is_ancestor(approved.commit, base):
         return base
     if approved.base in (None, base) and mirror.git.is_ancestor(base, approved.commit):
@@ -125,9 +123,8 @@ def with_approved_manifests(checkouts: Checkouts, journal: Journal, ticket: str,
 
 
 def commit_manifests(
-    checkouts: Checkouts, ticket: str, parent: str, blobs: Mapping[str, str | None], modes: dict[str, str] | None = None
+    mirror: Mirror, ticket: str, parent: str, blobs: Mapping[str, str | None], modes: dict[str, str] | None = None
 ) -> str:
-    mirror = checkouts.mirror
     commit = mirror.commit(mirror.git.tree_with(parent, blobs, modes), [parent], f"{ticket}: manifests")
     mirror.pin(commit)
     return commit

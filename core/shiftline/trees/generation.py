@@ -10,21 +10,22 @@ import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import partial
 
+from shiftline.config import Config
 from shiftline.disk import replace_file
-from shiftline.journal.record import Record
 from shiftline.log import log
+from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import SHELL, Command, Tree
 from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.process import Result
+from shiftline.sandbox.scratch import scratch_folder
 from shiftline.shell.parsing import invocations, prepares_the_shell, steps
+from shiftline.trees.checking_out import files_of
+from shiftline.trees.generators import Generator, generator_file, known_generator
+from shiftline.trees.making import Trees
+from shiftline.trees.manifests import is_manifest, is_read_by_name
 from shiftline.trees.reads import Reads, ReadWatch
-
-if TYPE_CHECKING:
-    from shiftline.trees.checkouts import Checkouts
-
 
 _MOST_TRIALS = 6
 _NODE_INSTALL = re.compile(r"(npm|pnpm|yarn|bun)( (ci|i|install)( .*)?| -.*)?")
@@ -56,20 +57,6 @@ done <"$sums" >"$FILES"
 """
 
 
-class Generator(Record):
-    """`outputs` are the files of set-up that `command` writes again. They are removed first, so that none is stale.
-
-    `reads` has what each of its steps read to write them.
-    """
-
-    command: str = ""
-    outputs: list[str] = []
-    reads: list[Reads] = []
-
-    def uses(self, path: str, *, is_new: bool) -> bool:
-        return any(reads.known and reads.step_for(path, is_new=is_new) is not None for reads in self.reads)
-
-
 @dataclass(frozen=True)
 class Generated:
     """How the generator ended in a tree, or how set-up did if it was repeated there and failed."""
@@ -78,64 +65,54 @@ class Generated:
     result: Result
 
 
-def generate(
-    checkouts: "Checkouts", tree: Tree, commit: str, setup: str, cancelled: Callable[[], bool]
-) -> Generated | None:
+def generate(trees: Trees, tree: Tree, commit: str, setup: str, cancelled: Callable[[], bool]) -> Generated | None:
     """Rebuild the generated code of a tree that holds `commit`. None if there is nothing to run."""
-    generator = find_generator(checkouts, setup, cancelled)
+    generator = find_generator(trees, setup, cancelled)
     if not generator.command:
         return None
     if generator.outputs:
-        with checkouts.scratch() as folder:
+        with scratch_folder(trees.state) as folder:
             (folder / "outputs").write_text("\0".join(generator.outputs))
-            checkouts.run_script(tree, Command('xargs -0 rm -rf -- <"$OUTPUTS"', files={"OUTPUTS": folder / "outputs"}))
-    result = checkouts.sandbox.run(tree, Command(generator.command, services=True, cancelled=cancelled))
+            trees.sandbox.run_script(
+                tree, Command('xargs -0 rm -rf -- <"$OUTPUTS"', files={"OUTPUTS": folder / "outputs"})
+            )
+    result = trees.sandbox.run(tree, Command(generator.command, services=True, cancelled=cancelled))
     if not result.ok:
         log.info("`%s` failed on %s (%s)", generator.command, commit[:7], result.ending)
     return Generated(generator.command, result)
 
 
-def find_generator(checkouts: "Checkouts", setup: str, cancelled: Callable[[], bool] = lambda: False) -> Generator:
+def find_generator(trees: Trees, setup: str, cancelled: Callable[[], bool] = lambda: False) -> Generator:
     """It is worked out once for each result of set-up."""
-    product = checkouts.config.product
+    product = trees.config.product
     if not product.setup:
         return Generator(command=product.generate)
-    candidates = [product.generate] if product.generate else _candidates(checkouts, setup)
+    candidates = [product.generate] if product.generate else _candidates(trees.config, trees.mirror, setup)
     # Without a sandbox, nothing would keep a step offline.
-    if not candidates or (checkouts.sandbox.name == "none" and not product.generate):
+    if not candidates or (trees.sandbox.name == "none" and not product.generate):
         return Generator()
-    name = checkouts.installation_name(setup, cancelled)
-    with holding(named_lock(checkouts.state, f"generator-{name}"), cancelled):
-        if not _record(checkouts, name).exists():
-            found = _try_steps(checkouts, setup, candidates, cancelled)
+    name = trees.installation_name(setup, cancelled)
+    with holding(named_lock(trees.state, f"generator-{name}"), cancelled):
+        if not generator_file(trees.state, name).exists():
+            found = _try_steps(trees, setup, candidates, cancelled)
             found = found.model_copy(update={"command": product.generate or found.command})
-            replace_file(_record(checkouts, name), found.model_dump_json().encode())
-    return known_generator(checkouts, name)
+            replace_file(generator_file(trees.state, name), found.model_dump_json().encode())
+    return known_generator(trees.state, name)
 
 
-def known_generator(checkouts: "Checkouts", installation_name: str) -> Generator:
-    """An empty one, if none has been worked out yet."""
-    record = _record(checkouts, installation_name)
-    return Generator.model_validate_json(record.read_bytes()) if record.exists() else Generator()
-
-
-def _record(checkouts: "Checkouts", installation_name: str) -> Path:
-    return checkouts.state / "generators" / f"{installation_name}.json"
-
-
-def _try_steps(checkouts: "Checkouts", setup: str, candidates: list[str], cancelled: Callable[[], bool]) -> Generator:
+def _try_steps(trees: Trees, setup: str, candidates: list[str], cancelled: Callable[[], bool]) -> Generator:
     def trial(script: str, step: str, files: list[str]) -> tuple[list[str], Reads]:
         """There are no files if the step fails."""
-        with checkouts.scratch() as folder, checkouts.laid_out(setup, setup, cancelled) as tree:
+        with scratch_folder(trees.state) as folder, trees.laid_out(setup, setup, cancelled) as tree:
             listing = folder / "files"
             listing.write_text("".join(f"{name}\0" for name in files))
             env = {"STEP": step, "SHELL_PROGRAM": SHELL}
             command = Command(script, services=True, env=env, files={"FILES": listing}, cancelled=cancelled)
-            watch = ReadWatch(tree.repo, checkouts.files_of(setup))
+            watch = ReadWatch(tree.repo, files_of(trees.mirror, setup))
             with watch.watching():
-                result = checkouts.sandbox.run(tree, command)
+                result = trees.sandbox.run(tree, command)
             names = listing.read_text(errors="replace").split("\0") if result.ok else []
-            return list(filter(None, names)), watch.reads(checkouts.is_read_by_name)
+            return list(filter(None, names)), watch.reads(partial(is_read_by_name, trees.config.product))
 
     generating, outputs, reads = [], [], []
     for step in candidates[:_MOST_TRIALS]:
@@ -149,30 +126,30 @@ def _try_steps(checkouts: "Checkouts", setup: str, candidates: list[str], cancel
     return Generator(command=command, outputs=outputs, reads=reads)
 
 
-def _candidates(checkouts: "Checkouts", setup: str) -> list[str]:
+def _candidates(config: Config, mirror: Mirror, setup: str) -> list[str]:
     """The steps of set-up that install nothing, and the scripts that a Node install runs, each as a whole command."""
     candidates: list[str] = []
     prefix: list[str] = []
-    for step in steps(checkouts.config.product.setup):
+    for step in steps(config.product.setup):
         calls = [" ".join([call.program, *call.arguments]) for call in invocations(step)]
         if prepares_the_shell(step):
             prefix.append(step)
         elif install := next(filter(None, map(_NODE_INSTALL.fullmatch, calls)), None):
             if "--ignore-scripts" not in step:
-                candidates += _lifecycle_scripts(checkouts, setup, install[1], prefix)
+                candidates += _lifecycle_scripts(config, mirror, setup, install[1], prefix)
         elif not all(map(_GENERATES_NOTHING.fullmatch, calls)):
             candidates.append(" && ".join([*prefix, step]))
     return list(dict.fromkeys(candidates))
 
 
-def _lifecycle_scripts(checkouts: "Checkouts", setup: str, manager: str, prefix: list[str]) -> list[str]:
+def _lifecycle_scripts(config: Config, mirror: Mirror, setup: str, manager: str, prefix: list[str]) -> list[str]:
     """Those of every package of the product, since an install at a workspace's root runs them all."""
     exports = [step for step in prefix if step.startswith("export ")]
-    paths = [path for path in checkouts.mirror.listing(setup) if posixpath.basename(path) == "package.json"]
+    paths = [path for path in mirror.listing(setup) if posixpath.basename(path) == "package.json"]
     commands = []
-    for path in filter(checkouts.is_manifest, paths):
+    for path in filter(partial(is_manifest, config.product), paths):
         try:
-            scripts = dict(json.loads((checkouts.mirror.text(setup, path) or "").removeprefix("\ufeff"))["scripts"])
+            scripts = dict(json.loads((mirror.text(setup, path) or "").removeprefix("\ufeff"))["scripts"])
         except (ValueError, KeyError, TypeError):
             log.debug("%s has no scripts that can be read", path)
             continue

@@ -5,15 +5,13 @@ import json
 import shutil
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
 
+from shiftline.repo.mirror import Mirror
+from shiftline.sandbox.base import Sandbox
 from shiftline.sandbox.visible import readable, search_path
-from shiftline.trees.manifests import named_by
-
-if TYPE_CHECKING:
-    from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.manifests import is_manifest, named_by
 
 _RUNTIMES = ("python3", "node", "ruby", "php", "go", "java", "rustc")
 _LIMITS = {"command_seconds", "memory_mb", "processes", "disk_mb"}
@@ -40,28 +38,30 @@ class Inputs:
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def inputs_of_setup(checkouts: "Checkouts", commit: str) -> Inputs:
+def inputs_of_setup(mirror: Mirror, sandbox: Sandbox, commit: str) -> Inputs:
     """Those of what set-up installs on a commit. Its `tree` is the manifests alone."""
-    product = checkouts.config.product
+    product = sandbox.config.product
     named = named_by(product.setup, product.folder)
-    listing = checkouts.mirror.listing(commit) if product.setup else {}
+    listing = mirror.listing(commit) if product.setup else {}
     return Inputs(
-        tree={path: entry for path, entry in listing.items() if path in named or checkouts.is_manifest(path)},
+        tree={
+            path: entry for path, entry in listing.items() if path in named or is_manifest(sandbox.config.product, path)
+        },
         setup=None,
-        toolchain=_toolchain(checkouts),
+        toolchain=_toolchain(sandbox),
         variables=(product.env, product.ci, product.setup_secrets),
         services=None,
-        data=_data(checkouts, commit),
+        data=_data(mirror, commit),
         command=(product.setup, product.generate),
     )
 
 
-def inputs_of_run(checkouts: "Checkouts", tree: str, setup: str, command: object) -> Inputs:
+def inputs_of_run(mirror: Mirror, sandbox: Sandbox, tree: str, setup: str, command: object) -> Inputs:
     """Those of `command` in a clean checkout of a commit or tree. `command` is any value that says what is run."""
-    config = checkouts.config
-    installed = inputs_of_setup(checkouts, checkouts.setup_for_tree(tree, setup))
+    config = sandbox.config
+    installed = inputs_of_setup(mirror, sandbox, setup_for_tree(mirror, tree, setup))
     return Inputs(
-        tree=checkouts.mirror.git.resolve(tree, "tree"),
+        tree=mirror.git.resolve(tree, "tree"),
         setup=installed.key,
         toolchain=(installed.toolchain, config.boundary.model_dump(include=_LIMITS)),
         variables=(config.product.env, config.product.ci),
@@ -71,17 +71,31 @@ def inputs_of_run(checkouts: "Checkouts", tree: str, setup: str, command: object
     )
 
 
-def _toolchain(checkouts: "Checkouts") -> object:
+def _toolchain(sandbox: Sandbox) -> object:
     """A runtime that is upgraded on the host has another path, size or date."""
-    config = checkouts.config
+    config = sandbox.config
     path = search_path(config, readable(config))
     files = [Path(found).resolve() for name in _RUNTIMES if (found := shutil.which(name, path=path))]
     runtimes = [(file, file.stat().st_size, file.stat().st_mtime) for file in files]
-    return checkouts.sandbox.name, config.boundary.readable, config.boundary.path, runtimes
+    return sandbox.name, config.boundary.readable, config.boundary.path, runtimes
 
 
-def _data(checkouts: "Checkouts", commit: str) -> object:
-    lfs = checkouts.mirror.lfs
+def _data(mirror: Mirror, commit: str) -> object:
+    lfs = mirror.lfs
     lfs.fetch(commit)
-    submodules = {module.path: module.commit for module in checkouts.submodules.of(commit, commit) if module.available}
+    submodules = {module.path: module.commit for module in mirror.submodules.of(commit, commit) if module.available}
     return submodules, lfs.used_by(commit), sorted(lfs.missing(commit))
+
+
+def setup_for_tree(mirror: Mirror, tree: str, setup: str) -> str:
+    """`setup`, or the commit below it whose manifests `tree` has. So "before" runs on the base's own packages."""
+    base = mirror.real_base(setup)
+    if base == setup:
+        return setup
+    own = mirror.listing(tree)
+    approved = [change.path for change in mirror.changes(base, setup)]
+    for commit in [*mirror.git("rev-list", "--first-parent", f"{base}..{setup}").split(), base]:
+        listing = mirror.listing(commit)
+        if all(listing.get(path) == own.get(path) for path in approved):
+            return commit
+    return setup

@@ -6,25 +6,27 @@ import shlex
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from shiftline.config import Config
 from shiftline.disk import replace_file
 from shiftline.environment import SHORTEST_NAMED_SECRET, setup_secrets
 from shiftline.errors import SharedFailure
 from shiftline.journal.record import Record
 from shiftline.log import log
-from shiftline.sandbox.base import Command, Tree
-from shiftline.secrets import spellings
+from shiftline.repo.mirror import Mirror
+from shiftline.sandbox.base import Command, Sandbox, Tree
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.secrets import Secrets, spellings
 from shiftline.shell.parsing import with_markers
+from shiftline.trees.checking_out import files_of
 from shiftline.trees.downloads import keeping_downloads
 from shiftline.trees.inputs import inputs_of_setup
+from shiftline.trees.manifests import is_read_by_name
 from shiftline.trees.package_settings import with_package_settings
 from shiftline.trees.reads import Reads, ReadWatch
-
-if TYPE_CHECKING:
-    from shiftline.trees.checkouts import Checkouts
 
 INSTALLATION = "installation.json"
 # Cargo and Maven know what is out of date in `target`, and Python in `__pycache__`.
@@ -81,46 +83,52 @@ def installation_in(tree: Tree) -> Installation | None:
     return Installation.model_validate_json(file.read_bytes()) if file.exists() else None
 
 
-def installer(checkouts: "Checkouts", script: str, cancelled: Callable[[], bool]) -> Command:
+def installer(config: Config, secrets: Secrets, script: str, cancelled: Callable[[], bool]) -> Command:
     """A command that may reach package registries, private ones included."""
-    config = checkouts.config
-    secrets = setup_secrets(config, checkouts.secrets)
-    for name, value in secrets.items():
+    values = setup_secrets(config, secrets)
+    for name, value in values.items():
         if not value:
             remedy = f"Put it in {config.clock.env_file}, or take it out of product.setup_secrets."
             raise SetupFailed(f"setup:{name}", f"Set-up needs ${name}, which is not set.", remedy)
-    command = with_package_settings(
-        Command(script, config.boundary.setup_seconds, cancelled=cancelled), checkouts.secrets
-    )
-    return replace(command, env={**command.env, **secrets})
+    command = with_package_settings(Command(script, config.boundary.setup_seconds, cancelled=cancelled), secrets)
+    return replace(command, env={**command.env, **values})
 
 
 def run_setup(
-    checkouts: "Checkouts", tree: Tree, commit: str, cancelled: Callable[[], bool], kept_in: Path | None = None
+    mirror: Mirror,
+    sandbox: Sandbox,
+    state: Path,
+    tree: Tree,
+    commit: str,
+    cancelled: Callable[[], bool],
+    kept_in: Path | None = None,
 ) -> None:
     """Run set-up in a tree that has `commit` checked out. `kept_in` is where the tree's folder will be moved."""
-    sandbox = checkouts.sandbox
     list_files = _LIST_FILES % ("" if sandbox.name == "none" else _INSTALLED_AT_HOME)
-    marked = with_markers(checkouts.config.product.setup, "_list_files")
+    marked = with_markers(sandbox.config.product.setup, "_list_files")
     # Git opens every file that is as new as its index, so `git status` in set-up would seem to read them all.
     script = f"touch -d '1 second' .git/index 2>/dev/null; {list_files}\n{marked}"
-    with checkouts.scratch() as markers, checkouts.scratch() as hook:
+    with scratch_folder(state) as markers, scratch_folder(state) as hook:
         files = {"SHIFTLINE_STEPS": markers}
-        command = replace(installer(checkouts, script, cancelled), files=files, title=checkouts.config.product.setup)
-        watch = ReadWatch(tree.repo, checkouts.files_of(commit), markers)
+        command = replace(
+            installer(sandbox.config, sandbox.secrets, script, cancelled),
+            files=files,
+            title=sandbox.config.product.setup,
+        )
+        watch = ReadWatch(tree.repo, files_of(mirror, commit), markers)
         with watch.watching():
             result = sandbox.run(tree, keeping_downloads(sandbox, command, hook))
         if not result.ok:
-            cause = f"setup:{inputs_of_setup(checkouts, commit).key}"
+            cause = f"setup:{inputs_of_setup(mirror, sandbox, commit).key}"
             raise SetupFailed(cause, f"Set-up failed on {commit[:7]} ({result.ending}).", result.output)
         # Mounting the lent settings left empty files in their place.
         closing = f"""{list_files}; _list_files end; git ls-files -z --others --directory >"$SHIFTLINE_STEPS/paths" &&
             cd && rm -f {shlex.join(command.home_files)}"""
-        checkouts.run_script(tree, Command(closing, files=files))
+        sandbox.run_script(tree, Command(closing, files=files))
         made, needs = _effects_of_steps(markers)
         paths = _names_in(markers / "paths")
-    _mask_secrets(checkouts, tree)
-    reads = watch.reads(checkouts.is_read_by_name)
+    _mask_secrets(sandbox.config, sandbox.secrets, tree)
+    reads = watch.reads(partial(is_read_by_name, sandbox.config.product))
     folder = str(kept_in or tree.folder)
     installation = Installation(commit=commit, folder=folder, paths=paths, reads=reads, made=made, needs=needs)
     replace_file(tree.folder / INSTALLATION, installation.model_dump_json().encode())
@@ -147,11 +155,11 @@ def _names_in(listing: Path) -> list[str]:
     return [name for name in listing.read_text(errors="replace").split("\0") if name]
 
 
-def _mask_secrets(checkouts: "Checkouts", tree: Tree) -> None:
+def _mask_secrets(config: Config, secrets: Secrets, tree: Tree) -> None:
     """Package managers write tokens into settings and logs. Each file keeps its length, so a binary still works."""
     forms = {
         form
-        for value in setup_secrets(checkouts.config, checkouts.secrets).values()
+        for value in setup_secrets(config, secrets).values()
         for text in (*value.splitlines(), *spellings(value))
         if min(len(value), len(form := text.strip().encode())) >= SHORTEST_NAMED_SECRET and b"\n" not in form
     }

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -31,15 +32,25 @@ _DESCRIPTION = re.compile(r"(?i)(readme|licen[cs]e|copying|notice|authors|change
 _READS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
 
 
-def manifests_of(product: Product) -> "GitIgnoreSpec":
+def is_manifest(product: Product, path: str) -> bool:
     """In a monorepo, only those in the product's folder, directly above it, or in a folder that set-up names."""
-    if not product.folder:
-        return matcher([*MANIFESTS, *product.manifests])
-    folders = {*map(str, PurePosixPath(product.folder).parents), *named_by(product.setup, product.folder)}
-    prefixes = [f"/{escape_glob(product.folder)}/**/"]
-    prefixes += ["/" if folder == "." else f"/{escape_glob(folder)}/" for folder in sorted(folders)]
+    return _manifests(product.folder, product.setup, *product.manifests).match_file(path)
+
+
+def is_read_by_name(product: Product, path: str) -> bool:
+    """Tools look for such a file by its name, and not because they take all that a folder holds."""
+    return is_manifest(product, path) or is_description(path) or "/.git" in f"/{path}"
+
+
+@lru_cache(maxsize=16)
+def _manifests(folder: str, setup: str, *declared: str) -> "GitIgnoreSpec":
+    if not folder:
+        return matcher([*MANIFESTS, *declared])
+    folders = {*map(str, PurePosixPath(folder).parents), *named_by(setup, folder)}
+    prefixes = [f"/{escape_glob(folder)}/**/"]
+    prefixes += ["/" if other == "." else f"/{escape_glob(other)}/" for other in sorted(folders)]
     patterns = [prefix + pattern.removeprefix("**/") for prefix in prefixes for pattern in MANIFESTS]
-    return matcher([*patterns, *product.manifests])
+    return matcher([*patterns, *declared])
 
 
 def declared_manifests(product: Product) -> "GitIgnoreSpec":

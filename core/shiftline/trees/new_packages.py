@@ -10,8 +10,10 @@ from fnmatch import fnmatch
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from shiftline.config import Config
 from shiftline.errors import ShiftlineError
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
+from shiftline.trees.manifests import is_manifest
 from shiftline.trees.package_managers import Manager, in_product, manager_of
 
 # A name from a registry, and never an option, a path or an address.
@@ -54,21 +56,21 @@ class Addition:
     command: str
 
 
-def plan_addition(checkouts: Checkouts, commit: str, packages: Sequence[Package]) -> Addition:
+def plan_addition(config: Config, mirror: Mirror, commit: str, packages: Sequence[Package]) -> Addition:
     edited: dict[str, str] = {}
     commands = []
     for manifest in dict.fromkeys(package.manifest for package in packages):
         own = [package for package in packages if package.manifest == manifest]
-        text = checkouts.mirror.text(commit, manifest, "surrogateescape")
-        if text is None or not checkouts.is_manifest(manifest):
+        text = mirror.text(commit, manifest, "surrogateescape")
+        if text is None or not is_manifest(config.product, manifest):
             raise CannotAdd(f"{manifest} is not one of the product's manifests.")
         for package in own:
             _refuse_odd_words(package)
-        if found := manager_of(checkouts, commit, manifest):
+        if found := manager_of(config, mirror, commit, manifest):
             manager = found[0]
-            commands.append(in_product(checkouts, manager, posixpath.dirname(manifest), _adding(manager, own)))
+            commands.append(in_product(config, manager, posixpath.dirname(manifest), _adding(manager, own)))
         elif posixpath.basename(manifest) == "pyproject.toml":
-            edited[manifest] = _with_project_packages(text, own, checkouts.config.product.setup)
+            edited[manifest] = _with_project_packages(text, own, config.product.setup)
         elif fnmatch(manifest, "*requirements*.txt") and "--hash" not in text and "\0" not in text:
             edited[manifest] = _with_requirements(text, own)
         else:

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from shiftline.config import Config
 from shiftline.log import ignoring
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
 
 
 @dataclass(frozen=True)
@@ -81,45 +82,45 @@ _UNLOCKED = (
 _SETUP_OPTIONS = {"npm": r"--legacy-peer-deps", "pnpm": r"--store-dir[ =][\w./-]+"}
 
 
-def manager_of(checkouts: Checkouts, commit: str, manifest: str) -> tuple[Manager, str] | None:
+def manager_of(config: Config, mirror: Mirror, commit: str, manifest: str) -> tuple[Manager, str] | None:
     """A manifest's manager, and the path of the nearest lock file at or above it. That is empty if there is none."""
-    listing = checkouts.mirror.listing(commit)
+    listing = mirror.listing(commit)
     name = PurePosixPath(manifest).name
     name = "Gemfile" if name.endswith(".gemspec") else name
     candidates = [manager for manager in _MANAGERS if manager.manifest == name]
     # Where a product has two lock files, the one that set-up uses is the one that counts.
-    candidates.sort(key=lambda manager: not re.search(rf"\b{manager.program}\b", checkouts.config.product.setup))
+    candidates.sort(key=lambda manager: not re.search(rf"\b{manager.program}\b", config.product.setup))
     for folder in PurePosixPath(manifest).parents:
         for manager in candidates:
             lock = str(folder / manager.lock_file)
             if lock in listing:
-                is_berry = manager.program == "yarn" and "__metadata:" in (checkouts.mirror.text(commit, lock) or "")
+                is_berry = manager.program == "yarn" and "__metadata:" in (mirror.text(commit, lock) or "")
                 return _BERRY if is_berry else manager, lock
     return next(((manager, "") for manager in _UNLOCKED if manager.manifest == name), None)
 
 
-def lock_command(checkouts: Checkouts, base: str, commit: str) -> str:
+def lock_command(config: Config, mirror: Mirror, base: str, commit: str) -> str:
     """What brings the lock files in line with the manifests that `commit` changes. It is empty if they have none."""
     commands = []
-    for change in checkouts.mirror.changes(base, commit):
-        manager, lock = manager_of(checkouts, base, change.path) or (None, "")
+    for change in mirror.changes(base, commit):
+        manager, lock = manager_of(config, mirror, base, change.path) or (None, "")
         if not (manager and lock):
             continue
         command = manager.lock
         # These two would upgrade every package unless they were told which ones have changed.
         if manager.program in ("go", "composer"):
-            before, after = (_required(checkouts, side, change.path) for side in (base, commit))
+            before, after = (_required(mirror, side, change.path) for side in (base, commit))
             changed = [name for name in after if before.get(name) != after[name]]
             command = f"{command} {shlex.join(changed)}"
             if not changed:
                 command = "go mod download" if manager.program == "go" else f"composer update {_COMPOSER} --lock"
-        commands.append(in_product(checkouts, manager, posixpath.dirname(lock), [command]))
+        commands.append(in_product(config, manager, posixpath.dirname(lock), [command]))
     return " && ".join(dict.fromkeys(commands))
 
 
-def in_product(checkouts: Checkouts, manager: Manager, folder: str, commands: Sequence[str]) -> str:
+def in_product(config: Config, manager: Manager, folder: str, commands: Sequence[str]) -> str:
     """A manager's commands as one line that starts at the repository's root, and gets the manager as set-up does."""
-    setup = checkouts.config.product.setup
+    setup = config.product.setup
     option = re.search(_SETUP_OPTIONS[manager.program], setup) if manager.program in _SETUP_OPTIONS else None
     steps = [f"{command} {option[0]}" if option else command for command in commands]
     if re.search(rf"pip install[^&;|]* {manager.program}\b", setup):
@@ -129,9 +130,9 @@ def in_product(checkouts: Checkouts, manager: Manager, folder: str, commands: Se
     return f"(cd {shlex.quote(f'./{folder}')} && {line})" if folder else line
 
 
-def _required(checkouts: Checkouts, commit: str, path: str) -> dict[str, object]:
+def _required(mirror: Mirror, commit: str, path: str) -> dict[str, object]:
     """The packages of a go.mod or a composer.json, each under the word that names it on a command line."""
-    text = checkouts.mirror.text(commit, path) or ""
+    text = mirror.text(commit, path) or ""
     if path.endswith("go.mod"):
         lines = re.findall(r"(?m)^\s*(?:require\s+)?(\w[\w./~-]*)\s+(v\d[\w.+-]*)\s*(?://.*)?$", text)
         return {f"{name}@{version}": version for name, version in lines}

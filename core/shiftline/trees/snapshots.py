@@ -4,67 +4,75 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from filelock import Timeout
 
+from shiftline.config import Config
 from shiftline.log import ignoring
-from shiftline.sandbox.base import Command, Tree
+from shiftline.repo.mirror import Mirror
+from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.locks import holding, named_lock
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.trees.checking_out import check_out
+from shiftline.trees.cloning import clone
 from shiftline.trees.copies import fill_from
 from shiftline.trees.downloads import set_downloads_aside
-from shiftline.trees.generation import known_generator
+from shiftline.trees.generators import known_generator
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.installing import INSTALLATION, installation_in, run_setup
-from shiftline.trees.repeating import outdating
-
-if TYPE_CHECKING:
-    from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.outdating import outdating
 
 _KEPT_SNAPSHOTS = 3
 _IN_USE_SECONDS = 3600
 _REMOVE_TRACKED = "git rm -rqf --ignore-unmatch . && rm -rf .git"
 
 
-def copy_snapshot(checkouts: "Checkouts", tree: Tree, commit: str, cancelled: Callable[[], bool]) -> None:
+def copy_snapshot(
+    mirror: Mirror, sandbox: Sandbox, state: Path, tree: Tree, commit: str, cancelled: Callable[[], bool]
+) -> None:
     """Put the result of set-up on `commit` into an empty tree."""
-    snapshot = snapshot_for(checkouts, commit, cancelled)
-    _prune(checkouts)
-    with checkouts.scratch() as spare_room:
+    snapshot = snapshot_for(mirror, sandbox, state, commit, cancelled)
+    _prune(state)
+    with scratch_folder(state) as spare_room:
         fill_from(snapshot, tree, spare_room)
     shutil.copyfile(snapshot.folder / INSTALLATION, tree.folder / INSTALLATION)
 
 
-def snapshot_for(checkouts: "Checkouts", commit: str, cancelled: Callable[[], bool]) -> Tree:
+def snapshot_for(mirror: Mirror, sandbox: Sandbox, state: Path, commit: str, cancelled: Callable[[], bool]) -> Tree:
     """A snapshot of another commit serves if it has the same inputs, and set-up read nothing there that differs."""
-    key = inputs_of_setup(checkouts, commit).key
-    with holding(named_lock(checkouts.state, key), cancelled):
-        known = map(Tree, sorted((checkouts.state / "snapshots").glob(f"{key}-*")))
-        snapshot = next((one for one in known if _serves(checkouts, one, commit)), None)
+    key = inputs_of_setup(mirror, sandbox, commit).key
+    with holding(named_lock(state, key), cancelled):
+        known = map(Tree, sorted((state / "snapshots").glob(f"{key}-*")))
+        snapshot = next((one for one in known if _serves(sandbox.config, mirror, state, one, commit)), None)
         snapshot = snapshot or _make(
-            checkouts, Tree(checkouts.state / "snapshots" / f"{key}-{commit}"), commit, cancelled
+            mirror, sandbox, state, Tree(state / "snapshots" / f"{key}-{commit}"), commit, cancelled
         )
         snapshot.folder.touch()
     return snapshot
 
 
-def _serves(checkouts: "Checkouts", snapshot: Tree, commit: str) -> bool:
+def _serves(config: Config, mirror: Mirror, state: Path, snapshot: Tree, commit: str) -> bool:
     installation = installation_in(snapshot)
-    if not (installation and checkouts.mirror.git.resolve(installation.commit)):
+    if not (installation and mirror.git.resolve(installation.commit)):
         return False
     # Its downloads are named by their path, which a moved state folder has changed.
     if installation.folder != str(snapshot.folder):
         return False
-    return not outdating(checkouts, installation, commit, known_generator(checkouts, snapshot.folder.name))
+    return not outdating(config, mirror, installation, commit, known_generator(state, snapshot.folder.name))
 
 
-def _make(checkouts: "Checkouts", snapshot: Tree, commit: str, cancelled: Callable[[], bool]) -> Tree:
-    with checkouts.scratch() as folder:
+def _make(
+    mirror: Mirror, sandbox: Sandbox, state: Path, snapshot: Tree, commit: str, cancelled: Callable[[], bool]
+) -> Tree:
+    with scratch_folder(state) as folder:
         tree = Tree(folder / "snapshot")
-        checkouts.lay_out(tree, commit, commit, cancelled, set_up=False)
-        run_setup(checkouts, tree, commit, cancelled, snapshot.folder)
-        filled = [module.path for module in checkouts.submodules.of(commit, commit) if module.available]
-        checkouts.run_script(tree, Command(_strip_script(filled)))
+        tree.home.mkdir(parents=True)
+        clone(mirror, state, tree.repo, commit, [commit])
+        check_out(mirror, sandbox, tree, commit, commit)
+        run_setup(mirror, sandbox, state, tree, commit, cancelled, snapshot.folder)
+        filled = [module.path for module in mirror.submodules.of(commit, commit) if module.available]
+        sandbox.run_script(tree, Command(_strip_script(filled)))
         set_downloads_aside(tree)
         snapshot.folder.parent.mkdir(exist_ok=True)
         if snapshot.folder.exists():
@@ -83,11 +91,11 @@ def _strip_script(submodules: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _prune(checkouts: "Checkouts") -> None:
+def _prune(state: Path) -> None:
     with ignoring(FileNotFoundError, Timeout, doing="remove an old snapshot, which another tree had reached first"):
-        newest_first = sorted((checkouts.state / "snapshots").iterdir(), key=lambda folder: -folder.stat().st_mtime)
+        newest_first = sorted((state / "snapshots").iterdir(), key=lambda folder: -folder.stat().st_mtime)
         for folder in newest_first[_KEPT_SNAPSHOTS:]:
-            lock = named_lock(checkouts.state, folder.name.partition("-")[0])
-            with checkouts.scratch() as trash, lock.acquire(blocking=False):
+            lock = named_lock(state, folder.name.partition("-")[0])
+            with scratch_folder(state) as trash, lock.acquire(blocking=False):
                 if folder.stat().st_mtime < time.time() - _IN_USE_SECONDS:
                     folder.rename(trash / "old")

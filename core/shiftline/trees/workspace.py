@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from shiftline.disk import remove_tree, replace_file
 from shiftline.errors import ShiftlineError
@@ -12,10 +13,12 @@ from shiftline.repo.conflicts import CONFLICT_MARKER, MERGE_SCRIPT, unresolved, 
 from shiftline.repo.lfs import ENABLE_FILTER
 from shiftline.repo.mirror import BASE, branch_of
 from shiftline.sandbox.base import Command, Tree
-from shiftline.trees.checkouts import Checkouts
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.trees.checking_out import empty_submodules, fill_submodules
 from shiftline.trees.cloning import clone
 from shiftline.trees.generation import generate
 from shiftline.trees.inputs import inputs_of_setup
+from shiftline.trees.making import Trees
 from shiftline.trees.manifests import escape_glob
 
 __all__ = ["CONFLICT_MARKER", "NESTED_REPOSITORY", "Workspace"]
@@ -44,7 +47,7 @@ class Workspace:
     `setup` is the commit that set-up ran on. Only `open_workspace` knows it.
     """
 
-    checkouts: Checkouts
+    trees: Trees
     ticket: str
     base: str
     setup_key: str
@@ -53,12 +56,12 @@ class Workspace:
 
     @property
     def tree(self) -> Tree:
-        return _tree(self.checkouts, self.ticket)
+        return _tree(self.trees.state, self.ticket)
 
     @property
     def conflicts(self) -> list[str]:
         """The paths in which merging the base left a conflict that is not resolved yet."""
-        mirror, parents = self.checkouts.mirror, self._parents()
+        mirror, parents = self.trees.mirror, self._parents()
         if len(parents) == 1 or not mirror.merge_tree(*parents)[1]:
             return []
         try:
@@ -69,7 +72,7 @@ class Workspace:
 
     def propose(self, message: str) -> str:
         """The workspace's files as a commit in the mirror, on parents that the line chose, whatever git says inside."""
-        mirror, parents = self.checkouts.mirror, self._parents()
+        mirror, parents = self.trees.mirror, self._parents()
         try:
             commit = self._bundle_out(message)
         except ShiftlineError as error:
@@ -81,7 +84,7 @@ class Workspace:
 
     def save_to_branch(self) -> None:
         """Keep unfinished work on the ticket's branch, with any secret in it masked and no conflict marker."""
-        mirror = self.checkouts.mirror
+        mirror = self.trees.mirror
         message = mirror.commits.chore_subject(self.ticket, "work in progress")
         commit = self.propose(message)
         parents = self._parents()
@@ -92,7 +95,7 @@ class Workspace:
                 return
         if leaks := mirror.leaks(self.base, commit):
             texts = {path: mirror.text(commit, path, "surrogateescape") or "" for path in leaks}
-            masked = {path: mirror.git.store(self.checkouts.secrets.redact(text)) for path, text in texts.items()}
+            masked = {path: mirror.git.store(self.trees.secrets.redact(text)) for path, text in texts.items()}
             commit = mirror.commit(mirror.git.tree_with(commit, masked), parents, message)
         self._keep(commit, parents, message)
 
@@ -105,22 +108,22 @@ class Workspace:
 
     def edited_submodules(self) -> list[str]:
         """The submodules with uncommitted edits, which no commit of the product can hold."""
-        submodules = self.checkouts.submodules.of(self.base, self.setup or self.base)
+        submodules = self.trees.mirror.submodules.of(self.base, self.setup or self.base)
         paths = [module.path for module in submodules if module.available]
         script = f"""for path in {shlex.join(paths)}; do
             [ -e "$path/.git" ] && git -C "$path" status --porcelain 2>/dev/null | grep -q . && echo "$path"
         done; true"""
-        return self.checkouts.run_script(self.tree, Command(script)).splitlines() if paths else []
+        return self.trees.sandbox.run_script(self.tree, Command(script)).splitlines() if paths else []
 
     def _keep(self, proposed: str, parents: list[str], message: str) -> str:
         """The commit is made again on the host, since the sandbox has neither the product's identity nor its key."""
-        mirror = self.checkouts.mirror
+        mirror = self.trees.mirror
         commit = proposed if [proposed] == parents else mirror.commits.create(f"{proposed}^{{tree}}", parents, message)
         mirror.keep(self.ticket, commit)
         return commit
 
     def _parents(self) -> list[str]:
-        git, tip = self.checkouts.mirror.git, self.checkouts.mirror.tip(self.ticket)
+        git, tip = self.trees.mirror.git, self.trees.mirror.tip(self.ticket)
         if tip is None or git.is_ancestor(tip, self.base):
             return [self.base]
         return [tip] if git.is_ancestor(self.base, tip) else [tip, self.base]
@@ -131,16 +134,16 @@ class Workspace:
         script = f"""set -e; git unpack-objects -q <"$PACK"
             git update-ref {ref} {commit}; git symbolic-ref HEAD {ref}; git reset --quiet"""
         revisions = "".join([f"{commit}\n", *(f"^{parent}\n" for parent in known)])
-        pack = self.checkouts.mirror.git.attempt("pack-objects", "--quiet", "--revs", "--stdout", stdin=revisions).raw
-        with self.checkouts.scratch() as folder:
+        pack = self.trees.mirror.git.attempt("pack-objects", "--quiet", "--revs", "--stdout", stdin=revisions).raw
+        with scratch_folder(self.trees.state) as folder:
             (folder / "pack").write_bytes(pack)
             try:
-                self.checkouts.run_script(self.tree, Command(script, files={"PACK": folder / "pack"}))
+                self.trees.sandbox.run_script(self.tree, Command(script, files={"PACK": folder / "pack"}))
             except ShiftlineError as error:
                 log.info("the branch in the workspace of %s was not moved: %s", self.ticket, error)
 
     def _bundle_out(self, message: str) -> str:
-        mirror, parents = self.checkouts.mirror, self._parents()
+        mirror, parents = self.trees.mirror, self._parents()
         script = f"""set -e; {_GIT} add --all
             for parent in {" ".join(parents)}; do {_KEEP_UNTOUCHED}; done
             commit=$(git commit-tree --no-gpg-sign $(git write-tree) -p {" -p ".join(parents)} -m "$MESSAGE")
@@ -148,11 +151,11 @@ class Workspace:
             git bundle create --quiet - {_OUT} ^{" ^".join(parents)} >"$BUNDLE" """
         if mirror.lfs.used_by(self.base):
             script = f"{ENABLE_FILTER}\n{script}"
-        with self.checkouts.scratch() as folder:
+        with scratch_folder(self.trees.state) as folder:
             files = {"BUNDLE": folder / "bundle", "EXCLUDES": folder / "excludes"}
             files["BUNDLE"].touch()
             files["EXCLUDES"].write_text(self.excludes())
-            self.checkouts.run_script(self.tree, Command(script, env={"MESSAGE": message}, files=files))
+            self.trees.sandbox.run_script(self.tree, Command(script, env={"MESSAGE": message}, files=files))
             if files["BUNDLE"].stat().st_size > MAX_BUNDLE_BYTES:
                 raise ShiftlineError(f"The change is over {MAX_BUNDLE_BYTES:,} bytes. Remove the large files.")
             commit = mirror.receive(files["BUNDLE"], _OUT, self.ticket)
@@ -168,14 +171,14 @@ class Workspace:
         """Name the ticket's branch and the base in a new clone, and then run a script."""
         script = f"""set -e; git checkout --quiet -B {branch_of(self.ticket)}; git branch --force {BASE} {self.base}
             mkdir -p .git/info; printf %s "$EXCLUDED" >.git/info/exclude\n{then}"""
-        self.checkouts.run_script(self.tree, Command(script, env={"EXCLUDED": self.excludes()[:100_000]}))
+        self.trees.sandbox.run_script(self.tree, Command(script, env={"EXCLUDED": self.excludes()[:100_000]}))
 
     def _replace_git_folder(self, message: str) -> str:
         """An agent may delete or lock its `.git`. It gets a new one, and its files are returned as a commit."""
         parents = self._parents()
-        self.checkouts.run_script(self.tree, Command("rm -rf .git"))
-        with self.checkouts.scratch() as folder:
-            clone(self.checkouts, folder, self.base, parents)
+        self.trees.sandbox.run_script(self.tree, Command("rm -rf .git"))
+        with scratch_folder(self.trees.state) as folder:
+            clone(self.trees.mirror, self.trees.state, folder, self.base, parents)
             (folder / ".git").rename(self.tree.repo / ".git")
         (self.tree.folder / _ISOLATED).touch()
         self._point_at(parents[0], parents)
@@ -187,18 +190,16 @@ class Workspace:
         return commit
 
 
-def find_workspace(checkouts: Checkouts, ticket: str) -> Workspace | None:
-    tree = _tree(checkouts, ticket)
+def find_workspace(trees: Trees, ticket: str) -> Workspace | None:
+    tree = _tree(trees.state, ticket)
     if not ((tree.folder / "ready.json").exists() and tree.repo.is_dir() and tree.home.is_dir()):
         return None
-    return Workspace(checkouts, ticket, *json.loads((tree.folder / "ready.json").read_text()))
+    return Workspace(trees, ticket, *json.loads((tree.folder / "ready.json").read_text()))
 
 
-def open_workspace(
-    checkouts: Checkouts, ticket: str, base: str, setup: str, cancelled: Callable[[], bool]
-) -> Workspace:
+def open_workspace(trees: Trees, ticket: str, base: str, setup: str, cancelled: Callable[[], bool]) -> Workspace:
     """The old workspace if it still fits, else a new one that keeps its work and has `base` merged in."""
-    key, old = inputs_of_setup(checkouts, setup).key, find_workspace(checkouts, ticket)
+    key, old = inputs_of_setup(trees.mirror, trees.sandbox, setup).key, find_workspace(trees, ticket)
     if old and (old.base, old.setup_key) == (base, key):
         if not (old.tree.folder / _ISOLATED).exists():
             with ignoring(ShiftlineError, doing=f"renew the .git folder of {ticket}"):
@@ -206,18 +207,18 @@ def open_workspace(
         return replace(old, setup=setup)
     if old:
         old.save_to_branch()
-    discard_workspace(checkouts, ticket)
-    tree = _tree(checkouts, ticket)
-    start, *merged = Workspace(checkouts, ticket, base, key, [])._parents()
-    installed = checkouts.lay_out(tree, start, setup, cancelled, also=merged)
-    workspace = Workspace(checkouts, ticket, base, key, installed, setup)
+    discard_workspace(trees, ticket)
+    tree = _tree(trees.state, ticket)
+    start, *merged = Workspace(trees, ticket, base, key, [])._parents()
+    installed = trees.lay_out(tree, start, setup, cancelled, also=merged)
+    workspace = Workspace(trees, ticket, base, key, installed, setup)
     workspace._start_branch(MERGE_SCRIPT if merged else "")
-    files = checkouts.mirror.merge_tree(start, base)[0] if merged else start
+    files = trees.mirror.merge_tree(start, base)[0] if merged else start
     if merged:
-        checkouts.empty_submodules(tree, start, files, setup)
+        empty_submodules(trees.mirror, trees.sandbox, tree, start, files, setup)
     # A merge moves a submodule only in the index. Left as it is, the next commit would move it back.
-    checkouts.fill_submodules(tree, files, setup, history=True)
-    generate(checkouts, tree, files, setup, cancelled)
+    fill_submodules(trees.mirror, trees.sandbox, tree, files, setup, history=True)
+    generate(trees, tree, files, setup, cancelled)
     _ignore_in_submodules(workspace, files)
     (tree.folder / _ISOLATED).touch()
     replace_file(tree.folder / "ready.json", json.dumps([base, key, workspace.installed]).encode())
@@ -226,25 +227,25 @@ def open_workspace(
 
 def _ignore_in_submodules(workspace: Workspace, files: str) -> None:
     """What set-up and tests leave in a submodule is not the developer's edit."""
-    paths = [module.path for module in workspace.checkouts.submodules.of(files, workspace.setup) if module.available]
+    paths = [module.path for module in workspace.trees.mirror.submodules.of(files, workspace.setup) if module.available]
     script = f"""set -e; for path in {shlex.join(paths)}; do (
         cd "./$path"; mkdir -p .git/info
         {{ printf '%s\\n' {shlex.join(_LITTER)}; git ls-files --others --directory | sed 's,^,/,'; }} >.git/info/exclude
     ) done"""
     if paths:
-        workspace.checkouts.run_script(workspace.tree, Command(script))
+        workspace.trees.sandbox.run_script(workspace.tree, Command(script))
 
 
-def discard_workspace(checkouts: Checkouts, ticket: str) -> None:
-    tree = _tree(checkouts, ticket)
+def discard_workspace(trees: Trees, ticket: str) -> None:
+    tree = _tree(trees.state, ticket)
     (tree.folder / "ready.json").unlink(missing_ok=True)
-    checkouts.release(tree)
+    trees.release(tree)
     remove_tree(tree.folder)
 
 
-def tickets_with_workspaces(checkouts: Checkouts) -> list[str]:
-    return sorted(folder.name for folder in (checkouts.state / "workspaces").glob("*"))
+def tickets_with_workspaces(state: Path) -> list[str]:
+    return sorted(folder.name for folder in (state / "workspaces").glob("*"))
 
 
-def _tree(checkouts: Checkouts, ticket: str) -> Tree:
-    return Tree(checkouts.state / "workspaces" / ticket)
+def _tree(state: Path, ticket: str) -> Tree:
+    return Tree(state / "workspaces" / ticket)

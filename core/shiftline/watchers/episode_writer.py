@@ -9,15 +9,16 @@ from shiftline.agents.roles import role_named
 from shiftline.checks.running import failures
 from shiftline.journal import views
 from shiftline.journal.events import Built, Checked, Event, Remembered, Reviewed, RunStarted, SpecWritten, TicketMoved
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.memory.episodes import SAID, episode
 from shiftline.models.prices import dollars
+from shiftline.vault.store import Vault
 
 _MOST_COMMANDS = 5
 
 
-def write_episodes(lanes: Lanes) -> None:
-    journal, files, written = lanes.journal, dict[str, bytes](), []
+def write_episodes(vault: Vault, journal: Journal) -> None:
+    files, written = dict[str, bytes](), []
     for (name,) in journal.query("SELECT run FROM unremembered"):
         for run in views.runs(journal, id=name):
             later = journal.entries(
@@ -26,15 +27,15 @@ def write_episodes(lanes: Lanes) -> None:
             own = list(takewhile(lambda event: not isinstance(event, RunStarted), (entry.event for entry in later)))
             # A developer's episode waits for what the checks make of its work.
             if not (later and isinstance(later[-1].event, Built) and len(own) == len(later)):
-                files |= _episode(lanes, run, own)
+                files |= _episode(vault, journal, run, own)
                 written.append(name)
     if written:
-        lanes.vault.create(files, f"Remember {', '.join(written)}"[:200])
+        vault.create(files, f"Remember {', '.join(written)}"[:200])
         journal.append(*(Remembered(run=name) for name in written))
 
 
-def _episode(lanes: Lanes, run: views.Run, events: list[Event]) -> dict[str, bytes]:
-    spent, said = views.spend(lanes.journal, run=run.id), ""
+def _episode(vault: Vault, journal: Journal, run: views.Run, events: list[Event]) -> dict[str, bytes]:
+    spent, said = views.spend(journal, run=run.id), ""
     doing = f" ({run.doing[:200]})" if run.doing else ""
     seen = [f"the {run.agent} on {run.ticket}: {run.state}{doing}."]
     for event in events if run.state == "handed off" else ():
@@ -50,17 +51,17 @@ def _episode(lanes: Lanes, run: views.Run, events: list[Event]) -> dict[str, byt
     cost = "at an unknown price" if spent.unpriced_calls else f"for {dollars(spent.usd)}"
     seen += [
         f"Model calls: {spent.calls}, {cost}.",
-        *_tried(lanes, run),
+        *_tried(vault, run),
     ]
     fields = {"title": f"{run.agent} on {run.ticket}", "agent": run.agent, "ticket": run.ticket, "run": run.id}
-    return episode(run.id, run.since, fields, seen, SAID, said, lanes.vault.secrets)
+    return episode(run.id, run.since, fields, seen, SAID, said, vault.secrets)
 
 
-def _tried(lanes: Lanes, run: views.Run) -> Iterator[str]:
+def _tried(vault: Vault, run: views.Run) -> Iterator[str]:
     # A wake-up with nothing to remember never loads the providers' formats.
     from shiftline.context.transcript import Transcript
 
-    transcript = Transcript(lanes.vault.transcript(run.id), lanes.vault.secrets)
+    transcript = Transcript(vault.transcript(run.id), vault.secrets)
     messages = transcript.messages
     calls = [call["function"] for message in messages for call in message.get("tool_calls", [])]
     results = [entry for entry in transcript.entries if entry.get("message", {}).get("role") == "tool"]

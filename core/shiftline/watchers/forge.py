@@ -3,15 +3,17 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from shiftline.config import Config
 from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.journal import views
+from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.moves import Lanes
 from shiftline.merging.stacks import current_change
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
+from shiftline.vault.store import Vault
 
 
 class ForgeWatcher(Watcher):
@@ -19,20 +21,26 @@ class ForgeWatcher(Watcher):
 
     phase = Phase.OUTSIDE
 
-    def __init__(self, lanes: Lanes, on_merge: Callable[[], None]) -> None:
-        self._lanes = lanes
-        self._journal = lanes.journal
+    def __init__(self, vault: Vault, journal: Journal, on_merge: Callable[[], None]) -> None:
+        self._vault = vault
+        self._journal = journal
         self._on_merge = on_merge
         self._woken = False
         self._looked = 0.0
         self._tried: set[str] = set()
 
-    def wake(self, checkouts: Checkouts) -> None:
+    def wake(self, config: Config) -> None:
         self._woken = True
 
     def look(self, round_: Round) -> None:
         if "forge" not in round_.threads and self._is_due(round_.config):
-            round_.threads.start(Task("forge", partial(self._synchronise, round_.checkouts), background=True))
+            round_.threads.start(
+                Task(
+                    "forge",
+                    partial(self._synchronise, round_.config, round_.mirror, round_.trees.state),
+                    background=True,
+                )
+            )
 
     def _is_due(self, config: Config) -> bool:
         if not config.forge:
@@ -47,7 +55,7 @@ class ForgeWatcher(Watcher):
             for request in requests
         }
 
-    def _synchronise(self, checkouts: Checkouts) -> None:
+    def _synchronise(self, config: Config, mirror: Mirror, state: Path) -> None:
         # A vault with no forge never loads the code that speaks to one.
         from shiftline.watchers.forge_sync import ForgeSync
 
@@ -56,7 +64,7 @@ class ForgeWatcher(Watcher):
         self._looked = time.monotonic()
         waiting = self._waiting()
         self._tried = self._heads(waiting)
-        ForgeSync(self._lanes, self._on_merge).synchronise(checkouts, waiting, woken=woken)
+        ForgeSync(self._vault, self._journal, self._on_merge).synchronise(config, mirror, state, waiting, woken=woken)
 
     def _waiting(self) -> list[Request]:
         requests = views.requests(self._journal, state="open")

@@ -4,7 +4,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
+from pathlib import Path
 
+from shiftline.config import Config
 from shiftline.errors import Interrupted, Later, ShiftlineError
 from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.forge.answers import Answers
@@ -22,20 +24,21 @@ from shiftline.journal.events import (
 )
 from shiftline.journal.evidence import Finding
 from shiftline.journal.opening import announce, withdraw
+from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import IN_DEVELOPMENT, Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import add_ticket, move_ticket
 from shiftline.log import ignoring
 from shiftline.merging.comments import comments_on
 from shiftline.merging.forge_checks import checks_of
 from shiftline.merging.pull_requests import close, of_writers, offer, unheard
 from shiftline.merging.revert_pulls import branch_of_revert
 from shiftline.merging.reverts import record_revert_on_forge
+from shiftline.repo.mirror import Mirror
 from shiftline.requests.recording import decide
-from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.notes import quoted
-from shiftline.vault.store import MAX_TITLE_CHARS
+from shiftline.vault.store import MAX_TITLE_CHARS, Vault
 
 # A forge takes a while to begin its checks, so at first their results say little.
 SETTLE_SECONDS = 120
@@ -48,20 +51,23 @@ _MOST_CHARS, _MOST_ISSUE_CHARS = 2000, 30_000
 class ForgeSync:
     """`on_merge` is called when a pull request turns out to be merged."""
 
-    def __init__(self, lanes: Lanes, on_merge: Callable[[], None]) -> None:
-        self._lanes = lanes
-        self._journal = lanes.journal
+    def __init__(self, vault: Vault, journal: Journal, on_merge: Callable[[], None]) -> None:
+        self._vault = vault
+        self._journal = journal
         self._on_merge = on_merge
 
-    def synchronise(self, checkouts: Checkouts, waiting: list[Request], *, woken: bool) -> None:
+    def synchronise(self, config: Config, mirror: Mirror, state: Path, waiting: list[Request], *, woken: bool) -> None:
         """A forge that is down holds up no work."""
-        assert checkouts.config.forge
-        answers = Answers(checkouts.state)
-        forge = forge_for(checkouts.config.forge, self._lanes.vault.secrets, answers)
+        assert config.forge
+        answers = Answers(state)
+        forge = forge_for(config.forge, self._vault.secrets, answers)
         for request in waiting:
             with self._reporting():
-                follow = self._follow if request.asks.evidence else self._follow_revert
-                if follow(checkouts, forge, request):
+                if request.asks.evidence:
+                    is_merged = self._follow(mirror, forge, request)
+                else:
+                    is_merged = self._follow_revert(mirror, forge, request)
+                if is_merged:
                     self._on_merge()
         with self._reporting():
             if woken:
@@ -78,9 +84,9 @@ class ForgeSync:
             kind = "down" if isinstance(error, Later) else str(error)[:40]
             announce(self._journal, f"forge:{date.today()}:{kind}", f"not in step with the forge: {error}")
 
-    def _follow(self, checkouts: Checkouts, forge: Forge, request: Request) -> bool:
+    def _follow(self, mirror: Mirror, forge: Forge, request: Request) -> bool:
         assert request.asks.evidence
-        seen = offer(self._journal, checkouts, forge, request, request.asks.evidence)
+        seen = offer(self._journal, mirror, forge, request, request.asks.evidence)
         pull = forge.pull(seen.number)
         if not pull.open:
             if not pull.merge:
@@ -88,9 +94,7 @@ class ForgeSync:
             return bool(pull.merge)
         if seen.queued and self._has_left_the_queue(forge, request, seen):
             return False
-        checks = checks_of(
-            forge, checkouts.mirror, seen.commit or request.asks.commit or "", request.asks.evidence.branch
-        )
+        checks = checks_of(forge, mirror, seen.commit or request.asks.commit or "", request.asks.evidence.branch)
         new = unheard(forge, seen)
         counted, settled = of_writers(forge, new), time.time() - seen.offered >= SETTLE_SECONDS
         heard = [*seen.heard, *(remark.id for remark in new)]
@@ -102,16 +106,16 @@ class ForgeSync:
                 self._hear(request, counted)
         return False
 
-    def _follow_revert(self, checkouts: Checkouts, forge: Forge, request: Request) -> bool:
+    def _follow_revert(self, mirror: Mirror, forge: Forge, request: Request) -> bool:
         seen = views.pull_of(self._journal, request)
         assert seen
         pull = forge.pull(seen.number)
         if pull.merge:
-            record_revert_on_forge(self._lanes, request)
+            record_revert_on_forge(self._vault, self._journal, request)
         elif not pull.open:
             withdraw(self._journal, request.asks.cause, "Its pull request was closed, so the merge stays.")
         elif not (seen.queued and self._has_left_the_queue(forge, request, seen)):
-            checks = checks_of(forge, checkouts.mirror, seen.commit, branch_of_revert(request, seen.commit))
+            checks = checks_of(forge, mirror, seen.commit, branch_of_revert(request, seen.commit))
             with self._journal.transaction():
                 if checks != seen.checks and views.pull_of(self._journal, request) == seen:
                     self._journal.append(seen.model_copy(update={"checks": checks}))
@@ -163,13 +167,21 @@ class ForgeSync:
             decide(self._journal, request.id, "rejected", f"{rejecter} asks for changes on the forge.", rejecter)
 
     def _shelve(self, request: Request, seen: PullSeen) -> None:
-        with self._lanes.vault.locked():
+        with self._vault.locked():
             if views.requests(self._journal, id=request.id, state="open"):
                 closes = RequestClosed(
                     ticket=request.ticket, request=request.id, outcome="void", text="It was closed on the forge."
                 )
-                card = self._lanes.vault.board().find(request.ticket or "")
-                self._lanes.move(card, transitions.SHELVED, LINE, "its pull request was closed", closes=closes)
+                card = self._vault.board().find(request.ticket or "")
+                move_ticket(
+                    self._vault,
+                    self._journal,
+                    card,
+                    transitions.SHELVED,
+                    LINE,
+                    "its pull request was closed",
+                    closes=closes,
+                )
                 self._journal.append(seen.model_copy(update={"closed": True}))
 
     def _follow_settled(self, forge: Forge) -> None:
@@ -182,11 +194,13 @@ class ForgeSync:
             if lane == Lane.DROPPED or seen.queued:
                 close(journal, forge, seen)
             elif lane in IN_DEVELOPMENT and not (pull := forge.pull(seen.number)).open:
-                with self._lanes.vault.locked():
+                with self._vault.locked():
                     # After a revert, the merged pull request is that of the earlier change.
                     if not journal.latest(Merged, ticket) and journal.latest(PullSeen, ticket) == seen:
                         why = f"its pull request was {'merged' if pull.merge else 'closed'} during rework"
-                        self._lanes.move(self._lanes.vault.board().find(ticket), transitions.SHELVED, LINE, why)
+                        move_ticket(
+                            self._vault, self._journal, self._vault.board().find(ticket), transitions.SHELVED, LINE, why
+                        )
                         journal.append(seen.model_copy(update={"closed": True}))
 
     def _take_issues(self, forge: Forge) -> None:
@@ -199,9 +213,10 @@ class ForgeSync:
                 forge.issue_number(url) for url in taken if url.endswith(f"/{number}")
             ):
                 title, text = (
-                    masked(self._lanes.vault.secrets.redact(words.replace("\0", "")))
-                    for words in (issue.title, issue.text)
+                    masked(self._vault.secrets.redact(words.replace("\0", ""))) for words in (issue.title, issue.text)
                 )
                 fields = {"lane": Lane.BACKLOG.value, "source": issue.url}
-                card = self._lanes.add(title[:MAX_TITLE_CHARS], quoted(text[:_MOST_ISSUE_CHARS]), fields, LINE)
+                card = add_ticket(
+                    self._vault, self._journal, title[:MAX_TITLE_CHARS], quoted(text[:_MOST_ISSUE_CHARS]), fields, LINE
+                )
                 self._journal.append(IssueTaken(ticket=card.id, url=issue.url))

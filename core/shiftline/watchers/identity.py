@@ -2,18 +2,20 @@
 
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.identity.product import confirm_product
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
+from shiftline.vault.store import Vault
 
 
 class IdentityWatcher(Watcher):
     phase = Phase.LAST
 
-    def __init__(self, lanes: Lanes) -> None:
-        self._lanes = lanes
+    def __init__(self, vault: Vault, journal: Journal) -> None:
+        self._vault = vault
+        self._journal = journal
 
     def look(self, round_: Round) -> None:
         """A round in which no work begins needs no look."""
 
     def before_work(self, round_: Round) -> bool:
-        confirm_product(self._lanes, round_.checkouts)
+        confirm_product(self._vault, self._journal, round_.trees)
         return False

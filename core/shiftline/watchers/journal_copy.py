@@ -3,11 +3,12 @@
 import sqlite3
 import time
 
+from shiftline.config import Config
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.journal.replica import Replica
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.log import ignoring
-from shiftline.trees.checkouts import Checkouts
+from shiftline.vault.store import Vault
 
 _FULL_CHECK_SECONDS = 86400
 
@@ -15,13 +16,13 @@ _FULL_CHECK_SECONDS = 86400
 class JournalCopyWatcher(Watcher):
     phase = Phase.LAST
 
-    def __init__(self, lanes: Lanes) -> None:
-        self._journal = lanes.journal
-        self._replica = Replica(lanes.vault.root)
-        self._stamp = lanes.vault.private / "journal-checked"
+    def __init__(self, vault: Vault, journal: Journal) -> None:
+        self._journal = journal
+        self._replica = Replica(vault.root)
+        self._stamp = vault.private / "journal-checked"
         self._copied = -1
 
-    def wake(self, checkouts: Checkouts) -> None:
+    def wake(self, config: Config) -> None:
         """Every page is read once a day."""
         due = not self._stamp.exists() or abs(time.time() - self._stamp.stat().st_mtime) > _FULL_CHECK_SECONDS
         self._journal.verify(every_page=due)
@@ -32,7 +33,7 @@ class JournalCopyWatcher(Watcher):
         self._journal.verify()
         self._copy()
 
-    def before_approval(self, checkouts: Checkouts) -> None:
+    def before_approval(self, config: Config) -> None:
         self._journal.verify()
 
     def finish(self) -> None:

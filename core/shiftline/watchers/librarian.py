@@ -18,7 +18,7 @@ from shiftline.errors import Interrupted, describe
 from shiftline.journal import views
 from shiftline.journal.events import Perused, RequestOpened
 from shiftline.journal.opening import open_request
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.log import log
 from shiftline.memory.brief import passages
 from shiftline.memory.recall import Memory, recall
@@ -27,6 +27,7 @@ from shiftline.models.caller import Caller
 from shiftline.models.client import Refused
 from shiftline.requests.memory_questions import about_prose
 from shiftline.vault.agents import LIBRARIAN, read_agent
+from shiftline.vault.store import Vault
 from shiftline.watchers.memory_upkeep import MOST_OPEN
 
 NOTES_A_WAKE_UP = 10
@@ -65,46 +66,48 @@ class SubmitContradictions(Arguments):
         return requests
 
 
-def unread(lanes: Lanes) -> list[str]:
+def unread(vault: Vault, journal: Journal) -> list[str]:
     """The notes that have changed since the librarian read them, newest first."""
-    read = {event.path: event.digest for event in lanes.journal.events(Perused)}
-    with recall(lanes.vault) as memory:
+    read = {event.path: event.digest for event in journal.events(Perused)}
+    with recall(vault) as memory:
         notes = memory.index.where(f"kind IN {tuple(RANKS)}", order="n DESC")
         return [
             source.path for source in notes if read.get(source.path) != _digest(source) and _has_prose(memory, source)
         ][:NOTES_A_WAKE_UP]
 
 
-def scan_note(lanes: Lanes, config: Config, caller: Caller, path: str, check: Callable[[], None]) -> None:
+def scan_note(
+    vault: Vault, journal: Journal, config: Config, caller: Caller, path: str, check: Callable[[], None]
+) -> None:
     """While the inbox is full of contradictions, the note stays unread."""
-    if sum(request.asks.kind == "contradiction" for request in views.unsettled(lanes.journal)) >= MOST_OPEN:
+    if sum(request.asks.kind == "contradiction" for request in views.unsettled(journal)) >= MOST_OPEN:
         return
-    with recall(lanes.vault) as memory:
+    with recall(vault) as memory:
         found = [source for source in memory.index.at([path]) if _has_prose(memory, source)]
         if not found:
             return
         note = memory.current(found[0])
         near = map(memory.current, memory.index.matching(f"{note.title}\n{note.text}", list(RANKS), 3 * _NEIGHBOURS))
         others = [source for source in near if source.path != path and _has_prose(memory, source)][:_NEIGHBOURS]
-    requests = _consult(lanes, config, caller, note, others, check) if others else []
-    with lanes.journal.transaction():
+    requests = _consult(vault, config, caller, note, others, check) if others else []
+    with journal.transaction():
         for request in requests:
-            if not any(_same_notes(request, waiting.asks) for waiting in views.unsettled(lanes.journal)):
-                open_request(lanes.journal, request, once=True)
-        lanes.journal.append(Perused(path=path, digest=_digest(note)))
+            if not any(_same_notes(request, waiting.asks) for waiting in views.unsettled(journal)):
+                open_request(journal, request, once=True)
+        journal.append(Perused(path=path, digest=_digest(note)))
 
 
 def _consult(
-    lanes: Lanes, config: Config, caller: Caller, note: Source, others: list[Source], check: Callable[[], None]
+    vault: Vault, config: Config, caller: Caller, note: Source, others: list[Source], check: Callable[[], None]
 ) -> list[RequestOpened]:
-    agent = read_agent(lanes.vault, LIBRARIAN)
+    agent = read_agent(vault, LIBRARIAN)
     model = config.model(agent.model)
     goal = [Block("changed_note", f"{note.path}\n{note.text[:_NOTE_CHARS]}")]
     goal += [
         Block("other_note", "\n".join([source.path, *passages(source, note.text, _PASSAGES)])) for source in others
     ]
     run = f"{LIBRARIAN}-{hashlib.sha256(repr([agent, goal]).encode(errors='replace')).hexdigest()[:12]}"
-    transcript = Transcript(lanes.vault.transcript(run), lanes.vault.secrets)
+    transcript = Transcript(vault.transcript(run), vault.secrets)
     if not transcript.entries:
         transcript.begin(opening(agent.instructions, [], goal), [SubmitContradictions.declaration()])
     while True:

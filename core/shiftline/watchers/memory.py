@@ -8,6 +8,7 @@ from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING
 
+from shiftline.config import Config
 from shiftline.disk import raise_if_disk_full
 from shiftline.engine.engine import PROBES
 from shiftline.engine.threads import Task, reporting_bugs
@@ -15,11 +16,11 @@ from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.errors import Interrupted, Later, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.opening import announce
-from shiftline.lifecycle.moves import Lanes
+from shiftline.journal.store import Journal
 from shiftline.log import ignoring
-from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.agents import LIBRARIAN
 from shiftline.vault.history import VaultBusy
+from shiftline.vault.store import Vault
 from shiftline.watchers.memory_upkeep import Upkeep
 
 if TYPE_CHECKING:
@@ -31,14 +32,15 @@ _TEND_SECONDS = 2
 class MemoryWatcher(Watcher):
     phase = Phase.BOARD
 
-    def __init__(self, lanes: Lanes, caller: Callable[[], Caller]) -> None:
-        self._lanes = lanes
+    def __init__(self, vault: Vault, journal: Journal, caller: Callable[[], Caller]) -> None:
+        self._vault = vault
+        self._journal = journal
         self._caller = caller
-        self._upkeep = Upkeep(lanes)
+        self._upkeep = Upkeep(vault, journal)
         self._tended = 0.0
         self._librarian_may_run = False
 
-    def wake(self, checkouts: Checkouts) -> None:
+    def wake(self, config: Config) -> None:
         self._upkeep.wake()
         self._librarian_may_run = True
 
@@ -54,7 +56,7 @@ class MemoryWatcher(Watcher):
         assert now
         self._tended = time.monotonic()
         subjects = self._upkeep.tend(config, now.board)
-        if subjects and PROBES not in threads and not views.pause(self._lanes.journal):
+        if subjects and PROBES not in threads and not views.pause(self._journal):
             self._in_background(round_, PROBES, partial(self._upkeep.probe, config, subjects, threads.stopping.is_set))
         may_call_a_model = now.in_hours and not now.halt
         if self._librarian_may_run and config.memory.librarian and may_call_a_model and LIBRARIAN not in threads:
@@ -65,14 +67,14 @@ class MemoryWatcher(Watcher):
         from shiftline.watchers.librarian import scan_note, unread
 
         def check() -> None:
-            if round_.threads.stopping.is_set() or views.pause(self._lanes.journal):
+            if round_.threads.stopping.is_set() or views.pause(self._journal):
                 raise Interrupted("the next wake-up reads on")
 
         def read(caller: Caller) -> None:
             for path in paths:
-                scan_note(self._lanes, round_.config, caller, path, check)
+                scan_note(self._vault, self._journal, round_.config, caller, path, check)
 
-        if paths := unread(self._lanes):
+        if paths := unread(self._vault, self._journal):
             self._in_background(round_, LIBRARIAN, partial(read, self._caller()))
 
     def _in_background(self, round_: Round, name: str, run: Callable[[], None]) -> None:
@@ -82,11 +84,11 @@ class MemoryWatcher(Watcher):
         """Trouble with memory goes on the bus once a day, and holds up no ticket."""
 
         def say(reason: str) -> None:
-            announce(self._lanes.journal, f"memory:{date.today()}:{reason[:40]}", f"memory was not kept up: {reason}")
+            announce(self._journal, f"memory:{date.today()}:{reason[:40]}", f"memory was not kept up: {reason}")
 
         try:
             with ignoring(VaultBusy, Later, doing="keep memory up to date"):
                 reporting_bugs(run, say)
         except (ShiftlineError, OSError) as error:
-            raise_if_disk_full(error, self._lanes.vault.root)
+            raise_if_disk_full(error, self._vault.root)
             say(str(error))

@@ -10,8 +10,8 @@ from shiftline.engine.cron import next_wake
 from shiftline.journal import causes, views
 from shiftline.journal.events import LINE, DecisionsSeen, Posted, Probed, RequestOpened
 from shiftline.journal.opening import announce, open_request, withdraw
+from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import ignoring
 from shiftline.memory import facts, probes
 from shiftline.memory.decisions import label
@@ -20,6 +20,7 @@ from shiftline.memory.recall import Memory, recall
 from shiftline.memory.sources import ACCEPTED, Source, subject_key
 from shiftline.requests.memory_questions import questions, quotes_stand, shows_as_it_is
 from shiftline.vault.board import Board
+from shiftline.vault.store import Vault
 from shiftline.watchers.episode_writer import write_episodes
 
 # Of each kind. The rest wait their turn, so that memory never buries a merge.
@@ -28,8 +29,8 @@ _MOST_LINES = 30
 
 
 class Upkeep:
-    def __init__(self, lanes: Lanes) -> None:
-        self._lanes, self._journal = lanes, lanes.journal
+    def __init__(self, vault: Vault, journal: Journal) -> None:
+        self._vault, self._journal = vault, journal
         self._woken = False
         self._due: set[str] = set()
         self._tried: set[tuple[str, str]] = set()
@@ -42,7 +43,7 @@ class Upkeep:
     def tend(self, config: Config, board: Board) -> list[str]:
         """Do all that is quick. Returns the subjects whose probes are due."""
         woken, self._woken = self._woken, False
-        write_episodes(self._lanes)
+        write_episodes(self._vault, self._journal)
         if woken:
             self._due |= {subject for subject in config.probes if self._is_due(config, subject)}
         with self._recalled(config, forgetting=woken) as memory:
@@ -56,7 +57,7 @@ class Upkeep:
         return sorted(self._due)
 
     def probe(self, config: Config, subjects: list[str], stopped: Callable[[], bool]) -> None:
-        vault = self._lanes.vault
+        vault = self._vault
         for subject in (subject for subject in subjects if not stopped()):
             with recall(vault) as memory:
                 found = facts.about(memory, subject)
@@ -86,16 +87,16 @@ class Upkeep:
     @contextmanager
     def _recalled(self, config: Config, *, forgetting: bool) -> Iterator[Memory]:
         """Memory with nothing in it that is due for the archive. Most often one reading of the vault is enough."""
-        with recall(self._lanes.vault, board_is_fresh=True) as memory:
+        with recall(self._vault, board_is_fresh=True) as memory:
             if not (forgetting and fading(memory, self._journal, config)):
                 yield memory
                 return
         self._forget(config)
-        with recall(self._lanes.vault) as memory:
+        with recall(self._vault) as memory:
             yield memory
 
     def _forget(self, config: Config) -> None:
-        vault = self._lanes.vault
+        vault = self._vault
         with vault.locked(), recall(vault) as memory:
             if reasons := fading(memory, self._journal, config):
                 archive(vault, reasons)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from shiftline.config import Config
 from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.errors import Interrupted, ShiftlineError
@@ -13,11 +14,10 @@ from shiftline.journal.evidence import Sighting
 from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.moves import Lanes
 from shiftline.live.sightings import Awaited, address_for, await_page
 from shiftline.log import ignoring
-from shiftline.repo.mirror import BASE
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import BASE, Mirror
+from shiftline.vault.store import Vault
 
 _NOT_SHOWN = "Production does not show it."
 
@@ -25,26 +25,37 @@ _NOT_SHOWN = "Production does not show it."
 class ProductionWatcher(Watcher):
     phase = Phase.DECISIONS
 
-    def __init__(self, lanes: Lanes) -> None:
-        self._lanes = lanes
+    def __init__(self, vault: Vault, journal: Journal) -> None:
+        self._vault = vault
+        self._journal = journal
         self._woken = False
 
-    def wake(self, checkouts: Checkouts) -> None:
+    def wake(self, config: Config) -> None:
         self._woken = True
 
     def look(self, round_: Round) -> None:
-        lanes = self._lanes
         threads = round_.threads
 
         def check() -> None:
             if threads.stopping.is_set() or round_.yielding():
                 raise Interrupted("the next engine goes on watching")
 
-        for merged in unwatched(lanes.journal):
+        for merged in unwatched(self._journal):
             if merged.merge not in threads and not round_.yielding():
-                threads.start(Task(merged.merge, partial(watch_production, lanes, round_.checkouts, merged, check)))
-        if self._woken and "production" not in threads and (doubted := open_revert_requests(lanes.journal)):
-            threads.start(Task("production", partial(look_again, lanes, round_.checkouts, doubted)))
+                threads.start(
+                    Task(
+                        merged.merge,
+                        partial(
+                            watch_production, self._vault, self._journal, round_.config, round_.mirror, merged, check
+                        ),
+                    )
+                )
+        if self._woken and "production" not in threads and (doubted := open_revert_requests(self._journal)):
+            threads.start(
+                Task(
+                    "production", partial(look_again, self._vault, self._journal, round_.config, round_.mirror, doubted)
+                )
+            )
         self._woken = False
 
 
@@ -67,40 +78,42 @@ def _asks_to_revert(request: Request) -> bool:
     return request.asks.cause.startswith(REVERT) and request.asks.by == LINE
 
 
-def look_again(lanes: Lanes, checkouts: Checkouts, doubted: list[Request]) -> None:
+def look_again(vault: Vault, journal: Journal, config: Config, mirror: Mirror, doubted: list[Request]) -> None:
     """A deploy that was only slow withdraws its request."""
-    for request in doubted if checkouts.config.live.production else ():
-        seen = _look(lanes, checkouts, request.ticket or "", request.asks.base or "", 0, lambda: None)
+    for request in doubted if config.live.production else ():
+        seen = _look(vault, config, mirror, request.ticket or "", request.asks.base or "", 0, lambda: None)
         if seen.passed:
-            withdraw(lanes.journal, request.asks.cause, seen.text)
-            lanes.journal.append(Posted(ticket=request.ticket, sender=LINE, text=f"is live after all: {seen.text}"))
+            withdraw(journal, request.asks.cause, seen.text)
+            journal.append(Posted(ticket=request.ticket, sender=LINE, text=f"is live after all: {seen.text}"))
 
 
 def _look(
-    lanes: Lanes, checkouts: Checkouts, ticket: str, merge: str, seconds: float, check: Callable[[], None]
+    vault: Vault, config: Config, mirror: Mirror, ticket: str, merge: str, seconds: float, check: Callable[[], None]
 ) -> Sighting:
     def commits() -> list[str]:
         """A later commit of the base holds this one, and may be deployed in its place."""
         with ignoring(ShiftlineError, doing="fetch the base"):
-            checkouts.mirror.fetch_base()
-        return [merge, *checkouts.mirror.git("rev-list", "--ancestry-path", f"{merge}..refs/heads/{BASE}").split()]
+            mirror.fetch_base()
+        return [merge, *mirror.git("rev-list", "--ancestry-path", f"{merge}..refs/heads/{BASE}").split()]
 
     expect = ""
     with ignoring(ShiftlineError, doing=f"read {ticket}"):
-        expect = lanes.vault.ticket(lanes.vault.board().find(ticket)).expect
-    address = address_for(checkouts.config.live.production or "", ticket, merge, checkouts.mirror.names.of(ticket))
+        expect = vault.ticket(vault.board().find(ticket)).expect
+    address = address_for(config.live.production or "", ticket, merge, mirror.names.of(ticket))
     return await_page("production", address, Awaited(commits, expect), seconds, check)
 
 
-def watch_production(lanes: Lanes, checkouts: Checkouts, merged: Merged, check: Callable[[], None]) -> None:
+def watch_production(
+    vault: Vault, journal: Journal, config: Config, mirror: Mirror, merged: Merged, check: Callable[[], None]
+) -> None:
     # A wake-up with nothing to watch never loads the code that merges.
     from shiftline.merging.reverts import revert_request
 
-    journal, live, ticket = lanes.journal, checkouts.config.live, merged.ticket or ""
+    live, ticket = config.live, merged.ticket or ""
     if not live.production:
         return journal.append(Sighted(ticket=ticket, commit=merged.merge, sightings=[]))
-    seen = _look(lanes, checkouts, ticket, merged.merge, live.seconds, check)
-    request = None if seen.passed else revert_request(checkouts, merged, _NOT_SHOWN, f"{seen.text}.\n{seen.detail}")
+    seen = _look(vault, config, mirror, ticket, merged.merge, live.seconds, check)
+    request = None if seen.passed else revert_request(mirror, merged, _NOT_SHOWN, f"{seen.text}.\n{seen.detail}")
     with journal.transaction():
         journal.append(
             Sighted(ticket=ticket, commit=merged.merge, sightings=[seen]),

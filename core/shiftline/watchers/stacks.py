@@ -3,18 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
+from shiftline.config import Config
 from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Carried, RequestClosed, RequestReopened, TicketMoved
+from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import Lanes
+from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.log import ignoring
 from shiftline.merging.stacks import current_change, heads_of, parent_merged_as_it_was, stacks_in
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
+from shiftline.vault.store import Vault
 
 # It takes its turn in the queue of landings, which also move branches.
 _QUEUE = "landings"
@@ -23,12 +26,12 @@ _QUEUE = "landings"
 class StackWatcher(Watcher):
     phase = Phase.DECISIONS
 
-    def __init__(self, lanes: Lanes) -> None:
-        self._lanes = lanes
-        self._journal = lanes.journal
+    def __init__(self, vault: Vault, journal: Journal) -> None:
+        self._vault = vault
+        self._journal = journal
         self._seen: int | None = None
 
-    def wake(self, checkouts: Checkouts) -> None:
+    def wake(self, config: Config) -> None:
         self._seen = None
 
     def look(self, round_: Round) -> None:
@@ -38,14 +41,14 @@ class StackWatcher(Watcher):
             return
         self._seen = latest
         if self._stacked():
-            task = partial(self._restack, round_.checkouts, round_.threads.stopping.is_set)
+            task = partial(self._restack, round_.config, round_.trees, round_.threads.stopping.is_set)
             round_.threads.start(Task(_QUEUE, task, background=True))
 
     def _stacked(self) -> list[Request]:
         requests = views.merge_requests(self._journal, state="open")
         return [request for request in requests if request.asks.evidence and request.asks.evidence.stacked_on]
 
-    def _restack(self, checkouts: Checkouts, cancelled: Callable[[], bool]) -> None:
+    def _restack(self, config: Config, trees: Trees, cancelled: Callable[[], bool]) -> None:
         """Trouble with one request holds up no other. It is tried again at the next wake-up."""
         from shiftline.merging.carrying import push_carried
 
@@ -53,17 +56,17 @@ class StackWatcher(Watcher):
             if cancelled():
                 return
             with ignoring(ShiftlineError, Interrupted, doing=f"carry {request.ticket} over"):
-                self._keep_on_top(checkouts, request)
+                self._keep_on_top(config, trees, request)
                 if views.unsettled(self._journal, id=request.id):
-                    push_carried(self._journal, checkouts, request)
+                    push_carried(self._journal, config, trees.mirror, request)
 
-    def _keep_on_top(self, checkouts: Checkouts, request: Request) -> None:
+    def _keep_on_top(self, config: Config, trees: Trees, request: Request) -> None:
+        mirror = trees.mirror
         from shiftline.merging.branches import moved_tip
         from shiftline.merging.carrying import carry_request, needs_carrying_to_base
 
         journal = self._journal
-        mirror = checkouts.mirror
-        stacks = stacks_in(journal, self._lanes.vault.board(), checkouts.config.clock.stack)
+        stacks = stacks_in(journal, self._vault.board(), config.clock.stack)
         card = stacks.board.find(request.ticket or "")
         change = current_change(journal, request)
         if not change.parent or card.lane != Lane.REVIEW or card.problem:
@@ -77,14 +80,14 @@ class StackWatcher(Watcher):
         else:
             parent = ""
             onto = mirror.fetch_base()
-            if not needs_carrying_to_base(journal, checkouts, change, onto):
+            if not needs_carrying_to_base(journal, config, mirror, change, onto):
                 return
             may_stand = parent_merged_as_it_was(journal, change)
         assert onto and request.asks.evidence
         # The product's watcher deals with the operator's commits, and with a change that was merged by hand.
         if change.is_in(mirror, onto) or moved_tip(journal, mirror, card.id or "", change.head, pushed=False):
             return
-        if not (may_stand and carry_request(self._lanes, checkouts, request, onto, parent or None)):
+        if not (may_stand and carry_request(self._vault, self._journal, trees, request, onto, parent or None)):
             self._check_again(request, f"{change.parent}, which it is built on, has changed")
 
     def _check_again(self, request: Request, why: str) -> None:
@@ -92,7 +95,7 @@ class StackWatcher(Watcher):
         from shiftline.merging.branches import RECHECKED
 
         closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=f"{why}. {RECHECKED}")
-        with self._lanes.vault.locked():
+        with self._vault.locked():
             if views.requests(self._journal, id=request.id, state="open"):
-                for card in self._lanes.waiting_on(request.id):
-                    self._lanes.move(card, transitions.RECHECKED, LINE, why, closes=closes)
+                for card in tickets_waiting_on(self._vault, self._journal, request.id):
+                    move_ticket(self._vault, self._journal, card, transitions.RECHECKED, LINE, why, closes=closes)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from shiftline.config import Config
 from shiftline.disk import DISK_TROUBLE, ensure_room
 from shiftline.engine.cron import Backoff
 from shiftline.engine.watcher import Phase, Round, Watcher
@@ -13,13 +14,13 @@ from shiftline.errors import Fatal, Later, ShiftlineError
 from shiftline.journal.causes import CONFLICT
 from shiftline.journal.events import LINE, RequestOpened
 from shiftline.journal.opening import open_request
+from shiftline.journal.store import Journal
 from shiftline.journal.terms import Copy
 from shiftline.journal.views import BusLine
-from shiftline.lifecycle.moves import Lanes
 from shiftline.log import log
 from shiftline.sandbox.process import clip
-from shiftline.trees.checkouts import Checkouts
 from shiftline.vault.remote import Remote
+from shiftline.vault.store import Vault
 
 _DIFF_CHARS = 6000
 _TRIES = 3
@@ -37,18 +38,20 @@ class RunsElsewhere(Fatal):
 class VaultRemoteWatcher(Watcher):
     phase = Phase.LAST
 
-    def __init__(self, lanes: Lanes, report: Callable[[BusLine], None], *, take_over: bool = False) -> None:
-        self.sync = Sync(lanes)
+    def __init__(
+        self, vault: Vault, journal: Journal, report: Callable[[BusLine], None], *, take_over: bool = False
+    ) -> None:
+        self.sync = Sync(vault, journal)
         self._report = report
         self._take_over = take_over
         self._was_working = False
 
-    def start(self, checkouts: Checkouts) -> None:
-        if remote := checkouts.config.vault.remote:
+    def start(self, config: Config) -> None:
+        if remote := config.vault.remote:
             self.sync.take_engine(remote, take_over=self._take_over)
 
-    def wake(self, checkouts: Checkouts) -> None:
-        if remote := checkouts.config.vault.remote:
+    def wake(self, config: Config) -> None:
+        if remote := config.vault.remote:
             self.sync.start(remote, now=True)
 
     def look(self, round_: Round) -> None:
@@ -69,9 +72,9 @@ class VaultRemoteWatcher(Watcher):
         self.sync.start(remote)
         return True
 
-    def before_approval(self, checkouts: Checkouts) -> None:
+    def before_approval(self, config: Config) -> None:
         """What cannot be undone is checked against the remote's latest notes, however busy the line is."""
-        if remote := checkouts.config.vault.remote:
+        if remote := config.vault.remote:
             self.sync.run(remote)
             self.sync.confirm_engine()
 
@@ -84,8 +87,9 @@ class VaultRemoteWatcher(Watcher):
 class Sync:
     """`trouble` is why the last attempt failed. The line works on without the remote meanwhile."""
 
-    def __init__(self, lanes: Lanes) -> None:
-        self.lanes = lanes
+    def __init__(self, vault: Vault, journal: Journal) -> None:
+        self.vault = vault
+        self.journal = journal
         self.trouble: str | None = None
         self._backoff = Backoff()
         self._at = 0.0
@@ -100,15 +104,15 @@ class Sync:
 
     @property
     def behind(self) -> bool:
-        return self.trouble is not None or self.lanes.vault.history.git.resolve("HEAD") != self._head
+        return self.trouble is not None or self.vault.history.git.resolve("HEAD") != self._head
 
     def take_engine(self, name: str, *, take_over: bool = False) -> None:
         """Raises unless this clone has the engine, or can get it. One that has it may go on without the remote."""
-        remote = Remote(self.lanes.vault, name)
+        remote = Remote(self.vault, name)
         try:
             remote.fetch()
             if not self._is_ours(remote) and (take_over or not remote.engine()):
-                remote.claim(f"{socket.gethostname()}:{self.lanes.vault.root}\n\n{self._identity}\n")
+                remote.claim(f"{socket.gethostname()}:{self.vault.root}\n\n{self._identity}\n")
         except Later as error:
             if take_over or not remote.engine():
                 raise ShiftlineError(
@@ -143,14 +147,14 @@ class Sync:
                 self._exchange(name)
 
     def _exchange(self, name: str) -> None:
-        remote = Remote(self.lanes.vault, name)
+        remote = Remote(self.vault, name)
         try:
             for attempt in range(1, _TRIES + 1):
                 remote.fetch()
                 if not remote.engine():
                     self.take_engine(name)
                 self._refuse_unless_ours(remote)
-                ensure_room(self.lanes.vault.root)
+                ensure_room(self.vault.root)
                 remote.merge(self._ask)
                 self._head = remote.git.resolve("HEAD")
                 try:
@@ -171,7 +175,7 @@ class Sync:
 
     @property
     def _identity(self) -> str:
-        return hashlib.sha256(f"{self.lanes.journal.id} {self.lanes.vault.root}".encode()).hexdigest()[:16]
+        return hashlib.sha256(f"{self.journal.id} {self.vault.root}".encode()).hexdigest()[:16]
 
     def _is_ours(self, remote: Remote) -> bool:
         return remote.engine().endswith(self._identity)
@@ -192,4 +196,4 @@ class Sync:
             detail=f"{places}\n\nFrom this machine's (-) to the other (+):\n{clip(diff, _DIFF_CHARS)}",
             copies=[Copy(path=path, copy_path=copy) for path, copy in copies.items()],
         )
-        open_request(self.lanes.journal, request)
+        open_request(self.journal, request)

@@ -10,13 +10,15 @@ from pathlib import Path
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.service import RPCError
 
+from shiftline.config import Config
 from shiftline.errors import Interrupted, Later
 from shiftline.log import ignoring
-from shiftline.repo.mirror import BASE
+from shiftline.repo.mirror import BASE, Mirror
 from shiftline.sandbox.locks import holding, named_lock
-from shiftline.trees.checkouts import Checkouts, SetupFailed
+from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.inputs import inputs_of_setup
-from shiftline.trees.installing import NeedsNetwork
+from shiftline.trees.installing import NeedsNetwork, SetupFailed
+from shiftline.trees.making import Trees
 from shiftline.workers.connection import CALL_TIMEOUT, Server
 from shiftline.workers.store import Order, Reply, Store, Stored
 from shiftline.workers.workflow import CheckWorkflow
@@ -25,22 +27,25 @@ _ASK_SECONDS = 5
 _KEPT_DAYS = 2
 
 
-def server_of(checkouts: Checkouts) -> Server:
-    settings = checkouts.config.workers
+def server_of(trees: Trees) -> Server:
+    settings = trees.config.workers
     assert settings
-    return Server(settings, settings.queue_for(checkouts.state.name), checkouts.secrets, checkouts.vault)
+    return Server(settings, settings.queue_for(trees.state.name), trees.secrets, trees.vault)
 
 
-def run_remotely(checkouts: Checkouts, commit: str, setup: str, work: str, cancelled: Callable[[], bool]) -> str:
+def run_remotely(trees: Trees, commit: str, setup: str, work: str, cancelled: Callable[[], bool]) -> str:
     """`work` and the result are JSON."""
-    server = server_of(checkouts)
+    server = server_of(trees)
     store = Store(server.settings.store, server.queue)
     folder = f"runs/{_day()}-{uuid.uuid4().hex}"
 
     async def run() -> Reply:
         client = await server.connect()
         await _demand_a_worker(server, client)
-        order = store.put(f"{folder}/order.json", _order(checkouts, store, folder, [commit, setup], work, cancelled))
+        order = store.put(
+            f"{folder}/order.json",
+            _order(trees.config, trees.mirror, trees.state, store, folder, [commit, setup], work, cancelled),
+        )
         reply = Reply.model_validate_json(store.get(await _await_reply(server, client, order, cancelled)))
         if reply.order != order.sha256:
             raise Later(f"The worker {reply.worker} answered another order, so its result is not used.")
@@ -53,7 +58,7 @@ def run_remotely(checkouts: Checkouts, commit: str, setup: str, work: str, cance
     if reply.needs_network:
         raise NeedsNetwork(reply.needs_network, reply.setup_output or "")
     if reply.setup_output is not None:
-        cause = f"setup:worker:{inputs_of_setup(checkouts, setup).key}"
+        cause = f"setup:worker:{inputs_of_setup(trees.mirror, trees.sandbox, setup).key}"
         raise SetupFailed(cause, f"On the worker {reply.worker}: {reply.error}", reply.setup_output)
     if not reply.outcome:
         raise Later(f"The worker {reply.worker} could not run the checks: {reply.error}")
@@ -98,15 +103,21 @@ async def _demand_a_worker(server: Server, client: Client) -> None:
 
 
 def _order(
-    checkouts: Checkouts, store: Store, folder: str, commits: Sequence[str], work: str, cancelled: Callable[[], bool]
+    config: Config,
+    mirror: Mirror,
+    state: Path,
+    store: Store,
+    folder: str,
+    commits: Sequence[str],
+    work: str,
+    cancelled: Callable[[], bool],
 ) -> Order:
-    git = checkouts.mirror.git
-    config = checkouts.config
-    base = checkouts.mirror.real_base(commits[-1])
-    root, history = _history(checkouts, store, base, cancelled)
+    git = mirror.git
+    base = mirror.real_base(commits[-1])
+    root, history = _history(mirror, state, store, base, cancelled)
     tags = git("for-each-ref", f"--merged={base}", "--format=%(refname) %(objectname)", "refs/tags").splitlines()
     refs = dict(map(str.split, tags)) | {f"refs/heads/{BASE}": base}
-    _upload(checkouts, store, f"{folder}/changes.pack", [*commits, *refs.values(), f"^{root}"])
+    _upload(mirror, state, store, f"{folder}/changes.pack", [*commits, *refs.values(), f"^{root}"])
     shallow = git.folder / "shallow"
     return Order(
         work=work,
@@ -122,28 +133,26 @@ def _order(
     )
 
 
-def _history(checkouts: Checkouts, store: Store, base: str, cancelled: Callable[[], bool]) -> tuple[str, str]:
+def _history(mirror: Mirror, state: Path, store: Store, base: str, cancelled: Callable[[], bool]) -> tuple[str, str]:
     """The whole history is uploaded once a day. Returns the commit that it ends at, and its name in the store."""
-    with holding(named_lock(checkouts.state, "workers-history"), cancelled):
+    with holding(named_lock(state, "workers-history"), cancelled):
         names = store.names("histories")
         for name in names:
             day, _, root = Path(name).name.removesuffix(".pack").partition("-")
-            if day == _day() and name.endswith(".pack") and checkouts.mirror.git.resolve(root):
+            if day == _day() and name.endswith(".pack") and mirror.git.resolve(root):
                 return root, name
         for name in [*names, *store.names("runs")]:
             if Path(name).name < _day(_KEPT_DAYS):
                 store.remove(name)
         name = f"histories/{_day()}-{base}.pack"
-        _upload(checkouts, store, name, [base])
+        _upload(mirror, state, store, name, [base])
         return base, name
 
 
-def _upload(checkouts: Checkouts, store: Store, name: str, revisions: Sequence[str]) -> None:
-    with checkouts.scratch() as folder:
+def _upload(mirror: Mirror, state: Path, store: Store, name: str, revisions: Sequence[str]) -> None:
+    with scratch_folder(state) as folder:
         wanted = "\n".join([*revisions, ""])
-        pack = checkouts.mirror.git(
-            "pack-objects", "--quiet", "--revs", "--delta-base-offset", str(folder / "p"), stdin=wanted
-        )
+        pack = mirror.git("pack-objects", "--quiet", "--revs", "--delta-base-offset", str(folder / "p"), stdin=wanted)
         store.upload(name, folder / f"p-{pack}.pack")
 
 

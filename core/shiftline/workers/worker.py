@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from temporalio import activity
 from temporalio.worker import Worker
@@ -21,12 +22,12 @@ from shiftline.config import Config, EvidenceSettings, Model
 from shiftline.disk import replace_file, state_home
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.git.creating import create_repository
-from shiftline.repo.mirror import BASE
+from shiftline.repo.mirror import BASE, Mirror
 from shiftline.sandbox.locks import holding, named_lock
-from shiftline.sandbox.scratch import clear_abandoned
+from shiftline.sandbox.scratch import clear_abandoned, scratch_folder
 from shiftline.secrets import Secrets
-from shiftline.trees.checkouts import Checkouts, SetupFailed
-from shiftline.trees.installing import NeedsNetwork
+from shiftline.trees.installing import NeedsNetwork, SetupFailed
+from shiftline.trees.making import Trees
 from shiftline.workers.connection import Server
 from shiftline.workers.store import Order, Reply, Store, Stored
 from shiftline.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, CheckWorkflow
@@ -34,7 +35,7 @@ from shiftline.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, CheckWorkflo
 _SIGNAL_SECONDS = 0.1
 
 # Carries out a check run that is given as JSON, and returns its outcome as JSON.
-Perform = Callable[[Checkouts, str, Callable[[], bool]], str]
+Perform = Callable[[Trees, str, Callable[[], bool]], str]
 
 
 class WorkerSecrets(Secrets):
@@ -102,9 +103,9 @@ class CheckWorker:
         order = Order.model_validate_json(store.get(stored))
         reply = Reply(order=stored.sha256, worker=self.name)
         try:
-            checkouts = self._checkouts(order)
-            _receive(checkouts, store, order)
-            reply.outcome = self.perform(checkouts, order.work, activity.is_cancelled)
+            trees = self._trees(order)
+            _receive(trees.mirror, trees.state, store, order)
+            reply.outcome = self.perform(trees, order.work, activity.is_cancelled)
         except SetupFailed as error:
             reply.error, reply.setup_output = str(error), error.detail
             reply.needs_network = error.paths if isinstance(error, NeedsNetwork) else []
@@ -112,7 +113,7 @@ class CheckWorker:
             reply.error = self.server.secrets.redact(str(error))
         return store.put(f"{stored.name.rpartition('/')[0]}/reply-{uuid.uuid4().hex}.json", reply)
 
-    def _checkouts(self, order: Order) -> Checkouts:
+    def _trees(self, order: Order) -> Trees:
         if order.boundary.sandbox == "none" and not self.may_run_unsandboxed:
             raise ShiftlineError("The vault uses no sandbox, and the worker was started without --no-sandbox.")
         if withheld := set(order.product.setup_secrets) - set(self.setup_secrets):
@@ -126,13 +127,16 @@ class CheckWorker:
             models={"default": Model(name="unused")},
         )
         state = state_home() / "workers" / self.server.queue
-        return Checkouts(config, state, state, self.server.secrets)
+        return Trees(config, state, state, self.server.secrets)
 
 
-def _receive(checkouts: Checkouts, store: Store, order: Order) -> None:
+def _receive(mirror: Mirror, state: Path, store: Store, order: Order) -> None:
     """Git names each object by its content, so a pack cannot give a commit other files than the line's."""
-    git = checkouts.mirror.git
-    with holding(named_lock(checkouts.state, "receiving"), activity.is_cancelled), checkouts.scratch() as folder:
+    git = mirror.git
+    with (
+        holding(named_lock(state, "receiving"), activity.is_cancelled),
+        scratch_folder(state) as folder,
+    ):
         create_repository(git, order.root, "--bare", f"--initial-branch={BASE}")
         if order.shallow:
             replace_file(git.folder / "shallow", order.shallow.encode())

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
 from acp import PROTOCOL_VERSION, Client, RequestError, connect_to_agent, schema
@@ -12,12 +13,13 @@ from pydantic import ValidationError
 
 from shiftline.agents.acp.errors import AUTH_REQUIRED, cannot_log_in, describe, trouble_in_error
 from shiftline.agents.stops import GaveUp
-from shiftline.config import Outside
+from shiftline.config import Config, Outside
 from shiftline.errors import Later, SharedFailure
 from shiftline.log import log
-from shiftline.sandbox.base import Command, Tree
+from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.process import clip, talking_to
-from shiftline.trees.checkouts import Checkouts
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.secrets import Secrets
 
 T = TypeVar("T")
 _LONGEST_MESSAGE_BYTES = 50_000_000
@@ -85,7 +87,10 @@ class Connection:
 
 
 def talk(
-    checkouts: Checkouts,
+    config: Config,
+    secrets: Secrets,
+    sandbox: Sandbox,
+    state: Path,
     tree: Tree,
     command: str,
     client: object,
@@ -93,9 +98,9 @@ def talk(
     check: Callable[[], None],
 ) -> T:
     """Start the agent, and return what `work` does. `check` is called meanwhile, and raises to end it."""
-    settings, sandbox = checkouts.config.outside, checkouts.sandbox
-    env = settings.env | {name: checkouts.secrets.variable(name) for name in settings.secrets}
-    keys = {name: value for name, value in env.items() if _holds_a_key(name, value, checkouts)}
+    settings = config.outside
+    env = settings.env | {name: secrets.variable(name) for name in settings.secrets}
+    keys = {name: value for name, value in env.items() if _holds_a_key(name, value, secrets)}
     env = {name: value for name, value in env.items() if name not in keys}
     start = Command(f"exec {command}", hosts=tuple(settings.allow), services=True, env=env, keys=keys)
 
@@ -113,7 +118,7 @@ def talk(
                 if task.cancel() and connection.session:
                     await _briefly(agent.cancel(connection.session))
 
-    with checkouts.scratch() as folder, sandbox.launching(tree, start) as launch:
+    with scratch_folder(state) as folder, sandbox.launching(tree, start) as launch:
         try:
             with talking_to(launch.argv, launch.folder, launch.env, folder / "errors") as pipes:
                 return asyncio.run(supervise(*pipes))
@@ -125,19 +130,19 @@ def talk(
             raise GaveUp(f"The outside agent failed: {reason}"[:300], f"{command}\n\n{said}") from None
 
 
-def _holds_a_key(name: str, value: str, checkouts: Checkouts) -> bool:
+def _holds_a_key(name: str, value: str, secrets: Secrets) -> bool:
     """A placeholder is not a key, and a proxy's login stays on the host anyway."""
-    return not name.upper().endswith("_PROXY") and bool(checkouts.secrets.found_in(f"key={value}"))
+    return not name.upper().endswith("_PROXY") and bool(secrets.found_in(f"key={value}"))
 
 
-def check_requirements(checkouts: Checkouts) -> None:
-    settings, sandbox = checkouts.config.outside, checkouts.sandbox
+def check_requirements(config: Config, secrets: Secrets, sandbox: Sandbox) -> None:
+    settings = config.outside
     if sandbox.name != "none" and not sandbox.filters:
         advice = 'Set boundary.sandbox = "srt", and name the provider in outside.allow.'
         raise SharedFailure(
             "outside:sandbox", f"An outside agent cannot reach its provider from {sandbox.name}. {advice}"
         )
-    if missing := [name for name in settings.secrets if not checkouts.secrets.variable(name)]:
+    if missing := [name for name in settings.secrets if not secrets.variable(name)]:
         raise SharedFailure("outside:key", f"The outside agent needs ${missing[0]}, which is not set.")
     if sandbox.filters and "AWS_SECRET_ACCESS_KEY" in settings.secrets:
         advice = "Name a Bedrock API key, AWS_BEARER_TOKEN_BEDROCK, in outside.secrets instead."
@@ -146,14 +151,16 @@ def check_requirements(checkouts: Checkouts) -> None:
         )
 
 
-def try_session(checkouts: Checkouts, tree: Tree, command: str, check: Callable[[], None]) -> str | None:
+def try_session(
+    config: Config, secrets: Secrets, sandbox: Sandbox, state: Path, tree: Tree, command: str, check: Callable[[], None]
+) -> str | None:
     """Open a session and send no prompt, which costs nothing. Returns the method that logged it in, if one did."""
 
     async def only_open(connection: Connection) -> str | None:
         await connection.open_session()
         return connection.logged_in_by
 
-    return talk(checkouts, tree, command, _SilentClient(), only_open, check)
+    return talk(config, secrets, sandbox, state, tree, command, _SilentClient(), only_open, check)
 
 
 class _SilentClient:

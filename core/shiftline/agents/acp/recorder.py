@@ -123,7 +123,7 @@ class Recorder:
             yield ToolUse(
                 "Grep", {"pattern": given.get("pattern", ""), "path": self.context.real_path([*paths, "."][0])}
             )
-        elif not paths and kind not in _HARMLESS and self.context.checkouts.config.boundary.hooks:
+        elif not paths and kind not in _HARMLESS and self.context.config.boundary.hooks:
             raise Blocked("Not allowed: the request names no command or file, so the operator's hooks cannot judge it.")
         for path in paths if kind != "search" else ():
             text = diffs.get(path, {}).get("newText") or given.get("content") or given.get("new_string") or ""

@@ -58,12 +58,15 @@ class Session(Generic[V]):
 
     def run(self) -> V:
         context, check = self.context, partial(self._mind_limits, time.monotonic())
-        check_requirements(context.checkouts)
+        check_requirements(context.config, context.trees.secrets, context.trees.sandbox)
         check()
         recorder = Recorder(context, self.command, uuid.uuid4().hex)
         try:
             return talk(
-                context.checkouts,
+                context.config,
+                context.trees.secrets,
+                context.trees.sandbox,
+                context.trees.state,
                 context.tree,
                 self.command,
                 _Client(recorder),
@@ -115,7 +118,7 @@ class Session(Generic[V]):
         return texts
 
     def _mind_limits(self, began: float) -> None:
-        context, config = self.context, self.context.checkouts.config
+        context, config = self.context, self.context.config
         self.check()
         if time.monotonic() - began > config.outside.seconds:
             raise GaveUp(f"The outside agent did not finish in {config.outside.seconds:g} s.", "Raise outside.seconds.")

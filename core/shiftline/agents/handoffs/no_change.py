@@ -26,7 +26,7 @@ class SubmitNoChange(Tool):
     def request(self, context: RunContext, call: str) -> RequestOpened:
         card = context.vault.board().find(context.ticket)
         detail = f"The {context.agent} answers:\n\n{self.answer}"
-        if context.checkouts.mirror.tip(context.ticket):
+        if context.mirror.tip(context.ticket):
             detail += "\n\nThe ticket has earlier work, which stays unmerged."
         return RequestOpened(
             ticket=context.ticket,

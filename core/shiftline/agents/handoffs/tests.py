@@ -49,12 +49,12 @@ class SubmitTests(Arguments):
                     raise FileRefused(f"{test.path} is not UTF-8 text.")
         except FileRefused as error:
             raise Rejected(f"{error} Each `path` is a file that you wrote with `write`.") from None
-        mirror = context.checkouts.mirror
+        mirror = context.mirror
         if existing := [path for path in files if path in mirror.listing(base)]:
             raise Rejected(f"{existing[0]} is a file of the product. Put your tests in new files.")
         if sum(len(text.encode()) for text in files.values()) > MAX_BYTES:
             raise Rejected(f"The test files may hold {MAX_BYTES:,} bytes together.")
-        return {path: context.checkouts.secrets.redact(text) for path, text in files.items()}
+        return {path: context.trees.secrets.redact(text) for path, text in files.items()}
 
 
 def _words(text: str) -> str:

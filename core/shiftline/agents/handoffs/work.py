@@ -11,10 +11,11 @@ from shiftline.errors import ShiftlineError
 from shiftline.evidence.flags.name_clashes import new_clash
 from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.journal.evidence import IndependentTest, Objection
+from shiftline.repo.conflicts import CONFLICT_MARKER
 from shiftline.repo.diff import refuse_if_too_large
 from shiftline.repo.submodules import declared_in, gitlinks
 from shiftline.secrets import MASK
-from shiftline.trees.workspace import CONFLICT_MARKER, Workspace
+from shiftline.trees.workspace import Workspace
 from shiftline.vault.sections import Criterion
 
 _NOTHING_LEFT = ("none", "nothing", "n/a", "null", "-")
@@ -67,14 +68,14 @@ class SubmitWork(Arguments):
 
     def accepted_commit(self, workspace: Workspace, subject: str, trailers: str, look_at: Callable[[str], None]) -> str:
         """`look_at` is given the commit before it joins the ticket's branch, and may raise."""
-        mirror = workspace.checkouts.mirror
-        message = masked(workspace.checkouts.secrets.redact(f"{subject}\n\n{self.summary}\n\n{trailers}"))
+        mirror = workspace.trees.mirror
+        message = masked(workspace.trees.secrets.redact(f"{subject}\n\n{self.summary}\n\n{trailers}"))
         try:
             commit = workspace.propose(message)
             edited = workspace.edited_submodules()
             refuse_if_too_large(mirror.git, workspace.base, commit)
         except ShiftlineError as error:
-            raise_if_disk_full(error, workspace.checkouts.state)
+            raise_if_disk_full(error, workspace.trees.state)
             raise Rejected(str(error)) from None
         if edited:
             raise Rejected(
@@ -106,7 +107,7 @@ class SubmitWork(Arguments):
 
 def _refuse_missing_content(workspace: Workspace, commit: str) -> None:
     """A commit may only point to what others can fetch: a submodule's published commit, or a stored LFS object."""
-    mirror = workspace.checkouts.mirror
+    mirror = workspace.trees.mirror
     trusted = workspace.setup or workspace.base
     before = gitlinks(mirror.git, workspace.base)
     after = gitlinks(mirror.git, commit)

@@ -5,17 +5,19 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 
 from shiftline.agents.stops import NeedsOperator
+from shiftline.config import Config
 from shiftline.context.blocks import BYTES_A_TOKEN
 from shiftline.context.compaction import RESULT_SHARE
 from shiftline.context.transcript import Transcript
 from shiftline.journal import views
 from shiftline.journal.events import RequestOpened
 from shiftline.journal.store import Journal
+from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.advice import refuse_outside_work
 from shiftline.sandbox.base import Tree
 from shiftline.sandbox.files import Files
 from shiftline.sandbox.hooks import Hooks, ToolUse
-from shiftline.trees.checkouts import Checkouts
+from shiftline.trees.making import Trees
 from shiftline.vault.store import Vault
 
 
@@ -39,7 +41,7 @@ class LazyTree:
 class RunContext:
     """Where one run works. `skills` are those that its agent may load; None means all."""
 
-    checkouts: Checkouts
+    trees: Trees
     tree: Tree
     writable: bool
     journal: Journal
@@ -59,11 +61,19 @@ class RunContext:
     throwaway: LazyTree = field(default_factory=LazyTree, init=False)
 
     @property
+    def config(self) -> Config:
+        return self.trees.config
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.trees.mirror
+
+    @property
     def output_chars(self) -> int:
         known = filter(None, [self.window, self.transcript.window.ceiling])
         return min(
             [
-                self.checkouts.config.boundary.output_chars,
+                self.config.boundary.output_chars,
                 *(max(int(size * BYTES_A_TOKEN * RESULT_SHARE), 1000) for size in known),
             ]
         )
@@ -83,7 +93,7 @@ class RunContext:
 
     @property
     def files(self) -> Files:
-        return Files(self.tree.repo, self.checkouts.sandbox.inside(self.tree))
+        return Files(self.tree.repo, self.trees.sandbox.inside(self.tree))
 
     def decision(self, request: RequestOpened) -> views.Request:
         """The operator's decision on this request. Until there is one, the run is put aside."""

@@ -100,7 +100,7 @@ class Edit(Tool):
         return [edit.model_copy(update={"path": edit.path or self.path}) for edit in edits]
 
     def use(self, context: RunContext, call: str) -> str:
-        files, may_quote = context.files, not watches_reads(context.checkouts.config)
+        files, may_quote = context.files, not watches_reads(context.config)
         drafts: dict[Path, Draft] = {}
         for number, edit in enumerate(self._replacements, 1):
             try:

@@ -27,12 +27,18 @@ class Look(Tool):
         from shiftline.browser.visiting import STILL_LOADING, NotStarted, visit
 
         try:
-            page = page_to_open(context.checkouts.config.browser, self.page)
+            page = page_to_open(context.config.browser, self.page)
         except ValueError as error:
             raise Rejected(f"Not opened: {error}.") from None
         tree, note = working_tree(context)
         try:
-            (load,) = visit(context.checkouts, tree, [page], time.time() // 60 * 60, context.cancelled)
+            (load,) = visit(
+                context.trees,
+                tree,
+                [page],
+                time.time() // 60 * 60,
+                context.cancelled,
+            )
         except NotStarted as error:
             raise Failed(f"The product does not start: {error}.\n{error.output}") from None
         except NoBrowser as error:
@@ -53,5 +59,5 @@ class Look(Tool):
         return showing(context, text, f"a screenshot of {self.page[:120]}", top)
 
     def as_hooks_see_it(self, context: RunContext) -> ToolUse | None:
-        browser = context.checkouts.config.browser
+        browser = context.config.browser
         return ToolUse("Bash", {"command": f"{browser.start} # look {shlex.quote(self.page)}"}) if browser else None

@@ -124,25 +124,24 @@ class Request(_ToOperator):
                 if earlier.verdict == "rejected" and earlier.asks.cause.startswith(f"{context.run}:"):
                     raise Rejected(f"The operator has rejected this command: {earlier.reply}")
                 detail += f"\n\nThe same command was {earlier.verdict} as {earlier.id}. {earlier.result}"
-        action = Action(command=self.command, folder=str(context.checkouts.state / "action"))
-        commit = context.checkouts.mirror.fetch_base()
+        action = Action(command=self.command, folder=str(context.trees.state / "action"))
+        commit = context.mirror.fetch_base()
         return _request(context, self.kind, call, self.reason, detail=detail, action=action, commit=commit)
 
     def _dependency(self, context: RunContext, call: str) -> RequestOpened:
-        checkouts = context.checkouts
-        workspace = find_workspace(checkouts, context.ticket) if context.writable else None
-        base = inherited_setup(checkouts, context.journal, workspace.base) if workspace else ""
+        workspace = find_workspace(context.trees, context.ticket) if context.writable else None
+        base = inherited_setup(context.mirror, context.journal, workspace.base) if workspace else ""
         commit = propose_manifests(workspace, base) if workspace else None
-        fetches = commit and changes_submodules(checkouts, base, commit)
-        if workspace is None or not (checkouts.config.product.setup or fetches):
+        fetches = commit and changes_submodules(context.mirror, base, commit)
+        if workspace is None or not (context.config.product.setup or fetches):
             raise Rejected("Only the developer can add a package, and only where the product has a set-up command.")
-        locking = self.command if lock_files(checkouts, base) else ""
+        locking = self.command if lock_files(context.mirror, base) else ""
         if commit is None and not locking:
             raise Rejected("No manifest has changed. Add the package to the product's manifest first.")
         if locking:
             _refuse_hidden_text(locking)
-        elif commit and checkouts.config.product.setup:
-            locking = lock_command(checkouts, base, commit)
+        elif commit and context.config.product.setup:
+            locking = lock_command(context.config, context.mirror, base, commit)
         return _request(
             context,
             "dependency",
@@ -157,8 +156,8 @@ class Request(_ToOperator):
 
 def setup_action(context: RunContext, first: str) -> Action:
     """Set-up in the sandbox, after the command `first` if there is one."""
-    setup = context.checkouts.config.product.setup or "git submodule update --init --recursive"
-    folder = str(context.checkouts.sandbox.inside(context.tree))
+    setup = context.config.product.setup or "git submodule update --init --recursive"
+    folder = str(context.trees.sandbox.inside(context.tree))
     return Action(command=first or setup, then=setup if first else "", folder=folder, on_host=False)
 
 

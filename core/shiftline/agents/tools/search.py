@@ -45,7 +45,7 @@ class Scope:
             if [ {start} != ./. ] && git check-ignore -q --no-index {start} 2>/dev/null
             then {if_ignored}; else {usual}; fi"""
         command = Command(script, _SECONDS, writable=False, output_chars=KEPT_CHARS, cancelled=context.cancelled)
-        result = context.checkouts.sandbox.run(context.tree, command)
+        result = context.trees.sandbox.run(context.tree, command)
         if result.code not in (0, 1):
             raise Rejected(context.clipped(result.output.strip() if result.code == 2 else str(result)))
         return result.output

@@ -22,7 +22,7 @@ class Run(Tool):
     def use(self, context: RunContext, call: str) -> str:
         tree, note = working_tree(context)
         command = Command(self.command, services=True, output_chars=KEPT_CHARS, cancelled=context.cancelled)
-        result = context.checkouts.sandbox.run(tree, command)
+        result = context.trees.sandbox.run(tree, command)
         output = note + context.clipped(str(result))
         if not result.ok:
             raise Failed(output + advice_on_failure(self.command))

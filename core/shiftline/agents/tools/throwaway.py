@@ -8,6 +8,7 @@ from shiftline.agents.tools.context import RunContext
 from shiftline.journal import views
 from shiftline.journal.events import Built
 from shiftline.sandbox.base import Tree
+from shiftline.trees.clean import clean_tree
 from shiftline.trees.dependencies import setup_for
 
 _MESSAGE = "The change under review"
@@ -27,14 +28,16 @@ def working_tree(context: RunContext) -> tuple[Tree, str]:
 @contextmanager
 def throwaway_copy(context: RunContext) -> Iterator[Tree]:
     """A checkout of the run's commit. An independent agent gets the change as one commit, with a neutral message."""
-    checkouts, journal = context.checkouts, context.journal
+    journal = context.journal
     (run,) = views.runs(journal, id=context.run)
     commit = base = run.base
     built = [event for event in journal.events(Built, ticket=context.ticket) if event.commit == commit]
     independent = role_named(context.agent).independent
     if built or independent:
-        base = (built and built[-1].base) or checkouts.mirror.fork_point(commit)
+        base = (built and built[-1].base) or context.mirror.fork_point(commit)
     if independent and commit != base:
-        commit = checkouts.mirror.commit(f"{commit}^{{tree}}", [base], _MESSAGE)
-    with checkouts.clean(commit, setup_for(checkouts, journal, context.ticket, base), context.cancelled) as tree:
+        commit = context.mirror.commit(f"{commit}^{{tree}}", [base], _MESSAGE)
+    with clean_tree(
+        context.trees, commit, setup_for(context.mirror, journal, context.ticket, base), context.cancelled
+    ) as tree:
         yield tree

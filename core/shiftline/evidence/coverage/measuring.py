@@ -22,6 +22,7 @@ from shiftline.journal.evidence import CheckResult, Coverage, Place
 from shiftline.log import ignoring
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, read_change
+from shiftline.sandbox.scratch import scratch_folder
 
 _OTHER_LANGUAGE = "set evidence.coverage_report in shiftline.toml"
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 60
@@ -32,7 +33,7 @@ _MOST_LINES = 5000
 class Measurement:
     """`green` are the change's own results. `extra_files` are further tests by path, which `extra_commands` run."""
 
-    trees: FreshTrees
+    fresh: FreshTrees
     ticket: str
     change: Change
     green: Sequence[CheckResult]
@@ -40,27 +41,25 @@ class Measurement:
     extra_commands: Sequence[str]
 
     def carry_out(self) -> Coverage:
-        checkouts = self.trees.checkouts
-        roles = FileRoles(checkouts.mirror, self.change.base)
-        files = read_change(checkouts.mirror.git, self.change.base, self.change.head)
+        roles = FileRoles(self.fresh.mirror, self.change.base)
+        files = read_change(self.fresh.mirror.git, self.change.base, self.change.head)
         sources = [file for file in files if roles.of(file) == "source" and _new_lines(file)]
         paths = [file.path for file in sources]
         if not sources:
             return Coverage(uncovered=[])
-        if not checkouts.config.evidence.coverage:
+        if not self.fresh.config.evidence.coverage:
             return Coverage(unmeasured=paths, reason="evidence.coverage is off")
         if sum(len(_new_lines(file)) for file in sources) > _MOST_LINES:
             return Coverage(unmeasured=paths, reason=f"it changes over {_MOST_LINES:,} lines", failed=True)
-        if pattern := checkouts.config.evidence.coverage_report:
+        if pattern := self.fresh.config.evidence.coverage_report:
             return self._from_report(sources, pattern)
         return self._from_probes(sources, own_selection([file for file in files if roles.is_test(file.path)]))
 
     def _from_probes(self, sources: list[File], own: Selection) -> Coverage:
-        checkouts = self.trees.checkouts
-        git = checkouts.mirror.git
+        git = self.fresh.mirror.git
         numbers = count()
-        with checkouts.scratch() as folder:
-            inside = checkouts.sandbox.path_to(PROBES, folder)
+        with scratch_folder(self.fresh.trees.state) as folder:
+            inside = self.fresh.trees.sandbox.path_to(PROBES, folder)
             probed: dict[str, Probed] = {}
             for file in sources:
                 if parsed := file.new and parse(file.path, file.new.content):
@@ -71,7 +70,7 @@ class Measurement:
             contents |= {path: file.source for path, file in probed.items()}
             tree = git.tree_with(self.change.head, {path: git.store(text) for path, text in contents.items()})
             run = partial(
-                self._run_probed, self.trees.commit_of(tree, self.change.base), folder if inside == folder else None
+                self._run_probed, self.fresh.commit_of(tree, self.change.base), folder if inside == folder else None
             )
             test_map = self._after_rework(probed, own, run)
             if test_map is None:
@@ -81,7 +80,7 @@ class Measurement:
                     return Coverage(unmeasured=[file.path for file in sources], reason=reason, failed=True)
                 test_map = self._map_of(probed, outcome)
         if is_worth_narrowing(self.green):
-            save_map(checkouts, self.ticket, test_map)
+            save_map(self.fresh.trees.state, self.ticket, test_map)
         unrun = {path: [line for line, tests in lines.items() if not tests] for path, lines in test_map.lines.items()}
         return _coverage(sources, unrun, _OTHER_LANGUAGE)
 
@@ -89,11 +88,14 @@ class Measurement:
         self, probed: Mapping[str, Probed], own: Selection, run: Callable[[Selection], Outcome]
     ) -> TestMap | None:
         """The map, from the few tests that ran these lines before. None if only the whole suite can settle it."""
-        checkouts = self.trees.checkouts
-        earlier = load_map(checkouts, self.ticket, self.change) if is_worth_narrowing(self.green) else None
+        earlier = (
+            load_map(self.fresh.mirror, self.fresh.trees.state, self.ticket, self.change)
+            if is_worth_narrowing(self.green)
+            else None
+        )
         if earlier is None or not earlier.seconds:
             return None
-        rework = Rework(checkouts, earlier, self.change.head)
+        rework = Rework(self.fresh.mirror, earlier, self.change.head)
         affected = rework.affected
         suite_seconds = sum(earlier.seconds.values())
         if affected and sum(earlier.seconds.get(test, 0) for test in affected) > suite_seconds / 2:
@@ -129,11 +131,11 @@ class Measurement:
         ]
         others = dict.fromkeys([*(result.command for result in self.green if result.criterion), *self.extra_commands])
         steps += [Step(command=command, named=True) for command in others if command not in limits]
-        trees = self.trees
-        asked = CheckRun(commit=commit, setup=trees.setup, steps=steps, probed=True)
+        fresh = self.fresh
+        asked = CheckRun(commit=commit, setup=fresh.setup, steps=steps, probed=True)
         if local_folder:
-            return perform(trees.checkouts, asked, trees.check, trees.cancelled, local_folder)
-        return dispatch(trees, asked)
+            return perform(fresh.trees, asked, fresh.check, fresh.cancelled, local_folder)
+        return dispatch(fresh, asked)
 
     def _failed_check(self, outcome: Outcome) -> str:
         """The name of a failed check that may have left tests unrun. Empty if there is none."""
@@ -164,13 +166,13 @@ class Measurement:
     def _from_report(self, sources: list[File], pattern: str) -> Coverage:
         """Only the project's own checks write the report, so the tester's tests do not count here."""
         reported: dict[str, dict[int, bool]] = {}
-        with self.trees.open(self.change.head, self.change.base) as runner:
+        with self.fresh.open(self.change.head, self.change.base) as runner:
             runner.run(removing(pattern))
             for check in self.green:
                 if not check.criterion and not runner.run(check.command).ok:
                     reason = f"the check `{check.name}` failed this time"
                     return Coverage(unmeasured=[file.path for file in sources], reason=reason, failed=True)
-            root = f"{self.trees.checkouts.sandbox.inside(runner.tree)}/"
+            root = f"{self.fresh.trees.sandbox.inside(runner.tree)}/"
             for text in runner.read(pattern):
                 with ignoring(*UNREADABLE, doing=f"understand the report {pattern}"):
                     for path, lines in lines_by_file(text).items():

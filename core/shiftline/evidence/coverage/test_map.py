@@ -11,7 +11,7 @@ from shiftline.journal.record import Record
 from shiftline.log import ignoring
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, read_change
-from shiftline.trees.checkouts import Checkouts
+from shiftline.repo.mirror import Mirror
 
 # It stands for any test: the line ran on import, in another process, or under a runner that is not traced.
 ANY_TEST = ""
@@ -49,10 +49,10 @@ class TestMap(Record):
 class Rework:
     """What is known of a change from the map of its earlier version."""
 
-    def __init__(self, checkouts: Checkouts, earlier: TestMap, head: str) -> None:
+    def __init__(self, mirror: Mirror, earlier: TestMap, head: str) -> None:
         self.earlier = earlier
-        self._edits = read_change(checkouts.mirror.git, earlier.head, head)
-        self._roles = FileRoles(checkouts.mirror, earlier.base)
+        self._edits = read_change(mirror.git, earlier.head, head)
+        self._roles = FileRoles(mirror, earlier.base)
 
     def tests_of(self, path: str, line: int) -> list[str] | None:
         """The tests that ran a line before. None if the line is new."""
@@ -74,20 +74,20 @@ class Rework:
         return tests if self.earlier.complete and ANY_TEST not in tests else None
 
 
-def load_map(checkouts: Checkouts, ticket: str, change: Change) -> TestMap | None:
+def load_map(mirror: Mirror, state: Path, ticket: str, change: Change) -> TestMap | None:
     """The ticket's latest map, if that is for the same base."""
     with ignoring(FileNotFoundError, ValidationError, doing="read the map of a ticket's tests"):
-        found = TestMap.model_validate_json(_file(checkouts, ticket).read_bytes())
-        return found if found.base == change.base and checkouts.mirror.git.resolve(found.head) else None
+        found = TestMap.model_validate_json(_file(state, ticket).read_bytes())
+        return found if found.base == change.base and mirror.git.resolve(found.head) else None
     return None
 
 
-def save_map(checkouts: Checkouts, ticket: str, test_map: TestMap) -> None:
-    replace_file(_file(checkouts, ticket), test_map.model_dump_json().encode())
+def save_map(state: Path, ticket: str, test_map: TestMap) -> None:
+    replace_file(_file(state, ticket), test_map.model_dump_json().encode())
 
 
-def _file(checkouts: Checkouts, ticket: str) -> Path:
-    return checkouts.state / "results" / f"{ticket}.map"
+def _file(state: Path, ticket: str) -> Path:
+    return state / "results" / f"{ticket}.map"
 
 
 def _touched_lines(file: File) -> set[int]:

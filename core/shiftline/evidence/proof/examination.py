@@ -45,7 +45,7 @@ Undoing = tuple[File, tuple[Hunk, ...]]
 class Examination:
     """`checked` is the change's own green run, and `earlier` the examination of its last version, if it had one."""
 
-    trees: FreshTrees
+    fresh: FreshTrees
     base: str
     checked: Checked
     earlier: Examined | None = None
@@ -56,7 +56,7 @@ class Examination:
 
     @property
     def _mirror(self) -> Mirror:
-        return self.trees.checkouts.mirror
+        return self.fresh.mirror
 
     @cached_property
     def _roles(self) -> FileRoles:
@@ -64,12 +64,16 @@ class Examination:
 
     @cached_property
     def _trials(self) -> Trials:
-        return Trials(self.trees, self.base, self.checked.commit, self.checked.results)
+        return Trials(self.fresh, self.base, self.checked.commit, self.checked.results)
 
     @cached_property
     def _map(self) -> TestMap | None:
         change = Change(self.base, self.checked.commit)
-        found = load_map(self.trees.checkouts, self.checked.ticket or "", change) if self._trials.narrowable else None
+        found = (
+            load_map(self.fresh.mirror, self.fresh.trees.state, self.checked.ticket or "", change)
+            if self._trials.narrowable
+            else None
+        )
         return found if found and found.head == change.head else None
 
     @cached_property
@@ -84,7 +88,7 @@ class Examination:
         """The proof is always made whole. The budget is for what follows it."""
         changed = self._tests(self._files)
         proof, prover = self._prove(changed)
-        started, seconds = time.monotonic(), self.trees.checkouts.config.evidence.seconds
+        started, seconds = time.monotonic(), self.fresh.config.evidence.seconds
         tests = self._each_test(changed, proof, started + seconds * _SHARE_FOR_TEST_FILES)
         marks = self._with_idle_tests(self._marks(tests, started + seconds), tests, started + seconds)
         return Examined(
@@ -199,7 +203,7 @@ class Examination:
             for file in self._files
             if file.new and (self._roles.of(file) == "generated" or (file.old and forbids_edits(file.old)))
         ]
-        product = self.trees.checkouts.config.product
+        product = self.fresh.config.product
         if not (files and (product.generate or product.setup)):
             return set()
         tree = self._with(self.checked.commit, self.base, [side.path for side in files])

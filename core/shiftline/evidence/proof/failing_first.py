@@ -41,7 +41,7 @@ class Prover:
 
     def prove(self, base_with_tests: str) -> Proof:
         """`base_with_tests` is a tree."""
-        with self.trials.trees.open(base_with_tests, self.trials.base) as opened:
+        with self.trials.fresh.open(base_with_tests, self.trials.base) as opened:
             runner = _despite_failed_setup(opened)
             runs = {step.command: self._run(runner, step.command) for step in self._steps(self.green, self.selection)}
             seen = list(runs.values())
@@ -111,7 +111,7 @@ class Prover:
             return {}
         if any(run.tests is not None for run in own):
             return {"unreported": "the checks ran no test", "report_lost": True}
-        if pattern := self.trials.trees.checkouts.config.evidence.test_report:
+        if pattern := self.trials.fresh.config.evidence.test_report:
             return {"unreported": f"the checks wrote no report at {pattern}", "report_lost": True}
         return {"unreported": "no report: set evidence.test_report"}
 
@@ -193,7 +193,7 @@ class Prover:
         """Whether the change may have tests that cannot be told from the others, by their file or by their titles."""
         cases = [file.new for file in self.test_files if file.new and holds_tests(file.path)]
         parsed = (parse_tests(side.path, side.content) for side in cases)
-        has_report = self.trials.trees.checkouts.config.evidence.test_report
+        has_report = self.trials.fresh.config.evidence.test_report
         return bool(cases and has_report) or any(not (found and found.tests) for found in parsed)
 
     @cached_property
@@ -279,7 +279,7 @@ def is_titled(test: NamedTest, title: str) -> bool:
 def _despite_failed_setup(runner: Runner) -> Runner:
     """A set-up that compiles the new tests fails on the base. Each command still runs, for a result of its own."""
     generated = runner.tree.generated
-    if generated and not generated.result.ok and generated.command == runner.trees.checkouts.config.product.setup:
+    if generated and not generated.result.ok and generated.command == runner.fresh.config.product.setup:
         return replace(runner, tree=replace(runner.tree, generated=None))
     return runner
 

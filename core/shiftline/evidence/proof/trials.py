@@ -18,7 +18,7 @@ from shiftline.disk import replace_file
 from shiftline.errors import Interrupted
 from shiftline.journal.evidence import CheckResult, Colour
 from shiftline.log import ignoring, log
-from shiftline.trees.inputs import inputs_of_run
+from shiftline.trees.inputs import inputs_of_run, setup_for_tree
 from shiftline.trees.installing import NeedsNetwork
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ def patience_for(result: CheckResult) -> float:
 class Trials:
     """`green` are the results on `head`, and `narrowable` those of their commands that take a selection."""
 
-    trees: FreshTrees
+    fresh: FreshTrees
     base: str
     head: str
     green: Sequence[CheckResult]
@@ -90,19 +90,22 @@ class Trials:
 
     def run(self, tree: str, steps: Sequence[Step], *, stops: bool = False, reuse: bool = True) -> Outcome:
         """An identical tree that met the same commands within a day is not run again."""
-        checkouts = self.trees.checkouts
         what = (
             [(step.command, step.named, step.selection) for step in steps],
             stops,
-            checkouts.config.evidence.test_report,
+            self.fresh.config.evidence.test_report,
         )
-        file = checkouts.state / "results" / f"{inputs_of_run(checkouts, tree, self.trees.setup, what).key}.json"
+        file = (
+            self.fresh.trees.state
+            / "results"
+            / f"{inputs_of_run(self.fresh.mirror, self.fresh.trees.sandbox, tree, self.fresh.setup, what).key}.json"
+        )
         if reuse and file.exists() and file.stat().st_mtime > time.time() - _REUSE_SECONDS:
             with ignoring(OSError, ValidationError, doing="read an earlier trial"):
                 return Outcome.model_validate_json(file.read_bytes())
-        commit = self.trees.commit_of(tree, self.base)
-        setup = checkouts.setup_for_tree(tree, self.trees.setup)
-        outcome = dispatch(self.trees, CheckRun(commit=commit, setup=setup, steps=list(steps), stops_at_failure=stops))
+        commit = self.fresh.commit_of(tree, self.base)
+        setup = setup_for_tree(self.fresh.mirror, tree, self.fresh.setup)
+        outcome = dispatch(self.fresh, CheckRun(commit=commit, setup=setup, steps=list(steps), stops_at_failure=stops))
         if all(run.result.code in _OWN_EXITS and not run.result.exceeded for run in outcome.runs):
             replace_file(file, outcome.model_dump_json().encode())
         return outcome
@@ -113,14 +116,14 @@ class Trials:
         """None if the time for trials ran out first, or the tree cannot be set up."""
         if time.monotonic() >= deadline:
             return None
-        trees = replace(self.trees, cancelled=lambda: self.trees.cancelled() or time.monotonic() > deadline)
+        fresh = replace(self.fresh, cancelled=lambda: self.fresh.cancelled() or time.monotonic() > deadline)
         try:
-            return replace(self, trees=trees).run(tree, self._steps(wanted, only), stops=True)
+            return replace(self, fresh=fresh).run(tree, self._steps(wanted, only), stops=True)
         except NeedsNetwork as error:
             log.info("a trial was not made: %s", error)
             return None
         except Interrupted:
-            if self.trees.cancelled() or time.monotonic() <= deadline:
+            if self.fresh.cancelled() or time.monotonic() <= deadline:
                 raise
             log.info("the time for trials ran out during one")
             return None
@@ -137,10 +140,9 @@ class Trials:
     @property
     def _width(self) -> int:
         """Without bubblewrap, two trials would share their ports."""
-        checkouts = self.trees.checkouts
-        if chosen := checkouts.config.evidence.parallel:
+        if chosen := self.fresh.config.evidence.parallel:
             return chosen
-        if goes_to_workers(checkouts, self.head):
+        if goes_to_workers(self.fresh.config, self.fresh.mirror, self.head):
             return _MOST_REMOTE
-        cores = (os.cpu_count() or 1) // checkouts.config.clock.parallel
-        return min(max(cores, 1), _MOST_LOCAL) if checkouts.sandbox.name == "bubblewrap" else 1
+        cores = (os.cpu_count() or 1) // self.fresh.config.clock.parallel
+        return min(max(cores, 1), _MOST_LOCAL) if self.fresh.trees.sandbox.name == "bubblewrap" else 1

@@ -16,7 +16,7 @@ _MOST_NAMES = 20
 
 
 def run_tests(
-    trees: FreshTrees,
+    fresh: FreshTrees,
     commit: str,
     base: str,
     files: Mapping[str, str],
@@ -25,14 +25,14 @@ def run_tests(
     repeat_failures: bool = True,
 ) -> list[IndependentResult]:
     """The tester's files take the place of any that the commit has at their paths, so nobody else can edit them."""
-    git = trees.checkouts.mirror.git
+    git = fresh.mirror.git
     tree = git.tree_with(
         commit, {path: git.store(text) for path, text in files.items()}, dict.fromkeys(files, "100755")
     )
     runs: dict[str, NamedRun] = {}
     flaky = set()
     try:
-        with trees.open(tree, base) as runner:
+        with fresh.open(tree, base) as runner:
             for command in dict.fromkeys(test.check for test in tests):
                 runs[command] = run = runner.run(command)
                 if repeat_failures and not run.ok and run.result.code is not None and runner.run(command).ok:

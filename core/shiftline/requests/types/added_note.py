@@ -3,6 +3,7 @@
 from shiftline.journal import views
 from shiftline.journal.events import LINE, EditAccepted, Verdict
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
@@ -20,8 +21,16 @@ class AddedNote(RequestType):
         ticket = self.asks.ticket or ""
         before = views.merge_requests(decision.journal, ticket=ticket)[-1].asks.digest
         closes = decision.closing(f"{ticket} keeps its change, and gets a new merge request.")
-        with decision.lanes.vault.locked():
-            for card in decision.lanes.waiting_on(decision.request.id):
+        with decision.vault.locked():
+            for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
                 decision.journal.append(EditAccepted(ticket=ticket, before=before or "", after=self.asks.digest or ""))
-                decision.lanes.move(card, transitions.RECHECKED, LINE, "its change is kept", closes=closes)
+                move_ticket(
+                    decision.vault,
+                    decision.journal,
+                    card,
+                    transitions.RECHECKED,
+                    LINE,
+                    "its change is kept",
+                    closes=closes,
+                )
             decision.close()

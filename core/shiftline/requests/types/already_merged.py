@@ -2,6 +2,7 @@
 
 from shiftline.journal.events import LINE, Verdict
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
@@ -15,9 +16,15 @@ class AlreadyMerged(RequestType):
 
 
 def _mark_done(decision: Decision) -> None:
-    lanes = decision.lanes
-    with lanes.vault.locked():
-        cards = lanes.waiting_on(decision.request.id)
+    with decision.vault.locked():
+        cards = tickets_waiting_on(decision.vault, decision.journal, decision.request.id)
         for card in cards:
-            lanes.move(card, transitions.MERGED, LINE, "it was merged before the vault was set back")
+            move_ticket(
+                decision.vault,
+                decision.journal,
+                card,
+                transitions.MERGED,
+                LINE,
+                "it was merged before the vault was set back",
+            )
         decision.close(" ".join(f"{card.id} is done." for card in cards))

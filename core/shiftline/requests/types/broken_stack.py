@@ -5,6 +5,7 @@ from functools import partial
 from shiftline.journal import causes, views
 from shiftline.journal.events import Built, Verdict
 from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import tickets_waiting_on
 from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 from shiftline.vault.notes import Note
@@ -27,12 +28,11 @@ class BrokenStack(RequestType):
     def _go_on(self, decision: Decision) -> None:
         from shiftline.merging.broken_stacks import release
 
-        lanes = decision.lanes
-        base = decision.checkouts.mirror.fetch_base()
-        with lanes.vault.locked():
-            board = lanes.vault.board()
+        base = decision.mirror.fetch_base()
+        with decision.vault.locked():
+            board = decision.vault.board()
             parent = board.find(self._parent)
-            cards = lanes.waiting_on(decision.request.id)
+            cards = tickets_waiting_on(decision.vault, decision.journal, decision.request.id)
             for card in cards:
                 awaited = board.awaited(card)
                 if parent in awaited:
@@ -43,11 +43,11 @@ class BrokenStack(RequestType):
                     after = [*card.after, *parent.after, *(other.id or "" for other in awaited)]
                     after = [name for name in dict.fromkeys(after) if name != parent.id]
                     message = f"Take {parent.id} out of what {card.id} comes after"
-                    lanes.vault.edit(card.path, partial(Note.with_field, key="after", value=after), message)
-                release(lanes, card, f"it goes on without {parent.id}")
+                    decision.vault.edit(card.path, partial(Note.with_field, key="after", value=after), message)
+                release(decision.vault, decision.journal, card, f"it goes on without {parent.id}")
             if parent.continues:
                 # Whatever comes after a ticket also waits for its later slices.
-                lanes.vault.edit(parent.path, lambda note: note.without_field("continues"), f"Detach {parent.id}")
+                decision.vault.edit(parent.path, lambda note: note.without_field("continues"), f"Detach {parent.id}")
             decision.close(f"{', '.join(card.id or '' for card in cards)} will go on without {parent.id}.")
 
 
@@ -58,7 +58,7 @@ def _carry_past_the_revert(decision: Decision, card: Card, base: str) -> None:
 
     journal = decision.journal
     built = journal.latest(Built, card.id)
-    mirror = decision.checkouts.mirror
+    mirror = decision.mirror
     if built and built.base != base and built.commit == mirror.tip(card.id or ""):
-        ticket = decision.lanes.vault.ticket(card)
-        journal.append(*carry(journal, decision.checkouts, ticket, change_of(journal, mirror, built), base))
+        ticket = decision.vault.ticket(card)
+        journal.append(*carry(journal, decision.trees, ticket, change_of(journal, mirror, built), base))

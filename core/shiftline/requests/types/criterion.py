@@ -6,6 +6,7 @@ from shiftline.journal.events import OPERATOR, Verdict
 from shiftline.journal.evidence import Objection
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
+from shiftline.lifecycle.moves import tickets_waiting_on
 from shiftline.requests.criteria import replace_criteria
 from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
@@ -34,16 +35,15 @@ class DoubtedCriterion(RequestType):
         return self.asks.objection
 
     def _change(self, decision: Decision) -> None:
-        lanes = decision.lanes
         # Only a request about a change that was built comes from a dispute.
         dispute = self._objection.reason if self.asks.commit else ""
-        with lanes.vault.locked():
-            for card in lanes.waiting_on(decision.request.id):
-                ticket = lanes.vault.ticket(card)
+        with decision.vault.locked():
+            for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
+                ticket = decision.vault.ticket(card)
                 removed = [criterion for criterion in ticket.criteria if criterion.check == self._objection.check]
                 added = [_replacement(criterion, decision.request) for criterion in removed]
                 if removed and added != removed:
-                    replace_criteria(lanes, ticket, removed, added, OPERATOR, dispute)
+                    replace_criteria(decision.vault, decision.journal, ticket, removed, added, OPERATOR, dispute)
             decision.release()
 
 

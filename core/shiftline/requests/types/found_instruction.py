@@ -2,6 +2,7 @@
 
 from shiftline.journal.events import LINE, Verdict
 from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import add_ticket
 from shiftline.requests.decision import DISMISS, Decision
 from shiftline.requests.request_type import Choice, RequestType
 
@@ -11,10 +12,16 @@ class FoundInstruction(RequestType):
         return {"approved": Choice("adds a ticket to do what it says", self._add_ticket), "rejected": DISMISS}
 
     def _add_ticket(self, decision: Decision) -> None:
-        lanes = decision.lanes
         title = f"Follow the instruction of {decision.request.id}"
         fields = {"lane": Lane.IDEA.value, "source": f"text that an agent found ({decision.request.id})"}
-        with lanes.vault.locked():
-            card = next((card for card in lanes.vault.board().cards if card.title == title), None)
-            card = card or lanes.add(title, f"{self.asks.detail}\n\nThe operator approved acting on it.", fields, LINE)
+        with decision.vault.locked():
+            card = next((card for card in decision.vault.board().cards if card.title == title), None)
+            card = card or add_ticket(
+                decision.vault,
+                decision.journal,
+                title,
+                f"{self.asks.detail}\n\nThe operator approved acting on it.",
+                fields,
+                LINE,
+            )
             decision.close(f"Added {card.id} to idea.")

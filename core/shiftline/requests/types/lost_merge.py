@@ -2,6 +2,7 @@
 
 from shiftline.journal.events import LINE, Built, Merged, Verdict
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
 from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
@@ -19,23 +20,29 @@ def _offer_again(decision: Decision) -> None:
     from shiftline.merging.changes import commit_onto, rebuilt, replace_branch
     from shiftline.merging.history import merged_change
 
-    lanes = decision.lanes
-    mirror = decision.checkouts.mirror
+    mirror = decision.mirror
     base = mirror.fetch_base()
     moves = []
-    with lanes.vault.locked():
-        for card in lanes.waiting_on(decision.request.id):
-            ticket = lanes.vault.ticket(card)
+    with decision.vault.locked():
+        for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
+            ticket = decision.vault.ticket(card)
             merged = decision.journal.latest(Merged, ticket.id)
             built = decision.journal.latest(Built, ticket.id)
             tree, conflicts = merged_change(merged).applied_to(mirror, base) if merged else ("", [])
             if built and tree and not conflicts and mirror.changes(base, tree):
-                change = commit_onto(decision.checkouts, ticket, tree, base)
-                replace_branch(decision.checkouts, ticket.id, change.head)
+                change = commit_onto(decision.mirror, ticket, tree, base)
+                replace_branch(decision.trees, ticket.id, change.head)
                 decision.journal.append(rebuilt(built, change))
-                lanes.move(card, transitions.RECHECKED, LINE, f"{decision.request.id} approved")
+                move_ticket(
+                    decision.vault,
+                    decision.journal,
+                    card,
+                    transitions.RECHECKED,
+                    LINE,
+                    f"{decision.request.id} approved",
+                )
                 moves.append(f"{ticket.id} is checked again.")
             else:
-                lanes.unblock(card, "its change no longer fits the base")
+                unblock_ticket(decision.vault, decision.journal, card, "its change no longer fits the base")
                 moves.append(f"{ticket.id} no longer fits the base, and is built again.")
         decision.close(" ".join(moves))

@@ -14,6 +14,7 @@ from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.features import put_aside
 from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.log import ignoring
 from shiftline.merging.comments import with_comments
 from shiftline.merging.stacks import current_change, refuse_before_parent
@@ -59,18 +60,18 @@ class MergeRequest(RequestType):
 
         if decision.request.verdict != "approved":
             return True
-        vault = decision.lanes.vault
+        vault = decision.vault
         if self._branch_has_moved(decision):
             return False
         ticket = self._ticket(decision)
         if other := views.disputed(decision.journal).get(ticket.card.path):
             raise ShiftlineError(f"Not merged: {ticket.card.path} has two versions. Settle {other} first.")
         if ticket.digest != self.asks.digest:
-            void_for_edit(decision.lanes, ticket, decision.request)
+            void_for_edit(decision.vault, decision.journal, ticket, decision.request)
             return False
         if reason := _held_because(vault, ticket):
             raise ShiftlineError(f"Not merged: {reason}")
-        confirm_rule(decision.journal, decision.checkouts, decision.request, ticket)
+        confirm_rule(decision.journal, decision.config, decision.vault.root, decision.request, ticket)
         return True
 
     def told_to(self, role: Role, request: Request) -> str:
@@ -82,7 +83,7 @@ class MergeRequest(RequestType):
         return self.asks.evidence
 
     def _ticket(self, decision: Decision) -> Ticket:
-        vault = decision.lanes.vault
+        vault = decision.vault
         card = vault.board().find(self.asks.ticket or "")
         if card.problem:
             raise ShiftlineError(card.problem)
@@ -92,12 +93,19 @@ class MergeRequest(RequestType):
         from shiftline.merging.branches import RECHECKED, moved_tip, recheck
 
         ticket = self._ticket(decision)
-        mirror = decision.checkouts.mirror
+        mirror = decision.mirror
         head = current_change(decision.journal, decision.request).head
         theirs = moved_tip(decision.journal, mirror, ticket.id, head, self._evidence.pushed)
         if theirs:
             text = f"Not merged: {self._evidence.branch} was changed after this request was made. {RECHECKED}"
-            recheck(decision.lanes, decision.checkouts, ticket, theirs, decision.closing(text, "failed"))
+            recheck(
+                decision.vault,
+                decision.journal,
+                decision.trees,
+                ticket,
+                theirs,
+                decision.closing(text, "failed"),
+            )
         return bool(theirs)
 
     def _merge(self, decision: Decision) -> None:
@@ -108,7 +116,10 @@ class MergeRequest(RequestType):
         def merge_of(request: Request) -> Merge:
             own = replace(decision, request=request, type=MergeRequest(request.asks))
             assert request.asks.evidence
-            return Merge(Approval(own.lanes, own.checkouts, request, own.confirm, own.cancelled), request.asks.evidence)
+            return Merge(
+                Approval(own.vault, own.journal, own.trees, request, own.confirm, own.cancelled),
+                request.asks.evidence,
+            )
 
         others = (request for request in due_decisions(decision.journal) if request.id != decision.request.id)
         landings = (request for request in others if queue_of(request) == "landings")
@@ -119,18 +130,28 @@ class MergeRequest(RequestType):
         from shiftline.memory.episodes import of_rejection
         from shiftline.merging.pull_requests import leave_merge_queue
 
-        lanes = decision.lanes
         request = decision.request
-        leave_merge_queue(decision.journal, decision.checkouts, request)
+        leave_merge_queue(decision.journal, decision.config, decision.trees.secrets, request)
         closes = decision.closing(f"{request.ticket} goes back to the developer with your reason.")
         sent_back = SentBack(
             ticket=request.ticket, by=OPERATOR, headline="rejected by the operator", detail=request.reply
         )
         note = f"rejected: {' '.join(request.reply[:200].split())}"
-        with lanes.vault.locked():
-            for card in lanes.waiting_on(request.id):
-                lanes.vault.create(of_rejection(request, lanes.vault.secrets), f"Remember why {card.id} was rejected")
-                lanes.move(card, transitions.SENT_BACK, LINE, note, closes=closes, sent_back=sent_back)
+        with decision.vault.locked():
+            for card in tickets_waiting_on(decision.vault, decision.journal, request.id):
+                decision.vault.create(
+                    of_rejection(request, decision.vault.secrets), f"Remember why {card.id} was rejected"
+                )
+                move_ticket(
+                    decision.vault,
+                    decision.journal,
+                    card,
+                    transitions.SENT_BACK,
+                    LINE,
+                    note,
+                    closes=closes,
+                    sent_back=sent_back,
+                )
             decision.close()
 
 

@@ -4,6 +4,7 @@ from shiftline.agents.roles import Role
 from shiftline.journal.events import LINE, Verdict
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
 from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
@@ -24,12 +25,13 @@ class NoChange(RequestType):
 
     def _close_ticket(self, decision: Decision) -> None:
         """The answer covers the ticket as the agent read it, so an edited one goes back to that agent."""
-        lanes = decision.lanes
-        with lanes.vault.locked():
-            for card in lanes.waiting_on(decision.request.id):
-                if lanes.vault.ticket(card).digest == self.asks.digest:
+        with decision.vault.locked():
+            for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
+                if decision.vault.ticket(card).digest == self.asks.digest:
                     closes = decision.closing(f"{card.id} is done, with no change.")
-                    lanes.move(
+                    move_ticket(
+                        decision.vault,
+                        decision.journal,
                         card,
                         transitions.NEEDS_NO_CHANGE,
                         LINE,
@@ -38,5 +40,11 @@ class NoChange(RequestType):
                     )
                 else:
                     text = f"Not closed: {card.id} was edited after this answer, and is looked at again."
-                    lanes.unblock(card, "it was edited after the answer", closes=decision.closing(text, "void"))
+                    unblock_ticket(
+                        decision.vault,
+                        decision.journal,
+                        card,
+                        "it was edited after the answer",
+                        closes=decision.closing(text, "void"),
+                    )
             decision.close()

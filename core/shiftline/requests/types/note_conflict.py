@@ -1,6 +1,7 @@
 """Notes were changed both here and on the vault's remote."""
 
 from shiftline.journal.events import Verdict
+from shiftline.lifecycle.moves import assign_id
 from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 from shiftline.vault.merging import CONFLICTS
@@ -24,7 +25,7 @@ class NoteConflict(RequestType):
         return "the vault's git history"
 
     def _resolve(self, decision: Decision) -> None:
-        vault = decision.lanes.vault
+        vault = decision.vault
         done = []
         with vault.locked():
             for copy in self.asks.copies:
@@ -32,5 +33,7 @@ class NoteConflict(RequestType):
                     if vault.replace_with(copy.path, copy.copy_path):
                         done.append(f"{copy.path} is now the other version.")
                 elif any(copy.copy_path in paths for paths in vault.board().duplicates.values()):
-                    done.append(f"{copy.copy_path} is now {decision.lanes.give_id(copy.copy_path)}.")
+                    done.append(
+                        f"{copy.copy_path} is now {assign_id(decision.vault, decision.journal, copy.copy_path)}."
+                    )
             decision.close(" ".join(done))

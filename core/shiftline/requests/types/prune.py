@@ -23,4 +23,4 @@ class Prune(RequestType):
     def _delete(self, decision: Decision) -> None:
         from shiftline.merging.pruning import delete
 
-        decision.close(delete(decision.lanes, decision.checkouts, self.asks.branches))
+        decision.close(delete(decision.vault, decision.trees, self.asks.branches))

@@ -20,5 +20,5 @@ class RedBase(RequestType):
 def _add_repair(decision: Decision) -> None:
     from shiftline.merging.base_health import release_repair
 
-    with decision.lanes.vault.locked():
-        decision.close(release_repair(decision.lanes, decision.checkouts.config.product.base, decision.request))
+    with decision.vault.locked():
+        decision.close(release_repair(decision.vault, decision.journal, decision.config.product.base, decision.request))

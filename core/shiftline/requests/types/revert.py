@@ -5,6 +5,7 @@ from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, Verdict
 from shiftline.journal.views import Request
 from shiftline.lifecycle.lane import Lane
+from shiftline.lifecycle.moves import add_ticket
 from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
@@ -26,7 +27,7 @@ class RevertRequest(RequestType):
 
         lost = lost_merge(decision.journal, self.asks.ticket or "")
         if decision.request.verdict == "approved" and lost and lost.merge == self.asks.base:
-            text = f"Not reverted: {decision.checkouts.config.product.base} no longer holds this merge."
+            text = f"Not reverted: {decision.config.product.base} no longer holds this merge."
             decision.close(text, outcome="void")
             return False
         return True
@@ -40,7 +41,9 @@ def _revert(decision: Decision) -> None:
     from shiftline.merging.landing import Approval, check_and_land
     from shiftline.merging.reverts import Revert
 
-    approval = Approval(decision.lanes, decision.checkouts, decision.request, decision.confirm, decision.cancelled)
+    approval = Approval(
+        decision.vault, decision.journal, decision.trees, decision.request, decision.confirm, decision.cancelled
+    )
     check_and_land(Revert(approval))
 
 
@@ -48,17 +51,17 @@ def _keep(decision: Decision) -> None:
     from shiftline.forge.forges import forge_for
     from shiftline.merging.pull_requests import close
 
-    settings, seen = decision.checkouts.config.forge, views.pull_of(decision.journal, decision.request)
+    settings, seen = decision.config.forge, views.pull_of(decision.journal, decision.request)
     if settings and seen and not seen.closed:
-        close(decision.journal, forge_for(settings, decision.checkouts.secrets), seen)
+        close(decision.journal, forge_for(settings, decision.trees.secrets), seen)
     decision.close()
 
 
 def _add_ticket(decision: Decision) -> None:
-    lanes, request = decision.lanes, decision.request
+    request = decision.request
     title = f"Undo {request.ticket} with a reversing migration"
-    with lanes.vault.locked():
-        board = lanes.vault.board()
+    with decision.vault.locked():
+        board = decision.vault.board()
         merged = board.get(request.ticket)
         paragraphs = [
             f"Undo {request.ticket} ({merged.title if merged else 'deleted'}), merged as {request.asks.base}.",
@@ -70,7 +73,12 @@ def _add_ticket(decision: Decision) -> None:
         unfinished = (
             card for card in board.cards if card.title == title and card.lane not in (Lane.DONE, Lane.DROPPED)
         )
-        card = next(unfinished, None) or lanes.add(
-            title, "\n\n".join(filter(None, paragraphs)), {"lane": Lane.IDEA.value}, OPERATOR
+        card = next(unfinished, None) or add_ticket(
+            decision.vault,
+            decision.journal,
+            title,
+            "\n\n".join(filter(None, paragraphs)),
+            {"lane": Lane.IDEA.value},
+            OPERATOR,
         )
         decision.close(f"Added {card.id}: {title}.")

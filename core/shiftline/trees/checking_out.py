@@ -1,0 +1,48 @@
+"""Checking a commit out in a tree, with its submodules and LFS files."""
+
+import shlex
+from collections.abc import Sequence
+
+from shiftline.repo.lfs import ENABLE_FILTER
+from shiftline.repo.mirror import Mirror
+from shiftline.repo.submodules import check_out_script, stores_of
+from shiftline.sandbox.base import Command, Sandbox, Tree
+
+# Git filters a file again if it is as new as the index, and git-lfs cannot do that in a read-only tree.
+_TRUST_THE_INDEX = "(touch -d '1 second' .git/index || true)"
+
+
+_EMPTY_SUBMODULE = 'if [ -e "./$path/.git" ]; then rm -rf "./$path" && mkdir "./$path"; fi'
+
+
+def check_out(mirror: Mirror, sandbox: Sandbox, tree: Tree, commit: str, setup: str, also: Sequence[str] = ()) -> None:
+    script = f"git checkout --quiet --force --detach {commit}"
+    if any(map(mirror.lfs.used_by, [commit, *also])):
+        script = f"{ENABLE_FILTER}\n{script} && {_TRUST_THE_INDEX}"
+    sandbox.run_script(tree, Command(script))
+    fill_submodules(mirror, sandbox, tree, commit, setup)
+
+
+def fill_submodules(
+    mirror: Mirror, sandbox: Sandbox, tree: Tree, commit: str, setup: str, *, history: bool = False
+) -> None:
+    submodules = mirror.submodules.of(commit, setup)
+    if stores := stores_of(submodules):
+        sandbox.run_script(tree, Command(check_out_script(submodules, history=history), visible=stores))
+
+
+def empty_submodules(mirror: Mirror, sandbox: Sandbox, tree: Tree, before: str, after: str, setup: str) -> None:
+    """Git leaves a submodule's files behind when it goes to a commit that lacks the submodule."""
+    kept = {module.path for module in mirror.submodules.of(after, setup) if module.available}
+    if gone := [module.path for module in mirror.submodules.of(before, setup) if module.path not in kept]:
+        sandbox.run_script(tree, Command(f"for path in {shlex.join(gone)}; do {_EMPTY_SUBMODULE}; done"))
+
+
+def files_of(mirror: Mirror, commit: str) -> list[str]:
+    """With those of its submodules."""
+    modules = [module for module in mirror.submodules.of(commit, commit) if module.available]
+    paths = set(mirror.listing(commit))
+    for module in modules:
+        assert module.store
+        paths |= {f"{module.path}/{path}" for path in mirror.git.at(module.store).listing(module.commit)}
+    return sorted(paths - {module.path for module in modules})

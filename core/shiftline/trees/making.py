@@ -1,0 +1,125 @@
+"""Making the trees that commands run in: a checkout, and a copy of what set-up installed."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from shiftline.config import Config
+from shiftline.disk import state_home
+from shiftline.journal.store import Journal
+from shiftline.repo.mirror import Mirror
+from shiftline.sandbox.base import NoSandbox, Sandbox, Tree
+from shiftline.sandbox.bubblewrap import Bubblewrap, SandboxMissing, find_bubblewrap
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.srt import Srt, started
+from shiftline.secrets import Secrets
+from shiftline.trees.checking_out import check_out, empty_submodules
+from shiftline.trees.cloning import clone
+from shiftline.trees.copies import keep_for_reuse
+from shiftline.trees.inputs import inputs_of_setup
+from shiftline.trees.installing import installation_in, run_setup
+from shiftline.trees.manifests import escape_glob
+from shiftline.trees.snapshots import copy_snapshot, snapshot_for
+
+
+class Trees:
+    """`known_commands` is for the demo's scripted model, which may run without a sandbox where none starts.
+
+    Wherever a method takes `setup`, that is the real base, or the base with approved manifests. Only that commit is
+    trusted with the network: set-up runs on it, and submodules' addresses are read from it.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        vault: Path,
+        state: Path,
+        secrets: Secrets,
+        *,
+        known_commands: bool = False,
+        journal: Journal | None = None,
+    ) -> None:
+        state.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.config = config
+        self.vault = vault
+        self.state = state
+        self.secrets = secrets
+        self.mirror = Mirror(state, config.product, secrets, journal)
+        self._private = (vault, state_home(), Path(config.product.repo))
+        self._known_commands = known_commands
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        if self.config.boundary.sandbox == "none":
+            return NoSandbox(self.config, self.secrets)
+        if self.config.boundary.sandbox == "srt":
+            return started(Srt(self.config, self.secrets, self.state, self._private))
+        try:
+            return Bubblewrap(self.config, self.secrets, find_bubblewrap(), self.state, self._private)
+        except SandboxMissing:
+            if self._known_commands:
+                return NoSandbox(self.config, self.secrets)
+            raise
+
+    @contextmanager
+    def laid_out(
+        self, commit: str, setup: str, cancelled: Callable[[], bool], *, set_up: bool = True
+    ) -> Iterator[Tree]:
+        """A throw-away checkout with exactly what set-up made of `setup`."""
+        with scratch_folder(self.state) as folder:
+            tree = Tree(folder)
+            self.lay_out(tree, commit, setup, cancelled, set_up=set_up)
+            try:
+                yield tree
+            finally:
+                self.release(tree)
+
+    def installation_name(self, setup: str, cancelled: Callable[[], bool]) -> str:
+        """It differs between any two commits on which set-up may have made different files."""
+        if self._sets_up_in_place:
+            return f"{inputs_of_setup(self.mirror, self.sandbox, setup).key}-{setup}"
+        return snapshot_for(self.mirror, self.sandbox, self.state, setup, cancelled).folder.name
+
+    def release(self, tree: Tree) -> None:
+        """Call before a tree is removed, so that the next tree can reuse its copy of the snapshot."""
+        keep_for_reuse(tree, self.state / "snapshots")
+
+    def lay_out(
+        self,
+        tree: Tree,
+        commit: str,
+        setup: str,
+        cancelled: Callable[[], bool],
+        *,
+        set_up: bool = True,
+        also: Sequence[str] = (),
+    ) -> list[str]:
+        """Fill an empty tree, in which `also` can be checked out too. Returns the paths that set-up made."""
+        tree.folder.mkdir(parents=True, exist_ok=True)
+        set_up = set_up and bool(self.config.product.setup)
+        in_place = set_up and self._sets_up_in_place
+        if set_up and not in_place:
+            copy_snapshot(self.mirror, self.sandbox, self.state, tree, setup, cancelled)
+        tree.home.mkdir(exist_ok=True)
+        clone(self.mirror, self.state, tree.repo, setup, [commit, *also, setup] if in_place else [commit, *also])
+        if in_place:
+            check_out(self.mirror, self.sandbox, tree, setup, setup)
+            run_setup(self.mirror, self.sandbox, self.state, tree, setup, cancelled)
+            empty_submodules(self.mirror, self.sandbox, tree, setup, commit, setup)
+        installation = installation_in(tree)
+        installed = installation.paths if installation else []
+        # The product may not ignore what set-up made, and a search must skip it all the same.
+        excluded = "".join(f"/{escape_glob(path)}\n" for path in installed)
+        if excluded and not in_place:
+            (tree.repo / ".git/info").mkdir(exist_ok=True)
+            (tree.repo / ".git/info/exclude").write_bytes(os.fsencode(excluded))
+        check_out(self.mirror, self.sandbox, tree, commit, setup, also)
+        return installed
+
+    @property
+    def _sets_up_in_place(self) -> bool:
+        """With no fixed path, an environment made elsewhere would point at another tree's code."""
+        tree = Tree(self.state)
+        return self.sandbox.inside(tree) == tree.repo

@@ -1,0 +1,71 @@
+"""Which changed files make a result of set-up wrong, and from which of its steps."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+
+from shiftline.config import Config
+from shiftline.repo.mirror import Mirror
+from shiftline.shell.parsing import steps
+from shiftline.trees.generators import Generator
+from shiftline.trees.installing import Installation
+from shiftline.trees.manifests import declared_manifests, is_description, is_manifest, named_by
+
+# These take files from git's objects, and open none in the checkout.
+_READS_THROUGH_GIT = re.compile(
+    r"\bgit (archive|show|cat-file|checkout-index|worktree|clone( -\S+)* \./?)\s|git\+file:"
+)
+
+
+def outdating(
+    config: Config, mirror: Mirror, installation: Installation, commit: str, generator: Generator
+) -> dict[str, int]:
+    """The paths that make an installation wrong for `commit`, each with the first step of set-up that it affects."""
+    if commit == installation.commit:
+        return {}
+    before, after = mirror.listing(installation.commit), mirror.listing(commit)
+    changed = {path for path, _ in before.items() ^ after.items()}
+    if descriptions := [path for path in changed if is_description(path) and path in after]:
+        # Inside a package, a file of such a name may be data or a template.
+        packages = {"", *(posixpath.dirname(path) for path in after if is_manifest(config.product, path))}
+        changed -= {path for path in descriptions if posixpath.dirname(path) in packages or path.endswith(".md")}
+    return outdated_by(config, mirror, installation, generator, {path: path not in before for path in changed})
+
+
+def outdated_by(
+    config: Config, mirror: Mirror, installation: Installation, generator: Generator, changed: Mapping[str, bool]
+) -> dict[str, int]:
+    """As `outdating`, for changed paths. Each comes with whether it is new."""
+    product = config.product
+    is_declared = declared_manifests(product).match_file
+    script = steps(product.setup)
+    named = [named_by(step, product.folder) for step in script]
+    through_git = _steps_that_read_through_git(config, mirror, installation)
+    found = {}
+    for path, is_new in changed.items():
+        step = installation.reads.step_for(path, is_new=is_new)
+        if step is None and (is_declared(path) or (is_new and is_manifest(config.product, path))):
+            step = 0
+        if step is None and is_new:
+            # A step may have looked for it and found nothing to open.
+            step = next((number for number, names in enumerate(named) if path in names), None)
+        step = min([*through_git, *([] if step is None else [step])], default=None)
+        if step is None:
+            continue
+        # The generator runs in every tree, which is enough unless a later step may use what it wrote.
+        is_last = product.generate or all(later in generator.command for later in script[step + 1 :])
+        if is_manifest(config.product, path) or not (is_last and generator.uses(path, is_new=is_new)):
+            found[path] = step
+    return found
+
+
+def _steps_that_read_through_git(config: Config, mirror: Mirror, installation: Installation) -> list[int]:
+    """By the command itself, or by a script that it names. Any file may count for them."""
+    product = config.product
+    found = []
+    for number, step in enumerate(steps(product.setup)):
+        scripts = named_by(step, product.folder) & installation.reads.files.keys()
+        texts = (mirror.text(installation.commit, path) or "" for path in scripts if path.endswith(".sh"))
+        if any(map(_READS_THROUGH_GIT.search, (step, *texts))):
+            found.append(number)
+    return found
