@@ -110,6 +110,7 @@ from .reports.status import Status as Status
 from .requests.request_type import Choice as Choice
 from .requests.request_type import RequestType as RequestType
 from .requests.request_type import type_of as type_of
+from .rows import CardRow as CardRow
 from .sandbox.live_output import RunningCommand as RunningCommand
 from .upgrade.plan import NoteChange as NoteChange
 from .upgrade.plan import Upgrade as Upgrade

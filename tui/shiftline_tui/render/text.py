@@ -8,7 +8,7 @@ from datetime import datetime
 from rich.table import Table
 from rich.text import Text
 
-from shiftline import BusLine, dollars
+from shiftline import BusLine, CardRow, dollars
 
 OUTSIDE_CAVEAT = "an outside agent. Hooks see only the calls it asks about, and its cost is self-reported"
 # Control characters, bidirectional marks, invisible separators and tags, and lone surrogates.
@@ -28,6 +28,10 @@ def safe(text: str) -> str:
 
 def plain(text: str, style: str = "") -> Text:
     return Text(safe(text), style)
+
+
+def row_text(card_row: CardRow) -> Text:
+    return Text("\n").join(Text.assemble(*(plain(*span) for span in line)) for line in card_row.lines)
 
 
 def row(*parts: str | tuple[str, str]) -> Text:
