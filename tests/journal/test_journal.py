@@ -5,7 +5,8 @@ import pytest
 
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Posted
-from shiftline.journal.store import SCHEMA_VERSION, Journal
+from shiftline.journal.schema import VERSION
+from shiftline.journal.store import Journal
 from shiftline.secrets import NO_SECRETS
 
 
@@ -38,11 +39,14 @@ def test_a_transaction_that_fails_records_nothing(world):
     assert world.line.bus() == world.line.log() == []
 
 
-def test_a_journal_from_a_later_release_is_refused_untouched(tmp_path):
+@pytest.mark.parametrize(
+    "sql", [f"PRAGMA user_version = {VERSION + 1}", "UPDATE meta SET value = value || ' next' WHERE key = 'migrations'"]
+)
+def test_a_journal_from_a_later_release_is_refused_untouched(tmp_path, sql):
     path = tmp_path / "journal.db"
     Journal(path, NO_SECRETS).close()
-    with closing(sqlite3.connect(path)) as db:
-        db.execute(f"PRAGMA user_version = {SCHEMA_VERSION + 1}")
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(sql)
     before = path.read_bytes()
     with pytest.raises(ShiftlineError, match="Upgrade Shiftline"):
         Journal(path, NO_SECRETS)

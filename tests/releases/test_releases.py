@@ -24,7 +24,11 @@ def test_what_a_release_stored_reads_as_it_did_and_its_request_can_be_merged(sto
     line = Line.from_backup(stored / "backup.tar.gz", tmp_path / "vault")
     line.journal.rebuild_views()
     for command, old in json.loads((stored / "readings.json").read_text()).items():
-        assert as_in(old, read(line.vault.root, command)) == old, command
+        new = read(line.vault.root, command)
+        if command.startswith("bus") and stored.name == "0.1.0":
+            # That release put no decisions on the bus.
+            new = [one for one in new if not re.match(r"R-\d+ \w+ by ", one["text"])]
+        assert as_in(old, new) == old, command
 
     git(tmp_path, "clone", "-q", "--bare", *map(str, tmp_path.glob("state/*/*/mirror.git")), "product.git")
     git(tmp_path / "product.git", "branch", "main", "HEAD")

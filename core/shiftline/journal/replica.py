@@ -8,7 +8,9 @@ from contextlib import closing
 from pathlib import Path
 
 from shiftline.disk import state_home
-from shiftline.journal.store import MIGRATIONS, Journal
+from shiftline.journal import schema
+from shiftline.journal.migrations import MIGRATIONS
+from shiftline.journal.store import Journal
 from shiftline.log import ignoring, log
 
 _BATCH = 10_000
@@ -24,7 +26,7 @@ class Replica:
         return self.path.exists()
 
     def update(self, journal: Journal) -> None:
-        """Append the events that the copy lacks. A copy of some other history is set aside first."""
+        """Append the events that the copy lacks. A copy of another history, or in older shapes, is set aside first."""
         try:
             if self.exists() and not self._is_start_of(journal):
                 self.set_aside()
@@ -75,20 +77,21 @@ class Replica:
             self.path.replace(self.path.with_suffix(f".{time.time_ns()}.old"))
 
     def _create(self, identity: str) -> None:
-        """The copy is a journal of version 1, which has events and no views."""
+        """The copy is a journal that has events and no projections."""
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         draft = self.path.with_suffix(f".{os.getpid()}.new")
         draft.unlink(missing_ok=True)
         with closing(sqlite3.connect(draft)) as copy, copy:
-            copy.executescript(f"BEGIN; {'; '.join(MIGRATIONS[0])}; PRAGMA user_version = 1; COMMIT")
-            copy.execute("INSERT INTO meta VALUES ('id', ?)", (identity,))
+            copy.execute("BEGIN")
+            schema.create(copy, identity)
         draft.replace(self.path)
 
     def _is_start_of(self, journal: Journal) -> bool:
         with closing(sqlite3.connect(self.path, timeout=30)) as copy:
             seq, at = _last_event(copy)
             same_event = not seq or journal.query("SELECT 1 FROM events WHERE seq = ? AND at = ?", seq, at)
-            return _identity(copy) == journal.id and bool(same_event)
+            same_shapes = schema.applied_migrations(copy) == set(MIGRATIONS)
+            return _identity(copy) == journal.id and bool(same_event) and same_shapes
 
 
 def _identity(copy: sqlite3.Connection) -> str:

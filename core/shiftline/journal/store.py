@@ -1,10 +1,10 @@
-"""The journal's SQLite file: its schema, its version, and appending and reading events."""
+"""The journal's SQLite file: opening it, and appending and reading events."""
 
+import fcntl
 import json
 import sqlite3
 import threading
 import time
-import uuid
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -14,26 +14,11 @@ from typing import Any, TypeVar
 
 from shiftline.disk import stamp_of
 from shiftline.errors import Fatal, ShiftlineError
-from shiftline.journal import projections
+from shiftline.journal import projections, schema
 from shiftline.journal.events import Event, UnknownEvent
 from shiftline.secrets import Secrets
 
 E = TypeVar("E", bound=Event)
-
-# Entry N takes a journal from version N to N + 1. Released entries are never edited.
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
-    (
-        "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
-        "CREATE TABLE events (seq INTEGER PRIMARY KEY, at REAL NOT NULL, type TEXT NOT NULL, ticket TEXT, data TEXT)",
-        "CREATE INDEX events_by_type ON events (type)",
-        "CREATE INDEX events_by_ticket ON events (ticket, type) WHERE ticket IS NOT NULL",
-        "CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'append-only'); END",
-        "CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'append-only'); END",
-    ),
-    # Only the views changed, and every migration rebuilds those.
-    (),
-)
-SCHEMA_VERSION = len(MIGRATIONS)
 
 
 @dataclass(frozen=True)
@@ -45,6 +30,10 @@ class Entry:
 
 class Damaged(Fatal):
     """The journal's file is not what was written, or is no longer in its place."""
+
+
+class InUse(ShiftlineError):
+    """The journal needs a migration, and a process of an earlier release has it open."""
 
 
 def damage_marker(path: Path) -> Path:
@@ -61,13 +50,15 @@ class Journal:
         self.secrets = secrets
         self._lock = threading.RLock()
         try:
-            self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-            self._db.row_factory = sqlite3.Row
-            if self._version() != SCHEMA_VERSION:
-                from filelock import FileLock
-
-                with FileLock(path.with_suffix(".lock")):
-                    self._migrate(path)
+            # One process opens the file at a time, so a second one waits for a migration however long it takes.
+            with path.with_suffix(".lock").open("a") as turn:
+                fcntl.flock(turn, fcntl.LOCK_EX)
+                self._connect()
+                with self._noticing_damage():
+                    if not schema.is_current(self._db, path):
+                        with closing(self._db):
+                            self._migrate()
+                        self._connect()
             self.id = self.meta("id")
         except sqlite3.DatabaseError as error:
             raise ShiftlineError(f"The journal {path} cannot be opened: {error}. It was left as it is.") from None
@@ -168,10 +159,10 @@ class Journal:
     def clear(self) -> None:
         """Remove every event. This is only for a copy, whose original still has them."""
         with self.transaction():
-            schema = self.query("SELECT sql FROM sqlite_master WHERE tbl_name = 'events' ORDER BY rowid")
+            statements = self.query("SELECT sql FROM sqlite_master WHERE tbl_name = 'events' ORDER BY rowid")
             self._db.execute("PRAGMA secure_delete = ON")
             self._db.execute("DROP TABLE events")
-            for (statement,) in schema:
+            for (statement,) in statements:
                 self._db.execute(statement)
             self.rebuild_views()
 
@@ -195,23 +186,24 @@ class Journal:
         damage_marker(self.path).touch()
         return Damaged(f"The journal {self.path} is damaged ({fault}). The next command restores it, if it has a copy.")
 
-    def _version(self) -> int:
-        return int(self.query("PRAGMA user_version")[0][0])
+    def _connect(self) -> None:
+        self._db = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+        self._db.row_factory = sqlite3.Row
 
-    def _migrate(self, path: Path) -> None:
-        version = self._version()
-        if version > SCHEMA_VERSION:
-            raise ShiftlineError(
-                f"{path} has version {version}, and this Shiftline reads up to {SCHEMA_VERSION}. Upgrade Shiftline."
-            )
-        self._db.execute("PRAGMA journal_mode = WAL")
-        with self.transaction():
-            for migration in MIGRATIONS[version:]:
-                for statement in migration:
-                    self._db.execute(statement)
-            self._db.execute("INSERT OR IGNORE INTO meta VALUES ('id', ?)", (uuid.uuid4().hex[:12],))
-            self.rebuild_views()
-            self._db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+    def _migrate(self) -> None:
+        """It needs the file to itself: a process that kept it open would misread new events and append old ones."""
+        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA busy_timeout = 2000; PRAGMA locking_mode = EXCLUSIVE")
+        try:
+            with self.transaction():
+                schema.migrate(self._db)
+                self.rebuild_views()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+            raise InUse(
+                f"The journal {self.path} must be converted for this release, but an earlier release has it open. "
+                "Run `shiftline stop`, and close any control room or assistant that uses this vault."
+            ) from None
 
 
 def _entry(row: sqlite3.Row) -> Entry:

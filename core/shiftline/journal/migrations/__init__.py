@@ -1,0 +1,18 @@
+"""The only code that knows the shapes in which earlier releases stored things.
+
+A migration is a module here with a function `migrate(stored: StoredEvents) -> None`. It works on plain JSON data, and
+imports no event class, since those go on changing. A journal records the names of the migrations that it has had.
+"""
+
+from importlib import import_module
+
+from shiftline.journal.migrations.stored import StoredEvents
+
+# They run in this order. Add a new one at the end, and never rename or edit one that was released.
+MIGRATIONS: list[str] = [
+    "decision_titles",
+]
+
+
+def run_migration(name: str, stored: StoredEvents) -> None:
+    import_module(f"{__name__}.{name}").migrate(stored)
