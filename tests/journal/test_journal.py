@@ -1,5 +1,7 @@
+import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +32,15 @@ def test_events_are_append_only(world, sql):
     world.line.add("One")
     with pytest.raises(sqlite3.IntegrityError, match="append-only"):
         world.line.journal.query(sql)
+
+
+def test_only_the_journals_package_writes_sql_against_it():
+    root = Path(__file__).parents[2]
+    sources = [*root.glob("core/shiftline/**/*.py"), *root.glob("tui/shiftline_tui/**/*.py")]
+    sql = re.compile(r"journal\.(query|_db)\b|sqlite3\.connect|[\"']SELECT ")
+    writers = {"/".join(path.relative_to(root).parts[2:]) for path in sources if sql.search(path.read_text())}
+    # These two are search indexes, with files of their own.
+    assert {path for path in writers if not path.startswith("journal/")} == {"memory/index.py", "vault/index.py"}
 
 
 def test_a_transaction_that_fails_records_nothing(world):

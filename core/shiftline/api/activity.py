@@ -100,8 +100,7 @@ class ActivityApi(TicketsApi):
     def _periods(self, since: str, until: str, step: str) -> list[tuple[float, float]]:
         from shiftline.reports.figures import periods
 
-        first = self.journal.query("SELECT at FROM events ORDER BY seq LIMIT 1")
-        return periods(since, until, step, self.config().clock.zone, first[0][0] if first else time.time())
+        return periods(since, until, step, self.config().clock.zone, self.journal.first_moment() or time.time())
 
     def running_commands(self, ticket: str) -> list[RunningCommand]:
         """The commands that are running for a ticket, each with the end of what it has printed so far."""

@@ -12,6 +12,7 @@ from shiftline.context.blocks import SHARED
 from shiftline.context.instructions import Instructions
 from shiftline.context.transcript import opening_of
 from shiftline.context.window import Window
+from shiftline.journal import views
 from shiftline.journal.store import Journal
 from shiftline.memory import skills
 from shiftline.memory.recall import recall
@@ -39,8 +40,8 @@ def volatile(vault: Vault, journal: Journal, config: Config, mirror: Mirror) -> 
         if found := re.search(f"{_VOLATILE}|{date.today()}", text):
             yield f"{name} holds `{found[0]}`. Each time that changes, all that follows it is paid for afresh."
     for role in ROLES:
-        rows = journal.query("SELECT id FROM runs WHERE agent = ? ORDER BY seq DESC LIMIT ?", role, _RUNS_COMPARED)
-        openings = [Window().after(entry) for row in rows[::-1] for entry in opening_of(vault.transcript(row[0]))]
+        runs = views.runs(journal, agent=role, last=_RUNS_COMPARED)
+        openings = [Window().after(entry) for run in runs for entry in opening_of(vault.transcript(run.id))]
         changes = filter(None, (first_change(*pair, shared_only=True) for pair in pairwise(openings)))
         misses = [miss for miss in changes if not (miss.block or "").startswith(SHARED)]
         for block, times in Counter(miss.block for miss in misses).items():

@@ -12,6 +12,7 @@ from shiftline.journal.events import LINE, Built, Merged, RequestClosed, RunStar
 from shiftline.journal.identity import Origin, ProductSet
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.log import ignoring
 from shiftline.repo.mirror import Mirror
@@ -77,10 +78,8 @@ def _as_configured(config: Config, secrets: Secrets, mirror: Mirror, accepted: s
 
 def _commits_in_use(journal: Journal) -> Iterator[str]:
     """Those that a merge request is about, and those that a ticket's next stage will read."""
-    sql = """SELECT json_extract(opened, '$.commit') FROM requests
-        WHERE state IN ('open', 'decided') AND (cause LIKE 'merge:%' OR cause LIKE 'revert:%')"""
-    yield from (commit for (commit,) in journal.query(sql) if commit)
-    for (ticket,) in journal.query("SELECT ticket FROM lanes WHERE lane IN ('building', 'blocked')"):
+    yield from (commit for _, commit, _ in views.pending_landings(journal) if commit)
+    for ticket in views.tickets_in(journal, Lane.BUILDING, Lane.BLOCKED):
         for entry in journal.entries([Built, SentBack, Merged], ticket=ticket, last=1):
             if isinstance(entry.event, Built):
                 yield entry.event.commit
@@ -140,8 +139,6 @@ def _record(vault: Vault, journal: Journal, now: ProductSet) -> None:
 
 def _made_for_another_base(journal: Journal, base: str, *, changed: bool) -> list[views.Request]:
     """A revert names no branch, and neither does a merge request of release 0.1.0."""
-    sql = """SELECT id, json_extract(opened, '$.evidence.into') FROM requests
-        WHERE state IN ('open', 'decided') AND (cause LIKE 'merge:%' OR cause LIKE 'revert:%') ORDER BY seq"""
-    rows = journal.query(sql)
-    stale = [name for name, into in rows if (changed if into in (None, "the base") else into != base)]
+    rows = views.pending_landings(journal)
+    stale = [name for name, _, into in rows if (changed if into in (None, "the base") else into != base)]
     return [views.request(journal, name) for name in stale]

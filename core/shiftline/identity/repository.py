@@ -13,7 +13,7 @@ from shiftline.git import Git
 from shiftline.git.repositories import git_folder_of
 from shiftline.journal import views
 from shiftline.journal.events import Built, Merged, Pushed
-from shiftline.journal.identity import ProductSet
+from shiftline.journal.identity import ProductSet, first_bases, has_run_on_product
 from shiftline.journal.store import Journal
 from shiftline.repo.mirror import Mirror
 from shiftline.repo.source import is_remote
@@ -24,7 +24,7 @@ _RECENT = 200
 
 
 def has_work(journal: Journal) -> bool:
-    return bool(journal.query("SELECT 1 FROM runs WHERE base != '' LIMIT 1") or journal.latest(Pushed))
+    return has_run_on_product(journal) or bool(journal.latest(Pushed))
 
 
 def is_same_repository(
@@ -87,8 +87,7 @@ def _own_commits(journal: Journal) -> Iterator[str]:
 
 def _last_base(journal: Journal) -> str | None:
     """The commit of the base that the latest ticket began on. A stacked ticket began on another's change instead."""
-    sql = "SELECT base, min(seq) AS first FROM runs WHERE base != '' GROUP BY ticket ORDER BY first DESC LIMIT ?"
-    return next((row[0] for row in journal.query(sql, _RECENT) if not views.builder_of(journal, row[0])), None)
+    return next((base for base in first_bases(journal, _RECENT) if not views.builder_of(journal, base)), None)
 
 
 def _roots(mirror: Mirror) -> list[str]:

@@ -2,15 +2,13 @@
 
 import os
 import shutil
-import sqlite3
 import uuid
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from pathlib import Path
 
 from shiftline.config import ConfigError, load_config
 from shiftline.disk import remove_tree, replace_file, state_home
-from shiftline.journal.identity import Origin, ProductSet
+from shiftline.journal.identity import Origin, ProductSet, has_run_on_product, has_same_id
 from shiftline.journal.replica import Replica
 from shiftline.journal.restoring import reopen_decisions
 from shiftline.journal.store import Journal
@@ -49,9 +47,8 @@ def claim_state(root: Path, journal: Journal, known_vaults: Callable[[], Iterabl
 
 def notice_lost_state(journal: Journal) -> None:
     """A vault that has done work and has no mirror must get that work back from the product."""
-    if (state_of(journal) / MIRROR).exists() or not journal.query("SELECT 1 FROM runs WHERE base != '' LIMIT 1"):
-        return
-    mark_state_lost(journal)
+    if not (state_of(journal) / MIRROR).exists() and has_run_on_product(journal):
+        mark_state_lost(journal)
 
 
 def mark_state_lost(journal: Journal) -> None:
@@ -97,13 +94,7 @@ def _unrecorded_owner(root: Path, journal: Journal, known_vaults: Callable[[], I
 
 def _holds_same_journal(vault: Path, journal: Journal) -> bool:
     """A journal that cannot be read counts as the same, since a state folder that is shared does more harm."""
-    path = vault / journal.path.parent.name / journal.path.name
-    with ignoring(OSError, sqlite3.DatabaseError, doing=f"read the journal of {vault}"):
-        if not path.exists() or path.samefile(journal.path):
-            return False
-        with closing(sqlite3.connect(path, timeout=30)) as other:
-            return bool(other.execute("SELECT 1 FROM meta WHERE key = 'id' AND value = ?", (journal.id,)).fetchone())
-    return True
+    return has_same_id(journal, vault / journal.path.parent.name / journal.path.name)
 
 
 def _separate(journal: Journal, original: Path) -> None:

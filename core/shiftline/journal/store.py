@@ -138,6 +138,10 @@ class Journal:
         """The number of the newest event."""
         return int(self.query("SELECT coalesce(max(seq), 0) FROM events")[0][0])
 
+    def first_moment(self) -> float | None:
+        """The time of the oldest event."""
+        return next((float(row[0]) for row in self.query("SELECT at FROM events ORDER BY seq LIMIT 1")), None)
+
     def last_before(self, moment: float) -> int:
         """The number of the last event before a moment, found by halving, since times have no index."""
         sql = "SELECT at FROM events WHERE seq = ?"

@@ -10,6 +10,7 @@ from shiftline.journal.events import (
     Built,
     Landing,
     LandingMissed,
+    Merged,
     Outcome,
     PauseSet,
     PullSeen,
@@ -20,6 +21,9 @@ from shiftline.journal.events import (
 )
 from shiftline.journal.store import Journal
 
+# Conditions on the table `requests`.
+IS_MERGE = "cause LIKE 'merge:%'"
+_IS_REVERT = "cause LIKE 'revert:%'"
 _DECISION = "FROM events WHERE events.seq = decided AND verdict IS NOT NULL"
 _REQUESTS = f"""SELECT *, (SELECT at {_DECISION}) AS decided_at,
     (SELECT coalesce('rule ' || json_extract(data, '$.rule'), json_extract(data, '$.by')) {_DECISION}) AS decided_by
@@ -157,6 +161,27 @@ def merge_requests(journal: Journal, **equal: str) -> list[Request]:
     return [request for request in requests(journal, **equal) if request.asks.evidence]
 
 
+def merge_request_ids(journal: Journal, ticket: str | None = None) -> set[str]:
+    where, values = _matching(ticket=ticket)
+    return {row[0] for row in journal.query(f"SELECT id FROM requests WHERE {where} AND {IS_MERGE}", *values)}
+
+
+def last_tickets_in_review(journal: Journal, count: int) -> list[str]:
+    """The tickets of the newest merge requests."""
+    sql = f"SELECT ticket FROM requests WHERE {IS_MERGE} GROUP BY ticket ORDER BY max(seq) DESC LIMIT ?"
+    return [row[0] for row in journal.query(sql, count)]
+
+
+def pending_landings(journal: Journal) -> list[tuple[str, str | None, str | None]]:
+    """The id, commit and target branch of each unsettled merge or revert, without reading its evidence.
+
+    A revert names no branch.
+    """
+    sql = f"""SELECT id, json_extract(opened, '$.commit'), json_extract(opened, '$.evidence.into') FROM requests
+        WHERE state IN ('open', 'decided') AND ({IS_MERGE} OR {_IS_REVERT}) ORDER BY seq"""
+    return [(name, commit, into) for name, commit, into in journal.query(sql)]
+
+
 def unsettled(journal: Journal, **equal: str) -> list[Request]:
     """Requests that are open, or decided and not yet carried out."""
     return requests(journal, state="open", **equal) + requests(journal, state="decided", **equal)
@@ -179,10 +204,29 @@ def history(journal: Journal, last: int = -1) -> list[Request]:
 
 
 def runs(journal: Journal, *, last: int = -1, **equal: str) -> list[Run]:
-    """Runs by `id`, `state` or `ticket`, oldest first."""
+    """Runs by `id`, `state`, `agent` or `ticket`, oldest first."""
     where, values = _matching(**equal)
     rows = journal.query(f"SELECT * FROM runs WHERE {where} ORDER BY seq DESC LIMIT ?", *values, last)
     return [Run(**row) for row in reversed(rows)]
+
+
+def run_before(journal: Journal, run: Run) -> str | None:
+    """The id of the same agent's previous run."""
+    rows = journal.query(
+        "SELECT id FROM runs WHERE agent = ? AND seq < ? ORDER BY seq DESC LIMIT 1", run.agent, run.seq
+    )
+    return str(rows[0][0]) if rows else None
+
+
+def unremembered_runs(journal: Journal) -> list[Run]:
+    """The runs that have ended, and have no episode yet."""
+    sql = "SELECT runs.* FROM unremembered CROSS JOIN runs ON id = run"
+    return [Run(**row) for row in journal.query(sql)]
+
+
+def last_used(journal: Journal) -> dict[str, float]:
+    """When each note was last given to an agent, by its path."""
+    return dict(map(tuple, journal.query("SELECT path, at FROM used")))
 
 
 def places(journal: Journal, ticket: str | None = None) -> dict[str, Place]:
@@ -203,6 +247,17 @@ def place(journal: Journal, ticket: str) -> Place:
     return places(journal, ticket).get(ticket, Place())
 
 
+def tickets_in(journal: Journal, *lanes: str) -> dict[str, str | None]:
+    """The tickets in these lanes, each with the request that it waits on."""
+    sql = f"SELECT ticket, request FROM lanes WHERE lane IN ({', '.join('?' * len(lanes))})"
+    return dict(map(tuple, journal.query(sql, *lanes)))
+
+
+def moved_at(journal: Journal) -> dict[str | None, float]:
+    """When each ticket last moved."""
+    return dict(map(tuple, journal.query("SELECT lanes.ticket, at FROM lanes JOIN events USING (seq)")))
+
+
 def lane_at(journal: Journal, run: Run) -> str | None:
     """The lane that a run's ticket was in when the run started."""
     moves = [entry.event for entry in journal.entries([TicketMoved], ticket=run.ticket) if entry.seq < run.seq]
@@ -214,6 +269,14 @@ def builder_of(journal: Journal, commit: str) -> Built | None:
     sql = "SELECT data FROM events WHERE type = 'Built' AND json_extract(data, '$.commit') = ? ORDER BY seq LIMIT 1"
     rows = journal.query(sql, commit)
     return Built.model_validate_json(rows[0][0]) if rows else None
+
+
+def unwatched_merges(journal: Journal) -> list[Merged]:
+    """The merges that have yet to be seen in production, or given up on."""
+    sql = """SELECT data FROM events AS merged WHERE type = 'Merged' AND json_extract(data, '$.watched')
+        AND NOT EXISTS (SELECT 1 FROM events WHERE ticket = merged.ticket AND type = 'Sighted'
+            AND seq > merged.seq AND json_extract(data, '$.commit') = json_extract(merged.data, '$.merge'))"""
+    return [Merged.model_validate_json(row[0]) for row in journal.query(sql)]
 
 
 def spend(journal: Journal, *, since: float = 0, feature: str = "", **equal: str) -> Spend:

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from shiftline.config import Config
 from shiftline.errors import ShiftlineError
+from shiftline.journal import views
 from shiftline.journal.events import Briefed
 from shiftline.journal.store import Journal
 from shiftline.log import log
@@ -24,7 +25,7 @@ def fading(memory: Memory, journal: Journal, config: Config) -> dict[str, str]:
     """The paths of the notes that are due for the archive, each with the reason."""
     reasons = dict(memory.lapsed)
     now = time.time()
-    last_used = {row[0]: row[1] for row in journal.query("SELECT path, at FROM used")}
+    last_used = views.last_used(journal)
 
     def last_activity(note: Source) -> float:
         return max(_written_at(note), last_used.get(note.path, 0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from shiftline.errors import ShiftlineError, suggest
+from shiftline.journal import views
 from shiftline.journal.events import Merged, RequestDecided, SkillUsed
 from shiftline.journal.store import Journal
 from shiftline.memory.recall import Memory, recall
@@ -71,9 +72,7 @@ def records(journal: Journal) -> tuple[Counter[str], Counter[str]]:
     merged = Counter[str]()
     rejected = Counter[str]()
     for ticket in {event.ticket for event in journal.events(SkillUsed)}:
-        merges = {
-            row[0] for row in journal.query("SELECT id FROM requests WHERE ticket = ? AND cause LIKE 'merge:%'", ticket)
-        }
+        merges = views.merge_request_ids(journal, ticket)
         used: set[str] = set()
         for entry in journal.entries([SkillUsed, Merged, RequestDecided], ticket=ticket):
             match entry.event:

@@ -81,7 +81,7 @@ def client_report(
             shipped.append(item(ticket, entry.at, _approver(journal, entry.event)))
         elif isinstance(entry.event, Reverted):
             reverted.append(item(ticket, entry.at, _reverter(journal, entry.event)))
-    moved = dict(map(tuple, journal.query("SELECT lanes.ticket, at FROM lanes JOIN events USING (seq)")))
+    moved = views.moved_at(journal)
     waiting = dict(_waiting_on_client(vault, board))
     active = [card for card in board.cards if card.id and card.lane in _STAGES and card.id not in waiting]
     return ClientReport(

@@ -9,6 +9,8 @@ from datetime import date, datetime, timedelta, tzinfo
 from itertools import pairwise
 
 from shiftline.errors import ShiftlineError
+from shiftline.journal import totals, views
+from shiftline.journal.events import OPERATOR, Merged, Reverted, SentBack, Viewed
 from shiftline.journal.store import Journal
 from shiftline.vault.tickets import parse_choice
 
@@ -81,23 +83,10 @@ def reports(journal: Journal, spans: Sequence[tuple[float, float]], dropped: Ite
 def _report(journal: Journal, since: float, until: float, merges: list[_Merge], dropped: set[str]) -> Report:
     by_hand = [merge for merge in merges if not merge.rule]
     measured = [merge.seconds for merge in by_hand if merge.seconds is not None]
-    decisions = journal.query(
-        """SELECT verdict, min(events.at) - requests.at
-        FROM events JOIN requests ON id = json_extract(data, '$.request')
-        WHERE type = 'RequestDecided' AND cause LIKE 'merge:%' AND json_extract(data, '$.rule') IS NULL
-        GROUP BY id HAVING min(events.at) >= ? AND min(events.at) < ?""",
-        since,
-        until,
-    )
-    waits, rejected = [row[1] / 60 for row in decisions], sum(row[0] == "rejected" for row in decisions)
-    calls = journal.query(
-        """SELECT ticket, total(usd), count(*) - count(usd), total(input_tokens), total(cache_read_tokens)
-        FROM calls WHERE at >= ? AND at < ? GROUP BY ticket""",
-        since,
-        until,
-    )
-    usd, unpriced, tokens, cached = (sum(row[column] for row in calls) for column in range(1, 5))
-    looked = "SELECT total(json_extract(data, '$.seconds')) FROM events WHERE type = 'Viewed' AND at >= ? AND at < ?"
+    decisions = totals.merge_decisions(journal, since, until)
+    waits = [seconds / 60 for _, seconds in decisions]
+    rejected = sum(verdict == "rejected" for verdict, _ in decisions)
+    calls = totals.calls_by_ticket(journal, since, until)
     costs = [merge.usd for merge in merges if merge.usd is not None]
     return Report(
         since=since,
@@ -110,7 +99,7 @@ def _report(journal: Journal, since: float, until: float, merges: list[_Merge], 
         measured_merges=len(measured),
         unmeasured_merges=len(by_hand) - len(measured),
         minutes_a_merge=_share(sum(measured) / 60, len(measured)),
-        operator_minutes=round(journal.query(looked, since, until)[0][0] / 60, 4),
+        operator_minutes=round(totals.seconds_viewed(journal, since, until) / 60, 4),
         waiting_minutes_median=round(statistics.median(waits), 4) if waits else None,
         waiting_minutes_longest=round(max(waits), 4) if waits else None,
         decided=len(decisions),
@@ -119,54 +108,47 @@ def _report(journal: Journal, since: float, until: float, merges: list[_Merge], 
         line_rework_rate=_share(sum(merge.sent_back for merge in merges), len(merges)),
         reverted=sum(merge.reverted for merge in merges),
         revert_rate=_share(sum(merge.reverted for merge in merges), len(merges)),
-        spend_usd=round(usd, 6),
+        spend_usd=round(sum(one.usd for one in calls), 6),
         usd_a_merge=_share(sum(costs), len(costs)),
-        dropped_usd=round(sum(row[1] for row in calls if row[0] in dropped), 6),
-        unpriced_calls=unpriced,
-        cache_share=_share(cached, tokens),
+        dropped_usd=round(sum(one.usd for one in calls if one.ticket in dropped), 6),
+        unpriced_calls=sum(one.unpriced for one in calls),
+        cache_share=_share(sum(one.cache_read_tokens for one in calls), sum(one.input_tokens for one in calls)),
     )
 
 
 def _merges(journal: Journal) -> Iterator[_Merge]:
     """Each takes in all that happened to its ticket since the ticket's last merge."""
-    rows = journal.query(
-        """SELECT ticket, type, at, json_extract(data, '$.request') AS request,
-            json_extract(data, '$.seconds') AS seconds, json_extract(data, '$.by') AS sender,
-            json_extract(data, '$.rule') AS rule,
-            json_extract(data, '$.base') AS base, json_extract(data, '$.merge') AS merge
-        FROM events WHERE type IN ('Merged', 'SentBack', 'Viewed') ORDER BY seq"""
-    )
-    reverts = journal.query("SELECT ticket, json_extract(data, '$.merge') FROM events WHERE type = 'Reverted'")
-    undone, asked = set(map(tuple, reverts)), journal.query("SELECT id FROM requests WHERE cause LIKE 'merge:%'")
-    merge_requests, last_merge = {row[0] for row in asked}, dict[str, float]()
+    entries = journal.entries([Merged, SentBack, Viewed])
+    undone = {(event.ticket, event.merge) for event in journal.events(Reverted)}
+    merge_requests, last_merge = views.merge_request_ids(journal), dict[str | None, float]()
     # A look that is recorded just after its merge has landed still belongs to it.
     looks = defaultdict(list)
-    for row in rows:
-        if row["type"] == "Viewed" and row["request"] in merge_requests:
-            looks[row["request"]].append(row["seconds"])
+    for entry in entries:
+        if isinstance(entry.event, Viewed) and entry.event.request in merge_requests:
+            looks[entry.event.request].append(entry.event.seconds)
     requests, sent_back = defaultdict(set), set()
-    for row in rows:
-        ticket = row["ticket"]
-        if row["type"] == "SentBack" and row["sender"] != "operator":
+    for entry in entries:
+        event, ticket = entry.event, entry.event.ticket
+        if isinstance(event, SentBack) and event.by != OPERATOR:
             sent_back.add(ticket)
-        elif row["type"] != "SentBack":
-            requests[ticket].add(row["request"])
-        if row["type"] == "Merged":
-            seconds = [look for request in requests.pop(ticket) for look in looks.pop(request, [])]
-            is_measured = bool(seconds) and None not in seconds and not row["base"]
-            sql = "SELECT total(usd), count(*) - count(usd) FROM calls WHERE ticket = ? AND at > ? AND at <= ?"
-            usd, unpriced = journal.query(sql, ticket, last_merge.get(ticket, 0), row["at"])[0]
+        elif isinstance(event, Viewed):
+            requests[ticket].add(event.request)
+        elif isinstance(event, Merged):
+            seconds = [
+                look for request in {event.request, *requests.pop(ticket, ())} for look in looks.pop(request, [])
+            ]
+            is_measured = bool(seconds) and None not in seconds and not event.base
             yield _Merge(
-                at=row["at"],
-                rule=row["rule"],
-                outside=bool(row["base"]),
-                seconds=sum(seconds) if is_measured else None,
-                usd=None if unpriced else usd,
+                at=entry.at,
+                rule=event.rule,
+                outside=bool(event.base),
+                seconds=sum(filter(None, seconds)) if is_measured else None,
+                usd=totals.ticket_cost(journal, ticket, last_merge.get(ticket, 0), entry.at),
                 sent_back=ticket in sent_back,
-                reverted=(ticket, row["merge"]) in undone,
+                reverted=(ticket, event.merge) in undone,
             )
             sent_back.discard(ticket)
-            last_merge[ticket] = row["at"]
+            last_merge[ticket] = entry.at
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shiftline.journal import views
+from shiftline.journal import totals, views
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.lane import IDLE
+from shiftline.lifecycle.lane import IDLE, Lane
 from shiftline.requests.request_type import type_of
 from shiftline.vault.board import Board
 
@@ -25,10 +25,8 @@ class Digest:
 
 def digest_of(journal: Journal, since: float) -> Digest:
     before = journal.last_before(since)
-    sql = "SELECT count(*), count(json_extract(data, '$.rule')) FROM events WHERE type = 'Merged' AND seq > ?"
-    merged, by_rule = journal.query(sql, before)[0]
-    sql = "SELECT count(*) FROM lanes WHERE lane = 'blocked' AND seq > ?"
-    return Digest(since, merged, by_rule, journal.query(sql, before)[0][0], views.spend(journal, since=since))
+    merged, by_rule = totals.merges_after(journal, before)
+    return Digest(since, merged, by_rule, totals.blocked_after(journal, before), views.spend(journal, since=since))
 
 
 def work_freed(journal: Journal, board: Board, requests: Sequence[Request]) -> dict[str, int]:
@@ -36,14 +34,14 @@ def work_freed(journal: Journal, board: Board, requests: Sequence[Request]) -> d
     followers, waiting = defaultdict(list), defaultdict(set)
     for card in board.cards:
         for name in card.after if card.lane not in IDLE else ():
-            followers[name].append(card.id)
-    for ticket, request in journal.query("SELECT ticket, request FROM lanes WHERE lane IN ('blocked', 'review')"):
-        waiting[request].add(ticket)
+            followers[name].append(card.id or "")
+    for ticket, waits_on in views.tickets_in(journal, Lane.BLOCKED, Lane.REVIEW).items():
+        waiting[waits_on].add(ticket)
     freed = {}
     for request in requests:
         tickets = waiting[request.id]
         if lanes := type_of(request.asks).stops_lanes:
-            tickets |= {card.id for card in board.cards if card.lane in lanes}
+            tickets |= {card.id for card in board.cards if card.id and card.lane in lanes}
         pending = list(tickets)
         for name in pending:
             pending += (new := set(followers.get(name, ())) - tickets)

@@ -150,8 +150,7 @@ def _feature(journal: Journal, config: Config, board: Board, card: Card) -> Feat
 
 
 def _past_costs(journal: Journal, spent: dict[str, tuple[float, int]]) -> list[float]:
-    sql = "SELECT ticket FROM requests WHERE cause LIKE 'merge:%' GROUP BY ticket ORDER BY max(seq) DESC LIMIT ?"
-    tickets = [row[0] for row in journal.query(sql, _HISTORY_TICKETS)]
+    tickets = views.last_tickets_in_review(journal, _HISTORY_TICKETS)
     return [spent[ticket][0] for ticket in tickets if ticket in spent and not spent[ticket][1]]
 
 

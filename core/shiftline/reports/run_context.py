@@ -41,9 +41,8 @@ def find_run(vault: Vault, journal: Journal, typed: str) -> tuple[views.Run, str
 
 def ledger_of(vault: Vault, journal: Journal, typed: str) -> Ledger:
     run, name = find_run(vault, journal, typed)
-    sql = "SELECT id FROM runs WHERE agent = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
-    before = journal.query(sql, run.agent, run.seq) if name == run.id else []
-    earlier = opening_of(vault.transcript(before[0][0])) if before else []
+    before = views.run_before(journal, run) if name == run.id else None
+    earlier = opening_of(vault.transcript(before)) if before else []
     turns = list(turns_of(Transcript(vault.transcript(name), vault.secrets).entries, earlier))
     return Ledger(name, run, turns, views.spend(journal, run=run.id), _scouts(vault, run))
 

@@ -19,16 +19,15 @@ _MOST_COMMANDS = 5
 
 def write_episodes(vault: Vault, journal: Journal) -> None:
     files, written = dict[str, bytes](), []
-    for (name,) in journal.query("SELECT run FROM unremembered"):
-        for run in views.runs(journal, id=name):
-            later = journal.entries(
-                [SpecWritten, Built, Checked, Reviewed, TicketMoved, RunStarted], ticket=run.ticket, after=run.seq
-            )
-            own = list(takewhile(lambda event: not isinstance(event, RunStarted), (entry.event for entry in later)))
-            # A developer's episode waits for what the checks make of its work.
-            if not (later and isinstance(later[-1].event, Built) and len(own) == len(later)):
-                files |= _episode(vault, journal, run, own)
-                written.append(name)
+    for run in views.unremembered_runs(journal):
+        later = journal.entries(
+            [SpecWritten, Built, Checked, Reviewed, TicketMoved, RunStarted], ticket=run.ticket, after=run.seq
+        )
+        own = list(takewhile(lambda event: not isinstance(event, RunStarted), (entry.event for entry in later)))
+        # A developer's episode waits for what the checks make of its work.
+        if not (later and isinstance(later[-1].event, Built) and len(own) == len(later)):
+            files |= _episode(vault, journal, run, own)
+            written.append(run.id)
     if written:
         vault.create(files, f"Remember {', '.join(written)}"[:200])
         journal.append(*(Remembered(run=name) for name in written))

@@ -40,7 +40,7 @@ class ProductionWatcher(Watcher):
             if threads.stopping.is_set() or round_.yielding():
                 raise Interrupted("the next engine goes on watching")
 
-        for merged in unwatched(self._journal):
+        for merged in views.unwatched_merges(self._journal):
             if merged.merge not in threads and not round_.yielding():
                 threads.start(
                     Task(
@@ -57,16 +57,6 @@ class ProductionWatcher(Watcher):
                 )
             )
         self._woken = False
-
-
-def unwatched(journal: Journal) -> list[Merged]:
-    """The merges that have yet to be seen in production, or given up on."""
-    rows = journal.query(
-        """SELECT data FROM events AS merged WHERE type = 'Merged' AND json_extract(data, '$.watched')
-        AND NOT EXISTS (SELECT 1 FROM events WHERE ticket = merged.ticket AND type = 'Sighted'
-            AND seq > merged.seq AND json_extract(data, '$.commit') = json_extract(merged.data, '$.merge'))"""
-    )
-    return [Merged.model_validate_json(row[0]) for row in rows]
 
 
 def open_revert_requests(journal: Journal) -> list[Request]:

@@ -1,0 +1,58 @@
+"""Counts and sums over periods of the journal, which the reports are made from."""
+
+from dataclasses import dataclass
+
+from shiftline.journal.events import Verdict
+from shiftline.journal.store import Journal
+from shiftline.journal.views import IS_MERGE
+
+
+@dataclass(frozen=True)
+class TicketCalls:
+    """One ticket's model calls in a period. `usd` covers the priced ones."""
+
+    ticket: str | None
+    usd: float
+    unpriced: int
+    input_tokens: int
+    cache_read_tokens: int
+
+
+def calls_by_ticket(journal: Journal, since: float, until: float) -> list[TicketCalls]:
+    sql = """SELECT ticket, total(usd), count(*) - count(usd), coalesce(sum(input_tokens), 0),
+        coalesce(sum(cache_read_tokens), 0) FROM calls WHERE at >= ? AND at < ? GROUP BY ticket"""
+    return [TicketCalls(*row) for row in journal.query(sql, since, until)]
+
+
+def ticket_cost(journal: Journal, ticket: str | None, after: float, until: float) -> float | None:
+    """The dollars that a ticket cost between two moments, or None if the price of a call is unknown."""
+    sql = "SELECT total(usd), count(*) - count(usd) FROM calls WHERE ticket = ? AND at > ? AND at <= ?"
+    usd, unpriced = journal.query(sql, ticket, after, until)[0]
+    return None if unpriced else float(usd)
+
+
+def merge_decisions(journal: Journal, since: float, until: float) -> list[tuple[Verdict | None, float]]:
+    """The verdict and the seconds waited, for each merge request that a person first decided in a period."""
+    sql = f"""SELECT verdict, min(events.at) - requests.at
+        FROM events JOIN requests ON id = json_extract(data, '$.request')
+        WHERE events.type = 'RequestDecided' AND {IS_MERGE} AND json_extract(data, '$.rule') IS NULL
+        GROUP BY id HAVING min(events.at) >= ? AND min(events.at) < ?"""
+    return [(verdict, seconds) for verdict, seconds in journal.query(sql, since, until)]
+
+
+def seconds_viewed(journal: Journal, since: float, until: float) -> float:
+    """How long the operator had requests on screen in a period."""
+    sql = "SELECT total(json_extract(data, '$.seconds')) FROM events WHERE type = 'Viewed' AND at >= ? AND at < ?"
+    return float(journal.query(sql, since, until)[0][0])
+
+
+def merges_after(journal: Journal, seq: int) -> tuple[int, int]:
+    """How many merges came after an event, and how many of those a rule made."""
+    sql = "SELECT count(*), count(json_extract(data, '$.rule')) FROM events WHERE type = 'Merged' AND seq > ?"
+    merged, by_rule = journal.query(sql, seq)[0]
+    return merged, by_rule
+
+
+def blocked_after(journal: Journal, seq: int) -> int:
+    """How many tickets were blocked after an event, and still are."""
+    return int(journal.query("SELECT count(*) FROM lanes WHERE lane = 'blocked' AND seq > ?", seq)[0][0])
