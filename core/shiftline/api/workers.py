@@ -25,7 +25,7 @@ class WorkerList:
     command: str
 
 
-def list_workers(config: Config, trees: Trees) -> WorkerList:
+def list_workers(config: Config, trees: "Trees") -> WorkerList:
     assert config.workers
     settings = config.workers.model_copy(update={"queue": config.workers.queue_for(trees.state.name)})
     words = ["shiftline", "worker"]
@@ -56,7 +56,7 @@ def run_worker(
     """
     from shiftline.checks.check_run import CheckRun, perform
 
-    def perform_json(trees: Trees, work: str, cancelled: Callable[[], bool]) -> str:
+    def perform_json(trees: "Trees", work: str, cancelled: Callable[[], bool]) -> str:
         return perform(trees, CheckRun.model_validate_json(work), lambda: None, cancelled).model_dump_json()
 
     if settings.queue is None:
