@@ -1,1 +1,0 @@
-"""Kept for programs that were written against release 0.1.0."""
