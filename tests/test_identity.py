@@ -9,6 +9,7 @@ from shiftline.disk import state_home
 from shiftline.errors import ShiftlineError
 from shiftline.identity.repository import _plain
 from shiftline.journal.events import Merged
+from shiftline.journal.migrations import MIGRATIONS
 from shiftline.line import Line
 from shiftline.requests.recording import decide
 from world import SUBMIT, World, commit, git, put, until
@@ -97,6 +98,7 @@ def test_a_copy_on_the_same_product_repeats_no_decision_and_leaves_the_originals
     decide(world.line.journal, request.id, "approved", "", "operator")
     # As release 0.2.0 left it.
     (state_home() / world.line.journal.id / "vault").unlink()
+    world.line.journal.set_meta("migrations", " ".join(set(MIGRATIONS) - {"state_folder_owner"}))
     with closing((copy := copy_of(world)).line):
         assert copy.line.journal.id != world.line.journal.id and "+made" in copy.line.diff(copy.line.inbox()[0])
         model.developer = [put("T-1.txt", "reworked\n"), SUBMIT]

@@ -1,5 +1,6 @@
 # The public API. Each name is imported from its module on first use.
 
+from .api.control import stop_earlier_engine as stop_earlier_engine
 from .api.memory import Branch as Branch
 from .api.memory import Found as Found
 from .api.memory import MemoryApi as MemoryApi
@@ -73,6 +74,7 @@ from .journal.pages import Browsing as Browsing
 from .journal.pages import PageResult as PageResult
 from .journal.pages import Pictures as Pictures
 from .journal.store import Entry as Entry
+from .journal.store import JournalInUse as JournalInUse
 from .journal.terms import Action as Action
 from .journal.terms import Dispute as Dispute
 from .journal.views import BusLine as BusLine

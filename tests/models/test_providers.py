@@ -12,6 +12,7 @@ from PIL import Image
 
 from shiftline.config import Model
 from shiftline.journal.events import CallReserved, CallSettled
+from shiftline.journal.migrations.transcript_replies import convert
 from shiftline.models.request import arguments_for
 from shiftline.models.sdk import load_litellm
 from shiftline.secrets import NO_SECRETS
@@ -178,6 +179,8 @@ def test_a_reply_as_the_first_release_stored_it_is_replayed(server, talk, provid
     )
     message = response.choices[0].message.model_dump(exclude_none=True, warnings=False)
     transcript.append({"message": message, "call": {"model": model.name, "at": 0, "usd": 0}, "cut_short": False})
+    convert(transcript.path)
+    transcript = talk.transcript
     for call in transcript.unanswered():
         transcript.answer(call, "A line.", None)
     talk.turn(provider)

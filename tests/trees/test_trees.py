@@ -58,12 +58,6 @@ def test_a_tree_holds_the_bases_tags_and_none_of_another_tickets_refs_or_objects
     with clean_tree(trees, head, workspace.base) as tree:
         seen = [shell(trees, tree, everything), shell(trees, workspace.tree, everything)]
 
-    # Release 0.1.0 cloned the whole mirror.
-    git(workspace.tree.repo, "fetch", "-q", str(trees.mirror.git.folder), "refs/heads/*:refs/remotes/origin/*")
-    (workspace.tree.folder / "isolated").unlink()
-    (workspace.tree.repo / "draft").write_text("kept")
-    seen.append(shell(trees, workspace_of(trees, "T-2").tree, everything))
-    assert (workspace.tree.repo / "draft").read_text() == "kept"
     for text in seen:
         assert "v1-1-g" in text and "own\n" in text
         assert "T-1" not in text and "unmerged" not in text

@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from shiftline.sandbox.live_output import RunningCommand
 
 
-_VISITED = "visited"
 _FIRST_VISIT_SECONDS = 86400
 
 
@@ -54,10 +53,9 @@ class ActivityApi(TicketsApi):
         return before
 
     def last_visit(self) -> float:
-        """Before a person's first, it is the one visit that release 0.1.0 kept for everybody, or else a day ago."""
-        for file in (self._visit_file, self.vault.private / _VISITED):
-            with suppress(FileNotFoundError):
-                return file.stat().st_mtime
+        """Before a person's first visit, it is a day ago."""
+        with suppress(FileNotFoundError):
+            return self._visit_file.stat().st_mtime
         return time.time() - _FIRST_VISIT_SECONDS
 
     @property

@@ -19,12 +19,14 @@ from shiftline.git.repositories import close_repositories
 from shiftline.journal import views
 from shiftline.journal.causes import MODEL
 from shiftline.journal.events import LINE, OPERATOR, EngineStarted, EngineStopAsked, PauseSet
+from shiftline.journal.files import ask_engine_to_stop
 from shiftline.journal.held import due_decisions
 from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Damaged
 from shiftline.journal.views import BusLine
 from shiftline.log import ignoring, log
-from shiftline.vault.locate import register
+from shiftline.vault.locate import find_vault, register
+from shiftline.vault.store import PRIVATE
 from shiftline.vault.tickets import parse_choice
 
 if TYPE_CHECKING:
@@ -37,6 +39,21 @@ if TYPE_CHECKING:
 
 class AlreadyRunning(ShiftlineError):
     """Another engine is on duty for this vault."""
+
+
+def stop_earlier_engine(given: Path | None = None) -> bool:
+    """As `Line.stop`, for a vault that cannot be opened because the engine of an earlier release runs on it."""
+    private = find_vault(given) / PRIVATE
+    return _stop(private, partial(ask_engine_to_stop, private / "journal.db"))
+
+
+def _stop(private: Path, ask: Callable[[], None]) -> bool:
+    was_running = lock.is_held(private / lock.DUTY)
+    while lock.is_held(private / lock.DUTY):
+        ask()
+        with lock.held(private / lock.DUTY, 10):
+            pass
+    return was_running
 
 
 class ControlApi(OpenLine):
@@ -116,12 +133,7 @@ class ControlApi(OpenLine):
 
     def stop(self) -> bool:
         """Stop the engine, cutting off its model calls, and wait until it has ended. False if none was running."""
-        was_running = self._on_duty()
-        while self._on_duty():
-            self.journal.append(EngineStopAsked())
-            with lock.held(self.vault.private / lock.DUTY, 10):
-                pass
-        return was_running
+        return _stop(self.vault.private, lambda: self.journal.append(EngineStopAsked()))
 
     def pause(self) -> None:
         if not views.pause(self.journal):

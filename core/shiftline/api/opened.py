@@ -18,7 +18,7 @@ from shiftline.journal.identity import Origin
 from shiftline.journal.restoring import open_journal
 from shiftline.log import ignoring
 from shiftline.people import VARIABLE, operator_name
-from shiftline.vault.locate import find_vault, registered_vaults
+from shiftline.vault.locate import find_vault
 from shiftline.vault.store import Vault
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class OpenLine:
     def _open_journal(self) -> None:
         root, path = self.vault.root, self.vault.private / "journal.db"
         self.journal = open_journal(root, path, self.vault.secrets)
-        if moved_from := claim_state(root, self.journal, registered_vaults):
+        if moved_from := claim_state(root, self.journal):
             from shiftline.vault.listing import follow_move
 
             follow_move(moved_from, root)
@@ -115,7 +115,7 @@ class OpenLine:
         )
 
     def _product(self, *, may_start_afresh: bool = False) -> Trees:
-        """As `_checkouts`, but it raises unless the config names the repository that the work was built on."""
+        """As `_trees`, but it raises unless the config names the repository that the work was built on."""
         from shiftline.identity.product import confirm_product
 
         trees = self._trees()

@@ -138,7 +138,7 @@ def _record(vault: Vault, journal: Journal, now: ProductSet) -> None:
 
 
 def _made_for_another_base(journal: Journal, base: str, *, changed: bool) -> list[views.Request]:
-    """A revert names no branch, and neither does a merge request of release 0.1.0."""
+    """A revert names no branch, so it is stale whenever the base has `changed`."""
     rows = views.pending_landings(journal)
-    stale = [name for name, _, into in rows if (changed if into in (None, "the base") else into != base)]
+    stale = [name for name, _, into in rows if (into != base if into else changed)]
     return [views.request(journal, name) for name in stale]

@@ -3,12 +3,12 @@
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from shiftline.config import ConfigError, load_config
 from shiftline.disk import remove_tree, replace_file, state_home
-from shiftline.journal.identity import Origin, ProductSet, has_run_on_product, has_same_id
+from shiftline.journal.files import has_id
+from shiftline.journal.identity import Origin, ProductSet, has_run_on_product
 from shiftline.journal.replica import Replica
 from shiftline.journal.restoring import reopen_decisions
 from shiftline.journal.store import Journal
@@ -24,7 +24,7 @@ def state_of(journal: Journal) -> Path:
     return state_home() / journal.id
 
 
-def claim_state(root: Path, journal: Journal, known_vaults: Callable[[], Iterable[Path]]) -> Path | None:
+def claim_state(root: Path, journal: Journal) -> Path | None:
     """Call on opening a vault. Returns the path that it had before, if it has moved."""
     if _owner(journal) == root:
         return None
@@ -32,7 +32,7 @@ def claim_state(root: Path, journal: Journal, known_vaults: Callable[[], Iterabl
 
     with FileLock(journal.path.with_name("identity.lock")):
         journal.id = journal.meta("id")
-        owner = _owner(journal) or _unrecorded_owner(root, journal, known_vaults)
+        owner = _owner(journal)
         moved_from = None
         if owner and owner != root:
             if _holds_same_journal(owner, journal):
@@ -86,15 +86,12 @@ def _record_owner(root: Path, journal: Journal) -> None:
     replace_file(state_of(journal) / _OWNER, os.fsencode(root))
 
 
-def _unrecorded_owner(root: Path, journal: Journal, known_vaults: Callable[[], Iterable[Path]]) -> Path | None:
-    """Up to release 0.2.0 a state folder named no vault. It belongs to one that has run on this machine."""
-    known = list(known_vaults()) if (state_of(journal) / MIRROR).exists() else []
-    return None if root in known else next((other for other in known if _holds_same_journal(other, journal)), None)
-
-
 def _holds_same_journal(vault: Path, journal: Journal) -> bool:
-    """A journal that cannot be read counts as the same, since a state folder that is shared does more harm."""
-    return has_same_id(journal, vault / journal.path.parent.name / journal.path.name)
+    other = vault / journal.path.parent.name / journal.path.name
+    with ignoring(OSError, doing=f"look at the journal of {vault}"):
+        if other.exists() and other.samefile(journal.path):
+            return False
+    return has_id(other, journal.id)
 
 
 def _separate(journal: Journal, original: Path) -> None:

@@ -93,10 +93,10 @@ class CriteriaChanged(Event, name="CriteriaChanged"):
 
 
 class Built(Event, name="Built"):
-    """The change from `base` to `commit`. Release 0.1.0 did not record `base`."""
+    """The change from `base` to `commit`."""
 
     commit: str
-    base: str | None = None
+    base: str
     digest: str
     summary: str
     remaining: str = ""
@@ -309,14 +309,14 @@ class PullSeen(Event, name="PullSeen"):
     """A merge request's pull request. `heard` are the remarks on it that have been dealt with.
 
     It is `settled` once all of it has been read, long enough after it was `offered` for every check to have begun.
-    `base` is the branch that it leads into, and `commit` its head. Release 0.1.0 recorded neither.
+    `base` is the branch that it leads into, and `commit` its head.
     """
 
     request: str
     number: int
     url: str
-    base: str = ""
-    commit: str = ""
+    base: str
+    commit: str
     checks: dict[str, str] = {}
     heard: list[str] = []
     offered: float = 0
@@ -369,10 +369,10 @@ class ActionEnded(Event, name="ActionEnded"):
 
 
 class SetupApproved(Event, name="SetupApproved"):
-    """`commit` is `base` with the manifests that the operator approved. Release 0.1.0 did not record `base`."""
+    """`commit` is `base` with the manifests that the operator approved."""
 
     commit: str
-    base: str | None = None
+    base: str
 
 
 class Postponed(Event, name="Postponed"):
@@ -477,7 +477,7 @@ class RequestOpened(Event, name="RequestOpened"):
 
 
 class RequestDecided(Event, name="RequestDecided"):
-    """`title` is the request's, for the bus. Release 0.1.0 recorded none, and put no decision on the bus."""
+    """`title` is the request's, for the bus. A rule's decision has none, and is not put on the bus."""
 
     request: str
     verdict: Verdict

@@ -1,13 +1,10 @@
 """What the journal records of where its vault came from, which product it works on, and its names in that product."""
 
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 from shiftline.journal.events import Event
 from shiftline.journal.record import Record
 from shiftline.journal.store import Journal
-from shiftline.log import ignoring
 
 
 class ProductSet(Event, name="ProductSet"):
@@ -62,16 +59,6 @@ class Origin(Record):
     def inherited(self) -> int:
         """The last of the events that belong to the original. There are none once that vault is gone."""
         return self.copied_at if self.original and Path(self.original).is_dir() else 0
-
-
-def has_same_id(journal: Journal, other: Path) -> bool:
-    """Whether another file is a copy of this journal. It is not migrated, and counts as one if it is unreadable."""
-    with ignoring(OSError, sqlite3.DatabaseError, doing=f"read the journal {other}"):
-        if not other.exists() or other.samefile(journal.path):
-            return False
-        with closing(sqlite3.connect(other, timeout=30)) as db:
-            return bool(db.execute("SELECT 1 FROM meta WHERE key = 'id' AND value = ?", (journal.id,)).fetchone())
-    return True
 
 
 def first_bases(journal: Journal, count: int) -> list[str]:

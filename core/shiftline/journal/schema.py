@@ -41,7 +41,7 @@ def is_current(db: sqlite3.Connection, path: Path) -> bool:
     return applied == set(MIGRATIONS) and bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'bus'").fetchall())
 
 
-def migrate(db: sqlite3.Connection) -> None:
+def migrate(db: sqlite3.Connection, path: Path) -> None:
     """Call inside a transaction, and rebuild the projections in the same one."""
     if not _version(db):
         return create(db, uuid.uuid4().hex[:12])
@@ -49,7 +49,7 @@ def migrate(db: sqlite3.Connection) -> None:
     db.execute("DROP TRIGGER no_update")
     for name in MIGRATIONS:
         if name not in applied:
-            run_migration(name, StoredEvents(db))
+            run_migration(name, StoredEvents(db, path.parent))
     db.execute(_NO_UPDATE)
     return _record_migrations(db)
 

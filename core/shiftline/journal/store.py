@@ -32,7 +32,7 @@ class Damaged(Fatal):
     """The journal's file is not what was written, or is no longer in its place."""
 
 
-class InUse(ShiftlineError):
+class JournalInUse(ShiftlineError):
     """The journal needs a migration, and a process of an earlier release has it open."""
 
 
@@ -199,12 +199,12 @@ class Journal:
         self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA busy_timeout = 2000; PRAGMA locking_mode = EXCLUSIVE")
         try:
             with self.transaction():
-                schema.migrate(self._db)
+                schema.migrate(self._db, self.path)
                 self.rebuild_views()
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                 raise
-            raise InUse(
+            raise JournalInUse(
                 f"The journal {self.path} must be converted for this release, but an earlier release has it open. "
                 "Run `shiftline stop`, and close any control room or assistant that uses this vault."
             ) from None

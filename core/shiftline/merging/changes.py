@@ -13,9 +13,7 @@ from shiftline.vault.tickets import Ticket
 
 def change_of(journal: Journal, mirror: Mirror, built: Built) -> Change:
     """The change that was built."""
-    if built.base:
-        return Change(built.base, built.commit, parent_at(journal, mirror, built.ticket or "", built.base))
-    return change_ending_at(journal, mirror, built.ticket or "", built.commit)
+    return Change(built.base, built.commit, parent_at(journal, mirror, built.ticket or "", built.base))
 
 
 def change_ending_at(journal: Journal, mirror: Mirror, ticket: str, head: str) -> Change:
@@ -28,7 +26,7 @@ def change_ending_at(journal: Journal, mirror: Mirror, ticket: str, head: str) -
     base = mirror.fork_point(head)
     runs = journal.events(RunStarted, ticket=ticket)
     recorded = [run.base for run in runs if role_named(run.agent).writes]
-    recorded += [built.base for built in journal.events(Built, ticket=ticket) if built.base]
+    recorded += [built.base for built in journal.events(Built, ticket=ticket)]
     # The planner's approved packages are committed to the branch before any developer has run.
     recorded += [run.base for run in runs if parent_at(journal, mirror, ticket, run.base)]
     for earlier in dict.fromkeys(recorded):

@@ -44,7 +44,7 @@ def _taken_out_of_review(journal: Journal, waiting: dict[str | None, Change]) ->
     heads = {change.head: ticket for ticket, change in waiting.items()}
     found: dict[str | None, Change] = {}
     for built in journal.events(Built, last=_RECENT) if heads else ():
-        if built.base and built.base in heads and built.ticket not in (*waiting, heads[built.base]):
+        if built.base in heads and built.ticket not in (*waiting, heads[built.base]):
             found[built.ticket] = Change(built.base, built.commit, heads[built.base])
             heads[built.commit] = built.ticket
     return found

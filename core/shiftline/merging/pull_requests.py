@@ -32,11 +32,11 @@ def offer(journal: Journal, mirror: Mirror, forge: Forge, request: Request, evid
     names = mirror.names
     base = names.of(change.parent) if change.parent else evidence.into
     seen = views.pull_of(journal, request)
-    if seen and (seen.commit in ("", change.head) or not _is_pushed(journal, request.ticket, change.head)):
+    if seen and (seen.commit == change.head or not _is_pushed(journal, request.ticket, change.head)):
         return seen
     ticket = request.ticket or ""
     earlier = journal.latest(PullSeen, request.ticket)
-    if earlier and not earlier.closed and earlier.base not in ("", base):
+    if earlier and not earlier.closed and earlier.base != base:
         pull = forge.pull(earlier.number)
         if seen and not pull.open:
             return seen

@@ -96,7 +96,7 @@ def stacks_in(journal: Journal, board: Board, limit: int, requests: Iterable[Req
 def is_stacked(journal: Journal, board: Board, card: Card) -> bool:
     """Whether the ticket's latest change was built on that of a ticket which is still unmerged."""
     built = journal.latest(Built, card.id) if card.after else None
-    beneath = views.builder_of(journal, built.base) if built and built.base else None
+    beneath = views.builder_of(journal, built.base) if built else None
     return bool(beneath and any(other.id == beneath.ticket for other in board.awaited(card)))
 
 

@@ -26,7 +26,7 @@ def for_model(name: str, messages: Sequence[Message], authors: Sequence[str | No
         if message["role"] == "assistant" and number < start:
             prepared.append(_portable(message, ids, used))
         elif message["role"] == "assistant":
-            prepared.append(_with_reasoning_details(message))
+            prepared.append(_without_nested_reasoning(message))
         elif message["role"] == "tool" and ids.get(message["tool_call_id"]):
             prepared.append(message | {"tool_call_id": ids[message["tool_call_id"]].pop(0)})
         else:
@@ -65,17 +65,10 @@ def _portable(message: Message, ids: dict[str, list[str]], used: set[str]) -> Me
     return plain | {"tool_calls": calls} if calls else plain
 
 
-def _with_reasoning_details(message: Message) -> Message:
-    """OpenRouter reads them on the message itself, and litellm nests them.
-
-    A transcript of release 0.1.0 has only the nested ones, which were never sent. Claude's may not be put back.
-    """
+def _without_nested_reasoning(message: Message) -> Message:
+    """OpenRouter reads `reasoning_details` on the message itself, so litellm's nested copy is not sent."""
     fields = dict(message.get("provider_specific_fields") or {})
-    nested = fields.pop("reasoning_details", None)
-    if not nested:
-        return message
-    lifted = {} if _is_claudes(nested) else {"reasoning_details": nested}
-    return lifted | message | {"provider_specific_fields": fields}
+    return message | {"provider_specific_fields": fields} if fields.pop("reasoning_details", None) else message
 
 
 def _is_claudes(details: list[Message]) -> bool:
@@ -107,7 +100,7 @@ def _split(message: Message) -> list[Message]:
 
 
 def _layout_from_indexes(message: Message) -> list[str | int]:
-    """Release 0.1.0 stored no layout, but each call has its position. The text is taken to follow the first thought."""
+    """For a provider whose replies give no layout: each call has its position, and text follows the first thought."""
     positions = [call.get("index") for call in message.get("tool_calls", [])]
     thoughts = len(message.get("thinking_blocks") or [])
     if not thoughts or not positions or None in positions:

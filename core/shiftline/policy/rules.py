@@ -211,7 +211,7 @@ def _awaits(journal: Journal, config: Config, request: Request, merging: Collect
         return "" if any(not _checks_in_the_way(pull) for pull in seen) or not seen else _checks_in_the_way(seen[-1])
     pull = views.pull_of(journal, request)
     change = current_change(journal, request)
-    if change.parent or (pull and pull.commit not in ("", change.head)):
+    if change.parent or (pull and pull.commit != change.head):
         return f"its pull request does not lead into {config.product.base} yet"
     return _checks_in_the_way(pull)
 

@@ -109,7 +109,7 @@ def install_packages(decision: Decision, action: Action) -> None:
         decision.journal.append(_ended(request, "failed", f"Not installed: {error}", getattr(error, "detail", "")))
     else:
         installed = _ended(request, "done", "Set-up ran on the approved manifests, and the packages are installed.")
-        decision.journal.append(SetupApproved(ticket=request.ticket, commit=commit, base=asks.base), installed)
+        decision.journal.append(SetupApproved(ticket=request.ticket, commit=commit, base=asks.base or ""), installed)
 
 
 def _record_unknown(journal: Journal, request: Request, why: str, output: str = "") -> None:

@@ -101,7 +101,7 @@ def inherited_setup(mirror: Mirror, journal: Journal, base: str) -> str:
     """The real base, with the approved manifests of the unmerged tickets in `base`, and none of their code."""
     real = mirror.real_base(base)
     built = views.builder_of(journal, base) if real != base else None
-    if not (built and built.base and built.base != base):
+    if not (built and built.base != base):
         return real
     return setup_for(mirror, journal, built.ticket or "", built.base)
 
@@ -112,11 +112,9 @@ def with_approved_manifests(mirror: Mirror, journal: Journal, ticket: str, base:
         return base
     if mirror.git.is_ancestor(approved.commit, base):
         return base
-    if approved.base in (None, base) and mirror.git.is_ancestor(base, approved.commit):
+    if approved.base == base and mirror.git.is_ancestor(base, approved.commit):
         return approved.commit
-    tree, conflicts = Change(approved.base or mirror.fork_point(approved.commit), approved.commit).applied_to(
-        mirror, base
-    )
+    tree, conflicts = Change(approved.base, approved.commit).applied_to(mirror, base)
     if conflicts or not mirror.changes(base, tree):
         return base
     return mirror.commit(tree, [base], f"{ticket}: approved manifests")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shiftline.disk import remove_tree, replace_file
 from shiftline.errors import ShiftlineError
-from shiftline.log import ignoring, log
+from shiftline.log import log
 from shiftline.repo.conflicts import CONFLICT_MARKER, MERGE_SCRIPT, unresolved, without_the_merge
 from shiftline.repo.lfs import ENABLE_FILTER
 from shiftline.repo.mirror import BASE, branch_of
@@ -27,8 +27,6 @@ __all__ = ["CONFLICT_MARKER", "NESTED_REPOSITORY", "Workspace"]
 MAX_BUNDLE_BYTES = 100_000_000
 NESTED_REPOSITORY = "\nnew file mode 160000"
 _LITTER = ("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", "node_modules/")
-# A workspace without this file was cloned by release 0.1.0, with every ticket's branch.
-_ISOLATED = "isolated"
 _OUT = "refs/shiftline/out"
 # Git normalises a file that was committed with other line endings than its attributes ask for, though nobody edited it.
 _KEEP_UNTOUCHED = """git diff-index --cached --no-renames --diff-filter=M -z "$parent" |
@@ -180,7 +178,6 @@ class Workspace:
         with scratch_folder(self.trees.state) as folder:
             clone(self.trees.mirror, self.trees.state, folder, self.base, parents)
             (folder / ".git").rename(self.tree.repo / ".git")
-        (self.tree.folder / _ISOLATED).touch()
         self._point_at(parents[0], parents)
         self._start_branch()
         commit = self._bundle_out(message)
@@ -201,9 +198,6 @@ def open_workspace(trees: Trees, ticket: str, base: str, setup: str, cancelled: 
     """The old workspace if it still fits, else a new one that keeps its work and has `base` merged in."""
     key, old = inputs_of_setup(trees.mirror, trees.sandbox, setup).key, find_workspace(trees, ticket)
     if old and (old.base, old.setup_key) == (base, key):
-        if not (old.tree.folder / _ISOLATED).exists():
-            with ignoring(ShiftlineError, doing=f"renew the .git folder of {ticket}"):
-                old._replace_git_folder("Work in progress")
         return replace(old, setup=setup)
     if old:
         old.save_to_branch()
@@ -220,7 +214,6 @@ def open_workspace(trees: Trees, ticket: str, base: str, setup: str, cancelled: 
     fill_submodules(trees.mirror, trees.sandbox, tree, files, setup, history=True)
     generate(trees, tree, files, setup, cancelled)
     _ignore_in_submodules(workspace, files)
-    (tree.folder / _ISOLATED).touch()
     replace_file(tree.folder / "ready.json", json.dumps([base, key, workspace.installed]).encode())
     return workspace
 

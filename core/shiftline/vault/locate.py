@@ -43,11 +43,6 @@ def register(root: Path, repo: str) -> None:
             log.warning("Commands in the product's folder will not find the vault %s: %s", root, error)
 
 
-def registered_vaults() -> list[Path]:
-    """Every vault that was made on this machine, or has run on it."""
-    return [Path(os.fsdecode(entry.read_bytes())) for entry in state_home().glob("products/*/[!.]*")]
-
-
 def _registered(repo: str) -> Path | None:
     named = [Path(os.fsdecode(entry.read_bytes())) for entry in sorted(_folder(repo).glob("[!.]*"))]
     roots = [root for root in named if (root / CONFIG_NAME).is_file() and _is_for(root, repo)]

@@ -94,7 +94,7 @@ class ForgeSync:
             return bool(pull.merge)
         if seen.queued and self._has_left_the_queue(forge, request, seen):
             return False
-        checks = checks_of(forge, mirror, seen.commit or request.asks.commit or "", request.asks.evidence.branch)
+        checks = checks_of(forge, mirror, seen.commit, request.asks.evidence.branch)
         new = unheard(forge, seen)
         counted, settled = of_writers(forge, new), time.time() - seen.offered >= SETTLE_SECONDS
         heard = [*seen.heard, *(remark.id for remark in new)]

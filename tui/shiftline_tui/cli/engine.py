@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from shiftline import AlreadyRunning, BusLine, Line, extra, staged
+from shiftline import AlreadyRunning, BusLine, JournalInUse, Line, extra, staged, stop_earlier_engine
 from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, say
 from shiftline_tui.cli.read_only import is_read_only
@@ -126,7 +126,13 @@ def stop(
     vault: VaultOption = None,
 ) -> None:
     """Stop the engine and its model calls; its runs resume next time. Or stop one run."""
-    line = open_line(vault)
+    try:
+        line = open_line(vault)
+    except JournalInUse:
+        if name or not stop_earlier_engine(vault):
+            raise
+        _print_result(open_line(vault), "Stopped.", as_json)
+        return
     if name is None:
         _print_result(line, "Stopped." if line.stop() else "The engine was not running.", as_json)
         return

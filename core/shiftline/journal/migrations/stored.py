@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 Data = dict[str, Any]
@@ -26,10 +27,15 @@ class StoredEvent:
 
 
 class StoredEvents:
-    """An event keeps its number, time, type and ticket. Only its data can be changed."""
+    """An event keeps its number, time, type and ticket. Only its data can be changed.
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    `folder` holds the journal's file, and the vault's other private files.
+    """
+
+    def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
         self._db = db
+        self.folder = folder
+        self.journal_id: str = db.execute("SELECT value FROM meta WHERE key = 'id'").fetchall()[0][0]
 
     def each(self, type_name: str, *, nested: bool = True) -> Iterator[StoredEvent]:
         """The events of a type, oldest first. Change an event's `data` in place, and it is saved as the loop goes on.
