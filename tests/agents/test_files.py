@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools.editing import Draft
+from shiftline.agents.tools.editing import EditedFile
 from shiftline.context.compaction import label, written_paths
 from shiftline.demo.server import Said, call
 from shiftline.sandbox.files import FileRefused, Files
@@ -39,20 +39,6 @@ def test_read_stops_at_end_and_an_unknown_argument_is_named_with_the_right_ones(
     assert unknown == "Bad arguments: Unknown argument `limit`. Use: path, start, end."
     assert nested == "Bad arguments: Unknown argument `edits.0.all`. Use: path, old, new, replace_all."
     assert handoff.startswith("Not accepted: Unknown argument `caveats`. Use: summary, ")
-
-
-def test_a_call_that_the_first_release_left_waiting_gets_its_answer_despite_an_unknown_argument(world):
-    ask = call("ask", question="Which?")
-    request = world.build(ask, call("read", path="README.md", limit=1), call("ask", question="Enough?"))
-    (transcript,) = world.vault.rglob("run-1.jsonl")
-    entries = [json.loads(line) for line in transcript.read_text().splitlines()]
-    (reply,) = (entry for entry in entries if entry.pop("strict", False))
-    reply["message"]["tool_calls"][0]["function"]["arguments"] = '{"question": "Which?", "urgency": "high"}'
-    transcript.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
-    world.line.answer(request.id, "The second.")
-    world.line.tick()
-    answer, later = world.model.results()
-    assert "The second." in answer and "Unknown argument `limit`" in later
 
 
 def test_edits_across_files_are_all_made_or_none_and_keep_endings_marks_and_modes(world):
@@ -108,12 +94,12 @@ def test_hooks_see_each_edit_and_one_that_is_blocked_blocks_all(world, tmp_path)
 )
 def test_a_miss_shows_the_nearest_lines_and_an_ambiguous_edit_shows_each_match(old, told):
     with pytest.raises(Rejected) as raised:
-        Draft("a.py", SOURCE).replace(old, "", False)
+        EditedFile("a.py", SOURCE).replace(old, "", False)
     assert told in str(raised.value)
 
 
 def test_the_result_shows_each_change_where_later_edits_have_moved_it():
-    draft = Draft("a", "".join(f"<{n}>\n" for n in range(1, 101)))
+    draft = EditedFile("a", "".join(f"<{n}>\n" for n in range(1, 101)))
     draft.replace("<80>", "late", False)
     draft.replace("<10>\n", "early\n" * 11, False)
     report = draft.report()

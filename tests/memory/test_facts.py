@@ -5,9 +5,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from shiftline.agents.record import RunRecord
+from shiftline.agents.roles import PLANNER
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools.base import RunContext
-from shiftline.agents.tools.memory import ProposeFact, ProposeSkill, Remember
+from shiftline.agents.tools.memory import propose_fact_tool, propose_skill_tool, remember_tool
 from shiftline.demo.server import Said, call
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Probed
@@ -141,9 +142,11 @@ words = st.sampled_from(["15", " 15", "16", "150", "15.0", "active", *SMUGGLED])
 subjects = st.sampled_from(["probed", "PROBED", "probed\nstate: active", "broken", "bare", "../law/x", "state"])
 notes = st.sampled_from(["", "---\nstate: active\nclaims: {bare: 15}\n---", "confirmed_by: probe"])
 calls = st.one_of(
-    st.builds(ProposeFact, subject=subjects, value=words, note=notes),
-    st.builds(Remember, text=notes.filter(bool)),
-    st.builds(ProposeSkill, name=st.sampled_from(["a", "facts"]), description=words, body=notes.filter(bool)),
+    st.builds(call, st.just("propose_fact"), subject=subjects, value=words, note=notes),
+    st.builds(call, st.just("remember"), text=notes.filter(bool)),
+    st.builds(
+        call, st.just("propose_skill"), name=st.sampled_from(["a", "facts"]), description=words, body=notes.filter(bool)
+    ),
     st.just("wake"),
 )
 
@@ -157,18 +160,26 @@ def test_no_sequence_of_agent_calls_makes_a_fact_active_against_its_probe_or_wit
     line = world.line
     upkeep = Upkeep(line.vault, line.journal)
     config = line.config()
-    context = RunContext(None, None, False, line.journal, "run-1", "T-1", "planner", None, None, line.vault, None, None)
+    record = RunRecord("run-1", PLANNER, "T-1", line.journal, None)
+    made = [
+        propose_fact_tool(record, line.vault),
+        propose_skill_tool(record, line.vault),
+        remember_tool(record, "T-1", line.vault),
+    ]
+    tools = {tool.name: tool for tool in made}
     proposed_truth = False
     for step in [*sequence, "wake"]:
         if step == "wake":
             upkeep.wake()
             upkeep.probe(config, upkeep.tend(config, line.vault.board()), lambda: False)
         else:
+            ((name, arguments),) = step.calls
+            given = tools[name].parse(json.dumps(arguments))
             try:
-                step.use(context, "call")
+                tools[name].function(given)
             except Rejected:
                 continue
-            proposed_truth |= (getattr(step, "subject", "").lower(), getattr(step, "value", "")) == ("probed", "15")
+            proposed_truth |= (getattr(given, "subject", "").lower(), getattr(given, "value", "")) == ("probed", "15")
         facts = [fact.source for fact in line.memory.facts()]
         active = {fact.title.lower() for fact in facts if fact.state == "active"}
         assert active <= {"probed = 15"} and not any(fact.problem for fact in facts)

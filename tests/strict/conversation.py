@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from shiftline.agents.tools.files import Read
+from shiftline.agents.tools.files import ReadArguments
 from shiftline.agents.turn import keep
 from shiftline.config import Config, Model
 from shiftline.context.transcript import Transcript
@@ -38,7 +38,7 @@ class Conversation:
         self.config = Config.model_validate(
             {"product": {"repo": "."}, "checks": {"tests": "true"}, "models": {"default": {"name": "unused"}}}
         )
-        self.transcript.begin(OPENING, [Read.declaration()])
+        self.transcript.begin(OPENING, [ReadArguments.tool(str).declaration])
 
     @property
     def transcript(self):

@@ -9,14 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from shiftline.agents.toolbox import tools_of
+from shiftline.agents.catalog import tool_names
+from shiftline.agents.roles import DEVELOPER, TESTER, TICKET_ROLES
 from shiftline.config import flattened
 from shiftline.errors import ShiftlineError
 from shiftline.line import Line
 from shiftline.upgrade import record as upgrade_record
 from shiftline.upgrade.merging import merge
 from shiftline.upgrade.record import FIRST_NOTES
-from shiftline.vault.agents import ROLES, read_agent, roles_in
+from shiftline.vault.agents import read_agent, roles_in
 from shiftline.vault.notes import parse
 from shiftline.vault.release import RECORD_NAME, STARTER
 from world import SHIFTLINE, commit, git, template, write
@@ -94,9 +95,9 @@ def test_a_stored_vault_is_upgraded_in_one_commit_and_only_when_told_to(old):
 
 def test_a_stored_vault_keeps_its_outside_agent(old):
     line = Line(old.parent / "outside-vault")
-    outside = read_agent(line.vault, "developer").command
-    assert outside and line.upgrade().applied and read_agent(line.vault, "developer").command == outside
-    tools = {role: tools_of(read_agent(line.vault, role)) for role in ROLES}
+    outside = read_agent(line.vault, DEVELOPER).command
+    assert outside and line.upgrade().applied and read_agent(line.vault, DEVELOPER).command == outside
+    tools = {role.name: tool_names(read_agent(line.vault, role)) for role in TICKET_ROLES}
     assert "recall" in tools["planner"] and line.config().checks
 
 
@@ -120,20 +121,20 @@ def test_an_old_vault_has_the_defaults_and_the_tester_until_its_note_is_deleted(
     config = line.config()
     assert (config.boundary.memory_mb, config.boundary.processes, config.boundary.disk_mb) == (4096, 512, 8192)
     assert (config.product.sign, config.product.ci, config.clock.stack) == ("auto", True, 4)
-    tester = read_agent(line.vault, "tester")
-    assert "tester" in roles_in(line.vault) and state(old) == before
+    tester = read_agent(line.vault, TESTER)
+    assert TESTER in roles_in(line.vault) and state(old) == before
 
-    assert "shiftline.toml" not in actions(line.upgrade()) and read_agent(line.vault, "tester") == tester
+    assert "shiftline.toml" not in actions(line.upgrade()) and read_agent(line.vault, TESTER) == tester
     (old / "agents/tester.md").unlink()
-    assert "tester" not in roles_in(line.vault)
+    assert TESTER not in roles_in(line.vault)
 
 
 def test_a_tester_that_was_added_to_an_old_vault_and_deleted_stays_deleted(old):
     commit(old, {"agents/tester.md": "You test.\n"})
     (old / "agents/tester.md").unlink()
     line = Line(old)
-    assert "tester" not in roles_in(line.vault) and actions(line.upgrade())["agents/tester.md"] == "keep"
-    assert "tester" not in roles_in(line.vault)
+    assert TESTER not in roles_in(line.vault) and actions(line.upgrade())["agents/tester.md"] == "keep"
+    assert TESTER not in roles_in(line.vault)
 
 
 def test_a_new_vault_is_up_to_date_and_repeats_no_default(world):

@@ -1,1 +1,1 @@
-"""The model loop, its tools and its hand-offs."""
+"""Agent runs. `run.py` says what one is, and `loop.py` starts or resumes it. Its tools are in `tools/`."""

@@ -1,76 +1,103 @@
 """The loop that every agent runs on. Its whole state is its transcript, so it can be resumed at any point."""
 
-from collections.abc import Callable
-from contextlib import closing
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
-from shiftline.agents.stops import GaveUp
-from shiftline.agents.toolbox import Answer, H, HandedOff, Toolbox, V
-from shiftline.agents.tools.context import RunContext
-from shiftline.agents.turn import TurnTaker
+from shiftline.agents.run import AgentRun
+from shiftline.agents.stops import MAX_BAD_HANDOFFS, GaveUp
+from shiftline.agents.toolbox import HandedOff, Toolbox, V
+from shiftline.agents.tools.base import AnyTool, Tool
+from shiftline.agents.turn import take_turn
 from shiftline.agents.watchdog import watch
-from shiftline.context.assembly import message_block
+from shiftline.context.assembly import message_block, opening
+from shiftline.context.blocks import Block
 from shiftline.context.run_status import RunStatus
 from shiftline.context.transcript import Transcript
 from shiftline.context.window import Entry
 from shiftline.disk import retry_on_disk_error
-from shiftline.journal.events import OPERATOR, Posted
+from shiftline.errors import extra
+from shiftline.journal.events import OPERATOR
+from shiftline.models.images import Attachment
+from shiftline.vault.agents import OUTSIDE_NOTE
 
-MAX_BAD_HANDOFFS = 3
 MAX_SILENT_TURNS = 3
-_READ_FIRST = "Not accepted yet: the operator has sent a message, which follows. Act on it, then hand off again."
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What a new run is sent. `rules` follow the agent's instructions, and fit with `goal` in `room` tokens."""
+
+    goal: Sequence[Block]
+    rules: Sequence[Block] = ()
+    room: float = math.inf
+    images: Sequence[Attachment] = ()
+    # The names of tools that the model is not told of.
+    undeclared: Sequence[str] = ()
+    # Recorded in the transcript, and not sent.
+    facts: Mapping[str, Any] = field(default_factory=dict)
 
 
 def run_agent(
-    toolbox: Toolbox[H, V], turn_taker: TurnTaker, turns: int, standing: Callable[[], RunStatus | None] = lambda: None
+    run: AgentRun,
+    make_opening: Callable[[], Opening],
+    tools: Sequence[AnyTool],
+    hand_off: Tool[V],
+    status: Callable[[], RunStatus | None] = lambda: None,
 ) -> V:
-    """Go on until a hand-off is accepted, for at most `turns`."""
-    with closing(toolbox.context.throwaway):
-        return _take_turns(toolbox, turn_taker, turns, standing)
+    """Start the run, or resume it if it has a transcript, and return what the accepted hand-off returns.
+
+    An outside agent has tools of its own, and the function of `hand_off` is given its closing words.
+    """
+    if not run.transcript.entries:
+        _begin(run, make_opening(), [] if run.agent.command else [*tools, hand_off])
+    if run.agent.command:
+        value: V = extra("shiftline.agents.acp.session", "acp").Session(run, hand_off.function).finish()
+        return value
+    return _take_turns(run, Toolbox(run, {tool.name: tool for tool in tools}, hand_off), status)
 
 
-def _take_turns(
-    toolbox: Toolbox[H, V], turn_taker: TurnTaker, turns: int, standing: Callable[[], RunStatus | None]
-) -> V:
-    context, transcript = toolbox.context, toolbox.context.transcript
+def _begin(run: AgentRun, given: Opening, tools: Sequence[Tool[Any]]) -> None:
+    instructions = run.vault.note(OUTSIDE_NOTE).body.strip() if run.agent.command else run.agent.instructions
+    messages = opening(instructions, given.rules, given.goal, given.room)
+    if given.images:
+        messages[-1]["images"] = list(given.images)
+    run.transcript.begin(
+        messages, [tool.declaration for tool in tools if tool.name not in given.undeclared], **given.facts
+    )
+
+
+def _take_turns(run: AgentRun, toolbox: Toolbox[V], status: Callable[[], RunStatus | None]) -> V:
+    transcript = run.transcript
     while True:
         for call in transcript.unanswered():
-            turn_taker.check()
-            waits = call["function"].get("name") == toolbox.handoff.name and unheard(transcript, context, OPERATOR)
-            result = Answer(_READ_FIRST) if waits else toolbox.use(call)
+            run.check()
+            result = toolbox.use(call)
             if isinstance(result, HandedOff):
                 return result.value
-            retry_on_disk_error(
-                partial(transcript.answer, call, result.text, result.mark, result.lasts, result.images),
-                context.cancelled,
-            )
-        _steer(transcript, toolbox.handoff.name)
-        _enforce_limits(transcript, context.agent, turns)
-        watch(transcript, context)
-        for seq, post in unheard(transcript, context):
+            answer = partial(transcript.answer, call, result.text, result.mark, result.lasts, result.images)
+            retry_on_disk_error(answer, run.cancelled)
+        _steer(transcript, toolbox)
+        _enforce_limits(transcript, run.agent.name, run.agent.role.turns or run.config.budget.run_turns)
+        watch(run)
+        for seq, post in run.record.unread():
             transcript.say(str(message_block(post.sender, post.text)), heard=seq, lasts=post.sender == OPERATOR)
-        toolbox.report("thinking")
-        turn_taker.take_turn(context, standing())
+        run.record.report("thinking")
+        take_turn(run, status())
 
 
-def unheard(transcript: Transcript, context: RunContext, sender: str | None = None) -> list[tuple[int, Posted]]:
-    """The ticket's messages that this run has yet to read. The operator's are for every agent on the ticket."""
-    entries = context.journal.entries([Posted], ticket=context.ticket, after=transcript.last("heard", 0))
-    posts = [(entry.seq, entry.event) for entry in entries if isinstance(entry.event, Posted)]
-    return [
-        (seq, post)
-        for seq, post in posts
-        if (post.to == context.agent or post.sender == OPERATOR) and sender in (None, post.sender)
-    ]
-
-
-def _steer(transcript: Transcript, handoff: str) -> None:
-    role = transcript.messages[-1]["role"]
+def _steer(transcript: Transcript, toolbox: Toolbox[V]) -> None:
+    """Tell the model if its last reply called no tool, or was cut off."""
+    role, hand_off = transcript.messages[-1]["role"], toolbox.hand_off.name
     cut = (
         "Your reply was cut off at the length limit. Do it in smaller pieces. " if transcript.last("cut_short") else ""
     )
-    if role == "assistant":
-        transcript.say(f"{cut}Only tool calls have any effect. Use a tool, and end with `{handoff}`.", mark="silent")
+    if role == "assistant" and not toolbox.tools:
+        transcript.say(f"{cut}Only a call to `{hand_off}` has any effect.", mark="silent")
+    elif role == "assistant":
+        transcript.say(f"{cut}Only tool calls have any effect. Use a tool, and end with `{hand_off}`.", mark="silent")
     elif role == "tool" and cut:
         transcript.say(cut.strip())
 

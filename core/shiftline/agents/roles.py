@@ -1,24 +1,29 @@
-"""What each kind of agent may see and do. Code asks for these capabilities, and never tests a role's name.
+"""What each kind of agent may see and do. Code asks a role for these, and never tests its name.
 
-Every layer may import this module.
+An agent's instructions, model and choice of tools are the operator's, in the note `agents/NAME.md`.
 """
 
 from dataclasses import dataclass
+from typing import Literal
+
+OpeningPart = Literal["product", "brief", "ticket", "earlier_requests"]
 
 
 @dataclass(frozen=True)
 class Role:
-    """Its note is `agents/NAME.md`."""
-
     name: str
-    # It may change files. Only such a role may be an outside agent, because the others judge its work.
+    # The most tools that its note can give it. None means all that the fields below allow.
+    tools: tuple[str, ...] | None = None
+    # The tools that can end its work on a ticket.
+    hand_offs: tuple[str, ...] = ()
+    # What its first message on a ticket holds, in order, before what the stage adds.
+    opening: tuple[OpeningPart, ...] = ()
+    # Its own limit, in place of `budget.run_turns`.
+    turns: int | None = None
+    # It writes the change. Only such a role may be an outside agent, because the others judge its work.
     writes: bool = False
-    # It is told what memory holds, and passes on what matters.
-    gets_brief: bool = False
     # It judges the work of a role that writes, so it is shown none of that role's words.
     independent: bool = False
-    # It may end its work with the answer that the ticket needs no change.
-    may_answer: bool = False
     # It writes tests in a throwaway copy of the base, beside the role that writes. It never sees the change.
     tests: bool = False
 
@@ -26,19 +31,30 @@ class Role:
     def edits_its_tree(self) -> bool:
         return self.writes or self.tests
 
+    @property
+    def gets_brief(self) -> bool:
+        """Whether it may be told what the vault's notes say."""
+        return "brief" in self.opening
 
-PLANNER = Role("planner", gets_brief=True, may_answer=True)
-DEVELOPER = Role("developer", writes=True, may_answer=True)
-TESTER = Role("tester", independent=True, tests=True)
-REVIEWER = Role("reviewer", independent=True)
-SCOUT = Role("scout")
-LIBRARIAN = Role("librarian")
 
-# The roles that work on tickets.
+PLANNER = Role(
+    "planner",
+    hand_offs=("submit_no_change", "submit_split", "submit_spec"),
+    opening=("product", "brief", "ticket", "earlier_requests"),
+)
+DEVELOPER = Role(
+    "developer",
+    hand_offs=("submit_no_change", "submit_work"),
+    opening=("product", "ticket", "earlier_requests"),
+    writes=True,
+)
+TESTER = Role("tester", hand_offs=("submit_tests",), opening=("product", "ticket"), independent=True, tests=True)
+REVIEWER = Role("reviewer", hand_offs=("submit_review",), opening=("product", "ticket"), independent=True)
+
+# A role that needs no ticket is defined in the one file that runs it, as the scout's is.
 TICKET_ROLES = (PLANNER, TESTER, DEVELOPER, REVIEWER)
-_BY_NAME = {role.name: role for role in (*TICKET_ROLES, SCOUT, LIBRARIAN)}
 
 
 def role_named(name: str) -> Role:
-    """A role that this release does not know has no capabilities."""
-    return _BY_NAME.get(name) or Role(name)
+    """The role behind a name in the journal. Any that is not a ticket role comes back with no capabilities."""
+    return next((role for role in TICKET_ROLES if role.name == name), Role(name))

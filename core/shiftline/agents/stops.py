@@ -1,7 +1,10 @@
-"""The named ways in which a run ends without a hand-off."""
+"""The exceptions that end a run without a hand-off, and those that send a tool call back to the model."""
 
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import RequestOpened
+
+# A run gives up after this many refused hand-offs.
+MAX_BAD_HANDOFFS = 3
 
 
 class GaveUp(ShiftlineError):
@@ -20,7 +23,7 @@ class NeedsOperator(Exception):
 
 
 class Rejected(ShiftlineError):
-    """A hand-off is not valid. The message goes back to the model."""
+    """A tool call or hand-off is not valid. The message goes back to the model."""
 
 
 class LookAgain(Exception):

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp
-from shiftline.agents.tools.context import RunContext
 from shiftline.context.transcript import Transcript
 from shiftline.errors import SharedFailure
 from shiftline.sandbox.base import Command
@@ -28,7 +28,7 @@ _NOISE = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+|/tmp/\S+|\d\d:\d\d:\d\d")
 
 
 @dataclass(frozen=True)
-class Step:
+class AnsweredCall:
     """A call and its result. `key` is equal for two that are the same in all that matters."""
 
     call: str
@@ -37,8 +37,9 @@ class Step:
     key: str
 
 
-def watch(transcript: Transcript, context: RunContext) -> None:
-    """Call before each model call."""
+def watch(run: AgentRun) -> None:
+    """Call before each model call. The transcript's `pardoned` is the turn before which nothing counts any more."""
+    transcript = run.transcript
     turns = list(_turns(transcript))
     if not turns:
         return
@@ -50,10 +51,10 @@ def watch(transcript: Transcript, context: RunContext) -> None:
         title = broken[-1].result.splitlines()[0][:300]
         raise SharedFailure(f"hook:{title.split('`')[1]}", title, broken[-1].result)
     nudges = [entry for entry in transcript.entries if entry.get("mark") == "nudge"]
-    for count, (nudge, stop), symptom in _symptoms(transcript, context, turns[transcript.last("pardoned", 0) :]):
+    for count, (nudge, stop), symptom in _symptoms(run, turns[transcript.last("pardoned", 0) :]):
         nudged = next((entry["turn"] for entry in reversed(nudges) if entry["symptom"] == symptom), None)
         if count >= stop and nudged and nudged < len(turns):
-            raise GaveUp(f"The watchdog stopped the {context.agent}: it {symptom.format(count)}.", detail)
+            raise GaveUp(f"The watchdog stopped the {run.agent.name}: it {symptom.format(count)}.", detail)
         if count >= nudge and (nudged is None or (count == nudge and nudged < len(turns))):
             advice = "Try something different, hand off, or say what stops you. If this goes on, the run is stopped."
             text = f"The line's watchdog: this run {symptom.format(count)}. {advice}"
@@ -61,9 +62,7 @@ def watch(transcript: Transcript, context: RunContext) -> None:
             return
 
 
-def _symptoms(
-    transcript: Transcript, context: RunContext, turns: list[list[Step]]
-) -> Iterator[tuple[int, tuple[int, int], str]]:
+def _symptoms(run: AgentRun, turns: list[list[AnsweredCall]]) -> Iterator[tuple[int, tuple[int, int], str]]:
     seen, since_change, stale = Counter[str](), set[str](), 0
     for turn in turns:
         stale = stale + 1 if all(step.key in since_change for step in turn) else 0
@@ -77,29 +76,31 @@ def _symptoms(
     yield len(list(refused)), REFUSED_TURNS, "had every call refused for {} turns"
     failures = [seen[step.key] for turn in turns[-1:] for step in turn if step.mark == "failed"]
     yield max(failures, default=0), SAME_FAILURES, "got the same failure from one command {} times"
-    idle = context.config.budget.idle_turns
+    idle = run.config.budget.idle_turns
     yield (
-        _idle_turns(transcript, context),
+        _idle_turns(run),
         (idle, idle + idle // 2 + 1),
         "neither changed a file nor handed off in {} turns",
     )
 
 
-def _idle_turns(transcript: Transcript, context: RunContext) -> int:
+def _idle_turns(run: AgentRun) -> int:
     """A command can change files too, so the checkout itself is looked at now and then."""
-    turn = transcript.turns
-    idle, limit = turn - transcript.last("changed", 0), context.config.budget.idle_turns
-    if context.writable and (turn == 1 or idle >= limit or idle % math.ceil(limit / _LOOKS_BEFORE_A_NUDGE) == 0):
-        found = context.trees.sandbox.run(context.tree, Command(_FINGERPRINT, 60)).output
+    transcript, turn = run.transcript, run.transcript.turns
+    idle, limit = turn - transcript.last("changed", 0), run.config.budget.idle_turns
+    if run.agent.role.edits_its_tree and (
+        turn == 1 or idle >= limit or idle % math.ceil(limit / _LOOKS_BEFORE_A_NUDGE) == 0
+    ):
+        found = run.tree.trees.sandbox.run(run.tree.checkout, Command(_FINGERPRINT, 60)).output
         if found != transcript.last("files"):
             transcript.append({"files": found, "changed": turn})
     return turn - int(transcript.last("changed", 0))
 
 
-def _turns(transcript: Transcript) -> Iterator[list[Step]]:
+def _turns(transcript: Transcript) -> Iterator[list[AnsweredCall]]:
     """The steps of each reply that called a tool."""
     calls: list[str] = []
-    steps: list[Step] = []
+    steps: list[AnsweredCall] = []
     for entry in transcript.entries:
         message = entry.get("message", {})
         if message.get("role") == "assistant":
@@ -109,7 +110,7 @@ def _turns(transcript: Transcript) -> Iterator[list[Step]]:
             # Noted on the entry in memory, or every turn would go through all earlier results again.
             if "key" not in entry:
                 entry["key"] = hashlib.sha256(f"{call} {_NOISE.sub('', result)}".encode()).hexdigest()
-            steps.append(Step(call, result, entry.get("mark"), entry["key"]))
+            steps.append(AnsweredCall(call, result, entry.get("mark"), entry["key"]))
             if len(steps) == len(calls):
                 yield steps
                 steps = []

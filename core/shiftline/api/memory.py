@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shiftline.agents.roles import role_named
 from shiftline.config import Config
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
@@ -132,10 +133,8 @@ class MemoryApi:
 
     def brief(self, agent: str, ticket: Ticket) -> Brief | None:
         """What a run would be told now. None for an agent that gets no brief."""
-        reader, tokens = (
-            read_agent(self._vault, parse_choice(ROLES, agent, "agent")),
-            self._config().memory.brief_tokens,
-        )
+        reader = read_agent(self._vault, role_named(parse_choice(ROLES, agent, "agent")))
+        tokens = self._config().memory.brief_tokens
         with recall(self._vault) as memory:
             return brief(memory, self._journal, reader, ticket, tokens) if reader.gets_brief else None
 

@@ -37,8 +37,8 @@ _LAYOUT_TOKENS = 500
 
 
 @dataclass(frozen=True)
-class Product:
-    """`scrub` takes secrets out of a file's text."""
+class ProductView:
+    """What an agent is shown of the product at `commit`. `scrub` takes secrets out of a file's text."""
 
     mirror: Mirror
     commit: str

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import chain
 
-from shiftline.agents.toolbox import tools_of
+from shiftline.agents.catalog import tool_names
 from shiftline.config import CONFIG_NAME, HOOKED_TOOLS, Config
 from shiftline.doctor import progress
 from shiftline.doctor.browser import try_browser
@@ -30,9 +30,10 @@ from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import Secrets
 from shiftline.trees.making import Trees
 from shiftline.upgrade.plan import why_behind
-from shiftline.vault.agents import LIBRARIAN, read_agent, read_contract, roles_in
+from shiftline.vault.agents import read_agent, read_contract, roles_in
 from shiftline.vault.remote import Remote
 from shiftline.vault.store import Vault
+from shiftline.watchers.librarian import LIBRARIAN
 from shiftline.watchers.notify import send
 
 __all__ = ["Diagnosis", "examine"]
@@ -117,10 +118,10 @@ def _agents(vault: Vault, config: Config) -> Iterator[Diagnosis]:
         roles.append(LIBRARIAN)
     for role in roles:
         agent = read_agent(vault, role)
-        tools_of(agent)
-        for name in filter(None, (agent.model, agent.fallback)):
+        tool_names(agent)
+        for name in agent.model_names:
             config.model(name)
-    yield Diagnosis("agents", "ok", ", ".join(roles))
+    yield Diagnosis("agents", "ok", ", ".join(role.name for role in roles))
 
 
 def _memory(vault: Vault) -> Iterator[Diagnosis]:

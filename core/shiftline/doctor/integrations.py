@@ -3,7 +3,6 @@
 import shlex
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from shiftline.agents.roles import DEVELOPER
 from shiftline.agents.stops import GaveUp
@@ -11,7 +10,7 @@ from shiftline.config import Config
 from shiftline.doctor.diagnosis import TOOL_ADVICE, Diagnosis
 from shiftline.errors import SharedFailure, ShiftlineError, extra
 from shiftline.forge.forges import UNREADABLE, forge_for
-from shiftline.sandbox.base import Command, Sandbox, Tree
+from shiftline.sandbox.base import Command, Tree
 from shiftline.secrets import Secrets
 from shiftline.trees.clean import clean_tree
 from shiftline.trees.making import Trees
@@ -42,20 +41,18 @@ def try_forge(config: Config, secrets: Secrets) -> Iterator[Diagnosis]:
 
 def try_outside_agent(vault: Vault, trees: Trees) -> Iterator[Diagnosis]:
     config = trees.config
-    if command := read_agent(vault, DEVELOPER.name).command:
-        extra("shiftline.agents.acp.connection", "acp").check_requirements(config, vault.secrets, trees.sandbox)
+    if command := read_agent(vault, DEVELOPER).command:
+        extra("shiftline.agents.acp.connection", "acp").check_requirements(trees)
         program = shlex.quote(command.split()[0])
         with clean_tree(trees, trees.mirror.fetch_base(), None) as tree:
             if not trees.sandbox.run(tree, Command(f"command -v {program}")).ok:
                 raise ShiftlineError(f"{program} is not a program in the sandbox. {TOOL_ADVICE}")
-            yield _try_session(config, vault.secrets, trees.sandbox, trees.state, tree, command)
+            yield _try_session(trees, tree, command)
         reach = ", ".join(config.outside.allow) or "no host" if trees.sandbox.filters else "every host"
         yield Diagnosis("outside agent", "warning", f"`{command}` may reach {reach}; hooks see only what it asks")
 
 
-def _try_session(
-    config: Config, secrets: Secrets, sandbox: Sandbox, state: Path, tree: Tree, command: str
-) -> Diagnosis:
+def _try_session(trees: Trees, tree: Tree, command: str) -> Diagnosis:
     deadline = time.monotonic() + _SESSION_SECONDS
 
     def check() -> None:
@@ -63,9 +60,7 @@ def _try_session(
             raise ShiftlineError(f"`{command}` opened no session in {_SESSION_SECONDS} s. Does it speak ACP?")
 
     try:
-        method = extra("shiftline.agents.acp.connection", "acp").try_session(
-            config, secrets, sandbox, state, tree, command, check
-        )
+        method = extra("shiftline.agents.acp.connection", "acp").try_session(trees, tree, command, check)
     except (SharedFailure, GaveUp) as error:
         return Diagnosis("outside agent", "failed", str(error), error.detail)
     return Diagnosis("outside agent", "ok", "it opens a session" + (f", logged in by `{method}`" if method else ""))

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-from shiftline.agents.tools.files import Read
+from shiftline.agents.tools.files import ReadArguments
 from shiftline.agents.turn import keep
 from shiftline.config import Config, Model
 from shiftline.context.transcript import Transcript
@@ -27,7 +27,7 @@ _OPENING = [
         "content": "Read README.md and NOTES.md, with two tool calls in the same reply. Then say what they hold.",
     },
 ]
-_RESULT = "1\tThe connection works."
+_READ = ReadArguments.tool(lambda given: "1\tThe connection works.")
 _NOTICE = timedelta(days=30)
 
 
@@ -70,11 +70,11 @@ def _try_calls(journal: Journal, config: Config, name: str) -> Iterator[Diagnosi
 def _converse(caller: Caller, config: Config, model: Model, path: Path) -> Transcript:
     """Two turns. The second is built from the file, as after a restart, and sends the first reply back."""
     transcript = Transcript(path, NO_SECRETS)
-    transcript.begin(_OPENING, [Read.declaration()])
+    transcript.begin(_OPENING, [_READ.declaration])
     _take_turn(caller, config, model, transcript)
     if calls := transcript.unanswered():
         for call in calls:
-            transcript.answer(call, _RESULT, None)
+            transcript.answer(call, _READ.function(call), None)
         transcript = Transcript(path, NO_SECRETS)
         _take_turn(caller, config, model, transcript)
     return transcript

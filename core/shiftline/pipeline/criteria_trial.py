@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import LookAgain, Rejected
-from shiftline.agents.tools.base import RunContext
 from shiftline.checks.criteria import looks_broken, missing_program, shell_problem
+from shiftline.context.transcript import Transcript
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
 from shiftline.sandbox.base import Command, Tree
@@ -22,12 +23,12 @@ _ALL_PASS = (
 )
 
 
-def refuse_useless_commands(context: RunContext, criteria: Sequence[Criterion]) -> None:
+def refuse_useless_commands(run: AgentRun, criteria: Sequence[Criterion]) -> None:
     """This needs no run of the commands, so it comes before anything is asked of the operator."""
     problems = []
     for check in _commands(criteria):
-        context.vet(ToolUse("Bash", {"command": check}), f"{context.run}:criterion")
-        if problem := shell_problem(context.trees.sandbox, context.tree, check):
+        run.vet(ToolUse("Bash", {"command": check}), f"{run.id}:criterion")
+        if problem := shell_problem(run.tree.trees.sandbox, run.tree.checkout, check):
             problems.append(problem)
     if problems:
         raise Rejected(" ".join(problems))
@@ -38,7 +39,7 @@ class Trial:
     """`proposed` are the planner's criteria, and `kept` the ticket's others. `files` are those that may change."""
 
     job: Job
-    context: RunContext
+    transcript: Transcript
     base: str
     proposed: Sequence[Criterion]
     kept: Sequence[Criterion]
@@ -46,7 +47,7 @@ class Trial:
 
     def demand_sound_criteria(self, *, may_all_pass: bool) -> None:
         """Raises `LookAgain` with every result if one is suspect. Handing in the same commands again confirms them."""
-        transcript = self.context.transcript
+        transcript = self.transcript
         own = _commands(self.proposed)
         # Only what the model has had a turn to read counts as shown.
         shown = [

@@ -4,8 +4,8 @@ from functools import partial
 
 from shiftline.agents.handoffs.work import SubmitWork
 from shiftline.agents.roles import DEVELOPER
+from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain, NeedsOperator
-from shiftline.agents.tools.base import RunContext
 from shiftline.checks.criteria import missing_program, shell_problem
 from shiftline.checks.running import failures
 from shiftline.context.transcript import Transcript
@@ -74,9 +74,9 @@ class Develop(Stage):
 
 
 def _accept(
-    job: Job, ticket: Ticket, progress: Progress, workspace: Workspace, work: SubmitWork, context: RunContext
+    job: Job, ticket: Ticket, progress: Progress, workspace: Workspace, work: SubmitWork, run: AgentRun
 ) -> Built:
-    transcript = context.transcript
+    transcript = run.transcript
     # Recorded first, so that it is not lost with a hand-off that is refused.
     if work.left is not None:
         transcript.append({"remaining": work.left})

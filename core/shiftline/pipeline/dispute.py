@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from shiftline.agents.handoffs.spec import SubmitRevision
 from shiftline.agents.roles import PLANNER
+from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import NeedsOperator
-from shiftline.agents.tools.base import RunContext
 from shiftline.checks.running import MAX_FAILURE_CHARS, check_report, failures
 from shiftline.context.assembly import REPORT_TOKENS
 from shiftline.context.blocks import Block
@@ -117,10 +117,10 @@ def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Di
     at_issue = list(dict.fromkeys(item.criterion for item in disputed))
     others = [criterion for criterion in ticket.criteria if criterion not in at_issue]
 
-    def accept(revision: SubmitRevision, context: RunContext) -> SubmitRevision:
+    def accept(revision: SubmitRevision, run: AgentRun) -> SubmitRevision:
         new = [criterion for criterion in revision.as_criteria() if criterion not in ticket.criteria]
-        refuse_useless_commands(context, new)
-        trial = Trial(job, context, change.base, new, others, ticket.card.files)
+        refuse_useless_commands(run, new)
+        trial = Trial(job, run.transcript, change.base, new, others, ticket.card.files)
         trial.demand_sound_criteria(may_all_pass="unproven" in ticket.flags)
         return revision
 

@@ -1,45 +1,44 @@
 """Turning an outside agent's closing words into one of the line's hand-offs."""
 
-from collections.abc import Callable
+import json
+from dataclasses import replace
 
-from shiftline.agents.handoffs.no_change import NO_CHANGE_WORDS, SubmitNoChange
+from shiftline.agents.handoffs.no_change import NO_CHANGE_WORDS, SubmitNoChange, no_change_request
 from shiftline.agents.handoffs.work import NothingChanged
+from shiftline.agents.record import RunRecord
+from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import LookAgain, NeedsOperator, Rejected
-from shiftline.agents.toolbox import H, Toolbox, V
-from shiftline.agents.tools.base import RunContext
+from shiftline.agents.toolbox import V
+from shiftline.agents.tools.base import Tool
 from shiftline.context.assembly import message_block
-from shiftline.errors import extra
 from shiftline.journal import views
 from shiftline.journal.events import OPERATOR
 
 _NOTHING_CHANGED = f'Nothing has changed. Make the change, or begin your reply with "{NO_CHANGE_WORDS}" and say why.'
 
 
-def run_outside(toolbox: Toolbox[H, V], command: str, check: Callable[[], None]) -> V:
-    context = toolbox.context
-
+def from_closing_words(run: AgentRun, hand_off: Tool[V]) -> Tool[V]:
     def accept(said: str) -> V:
         said = said.replace("\0", "")
         try:
-            return toolbox.accept(toolbox.handoff.model_validate({"summary": said}))
+            return hand_off.function(hand_off.parse(json.dumps({"summary": said})))
         except LookAgain as reason:
             raise Rejected(str(reason)) from None
         except NothingChanged:
             if NO_CHANGE_WORDS.lower() not in said.lower():
                 raise Rejected(_NOTHING_CHANGED) from None
-        request = SubmitNoChange(answer=said).request(context, f"{context.run}:{len(context.transcript.entries)}")
-        context.transcript.append({"no_change": request.cause})
+        answer, call = SubmitNoChange(answer=said).answer, f"{run.id}:{len(run.transcript.entries)}"
+        request = no_change_request(run.record, run.vault, run.tree.trees.mirror, answer, call)
+        run.transcript.append({"no_change": request.cause})
         raise NeedsOperator(request)
 
-    _pass_on_rejection(context)
-    value: V = extra("shiftline.agents.acp.session", "acp").Session(context, command, accept, check).run()
-    return value
+    return replace(hand_off, function=accept)
 
 
-def _pass_on_rejection(context: RunContext) -> None:
+def pass_on_rejection(record: RunRecord) -> None:
     """A run that goes on after its answer was rejected is told why."""
-    cause = context.transcript.last("no_change")
-    for request in views.requests(context.journal, cause=cause) if cause else ():
+    cause = record.transcript.last("no_change")
+    for request in views.requests(record.journal, cause=cause) if cause else ():
         if request.verdict == "rejected":
             text = f"The ticket does need a change: {request.reply}"
-            context.transcript.say(str(message_block(OPERATOR, text)), no_change="")
+            record.transcript.say(str(message_block(OPERATOR, text)), no_change="")

@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Sequence
 
+from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import LookAgain, Rejected
-from shiftline.agents.tools.base import RunContext
 from shiftline.agents.tools.operator import outcome_of, setup_action
 from shiftline.journal import views
 from shiftline.journal.events import RequestOpened, SetupApproved
@@ -17,7 +17,7 @@ from shiftline.trees.workspace import find_workspace
 from shiftline.vault.tickets import Ticket
 
 
-def demand_packages(job: Job, context: RunContext, base: str, packages: Sequence[Package]) -> None:
+def demand_packages(job: Job, run: AgentRun, base: str, packages: Sequence[Package]) -> None:
     """Returns once they are installed. The run waits for the approval, and a refusal goes back to the planner."""
     base = inherited_setup(job.mirror, job.journal, base)
     if not packages:
@@ -34,13 +34,13 @@ def demand_packages(job: Job, context: RunContext, base: str, packages: Sequence
     installed = [request for request in settled if request.verdict == "approved" and request.outcome == "done"]
     if installed and installed[-1].asks.cause.startswith(wanted) and _approved(job, base) != base:
         return
-    cause = f"{wanted}{context.run}:{len(context.transcript.messages)}"
+    cause = f"{wanted}{run.record.call}"
     for request in settled:
-        if request.verdict == "rejected" and request.asks.cause.startswith(f"{wanted}{context.run}:"):
+        if request.verdict == "rejected" and request.asks.cause.startswith(f"{wanted}{run.id}:"):
             raise LookAgain(f"The operator rejected these packages: {request.reply}\nPlan the work without them.")
-    decided = context.decision(_request(job, context, base, packages, cause))
+    decided = run.record.decision(_request(job, run, base, packages, cause))
     if decided.outcome != "done":
-        raise LookAgain(f"The packages were approved, but they are not installed.\n{outcome_of(context, decided)}")
+        raise LookAgain(f"The packages were approved, but they are not installed.\n{outcome_of(job.journal, decided)}")
 
 
 def put_manifests_on_branch(job: Job, ticket: Ticket, base: str) -> list[str]:
@@ -69,7 +69,7 @@ def _has_work(job: Job) -> bool:
     return bool(job.mirror.tip(job.id) or find_workspace(job.trees, job.id))
 
 
-def _request(job: Job, context: RunContext, base: str, packages: Sequence[Package], cause: str) -> RequestOpened:
+def _request(job: Job, run: AgentRun, base: str, packages: Sequence[Package], cause: str) -> RequestOpened:
     if not job.config.product.setup:
         raise Rejected("This product has no set-up command, so no package can be installed.")
     # Work that was built already keeps the packages that were approved for it.
@@ -86,8 +86,8 @@ def _request(job: Job, context: RunContext, base: str, packages: Sequence[Packag
         cause=cause,
         title=f"Add {', '.join(package.name for package in packages)} for: {job.card.title}"[:200],
         detail=f"The spec needs these packages, and whatever they depend on:\n{listed}",
-        by=context.agent,
-        action=setup_action(context, addition.command),
+        by=run.agent.name,
+        action=setup_action(run.tree, addition.command),
         base=base,
         commit=commit_manifests(job.mirror, job.id, start, blobs) if blobs else start,
     )

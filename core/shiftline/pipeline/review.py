@@ -4,8 +4,8 @@ from functools import partial
 
 from shiftline.agents.handoffs.review import SubmitReview
 from shiftline.agents.roles import REVIEWER
+from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain
-from shiftline.agents.tools.base import RunContext
 from shiftline.checks.running import check_report
 from shiftline.context.assembly import DIFF_TOKENS, REPORT_TOKENS, finding_text
 from shiftline.context.blocks import Block
@@ -76,16 +76,16 @@ class Review(Stage):
         ]
 
 
-def _accept(job: Job, change: Change, review: SubmitReview, context: RunContext) -> tuple[SubmitReview, list[Finding]]:
+def _accept(job: Job, change: Change, review: SubmitReview, run: AgentRun) -> tuple[SubmitReview, list[Finding]]:
     findings = review.accepted_findings(job.mirror, change.base, change.head)
     commands = [given.check or "" for given in review.findings]
-    refuse_useless_commands(context, [Criterion("", command) for command in commands if command])
+    refuse_useless_commands(run, [Criterion("", command) for command in commands if command])
     fresh = job.fresh_trees(change.base)
     runs = {command: reproduce(fresh, change, command) for command in dict.fromkeys(filter(None, commands))}
-    if (idle := [command for command, run in runs.items() if not run.reproduced]) and not context.transcript.last(
+    if (idle := [command for command, tried in runs.items() if not tried.reproduced]) and not run.transcript.last(
         "shown_results"
     ):
-        context.transcript.append({"shown_results": True})
+        run.transcript.append({"shown_results": True})
         outputs = "\n\n".join(f"{command}\n{runs[command].on_change.output}" for command in idle)
         raise LookAgain(
             f"These commands pass on the change, so they show no defect:\n\n{outputs}\n\n"

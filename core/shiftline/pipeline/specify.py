@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from shiftline.agents.handoffs.spec import SubmitSpec
 from shiftline.agents.handoffs.split import SplitHandedIn
 from shiftline.agents.roles import PLANNER
+from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools.base import RunContext
 from shiftline.config.browser import page_to_open
 from shiftline.errors import Interrupted
 from shiftline.journal.events import Event, SpecWritten
@@ -42,11 +42,11 @@ class Specify(Stage):
         planned = planned_criteria(job)
         operators = [criterion for criterion in ticket.criteria if str(criterion) not in planned]
 
-        def accept(handoff: SubmitSpec, context: RunContext) -> SubmitSpec:
-            refuse_useless_commands(context, handoff.as_criteria())
+        def accept(handoff: SubmitSpec, run: AgentRun) -> SubmitSpec:
+            refuse_useless_commands(run, handoff.as_criteria())
             _refuse_useless_pages(job, handoff.pages)
-            demand_packages(job, context, base, [package.as_package() for package in handoff.packages])
-            trial = Trial(job, context, base, handoff.as_criteria(), operators, handoff.files)
+            demand_packages(job, run, base, [package.as_package() for package in handoff.packages])
+            trial = Trial(job, run.transcript, base, handoff.as_criteria(), operators, handoff.files)
             trial.demand_sound_criteria(may_all_pass="unproven" in handoff.flags)
             return handoff
 

@@ -8,8 +8,9 @@ from functools import partial
 
 from shiftline.agents.handoffs.tests import SubmitTests
 from shiftline.agents.roles import TESTER
+from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain
-from shiftline.agents.tools.base import RunContext
+from shiftline.context.transcript import Transcript
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.tests.independent import run_tests
 from shiftline.journal import views
@@ -78,13 +79,13 @@ def _write_or_put_aside(job: Job, ticket: Ticket, base: str) -> None:
             job.record(RunSuspended(ticket=job.id, run=run.id, reason="it goes on after the developer"))
 
 
-def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, context: RunContext) -> TestsWritten:
-    files = handoff.accepted_files(context, base)
-    refuse_useless_commands(context, [Criterion(test.claim, test.check) for test in handoff.tests])
+def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, run: AgentRun) -> TestsWritten:
+    files = handoff.accepted_files(run.tree, base)
+    refuse_useless_commands(run, [Criterion(test.claim, test.check) for test in handoff.tests])
     text = f"{ticket.card.title}\n{ticket.note.body}"
     proposed = [
         IndependentTest(
-            path=context.files.relative(test.path),
+            path=run.tree.files.relative(test.path),
             claim=test.claim,
             check=test.check,
             quotes_ticket=test.quotes(text),
@@ -94,7 +95,7 @@ def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, context: 
         for test in handoff.tests
     ]
     results = run_tests(job.fresh_trees(base), base, base, files, proposed, repeat_failures=False) if files else []
-    _show_surprises_once(context, results)
+    _show_surprises_once(run.transcript, results)
     return TestsWritten(
         ticket=job.id,
         digest=ticket.digest,
@@ -105,11 +106,11 @@ def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, context: 
     )
 
 
-def _show_surprises_once(context: RunContext, results: list[IndependentResult]) -> None:
+def _show_surprises_once(transcript: Transcript, results: list[IndependentResult]) -> None:
     """The tester may fix what it is shown. What it hands in next is taken as it is."""
     surprises = [f"{result.test.check}\n{text}" for result in results if (text := _surprise(result))]
-    if surprises and not context.transcript.last("shown_results"):
-        context.transcript.append({"shown_results": True})
+    if surprises and not transcript.last("shown_results"):
+        transcript.append({"shown_results": True})
         advice = "Fix or drop each of these, or hand in the same tests again if that is what you meant."
         raise LookAgain("\n\n".join(["The line ran your tests on the base, in a fresh copy.", *surprises, advice]))
 

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 
-from shiftline.agents import roles
+from shiftline.agents.roles import TESTER, TICKET_ROLES, Role
 from shiftline.vault.misnamed import misnamed_keys
 from shiftline.vault.notes import NoteError, read_note
 from shiftline.vault.release import STARTER, was_given
 from shiftline.vault.store import Unreadable, Vault
 
-ROLES = tuple(role.name for role in roles.TICKET_ROLES)
-LIBRARIAN = roles.LIBRARIAN.name
-SCOUT = roles.SCOUT.name
+ROLES = tuple(role.name for role in TICKET_ROLES)
 _FIELDS = ("model", "fallback", "tools", "brief", "skills", "command")
-_TESTER_NOTE = f"agents/{roles.TESTER.name}.md"
+_TESTER_NOTE = f"agents/{TESTER.name}.md"
 # What any agent is asked when its earlier turns have to go.
 SUMMARY = "agents/summary.md"
 # What an outside agent is told.
@@ -23,7 +21,7 @@ OUTSIDE = "outside: "
 
 @dataclass(frozen=True)
 class Agent:
-    name: str
+    role: Role
     model: str
     fallback: str | None
     tools: tuple[str, ...]
@@ -34,10 +32,18 @@ class Agent:
     # An outside agent, which is run in place of a model.
     command: str = ""
 
+    @property
+    def name(self) -> str:
+        return self.role.name
 
-def read_agent(vault: Vault, name: str) -> Agent:
-    path = f"agents/{name}.md"
-    role = roles.role_named(name)
+    @property
+    def model_names(self) -> list[str]:
+        """In the order in which they are tried."""
+        return [name for name in (self.model, self.fallback) if name]
+
+
+def read_agent(vault: Vault, role: Role) -> Agent:
+    path = f"agents/{role.name}.md"
     note = read_note(STARTER / path) if path == _TESTER_NOTE and _predates_tester(vault) else vault.note(path)
     if not note.body.strip():
         raise Unreadable(f"{path} has no instructions below its front matter.")
@@ -55,7 +61,7 @@ def read_agent(vault: Vault, name: str) -> Agent:
         fallback = note.word("fallback") or None
         if (command := note.text("command")) and not role.writes:
             raise note.error("command", "only the developer may be an outside agent; the others judge its work")
-        return Agent(name, model, fallback, tools, note.body.strip(), gets_brief, skills, command)
+        return Agent(role, model, fallback, tools, note.body.strip(), gets_brief, skills, command)
     except NoteError as error:
         raise Unreadable(f"{path}, {error}") from None
 
@@ -70,8 +76,8 @@ def _predates_tester(vault: Vault) -> bool:
     return not (vault.root / _TESTER_NOTE).exists() and not was_given(vault.history.git, _TESTER_NOTE)
 
 
-def roles_in(vault: Vault) -> list[str]:
-    return [role.name for role in roles.TICKET_ROLES if not role.tests or has_tester(vault)]
+def roles_in(vault: Vault) -> list[Role]:
+    return [role for role in TICKET_ROLES if not role.tests or has_tester(vault)]
 
 
 def read_contract(vault: Vault) -> str:

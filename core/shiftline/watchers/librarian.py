@@ -4,17 +4,16 @@ import hashlib
 from collections.abc import Callable
 from functools import partial
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from shiftline.agents.loop import MAX_BAD_HANDOFFS
-from shiftline.agents.stops import Rejected
+from shiftline.agents.loop import Opening, run_agent
+from shiftline.agents.roles import Role
+from shiftline.agents.run import AgentRun
+from shiftline.agents.stops import GaveUp, Rejected
 from shiftline.agents.tools.base import Arguments, Name
-from shiftline.agents.turn import keep
 from shiftline.config import Config
-from shiftline.context.assembly import opening
 from shiftline.context.blocks import Block
-from shiftline.context.transcript import Transcript
-from shiftline.errors import Interrupted, describe
+from shiftline.errors import Interrupted
 from shiftline.journal import views
 from shiftline.journal.events import Perused, RequestOpened
 from shiftline.journal.opening import open_request
@@ -26,10 +25,11 @@ from shiftline.memory.sources import RANKS, Source, key
 from shiftline.models.caller import Caller
 from shiftline.models.client import Refused
 from shiftline.requests.memory_questions import about_prose
-from shiftline.vault.agents import LIBRARIAN, read_agent
+from shiftline.vault.agents import read_agent
 from shiftline.vault.store import Vault
 from shiftline.watchers.memory_upkeep import MOST_OPEN
 
+LIBRARIAN = Role("librarian", tools=(), turns=3)
 NOTES_A_WAKE_UP = 10
 _NEIGHBOURS = 6
 _PASSAGES = 4
@@ -62,7 +62,7 @@ class SubmitContradictions(Arguments):
                         f"{source.path} does not hold these words. Copy them exactly, from one line: {quote}"
                     )
             if key(found.quote) != key(found.other_quote):
-                requests.append(about_prose(found.subject, quotes, LIBRARIAN))
+                requests.append(about_prose(found.subject, quotes, LIBRARIAN.name))
         return requests
 
 
@@ -89,7 +89,7 @@ def scan_note(
         note = memory.current(found[0])
         near = map(memory.current, memory.index.matching(f"{note.title}\n{note.text}", list(RANKS), 3 * _NEIGHBOURS))
         others = [source for source in near if source.path != path and _has_prose(memory, source)][:_NEIGHBOURS]
-    requests = _consult(vault, config, caller, note, others, check) if others else []
+    requests = _consult(vault, journal, config, caller, note, others, check) if others else []
     with journal.transaction():
         for request in requests:
             if not any(_same_notes(request, waiting.asks) for waiting in views.unsettled(journal)):
@@ -98,37 +98,29 @@ def scan_note(
 
 
 def _consult(
-    vault: Vault, config: Config, caller: Caller, note: Source, others: list[Source], check: Callable[[], None]
+    vault: Vault,
+    journal: Journal,
+    config: Config,
+    caller: Caller,
+    note: Source,
+    others: list[Source],
+    check: Callable[[], None],
 ) -> list[RequestOpened]:
     agent = read_agent(vault, LIBRARIAN)
-    model = config.model(agent.model)
     goal = [Block("changed_note", f"{note.path}\n{note.text[:_NOTE_CHARS]}")]
     goal += [
         Block("other_note", "\n".join([source.path, *passages(source, note.text, _PASSAGES)])) for source in others
     ]
-    run = f"{LIBRARIAN}-{hashlib.sha256(repr([agent, goal]).encode(errors='replace')).hexdigest()[:12]}"
-    transcript = Transcript(vault.transcript(run), vault.secrets)
-    if not transcript.entries:
-        transcript.begin(opening(agent.instructions, [], goal), [SubmitContradictions.declaration()])
-    while True:
-        for call in transcript.unanswered():
-            try:
-                return SubmitContradictions.model_validate_json(call["function"]["arguments"]).accepted_requests(
-                    note, others
-                )
-            except (ValidationError, Rejected) as error:
-                reason = describe(error) if isinstance(error, ValidationError) else error
-                transcript.answer(call, f"Not accepted: {reason}", "refused")
-        if transcript.turns >= MAX_BAD_HANDOFFS:
-            return []
-        if transcript.messages[-1]["role"] == "assistant":
-            transcript.say(f"Only a call to `{SubmitContradictions.name}` has any effect.")
-        try:
-            prompt = transcript.window.prompt(run, None)
-            caller.call(config, [model], prompt, check, partial(keep, transcript), partial(_must_end, check))
-        except Refused as error:
-            log.warning("the librarian's model refused the request: %s", error)
-            return []
+    name = f"{agent.name}-{hashlib.sha256(repr([agent, goal]).encode(errors='replace')).hexdigest()[:12]}"
+    run = AgentRun(
+        name, agent, [config.model(agent.model)], config, vault, journal, caller, check, partial(_must_end, check)
+    )
+    hand_off = SubmitContradictions.tool(lambda given: given.accepted_requests(note, others))
+    try:
+        return run_agent(run, lambda: Opening(goal), [], hand_off)
+    except (GaveUp, Refused) as error:
+        log.warning("the librarian gave no report on %s: %s", note.path, error)
+        return []
 
 
 def _must_end(check: Callable[[], None]) -> bool:

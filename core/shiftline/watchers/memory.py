@@ -18,7 +18,6 @@ from shiftline.journal import views
 from shiftline.journal.opening import announce
 from shiftline.journal.store import Journal
 from shiftline.log import ignoring
-from shiftline.vault.agents import LIBRARIAN
 from shiftline.vault.history import VaultBusy
 from shiftline.vault.store import Vault
 from shiftline.watchers.memory_upkeep import Upkeep
@@ -27,6 +26,8 @@ if TYPE_CHECKING:
     from shiftline.models.caller import Caller
 
 _TEND_SECONDS = 2
+# The name of its thread.
+LIBRARIAN = "librarian"
 
 
 class MemoryWatcher(Watcher):

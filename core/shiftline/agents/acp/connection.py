@@ -5,7 +5,6 @@ import re
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
 from acp import PROTOCOL_VERSION, Client, RequestError, connect_to_agent, schema
@@ -13,13 +12,14 @@ from pydantic import ValidationError
 
 from shiftline.agents.acp.errors import AUTH_REQUIRED, cannot_log_in, describe, trouble_in_error
 from shiftline.agents.stops import GaveUp
-from shiftline.config import Config, Outside
+from shiftline.config import Outside
 from shiftline.errors import Later, SharedFailure
 from shiftline.log import log
-from shiftline.sandbox.base import Command, Sandbox, Tree
+from shiftline.sandbox.base import Command, Tree
 from shiftline.sandbox.process import clip, talking_to
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import Secrets
+from shiftline.trees.making import Trees
 
 T = TypeVar("T")
 _LONGEST_MESSAGE_BYTES = 50_000_000
@@ -87,10 +87,7 @@ class Connection:
 
 
 def talk(
-    config: Config,
-    secrets: Secrets,
-    sandbox: Sandbox,
-    state: Path,
+    trees: Trees,
     tree: Tree,
     command: str,
     client: object,
@@ -98,7 +95,7 @@ def talk(
     check: Callable[[], None],
 ) -> T:
     """Start the agent, and return what `work` does. `check` is called meanwhile, and raises to end it."""
-    settings = config.outside
+    settings, secrets, sandbox = trees.config.outside, trees.secrets, trees.sandbox
     env = settings.env | {name: secrets.variable(name) for name in settings.secrets}
     keys = {name: value for name, value in env.items() if _holds_a_key(name, value, secrets)}
     env = {name: value for name, value in env.items() if name not in keys}
@@ -118,7 +115,7 @@ def talk(
                 if task.cancel() and connection.session:
                     await _briefly(agent.cancel(connection.session))
 
-    with scratch_folder(state) as folder, sandbox.launching(tree, start) as launch:
+    with scratch_folder(trees.state) as folder, sandbox.launching(tree, start) as launch:
         try:
             with talking_to(launch.argv, launch.folder, launch.env, folder / "errors") as pipes:
                 return asyncio.run(supervise(*pipes))
@@ -135,8 +132,8 @@ def _holds_a_key(name: str, value: str, secrets: Secrets) -> bool:
     return not name.upper().endswith("_PROXY") and bool(secrets.found_in(f"key={value}"))
 
 
-def check_requirements(config: Config, secrets: Secrets, sandbox: Sandbox) -> None:
-    settings = config.outside
+def check_requirements(trees: Trees) -> None:
+    settings, secrets, sandbox = trees.config.outside, trees.secrets, trees.sandbox
     if sandbox.name != "none" and not sandbox.filters:
         advice = 'Set boundary.sandbox = "srt", and name the provider in outside.allow.'
         raise SharedFailure(
@@ -151,16 +148,14 @@ def check_requirements(config: Config, secrets: Secrets, sandbox: Sandbox) -> No
         )
 
 
-def try_session(
-    config: Config, secrets: Secrets, sandbox: Sandbox, state: Path, tree: Tree, command: str, check: Callable[[], None]
-) -> str | None:
+def try_session(trees: Trees, tree: Tree, command: str, check: Callable[[], None]) -> str | None:
     """Open a session and send no prompt, which costs nothing. Returns the method that logged it in, if one did."""
 
     async def only_open(connection: Connection) -> str | None:
         await connection.open_session()
         return connection.logged_in_by
 
-    return talk(config, secrets, sandbox, state, tree, command, _SilentClient(), only_open, check)
+    return talk(trees, tree, command, _SilentClient(), only_open, check)
 
 
 class _SilentClient:

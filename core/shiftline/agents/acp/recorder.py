@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from shiftline.agents.tools.context import RunContext
+from shiftline.agents.run import AgentRun
 from shiftline.context.transcript import Mark
-from shiftline.journal.events import CallRefused, CallReserved, CallSettled, RunActed
+from shiftline.journal.events import CallRefused, CallReserved, CallSettled
 from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.hooks import Blocked, ToolUse
 
@@ -20,16 +20,16 @@ _MOST_SAID_CHARS = 30_000
 class Recorder:
     """It is given the protocol's messages as plain data. `call` is the one entry for all that the session costs."""
 
-    def __init__(self, context: RunContext, command: str, call: str) -> None:
-        self.context, self.last_words = context, ""
+    def __init__(self, run: AgentRun, call: str) -> None:
+        self.run, self.last_words = run, ""
         self.refusals: list[str] = []
         self._call, self.said = call, ""
         self._usd: float | None = None
         self._open: dict[str, Json] = {}
         self._closed: set[str] = set()
         self._tokens = dict.fromkeys(("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"), 0)
-        context.journal.append(
-            CallReserved(ticket=context.ticket, call=call, run=context.run, model=command, usd=None, tokens=0)
+        run.journal.append(
+            CallReserved(ticket=run.ticket, call=call, run=run.id, model=run.agent.command, usd=None, tokens=0)
         )
 
     def update(self, update: Json) -> None:
@@ -42,7 +42,7 @@ class Recorder:
                     self._close(call, _output(call), "failed" if update["status"] == "failed" else None)
             case "plan":
                 steps = update.get("entries", [])
-                self.context.transcript.append(
+                self.run.transcript.append(
                     {"plan": [("[x] " if step["status"] == "completed" else "") + step["content"] for step in steps]}
                 )
             case "usage_update" if (cost := update.get("cost")) and cost["currency"] == "USD" and cost["amount"] > 0:
@@ -54,7 +54,7 @@ class Recorder:
         call = self._noted(asked)
         try:
             for use in self._as_hooks_see_it(call):
-                self.context.vet(use, f"{self.context.run}:{call['toolCallId']}")
+                self.run.vet(use, f"{self.run.id}:{call['toolCallId']}")
         except (Blocked, FileRefused) as error:
             self._close(call, str(error), "blocked")
             self.refusals.append(str(error))
@@ -67,7 +67,7 @@ class Recorder:
             self._close(call, "It reported no result.", None)
         if self.said.strip():
             self.last_words, self.said = self.said.strip(), ""
-            self.context.transcript.append({"message": {"role": "assistant", "content": self.last_words}})
+            self.run.transcript.append({"message": {"role": "assistant", "content": self.last_words}})
         read, written = usage.get("cachedReadTokens", 0), usage.get("cachedWriteTokens", 0)
         counts = (usage.get("inputTokens", 0) + read + written, read, written, usage.get("outputTokens", 0))
         self._tokens = {
@@ -81,12 +81,10 @@ class Recorder:
         if self._open or self._closed or self._usd or self.last_words or any(self._tokens.values()):
             self.ended({})
         else:
-            self.context.journal.append(CallRefused(ticket=self.context.ticket, call=self._call, reason=reason))
+            self.run.journal.append(CallRefused(ticket=self.run.ticket, call=self._call, reason=reason))
 
     def _settle(self) -> None:
-        self.context.journal.append(
-            CallSettled(ticket=self.context.ticket, call=self._call, usd=self._usd, **self._tokens)
-        )
+        self.run.journal.append(CallSettled(ticket=self.run.ticket, call=self._call, usd=self._usd, **self._tokens))
 
     def _noted(self, update: Json) -> Json:
         """A call's fields may come spread over several messages."""
@@ -94,17 +92,15 @@ class Recorder:
         is_news = update.get("title") not in (None, call.get("title"))
         call |= {key: value for key, value in update.items() if value and (key, value) != ("kind", "other")}
         if is_news:
-            self.context.journal.jot(
-                RunActed(ticket=self.context.ticket, run=self.context.run, doing=call["title"][:200])
-            )
+            self.run.record.report(call["title"][:200])
         return call
 
     def _close(self, call: Json, result: str, mark: Mark | None) -> None:
-        name, given, transcript = call["toolCallId"], call.get("rawInput"), self.context.transcript
+        name, given, transcript = call["toolCallId"], call.get("rawInput"), self.run.transcript
         arguments = json.dumps(given if isinstance(given, dict) and given else {"title": call.get("title", "")})
         made = {"id": name, "type": "function", "function": {"name": call.get("kind", "other"), "arguments": arguments}}
         transcript.append({"message": {"role": "assistant", "content": self.said, "tool_calls": [made]}})
-        transcript.answer(made, self.context.clipped(result), mark)
+        transcript.answer(made, self.run.output.clipped(result), mark)
         self.said = ""
         self._closed.add(name)
         self._open.pop(name, None)
@@ -121,13 +117,13 @@ class Recorder:
             )
         elif kind == "search":
             yield ToolUse(
-                "Grep", {"pattern": given.get("pattern", ""), "path": self.context.real_path([*paths, "."][0])}
+                "Grep", {"pattern": given.get("pattern", ""), "path": self.run.tree.real_path([*paths, "."][0])}
             )
-        elif not paths and kind not in _HARMLESS and self.context.config.boundary.hooks:
+        elif not paths and kind not in _HARMLESS and self.run.config.boundary.hooks:
             raise Blocked("Not allowed: the request names no command or file, so the operator's hooks cannot judge it.")
         for path in paths if kind != "search" else ():
             text = diffs.get(path, {}).get("newText") or given.get("content") or given.get("new_string") or ""
-            file = {"file_path": self.context.real_path(path)}
+            file = {"file_path": self.run.tree.real_path(path)}
             if kind == "read":
                 yield ToolUse("Read", file)
             else:

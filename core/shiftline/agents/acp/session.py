@@ -1,4 +1,4 @@
-"""Running an outside coding agent over the Agent Client Protocol, in the ticket's sandboxed workspace."""
+"""Running an outside coding agent over the Agent Client Protocol, in the run's sandboxed workspace."""
 
 import time
 import uuid
@@ -12,10 +12,9 @@ from acp import schema
 from shiftline.agents.acp.connection import Connection, check_requirements, talk
 from shiftline.agents.acp.errors import trouble_in_words
 from shiftline.agents.acp.recorder import Json, Recorder
-from shiftline.agents.loop import MAX_BAD_HANDOFFS, unheard
-from shiftline.agents.stops import GaveUp, Rejected
+from shiftline.agents.run import AgentRun
+from shiftline.agents.stops import MAX_BAD_HANDOFFS, GaveUp, Rejected
 from shiftline.agents.toolbox import V
-from shiftline.agents.tools.context import RunContext
 from shiftline.context.assembly import message_block
 from shiftline.errors import Later, SharedFailure
 from shiftline.models.budget import budget_states
@@ -49,30 +48,19 @@ class _Client:
 
 @dataclass(frozen=True)
 class Session(Generic[V]):
-    """The end of a turn is the hand-off, and `accept` is given its last words. `check` raises to end the run."""
+    """The end of a turn is the hand-off, and `accept` is given its last words."""
 
-    context: RunContext
-    command: str
+    run: AgentRun
     accept: Callable[[str], V]
-    check: Callable[[], None]
 
-    def run(self) -> V:
-        context, check = self.context, partial(self._mind_limits, time.monotonic())
-        check_requirements(context.config, context.trees.secrets, context.trees.sandbox)
+    def finish(self) -> V:
+        run, check = self.run, partial(self._enforce_limits, time.monotonic())
+        check_requirements(run.tree.trees)
         check()
-        recorder = Recorder(context, self.command, uuid.uuid4().hex)
+        recorder = Recorder(run, uuid.uuid4().hex)
+        converse = partial(self._converse, recorder)
         try:
-            return talk(
-                context.config,
-                context.trees.secrets,
-                context.trees.sandbox,
-                context.trees.state,
-                context.tree,
-                self.command,
-                _Client(recorder),
-                partial(self._converse, recorder),
-                check,
-            )
+            return talk(run.tree.trees, run.tree.checkout, run.agent.command, _Client(recorder), converse, check)
         except (Later, SharedFailure) as trouble:
             recorder.turned_away(str(trouble))
             raise
@@ -81,12 +69,12 @@ class Session(Generic[V]):
             raise
 
     async def _converse(self, recorder: Recorder, connection: Connection) -> V:
-        transcript, refused = self.context.transcript, 0
+        transcript, refused = self.run.transcript, 0
         await connection.open_session()
         texts = [message["content"] for message in transcript.messages if message["role"] in ("system", "user")]
         if transcript.turns:
             texts.append(_RESUMED)
-        texts += self._news()
+        texts += self._unread()
         while True:
             reply = await connection.prompt("\n\n".join(texts))
             if trouble := trouble_in_words(recorder.said):
@@ -96,7 +84,7 @@ class Session(Generic[V]):
                 raise GaveUp(f"The outside agent stopped early ({reply.stop_reason}).", recorder.last_words)
             # The protocol has no field for the reason of a refusal, and some agents end their turn at one.
             refusals, recorder.refusals = recorder.refusals, []
-            if texts := self._news():
+            if texts := self._unread():
                 continue
             try:
                 if refusals or reply.stop_reason == "cancelled":
@@ -109,24 +97,24 @@ class Session(Generic[V]):
                 texts = [f"Not accepted yet: {error}"]
                 transcript.say(texts[0])
 
-    def _news(self) -> list[str]:
+    def _unread(self) -> list[str]:
         """The protocol takes a message only between turns."""
         texts = []
-        for seq, post in unheard(self.context.transcript, self.context):
+        for seq, post in self.run.record.unread():
             texts.append(str(message_block(post.sender, post.text)))
-            self.context.transcript.say(texts[-1], heard=seq)
+            self.run.transcript.say(texts[-1], heard=seq)
         return texts
 
-    def _mind_limits(self, began: float) -> None:
-        context, config = self.context, self.context.config
-        self.check()
+    def _enforce_limits(self, began: float) -> None:
+        run, config = self.run, self.run.config
+        run.check()
         if time.monotonic() - began > config.outside.seconds:
             raise GaveUp(f"The outside agent did not finish in {config.outside.seconds:g} s.", "Raise outside.seconds.")
-        if context.transcript.turns >= config.budget.run_turns:
+        if run.transcript.turns >= config.budget.run_turns:
             raise GaveUp(
                 f"The outside agent did not finish in {config.budget.run_turns} calls.", "Raise budget.run_turns."
             )
-        for budget_state in budget_states(context.journal, config, context.run, context.ticket):
+        for budget_state in budget_states(run.journal, config, run.id, run.ticket):
             if budget_state.reply_tokens(None, 0) < 0:
                 raise budget_state.reached(None, 0, 0)
 

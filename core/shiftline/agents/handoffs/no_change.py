@@ -1,40 +1,48 @@
 """The hand-off for a ticket that needs no change: a question, or something that the product already does."""
 
-from shiftline.agents.tools.base import Prose, RunContext, Tool
+from shiftline.agents.record import RunRecord
+from shiftline.agents.tools.base import AnyTool, Arguments, Prose, ToolResult
 from shiftline.journal import causes
 from shiftline.journal.events import RequestOpened
+from shiftline.repo.mirror import Mirror
+from shiftline.vault.store import Vault
 
 # An outside agent has no such tool, and begins its closing words with this instead.
 NO_CHANGE_WORDS = "No change is needed:"
 
 
-class SubmitNoChange(Tool):
+class SubmitNoChange(Arguments):
     """End with an answer, and its evidence, if the ticket is only a question or is already done."""
 
     name = "submit_no_change"
     answer: Prose
 
-    @property
-    def lasts(self) -> bool:
-        return True
 
-    def use(self, context: RunContext, call: str) -> str:
-        """The run is put aside. It goes on, with the reason, only if the operator rejects the answer."""
-        decided = context.decision(self.request(context, call))
-        return f"The operator does not accept that. Go on with the ticket. Their reason: {decided.reply}"
+def no_change_tool(record: RunRecord, vault: Vault, mirror: Mirror) -> AnyTool:
+    """It suspends the run. The run goes on, with the reason, only if the operator rejects the answer."""
 
-    def request(self, context: RunContext, call: str) -> RequestOpened:
-        card = context.vault.board().find(context.ticket)
-        detail = f"The {context.agent} answers:\n\n{self.answer}"
-        if context.mirror.tip(context.ticket):
-            detail += "\n\nThe ticket has earlier work, which stays unmerged."
-        return RequestOpened(
-            ticket=context.ticket,
-            kind="no-change",
-            cause=f"{causes.NO_CHANGE}{call}",
-            title=f"No change is needed: {card.title}",
-            detail=detail,
-            by=context.agent,
-            path=card.path,
-            digest=context.transcript.last("digest"),
-        )
+    def use(given: SubmitNoChange) -> ToolResult:
+        decided = record.decision(no_change_request(record, vault, mirror, given.answer, record.call))
+        text = f"The operator does not accept that. Go on with the ticket. Their reason: {decided.reply}"
+        return ToolResult(text, lasts=True)
+
+    return SubmitNoChange.tool(use, repeatable=True)
+
+
+def no_change_request(record: RunRecord, vault: Vault, mirror: Mirror, answer: str, call: str) -> RequestOpened:
+    ticket = record.ticket
+    assert ticket
+    card = vault.board().find(ticket)
+    detail = f"The {record.role.name} answers:\n\n{answer}"
+    if mirror.tip(ticket):
+        detail += "\n\nThe ticket has earlier work, which stays unmerged."
+    return RequestOpened(
+        ticket=ticket,
+        kind="no-change",
+        cause=f"{causes.NO_CHANGE}{call}",
+        title=f"No change is needed: {card.title}",
+        detail=detail,
+        by=record.role.name,
+        path=card.path,
+        digest=record.transcript.last("digest"),
+    )

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
-from shiftline.agents.tools.base import RunContext, Tool
+from shiftline.agents.tools.base import AnyTool, Arguments
 from shiftline.vault.store import MAX_TITLE_CHARS
 
 MAX_PARTS = 8
@@ -29,7 +29,7 @@ class SplitHandedIn(Exception):
         self.run = run
 
 
-class SubmitSplit(Tool):
+class SubmitSplit(Arguments):
     """Split an idea that is too large for one small change into 2 to 8 tickets. This ends your work."""
 
     name = "submit_split"
@@ -44,8 +44,9 @@ class SubmitSplit(Tool):
                 )
         return self
 
-    def use(self, context: RunContext, call: str) -> str:
-        raise SplitHandedIn(self.tickets, context.run)
 
-    def __str__(self) -> str:
-        return self.name
+def split_tool(run: str) -> AnyTool:
+    def use(given: SubmitSplit) -> str:
+        raise SplitHandedIn(given.tickets, run)
+
+    return SubmitSplit.tool(use, repeatable=True, subject=lambda given: "")

@@ -5,7 +5,8 @@ import re
 from pydantic import BaseModel, Field
 
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools.base import Arguments, Name, RunContext
+from shiftline.agents.tools.base import Arguments, Name
+from shiftline.agents.tools.tree import AgentTree
 from shiftline.sandbox.files import FileRefused
 from shiftline.text import is_utf8
 
@@ -37,24 +38,23 @@ class SubmitTests(Arguments):
         [], max_length=10, description="Statements of the ticket that no test here can check, each with the reason."
     )
 
-    def accepted_files(self, context: RunContext, base: str) -> dict[str, str]:
+    def accepted_files(self, tree: AgentTree, base: str) -> dict[str, str]:
         """The text of each test file, by its path from the root."""
         if not (self.tests or self.untestable):
             raise Rejected("Give at least one test, or say in `untestable` why there can be none.")
         files = {}
         try:
             for test in self.tests:
-                files[context.files.relative(test.path)] = context.files.stored(test.path)
-                if not is_utf8(context.files.locate(test.path).read_bytes()):
+                files[tree.files.relative(test.path)] = tree.files.stored(test.path)
+                if not is_utf8(tree.files.locate(test.path).read_bytes()):
                     raise FileRefused(f"{test.path} is not UTF-8 text.")
         except FileRefused as error:
             raise Rejected(f"{error} Each `path` is a file that you wrote with `write`.") from None
-        mirror = context.mirror
-        if existing := [path for path in files if path in mirror.listing(base)]:
+        if existing := [path for path in files if path in tree.trees.mirror.listing(base)]:
             raise Rejected(f"{existing[0]} is a file of the product. Put your tests in new files.")
         if sum(len(text.encode()) for text in files.values()) > MAX_BYTES:
             raise Rejected(f"The test files may hold {MAX_BYTES:,} bytes together.")
-        return {path: context.trees.secrets.redact(text) for path, text in files.items()}
+        return {path: tree.trees.secrets.redact(text) for path, text in files.items()}
 
 
 def _words(text: str) -> str:

@@ -1,88 +1,88 @@
-"""The base classes of tools and hand-offs, and how they are declared to a model."""
+"""A tool is a value. `Arguments` builds one from a pydantic model, for a schema that is known in advance."""
 
 import inspect
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationInfo, model_validator
+from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
-from shiftline.agents.tools.context import RunContext
+from shiftline.context.transcript import Mark
 from shiftline.models.client import Message
 from shiftline.models.images import Attachment
 from shiftline.sandbox.hooks import ToolUse
 
-__all__ = ["KEPT_CHARS", "Arguments", "Name", "Prose", "RunContext", "Shown", "Tool"]
+R_co = TypeVar("R_co", covariant=True)
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=30_000, pattern=r"^[^\x00]*$")]
+Remark = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
 
-# How much of a command's output is kept for `fetch`.
-KEPT_CHARS = 2_000_000
 _MOST_PROBLEMS = 5
 
 
+@dataclass(frozen=True)
+class ToolResult:
+    """`mark` says how a call went wrong. A result that `lasts` is kept through every compaction."""
+
+    text: str
+    mark: Mark | None = None
+    lasts: bool = False
+    images: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tool(Generic[R_co]):
+    """`function` gets the parsed arguments, and may raise `Rejected`. A hand-off's returns the result of the run."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    function: Callable[[Any], R_co]
+    read_only: bool = False
+    # It has effects, and yet a call that a crash cut short can be made again.
+    repeatable: bool = False
+    parse: Callable[[str], Any] = json.loads
+    # The files and commands of a call, as hooks are shown them. All must pass before the call is made.
+    hook_inputs: Callable[[Any], Sequence[ToolUse]] = lambda given: ()
+    # What the operator is shown of a call while it runs. By default that is its first argument.
+    subject: Callable[[Any], object] = lambda given: next(iter(dict(given).values()), "")
+
+    @property
+    def declaration(self) -> Message:
+        function = {"name": self.name, "description": self.description, "parameters": deepcopy(self.schema)}
+        return {"type": "function", "function": function}
+
+    def label(self, given: Any) -> str:
+        return f"{self.name} {' '.join(str(self.subject(given)).split())[:200]}".strip()
+
+
+AnyTool = Tool[str | ToolResult]
+
+
 class Arguments(BaseModel):
+    """A subclass's docstring is the description that models are sent, and its fields are the schema."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     name: ClassVar[str]
 
     @classmethod
-    def declaration(cls) -> Message:
+    def tool(cls, function: Callable[[Self], R_co], **options: Any) -> Tool[R_co]:
+        """`options` are further fields of `Tool`."""
         description = " ".join((inspect.getdoc(cls) or "").split())
-        return {
-            "type": "function",
-            "function": {"name": cls.name, "description": description, "parameters": deepcopy(_parameters(cls))},
-        }
-
-    @classmethod
-    def parse(cls, arguments: str, *, ignore_unknown: bool = False) -> Self:
-        return cls.model_validate_json(arguments, context={"ignore_unknown": ignore_unknown})
+        return Tool(cls.name, description, _parameters(cls), function, parse=cls.model_validate_json, **options)
 
     @model_validator(mode="before")
     @classmethod
-    def _all_known(cls, given: Any, info: ValidationInfo) -> Any:
-        """A model that is not told believes that its argument had an effect."""
-        if not (info.context or {}).get("ignore_unknown") and (problems := list(_unknown(given, _parameters(cls)))):
+    def _all_known(cls, given: Any) -> Any:
+        """An unknown argument is refused, or the model would believe that it had an effect."""
+        if problems := list(_unknown(given, _parameters(cls))):
             raise ValueError(" ".join(problems[:_MOST_PROBLEMS]))
         return given
-
-
-@dataclass(frozen=True)
-class Shown:
-    """The result of a tool that shows a picture. It has none if the model cannot be shown one."""
-
-    text: str
-    images: tuple[Attachment, ...] = ()
-
-
-class Tool(Arguments):
-    writes: ClassVar[bool] = False
-    # Whether a call that a crash cut short can simply be made again.
-    repeatable: ClassVar[bool] = True
-
-    def use(self, context: RunContext, call: str) -> str | Shown:
-        """`call` identifies this call among all others."""
-        raise NotImplementedError
-
-    @property
-    def lasts(self) -> bool:
-        """Whether its result outlives every compaction."""
-        return False
-
-    def as_hooks_see_it(self, context: RunContext) -> ToolUse | None:
-        """Every tool that reads, writes or runs something says so here."""
-        return None
-
-    def hook_inputs(self, context: RunContext) -> list[ToolUse]:
-        """All of these must pass the hooks before any part of the call is made."""
-        use = self.as_hooks_see_it(context)
-        return [use] if use else []
-
-    def __str__(self) -> str:
-        return f"{self.name} {' '.join(str(next(iter(vars(self).values()))).split())[:200]}"
 
 
 @cache

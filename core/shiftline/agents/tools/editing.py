@@ -17,7 +17,7 @@ _LEAST_LIKENESS = 0.5
 
 
 @dataclass
-class Draft:
+class EditedFile:
     """A file with the edits so far. Unless it `may_quote`, it gives line numbers and none of the file's text."""
 
     name: str

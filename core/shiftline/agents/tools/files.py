@@ -6,10 +6,10 @@ from typing import Self
 from pydantic import BaseModel, Field, model_validator
 
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools.base import Name, Shown, Tool
-from shiftline.agents.tools.context import RunContext
-from shiftline.agents.tools.editing import Draft
-from shiftline.agents.tools.showing import showing
+from shiftline.agents.tools.base import AnyTool, Arguments, Name, ToolResult
+from shiftline.agents.tools.editing import EditedFile
+from shiftline.agents.tools.output import ToolOutput
+from shiftline.agents.tools.tree import AgentTree
 from shiftline.sandbox.files import FileRefused, read_untrusted
 from shiftline.sandbox.hooks import ToolUse, watches_reads
 from shiftline.vault.pictures import ENDINGS, MAX_FILE_BYTES, BadPicture, open_picture
@@ -17,7 +17,7 @@ from shiftline.vault.pictures import ENDINGS, MAX_FILE_BYTES, BadPicture, open_p
 _FOOTNOTE_CHARS = 60
 
 
-class Read(Tool):
+class ReadArguments(Arguments):
     """Read a file, with line numbers, see an image, or list a folder. Paths start at the repository's root."""
 
     name = "read"
@@ -31,37 +31,44 @@ class Read(Tool):
             raise ValueError("`end` is before `start`. It is the number of the last line, not a count.")
         return self
 
-    def use(self, context: RunContext, call: str) -> str | Shown:
-        file = context.files.locate(self.path)
+
+def read_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
+    def use(given: ReadArguments) -> str | ToolResult:
+        file = tree.files.locate(given.path)
         if file.suffix.lower() in ENDINGS and file.is_file():
             try:
                 picture = open_picture(read_untrusted(file, MAX_FILE_BYTES + 1))
             except BadPicture as error:
-                raise Rejected(f"{self.path} cannot be shown, because {error}.") from None
-            return showing(context, f"{picture.width} by {picture.height} pixels.", self.path, picture)
-        room = context.output_chars - _FOOTNOTE_CHARS
-        return context.clipped(context.files.read(self.path, self.start, room, self.end))
+                raise Rejected(f"{given.path} cannot be shown, because {error}.") from None
+            return output.with_picture(f"{picture.width} by {picture.height} pixels.", given.path, picture)
+        room = output.chars - _FOOTNOTE_CHARS
+        return output.clipped(tree.files.read(given.path, given.start, room, given.end))
 
-    def as_hooks_see_it(self, context: RunContext) -> ToolUse:
-        limit = {"limit": self.end - self.start + 1} if self.end else {}
-        return ToolUse("Read", {"file_path": context.real_path(self.path), "offset": self.start, **limit})
+    def hook_inputs(given: ReadArguments) -> list[ToolUse]:
+        limit = {"limit": given.end - given.start + 1} if given.end else {}
+        return [ToolUse("Read", {"file_path": tree.real_path(given.path), "offset": given.start, **limit})]
+
+    return ReadArguments.tool(use, hook_inputs=hook_inputs, read_only=True)
 
 
-class Write(Tool):
+class WriteArguments(Arguments):
     """Create or overwrite a file. Folders are made as needed."""
 
     name = "write"
-    writes = True
     path: Name
     content: str
 
-    def use(self, context: RunContext, call: str) -> str:
-        if context.files.write(self.path, self.content):
-            return f"Wrote {self.path}, and kept its CRLF line endings or byte order mark. A command can change those."
-        return f"Wrote {self.path}."
 
-    def as_hooks_see_it(self, context: RunContext) -> ToolUse:
-        return ToolUse("Write", {"file_path": context.real_path(self.path), "content": self.content})
+def write_tool(tree: AgentTree) -> AnyTool:
+    def use(given: WriteArguments) -> str:
+        if tree.files.write(given.path, given.content):
+            return f"Wrote {given.path}, and kept its CRLF line endings or byte order mark. A command can change those."
+        return f"Wrote {given.path}."
+
+    def hook_inputs(given: WriteArguments) -> list[ToolUse]:
+        return [ToolUse("Write", {"file_path": tree.real_path(given.path), "content": given.content})]
+
+    return WriteArguments.tool(use, hook_inputs=hook_inputs, repeatable=True)
 
 
 class Replacement(BaseModel):
@@ -72,12 +79,10 @@ class Replacement(BaseModel):
     replace_all: bool = False
 
 
-class Edit(Tool):
+class EditArguments(Arguments):
     """Replace `old`, which must occur once, with `new`. Or give several `edits`: all are made in order, or none."""
 
     name = "edit"
-    writes = True
-    repeatable = False
     path: Name = ""
     old: str | None = None
     new: str | None = None
@@ -90,36 +95,39 @@ class Edit(Tool):
             raise ValueError("With `edits`, give `old`, `new` and `replace_all` inside each edit.")
         if not self.edits and (not self.old or self.new is None):
             raise ValueError("Give `old` and `new`, or `edits`. `old` cannot be empty; `write` creates a file.")
-        if not all(edit.path for edit in self._replacements):
+        if not all(edit.path for edit in self.replacements):
             raise ValueError("Give `path`, for the call or in each edit.")
         return self
 
     @property
-    def _replacements(self) -> list[Replacement]:
+    def replacements(self) -> list[Replacement]:
         edits = self.edits or [Replacement(old=self.old or "", new=self.new or "", replace_all=self.replace_all)]
         return [edit.model_copy(update={"path": edit.path or self.path}) for edit in edits]
 
-    def use(self, context: RunContext, call: str) -> str:
-        files, may_quote = context.files, not watches_reads(context.config)
-        drafts: dict[Path, Draft] = {}
-        for number, edit in enumerate(self._replacements, 1):
-            try:
-                if (file := files.locate(edit.path)) not in drafts:
-                    drafts[file] = Draft(edit.path, files.stored(edit.path), may_quote)
-                drafts[file].replace(edit.old, edit.new, edit.replace_all)
-            except (FileRefused, Rejected) as error:
-                lead = f"No edit was made. Edit {number} of {len(self.edits)}: " if len(self.edits) > 1 else ""
-                raise Rejected(context.clipped(f"{lead}{error}")) from None
-        files.store({draft.name: draft.stored for draft in drafts.values()})
-        return context.clipped("\n\n".join(draft.report() for draft in drafts.values()))
 
-    def hook_inputs(self, context: RunContext) -> list[ToolUse]:
+def edit_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
+    def use(given: EditArguments) -> str:
+        files, may_quote = tree.files, not watches_reads(tree.trees.config)
+        edited: dict[Path, EditedFile] = {}
+        for number, edit in enumerate(given.replacements, 1):
+            try:
+                if (file := files.locate(edit.path)) not in edited:
+                    edited[file] = EditedFile(edit.path, files.stored(edit.path), may_quote)
+                edited[file].replace(edit.old, edit.new, edit.replace_all)
+            except (FileRefused, Rejected) as error:
+                lead = f"No edit was made. Edit {number} of {len(given.edits)}: " if len(given.edits) > 1 else ""
+                raise Rejected(output.clipped(f"{lead}{error}")) from None
+        files.store({file.name: file.stored for file in edited.values()})
+        return output.clipped("\n\n".join(file.report() for file in edited.values()))
+
+    def hook_inputs(given: EditArguments) -> list[ToolUse]:
         uses = []
-        for edit in self._replacements:
-            given = {"file_path": context.real_path(edit.path), "old_string": edit.old, "new_string": edit.new}
-            uses.append(ToolUse("Edit", {**given, "replace_all": True} if edit.replace_all else given))
+        for edit in given.replacements:
+            named = {"file_path": tree.real_path(edit.path), "old_string": edit.old, "new_string": edit.new}
+            uses.append(ToolUse("Edit", {**named, "replace_all": True} if edit.replace_all else named))
         return uses
 
-    def __str__(self) -> str:
-        paths = " ".join(dict.fromkeys(edit.path for edit in self._replacements))
-        return f"{self.name} {' '.join(paths.split())[:200]}"
+    def paths(given: EditArguments) -> str:
+        return " ".join(dict.fromkeys(edit.path for edit in given.replacements))
+
+    return EditArguments.tool(use, hook_inputs=hook_inputs, subject=paths)

@@ -8,9 +8,10 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
+from shiftline.agents.record import RunRecord
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools.base import Name, Prose, RunContext, Tool
-from shiftline.agents.tools.operator import Brief
+from shiftline.agents.tools.base import AnyTool, Arguments, Name, Prose, Remark, ToolResult
+from shiftline.agents.tools.output import ToolOutput
 from shiftline.errors import ShiftlineError, suggest
 from shiftline.git import GitError
 from shiftline.journal.events import Briefed, Posted, Proposed, SkillUsed
@@ -21,6 +22,7 @@ from shiftline.memory.sources import UNBINDING, Source
 from shiftline.sandbox.files import Files
 from shiftline.sandbox.hooks import ToolUse
 from shiftline.vault.history import VaultBusy
+from shiftline.vault.store import Vault
 
 Short = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300, pattern=r"^[^\x00]*$")]
 
@@ -28,7 +30,7 @@ MOST_NOTES_A_RUN = 3
 _SKILL_CHARS = 60_000
 
 
-class LoadSkill(Tool):
+class SkillArguments(Arguments):
     """Load one of the skills that are listed under <skills>, before you do what it describes."""
 
     name = "skill"
@@ -36,41 +38,39 @@ class LoadSkill(Tool):
     file: str = Field("", description="A file or folder that the skill mentions, relative to the skill.")
     start: int = Field(1, ge=1, description="First line to show.")
 
-    @property
-    def lasts(self) -> bool:
-        return self.file in ("", "SKILL.md")
 
-    def use(self, context: RunContext, call: str) -> str:
-        with recall(context.vault) as memory:
-            source, wanted = self._source(context, memory), self._path(context, memory)
-            if str(wanted.relative_to(context.vault.root)) in memory.withheld:
-                raise Rejected(f"{self.file} disagrees with a higher source, and is withheld.")
-        context.journal.append(SkillUsed(ticket=context.ticket, run=context.run, skill=self.skill))
-        if not self.file and self.start == 1 and len(source.text) <= _SKILL_CHARS:
-            return source.text or "This skill has a description and nothing more."
-        text = self._files(context, source).read(self.file or "SKILL.md", self.start, _SKILL_CHARS)
-        return context.transcript.clipped(text, 2 * _SKILL_CHARS)
+def skill_tool(record: RunRecord, vault: Vault, allowed: tuple[str, ...] | None) -> AnyTool:
+    """`allowed` are the skills that the agent may load. None means all."""
 
-    def as_hooks_see_it(self, context: RunContext) -> ToolUse:
-        with recall(context.vault) as memory:
-            return ToolUse("Read", {"file_path": str(self._path(context, memory)), "offset": self.start})
+    def find(memory: Memory, given: SkillArguments) -> tuple[Source, Files, Path]:
+        """The skill, its folder, and the file that is asked for."""
+        offered = skills.offered(memory, allowed)
+        if given.skill not in offered:
+            raise Rejected(f"There is no skill `{given.skill}`. {suggest(given.skill, offered) if offered else ''}")
+        folder = (vault.root / offered[given.skill].path).parent
+        files = Files(folder, folder)
+        return offered[given.skill], files, folder / files.relative(given.file or "SKILL.md")
 
-    def _source(self, context: RunContext, memory: Memory) -> Source:
-        offered = skills.offered(memory, context.skills)
-        if self.skill not in offered:
-            raise Rejected(f"There is no skill `{self.skill}`. {suggest(self.skill, offered) if offered else ''}")
-        return offered[self.skill]
+    def use(given: SkillArguments) -> ToolResult:
+        with recall(vault) as memory:
+            source, files, wanted = find(memory, given)
+            if str(wanted.relative_to(vault.root)) in memory.withheld:
+                raise Rejected(f"{given.file} disagrees with a higher source, and is withheld.")
+        record.journal.append(SkillUsed(ticket=record.ticket, run=record.id, skill=given.skill))
+        if not given.file and given.start == 1 and len(source.text) <= _SKILL_CHARS:
+            return ToolResult(source.text or "This skill has a description and nothing more.", lasts=True)
+        text = files.read(given.file or "SKILL.md", given.start, _SKILL_CHARS)
+        return ToolResult(record.transcript.clipped(text, 2 * _SKILL_CHARS), lasts=given.file in ("", "SKILL.md"))
 
-    def _path(self, context: RunContext, memory: Memory) -> Path:
-        files = self._files(context, self._source(context, memory))
-        return files.root / files.locate(self.file or "SKILL.md").relative_to(files.root.resolve())
+    def hook_inputs(given: SkillArguments) -> list[ToolUse]:
+        with recall(vault) as memory:
+            *_, wanted = find(memory, given)
+        return [ToolUse("Read", {"file_path": str(wanted), "offset": given.start})]
 
-    def _files(self, context: RunContext, source: Source) -> Files:
-        folder = (context.vault.root / source.path).parent
-        return Files(folder, folder)
+    return SkillArguments.tool(use, hook_inputs=hook_inputs, read_only=True)
 
 
-class Recall(Tool):
+class RecallArguments(Arguments):
     """Search the operator's law, decisions, architecture, rules and facts for what the brief left out.
 
     Notes are matched by their words and not by meaning, so give synonyms too. Each line is as binding as in the brief.
@@ -79,18 +79,22 @@ class Recall(Tool):
     name = RECALL_TOOL
     query: Name = Field(description="Words that the note might use, in its language, or its id or path.")
 
-    def use(self, context: RunContext, call: str) -> str:
-        with recall(context.vault) as memory:
-            found = recalled(memory, self.query, context.output_chars)
+
+def recall_tool(record: RunRecord, vault: Vault, output: ToolOutput) -> AnyTool:
+    def use(given: RecallArguments) -> str:
+        with recall(vault) as memory:
+            found = recalled(memory, given.query, output.chars)
         if found.sources:
-            context.journal.append(Briefed(ticket=context.ticket, run=context.run, sources=found.sources))
+            record.journal.append(Briefed(ticket=record.ticket, run=record.id, sources=found.sources))
         return found.text or "No note that holds has any of those words. Try others with the same meaning."
 
-    def as_hooks_see_it(self, context: RunContext) -> ToolUse:
-        return ToolUse("Grep", {"pattern": self.query, "path": str(context.vault.root)})
+    def hook_inputs(given: RecallArguments) -> list[ToolUse]:
+        return [ToolUse("Grep", {"pattern": given.query, "path": str(vault.root)})]
+
+    return RecallArguments.tool(use, hook_inputs=hook_inputs, read_only=True)
 
 
-class ProposeFact(Tool):
+class ProposeFactArguments(Arguments):
     """Propose a lasting fact about this product that later tickets would need and the code does not show.
 
     It binds nobody until the operator, or a probe of theirs, confirms it.
@@ -101,11 +105,15 @@ class ProposeFact(Tool):
     value: Short = Field(description="The value alone, such as 15.")
     note: str = Field("", max_length=2000, description="How you know, so that the operator can check it.")
 
-    def use(self, context: RunContext, call: str) -> str:
+
+def propose_fact_tool(record: RunRecord, vault: Vault) -> AnyTool:
+    agent, ticket = record.role.name, record.ticket or "no ticket"
+
+    def use(given: ProposeFactArguments) -> str:
         with _refusing():
-            fact, new = facts.propose(context.vault, self.subject, self.value, self.note, context.agent, context.ticket)
-        context.journal.append(Proposed(ticket=context.ticket, run=context.run, path=fact.path))
-        with recall(context.vault) as memory:
+            fact, new = facts.propose(vault, given.subject, given.value, given.note, agent, ticket)
+        record.journal.append(Proposed(ticket=record.ticket, run=record.id, path=fact.path))
+        with recall(vault) as memory:
             won = next((dispute.winner for dispute in memory.contradictions if fact.path in dispute.losing_paths), None)
         if won and won.rank < UNBINDING:
             return f"Do not rely on it: {won.source.path} ranks higher, and says {won.subject} = {won.value}."
@@ -115,8 +123,10 @@ class ProposeFact(Tool):
             return "That is already a confirmed fact."
         return f"{'Proposed' if new else 'Already proposed'} as {fact.id}. It is unconfirmed; go on with the ticket."
 
+    return ProposeFactArguments.tool(use, repeatable=True)
 
-class ProposeSkill(Tool):
+
+class ProposeSkillArguments(Arguments):
     """Draft a procedure that took effort to find and that later tickets will need again.
 
     No agent sees it until the operator adopts it.
@@ -129,50 +139,45 @@ class ProposeSkill(Tool):
     description: Short = Field(description="When to use it.")
     body: Prose = Field(description="The steps, in markdown.")
 
-    def use(self, context: RunContext, call: str) -> str:
+
+def propose_skill_tool(record: RunRecord, vault: Vault) -> AnyTool:
+    def use(given: ProposeSkillArguments) -> str:
         with _refusing():
-            if not skills.draft(context.vault, self.skill, self.description, self.body, context.agent):
-                return f"There is already a skill or a draft named {self.skill}, and it stays as it is."
-        text = f"drafted a skill: `shiftline skills {self.skill}` shows it"
-        context.journal.append(Posted(ticket=context.ticket, sender=context.agent, to="operator", text=text))
+            if not skills.draft(vault, given.skill, given.description, given.body, record.role.name):
+                return f"There is already a skill or a draft named {given.skill}, and it stays as it is."
+        text = f"drafted a skill: `shiftline skills {given.skill}` shows it"
+        record.journal.append(Posted(ticket=record.ticket, sender=record.role.name, to="operator", text=text))
         return "Drafted. Go on with the ticket."
 
+    return ProposeSkillArguments.tool(use, repeatable=True)
 
-class Remember(Tool):
+
+class RememberArguments(Arguments):
     """Leave a short note for your own next runs, such as a dead end. It comes back marked as unchecked."""
 
     name = "remember"
-    repeatable = False
-    text: Brief
+    text: Remark
 
-    def use(self, context: RunContext, call: str) -> str:
-        with recall(context.vault) as memory:
-            number = len(memory.index.column("path", "path GLOB ?", f"episodes/*-{context.run}-note-*")) + 1
+
+def remember_tool(record: RunRecord, ticket: str, vault: Vault) -> AnyTool:
+    def use(given: RememberArguments) -> str:
+        with recall(vault) as memory:
+            number = len(memory.index.column("path", "path GLOB ?", f"episodes/*-{record.id}-note-*")) + 1
         if number > MOST_NOTES_A_RUN:
             raise Rejected(f"A run may leave {MOST_NOTES_A_RUN} notes.")
-        fields = {
-            "title": f"A note on {context.ticket}",
-            "agent": context.agent,
-            "ticket": context.ticket,
-            "run": context.run,
-        }
-        observed = [f"the {context.agent} left a note while on {context.ticket}."]
-        note = episodes.episode(
-            f"{context.run}-note-{number}",
-            time.time(),
-            fields,
-            observed,
-            episodes.SAID,
-            self.text,
-            context.vault.secrets,
-        )
-        context.vault.create(note, f"Remember a note of {context.run}")
+        agent, name = record.role.name, f"{record.id}-note-{number}"
+        fields = {"title": f"A note on {ticket}", "agent": agent, "ticket": ticket, "run": record.id}
+        observed = [f"the {agent} left a note while on {ticket}."]
+        note = episodes.episode(name, time.time(), fields, observed, episodes.SAID, given.text, vault.secrets)
+        vault.create(note, f"Remember a note of {record.id}")
         return "Noted."
+
+    return RememberArguments.tool(use)
 
 
 @contextmanager
 def _refusing() -> Iterator[None]:
-    """A limit goes back to the model. Trouble with the vault is the line's."""
+    """The model is told when it meets a limit. A failure of the vault or of git stops the run instead."""
     try:
         yield
     except (VaultBusy, GitError):

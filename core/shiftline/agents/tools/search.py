@@ -12,10 +12,12 @@ from pathlib import Path
 from pydantic import Field
 
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools.base import KEPT_CHARS, Name, Tool
-from shiftline.agents.tools.context import RunContext
+from shiftline.agents.tools.base import AnyTool, Arguments, Name
+from shiftline.agents.tools.output import KEPT_CHARS, ToolOutput
+from shiftline.agents.tools.tree import AgentTree
 from shiftline.config.globs import readings
 from shiftline.sandbox.base import Command
+from shiftline.sandbox.files import Files
 from shiftline.sandbox.hooks import ToolUse
 from shiftline.trees.manifests import escape_glob
 
@@ -37,21 +39,21 @@ class Scope:
     start: str
     pathspecs: list[str]
 
-    def run(self, context: RunContext, usual: str, if_ignored: str) -> str:
+    def run(self, tree: AgentTree, output: ToolOutput, usual: str, if_ignored: str) -> str:
         """The output of one of two scripts, by whether git ignores `start`. Both get the pathspecs as arguments."""
         start = shlex.quote(f"./{self.start}")
         script = f"""set -- {shlex.join(self.pathspecs)}
             [ -e {start} ] || {{ printf 'There is no file or folder %s.' {shlex.quote(self.start)}; exit 2; }}
             if [ {start} != ./. ] && git check-ignore -q --no-index {start} 2>/dev/null
             then {if_ignored}; else {usual}; fi"""
-        command = Command(script, _SECONDS, writable=False, output_chars=KEPT_CHARS, cancelled=context.cancelled)
-        result = context.trees.sandbox.run(context.tree, command)
+        command = Command(script, _SECONDS, writable=False, output_chars=KEPT_CHARS, cancelled=tree.cancelled)
+        result = tree.trees.sandbox.run(tree.checkout, command)
         if result.code not in (0, 1):
-            raise Rejected(context.clipped(result.output.strip() if result.code == 2 else str(result)))
+            raise Rejected(output.clipped(result.output.strip() if result.code == 2 else str(result)))
         return result.output
 
 
-class Search(Tool):
+class SearchArguments(Arguments):
     """Find lines that match a Perl-style regex. Folders that git ignores are skipped unless `path` names one."""
 
     name = "search"
@@ -62,58 +64,66 @@ class Search(Tool):
     ignore_case: bool = False
     files_only: bool = False
 
-    def use(self, context: RunContext, call: str) -> str:
+
+def search_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
+    def use(given: SearchArguments) -> str:
         options = ["-IPz", "--no-color"]
-        options += ["-l"] if self.files_only else ["-n", "--column", f"-C{self.context}"]
-        if self.ignore_case:
+        options += ["-l"] if given.files_only else ["-n", "--column", f"-C{given.context}"]
+        if given.ignore_case:
             options.append("-i")
-        rest = f'{shlex.join([*options, "-e", self.pattern])} -- "$@"'
+        rest = f'{shlex.join([*options, "-e", given.pattern])} -- "$@"'
         # Only a search without the index enters submodules and finds untracked files too.
         usual = "$([ -f .gitmodules ] && echo --no-index --exclude-standard || echo --untracked)"
-        scope = _scope(context, self.path, self.glob)
-        output = scope.run(context, f"git grep {usual} {rest}", f"git grep --no-index {rest}")
-        return _file_list(context, output) if self.files_only else _match_list(context, output)
+        scope = _scope(tree.files, given.path, given.glob)
+        found = scope.run(tree, output, f"git grep {usual} {rest}", f"git grep --no-index {rest}")
+        return _file_list(output.chars, found) if given.files_only else _match_list(output.chars, found)
 
-    def as_hooks_see_it(self, context: RunContext) -> ToolUse:
-        given = {"glob": self.glob, "-i": self.ignore_case, "-C": self.context}
-        options = {name: value for name, value in given.items() if value}
-        path = _scope(context, self.path, self.glob).start if self.glob else self.path
-        return ToolUse("Grep", {"pattern": self.pattern, "path": context.real_path(path), **options})
+    def hook_inputs(given: SearchArguments) -> list[ToolUse]:
+        named = {"glob": given.glob, "-i": given.ignore_case, "-C": given.context}
+        options = {name: value for name, value in named.items() if value}
+        path = _scope(tree.files, given.path, given.glob).start if given.glob else given.path
+        return [ToolUse("Grep", {"pattern": given.pattern, "path": tree.real_path(path), **options})]
+
+    return SearchArguments.tool(use, hook_inputs=hook_inputs, read_only=True)
 
 
-class Glob(Tool):
+class GlobArguments(Arguments):
     """Find files by name, as in *.py (at any depth) or src/**/*.{ts,tsx}"""
 
     name = "glob"
     pattern: Name
     path: Name = "."
 
-    def use(self, context: RunContext, call: str) -> str:
+
+def glob_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
+    def use(given: GlobArguments) -> str:
         listing = 'git ls-files -z --cached --recurse-submodules -- "$@"; git ls-files -z --others'
         # The index still lists a deleted file.
         existing = """xargs -0 sh -c 'for f; do [ ! -e "$f" ] || printf "%s\\0" "$f"; done' sh"""
         usual = f'{{ {listing} --exclude-standard -- "$@"; }} | {existing}'
-        return _file_list(context, _scope(context, self.path, self.pattern).run(context, usual, f'{listing} -- "$@"'))
+        found = _scope(tree.files, given.path, given.pattern).run(tree, output, usual, f'{listing} -- "$@"')
+        return _file_list(output.chars, found)
 
-    def as_hooks_see_it(self, context: RunContext) -> ToolUse:
-        path = context.real_path(_scope(context, self.path, self.pattern).start)
-        return ToolUse("Grep", {"pattern": "", "path": path, "glob": self.pattern})
+    def hook_inputs(given: GlobArguments) -> list[ToolUse]:
+        path = tree.real_path(_scope(tree.files, given.path, given.pattern).start)
+        return [ToolUse("Grep", {"pattern": "", "path": path, "glob": given.pattern})]
+
+    return GlobArguments.tool(use, hook_inputs=hook_inputs, read_only=True)
 
 
-def _scope(context: RunContext, path: str, glob: str) -> Scope:
+def _scope(files: Files, path: str, glob: str) -> Scope:
     """A glob with no slash matches at any depth below `path`, and one that begins with `!` leaves files out."""
-    files = context.files
     if glob.startswith("!"):
-        scope = _scope(context, path, "")
+        scope = _scope(files, path, "")
         excluded = [f":(glob,exclude)**/{name}{below}" for name in _readings(glob[1:]) for below in ("", "/**")]
         return Scope(scope.start, scope.pathspecs + excluded)
-    start, pattern = _split(context, path)
+    start, pattern = _split(files, path)
     if glob and not files.locate(start).is_file():
         if "/" not in glob:
             glob = f"**/{glob}"
         # Models give the glob from the root as often as from `path`.
         from_root = glob.startswith(f"{start}/") and not pattern
-        start, pattern = _split(context, glob if from_root else posixpath.join(start, pattern, glob))
+        start, pattern = _split(files, glob if from_root else posixpath.join(start, pattern, glob))
     elif pattern:
         return Scope(start, [posixpath.join(_escaped(start), name) for name in _readings(pattern)])
     if not pattern:
@@ -121,9 +131,9 @@ def _scope(context: RunContext, path: str, glob: str) -> Scope:
     return Scope(start, [f":(glob){posixpath.join(_escaped(start), name)}" for name in _readings(pattern)])
 
 
-def _split(context: RunContext, path: str) -> tuple[str, str]:
+def _split(files: Files, path: str) -> tuple[str, str]:
     """The real path before the first wildcard, and the rest. A name that exists, such as `[id]`, is no wildcard."""
-    files, parts = context.files, Path(path).parts
+    parts = Path(path).parts
 
     def is_literal(count: int) -> bool:
         return not _WILDCARD.search(parts[count]) or files.locate(str(Path(*parts[: count + 1]))).exists()
@@ -157,16 +167,16 @@ def _expanded(pattern: str) -> list[str]:
     return done
 
 
-def _file_list(context: RunContext, output: str) -> str:
+def _file_list(chars: int, output: str) -> str:
     paths = sorted(set(output.split("\0")[:-1]))
-    shown = _fitting(context, paths)
+    shown = _fitting(chars, paths)
     folders = Counter(f"{posixpath.dirname(path) or '.'}/" for path in paths[len(shown) :])
     return "\n".join([*shown, *_left_out(folders, "files", output)]) or _NO_MATCH
 
 
-def _match_list(context: RunContext, output: str) -> str:
+def _match_list(chars: int, output: str) -> str:
     rows = list(_rows(output))
-    shown = _fitting(context, [text for text, _ in rows])
+    shown = _fitting(chars, [text for text, _ in rows])
     files = Counter(path for _, path in rows[len(shown) :] if path)
     return "\n".join([*shown, *_left_out(files, "matches", output)]) or _NO_MATCH
 
@@ -191,8 +201,8 @@ def _excerpt(line: str, column: int) -> str:
     return f"{line[first : first + _LINE_CHARS]} [from character {first + 1:,} of {len(line):,}]"
 
 
-def _fitting(context: RunContext, lines: list[str]) -> list[str]:
-    room = context.output_chars - _FOOTNOTE_CHARS
+def _fitting(chars: int, lines: list[str]) -> list[str]:
+    room = chars - _FOOTNOTE_CHARS
     for count, line in enumerate(lines[:_MOST_LINES]):
         room -= len(line) + 1
         if room < 0:

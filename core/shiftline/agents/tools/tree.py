@@ -1,0 +1,48 @@
+"""The checkout that an agent works in."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
+
+from shiftline.context.transcript import Transcript
+from shiftline.sandbox.base import Tree
+from shiftline.sandbox.files import Files
+from shiftline.trees.making import Trees
+
+_NEW_COPY = "[Your run was resumed in a fresh copy. What your earlier commands wrote is gone.]\n"
+
+
+@dataclass
+class AgentTree:
+    """`commit` holds the files that `checkout` began with.
+
+    An agent that may not change them needs `make_copy`. Its commands then run in that copy, which `close` removes.
+    """
+
+    trees: Trees
+    checkout: Tree
+    commit: str
+    cancelled: Callable[[], bool] = lambda: False
+    make_copy: Callable[[], AbstractContextManager[Tree]] | None = None
+    _copy: Tree | None = field(default=None, init=False)
+    _open: ExitStack = field(default_factory=ExitStack, init=False)
+
+    @property
+    def files(self) -> Files:
+        return Files(self.checkout.repo, self.trees.sandbox.inside(self.checkout))
+
+    def real_path(self, name: str) -> str:
+        """Hooks are told the file that a name leads to, so that a link or `..` gets round none of them."""
+        return str(self.files.locate(name))
+
+    def for_commands(self, transcript: Transcript) -> tuple[Tree, str]:
+        """Where commands run, and a note for the model if its earlier commands ran in another copy."""
+        if self._copy or not self.make_copy:
+            return self._copy or self.checkout, ""
+        self._copy = self._open.enter_context(self.make_copy())
+        note = _NEW_COPY if transcript.last("copied") else ""
+        transcript.append({"copied": True})
+        return self._copy, note
+
+    def close(self) -> None:
+        self._open.close()
