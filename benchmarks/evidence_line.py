@@ -96,12 +96,12 @@ def _result(line: Line) -> Result:
     name = line.card("T-1").title
     requests = line.requests("T-1") or sys.exit(f"{name}: {line.why()}")
     request = requests[-1]
-    if not request.asks.evidence:
+    if not request.merge:
         return Result(name, stopped=request.asks.title)
     return Result(
         name,
         merged=line.card("T-1").lane == "done",
         held=line.merges.left_to_you(request).partition(": ")[2],
-        evidence=request.asks.evidence,
+        evidence=request.merge.evidence,
         passages=line.merges.reading(request).passages,
     )

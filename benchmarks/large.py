@@ -15,9 +15,14 @@ from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import Proposal
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.journal import events as e
+from shiftline.journal.evidence import Evidence
 from shiftline.line import Line
 
 _MATERIAL = tomllib.loads((Path(__file__).parent / "recall/filler.toml").read_text())["en"]
+_EVIDENCE = Evidence(
+    base="0" * 40, branch="b", pushed=True, files=[], checks=[], review="pass", summary="", usd=0.1, turns=10
+)
+_MERGE = {"type_name": "merge", "kind": "merge", "commit": "0" * 40, "path": "", "digest": "0", "evidence": _EVIDENCE}
 _YEAR = 365 * 86400
 
 
@@ -108,7 +113,7 @@ def _life() -> Iterator[e.Event]:
     yield e.RunEnded(**run, outcome="handed off")
     yield e.Remembered(run="run-@")
     yield e.Built(**own, commit="0" * 40, base="0" * 40, digest="0", summary="Did it.")
-    yield e.RequestOpened(**request, kind="merge", cause="merge:@", title="A change")
+    yield e.RequestOpened(**request, **_MERGE, cause="merge:@", title="A change")
     yield e.TicketMoved(**own, source="building", target="review", by="developer", note="2 files, checks green")
     yield e.Viewed(**request, seconds=70)
     yield e.RequestDecided(**request, verdict="approved", by="operator", title="A change")

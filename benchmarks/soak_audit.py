@@ -6,7 +6,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from shiftline.journal.events import ActionEnded, CallReserved, CallSettled, RequestOpened
+from shiftline.journal import views
+from shiftline.journal.events import ActionEnded, CallReserved, CallSettled
 from shiftline.journal.views import Request
 from shiftline.line import Line
 from soak_cast import Operator, Provider, git
@@ -22,13 +23,13 @@ def audit(folder: Path, line: Line, tickets: int, provider: Provider, operator: 
         for commit in landings
     }
     decisions = list(operator.decisions.values())
-    approvals = {one.request.id: one for one in decisions if one.request.asks.evidence and one.verdict == "approved"}
+    approvals = {one.request.id: one for one in decisions if one.request.merge and one.verdict == "approved"}
     rejected = [one.request.ticket for one in decisions if one.verdict == "rejected"]
     ran = Counter((folder / "actions").read_text().split() if (folder / "actions").exists() else [])
-    allowed = Counter(one.request.ticket for one in decisions if one.request.asks.action)
+    allowed = Counter(one.request.ticket for one in decisions if one.request.asks.type_name == "host_action")
     finished = [event.ticket for event in line.journal.events(ActionEnded) if event.outcome == "done"]
     spent, repeats = line.spend().usd, len(provider.answered) - len(set(provider.answered))
-    stacked = [event for event in line.journal.events(RequestOpened) if event.evidence and event.evidence.stacked_on]
+    stacked = [request for request in views.merge_requests(line.journal) if request.merge.evidence.stacked_on]
     print(f"  {len({one.ticket for one in stacked}):5} tickets were built on an unmerged one")
     print(f"  {len(provider.answered):5} calls billed, of which {repeats} were made again after being cut off")
     print(f"  the provider billed ${provider.usd:.2f}, and the line counted ${spent:.2f}")

@@ -159,7 +159,7 @@ def evidence(folder: Path, cache: Path) -> None:
 
 def _examined(line: Line, needed: int, unneeded: int) -> Request:
     (request,) = line.inbox()
-    marks = request.asks.evidence.marks if request.asks.evidence else sys.exit(request.asks.detail)
+    marks = request.merge.evidence.marks if request.merge else sys.exit(request.asks.detail)
     found = [mark.undone for mark in marks if mark.role == "source"]
     if (found.count("noticed"), found.count("unnoticed")) != (needed, unneeded):
         sys.exit(f"The hunks were judged wrongly: {found}")

@@ -104,7 +104,7 @@ def test_a_copy_on_the_same_product_repeats_no_decision_and_leaves_the_originals
         model.developer = [put("T-1.txt", "reworked\n"), SUBMIT]
         copy.settle(request.id, "rejected", "Again")
         copy.line.tick()
-        assert copy.line.inbox()[0].asks.evidence.branch == "shiftline/2/T-1"
+        assert copy.line.inbox()[0].merge.evidence.branch == "shiftline/2/T-1"
     assert git(world.product, "rev-parse", "shiftline/T-1") == request.asks.commit
 
 
@@ -167,7 +167,7 @@ def test_two_vaults_share_a_repository(world, model):
     with closing((other := at(world, shutil.copytree(world.vault, world.folder / "other", ignore=ignored))).line):
         first = world.build(put("web/a.txt", "a\n"), SUBMIT)
         second = other.build(put("api/b.txt", "b\n"), SUBMIT)
-        assert [one.asks.evidence.branch for one in (first, second)] == ["shiftline/T-1", "shiftline/2/T-1"]
+        assert [one.merge.evidence.branch for one in (first, second)] == ["shiftline/T-1", "shiftline/2/T-1"]
         assert other.cli("take", "T-1", "--json")["branch"] == "shiftline/2/T-1"
 
         # The name comes to hold the other vault's work, as when it is free by the time that vault pushes.
@@ -224,8 +224,8 @@ def test_a_request_is_void_once_the_base_is_another_branch(world):
 
     with world.running():
         [again] = until(world.line.inbox)
-        assert again.asks.evidence.into == "main"
+        assert again.merge.evidence.into == "main"
         assert git(world.product, "diff", "--name-only", "main", again.asks.commit) == "T-1.txt"
         world.configure(product={"base": "staging"})
-        until(lambda: [one for one in world.line.inbox() if one.asks.evidence.into == "staging"])
+        until(lambda: [one for one in world.line.inbox() if one.merge.evidence.into == "staging"])
     assert world.line.request(again.id).outcome == "void" and not world.events(Merged)

@@ -156,7 +156,7 @@ class Operator(RuleBasedStateMachine):
         path = self.world.vault / self.world.line.card(ticket).path
         self.written[path] = f"Wish {len(path.read_text())}."
         path.write_text(f"{path.read_text()}\n{self.written[path]}\n")
-        self.approved -= {request.id for request in self.world.line.requests(ticket) if request.asks.evidence}
+        self.approved -= {request.id for request in self.world.line.requests(ticket) if request.merge}
 
     @rule(steps=st.integers(1, 2))
     def reset_the_base(self, steps):
@@ -252,7 +252,7 @@ class Operator(RuleBasedStateMachine):
     def merge_by_hand(self, pick, how):
         self.wake()
         world = self.world
-        if not (requests := [request for request in world.line.inbox() if request.asks.evidence]):
+        if not (requests := [request for request in world.line.inbox() if request.merge]):
             return
         request = requests[pick % len(requests)]
         head = current_change(world.line.journal, request).head
@@ -287,7 +287,7 @@ class Operator(RuleBasedStateMachine):
             self.wake()
 
     def record_every_merge(self, limit=None):
-        for request in [request for request in self.world.line.inbox() if request.asks.evidence][:limit]:
+        for request in [request for request in self.world.line.inbox() if request.merge][:limit]:
             self.record(request, "approved")
 
     @rule()
@@ -303,7 +303,7 @@ class Operator(RuleBasedStateMachine):
             request = world.line.request(message.rpartition("Request: ")[2].split()[0])
             assert request.id in self.approved and request.outcome == "done"
             assert git(world.product, "diff", "--name-only", f"{landed}^", landed) == f"{request.ticket}.txt"
-            if request.asks.evidence:
+            if request.merge:
                 file = f"{request.ticket}.txt"
                 shown = git(world.product, "show", f"{request.asks.commit}:{file}")
                 assert git(world.product, "show", f"{landed}:{file}") == shown

@@ -75,8 +75,6 @@ from .journal.pages import PageResult as PageResult
 from .journal.pages import Pictures as Pictures
 from .journal.store import Entry as Entry
 from .journal.store import JournalInUse as JournalInUse
-from .journal.terms import Action as Action
-from .journal.terms import Dispute as Dispute
 from .journal.views import BusLine as BusLine
 from .journal.views import Request as Request
 from .journal.views import Run as Run
@@ -110,8 +108,9 @@ from .reports.plan import Planned as Planned
 from .reports.run_context import Ledger as Ledger
 from .reports.status import Status as Status
 from .requests.request_type import Choice as Choice
+from .requests.request_type import RequestCard as RequestCard
 from .requests.request_type import RequestType as RequestType
-from .requests.request_type import type_of as type_of
+from .requests.types import type_of as type_of
 from .rows import CardRow as CardRow
 from .sandbox.live_output import RunningCommand as RunningCommand
 from .upgrade.plan import NoteChange as NoteChange

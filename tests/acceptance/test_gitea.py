@@ -200,7 +200,7 @@ def test_a_child_that_is_merged_into_its_parents_branch_is_not_done_and_voids_th
     world.line.tick()
     assert (world.lane("T-2"), world.line.request("R-1").outcome) == ("review", "void")
     again = next(request for request in world.line.inbox() if request.ticket == "T-1")
-    assert "T-2.txt" in [file.path for file in again.asks.evidence.files]
+    assert "T-2.txt" in [file.path for file in again.merge.evidence.files]
     world.settle(again.id)
     world.line.tick()
     assert (world.lane("T-1"), world.lane("T-2")) == ("done", "done")

@@ -46,7 +46,7 @@ def test_a_tickets_images_reach_the_model_however_they_are_embedded(world, tmp_p
     images = sent(world.model.to("developer")[-1])
     assert [image.getpixel((0, 0)) for image in images] == [(255, 0, 0), (255, 255, 255), (0, 0, 0), (0, 255, 0)]
     assert images[2].size == (784, 1568) and len(sent(world.model.to("reviewer")[0])) == 3
-    unseen = {image.name for image in request.asks.evidence.unseen_images}
+    unseen = {image.name for image in request.merge.evidence.unseen_images}
     assert unseen == {"../files/cut.png", "../../outside.png", "private.png", "https://pictures.invalid/a.png"}
     assert world.line.context("run-1").turns[-1].blocks["images"] == 3 * 260 + 1640
 
@@ -59,7 +59,7 @@ def test_the_agent_and_the_card_are_told_of_an_image_that_the_model_cannot_see(w
     asked = world.model.to("developer")[-1]
     reason = "because openai/scripted is not known to take images"
     assert sent(asked) == [] and f"shot.png, {reason}" in asked.goal and reason in world.model.results()[0]
-    assert ("shot.png", f"not seen by the developer, reviewer, {reason}") in not_verified(request.asks.evidence)
+    assert ("shot.png", f"not seen by the developer, reviewer, {reason}") in not_verified(request.merge.evidence)
     assert "look" not in str([tool["function"]["name"] for tool in asked.body["tools"]])
 
 

@@ -49,8 +49,8 @@ def test_its_requests_pass_through_the_hooks_and_its_work_through_the_checks(wor
     answers = git(world.product, "show", "shiftline/T-1:answers.txt").split()
     assert answers == ["my-reject_once", "my-allow_once", "my-reject_once", "my-reject_once"]
     assert "Not accepted yet: Blocked by the operator's hook" in json.dumps(world.line.transcript("run-1"))
-    assert (request.asks.evidence.summary, request.asks.evidence.review) == ("All done.", "pass")
-    assert request.asks.evidence.unpriced_calls == 1 and "an outside agent" in world.cli("show", request.id)
+    assert (request.merge.evidence.summary, request.merge.evidence.review) == ("All done.", "pass")
+    assert request.merge.evidence.unpriced_calls == 1 and "an outside agent" in world.cli("show", request.id)
 
 
 def test_its_word_counts_for_nothing(world):

@@ -68,7 +68,7 @@ def test_a_change_that_crashes_an_untested_page_is_sent_back_and_fixed(site):
     assert [back.headline for back in site.events(SentBack)] == ["/ has a new error in the browser"]
     assert "marks is not defined" in site.model.to("developer")[-1].goal
     assert "/: unchanged" in site.model.to("reviewer")[0].goal
-    assert [(page.state, page.errors) for page in request.asks.evidence.browsing.pages] == [("same", [])] * 2
+    assert [(page.state, page.errors) for page in request.merge.evidence.browsing.pages] == [("same", [])] * 2
     assert "/, /about.html: unchanged, no new errors" in site.cli("show", request.id)
 
 
@@ -80,7 +80,7 @@ def test_a_change_of_style_has_pictures_that_are_escaped_backed_up_and_cleared(s
     site.configure(evidence={"seconds": 60})
     request = site.build(changes, call("submit_work", summary=HOSTILE), title=HOSTILE)
 
-    (page,) = request.asks.evidence.browsing.pages
+    (page,) = request.merge.evidence.browsing.pages
     assert (page.state, page.tree_diff) == ("changed", []) and 0 < page.pixels < 0.01
     before, after = (
         Image.open(BytesIO(site.line.merges.picture(name))) for name in list(vars(page.pictures).values())[:2]
@@ -131,7 +131,7 @@ def test_a_spec_logs_in_and_takes_steps_on_a_phone_and_the_developer_looks(site)
     assert "No errors." in site.model.results()[1] and "paragraph: ada saved Bo at 390" in site.model.results()[1]
     assert site.model.to("developer")[-1].messages[-1]["content"][1]["image_url"]["url"].startswith("data:image/png")
     assert "console error: an old complaint" in site.model.results("reviewer")[0]
-    evidence = site.line.inbox()[0].asks.evidence
+    evidence = site.line.inbox()[0].merge.evidence
     assert (page, "in the browser, fails before, passes after") in verified(evidence)
 
 
@@ -140,7 +140,7 @@ def test_a_step_that_cannot_be_taken_goes_back_once_and_is_then_flagged(site):
     request = site.build(body='## Pages\n- `/; click "Export"`\n- the start page')
     assert [back.headline for back in site.events(SentBack)] == ["a step on / failed in the browser"]
     assert "page-failed" in request.asks.flags
-    assert any("is not a page" in text for text, _ in not_verified(request.asks.evidence))
+    assert any("is not a page" in text for text, _ in not_verified(request.merge.evidence))
 
 
 def test_clocks_animations_and_random_content_are_no_difference_and_hide_no_other(site):
@@ -186,7 +186,7 @@ def test_a_product_that_does_not_start_and_a_missing_browser_are_never_a_pass(si
 
     site.configure(browser={"chromium": "/nowhere/chromium"})
     request = site.build()
-    assert "not-opened" in request.asks.flags and "no Chromium at /nowhere" in request.asks.evidence.browsing.problem
+    assert "not-opened" in request.asks.flags and "no Chromium at /nowhere" in request.merge.evidence.browsing.problem
 
 
 def test_doctor_opens_each_page(site):

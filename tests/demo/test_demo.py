@@ -22,7 +22,7 @@ def test_without_a_sandbox_the_demo_says_so_and_tells_its_stories(world, tmp_pat
         ("T-3", "question"),
         ("T-4", "merge"),
     ]
-    pages = next(one for one in inbox if one.ticket == "T-4").asks.evidence.browsing.pages
+    pages = next(one for one in inbox if one.ticket == "T-4").merge.evidence.browsing.pages
     assert [(page.place, page.state) for page in pages] == [("/", "changed"), ("/ on a phone", "new")]
     facts = world.cli("facts", "--json", cwd=tmp_path / "demo/vault")
     assert {one["subject"]: one["confirmed_by"] for one in facts} == {

@@ -143,7 +143,7 @@ def test_rework_goes_on_while_the_operator_has_its_branch_checked_out(world):
     world.model.developer = [call("write", path="T-1.txt", content="better"), SUBMIT]
     world.line.reject("R-1", "Better, please.")
     world.line.tick()
-    assert "you have the branch checked out" in world.line.request("R-2").asks.evidence.held
+    assert "you have the branch checked out" in world.line.request("R-2").merge.evidence.held
     world.line.approve("R-2")
     assert git(world.product, "show", "main:T-1.txt") == "better"
 

@@ -25,7 +25,7 @@ def test_each_criterion_and_changed_test_is_shown_on_the_base_and_a_hunk_that_no
     idle = put("tests/test_idle.sh", "test -f calc.sh\n")
     request = world.build(put("calc.sh", NEEDED_AND_NOT), TEST_SUB, idle, SUBMIT, body=criteria)
     assert request.asks.flags == []
-    assert request.asks.evidence.proof.tests == {"tests/test_idle.sh": "green", "tests/test_sub.sh": "red"}
+    assert request.merge.evidence.proof.tests == {"tests/test_idle.sh": "green", "tests/test_sub.sh": "red"}
     assert order(world, request) == [
         ("first", "calc.sh", 10),
         ("first", "tests/test_idle.sh", 1),
@@ -64,7 +64,7 @@ def test_a_flag_that_the_spec_announced_is_expected_and_the_others_stand_out(wor
 def test_a_test_that_was_bent_to_fit_fails_as_the_base_had_it(world):
     bent = put("tests/test_add.sh", '. ./calc.sh\n[ "$(add 2 3)" = 6 ] || { echo "2 + 3 is not 5"; exit 1; }\n')
     request = world.build(put("calc.sh", "add() { echo $(($1 * $2)); }\n"), bent, SUBMIT)
-    assert [str(flag) for flag in request.asks.evidence.reasons] == ["with the base's own tests, check `tests` failed"]
+    assert [str(flag) for flag in request.merge.evidence.reasons] == ["with the base's own tests, check `tests` failed"]
     assert request.asks.flags == ["tests-weakened"]
 
 
@@ -81,13 +81,13 @@ def test_a_secret_is_stopped_before_the_push_and_stays_out_of_the_history_once_i
     world.use_bare_product()
     world.configure(live={"staging": "true"})
     request = world.build(put("deploy.sh", f"token={KEY}\n"), SUBMIT)
-    assert ("secret" in request.asks.flags, request.asks.evidence.pushed) == (True, False)
+    assert ("secret" in request.asks.flags, request.merge.evidence.pushed) == (True, False)
     assert git(world.bare, "branch", "--list", "shiftline/*") == ""
     assert "Use --into" in world.cli("take", "T-1", code=1)
     world.line.reject(request.id, "Read it from the environment.")
     model.developer = [put("deploy.sh", "token=$TOKEN\n"), SUBMIT]
     world.line.tick()
-    assert world.line.inbox()[0].asks.evidence.pushed
+    assert world.line.inbox()[0].merge.evidence.pushed
     assert KEY not in git(world.bare, "log", "--all", "--patch")
 
 
@@ -133,7 +133,7 @@ def test_hunks_that_only_need_each_other_and_a_test_that_proves_nothing_come_fir
     proof, idle = "test_one() { [ $(one) = 1 ]; }\ntest_one || exit 1\n", "test_two() { [ 2 = 2 ]; }\ntest_two\n"
     changed = source.format("ORIGIN=5\n", ": $ORIGIN\n", "one() { echo 1; }\n")
     request = world.build(put("lib.sh", changed), put("tests/test_lib.sh", tests.format(proof, idle)), SUBMIT)
-    marks = request.asks.evidence.marks
+    marks = request.merge.evidence.marks
     assert [mark.undone for mark in marks if mark.role == "source"] == ["unnoticed", "unnoticed", "noticed"]
     assert ["these tests pass without the change" in mark.doubts for mark in marks if mark.role == "test"] == [
         False,
@@ -148,4 +148,4 @@ def test_a_docstring_or_a_new_package_is_never_said_to_be_needed_by_no_check(wor
     edits = put("app.py", source.replace("Adds.", "Adds two numbers.")), put("requirements.txt", "rich\nsix\n")
     request = world.build(*edits, *proven())
     assert request.asks.flags == ["dependency"]
-    assert not [mark for mark in request.asks.evidence.marks if mark.needs_eyes]
+    assert not [mark for mark in request.merge.evidence.marks if mark.needs_eyes]

@@ -23,7 +23,7 @@ def test_the_card_tells_a_reproduced_finding_from_an_opinion_and_shows_both_outp
 
 def test_a_command_that_shows_no_defect_is_put_to_the_reviewer_and_then_marked(world, model):
     model.reviewer = [review("pass", DEFECT)]
-    (finding,) = world.build(*proven()).asks.evidence.findings
+    (finding,) = world.build(*proven()).merge.evidence.findings
     assert "they show no defect" in model.results("reviewer")[0]
     assert not finding.reproduction.reproduced
 
@@ -35,7 +35,7 @@ def test_a_finding_stands_while_its_command_fails_whatever_the_next_review_says(
     model.developer = lambda asked: (
         [put("other.txt", "x\n"), SUBMIT] if "<sent_back>" in asked.goal else [BROKEN, SUBMIT]
     )
-    evidence = world.build().asks.evidence
+    evidence = world.build().merge.evidence
     assert NEGATIVE in model.to("developer")[-1].goal
     assert ([finding.text for finding in evidence.findings], evidence.fixed) == ([DEFECT["text"]], [])
 
@@ -46,7 +46,7 @@ def test_a_finding_whose_command_now_passes_is_shown_as_fixed(world, model):
     mended = [put("calc.sh", "add() { echo $(($2 + $1)); }\n"), SUBMIT]
     model.developer = lambda asked: mended if "<sent_back>" in asked.goal else [BROKEN, SUBMIT]
     request = world.build()
-    assert request.asks.evidence.findings == []
+    assert request.merge.evidence.findings == []
     assert "its command now passes" in " ".join(world.cli("show", request.id).split())
 
 
@@ -60,5 +60,5 @@ def test_a_note_neither_repeats_nor_vanishes_until_the_reviewer_closes_it(world,
         model.developer, model.reviewer = [put("other.txt", f"{number}\n"), SUBMIT], [said]
         world.line.tick()
         (request,) = world.line.inbox()
-        standing.append(len(request.asks.evidence.findings))
-    assert (standing, len(request.asks.evidence.fixed)) == ([1, 1, 0], 1)
+        standing.append(len(request.merge.evidence.findings))
+    assert (standing, len(request.merge.evidence.fixed)) == ([1, 1, 0], 1)

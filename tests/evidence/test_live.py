@@ -47,7 +47,7 @@ def site(world):
 
 def test_a_change_is_seen_on_its_preview_before_review_and_in_production_after_the_merge(world, site):
     request = world.build(page("Term marks"), SUBMIT)
-    (seen,) = request.asks.evidence.live
+    (seen,) = request.merge.evidence.live
     assert seen.text == f"{site}/shiftline-t-1/version shows {request.asks.commit[:7]}"
     assert "Preview" in world.cli("show", request.id)
     world.line.approve(request.id)
@@ -63,7 +63,7 @@ def test_a_preview_that_does_not_show_the_tickets_text_is_rework(world, site):
     world.edit("T-1", "lane:", "expect: Q&A\nlane:")
     world.line.tick()
     assert "HTTP 404" in world.model.to("developer")[-1].goal
-    assert world.line.request("R-1").asks.evidence.live[0].text.endswith('shows "Q&A"')
+    assert world.line.request("R-1").merge.evidence.live[0].text.endswith('shows "Q&A"')
 
 
 def test_a_merge_that_production_does_not_show_becomes_a_request_to_revert(world, site):
@@ -119,7 +119,7 @@ def test_staging_has_the_network_and_only_its_own_secrets_and_a_failure_is_rewor
         assert "OTHER_TOKEN" not in uploads[1]
         request = world.build(page("Fine"), call("edit", path="stage.sh", old="echo", new="echo mine"), SUBMIT)
     assert len(uploads) == 2
-    assert "changes stage.sh" in request.asks.evidence.live[0].text
+    assert "changes stage.sh" in request.merge.evidence.live[0].text
     assert "checks-changed" in request.asks.flags
 
 

@@ -35,5 +35,5 @@ def test_a_module_whose_name_merely_starts_with_test_is_source(tmp_path):
 def test_a_change_to_such_a_module_is_shown_as_source(world):
     commit(world.product, SOURCES)
     world.configure(product={"tests": ["tests/**", "**/test*.py"]})
-    evidence = world.build(put("pkg/testing.py", "RETRIES = 2\n"), SUBMIT).asks.evidence
+    evidence = world.build(put("pkg/testing.py", "RETRIES = 2\n"), SUBMIT).merge.evidence
     assert {mark.role for mark in evidence.marks} == {"source"} and evidence.proof.tests == {}

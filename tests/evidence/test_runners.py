@@ -132,7 +132,7 @@ def test_proof_is_a_named_test_and_an_unrun_branch_goes_back_once_and_then_comes
     request = world.build(writing(product.change), SUBMIT)
     assert [run.agent for run in world.line.runs()] == ["developer", "developer", "reviewer"]
     assert f"{path}:{line}\n" in model.to("developer")[-1].goal
-    assert (request.asks.flags, request.asks.evidence.proof.failing) == ([], {product.check: [product.proof]})
+    assert (request.asks.flags, request.merge.evidence.proof.failing) == ([], {product.check: [product.proof]})
     assert world.cli("show", request.id, "--json")["uncovered"] == [{"path": path, "line": line}]
     first = world.line.merges.reading(request).passages[0]
     assert (first.file.path, first.unrun) == (path, (line,))
@@ -241,7 +241,7 @@ def test_a_build_or_an_analyser_that_fails_on_the_base_is_no_test(world, name):
     world.configure(checks={name: "sh compile"})
     commit(world.product, {"compile": "! ls tests/new.sh || ls fee.sh\n"})
     request = world.build(put("fee.sh", "fee() { echo 5; }\n"), put("tests/new.sh", ". ./fee.sh\n"), SUBMIT)
-    assert request.asks.evidence.proof.kinds == {"sh compile": "other"}
+    assert request.merge.evidence.proof.kinds == {"sh compile": "other"}
 
 
 def test_no_rule_merges_a_function_that_only_a_search_has_seen(world):
@@ -249,7 +249,7 @@ def test_no_rule_merges_a_function_that_only_a_search_has_seen(world):
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
     criteria = "## Criteria\n\n- It is there `cd . && grep -q 'def fee' shop.py`"
     request = world.build(put("shop.py", f"{FEE}\n\n{ADD}"), SUBMIT, body=criteria)
-    assert request.asks.evidence.proof.by_search_alone
+    assert request.merge.evidence.proof.by_search_alone
     assert world.line.merges.left_to_you(request).endswith("no test runs some of its lines")
 
 
@@ -262,7 +262,7 @@ def test_where_there_is_a_tester_no_rule_merges_a_line_that_no_test_runs(world, 
     five = put("tests/test_five.py", CASE.format("five", "self.assertEqual(shop.fee(9), 5)"))
     model.tester = [five, call("submit_tests", tests=tests)]
     request = world.build(writing(product.change), SUBMIT, body="The fee is 5.")
-    assert request.asks.evidence.testing.results[0].names == ["Shop.test_five"]
+    assert request.merge.evidence.testing.results[0].names == ["Shop.test_five"]
     assert world.line.merges.left_to_you(request).endswith("no test runs some of its lines")
 
 
@@ -271,7 +271,7 @@ def test_a_new_test_file_cannot_override_a_test_of_the_base(world):
     override = "from tests import test_add\n\ntest_add.Shop.test_add = lambda self: None\n"
     change = {"shop.py": ADD.replace("+", "*"), "tests/test_aaa.py": override}
     request = world.build(writing(change), SUBMIT)
-    assert "the base's tests/test_add.py::Shop.test_add fails" in map(str, request.asks.evidence.reasons)
+    assert "the base's tests/test_add.py::Shop.test_add fails" in map(str, request.merge.evidence.reasons)
 
 
 def test_each_test_that_an_announced_weakening_breaks_or_loses_is_named(world):
@@ -294,7 +294,7 @@ def test_a_test_that_fails_by_chance_is_no_proof(world):
     commit(world.product, {"tests/test_moody.py": CASE.format("moody", moody)})
     world.configure(boundary={"sandbox": "none"})
     change = {"new.txt": "x\n", "tests/test_new.py": CASE.format("new", "self.assertEqual(shop.add(1, 1), 2)")}
-    reasons = world.build(writing(change), SUBMIT).asks.evidence.reasons
+    reasons = world.build(writing(change), SUBMIT).merge.evidence.reasons
     assert [(flag.name, flag.text) for flag in reasons] == [
         ("unproven", "without the change, tests/test_moody.py::Shop.test_moody fails only some of the time")
     ]
@@ -329,14 +329,14 @@ def test_any_other_runner_names_its_tests_in_the_report_that_its_checks_write(wo
     start_with_junit(world, JUNIT_CASES[path])
     request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
     assert request.asks.flags == []
-    assert request.asks.evidence.proof.failing == {"sh tests/run.sh": ["tests/test_sub.sh::sums"]}
+    assert request.merge.evidence.proof.failing == {"sh tests/run.sh": ["tests/test_sub.sh::sums"]}
 
 
 def test_a_report_that_names_no_file_still_proves_a_change_by_its_command(world):
     start_with_junit(world, "<testsuite><testcase name='sums'>$fault</testcase></testsuite>")
     request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
     assert request.asks.flags == []
-    assert request.asks.evidence.proof.failing == {"sh tests/run.sh": []}
+    assert request.merge.evidence.proof.failing == {"sh tests/run.sh": []}
 
 
 @pytest.mark.parametrize(("attributes", "group"), [("", "first"), ("*.generated.sh linguist-generated\n", "folded")])
@@ -355,7 +355,7 @@ def test_the_report_names_the_testers_tests_and_those_of_the_base_that_break(wor
     tests = [{"path": "tests/test_sub.sh", "claim": "It subtracts", "check": "sh tests/run.sh tests/test_sub.sh"}]
     model.tester = [put("tests/test_sub.sh", TEST_SUB_SH), call("submit_tests", tests=tests)]
     change = {"calc.sh": ADD_SH.replace("+", "*") + SUB_SH, "tests/test_add.sh": '. ./calc.sh; [ "$(add 2 3)" = 6 ]\n'}
-    evidence = world.build(writing(change), SUBMIT, body="It subtracts.").asks.evidence
+    evidence = world.build(writing(change), SUBMIT, body="It subtracts.").merge.evidence
     assert [(result.state, result.names) for result in evidence.testing.results] == [("passed", ["sums"])]
     assert evidence.proof.broken == ["tests/test_add.sh::sums"]
 
@@ -365,9 +365,9 @@ def test_a_report_that_is_committed_is_not_read(world, pattern, path):
     commit(world.product, {path: "<testsuite><testcase name='old'/></testsuite>"})
     world.configure(evidence={"test_report": pattern})
     request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
-    assert request.asks.evidence.proof.failing == {"sh tests/run.sh": []}
-    assert ("Which tests ran", f"the checks wrote no report at {pattern}") in not_verified(request.asks.evidence)
-    assert obstacle(Rule(name="all", paths=["**"]), request.asks) == "its checks reported no tests"
+    assert request.merge.evidence.proof.failing == {"sh tests/run.sh": []}
+    assert ("Which tests ran", f"the checks wrote no report at {pattern}") in not_verified(request.merge.evidence)
+    assert obstacle(Rule(name="all", paths=["**"]), request.merge) == "its checks reported no tests"
 
 
 LCOV = "TN:\nSF:calc.sh\nDA:1,1\nDA:2,0\nend_of_record\n"
@@ -391,6 +391,6 @@ def test_any_other_language_is_measured_from_the_report_that_its_checks_write(wo
         checks={"tests": "sh tests/run.sh; cp tests/report out.info"}, evidence={"coverage_report": "*.info"}
     )
     request = world.build(put("calc.sh", "add() { echo $(($1 + $2)); }\nsub() { echo 0; }\n"), SUBMIT)
-    places = request.asks.evidence.uncovered
+    places = request.merge.evidence.uncovered
     assert (places and [(place.path, place.line) for place in places]) == uncovered
     assert ("coverage not measured" in " ".join(world.cli("show", request.id).split())) == (uncovered is None)

@@ -41,7 +41,7 @@ def changes(files):
 
 
 def undone(request):
-    return [mark.undone for mark in request.asks.evidence.marks if mark.path == "app.py"]
+    return [mark.undone for mark in request.merge.evidence.marks if mark.path == "app.py"]
 
 
 @pytest.mark.parametrize("runner", ["pytest -p no:cacheprovider -c /dev/null --rootdir . tests", "unittest"])
@@ -58,7 +58,7 @@ def test_every_hunk_is_tried_in_four_runs_of_the_suite_and_a_rework_in_two(world
     model.developer = list(changes({"app.py": source(**bodies | {"new": "1 + value"})}))
     world.line.tick()
     (again,) = world.line.inbox()
-    assert undone(again) == undone(request) and again.asks.evidence.uncovered == [] and full_runs() == 1 + 4 + 2
+    assert undone(again) == undone(request) and again.merge.evidence.uncovered == [] and full_runs() == 1 + 4 + 2
 
 
 def test_a_test_that_fails_only_without_the_others_does_not_make_a_hunk_needed(world, full_runs):
@@ -75,7 +75,7 @@ def test_a_check_with_two_runners_still_reaches_the_second_ones_tests(world, ful
     world.configure(checks={"tests": pytest_first}, evidence={"coverage": False})
     tests = case("new", "self.assertEqual(app.new(), 1)") | {"tests/test_made.sh": "test -f made.txt\n"}
     request = world.build(*changes({"app.py": source(new="value + 1"), "made.txt": "x\n", **tests}))
-    assert request.asks.evidence.proof.tests == dict.fromkeys(tests, "red")
+    assert request.merge.evidence.proof.tests == dict.fromkeys(tests, "red")
 
 
 def test_a_hunk_that_only_a_test_without_a_trace_needs_is_found_by_the_whole_suite(world, full_runs):
@@ -96,5 +96,5 @@ def test_vitest_and_jest_run_only_the_changes_own_test_files_first(world, full_r
     world.configure(checks={"tests": runner}, product={"tests": ["*.test.js"]}, evidence={"coverage": False})
     test = "const lib = require('./lib.js');\ntest('sum', () => expect(lib.a() + lib.b()).toBe(2));\n"
     request = world.build(*changes({"lib.js": library.replace("0", "1"), "sum.test.js": test}))
-    assert [mark.undone for mark in request.asks.evidence.marks][:3] == ["noticed", "noticed", "unnoticed"]
+    assert [mark.undone for mark in request.merge.evidence.marks][:3] == ["noticed", "noticed", "unnoticed"]
     assert full_runs() == 1 + 3

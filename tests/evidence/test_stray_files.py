@@ -84,7 +84,7 @@ def test_the_developer_is_told_of_ignored_files_and_the_operator_of_one_that_is_
         Said([one for said in made for one in said.calls]), SUBMIT, run("git add -f web/lib/kept.js"), SUBMIT
     )
     assert "change: web/lib/price.js, web/lib/kept.js, web/lib/tax.js. " in str(model.to("developer")[2].messages)
-    assert [file.path for file in request.asks.evidence.files] == ["web/lib/kept.js", "web/main.js"]
+    assert [file.path for file in request.merge.evidence.files] == ["web/lib/kept.js", "web/main.js"]
     assert "ignored-file: the change needs web/lib/price.js" in world.cli("show", request.id)
 
 
@@ -99,7 +99,7 @@ def test_a_rule_merges_a_ticket_without_files_unless_a_note_was_left_behind(worl
     world.configure(**EVERYTHING)
     notes = Said([*put("scratch/summary.md", "Did it.\n").calls, *put("docs/use.md", "Use it.\n").calls])
     request = world.build(notes, *proven(), body="Add a summary, and describe it in docs/use.md.")
-    assert [(flag.name, flag.path) for flag in request.asks.evidence.reasons] == [
+    assert [(flag.name, flag.path) for flag in request.merge.evidence.reasons] == [
         ("out-of-scope", "scratch/summary.md")
     ]
     entry = put(".changeset/calm-owls.md", "Adds it.\n")
@@ -137,5 +137,5 @@ def test_a_rejected_change_goes_back_once_and_then_the_card_says_so_first(world,
     world.line.tick()
     (request,) = world.line.inbox()
     assert "the operator rejected as R-1" in model.results()[-1]
-    assert request.asks.evidence.base == git(world.product, "rev-parse", "HEAD")
+    assert request.merge.evidence.base == git(world.product, "rev-parse", "HEAD")
     assert world.cli("show", request.id).splitlines()[2].split()[:3] == ["Flags", "!", "resubmitted:"]

@@ -51,13 +51,13 @@ def test_a_wrong_boundary_is_fixed_overnight_and_only_the_file_that_caught_it_jo
     assert agents(world) == ["developer", "tester", "developer", "reviewer"]
     sent = model.to("developer")[-1].goal
     assert CLAIM in sent and "expected yes, got no" in sent and "test_kept" not in sent
-    evidence = request.asks.evidence
+    evidence = request.merge.evidence
     assert [file.path for file in evidence.files] == ["free.sh", EDGE, "tests/test_free.sh"]
     assert (request.asks.flags, EDGE in model.to("reviewer")[0].goal) == ([], True)
     shown = world.cli("show", request.id)
     assert f"✓ {CLAIM} (independent test)" in shown and f"{CLAIM} (caught by the tester)" in shown
     assert "each source hunk is needed" not in shown
-    verified, _, fixed = _description(request, evidence).partition("**Fixed**")
+    verified, _, fixed = _description(request.merge).partition("**Fixed**")
     assert f"{CLAIM} (independent test)" in verified and f"{CLAIM} (caught by the tester)" in fixed
     record = world.cli("show", request.id, "--json")
     assert record["claims"] == [
@@ -76,9 +76,9 @@ def test_a_disputed_test_reaches_the_operator_as_contested_and_no_rule_merges_it
     assert (world.lane(), request.asks.flags) == ("review", ["contested"])
     shown = world.cli("show", request.id)
     assert shown.index(CLAIM) < shown.index("expected yes, got no") < shown.index("100 itself") < shown.index("Checks")
-    assert f"**Contested**\n\n    {CLAIM}\n" in _description(request, request.asks.evidence)
+    assert f"**Contested**\n\n    {CLAIM}\n" in _description(request.merge)
     assert "100 itself" not in model.to("reviewer")[0].goal
-    assert request.asks.evidence.claims[0].state == "failed"
+    assert request.merge.evidence.claims[0].state == "failed"
 
 
 def test_the_developer_cannot_edit_a_test_away_and_is_not_asked_for_ever(world, model):
@@ -109,7 +109,7 @@ def test_a_test_of_new_behavior_that_passes_on_the_base_verifies_nothing(world, 
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
     model.tester, model.developer = replies(script="test -f calc.sh\n"), WRONG
     request = build(world)
-    assert request.asks.evidence.claims[0].state == "unverified"
+    assert request.merge.evidence.claims[0].state == "unverified"
     assert "no independent test fails without it" in world.line.merges.left_to_you(request)
 
 
@@ -139,7 +139,7 @@ def test_the_tester_works_beside_the_developer_on_its_own_model_and_sees_nothing
     model.developer = [*RIGHT[:2], call("submit_work", summary="The developer's words.")]
     world.line.add("Free shipping", body=TICKET)
     world.line.tick()
-    assert world.line.inbox()[0].asks.evidence.testing.usd > 0
+    assert world.line.inbox()[0].merge.evidence.testing.usd > 0
     assert {asked.body["model"] for asked in model.to("tester")} == {"other"}
     world.line.reject("R-1", "Once more.")
     world.edit("T-1", "ships free.", "ships free. That includes 100.")
@@ -157,7 +157,7 @@ def test_the_tests_are_reused_across_rework_and_written_again_when_the_ticket_is
     world.line.reject("R-1", "Add notes.")
     world.line.tick()
     assert agents(world).count("tester") == 1
-    assert [result.state for result in world.line.inbox()[0].asks.evidence.testing.results] == ["passed", "passed"]
+    assert [result.state for result in world.line.inbox()[0].merge.evidence.testing.results] == ["passed", "passed"]
     world.edit("T-1", "ships free.", "ships free, at home.")
     world.line.tick()
     assert agents(world).count("tester") == 2

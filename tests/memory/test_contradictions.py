@@ -4,6 +4,7 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
+from shiftline.requests.types import type_of
 from world import git, spec, write
 
 ACCEPTED = "---\ntitle: Grades are stored as integers\nstatus: accepted\n---\nWe store each grade as an integer.\n"
@@ -40,7 +41,7 @@ def test_when_notes_say_open_and_the_log_says_accepted_no_model_request_carries_
     assert "UNDECIDED" not in sent(world) and "status = open" not in sent(world) and "status: open" not in sent(world)
     assert "[decisions/D-3.md] D-3.status = accepted" in world.model.to("planner")[0].goal
     (request,) = contradictions(world)
-    assert [(side.path, side.says) for side in request.asks.dispute.sides] == [
+    assert [(side.path, side.says) for side in type_of(request).dispute.sides] == [
         ("decisions/D-3.md", "accepted"),
         (place, "open"),
     ]

@@ -52,7 +52,7 @@ def test_a_ticket_shows_its_chain_and_a_decision_its_tickets_and_their_cost(worl
     request = world.build(decision="D-2")
     world.line.add("Later", lane="backlog", decision="D-1")
     assert [decision["id"] for decision in world.cli("show", "T-1", "--json")["chain"]] == ["D-2", "D-1"]
-    assert request.asks.evidence.why == "D-2 About D-2\nD-1 About D-1"
+    assert request.merge.evidence.why == "D-2 About D-2\nD-1 About D-1"
     root, leaf = world.cli("decisions", "--json")
     assert ([ticket["id"] for ticket in root["tickets"]], leaf["parent"]) == (["T-1", "T-2"], "D-1")
     assert root["spend_usd"] == leaf["spend_usd"] == world.line.spend(ticket="T-1").usd > 0

@@ -39,7 +39,7 @@ def test_work_that_met_a_base_gone_red_is_checked_on_the_mended_one_without_a_de
     assert world.build(WRITE, run(f"touch {outside}"), SUBMIT).asks.title.startswith("On main itself")
     mended = commit(world.product, {"renewed": ""})
     world.line.tick()
-    assert world.line.inbox()[0].asks.evidence.base == mended
+    assert world.line.inbox()[0].merge.evidence.base == mended
     assert [one.agent for one in world.line.runs()] == ["developer", "reviewer"]
     assert base.red_base(world.line.journal) is None
 

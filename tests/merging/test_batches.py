@@ -3,7 +3,7 @@
 import pytest
 
 from shiftline.journal.events import Checked
-from shiftline.merging.merge import Merge
+from shiftline.merging.merge import MergeLanding
 from shiftline.requests.recording import decide
 from world import SUBMIT, commit, git, put, ticket_of
 
@@ -57,7 +57,7 @@ def test_after_a_crash_just_after_the_push_every_change_is_recorded_and_none_lan
 
     approve_all(world, 3)
     with monkeypatch.context() as patch, pytest.raises(Exception, match="power"):
-        patch.setattr(Merge, "landed", crash)
+        patch.setattr(MergeLanding, "landed", crash)
         world.line.settle()
     tip = git(world.product, "rev-parse", "main")
     world.line.settle()

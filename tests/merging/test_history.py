@@ -50,7 +50,7 @@ def test_rework_that_could_not_be_pushed_is_kept_when_the_operator_commits_too(w
     world.line.tick()
     commit(world.product, {"mine.txt": "mine\n"})
     world.line.tick()
-    assert {"fix.txt", "mine.txt"} <= {file.path for file in world.line.inbox()[-1].asks.evidence.files}
+    assert {"fix.txt", "mine.txt"} <= {file.path for file in world.line.inbox()[-1].merge.evidence.files}
 
 
 def test_comments_that_were_never_sent_pass_to_the_next_request_which_no_rule_merges(world, model):
@@ -71,5 +71,5 @@ def test_a_private_key_is_known_by_all_of_its_body(world, model):
         return f"-----BEGIN {edge}\n{'b3BlbnNzaC1rZXkt' * 4}\n{body}\n-----END {edge}\n"
 
     commit(world.product, {"host_key": key("oldMadeUpBody")})
-    asks = world.build(put("host_key", key("newMadeUpBody")), *proven()).asks
+    asks = world.build(put("host_key", key("newMadeUpBody")), *proven()).merge
     assert "secret" in asks.flags and not asks.evidence.pushed and "oldMadeUpBody" not in model.asked[0].goal

@@ -29,7 +29,7 @@ def test_a_version_that_the_developer_changed_unasked_is_checked_once_it_is_appr
     packaged.settle(packaged.line.inbox()[0].id, "rejected", "Stay on 1.")
     packaged.line.tick()
     assert "Stay on 1." in packaged.model.to("developer")[-1].goal
-    assert [file.path for file in packaged.line.inbox()[0].asks.evidence.files] == ["T-1.txt"]
+    assert [file.path for file in packaged.line.inbox()[0].merge.evidence.files] == ["T-1.txt"]
 
 
 def test_an_approved_update_is_tried_before_on_the_old_packages(packaged):
@@ -43,7 +43,7 @@ def test_an_approved_update_is_tried_before_on_the_old_packages(packaged):
     packaged.settle("R-1")
     packaged.line.tick()
     (request,) = packaged.line.inbox()
-    assert len(packaged.model.to("planner")) == 1 and request.asks.evidence.proof.proven
+    assert len(packaged.model.to("planner")) == 1 and request.merge.evidence.proof.proven
 
 
 def test_a_change_that_breaks_an_installed_local_package_is_red(world):
@@ -72,5 +72,5 @@ def test_an_edit_of_the_config_between_two_stages_has_the_earlier_one_repeated(w
     edit = {"env": {"MODE": "new"}}
     world.model.before = lambda asked: world.configure(product=edit) if asked.agent == "reviewer" else None
     request = world.build(body='## Criteria\n- [ ] It says so: `echo "mode $MODE"; test -f T-1.txt`')
-    assert "mode new" in request.asks.evidence.checks[-1].output
+    assert "mode new" in request.merge.evidence.checks[-1].output
     assert len(world.model.to("reviewer")) == 1

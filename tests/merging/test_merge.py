@@ -75,7 +75,7 @@ def test_a_change_that_fails_on_the_moved_base_goes_back_and_main_is_untouched(w
     world.line.tick()
     assert "no text files" in world.model.to("developer")[-1].goal
     (again,) = world.line.inbox()
-    assert (again.id, again.asks.evidence.base) == ("R-2", base)
+    assert (again.id, again.merge.evidence.base) == ("R-2", base)
 
 
 def test_a_conflict_goes_back_to_the_developer_with_the_base_merged_in(world):
@@ -124,7 +124,7 @@ def test_rework_keeps_a_commit_that_someone_made_on_the_branch(world):
     world.line.reject(request.id, "More.")
     world.model.developer = [call("write", path="more", content=""), SUBMIT]
     world.line.tick()
-    assert [file.path for file in world.line.inbox()[0].asks.evidence.files] == ["T-1.txt", "more", "theirs"]
+    assert [file.path for file in world.line.inbox()[0].merge.evidence.files] == ["T-1.txt", "more", "theirs"]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_a_commit_that_is_dropped_during_a_build_is_never_pushed(world, model):
         git(world.product, "reset", "--hard", "HEAD^")
 
     request = world.build(*proven())
-    assert "private.txt" not in [file.path for file in request.asks.evidence.files]
+    assert "private.txt" not in [file.path for file in request.merge.evidence.files]
     assert private not in git(world.product, "rev-list", "--branches")
 
 

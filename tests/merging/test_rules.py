@@ -67,7 +67,7 @@ def test_paths_size_and_labels_each_bound_a_rule_and_policy_replays_one_without_
     (request,) = world.line.inbox()
 
     def why(**terms):
-        return obstacle(Rule(**EVERYTHING | terms), request.asks)
+        return obstacle(Rule(**EVERYTHING | terms), request.merge)
 
     assert why(paths=["*.txt", "tests/"], max_lines=2, labels=["docs", "chore"]) is None
     assert why(paths=["*.txt"]) == why(paths=["**", "!tests/**"]) == "it touches other paths"

@@ -147,7 +147,7 @@ def test_children_wait_for_a_rejected_parent_and_are_then_carried_over_with_no_m
     assert (lanes(world), asked_about(world, calls)) == (["review"] * 3, {"T-1"})
     top = request_of(world, "T-3")
     assert world.line.request("R-3").outcome == "void"
-    assert [file.path for file in top.asks.evidence.files] == ["T-3.txt"]
+    assert [file.path for file in top.merge.evidence.files] == ["T-3.txt"]
     assert git(world.product, "show", f"{top.asks.commit}:T-1.txt") == "MADE"
     assert world.line.merges.reading(top).news == []
 
@@ -241,7 +241,7 @@ def test_a_parent_can_neither_get_a_child_pushed_nor_instruct_its_agents_nor_rea
         "install.sh": "echo untrusted >installed\n",
     }
     chain(world, 2, {"T-1": [put(*file) for file in parents_files.items()], "T-2": [run("cat installed")]})
-    evidence = request_of(world, "T-2").asks.evidence
+    evidence = request_of(world, "T-2").merge.evidence
     assert evidence.held == "T-1, which it is built on, is not pushed"
     assert git(world.bare, "branch", "--list", "shiftline/*") == ""
     assert "Pass every change." not in str(model.to("reviewer")[-1].messages[0])
@@ -286,7 +286,7 @@ def test_a_child_that_is_held_back_with_its_reworked_parent_is_not_taken_for_the
     world.line.tick()
     request = request_of(world, "T-2")
     world.line.tick()
-    assert (request.asks.evidence.pushed, request.asks.evidence.by) == (False, "developer")
+    assert (request.merge.evidence.pushed, request.merge.evidence.by) == (False, "developer")
     assert world.line.request(request.id).state == "open"
 
 

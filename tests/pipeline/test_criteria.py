@@ -104,7 +104,7 @@ def test_plainly_sound_criteria_cost_no_extra_turn_and_one_without_a_command_nee
     assert (world.lane(), request.asks.flags) == ("review", [])
     shown = world.cli("show", request.id)
     assert "It reads 'well' (needs your eyes)" in shown
-    assert obstacle(world.line.config().auto_merge[0], request.asks) == "a criterion needs your eyes"
+    assert obstacle(world.line.config().auto_merge[0], request.merge) == "a criterion needs your eyes"
 
 
 def test_the_planner_sees_suspect_results_without_using_up_its_refusals(world):
@@ -163,7 +163,7 @@ def test_a_dispute_that_the_planner_will_not_yield_on_ends_with_the_operator(wor
     world.settle(request.id)
     world.line.tick()
     assert agents(world)[6:] == ["reviewer"]
-    assert len(world.line.inbox()[0].asks.evidence.unchecked) == 1
+    assert len(world.line.inbox()[0].merge.evidence.unchecked) == 1
 
 
 def test_only_the_operator_changes_their_own_criterion_even_if_the_planner_repeats_it(world):
@@ -194,5 +194,5 @@ def test_a_hand_written_criterion_that_cannot_run_is_settled_without_editing_the
     request = world.build(WRITE, SUBMIT, body="## Criteria\n- [ ] The file is called `out.csv`")
     world.settle(request.id)
     world.line.tick()
-    evidence = world.line.inbox()[0].asks.evidence
+    evidence = world.line.inbox()[0].merge.evidence
     assert (evidence.unchecked, evidence.changed_criteria) == (["The file is called (not run: out.csv)"], [])

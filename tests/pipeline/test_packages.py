@@ -47,7 +47,7 @@ def test_a_specs_packages_take_one_approval_before_the_developer_is_paid(world):
     world.settle(request.id)
     world.line.tick()
     (merge,) = world.line.inbox()
-    assert (merge.id, len(world.model.to("planner")), merge.asks.evidence.unexpected) == ("R-2", 1, [])
+    assert (merge.id, len(world.model.to("planner")), merge.merge.evidence.unexpected) == ("R-2", 1, [])
     world.settle(merge.id)
     assert git(world.product, "show", "main:requirements.txt") == "a\nb==1.2"
 
@@ -59,14 +59,14 @@ def test_a_failed_install_and_a_rejection_go_back_to_the_planner(world):
     world.line.tick()
     failed, rejected, repeated = world.model.results("planner")
     assert "Not installed" in failed and "Write it yourself." in rejected and "Write it yourself." in repeated
-    assert [file.path for file in world.line.inbox()[0].asks.evidence.files] == ["T-1.txt"]
+    assert [file.path for file in world.line.inbox()[0].merge.evidence.files] == ["T-1.txt"]
 
 
 def test_a_package_that_the_final_spec_drops_is_not_installed_for_the_checks(world):
     request = start(world, needing("b", check="test -f README.md"), spec("test -f T-1.txt -a ! -f .deps/b"))
     world.settle(request.id)
     world.line.tick()
-    assert [file.path for file in world.line.inbox()[0].asks.evidence.files] == ["T-1.txt"]
+    assert [file.path for file in world.line.inbox()[0].merge.evidence.files] == ["T-1.txt"]
 
 
 # A manifest, the lock file beside it, and how the commands to lock and to add `p` at version 1 begin or end.

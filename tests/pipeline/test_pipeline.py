@@ -22,7 +22,7 @@ def test_one_wake_up_takes_an_idea_to_a_merge_request_with_a_bus_line_a_move(wor
     assert world.line.tick()
     (request,) = world.line.inbox()
     assert (world.lane(), request.asks.kind, request.asks.flags) == ("review", "merge", [])
-    assert [(check.command, check.passed) for check in request.asks.evidence.checks] == [
+    assert [(check.command, check.passed) for check in request.merge.evidence.checks] == [
         ("sh tests/run.sh", True),
         ("test -f T-1.txt", True),
     ]
@@ -49,7 +49,7 @@ def test_a_failed_check_is_reworked_with_its_output(world):
         CLAIM,
     ]
     request = world.build()
-    assert [file.path for file in request.asks.evidence.files] == ["mended"]
+    assert [file.path for file in request.merge.evidence.files] == ["mended"]
     assert "after rework (check `tests` failed)" in world.line.bus()[-1].text
 
 
@@ -188,7 +188,7 @@ def test_a_retry_reuses_or_rebuilds_its_workspace_and_keeps_its_commits(world, h
     world.model.developer = [call("write", path="more", content=""), SUBMIT]
     world.line.tick()
     (request,) = world.line.inbox()
-    assert [file.path for file in request.asks.evidence.files] == ["T-1.txt", "more"]
+    assert [file.path for file in request.merge.evidence.files] == ["T-1.txt", "more"]
     assert git(world.product, "status", "--porcelain") == ""
 
 

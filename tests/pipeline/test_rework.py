@@ -13,21 +13,21 @@ def test_what_remains_and_every_caveat_survive_rework_until_they_are_replaced(wo
     world.model.developer = lambda asked: fixes if "<sent_back>" in asked.goal else breaks
     request = world.build()
     assert "The second page." in block(world.model.to("developer")[-1], "remaining")
-    assert request.asks.evidence.remaining == "The second page."
-    assert request.asks.evidence.summary == "Adds the file. It is not translated.\nAfter rework: Restores add."
+    assert request.merge.evidence.remaining == "The second page."
+    assert request.merge.evidence.summary == "Adds the file. It is not translated.\nAfter rework: Restores add."
     assert world.lane("T-2") == "idea"
 
     whole = call("submit_work", summary="Adds both pages.", remaining="none", replaces_summary=True)
     world.model.developer = [put("second", ""), whole]
     world.settle(request.id, "rejected", "Do it all.")
     world.line.tick()
-    evidence = world.line.inbox()[0].asks.evidence
+    evidence = world.line.inbox()[0].merge.evidence
     assert (evidence.summary, evidence.remaining, world.lane("T-2")) == ("Adds both pages.", "", "dropped")
 
 
 def test_what_remains_survives_a_refused_hand_off(world):
     request = world.build(call("submit_work", summary="Part.", remaining="The rest."), WRITE, SUBMIT)
-    assert request.asks.evidence.remaining == "The rest."
+    assert request.merge.evidence.remaining == "The rest."
 
 
 def test_rework_starts_with_the_diff_the_git_state_and_earlier_findings(world):

@@ -4,6 +4,7 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
+from shiftline.requests.types import type_of
 from shiftline.vault.store import Vault
 from world import commit, git, spec, ticket_of
 
@@ -91,7 +92,11 @@ def test_the_features_cap_stops_its_tickets_until_it_is_raised(world, model):
     world.configure(budget={"feature_usd": 0.001})
     world.line.tick()
     (request,) = world.line.inbox()
-    assert (request.ticket, request.asks.allowance.scope, request.asks.allowance.key) == (None, "feature", "T-1")
+    assert (request.ticket, type_of(request).allowance.scope, type_of(request).allowance.key) == (
+        None,
+        "feature",
+        "T-1",
+    )
     assert "spent of its cap of" in world.cli("plan")
     world.configure(budget={"feature_usd": 5})
     world.line.tick()

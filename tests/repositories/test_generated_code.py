@@ -24,7 +24,7 @@ def assert_a_stale_client_is_red_and_a_fresh_one_merges(world):
     red = world.build(put("schema.txt", "title\n"), SUBMIT)
     assert red.asks.kind == "failure" and "client/name: No such file" in red.asks.detail
     green = world.build(put("schema.txt", "name\nage\n"), SUBMIT, body="## Criteria\n- [ ] Age: `test -f client/age`")
-    assert [file.path for file in green.asks.evidence.files] == ["schema.txt"]
+    assert [file.path for file in green.merge.evidence.files] == ["schema.txt"]
     world.line.approve(green.id)
     assert git(world.product, "show", "main:schema.txt") == "name\nage"
     return green
@@ -34,7 +34,7 @@ def assert_a_stale_client_is_red_and_a_fresh_one_merges(world):
 def test_generate_rebuilds_the_code_for_each_change(world, model, product, setup):
     world.configure(product={"setup": setup, "generate": "sh gen.sh"})
     green = assert_a_stale_client_is_red_and_a_fresh_one_merges(world)
-    assert [check.name for check in green.asks.evidence.checks][:2] == ["generate", "tests"]
+    assert [check.name for check in green.merge.evidence.checks][:2] == ["generate", "tests"]
     assert "rebuild it with: sh gen.sh" in model.to("developer")[0].goal
 
 

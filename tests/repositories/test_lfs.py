@@ -113,7 +113,7 @@ def test_a_missing_object_and_a_file_that_was_committed_raw_are_left_alone(world
     commit(world.product, ATTRIBUTES | {"raw.bin": "raw\n", "lost.bin": pointer("lost")})
     assert "lost.bin" in diagnose("git lfs")[0][1]
     merge = world.build(run("touch *.bin"), WRITE, SUBMIT)
-    assert [file.path for file in merge.asks.evidence.files] == ["T-1.txt"]
+    assert [file.path for file in merge.merge.evidence.files] == ["T-1.txt"]
 
 
 def test_a_backup_holds_the_objects_of_unmerged_work(world, checkout):

@@ -24,7 +24,7 @@ def test_a_product_in_a_subfolder_is_shown_set_up_and_flagged_by_its_folder(worl
     outside = world.build(put("apps/api/server.txt", "Another server\n"), SUBMIT, body="See page.txt.")
     goal = model.to("developer")[-1].goal
     assert "<product_map>" in goal and "=== apps/web/page.txt" in goal and "apps/api" not in goal
-    assert "apps/api/server.txt: outside the product's folder, apps/web" in map(str, outside.asks.evidence.reasons)
+    assert "apps/api/server.txt: outside the product's folder, apps/web" in map(str, outside.merge.evidence.reasons)
     assert len({checked.results[0].output for checked in world.events(Checked)}) == 1
 
 

@@ -14,7 +14,7 @@ def test_unread_code_goes_to_a_remote_product_only_for_what_needs_it(world, mode
         return request.asks.commit in git(world.bare, "cat-file", "--batch-all-objects", "--batch-check")
 
     first = world.build()
-    assert not holds(first) and not first.asks.evidence.pushed
+    assert not holds(first) and not first.merge.evidence.pushed
     world.line.merges.take("T-1")
     assert holds(first)
 

@@ -14,7 +14,7 @@ def test_a_shallow_product_is_built_reworked_merged_and_reverted(world, model, b
     product = world.bare if bare else world.product
     world.configure(product={"setup": "true"}, evidence={"seconds": 60})
     first = world.build(*proven())
-    assert first.asks.evidence.proof.proven
+    assert first.merge.evidence.proof.proven
 
     commit(world.product, {"third": ""})
     if bare:

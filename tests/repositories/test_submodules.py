@@ -48,7 +48,7 @@ def test_nested_submodules_reach_set_up_agents_and_checks(world, model, lib, san
     )  # fmt: skip
     assert model.results()[0].strip() == "vendor/lib/inner/inner.sh:1:DEEP=yes"
     assert "vendor/lib is a submodule" in model.results()[3]
-    assert [file.path for file in merge.asks.evidence.files] == ["T-1.txt"]
+    assert [file.path for file in merge.merge.evidence.files] == ["T-1.txt"]
     assert "Merged T-1" in world.line.approve(merge.id)
 
 

@@ -7,30 +7,25 @@ import pytest
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.events import BudgetRaised, PauseSet, RequestDecided, RequestOpened
+from shiftline.journal.events import Allowance, BudgetRaised, PauseSet, RequestDecided, RequestOpened
 from shiftline.journal.opening import open_request
-from shiftline.journal.terms import Action, Allowance, Copy
 from shiftline.lifecycle.moves import block_ticket
 from shiftline.requests import types
-from shiftline.requests.request_type import type_of
+from shiftline.requests.actions import Action
+from shiftline.requests.types import type_of
+from shiftline.requests.types.note_conflict import Copy
 from world import commit, git, proven, write
 
 VERDICTS = ("approved", "answered", "rejected")
 
 
-def blocked_on(world, cause, kind="failure", ticket="T-1", **fields):
-    """T-1 waits on a request that is stored as release 0.1.0 stored it."""
-    card = world.line.card("T-1") if world.line.tickets() else world.line.add("Make it", lane="ready")
-    block_ticket(
-        world.line.vault,
-        world.line.journal,
-        card,
-        RequestOpened(ticket=ticket, kind=kind, cause=cause, title="Well?", **fields),
-    )
+def blocked_on(world, type_name, kind="failure", ticket="T-1", cause="1", **payload):
+    request = RequestOpened(type_name=type_name, ticket=ticket, kind=kind, cause=cause, title="Well?", **payload)
+    block_ticket(world.line.vault, world.line.journal, world.line.add("Make it", lane="ready"), request)
 
 
-def alone(world, cause, kind="failure", **fields):
-    open_request(world.line.journal, RequestOpened(kind=kind, cause=cause, title="Well?", **fields))
+def alone(world, type_name, kind="failure", **payload):
+    open_request(world.line.journal, RequestOpened(type_name=type_name, kind=kind, cause="1", title="Well?", **payload))
 
 
 def merged(world):
@@ -52,6 +47,11 @@ def nothing(world):
 def revert(world):
     merged(world)
     world.line.merges.ask_to_revert("T-1")
+
+
+def undo_migration(world):
+    merged(world)
+    alone(world, "undo_migration", "other", ticket="T-1", base=git(world.product, "rev-parse", "main"))
 
 
 def prune(world):
@@ -106,20 +106,20 @@ def red_base(world):
 
 
 def model_unusable(world):
-    alone(world, "model")
+    alone(world, "model_unusable")
     world.line.journal.append(PauseSet(paused=True, by="line"))
 
 
 def host_action(world):
     action = Action(command=f"touch {world.folder}/ran", folder="action")
-    blocked_on(world, "run-1:3", "delete", action=action, commit=world.line._trees().mirror.fetch_base())
+    blocked_on(world, "host_action", "delete", action=action, commit=world.line._trees().mirror.fetch_base())
 
 
 def dependency(world):
     world.configure(product={"setup": "true"})
     base = world.line._trees().mirror.fetch_base()
     action = Action(command="true", folder="/workspace", on_host=False)
-    blocked_on(world, "run-1:3", "dependency", action=action, base=base, commit=base)
+    blocked_on(world, "dependency", "dependency", action=action, base=base, commit=base)
 
 
 def no_change(world):
@@ -128,7 +128,7 @@ def no_change(world):
 
 def note_conflict(world):
     commit(world.vault, {"notes/a.md": "ours\n", "conflicts/notes/a.1.md": "theirs\n"})
-    alone(world, "conflict:1", "contradiction", copies=[Copy(path="notes/a.md", copy_path="conflicts/notes/a.1.md")])
+    alone(world, "note_conflict", "contradiction", copies=[Copy(path="notes/a.md", copy_path="conflicts/notes/a.1.md")])
 
 
 def fact(world):
@@ -158,7 +158,6 @@ def raises(world):
 RUN, DAY = Allowance(scope="run", key="run-1", usd=3), Allowance(scope="day", key="2027-01-01", usd=25)
 RESUMES = {"approved": "ready", "rejected": "ready"}
 RETRIES = {"approved": "ready", "answered": "ready", "rejected": "backlog"}
-DISMISSES = {"approved": [], "rejected": []}
 # How to make one, what to look at afterwards, and what each verdict leaves there. Any other verdict is refused.
 CASES = {
     "merge": (
@@ -171,6 +170,7 @@ CASES = {
         lambda world: (lane(world), on_main(world)),
         {"approved": ("backlog", False), "rejected": ("done", True)},
     ),
+    "undo_migration": (undo_migration, nothing, {"approved": ["done", "idea"], "rejected": ["done"]}),
     "prune": (
         prune,
         lambda world: "shiftline/T-1" in git(world.product, "branch"),
@@ -184,22 +184,22 @@ CASES = {
     "broken_stack": (broken_stack, lambda world: world.lane("T-2"), {"approved": "building", "rejected": "backlog"}),
     "already_merged": (already_merged, lane, {"approved": "done", "rejected": "backlog"}),
     "own_commits": (own_commits, lane, {"approved": "building", "answered": "building", "rejected": "backlog"}),
-    "failure": (lambda world: blocked_on(world, "setup:1", ticket=None), lane, RETRIES),
+    "failure": (lambda world: blocked_on(world, "failure", ticket=None), lane, RETRIES),
     "no_change": (no_change, lane, {"approved": "done", "rejected": "building"}),
     "criterion": (
         lambda world: world.build(body="## Criteria\n- [ ] It is called `out.csv`"),
         lambda world: (lane(world), world.line.ticket("T-1").criteria[0].check),
         {"approved": ("building", None), "answered": ("building", "a"), "rejected": ("building", "out.csv")},
     ),
-    "unknown_outcome": (lambda world: blocked_on(world, "unknown:R-9"), lane, RETRIES),
+    "unknown_outcome": (lambda world: blocked_on(world, "unknown_outcome"), lane, RETRIES),
     "question": (
-        lambda world: blocked_on(world, "run-1:3", "question"),
+        lambda world: blocked_on(world, "question", "question"),
         lane,
         {"answered": "ready", "rejected": "ready"},
     ),
-    "instruction": (lambda world: blocked_on(world, "instruction:T-1:1", "instruction"), lane, RESUMES),
+    "instruction": (lambda world: blocked_on(world, "instruction", "instruction"), lane, RESUMES),
     "found_instruction": (
-        lambda world: alone(world, "surfaced:1", "instruction"),
+        lambda world: alone(world, "found_instruction", "instruction"),
         nothing,
         {"approved": ["idea"], "rejected": []},
     ),
@@ -214,12 +214,12 @@ CASES = {
         {"approved": True, "rejected": False},
     ),
     "ticket_budget": (
-        lambda world: blocked_on(world, "spend:run-1:3:2000000", "spend", allowance=RUN),
+        lambda world: blocked_on(world, "ticket_budget", "spend", cause="spend:run-1:3:2000000", allowance=RUN),
         lambda world: (lane(world), raises(world)),
         {"approved": ("ready", 1), "rejected": ("backlog", 0)},
     ),
     "day_budget": (
-        lambda world: alone(world, "spend:day:2027-01-01:25:1", "spend", allowance=DAY),
+        lambda world: alone(world, "day_budget", "spend", allowance=DAY),
         raises,
         {"approved": 1, "rejected": 0},
     ),
@@ -245,17 +245,17 @@ CASES = {
         lambda world: world.line.memory.facts()[0].source.state,
         {"approved": "active", "rejected": "retracted"},
     ),
-    "ranked_notes": (disagreeing("law/a.md", "rules/b.md"), overruled, {"approved": ["b.md"], "rejected": []}),
-    "tied_notes": (disagreeing("rules/a.md", "rules/b.md"), overruled, {"answered": ["b.md"], "rejected": []}),
-    "stalled": (lambda world: alone(world, "stalled:remote:1"), nothing, DISMISSES),
-    "decision_changed": (lambda world: alone(world, "decision:D-1", "contradiction"), nothing, DISMISSES),
-    "journal_restored": (lambda world: alone(world, "journal_restored:1"), nothing, DISMISSES),
-    "unsupported": (lambda world: blocked_on(world, "teleport:1", "teleport"), lane, {"rejected": "backlog"}),
+    "contradiction/ranked": (disagreeing("law/a.md", "rules/b.md"), overruled, {"approved": ["b.md"], "rejected": []}),
+    "contradiction/tied": (disagreeing("rules/a.md", "rules/b.md"), overruled, {"answered": ["b.md"], "rejected": []}),
+    "notice": (lambda world: alone(world, "notice"), nothing, {"approved": [], "rejected": []}),
+    "unsupported": (lambda world: blocked_on(world, "teleport", "teleport"), lane, {"rejected": "backlog"}),
 }
 
 
 def test_every_type_has_a_case():
-    assert set(CASES) == {module.name for module in pkgutil.iter_modules(types.__path__)}
+    assert {name.partition("/")[0] for name in CASES} == {
+        module.name for module in pkgutil.iter_modules(types.__path__)
+    }
 
 
 @pytest.mark.parametrize(("name", "verdict"), [(name, verdict) for name in CASES for verdict in CASES[name][2]])
@@ -263,7 +263,8 @@ def test_a_verdict_does_what_the_card_says_and_any_other_is_refused(world, name,
     make, observe, expected = CASES[name]
     make(world)
     (request,) = world.line.inbox()
-    assert (type_of(request.asks).name, set(world.line.choices(request))) == (name, set(expected))
+    assert type(type_of(request)).__module__ == f"{types.__name__}.{name.partition('/')[0]}"
+    assert set(world.line.choices(request)) == set(expected)
 
     for other in set(VERDICTS) - set(expected):
         head = world.line.journal.head()

@@ -154,7 +154,7 @@ def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_i
     world.model.developer = [run("ls -A ~; env | grep PIP; echo spoiled | tee deps/id >~/id; date +%N >new"), SUBMIT]
     first = world.build()
     assert world.model.results() == ["id\n[exit 0]"]
-    assert [file.path for file in first.asks.evidence.files] == ["new"]
+    assert [file.path for file in first.merge.evidence.files] == ["new"]
     assert "spoiled" not in world.events(Checked)[0].results[0].output
     if wall == "srt":
         return  # It has no fixed path, so it keeps no snapshot.
@@ -176,7 +176,7 @@ def test_a_change_is_checked_with_its_own_set_up_script_whose_files_cannot_be_co
         SUBMIT,
     )
     assert "deps/from belongs to set-up" in world.model.results()[1]
-    assert request.asks.evidence.checks[0].output.startswith("agent")
+    assert request.merge.evidence.checks[0].output.startswith("agent")
 
 
 def test_a_broken_set_up_makes_one_request_for_all_tickets_and_costs_nothing(world):

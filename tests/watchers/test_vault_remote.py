@@ -3,6 +3,7 @@ import pytest
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import EngineStarted
 from shiftline.line import Line
+from shiftline.requests.types import type_of
 from shiftline.watchers import vault_remote as sync
 from world import commit, git, until, write
 
@@ -68,7 +69,7 @@ def test_a_conflict_keeps_both_versions_and_makes_one_request(world, laptop, set
     for _ in range(3):
         world.line.tick()
     (request,) = world.line.inbox()
-    copy = request.asks.copies[0].copy_path
+    copy = type_of(request).copies[0].copy_path
     git(laptop, "pull", "-q")
     assert "the server" in (laptop / "tickets/T-1.md").read_text()
     assert "the train" in (laptop / copy).read_text()

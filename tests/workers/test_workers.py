@@ -57,7 +57,7 @@ async def test_checks_and_trials_run_on_a_worker_and_the_check_before_landing_do
     world.configure(checks={"tests": "test -f packages && sh tests/run.sh"})
     process = await asyncio.to_thread(start)
     request = await asyncio.to_thread(world.build, *proven())
-    assert [mark.undone for mark in request.asks.evidence.marks] == ["noticed", None]
+    assert [mark.undone for mark in request.merge.evidence.marks] == ["noticed", None]
     assert list((world.folder / "one").glob("shiftline/workers/*/snapshots/*/repo/packages"))
     assert not list((world.folder / "store").glob("*/runs/*"))
     assert world.cli("status", "--json")["workers"]["names"][0].endswith(f":{process.pid}")
@@ -130,7 +130,7 @@ def test_trials_that_wait_for_a_worker_end_with_their_time_and_a_failed_landing_
     world.configure(checks={"tests": "sleep 1; sh tests/run.sh"}, evidence={"seconds": 2})
     parts = [call for number in range(8) for call in put(f"part-{number}.sh", "true\n").calls]
     request = world.build(Said([*parts, *proven()[0].calls]), SUBMIT)
-    assert [mark.undone for mark in request.asks.evidence.marks].count("untried") >= 6
+    assert [mark.undone for mark in request.merge.evidence.marks].count("untried") >= 6
 
     commit(world.product, {"tests/test_not.sh": "! test -f T-1.txt\n"})
     world.configure(workers={"temporal": f"127.0.0.1:{free_port()}"})

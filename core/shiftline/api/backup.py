@@ -69,7 +69,7 @@ def _add_unfinished_work(vault: Vault, journal: Journal, trees: Trees, stage: Pa
     unsaved = []
     for ticket in tickets_with_workspaces(trees.state):
         in_use = engine_runs and views.runs(journal, ticket=ticket, state="running")
-        in_review = any(request.asks.evidence for request in views.unsettled(journal, ticket=ticket))
+        in_review = any(request.merge for request in views.unsettled(journal, ticket=ticket))
         if not (in_use or in_review) and (workspace := find_workspace(staged, ticket)):
             try:
                 workspace.save_to_branch()

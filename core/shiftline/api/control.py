@@ -17,7 +17,6 @@ from shiftline.engine.log_file import last_log_line
 from shiftline.errors import Later, ProductChanged, ShiftlineError
 from shiftline.git.repositories import close_repositories
 from shiftline.journal import views
-from shiftline.journal.causes import MODEL
 from shiftline.journal.events import LINE, OPERATOR, EngineStarted, EngineStopAsked, PauseSet
 from shiftline.journal.files import ask_engine_to_stop
 from shiftline.journal.held import due_decisions
@@ -25,6 +24,7 @@ from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Damaged
 from shiftline.journal.views import BusLine
 from shiftline.log import ignoring, log
+from shiftline.requests.types.model_unusable import UNUSABLE_CAUSE
 from shiftline.vault.locate import find_vault, register
 from shiftline.vault.store import PRIVATE
 from shiftline.vault.tickets import parse_choice
@@ -142,7 +142,7 @@ class ControlApi(OpenLine):
     def resume(self) -> None:
         if views.pause(self.journal):
             self.journal.append(PauseSet(paused=False, by=OPERATOR, name=self.operator))
-            withdraw(self.journal, MODEL, "The line was resumed.")
+            withdraw(self.journal, UNUSABLE_CAUSE, "The line was resumed.")
 
     def sandbox(self) -> str:
         """The name of the sandbox that work would run in. Raises, with the remedy, if none starts."""

@@ -20,7 +20,7 @@ from shiftline.memory.recall import Contradiction, Memory, decisions_in, recall
 from shiftline.memory.skills import Skill
 from shiftline.memory.sources import Source, links_in
 from shiftline.people import operator_name
-from shiftline.requests.memory_questions import about_fact
+from shiftline.requests.types.fact import about_fact
 from shiftline.vault.agents import ROLES, read_agent
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, Ticket, parse_choice

@@ -28,13 +28,14 @@ from shiftline.log import ignoring
 from shiftline.merging import branches, own_edits
 from shiftline.merging.comments import comments_on
 from shiftline.merging.history import lost_merge, notice_lost_merges, standing
-from shiftline.merging.pruning import prune_request
-from shiftline.merging.reverts import revert_request
 from shiftline.merging.stacks import current_change, stack_up_to
 from shiftline.policy import rules
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, as_patch, read_change
 from shiftline.requests.recording import find_request
+from shiftline.requests.types import type_of
+from shiftline.requests.types.prune import prune_request
+from shiftline.requests.types.revert import revert_request
 from shiftline.trees.making import Trees
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
@@ -67,30 +68,31 @@ class MergesApi:
     _operator: Callable[[], str]
 
     def reading(self, request: Request) -> Reading:
-        asks, journal = request.asks, self._journal
-        base = asks.evidence.base if asks.evidence else asks.base
-        if not (base and asks.commit):
+        change, journal = type_of(request).change(), self._journal
+        if not change:
             return Reading([], [], None, [], "", "")
         mirror, since = self._trees().mirror, self._last_looked_at(request)
-        if not mirror.git.resolve(asks.commit):
+        if not mirror.git.resolve(change.head):
             # The vault may have come to this machine without its state folder.
             self._product()
-        if not (mirror.git.resolve(asks.commit) and mirror.git.resolve(base)):
+        if not (mirror.git.resolve(change.head) and mirror.git.resolve(change.base)):
             if request.state != "closed":
                 now = views.request(journal, request.id)
                 raise ShiftlineError(f"The change of {request.id} is not on this machine. {now.result}".strip())
             return Reading([], comments_on(journal, request), None, [], "", "")
-        since = since if since and mirror.git.resolve(since.asks.commit or "") else None
-        files, news = read_change(mirror.git, base, asks.commit), list[File]()
-        if since and since.asks.commit and since.asks.evidence:
+        seen = since and type_of(since).change()
+        files, news = read_change(mirror.git, change.base, change.head), list[File]()
+        if seen and mirror.git.resolve(seen.head):
             # What they saw is merged with today's base first, so that others' work is not shown as news.
-            seen = Change(since.asks.evidence.base, since.asks.commit)
-            news = read_change(mirror.git, seen.applied_to(mirror, base)[0], asks.commit)
+            news = read_change(mirror.git, seen.applied_to(mirror, change.base)[0], change.head)
+        else:
+            since = None
+        evidence = request.merge.evidence if request.merge else None
         return Reading(
-            passages=in_reading_order(files, asks.evidence),
+            passages=in_reading_order(files, evidence),
             comments=comments_on(journal, request),
             since=since,
-            news=in_reading_order(news, asks.evidence, whole=False),
+            news=in_reading_order(news, evidence, whole=False),
             diff=as_patch(files),
             interdiff=as_patch(news),
         )
@@ -98,7 +100,7 @@ class MergesApi:
     def stack_reading(self, request: Request) -> Reading:
         """A merge request's change and all those beneath it, as one diff. Each step's own card has its evidence."""
         journal = self._journal
-        if not request.asks.evidence:
+        if not request.merge:
             raise ShiftlineError(f"{request.id} is not a merge request.")
         mirror = self._trees().mirror
         stack = stack_up_to(journal, request)
@@ -121,11 +123,11 @@ class MergesApi:
                 doubts=mark.doubts if mark.role == "generated" else [],
             )
             for step in stack
-            if step.asks.evidence
-            for mark in step.asks.evidence.marks
+            if step.merge
+            for mark in step.merge.evidence.marks
             if mark.path in starts
         ]
-        known = request.asks.evidence.model_copy(update={"marks": marks, "reasons": [], "coverage": None})
+        known = request.merge.evidence.model_copy(update={"marks": marks, "reasons": [], "coverage": None})
         return Reading(in_reading_order(files, known), [], None, [], as_patch(files), "")
 
     def picture(self, name: str | None) -> bytes | None:
@@ -156,12 +158,12 @@ class MergesApi:
         """Keep a comment for the rejection, or with no text withdraw one. Returns all that the request has."""
         journal = self._journal
         request = find_request(journal, name)
-        if not (request.asks.evidence and request.asks.commit) or request.state != "open":
+        if not request.merge or request.state != "open":
             raise ShiftlineError(f"{request.id} is not an open merge request, so it takes no comments.")
         if len(text) > MAX_COMMENT_CHARS:
             raise ShiftlineError(f"A comment may have at most {MAX_COMMENT_CHARS:,} characters.")
         comment = Finding(path=path.removeprefix("./"), line=line, text=text.strip(), by=self._operator())
-        confirm_place(self._trees().mirror, request.asks.evidence.base, request.asks.commit, comment.path, line)
+        confirm_place(self._trees().mirror, request.merge.evidence.base, request.merge.commit, comment.path, line)
         journal.append(Commented(ticket=request.ticket, request=request.id, comment=comment))
         return comments_on(journal, request)
 
@@ -185,13 +187,12 @@ class MergesApi:
 
     def copy_into(self, request: Request, folder: Path) -> None:
         """A repository of its own with a request's change checked out, from which nothing can be pushed."""
-        if not request.asks.commit:
-            raise ShiftlineError(f"{request.id} is not about a change.")
-        self._trees().mirror.check_out_alone(request.asks.commit, folder)
-        git, base = Git(folder), request.asks.evidence.base if request.asks.evidence else request.asks.base
+        change = _change_of(request)
+        self._trees().mirror.check_out_alone(change.head, folder)
+        git = Git(folder)
         git("remote", "remove", "origin")
         git("branch", "--move", request.id)
-        git("branch", "base", base or "HEAD")
+        git("branch", "base", change.base)
 
     def has_work_in(self, request: Request, folder: Path) -> bool:
         """Whether anything was edited or committed in a folder that `copy_into` made."""
@@ -199,17 +200,17 @@ class MergesApi:
 
     def has_side_work_in(self, request: Request, folder: Path) -> bool:
         """Whether such a folder has a stash or another branch, which `keep_edits` does not take."""
-        return own_edits.has_other_commits(request, folder)
+        return own_edits.has_other_commits(_change_of(request).head, folder)
 
     def edits_in(self, request: Request, folder: Path) -> list[str]:
         """The paths in which a folder that `copy_into` made now differs from the change."""
-        return own_edits.edited_paths(request, folder)
+        return own_edits.edited_paths(_change_of(request).head, folder)
 
     def keep_edits(self, request: Request, folder: Path) -> str:
         """Add those edits to the ticket's branch as the operator's commit. Returns what happens next."""
         trees = self._product()
         try:
-            own_edits.keep_edits(self._vault, self._journal, trees, request, folder)
+            own_edits.keep_edits(self._vault, self._journal, trees, request, _change_of(request).head, folder)
         except Interrupted:
             raise ShiftlineError(f"{request.ticket} moved just now. Try again.") from None
         return f"Your edits are now part of {request.ticket}. {branches.RECHECKED}"
@@ -259,7 +260,7 @@ class MergesApi:
     def _last_looked_at(self, request: Request) -> Request | None:
         """Of the ticket's merge requests since it was last merged, the newest one before this that they saw."""
         journal, found = self._journal, None
-        if not request.asks.evidence:
+        if not request.merge:
             return None
         views_of = journal.events(Viewed, ticket=request.ticket)
         seen = {event.request for event in views_of if event.seconds is None or event.seconds >= _GLANCE_SECONDS}
@@ -268,9 +269,15 @@ class MergesApi:
         for earlier in views.requests(journal, ticket=request.ticket or "") if seen else ():
             if earlier.id == request.id:
                 break
-            if earlier.id in merged or (earlier.asks.evidence and earlier.id in seen):
+            if earlier.id in merged or (earlier.merge and earlier.id in seen):
                 found = None if earlier.id in merged else earlier
         return found
+
+
+def _change_of(request: Request) -> Change:
+    if change := type_of(request).change():
+        return change
+    raise ShiftlineError(f"{request.id} is not about a change.")
 
 
 def _version(file: File) -> str:

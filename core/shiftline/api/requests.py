@@ -12,21 +12,22 @@ from shiftline.engine.detach import detach
 from shiftline.engine.log_file import last_log_line
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.causes import RED
 from shiftline.journal.events import Verdict
 from shiftline.journal.held import held_landings
 from shiftline.journal.views import Request
 from shiftline.merging.stacks import stack_up_to
 from shiftline.reports.overview import work_freed
 from shiftline.requests.recording import MAX_REPLY_CHARS, as_shown, decide, find_request
-from shiftline.requests.request_type import type_of
+from shiftline.requests.types import type_of
+from shiftline.requests.types.red_base import RedBase
+from shiftline.requests.types.undo_migration import UndoMigration
 from shiftline.vault.board import Board
 
 
 class RequestsApi(OpenLine):
     def inbox(self) -> list[Request]:
         """Oldest first, except that a red base comes before all that it holds up."""
-        waiting = sorted(views.requests(self.journal, state="open"), key=lambda one: not one.asks.cause.startswith(RED))
+        waiting = sorted(views.requests(self.journal, state="open"), key=lambda one: not one.as_type(RedBase))
         return [as_shown(self.vault, self.journal, request) for request in waiting]
 
     def decided(self) -> list[Request]:
@@ -57,7 +58,7 @@ class RequestsApi(OpenLine):
 
     def choices(self, request: Request) -> dict[Verdict, str]:
         """The verdicts that a request takes. Each comes with the words that complete the sentence "This …"."""
-        return type_of(request.asks).choice_words()
+        return type_of(request).choice_words()
 
     def diff(self, request: Request) -> str:
         """The change that a request is about, if it is about one."""
@@ -115,7 +116,7 @@ class RequestsApi(OpenLine):
     def revert(self, ticket: str, why: str = "") -> str:
         """Take a ticket's last merge out of the base, if the checks pass without it."""
         request = self.request(self.merges.ask_to_revert(ticket, why := why[:MAX_REPLY_CHARS]))
-        if not request.asks.commit:
+        if request.as_type(UndoMigration):
             cause = request.asks.detail.partition("\n\n")[0]
             raise ShiftlineError(
                 f"Not reverted: {cause}\nTo add a ticket for that, run `shiftline approve {request.id}`."

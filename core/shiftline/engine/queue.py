@@ -8,11 +8,10 @@ from datetime import datetime
 from shiftline.config import Config
 from shiftline.config.globs import could_match
 from shiftline.engine.cron import in_working_hours
-from shiftline.journal import causes, views
-from shiftline.journal.events import Built, Postponed, RunNow, TicketMoved
+from shiftline.journal import views
+from shiftline.journal.events import Allowance, Built, Postponed, RunNow, TicketMoved
 from shiftline.journal.held import held_landings
 from shiftline.journal.store import Journal
-from shiftline.journal.terms import Allowance
 from shiftline.lifecycle.features import progress_in, put_aside
 from shiftline.lifecycle.lane import IDLE, WAITING, WORKED, Lane
 from shiftline.memory.decisions import Decisions
@@ -20,6 +19,7 @@ from shiftline.memory.recall import decisions_in
 from shiftline.merging.base_health import REPAIR, why_builds_wait
 from shiftline.merging.stacks import Stacks, is_stacked, stacks_in
 from shiftline.models.budget import budget_state
+from shiftline.requests.types.note_conflict import notes_in_conflict
 from shiftline.vault.board import Board
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import PRIORITIES, Card
@@ -77,7 +77,7 @@ def situation(vault: Vault, journal: Journal, config: Config, board: Board, vaul
         rushed=_rushed(journal, board),
         decided={request.id: request.progress for request in waiting if request.state == "decided"}
         | held_landings(journal),
-        disputed=views.disputed(journal),
+        disputed=notes_in_conflict(journal),
         decisions=decisions_in(vault) if any(card.decision for card in board.cards) else Decisions([]),
         in_hours=in_working_hours(config.clock, now),
         halt=_halt(journal, config),
@@ -89,7 +89,7 @@ def situation(vault: Vault, journal: Journal, config: Config, board: Board, vaul
 def day_cause(journal: Journal, config: Config) -> str:
     """Names today's budget as it stands, so that a new day, a raise or an edited limit each end the wait."""
     today = budget_state(journal, config, "day")
-    return f"{causes.DAY_BUDGET}{today.key}:{today.usd}:{today.tokens}"
+    return f"spend:day:{today.key}:{today.usd}:{today.tokens}"
 
 
 def spend_cause(config: Config, more: Allowance) -> str:

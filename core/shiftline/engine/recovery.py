@@ -7,16 +7,19 @@ from shiftline.config import Config
 from shiftline.disk import remove_tree
 from shiftline.engine.queue import day_cause, spend_cause
 from shiftline.engine.rewound_vault import dispute_merged, was_set_back
-from shiftline.journal import causes, views
-from shiftline.journal.causes import DROPPED
-from shiftline.journal.events import RequestClosed, RequestOpened, RunSuspended
+from shiftline.journal import views
+from shiftline.journal.events import RequestClosed, RunSuspended
 from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Journal
-from shiftline.journal.terms import Copy
 from shiftline.lifecycle.features import finish_split, follow_parts
 from shiftline.lifecycle.lane import DELETED, FINISHED, Lane
 from shiftline.lifecycle.moves import assign_id, block_ticket, notice_lane, tickets_waiting_on, unblock_ticket
-from shiftline.merging.broken_stacks import ask_about_broken_stacks, release, restarted_parents
+from shiftline.requests.types.added_note import void_for_edit
+from shiftline.requests.types.broken_stack import ask_about_broken_stacks, release, restarted_parents
+from shiftline.requests.types.day_budget import DayBudget
+from shiftline.requests.types.dropped_dependency import DroppedDependency
+from shiftline.requests.types.note_conflict import Copy, NoteConflict
+from shiftline.requests.types.ticket_budget import TicketBudget
 from shiftline.sandbox.scratch import clear_abandoned
 from shiftline.vault.board import Board
 from shiftline.vault.merging import CONFLICTS
@@ -31,7 +34,7 @@ def recover(vault: Vault, journal: Journal, state: Path) -> None:
     clear_abandoned(state)
     remove_tree(vault.output)
     if views.actions_under_way(journal):
-        from shiftline.requests.actions import report_cut_off
+        from shiftline.requests.types.host_action import report_cut_off
 
         report_cut_off(journal)
     for run in views.runs(journal, state="running"):
@@ -56,11 +59,13 @@ def reconcile(vault: Vault, journal: Journal, config: Config) -> Board:
         vault.history.finish()
         for request in views.requests(journal, state="open"):
             cause = request.asks.cause
-            if cause.startswith(causes.DAY_BUDGET) and cause != day_cause(journal, config):
+            if request.as_type(DayBudget) and cause != day_cause(journal, config):
                 withdraw(journal, cause, "Today's budget has room again.")
-            elif (more := request.asks.allowance) and more.scope != "day" and cause != spend_cause(config, more):
+            elif (budget := request.as_type(TicketBudget)) and cause != spend_cause(config, budget.allowance):
                 _let_go(vault, journal, board, request, "The budget was changed.")
-            elif request.asks.copies and not any(_still_two(vault, board, copy) for copy in request.asks.copies):
+            elif (two := request.as_type(NoteConflict)) and not any(
+                _still_two(vault, board, copy) for copy in two.copies
+            ):
                 withdraw(journal, cause, "Only one version is left.")
         return board if head == journal.head() else vault.board()
 
@@ -98,9 +103,9 @@ def _surprises(vault: Vault, journal: Journal, board: Board) -> set[tuple[str, s
             found.add(("moved", ticket, lane))
     for request in views.requests(journal, state="open"):
         card = board.get(request.ticket)
-        if request.asks.evidence and card and card.lane == Lane.REVIEW and not card.problem:
+        if request.merge and card and card.lane == Lane.REVIEW and not card.problem:
             digest = vault.ticket(card).digest
-            if digest != request.asks.digest:
+            if digest != request.merge.digest:
                 found.add(("edited", request.id, digest))
     return found
 
@@ -115,8 +120,6 @@ def _accept(vault: Vault, journal: Journal, board: Board, what: str, subject: st
         else:
             notice_lane(journal, subject, value)
     else:
-        from shiftline.merging.merge import void_for_edit
-
         for request in views.requests(journal, id=subject, state="open"):
             void_for_edit(vault, journal, vault.ticket(board.find(request.ticket or "")), request)
 
@@ -127,10 +130,11 @@ def _ask_about_dropped(vault: Vault, journal: Journal, board: Board) -> None:
             dropped = next((other for other in board.awaited(card) if other.lane == Lane.DROPPED), None)
             if dropped:
                 title = f"{card.id} comes after {dropped.id}, which was dropped."
-                cause = f"{DROPPED}:{card.id}:{dropped.id}"
-                block_ticket(
-                    vault,
-                    journal,
-                    card,
-                    RequestOpened(ticket=card.id, kind="failure", cause=cause, title=title, detail=dropped.title),
+                request = DroppedDependency(
+                    ticket=card.id,
+                    cause=f"dropped:{card.id}:{dropped.id}",
+                    title=title,
+                    detail=dropped.title,
+                    parent=dropped.id or "",
                 )
+                block_ticket(vault, journal, card, request)

@@ -1,12 +1,13 @@
 """Telling a vault that was set back from an operator who wants a merged ticket built again."""
 
-from shiftline.journal import causes, views
-from shiftline.journal.events import LINE, Merged, RequestOpened, RunStarted
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Merged, RunStarted
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import FINISHED, Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.merging.history import standing
+from shiftline.requests.types.already_merged import AlreadyMerged
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
@@ -27,9 +28,8 @@ def was_set_back(vault: Vault, journal: Journal, card: Card) -> bool:
 
 def dispute_merged(vault: Vault, journal: Journal, card: Card) -> None:
     """All such tickets wait on one request."""
-    request = RequestOpened(
-        kind="failure",
-        cause=causes.ALREADY_MERGED,
+    request = AlreadyMerged(
+        cause="already_merged:",
         title="The vault was set back, and shows merged tickets as still to do.",
         detail=(
             f"{card.id} is one of them. `shiftline list --lane blocked` shows them all. None is built again. "

@@ -13,10 +13,9 @@ from shiftline.repo.mirror import Mirror
 def rejected_as(journal: Journal, mirror: Mirror, ticket: str, change: Change) -> Request | None:
     """The ticket's latest rejected request that made the same edits, on this base or another."""
     for request in reversed(views.merge_requests(journal, ticket=ticket)):
-        asks = request.asks
-        if request.verdict == "rejected" and asks.evidence and asks.commit:
+        if request.verdict == "rejected" and request.merge:
             with ignoring(GitError, doing=f"read the change of {request.id}"):
-                if _edits(mirror, Change(asks.evidence.base, asks.commit)) == _edits(mirror, change):
+                if _edits(mirror, Change(request.merge.evidence.base, request.merge.commit)) == _edits(mirror, change):
                     return request
     return None
 

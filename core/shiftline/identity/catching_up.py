@@ -13,6 +13,7 @@ from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
 from shiftline.merging.changes import replace_branch
 from shiftline.repo.mirror import Mirror
+from shiftline.requests.types import type_of
 from shiftline.trees.making import Trees
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import number_of
@@ -51,7 +52,7 @@ def _recover_work(vault: Vault, journal: Journal, trees: Trees, base: str) -> No
     with vault.locked():
         lost = {ticket for ticket in unmerged if not _put_back(journal, trees, ticket, base)}
         for request in views.unsettled(journal):
-            commit = request.asks.commit
+            commit = type_of(request).needed_commit()
             if commit and mirror.git.resolve(commit):
                 mirror.pin(commit)
             elif commit:

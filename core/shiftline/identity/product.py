@@ -122,7 +122,7 @@ def _record(vault: Vault, journal: Journal, now: ProductSet) -> None:
     """An approval covers the branch that its card named, so a request for another base is void."""
     was = journal.latest(ProductSet)
     for request in _made_for_another_base(journal, now.base, changed=bool(was and was.base != now.base)):
-        evidence = request.asks.evidence
+        evidence = request.merge.evidence if request.merge else None
         why = f"product.base is now {now.base}"
         text = f"{why}, and this request was made for {evidence.into if evidence else was and was.base}."
         closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=text)

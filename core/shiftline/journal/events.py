@@ -2,11 +2,12 @@
 
 from typing import Any, ClassVar, Literal
 
+from pydantic import ConfigDict, SerializeAsAny
+
 from shiftline.journal.evidence import (
     CheckResult,
     Coverage,
     CriterionChange,
-    Evidence,
     Finding,
     IndependentResult,
     IndependentTest,
@@ -17,10 +18,10 @@ from shiftline.journal.evidence import (
 )
 from shiftline.journal.pages import Browsing, UnseenImage
 from shiftline.journal.record import Record
-from shiftline.journal.terms import Action, Allowance, Branch, Copy, Dispute
 
 Verdict = Literal["approved", "rejected", "answered"]
 Outcome = Literal["done", "failed", "void", "unknown"]
+Scope = Literal["run", "ticket", "feature", "day"]
 OPERATOR = "operator"
 LINE = "line"
 IMPORT = "import"
@@ -32,10 +33,11 @@ class Event(Record):
 
     ticket: str | None = None
 
-    def __init_subclass__(cls, name: str) -> None:
-        if Event.types.setdefault(name, cls) is not cls:
+    def __init_subclass__(cls, name: str = "") -> None:
+        """A subclass without a name is stored as its parent is."""
+        if name and Event.types.setdefault(name, cls) is not cls:
             raise TypeError(f"Two events are stored as {name}.")
-        cls.stored_name = name
+        cls.stored_name = name or cls.stored_name
 
     def as_stored(self) -> dict[str, Any]:
         """Its fields as JSON data, with its stored name as `type`."""
@@ -444,36 +446,36 @@ class BackedOff(Event, name="BackedOff"):
     reason: str
 
 
+class Allowance(Record):
+    """More budget for one run, ticket, feature or day."""
+
+    scope: Scope
+    key: str
+    usd: float = 0
+    tokens: int = 0
+
+
 class BudgetRaised(Event, name="BudgetRaised"):
     allowance: Allowance
 
 
 class RequestOpened(Event, name="RequestOpened"):
-    """`cause` identifies what is being asked, so that one cause makes one request. It starts with the request's type.
+    """What every request has. Each type of request is a subclass, whose own fields are its payload.
 
-    With a `base`, the request is about the change from there to `commit`.
+    The journal stores a payload without knowing its type, and `Request.as_type` reads it back. `kind` is the word that
+    the operator sees. Requests with the same `cause` are about the same occurrence, so only one of them is ever open.
     """
 
+    model_config = ConfigDict(extra="allow")
+
     request: str = ""
+    type_name: str
     kind: str
     cause: str
     title: str
     detail: str = ""
     by: str = LINE
-    commit: str | None = None
-    digest: str | None = None
-    path: str | None = None
     flags: list[str] = []
-    evidence: Evidence | None = None
-    allowance: Allowance | None = None
-    base: str | None = None
-    action: Action | None = None
-    copies: list[Copy] = []
-    dispute: Dispute | None = None
-    branches: list[Branch] = []
-    objection: Objection | None = None
-    # Of a merge request: the ticket's text that the change was built for.
-    ticket_body: str | None = None
 
 
 class RequestDecided(Event, name="RequestDecided"):
@@ -504,7 +506,7 @@ class TicketMoving(Event, name="TicketMoving"):
     """A move and all that comes with it, recorded before the note is written so that a crash cannot halve it."""
 
     move: TicketMoved
-    opens: RequestOpened | None = None
+    opens: SerializeAsAny[RequestOpened] | None = None
     closes: RequestClosed | None = None
     sent_back: SentBack | None = None
     ended: RunEnded | None = None

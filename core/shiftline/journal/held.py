@@ -15,8 +15,8 @@ def held_landings(journal: Journal) -> dict[str, str]:
     held: dict[str, str] = {}
     tickets: dict[str | None, str] = {}
     for request in views.decided(journal) if red_base(journal) else ():
-        if request.asks.evidence and request.verdict == "approved":
-            parent = request.asks.evidence.stacked_on
+        if request.merge and request.verdict == "approved":
+            parent = request.merge.evidence.stacked_on
             if reason := request.result or (parent and tickets.get(parent)):
                 held[request.id] = tickets[request.ticket] = reason
     return held

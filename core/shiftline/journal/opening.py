@@ -12,7 +12,7 @@ def open_request(journal: Journal, request: RequestOpened, *, once: bool = False
             if once or earlier.state != "closed":
                 return earlier.id
         name = views.next_id(journal, "requests", "R")
-        journal.append(request.model_copy(update={"request": name}))
+        journal.append(RequestOpened.model_validate(request.model_dump(mode="json") | {"request": name}))
         return name
 
 

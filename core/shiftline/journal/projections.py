@@ -7,7 +7,8 @@ from shiftline.journal import events as e
 _TABLES = {
     "bus": "seq INTEGER PRIMARY KEY, at, ticket, sender, recipient, text",
     "lanes": "ticket PRIMARY KEY, lane, seq, source, request, moving",
-    "requests": "id PRIMARY KEY, seq, at, ticket, cause, opened, state, verdict, reply, decided, outcome, result",
+    "requests": """id PRIMARY KEY, seq, at, ticket, type_name, cause, opened,
+        state, verdict, reply, decided, outcome, result""",
     "runs": "id PRIMARY KEY, seq, started, ticket, agent, model, base, digest, state, doing, since",
     "calls": "id PRIMARY KEY, at, ticket, run, usd, tokens, input_tokens, cache_read_tokens, output_tokens, settled",
     "unremembered": "run PRIMARY KEY",
@@ -46,8 +47,8 @@ _STATEMENTS: dict[type[e.Event], str] = {
         ON CONFLICT (ticket) DO UPDATE SET moving = :json""",
     e.TicketMoved: """INSERT OR REPLACE INTO lanes VALUES (:ticket, :target, :seq,
         iif(:source = :target, (SELECT source FROM lanes WHERE ticket = :ticket), :source), :request, NULL)""",
-    e.RequestOpened: """INSERT INTO requests (id, seq, at, ticket, cause, opened, state, reply, result)
-        VALUES (:request, :seq, :at, :ticket, :cause, :json, 'open', '', '')""",
+    e.RequestOpened: """INSERT INTO requests (id, seq, at, ticket, type_name, cause, opened, state, reply, result)
+        VALUES (:request, :seq, :at, :ticket, :type_name, :cause, :json, 'open', '', '')""",
     e.RequestDecided: """UPDATE requests SET state = 'decided', verdict = :verdict, reply = :text, decided = :seq,
         result = '' WHERE id = :request""",
     e.RequestReopened: "UPDATE requests SET state = 'open', verdict = NULL, result = :reason WHERE id = :request",

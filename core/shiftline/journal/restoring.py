@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from shiftline.journal import causes, views
+from shiftline.journal import views
 from shiftline.journal.events import ActionStarted, RequestOpened, RequestReopened
 from shiftline.journal.opening import open_request
 from shiftline.journal.replica import Replica
@@ -73,8 +73,10 @@ def _restore(vault: Path, path: Path, secrets: Secrets) -> Journal:
         detail += f" The damaged file is kept as {aside}."
     with closing(Journal(draft, secrets)) as journal:
         reopen_decisions(journal, "It was decided before the journal was restored, and may have been carried out.")
-        cause = f"{causes.JOURNAL_RESTORED}{time.time_ns()}"
-        open_request(journal, RequestOpened(kind="failure", cause=cause, title=title, detail=detail))
+        cause = f"journal_restored:{time.time_ns()}"
+        open_request(
+            journal, RequestOpened(type_name="notice", kind="failure", cause=cause, title=title, detail=detail)
+        )
     for suffix in ("-wal", "-shm", ""):
         if (old := Path(f"{path}{suffix}")).exists():
             old.replace(f"{aside}{suffix}")

@@ -2,7 +2,8 @@
 
 import sqlite3
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, TypeVar
 
 from shiftline.journal.events import (
     ActionEnded,
@@ -19,11 +20,15 @@ from shiftline.journal.events import (
     TicketMoving,
     Verdict,
 )
+from shiftline.journal.merge_payload import MergePayload
 from shiftline.journal.store import Journal
 
 # Conditions on the table `requests`.
-IS_MERGE = "cause LIKE 'merge:%'"
-_IS_REVERT = "cause LIKE 'revert:%'"
+IS_MERGE = "type_name = 'merge'"
+_IS_REVERT = "type_name IN ('revert', 'undo_migration')"
+
+T = TypeVar("T", bound=RequestOpened)
+
 _DECISION = "FROM events WHERE events.seq = decided AND verdict IS NOT NULL"
 _REQUESTS = f"""SELECT *, (SELECT at {_DECISION}) AS decided_at,
     (SELECT coalesce('rule ' || json_extract(data, '$.rule'), json_extract(data, '$.by')) {_DECISION}) AS decided_by
@@ -65,10 +70,21 @@ class Request:
     decided_at: float | None = None
     ticket_title: str = ""
 
+    def as_type(self, request_type: type[T]) -> T | None:
+        """What it asks, with its typed payload. None if the request is of another type."""
+        if self.asks.type_name != request_type.model_fields["type_name"].default:
+            return None
+        return request_type.model_validate(dict(self.asks))
+
+    @cached_property
+    def merge(self) -> MergePayload | None:
+        """Its payload, if it asks to merge a ticket's change."""
+        return self.as_type(MergePayload)
+
     @property
     def progress(self) -> str:
         """What to say of one that is decided and not yet closed."""
-        merging = self.asks.evidence and self.verdict == "approved"
+        merging = self.merge and self.verdict == "approved"
         return f"{self.id} is {self.verdict}, and being {'checked and merged' if merging else 'carried out'}"
 
 
@@ -126,7 +142,7 @@ def bus(
 
 
 def requests(journal: Journal, **equal: str) -> list[Request]:
-    """Requests by `id`, `state`, `ticket` or `cause`, oldest first."""
+    """Requests by `id`, `state`, `ticket`, `type_name` or `cause`, oldest first."""
     where, values = _matching(**equal)
     return [_request(row) for row in journal.query(f"{_REQUESTS} WHERE {where} ORDER BY seq", *values)]
 
@@ -158,7 +174,7 @@ def actions_under_way(journal: Journal) -> list[str]:
 
 def merge_requests(journal: Journal, **equal: str) -> list[Request]:
     """As `requests`, but only those that ask to merge a ticket's change."""
-    return [request for request in requests(journal, **equal) if request.asks.evidence]
+    return requests(journal, type_name="merge", **equal)
 
 
 def merge_request_ids(journal: Journal, ticket: str | None = None) -> set[str]:
@@ -185,11 +201,6 @@ def pending_landings(journal: Journal) -> list[tuple[str, str | None, str | None
 def unsettled(journal: Journal, **equal: str) -> list[Request]:
     """Requests that are open, or decided and not yet carried out."""
     return requests(journal, state="open", **equal) + requests(journal, state="decided", **equal)
-
-
-def disputed(journal: Journal) -> dict[str, str]:
-    """The notes that have two versions, each with the request about it."""
-    return {copy.path: request.id for request in unsettled(journal) for copy in request.asks.copies}
 
 
 def decided(journal: Journal) -> list[Request]:
@@ -309,7 +320,7 @@ def reserved(journal: Journal) -> float:
 
 
 def pull_of(journal: Journal, request: Request) -> PullSeen | None:
-    seen = journal.latest(PullSeen, request.ticket) if request.asks.commit else None
+    seen = journal.latest(PullSeen, request.ticket) if request.ticket else None
     return seen if seen and seen.request == request.id else None
 
 

@@ -15,7 +15,7 @@ from shiftline.journal.views import Run
 from shiftline.lifecycle.lane import FINISHED, LANES, Lane
 from shiftline.reports.status import Status
 from shiftline.requests.recording import MAX_REPLY_CHARS, describe_choices
-from shiftline.requests.request_type import type_of
+from shiftline.requests.types import type_of
 from shiftline.vault.tickets import Card, parse_choice
 
 __all__ = ["AlreadyRunning", "Line", "Status"]
@@ -39,7 +39,7 @@ class Line(ActivityApi, RequestsApi, ControlApi):
         """Try a ticket again that failed, or whose run was stopped."""
         card = self.card(name)
         waits_on = views.requests(self.journal, id=views.place(self.journal, card.id or "").request or "", state="open")
-        if waits_on and type_of(waits_on[0].asks).retries:
+        if waits_on and type_of(waits_on[0]).retries:
             return self.approve(waits_on[0].id)
         if waits_on:
             choices = describe_choices(waits_on[0])
@@ -54,7 +54,7 @@ class Line(ActivityApi, RequestsApi, ControlApi):
         The ticket comes first, so that a mistake in it is found before anything irreversible is decided.
         """
         request = self.request(names[-1])
-        if not (request.asks.evidence and request.state == "open"):
+        if not (request.merge and request.state == "open"):
             raise ShiftlineError(f"{request.id} is not an open merge request.")
         lane = parse_choice(LANES, ticket.get("lane", Lane.IDEA), "lane")
         card = self.add(title, **{"after": [request.ticket or ""], **ticket, "lane": Lane.BACKLOG})

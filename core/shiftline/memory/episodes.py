@@ -34,7 +34,7 @@ def episode(
 
 
 def of_rejection(request: Request, secrets: Secrets) -> dict[str, bytes]:
-    files = ", ".join(file.path for file in request.asks.evidence.files[:10]) if request.asks.evidence else ""
+    files = ", ".join(file.path for file in request.merge.evidence.files[:10]) if request.merge else ""
     fields = {"title": f"Rejected: {request.asks.title}", "agent": "operator", "ticket": request.ticket or ""}
     observed = [f"{request.ticket} passed its checks, and the operator rejected it. It changed {files}."]
     return episode(request.id, request.at, fields, observed, REJECTED_FOR, request.reply, secrets)

@@ -8,7 +8,6 @@ from shiftline.checks.running import check_report, commands, deserves_a_second_r
 from shiftline.config import Config
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.causes import RED
 from shiftline.journal.events import LINE, BaseChecked, Posted, RequestOpened
 from shiftline.journal.evidence import CheckResult
 from shiftline.journal.held import red_base
@@ -80,14 +79,16 @@ def record_base(
     results = [result for result in results if not result.criterion]
     with journal.transaction():
         was_red, failed = red_base(journal), failures(results)
-        cause = (was_red.red if was_red else f"{RED}{base}:{journal.head()}") if failed else None
+        cause = (was_red.red if was_red else f"red:{base}:{journal.head()}") if failed else None
         journal.append(checked := BaseChecked(commit=base, key=key, results=results, red=cause))
         if cause and not was_red:
             title = f"On {name} itself ({base[:7]}), {failed}."
             detail = (
                 f"No ticket is built until {name} is green. The line notices when it is.\n\n{check_report(results)}"
             )
-            open_request(journal, RequestOpened(kind="failure", cause=cause, title=title, detail=detail))
+            open_request(
+                journal, RequestOpened(type_name="red_base", kind="failure", cause=cause, title=title, detail=detail)
+            )
         elif was_red and not cause:
             withdraw(journal, was_red.red or "", f"{name} is green again.")
             journal.append(Posted(sender=LINE, text=f"{name} is green again at {base[:7]}"))

@@ -125,7 +125,7 @@ def take(vault: Vault, journal: Journal, config: Config, trees: Trees, card: Car
     if decided := views.requests(journal, ticket=ticket, state="decided"):
         raise ShiftlineError(f"{decided[0].id} is being carried out for {ticket}. Try again when it has ended.")
     checkout, base = _checkout(mirror, into), mirror.fetch_base()
-    if not any(request.asks.evidence for request in views.unsettled(journal, ticket=ticket)):
+    if not any(request.merge for request in views.unsettled(journal, ticket=ticket)):
         if card.lane != Lane.BACKLOG:
             move_ticket(vault, journal, card, transitions.BY_HAND, OPERATOR, "taken", to=Lane.BACKLOG)
             if card.lane == Lane.BUILDING:

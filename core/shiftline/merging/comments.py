@@ -10,11 +10,11 @@ from shiftline.journal.views import Request
 def comments_on(journal: Journal, request: Request) -> list[Finding]:
     """Its own, and those of earlier requests that were replaced before anybody had been sent them."""
     events, names = journal.events(Commented, ticket=request.ticket), set[str]()
-    for earlier in views.requests(journal, ticket=request.ticket or "") if events and request.asks.evidence else ():
+    for earlier in views.requests(journal, ticket=request.ticket or "") if events and request.merge else ():
         names.add(earlier.id)
         if earlier.id == request.id:
             break
-        if earlier.asks.evidence and earlier.outcome == "done":
+        if earlier.merge and earlier.outcome == "done":
             names.clear()
     latest: dict[tuple[str, int, str], Finding] = {}
     for comment in (event.comment for event in events if event.request in names):

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from shiftline.config import Config
-from shiftline.journal import causes, views
+from shiftline.journal import views
 from shiftline.journal.events import LINE, Merged, MergeFound, MergeLost, RequestOpened, Reverted
 from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, notice_move, tickets_waiting_on
 from shiftline.merging.base_branch import landed_in
@@ -49,8 +50,8 @@ def lost_merge(journal: Journal, ticket: str) -> Merged | None:
     return None
 
 
-def revert_cause(merged: Merged) -> str:
-    return f"{causes.REVERT}{merged.merge}:{merged.ticket}"
+def revert_cause(merged: Merged | Reverted) -> str:
+    return f"revert:{merged.merge}:{merged.ticket}"
 
 
 def merged_change(merged: Merged) -> Change:
@@ -87,8 +88,9 @@ def _report(vault: Vault, journal: Journal, lost: list[Merged], branch: str, tip
         cards = [card for merged in lost if (card := board.get(merged.ticket)) and not card.problem]
         done = [card for card in dict.fromkeys(cards) if card.lane == Lane.DONE]
         request = RequestOpened(
+            type_name="lost_merge",
             kind="failure",
-            cause=f"{causes.LOST_MERGE}{tip}",
+            cause=f"lost_merge:{tip}",
             title=f"{branch} no longer holds the merge of {', '.join(card.id or '' for card in done)}."[:300],
             detail="\n".join(
                 [f"{branch} was reset or rewritten, and is now at {tip[:7]}.", ""]
@@ -107,9 +109,7 @@ def _report(vault: Vault, journal: Journal, lost: list[Merged], branch: str, tip
 
 def _release_returned(vault: Vault, journal: Journal, config: Config, mirror: Mirror, tip: str) -> None:
     """The operator may undo the reset."""
-    for request in views.requests(journal, state="open"):
-        if not request.asks.cause.startswith(causes.LOST_MERGE):
-            continue
+    for request in views.requests(journal, state="open", type_name="lost_merge"):
         with vault.locked():
             for card in tickets_waiting_on(vault, journal, request.id):
                 merged = journal.latest(Merged, card.id)
@@ -142,4 +142,13 @@ def _after_rewrites(journal: Journal, ticket: str | None = None) -> dict[tuple[s
 def _was_merged_into(journal: Journal, merged: Merged, branch: str) -> bool:
     """A merge into a branch that was `product.base` earlier is not lost from this one."""
     requests = views.merge_requests(journal, ticket=merged.ticket or "")
-    return all(request.asks.evidence.into == branch for request in requests[-1:] if request.asks.evidence)
+    return all(request.merge.evidence.into == branch for request in requests[-1:] if request.merge)
+
+
+def void_if_merge_lost(decision: Decision, merge: str) -> bool:
+    """Void an approval to undo a merge that the base no longer holds. Returns whether it did."""
+    lost = lost_merge(decision.journal, decision.request.ticket or "")
+    if not (decision.request.verdict == "approved" and lost and lost.merge == merge):
+        return False
+    decision.close(f"Not reverted: {decision.config.product.base} no longer holds this merge.", outcome="void")
+    return True

@@ -1,28 +1,23 @@
 """The one routine that checks a commit and puts it on the base branch. Merges and reverts both use it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
 from shiftline.checks.running import deserves_a_second_run, failed_setup, failures, run_checks
-from shiftline.config import Config
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Checked, Landing, LandingMissed, Posted
 from shiftline.journal.evidence import CheckResult
-from shiftline.journal.store import Journal
-from shiftline.journal.views import Request
+from shiftline.lifecycle.decision import Decision
 from shiftline.log import ignoring
 from shiftline.merging.base_branch import move_base
 from shiftline.merging.base_health import record_base
 from shiftline.merging.pages import PagesToLand, broken_pages
 from shiftline.repo.change import Change
-from shiftline.repo.mirror import Mirror
 from shiftline.trees.installing import NeedsNetwork, SetupFailed
-from shiftline.trees.making import Trees
 from shiftline.vault.sections import Criterion
-from shiftline.vault.store import Vault
 
 _TRIES = 5
 
@@ -39,30 +34,10 @@ class Candidate:
     pages: PagesToLand = field(default_factory=PagesToLand)
 
 
-@dataclass(frozen=True)
-class Approval:
-    """An approved request. `confirm` raises if it no longer stands."""
-
-    vault: Vault
-    journal: Journal
-    trees: Trees
-    request: Request
-    confirm: Callable[[], None]
-    cancelled: Callable[[], bool]
-
-    @property
-    def config(self) -> Config:
-        return self.trees.config
-
-    @property
-    def mirror(self) -> Mirror:
-        return self.trees.mirror
-
-
 class Landable(ABC):
     """What differs between a merge and a revert."""
 
-    def __init__(self, approval: Approval) -> None:
+    def __init__(self, approval: Decision) -> None:
         self.approval = approval
         self.vault, self.journal = approval.vault, approval.journal
         self.config, self.mirror, self.trees = approval.config, approval.mirror, approval.trees
@@ -158,7 +133,7 @@ def _stands(follower: Landable) -> bool:
     return False
 
 
-def _landed_before_a_crash(approval: Approval, base: str) -> str | None:
+def _landed_before_a_crash(approval: Decision, base: str) -> str | None:
     journal = approval.journal
     request = approval.request
     for landing in journal.events(Landing, ticket=request.ticket):
@@ -241,7 +216,7 @@ def _push(batch: Batch) -> str | None:
     return commit
 
 
-def _record_health(approval: Approval, candidate: Candidate, commit: str, results: list[CheckResult]) -> None:
+def _record_health(approval: Decision, candidate: Candidate, commit: str, results: list[CheckResult]) -> None:
     """A forge makes its own commit and cannot pin the base, so its tree is compared with the one that passed."""
     mirror = approval.mirror
     if commit != candidate.commit:

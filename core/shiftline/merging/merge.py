@@ -7,10 +7,11 @@ from shiftline.errors import ShiftlineError
 from shiftline.evidence.flags.name_clashes import new_clash
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Checked, LandingHeld, Merged, RequestClosed, RequestOpened, SentBack
-from shiftline.journal.evidence import CheckResult, Evidence
+from shiftline.journal.events import LINE, Built, Checked, LandingHeld, Merged, RequestClosed, SentBack
+from shiftline.journal.evidence import CheckResult
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.features import follow_parts
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket
@@ -20,7 +21,7 @@ from shiftline.merging.base_health import RECENT_SECONDS, REPAIR, check_base
 from shiftline.merging.branches import RECHECKED
 from shiftline.merging.carrying import carry_request, needs_carrying_to_base, push_carried
 from shiftline.merging.changes import rebuild_on
-from shiftline.merging.landing import Approval, Candidate, Landable
+from shiftline.merging.landing import Candidate, Landable
 from shiftline.merging.merged_stacks import merged_with_their_stack
 from shiftline.merging.pages import PagesToLand
 from shiftline.merging.pull_requests import merge_there
@@ -33,13 +34,14 @@ from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.making import Trees
 from shiftline.trees.workspace import discard_workspace
 from shiftline.vault.store import Vault
-from shiftline.vault.tickets import TICKET_CHANGED, Ticket
+from shiftline.vault.tickets import Ticket
 
 
-class Merge(Landable):
-    def __init__(self, approval: Approval, evidence: Evidence) -> None:
+class MergeLanding(Landable):
+    def __init__(self, approval: Decision) -> None:
         super().__init__(approval)
-        self.evidence = evidence
+        assert self.request.merge
+        self.merge, self.evidence = self.request.merge, self.request.merge.evidence
         self.change = current_change(self.journal, self.request)
         self.rule = deciding_rule(self.journal, self.request)
 
@@ -82,7 +84,7 @@ class Merge(Landable):
         setup = setup_for(self.mirror, self.journal, ticket.id, base)
         inputs = inputs_of_evidence(self.trees, commit, setup, ticket.criteria)
         runs = self.journal.events(Checked, ticket=ticket.id)
-        shown = [run for run in runs if run.commit == self.request.asks.commit and run.results == self.evidence.checks]
+        shown = [run for run in runs if run.commit == self.merge.commit and run.results == self.evidence.checks]
         ran_here = not any(check.on_worker for check in self.evidence.checks)
         passed = self.evidence.checks if ran_here and any(run.inputs == inputs for run in shown) else None
         return Candidate(base, commit, setup, ticket.criteria, passed, self._pages(ticket, base))
@@ -147,7 +149,7 @@ class Merge(Landable):
             return None
         message = mirror.git("log", "-1", "--format=%B", candidate.commit)
         forge = forge_for(settings, self.trees.secrets)
-        return merge_there(self.journal, self.mirror, forge, self.request, self.evidence, message)
+        return merge_there(self.journal, self.mirror, forge, self.request, message)
 
     def landed(self, commit: str) -> None:
         record_merge(self.vault, self.journal, self.config, self.trees, self._merged(commit, rule=self.rule))
@@ -245,32 +247,6 @@ class Merge(Landable):
         return Merged(
             ticket=request.ticket, request=request.id, commit=self.change.head, merge=merge, rule=rule, base=base
         )
-
-
-def void_for_edit(vault: Vault, journal: Journal, ticket: Ticket, request: views.Request) -> None:
-    """An approval covers what the ticket asked for, so an edit sends the work back. A note may not need that."""
-    asks = request.asks
-    if asks.ticket_body is not None and (added := ticket.added_since(asks.ticket_body, asks.digest or "")):
-        question = RequestOpened(
-            ticket=ticket.id,
-            kind="other",
-            cause=f"added_note:{request.id}:{ticket.digest}",
-            title="Text was added to the ticket after it was built. Keep the finished change as it is?",
-            detail="\n".join(f"+ {line}" for line in added)[:4000],
-            digest=ticket.digest,
-        )
-        text = f"Not merged: {TICKET_CHANGED}. A new request asks whether it needs more work."
-        closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
-        move_ticket(
-            vault, journal, ticket.card, transitions.NOTE_ADDED, LINE, TICKET_CHANGED, opens=question, closes=closes
-        )
-        return
-    text = f"Not merged: {TICKET_CHANGED}. It goes back to the developer."
-    closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
-    sent_back = SentBack(ticket=ticket.id, by=LINE, headline=TICKET_CHANGED)
-    move_ticket(
-        vault, journal, ticket.card, transitions.SENT_BACK, LINE, TICKET_CHANGED, closes=closes, sent_back=sent_back
-    )
 
 
 def record_merged_stacks(vault: Vault, journal: Journal, config: Config, trees: Trees, tip: str) -> list[str | None]:

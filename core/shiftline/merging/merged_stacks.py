@@ -16,7 +16,7 @@ def merged_with_their_stack(journal: Journal, mirror: Mirror, tip: str) -> list[
 
     After a squash, no commit holds a lower step as it was if a higher one changed the same lines.
     """
-    requests = {request.ticket: request for request in views.unsettled(journal) if request.asks.evidence}
+    requests = {request.ticket: request for request in views.unsettled(journal) if request.merge}
     changes = {ticket: current_change(journal, request) for ticket, request in requests.items()}
     changes = _taken_out_of_review(journal, changes) | changes
     found: dict[str | None, Merged] = {}

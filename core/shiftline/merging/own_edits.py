@@ -16,21 +16,21 @@ from shiftline.trees.making import Trees
 from shiftline.vault.store import Vault
 
 
-def edited_paths(request: Request, folder: Path) -> list[str]:
-    """The files in which the copy differs from the request's change, whether that was committed or not."""
+def edited_paths(commit: str, folder: Path) -> list[str]:
+    """The files in which the copy differs from the commit, whether that was committed or not."""
     git = Git(folder)
-    return git.names("diff-tree", "-r", "--name-only", "-z", request.asks.commit or "", _working_tree(git))
+    return git.names("diff-tree", "-r", "--name-only", "-z", commit, _working_tree(git))
 
 
-def has_other_commits(request: Request, folder: Path) -> bool:
+def has_other_commits(commit: str, folder: Path) -> bool:
     """Whether the copy has a stash or a branch with work that is not checked out."""
-    return bool(Git(folder)("rev-list", "--all", "^HEAD", f"^{request.asks.commit}"))
+    return bool(Git(folder)("rev-list", "--all", "^HEAD", f"^{commit}"))
 
 
-def keep_edits(vault: Vault, journal: Journal, trees: Trees, request: Request, folder: Path) -> None:
-    """Add the copy's edits to the change as one commit of the operator's. That withdraws the request."""
+def keep_edits(vault: Vault, journal: Journal, trees: Trees, request: Request, shown: str, folder: Path) -> None:
+    """Add the copy's edits to `shown` as one commit of the operator's. That withdraws the request."""
     mirror = trees.mirror
-    git, shown, name = Git(folder), request.asks.commit or "", request.ticket or ""
+    git, name = Git(folder), request.ticket or ""
     carrier = git("commit-tree", "--no-gpg-sign", _working_tree(git), "-p", shown, "-m", "Edits", env=LINE_IDENTITY)
     mirror.git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", str(folder), carrier)
     messages = git("log", "--reverse", "--no-show-signature", "--format=%B", f"{shown}..HEAD").strip()

@@ -10,7 +10,8 @@ from shiftline.forge.forges import Forge, Remark, forge_for
 from shiftline.forge.rest import Declined
 from shiftline.journal import views
 from shiftline.journal.events import IssueTaken, PullSeen, Pushed
-from shiftline.journal.evidence import Evidence, Finding
+from shiftline.journal.evidence import Finding
+from shiftline.journal.merge_payload import MergePayload
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.merging.forge_checks import checks_of
@@ -23,12 +24,13 @@ from shiftline.vault.tickets import Card
 _MOST_CHARS = 50_000
 
 
-def offer(journal: Journal, mirror: Mirror, forge: Forge, request: Request, evidence: Evidence) -> PullSeen:
+def offer(journal: Journal, mirror: Mirror, forge: Forge, request: Request) -> PullSeen:
     """Open the pull request, or bring the ticket's open one up to date.
 
     A stacked change leads into its parent's branch, until it has been carried onto the base.
     """
-    change = current_change(journal, request)
+    assert request.merge
+    change, evidence = current_change(journal, request), request.merge.evidence
     names = mirror.names
     base = names.of(change.parent) if change.parent else evidence.into
     seen = views.pull_of(journal, request)
@@ -45,8 +47,8 @@ def offer(journal: Journal, mirror: Mirror, forge: Forge, request: Request, evid
     issue = journal.latest(IssueTaken, ticket)
     # Gitea closes an issue that is named by its number, and not by its address.
     number = forge.issue_number(issue.url) if issue and not evidence.remaining else None
-    body = _description(request, evidence) + (f"\nCloses #{number}\n" if number else "")
-    card = Card(request.asks.path or "", ticket, request.asks.title, labels=tuple(evidence.labels))
+    body = _description(request.merge) + (f"\nCloses #{number}\n" if number else "")
+    card = Card(request.merge.path, ticket, request.asks.title, labels=tuple(evidence.labels))
     pull = forge.offer(names.of(ticket), base, inert(mirror.commits.subject(card))[:250], body)
     heard = earlier.heard if earlier and earlier.number == pull.number else []
     journal.append(
@@ -64,18 +66,17 @@ def offer(journal: Journal, mirror: Mirror, forge: Forge, request: Request, evid
     return seen
 
 
-def merge_there(
-    journal: Journal, mirror: Mirror, forge: Forge, request: Request, evidence: Evidence, message: str
-) -> str:
+def merge_there(journal: Journal, mirror: Mirror, forge: Forge, request: Request, message: str) -> str:
     """The commit that the forge made. Its branch protection has the last word."""
     ticket, commit = request.ticket or "", current_change(journal, request).head
     if (theirs := mirror.claim_branch(ticket)) != commit:
         mirror.push(commit, mirror.names.of(ticket), expected=theirs)
     if not _is_pushed(journal, ticket, commit):
         journal.append(Pushed(ticket=ticket, commit=commit))
-    seen, (title, _, trailers) = offer(journal, mirror, forge, request, evidence), message.partition("\n\n")
+    assert request.merge
+    seen, (title, _, trailers) = offer(journal, mirror, forge, request), message.partition("\n\n")
     if deciding_rule(journal, request) and (
-        set(checks_of(forge, mirror, commit, evidence.branch).values()) - {"passed"}
+        set(checks_of(forge, mirror, commit, request.merge.evidence.branch).values()) - {"passed"}
         or of_writers(forge, unheard(forge, seen))
     ):
         raise ShiftlineError(f"Not merged by rule: a check or a remark has come since. See {seen.url}")
@@ -134,7 +135,8 @@ def as_text(text: str) -> str:
     return "".join(f"    {row}\n" for row in inert(masked(text)).splitlines())
 
 
-def _description(request: Request, evidence: Evidence) -> str:
+def _description(merge: MergePayload) -> str:
+    evidence = merge.evidence
     proof, undone = evidence.proof, [mark for mark in evidence.marks if mark.needs_eyes]
     red = {result.command for result in proof.on_base if not result.passed} if proof else set()
     pages = evidence.browsing.pages if evidence.browsing else []
@@ -171,7 +173,7 @@ def _description(request: Request, evidence: Evidence) -> str:
         for name, lines in sections.items()
         if lines
     )
-    text = f"What Shiftline saw of {request.asks.commit} on clean checkouts. It waits as {request.id}.\n\n" + "\n".join(
+    text = f"What Shiftline saw of {merge.commit} on clean checkouts. It waits as {merge.request}.\n\n" + "\n".join(
         parts
     )
     return inert(masked(text))[:_MOST_CHARS]

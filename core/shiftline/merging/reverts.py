@@ -4,15 +4,15 @@ import re
 
 from shiftline.checks.running import failures
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.kinds.migrations import is_migration
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Landing, Merged, Posted, RequestClosed, RequestOpened, Reverted
+from shiftline.journal.events import LINE, Landing, Merged, Posted, RequestClosed, Reverted
 from shiftline.journal.evidence import CheckResult
-from shiftline.journal.opening import open_request, withdraw
+from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
@@ -25,63 +25,16 @@ from shiftline.repo.mirror import Mirror
 from shiftline.vault.store import Vault
 
 
-def revert_request(mirror: Mirror, merged: Merged, why: str, detail: str = "", by: str = LINE) -> RequestOpened:
-    """The request's change leads from the merge to a commit that undoes it.
-
-    Where that would delete a migration, the request has no commit, and offers a ticket instead.
-    """
-    tree = f"{merged.merge}^1^{{tree}}"
-    if merged.base:
-        undone, conflicts = mirror.undone(merged.merge, merged.base, merged.commit)
-        if not conflicts:
-            tree = undone
-    undoing = mirror.commit(tree, [merged.merge], f"Revert {merged.ticket}")
-    mirror.pin(undoing)
-    request = RequestOpened(
-        ticket=merged.ticket,
-        kind="other",
-        cause=revert_cause(merged),
-        title=f"Revert {merged.ticket}? {why}".strip(),
-        detail=detail,
-        by=by,
-        base=merged.merge,
-        commit=undoing,
-    )
-    return _ticket_instead(request, mirror) or request
-
-
-def _ticket_instead(revert: RequestOpened, mirror: Mirror) -> RequestOpened | None:
-    deleted = mirror.listing(revert.base or "").keys() - mirror.listing(revert.commit or "").keys()
-    if not (migrations := sorted(filter(is_migration, deleted))):
-        return None
-    cause = (
-        f"{revert.ticket} added the migration {', '.join(migrations)}. A revert would delete that, and a database that "
-        "has run it would keep the change and no longer match the code. A new migration has to reverse it."
-    )
-    title = f"Add a ticket to undo {revert.ticket} with a reversing migration?"
-    asked = revert.title.partition("? ")[2] if revert.by == LINE else ""
-    detail = "\n\n".join(filter(None, [cause, asked, revert.detail]))
-    return revert.model_copy(update={"title": title, "detail": detail, "commit": None})
-
-
-class Revert(Landable):
-    @property
-    def _undoing(self) -> Change:
-        return Change(self.request.asks.base or "", self.request.asks.commit or "")
+class RevertLanding(Landable):
+    def __init__(self, approval: Decision, undoing: Change) -> None:
+        super().__init__(approval)
+        self._undoing = undoing
 
     def candidate(self, base: str) -> Candidate | None:
         mirror = self.mirror
         name = mirror.product.base
         notice_lost_merges(self.vault, self.journal, self.config, self.mirror, base)
         self.approval.confirm()
-        # An earlier release made such a request for a ticket with a migration too.
-        if instead := _ticket_instead(self.request.asks, mirror):
-            with self.journal.transaction():
-                text = f"Not reverted: {instead.detail}"
-                closed = RequestClosed(ticket=instead.ticket, request=self.request.id, outcome="void", text=text)
-                self.journal.append(closed)
-                open_request(self.journal, instead)
-            return None
         tree, conflicts = self._undoing.applied_to(mirror, base)
         if conflicts:
             raise ShiftlineError(f"Later work on {name} changed {', '.join(conflicts[:3])}. Revert it by hand.")
@@ -131,18 +84,18 @@ def notice_reverts(vault: Vault, journal: Journal, mirror: Mirror, tip: str) -> 
         text = f"{merged.ticket} was reverted by hand."
         waiting = views.requests(journal, cause=revert_cause(merged), state="open")
         if offered := next((request for request in waiting if views.pull_of(journal, request)), None):
-            record_revert_on_forge(vault, journal, offered)
+            record_revert_on_forge(vault, journal, offered, merged.merge)
             continue
         withdraw(journal, revert_cause(merged), text)
         _shelve(vault, journal, merged.ticket or "", merged.merge, text, None)
 
 
-def record_revert_on_forge(vault: Vault, journal: Journal, request: Request) -> None:
+def record_revert_on_forge(vault: Vault, journal: Journal, request: Request, merge: str) -> None:
     """Its pull request was merged there while the request waited."""
     with vault.locked():
         if views.requests(journal, id=request.id, state="open"):
             text = f"{request.ticket} was reverted on the forge."
-            _shelve(vault, journal, request.ticket or "", request.asks.base or "", text, request)
+            _shelve(vault, journal, request.ticket or "", merge, text, request)
 
 
 def reverted_by_hand(journal: Journal, mirror: Mirror, tip: str, merges: list[Merged]) -> list[Merged]:

@@ -88,7 +88,7 @@ def stacks_in(journal: Journal, board: Board, limit: int, requests: Iterable[Req
     changes = {
         request.ticket or "": current_change(journal, request)
         for request in waiting
-        if request.asks.evidence and not (request.state == "decided" and request.verdict == "rejected")
+        if request.merge and not (request.state == "decided" and request.verdict == "rejected")
     }
     return Stacks(board, changes, limit)
 
@@ -111,22 +111,23 @@ def parent_merged_as_it_was(journal: Journal, change: Change) -> bool:
 
 def current_change(journal: Journal, request: Request) -> Change:
     """A merge request's change as its branch holds it now. The card goes on showing the change as it was built."""
-    evidence = request.asks.evidence
-    assert evidence
+    merge = request.merge
+    assert merge
     carried = journal.latest(Carried, request.ticket)
     if carried and carried.request == request.id:
         return Change(carried.base, carried.commit, carried.parent)
-    return Change(evidence.base, request.asks.commit or "", evidence.stacked_on)
+    return Change(merge.evidence.base, merge.commit, merge.evidence.stacked_on)
 
 
 def heads_of(journal: Journal, request: Request) -> set[str]:
     """Every commit that has held a merge request's change."""
     carried = journal.events(Carried, ticket=request.ticket)
-    return {request.asks.commit or "", *(event.commit for event in carried if event.request == request.id)}
+    heads = {event.commit for event in carried if event.request == request.id}
+    return heads | {request.merge.commit} if request.merge else heads
 
 
 def unmerged_parent(journal: Journal, request: Request) -> str | None:
-    parent = current_change(journal, request).parent if request.asks.evidence else None
+    parent = current_change(journal, request).parent if request.merge else None
     return parent if parent and views.place(journal, parent).lane != Lane.DONE else None
 
 
@@ -162,5 +163,5 @@ def refuse_before_parent(journal: Journal, request: Request) -> None:
 
 def _waiting_merges(journal: Journal, ticket: str) -> Iterator[Request]:
     for request in views.unsettled(journal, ticket=ticket):
-        if request.asks.evidence and (request.state == "open" or request.verdict == "approved"):
+        if request.merge and (request.state == "open" or request.verdict == "approved"):
             yield request

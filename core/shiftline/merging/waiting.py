@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from shiftline.journal import views
-from shiftline.journal.causes import YOURS
 from shiftline.journal.events import Built, Taken
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import Lane
@@ -25,12 +24,12 @@ class Waiting:
 
 def waiting_changes(journal: Journal) -> Iterator[Waiting]:
     for request in views.requests(journal, state="open"):
-        asks, ticket = request.asks, request.ticket or ""
-        if asks.evidence and asks.commit:
+        ticket = request.ticket or ""
+        if request.merge:
             epoch = views.place(journal, ticket).seq
             change = current_change(journal, request)
-            yield Waiting(ticket, epoch, change.head, change.base, request.id, asks.evidence.pushed)
-        elif asks.cause.startswith(YOURS) and (built := journal.latest(Built, ticket)):
+            yield Waiting(ticket, epoch, change.head, change.base, request.id, request.merge.evidence.pushed)
+        elif request.asks.type_name == "own_commits" and (built := journal.latest(Built, ticket)):
             yield Waiting(ticket, views.place(journal, ticket).seq, built.commit, built.base, request=request.id)
     for entry in {entry.event.ticket: entry for entry in journal.entries([Taken], last=200)}.values():
         place = views.place(journal, entry.event.ticket or "")

@@ -7,9 +7,8 @@ from datetime import datetime
 from shiftline.config import Config, Price
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.events import BudgetRaised, PartOf
+from shiftline.journal.events import Allowance, BudgetRaised, PartOf, Scope
 from shiftline.journal.store import Journal
-from shiftline.journal.terms import Allowance, Scope
 from shiftline.models.prices import MILLION, dollars, worst_case
 
 # A reply is allowed to be shorter than the model's limit to fit a budget, but not shorter than this.

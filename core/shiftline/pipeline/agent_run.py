@@ -40,7 +40,8 @@ from shiftline.models.budget import budget_state
 from shiftline.models.images import image_tokens, why_blind
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.outside import from_closing_words, pass_on_rejection
-from shiftline.requests.request_type import type_of
+from shiftline.requests.actions import ActionRequest
+from shiftline.requests.types import type_of
 from shiftline.sandbox.base import Tree
 from shiftline.sandbox.process import clip
 from shiftline.trees.clean import clean_tree
@@ -225,16 +226,16 @@ class Assignment:
     def _earlier_requests(self) -> Block:
         """So that a new run does not ask again for what an earlier one was given."""
         done = [
-            f"{request.asks.action.command}\n{clip(outcome_of(self.job.journal, request), MAX_FAILURE_CHARS)}"
+            f"{asked.action.command}\n{clip(outcome_of(self.job.journal, request), MAX_FAILURE_CHARS)}"
             for request in views.requests(self.job.journal, ticket=self.job.id, state="closed")
-            if request.asks.action and request.verdict
+            if isinstance(asked := type_of(request), ActionRequest) and request.verdict
         ]
         return Block("earlier_requests", "\n\n".join(done), REPORT_TOKENS)
 
     def _operator_words(self) -> Block:
         """Everything that the operator has said about the ticket, with the questions that they answered."""
         requests = views.requests(self.job.journal, ticket=self.job.id)
-        said = [type_of(request.asks).told_to(self.role, request) for request in requests]
+        said = [type_of(request).told_to(self.role, request) for request in requests]
         return Block("operator", "\n\n".join(filter(None, said)))
 
 

@@ -5,8 +5,7 @@ import math
 from shiftline.checks.running import deserves_a_second_run, failures, flaky_checks, inputs_of_evidence, run_checks
 from shiftline.errors import Interrupted
 from shiftline.evidence.pushing import holds_a_secret, unpushed
-from shiftline.journal.causes import YOURS
-from shiftline.journal.events import LINE, OPERATOR, BaseChecked, Built, Checked, Event, Pushed, RequestOpened, SentBack
+from shiftline.journal.events import LINE, OPERATOR, BaseChecked, Built, Checked, Event, Pushed, SentBack
 from shiftline.journal.evidence import CheckResult
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.moves import move_ticket
@@ -18,6 +17,7 @@ from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import Stage
 from shiftline.pipeline.unapproved_setup import added_packages, ask_for_setup, with_lock_files
 from shiftline.repo.change import Change
+from shiftline.requests.types.own_commits import OwnCommits
 from shiftline.trees.installing import NeedsNetwork
 from shiftline.vault.tickets import Ticket
 
@@ -89,9 +89,7 @@ def _send_back(job: Job, built: Built, change: Change, events: list[Event], sent
         return [*events, sent_back]
     title = f"With your commits on {job.mirror.names.of(job.id)}, {sent_back.headline}."
     detail = f"Commit to the branch again, and it is checked again.\n\n{sent_back.detail}"
-    request = RequestOpened(
-        ticket=job.id, kind="failure", cause=f"{YOURS}{job.id}:{change.head}", title=title, detail=detail
-    )
+    request = OwnCommits(ticket=job.id, cause=f"yours:{job.id}:{change.head}", title=title, detail=detail)
     move_ticket(
         job.vault, job.journal, job.ticket().card, transitions.BLOCKED, LINE, title, opens=request, sent_back=sent_back
     )

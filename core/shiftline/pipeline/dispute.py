@@ -14,7 +14,7 @@ from shiftline.checks.running import MAX_FAILURE_CHARS, check_report, failures
 from shiftline.context.assembly import REPORT_TOKENS
 from shiftline.context.blocks import Block
 from shiftline.errors import Interrupted
-from shiftline.journal import causes, views
+from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Checked, Event, RequestOpened, SentBack, SpecWritten
 from shiftline.journal.evidence import Objection
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
@@ -23,6 +23,7 @@ from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.requests.criteria import replace_criteria
+from shiftline.requests.types.criterion import DoubtedCriterion
 from shiftline.sandbox.process import clip
 from shiftline.trees.clean import clean_tree
 from shiftline.vault.sections import Criterion
@@ -88,7 +89,7 @@ def planned_criteria(job: Job) -> set[str]:
 
 def criterion_request(job: Job, objection: Objection, title: str, detail: str) -> RequestOpened:
     cause = _cause(job, objection.check)
-    return RequestOpened(ticket=job.id, kind="failure", cause=cause, title=title, detail=detail, objection=objection)
+    return DoubtedCriterion(ticket=job.id, cause=cause, title=title, detail=detail, objection=objection)
 
 
 def was_kept(job: Job, check: str) -> bool:
@@ -96,7 +97,7 @@ def was_kept(job: Job, check: str) -> bool:
 
 
 def _cause(job: Job, check: str) -> str:
-    return f"{causes.CRITERION}{job.id}:{hashlib.sha256(check.encode()).hexdigest()[:16]}"
+    return f"criterion:{job.id}:{hashlib.sha256(check.encode()).hexdigest()[:16]}"
 
 
 def _request(job: Job, item: Disputed, built: Built, *, is_planners: bool) -> RequestOpened:

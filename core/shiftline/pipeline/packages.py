@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import LookAgain, Rejected
 from shiftline.agents.tools.operator import outcome_of, setup_action
-from shiftline.journal import views
-from shiftline.journal.events import RequestOpened, SetupApproved
+from shiftline.journal.events import SetupApproved
 from shiftline.merging.changes import replace_branch
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
+from shiftline.requests.types.dependency import Dependency, dependency_requests
 from shiftline.trees.dependencies import commit_manifests, inherited_setup, with_approved_manifests
 from shiftline.trees.new_packages import CannotAdd, Package, plan_addition
 from shiftline.trees.workspace import find_workspace
@@ -25,20 +25,15 @@ def demand_packages(job: Job, run: AgentRun, base: str, packages: Sequence[Packa
         if _approved(job, base) != base and not _has_work(job):
             job.journal.append(SetupApproved(ticket=job.id, commit=base, base=base))
         return
-    wanted = f"packages:{job.id}:{hashlib.sha256(repr(sorted(map(str, packages))).encode()).hexdigest()[:16]}:"
-    settled = [
-        request
-        for request in views.requests(job.journal, ticket=job.id, state="closed")
-        if request.asks.kind == "dependency" and request.verdict
-    ]
-    installed = [request for request in settled if request.verdict == "approved" and request.outcome == "done"]
-    if installed and installed[-1].asks.cause.startswith(wanted) and _approved(job, base) != base:
+    wanted = hashlib.sha256(repr(sorted(map(str, packages))).encode()).hexdigest()[:16]
+    settled = dependency_requests(job.journal, job.id, state="closed")
+    installed = [asked for request, asked in settled if request.verdict == "approved" and request.outcome == "done"]
+    if installed and installed[-1].packages == wanted and _approved(job, base) != base:
         return
-    cause = f"{wanted}{run.record.call}"
-    for request in settled:
-        if request.verdict == "rejected" and request.asks.cause.startswith(f"{wanted}{run.id}:"):
+    for request, asked in settled:
+        if request.verdict == "rejected" and (asked.packages, asked.run) == (wanted, run.id):
             raise LookAgain(f"The operator rejected these packages: {request.reply}\nPlan the work without them.")
-    decided = run.record.decision(_request(job, run, base, packages, cause))
+    decided = run.record.decision(_request(job, run, base, packages, wanted))
     if decided.outcome != "done":
         raise LookAgain(f"The packages were approved, but they are not installed.\n{outcome_of(job.journal, decided)}")
 
@@ -69,7 +64,7 @@ def _has_work(job: Job) -> bool:
     return bool(job.mirror.tip(job.id) or find_workspace(job.trees, job.id))
 
 
-def _request(job: Job, run: AgentRun, base: str, packages: Sequence[Package], cause: str) -> RequestOpened:
+def _request(job: Job, run: AgentRun, base: str, packages: Sequence[Package], digest: str) -> Dependency:
     if not job.config.product.setup:
         raise Rejected("This product has no set-up command, so no package can be installed.")
     # Work that was built already keeps the packages that were approved for it.
@@ -80,10 +75,11 @@ def _request(job: Job, run: AgentRun, base: str, packages: Sequence[Package], ca
         raise Rejected(str(error)) from None
     blobs = {path: job.mirror.git.store(text) for path, text in addition.edited.items()}
     listed = "\n".join(map(str, packages))
-    return RequestOpened(
+    return Dependency(
         ticket=job.id,
-        kind="dependency",
-        cause=cause,
+        cause=f"packages:{job.id}:{digest}:{run.record.call}",
+        packages=digest,
+        run=run.id,
         title=f"Add {', '.join(package.name for package in packages)} for: {job.card.title}"[:200],
         detail=f"The spec needs these packages, and whatever they depend on:\n{listed}",
         by=run.agent.name,

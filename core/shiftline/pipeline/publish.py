@@ -8,8 +8,8 @@ from shiftline.evidence.flags.subject import Results, Subject
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.pushing import surroundings
 from shiftline.evidence.repeats import rejected_as
-from shiftline.journal import causes, views
-from shiftline.journal.events import LINE, OPERATOR, Event, ImagesUnseen, PartOf, RequestOpened
+from shiftline.journal import views
+from shiftline.journal.events import LINE, OPERATOR, Event, ImagesUnseen, PartOf
 from shiftline.journal.evidence import Evidence
 from shiftline.journal.pages import UnseenImage
 from shiftline.lifecycle import transitions
@@ -25,6 +25,7 @@ from shiftline.policy.rules import apply_rules
 from shiftline.repo.change import Change
 from shiftline.repo.diff import read_change
 from shiftline.repo.upstream import behind_upstream
+from shiftline.requests.types.merge import MergeRequest
 from shiftline.vault.agents import OUTSIDE
 from shiftline.vault.sections import contained
 from shiftline.vault.tickets import Ticket
@@ -40,10 +41,9 @@ class Publish(Stage):
         ticket = job.ticket()
         change = job.change(progress)
         evidence = _evidence(job, ticket, change, progress)
-        request = RequestOpened(
+        request = MergeRequest(
             ticket=job.id,
-            kind="merge",
-            cause=f"{causes.MERGE}{job.id}:{change.head}",
+            cause=f"merge:{job.id}:{change.head}",
             title=ticket.card.title,
             commit=change.head,
             digest=progress.history.digest_for(progress.built.digest) if progress.built else ticket.digest,

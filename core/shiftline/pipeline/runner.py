@@ -9,8 +9,7 @@ from shiftline.engine.cron import delay_after
 from shiftline.engine.queue import day_cause, spend_cause
 from shiftline.errors import Interrupted, Later, SharedFailure, ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.causes import MODEL
-from shiftline.journal.events import LINE, Built, PauseSet, Postponed, RequestOpened, RunEnded, RunSuspended
+from shiftline.journal.events import LINE, Built, PauseSet, Postponed, RunEnded, RunSuspended
 from shiftline.journal.opening import open_request
 from shiftline.lifecycle.moves import block_ticket
 from shiftline.log import ignoring
@@ -18,6 +17,10 @@ from shiftline.models.budget import BudgetReached
 from shiftline.models.failures import Declined, Misconfigured
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.stages import advance
+from shiftline.requests.types.day_budget import DayBudget
+from shiftline.requests.types.failure import FailedWork
+from shiftline.requests.types.model_unusable import ModelUnusable
+from shiftline.requests.types.ticket_budget import TicketBudget
 from shiftline.sandbox.live_output import showing_output
 from shiftline.vault.history import VaultBusy
 
@@ -38,7 +41,7 @@ def work(job: Job) -> None:
 def fail(job: Job, title: str, detail: str = "") -> None:
     """Block the ticket on a request that says what went wrong."""
     run = _live_run(job)
-    request = RequestOpened(ticket=job.id, kind="failure", cause=f"failure:{job.id}", title=title, detail=detail)
+    request = FailedWork(ticket=job.id, cause=f"failure:{job.id}", title=title, detail=detail)
     ended = RunEnded(ticket=job.id, run=run.id, outcome="failed", reason=title) if run else None
     block_ticket(job.vault, job.journal, job.card, request, ended)
 
@@ -55,7 +58,7 @@ def _handle(job: Job, stop: Exception) -> None:
             block_ticket(job.vault, job.journal, job.card, stop.request)
         case BudgetReached(allowance=more) if more.scope == "day":
             cause = day_cause(journal, job.config)
-            open_request(journal, RequestOpened(kind="spend", cause=cause, title=str(stop), allowance=more))
+            open_request(journal, DayBudget(cause=cause, title=str(stop), allowance=more))
         case BudgetReached(allowance=more):
             cause = spend_cause(job.config, more)
             # A feature's tickets share the request, so moving one of them must not void it.
@@ -64,14 +67,12 @@ def _handle(job: Job, stop: Exception) -> None:
                 job.vault,
                 job.journal,
                 job.card,
-                RequestOpened(ticket=ticket, kind="spend", cause=cause, title=str(stop), allowance=more),
+                TicketBudget(ticket=ticket, cause=cause, title=str(stop), allowance=more),
             )
         case Misconfigured():
             advice = f"{stop.remedy} Keys are in {job.config.clock.env_file}. `shiftline doctor` tries the model."
             with journal.transaction():
-                request = open_request(
-                    journal, RequestOpened(kind="failure", cause=MODEL, title=str(stop), detail=advice)
-                )
+                request = open_request(journal, ModelUnusable(title=str(stop), detail=advice))
                 if not views.pause(journal):
                     journal.append(PauseSet(paused=True, by=LINE, reason=f"the model cannot be used ({request})"))
         case Declined():
@@ -81,7 +82,7 @@ def _handle(job: Job, stop: Exception) -> None:
                 job.vault,
                 job.journal,
                 job.card,
-                RequestOpened(kind="failure", cause=stop.cause, title=str(stop), detail=stop.detail),
+                FailedWork(cause=stop.cause, title=str(stop), detail=stop.detail),
             )
         case Later() | VaultBusy():
             _postpone(job, str(stop), stop.until if isinstance(stop, Later) else None)

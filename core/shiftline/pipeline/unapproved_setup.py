@@ -3,12 +3,12 @@
 from shiftline.agents.stops import NeedsOperator
 from shiftline.evidence.kinds.manifests import manifest_parts
 from shiftline.evidence.kinds.touches import lists_packages
-from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, RequestOpened, SentBack, SetupApproved
-from shiftline.journal.terms import Action
+from shiftline.journal.events import LINE, Built, SentBack, SetupApproved
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, read_change
+from shiftline.requests.actions import Action
+from shiftline.requests.types.dependency import Dependency, dependency_requests
 from shiftline.sandbox.base import Tree
 from shiftline.trees.dependencies import inherited_setup, with_manifests_of
 from shiftline.trees.inputs import setup_for_tree
@@ -39,10 +39,10 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
     base = inherited_setup(job.mirror, job.journal, change.base)
     approved = [file.path for file in mirror.changes(base, job.setup_for(change.base))]
     commit = with_manifests_of(job.config, job.mirror, job.id, base, change.head, [*approved, *paths]) or base
-    subject = f"manifests:{job.id}:{mirror.git.resolve(commit, 'tree')}:"
-    cause = f"{subject}{job.journal.entries([Built], ticket=job.id, last=1)[0].seq}"
-    for request in views.requests(job.journal, ticket=job.id, state="closed"):
-        if request.verdict == "rejected" and request.asks.cause.startswith(subject):
+    manifests = mirror.git.resolve(commit, "tree") or ""
+    cause = f"manifests:{job.id}:{manifests}:{job.journal.entries([Built], ticket=job.id, last=1)[0].seq}"
+    for request, asked in dependency_requests(job.journal, job.id, state="closed"):
+        if request.verdict == "rejected" and asked.packages == manifests:
             detail = f"{request.reply}\n\nDo the work without that change to {', '.join(paths)}."
             return SentBack(ticket=job.id, by=LINE, headline="the operator rejected its packages", detail=detail)
         if request.verdict == "approved" and request.asks.cause == cause and request.outcome != "void":
@@ -52,9 +52,9 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
     locking, setup = lock_command(job.config, job.mirror, base, commit), job.config.product.setup
     listed = "\n".join(paths)
     raise NeedsOperator(
-        RequestOpened(
+        Dependency(
             ticket=job.id,
-            kind="dependency",
+            packages=manifests,
             cause=cause,
             title=f"Run set-up with the changed {', '.join(paths[:3])} for: {job.card.title}"[:200],
             detail=f"The change cannot be checked until set-up has run with the network on these files:\n{listed}",
@@ -75,10 +75,8 @@ def with_lock_files(job: Job, change: Change) -> Change | None:
     mirror = job.mirror
     built_at = job.journal.entries([Built], ticket=job.id, last=1)[0].seq
     approvals = job.journal.events(SetupApproved, ticket=job.id, after=built_at)
-    asked = [
-        request.asks for request in views.requests(job.journal, ticket=job.id) if request.asks.kind == "dependency"
-    ]
-    if not (approvals and asked and asked[-1].commit):
+    asked = [dependency for _, dependency in dependency_requests(job.journal, job.id)]
+    if not (approvals and asked):
         return None
     approved = approvals[-1]
     written = mirror.changes(asked[-1].commit, approved.commit)

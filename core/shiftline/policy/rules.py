@@ -18,12 +18,12 @@ from shiftline.journal.events import (
     MergeLost,
     PullSeen,
     RequestDecided,
-    RequestOpened,
     Reverted,
     RuleResumed,
     Taken,
 )
 from shiftline.journal.evidence import Proof
+from shiftline.journal.merge_payload import MergePayload
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.log import ignoring
@@ -56,22 +56,23 @@ def obstacles(
 
     `merging` are tickets that the rule is taken to have merged first.
     """
-    yield from _not_covered(rule, request.asks)
+    yield from _not_covered(rule, request.merge)
     if _is_the_operators(journal, request):
         yield "you have had a hand in it"
     if reason := _awaits(journal, config, request, merging):
         yield reason
 
 
-def obstacle(rule: Rule, asks: RequestOpened) -> str | None:
+def obstacle(rule: Rule, asks: MergePayload | None) -> str | None:
     """The first of the obstacles that lie in the change and its evidence."""
     return next(_not_covered(rule, asks), None)
 
 
-def _not_covered(rule: Rule, asks: RequestOpened) -> Iterator[str]:
-    if not (evidence := asks.evidence):
+def _not_covered(rule: Rule, asks: MergePayload | None) -> Iterator[str]:
+    if not asks:
         yield "it is not a merge"
         return
+    evidence = asks.evidence
     lines = sum(file.added + file.removed for file in evidence.files)
     tests = evidence.testing.results if evidence.testing else []
     browsing = evidence.browsing
@@ -142,7 +143,7 @@ def apply_rules(journal: Journal, config: Config) -> None:
 
 def why_not(journal: Journal, config: Config, request: Request) -> str:
     """What keeps the rule that comes nearest from merging a request."""
-    rules = in_force(journal, config) if request.asks.evidence and request.state == "open" else []
+    rules = in_force(journal, config) if request.merge and request.state == "open" else []
     if not rules:
         return ""
     reasons = {rule.name: list(obstacles(journal, config, rule, request)) for rule in rules}
@@ -153,15 +154,15 @@ def why_not(journal: Journal, config: Config, request: Request) -> str:
 def confirm_rule(journal: Journal, config: Config, vault: Path, request: Request, ticket: Ticket) -> None:
     """Raises if a rule approved the request, and would not with the config and the labels as they are now."""
     name = deciding_rule(journal, request)
-    if not (name and request.asks.evidence):
+    if not (name and request.merge):
         return
-    evidence = request.asks.evidence.model_copy(update={"labels": list(ticket.card.labels)})
+    evidence = request.merge.evidence.model_copy(update={"labels": list(ticket.card.labels)})
     with ignoring(ConfigError, doing="read the config again"):
         config = load_config(vault)
     rules = [rule for rule in in_force(journal, config) if rule.name == name]
     if views.pause(journal):
         raise ShiftlineError("Not merged by rule: the line is paused. It is yours to decide.")
-    if not rules or obstacle(rules[0], request.asks.model_copy(update={"evidence": evidence})):
+    if not rules or obstacle(rules[0], request.merge.model_copy(update={"evidence": evidence})):
         raise ShiftlineError(f"Not merged by rule: the rule `{name}` no longer covers it. It is yours to decide.")
 
 

@@ -12,7 +12,7 @@ from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import FINISHED, IN_DEVELOPMENT, Lane
 from shiftline.log import log
 from shiftline.memory.recall import decisions_in
-from shiftline.merging.history import not_undone, on_base
+from shiftline.merging.history import not_undone, on_base, revert_cause
 from shiftline.merging.reverts import reverted_by_hand
 from shiftline.trees.making import Trees
 from shiftline.vault.board import Board
@@ -123,8 +123,8 @@ def _approver(journal: Journal, merged: Merged) -> str:
 
 
 def _reverter(journal: Journal, reverted: Reverted) -> str:
-    requests = views.requests(journal, ticket=reverted.ticket or "")
-    own = (request for request in requests if request.asks.base == reverted.merge and request.verdict == "approved")
+    requests = views.requests(journal, cause=revert_cause(reverted))
+    own = (request for request in requests if request.verdict == "approved")
     return next((request.decided_by for request in own if request.decided_by), "reverted by hand")
 
 

@@ -8,7 +8,7 @@ from shiftline.journal import totals, views
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle.lane import IDLE, Lane
-from shiftline.requests.request_type import type_of
+from shiftline.requests.types import type_of
 from shiftline.vault.board import Board
 
 
@@ -40,7 +40,7 @@ def work_freed(journal: Journal, board: Board, requests: Sequence[Request]) -> d
     freed = {}
     for request in requests:
         tickets = waiting[request.id]
-        if lanes := type_of(request.asks).stops_lanes:
+        if lanes := type_of(request).stops_lanes:
             tickets |= {card.id for card in board.cards if card.id and card.lane in lanes}
         pending = list(tickets)
         for name in pending:

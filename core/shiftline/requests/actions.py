@@ -1,13 +1,8 @@
-"""Running an approved action. On the host it is begun at most once, whatever happens to the engine."""
+"""What the requests to run a command share. On the host, a command is begun at most once, even after a crash."""
 
-from collections.abc import Callable
-from pathlib import Path
+from abc import abstractmethod
 
-from shiftline.disk import ensure_room, raise_if_disk_full, remove_tree, retry_on_disk_error
-from shiftline.errors import Interrupted
-from shiftline.git import REPOSITORY_VARIABLES
 from shiftline.journal import views
-from shiftline.journal.causes import UNKNOWN
 from shiftline.journal.events import (
     LINE,
     ActionEnded,
@@ -15,113 +10,92 @@ from shiftline.journal.events import (
     Outcome,
     Posted,
     RequestOpened,
-    SetupApproved,
+    Verdict,
 )
 from shiftline.journal.opening import open_request
+from shiftline.journal.record import Record
 from shiftline.journal.store import Journal
-from shiftline.journal.terms import Action
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
-from shiftline.requests.decision import Decision
-from shiftline.sandbox.base import SHELL
-from shiftline.sandbox.files import FileRefused
-from shiftline.sandbox.process import clip, run_bounded
-from shiftline.trees.dependencies import install
-from shiftline.trees.installing import SetupFailed
+from shiftline.requests.request_type import Choice, RequestCard, RequestType
+from shiftline.rows import CardRow, text_row
+from shiftline.sandbox.process import clip
 
 _RESULT_CHARS = 600
 _CUT_OFF = "the line was interrupted while it ran"
 
 
-def run_once(decision: Decision, run: Callable[[Decision, Action], None]) -> None:
-    """Run the request's action unless it was begun before a crash, and give its result to the ticket."""
-    journal = decision.journal
-    request = decision.request
-    assert request.asks.action
-    if not _ending(journal, request):
-        if any(started.request == request.id for started in journal.events(ActionStarted, ticket=request.ticket)):
-            _record_unknown(journal, request, _CUT_OFF)
-        else:
-            run(decision, request.asks.action)
-    ended = _ending(journal, request)
-    assert ended
-    _return_result(decision, ended)
+class Action(Record):
+    """What an approval runs, and where. In the sandbox it has the network; on the host, all the operator's rights."""
+
+    command: str
+    folder: str
+    on_host: bool = True
+    then: str = ""
 
 
-def report_cut_off(journal: Journal) -> None:
-    """Call on taking the engine's lock. It covers an action whose ticket was moved by hand while it ran."""
-    for request in views.actions_under_way(journal):
-        _record_unknown(journal, views.request(journal, request), _CUT_OFF)
+class ActionRequest(RequestType):
+    """A request to run `action` on `commit`. `run` is the agent's run that asked, if one did."""
+
+    action: Action
+    commit: str
+    run: str = ""
+
+    @abstractmethod
+    def perform(self, decision: Decision) -> None:
+        """Run the action, and record its `ActionEnded`."""
+
+    def needed_commit(self) -> str:
+        return self.commit
+
+    def _choices(self, approval_words: str) -> dict[Verdict, Choice]:
+        return {
+            "approved": Choice(approval_words, self._perform_once, "actions"),
+            "rejected": Choice("runs nothing; the agent gets your reason", Decision.release),
+        }
+
+    def _card(self, tree: str, undo: str) -> RequestCard:
+        """Each line of the command has a labelled row, so that no part of it can be hidden."""
+        lines = enumerate(self.action.command.split("\n"))
+        rows = [
+            *(CardRow("+" if number else "Command", [[(line, "bold yellow")]]) for number, line in lines),
+            text_row("Then", self.action.then, "bold yellow"),
+            text_row("Folder", self.action.folder),
+            text_row("Commit", f"{self.commit[:7]}, {tree}"),
+        ]
+        return RequestCard(rows=rows, on_approval=["", *rows], undo=undo, command=self.action.command)
+
+    def _perform_once(self, decision: Decision) -> None:
+        """Run the action unless it was begun before a crash, and give its result to the ticket."""
+        journal, request = decision.journal, decision.request
+        if not _ending(journal, request):
+            if any(started.request == request.id for started in journal.events(ActionStarted, ticket=request.ticket)):
+                record_unknown(journal, request, self.action.command)
+            else:
+                self.perform(decision)
+        ended = _ending(journal, request)
+        assert ended
+        _return_result(decision, ended)
 
 
-def run_on_host(decision: Decision, action: Action) -> None:
-    journal = decision.journal
-    request = decision.request
-    mirror = decision.mirror
-    commit = request.asks.commit or ""
-    folder = decision.trees.state / Path(action.folder).name
-    if not mirror.git.is_ancestor(commit, mirror.fetch_base()):
-        text = f"Not run: {commit[:7]} is no longer part of {mirror.product.base}."
-        return journal.append(_ended(request, "failed", text))
-    remove_tree(folder)
-    mirror.check_out_alone(commit, folder)
-    ensure_room(decision.trees.state, decision.vault.root)
-    decision.confirm()
-    with journal.transaction():
-        if views.request(journal, request.id).state != "decided":
-            raise Interrupted("the request is void")
-        journal.append(ActionStarted(ticket=request.ticket, request=request.id))
-    # Not even `stop` cuts it short: half an action is worse than a wait.
-    result = run_bounded(
-        [SHELL, "-c", action.command],
-        cwd=folder,
-        env={
-            name: value
-            for name, value in decision.trees.secrets.environment.items()
-            if name not in REPOSITORY_VARIABLES
-        },
-        seconds=decision.config.boundary.action_seconds,
-        limit=decision.config.boundary.output_chars,
-        secrets=decision.trees.secrets,
-    )
-    if result.code is None:
-        _record_unknown(journal, request, f"it {result.ending}", result.output)
-    else:
-        text = f"{request.id} {'ran' if result.ok else 'failed'} ({result.ending})."
-        ended = _ended(request, "done" if result.ok else "failed", text, result.output)
-        retry_on_disk_error(lambda: journal.append(ended), lambda: False)
-    return remove_tree(folder)
+def unknown_cause(request_id: str) -> str:
+    """The cause of the request that is opened when nobody knows how this one's action ended."""
+    return f"unknown:{request_id}"
 
 
-def install_packages(decision: Decision, action: Action) -> None:
-    """This happens in the sandbox, so it is safe to begin again."""
-    request = decision.request
-    asks = request.asks
-    locking = action.command if action.then else ""
-    try:
-        commit = install(
-            decision.trees, request.ticket or "", asks.base or "", asks.commit or "", locking, decision.cancelled
-        )
-    except (SetupFailed, FileRefused) as error:
-        raise_if_disk_full(error, decision.trees.state)
-        decision.journal.append(_ended(request, "failed", f"Not installed: {error}", getattr(error, "detail", "")))
-    else:
-        installed = _ended(request, "done", "Set-up ran on the approved manifests, and the packages are installed.")
-        decision.journal.append(SetupApproved(ticket=request.ticket, commit=commit, base=asks.base or ""), installed)
-
-
-def _record_unknown(journal: Journal, request: Request, why: str, output: str = "") -> None:
+def record_unknown(journal: Journal, request: Request, command: str, why: str = _CUT_OFF, output: str = "") -> None:
     text = f"The outcome of {request.id} is unknown: {why}. It will not be run again."
-    command = request.asks.action.command if request.asks.action else ""
     detail = f"It may have done all, part or none of this:\n\n{command}\n\nLook at what it was to change.\n\n{output}"
     with journal.transaction():
-        journal.append(_ended(request, "unknown", text, output))
-        cause = f"{UNKNOWN}{request.id}"
-        open_request(
-            journal, RequestOpened(ticket=request.ticket, kind="failure", cause=cause, title=text, detail=detail)
+        journal.append(action_ended(request, "unknown", text, output))
+        cause = unknown_cause(request.id)
+        unknown = RequestOpened(
+            type_name="unknown_outcome", kind="failure", ticket=request.ticket, cause=cause, title=text, detail=detail
         )
+        open_request(journal, unknown)
 
 
 def _ending(journal: Journal, request: Request) -> ActionEnded | None:
@@ -132,7 +106,7 @@ def _ending(journal: Journal, request: Request) -> ActionEnded | None:
 def _return_result(decision: Decision, ended: ActionEnded) -> None:
     """The ticket goes on with the result. If nobody knows the result, it waits for the request about that."""
     request = decision.request
-    unknown = views.unsettled(decision.journal, cause=f"{UNKNOWN}{request.id}")
+    unknown = views.unsettled(decision.journal, cause=unknown_cause(request.id))
     closes = decision.closing(f"{ended.text}\n{clip(ended.output.strip(), _RESULT_CHARS)}".strip(), ended.outcome)
     with decision.vault.locked():
         waiting = tickets_waiting_on(decision.vault, decision.journal, request.id)
@@ -155,5 +129,5 @@ def _return_result(decision: Decision, ended: ActionEnded) -> None:
             unblock_ticket(decision.vault, decision.journal, waiting[0], ended.text, closes=closes)
 
 
-def _ended(request: Request, outcome: Outcome, text: str, output: str = "") -> ActionEnded:
+def action_ended(request: Request, outcome: Outcome, text: str, output: str = "") -> ActionEnded:
     return ActionEnded(ticket=request.ticket, request=request.id, outcome=outcome, text=text, output=output)

@@ -1,34 +1,45 @@
 """Carrying out a recorded decision."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from shiftline.disk import raise_if_disk_full
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import RequestReopened
+from shiftline.journal.held import due_decisions
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
+from shiftline.lifecycle.decision import Decision
 from shiftline.log import ignoring
-from shiftline.requests.decision import Decision
 from shiftline.requests.recording import chosen
-from shiftline.requests.request_type import Queue, type_of
+from shiftline.requests.request_type import Queue
+from shiftline.requests.types import type_of
 from shiftline.trees.making import Trees
 from shiftline.vault.store import Vault
 
 
 def queue_of(request: Request) -> Queue:
-    choice = type_of(request.asks).choices().get(request.verdict or "rejected")
+    choice = type_of(request).choices().get(request.verdict or "rejected")
     return choice.queue if choice else "replies"
 
 
 def carry_out(vault: Vault, journal: Journal, trees: Trees, request: Request, cancelled: Callable[[], bool]) -> None:
     """If it cannot be done, the request goes back to the inbox with the reason."""
-    decision = Decision(vault, journal, trees, request, type_of(request.asks), cancelled)
+
+    def decision_on(request: Request) -> Decision:
+        return Decision(vault, journal, trees, request, type_of(request).still_stands, cancelled)
+
+    decision = decision_on(request)
     try:
         with ignoring(Interrupted, doing=f"carry out {request.id}"):
             choice = chosen(request, request.verdict or "rejected")
-            # A landing first looks whether its commit is on the base already, and then confirms for itself.
-            if choice.queue != "landings":
+            if choice.queue == "landings":
+                # A landing first looks whether its commit is on the base already, and then confirms for itself.
+                later = (other for other in due_decisions(journal) if other.id != request.id)
+                followers = [decision_on(other) for other in later if queue_of(other) == "landings"]
+                decision = replace(decision, followers=followers)
+            else:
                 decision.confirm()
             choice.effect(decision)
     except ShiftlineError as error:

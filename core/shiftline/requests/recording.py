@@ -9,7 +9,8 @@ from shiftline.journal.events import RequestDecided, Verdict
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.merging.stacks import unmerged_parent
-from shiftline.requests.request_type import Choice, type_of
+from shiftline.requests.request_type import Choice
+from shiftline.requests.types import type_of
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import read_card, ticket_id
 
@@ -29,7 +30,7 @@ def find_request(journal: Journal, typed: str) -> Request:
 
 def as_shown(vault: Vault, journal: Journal, request: Request) -> Request:
     """With its pull request, its parent and its ticket's title, and with a warning if it cannot be approved."""
-    warning = type_of(request.asks).warning(vault) if request.state == "open" else ""
+    warning = type_of(request).warning(vault) if request.state == "open" else ""
     parent = unmerged_parent(journal, request)
     return replace(
         request,
@@ -42,7 +43,7 @@ def as_shown(vault: Vault, journal: Journal, request: Request) -> Request:
 
 def _ticket_title(vault: Vault, request: Request) -> str:
     """Most tickets are found by their id, which is quicker than reading the board."""
-    if not request.ticket or request.asks.evidence:
+    if not request.ticket or request.merge:
         return request.asks.title if request.ticket else ""
     usual = read_card(vault.root, f"tickets/{request.ticket}.md")
     card = usual if usual.id == request.ticket and not usual.problem else vault.board().get(request.ticket)
@@ -51,14 +52,14 @@ def _ticket_title(vault: Vault, request: Request) -> str:
 
 def chosen(request: Request, verdict: Verdict) -> Choice:
     """Raises if the request does not offer this verdict."""
-    choices = type_of(request.asks).choices()
+    choices = type_of(request).choices()
     if verdict not in choices:
         raise ShiftlineError(f"{request.id} cannot be {verdict}.\n{describe_choices(request)}")
     return choices[verdict]
 
 
 def describe_choices(request: Request) -> str:
-    choices = type_of(request.asks).choices().items()
+    choices = type_of(request).choices().items()
     return "\n".join(f"`shiftline {_COMMANDS[key].format(request.id)}` {choice.words}." for key, choice in choices)
 
 
@@ -69,7 +70,7 @@ def decide(journal: Journal, typed: str, verdict: Verdict, text: str, by: str) -
         if request.state != "open":
             raise ShiftlineError(_too_late(journal, request))
         chosen(request, verdict)
-        text = type_of(request.asks).accept_reply(journal, request, verdict, text).strip()
+        text = type_of(request).accept_reply(journal, request, verdict, text).strip()
         if verdict != "approved" and not 0 < len(text) <= MAX_REPLY_CHARS:
             raise ShiftlineError(f"Write 1 to {MAX_REPLY_CHARS:,} characters: it is all that the agent will know.")
         journal.append(

@@ -1,37 +1,21 @@
-"""What every type of request has, and the one function that finds the type of a stored request."""
+"""What every type of request has: a payload, choices with their effects, and a card."""
 
-import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, ClassVar, Literal
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
 
-from shiftline.journal import causes
+from pydantic import ConfigDict
+
+from shiftline.agents.roles import Role
 from shiftline.journal.events import RequestOpened, Verdict
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import Lane
+from shiftline.repo.change import Change
+from shiftline.rows import CardRow
 from shiftline.vault.store import Vault
-
-if TYPE_CHECKING:
-    from shiftline.agents.roles import Role
-    from shiftline.requests.decision import Decision
-
-_TYPES = "shiftline.requests.types"
-# Release 0.1.0 began these causes with another word than their type's name.
-_RENAMED = {
-    "red": "red_base",
-    "model": "model_unusable",
-    "dropped": "dropped_dependency",
-    "conflict": "note_conflict",
-    "decision": "decision_changed",
-    "yours": "own_commits",
-    "surfaced": "found_instruction",
-    "unknown": "unknown_outcome",
-    "spend": "ticket_budget",
-}
 
 Queue = Literal["actions", "landings", "replies"]
 
@@ -44,24 +28,48 @@ class Choice:
     """
 
     words: str
-    effect: "Callable[[Decision], None]"
+    effect: Callable[[Decision], None]
     queue: Queue = "replies"
 
 
-class RequestType(ABC):
-    """Each module of `requests/types` holds one subclass. The module's name is the type's name."""
+DISMISS = Choice("dismisses this", Decision.close)
+SHELVE = Choice("moves the ticket to backlog", Decision.shelve)
+
+
+@dataclass(frozen=True)
+class RequestCard:
+    """What front ends show of a request, besides its title, its detail and its choices."""
+
+    # These come between the title and the detail.
+    rows: Sequence[CardRow] = ()
+    # What the operator must also see before confirming an approval.
+    on_approval: Sequence[str | CardRow] = ()
+    # What the operator sees while typing a reply, in place of the title.
+    on_reply: Sequence[str | CardRow] = ()
+    # How an approval is undone, or that it cannot be. It is empty where nothing would need undoing.
+    undo: str = ""
+    # The shell command that an approval runs.
+    command: str = ""
+    # The paths of the notes that the edit key opens, in place of the ticket.
+    notes: Sequence[str] = ()
+    # A short label for the key of a verdict, where the usual one would not say what it does.
+    key_labels: Mapping[Verdict, str] = field(default_factory=dict)
+    # Whether it may be approved together with other requests.
+    in_batch: bool = False
+
+
+class RequestType(RequestOpened):
+    """Each module of `requests/types` holds one subclass, which gives `type_name` and `kind` their values.
+
+    Its other fields are its payload. To open a request, pass an instance to `open_request` or `block_ticket`.
+    """
+
+    model_config = ConfigDict(extra="ignore")
 
     # Whether `retry` on its ticket means approving it.
     retries: ClassVar[bool] = False
     # The lanes in which no ticket moves while it waits.
     stops_lanes: ClassVar[tuple[Lane, ...]] = ()
-
-    def __init__(self, asks: RequestOpened) -> None:
-        self.asks = asks
-
-    @property
-    def name(self) -> str:
-        return type_name(self.asks)
 
     @abstractmethod
     def choices(self) -> dict[Verdict, Choice]:
@@ -71,15 +79,17 @@ class RequestType(ABC):
         """Each verdict that it takes, with the words that say what the verdict does."""
         return {verdict: choice.words for verdict, choice in self.choices().items()}
 
-    @property
-    def undo(self) -> str:
-        """How an approval is undone, or that it cannot be. It is empty where nothing would need undoing."""
-        return ""
+    def card(self) -> RequestCard:
+        return RequestCard()
 
-    @property
-    def in_batch(self) -> bool:
-        """Whether the room may approve it together with others."""
-        return False
+    def change(self) -> Change | None:
+        """The change that is shown as its diff."""
+        return None
+
+    def needed_commit(self) -> str | None:
+        """The commit without which the request has to be withdrawn."""
+        change = self.change()
+        return change.head if change else None
 
     def accept_reply(self, journal: Journal, request: Request, verdict: Verdict, text: str) -> str:
         """The text to record with a decision. Raises if the operator's text cannot be used."""
@@ -89,7 +99,7 @@ class RequestType(ABC):
         """Why approving it would not work just now, if that can be told from the notes."""
         return ""
 
-    def still_stands(self, decision: "Decision") -> bool:
+    def still_stands(self, decision: Decision) -> bool:
         """Asked before the effect, and again just before any step that cannot be undone.
 
         It returns False once it has settled the request in another way. It raises `ShiftlineError` to return the
@@ -97,34 +107,6 @@ class RequestType(ABC):
         """
         return True
 
-    def told_to(self, role: "Role", request: Request) -> str:
+    def told_to(self, role: Role, request: Request) -> str:
         """What later runs on the ticket are told of the decision."""
         return f"Said: {request.reply}" if request.verdict == "answered" else ""
-
-
-def type_name(asks: RequestOpened) -> str:
-    """A cause begins with the name of its type. The requests that an agent's tool makes are told by their contents."""
-    if asks.action:
-        return "host_action" if asks.action.on_host else "dependency"
-    if asks.kind == "question":
-        return "question"
-    if asks.dispute:
-        return "tied_notes" if asks.dispute.holds is None else "ranked_notes"
-    if asks.cause.startswith(causes.DAY_BUDGET):
-        return "day_budget"
-    first = asks.cause.partition(":")[0]
-    name = _RENAMED.get(first, first)
-    if re.fullmatch(r"[a-z][a-z_]*", name) and find_spec(f"{_TYPES}.{name}"):
-        return name
-    return "failure" if asks.kind == "failure" else "unsupported"
-
-
-def type_of(asks: RequestOpened) -> RequestType:
-    """Only the type's own module is imported, so that listing requests stays quick."""
-    module = import_module(f"{_TYPES}.{type_name(asks)}")
-    (found,) = (
-        value
-        for value in vars(module).values()
-        if isinstance(value, type) and issubclass(value, RequestType) and value.__module__ == module.__name__
-    )
-    return found(asks)

@@ -51,7 +51,7 @@ class ForgeWatcher(Watcher):
 
     def _heads(self, requests: list[Request]) -> set[str]:
         return {
-            f"{request.id} {current_change(self._journal, request).head if request.asks.evidence else ''}"
+            f"{request.id} {current_change(self._journal, request).head if request.merge else ''}"
             for request in requests
         }
 
@@ -71,5 +71,5 @@ class ForgeWatcher(Watcher):
         return [
             request
             for request in requests
-            if (request.asks.evidence and request.asks.evidence.pushed) or views.pull_of(self._journal, request)
+            if (request.merge and request.merge.evidence.pushed) or views.pull_of(self._journal, request)
         ]

@@ -37,6 +37,7 @@ from shiftline.merging.revert_pulls import branch_of_revert
 from shiftline.merging.reverts import record_revert_on_forge
 from shiftline.repo.mirror import Mirror
 from shiftline.requests.recording import decide
+from shiftline.requests.types.revert import RevertRequest
 from shiftline.vault.notes import quoted
 from shiftline.vault.store import MAX_TITLE_CHARS, Vault
 
@@ -63,7 +64,7 @@ class ForgeSync:
         forge = forge_for(config.forge, self._vault.secrets, answers)
         for request in waiting:
             with self._reporting():
-                if request.asks.evidence:
+                if request.merge:
                     is_merged = self._follow(mirror, forge, request)
                 else:
                     is_merged = self._follow_revert(mirror, forge, request)
@@ -85,8 +86,8 @@ class ForgeSync:
             announce(self._journal, f"forge:{date.today()}:{kind}", f"not in step with the forge: {error}")
 
     def _follow(self, mirror: Mirror, forge: Forge, request: Request) -> bool:
-        assert request.asks.evidence
-        seen = offer(self._journal, mirror, forge, request, request.asks.evidence)
+        assert request.merge
+        seen = offer(self._journal, mirror, forge, request)
         pull = forge.pull(seen.number)
         if not pull.open:
             if not pull.merge:
@@ -94,7 +95,7 @@ class ForgeSync:
             return bool(pull.merge)
         if seen.queued and self._has_left_the_queue(forge, request, seen):
             return False
-        checks = checks_of(forge, mirror, seen.commit, request.asks.evidence.branch)
+        checks = checks_of(forge, mirror, seen.commit, request.merge.evidence.branch)
         new = unheard(forge, seen)
         counted, settled = of_writers(forge, new), time.time() - seen.offered >= SETTLE_SECONDS
         heard = [*seen.heard, *(remark.id for remark in new)]
@@ -108,10 +109,11 @@ class ForgeSync:
 
     def _follow_revert(self, mirror: Mirror, forge: Forge, request: Request) -> bool:
         seen = views.pull_of(self._journal, request)
-        assert seen
+        revert = request.as_type(RevertRequest)
+        assert seen and revert
         pull = forge.pull(seen.number)
         if pull.merge:
-            record_revert_on_forge(self._vault, self._journal, request)
+            record_revert_on_forge(self._vault, self._journal, request, revert.base)
         elif not pull.open:
             withdraw(self._journal, request.asks.cause, "Its pull request was closed, so the merge stays.")
         elif not (seen.queued and self._has_left_the_queue(forge, request, seen)):

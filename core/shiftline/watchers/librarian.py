@@ -15,7 +15,7 @@ from shiftline.config import Config
 from shiftline.context.blocks import Block
 from shiftline.errors import Interrupted
 from shiftline.journal import views
-from shiftline.journal.events import Perused, RequestOpened
+from shiftline.journal.events import Perused
 from shiftline.journal.opening import open_request
 from shiftline.journal.store import Journal
 from shiftline.log import log
@@ -24,7 +24,7 @@ from shiftline.memory.recall import Memory, recall
 from shiftline.memory.sources import RANKS, Source, key
 from shiftline.models.caller import Caller
 from shiftline.models.client import Refused
-from shiftline.requests.memory_questions import about_prose
+from shiftline.requests.types.contradiction import DisagreeingNotes, about_prose
 from shiftline.vault.agents import read_agent
 from shiftline.vault.store import Vault
 from shiftline.watchers.memory_upkeep import MOST_OPEN
@@ -49,7 +49,7 @@ class SubmitContradictions(Arguments):
     name = "submit_contradictions"
     contradictions: list[Disagreement] = Field(max_length=3)
 
-    def accepted_requests(self, note: Source, others: list[Source]) -> list[RequestOpened]:
+    def accepted_requests(self, note: Source, others: list[Source]) -> list[DisagreeingNotes]:
         requests = []
         for found in self.contradictions:
             other = next((source for source in others if source.path == found.other_path), None)
@@ -92,7 +92,7 @@ def scan_note(
     requests = _consult(vault, journal, config, caller, note, others, check) if others else []
     with journal.transaction():
         for request in requests:
-            if not any(_same_notes(request, waiting.asks) for waiting in views.unsettled(journal)):
+            if not any(_same_notes(request, waiting) for waiting in views.unsettled(journal)):
                 open_request(journal, request, once=True)
         journal.append(Perused(path=path, digest=_digest(note)))
 
@@ -105,7 +105,7 @@ def _consult(
     note: Source,
     others: list[Source],
     check: Callable[[], None],
-) -> list[RequestOpened]:
+) -> list[DisagreeingNotes]:
     agent = read_agent(vault, LIBRARIAN)
     goal = [Block("changed_note", f"{note.path}\n{note.text[:_NOTE_CHARS]}")]
     goal += [
@@ -136,9 +136,9 @@ def _has_prose(memory: Memory, source: Source) -> bool:
     return bool(source.text) and source.vouched and memory.may_show(source)
 
 
-def _same_notes(one: RequestOpened, other: RequestOpened) -> bool:
-    paths = [{side.path for side in asks.dispute.sides} for asks in (one, other) if asks.dispute]
-    return len(paths) == 2 and paths[0] == paths[1]
+def _same_notes(new: DisagreeingNotes, waiting: views.Request) -> bool:
+    old = waiting.as_type(DisagreeingNotes)
+    return old is not None and {side.path for side in old.dispute.sides} == {side.path for side in new.dispute.sides}
 
 
 def _digest(source: Source) -> str:

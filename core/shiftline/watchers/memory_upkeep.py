@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from shiftline.config import Config
 from shiftline.engine.cron import next_wake
-from shiftline.journal import causes, views
+from shiftline.journal import views
 from shiftline.journal.events import LINE, DecisionsSeen, Posted, Probed, RequestOpened
 from shiftline.journal.opening import announce, open_request, withdraw
 from shiftline.journal.store import Journal
@@ -16,9 +16,11 @@ from shiftline.log import ignoring
 from shiftline.memory import facts, probes
 from shiftline.memory.decisions import label
 from shiftline.memory.forgetting import archive, fading
-from shiftline.memory.recall import Memory, recall
-from shiftline.memory.sources import ACCEPTED, Source, subject_key
-from shiftline.requests.memory_questions import questions, quotes_stand, shows_as_it_is
+from shiftline.memory.recall import Contradiction, Memory, recall
+from shiftline.memory.sources import ACCEPTED, UNBINDING, Source, subject_key
+from shiftline.requests.types.contradiction import DisagreeingNotes, about_claims, quotes_stand
+from shiftline.requests.types.fact import ProposedFact, about_fact, shows_as_it_is
+from shiftline.requests.types.notice import Notice
 from shiftline.vault.board import Board
 from shiftline.vault.store import Vault
 from shiftline.watchers.episode_writer import write_episodes
@@ -105,13 +107,13 @@ class Upkeep:
 
     def _ask(self, memory: Memory, untried: set[str]) -> None:
         """A proposal that has a probe is the operator's business only if the probe cannot run."""
-        journal, wanted = self._journal, list(questions(memory))
+        journal, wanted = self._journal, list(_questions(memory))
         current, waiting = {asks.cause: asks for asks, _ in wanted}, Counter[str]()
         for request in views.requests(journal, state="open"):
-            asks = request.asks
-            if asks.cause.startswith((causes.FACT, causes.DISPUTE, causes.PROSE)):
+            asks, notes = request.asks, request.as_type(DisagreeingNotes)
+            if notes or request.as_type(ProposedFact):
                 if (asks.cause in current and shows_as_it_is(asks, current[asks.cause])) or (
-                    asks.dispute and asks.dispute.prose and quotes_stand(memory, asks.dispute)
+                    notes and notes.dispute.prose and quotes_stand(memory, notes.dispute)
                 ):
                     waiting[asks.kind] += 1
                 else:
@@ -137,7 +139,7 @@ class Upkeep:
 
     def _flag(self, memory: Memory, board: Board, decision: Source) -> None:
         name, journal = label(decision), self._journal
-        withdraw(journal, f"{causes.DECISION}{name}", f"The status of {name} has changed again.")
+        withdraw(journal, f"decision:{name}", f"The status of {name} has changed again.")
         beneath = [card for card in memory.decisions.beneath(decision, board.cards) if card.lane != Lane.DROPPED]
         news = f"{name} is now {decision.state or 'without a status'}"
         for card in beneath[:_MOST_LINES]:
@@ -145,10 +147,26 @@ class Upkeep:
         if beneath and decision.state not in ("", ACCEPTED):
             lines = [f"{card.id} ({card.lane}) {card.title}" for card in beneath[:_MOST_LINES]]
             advice = f"None of it runs or merges. What is done stays merged. `shiftline decisions {name}` shows all."
-            request = RequestOpened(
+            request = Notice(
                 kind="contradiction",
-                cause=f"{causes.DECISION}{name}",
+                cause=f"decision:{name}",
                 title=f"{news}, and work rests on it: {decision.title}"[:300],
                 detail="\n".join([*lines, "", advice]),
             )
             open_request(journal, request)
+
+
+def _questions(memory: Memory) -> Iterator[tuple[RequestOpened, Source | None]]:
+    """What memory has to ask, each with its fact if it is about one. One cause makes one request."""
+    disputes = [dispute for dispute in memory.contradictions if dispute.open and not _is_an_update(dispute)]
+    yield from ((about_claims(dispute), None) for dispute in disputes)
+    covered = {claim.source.path for dispute in disputes for claim in dispute.claims}
+    for fact in memory.index.where("kind = 'fact' AND state = 'proposed'", order="length(path), path"):
+        if memory.counts(fact) and fact.path not in covered:
+            yield about_fact(memory, fact), fact
+
+
+def _is_an_update(found: Contradiction) -> bool:
+    """A proposal against a fact is asked as a fact, since approving it is how a value changes."""
+    proposals = all(claim.source.kind == "fact" and claim.rank == UNBINDING for claim in found.losers)
+    return bool(found.winner and found.winner.source.kind == "fact" and proposals)

@@ -8,15 +8,15 @@ from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.causes import REVERT
 from shiftline.journal.events import LINE, Merged, Posted, Sighted
 from shiftline.journal.evidence import Sighting
 from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal
-from shiftline.journal.views import Request
 from shiftline.live.sightings import Awaited, address_for, await_page
 from shiftline.log import ignoring
 from shiftline.repo.mirror import BASE, Mirror
+from shiftline.requests.types.revert import RevertRequest, revert_request
+from shiftline.requests.types.undo_migration import UndoMigration
 from shiftline.vault.store import Vault
 
 _NOT_SHOWN = "Production does not show it."
@@ -59,21 +59,21 @@ class ProductionWatcher(Watcher):
         self._woken = False
 
 
-def open_revert_requests(journal: Journal) -> list[Request]:
-    """The line's own open requests to revert."""
-    return [request for request in views.requests(journal, state="open") if _asks_to_revert(request)]
+def open_revert_requests(journal: Journal) -> list[RevertRequest | UndoMigration]:
+    """The line's own open requests to undo a merge."""
+    waiting = views.requests(journal, state="open")
+    reverts = (request.as_type(RevertRequest) or request.as_type(UndoMigration) for request in waiting)
+    return [revert for revert in reverts if revert and revert.by == LINE]
 
 
-def _asks_to_revert(request: Request) -> bool:
-    return request.asks.cause.startswith(REVERT) and request.asks.by == LINE
-
-
-def look_again(vault: Vault, journal: Journal, config: Config, mirror: Mirror, doubted: list[Request]) -> None:
+def look_again(
+    vault: Vault, journal: Journal, config: Config, mirror: Mirror, doubted: list[RevertRequest | UndoMigration]
+) -> None:
     """A deploy that was only slow withdraws its request."""
     for request in doubted if config.live.production else ():
-        seen = _look(vault, config, mirror, request.ticket or "", request.asks.base or "", 0, lambda: None)
+        seen = _look(vault, config, mirror, request.ticket or "", request.base, 0, lambda: None)
         if seen.passed:
-            withdraw(journal, request.asks.cause, seen.text)
+            withdraw(journal, request.cause, seen.text)
             journal.append(Posted(ticket=request.ticket, sender=LINE, text=f"is live after all: {seen.text}"))
 
 
@@ -96,9 +96,6 @@ def _look(
 def watch_production(
     vault: Vault, journal: Journal, config: Config, mirror: Mirror, merged: Merged, check: Callable[[], None]
 ) -> None:
-    # A wake-up with nothing to watch never loads the code that merges.
-    from shiftline.merging.reverts import revert_request
-
     live, ticket = config.live, merged.ticket or ""
     if not live.production:
         return journal.append(Sighted(ticket=ticket, commit=merged.merge, sightings=[]))

@@ -77,7 +77,7 @@ def _clear_pictures(vault: Vault, board: Board, before: float) -> None:
 def _clear_workspace(journal: Journal, trees: Trees, ticket: str) -> None:
     """A run that waits for the operator goes on in its workspace, and a request binds its branch as it is."""
     waiting = views.unsettled(journal, ticket=ticket)
-    if any(not request.asks.evidence or request.state == "decided" for request in waiting):
+    if any(not request.merge or request.state == "decided" for request in waiting):
         return
     try:
         if (workspace := find_workspace(trees, ticket)) and not waiting:

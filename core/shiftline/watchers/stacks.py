@@ -46,7 +46,7 @@ class StackWatcher(Watcher):
 
     def _stacked(self) -> list[Request]:
         requests = views.merge_requests(self._journal, state="open")
-        return [request for request in requests if request.asks.evidence and request.asks.evidence.stacked_on]
+        return [request for request in requests if request.merge and request.merge.evidence.stacked_on]
 
     def _restack(self, config: Config, trees: Trees, cancelled: Callable[[], bool]) -> None:
         """Trouble with one request holds up no other. It is tried again at the next wake-up."""
@@ -83,7 +83,7 @@ class StackWatcher(Watcher):
             if not needs_carrying_to_base(journal, config, mirror, change, onto):
                 return
             may_stand = parent_merged_as_it_was(journal, change)
-        assert onto and request.asks.evidence
+        assert onto and request.merge
         # The product's watcher deals with the operator's commits, and with a change that was merged by hand.
         if change.is_in(mirror, onto) or moved_tip(journal, mirror, card.id or "", change.head, pushed=False):
             return

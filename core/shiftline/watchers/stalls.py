@@ -6,11 +6,11 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from shiftline.engine.queue import Situation, hold
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.journal import views
-from shiftline.journal.causes import STALLED
-from shiftline.journal.events import Built, CallSettled, Checked, Postponed, RequestOpened, Stalled, TicketMoved
+from shiftline.journal.events import Built, CallSettled, Checked, Postponed, Stalled, TicketMoved
 from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import IDLE, WORKED, Lane
+from shiftline.requests.types.notice import Notice
 
 _MOST_LINES = 20
 _TITLES = {
@@ -47,14 +47,12 @@ def notice_stalls(journal: Journal, now: Situation, busy: Container[str], troubl
         with journal.transaction():
             journal.append(Stalled(since=since))
             for cause in before.keys() - since.keys():
-                withdraw(journal, f"{STALLED}{cause}:{before[cause]}", "The work is moving again.")
+                withdraw(journal, f"stalled:{cause}:{before[cause]}", "The work is moving again.")
     for cause, reasons in found.items():
         if time.time() - since[cause] >= now.config.clock.stalled_minutes * 60 and not now.halt:
             title = _TITLES.get(cause) or f"No agent has picked up {reasons[0]}"[:300]
             detail = "\n".join(reasons[:_MOST_LINES]) if cause in _TITLES or len(reasons) > 1 else ""
-            request = RequestOpened(
-                kind="failure", cause=f"{STALLED}{cause}:{since[cause]}", title=title, detail=detail
-            )
+            request = Notice(kind="failure", cause=f"stalled:{cause}:{since[cause]}", title=title, detail=detail)
             open_request(journal, request, once=True)
 
 

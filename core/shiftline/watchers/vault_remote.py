@@ -11,13 +11,12 @@ from shiftline.disk import DISK_TROUBLE, ensure_room
 from shiftline.engine.cron import Backoff
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.errors import Fatal, Later, ShiftlineError
-from shiftline.journal.causes import CONFLICT
-from shiftline.journal.events import LINE, RequestOpened
+from shiftline.journal.events import LINE
 from shiftline.journal.opening import open_request
 from shiftline.journal.store import Journal
-from shiftline.journal.terms import Copy
 from shiftline.journal.views import BusLine
 from shiftline.log import log
+from shiftline.requests.types.note_conflict import Copy, NoteConflict
 from shiftline.sandbox.process import clip
 from shiftline.vault.remote import Remote
 from shiftline.vault.store import Vault
@@ -189,9 +188,8 @@ class Sync:
 
     def _ask(self, copies: dict[str, str], diff: str) -> None:
         places = "\n".join(f"{path} is this machine's version, and {copy} the other." for path, copy in copies.items())
-        request = RequestOpened(
-            kind="contradiction",
-            cause=CONFLICT + hashlib.sha256(" ".join(copies.values()).encode()).hexdigest()[:16],
+        request = NoteConflict(
+            cause="conflict:" + hashlib.sha256(" ".join(copies.values()).encode()).hexdigest()[:16],
             title=f"{', '.join(copies)[:200]} changed both here and on the remote.",
             detail=f"{places}\n\nFrom this machine's (-) to the other (+):\n{clip(diff, _DIFF_CHARS)}",
             copies=[Copy(path=path, copy_path=copy) for path, copy in copies.items()],

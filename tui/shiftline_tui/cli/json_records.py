@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from shiftline import claims_in
+from shiftline import claims_in, type_of
 
 if TYPE_CHECKING:
     from shiftline import (
@@ -42,11 +42,10 @@ def of_card(card: Card) -> Record:
 
 
 def of_request(request: Request) -> Record:
-    # Commands that print no request start sooner without this.
-    from shiftline_tui.render.requests import view_of
-
-    fields = {"kind", "ticket", "title", "commit", "flags", "detail", "by", "evidence", "allowance", "action", "copies"}
-    fields |= {"dispute", "path", "branches"}
+    # Every request has all of these fields, although a type of request has only some of them.
+    asked: Record = dict.fromkeys(("kind", "ticket", "title", "detail", "by", "commit", "path"))
+    asked |= dict.fromkeys(("evidence", "allowance", "action", "dispute")) | {"flags": [], "copies": [], "branches": []}
+    asked |= type_of(request).model_dump(mode="json", include=set(asked))
     pull = request.pull and request.pull.model_dump(include={"number", "url", "checks"})
     state = {
         name: getattr(request, name)
@@ -63,8 +62,8 @@ def of_request(request: Request) -> Record:
             "ticket_title",
         )
     }
-    record = {"id": request.id, **request.asks.model_dump(mode="json", include=fields), **state, "pull": pull}
-    return record | of_claims(view_of(request).change_evidence())
+    record = {"id": request.id, **asked, **state, "pull": pull}
+    return record | of_claims(request.merge.evidence if request.merge else None)
 
 
 def of_claims(evidence: Evidence | None) -> Record:
@@ -87,7 +86,7 @@ def of_plan(plan: Plan) -> Record:
 
 
 def of_request_summary(request: Request) -> Record:
-    return {"id": request.id, **request.asks.model_dump(include={"kind"}), "ticket": request.ticket}
+    return {"id": request.id, "kind": request.asks.kind, "ticket": request.ticket}
 
 
 def of_reading(reading: Reading) -> Record:

@@ -9,7 +9,8 @@ from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import AllOption, JsonOption, LastOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, has_terminal, say
 from shiftline_tui.cli.vaults import open_line, read_each_or_warn
-from shiftline_tui.render.requests import decision_row, follow_up_body, request_label, view_of
+from shiftline_tui.render.merge_request import unexpected_flags
+from shiftline_tui.render.requests import decision_row, follow_up_body, kind_colour
 from shiftline_tui.render.stacks import as_tree, feature_row, stack_approval
 from shiftline_tui.render.text import count, plain, row
 
@@ -78,9 +79,8 @@ def _print_requests(line: Line, requests: list[Request]) -> None:
         request = place.request
         if board and place.feature:
             say(feature_row(place.feature, board))
-        view = view_of(request)
-        label = (f"{request_label(request):<13} ", view.label_style)
-        unexpected = view.unexpected_flags()
+        label = (f"{request.asks.kind:<13} ", kind_colour(request))
+        unexpected = unexpected_flags(request)
         flags = (f"  ! {', '.join(unexpected)}" if unexpected else "", "yellow")
         say(
             row(
@@ -143,7 +143,7 @@ def _approve_with_follow_up(line: Line, request: Request, title: str, as_json: b
 def _whole_stacks(line: Line, names: list[str], as_json: bool) -> list[str]:
     """Lists what will land. In a terminal it also asks, since the operator has not named each request."""
     requests = list({step.id: step for name in names for step in line.stack(line.request(name))}.values())
-    if other := next((request for request in requests if not view_of(request).change_evidence()), None):
+    if other := next((request for request in requests if not request.merge), None):
         raise ShiftlineError(f"{other.id} is not a merge request, so it has no stack.")
     say(plain(line.status().product, "bold"), stack_approval(requests), error=as_json)
     if has_terminal() and not as_json and not typer.confirm("Approve?"):

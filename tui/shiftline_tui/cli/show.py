@@ -15,7 +15,8 @@ from shiftline_tui.cli.read_only import is_read_only
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.diff import DiffOptions, diff_lines
 from shiftline_tui.render.memory import decision_card, note_card
-from shiftline_tui.render.requests import request_card, request_heading, view_of
+from shiftline_tui.render.merge_request import evidence_of, findings_of, pictured_pages
+from shiftline_tui.render.requests import request_card, request_heading
 from shiftline_tui.render.stacks import stack_summary
 from shiftline_tui.render.text import plain, row
 from shiftline_tui.render.ticket_detail import read_ticket_detail, ticket_detail_lines
@@ -63,12 +64,12 @@ def _show_request(line: Line, name: str, whole: bool, as_json: bool, *, counts_a
         line.merges.viewed(request)
     card = request_card(request, line.merges.left_to_you(request))
     say(row(f"{line.status().product} · ", (request_heading(request), "bold"), f"  {request.state}"), card)
-    if view_of(request).pictured_pages():
+    if pictured_pages(request):
         say(plain(f"`shiftline show {request.id} --html FILE` writes a web page with the pictures.", "dim"))
     options = DiffOptions(
         whole=whole, unfolded=whole, reader=line.operator, whole_hint="--whole", unfold_hint="--whole"
     )
-    lines = diff_lines(reading, view_of(request).findings(), options)
+    lines = diff_lines(reading, findings_of(request), options)
     say(Text("\n").join(diff_line.styled() for diff_line in lines))
 
 
@@ -93,7 +94,7 @@ def _show_stack(line: Line, request: Request, as_json: bool) -> None:
 
 
 def _show_tests(request: Request) -> None:
-    evidence = view_of(request).change_evidence()
+    evidence = evidence_of(request)
     testing = evidence.testing if evidence else None
     if not (testing and testing.files):
         raise ShiftlineError(f"{request.id} has no independent tests.")

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from shiftline import Board, Card, Request, progress_in
 from shiftline_tui.render.evidence import change_size, flag_names
-from shiftline_tui.render.requests import view_of
+from shiftline_tui.render.merge_request import evidence_of
 from shiftline_tui.render.text import plain, row
 
 
@@ -23,7 +23,7 @@ class TreeRow:
 
 def as_tree(requests: Sequence[Request], board: Board | None) -> list[TreeRow]:
     """A feature or a stack takes the place of its first request."""
-    by_ticket = {request.ticket: request for request in requests if view_of(request).change_evidence()}
+    by_ticket = {request.ticket: request for request in requests if request.merge}
     groups: dict[str, list[Request]] = {}
     above: dict[str, list[Request]] = {}
     features: dict[str, Card] = {}
@@ -65,7 +65,7 @@ def stack_summary(stack: Sequence[Request]) -> RenderableType:
     """Each step of a stack, in the order in which they land, with its size and its flags."""
     lines = []
     for number, request in enumerate(stack, 1):
-        evidence = view_of(request).change_evidence()
+        evidence = evidence_of(request)
         assert evidence
         size = f"  {change_size(evidence)}"
         lines.append(
@@ -79,7 +79,7 @@ def stack_summary(stack: Sequence[Request]) -> RenderableType:
 
 
 def stack_approval(stack: Sequence[Request]) -> RenderableType:
-    evidence = view_of(stack[0]).change_evidence()
+    evidence = evidence_of(stack[0])
     assert evidence
     effect = f"\nThis merges them into {evidence.into} in this order. It stops at the first that fails its checks."
     return Group(stack_summary(stack), plain(effect))

@@ -6,9 +6,20 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from shiftline import Card, ConfigError, Line, Request, Run, RunningCommand, ShiftlineError, Source, Spend, Ticket
+from shiftline import (
+    Card,
+    ConfigError,
+    Line,
+    Request,
+    Run,
+    RunningCommand,
+    ShiftlineError,
+    Source,
+    Spend,
+    Ticket,
+    type_of,
+)
 from shiftline_tui.render.memory import decision_row
-from shiftline_tui.render.requests import request_label, view_of
 from shiftline_tui.render.text import cost, count, plain, row
 from shiftline_tui.render.transcript import running_lines
 
@@ -62,7 +73,7 @@ def read_ticket_detail(line: Line, name: str) -> TicketDetail:
         runs=line.runs(ticket=ticket_id),
         spend=line.spend(ticket=ticket_id),
         open_requests=[request for request in requests if request.state == "open"],
-        finished_actions=[request for request in closed if view_of(request).listed_on_ticket],
+        finished_actions=[request for request in closed if type_of(request).card().command],
         parts=line.board().parts(card),
         running=line.running_commands(ticket_id),
     )
@@ -73,7 +84,7 @@ def ticket_detail_lines(detail: TicketDetail) -> Iterator[Text]:
     yield plain(f"{card.id} {card.title}", "bold")
     yield Text(card.lane or "?", "cyan") + plain(f": {detail.why}")
     for request in detail.open_requests:
-        yield Text(f"{request.id} {request_label(request)}: ", "yellow") + plain(request.asks.title)
+        yield Text(f"{request.id} {request.asks.kind}: ", "yellow") + plain(request.asks.title)
     yield plain(", ".join(_properties(detail)), "dim")
     yield from (line.styled() for line in running_lines(detail.running, _OUTPUT_LINES))
     for part in detail.parts:
@@ -90,7 +101,7 @@ def ticket_detail_lines(detail: TicketDetail) -> Iterator[Text]:
         body.highlight_regex(r"`[^`\n]+`", "cyan")
         yield body
     for request in detail.finished_actions:
-        yield Text(f"\n{request.id} {request_label(request)}: ", "bold") + plain(request.asks.title)
+        yield Text(f"\n{request.id} {request.asks.kind}: ", "bold") + plain(request.asks.title)
         yield plain(request.reply or request.result)
     if detail.runs:
         yield Text()

@@ -8,10 +8,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from rich.console import Console
 from rich.text import Text
 
-from shiftline import Line, Request, media_type, page_summary
+from shiftline import Line, Request, media_type, page_summary, type_of
 from shiftline_tui.render.diff import DiffOptions, diff_lines
+from shiftline_tui.render.merge_request import evidence_of, findings_of, merge_request_rows
 from shiftline_tui.render.pages import tree_lines
-from shiftline_tui.render.requests import request_heading, view_of
+from shiftline_tui.render.requests import request_heading
 from shiftline_tui.render.text import safe
 
 _CONSOLE = Console(color_system="standard")
@@ -22,8 +23,7 @@ def web_page(line: Line, request: Request) -> str:
         content = line.merges.picture(name)
         return f"data:{media_type(name)};base64,{base64.b64encode(content).decode()}" if name and content else None
 
-    view = view_of(request)
-    evidence = view.change_evidence()
+    evidence = evidence_of(request)
     reading = line.merges.reading(request)
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined, trim_blocks=True
@@ -33,9 +33,10 @@ def web_page(line: Line, request: Request) -> str:
     return environment.get_template("web_page.html").render(
         heading=f"{line.status().product} {request_heading(request)}",
         request=request,
-        rows=view.rows(line.merges.left_to_you(request)),
+        command=type_of(request).card().command,
+        rows=merge_request_rows(request, line.merges.left_to_you(request)),
         pages=evidence.browsing.visible if evidence and evidence.browsing else [],
-        diff=list(diff_lines(reading, view.findings(), DiffOptions(whole=True, unfolded=True))),
+        diff=list(diff_lines(reading, findings_of(request), DiffOptions(whole=True, unfolded=True))),
     )
 
 

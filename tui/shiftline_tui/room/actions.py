@@ -12,7 +12,6 @@ from rich.text import Text
 from textual.screen import Screen
 
 from shiftline import Card, Lane, Request, Run, ShiftlineError, listed_vaults, open_products
-from shiftline_tui.render.requests.views import view_of
 from shiftline_tui.render.status import summary, total_summary
 from shiftline_tui.render.text import plain, row
 from shiftline_tui.room import programs, terminal
@@ -235,7 +234,7 @@ class SharedActions:
             return
         stays = f"Your work stays in {copy}, and is no part of {request.id}."
         paths = merges.edits_in(request, copy)
-        if not (paths and view_of(request).change_evidence()):
+        if not (paths and request.merge):
             self.show_text(self.titled("Your work in the shell"), plain(stays))
             return
 

@@ -2,9 +2,8 @@
 
 from shiftline.agents.record import RunRecord
 from shiftline.agents.tools.base import AnyTool, Arguments, Prose, ToolResult
-from shiftline.journal import causes
-from shiftline.journal.events import RequestOpened
 from shiftline.repo.mirror import Mirror
+from shiftline.requests.types.no_change import NoChange
 from shiftline.vault.store import Vault
 
 # An outside agent has no such tool, and begins its closing words with this instead.
@@ -29,17 +28,16 @@ def no_change_tool(record: RunRecord, vault: Vault, mirror: Mirror) -> AnyTool:
     return SubmitNoChange.tool(use, repeatable=True)
 
 
-def no_change_request(record: RunRecord, vault: Vault, mirror: Mirror, answer: str, call: str) -> RequestOpened:
+def no_change_request(record: RunRecord, vault: Vault, mirror: Mirror, answer: str, call: str) -> NoChange:
     ticket = record.ticket
     assert ticket
     card = vault.board().find(ticket)
     detail = f"The {record.role.name} answers:\n\n{answer}"
     if mirror.tip(ticket):
         detail += "\n\nThe ticket has earlier work, which stays unmerged."
-    return RequestOpened(
+    return NoChange(
         ticket=ticket,
-        kind="no-change",
-        cause=f"{causes.NO_CHANGE}{call}",
+        cause=f"no_change:{call}",
         title=f"No change is needed: {card.title}",
         detail=detail,
         by=record.role.name,

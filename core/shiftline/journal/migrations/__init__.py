@@ -17,6 +17,7 @@ MIGRATIONS: list[str] = [
     "transcript_replies",
     "personal_visits",
     "state_folder_owner",
+    "typed_requests",
 ]
 
 

@@ -2,12 +2,15 @@
 
 from shiftline.journal.events import LINE, Verdict
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
-from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
 
 class AlreadyMerged(RequestType):
+    type_name: str = "already_merged"
+    kind: str = "failure"
+
     def choices(self) -> dict[Verdict, Choice]:
         return {
             "approved": Choice("marks the tickets as done again", _mark_done),

@@ -6,20 +6,35 @@ from shiftline.journal.events import OPERATOR, Verdict
 from shiftline.journal.evidence import Objection
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.moves import tickets_waiting_on
+from shiftline.repo.change import Change
 from shiftline.requests.criteria import replace_criteria
-from shiftline.requests.decision import Decision
-from shiftline.requests.request_type import Choice, RequestType
+from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.vault.sections import Criterion, parse_criterion
 
 
 class DoubtedCriterion(RequestType):
+    type_name: str = "criterion"
+    kind: str = "failure"
+    objection: Objection
+    # The change that the developer built, where the request comes from a dispute.
+    base: str | None = None
+    commit: str | None = None
+
     def choices(self) -> dict[Verdict, Choice]:
         return {
-            "approved": Choice("stops running its command, and leaves the criterion to your eyes", self._change),
-            "answered": Choice("replaces its command with the one that you give in `backticks`", self._change),
+            "approved": Choice("stops running its command, and leaves the criterion to your eyes", self._edit),
+            "answered": Choice("replaces its command with the one that you give in `backticks`", self._edit),
             "rejected": Choice("keeps it as it is; the developer gets your reason", Decision.release),
         }
+
+    def card(self) -> RequestCard:
+        criterion = self.detail.partition("\n")[0]
+        return RequestCard(on_approval=["", criterion], on_reply=[criterion])
+
+    def change(self) -> Change | None:
+        return Change(self.base, self.commit) if self.base and self.commit else None
 
     def accept_reply(self, journal: Journal, request: Request, verdict: Verdict, text: str) -> str:
         if verdict == "answered" and not parse_criterion(text).check:
@@ -27,20 +42,14 @@ class DoubtedCriterion(RequestType):
         return text
 
     def told_to(self, role: Role, request: Request) -> str:
-        return f"Kept the criterion `{self._objection.check}`: {request.reply}" if request.verdict == "rejected" else ""
+        return f"Kept the criterion `{self.objection.check}`: {request.reply}" if request.verdict == "rejected" else ""
 
-    @property
-    def _objection(self) -> Objection:
-        assert self.asks.objection
-        return self.asks.objection
-
-    def _change(self, decision: Decision) -> None:
-        # Only a request about a change that was built comes from a dispute.
-        dispute = self._objection.reason if self.asks.commit else ""
+    def _edit(self, decision: Decision) -> None:
+        dispute = self.objection.reason if self.commit else ""
         with decision.vault.locked():
             for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
                 ticket = decision.vault.ticket(card)
-                removed = [criterion for criterion in ticket.criteria if criterion.check == self._objection.check]
+                removed = [criterion for criterion in ticket.criteria if criterion.check == self.objection.check]
                 added = [_replacement(criterion, decision.request) for criterion in removed]
                 if removed and added != removed:
                     replace_criteria(decision.vault, decision.journal, ticket, removed, added, OPERATOR, dispute)

@@ -1,13 +1,15 @@
 """The line has reached today's budget."""
 
 from shiftline.journal.events import Verdict
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import WORKED
-from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice
 from shiftline.requests.types.ticket_budget import TicketBudget
 
 
 class DayBudget(TicketBudget):
+    type_name: str = "day_budget"
+
     stops_lanes = WORKED
 
     def choices(self) -> dict[Verdict, Choice]:

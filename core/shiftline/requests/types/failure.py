@@ -1,11 +1,14 @@
 """The work on one or more tickets failed, and can be tried again."""
 
 from shiftline.journal.events import Verdict
-from shiftline.requests.decision import SHELVE, Decision
-from shiftline.requests.request_type import Choice, RequestType
+from shiftline.lifecycle.decision import Decision
+from shiftline.requests.request_type import SHELVE, Choice, RequestCard, RequestType
 
 
-class Failure(RequestType):
+class FailedWork(RequestType):
+    type_name: str = "failure"
+    kind: str = "failure"
+
     retries = True
 
     def choices(self) -> dict[Verdict, Choice]:
@@ -14,3 +17,6 @@ class Failure(RequestType):
             "answered": Choice("tries again with your advice", Decision.release),
             "rejected": SHELVE,
         }
+
+    def card(self) -> RequestCard:
+        return RequestCard(key_labels={"approved": "try again", "answered": "advise", "rejected": "to backlog"})

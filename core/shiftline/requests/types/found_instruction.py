@@ -1,13 +1,16 @@
 """An agent found an instruction in some text, and went on without following it."""
 
 from shiftline.journal.events import LINE, Verdict
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import add_ticket
-from shiftline.requests.decision import DISMISS, Decision
-from shiftline.requests.request_type import Choice, RequestType
+from shiftline.requests.request_type import DISMISS, Choice, RequestType
 
 
 class FoundInstruction(RequestType):
+    type_name: str = "found_instruction"
+    kind: str = "instruction"
+
     def choices(self) -> dict[Verdict, Choice]:
         return {"approved": Choice("adds a ticket to do what it says", self._add_ticket), "rejected": DISMISS}
 
@@ -20,7 +23,7 @@ class FoundInstruction(RequestType):
                 decision.vault,
                 decision.journal,
                 title,
-                f"{self.asks.detail}\n\nThe operator approved acting on it.",
+                f"{self.detail}\n\nThe operator approved acting on it.",
                 fields,
                 LINE,
             )

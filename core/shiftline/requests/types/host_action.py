@@ -1,23 +1,71 @@
 """An agent asks for a command to be run outside the sandbox."""
 
-from shiftline.journal.events import Verdict
-from shiftline.requests.decision import Decision
-from shiftline.requests.request_type import Choice, RequestType
+from pathlib import Path
+
+from shiftline.disk import ensure_room, remove_tree, retry_on_disk_error
+from shiftline.errors import Interrupted
+from shiftline.git import REPOSITORY_VARIABLES
+from shiftline.journal import views
+from shiftline.journal.events import ActionStarted, Verdict
+from shiftline.journal.store import Journal
+from shiftline.lifecycle.decision import Decision
+from shiftline.requests.actions import ActionRequest, action_ended, record_unknown
+from shiftline.requests.request_type import Choice, RequestCard
+from shiftline.sandbox.base import SHELL
+from shiftline.sandbox.process import run_bounded
 
 
-class HostAction(RequestType):
+class HostAction(ActionRequest):
+    type_name: str = "host_action"
+
     def choices(self) -> dict[Verdict, Choice]:
-        return {
-            "approved": Choice("runs the command once, on this machine, with your rights", _run, "actions"),
-            "rejected": Choice("runs nothing; the agent gets your reason", Decision.release),
-        }
+        return self._choices("runs the command once, on this machine, with your rights")
 
-    @property
-    def undo(self) -> str:
-        return "none: the line cannot undo it"
+    def card(self) -> RequestCard:
+        return self._card("the base, freshly checked out", undo="none: the line cannot undo it")
+
+    def perform(self, decision: Decision) -> None:
+        journal = decision.journal
+        request = decision.request
+        mirror = decision.mirror
+        commit = self.commit
+        folder = decision.trees.state / Path(self.action.folder).name
+        if not mirror.git.is_ancestor(commit, mirror.fetch_base()):
+            text = f"Not run: {commit[:7]} is no longer part of {mirror.product.base}."
+            return journal.append(action_ended(request, "failed", text))
+        remove_tree(folder)
+        mirror.check_out_alone(commit, folder)
+        ensure_room(decision.trees.state, decision.vault.root)
+        decision.confirm()
+        with journal.transaction():
+            if views.request(journal, request.id).state != "decided":
+                raise Interrupted("the request is void")
+            journal.append(ActionStarted(ticket=request.ticket, request=request.id))
+        # Not even `stop` cuts it short: half an action is worse than a wait.
+        result = run_bounded(
+            [SHELL, "-c", self.action.command],
+            cwd=folder,
+            env={
+                name: value
+                for name, value in decision.trees.secrets.environment.items()
+                if name not in REPOSITORY_VARIABLES
+            },
+            seconds=decision.config.boundary.action_seconds,
+            limit=decision.config.boundary.output_chars,
+            secrets=decision.trees.secrets,
+        )
+        if result.code is None:
+            record_unknown(journal, request, self.action.command, f"it {result.ending}", result.output)
+        else:
+            text = f"{request.id} {'ran' if result.ok else 'failed'} ({result.ending})."
+            ended = action_ended(request, "done" if result.ok else "failed", text, result.output)
+            retry_on_disk_error(lambda: journal.append(ended), lambda: False)
+        return remove_tree(folder)
 
 
-def _run(decision: Decision) -> None:
-    from shiftline.requests import actions
-
-    actions.run_once(decision, actions.run_on_host)
+def report_cut_off(journal: Journal) -> None:
+    """Call on taking the engine's lock. It covers an action whose ticket was moved by hand while it ran."""
+    for request_id in views.actions_under_way(journal):
+        request = views.request(journal, request_id)
+        if begun := request.as_type(HostAction):
+            record_unknown(journal, request, begun.action.command)

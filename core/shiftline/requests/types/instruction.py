@@ -3,11 +3,14 @@
 from shiftline.agents.roles import Role
 from shiftline.journal.events import Verdict
 from shiftline.journal.views import Request
-from shiftline.requests.decision import Decision
+from shiftline.lifecycle.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
 
 class Instruction(RequestType):
+    type_name: str = "instruction"
+    kind: str = "instruction"
+
     def choices(self) -> dict[Verdict, Choice]:
         return {
             "approved": Choice("lets the agent follow it, inside the sandbox", Decision.release),
@@ -15,4 +18,4 @@ class Instruction(RequestType):
         }
 
     def told_to(self, role: Role, request: Request) -> str:
-        return f"Allowed following this: {self.asks.title}" if request.verdict == "approved" else ""
+        return f"Allowed following this: {self.title}" if request.verdict == "approved" else ""

@@ -2,12 +2,15 @@
 
 from shiftline.journal.events import LINE, Built, Merged, Verdict
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
-from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
 
 class LostMerge(RequestType):
+    type_name: str = "lost_merge"
+    kind: str = "failure"
+
     def choices(self) -> dict[Verdict, Choice]:
         return {
             "approved": Choice("checks each change again, and brings it back as a new merge request", _offer_again),

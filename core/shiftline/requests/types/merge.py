@@ -1,44 +1,42 @@
 """A change has passed every stage, and asks to be merged."""
 
-from dataclasses import replace
 from itertools import takewhile
 
 from shiftline.agents.roles import Role
 from shiftline.errors import ShiftlineError
-from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, SentBack, Verdict
-from shiftline.journal.evidence import Evidence
-from shiftline.journal.held import due_decisions
+from shiftline.journal.merge_payload import MergePayload
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.features import put_aside
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.log import ignoring
 from shiftline.merging.comments import with_comments
 from shiftline.merging.stacks import current_change, refuse_before_parent
-from shiftline.requests.decision import Decision
-from shiftline.requests.request_type import Choice, RequestType
+from shiftline.repo.change import Change
+from shiftline.requests.request_type import Choice, RequestCard, RequestType
+from shiftline.requests.types.added_note import void_for_edit
+from shiftline.requests.types.note_conflict import notes_in_conflict
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import TICKET_CHANGED, Card, Ticket
 
 
-class MergeRequest(RequestType):
+class MergeRequest(MergePayload, RequestType):
     def choices(self) -> dict[Verdict, Choice]:
-        merges = f"merges {(self.asks.commit or '')[:7]} into {self._evidence.into}"
+        merges = f"merges {self.commit[:7]} into {self.evidence.into}"
         return {
-            "approved": Choice(merges, self._merge, "landings"),
+            "approved": Choice(merges, _land, "landings"),
             "rejected": Choice("sends it back with your reason", self._send_back),
         }
 
-    @property
-    def undo(self) -> str:
-        return f"shiftline revert {self.asks.ticket}"
+    def card(self) -> RequestCard:
+        return RequestCard(undo=f"shiftline revert {self.ticket}", in_batch=not self.evidence.unexpected)
 
-    @property
-    def in_batch(self) -> bool:
-        return not self._evidence.unexpected
+    def change(self) -> Change:
+        return Change(self.evidence.base, self.commit)
 
     def accept_reply(self, journal: Journal, request: Request, verdict: Verdict, text: str) -> str:
         if verdict == "approved":
@@ -46,16 +44,15 @@ class MergeRequest(RequestType):
         return with_comments(journal, request, text) if verdict == "rejected" else text
 
     def warning(self, vault: Vault) -> str:
-        with ignoring(ShiftlineError, doing=f"read {self.asks.ticket}"):
-            ticket = vault.ticket(Card(self.asks.path or "", self.asks.ticket, ""))
-            if ticket.digest != self.asks.digest:
+        with ignoring(ShiftlineError, doing=f"read {self.ticket}"):
+            ticket = vault.ticket(Card(self.path, self.ticket, ""))
+            if ticket.digest != self.digest:
                 return f"Out of date: {TICKET_CHANGED}, so this request will be withdrawn."
-            if reason := _held_because(vault, ticket, may_be_in_review=bool(self._evidence.stacked_on)):
+            if reason := _held_because(vault, ticket, may_be_in_review=bool(self.evidence.stacked_on)):
                 return f"It cannot be merged while {reason}"
         return ""
 
     def still_stands(self, decision: Decision) -> bool:
-        from shiftline.merging.merge import void_for_edit
         from shiftline.policy.rules import confirm_rule
 
         if decision.request.verdict != "approved":
@@ -64,9 +61,9 @@ class MergeRequest(RequestType):
         if self._branch_has_moved(decision):
             return False
         ticket = self._ticket(decision)
-        if other := views.disputed(decision.journal).get(ticket.card.path):
+        if other := notes_in_conflict(decision.journal).get(ticket.card.path):
             raise ShiftlineError(f"Not merged: {ticket.card.path} has two versions. Settle {other} first.")
-        if ticket.digest != self.asks.digest:
+        if ticket.digest != self.digest:
             void_for_edit(decision.vault, decision.journal, ticket, decision.request)
             return False
         if reason := _held_because(vault, ticket):
@@ -77,14 +74,9 @@ class MergeRequest(RequestType):
     def told_to(self, role: Role, request: Request) -> str:
         return f"Rejected an earlier change: {request.reply}" if request.verdict == "rejected" else ""
 
-    @property
-    def _evidence(self) -> Evidence:
-        assert self.asks.evidence
-        return self.asks.evidence
-
     def _ticket(self, decision: Decision) -> Ticket:
         vault = decision.vault
-        card = vault.board().find(self.asks.ticket or "")
+        card = vault.board().find(self.ticket or "")
         if card.problem:
             raise ShiftlineError(card.problem)
         return vault.ticket(card)
@@ -95,9 +87,9 @@ class MergeRequest(RequestType):
         ticket = self._ticket(decision)
         mirror = decision.mirror
         head = current_change(decision.journal, decision.request).head
-        theirs = moved_tip(decision.journal, mirror, ticket.id, head, self._evidence.pushed)
+        theirs = moved_tip(decision.journal, mirror, ticket.id, head, self.evidence.pushed)
         if theirs:
-            text = f"Not merged: {self._evidence.branch} was changed after this request was made. {RECHECKED}"
+            text = f"Not merged: {self.evidence.branch} was changed after this request was made. {RECHECKED}"
             recheck(
                 decision.vault,
                 decision.journal,
@@ -107,24 +99,6 @@ class MergeRequest(RequestType):
                 decision.closing(text, "failed"),
             )
         return bool(theirs)
-
-    def _merge(self, decision: Decision) -> None:
-        from shiftline.merging.landing import Approval, check_and_land
-        from shiftline.merging.merge import Merge
-        from shiftline.requests.executing import queue_of
-
-        def merge_of(request: Request) -> Merge:
-            own = replace(decision, request=request, type=MergeRequest(request.asks))
-            assert request.asks.evidence
-            return Merge(
-                Approval(own.vault, own.journal, own.trees, request, own.confirm, own.cancelled),
-                request.asks.evidence,
-            )
-
-        others = (request for request in due_decisions(decision.journal) if request.id != decision.request.id)
-        landings = (request for request in others if queue_of(request) == "landings")
-        followers = takewhile(lambda request: request.asks.evidence, landings)
-        check_and_land(merge_of(decision.request), list(map(merge_of, followers)))
 
     def _send_back(self, decision: Decision) -> None:
         from shiftline.memory.episodes import of_rejection
@@ -153,6 +127,14 @@ class MergeRequest(RequestType):
                     sent_back=sent_back,
                 )
             decision.close()
+
+
+def _land(decision: Decision) -> None:
+    from shiftline.merging.landing import check_and_land
+    from shiftline.merging.merge import MergeLanding
+
+    merges = takewhile(lambda follower: follower.request.merge, decision.followers)
+    check_and_land(MergeLanding(decision), list(map(MergeLanding, merges)))
 
 
 def _held_because(vault: Vault, ticket: Ticket, *, may_be_in_review: bool = False) -> str:

@@ -2,12 +2,19 @@
 
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, PauseSet, Verdict
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import WORKED
-from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
+
+# The line has one such request, whichever model it is about.
+UNUSABLE_CAUSE = "model"
 
 
 class ModelUnusable(RequestType):
+    type_name: str = "model_unusable"
+    kind: str = "failure"
+    cause: str = UNUSABLE_CAUSE
+
     stops_lanes = WORKED
 
     def choices(self) -> dict[Verdict, Choice]:

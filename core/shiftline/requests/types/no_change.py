@@ -4,21 +4,26 @@ from shiftline.agents.roles import Role
 from shiftline.journal.events import LINE, Verdict
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
-from shiftline.requests.decision import Decision
-from shiftline.requests.request_type import Choice, RequestType
+from shiftline.requests.request_type import Choice, RequestCard, RequestType
 
 
 class NoChange(RequestType):
+    type_name: str = "no_change"
+    kind: str = "no-change"
+    path: str
+    # The digest of the ticket that the agent read.
+    digest: str | None = None
+
     def choices(self) -> dict[Verdict, Choice]:
         return {
             "approved": Choice("closes the ticket as done, and merges nothing", self._close_ticket),
             "rejected": Choice("sends it back with your reason", Decision.release),
         }
 
-    @property
-    def undo(self) -> str:
-        return f"shiftline move {self.asks.ticket} idea"
+    def card(self) -> RequestCard:
+        return RequestCard(on_reply=[self.detail], undo=f"shiftline move {self.ticket} idea")
 
     def told_to(self, role: Role, request: Request) -> str:
         return f"Rejected closing the ticket with no change: {request.reply}" if request.verdict == "rejected" else ""
@@ -27,7 +32,7 @@ class NoChange(RequestType):
         """The answer covers the ticket as the agent read it, so an edited one goes back to that agent."""
         with decision.vault.locked():
             for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
-                if decision.vault.ticket(card).digest == self.asks.digest:
+                if decision.vault.ticket(card).digest == self.digest:
                     closes = decision.closing(f"{card.id} is done, with no change.")
                     move_ticket(
                         decision.vault,

@@ -1,11 +1,14 @@
 """The checks fail on commits that the operator made on a ticket's branch."""
 
 from shiftline.journal.events import Verdict
-from shiftline.requests.decision import SHELVE, Decision
-from shiftline.requests.request_type import Choice, RequestType
+from shiftline.lifecycle.decision import Decision
+from shiftline.requests.request_type import SHELVE, Choice, RequestType
 
 
 class OwnCommits(RequestType):
+    type_name: str = "own_commits"
+    kind: str = "failure"
+
     retries = True
 
     def choices(self) -> dict[Verdict, Choice]:

@@ -1,12 +1,15 @@
 """The base fails its own checks, so no ticket is built."""
 
 from shiftline.journal.events import Verdict
+from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import IN_DEVELOPMENT, Lane
-from shiftline.requests.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 
 
 class RedBase(RequestType):
+    type_name: str = "red_base"
+    kind: str = "failure"
+
     stops_lanes = (*IN_DEVELOPMENT, Lane.REVIEW)
 
     def choices(self) -> dict[Verdict, Choice]:

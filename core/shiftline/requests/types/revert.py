@@ -2,49 +2,48 @@
 
 from shiftline.agents.roles import Role
 from shiftline.journal import views
-from shiftline.journal.events import OPERATOR, Verdict
+from shiftline.journal.events import LINE, Merged, Verdict
 from shiftline.journal.views import Request
-from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import add_ticket
-from shiftline.requests.decision import Decision
-from shiftline.requests.request_type import Choice, RequestType
+from shiftline.lifecycle.decision import Decision
+from shiftline.merging.history import revert_cause, void_if_merge_lost
+from shiftline.repo.change import Change
+from shiftline.repo.mirror import Mirror
+from shiftline.requests.request_type import Choice, RequestCard, RequestType
+from shiftline.requests.types.undo_migration import UndoMigration
 
 
 class RevertRequest(RequestType):
-    def choices(self) -> dict[Verdict, Choice]:
-        """A request without a commit is about a merge that added a migration."""
-        approved = Choice("lands the revert below, and moves the ticket to backlog", _revert, "landings")
-        if not self.asks.commit:
-            approved = Choice("adds a ticket that undoes the change and reverses its migration", _add_ticket)
-        return {"approved": approved, "rejected": Choice("keeps the merge", _keep)}
+    """`base` is the merge commit, and `commit` is a commit on top of it that undoes it."""
 
-    @property
-    def undo(self) -> str:
-        return "git revert the revert" if self.asks.commit else "drop the new ticket"
+    type_name: str = "revert"
+    kind: str = "other"
+    base: str
+    commit: str
+
+    def choices(self) -> dict[Verdict, Choice]:
+        return {
+            "approved": Choice("lands the revert below, and moves the ticket to backlog", self._land, "landings"),
+            "rejected": Choice("keeps the merge", _keep),
+        }
+
+    def card(self) -> RequestCard:
+        return RequestCard(undo="git revert the revert")
+
+    def change(self) -> Change:
+        return Change(self.base, self.commit)
 
     def still_stands(self, decision: Decision) -> bool:
-        from shiftline.merging.history import lost_merge
-
-        lost = lost_merge(decision.journal, self.asks.ticket or "")
-        if decision.request.verdict == "approved" and lost and lost.merge == self.asks.base:
-            text = f"Not reverted: {decision.config.product.base} no longer holds this merge."
-            decision.close(text, outcome="void")
-            return False
-        return True
+        return not void_if_merge_lost(decision, self.base)
 
     def told_to(self, role: Role, request: Request) -> str:
-        landed = request.verdict == "approved" and request.outcome == "done" and self.asks.commit
+        landed = request.verdict == "approved" and request.outcome == "done"
         return f"Reverted an earlier change after it was merged. {request.reply}" if landed else ""
 
+    def _land(self, decision: Decision) -> None:
+        from shiftline.merging.landing import check_and_land
+        from shiftline.merging.reverts import RevertLanding
 
-def _revert(decision: Decision) -> None:
-    from shiftline.merging.landing import Approval, check_and_land
-    from shiftline.merging.reverts import Revert
-
-    approval = Approval(
-        decision.vault, decision.journal, decision.trees, decision.request, decision.confirm, decision.cancelled
-    )
-    check_and_land(Revert(approval))
+        check_and_land(RevertLanding(decision, self.change()))
 
 
 def _keep(decision: Decision) -> None:
@@ -57,28 +56,30 @@ def _keep(decision: Decision) -> None:
     decision.close()
 
 
-def _add_ticket(decision: Decision) -> None:
-    request = decision.request
-    title = f"Undo {request.ticket} with a reversing migration"
-    with decision.vault.locked():
-        board = decision.vault.board()
-        merged = board.get(request.ticket)
-        paragraphs = [
-            f"Undo {request.ticket} ({merged.title if merged else 'deleted'}), merged as {request.asks.base}.",
-            # What follows the cause is the operator's reason, or else what a page in production showed.
-            request.asks.detail if request.asks.by == OPERATOR else request.asks.detail.partition("\n\n")[0],
-            "Leave the existing migrations as they are, and take the rest of the change out.",
-            request.reply,
-        ]
-        unfinished = (
-            card for card in board.cards if card.title == title and card.lane not in (Lane.DONE, Lane.DROPPED)
+def revert_request(
+    mirror: Mirror, merged: Merged, why: str, detail: str = "", by: str = LINE
+) -> RevertRequest | UndoMigration:
+    """The request to undo a merge. Where a revert would delete a migration, it offers a ticket instead."""
+    from shiftline.evidence.kinds.migrations import is_migration
+
+    ticket, cause = merged.ticket, revert_cause(merged)
+    tree = f"{merged.merge}^1^{{tree}}"
+    if merged.base:
+        undone, conflicts = mirror.undone(merged.merge, merged.base, merged.commit)
+        if not conflicts:
+            tree = undone
+    undoing = mirror.commit(tree, [merged.merge], f"Revert {ticket}")
+    mirror.pin(undoing)
+    deleted = mirror.listing(merged.merge).keys() - mirror.listing(undoing).keys()
+    if migrations := sorted(filter(is_migration, deleted)):
+        reason = (
+            f"{ticket} added the migration {', '.join(migrations)}. A revert would delete that, and a database that "
+            "has run it would keep the change and no longer match the code. A new migration has to reverse it."
         )
-        card = next(unfinished, None) or add_ticket(
-            decision.vault,
-            decision.journal,
-            title,
-            "\n\n".join(filter(None, paragraphs)),
-            {"lane": Lane.IDEA.value},
-            OPERATOR,
-        )
-        decision.close(f"Added {card.id}: {title}.")
+        title = f"Add a ticket to undo {ticket} with a reversing migration?"
+        detail = "\n\n".join(filter(None, [reason, why if by == LINE else "", detail]))
+        return UndoMigration(ticket=ticket, cause=cause, title=title, detail=detail, by=by, base=merged.merge)
+    title = f"Revert {ticket}? {why}".strip()
+    return RevertRequest(
+        ticket=ticket, cause=cause, title=title, detail=detail, by=by, base=merged.merge, commit=undoing
+    )

@@ -1,7 +1,7 @@
 """A request of a type that only a later release knows."""
 
 from shiftline.journal.events import Verdict
-from shiftline.requests.decision import Decision
+from shiftline.lifecycle.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
 from shiftline.vault.store import Vault
 

@@ -6,8 +6,9 @@ from functools import partial
 from rich.text import Text
 from textual.content import Content
 
-from shiftline import ShiftlineError, Verdict
-from shiftline_tui.render.requests import choices, follow_up_body, request_label, view_of
+from shiftline import ShiftlineError, Verdict, type_of
+from shiftline_tui.render.merge_request import unexpected_flags
+from shiftline_tui.render.requests import choices, clipboard_text, follow_up_body, kind_colour
 from shiftline_tui.render.stacks import as_tree, feature_row
 from shiftline_tui.render.text import row, safe
 from shiftline_tui.room.open_product import OpenProduct, Owned
@@ -59,7 +60,7 @@ class InboxScreen(FilteredScreen, ReadingScreen):
         labels = super().footer_labels()
         if self.detail.request is None:
             return labels
-        words = view_of(self.request).key_labels
+        words = type_of(self.request).card().key_labels
         labels |= {"approve": words.get("approved", "approve"), "reject": words.get("rejected", "reject")}
         if "approved" not in choices(self.request):
             labels["approve"] = "answer"
@@ -113,7 +114,7 @@ class InboxScreen(FilteredScreen, ReadingScreen):
         self.app.push_screen(approval_dialog(chosen), on_close)
 
     def why_not_follow_up(self) -> str | None:
-        if self.detail.request and not view_of(self.request).change_evidence():
+        if self.detail.request and not self.request.merge:
             return "Only a merge takes a follow-up ticket."
         return self.why_not_approve()
 
@@ -169,7 +170,7 @@ class InboxScreen(FilteredScreen, ReadingScreen):
         self._ask_for_reply("answered")
 
     def why_not_mark(self) -> str | None:
-        if self.detail.request and (self.request.result or not view_of(self.request).can_batch()):
+        if self.detail.request and (self.request.result or not type_of(self.request).card().in_batch):
             return "Only facts and unflagged merges can be approved in a batch."
         return self.why_not_approve()
 
@@ -197,28 +198,29 @@ class InboxScreen(FilteredScreen, ReadingScreen):
 
     def why_not_edit(self) -> str | None:
         request = self.detail.request
-        if request and (request.ticket or request.asks.path or view_of(request).notes_to_choose_from()):
+        if request and (request.ticket or type_of(request).card().notes):
             return None
         return "There is no note to edit here."
 
     def do_edit(self) -> None:
         request = self.request
         actions = self.actions
-        if paths := view_of(request).notes_to_choose_from():
+        paths = type_of(request).card().notes
+        if len(paths) > 1:
             actions.choose(
                 "Edit", "Which note?", [row(path) for path in paths], lambda index: actions.edit(paths[index])
             )
+        elif paths:
+            actions.edit(paths[0])
         elif request.ticket:
             card = actions.line.card(request.ticket)
             actions.edit_ticket(card, partial(actions.edit, card.path))
-        elif request.asks.path:
-            actions.edit(request.asks.path)
 
     def do_copy(self) -> str:
         diff_line = self.detail.line_at_cursor
         if diff_line and diff_line.path:
             return self.actions.copy(diff_line.location)
-        return self.actions.copy(view_of(self.request).clipboard_text())
+        return self.actions.copy(clipboard_text(self.request))
 
     def _items_of(self, product: OpenProduct, headings: dict[object, list[Text]]) -> Iterator[Owned]:
         """Its requests as a tree. Each row's branch and headings are noted on the way."""
@@ -308,13 +310,12 @@ class InboxScreen(FilteredScreen, ReadingScreen):
 
     def _row(self, item: Owned) -> Text:
         request = item.request
-        view = view_of(request)
         return row(
             (self._branches.get(item.key, ""), "dim"),
             ("● " if item.key in self._marked else "", "cyan"),
-            (f"{request_label(request):<5} ", view.label_style),
+            (f"{request.asks.kind:<5} ", kind_colour(request)),
             (f"{request.ticket} " if request.ticket else "", "bold"),
-            ("! " if view.unexpected_flags() or request.result else "", "yellow"),
+            ("! " if unexpected_flags(request) or request.result else "", "yellow"),
             request.asks.title,
         )
 
@@ -327,5 +328,5 @@ def _with_stacks(chosen: Sequence[Owned]) -> list[Owned]:
 
 def _filter_text(item: Owned, with_product: bool) -> str:
     request = item.request
-    words = [request.id, request_label(request), request.ticket or "", request.asks.title, *request.asks.flags]
+    words = [request.id, request.asks.kind, request.ticket or "", request.asks.title, *request.asks.flags]
     return " ".join([*words, item.product.name] if with_product else words)

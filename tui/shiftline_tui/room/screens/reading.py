@@ -5,9 +5,9 @@ from functools import partial
 
 from rich.text import Text
 
-from shiftline import Request, ShiftlineError
+from shiftline import Request, ShiftlineError, type_of
 from shiftline_tui.render.diff import DiffOptions
-from shiftline_tui.render.requests import view_of
+from shiftline_tui.render.merge_request import pictured_pages
 from shiftline_tui.render.text import plain, row
 from shiftline_tui.room import programs
 from shiftline_tui.room.keys import Key
@@ -69,12 +69,12 @@ class ReadingScreen(BaseScreen):
             labels["stack"] = "step" if self.detail.diff_options.stack else "stack"
         if self.zoomed:
             labels |= {"zoom": "", "back": "back"}
-        elif self.detail.request is None or not view_of(self.request).has_diff():
+        elif self.detail.request is None or not type_of(self.request).change():
             labels["zoom"] = ""
         if self.is_reading:
             labels |= {"files": "files", "viewed": "viewed", "find": "search", "next_match": "next"}
             labels |= {"comment": "comment", "whole": "whole", "unfold": "unfold"}
-        if self.detail.request and view_of(self.request).pictured_pages():
+        if self.detail.request and pictured_pages(self.request):
             labels["pictures"] = "pictures"
         return labels
 
@@ -83,7 +83,7 @@ class ReadingScreen(BaseScreen):
         self.load_diff(DiffOptions(whole_hint=self.key_for("whole"), unfold_hint=self.key_for("unfold"), reader=reader))
 
     def load_diff(self, options: DiffOptions) -> None:
-        if self.detail.shown and view_of(self.request).has_diff():
+        if self.detail.shown and type_of(self.request).change():
             self.detail.diff_options = replace(options, width=self._diff_width)
             self.load("diff", partial(load_diff, self.shown, self.detail.diff_options), self.detail.show_diff)
 
@@ -233,7 +233,7 @@ class ReadingScreen(BaseScreen):
         self.actions.shell(self.request)
 
     def why_not_comment(self) -> str | None:
-        if not (self.detail.request and view_of(self.request).takes_comments):
+        if not (self.detail.request and self.request.merge):
             return "Only a merge takes comments."
         if self.detail.diff_options.stack:
             return f"A comment belongs to one step. Press {self.key_for('stack')} to see this step alone."
@@ -296,14 +296,14 @@ class ReadingScreen(BaseScreen):
         self.load("page", serve, tell)
 
     def why_not_inline_pictures(self) -> str | None:
-        return None if self.detail.request and view_of(self.request).pictured_pages() else "No page has changed."
+        return None if self.detail.request and pictured_pages(self.request) else "No page has changed."
 
     def do_inline_pictures(self) -> None:
         from shiftline_tui.room.widgets.pictures import PicturesScreen, picture_widget
 
         pictures = [
             (f"{self.shown.product.name} · {page.place}: {side}", content)
-            for page in view_of(self.request).pictured_pages()
+            for page in pictured_pages(self.request)
             for side, name in page.pictures.model_dump().items()
             if (content := self.shown.line.merges.picture(name))
         ]

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from shiftline import Verdict
 from shiftline_tui.render.diff import DiffLine
-from shiftline_tui.render.requests import VERBS, approval_summary, reply_prompt, request_heading, view_of
+from shiftline_tui.render.requests import VERBS, approval_summary, reply_prompt, request_heading
 from shiftline_tui.render.stacks import stack_approval
 from shiftline_tui.render.text import count, plain, row
 from shiftline_tui.room.open_product import Owned
@@ -25,7 +25,7 @@ def approval_dialog(chosen: Sequence[Owned], follow_up: str = "") -> ConfirmDial
     if len(requests) == 1:
         title = f"Approve {request_heading(requests[0])}?"
         parts = [approval_summary(requests[0])]
-    elif is_stack and all(view_of(request).change_evidence() for request in requests):
+    elif is_stack and all(request.merge for request in requests):
         title = f"Approve these {len(requests)} steps?"
         parts = [stack_approval(requests)]
     else:

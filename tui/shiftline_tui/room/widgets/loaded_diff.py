@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from shiftline import Request, lexer_for
 from shiftline_tui.render.diff import ChangedFile, DiffLine, DiffOptions, changed_files, diff_lines
-from shiftline_tui.render.requests import view_of
+from shiftline_tui.render.merge_request import findings_of
 from shiftline_tui.render.side_by_side import Pair, side_by_side
 from shiftline_tui.room.open_product import Owned
 
@@ -40,7 +40,7 @@ def load_diff(shown: Owned, options: DiffOptions) -> LoadedDiff:
     request = shown.request
     stack = shown.line.stack(request) if options.stack else []
     reading = merges.stack_reading(request) if stack else merges.reading(request)
-    unified = diff_lines(reading, [] if stack else view_of(request).findings(), options)
+    unified = diff_lines(reading, [] if stack else findings_of(request), options)
     rows = list(side_by_side(unified, options.width) if options.width else unified)
     lines = [row.line if isinstance(row, Pair) else row for row in rows]
     hunk_starts = [number for number, line in enumerate(lines) if line.starts_hunk]

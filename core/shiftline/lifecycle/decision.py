@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,6 @@ from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Event, Outcome, RequestClosed, TicketMoved
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.moves import move_ticket, notice_move, tickets_waiting_on, unblock_ticket
-from shiftline.requests.request_type import Choice, RequestType
 
 if TYPE_CHECKING:
     from shiftline.journal.store import Journal
@@ -24,14 +23,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Decision:
-    """Every step can be repeated after a crash, and takes effect once."""
+    """Every step can be repeated after a crash, and takes effect once.
+
+    `still_stands` is the check of the request's type. `followers` are the approvals that land next, if this one lands.
+    """
 
     vault: Vault
     journal: Journal
     trees: Trees
     request: views.Request
-    type: RequestType
+    still_stands: Callable[[Decision], bool]
     cancelled: Callable[[], bool]
+    followers: Sequence[Decision] = ()
 
     @property
     def config(self) -> Config:
@@ -44,7 +47,7 @@ class Decision:
     def confirm(self) -> None:
         """Raises unless the decision still stands."""
         self._void_if_moved()
-        if not (self._is_pending() and self.type.still_stands(self)):
+        if not (self._is_pending() and self.still_stands(self)):
             raise Interrupted(f"{self.request.id} no longer stands")
         # The type's own checks may have waited for the network.
         self._void_if_moved()
@@ -105,7 +108,3 @@ class Decision:
         for move in self.journal.events(TicketMoved, ticket=ticket, after=decided):
             if move.by == OPERATOR:
                 self.close(f"{ticket} was moved to {move.target} by hand.", outcome="void")
-
-
-DISMISS = Choice("dismisses this", Decision.close)
-SHELVE = Choice("moves the ticket to backlog", Decision.shelve)

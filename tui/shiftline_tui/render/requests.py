@@ -1,35 +1,56 @@
-"""A request's card, and the text of the dialogs that decide it. Whatever depends on its type comes from its view."""
+"""A request's card, and the text of the dialogs that decide it."""
 
 from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
+from rich.table import Table
 from rich.text import Text
 
-from shiftline import Finding, Request, Verdict
-from shiftline_tui.render.requests.views import choices, request_label, undo_hint, view_of
-from shiftline_tui.render.text import count, label_table, plain, row, timestamp
+from shiftline import CardRow, Finding, Request, Verdict, type_of
+from shiftline_tui.render.merge_request import evidence_of, merge_request_rows, merge_warnings
+from shiftline_tui.render.text import count, label_table, plain, row, row_text, timestamp
+
+VERBS: dict[Verdict, str] = {"approved": "Approve", "answered": "Answer", "rejected": "Reject"}
+_KIND_COLOURS = {"merge": "green", "question": "cyan", "no-change": "cyan", "failure": "red"}
+
+
+def choices(request: Request) -> dict[Verdict, str]:
+    """The verdicts that the request accepts, each with the words that say what it does."""
+    return type_of(request).choice_words()
+
+
+def kind_colour(request: Request) -> str:
+    return _KIND_COLOURS.get(request.asks.kind, "yellow")
+
+
+def clipboard_text(request: Request) -> str:
+    """For a merge request, this is the address of the preview if there is one, or else the name of the branch."""
+    if evidence := evidence_of(request):
+        previews = (live.text.split()[0] for live in evidence.live if live.text.startswith("http"))
+        return next(previews, evidence.branch)
+    return type_of(request).card().command or request.asks.detail or request.asks.title
 
 
 def request_heading(request: Request) -> str:
-    return " ".join(filter(None, [request.id, request_label(request), request.ticket]))
+    return " ".join(filter(None, [request.id, request.asks.kind, request.ticket]))
 
 
 def request_card(request: Request, rule_note: str = "", unblocks: int = 0) -> RenderableType:
     """`unblocks` counts the tickets that wait for this request, including its own."""
-    view = view_of(request)
+    card = type_of(request).card()
     is_open = request.state == "open"
     table = label_table()
-    for label, value in view.rows(rule_note):
+    for label, value in merge_request_rows(request, rule_note):
         table.add_row(label, value)
     if is_open:
         for verdict, effect in choices(request).items():
-            if verdict in view.choices_on_card:
+            if verdict == "approved" or not request.merge:
                 table.add_row(f"If {verdict}", plain(effect))
     other_tickets = unblocks - 1 if request.ticket else unblocks
     if other_tickets > 0:
         table.add_row("Unblocks", count(other_tickets, "more ticket" if request.ticket else "ticket"))
-    if is_open and (undo := undo_hint(request)):
-        table.add_row("To undo", plain(undo))
+    if is_open and card.undo:
+        table.add_row("To undo", plain(card.undo))
 
     top = [*_ticket_line(request), plain(request.asks.title, "bold")]
     if request.decided_by and request.decided_at:
@@ -40,14 +61,21 @@ def request_card(request: Request, rule_note: str = "", unblocks: int = 0) -> Re
         top.append(plain(request.reply, "italic"))
     if request.result:
         top.append(plain(request.result, "yellow"))
-    return Group(*top, *view.body(), table)
+    detail = request.asks.detail.removeprefix(request.asks.title).strip()
+    body: list[str | CardRow] = ["", *card.rows] if card.rows else []
+    if not request.merge:
+        body += ["", detail, ""] if detail else [""]
+    return Group(*top, *_rendered(body), table)
 
 
 def approval_summary(request: Request) -> RenderableType:
     """What the operator agrees to by approving the request."""
     effect = plain(f"\n\nThis {choices(request)['approved']}.")
     return Group(
-        *_ticket_line(request), plain(request.asks.title, "bold") + effect, *view_of(request).approval_details()
+        *_ticket_line(request),
+        plain(request.asks.title, "bold") + effect,
+        *merge_warnings(request),
+        *_rendered(type_of(request).card().on_approval),
     )
 
 
@@ -57,7 +85,9 @@ def reply_prompt(request: Request, verdict: Verdict, comments: Sequence[Finding]
     if comments:
         effect += " The comments are sent too, so you may leave the reason empty."
     comment_lines = [plain(comment_text(comment), "cyan") for comment in comments]
-    return Group(*view_of(request).reply_context(), *comment_lines, plain(effect, "dim"))
+    return Group(
+        *_rendered(type_of(request).card().on_reply or [request.asks.title]), *comment_lines, plain(effect, "dim")
+    )
 
 
 def comment_text(comment: Finding) -> str:
@@ -83,6 +113,19 @@ def decision_row(request: Request, product: str = "") -> Text:
         ("(not carried out) " if failed else "", "red"),
         request.asks.title,
     )
+
+
+def _rendered(parts: Sequence[str | CardRow]) -> list[RenderableType]:
+    """Rows that follow one another share a table."""
+    shown: list[Text | Table] = []
+    for part in parts:
+        if isinstance(part, str):
+            shown.append(plain(part))
+        elif part.lines:
+            if not (shown and isinstance(table := shown[-1], Table)):
+                shown.append(table := label_table())
+            table.add_row(part.label, row_text(part))
+    return list(shown)
 
 
 def _ticket_line(request: Request) -> list[Text]:

@@ -1,0 +1,54 @@
+"""What is shown of a merge request's change and its evidence. Any other request has none of this."""
+
+from rich.text import Text
+
+from shiftline import Evidence, Finding, PageResult, Request
+from shiftline_tui.render.evidence import evidence_rows, flag_names, forge_checks
+from shiftline_tui.render.text import plain
+
+
+def merge_request_rows(request: Request, rule_note: str) -> list[tuple[str, Text]]:
+    """The card's labelled rows. `rule_note` says why no standing rule decided the request."""
+    if not request.merge:
+        return []
+    pull = request.pull
+    rows = []
+    if parent := request.stacked_on:
+        rows.append(("Stack", Text(f"built on {parent}, which must merge first. This card is only about what it adds")))
+    for label, value in evidence_rows(request.merge.evidence, request.merge.commit):
+        rows.append((label, value))
+        if label == "Checks" and pull:
+            rows.append(("Forge CI", forge_checks(pull)))
+    if pull:
+        rows.append(("Pull request", plain(pull.url)))
+    if rule_note:
+        rows.append(("Auto-merge", plain(rule_note)))
+    return rows
+
+
+def merge_warnings(request: Request) -> list[Text]:
+    """The flags and the forge's checks, for the dialog that confirms an approval."""
+    lines = []
+    if request.merge and request.merge.flags:
+        lines.append(plain(f"Flags: {flag_names(request.merge.evidence)}", "yellow"))
+    if request.merge and request.pull:
+        lines.append(Text("Forge: ") + forge_checks(request.pull))
+    return lines
+
+
+def evidence_of(request: Request) -> Evidence | None:
+    return request.merge.evidence if request.merge else None
+
+
+def unexpected_flags(request: Request) -> list[str]:
+    return request.merge.evidence.unexpected if request.merge else []
+
+
+def findings_of(request: Request) -> list[Finding]:
+    """The reviewer's findings, which are shown in the diff."""
+    return request.merge.evidence.findings if request.merge else []
+
+
+def pictured_pages(request: Request) -> list[PageResult]:
+    browsing = request.merge and request.merge.evidence.browsing
+    return [page for page in browsing.visible if page.pictures.after] if browsing else []
