@@ -201,6 +201,10 @@ class Journal:
             with self.transaction():
                 schema.migrate(self._db, self.path)
                 self.rebuild_views()
+        except (ValueError, LookupError) as error:
+            raise ShiftlineError(
+                f"The journal {self.path} cannot be converted for this release: {error!r}. It was left as it is."
+            ) from error
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                 raise
