@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runs import tool_results
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.editing import EditedFile
 from shiftline.context.compaction import label, written_paths
@@ -25,14 +26,15 @@ def change(old, new, **more):
 
 def test_read_stops_at_end_and_an_unknown_argument_is_named_with_the_right_ones(world):
     commit(world.product, {"long.txt": "".join(f"line {n}\n" for n in range(1, 451))})
-    lines, backwards, unknown, nested, handoff = world.try_tools(
+    lines, backwards, unknown, nested, handoff = tool_results(
+        world,
         together(
             call("read", path="long.txt", end=45),
             call("read", path="long.txt", start=50, end=5),
             call("read", path="long.txt", limit=45),
             call("edit", path="long.txt", edits=[change("line 450", "", all=True)]),
             call("submit_work", summary="Did it.", caveats="None."),
-        )
+        ),
     )
     assert lines.splitlines() == [f"{n}\tline {n}" for n in range(1, 46)]
     assert "`end` is before `start`" in backwards
@@ -44,7 +46,8 @@ def test_read_stops_at_end_and_an_unknown_argument_is_named_with_the_right_ones(
 def test_edits_across_files_are_all_made_or_none_and_keep_endings_marks_and_modes(world):
     commit(world.product, {"mixed.sh": "\ufeffone\r\ntwo\nthree\r\nfour\n", "dos.bat": "\ufeffa\r\nb\r\n"})
     edits = [change("one\ntwo\nthree", "one\n2\nthree\n3.5"), change("$", "%", path="calc.sh", replace_all=True)]
-    _, read, missed, edited, _, _, stored = world.try_tools(
+    _, read, missed, edited, _, _, stored = tool_results(
+        world,
         together(
             run("chmod 755 mixed.sh dos.bat"),
             call("read", path="mixed.sh"),
@@ -53,7 +56,7 @@ def test_edits_across_files_are_all_made_or_none_and_keep_endings_marks_and_mode
             call("write", path="dos.bat", content="c\nd\n"),
             call("plan", items=["Look"]),
             run("test -x mixed.sh -a -x dos.bat && cat mixed.sh dos.bat"),
-        )
+        ),
     )
     assert read == "1\tone\n2\ttwo\n3\tthree\n4\tfour"
     assert missed.startswith("No edit was made. Edit 3 of 3: `old` is not in mixed.sh.")
@@ -69,7 +72,7 @@ def test_hooks_see_each_edit_and_one_that_is_blocked_blocks_all(world, tmp_path)
     world.hook(f"tee -a {tmp_path}/seen | grep -q forbidden && exit 2; exit 0")
     first = change("calculator", "sum", path="README.md")
     second = change("add", "forbidden", path="calc.sh", replace_all=True)
-    blocked, edited = world.try_tools(together(call("edit", edits=[first, second]), call("edit", edits=[first])))
+    blocked, edited = tool_results(world, together(call("edit", edits=[first, second]), call("edit", edits=[first])))
     seen = [json.loads(line) for line in (tmp_path / "seen").read_text().splitlines()]
     assert [(use["tool_name"], use["tool_input"]["old_string"]) for use in seen] == [
         ("Edit", "calculator"),

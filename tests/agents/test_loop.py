@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import pytest
 
+from runs import run_alone, tool_results
+from shiftline.agents.stops import GaveUp
 from shiftline.demo.server import Said, call
 from shiftline.line import Line
 from world import PASS, SUBMIT, commit, git, proven, spec
@@ -91,10 +93,10 @@ def test_a_hand_off_with_no_net_change_makes_no_merge_request(world, work):
     assert git(world.product, "branch", "--list", "shiftline/*") == ""
 
 
-def test_a_model_that_only_talks_is_blocked_with_a_plain_reason(world):
-    request = world.build(Said(text="Sure! I have done it."))
-    assert "used no tool in 3 replies" in request.asks.title
-    assert "Sure! I have done it." in request.asks.detail
+def test_a_model_that_only_talks_is_stopped_with_a_plain_reason(world):
+    with pytest.raises(GaveUp, match="used no tool in 3 replies") as raised:
+        run_alone(world, Said(text="Sure! I have done it."))
+    assert "Sure! I have done it." in raised.value.detail
 
 
 def test_a_run_ends_at_its_turn_limit(world):
@@ -104,7 +106,8 @@ def test_a_run_ends_at_its_turn_limit(world):
 
 
 def test_bad_calls_are_answered_and_the_run_goes_on(world):
-    results = world.try_tools(
+    results = tool_results(
+        world,
         call("teleport"),
         Said([("read", "[1")]),
         call("edit", path="calc.sh", old="$", new=""),

@@ -1,3 +1,4 @@
+from runs import tool_results
 from shiftline.demo.server import Said, call
 from world import commit, run
 
@@ -15,9 +16,7 @@ INSTALL = "mkdir -p node_modules/x && echo 'needle inside' >node_modules/x/index
 
 def answers(world, *calls):
     commit(world.product, FILES)
-    note = world.vault / "agents/developer.md"
-    note.write_text(note.read_text().replace("[read,", "[glob, read,"))
-    return world.try_tools(run(INSTALL), Said([made for said in calls for made in said.calls]))[1:]
+    return tool_results(world, run(INSTALL), Said([made for said in calls for made in said.calls]))[1:]
 
 
 def test_search_takes_context_a_glob_any_case_and_an_ignored_folder_that_is_named(world):

@@ -1,5 +1,7 @@
 import pytest
 
+from runs import run_alone
+from shiftline.agents.stops import GaveUp
 from shiftline.demo.server import call
 from world import SUBMIT, WRITE, run
 
@@ -27,29 +29,33 @@ def nudges(world):
 
 
 @pytest.mark.parametrize("name", GOING_NOWHERE)
-def test_a_run_that_goes_nowhere_is_nudged_once_and_then_stopped_with_one_request(world, name):
+def test_a_run_that_goes_nowhere_is_nudged_once_and_then_stopped(world, name):
     reply, symptom, calls = GOING_NOWHERE[name]
     world.configure(budget={"idle_turns": 10})
     world.model.developer = lambda asked: reply(asked.turn)
-    request = world.build()
+    with pytest.raises(GaveUp, match=symptom):
+        run_alone(world)
+    assert (len(world.model.asked), len(nudges(world))) == (calls, 1)
+
+
+def test_a_run_that_the_watchdog_stops_blocks_its_ticket_with_one_request(world):
+    request = world.build(run("git push"))
     world.line.tick()
     assert [one.id for one in world.line.inbox()] == [request.id]
-    assert symptom in request.asks.title
-    assert (world.lane(), len(world.model.asked), len(nudges(world))) == ("blocked", calls, 1)
+    assert world.lane() == "blocked" and "only repeated earlier calls" in request.asks.title
 
 
 def test_a_run_that_heeds_the_nudge_goes_on(world):
     world.model.developer = lambda asked: (
         WRITE if "watchdog" in asked.last else SUBMIT if "Wrote" in asked.last else call("read", path="README.md")
     )
-    assert world.build().asks.kind == "merge"
+    assert run_alone(world) == "Did it."
 
 
 def test_a_long_run_that_changes_files_by_command_is_left_alone(world):
     world.configure(budget={"idle_turns": 6})
     steps = [step for n in range(8) for step in (run(f"echo {n} >> T-1.txt"), run("sh tests/run.sh"))]
-    world.model.reviewer = lambda asked: call("submit_review", verdict="pass")
-    assert world.build(*steps, SUBMIT).asks.kind == "merge"
+    assert run_alone(world, *steps, SUBMIT) == "Did it."
     assert "The line's watchdog" not in repr(world.model.to("developer")[-1].messages)
 
 
@@ -84,5 +90,5 @@ def test_a_dismissed_notice_stays_dismissed(world):
 
 def test_checks_may_all_be_run_again_after_an_edit(world):
     checks = [run(f"echo check {number}") for number in range(5)]
-    assert world.build(*checks, WRITE, *checks, SUBMIT).asks.kind == "merge"
+    assert run_alone(world, *checks, WRITE, *checks, SUBMIT) == "Did it."
     assert nudges(world) == []

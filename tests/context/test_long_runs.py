@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from provider import Provider, serving
+from runs import tool_results
 from shiftline.demo.server import Said, call
 from world import SUBMIT, WRITE, commit, put, run, write
 
@@ -124,7 +125,8 @@ def test_a_run_whose_goal_alone_is_too_large_stops_and_says_so(world, known, ref
 
 
 def test_long_output_keeps_its_ends_and_the_rest_can_be_fetched(world):
-    clipped, page, found, wrong = world.try_tools(
+    clipped, page, found, wrong = tool_results(
+        world,
         run("seq 100000"),
         call("fetch", result=3, start=5333),
         call("fetch", result=3, containing="54321"),

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from runs import run_alone
 from shiftline.demo.server import Said, call
-from world import SUBMIT, WRITE, commit, put
+from world import SUBMIT, commit, put
 
 STOP = call("ask", question="Enough?")
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -66,7 +67,7 @@ def test_a_scout_searches_apart_on_the_small_model_and_only_real_places_come_bac
 def test_when_the_small_model_fails_the_main_one_scouts(world, model, failure):
     world.configure(models={"small": {"name": "openai/small", "api_base": world.address}})
     model.scout = lambda asked: failure if asked.body["model"] == "small" else answer({"path": "calc.sh", "line": 1})
-    assert world.build(call("scout", question="Where?"), WRITE, SUBMIT).asks.kind == "merge"
+    assert run_alone(world, call("scout", question="Where?"), SUBMIT) == "Did it."
     assert "calc.sh:1\n  add()" in model.results()[0] and "so the main one searched" in world.said()
 
 
