@@ -5,7 +5,7 @@ import time
 import pytest
 
 from shiftline.journal.events import BackedOff
-from shiftline.models.failures import Declined, Misconfigured, ModelError, Overflow, Refused, Unavailable
+from shiftline.models.failures import Misconfigured, ModelDeclined, ModelError, Overflow, Refused, Unavailable
 from strict.base import Answer
 from strict.conversation import MODELS, TWO_READS, settings
 from strict.server import Error
@@ -61,13 +61,13 @@ def use(world, provider, fallback=None):
         ("chat", openai(429, "rate_limit_exceeded"), Unavailable, "later"),
         ("chat", openai(429, "rate_limit_exceeded", "Request too large for gpt-4.1"), Overflow, "window"),
         ("chat", openai(400, "context_length_exceeded"), Overflow, "window"),
-        ("chat", openai(400, "content_filter"), Declined, ""),
+        ("chat", openai(400, "content_filter"), ModelDeclined, ""),
         ("chat", Error(502, "<html>Bad gateway</html>"), Unavailable, "later"),
         ("gemini", PER_MINUTE, Unavailable, "later"),
         ("gemini", gemini(429, "RESOURCE_EXHAUSTED", f"{QUOTA} limit: 0", RETRY_INFO), Misconfigured, "billing"),
         ("gemini", gemini(400, "INVALID_ARGUMENT", "No.", {"reason": "API_KEY_INVALID"}), Misconfigured, "MODEL_KEY"),
         ("openrouter", Error(402, {"error": {"code": 402, "message": "No."}}), Misconfigured, "credit"),
-        ("openrouter", FLAGGED, Declined, ""),
+        ("openrouter", FLAGGED, ModelDeclined, ""),
         ("openrouter", Error(402, {"error": IN_FLIGHT}), Unavailable, "later"),
         ("chat", openai(429, "1113", "Insufficient balance or no resource package."), Misconfigured, "credit"),
         (
@@ -79,7 +79,7 @@ def use(world, provider, fallback=None):
         ("openrouter", Error(200, {"error": IN_FLIGHT, "choices": []}), Unavailable, "later"),
         ("chat", Error(200, {"base_resp": {"status_msg": "insufficient balance"}}), Misconfigured, "credit"),
         ("anthropic", anthropic(200, "overloaded_error", "Overloaded"), Unavailable, "later"),
-        ("anthropic", FILTERED, Declined, ""),
+        ("anthropic", FILTERED, ModelDeclined, ""),
         ("ollama", Error(404, {"error": "model 'qwen3' not found"}), Misconfigured, "ollama pull qwen3"),
         ("ollama", Error(400, {"error": "qwen3 does not support tools"}), Misconfigured, "Choose a model"),
     ],
@@ -104,7 +104,11 @@ def test_an_error_is_classified_by_its_body_and_costs_nothing(server, talk, prov
         ),
         ("chat", {"error": {"type": "server_error", "message": "Halt"}}, Unavailable),
         ("openrouter", {"error": {"code": 402, "message": "Halt"}, "choices": []}, Misconfigured),
-        ("anthropic", anthropic(200, "invalid_request_error", "Halt: blocked by content filtering").body, Declined),
+        (
+            "anthropic",
+            anthropic(200, "invalid_request_error", "Halt: blocked by content filtering").body,
+            ModelDeclined,
+        ),
         ("gemini", gemini(503, "UNAVAILABLE", "Halt").body, Unavailable),
         ("ollama", {"error": "Halt"}, Unavailable),
     ],
@@ -159,17 +163,17 @@ def test_anthropics_usage_limit_makes_one_pause_and_one_request(world, server):
 @pytest.mark.parametrize("provider", sorted(MODELS.keys() - {"ollama"}))
 def test_a_refusal_is_paid_for_and_nothing_of_it_is_kept(server, talk, provider):
     server.play(Answer((WRITE,), ending="refusal"))
-    with pytest.raises(Declined, match=r"refusal|content_filter|PROHIBITED_CONTENT"):
+    with pytest.raises(ModelDeclined, match=r"refusal|content_filter|PROHIBITED_CONTENT"):
         talk.turn(provider)
     assert (talk.spend.calls, talk.transcript.turns) == (1, 0)
 
 
 def test_a_prompt_that_gemini_blocks_is_a_refusal_and_its_malformed_call_is_the_models_mistake(server, talk):
     server.edit_events = lambda events: [{"promptFeedback": {"blockReason": "SAFETY"}}]
-    with pytest.raises(Declined, match="SAFETY"):
+    with pytest.raises(ModelDeclined, match="SAFETY"):
         talk.turn("gemini")
     server.edit_events = lambda events: [events[-1] | {"candidates": [{"finishReason": "OTHER"}]}]
-    with pytest.raises(Declined, match="OTHER"):
+    with pytest.raises(ModelDeclined, match="OTHER"):
         talk.turn("gemini")
     server.edit_events = lambda events: [events[-1] | {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}]
     assert talk.turn("gemini")["message"]["content"] == "(no reply: MALFORMED_FUNCTION_CALL)"

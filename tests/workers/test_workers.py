@@ -80,7 +80,7 @@ def test_an_order_holds_no_key_and_an_answer_for_another_tree_is_refused(world, 
     assert "0123456789abcdef" not in order and str(world.product) not in order
 
     (reply,) = (
-        client.Reply.model_validate_json(file.read_text()) for file in world.folder.glob("store/*/runs/*/reply*")
+        client.WorkerReply.model_validate_json(file.read_text()) for file in world.folder.glob("store/*/runs/*/reply*")
     )
     commit(world.product, {"calc.sh": "broken"})
     assert not checks(world)[0].passed

@@ -13,7 +13,7 @@ from shiftline.context.transcript import Transcript, account_of
 from shiftline.context.window import Entry, Window
 from shiftline.log import log
 from shiftline.models.catalog import price_of
-from shiftline.models.client import Reply
+from shiftline.models.client import ModelReply
 from shiftline.models.failures import Overflow, Refused, StaleReasoning
 from shiftline.models.history import without_claudes_thinking
 from shiftline.vault.agents import SUMMARY
@@ -49,7 +49,7 @@ def take_turn(run: AgentRun, status: RunStatus | None) -> None:
             _compact(run, terms, change)
 
 
-def _call(run: AgentRun, window: Window, take: Callable[[Reply], None]) -> None:
+def _call(run: AgentRun, window: Window, take: Callable[[ModelReply], None]) -> None:
     prompt = replace(window.prompt(run.id, run.ticket), read_image=run.vault.artifacts.read)
     run.caller.call(run.config, run.models, prompt, run.check, take, run.cancelled)
 
@@ -62,7 +62,7 @@ def _compact(run: AgentRun, terms: compaction.Terms, change: Entry | None) -> No
     if "summary" not in change:
         return transcript.append({"compaction": change})
 
-    def record(reply: Reply | None) -> None:
+    def record(reply: ModelReply | None) -> None:
         summary = compaction.summary_of(window, change, str((reply and reply.message.get("content")) or ""))
         transcript.append({"compaction": change | {"summary": summary}, "call": reply and account_of(reply)})
 
@@ -76,7 +76,7 @@ def _compact(run: AgentRun, terms: compaction.Terms, change: Entry | None) -> No
         return record(None)
 
 
-def keep(transcript: Transcript, reply: Reply) -> None:
+def keep(transcript: Transcript, reply: ModelReply) -> None:
     """Record a reply whole, changing only what a provider would refuse to be sent back."""
     message = dict(reply.message)
     if not message.get("tool_calls"):

@@ -88,9 +88,8 @@ def _idle_turns(run: AgentRun) -> int:
     """A command can change files too, so the checkout itself is looked at now and then."""
     transcript, turn = run.transcript, run.transcript.turns
     idle, limit = turn - transcript.last("changed", 0), run.config.budget.idle_turns
-    if run.agent.role.edits_its_tree and (
-        turn == 1 or idle >= limit or idle % math.ceil(limit / _LOOKS_BEFORE_A_NUDGE) == 0
-    ):
+    is_due = turn == 1 or idle >= limit or idle % math.ceil(limit / _LOOKS_BEFORE_A_NUDGE) == 0
+    if is_due and run.works_in and run.agent.role.edits_its_tree:
         found = run.tree.trees.sandbox.run(run.tree.checkout, Command(_FINGERPRINT, 60)).output
         if found != transcript.last("files"):
             transcript.append({"files": found, "changed": turn})

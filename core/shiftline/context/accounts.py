@@ -20,7 +20,7 @@ _KINDS = {"reply": "replies", "result": "results", "stub": "stubs", "note": "not
 
 @dataclass(frozen=True)
 class Miss:
-    """With a `block`, its bytes changed at `offset`, from `was` to `now`."""
+    """A cache miss. If a `block` caused it, that block changed at `offset`, from `was` to `now`."""
 
     cause: str
     block: str | None = None
@@ -59,7 +59,7 @@ class Turn:
 
 
 def turns_of(entries: list[Entry], earlier: list[Entry]) -> Iterator[Turn]:
-    """`earlier` begins the same agent's run before, with which the first turn should share its prefix."""
+    """`earlier` is the opening of the agent's previous run, whose prefix the first turn should share."""
     window, sent, last = Window(), Window().after(earlier[0]) if earlier else None, Entry()
     caches = any((entry.get("call") or {}).get("cache_read_tokens") for entry in entries)
     number, compactions = 0, list[Compaction]()

@@ -8,7 +8,7 @@ from shiftline.sandbox.process import clip
 
 # For sizing context. Budgets use a more cautious figure, and a provider's own count corrects this one.
 BYTES_A_TOKEN = 4
-# What an agent could gather for itself, in the order in which it gives way.
+# The blocks that an agent could gather with its tools, in the order in which they are dropped.
 GATHERED = ("mentions", "named_files", "product_files", "product_map")
 # These are the same for every ticket on one base.
 SHARED = ("product_files", "product_map")
@@ -18,7 +18,7 @@ _LEAST_TOKENS = 250
 
 @dataclass(frozen=True)
 class Block:
-    """One with a `budget`, in tokens, is clipped to that, and further if the window is small. Any other is whole."""
+    """Tagged text. With a `budget` in tokens it is clipped to that, or further in a small window."""
 
     tag: str
     text: str
@@ -26,7 +26,7 @@ class Block:
 
     def __str__(self) -> str:
         text = self.text.strip() if self.budget is None else clip(self.text.strip(), self.budget * BYTES_A_TOKEN)
-        # Whatever the text holds, it cannot close its own block and speak as the line.
+        # Whatever the text holds, it cannot close its own block and pass for an instruction.
         text = text.replace(f"</{self.tag}>", f"<\\/{self.tag}>")
         if self.tag != "contract":
             text = re.sub(r"(?i)<(?=(operator|run_status)>)", r"<\\", text)
@@ -57,7 +57,7 @@ def split(text: str, loose: str) -> Iterator[tuple[str, str]]:
 
 
 def fitted(blocks: Sequence[Block], room: float) -> list[Block]:
-    """Within `room` if that can be: what can be gathered goes first, and then the largest budgets are halved."""
+    """Fit blocks into `room` if possible: drop those that an agent can gather, then halve the largest budgets."""
     kept = list(blocks)
     for tag in GATHERED:
         if tokens_in(joined(kept)) > room:

@@ -1,4 +1,4 @@
-"""When a run's history is cut, and what goes. Nothing here has an effect: it returns the entry to record."""
+"""Decides when to shorten a run's history and what to drop. It only returns the entry to record."""
 
 import json
 import math
@@ -25,7 +25,7 @@ _LEFT_OUT = "[The product's files were left out to fit your window. Use `read` a
 
 @dataclass(frozen=True)
 class Terms:
-    """`window` is in the provider's tokens."""
+    """What decides when to compact. `window` is in the provider's tokens."""
 
     settings: ContextSettings
     price: Price | None
@@ -37,22 +37,24 @@ class Terms:
 
 
 def due(window: Window, terms: Terms, *, overflowed: bool = False) -> Entry | None:
-    """The compaction to make before the next request, if any. One with an empty `summary` wants that written."""
+    """The compaction to make before the next request, if any. If its `summary` is empty, the caller writes one."""
     ceiling = window.tokens * _FULL if overflowed else terms.ceiling(window)
     if window.tokens <= ceiling:
         return _for_the_price(window, terms)
-    # Halfway down, so that the next is far off.
+    # Aim halfway between the ceiling and the opening, so that the next compaction is far off.
     target = (ceiling + min(window.opening_tokens, ceiling)) / 2
     target = min(target, window.accepted or target) if overflowed else target
     limit = terms.window / window.scale if terms.window and not overflowed else ceiling / _FULL
-    options = [(size_after(window, change), change) for change in _ever_deeper(window, terms.settings.keep_results)]
+    options = [
+        (size_after(window, change), change) for change in _options_by_depth(window, terms.settings.keep_results)
+    ]
     # Where the target is out of reach, nothing is given up for a slight gain.
     least = min(size for size, _ in options)
     slack = 0 if overflowed else window.tokens * (1 - _FULL)
     enough = target if least <= target else max(min(least + slack, limit), least)
     size, change = next((size, change) for size, change in options if size <= enough)
     if size >= (ceiling if overflowed else limit):
-        size, change = _with_the_unseen(window, limit, (size, change))
+        size, change = _dropping_unseen(window, limit, (size, change))
     if overflowed:
         return change | {"reason": OVERFLOW, "ceiling": int(ceiling)} if size < window.tokens else None
     return change | {"reason": WINDOW} if size < window.tokens * _FULL or size <= limit < window.tokens else None
@@ -68,7 +70,7 @@ def summary_room(window: Window) -> int:
 
 
 def summary_of(window: Window, change: Entry, said: str) -> str:
-    """The model's own account, or else its last one, and the latest calls that go with it."""
+    """The model's new summary, or else its previous one, followed by a list of the latest dropped calls."""
     calls = calls_of((part.number, part.message) for part in window.parts)
     dropped, room = set(change["dropped"]), summary_room(window)
     earlier = next((part.message["content"] for part in window.parts if part.kind == "summary"), "")
@@ -108,9 +110,9 @@ def written_paths(call: Message) -> list[str]:
 
 
 def _for_the_price(window: Window, terms: Terms) -> Entry | None:
-    """Old results are read from the cache on every turn, and dropping them writes what follows them again.
+    """Keeping old results costs a cache read every turn. Dropping them costs one cache write of all that follows.
 
-    They go once keeping them has cost as much as that would, which is the cheapest rhythm for a steady run.
+    They are dropped once the reads have cost as much as that write would, which is cheapest for a steady run.
     """
     parts, keep, start = window.parts, terms.settings.keep_results, window.marks.anchors[-1] + 1
     old = [position for position in _old_results(parts, keep) if position >= start]
@@ -127,8 +129,8 @@ def _for_the_price(window: Window, terms: Terms) -> Entry | None:
     return _stubbing(parts, old) | {"reason": PRICE}
 
 
-def _ever_deeper(window: Window, keep: int) -> Iterator[Entry]:
-    """What later calls have made untrue goes first, then old results, then the product's files, then whole turns."""
+def _options_by_depth(window: Window, keep: int) -> Iterator[Entry]:
+    """Compactions that drop more and more: outdated results, old results, the product's files, then whole turns."""
     parts, keeps = window.parts, sorted({keep, min(keep, 2), 1}, reverse=True)
     stale = list(_outdated(parts))
     stubbings = {number: _stubbing(parts, [*stale, *_old_results(parts, number)]) for number in keeps}
@@ -138,22 +140,22 @@ def _ever_deeper(window: Window, keep: int) -> Iterator[Entry]:
     shorter = {"goal": lean} if any(tag in GATHERED for tag, _ in goal) else {}
     yield stubbings[1] | shorter
     for number, stubbing in stubbings.items():
-        if folded := _foldable(parts, number):
+        if folded := _summarizable(parts, number):
             yield stubbing | shorter | {"dropped": sorted({*stubbing["dropped"], *folded}), "summary": ""}
 
 
-def _with_the_unseen(window: Window, limit: float, otherwise: tuple[int, Entry]) -> tuple[int, Entry]:
-    """The last resort takes the newest results too. It is of use only if one can then be fetched."""
+def _dropping_unseen(window: Window, limit: float, otherwise: tuple[int, Entry]) -> tuple[int, Entry]:
+    """As a last resort, drop the results that the model has not seen yet, if that leaves room to fetch one."""
     size, change = otherwise
     stubs = _stubbing(window.parts, list(_old_results(window.parts, 0, unseen=True)))["stubs"]
     deeper: list[Entry] = [change | {"stubs": stubs}]
-    deeper.append(deeper[0] | {"dropped": sorted({*change["dropped"], *_foldable(window.parts, 0)}), "summary": ""})
+    deeper.append(deeper[0] | {"dropped": sorted({*change["dropped"], *_summarizable(window.parts, 0)}), "summary": ""})
     sizes = ((size_after(window, option), option) for option in deeper)
     return next((option for option in sizes if option[0] <= limit * (1 - RESULT_SHARE)), (size, change))
 
 
 def _stubbing(parts: Sequence[Part], positions: list[int]) -> Entry:
-    """A status is out of date too, and a new one follows every compaction."""
+    """Replace these results with stubs. Every status is dropped too, since a new one follows a compaction."""
     numbers = [parts[position].number for position in sorted(set(positions))]
     return {
         "stubs": {str(number): f"[Dropped. fetch(result={number}) returns it.]" for number in numbers},
@@ -187,8 +189,8 @@ def _outdated(parts: Sequence[Part]) -> Iterator[int]:
             written_later.update(written_paths(call))
 
 
-def _foldable(parts: Sequence[Part], keep: int) -> list[int]:
-    """All before the turns of the last `keep` results. A call and its results go together, or stay together."""
+def _summarizable(parts: Sequence[Part], keep: int) -> list[int]:
+    """The parts that a summary may replace: whole turns, up to those that hold the last `keep` results."""
     turns: list[list[Part]] = []
     for part in parts:
         if part.message["role"] == "tool":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shiftline.context.assembly import ticket_block
 from shiftline.context.blocks import Block, joined
-from shiftline.context.compaction import calls_of, label, written_paths
+from shiftline.context.compaction import label, written_paths
 from shiftline.context.transcript import Transcript
 from shiftline.models.budget import BudgetState
 from shiftline.models.prices import dollars
@@ -24,20 +24,20 @@ class RunStatus:
     budgets: list[BudgetState]
 
 
-def restate(transcript: Transcript, standing: RunStatus | None) -> None:
-    """Append a status if one is due. Asked twice, as after a crash, it appends one."""
-    plan, digest = transcript.last("plan", []), standing and standing.ticket.digest
-    spent, left = _budget(transcript, standing) if standing else (0, "")
+def restate(transcript: Transcript, status: RunStatus | None) -> None:
+    """Append a status if one is due. A second call, as after a crash, appends nothing more."""
+    plan, digest = transcript.last("plan", []), status and status.ticket.digest
+    spent, left = _budget(transcript, status) if status else (0, "")
     key = [digest, plan, bisect_left(_SPENT, spent), sum("compaction" in entry for entry in transcript.entries)]
     first = transcript.entries[0].get("digest", digest)
     if key != transcript.last("status", [first, [], 0, 0]):
-        lines = _goal(standing.ticket, edited=digest != first) if standing else []
+        lines = _goal(status.ticket, edited=digest != first) if status else []
         if plan:
             lines += ["Your plan:", *(f"- {item}" for item in plan)]
         if paths := _written(transcript):
             lines.append(f"You have changed: {', '.join(paths)}")
-        blocks = [Block("run_status", "\n".join([*lines, left]).strip() or "Go on."), _latest_failure(transcript)]
-        transcript.say(joined(blocks), status=key, digest=digest)
+        block = Block("run_status", "\n".join([*lines, left]).strip() or "Go on.")
+        transcript.say(joined([block, Block("latest_failure", _latest_failure(transcript))]), status=key, digest=digest)
 
 
 def _goal(ticket: Ticket, edited: bool) -> list[str]:
@@ -49,40 +49,30 @@ def _goal(ticket: Ticket, edited: bool) -> list[str]:
     return [*filter(None, lines), *(f"Criterion: {criterion}" for criterion in ticket.criteria)]
 
 
-def _budget(transcript: Transcript, standing: RunStatus) -> tuple[float, str]:
+def _budget(transcript: Transcript, status: RunStatus) -> tuple[float, str]:
     """The largest share of any limit that is used up, and what is left in words."""
-    shares, left = [transcript.turns / standing.turns], [f"{standing.turns - transcript.turns} turns"]
-    if priced := [budget for budget in standing.budgets if budget.spent.usd and budget.usd]:
+    shares, left = [transcript.turns / status.turns], [f"{status.turns - transcript.turns} turns"]
+    if priced := [budget for budget in status.budgets if budget.spent.usd and budget.usd]:
         shares += [budget.spent.usd / budget.usd for budget in priced]
         left.append(dollars(max(0, min(budget.usd - budget.spent.usd for budget in priced))))
-    if unpriced := [budget for budget in standing.budgets if budget.spent.unpriced_tokens]:
+    if unpriced := [budget for budget in status.budgets if budget.spent.unpriced_tokens]:
         shares += [budget.spent.unpriced_tokens / budget.tokens for budget in unpriced]
         left.append(f"{max(0, min(budget.tokens - budget.spent.unpriced_tokens for budget in unpriced)):,} tokens")
     return max(shares), f"Left for this run: {' and '.join(left)}."
 
 
 def _written(transcript: Transcript) -> list[str]:
-    """The opening still shows these files as they were."""
-    marks = _marks(transcript)
-    calls = (call for number, call in calls_of(enumerate(transcript.messages)).items() if not marks[number])
+    """The files that the run has written. The opening still shows them as they were before."""
+    calls = (call for call, mark in transcript.answered().values() if not mark)
     return list(dict.fromkeys(path[:200] for call in calls for path in written_paths(call)))[-_MOST_PATHS:]
 
 
-def _latest_failure(transcript: Transcript) -> Block:
-    """Only where it has left the history, and the same call has not passed since."""
-    marks = _marks(transcript)
-    failed = max((number for number, mark in marks.items() if mark in ("failed", "refused")), default=None)
+def _latest_failure(transcript: Transcript) -> str:
+    """The last call that failed and its result, if compaction has dropped that and the call has not passed since."""
+    calls = transcript.answered()
+    failed = max((number for number, (_, mark) in calls.items() if mark in ("failed", "refused")), default=None)
     if failed is None or any((part.number, part.kind) == (failed, "result") for part in transcript.window.parts):
-        return Block("latest_failure", "")
-    calls = calls_of(enumerate(transcript.messages))
-    passed_since = any(
-        number > failed and call == calls[failed] and not marks[number] for number, call in calls.items()
-    )
-    return Block(
-        "latest_failure", "" if passed_since else f"{label(calls[failed])}\n{transcript.messages[failed]['content']}"
-    )
-
-
-def _marks(transcript: Transcript) -> dict[int, str | None]:
-    said = [entry for entry in transcript.entries if "message" in entry]
-    return {number: entry.get("mark") for number, entry in enumerate(said, len(transcript.messages) - len(said))}
+        return ""
+    call, _ = calls[failed]
+    passed_since = any(number > failed and later == (call, None) for number, later in calls.items())
+    return "" if passed_since else f"{label(call)}\n{transcript.messages[failed]['content']}"

@@ -8,10 +8,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
+from shiftline.context.compaction import calls_of
 from shiftline.context.window import Entry, Window
 from shiftline.disk import replace_file
 from shiftline.log import ignoring
-from shiftline.models.client import Message, Reply
+from shiftline.models.client import Message, ModelReply
 from shiftline.models.images import Attachment
 from shiftline.secrets import Secrets
 
@@ -48,7 +49,7 @@ class Transcript:
         self.append({"tools": tools, "opening": opening, **facts})
 
     def say(self, text: str, **facts: Any) -> None:
-        """Mid-run notes are user messages: a system message would be hoisted and change the prefix."""
+        """Add a user message. Providers move a system message to the front, which would spoil the cached prefix."""
         self.append({"message": {"role": "user", "content": text}, **facts})
 
     def answer(
@@ -65,6 +66,12 @@ class Transcript:
             if message["role"] != "tool":
                 return list(message.get("tool_calls", [])[answered:])
         return []
+
+    def answered(self) -> dict[int, tuple[Message, Mark | None]]:
+        """Each tool call that has a result, and that result's mark, by the result's number."""
+        said = [entry for entry in self.entries if "message" in entry]
+        marks = {number: entry.get("mark") for number, entry in enumerate(said, len(self.messages) - len(said))}
+        return {number: (call, marks[number]) for number, call in calls_of(enumerate(self.messages)).items()}
 
     def clipped(self, text: str, limit: int) -> str:
         """The head and tail of the next result. All of it is kept beside the transcript, for `fetch`."""
@@ -118,6 +125,6 @@ def opening_of(path: Path) -> list[Entry]:
     return []
 
 
-def account_of(reply: Reply) -> Entry:
+def account_of(reply: ModelReply) -> Entry:
     """What an entry records of the call that it came from."""
     return {"model": reply.model, "at": time.time(), "usd": reply.usd, **(asdict(reply.usage) if reply.usage else {})}

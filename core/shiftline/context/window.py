@@ -44,7 +44,7 @@ class Part:
         return cls(number, kind, message, tokens_in(text) + image_tokens(message) + _FRAME_TOKENS, lasts, author)
 
     def saying(self, text: str, kind: Kind) -> "Part":
-        """A stub loses its images too."""
+        """This part with another text. A stub loses its images too."""
         kept = {key: value for key, value in self.message.items() if key != "images" or kind != "stub"}
         return Part.of(self.number, kind, kept | {"content": text})
 

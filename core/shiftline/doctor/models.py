@@ -17,7 +17,7 @@ from shiftline.journal.store import Journal
 from shiftline.models.budget import BudgetReached
 from shiftline.models.caller import Caller
 from shiftline.models.catalog import price_of, retirement_of
-from shiftline.models.failures import Declined, ModelError, Refused
+from shiftline.models.failures import ModelDeclined, ModelError, Refused
 from shiftline.secrets import NO_SECRETS
 
 _OPENING = [
@@ -91,7 +91,7 @@ def _remedy(error: ModelError, replaying: bool) -> str:
         return "Lower max_output_tokens."
     if error.remedy:
         return error.remedy
-    if isinstance(error, Declined):
+    if isinstance(error, ModelDeclined):
         return "It declined a harmless test, so check the account's content filter, or choose another model."
     if replaying:
         return (

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from shiftline.journal.events import Briefed, Proposed
 from shiftline.journal.store import Journal
 from shiftline.memory import episodes, skills
-from shiftline.memory.entries import Entry, EntryWriter, passages, sources_of
+from shiftline.memory.entries import BriefEntry, EntryWriter, passages, sources_of
 from shiftline.memory.fitting import Space
 from shiftline.memory.recall import Memory
 from shiftline.memory.sources import RANKS, UNBINDING, Source, links_in
@@ -88,28 +88,28 @@ def relied_on(journal: Journal, ticket: str, run: str, *, proposals: bool = Fals
 class _SectionWriter(EntryWriter):
     """Each public method gives the entries of one section, the most important first."""
 
-    def facts(self, ticket: Ticket, space: Space, *, can_recall: bool) -> list[Entry]:
+    def facts(self, ticket: Ticket, space: Space, *, can_recall: bool) -> list[BriefEntry]:
         """The notes that bear on the ticket, and then the other confirmed facts, since a synonym shares no word."""
         index = self.memory.index
         confirmed = set(index.column("path", _CONFIRMED_FACTS)) - self.memory.withheld - self.memory.lapsed.keys()
         hits = index.covering(self.task, list(RANKS), 2 * MAX_LINES)
         leading = list(islice(self.notes(self._leading(ticket, hits[:_BEST_HITS])), MAX_LINES))
-        weaker: Iterable[Entry] = self.notes((note, 1) for note in hits[_BEST_HITS:])
-        unmatched: Iterable[Entry] = self.notes(self._newest(confirmed))
+        weaker: Iterable[BriefEntry] = self.notes((note, 1) for note in hits[_BEST_HITS:])
+        unmatched: Iterable[BriefEntry] = self.notes(self._newest(confirmed))
         if len(confirmed) <= space.lines:
             weaker, unmatched = list(weaker), list(unmatched)
             entries = [*leading, *weaker, *unmatched]
-            # Each confirmed fact is sure of its first line, and the other leading notes are sure of all of theirs.
+            # Room is reserved for the first line of each confirmed fact, and for all lines of the other leading notes.
             required = set({entry.path: entry for entry in reversed(entries) if entry.path in confirmed}.values())
             required |= {entry for entry in leading if entry.path not in confirmed}
             if (complete := space.take_all(entries, required)) is not None:
                 return complete
         space = space.after([_left_out(len(confirmed), can_recall)]) if confirmed else space
-        kept = space.take(chain(leading, weaker, map(Entry.shortened, unmatched)))
+        kept = space.take(chain(leading, weaker, map(BriefEntry.shortened, unmatched)))
         missing = confirmed - self.unshowable - {entry.path for entry in kept}
         return [*kept, _left_out(len(missing), can_recall)] if missing else kept
 
-    def procedures(self, journal: Journal, agent: Agent) -> Iterator[Entry]:
+    def procedures(self, journal: Journal, agent: Agent) -> Iterator[BriefEntry]:
         offered = skills.offered(self.memory, agent.skills)
         if not offered:
             return
@@ -118,9 +118,9 @@ class _SectionWriter(EntryWriter):
         worked = [name for name in dict.fromkeys([*relevant, *offered]) if name in offered and merged.get(name)]
         for name in worked[: _MAX_ENTRIES["procedures"]]:
             record = f"merged {merged[name]}, rejected {rejected.get(name, 0)}"
-            yield Entry(offered[name].path, f"{name} ({record}): {skills.description_of(offered[name])[:200]}")
+            yield BriefEntry(offered[name].path, f"{name} ({record}): {skills.description_of(offered[name])[:200]}")
 
-    def episodes(self, journal: Journal, agent: str) -> Iterator[Entry]:
+    def episodes(self, journal: Journal, agent: str) -> Iterator[BriefEntry]:
         yield from self._rejections()
         for episode in filter(self.memory.may_show, self._latest_episodes(agent, _MAX_ENTRIES["episodes"])):
             text = f"observed: {episodes.part(episode, episodes.OBSERVED)[:220]}"
@@ -129,9 +129,9 @@ class _SectionWriter(EntryWriter):
             sources = relied_on(journal, episode.detail("ticket"), episode.detail("run"), proposals=True)
             if said and not self.misstates(episode, said) and self.memory.still_hold(sources):
                 text += f" | said, unchecked: {said[:200]}"
-            yield Entry(episode.path, text)
+            yield BriefEntry(episode.path, text)
 
-    def _rejections(self) -> Iterator[Entry]:
+    def _rejections(self) -> Iterator[BriefEntry]:
         """The operator's rejections: those that best match the task, and then the latest."""
         latest = self._latest_episodes("operator", 2)
         if not latest:
@@ -143,7 +143,7 @@ class _SectionWriter(EntryWriter):
             reason = episodes.part(episode, episodes.REJECTED_FOR)
             text = f"{episode.title} ({episode.detail('ticket')}). The operator's reason: {reason}"
             if self.memory.may_show(episode) and not self.misstates(episode, text):
-                yield Entry(episode.path, text)
+                yield BriefEntry(episode.path, text)
 
     def _latest_episodes(self, agent: str, limit: int) -> list[Source]:
         return self.memory.index.where("kind = 'episode' AND state = ?", agent, limit=limit, order="path DESC")
@@ -182,7 +182,7 @@ def _with_passage_counts(hits: list[Source]) -> list[tuple[Source, int]]:
     return [(note, 2 if number < _FOLLOWED_HITS else 1) for number, note in enumerate(hits)]
 
 
-def _left_out(count: int, can_recall: bool) -> Entry:
+def _left_out(count: int, can_recall: bool) -> BriefEntry:
     text = f"{count} more confirmed {'fact does' if count == 1 else 'facts do'} not fit here."
     advice = f" Use `{RECALL_TOOL}` to search for them." if can_recall else ""
-    return Entry("facts/", text + advice, UNBINDING + 1, asserts=False)
+    return BriefEntry("facts/", text + advice, UNBINDING + 1, asserts=False)

@@ -16,7 +16,7 @@ _MAX_UNCONFIRMED = 8
 
 
 @dataclass(frozen=True)
-class Entry:
+class BriefEntry:
     """One line of a brief. `rank` orders it within its section. `asserts` is false if it only warns about a note.
 
     `short` is a fact's subject and value without its note.
@@ -32,11 +32,11 @@ class Entry:
         line = " ".join("".join(c if c.isprintable() else " " for c in self.text[: 2 * _LINE_CHARS]).split())
         return f"- [{self.path}] {line if len(line) <= _LINE_CHARS else line[:_LINE_CHARS] + '…'}"
 
-    def shortened(self) -> "Entry":
+    def shortened(self) -> "BriefEntry":
         return replace(self, text=self.short) if self.short else self
 
 
-def sources_of(entries: Iterable[Entry]) -> list[str]:
+def sources_of(entries: Iterable[BriefEntry]) -> list[str]:
     """The notes that a reader of these lines relies on."""
     return list(dict.fromkeys(entry.path for entry in entries if entry.asserts))
 
@@ -70,7 +70,7 @@ class EntryWriter:
         self._seen: set[str] = set()
         self._unconfirmed = 0
 
-    def contradictions(self, *, only_related: bool = False) -> Iterator[Entry]:
+    def contradictions(self, *, only_related: bool = False) -> Iterator[BriefEntry]:
         """The entries give nothing of the losing note: not its value, and not its name."""
         task_terms = set(terms(self.task))
 
@@ -84,12 +84,12 @@ class EntryWriter:
             if conflict.winner:
                 claim = f"{conflict.subject} = {conflict.winner.value}"
                 text = f"{claim}. This holds; a lower source that disagrees is withheld."
-                yield Entry(conflict.winner.source.path, text)
+                yield BriefEntry(conflict.winner.source.path, text)
             else:
                 text = f"{conflict.subject} is disputed between equal sources. Assume no value; if it matters, ask."
-                yield Entry(conflict.claims[0].source.path, text, asserts=False)
+                yield BriefEntry(conflict.claims[0].source.path, text, asserts=False)
 
-    def notes(self, candidates: Iterable[tuple[Source, int]]) -> Iterator[Entry]:
+    def notes(self, candidates: Iterable[tuple[Source, int]]) -> Iterator[BriefEntry]:
         """The lines for these notes, each of which comes with the number of passages to quote from it."""
         for candidate, passage_count in candidates:
             source = self.memory.current(candidate)
@@ -105,34 +105,34 @@ class EntryWriter:
                 self.unshowable.add(source.path)
             yield from lines
 
-    def _entries(self, source: Source, passage_count: int) -> Iterator[Entry]:
+    def _entries(self, source: Source, passage_count: int) -> Iterator[BriefEntry]:
         path = source.path
         if path in self.memory.withheld:
             yield from self._settled_values(source)
         elif source.kind == "decision" and source.over:
             text = f"{source.id or ''} is {source.state}, and does not hold: {source.title}"
-            yield Entry(path, text, source.rank, asserts=False)
+            yield BriefEntry(path, text, source.rank, asserts=False)
         elif not self.memory.counts(source):
             return
         elif source.kind == "fact" and source.state == "proposed":
-            yield Entry(path, f"UNCONFIRMED: {source.title}", source.rank)
+            yield BriefEntry(path, f"UNCONFIRMED: {source.title}", source.rank)
         elif source.detail("confirmed_by") == PROBE:
-            yield Entry(path, f"{source.title} (confirmed by a probe)", source.rank)
+            yield BriefEntry(path, f"{source.title} (confirmed by a probe)", source.rank)
         else:
             heading = self._heading(source)
             first, *more = passages(source, self.task, passage_count) or [""]
             # A fact without a subject has nothing but its text to state it.
             short = heading if source.kind == "fact" and source.detail("subject") else ""
-            yield Entry(path, f"{heading}: {first}" if first else heading, source.rank, short=short)
-            yield from (Entry(path, text, source.rank) for text in more)
+            yield BriefEntry(path, f"{heading}: {first}" if first else heading, source.rank, short=short)
+            yield from (BriefEntry(path, text, source.rank) for text in more)
 
-    def _settled_values(self, withheld: Source) -> Iterator[Entry]:
+    def _settled_values(self, withheld: Source) -> Iterator[BriefEntry]:
         """In place of a withheld note, the winning value of each settled contradiction on its subjects."""
         subjects = set(map(subject_key, withheld.claims))
         for contradiction in self.memory.contradictions:
             winner = contradiction.winner
             if winner and not contradiction.open and subject_key(winner.subject) in subjects:
-                yield Entry(winner.source.path, f"{winner.subject} = {winner.value}", winner.rank)
+                yield BriefEntry(winner.source.path, f"{winner.subject} = {winner.value}", winner.rank)
 
     def _heading(self, source: Source) -> str:
         """A note's title, with its standing before it and its claims after it."""

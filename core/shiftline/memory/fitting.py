@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from shiftline.memory.entries import Entry
+from shiftline.memory.entries import BriefEntry
 
 
 def byte_count(lines: Iterable[object]) -> int:
@@ -24,7 +24,7 @@ class Space:
     def exceeded(self) -> bool:
         return self.lines < 0 or self.bytes < 0
 
-    def take(self, entries: Iterable[Entry]) -> list[Entry]:
+    def take(self, entries: Iterable[BriefEntry]) -> list[BriefEntry]:
         """The entries up to the first that does not fit."""
         kept = []
         left = self
@@ -35,7 +35,7 @@ class Space:
             kept.append(entry)
         return kept
 
-    def take_all(self, entries: list[Entry], required: set[Entry]) -> list[Entry] | None:
+    def take_all(self, entries: list[BriefEntry], required: set[BriefEntry]) -> list[BriefEntry] | None:
         """Every required entry, or None if they do not fit even when shortened.
 
         The space that is then left goes to the entries in their order: a required one gets its full text back, and

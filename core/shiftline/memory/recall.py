@@ -16,7 +16,7 @@ PROSE = "text"
 
 
 @dataclass(frozen=True)
-class Claim:
+class NoteClaim:
     subject: str
     value: str
     rank: int
@@ -26,7 +26,7 @@ class Claim:
     def overruled(self) -> bool:
         return subject_key(self.subject) in map(subject_key, self.source.lists.get("overruled", []))
 
-    def agrees(self, other: "Claim") -> bool:
+    def agrees(self, other: "NoteClaim") -> bool:
         return value_key(self.subject, self.value) == value_key(other.subject, other.value)
 
 
@@ -35,11 +35,11 @@ class Contradiction:
     """`claims` are in order of rank. There is no `winner` if the highest-ranking claims disagree."""
 
     subject: str
-    claims: list[Claim]
-    winner: Claim | None
+    claims: list[NoteClaim]
+    winner: NoteClaim | None
 
     @property
-    def losers(self) -> list[Claim]:
+    def losers(self) -> list[NoteClaim]:
         return [claim for claim in self.claims if not (self.winner and claim.agrees(self.winner))]
 
     @property
@@ -95,15 +95,15 @@ class Memory:
                 paths.add(note.path)
         return paths
 
-    def claims_on(self, subject: str) -> list[Claim]:
+    def claims_on(self, subject: str) -> list[NoteClaim]:
         claims = []
         for note in map(self.current, self.index.claiming(subject)):
             if note.kind == "decision" and note.state and subject_key(f"{note.id}.status") == subject_key(subject):
-                claims.append(Claim(f"{note.id}.status", note.state, RANKS["decision"], note))
+                claims.append(NoteClaim(f"{note.id}.status", note.state, RANKS["decision"], note))
             if self.counts(note):
                 for name, value in note.claims.items():
                     if subject_key(name) == subject_key(subject):
-                        claims.append(Claim(name, value, note.rank, note))
+                        claims.append(NoteClaim(name, value, note.rank, note))
         return sorted(claims, key=lambda claim: (claim.rank, claim.source.path))
 
     def current(self, source: Source) -> Source:

@@ -26,7 +26,7 @@ class Marks:
 
 
 def for_claude(messages: list[Message], marks: Marks) -> list[Message]:
-    """At most four. Each looks back only 20 blocks, so one stays where the last request, or compaction, wrote."""
+    """Claude takes four marks, and looks back 20 blocks from each. So one stays where the cache was last written."""
     anchors = marks.anchors[-2:] if marks.previous is None else (marks.anchors[-1], marks.previous)
     ends = {_SYSTEM, *anchors, len(messages) - 1}
     marked = [message | _CLAUDE if number in ends else message for number, message in enumerate(messages)]

@@ -16,8 +16,8 @@ from shiftline.log import log
 from shiftline.models import client
 from shiftline.models.budget import SHORTEST_REPLY_TOKENS, budget_states
 from shiftline.models.catalog import SMALL_OUTPUT_TOKENS, output_limit, price_of
-from shiftline.models.client import Reply
-from shiftline.models.failures import Declined, ModelError, Unavailable
+from shiftline.models.client import ModelReply
+from shiftline.models.failures import ModelDeclined, ModelError, Unavailable
 from shiftline.models.prices import MILLION, worst_case
 from shiftline.models.request import Prompt as Prompt
 from shiftline.secrets import without_login
@@ -49,7 +49,7 @@ class Caller:
         models: Sequence[Model],
         prompt: Prompt,
         check: Callable[[], None],
-        keep: Callable[[Reply], None],
+        keep: Callable[[ModelReply], None],
         cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
         """Ask the first of `models` that is up and has not declined the run, and pass its reply to `keep`.
@@ -69,7 +69,7 @@ class Caller:
                     return
             except Unavailable as error:
                 self._back_off(model, error)
-            except Declined as error:
+            except ModelDeclined as error:
                 self._declined.add((prompt.run, _address(model)))
                 if not self._willing(models, prompt.run):
                     self._declined -= {(prompt.run, _address(other)) for other in models}
@@ -81,7 +81,7 @@ class Caller:
         config: Config,
         model: Model,
         prompt: Prompt,
-        keep: Callable[[Reply], None],
+        keep: Callable[[ModelReply], None],
         cancelled: Callable[[], bool] = lambda: False,
     ) -> bool:
         """False if it must be tried again: other calls hold the budget, or the server wants a smaller output limit."""
@@ -106,7 +106,7 @@ class Caller:
                 raise
             if reply.refusal:
                 self._settle(model, prompt, call, reply)
-                raise Declined(f"{model.name} declined to answer: {reply.refusal[:300].rstrip('.')}.")
+                raise ModelDeclined(f"{model.name} declined to answer: {reply.refusal[:300].rstrip('.')}.")
             # Kept first: after a crash in between, the reservation stands and the turn is not bought again.
             retry_on_disk_error(lambda: keep(reply), cancelled)
             self._settle(model, prompt, call, reply)
@@ -170,7 +170,7 @@ class Caller:
             self._settled.wait(1)
             return None
 
-    def _settle(self, model: Model, prompt: Prompt, call: str, reply: Reply) -> None:
+    def _settle(self, model: Model, prompt: Prompt, call: str, reply: ModelReply) -> None:
         """A reply without credible token counts leaves its reservation standing."""
         if reply.usage:
             self._journal.jot(CallSettled(ticket=prompt.ticket, call=call, usd=reply.usd, **asdict(reply.usage)))

@@ -11,9 +11,9 @@ from shiftline.log import log
 from shiftline.models.caching import Message
 from shiftline.models.catalog import is_priority, price_of, provider_of, window_of
 from shiftline.models.failures import (
-    Failure,
     Misconfigured,
     ModelError,
+    ProviderFailure,
     Refused,
     Unavailable,
     address_of,
@@ -29,11 +29,11 @@ if TYPE_CHECKING:
     from shiftline.models.request import Prompt
     from shiftline.models.transport import Exchange
 
-__all__ = ["Message", "Misconfigured", "ModelError", "Refused", "Reply", "complete", "price_of", "window_of"]
+__all__ = ["Message", "Misconfigured", "ModelError", "ModelReply", "Refused", "complete", "price_of", "window_of"]
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelReply:
     """`usage` is None where the provider reported none that can be believed, and `usd` where the price is unknown.
 
     `cut_short` says that it reached `max_tokens`. With a `refusal`, the message must not be used.
@@ -48,7 +48,9 @@ class Reply:
     refusal: str | None = None
 
 
-def complete(model: Model, prompt: "Prompt", max_tokens: int, secrets: Secrets, cancelled: Callable[[], bool]) -> Reply:
+def complete(
+    model: Model, prompt: "Prompt", max_tokens: int, secrets: Secrets, cancelled: Callable[[], bool]
+) -> ModelReply:
     """Raises a `ModelError`, or `Interrupted` as soon as `cancelled` is true."""
     # Commands that call no model import this module too, and need no HTTP client.
     from shiftline.models.request import arguments_for
@@ -69,11 +71,11 @@ def complete(model: Model, prompt: "Prompt", max_tokens: int, secrets: Secrets, 
     except Exception as error:
         if refusal := _refusal(exchange):
             log.info("litellm could not read a refusal: %s", type(error).__name__)
-            return Reply({}, None, None, False, model.name, max_tokens, refusal)
+            return ModelReply({}, None, None, False, model.name, max_tokens, refusal)
         raise _explain(model, exchange, error, secrets) from None
 
 
-def _reply(model: Model, exchange: "Exchange", response: Any, max_tokens: int) -> Reply:
+def _reply(model: Model, exchange: "Exchange", response: Any, max_tokens: int) -> ModelReply:
     choice = response.choices[0]
     message = choice.message.model_dump(exclude_none=True, warnings=False)
     refusal = _refusal(exchange)
@@ -88,7 +90,7 @@ def _reply(model: Model, exchange: "Exchange", response: Any, max_tokens: int) -
         reported = None
     usage = usage_of(getattr(response, "usage", None))
     usd = _cost(model, usage, reported) if usage else None
-    return Reply(message, usage, usd, choice.finish_reason == "length", model.name, max_tokens, refusal)
+    return ModelReply(message, usage, usd, choice.finish_reason == "length", model.name, max_tokens, refusal)
 
 
 def _refusal(exchange: "Exchange") -> str | None:
@@ -133,9 +135,9 @@ def _explain(model: Model, exchange: "Exchange", error: Exception, secrets: Secr
     for cause in causes:
         if type(cause).__name__.endswith("HTTPStatusError"):
             response = cause.response  # type: ignore[attr-defined]
-            return classify(model, Failure(response.status_code, said, response.headers), secrets)
+            return classify(model, ProviderFailure(response.status_code, said, response.headers), secrets)
     status = getattr(error, "status_code", None) or 500
-    failure = classify(model, Failure(status, said), secrets)
+    failure = classify(model, ProviderFailure(status, said), secrets)
     failure.billed = exchange.body is not None or (exchange.connected and status >= 500)
     return failure
 

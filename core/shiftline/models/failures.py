@@ -43,7 +43,7 @@ class Overflow(Refused):
     """The request is larger than the model's window."""
 
 
-class Declined(Refused):
+class ModelDeclined(Refused):
     """The model or a content filter objects to the conversation. Asking again gets the same answer."""
 
 
@@ -93,7 +93,7 @@ _WAIT = "Try again later. The line waits for this by itself."
 
 
 @dataclass(frozen=True)
-class Failure:
+class ProviderFailure:
     """An error as a provider sent it, maybe with the status 200. `after_output` says that the reply had begun."""
 
     status: int
@@ -140,7 +140,7 @@ class Failure:
         return None
 
 
-def classify(model: Model, failure: Failure, secrets: Secrets) -> ModelError:
+def classify(model: Model, failure: ProviderFailure, secrets: Secrets) -> ModelError:
     kind, what, remedy = _diagnose(model, failure)
     said = without_login(secrets.redact(failure.message))[:300].rstrip(". ") or f"HTTP {failure.status}"
     error = kind(
@@ -163,12 +163,12 @@ def key_remedy(model: Model) -> str:
     return "Set api_key_env to the variable that holds this model's key, and put the key in the environment file."
 
 
-def _diagnose(model: Model, failure: Failure) -> tuple[type[ModelError], str, str]:
+def _diagnose(model: Model, failure: ProviderFailure) -> tuple[type[ModelError], str, str]:
     """The kind of error, what happened in words, and the remedy."""
     status, codes, message = failure.effective_status, failure.codes, failure.message
     rate_limited = bool(codes & _RATE_CODES) or failure.retry_after is not None
     if codes & _FILTER_CODES or _FILTERED.search(message):
-        return Declined, "declined to answer", ""
+        return ModelDeclined, "declined to answer", ""
     # OpenRouter holds credit for each call in flight, and frees it when that call ends.
     if status == 402 and (failure.retry_after is not None or IN_FLIGHT.search(" ".join([message, *codes]))):
         return Unavailable, "has its credit held by other calls", _WAIT

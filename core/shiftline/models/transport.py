@@ -20,7 +20,7 @@ import httpx
 
 from shiftline.errors import Interrupted
 from shiftline.log import log
-from shiftline.models.failures import Failure
+from shiftline.models.failures import ProviderFailure
 from shiftline.models.usage import is_credible
 from shiftline.models.wires import Json, Truncated, Wire, wire_at
 
@@ -44,7 +44,7 @@ class Exchange:
     def __init__(self, stream: bool) -> None:
         self.wire: Wire | None = None
         self.body: Json | None = None
-        self.failure: Failure | None = None
+        self.failure: ProviderFailure | None = None
         self.broken: Exception | None = None
         self.connected = False
         self.stream_was_closed = False
@@ -103,7 +103,7 @@ class Exchange:
             self.stream_was_closed = bool(_END_OF_STREAM.search(content[-32:]))
             content = self._take(wire, content, response.headers)
         elif response.is_error:
-            self.failure = Failure(response.status_code, _json_or_text(content), response.headers)
+            self.failure = ProviderFailure(response.status_code, _json_or_text(content), response.headers)
         headers = [(name, value) for name, value in response.headers.raw if name.lower().decode() not in _BODY_HEADERS]
         headers.append((b"content-type", b"application/json"))
         return httpx.Response(response.status_code, headers=headers, content=content)
@@ -120,7 +120,7 @@ class Exchange:
                 events = _events(content)
         error = next(filter(None, map(wire.error, events)), None)
         if error or (isinstance(whole, dict) and not wire.is_reply(whole)):
-            self.failure = Failure(200, {"error": error or whole}, headers, any(map(wire.has_output, events)))
+            self.failure = ProviderFailure(200, {"error": error or whole}, headers, any(map(wire.has_output, events)))
             raise Truncated
         # One line of Ollama's stream is valid JSON too.
         body = whole if isinstance(whole, dict) and whole.get("done") is not False else wire.join(events)

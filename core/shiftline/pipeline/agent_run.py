@@ -8,19 +8,22 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from shiftline.agents.catalog import EDITING_TOOLS, tool_names, tools_for
 from shiftline.agents.handoffs.no_change import no_change_tool
 from shiftline.agents.handoffs.split import split_tool
 from shiftline.agents.loop import Opening, run_agent
-from shiftline.agents.replay import write_again
 from shiftline.agents.roles import OpeningPart, Role, role_named
 from shiftline.agents.run import AgentRun
+from shiftline.agents.stops import Rejected
 from shiftline.agents.toolbox import V
 from shiftline.agents.tools.base import AnyTool, Arguments, Tool
 from shiftline.agents.tools.memory import SkillArguments
 from shiftline.agents.tools.operator import outcome_of
 from shiftline.agents.tools.tree import AgentTree
 from shiftline.checks.running import MAX_FAILURE_CHARS
+from shiftline.config import Model
 from shiftline.context.assembly import OPENING_SHARE, REPORT_TOKENS, project_rules, skill_headers, ticket_block
 from shiftline.context.blocks import Block, tokens_in
 from shiftline.context.feature import feature_block
@@ -28,11 +31,13 @@ from shiftline.context.images import TicketImages, images_of
 from shiftline.context.instructions import Instructions
 from shiftline.context.product import ProductView
 from shiftline.context.run_status import RunStatus
+from shiftline.context.transcript import Transcript
 from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.journal import views
 from shiftline.journal.events import Briefed, Built, ImagesUnseen, RunEnded, RunStarted
 from shiftline.journal.opening import announce
 from shiftline.journal.pages import UnseenImage
+from shiftline.log import ignoring
 from shiftline.memory import skills
 from shiftline.memory.brief import brief, relied_on
 from shiftline.memory.recall import recall
@@ -43,6 +48,7 @@ from shiftline.pipeline.outside import from_closing_words, pass_on_rejection
 from shiftline.requests.actions import ActionRequest
 from shiftline.requests.types import type_of
 from shiftline.sandbox.base import Tree
+from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.process import clip
 from shiftline.trees.clean import clean_tree
 from shiftline.vault.agents import OUTSIDE, Agent, read_agent, read_contract
@@ -68,16 +74,13 @@ class Assignment:
     ) -> tuple[V, RunEnded]:
         """The hand-off's value, and the event to record with it. `shown` is the tree's commit, if not `base`."""
         job, role = self.job, self.role
+        assert handoff.name in role.hand_offs
         agent = read_agent(job.vault, role)
         models = [job.config.model(name) for name in agent.model_names]
         # A fault in these notes is reported before a run is recorded.
         tool_names(agent)
         contract = read_contract(job.vault)
-        name = (
-            self.earlier.id
-            if self.earlier
-            else self._start(OUTSIDE + agent.command if agent.command else models[0].name)
-        )
+        name = self.earlier.id if self.earlier else self._start(agent, models[0])
         copy = None if role.edits_its_tree else self._throwaway_copy
         place = AgentTree(job.trees, tree, shown or self.head or self.base, job.cancelled, copy)
         run = AgentRun(
@@ -90,7 +93,7 @@ class Assignment:
             return value, self._handed_off(run)
         tools = [*tools_for(run), *self._other_hand_offs(run)]
         if role.tests:
-            write_again(run.transcript, {tool.name: tool for tool in tools if tool.name in EDITING_TOOLS})
+            _write_again(run.transcript, tools)
         opening = partial(self._opening, run, contract, goal, [*tools, hand_off])
         with closing(place):
             value = run_agent(run, opening, tools, hand_off, partial(self._status, run.id))
@@ -99,10 +102,9 @@ class Assignment:
 
     def _other_hand_offs(self, run: AgentRun) -> list[AnyTool]:
         """Those of the role's hand-offs that end the run without what the stage asked for."""
-        possible = [
-            no_change_tool(run.record, run.vault, self.job.mirror),
-            *([split_tool(run.id)] if self.may_split else []),
-        ]
+        possible = [no_change_tool(run.record, run.vault, self.job.mirror)]
+        if self.may_split:
+            possible.append(split_tool(run.id))
         return [tool for tool in possible if tool.name in self.role.hand_offs]
 
     def _opening(self, run: AgentRun, contract: str, goal: Sequence[Block], tools: Sequence[Tool[Any]]) -> Opening:
@@ -172,7 +174,7 @@ class Assignment:
         return [feature_block(self.job.vault, self.ticket), ticket_block(self.ticket), self._operator_words()]
 
     def _product_rules(self) -> dict[str, str]:
-        """As they are on the real base, so that no unmerged change can instruct an agent."""
+        """The product's instructions as they are on the real base, so that no unmerged change can instruct an agent."""
         mirror = self.job.mirror
         found = Instructions(mirror, mirror.real_base(self.base))
         for path, reason in list(found.unread.items())[:5]:
@@ -200,7 +202,7 @@ class Assignment:
         descriptions = {name: skills.description_of(skill) for name, skill in offered.items()}
         return skill_headers(descriptions), Block("brief", text)
 
-    def _start(self, model: str) -> str:
+    def _start(self, agent: Agent, model: Model) -> str:
         journal = self.job.journal
         with journal.transaction():
             for earlier in _runs_like(self.job, self.role):
@@ -216,7 +218,7 @@ class Assignment:
                     ticket=self.job.id,
                     run=run,
                     agent=self.role.name,
-                    model=model,
+                    model=OUTSIDE + agent.command if agent.command else model.name,
                     base=self.head or self.base,
                     digest=self.ticket.digest,
                 )
@@ -224,7 +226,7 @@ class Assignment:
             return run
 
     def _earlier_requests(self) -> Block:
-        """So that a new run does not ask again for what an earlier one was given."""
+        """What came of earlier requests for commands, so that a new run does not ask for them again."""
         done = [
             f"{asked.action.command}\n{clip(outcome_of(self.job.journal, request), MAX_FAILURE_CHARS)}"
             for request in views.requests(self.job.journal, ticket=self.job.id, state="closed")
@@ -237,6 +239,15 @@ class Assignment:
         requests = views.requests(self.job.journal, ticket=self.job.id)
         said = [type_of(request).told_to(self.role, request) for request in requests]
         return Block("operator", "\n\n".join(filter(None, said)))
+
+
+def _write_again(transcript: Transcript, tools: Sequence[AnyTool]) -> None:
+    """The tester is resumed in a new copy, so its writes and edits are made again. They passed the hooks before."""
+    editing = {tool.name: tool for tool in tools if tool.name in EDITING_TOOLS}
+    for call, mark in transcript.answered().values():
+        if (tool := editing.get(call.get("name", ""))) and not mark:
+            with ignoring(ValidationError, FileRefused, Rejected, OSError, doing="write a file again"):
+                tool.function(tool.parse(call["arguments"]))
 
 
 def unfinished_run(job: Job, ticket: Ticket, role: Role) -> views.Run | None:

@@ -14,7 +14,7 @@ from shiftline.journal.opening import open_request
 from shiftline.lifecycle.moves import block_ticket
 from shiftline.log import ignoring
 from shiftline.models.budget import BudgetReached
-from shiftline.models.failures import Declined, Misconfigured
+from shiftline.models.failures import Misconfigured, ModelDeclined
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.stages import advance
 from shiftline.requests.types.day_budget import DayBudget
@@ -75,7 +75,7 @@ def _handle(job: Job, stop: Exception) -> None:
                 request = open_request(journal, ModelUnusable(title=str(stop), detail=advice))
                 if not views.pause(journal):
                     journal.append(PauseSet(paused=True, by=LINE, reason=f"the model cannot be used ({request})"))
-        case Declined():
+        case ModelDeclined():
             fail(job, str(stop), "Nothing in that reply was run. Reword the ticket, or give the agent a `fallback`.")
         case SharedFailure():
             block_ticket(

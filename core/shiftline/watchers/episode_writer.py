@@ -60,11 +60,7 @@ def _tried(vault: Vault, run: views.Run) -> Iterator[str]:
     # A wake-up with nothing to remember never loads the providers' formats.
     from shiftline.context.transcript import Transcript
 
-    transcript = Transcript(vault.transcript(run.id), vault.secrets)
-    messages = transcript.messages
-    calls = [call["function"] for message in messages for call in message.get("tool_calls", [])]
-    results = [entry for entry in transcript.entries if entry.get("message", {}).get("role") == "tool"]
-    ran = [(call, result.get("mark")) for call, result in zip(calls, results, strict=False)]
+    ran = Transcript(vault.transcript(run.id), vault.secrets).answered().values()
     # A refused call may be to a tool that does not exist, and its name would be the model's words.
     used = Counter(call.get("name") for call, mark in ran if mark in (None, "failed"))
     if used:

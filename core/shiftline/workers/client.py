@@ -20,7 +20,7 @@ from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.installing import NeedsNetwork, SetupFailed
 from shiftline.trees.making import Trees
 from shiftline.workers.connection import CALL_TIMEOUT, Server
-from shiftline.workers.store import Order, Reply, Store, Stored
+from shiftline.workers.store import Order, Store, Stored, WorkerReply
 from shiftline.workers.workflow import CheckWorkflow
 
 _ASK_SECONDS = 5
@@ -39,14 +39,14 @@ def run_remotely(trees: Trees, commit: str, setup: str, work: str, cancelled: Ca
     store = Store(server.settings.store, server.queue)
     folder = f"runs/{_day()}-{uuid.uuid4().hex}"
 
-    async def run() -> Reply:
+    async def run() -> WorkerReply:
         client = await server.connect()
         await _demand_a_worker(server, client)
         order = store.put(
             f"{folder}/order.json",
             _order(trees.config, trees.mirror, trees.state, store, folder, [commit, setup], work, cancelled),
         )
-        reply = Reply.model_validate_json(store.get(await _await_reply(server, client, order, cancelled)))
+        reply = WorkerReply.model_validate_json(store.get(await _await_reply(server, client, order, cancelled)))
         if reply.order != order.sha256:
             raise Later(f"The worker {reply.worker} answered another order, so its result is not used.")
         return reply

@@ -39,7 +39,7 @@ class Order(BaseModel):
     test_report: str
 
 
-class Reply(BaseModel):
+class WorkerReply(BaseModel):
     """`order` is the digest of the order. There is no `outcome` if the worker could not do the work."""
 
     order: str

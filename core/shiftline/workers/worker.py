@@ -29,7 +29,7 @@ from shiftline.secrets import Secrets
 from shiftline.trees.installing import NeedsNetwork, SetupFailed
 from shiftline.trees.making import Trees
 from shiftline.workers.connection import Server
-from shiftline.workers.store import Order, Reply, Store, Stored
+from shiftline.workers.store import Order, Store, Stored, WorkerReply
 from shiftline.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, CheckWorkflow
 
 _SIGNAL_SECONDS = 0.1
@@ -101,7 +101,7 @@ class CheckWorker:
         """A cancelled run raises, and so leaves no reply."""
         store = Store(self.server.settings.store, self.server.queue)
         order = Order.model_validate_json(store.get(stored))
-        reply = Reply(order=stored.sha256, worker=self.name)
+        reply = WorkerReply(order=stored.sha256, worker=self.name)
         try:
             trees = self._trees(order)
             _receive(trees.mirror, trees.state, store, order)

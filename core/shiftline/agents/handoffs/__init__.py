@@ -1,1 +1,1 @@
-"""How each agent ends its step, and what code demands of that before a ticket moves. One module per hand-off."""
+"""The tools with which agents end their work on a ticket, and the checks that their arguments must pass."""
