@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from shiftline.discovery.files import ProductFiles
+from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.discovery.survey import survey
 
 PYPROJECT = '[project]\nname = "a"\n'

@@ -13,9 +13,9 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from shiftline.checks import test_reports
+from shiftline.ecosystems.common import test_reports
 from shiftline.checks.selection import Selection
-from shiftline.checks.test_reports import UNREADABLE, NamedTest
+from shiftline.ecosystems.common.test_reports import UNREADABLE, NamedTest
 from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.journal.evidence import CheckResult

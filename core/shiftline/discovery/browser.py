@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from shiftline.discovery.files import ProductFiles, join, table
-from shiftline.discovery.project import Project, within
-from shiftline.ecosystems.node_install import manager_of
-from shiftline.ecosystems.node_scripts import Scripts
+from shiftline.ecosystems.common.product_files import ProductFiles, join, table
+from shiftline.ecosystems.common.project import Project, within
+from shiftline.ecosystems.node.install import manager_of
+from shiftline.ecosystems.node.scripts import Scripts
 
 Settings = dict[str, Any]
 _HOST = "127.0.0.1"

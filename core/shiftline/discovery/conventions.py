@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 
-from shiftline.discovery.files import ProductFiles, join, upwards
+from shiftline.ecosystems.common.product_files import ProductFiles, join, upwards
 
 _ENV_EXAMPLE = re.compile(r"(\.env(?:\.(?:test|testing|local))?)[.-](?:example|sample|dist|template)")
 _REGISTRY_FILES = r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|Pipfile|[\w-]*requirements[\w/-]*\.txt|\.mvn/settings\.xml"

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shiftline.discovery.calls import Call, parse
-from shiftline.discovery.files import ProductFiles, items, join, strings, table
+from shiftline.shell.calls import Call, parse
+from shiftline.ecosystems.common.product_files import ProductFiles, items, join, strings, table
 from shiftline.discovery.make import make_calls
-from shiftline.discovery.tox import tox_calls
+from shiftline.ecosystems.python.tox import tox_calls
 
 _DEEPEST = 5
 # Hooks rewrite files and fetch their own tools, so each is replaced by the tool's read-only form.

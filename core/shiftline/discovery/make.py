@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from shiftline.discovery.calls import UNKNOWN, Call, parse, values, without
-from shiftline.discovery.files import ProductFiles, join
+from shiftline.shell.calls import UNKNOWN, Call, parse, values, without
+from shiftline.ecosystems.common.product_files import ProductFiles, join
 
 
 @dataclass

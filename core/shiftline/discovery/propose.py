@@ -13,7 +13,7 @@ from shiftline.browser.finding import NoBrowser, find_browser
 from shiftline.config.globs import matcher
 from shiftline.discovery import conventions
 from shiftline.discovery.browser import browser_settings
-from shiftline.discovery.files import ProductFiles, join
+from shiftline.ecosystems.common.product_files import ProductFiles, join
 from shiftline.discovery.survey import survey
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git

@@ -6,16 +6,16 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from shiftline.discovery.calls import Call, quoted, without
-from shiftline.discovery.effects import side_effect
-from shiftline.discovery.files import ProductFiles, join, upwards
+from shiftline.shell.calls import Call, quoted, without
+from shiftline.ecosystems.common.effects import side_effect
+from shiftline.ecosystems.common.product_files import ProductFiles, join, upwards
 from shiftline.discovery.follow import followed
 from shiftline.discovery.make import Makefile
-from shiftline.discovery.project import Project, shortened
+from shiftline.ecosystems.common.project import Project, shortened
 from shiftline.discovery.workflows import read_workflows
 from shiftline.ecosystems import ECOSYSTEMS, PYTHON, Ecosystem
-from shiftline.ecosystems.node_scripts import members_of
-from shiftline.ecosystems.python import TEST_FILE
+from shiftline.ecosystems.node.scripts import members_of
+from shiftline.ecosystems.python.proposal import TEST_FILE
 
 _NOT_THE_PRODUCT = re.compile(
     r"(^|/)(\.[^/]+|docs?|website|examples?|samples?|demos?|bench\w*|fuzz|tests?|testdata|fixtures|vendor[\w-]*"

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from shiftline.discovery.calls import UNKNOWN, Call, parse
-from shiftline.discovery.files import ProductFiles, items, join, strings, table
+from shiftline.shell.calls import UNKNOWN, Call, parse
+from shiftline.ecosystems.common.product_files import ProductFiles, items, join, strings, table
 
 _TRIGGERS = {"push", "pull_request", "pull_request_target", "merge_group", "workflow_call"}
 _OTHER_PLATFORM = re.compile(r"windows|macos|nightly", re.IGNORECASE)

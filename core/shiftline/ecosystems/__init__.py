@@ -3,8 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from shiftline.discovery.project import Project
-from shiftline.ecosystems import go, java, node, php, python, ruby, rust
+from shiftline.ecosystems.common.project import Project
+from shiftline.ecosystems.go import proposal as go
+from shiftline.ecosystems.java import proposal as java
+from shiftline.ecosystems.node import proposal as node
+from shiftline.ecosystems.php import proposal as php
+from shiftline.ecosystems.python import proposal as python
+from shiftline.ecosystems.ruby import proposal as ruby
+from shiftline.ecosystems.rust import proposal as rust
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from shiftline.checks.check_run import PROBES, CheckRun, Outcome, Step, dispatch
 from shiftline.checks.commands import runs_no_code
 from shiftline.checks.named_runs import FreshTrees, removing
 from shiftline.checks.selection import Selection, is_worth_narrowing, own_selection
-from shiftline.checks.test_reports import UNREADABLE
+from shiftline.ecosystems.common.test_reports import UNREADABLE
 from shiftline.evidence.coverage.probes import Probed, with_probes
 from shiftline.evidence.coverage.reports import lines_by_file
 from shiftline.evidence.coverage.test_map import ANY_TEST, Lines, Rework, TestMap, load_map, save_map
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.evidence.syntax import parse
+from shiftline.ecosystems.common.nodes import parse
 from shiftline.journal.evidence import CheckResult, Coverage, Place
 from shiftline.log import ignoring
 from shiftline.repo.change import Change

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from shiftline.evidence.syntax import Parsed, ancestors, lines_of, text_of, walk
+from shiftline.ecosystems.common.nodes import Parsed, ancestors, lines_of, text_of, walk
 
 _PYTHON_COMPOUND = (
     "if_statement", "for_statement", "while_statement", "try_statement", "with_statement", "match_statement",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.evidence.syntax import (
+from shiftline.ecosystems.common.nodes import (
     CALLS,
     FUNCTIONS,
     NAMES,

@@ -8,7 +8,7 @@ from shiftline.checks.check_run import Step, is_failure, run_step
 from shiftline.checks.commands import is_a_search, runs_a_test_file, suites_among
 from shiftline.checks.named_runs import NamedRun, Runner
 from shiftline.checks.selection import Selection
-from shiftline.checks.test_reports import NamedTest, function_of
+from shiftline.ecosystems.common.test_reports import NamedTest, function_of
 from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
 from shiftline.evidence.proof.trials import Trials, patience_for
 from shiftline.evidence.tests.parsed import parse_tests

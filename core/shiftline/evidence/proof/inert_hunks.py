@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from shiftline.evidence.syntax import parse, text_of
+from shiftline.ecosystems.common.nodes import parse, text_of
 from shiftline.repo.diff import File, Hunk
 
 _TYPES = ("interface_declaration", "type_alias_declaration", "type_annotation")

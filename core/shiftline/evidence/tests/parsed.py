@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from shiftline.evidence.syntax import (
+from shiftline.ecosystems.common.nodes import (
     CALLS,
     FUNCTIONS,
     Parsed,
@@ -20,7 +20,7 @@ from shiftline.evidence.syntax import (
     text_of,
     walk,
 )
-from shiftline.evidence.tests.assertions import Assertion, assertions_in, compares_a_call_with_itself
+from shiftline.ecosystems.common.assertions import Assertion, assertions_in, compares_a_call_with_itself
 
 _SKIPS = {"skip", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure", "todo", "fails", "failing", "runIf"}
 _SKIPPING_CALLS = {"skip", "xfail", "importorskip", "skipTest", "SkipTest", "Skip", "Skipf", "SkipNow"}

@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 from itertools import islice
 
 from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests, is_snapshot
-from shiftline.evidence.syntax import lines_of, parse, walk
-from shiftline.evidence.tests.assertions import Assertion, Strength
+from shiftline.ecosystems.common.nodes import lines_of, parse, walk
+from shiftline.ecosystems.common.assertions import Assertion, Strength
 from shiftline.evidence.tests.parsed import ParsedFile, ParsedTest, parse_tests
 from shiftline.evidence.tests.weakening_by_text import Doubt, doubts_from_text
 from shiftline.repo.diff import File, Hunk, Version

@@ -2,7 +2,7 @@
 
 import re
 
-from shiftline.discovery.calls import Call
+from shiftline.shell.calls import Call
 
 _SHIPS = re.compile(r"(?<![a-z])(deploy|publish|release|upload|push)(?![a-z])", re.IGNORECASE)
 _SHIPPERS = {

@@ -2,10 +2,10 @@
 
 import re
 
-from shiftline.discovery.calls import Call, quoted, without
-from shiftline.discovery.files import table
-from shiftline.discovery.project import Kind, Project
-from shiftline.ecosystems.python_install import REQUIREMENTS, add_install
+from shiftline.shell.calls import Call, quoted, without
+from shiftline.ecosystems.common.product_files import table
+from shiftline.ecosystems.common.project import Kind, Project
+from shiftline.ecosystems.python.install import REQUIREMENTS, add_install
 
 TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py"
 _PYTHON = ".venv/bin/python"

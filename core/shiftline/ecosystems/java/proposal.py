@@ -8,10 +8,10 @@ import posixpath
 import re
 import shlex
 
-from shiftline.discovery.calls import Call, quoted, without
-from shiftline.discovery.effects import ships
-from shiftline.discovery.files import join, upwards
-from shiftline.discovery.project import Kind, Project
+from shiftline.shell.calls import Call, quoted, without
+from shiftline.ecosystems.common.effects import ships
+from shiftline.ecosystems.common.product_files import join, upwards
+from shiftline.ecosystems.common.project import Kind, Project
 
 _MAVEN = ("mvn", "mvnw")
 _GRADLE = ("gradle", "gradlew")

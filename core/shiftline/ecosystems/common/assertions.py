@@ -7,7 +7,7 @@ from itertools import combinations
 
 from tree_sitter import Node
 
-from shiftline.evidence.syntax import CALLS, Family, ancestors, arguments, callee, field, lines_of, text_of, walk
+from shiftline.ecosystems.common.nodes import CALLS, Family, ancestors, arguments, callee, field, lines_of, text_of, walk
 
 
 class Strength(IntEnum):

@@ -5,9 +5,9 @@ import shlex
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from shiftline.discovery.calls import Call
-from shiftline.discovery.effects import side_effect
-from shiftline.discovery.files import ProductFiles, join, upwards
+from shiftline.shell.calls import Call
+from shiftline.ecosystems.common.effects import side_effect
+from shiftline.ecosystems.common.product_files import ProductFiles, join, upwards
 
 Kind = Literal["tests", "lint", "format", "types", "build", "migrations"]
 _MOST_OF_A_KIND = 3

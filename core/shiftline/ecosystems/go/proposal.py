@@ -3,8 +3,8 @@
 import re
 import shutil
 
-from shiftline.discovery.calls import Call, quoted, without
-from shiftline.discovery.project import Kind, Project
+from shiftline.shell.calls import Call, quoted, without
+from shiftline.ecosystems.common.project import Kind, Project
 
 _KINDS: dict[str, Kind] = {"test": "tests", "vet": "lint", "build": "build"}
 _REPORTING = r"-?-(cover(profile|mode|pkg)|o|cpuprofile|memprofile)"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from shiftline.discovery.calls import Call, parse, unwrap, values, without
-from shiftline.discovery.files import ProductFiles, join, strings, table
+from shiftline.shell.calls import Call, parse, unwrap, values, without
+from shiftline.ecosystems.common.product_files import ProductFiles, join, strings, table
 from shiftline.discovery.follow import followed
 
 MANAGERS = ("npm", "pnpm", "yarn", "bun")

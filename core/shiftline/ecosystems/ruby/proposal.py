@@ -2,9 +2,9 @@
 
 import re
 
-from shiftline.discovery.calls import Call, quoted, without
-from shiftline.discovery.effects import ships
-from shiftline.discovery.project import Kind, Project
+from shiftline.shell.calls import Call, quoted, without
+from shiftline.ecosystems.common.effects import ships
+from shiftline.ecosystems.common.project import Kind, Project
 
 _TOOLS: dict[str, Kind] = {"rspec": "tests", "rubocop": "lint", "standardrb": "lint", "srb": "types", "steep": "types"}
 _TASKS: dict[Kind, str] = {"tests": r"(test|spec)\w*(:(?!system)\w+)?|default|ci", "lint": r"rubocop|lint|standard"}

@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from shiftline.discovery.calls import Call, parse, quoted, without
-from shiftline.discovery.effects import ships, side_effect
-from shiftline.discovery.project import Kind, Project
-from shiftline.ecosystems.node_install import Manager, add_install, manager_of
-from shiftline.ecosystems.node_scripts import MANAGERS, Scripts
+from shiftline.shell.calls import Call, parse, quoted, without
+from shiftline.ecosystems.common.effects import ships, side_effect
+from shiftline.ecosystems.common.project import Kind, Project
+from shiftline.ecosystems.node.install import Manager, add_install, manager_of
+from shiftline.ecosystems.node.scripts import MANAGERS, Scripts
 
 _TOOLS: dict[Kind, str] = {
     "tests": r"vitest|jest|_?mocha|ava|tap|tape|uvu|jasmine|borp|bun test|(node|tsx) (.* )?--test|\S+-scripts test",

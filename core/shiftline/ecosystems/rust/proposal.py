@@ -2,8 +2,8 @@
 
 import re
 
-from shiftline.discovery.calls import Call, quoted, without
-from shiftline.discovery.project import Kind, Project
+from shiftline.shell.calls import Call, quoted, without
+from shiftline.ecosystems.common.project import Kind, Project
 
 _KINDS: dict[str, Kind] = {"test": "tests", "nextest": "tests", "clippy": "lint", "fmt": "format"}
 _FLAGS = r"-v+|--verbose|-q|--quiet|--locked|--frozen|--offline|--fix|--allow-dirty|--release|--check|--nocapture"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from shiftline.discovery.calls import Call, parse, quoted, without
-from shiftline.discovery.files import strings, table
+from shiftline.shell.calls import Call, parse, quoted, without
+from shiftline.ecosystems.common.product_files import strings, table
 from shiftline.discovery.follow import followed
-from shiftline.discovery.project import Kind, Project
+from shiftline.ecosystems.common.project import Kind, Project
 
 # Each tool's kind, a word in the name of its package, and the option that stops it from rewriting files.
 _TOOLS: dict[str, tuple[Kind, str, str]] = {

@@ -6,9 +6,9 @@ import shlex
 import shutil
 from dataclasses import dataclass
 
-from shiftline.discovery.files import join, upwards
-from shiftline.discovery.project import Project
-from shiftline.ecosystems.node_scripts import MANAGERS, members_of
+from shiftline.ecosystems.common.product_files import join, upwards
+from shiftline.ecosystems.common.project import Project
+from shiftline.ecosystems.node.scripts import MANAGERS, members_of
 from shiftline.sandbox.bubblewrap import HOME
 
 _LOCKS = {

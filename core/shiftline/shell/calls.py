@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from shiftline.discovery.files import join
+from shiftline.ecosystems.common.product_files import join
 from shiftline.shell import parsing as shell
 
 UNKNOWN = "${UNKNOWN}"
