@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.discovery.survey import survey
+from shiftline.ecosystems.common.product_files import ProductFiles
 
 PYPROJECT = '[project]\nname = "a"\n'
 PYTEST = ".venv/bin/python -m pytest -q"
@@ -343,7 +343,7 @@ def test_set_up_fetches_a_package_manager_that_is_not_installed(installed):
     installed.update({"pnpm", "uv"})
     found = look({"package.json": package({"test": "jest"}, packageManager="pnpm@9.1.0"), "pnpm-lock.yaml": ""})
     assert found.setup.startswith("npm install --global --prefix ~/.node-tools pnpm@9.1.0 && pnpm install")
-    assert found.projects[0].path == ["/home/sandbox/.node-tools/bin"]
+    assert found.projects[0].path == [".node-tools/bin"]
     assert "pip install -q uv && $tool/bin/uv sync" in look({"pyproject.toml": PYPROJECT, "uv.lock": ""}).setup
 
 

@@ -12,7 +12,7 @@ from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import propose
 from shiftline.doctor.counting import count_tests
 from shiftline.doctor.progress import listening
-from shiftline.doctor.remedies import Failure, explained
+from shiftline.doctor.remedies import FailedCommand, explained
 from shiftline.line import Line
 from terminal import terminal
 from world import SHIFTLINE, commit, need, processes, until, write
@@ -206,5 +206,5 @@ def test_every_member_of_a_cargo_workspace_is_tested(world, sandboxed):
 )
 def test_the_remedy_fits_the_failure(output, circumstances, remedy):
     config = Config(product={"repo": "app"}, checks={"tests": "make test"}, models={"default": {"name": "openai/a"}})
-    said = explained(Failure(config, "make test", output, [], **circumstances)).removeprefix(output.strip())
+    said = explained(FailedCommand(config, "make test", output, [], **circumstances)).removeprefix(output.strip())
     assert remedy in said and bool(said) == bool(remedy)

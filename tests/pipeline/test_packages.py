@@ -11,7 +11,8 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from shiftline.demo.server import call
-from shiftline.trees.new_packages import CannotAdd, Package, plan_addition
+from shiftline.ecosystems.common.packages import CannotAdd, Package
+from shiftline.trees.new_packages import plan_addition
 from shiftline.trees.package_managers import lock_command
 from world import SUBMIT, WRITE, commit, git, need, put, spec, web_server
 

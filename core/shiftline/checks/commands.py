@@ -1,8 +1,9 @@
 """What a command is, as far as its text shows: a search of the source, a run of a test file, or a linter."""
 
 import re
+from collections.abc import Callable
 
-from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.ecosystems import any_of
 from shiftline.shell.parsing import invocations
 
 _READS_TEXT = {
@@ -11,7 +12,7 @@ _READS_TEXT = {
     "set",
 }  # fmt: skip
 _RUNS_NO_CODE = re.compile(
-    r"(?i)lint|type|format|fmt|style|mypy|ruff|\bvet\b|\btsc\b|pyright|flake8|phpstan|psalm|rubocop|sorbet|clippy|analy[sz]"
+    any_of(lambda ecosystem: ecosystem.code.linters, "lint|type|format|fmt|style|analy[sz]"), re.IGNORECASE
 )
 _BUILDS = re.compile(r"(?i)build|compile")
 
@@ -28,8 +29,8 @@ def paths_in(command: str) -> list[str]:
     return list(dict.fromkeys(word.removeprefix("./") for word in words if not word.startswith(("-", "/"))))
 
 
-def runs_a_test_file(command: str, roles: FileRoles) -> bool:
-    return not is_a_search(command) and any(map(roles.is_test, paths_in(command)))
+def runs_a_test_file(command: str, is_test: Callable[[str], bool]) -> bool:
+    return not is_a_search(command) and any(map(is_test, paths_in(command)))
 
 
 def runs_no_code(check: str) -> bool:

@@ -1,23 +1,19 @@
 """Running commands in a fresh tree so that each test's result is known by name. No manifest is changed for this."""
 
 import json
-import os
 import re
 import shlex
-import shutil
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 
-from shiftline.ecosystems.common import test_reports
 from shiftline.checks.selection import Selection
-from shiftline.ecosystems.common.test_reports import UNREADABLE, NamedTest
 from shiftline.config import Config
 from shiftline.disk import ensure_room
+from shiftline.ecosystems import ECOSYSTEMS, every
+from shiftline.ecosystems.common.test_reports import REPORTS, SELECTION, UNREADABLE, NamedTest, Reporting, from_junit
 from shiftline.journal.evidence import CheckResult
 from shiftline.log import ignoring
 from shiftline.repo.mirror import Mirror
@@ -28,12 +24,8 @@ from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.clean import CleanTree, clean_tree
 from shiftline.trees.making import Trees
 
-_REPORTS = "SHIFTLINE_REPORTS"
-_JUNIT = "pytest.xml"
-_LOOK_SECONDS = 0.05
-_REPORTERS = Path(__file__).parent / "reporters"
-_READERS = {".xml": test_reports.from_junit, ".json": test_reports.from_jest, ".jsonl": test_reports.from_lines}
-_GO_RAN_NO_TEST = ("[no tests to run]", "warning: no tests to run", "[build failed]")
+_SUITES = [ecosystem.suites for ecosystem in ECOSYSTEMS]
+_READERS = {".xml": from_junit, **dict(every(lambda ecosystem: ecosystem.suites.readers.items()))}
 _MAX_REPORT_BYTES = 50_000_000
 _MAX_REPORTS = 2000
 _READ_CHARS = 5_000_000
@@ -128,17 +120,13 @@ class Runner:
             return NamedRun(command, generated.result)
         self.fresh.check()
         with scratch_folder(self.fresh.trees.state) as folder:
-            for name in ("sitecustomize.py", "shiftline_report.py", "preload.cjs", "vitest.mjs"):
-                shutil.copyfile(_REPORTERS / name, folder / name)
-            if selection or self.traces:
-                _install_plugin(folder, selection)
-            with _keeping_each_version(folder / _JUNIT):
-                result = self.fresh.trees.sandbox.run(self.tree, self._reporting(command, seconds, folder, selection))
+            run = self._with_reporters(command, folder, selection)
+            with run.while_running:
+                result = self.fresh.trees.sandbox.run(self.tree, self._command(run, seconds))
             if not result.ok:
                 ensure_room(self.fresh.trees.state)
             tests = self._tests(folder, result.output)
-            by_go = bool(selection and selection.go_names and "\n=== RUN " in f"\n{result.output}")
-            narrowed = by_go or (folder / "narrowed").exists()
+            narrowed = (folder / "narrowed").exists() or any(own.was_narrowed(run, result.output) for own in _SUITES)
             traces = list(_traces(folder)) if self.traces else []
         output = clip(result.output, self.fresh.config.boundary.output_chars)
         return NamedRun(command, replace(result, output=output), tests, narrowed, traces)
@@ -164,30 +152,26 @@ class Runner:
                 texts.append(_text_of(files.locate(str(path))))
         return texts
 
-    def _reporting(self, command: str, seconds: float | None, folder: Path, selection: Selection | None) -> Command:
-        reports = self.fresh.trees.sandbox.path_to(_REPORTS, folder)
-        own = self.fresh.config.product.env
-        added = {
-            "PYTEST_ADDOPTS": shlex.join([f"--junitxml={reports}/{_JUNIT}", "-o", "junit_family=xunit1"]),
-            "NODE_OPTIONS": f'--require "{reports}/preload.cjs"',
-            "GOFLAGS": "-v",
-        }
-        if selection and selection.go_names:
-            added["GOFLAGS"] += f" -run=^({'|'.join(selection.go_names)})$"
-        env = {name: f"{own.get(name, '')} {value}".strip() for name, value in added.items()}
-        env["SHIFTLINE_JUNIT"] = added["PYTEST_ADDOPTS"]
-        env["PYTHONPATH"] = ":".join(filter(None, [str(reports), own.get("PYTHONPATH")]))
-        script = re.sub(r"(?<![\w'\"])PYTHONPATH=", f"PYTHONPATH=${_REPORTS}:", command)
-        if pattern := self.fresh.config.evidence.test_report:
-            script = f"{removing(pattern)}\n{script}"
-        files = {_REPORTS: folder, **self.files}
+    def _with_reporters(self, command: str, folder: Path, selection: Selection | None) -> Reporting:
+        if selection or self.traces:
+            (folder / SELECTION).write_text(selection.model_dump_json() if selection else "null")
+        inside = str(self.fresh.trees.sandbox.path_to(REPORTS, folder))
+        run = Reporting(
+            command, dict(self.fresh.config.product.env), folder, inside, selection.files if selection else {}
+        )
+        for suites in _SUITES:
+            suites.attach(run)
+        return run
+
+    def _command(self, run: Reporting, seconds: float | None) -> Command:
+        pattern = self.fresh.config.evidence.test_report
         return Command(
-            script,
+            f"{removing(pattern)}\n{run.script}" if pattern else run.script,
             seconds,
             services=True,
             output_chars=_READ_CHARS,
-            env=env,
-            files=files,
+            env=run.env,
+            files={REPORTS: run.folder, **self.files},
             cancelled=self.fresh.cancelled,
         )
 
@@ -197,8 +181,9 @@ class Runner:
             if path.suffix in _READERS and not path.is_symlink():
                 with ignoring(OSError, doing=f"read the report {path.name}"):
                     reports.append((_READERS[path.suffix], _text_of(path)))
-        tests = list(test_reports.from_output(output))
-        reported = bool(tests) or any(words in output for words in _GO_RAN_NO_TEST)
+        printed = [found for suites in _SUITES if (found := suites.read_output(output)) is not None]
+        tests = [test for found in printed for test in found]
+        reported = bool(printed)
         for reader, text in reports:
             with ignoring(*UNREADABLE, doing="understand a test report"):
                 tests += reader(self.fresh.trees.secrets.redact(text))
@@ -207,43 +192,12 @@ class Runner:
         known = {test.name.rpartition(".")[2] for test in tests}
         for text in self.read(pattern) if (pattern := self.fresh.config.evidence.test_report) else ():
             with ignoring(*UNREADABLE, doing="understand a test report"):
-                own = list(test_reports.from_junit(self.fresh.trees.secrets.redact(text)))
+                own = list(from_junit(self.fresh.trees.secrets.redact(text)))
                 repeats = any(test.name.rpartition(".")[2].replace(" > ", " ") in known for test in own)
                 tests += [] if repeats else own
                 reported = True
         root = f"{self.fresh.trees.sandbox.inside(self.tree)}/"
         return [replace(test, file=test.file.removeprefix(root)) for test in tests] if reported else None
-
-
-@contextmanager
-def _keeping_each_version(report: Path) -> Iterator[None]:
-    """A pytest without the line's plugin always writes to this path, so each report is moved away in time."""
-    ended = threading.Event()
-
-    def move() -> None:
-        numbers = count()
-        while not ended.wait(_LOOK_SECONDS):
-            if os.path.lexists(report):
-                with ignoring(OSError, doing="keep a report of pytest"):
-                    report.rename(report.with_name(f"{next(numbers)}-{report.name}"))
-
-    thread = threading.Thread(target=move, name="reports", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
-
-
-def _install_plugin(folder: Path, selection: Selection | None) -> None:
-    """pytest finds it as it finds any installed plugin, so a command that replaces PYTHONPATH simply goes without."""
-    shutil.copyfile(_REPORTERS / "shiftline_tests.py", folder / "shiftline_tests.py")
-    (folder / "selection.txt").write_text(selection.model_dump_json() if selection else "null")
-    metadata = folder / "shiftline_tests-1.dist-info"
-    metadata.mkdir()
-    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: shiftline-tests\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text("[pytest11]\nshiftline_tests = shiftline_tests\n")
 
 
 def _traces(folder: Path) -> Iterator[Trace]:

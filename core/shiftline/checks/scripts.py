@@ -1,15 +1,13 @@
 """The product's files that its checks run, followed through package scripts, make targets and shell scripts."""
 
-import json
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from shiftline.log import ignoring
+from shiftline.ecosystems import ECOSYSTEMS
 from shiftline.shell.parsing import Invocation, invocations
 
 _INTERPRETERS = re.compile(r"(ba|z|da)?sh|node|tsx|ts-node|ruby|perl|python[\d.]*|source|\.")
-_PACKAGE_MANAGERS = ("npm", "yarn", "pnpm", "bun")
 _RULE = re.compile(r"^([\w./ -]+):(?!=)(.*)\n((?:\t.*\n?)*)", re.MULTILINE)
 _MOST_SCRIPTS = 200
 
@@ -49,11 +47,9 @@ def _programs(script: str) -> Iterator[str]:
 def _scripts_behind(call: Invocation, read: Callable[[str], str | None], folder: str) -> list[str]:
     """The commands of the package script or make target that a call names."""
     words = [word for word in call.arguments if not word.startswith("-")]
-    if call.program in _PACKAGE_MANAGERS:
-        with ignoring(ValueError, AttributeError, doing="read the scripts of package.json"):
-            scripts = json.loads(read(posixpath.join(folder, "package.json")) or "{}").get("scripts", {})
-            names = [f"{when}{'test' if word == 't' else word}" for word in words[:2] for when in ("pre", "", "post")]
-            return [str(scripts.get(name)) for name in names if scripts.get(name)]
+    for packages in (ecosystem.packages for ecosystem in ECOSYSTEMS):
+        if packages.scripts and call.program in packages.programs:
+            return packages.scripts.named(read(posixpath.join(folder, packages.scripts.manifest)) or "", words)
     if call.program == "make":
         rules = _RULE.findall(read(posixpath.join(folder, "Makefile")) or "")
         chosen = [rule for rule in rules if set(rule[0].split()) & set(words)] if words else rules[:1]

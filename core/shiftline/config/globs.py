@@ -51,3 +51,7 @@ def within(patterns: Iterable[str], paths: Iterable[str]) -> bool:
 def could_match(pattern: str, path: str) -> bool:
     """A quick and generous test, in which `*` also matches a slash."""
     return any(fnmatchcase(path, reading.replace("\\[", "[[]")) for reading in readings(pattern))
+
+
+def escape_glob(path: str) -> str:
+    return re.sub(r"([*?\[\\])", r"\\\1", path)

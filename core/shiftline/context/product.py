@@ -14,11 +14,11 @@ from shiftline.config.globs import could_match, matcher
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, tokens_in
 from shiftline.context.excerpts import KEYWORD, is_distinctive
 from shiftline.context.named import fitted_texts, names_in, tests_of
+from shiftline.ecosystems import LOCK_FILES
 from shiftline.repo.mirror import Mirror
 from shiftline.repo.submodules import gitlinks
 from shiftline.sandbox.hooks import watches_reads
 from shiftline.text import plain, readable
-from shiftline.trees.dependencies import LOCK_FILES
 from shiftline.vault.tickets import Ticket
 
 _NOT_SHOWN = (

@@ -3,22 +3,23 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.shell.calls import UNKNOWN, Call, parse, values, without
-from shiftline.ecosystems.common.product_files import ProductFiles, join
+from shiftline.shell.paths import join
 
 
 @dataclass
-class Rule:
+class MakeRule:
     prerequisites: list[str] = field(default_factory=list)
     recipe: list[str] = field(default_factory=list)
 
 
 class Makefile:
     def __init__(self, files: ProductFiles, folder: str) -> None:
-        self.rules: dict[str, Rule] = {}
+        self.rules: dict[str, MakeRule] = {}
         self.variables = {"MAKE": "make", "CURDIR": ".", "PWD": "."}
         text = "".join(files.text(join(folder, name)) for name in ("GNUmakefile", "Makefile", "makefile"))
-        current: list[Rule] = []
+        current: list[MakeRule] = []
         for line in re.sub(r"\\\n\s*", " ", text).splitlines():
             if line.startswith("\t"):
                 for rule in current:
@@ -26,7 +27,7 @@ class Makefile:
             elif assignment := re.match(r"(?:export\s+)?([\w.-]+)\s*[:?]*=\s*([^#]*)", line):
                 self.variables.setdefault(assignment[1], assignment[2].strip())
             elif heading := re.match(r"([^#:=]+?)\s*::?([^#=;]*)(?:;(.*)|#.*)?$", line):
-                current = [self.rules.setdefault(name, Rule()) for name in self.expanded(heading[1]).split()]
+                current = [self.rules.setdefault(name, MakeRule()) for name in self.expanded(heading[1]).split()]
                 for rule in current:
                     rule.prerequisites += self.expanded(heading[2]).split()
                     rule.recipe += [heading[3].strip()] if heading[3] else []

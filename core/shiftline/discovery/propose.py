@@ -13,11 +13,13 @@ from shiftline.browser.finding import NoBrowser, find_browser
 from shiftline.config.globs import matcher
 from shiftline.discovery import conventions
 from shiftline.discovery.browser import browser_settings
-from shiftline.ecosystems.common.product_files import ProductFiles, join
 from shiftline.discovery.survey import survey
+from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
+from shiftline.sandbox.bubblewrap import HOME
 from shiftline.secrets import without_login
+from shiftline.shell.paths import join
 
 PROVIDERS = {
     "anthropic": ("ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5"),
@@ -132,7 +134,7 @@ def _fill(proposal: Proposal, files: ProductFiles) -> None:
     proposal.checks = found.checks
     proposal.sources = found.sources
     proposal.generate = " && ".join(command for project in projects for command in project.generate)
-    proposal.path = list(dict.fromkeys(place for project in projects for place in project.path))
+    proposal.path = list(dict.fromkeys(str(HOME / place) for project in projects for place in project.path))
     patterns = [pattern for project in projects for pattern in project.tests]
     proposal.tests = list(dict.fromkeys([*patterns, *_test_folders(files, proposal.folder)]))
     proposal.unknown = found.unknown

@@ -5,17 +5,18 @@ import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
-from shiftline.shell.calls import Call, quoted, without
-from shiftline.ecosystems.common.effects import side_effect
-from shiftline.ecosystems.common.product_files import ProductFiles, join, upwards
 from shiftline.discovery.follow import followed
 from shiftline.discovery.make import Makefile
-from shiftline.ecosystems.common.project import Project, shortened
 from shiftline.discovery.workflows import read_workflows
-from shiftline.ecosystems import ECOSYSTEMS, PYTHON, Ecosystem
-from shiftline.ecosystems.node.scripts import members_of
-from shiftline.ecosystems.python.proposal import TEST_FILE
+from shiftline.ecosystems import ECOSYSTEMS, PACKAGE_PROGRAMS, any_of
+from shiftline.ecosystems.common.effects import side_effect
+from shiftline.ecosystems.common.product_files import ProductFiles
+from shiftline.ecosystems.common.project import Project, shortened
+from shiftline.ecosystems.protocol import Discovery
+from shiftline.shell.calls import Call, quoted, without
+from shiftline.shell.paths import join, upwards
 
 _NOT_THE_PRODUCT = re.compile(
     r"(^|/)(\.[^/]+|docs?|website|examples?|samples?|demos?|bench\w*|fuzz|tests?|testdata|fixtures|vendor[\w-]*"
@@ -24,11 +25,10 @@ _NOT_THE_PRODUCT = re.compile(
 # Commands that prepare CI's machine or report on a run. Nobody expects them to be checks.
 _ROUTINE = re.compile(
     r"(echo|printf|cat|ls|pwd|mkdir|rm|mv|cp|ln|touch|chmod|set|source|\.|exit|true|false|:|test|\[|sleep|which|tar"
-    r"|unzip|tee|sed|grep|find|git|gh|sudo|apt|apt-get|brew|curl|wget|popd|rustup|coverage|codecov|coveralls|pipx"
-    r"|enable|prepare|printenv|pip3?|gem|\S*\$\S*|python\S* -c|tox .*--notest|uv (sync|pip|venv|python|lock|tool)"
-    r"|(npm|pnpm|yarn|bun|poetry|pipenv|pdm|bundle|composer|go|cargo) (-\S+ )*"
-    r"(ci|i|install|add|update|config|env|get|mod|require|remove|version|self|cache|clean|store|info|why|ls|list|show|set)"
-    r"|(yarn|bundle)( -\S+)*$|jq)( |$)"
+    r"|unzip|tee|sed|grep|find|git|gh|sudo|apt|apt-get|brew|curl|wget|popd|codecov|coveralls|printenv|jq|\S*\$\S*"
+    rf"|{any_of(lambda ecosystem: ecosystem.discovery.routine)}|({PACKAGE_PROGRAMS}) (-\S+ )*"
+    r"(ci|i|install|add|update|config|env|get|mod|require|remove|version|self|cache|clean|store|info|why|ls|list|show"
+    r"|set))( |$)"
 )
 _MOST_PROJECTS = 8
 _MOST_LEFT_OVER = 6
@@ -48,16 +48,21 @@ class Survey:
 def survey(files: ProductFiles, folder: str) -> Survey:
     workflows = read_workflows(files)
     calls = [inner for call in workflows.calls for inner in followed(files, call) if _is_about_product(files, inner)]
-    places = [(ecosystem, place) for ecosystem in ECOSYSTEMS for place in _folders(files, ecosystem, folder, calls)]
-    if not places and files.matching(TEST_FILE, folder):
-        places = [(PYTHON, folder)]
+    places = [
+        (ecosystem, place) for ecosystem in ECOSYSTEMS for place in _folders(files, ecosystem.discovery, folder, calls)
+    ]
+    if not places:
+        places = [
+            (ecosystem, folder) for ecosystem in ECOSYSTEMS if files.matching(ecosystem.discovery.lone_tests, folder)
+        ]
     found = Survey(services=list(dict.fromkeys(workflows.services)), unknown=list(workflows.unknown))
     if left_out := [place for _, place in places[_MOST_PROJECTS:]]:
         found.unknown.append(f"Nothing is proposed for {', '.join(left_out)}. Use --folder for a vault per project.")
     planned: list[tuple[str, Project]] = []
     for ecosystem, place in places[:_MOST_PROJECTS]:
-        project = Project(files, place, [call for call in calls if call.folder == place], is_alone=len(places) == 1)
-        ecosystem.plan(project)
+        own = [call for call in calls if call.folder == place]
+        project = Project(files, place, own, partial(followed, files), is_alone=len(places) == 1)
+        ecosystem.discovery.plan(project)
         if project.checks or project.is_alone:
             planned.append((ecosystem.name if place == folder else posixpath.basename(place), project))
     if not any(project.checks_for("tests") for _, project in planned):
@@ -75,24 +80,23 @@ def _is_about_product(files: ProductFiles, call: Call) -> bool:
     return call.args[-1:] not in (("--version",), ("-version",)) and bool(files.matching(".+", call.folder))
 
 
-def _folders(files: ProductFiles, ecosystem: Ecosystem, folder: str, calls: list[Call]) -> list[str]:
+def _folders(files: ProductFiles, discovery: Discovery, folder: str, calls: list[Call]) -> list[str]:
     """The given folder if it has a manifest, with those below it where CI works. Otherwise the nearest ones below."""
-    manifests = files.matching(rf"(.*/)?({ecosystem.manifest})", folder)
+    manifests = files.matching(rf"(.*/)?({discovery.marker})", folder)
     inside = [place for place in dict.fromkeys(map(posixpath.dirname, manifests)) if not _NOT_THE_PRODUCT.search(place)]
     in_ci = {call.folder for call in calls}
     if "" in inside:
-        covered = members_of(files, folder) if ecosystem.name == "js" else []
-        below = [] if ecosystem.has_members else [join(folder, place) for place in inside if place]
-        return [folder, *(place for place in below if place in in_ci and place not in covered)]
+        below = [join(folder, place) for place in inside if place]
+        return [folder, *(place for place in below if place in in_ci and not discovery.covers(files, folder, place))]
     outermost = [place for place in inside if not set(upwards(place)[1:]) & set(inside)]
-    is_bare = not any(files.matching(other.manifest, folder) for other in ECOSYSTEMS)
+    is_bare = not any(files.matching(other.discovery.marker, folder) for other in ECOSYSTEMS)
     deepest = 1 if is_bare else 0
     return [join(folder, place) for place in outermost if place.count("/") <= deepest or join(folder, place) in in_ci]
 
 
 def _own_test_command(files: ProductFiles, folder: str, calls: list[Call]) -> Project:
     """For a product in no known ecosystem: the make target or script that runs its tests."""
-    project = Project(files, folder, [])
+    project = Project(files, folder, [], partial(followed, files))
     targets = [Call(("make", name), folder) for name in ("test", "check") if name in Makefile(files, folder).rules]
     for call in [*(call for call in calls if call.folder == folder), *targets]:
         is_own = call.program in ("make", "sh", "bash") or join(folder, call.words[0]) in files

@@ -7,28 +7,21 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+from shiftline.ecosystems import ECOSYSTEMS, every
 from shiftline.log import log
 from shiftline.sandbox.visible import SYSTEM, SYSTEM_PATH
 
-_PYTHON_HOME = ["-c", "import sys; print(sys.base_prefix)"]
-# Version managers put a shim on the path, so the tool itself is asked for its home.
-_ASK_FOR_HOME = {
-    "node": ["node", "-p", "require('path').resolve(process.execPath, '../..')"],
-    "cargo": ["rustc", "--print", "sysroot"],
-    "go": ["go", "env", "GOROOT"],
-    "ruby": ["ruby", "-e", "print RbConfig::CONFIG['prefix']"],
-}
-_RUNS_ON = {
-    "npm": "node", "npx": "node", "pnpm": "node", "yarn": "node", "corepack": "node", "bundle": "ruby",
-    "rustc": "cargo", "gofmt": "go", "poetry": "python3", "pipenv": "python3", "mvn": "java", "mvnw": "java",
-    "gradle": "java", "gradlew": "java", "composer": "php",
-}  # fmt: skip
+_TOOLCHAINS = [ecosystem.toolchain for ecosystem in ECOSYSTEMS]
+_RUNS_ON = {tool: toolchain.runtime for toolchain in _TOOLCHAINS for tool in toolchain.tools}
+_OWN_HOMES = dict(every(lambda ecosystem: ecosystem.toolchain.own_homes.items()))
+_VERSION = "0123456789."
 
 
 def programs_in(commands: Iterable[str]) -> list[str]:
-    """The programs that shell commands look for on the path."""
-    start = r"""(?:^|[;&|(!])\s*(?:\w+=(?:"[^"]*"|'[^']*'|\S)*\s+)*(?:\./(?=mvnw|gradlew))?"""
-    found = (name for command in commands for name in re.findall(rf"{start}([\w.+-]+)(?=\s|$|\))", command))
+    """The programs that shell commands look for on the path, and the product's own wrappers of known tools."""
+    start = r"""(?:^|[;&|(!])\s*(?:\w+=(?:"[^"]*"|'[^']*'|\S)*\s+)*"""
+    wrapper = rf"(?:\./(?=(?:{'|'.join(_RUNS_ON)})\b))?"
+    found = (name for command in commands for name in re.findall(rf"{start}{wrapper}([\w.+-]+)(?=\s|$|\))", command))
     return list(dict.fromkeys(found))
 
 
@@ -45,7 +38,7 @@ def resolve(tools: Iterable[str], folder: Path) -> tuple[list[str], list[str]]:
         if home and not _is_shared(home):
             readable.append(home)
             path.append(home / "bin")
-        if not any((known / tool).exists() for known in path) and (tool == "uv" or not home):
+        if not any((known / tool).exists() for known in path) and (tool in _OWN_HOMES or not home):
             shown, searched = _installation(Path(program))
             readable += shown
             path.append(searched)
@@ -57,19 +50,15 @@ def resolve(tools: Iterable[str], folder: Path) -> tuple[list[str], list[str]]:
 
 
 def _home_of(tool: str, folder: Path) -> Path | None:
-    if tool == "uv":
-        python = _ask(["uv", "python", "find", "--offline"], folder)
-        return _ask([str(python), *_PYTHON_HOME], folder) if python else None
-    if tool.startswith("python"):
-        return _ask([tool, *_PYTHON_HOME], folder)
-    return _ask(_ASK_FOR_HOME[tool], folder) if tool in _ASK_FOR_HOME else None
-
-
-def _ask(command: list[str], folder: Path) -> Path | None:
+    """Version managers put a shim on the path, so the tool itself is asked where it is installed."""
+    homes = {toolchain.runtime.rstrip(_VERSION): toolchain.home for toolchain in _TOOLCHAINS} | _OWN_HOMES
+    if not (script := homes.get(tool.rstrip(_VERSION))):
+        return None
+    command = ["/bin/sh", "-c", script, tool]
     try:
         said = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=20, stdin=subprocess.DEVNULL)
     except (OSError, subprocess.TimeoutExpired) as error:
-        log.debug("%s did not say where it is installed: %s", command[0], error)
+        log.debug("%s did not say where it is installed: %s", tool, error)
         return None
     return Path(said.stdout.strip()).resolve() if said.returncode == 0 and said.stdout.startswith("/") else None
 

@@ -7,8 +7,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from shiftline.ecosystems import every
+from shiftline.ecosystems.common.product_files import ProductFiles, items, strings, table
 from shiftline.shell.calls import UNKNOWN, Call, parse
-from shiftline.ecosystems.common.product_files import ProductFiles, items, join, strings, table
+from shiftline.shell.paths import join
 
 _TRIGGERS = {"push", "pull_request", "pull_request_target", "merge_group", "workflow_call"}
 _OTHER_PLATFORM = re.compile(r"windows|macos|nightly", re.IGNORECASE)
@@ -19,20 +21,10 @@ _CHECK_WORD = re.compile(r"test|lint|check|\bci\b")
 _MOST_COMBINATIONS = 24
 # Actions that run a check themselves, with the command that each stands for. Braces name the action's inputs.
 _ACTIONS = {
-    "actions-rs/cargo": "cargo {command} {args}",
-    "actions-rs/clippy-check": "cargo clippy {args}",
-    "astral-sh/ruff-action": "ruff {args}",
-    "chartboost/ruff-action": "ruff {args}",
-    "psf/black": "black --check .",
-    "pre-commit/action": "pre-commit run",
-    "j178/prek-action": "pre-commit run",
-    "golangci/golangci-lint-action": "golangci-lint run {args}",
-    "gradle/gradle-build-action": "./gradlew {arguments}",
-    "eskatos/gradle-command-action": "./gradlew {arguments}",
     "nick-fields/retry": "{command}",
     "nick-invision/retry": "{command}",
     "coactions/setup-xvfb": "{run}",
-    "pnpm/action-setup": "npm install --global pnpm@{version}",
+    **dict(every(lambda ecosystem: ecosystem.discovery.actions.items())),
 }
 
 

@@ -9,9 +9,11 @@ from pathlib import Path
 from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.doctor import progress
-from shiftline.doctor.counting import Count, count_tests
+from shiftline.doctor.counting import count_tests
 from shiftline.doctor.diagnosis import Diagnosis
-from shiftline.doctor.remedies import Failure, explained
+from shiftline.doctor.remedies import FailedCommand, explained
+from shiftline.ecosystems import every
+from shiftline.ecosystems.common.test_reports import Count
 from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.process import Result
 from shiftline.trees.clean import clean_tree
@@ -22,7 +24,6 @@ from shiftline.trees.making import Trees
 
 # A run may print several summaries, and all of them are needed for the count.
 _OUTPUT_CHARS = 2_000_000
-_GRADLE_REPORTS = "find . -path '*/test-results/*' -name 'TEST-*.xml' -exec grep -h -m1 '<testsuite ' {} +"
 
 
 def try_sandbox(trees: Trees) -> Iterator[Diagnosis]:
@@ -55,7 +56,7 @@ def try_checks(trees: Trees) -> Iterator[Diagnosis]:
             for name, command in config.checks.items():
                 yield from trial.check(name, command)
     except SetupFailed as error:
-        failure = Failure(config, setup, error.detail, paths, is_setup=True, timed_out="timed out" in str(error))
+        failure = FailedCommand(config, setup, error.detail, paths, is_setup=True, timed_out="timed out" in str(error))
         yield Diagnosis("set-up", "failed", f"{error} The command is product.setup.", explained(failure))
 
 
@@ -83,7 +84,7 @@ class _Trial:
         result = generated.result
         if result.ok:
             return Diagnosis("generate", "ok", f"`{command}` works offline")
-        failure = Failure(self.config, command, str(result), self.paths, timed_out=result.code is None)
+        failure = FailedCommand(self.config, command, str(result), self.paths, timed_out=result.code is None)
         text = f"`{command}` fails on the base, so no check could run. The command is product.generate."
         return Diagnosis("generate", "failed", text, explained(failure))
 
@@ -94,7 +95,7 @@ class _Trial:
         result = self.sandbox.run(self.tree, Command(command, services=True, output_chars=_OUTPUT_CHARS))
         count = self._count(command, result)
         rewritten = sorted(self._changed_files() - before)
-        # pytest and some other runners exit with an error when they find no test.
+        # Some runners exit with an error when they find no test.
         if count and count.number == 0 and (result.ok or re.search("(?i)no tests? (ran|files|found)", result.output)):
             advice = "Point the command under [checks] at the product's tests, or commit a first test."
             text = f"`{command}` ran no tests, so it proves nothing."
@@ -103,7 +104,7 @@ class _Trial:
             yield _passed(title, result, count)
         else:
             ensure_room(self.state)
-            failure = Failure(self.config, command, str(result), self.paths, timed_out=result.code is None)
+            failure = FailedCommand(self.config, command, str(result), self.paths, timed_out=result.code is None)
             text = f"`{command}` fails on the base, so no change could pass. Fix the product or the check."
             yield Diagnosis(title, "failed", text, "\n".join([explained(failure), *self._how_to_drop(name)]))
         if rewritten:
@@ -111,10 +112,11 @@ class _Trial:
             yield Diagnosis(title, "warning", text, "Use a form of the command that only reads.")
 
     def _count(self, command: str, result: Result) -> Count | None:
-        """Gradle prints no summary, so its reports are read."""
-        if result.ok and "gradle" in command and re.search(r"\b(\w*[tT]est|check|build)\b(?!-)", command):
-            return count_tests(result.output + self.sandbox.run(self.tree, Command(_GRADLE_REPORTS)).output)
-        return count_tests(result.output)
+        """Some runners print no summary, so their reports are read."""
+        printers = every(lambda ecosystem: ecosystem.suites.print_summaries.items()) if result.ok else ()
+        scripts = [script for pattern, script in printers if re.search(pattern, command)]
+        printed = [self.sandbox.run(self.tree, Command(script)).output for script in scripts]
+        return count_tests("".join([result.output, *printed]))
 
     def _changed_files(self) -> set[str]:
         result = self.sandbox.run(self.tree, Command("git diff --name-only -z 2>/dev/null"))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from shiftline.config import Config
 from shiftline.discovery import toolchains
+from shiftline.ecosystems import any_of, every
 from shiftline.sandbox.visible import SYSTEM_PATH
 
 _MISSING_PROGRAM = re.compile(
@@ -21,15 +22,14 @@ _NO_NETWORK = (
     r" was|dns error|All attempts to connect"
 )
 _FOR_BOTH = {
-    r"ensurepip is not": "Python's venv module is missing. Install it: `sudo apt install python3-venv`.",
-    r"requires a different Python|ERR_PNPM_UNSUPPORTED_ENGINE|engine \"node\" is incompatible|requires go >="
-    r"|requires rustc|release version \d+ not supported|Your Ruby version is|requires at least Node": (
+    **dict(every(lambda ecosystem: ecosystem.failures.remedies.items())),
+    any_of(lambda ecosystem: ecosystem.failures.wrong_toolchain): (
         "The product needs another version of its toolchain. Install that, and put its folder first in `readable` and "
         "its bin folder first in `path`, under [boundary]."
     ),
 }
 _FOR_SETUP = {
-    r"\bE40[13]\b|\b40[13] (Unauthorized|Forbidden|Client Error)|FETCH_40[13]|Failed to replace env": (
+    any_of(lambda ecosystem: ecosystem.failures.needs_credentials, r"\b40[13] (Unauthorized|Forbidden|Client Error)"): (
         "A registry wants credentials. Name the variables that hold them in product.setup_secrets, and set them."
     ),
     _NO_NETWORK: (
@@ -39,20 +39,21 @@ _FOR_SETUP = {
     r"CERTIFICATE_VERIFY_FAILED|self.signed certificate|UNABLE_TO_GET_ISSUER_CERT|UnknownIssuer": (
         "A certificate is not trusted. Name your own in SSL_CERT_FILE, REQUESTS_CA_BUNDLE and NODE_EXTRA_CA_CERTS."
     ),
-    r"OUTDATED_LOCKFILE|lock ?file (needs to be updated|would have been modified)|changed significantly"
-    r"|package-lock\.json.* are in sync": "The lock file does not match the manifest. Update it, and commit it.",
+    any_of(
+        lambda ecosystem: ecosystem.failures.stale_lock, "lock ?file (needs to be updated|would have been modified)"
+    ): ("The lock file does not match the manifest. Update it, and commit it."),
 }
 _FOR_CHECKS = {
     _NO_NETWORK: "Checks have no network. Download what this needs in product.setup, or leave out the tests that do.",
     r"ECONNREFUSED|[Cc]onnection refused": "It expects a server. Start that under [services].",
-    r"No module named|Cannot find (module|package) '[^./]|Could not find gem": (
+    any_of(lambda ecosystem: ecosystem.failures.missing_package): (
         "A package is missing. Make product.setup install it."
     ),
 }
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedCommand:
     """`paths` are the base's files."""
 
     config: Config
@@ -63,7 +64,7 @@ class Failure:
     timed_out: bool = False
 
 
-def explained(failure: Failure) -> str:
+def explained(failure: FailedCommand) -> str:
     """The end of the output, and then what to do."""
     tail = failure.output.strip().splitlines()[-12:]
     remedy = _timeout(failure) or _hidden_tool(failure) or _env_file(failure) or _missing_tool(failure)
@@ -72,7 +73,7 @@ def explained(failure: Failure) -> str:
     return "\n".join([*tail, remedy]).strip()
 
 
-def _timeout(failure: Failure) -> str:
+def _timeout(failure: FailedCommand) -> str:
     if not failure.timed_out:
         return ""
     if re.search(r"Waiting for file changes|Watch Usage|\bDEV +v\d", failure.output):
@@ -87,7 +88,7 @@ def _missing_program(output: str) -> str:
     return next(filter(None, match.groups())) if match else ""
 
 
-def _hidden_tool(failure: Failure) -> str:
+def _hidden_tool(failure: FailedCommand) -> str:
     """A tool that this machine has, but that the sandbox is not shown, or is shown only in part."""
     missing = _missing_program(failure.output)
     if missing:
@@ -109,7 +110,7 @@ def _hidden_tool(failure: Failure) -> str:
     )
 
 
-def _missing_tool(failure: Failure) -> str:
+def _missing_tool(failure: FailedCommand) -> str:
     missing = _missing_program(failure.output)
     if "/" in missing:
         return f"{missing} is not in a fresh checkout. Commit it, or make product.setup create it."
@@ -121,7 +122,7 @@ def _missing_tool(failure: Failure) -> str:
     return ""
 
 
-def _env_file(failure: Failure) -> str:
+def _env_file(failure: FailedCommand) -> str:
     named = r"(?<![\w.])\.env(?![\w.])"
     absent = r"No such file|not found|ENOENT|[Mm]issing|not exist|cannot open|[Cc]an't open|[Uu]nable to read"
     if not any(re.search(named, line) and re.search(absent, line) for line in failure.output.splitlines()):

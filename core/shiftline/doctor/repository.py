@@ -9,6 +9,7 @@ from shiftline.config.product import DEFAULT_SUBJECT
 from shiftline.discovery.conventions import NOT_SECRET
 from shiftline.doctor import progress
 from shiftline.doctor.diagnosis import Diagnosis
+from shiftline.ecosystems import ECOSYSTEMS
 from shiftline.environment import env_path, setup_secrets
 from shiftline.errors import SharedFailure, ShiftlineError
 from shiftline.log import log
@@ -35,7 +36,6 @@ _HOOK_MANAGERS = re.compile(rf"\.pre-commit-config\.yaml|\.?lefthook\.ya?ml|\.hu
 # The hooks that git-lfs installs. The line does their work itself.
 _LFS_HOOK = re.compile(r'#!/bin/sh\ncommand -v git-lfs .*\ngit lfs \S+ "\$@"\s*')
 _COMMIT_LINTER = re.compile(r"\.commitlintrc.*|commitlint\.config\.\w+")
-_REGISTRY_SETTINGS = (".npmrc", ".yarnrc.yml")
 
 
 def try_git(vault: Vault, trees: Trees) -> Iterator[Diagnosis]:
@@ -150,11 +150,14 @@ def _setup_secrets(trees: Trees, base: str) -> Iterator[Diagnosis]:
     for name, value in setup_secrets(config, trees.secrets).items():
         if not value:
             yield Diagnosis("set-up secrets", "failed", f"Set-up needs ${name}, which is not set. Put it in {keys}.")
-    paths = [path for path in trees.mirror.listing(base) if Path(path).name in _REGISTRY_SETTINGS]
-    texts = {path: trees.mirror.text(base, path) or "" for path in paths if is_manifest(config.product, path)}
-    for file in (Path.home() / name for name in _REGISTRY_SETTINGS):
-        if file.is_file() and re.search(r"\b(npm|pnpm|yarn|bun)\b", product.setup):
-            texts[str(file)] = file.read_text(errors="replace")
+    texts: dict[str, str] = {}
+    for packages in (ecosystem.packages for ecosystem in ECOSYSTEMS):
+        reads_secrets = re.compile(packages.downloads.secret_files).fullmatch
+        paths = [path for path in trees.mirror.listing(base) if reads_secrets(Path(path).name)]
+        texts |= {path: trees.mirror.text(base, path) or "" for path in paths if is_manifest(product, path)}
+        for file in (Path.home() / name for name in packages.downloads.home_files if reads_secrets(name)):
+            if file.is_file() and set(packages.programs) & set(re.findall(r"\w+", product.setup)):
+                texts[str(file)] = file.read_text(errors="replace")
     for path, text in texts.items() if product.setup else ():
         for name in dict.fromkeys(re.findall(r"\$\{(\w+)\}", re.sub(r"(?m)^\W*[#;].*", "", text))):
             if name not in (*product.setup_secrets, *product.env, *NOT_SECRET):

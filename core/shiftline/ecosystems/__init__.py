@@ -1,38 +1,44 @@
-"""One module per ecosystem. To add one, write its `plan` and list it here."""
+"""All that the line knows about each language and its tools. No other package names a manifest or a test runner.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+To add an ecosystem, write a module that defines an `Ecosystem` (see `protocol.py`), and add it to `_MODULES`.
+"""
 
-from shiftline.ecosystems.common.project import Project
-from shiftline.ecosystems.go import proposal as go
-from shiftline.ecosystems.java import proposal as java
-from shiftline.ecosystems.node import proposal as node
-from shiftline.ecosystems.php import proposal as php
-from shiftline.ecosystems.python import proposal as python
-from shiftline.ecosystems.ruby import proposal as ruby
-from shiftline.ecosystems.rust import proposal as rust
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from typing import TypeVar
 
+from shiftline.ecosystems.protocol import Ecosystem
 
-@dataclass(frozen=True)
-class Ecosystem:
-    """`manifest` matches the name of a file that marks a project's folder.
+T = TypeVar("T")
 
-    Where `has_members` is true, a project's commands cover the projects in the folders below it.
-    """
-
-    name: str
-    manifest: str
-    plan: Callable[[Project], None]
-    has_members: bool = False
-
-
-PYTHON = Ecosystem("python", r"pyproject\.toml|setup\.py|manage\.py|Pipfile|requirements[\w.-]*\.txt", python.plan)
-ECOSYSTEMS = (
-    PYTHON,
-    Ecosystem("go", r"go\.mod|go\.work", go.plan),
-    Ecosystem("rust", r"Cargo\.toml", rust.plan, has_members=True),
-    Ecosystem("java", r"pom\.xml|(build|settings)\.gradle(\.kts)?", java.plan, has_members=True),
-    Ecosystem("ruby", r"Gemfile", ruby.plan),
-    Ecosystem("php", r"composer\.json", php.plan),
-    Ecosystem("js", r"package\.json", node.plan),
+# `init` proposes set-up and checks in this order.
+_MODULES = (
+    "python",
+    "go",
+    "rust",
+    "java",
+    "ruby",
+    "php",
+    "node",
+    "other",
 )
+ECOSYSTEMS: tuple[Ecosystem, ...] = tuple(import_module(f"{__name__}.{name}").ECOSYSTEM for name in _MODULES)
+
+
+def every(part: Callable[[Ecosystem], Iterable[T]]) -> tuple[T, ...]:
+    """What all ecosystems list in one field. A product often mixes several, so most callers want them all."""
+    return tuple(item for ecosystem in ECOSYSTEMS for item in part(ecosystem))
+
+
+def any_of(part: Callable[[Ecosystem], str], general: str = "") -> str:
+    """A regular expression that matches what `general` matches, or what any ecosystem has in one field."""
+    return f"(?:{'|'.join(filter(None, [general, *map(part, ECOSYSTEMS)])) or '(?!)'})"
+
+
+def ecosystem_of(path: str) -> Ecosystem:
+    """The ecosystem of a source file. Any other file gets one that has only the defaults."""
+    return next((found for found in ECOSYSTEMS if path.endswith(found.code.suffixes)), Ecosystem("unknown"))
+
+
+LOCK_FILES = every(lambda ecosystem: ecosystem.files.locks)
+PACKAGE_PROGRAMS = "|".join(every(lambda ecosystem: ecosystem.packages.programs))

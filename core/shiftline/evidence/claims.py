@@ -44,7 +44,7 @@ def _of_criterion(criterion: Criterion, proof: Proof, roles: FileRoles) -> Claim
         how = "its command passes without the change too" if passes else "none of its tests fails without the change"
         return Claim(text=text, state="unverified", how=how)
     # Where the runner names no test, a test file that the command runs counts as one.
-    if failing[check] or (runs_a_test_file(check, roles) and proof.kinds.get(check, "test") == "test"):
+    if failing[check] or (runs_a_test_file(check, roles.is_test) and proof.kinds.get(check, "test") == "test"):
         return Claim(text=text, state="verified", how=_BEFORE_AND_AFTER)
     return Claim(text=text, state="unverified", how=f"its command {_BEFORE_AND_AFTER}, but is not a test")
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from shiftline.checks.scripts import files_run_by
 from shiftline.config import Config
 from shiftline.context.instructions import Instructions
+from shiftline.ecosystems import every
 from shiftline.evidence.flags.secret_patterns import added_secrets
-from shiftline.evidence.kinds.touches import Surroundings, setup_files, touches_ci
+from shiftline.evidence.kinds.touches import Surroundings, touches_ci
 from shiftline.live.sightings import staging_files
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, links_in, read_change
@@ -26,7 +27,8 @@ def surroundings_in(mirror: Mirror, config: Config, change: Change) -> Surroundi
     def read(path: str) -> str | None:
         return mirror.text(change.base, path) if path in on_base else None
 
-    scripts = files_run_by(config.checks.values(), read, config.product.folder) | setup_files(on_base, read)
+    scripts = files_run_by(config.checks.values(), read, config.product.folder)
+    scripts.update(every(lambda ecosystem: ecosystem.suites.setup_files(on_base, read)))
     instructions = Instructions(mirror, mirror.real_base(change.base)).paths
     return Surroundings(config, links_in(mirror.git, listing), (), instructions, scripts, listing)
 

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import LookAgain, Rejected
 from shiftline.agents.tools.operator import outcome_of, setup_action
+from shiftline.ecosystems.common.packages import CannotAdd, Package
 from shiftline.journal.events import SetupApproved
 from shiftline.merging.changes import replace_branch
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
 from shiftline.requests.types.dependency import Dependency, dependency_requests
 from shiftline.trees.dependencies import commit_manifests, inherited_setup, with_approved_manifests
-from shiftline.trees.new_packages import CannotAdd, Package, plan_addition
+from shiftline.trees.new_packages import plan_addition
 from shiftline.trees.workspace import find_workspace
 from shiftline.vault.tickets import Ticket
 

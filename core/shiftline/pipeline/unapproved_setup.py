@@ -1,8 +1,7 @@
 """A finished change that set-up needs the network for. The operator is asked before it is checked."""
 
 from shiftline.agents.stops import NeedsOperator
-from shiftline.evidence.kinds.manifests import manifest_parts
-from shiftline.evidence.kinds.touches import lists_packages
+from shiftline.evidence.kinds.touches import changes_packages
 from shiftline.journal.events import LINE, Built, SentBack, SetupApproved
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
@@ -90,6 +89,5 @@ def with_lock_files(job: Job, change: Change) -> Change | None:
 
 
 def _names_packages(file: File) -> bool:
-    parts = manifest_parts(file)
     adds = any(file.code(hunk, "+") for hunk in file.hunks)
-    return adds and (bool(parts[0]) if parts else lists_packages(file.path))
+    return adds and changes_packages(file)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from shiftline.config.product import DEFAULT_SUBJECT
 from shiftline.errors import SharedFailure
 from shiftline.git import LINE_IDENTITY
-from shiftline.repo.source import Source
+from shiftline.repo.source import ProductRepository
 from shiftline.secrets import Secrets
 from shiftline.vault.tickets import Card
 
@@ -24,7 +24,7 @@ _TYPE_OF_VERB = {"fix": "fix", "repair": "fix", "document": "docs", "refactor": 
 
 @dataclass(frozen=True)
 class Commits:
-    source: Source
+    source: ProductRepository
 
     def subject(self, card: Card) -> str:
         """For a ticket's work, squashed or not."""

@@ -58,7 +58,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Row:
+class DiffRow:
     """A line of a hunk. `old` and `new` are its numbers on each side, or those of the line that follows it there."""
 
     sign: str
@@ -74,7 +74,7 @@ class Hunk:
     old: range = range(0)
     new: range = range(0)
     heading: str = ""
-    rows: tuple[Row, ...] = ()
+    rows: tuple[DiffRow, ...] = ()
 
     @property
     def line(self) -> int:
@@ -265,7 +265,7 @@ def _hunk(found: re.Match[str]) -> Hunk:
     first_old, first_new = int(found[1]) - bool(counts[0]), int(found[3]) - bool(counts[1])
     old, new, rows = first_old + 1, first_new + 1, []
     for line in found[6].removesuffix("\n").split("\n"):
-        rows.append(row := Row(line[:1] or " ", old, new, line[1:]))
+        rows.append(row := DiffRow(line[:1] or " ", old, new, line[1:]))
         old, new = old + (row.sign in "- "), new + (row.sign in "+ ")
     spans = range(first_old, first_old + counts[0]), range(first_new, first_new + counts[1])
     return Hunk(*spans, found[5], tuple(rows))

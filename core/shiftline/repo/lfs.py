@@ -14,7 +14,7 @@ from shiftline.disk import replace_file
 from shiftline.errors import Later
 from shiftline.git import Git
 from shiftline.log import log
-from shiftline.repo.source import Source
+from shiftline.repo.source import ProductRepository
 
 # For a tree's repository. An object that the host could not fetch stays a pointer.
 ENABLE_FILTER = """if git lfs version >/dev/null 2>&1; then
@@ -58,7 +58,7 @@ def stored_object(mirror: Git, blob: bytes) -> Path | None:
 class LargeFiles:
     """git-lfs reads `.lfsconfig` from the mirror's HEAD, which is the real base, so no change can redirect it."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ProductRepository) -> None:
         self._source = source
         self._git = source.mirror
         self.store = source.mirror.folder / "lfs"

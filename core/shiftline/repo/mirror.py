@@ -23,7 +23,7 @@ from shiftline.repo import three_way
 from shiftline.repo.branch_names import PREFIX, BranchNames, branch_of, names_for
 from shiftline.repo.commits import Commits
 from shiftline.repo.lfs import ENABLE_FILTER, LargeFiles, stored_object
-from shiftline.repo.source import Source
+from shiftline.repo.source import ProductRepository
 from shiftline.repo.submodules import Submodules, check_out_script
 from shiftline.sandbox.base import SHELL
 from shiftline.sandbox.process import run_bounded
@@ -47,7 +47,7 @@ class Mirror:
         self.product = product
         self.names = BranchNames(journal)
         self.git = Git(state / "mirror.git", secrets=secrets)
-        self.source = Source(product, self.git)
+        self.source = ProductRepository(product, self.git)
         self.commits = Commits(self.source)
         self.lfs = LargeFiles(self.source)
         self.submodules = Submodules(state, self.source)

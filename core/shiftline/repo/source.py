@@ -12,7 +12,7 @@ _ACCESS_SETTINGS = ("credential.", "http.", "url.", "core.sshcommand", "lfs.url"
 
 
 @dataclass(frozen=True)
-class Source:
+class ProductRepository:
     """`mirror` is where git is asked about a product that is not on this machine."""
 
     product: Product

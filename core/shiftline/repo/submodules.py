@@ -15,7 +15,7 @@ from shiftline.git.creating import create_repository, object_format
 from shiftline.git.repositories import git_folder_of
 from shiftline.log import log
 from shiftline.repo.lfs import RETRY_SECONDS
-from shiftline.repo.source import Source, is_remote
+from shiftline.repo.source import ProductRepository, is_remote
 from shiftline.secrets import without_login
 
 GITLINK = "160000"
@@ -49,7 +49,7 @@ class _Parent:
 
 
 class Submodules:
-    def __init__(self, state: Path, source: Source) -> None:
+    def __init__(self, state: Path, source: ProductRepository) -> None:
         self._folder = state / "submodules"
         self._source = source
 

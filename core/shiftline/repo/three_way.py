@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 from tempfile import NamedTemporaryFile
 
+from shiftline.config.globs import escape_glob
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
-from shiftline.trees.manifests import escape_glob
 
 
 def merge(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from shiftline.disk import replace_file
 from shiftline.git import Git
 from shiftline.log import ignoring
-from shiftline.repo.source import Source, is_remote
+from shiftline.repo.source import ProductRepository, is_remote
 from shiftline.secrets import without_login
 
 _PATIENCE_SECONDS = 3
@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 3
 _FRESH_SECONDS = 60
 
 
-def behind_upstream(source: Source) -> str:
+def behind_upstream(source: ProductRepository) -> str:
     """Such as "2 commits behind origin/main". It is empty if the base is up to date, or has no upstream."""
     local, base = source.local, source.product.base
     ours = local.resolve(f"refs/heads/{base}") if local else None
@@ -37,14 +37,14 @@ def behind_upstream(source: Source) -> str:
     return f"{count} {'commit' if count == 1 else 'commits'} behind {name}" if count else ""
 
 
-def stale_base_warning(source: Source) -> str:
+def stale_base_warning(source: ProductRepository) -> str:
     """For `plan` and `doctor`. It is empty if there is nothing to say."""
     product, behind = source.product, behind_upstream(source)
     advice = f"Pull it in {product.repo}, or tickets are built on the old code."
     return f"{product.base} is {behind}. {advice}" if behind else ""
 
 
-def _tip_there(source: Source, local: Git, address: str, branch: str, fetched: str | None) -> str:
+def _tip_there(source: ProductRepository, local: Git, address: str, branch: str, fetched: str | None) -> str:
     """It is empty if the upstream cannot be reached."""
     file = source.mirror.folder.with_name("upstream.json")
     ref = f"refs/heads/{branch}"

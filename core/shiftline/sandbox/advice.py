@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from shiftline.ecosystems import PACKAGE_PROGRAMS, every
 from shiftline.sandbox.hooks import Blocked
 from shiftline.shell.parsing import Invocation, invocations
 
@@ -28,7 +29,7 @@ _OUTSIDE = (
     ("other", "terraform|tofu|terragrunt|pulumi|cdk|kubectl|helm", r"(^| )(apply|up|deploy|install|upgrade)( |$)"),
     ("other", "fly|flyctl|vercel|netlify|wrangler", r"^deploy\b|(^| )--prod\b"),
     ("other", "gh|glab", r"^(pr merge|mr merge|release create)\b"),
-    ("other", "npm|pnpm|yarn|cargo|poetry|uv|twine|gem|docker|podman", r"^(publish|upload|push)( |$)"),
+    ("other", f"{PACKAGE_PROGRAMS}|twine|docker|podman", r"^(publish|upload|push)( |$)"),
 )
 # What these tools do on the machine that they run on.
 _AT_HOME = re.compile(
@@ -39,10 +40,10 @@ _MIGRATES = re.compile(r"\b(migrate|alembic .*(up|down)grade|flyway|liquibase|db
 _DELETES = re.compile(
     r"\b(dropdb|db:(drop|reset)|drop (table|database|schema)|truncate|delete from|flush(all|db)?|dropdatabase)\b"
 )
-_DATABASE_TOOLS = re.compile(
-    r"psql|mysql|mariadb|mongosh?|redis-cli|dropdb|manage\.py|django-admin|alembic|flask|flyway|liquibase|dbmate"
-    r"|prisma|knex|rails|rake|migrate|sequelize|npm|yarn|pnpm|make|php|ssh"
-)
+_DATABASE_TOOLS = {
+    "psql", "mysql", "mariadb", "mongos", "mongosh", "redis-cli", "dropdb", "make", "ssh",
+    *every(lambda ecosystem: ecosystem.database.tools),
+}  # fmt: skip
 _HOST = r"(?:[^/@\s]*@)?(\[[^]]*\]|[^/:\s?]*)"
 _WEB_HOST = re.compile(rf"https?://{_HOST}")
 _DATABASE_HOST = re.compile(
@@ -52,9 +53,7 @@ _DATABASE_HOST = re.compile(
 _PAYLOADS = ("-H", "--header", "-d", "--data", "--data-raw", "--json", "-e", "--referer")
 _LOCAL = re.compile(r"|(.*\.)?localhost|127\..*|\[?::1\]?|0\.0\.0\.0|[/$.~].*")
 _HARMLESS = re.compile(r"(^| )(--help|help|--dry-?run(?!=(none|false))\S*|plan|template)( |$)")
-_INSTALLS = re.compile(
-    r"(pip3?|uv( pip)?|poetry|npm|pnpm|yarn|cargo|go|gem|bundle|composer) (install|add|i|get|require) "
-)
+_INSTALLS = re.compile(rf"({PACKAGE_PROGRAMS})( pip)? (install|add|i|get|require) ")
 
 
 def refuse_outside_work(script: str) -> None:
@@ -89,7 +88,7 @@ def _pushes(call: Invocation) -> bool:
 
 def _kinds(call: Invocation) -> Iterator[str]:
     text = " ".join(call.arguments)
-    is_database_tool, whole = _DATABASE_TOOLS.fullmatch(call.program), " ".join([*call.settings, text])
+    is_database_tool, whole = call.program in _DATABASE_TOOLS, " ".join([*call.settings, text])
     if is_database_tool:
         # A cache's address says nothing of where a migration goes.
         whole = whole if call.program == "redis-cli" else re.sub(r"\S*(redis\w*://|REDIS_HOST=)\S*", "", whole)

@@ -141,7 +141,7 @@ class Sandbox(ABC):
 
     def _environment(self, command: Command, own: Mapping[str, str]) -> dict[str, str]:
         product = self.config.product
-        # yarn and pnpm refuse to start if their settings name a variable that does not exist.
+        # Some package managers refuse to start if their settings name a variable that does not exist.
         defaults = dict.fromkeys(product.setup_secrets, "")
         if product.ci:
             defaults["CI"] = "true"

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from shiftline.ecosystems.common.product_files import join
 from shiftline.shell import parsing as shell
+from shiftline.shell.paths import join
 
 UNKNOWN = "${UNKNOWN}"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -61,10 +61,10 @@ class Call:
 
 def parse(script: str, context: Call) -> list[Call]:
     """The commands of a script that starts in the folder and with the variables of `context`."""
-    return list(_Shell(context).run(shell.parse(script)))
+    return list(_Script(context).run(shell.parse(script)))
 
 
-class _Shell:
+class _Script:
     """Follows `cd` and assignments from one command to the next."""
 
     def __init__(self, context: Call) -> None:
@@ -80,7 +80,7 @@ class _Shell:
             elif node.type == "variable_assignment":
                 self._assign(node)
             elif node.type == "subshell" and node != root:
-                inner = _Shell(self.context)
+                inner = _Script(self.context)
                 inner.variables = dict(self.variables)
                 yield from inner.run(node)
             elif node.type == "pipeline":

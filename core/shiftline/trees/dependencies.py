@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 
 from shiftline.config import Config
+from shiftline.ecosystems import LOCK_FILES
 from shiftline.journal import views
 from shiftline.journal.events import Merged, SetupApproved
 from shiftline.journal.store import Journal
@@ -15,12 +16,8 @@ from shiftline.trees.clean import clean_tree
 from shiftline.trees.installing import SetupFailed, installer
 from shiftline.trees.making import Trees
 from shiftline.trees.manifests import is_manifest
+from shiftline.trees.package_managers import files_created_beside
 from shiftline.trees.workspace import Workspace, find_workspace
-
-LOCK_FILES = (
-    "*.lock", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "go.work.sum",
-    "gems.locked", "*gradle.lockfile", "bun.lockb",
-)  # fmt: skip
 
 
 def propose_manifests(workspace: Workspace, base: str) -> str | None:
@@ -75,10 +72,9 @@ def _run_locking(trees: Trees, base: str, commit: str, command: str, cancelled: 
     """The manifests and lock files that the command changes. Whatever else it writes is thrown away."""
     mirror = trees.mirror
     paths = [path for path in mirror.listing(commit) if is_manifest(trees.config.product, path)]
-    # Go writes this file when a module gets its first dependency.
-    paths += [f"{path.removesuffix('mod')}sum" for path in paths if PurePosixPath(path).name == "go.mod"]
+    paths += [created for path in paths for created in files_created_beside(path)]
     with trees.laid_out(commit, base, cancelled) as tree:
-        # With CI set, yarn and pnpm refuse to change a lock file.
+        # With CI set, some package managers refuse to change a lock file.
         result = trees.sandbox.run(tree, installer(trees.config, trees.secrets, f"unset CI\n{command}", cancelled))
         if not result.ok:
             raise SetupFailed("", f"`{command}` failed ({result.ending}).", result.output)

@@ -4,7 +4,6 @@
 Running such a step alone is much quicker than repeating set-up.
 """
 
-import json
 import posixpath
 import re
 import shlex
@@ -14,6 +13,7 @@ from functools import partial
 
 from shiftline.config import Config
 from shiftline.disk import replace_file
+from shiftline.ecosystems import ECOSYSTEMS, PACKAGE_PROGRAMS, any_of
 from shiftline.log import log
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import SHELL, Command, Tree
@@ -28,13 +28,12 @@ from shiftline.trees.manifests import is_manifest, is_read_by_name
 from shiftline.trees.reads import Reads, ReadWatch
 
 _MOST_TRIALS = 6
-_NODE_INSTALL = re.compile(r"(npm|pnpm|yarn|bun)( (ci|i|install)( .*)?| -.*)?")
+_SCRIPTS = [ecosystem.packages.scripts for ecosystem in ECOSYSTEMS if ecosystem.packages.scripts]
 _GENERATES_NOTHING = re.compile(
-    r"(pip3?|pipx|uv|poetry|pdm|pipenv|bundle|gem|composer|cargo|go|mix|npm|pnpm|yarn|bun)\b.*"
-    r"\b(install|sync|ci|fetch|download|build|config|venv|env|deps\.get)\b.*"
-    r"|(venv|virtualenv|corepack|rustup|mvnw?|gradlew?|git|curl|wget|mkdir|touch|test|true|chmod|ln|rm|sleep)( .*)?"
+    rf"({PACKAGE_PROGRAMS})\b.*\b(install|sync|ci|fetch|download|build|config|venv|env)\b.*"
+    r"|(git|curl|wget|mkdir|touch|test|true|chmod|ln|rm|sleep"
+    rf"|{any_of(lambda ecosystem: ecosystem.packages.only_install)})( .*)?"
 )
-_LIFECYCLE_SCRIPTS = ("postinstall", "prepare")
 
 # Each of these runs $STEP in a tree of its own, and leaves a list of files in $FILES.
 # The first lists the files of set-up that the step overwrites.
@@ -127,36 +126,27 @@ def _try_steps(trees: Trees, setup: str, candidates: list[str], cancelled: Calla
 
 
 def _candidates(config: Config, mirror: Mirror, setup: str) -> list[str]:
-    """The steps of set-up that install nothing, and the scripts that a Node install runs, each as a whole command."""
+    """The steps of set-up that install nothing, and the scripts that an install runs, each as a whole command."""
     candidates: list[str] = []
     prefix: list[str] = []
     for step in steps(config.product.setup):
         calls = [" ".join([call.program, *call.arguments]) for call in invocations(step)]
+        installs = [(own, found) for own in _SCRIPTS for call in calls if (found := re.fullmatch(own.install, call))]
         if prepares_the_shell(step):
             prefix.append(step)
-        elif install := next(filter(None, map(_NODE_INSTALL.fullmatch, calls)), None):
-            if "--ignore-scripts" not in step:
-                candidates += _lifecycle_scripts(config, mirror, setup, install[1], prefix)
+        elif installs:
+            scripts, install = installs[0]
+            exports = [earlier for earlier in prefix if earlier.startswith("export ")]
+            # An install at a workspace's root runs the scripts of every package.
+            for path in _manifests_named(config, mirror, setup, scripts.manifest):
+                enter = [f"cd {shlex.quote(posixpath.dirname(path))}"] if "/" in path else []
+                commands = scripts.run_by_install(mirror.text(setup, path) or "", install[1], step)
+                candidates += [" && ".join([*exports, *enter, command]) for command in commands]
         elif not all(map(_GENERATES_NOTHING.fullmatch, calls)):
             candidates.append(" && ".join([*prefix, step]))
     return list(dict.fromkeys(candidates))
 
 
-def _lifecycle_scripts(config: Config, mirror: Mirror, setup: str, manager: str, prefix: list[str]) -> list[str]:
-    """Those of every package of the product, since an install at a workspace's root runs them all."""
-    exports = [step for step in prefix if step.startswith("export ")]
-    paths = [path for path in mirror.listing(setup) if posixpath.basename(path) == "package.json"]
-    commands = []
-    for path in filter(partial(is_manifest, config.product), paths):
-        try:
-            scripts = dict(json.loads((mirror.text(setup, path) or "").removeprefix("\ufeff"))["scripts"])
-        except (ValueError, KeyError, TypeError):
-            log.debug("%s has no scripts that can be read", path)
-            continue
-        enter = [f"cd {shlex.quote(posixpath.dirname(path))}"] if "/" in path else []
-        for name in _LIFECYCLE_SCRIPTS:
-            if name in scripts and not re.fullmatch(
-                r"(husky|lefthook|simple-git-hooks)( install)?", str(scripts[name])
-            ):
-                commands.append(" && ".join([*exports, *enter, f"{manager} run {name}"]))
-    return commands
+def _manifests_named(config: Config, mirror: Mirror, commit: str, name: str) -> list[str]:
+    paths = [path for path in mirror.listing(commit) if posixpath.basename(path) == name]
+    return [path for path in paths if is_manifest(config.product, path)]

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
+from shiftline.ecosystems import ECOSYSTEMS
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import Sandbox
 from shiftline.sandbox.visible import readable, search_path
 from shiftline.trees.manifests import is_manifest, named_by
 
-_RUNTIMES = ("python3", "node", "ruby", "php", "go", "java", "rustc")
+_RUNTIMES = [ecosystem.toolchain.runtime for ecosystem in ECOSYSTEMS if ecosystem.toolchain.runtime]
 _LIMITS = {"command_seconds", "memory_mb", "processes", "disk_mb"}
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from shiftline.config import Config
 from shiftline.disk import replace_file
+from shiftline.ecosystems import every
 from shiftline.environment import SHORTEST_NAMED_SECRET, setup_secrets
 from shiftline.errors import SharedFailure
 from shiftline.journal.record import Record
@@ -29,20 +30,19 @@ from shiftline.trees.package_settings import with_package_settings
 from shiftline.trees.reads import Reads, ReadWatch
 
 INSTALLATION = "installation.json"
-# Cargo and Maven know what is out of date in `target`, and Python in `__pycache__`.
+# The listing leaves out `target` and `__pycache__`, since compilers know what is out of date there.
 # The stamps leave out packages and caches, where a later step's write is no reason to install again.
 _LIST_FILES = r"""_root=$PWD; _list_files() {
     (
         cd "$_root" || exit
         command -p find . %s \( -name .git -o -name __pycache__ -o -path ./target \) -prune -o -print0
-        command -p find . \( -name .git -o -name __pycache__ -o -name target -o -name node_modules -o -name vendor \
-            -o -name site-packages -o -name '*cache' -o -name .pnpm-store -o -name '*.log' \) -prune \
+        command -p find . \( -name .git -o -name __pycache__ -o -name '*cache' -o -name '*.log' %s \) -prune \
             -o -type f -printf '%%T@:%%s:%%p\0' >"$SHIFTLINE_STEPS/$1.stamps"
     ) >"$SHIFTLINE_STEPS/$1" 2>/dev/null
     return 0
 }"""
-# Where Poetry, Pipenv and `pip install --user` put packages.
-_INSTALLED_AT_HOME = "~/.cache/pypoetry/virtualenvs ~/.local/share/virtualenvs ~/.local/lib"
+_INSTALLED_AT_HOME = " ".join(every(lambda ecosystem: ecosystem.packages.home_folders))
+_PACKAGE_FOLDERS = " ".join(f"-o -name {name}" for name in every(lambda ecosystem: ecosystem.packages.folders))
 
 
 class SetupFailed(SharedFailure):
@@ -104,7 +104,7 @@ def run_setup(
     kept_in: Path | None = None,
 ) -> None:
     """Run set-up in a tree that has `commit` checked out. `kept_in` is where the tree's folder will be moved."""
-    list_files = _LIST_FILES % ("" if sandbox.name == "none" else _INSTALLED_AT_HOME)
+    list_files = _LIST_FILES % ("" if sandbox.name == "none" else _INSTALLED_AT_HOME, _PACKAGE_FOLDERS)
     marked = with_markers(sandbox.config.product.setup, "_list_files")
     # Git opens every file that is as new as its index, so `git status` in set-up would seem to read them all.
     script = f"touch -d '1 second' .git/index 2>/dev/null; {list_files}\n{marked}"

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from shiftline.config import Config
+from shiftline.config.globs import escape_glob
 from shiftline.disk import state_home
 from shiftline.journal.store import Journal
 from shiftline.repo.mirror import Mirror
@@ -20,7 +21,6 @@ from shiftline.trees.cloning import clone
 from shiftline.trees.copies import keep_for_reuse
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.installing import installation_in, run_setup
-from shiftline.trees.manifests import escape_glob
 from shiftline.trees.snapshots import copy_snapshot, snapshot_for
 
 

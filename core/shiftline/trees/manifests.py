@@ -7,29 +7,21 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from shiftline.config import Product
-from shiftline.config.globs import matcher
+from shiftline.config.globs import escape_glob, matcher
+from shiftline.ecosystems import ECOSYSTEMS, LOCK_FILES, every
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-MANIFESTS = (
-    # Poetry, uv, PDM, Pipenv, yarn, Cargo, Bundler, Composer and Mix all name their lock file so.
-    "*.lock",
-    "pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "*requirements*.in", "**/requirements/*.txt",
-    "constraints*.txt", "Pipfile", ".python-version", "poetry.toml", "uv.toml",
-    "package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-*.yaml", ".pnpmfile.cjs", ".nvmrc",
-    ".node-version", ".npmrc", ".yarnrc", ".yarnrc.yml", "**/.yarn/patches/*", "**/.yarn/releases/*",
-    "**/patches/*.patch", "bun.lockb",
-    "Cargo.toml", "rust-toolchain", "rust-toolchain.toml", "**/.cargo/config.toml",
-    "go.mod", "go.sum", "go.work", "go.work.sum",
-    "Gemfile", "gems.rb", "gems.locked", "*.gemspec", ".ruby-version", "**/.bundle/config",
-    "composer.json",
-    "pom.xml", "**/.mvn/*", "*.gradle", "*.gradle.kts", "gradle.properties", "*gradle.lockfile",
-    "**/gradle/*.versions.toml", "**/gradle/wrapper/gradle-wrapper.properties",
-    "mix.exs", ".tool-versions",
-)  # fmt: skip
+_MANIFESTS = (*LOCK_FILES, *every(lambda ecosystem: (*ecosystem.files.manifests, *ecosystem.files.install_settings)))
 _DESCRIPTION = re.compile(r"(?i)(readme|licen[cs]e|copying|notice|authors|changelog|changes|history)(\.(md|rst|txt))?")
-_READS = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
+# The file in which a program finds the commands that it runs.
+_READS = {"make": "Makefile", "just": "justfile"} | {
+    program: packages.scripts.manifest
+    for packages in (ecosystem.packages for ecosystem in ECOSYSTEMS)
+    for program in packages.programs
+    if packages.scripts
+}
 
 
 def is_manifest(product: Product, path: str) -> bool:
@@ -45,11 +37,11 @@ def is_read_by_name(product: Product, path: str) -> bool:
 @lru_cache(maxsize=16)
 def _manifests(folder: str, setup: str, *declared: str) -> "GitIgnoreSpec":
     if not folder:
-        return matcher([*MANIFESTS, *declared])
+        return matcher([*_MANIFESTS, *declared])
     folders = {*map(str, PurePosixPath(folder).parents), *named_by(setup, folder)}
     prefixes = [f"/{escape_glob(folder)}/**/"]
     prefixes += ["/" if other == "." else f"/{escape_glob(other)}/" for other in sorted(folders)]
-    patterns = [prefix + pattern.removeprefix("**/") for prefix in prefixes for pattern in MANIFESTS]
+    patterns = [prefix + pattern.removeprefix("**/") for prefix in prefixes for pattern in _MANIFESTS]
     return matcher([*patterns, *declared])
 
 
@@ -69,7 +61,3 @@ def named_by(command: str, folder: str = "") -> set[str]:
     if not folder:
         return words
     return {posixpath.normpath(posixpath.join(start, word)) for word in words for start in ("", folder)}
-
-
-def escape_glob(path: str) -> str:
-    return re.sub(r"([*?\[\\])", r"\\\1", path)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shiftline.disk import replace_file
+from shiftline.ecosystems import any_of
 from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.process import Result
 from shiftline.sandbox.scratch import scratch_folder
@@ -21,9 +22,9 @@ from shiftline.trees.outdating import outdating
 from shiftline.trees.package_settings import with_package_settings
 
 _NEEDS_A_DOWNLOAD = re.compile(
-    r"(?i)no matching distribution|ENOTCACHED|ENOTFOUND|EAI_AGAIN|NO_OFFLINE|offline mode|--offline|GOPROXY=off"
+    r"(?i)ENOTFOUND|EAI_AGAIN|offline mode|--offline|connection refused|name resolution"
     r"|network (is unreachable|was disabled|connectivity is disabled|disabled)|could(n't| not) (resolve host|connect)"
-    r"|connection refused|name resolution"
+    rf"|{any_of(lambda ecosystem: ecosystem.packages.downloads.missing)}"
 )
 _UNDO = 'xargs -0 rm -rf -- <"$MADE" && git ls-files -z --deleted | xargs -0r git --literal-pathspecs checkout -q --'
 

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from shiftline.config.globs import escape_glob
 from shiftline.disk import remove_tree, replace_file
+from shiftline.ecosystems import every
 from shiftline.errors import ShiftlineError
 from shiftline.log import log
 from shiftline.repo.conflicts import CONFLICT_MARKER, MERGE_SCRIPT, unresolved, without_the_merge
@@ -19,14 +21,13 @@ from shiftline.trees.cloning import clone
 from shiftline.trees.generation import generate
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.making import Trees
-from shiftline.trees.manifests import escape_glob
 
 __all__ = ["CONFLICT_MARKER", "NESTED_REPOSITORY", "Workspace"]
 
 
 MAX_BUNDLE_BYTES = 100_000_000
 NESTED_REPOSITORY = "\nnew file mode 160000"
-_LITTER = ("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", "node_modules/")
+_LITTER = every(lambda ecosystem: ecosystem.files.litter)
 _OUT = "refs/shiftline/out"
 # Git normalises a file that was committed with other line endings than its attributes ask for, though nobody edited it.
 _KEEP_UNTOUCHED = """git diff-index --cached --no-renames --diff-filter=M -z "$parent" |

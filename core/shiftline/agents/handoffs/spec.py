@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field, StringConstraints, field_validator, model
 
 from shiftline.agents.tools.base import Arguments, Name, Prose
 from shiftline.config.pages import MAX_PAGES, parse_page
+from shiftline.ecosystems.common.packages import Package
 from shiftline.errors import suggest
 from shiftline.evidence.flags.names import ANNOUNCEABLE
-from shiftline.trees.new_packages import Package
 from shiftline.vault.sections import Criterion
 
 OneLine = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -37,7 +37,7 @@ class ProposedCriterion(BaseModel):
 
 class ProposedPackage(BaseModel):
     name: Name
-    manifest: Name = Field(description="Such as package.json.")
+    manifest: Name = Field(description="The path of the file that lists it.")
     version: str | None = Field(None, max_length=100)
     dev: bool = False
 

@@ -15,11 +15,10 @@ from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import AnyTool, Arguments, Name
 from shiftline.agents.tools.output import KEPT_CHARS, ToolOutput
 from shiftline.agents.tools.tree import AgentTree
-from shiftline.config.globs import readings
+from shiftline.config.globs import escape_glob, readings
 from shiftline.sandbox.base import Command
 from shiftline.sandbox.files import Files
 from shiftline.sandbox.hooks import ToolUse
-from shiftline.trees.manifests import escape_glob
 
 _MOST_LINES = 200
 _MOST_FILES_COUNTED = 8

@@ -1,15 +1,8 @@
-"""Syntax trees of Python, TypeScript, JavaScript and Go."""
+"""Walking a syntax tree. The grammars give most nodes and fields the same names, so one function serves them all."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from importlib import import_module
-from pathlib import PurePosixPath
-from typing import Literal
 
-from tree_sitter import Language, Node, Parser
-
-Family = Literal["python", "javascript", "go"]
+from tree_sitter import Node
 
 FUNCTIONS = (
     "function_definition", "lambda", "function_declaration", "generator_function_declaration", "function_expression",
@@ -17,32 +10,6 @@ FUNCTIONS = (
 )  # fmt: skip
 CALLS = ("call", "call_expression")
 NAMES = ("identifier", "property_identifier", "field_identifier")
-_MAX_BYTES = 1_000_000
-# By suffix: the family, and the module and function that give its grammar. TSX's grammar also reads JavaScript.
-_GRAMMARS: dict[str, tuple[Family, str, str]] = {
-    ".py": ("python", "tree_sitter_python", "language"),
-    ".go": ("go", "tree_sitter_go", "language"),
-    **dict.fromkeys((".ts", ".mts", ".cts"), ("javascript", "tree_sitter_typescript", "language_typescript")),
-    **dict.fromkeys((".tsx", ".js", ".jsx", ".mjs", ".cjs"), ("javascript", "tree_sitter_typescript", "language_tsx")),
-}
-
-
-@dataclass(frozen=True)
-class Parsed:
-    family: Family
-    source: bytes
-    root: Node
-
-
-@lru_cache(maxsize=64)
-def parse(path: str, source: bytes | None) -> Parsed | None:
-    """None for another language, a very long file, or one with a syntax error."""
-    grammar = _GRAMMARS.get(PurePosixPath(path).suffix)
-    if not grammar or source is None or len(source) > _MAX_BYTES:
-        return None
-    family, module, function = grammar
-    root = Parser(_language(module, function)).parse(source).root_node
-    return None if root.has_error else Parsed(family, source, root)
 
 
 def walk(node: Node, stop_at: Collection[str] = ()) -> Iterator[Node]:
@@ -98,8 +65,3 @@ def function_name(function: Node) -> str:
     parent = function.parent
     assigned = parent and parent.type in ("variable_declarator", "public_field_definition")
     return field(function, "name") or (field(parent, "name") if parent and assigned else "")
-
-
-@cache
-def _language(module: str, function: str) -> Language:
-    return Language(getattr(import_module(module), function)())

@@ -10,6 +10,8 @@ from typing import Any
 import yaml
 from pathspec import GitIgnoreSpec
 
+from shiftline.shell.paths import join, upwards
+
 
 class ProductFiles:
     """Paths start at the repository's root. `problems` names each file that could not be parsed."""
@@ -74,18 +76,6 @@ class ProductFiles:
         except (ValueError, yaml.YAMLError, RecursionError) as error:
             self.report(path, language, error)
             return {}
-
-
-def join(folder: str, path: str) -> str:
-    """A normalised path, in which the root is the empty string."""
-    joined = posixpath.normpath(posixpath.join(folder, path))
-    return "" if joined == "." else joined
-
-
-def upwards(folder: str) -> list[str]:
-    """A folder and each one above it, ending with the root."""
-    parts = folder.split("/") if folder else []
-    return ["/".join(parts[:length]) for length in range(len(parts), -1, -1)]
 
 
 def table(value: Any, *keys: str) -> dict[str, Any]:

@@ -2,14 +2,17 @@
 
 import re
 import shlex
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from shiftline.shell.calls import Call
 from shiftline.ecosystems.common.effects import side_effect
-from shiftline.ecosystems.common.product_files import ProductFiles, join, upwards
+from shiftline.ecosystems.common.product_files import ProductFiles
+from shiftline.shell.calls import Call
+from shiftline.shell.paths import join, upwards
 
 Kind = Literal["tests", "lint", "format", "types", "build", "migrations"]
+HOST = "127.0.0.1"
 _MOST_OF_A_KIND = 3
 # Variables that are about CI itself, its tools' versions or its servers. The rest may matter to a check.
 _CI_ONLY = re.compile(
@@ -21,25 +24,36 @@ _GENERATED = re.compile(r"^[^#!\n]*(generated|\bgen\b|_gen\b|_pb2|\.pb\.|codegen
 
 
 @dataclass(frozen=True)
-class Check:
+class ProposedCheck:
     kind: Kind
     command: str
     source: str
+
+
+@dataclass(frozen=True)
+class Site:
+    """`start` serves the pages on `HOST`. `hide` has selectors of elements that are not the product's."""
+
+    start: str
+    port: int
+    hide: tuple[str, ...] = ()
 
 
 @dataclass
 class Project:
     """`calls` are CI's commands in `folder`. Every proposed command starts at the repository's root.
 
-    `understood` are the calls that need no further word to the operator, and `tools` the programs to be installed.
+    `follow` gives the commands behind a call of make or of a script. `understood` are the calls that the operator
+    need not be told of. `tools` must be installed. `path` has folders for the search path, from the sandbox's home.
     """
 
     files: ProductFiles
     folder: str
     calls: list[Call]
+    follow: Callable[[Call], Iterable[Call]]
     is_alone: bool = True
     setup: list[str] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
+    checks: list[ProposedCheck] = field(default_factory=list)
     generate: list[str] = field(default_factory=list)
     tests: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
@@ -59,7 +73,7 @@ class Project:
     def matching(self, pattern: str) -> list[str]:
         return self.files.matching(pattern, self.folder)
 
-    def checks_for(self, kind: Kind) -> list[Check]:
+    def checks_for(self, kind: Kind) -> list[ProposedCheck]:
         return [check for check in self.checks if check.kind == kind]
 
     def ignores_generated_code(self) -> bool:
@@ -85,7 +99,7 @@ class Project:
             self.understood.append(call)
         if not is_repeat:
             settings = _settings(call) if call and kind not in ("lint", "format") else ""
-            self.checks.append(Check(kind, within(folder, settings + command), call.source if call else ""))
+            self.checks.append(ProposedCheck(kind, within(folder, settings + command), call.source if call else ""))
 
     def use_program(self, old: str, new: str) -> None:
         self.checks = [replace(check, command=check.command.replace(old, new)) for check in self.checks]

@@ -1,20 +1,19 @@
-"""Reading each test's result from what a test runner wrote. The product's code wrote it, so it may hold anything."""
+"""A run of tests and its results. The product's code writes the reports, so they may hold anything."""
 
-import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
+# The variable that names a run's folder, and the file in it that says which tests to run.
+REPORTS, SELECTION = "SHIFTLINE_REPORTS", "selection.txt"
 State = Literal["passed", "failed", "skipped"]
 
 UNREADABLE = (ValueError, KeyError, TypeError, AttributeError, RecursionError, ElementTree.ParseError)
 _STATES: dict[str, State] = {"passed": "passed", "pass": "passed", "ok": "passed", "failed": "failed", "fail": "failed"}
-_GO_RESULT = re.compile(r"\s*--- (PASS|FAIL|SKIP): (\S+)")
-_GO_PACKAGE = re.compile(r"(?:ok  |FAIL)\t(\S+)")
-_CARGO_RESULT = re.compile(r"^test (\S+) \.\.\. (ok|FAILED|ignored)", re.MULTILINE)
-_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,38 @@ class NamedTest:
 
     def __str__(self) -> str:
         return f"{self.file}::{self.name}" if self.file else self.name
+
+
+@dataclass(frozen=True)
+class Count:
+    """How many tests ran, or in how many packages if the runner says no more."""
+
+    number: int
+    in_packages: bool = False
+
+    def __str__(self) -> str:
+        if self.in_packages:
+            return f"the tests of {self.number} {'package' if self.number == 1 else 'packages'} ran"
+        return f"{self.number} {'test' if self.number == 1 else 'tests'} ran"
+
+
+@dataclass
+class Reporting:
+    """A command that is about to run. An ecosystem may change `script` and `env`, and put files in `folder`.
+
+    The command sees that folder as `inside`, and leaves its reports there. `selected` has the files that the run is
+    narrowed to, each with the names of its selected tests, or with none to select them all.
+    """
+
+    script: str
+    env: dict[str, str]
+    folder: Path
+    inside: str
+    selected: Mapping[str, list[str]]
+    while_running: ExitStack = field(default_factory=ExitStack)
+
+    def add_options(self, variable: str, options: str) -> None:
+        self.env[variable] = f"{self.env.get(variable, '')} {options}".strip()
 
 
 def from_junit(text: str) -> Iterator[NamedTest]:
@@ -51,50 +82,8 @@ def from_junit(text: str) -> Iterator[NamedTest]:
             yield NamedTest(file or group, name, "passed" if case.find("skipped") is None else "skipped")
 
 
-def from_jest(text: str) -> Iterator[NamedTest]:
-    """The line's reporter for Vitest writes the same format."""
-    for file in json.loads(text)["testResults"]:
-        path = str(file["name"])
-        for test in file["assertionResults"]:
-            message = _without_stack("\n".join(test.get("failureMessages") or []))
-            yield NamedTest(path, str(test["fullName"]).strip(), _state(test["status"]), message)
-        # A file also fails with no failed test if `beforeAll` fails, which leaves its tests skipped.
-        if file["status"] == "failed" and all(_state(test["status"]) != "failed" for test in file["assertionResults"]):
-            yield NamedTest(path, "(loading the file)", "failed", _without_stack(file.get("message") or ""))
-
-
-def from_lines(text: str) -> Iterator[NamedTest]:
-    """What the line's reporters for pytest and unittest write."""
-    for line in text.splitlines():
-        test = json.loads(line)
-        yield NamedTest(str(test["file"]), str(test["name"]), _state(test["state"]), str(test["message"]))
-
-
-def from_output(output: str) -> Iterator[NamedTest]:
-    """`go test -v` and `cargo test` name each result as they go."""
-    yield from (NamedTest("", name, _state(state)) for name, state in _CARGO_RESULT.findall(output))
-    results: list[tuple[str, str]] = []
-    said: dict[str, list[str]] = {}
-    running = ""
-    for line in output.splitlines():
-        if found := _GO_RESULT.match(line):
-            results.append((found[2], found[1]))
-        elif line.startswith("=== "):
-            running = line.split()[-1]
-        elif found := _GO_PACKAGE.match(line):
-            for name, state in results:
-                yield NamedTest(found[1], name, _state(state), "\n".join(said.get(name, [])))
-            results, said = [], {}
-        elif line.startswith("    "):
-            said.setdefault(running, []).append(line.strip())
-
-
-def _state(word: str) -> State:
+def state_of(word: str) -> State:
     return _STATES.get(word.lower(), "skipped")
-
-
-def _without_stack(message: str) -> str:
-    return re.sub(r"(?m)^\s+at .*\n?", "", _COLOURS.sub("", message)).strip()
 
 
 def function_of(test: NamedTest) -> str:

@@ -1,1 +1,78 @@
+"""Go modules and workspaces."""
 
+import re
+import shlex
+
+from shiftline.ecosystems.common.packages import PackageManager
+from shiftline.ecosystems.protocol import (
+    Code,
+    Database,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    Failures,
+    FileNames,
+    Packages,
+    Suites,
+    Toolchain,
+    lazy,
+)  # fmt: skip
+
+
+def _lock(before: str, after: str) -> str:
+    """`go get` would upgrade every module unless it were told which ones have changed."""
+    pattern = r"(?m)^\s*(?:require\s+)?(\w[\w./~-]*)\s+(v\d[\w.+-]*)\s*(?://.*)?$"
+    old, new = (dict.fromkeys(map("@".join, re.findall(pattern, text))) for text in (before, after))
+    changed = [module for module in new if module not in old]
+    return f"go get {shlex.join(changed)}" if changed else "go mod download"
+
+
+ECOSYSTEM = Ecosystem(
+    "go",
+    files=FileNames(
+        manifests=("go.mod",),
+        locks=("go.sum", "go.work.sum"),
+        install_settings=("go.work",),
+        check_settings=(".golangci.*",),
+        generated=("*.pb.go",),
+    ),
+    discovery=Discovery(
+        marker=r"go\.mod|go\.work",
+        plan=lazy(__name__, "proposal.plan"),
+        actions={"golangci/golangci-lint-action": "golangci-lint run {args}"},
+    ),
+    toolchain=Toolchain("go", home="go env GOROOT", tools=("gofmt",)),
+    packages=Packages(
+        programs=("go",),
+        managers=(
+            PackageManager(
+                ("go.mod",), "go get", "", "go.mod", _lock, creates="go.sum", names=r"[a-z0-9][\w.-]*(/\w[\w.~-]*)+"
+            ),
+        ),
+        downloads=Downloads(
+            variables="go(proxy|private|sumdb|nosumdb|flags)",
+            home_files=(".config/go/env",),
+            offline="export GOPROXY=off",
+            missing="GOPROXY=off",
+        ),
+    ),
+    suites=Suites(
+        files=("*_test.go", "testdata/"),
+        attach=lazy(__name__, "runners.attach"),
+        read_output=lazy(__name__, "runners.read_output"),
+        by_name=True,
+        was_narrowed=lazy(__name__, "runners.was_narrowed"),
+        summaries={"go test": r"^--- PASS: "},
+        none_ran=r"\[no test files\]|\[no tests to run\]",
+        estimate=lazy(__name__, "runners.count_packages"),
+    ),
+    code=Code(
+        suffixes=(".go",),
+        syntax=lazy(__name__, "syntax.syntax"),
+        skips=r"\bt\.[Ss]kip|^//go:build ignore",
+        linters=r"\bvet\b",
+        silences_line=r"//\s*nolint",
+    ),
+    database=Database(postgres={r"go\.mod": "jackc/pgx|lib/pq"}),
+    failures=Failures(wrong_toolchain="requires go >="),
+)

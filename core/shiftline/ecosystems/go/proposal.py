@@ -1,10 +1,10 @@
-"""Go modules and workspaces."""
+"""Proposes set-up and checks for Go modules and workspaces."""
 
 import re
 import shutil
 
-from shiftline.shell.calls import Call, quoted, without
 from shiftline.ecosystems.common.project import Kind, Project
+from shiftline.shell.calls import Call, quoted, without
 
 _KINDS: dict[str, Kind] = {"test": "tests", "vet": "lint", "build": "build"}
 _REPORTING = r"-?-(cover(profile|mode|pkg)|o|cpuprofile|memprofile)"

@@ -1,1 +1,76 @@
+"""Java, Kotlin and Scala, with Maven or Gradle."""
 
+from shiftline.ecosystems.protocol import (
+    Code,
+    Database,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    Failures,
+    FileNames,
+    Packages,
+    Suites,
+    Toolchain,
+    lazy,
+)  # fmt: skip
+
+_BUILD_FILES = ("pom.xml", "*.gradle", "*.gradle.kts")
+_RUNS_GRADLE_TESTS = r"(?s)^(?=.*gradle).*\b(\w*[tT]est|check|build)\b(?!-)"
+_GRADLE_REPORTS = "find . -path '*/test-results/*' -name 'TEST-*.xml' -exec grep -h -m1 '<testsuite ' {} +"
+
+ECOSYSTEM = Ecosystem(
+    "java",
+    files=FileNames(
+        manifests=_BUILD_FILES,
+        locks=("*gradle.lockfile",),
+        install_settings=(
+            "**/.mvn/*",
+            "gradle.properties",
+            "**/gradle/*.versions.toml",
+            "**/gradle/wrapper/gradle-wrapper.properties",
+        ),
+        dependencies=("*.jar",),
+        check_settings=_BUILD_FILES,
+    ),
+    discovery=Discovery(
+        marker=r"pom\.xml|(build|settings)\.gradle(\.kts)?",
+        plan=lazy(__name__, "proposal.plan"),
+        covers=lambda files, folder, below: True,
+        # The wrappers are shell scripts, but they only start the real tool.
+        follow=lambda files, call: [] if call.program in ("gradlew", "mvnw") else None,
+        actions={
+            "gradle/gradle-build-action": "./gradlew {arguments}",
+            "eskatos/gradle-command-action": "./gradlew {arguments}",
+        },
+    ),
+    toolchain=Toolchain("java", tools=("mvn", "mvnw", "gradle", "gradlew")),
+    packages=Packages(
+        only_install="mvnw?|gradlew?",
+        folders=("target",),
+        downloads=Downloads(
+            home_files=(".m2/settings.xml",),
+            secret_files=r"\.mvn/settings\.xml",
+            offline='export MAVEN_ARGS="--offline $MAVEN_ARGS"',
+        ),
+    ),
+    suites=Suites(
+        summaries={
+            "maven": r"Tests run: (?P<ran>\d+), Failures: \d+, Errors: \d+, Skipped: (?P<skipped>\d+)$",
+            "gradle": r'<testsuite [^>]*?\btests="(?P<ran>\d+)"(?:[^>]*?\bskipped="(?P<skipped>\d+)")?',
+        },
+        none_ran="No tests to run|Tests are skipped|:test NO-SOURCE",
+        print_summaries={_RUNS_GRADLE_TESTS: _GRADLE_REPORTS},
+    ),
+    code=Code(
+        suffixes=(".java", ".kt", ".scala"),
+        test_mark=r"@Test\b",
+        skips=r"@(Disabled|Ignore)\b",
+        silences_line="@SuppressWarnings",
+    ),
+    database=Database(
+        schema_files=("**/db/migration/", "**/db/changelog/"),
+        migrations=r"(?i:db/changelog/.+\.(sql|cql|xml|ya?ml|json|java|kt))|V\d[\d._]*__[^/]+\.sql",
+        tools=("flyway", "liquibase"),
+    ),
+    failures=Failures(wrong_toolchain=r"release version \d+ not supported"),
+)

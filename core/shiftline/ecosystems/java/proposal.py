@@ -1,4 +1,4 @@
-"""Maven and Gradle.
+"""Proposes set-up and checks for Maven and Gradle.
 
 Both download plugins and test runners only when a task first needs them. So set-up runs the checks' own tasks once,
 lets tests fail, and removes what was built.
@@ -8,10 +8,10 @@ import posixpath
 import re
 import shlex
 
-from shiftline.shell.calls import Call, quoted, without
 from shiftline.ecosystems.common.effects import ships
-from shiftline.ecosystems.common.product_files import join, upwards
 from shiftline.ecosystems.common.project import Kind, Project
+from shiftline.shell.calls import Call, quoted, without
+from shiftline.shell.paths import join, upwards
 
 _MAVEN = ("mvn", "mvnw")
 _GRADLE = ("gradle", "gradlew")

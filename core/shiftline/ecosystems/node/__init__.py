@@ -1,1 +1,162 @@
+"""JavaScript and TypeScript, with npm, pnpm, Yarn or Bun."""
 
+import json
+import re
+
+from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager, PackageScripts
+from shiftline.ecosystems.protocol import (
+    Code,
+    Database,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    Failures,
+    FileNames,
+    Packages,
+    Suites,
+    Toolchain,
+    lazy,
+)  # fmt: skip
+
+MANAGERS = ("npm", "pnpm", "yarn", "bun")
+LOCKS = {
+    "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm", "npm-shrinkwrap.json": "npm",
+    "bun.lock": "bun", "bun.lockb": "bun",
+}  # fmt: skip
+IN_BERRY_LOCK = "__metadata:"
+_NPM = "npm install --package-lock-only --ignore-scripts"
+_PNPM = "--lockfile-only --ignore-scripts"
+_YARN = "--ignore-scripts --non-interactive"
+_BERRY = "--mode update-lockfile"
+_AT_ROOT = "--ignore-workspace-root-check"
+# A manager refuses to work on packages that were installed with other values of these.
+_SETUP_OPTIONS = {"npm": r"--legacy-peer-deps", "pnpm": r"--store-dir[ =][\w./-]+"}
+
+
+def _manager(add: str, lock_file: str = "", lock: str = "", lock_says: str = "") -> PackageManager:
+    program = add.split()[0]
+
+    def as_in_setup(commands: list[str], setup: str) -> list[str]:
+        option = re.search(_SETUP_OPTIONS[program], setup) if program in _SETUP_OPTIONS else None
+        return [f"{command} {option[0]}" if option else command for command in commands]
+
+    return PackageManager(
+        ("package.json",), add, "--dev" if program == "yarn" else "--save-dev", lock_file, lock, lock_says,
+        names=r"(@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*", as_in_setup=as_in_setup,
+    )  # fmt: skip
+
+
+ECOSYSTEM = Ecosystem(
+    "js",
+    files=FileNames(
+        manifests=("package.json",),
+        locks=tuple(LOCKS),
+        install_settings=(
+            "pnpm-*.yaml", ".pnpmfile.cjs", ".nvmrc", ".node-version", ".npmrc", ".yarnrc", ".yarnrc.yml",
+            "**/.yarn/patches/*", "**/.yarn/releases/*", "**/patches/*.patch",
+        ),
+        dependencies=(".npmrc", "node_modules/"),
+        check_settings=(
+            "package.json", "tsconfig*.json", "jest.config.*", "vite.config.*", "vitest.config.*",
+            "playwright.config.*", ".mocharc*", ".nycrc*", "eslint.config.*", ".eslintrc*", ".eslintignore",
+            "biome.json*", "vitest.setup.*", "vitest.workspace.*", "jest.setup.*", "setupTests.*", "**/test/setup.*",
+            "**/tests/setup.*", "test-setup.*",
+        ),
+        generated=("*.min.js", "*.min.css", "*.js.map", "*.css.map", "**/__generated__/"),
+        litter=("node_modules/",),
+        formats={"package.json": ManifestFormat(json.loads)},
+    ),
+    discovery=Discovery(
+        marker=r"package\.json",
+        plan=lazy(__name__, "proposal.plan"),
+        covers=lazy(__name__, "scripts.is_member"),
+        sites=lazy(__name__, "proposal.sites"),
+        actions={"pnpm/action-setup": "npm install --global pnpm@{version}"},
+        # The first two are what is left of `corepack enable` and `corepack prepare`.
+        routine=r"enable|prepare|yarn( -\S+)*$",
+    ),
+    toolchain=Toolchain(
+        "node",
+        home="""node -p "require('path').resolve(process.execPath, '../..')" """,
+        tools=("npm", "npx", "pnpm", "yarn", "corepack"),
+    ),
+    packages=Packages(
+        programs=MANAGERS,
+        managers=(
+            _manager(f"pnpm add {_PNPM} {_AT_ROOT}", "pnpm-lock.yaml", f"pnpm install {_PNPM}"),
+            _manager(f"yarn add {_BERRY}", "yarn.lock", f"yarn install {_BERRY}", IN_BERRY_LOCK),
+            _manager(f"yarn add {_YARN} {_AT_ROOT}", "yarn.lock", f"yarn install {_YARN}"),
+            _manager(_NPM, "package-lock.json", _NPM),
+            _manager(_NPM, "npm-shrinkwrap.json", _NPM),
+            _manager("npm install --no-package-lock --ignore-scripts"),
+        ),
+        scripts=PackageScripts(
+            "package.json",
+            named=lazy(__name__, "manifests.scripts_named"),
+            install=r"(npm|pnpm|yarn|bun)( (ci|i|install)( .*)?| -.*)?",
+            run_by_install=lazy(__name__, "manifests.scripts_run_by_install"),
+        ),
+        only_install="corepack",
+        folders=("node_modules", ".pnpm-store"),
+        downloads=Downloads(
+            variables=(
+                r"(npm_config|yarn|yarn_npm|corepack_npm)_(registry|registry_server|cafile|strict_ssl)"
+                r"|node_extra_ca_certs|corepack_integrity_keys"
+            ),
+            home_files=(".npmrc", ".yarnrc", ".yarnrc.yml"),
+            secret_files=r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml",
+            offline="export npm_config_offline=true YARN_ENABLE_NETWORK=0",
+            # Yarn 2's cache is read by every build, so it stays in the trees.
+            caches=(
+                "repo/.pnpm-store/v*/files", "home/.local/share/pnpm/store/v*/files", "home/.cache/pnpm",
+                "home/.npm/_cacache", "home/.cache/yarn", "home/.bun/install/cache",
+            ),
+            missing="ENOTCACHED|NO_OFFLINE",
+        ),
+    ),
+    suites=Suites(
+        files=(
+            *(f"*.{kind}.{suffix}" for kind in ("test", "spec") for suffix in ("[jt]s", "[jt]sx", "[cm][jt]s")),
+            "__tests__/",
+        ),
+        setup_files=lazy(__name__, "runners.setup_files"),
+        attach=lazy(__name__, "runners.attach"),
+        readers={".json": lazy(__name__, "runners.from_jest")},
+        summaries={
+            "vitest, jest": r"\bTests:? +(?:\d+ [\w ]+?(?:,| \|) )*(?P<ran>\d+) passed",
+            "mocha": r"\b(?P<ran>\d+) passing\b",
+            "ava": r"\b(?P<ran>\d+) tests? passed",
+            "node --test, tap": r"(?:#|\u2139) pass +(?P<ran>\d+)$",
+            "bun test": r"^ *(?P<ran>\d+) pass$",
+            "uvu": r"^ +Passed: +(?P<ran>\d+)$",
+            "jasmine": r"^(?P<ran>\d+) specs?, \d+ failures?(?:, (?P<skipped>\d+) pending)?",
+        },
+        none_ran=r"No test files found|No tests found|\bTests:? +\d+ (skipped|todo)|no test specified",
+    ),
+    code=Code(
+        suffixes=(".ts", ".mts", ".cts", ".tsx", ".js", ".jsx", ".mjs", ".cjs"),
+        syntax=lazy(__name__, "syntax.syntax"),
+        skips=(
+            r"\b(it|test|describe|context|suite)\.(skip|todo|only|failing)\b|\b(skip|todo): ?true"
+            r"""|^\s*(xit|xtest|xdescribe|fit|fdescribe)\s*\(\s*['"`]"""
+        ),
+        detects_tests="JEST_WORKER_ID",
+        linters=r"\btsc\b",
+        silences_line="eslint-disable|@ts-(ignore|expect-error)",
+        silences_file="@ts-nocheck|eslint-disable(?!-)",
+    ),
+    database=Database(
+        schema_files=("/drizzle/", "schema.prisma"),
+        migrations=r"drizzle/[^/]+\.sql",
+        schema_code=r"\.(create|alter|drop)Table\(|\b(pg|mysql|sqlite)(Table|Enum)\(",
+        defines_tables=r"""from ['"]drizzle-orm/\w+-core['"]""",
+        tools=("prisma", "knex", "sequelize", "npm", "yarn", "pnpm"),
+        postgres={r"package\.json": r"""["']pg["']"""},
+    ),
+    failures=Failures(
+        wrong_toolchain='ERR_PNPM_UNSUPPORTED_ENGINE|engine "node" is incompatible|requires at least Node',
+        needs_credentials=r"\bE40[13]\b|FETCH_40[13]|Failed to replace env",
+        stale_lock=r"OUTDATED_LOCKFILE|package-lock\.json.* are in sync",
+        missing_package="Cannot find (module|package) '[^./]",
+    ),
+)  # fmt: skip

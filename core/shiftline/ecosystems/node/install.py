@@ -6,22 +6,18 @@ import shlex
 import shutil
 from dataclasses import dataclass
 
-from shiftline.ecosystems.common.product_files import join, upwards
 from shiftline.ecosystems.common.project import Project
-from shiftline.ecosystems.node.scripts import MANAGERS, members_of
-from shiftline.sandbox.bubblewrap import HOME
+from shiftline.ecosystems.node import IN_BERRY_LOCK, LOCKS, MANAGERS
+from shiftline.ecosystems.node.scripts import members_of
+from shiftline.shell.paths import join, upwards
 
-_LOCKS = {
-    "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm", "npm-shrinkwrap.json": "npm",
-    "bun.lock": "bun", "bun.lockb": "bun",
-}  # fmt: skip
 _PNPM_BY_LOCK_VERSION = {"5": "7", "6": "8"}
 _TOOLS_FOLDER = ".node-tools"
 
 
 @dataclass(frozen=True)
-class Manager:
-    """`root` is where it installs: the project's own folder, or that of the workspace which holds it."""
+class Installer:
+    """The package manager that a project uses. `root` is the project's folder, or that of its workspace."""
 
     name: str
     version: str
@@ -46,28 +42,28 @@ class Manager:
         return {"pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}.get(self.name, "npx --no-install")
 
 
-def manager_of(project: Project) -> Manager:
+def installer_of(project: Project) -> Installer:
     files = project.files
     root = next((up for up in upwards(project.folder) if project.folder in members_of(files, up)), project.folder)
     pinned = re.match(
         r"(npm|pnpm|yarn|bun)@([\w.-]+)", str(files.json(join(root, "package.json")).get("packageManager"))
     )
-    locked = [name for lock, name in _LOCKS.items() if join(root, lock) in files]
+    locked = [name for lock, name in LOCKS.items() if join(root, lock) in files]
     in_ci = [call.program for call in project.calls if call.program in MANAGERS and "--global" not in call.args]
     candidates = [name for name in in_ci if name in locked] + locked
     if join(root, "pnpm-workspace.yaml") in files:
         candidates.append("pnpm")
     name, version = pinned.groups() if pinned else ([*candidates, "npm"][0], "")
-    lock = next((join(root, lock) for lock in _LOCKS if _LOCKS[lock] == name and join(root, lock) in files), "")
-    is_berry = name == "yarn" and (version[:2] not in ("", "1.") or "__metadata:" in files.text(lock))
-    return Manager(name, version, root, lock, is_berry)
+    lock = next((join(root, lock) for lock in LOCKS if LOCKS[lock] == name and join(root, lock) in files), "")
+    is_berry = name == "yarn" and (version[:2] not in ("", "1.") or IN_BERRY_LOCK in files.text(lock))
+    return Installer(name, version, root, lock, is_berry)
 
 
-def add_install(project: Project, manager: Manager) -> None:
+def add_install(project: Project, manager: Installer) -> None:
     project.tools.append("node")
     if package := _package_to_fetch(project, manager):
         project.add_setup(f"npm install --global --prefix ~/{_TOOLS_FOLDER} {shlex.quote(package)}", "")
-        project.path.append(posixpath.join(HOME, _TOOLS_FOLDER, "bin"))
+        project.path.append(f"{_TOOLS_FOLDER}/bin")
     if manager.name == "npm":
         install = "npm ci" if manager.lock else "npm install"
         said = {word for call in project.calls if call.subcommand in ("ci", "install", "i") for word in call.args}
@@ -82,7 +78,7 @@ def add_install(project: Project, manager: Manager) -> None:
     project.add_setup(install, manager.root)
 
 
-def _package_to_fetch(project: Project, manager: Manager) -> str:
+def _package_to_fetch(project: Project, manager: Installer) -> str:
     """The npm package of a manager that this machine lacks. Yarn 1 can start a later one only if it is committed."""
     is_committed = "yarnPath" in project.files.text(join(manager.root, ".yarnrc.yml"))
     program = shutil.which(manager.name)
@@ -96,7 +92,7 @@ def _package_to_fetch(project: Project, manager: Manager) -> str:
     return f"{manager.name}@{manager.version or _pnpm_version(project, manager)}"
 
 
-def _pnpm_version(project: Project, manager: Manager) -> str:
+def _pnpm_version(project: Project, manager: Installer) -> str:
     if manager.name != "pnpm":
         return "latest"
     in_ci = re.search(r"\bpnpm@(\d[\d.]*\d|\d)", " ".join(map(str, project.calls)))

@@ -1,13 +1,17 @@
 """Node's checks. They are the product's own scripts wherever those only read."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
-from shiftline.shell.calls import Call, parse, quoted, without
 from shiftline.ecosystems.common.effects import ships, side_effect
-from shiftline.ecosystems.common.project import Kind, Project
-from shiftline.ecosystems.node.install import Manager, add_install, manager_of
-from shiftline.ecosystems.node.scripts import MANAGERS, Scripts
+from shiftline.ecosystems.common.product_files import table
+from shiftline.ecosystems.common.project import HOST, Kind, Project, Site, within
+from shiftline.ecosystems.node import MANAGERS
+from shiftline.ecosystems.node.install import Installer, add_install, installer_of
+from shiftline.ecosystems.node.scripts import Scripts, members_of
+from shiftline.shell.calls import Call, parse, quoted, without
+from shiftline.shell.paths import join
 
 _TOOLS: dict[Kind, str] = {
     "tests": r"vitest|jest|_?mocha|ava|tap|tape|uvu|jasmine|borp|bun test|(node|tsx) (.* )?--test|\S+-scripts test",
@@ -30,7 +34,7 @@ _REPORTING = r"--(coverage\S*|ci|silent|verbose|colors?)"
 
 
 def plan(project: Project) -> None:
-    manager = manager_of(project)
+    manager = installer_of(project)
     checks = _Checks(project, manager)
     add_install(project, manager)
     checks.add_generators()
@@ -46,11 +50,25 @@ def plan(project: Project) -> None:
         project.tests.append("**/*.test-d.ts")
 
 
+def sites(project: Project) -> Iterator[Site]:
+    files = project.files
+    for place in [project.folder, *members_of(files, project.folder)] if project.has("package.json") else ():
+        manifest = files.json(join(place, "package.json"))
+        packages = {*table(manifest, "dependencies"), *table(manifest, "devDependencies")}
+        run = installer_of(project).exec
+        if "next" in packages and files.matching(r"(src/)?(app|pages)/.*", place):
+            start = f"NEXT_TELEMETRY_DISABLED=1 {run} next dev --hostname {HOST} --port 3000"
+            # This element is the development server's own badge.
+            yield Site(within(place, start), 3000, hide=("nextjs-portal",))
+        elif "vite" in packages and files.matching(r"(src/)?index\.html|src/app\.html", place):
+            yield Site(within(place, f"{run} vite --host {HOST} --port 5173 --strictPort"), 5173)
+
+
 class _Checks:
-    def __init__(self, project: Project, manager: Manager) -> None:
+    def __init__(self, project: Project, manager: Installer) -> None:
         self.project = project
         self.manager = manager
-        self.scripts = Scripts(project.files, project.folder)
+        self.scripts = Scripts(project)
         self.covered: set[tuple[str, ...]] = set()
 
     def add(self, call: Call, *, from_ci: bool) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from shiftline.ecosystems.common.product_files import ProductFiles, strings, table
+from shiftline.ecosystems.common.project import Project
+from shiftline.ecosystems.node import MANAGERS
 from shiftline.shell.calls import Call, parse, unwrap, values, without
-from shiftline.ecosystems.common.product_files import ProductFiles, join, strings, table
-from shiftline.discovery.follow import followed
+from shiftline.shell.paths import join
 
-MANAGERS = ("npm", "pnpm", "yarn", "bun")
-FOLDER_OPTIONS = ("--prefix", "--cwd", "-C", "--dir")
+_FOLDER_OPTIONS = ("--prefix", "--cwd", "-C", "--dir")
 _ACROSS_WORKSPACES = ("turbo", "lerna", "nx", "wsrun")
 _SEVERAL_SCRIPTS = ("run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently")
 _WORKSPACE_WORDS = r"-r|--recursive|-F|--filter|-w|-ws|--workspaces?|workspaces?"
@@ -19,23 +20,22 @@ _VALUED = r"-F|--filter|-w|--workspace|--prefix|--cwd|-C|--dir|--exclude|--inclu
 
 
 class Scripts:
-    """The scripts of the package in `folder` and of its workspaces."""
+    """The scripts of a project's package and of its workspaces."""
 
-    def __init__(self, files: ProductFiles, folder: str) -> None:
-        self._files = files
-        self._folder = folder
-        self.own = self.of(folder)
-        self.members = members_of(files, folder)
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.own = self.of(project.folder)
+        self.members = members_of(project.files, project.folder)
 
     def of(self, folder: str) -> dict[str, str]:
-        scripts = table(self._files.json(join(folder, "package.json")), "scripts")
+        scripts = table(self._project.files.json(join(folder, "package.json")), "scripts")
         return {name: body for name, body in scripts.items() if isinstance(body, str)}
 
     def named_by(self, call: Call) -> list[tuple[str, str]]:
         """The scripts that a command starts, each as its folder and name."""
         if call.program in MANAGERS:
             everywhere = any(re.fullmatch(_WORKSPACE_WORDS, word.partition("=")[0]) for word in call.args)
-            folder = join(call.folder, next(iter(values(call.args, *FOLDER_OPTIONS)), ""))
+            folder = join(call.folder, next(iter(values(call.args, *_FOLDER_OPTIONS)), ""))
             patterns = [_script_name(call)]
         elif call.program in (*_ACROSS_WORKSPACES, *_SEVERAL_SCRIPTS):
             everywhere, folder = call.program in _ACROSS_WORKSPACES, call.folder
@@ -57,7 +57,7 @@ class Scripts:
         seen = set() if seen is None else seen
         named = self.named_by(call)
         if not named:
-            yield from followed(self._files, _without_manager(call))
+            yield from self._project.follow(_without_manager(call))
         for folder, name in named:
             scripts = self.of(folder)
             for step in (f"pre{name}", name, f"post{name}"):
@@ -102,3 +102,7 @@ def members_of(files: ProductFiles, folder: str) -> list[str]:
         if any(fnmatchcase(package, join("", pattern)) for pattern in patterns)
         and not any(fnmatchcase(package, pattern[1:]) for pattern in patterns if pattern.startswith("!"))
     ]
+
+
+def is_member(files: ProductFiles, folder: str, below: str) -> bool:
+    return below in members_of(files, folder)

@@ -1,1 +1,73 @@
+"""PHP, with Composer."""
 
+import json
+import re
+import shlex
+
+from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager
+from shiftline.ecosystems.protocol import (
+    Code,
+    Database,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    FileNames,
+    Packages,
+    Suites,
+    Toolchain,
+    lazy,
+)  # fmt: skip
+from shiftline.log import ignoring
+
+_ONLY_LOCK = "--no-install --no-scripts --no-interaction"
+_COMPOSER = PackageManager(
+    ("composer.json",),
+    "composer require --no-update --no-interaction",
+    "--dev",
+    names=r"[a-z0-9][\w.-]*/[a-z0-9][\w.-]*",
+    versioned=lambda name, version: [f"{name}:{version}"],
+)
+
+
+def _lock(before: str, after: str) -> str:
+    """Composer would upgrade every package unless it were told which ones have changed."""
+    old = _required(before)
+    changed = [name for name, version in _required(after).items() if old.get(name) != version]
+    return f"composer update {_ONLY_LOCK} " + (f"--with-dependencies {shlex.join(changed)}" if changed else "--lock")
+
+
+def _required(text: str) -> dict[str, object]:
+    with ignoring(ValueError, TypeError, AttributeError, doing="read the packages of composer.json"):
+        manifest = json.loads(text)
+        required = {**manifest.get("require", {}), **manifest.get("require-dev", {})}
+        return {name: version for name, version in required.items() if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)}
+    return {}
+
+
+ECOSYSTEM = Ecosystem(
+    "php",
+    files=FileNames(
+        manifests=("composer.json",),
+        locks=("composer.lock",),
+        check_settings=("phpunit.xml*",),
+        formats={"composer.json": ManifestFormat(json.loads)},
+    ),
+    discovery=Discovery(marker=r"composer\.json", plan=lazy(__name__, "proposal.plan")),
+    toolchain=Toolchain("php", tools=("composer",)),
+    packages=Packages(
+        programs=("composer",),
+        managers=(
+            _COMPOSER._replace(add=f"composer require {_ONLY_LOCK}", lock_file="composer.lock", lock=_lock),
+            _COMPOSER,
+        ),
+        downloads=Downloads(offline="export COMPOSER_DISABLE_NETWORK=1", caches=("home/.cache/composer",)),
+    ),
+    suites=Suites(
+        summaries={
+            "phpunit": r"^(?:OK \(|Tests: )(?P<ran>\d+)(?: tests?,|, Assertions)(?:.*Skipped: (?P<skipped>\d+))?"
+        },
+        none_ran="No tests executed",
+    ),
+    code=Code(suffixes=(".php",), skips="markTestSkipped", linters="phpstan|psalm"),
+    database=Database(tools=("php",)),
+)

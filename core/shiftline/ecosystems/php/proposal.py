@@ -1,11 +1,10 @@
-"""PHP with Composer."""
+"""Proposes set-up with Composer, and the checks that it installs."""
 
 from collections.abc import Iterator
 
-from shiftline.shell.calls import Call, parse, quoted, without
 from shiftline.ecosystems.common.product_files import strings, table
-from shiftline.discovery.follow import followed
 from shiftline.ecosystems.common.project import Kind, Project
+from shiftline.shell.calls import Call, parse, quoted, without
 
 # Each tool's kind, a word in the name of its package, and the option that stops it from rewriting files.
 _TOOLS: dict[str, tuple[Kind, str, str]] = {
@@ -46,7 +45,7 @@ def _tools(project: Project, call: Call, depth: int = 0) -> Iterator[Call]:
         for line in strings(scripts[name]):
             line = line[1:] if line.startswith(("@php ", "@composer ")) else line.replace("@", "composer ", 1)
             for command in parse(line, Call(folder=project.folder)):
-                for inner in followed(project.files, command):
+                for inner in project.follow(command):
                     yield from _tools(project, inner, depth + 1)
     elif call.program == "php" and (words := without(call.args, valued="-d")):
         yield Call(tuple(words))

@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
-from shiftline.shell.calls import Call, values, without
 from shiftline.ecosystems.common.product_files import items, strings, table
 from shiftline.ecosystems.common.project import Project
+from shiftline.shell.calls import Call, values, without
 
 REQUIREMENTS = r"(tests?/)?((dev|tests?)[-_])?requirements([-_/.](base|dev|tests?|testing))?\.txt"
 _TEST_GROUPS = ("test", "tests", "testing", "dev")

@@ -1,13 +1,14 @@
 """Python's checks. Whichever installer is used, they run from `.venv`."""
 
 import re
+from collections.abc import Iterator
 
-from shiftline.shell.calls import Call, quoted, without
 from shiftline.ecosystems.common.product_files import table
-from shiftline.ecosystems.common.project import Kind, Project
+from shiftline.ecosystems.common.project import HOST, Kind, Project, Site, within
+from shiftline.ecosystems.python import TEST_FILE
 from shiftline.ecosystems.python.install import REQUIREMENTS, add_install
+from shiftline.shell.calls import Call, quoted, without
 
-TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py"
 _PYTHON = ".venv/bin/python"
 _TOOLS: dict[str, Kind] = {
     "ruff": "lint", "flake8": "lint", "pylint": "lint", "black": "format", "isort": "format", "mypy": "types",
@@ -32,6 +33,13 @@ def plan(project: Project) -> None:
         project.use_program(_PYTHON, "python3")
     _add_generators(project)
     project.tests += ["**/test_*.py", "**/*_test.py", "**/tests.py", "**/conftest.py"]
+
+
+def sites(project: Project) -> Iterator[Site]:
+    if project.has("manage.py") and project.matching(r"(.*/)?urls\.py"):
+        manage = f"{_PYTHON if project.setup else 'python3'} manage.py"
+        start = f"{manage} migrate --noinput && {manage} runserver {HOST}:8000 --noreload"
+        yield Site(within(project.folder, start), 8000)
 
 
 def _from_ci(project: Project, call: Call) -> list[str]:

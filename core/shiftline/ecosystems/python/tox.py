@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from shiftline.ecosystems.common.product_files import ProductFiles, items, strings, table
 from shiftline.shell.calls import UNKNOWN, Call, parse, quoted, split, values
-from shiftline.ecosystems.common.product_files import ProductFiles, items, join, strings, table
+from shiftline.shell.paths import join
 
 _INTERPRETER = re.compile(r"(py|pypy)?[\d.]*t?")
 _NOT_A_CHECK = re.compile(r"docs?\b|release|publish|deploy|upload|update|bench|clean|report|fix|^dev$")

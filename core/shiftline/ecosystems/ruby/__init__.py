@@ -1,1 +1,66 @@
+"""Ruby, with Bundler."""
 
+from shiftline.ecosystems.common.packages import PackageManager
+from shiftline.ecosystems.protocol import (
+    Code,
+    Database,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    Failures,
+    FileNames,
+    Packages,
+    Suites,
+    Toolchain,
+    lazy,
+)  # fmt: skip
+
+_BUNDLER = PackageManager(
+    ("Gemfile", "*.gemspec"),
+    "bundle add --skip-install",
+    "--group development",
+    versioned=lambda name, version: [name, "--version", version],
+    adds_one_at_a_time=True,
+)
+
+ECOSYSTEM = Ecosystem(
+    "ruby",
+    files=FileNames(
+        manifests=("Gemfile", "gems.rb", "*.gemspec"),
+        locks=("Gemfile.lock", "gems.locked"),
+        install_settings=(".ruby-version", "**/.bundle/config"),
+        check_settings=("Rakefile", ".rspec", ".rubocop.yml"),
+    ),
+    discovery=Discovery(marker="Gemfile", plan=lazy(__name__, "proposal.plan"), routine=r"gem|bundle( -\S+)*$"),
+    toolchain=Toolchain("ruby", home="""ruby -e "print RbConfig::CONFIG['prefix']" """, tools=("bundle",)),
+    packages=Packages(
+        programs=("bundle", "gem"),
+        managers=(
+            _BUNDLER._replace(lock_file="Gemfile.lock", lock="bundle lock", after_adding="bundle lock"),
+            _BUNDLER,
+        ),
+        downloads=Downloads(
+            variables=r"bundle_(mirror__\w+|ssl_ca_cert)", home_files=(".gemrc",), caches=("home/.bundle/cache",)
+        ),
+    ),
+    suites=Suites(
+        summaries={
+            "rspec": r"^(?P<ran>\d+) examples?, \d+ failures?(?:, (?P<skipped>\d+) pending)?",
+            "minitest": r"^(?P<ran>\d+) (?:runs|tests), \d+ assertions(?:.*?(?P<skipped>\d+) skips)?",
+        }
+    ),
+    code=Code(
+        suffixes=(".rb",),
+        skips=r"^\s*skip\b(?! *=)",
+        redefining=(".rb",),
+        linters="rubocop|sorbet",
+        silences_line=r"#\s*rubocop:disable",
+    ),
+    database=Database(
+        schema_files=("**/db/migrate/", "schema.rb"),
+        schema_code=r"\b(add|remove|rename|change)_column :|\b(create|drop)_table :",
+        tools=("rails", "rake"),
+        postgres={"Gemfile": r"""["']pg["']"""},
+    ),
+    failures=Failures(wrong_toolchain="Your Ruby version is", missing_package="Could not find gem"),
+)

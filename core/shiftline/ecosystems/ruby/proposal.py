@@ -1,10 +1,10 @@
-"""Ruby with Bundler."""
+"""Proposes set-up with Bundler, and the checks that it runs."""
 
 import re
 
-from shiftline.shell.calls import Call, quoted, without
 from shiftline.ecosystems.common.effects import ships
 from shiftline.ecosystems.common.project import Kind, Project
+from shiftline.shell.calls import Call, quoted, without
 
 _TOOLS: dict[str, Kind] = {"rspec": "tests", "rubocop": "lint", "standardrb": "lint", "srb": "types", "steep": "types"}
 _TASKS: dict[Kind, str] = {"tests": r"(test|spec)\w*(:(?!system)\w+)?|default|ci", "lint": r"rubocop|lint|standard"}

@@ -1,1 +1,64 @@
+"""Rust, with Cargo packages and workspaces."""
 
+import tomllib
+
+from shiftline.ecosystems.common.packages import DESCRIPTION_KEYS, PACKAGE_KEYS, ManifestFormat, PackageManager
+from shiftline.ecosystems.protocol import (
+    Code,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    Failures,
+    FileNames,
+    Packages,
+    Suites,
+    Toolchain,
+    lazy,
+)  # fmt: skip
+
+_CARGO = PackageManager(("Cargo.toml",), "cargo add", "--dev")
+_FORMAT = ManifestFormat(tomllib.loads, rf"{PACKAGE_KEYS}|^patch\.", rf"(package\.)?{DESCRIPTION_KEYS}")
+
+ECOSYSTEM = Ecosystem(
+    "rust",
+    files=FileNames(
+        manifests=("Cargo.toml",),
+        locks=("Cargo.lock",),
+        install_settings=("rust-toolchain", "rust-toolchain.toml", "**/.cargo/config.toml"),
+        check_settings=("Cargo.toml", "build.rs", "*clippy.toml", "/.cargo/"),
+        formats={"Cargo.toml": _FORMAT},
+    ),
+    discovery=Discovery(
+        marker=r"Cargo\.toml",
+        plan=lazy(__name__, "proposal.plan"),
+        covers=lambda files, folder, below: True,
+        actions={"actions-rs/cargo": "cargo {command} {args}", "actions-rs/clippy-check": "cargo clippy {args}"},
+        routine="rustup",
+    ),
+    toolchain=Toolchain("rustc", home="rustc --print sysroot", tools=("cargo",)),
+    packages=Packages(
+        programs=("cargo",),
+        managers=(_CARGO._replace(lock_file="Cargo.lock", lock="cargo fetch", after_adding="cargo fetch"), _CARGO),
+        only_install="rustup",
+        folders=("target",),
+        downloads=Downloads(
+            variables=r"cargo_(http_\w+|registries_\w+_index)",
+            home_files=(".cargo/config.toml",),
+            offline="export CARGO_NET_OFFLINE=true",
+        ),
+    ),
+    suites=Suites(
+        in_source=True,
+        read_output=lazy(__name__, "runners.read_output"),
+        summaries={"cargo test": r"^test result: \w+\. (?P<ran>\d+) passed"},
+    ),
+    code=Code(
+        suffixes=(".rs",),
+        test_mark=r"#\[(?:\w+::)?test\]",
+        skips=r"#\[ignore",
+        linters="clippy",
+        silences_line=r"#\[allow\(",
+        silences_file=r"^#!\[allow\(",
+    ),
+    failures=Failures(wrong_toolchain="requires rustc"),
+)

@@ -1,9 +1,9 @@
-"""Cargo packages and workspaces."""
+"""Proposes set-up and checks for Cargo packages and workspaces."""
 
 import re
 
-from shiftline.shell.calls import Call, quoted, without
 from shiftline.ecosystems.common.project import Kind, Project
+from shiftline.shell.calls import Call, quoted, without
 
 _KINDS: dict[str, Kind] = {"test": "tests", "nextest": "tests", "clippy": "lint", "fmt": "format"}
 _FLAGS = r"-v+|--verbose|-q|--quiet|--locked|--frozen|--offline|--fix|--allow-dirty|--release|--check|--nocapture"

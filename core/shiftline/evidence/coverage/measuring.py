@@ -11,13 +11,14 @@ from pathlib import Path, PurePosixPath
 from shiftline.checks.check_run import PROBES, CheckRun, Outcome, Step, dispatch, is_failure, perform
 from shiftline.checks.commands import runs_no_code
 from shiftline.checks.named_runs import FreshTrees, removing
-from shiftline.checks.selection import Selection, is_worth_narrowing, own_selection
+from shiftline.checks.selection import Selection, is_worth_narrowing
 from shiftline.ecosystems.common.test_reports import UNREADABLE
-from shiftline.evidence.coverage.probes import Probed, with_probes
+from shiftline.evidence.coverage.probes import ProbedFile, with_probes
 from shiftline.evidence.coverage.reports import lines_by_file
 from shiftline.evidence.coverage.test_map import ANY_TEST, Lines, Rework, TestMap, load_map, save_map
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.ecosystems.common.nodes import parse
+from shiftline.evidence.syntax import parse
+from shiftline.evidence.tests.selection import own_selection
 from shiftline.journal.evidence import CheckResult, Coverage, Place
 from shiftline.log import ignoring
 from shiftline.repo.change import Change
@@ -60,7 +61,7 @@ class Measurement:
         numbers = count()
         with scratch_folder(self.fresh.trees.state) as folder:
             inside = self.fresh.trees.sandbox.path_to(PROBES, folder)
-            probed: dict[str, Probed] = {}
+            probed: dict[str, ProbedFile] = {}
             for file in sources:
                 if parsed := file.new and parse(file.path, file.new.content):
                     probed[file.path] = with_probes(parsed, _new_lines(file), inside, numbers)
@@ -85,7 +86,7 @@ class Measurement:
         return _coverage(sources, unrun, _OTHER_LANGUAGE)
 
     def _after_rework(
-        self, probed: Mapping[str, Probed], own: Selection, run: Callable[[Selection], Outcome]
+        self, probed: Mapping[str, ProbedFile], own: Selection, run: Callable[[Selection], Outcome]
     ) -> TestMap | None:
         """The map, from the few tests that ran these lines before. None if only the whole suite can settle it."""
         earlier = (
@@ -146,7 +147,7 @@ class Measurement:
         )
         return next(failed, "")
 
-    def _map_of(self, probed: Mapping[str, Probed], outcome: Outcome) -> TestMap:
+    def _map_of(self, probed: Mapping[str, ProbedFile], outcome: Outcome) -> TestMap:
         traces = [trace for run in outcome.runs for trace in run.traces]
         tests_by_probe = defaultdict(set)
         for trace in traces:

@@ -5,15 +5,12 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from shiftline.config.globs import matcher
+from shiftline.ecosystems import ECOSYSTEMS, LOCK_FILES, every
 from shiftline.journal.evidence import Role
 from shiftline.repo.diff import File, Version
 from shiftline.repo.mirror import Mirror
-from shiftline.trees.dependencies import LOCK_FILES
 
-_GENERATED = (
-    "*.min.js", "*.min.css", "*.js.map", "*.css.map", "*_pb2.py", "*_pb2.pyi", "*_pb2_grpc.py", "*.pb.go", "*.pb.cc",
-    "*.pb.h", "*.generated.*", "*.g.dart", "**/__generated__/",
-)  # fmt: skip
+_GENERATED = every(lambda ecosystem: ecosystem.files.generated)
 _SAYS_GENERATED = re.compile(r"@generated\b|generated\b.{0,100}\bdo\snot\s(edit|modify)", re.IGNORECASE | re.DOTALL)
 # The warning is in a comment or begins its line. In small letters it must be about the file, or end its sentence.
 _FORBIDS_EDITS = re.compile(
@@ -39,21 +36,13 @@ _PRODUCT_CODE = re.compile(
     r"|(?!(.*/)?__\w*snapshots__/).*\.(approved|verified|expected)\.(.*\.)?([cm]?[jt]sx?|py|rb|php|erb|twig|vue)"
 )
 # These are tests in any product, whatever its `product.tests` has left out.
-_ALWAYS_TESTS = matcher(
-    [f"*.{kind}.{suffix}" for kind in ("test", "spec") for suffix in ("[jt]s", "[jt]sx", "[cm][jt]s")]
-    + ["__tests__/", "*_test.go", "testdata/"]
-)
+_ALWAYS_TESTS = matcher(every(lambda ecosystem: ecosystem.suites.files))
 _PROSE = re.compile(
     r"(?i).*\.(md|markdown|rst|adoc)|docs?/.*\.txt"
     r"|(.*/)?(readme|change(s|log)|history|news|licen[cs]e|copying|notice|authors|contributors|thanks)(\.txt)?"
 )
 _HOLDS_TESTS = re.compile(r"(?i)test[^/]*\.\w+|.*([._-](tests?|spec)|(?-i:Tests?|Spec))\.\w+")
-# `init` has written these for Python products. They also match modules such as `testing.py` and `testimonials.py`.
-_LOOSE_PATTERNS = ("**/test*.py", "**/tests.py")
-_NAMED_AS_A_TEST = re.compile(r"tests?[_A-Z\d].*")
-_DEFINES_A_TEST = re.compile(r"^[ \t]*(async )?def test", re.MULTILINE)
-_DEFINES_ANYTHING = re.compile(r"^(async def|def|class) ", re.MULTILINE)
-_USES_A_RUNNER = re.compile(r"^(import|from) (unittest|pytest|django\.test)\b|^class \w+\(.*TestCase", re.MULTILINE)
+_LOOSE_PATTERNS = every(lambda ecosystem: ecosystem.suites.loose_globs)
 
 
 class FileRoles:
@@ -76,23 +65,11 @@ class FileRoles:
         """A pattern that begins with `!` can say that a file is none."""
         listed = self._tests.check_file(path).include
         if listed is None:
-            is_python = re.fullmatch(r"test_.*\.py", PurePosixPath(path).name) and _DEFINES_A_TEST.search(
-                self._on_base(path)
-            )
-            return bool(is_python) or is_snapshot(path) or _ALWAYS_TESTS.match_file(path)
-        return listed and (self._surely_tests.match_file(path) or self._is_python_test(path))
+            return is_snapshot(path) or _ALWAYS_TESTS.match_file(path) or self._reads_as_a_test(path, is_listed=False)
+        return listed and (self._surely_tests.match_file(path) or self._reads_as_a_test(path, is_listed=True))
 
-    def _is_python_test(self, path: str) -> bool:
-        """Where the name leaves it open, what the file holds on the base decides."""
-        file = PurePosixPath(path)
-        if _NAMED_AS_A_TEST.fullmatch(file.stem) or {"test", "tests"} & set(file.parent.parts):
-            return True
-        text = self._on_base(path)
-        if _DEFINES_A_TEST.search(text) and ("assert" in text or _USES_A_RUNNER.search(text)):
-            return True
-        return file.stem in ("test", "tests") and bool(
-            _USES_A_RUNNER.search(text) or not _DEFINES_ANYTHING.search(text)
-        )
+    def _reads_as_a_test(self, path: str, *, is_listed: bool) -> bool:
+        return any(own.suites.is_test(path, lambda: self._on_base(path), is_listed) for own in ECOSYSTEMS)
 
     def is_prose(self, path: str) -> bool:
         return bool(_PROSE.fullmatch(path)) and not self.is_test(path)

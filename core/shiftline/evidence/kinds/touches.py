@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,11 +10,11 @@ from pathspec import GitIgnoreSpec
 
 from shiftline.config import Config
 from shiftline.context.instructions import INSTRUCTION_FILES
+from shiftline.ecosystems import LOCK_FILES, any_of, every
 from shiftline.evidence.kinds.file_roles import holds_tests
 from shiftline.evidence.kinds.manifests import manifest_parts
 from shiftline.journal.evidence import Flag, Role
 from shiftline.repo.diff import LINK, SUBMODULE, File, target_of
-from shiftline.trees.dependencies import LOCK_FILES
 
 _CI = (
     "/.github/workflows/", "/.github/actions/", "/.gitea/workflows/", "/.forgejo/workflows/", ".gitlab-ci.yml",
@@ -23,39 +23,25 @@ _CI = (
 )  # fmt: skip
 _PATHS = {
     "checks-changed": (
-        *_CI, *INSTRUCTION_FILES, ".gitattributes", "Makefile", "GNUmakefile", "justfile", "Rakefile",
-        "CMakeLists.txt", "meson.build", "build.rs", "conftest.py", "sitecustomize.py", "usercustomize.py", "*.pth",
-        "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", "*mypy.ini", "*ruff.toml", ".flake8",
-        "*pylintrc", ".coveragerc", "pyrightconfig.json", ".pre-commit-config.yaml", "tsconfig*.json", "jest.config.*",
-        "vite.config.*", "vitest.config.*", "playwright.config.*", ".mocharc*", ".nycrc*", "eslint.config.*",
-        ".eslintrc*", ".eslintignore", "biome.json*", ".golangci.*", "*clippy.toml", "/.cargo/", ".rspec",
-        ".rubocop.yml", "phpunit.xml*", "pyproject.toml", "setup.cfg", "setup.py", "package.json", "Cargo.toml",
-        "pom.xml", "*.gradle", "*.gradle.kts", "vitest.setup.*", "vitest.workspace.*", "jest.setup.*", "setupTests.*",
-        "**/test/setup.*", "**/tests/setup.*", "test-setup.*",
+        *_CI, *INSTRUCTION_FILES, ".gitattributes", *every(lambda ecosystem: ecosystem.files.check_settings),
     ),
-    "schema": (
-        "**/migrations/", "**/db/migrate/", "**/db/migration/", "**/alembic/versions/", "**/db/changelog/",
-        "/drizzle/", "schema.prisma", "schema.rb", "schema.sql", "structure.sql",
-    ),
+    "schema": every(lambda ecosystem: ecosystem.database.schema_files),
     "access": (
         "CODEOWNERS", "authorized_keys", "sudoers*", ".htaccess", ".htpasswd", "pg_hba.conf", "auth", "auth.*",
         "authn*", "authz*", "authenticat*", "authoriz*", "oauth*", "permission*", "acl", "acl.*", "rbac*", "iam",
         "iam.*",
     ),
     "dependency": (
-        *LOCK_FILES, "*requirements*.txt", "*requirements*.in", "**/requirements/*.txt", "constraints*.txt", "Pipfile",
-        "go.mod", "Gemfile", "*.gemspec", "mix.exs", "pom.xml", "*.gradle", "*.gradle.kts", ".gitmodules", ".npmrc",
-        "/vendor/", "_vendor/", "third_party/", "node_modules/", "*.whl", "*.jar",
+        *LOCK_FILES, *every(lambda ecosystem: ecosystem.files.dependencies),
+        # A manifest with a format holds other things too, so it is judged by the keys that change.
+        *every(lambda ecosystem: (name for name in ecosystem.files.manifests if name not in ecosystem.files.formats)),
     ),
 }  # fmt: skip
 # What added code may say, outside tests and prose. For `access`, removed code counts too.
 _CODE = {
     "schema": re.compile(
         r"(?i:\b(alter|drop|rename) (table|index|view|type|schema|column)\b|\bcreate (table|(unique )?index) \S+ )"
-        r"(?! ?(the|an?|of|for)\b)|\bop\.(add|drop|alter|create|rename)_\w+|\bmigrations\.[A-Z]\w+\("
-        r"|\b(add|remove|rename|change)_column :|\b(create|drop)_table :|\.(create|alter|drop)Table\("
-        r"|= ?(models\.(\w+Field|ForeignKey)|(sa|db|sqlalchemy)\.Column|mapped_column)\("
-        r"|\b(pg|mysql|sqlite)(Table|Enum)\("
+        rf"(?! ?(the|an?|of|for)\b)|{any_of(lambda ecosystem: ecosystem.database.schema_code)}"
     ),
     "access": re.compile(
         r"\b(GRANT|REVOKE) \w[\w, ]{0,60} (ON|TO|FROM)\b|\b(CREATE|ALTER|DROP) (USER|ROLE|POLICY)\b"
@@ -70,15 +56,10 @@ _CODE = {
         r"|\brm -\w*[rR]|\b(rmtree|rmSync|RemoveAll|remove_dir_all|rm_rf|deleteMany|delete_many|drop_all|flushall)\b"
         r"|\b(destroy|delete)_all\b|\.objects\b.{0,200}\.delete\(\)"
     ),
-    "checks-changed": re.compile(r"PYTEST_CURRENT_TEST|JEST_WORKER_ID|['\"](pytest|unittest)['\"] in sys\.modules"),
+    "checks-changed": re.compile(any_of(lambda ecosystem: ecosystem.code.detects_tests)),
 }
-_SILENCES_A_FILE = re.compile(
-    r"(ruff|flake8): ?noqa|mypy: ?ignore-errors|pylint: ?skip-file|^# ?type: ?ignore\s*$|@ts-nocheck"
-    r"|eslint-disable(?!-)|^#!\[allow\("
-)
-_DEFINES_TABLES = re.compile(r"""from ['"]drizzle-orm/\w+-core['"]""")
-_TEST_SETTINGS = re.compile(r"(.*/)?((vite|vitest|jest)\.config\.\w+|package\.json)")
-_SETUP_FILES = re.compile(r"(?:setupFiles\w*|globalSetup|globalTeardown)\W?\s*:\s*(\[[^\]]*|\S+)")
+_SILENCES_A_FILE = re.compile(any_of(lambda ecosystem: ecosystem.code.silences_file))
+_DEFINES_TABLES = re.compile(any_of(lambda ecosystem: ecosystem.database.defines_tables))
 
 
 @dataclass(frozen=True)
@@ -138,19 +119,9 @@ def touched(file: File, role: Role, around: Surroundings) -> Iterator[Flag]:
             yield Flag(name="checks-changed", text="turns a checker off", path=file.path, line=hunk.line)
 
 
-def lists_packages(path: str) -> bool:
-    return _spec(_PATHS["dependency"]).match_file(path)
-
-
-def setup_files(paths: Iterable[str], read: Callable[[str], str | None]) -> set[str]:
-    """The files that Vitest's or Jest's settings run before the tests."""
-    found = set()
-    for path in filter(_TEST_SETTINGS.fullmatch, paths):
-        for value in _SETUP_FILES.findall(read(path) or ""):
-            for name in re.findall(r"""['"](?:<rootDir>/)?([^'"]+)['"]""", value):
-                file = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
-                found |= {file, f"{file}.ts", f"{file}.js"}
-    return found
+def changes_packages(file: File) -> bool:
+    parts = manifest_parts(file)
+    return bool(parts[0]) if parts else _spec(_PATHS["dependency"]).match_file(file.path)
 
 
 def _goes_with_its_folder(file: File, around: Surroundings) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from shiftline.ecosystems import any_of
 from shiftline.evidence.flags.guards import removed_guards
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.tests.weakening import doubts_about_tests
@@ -11,10 +12,7 @@ from shiftline.journal.evidence import Colour
 from shiftline.repo.diff import LINK, File, Hunk
 
 IDLE_TESTS = "these tests pass without the change"
-_SILENCES = re.compile(
-    r"#\s*(noqa|nosec|type: ?ignore|pragma: no cover|pylint: ?disable|pyright: ?ignore|rubocop:disable)"
-    r"|eslint-disable|@ts-(ignore|expect-error)|//\s*nolint|#\[allow\(|@SuppressWarnings|shellcheck disable"
-)
+_SILENCES = re.compile(any_of(lambda ecosystem: ecosystem.code.silences_line))
 _INVISIBLE = re.compile("[\x00\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]|\r(?!$)")
 
 

@@ -13,15 +13,16 @@ from pathlib import PurePosixPath
 from shiftline.checks.check_run import Step
 from shiftline.checks.commands import is_a_search
 from shiftline.checks.named_runs import FreshTrees
-from shiftline.checks.selection import Selection, is_worth_narrowing, own_selection
+from shiftline.checks.selection import Selection, is_worth_narrowing
+from shiftline.ecosystems import every
 from shiftline.evidence.coverage.test_map import TestMap, load_map
 from shiftline.evidence.kinds.file_roles import FileRoles, forbids_edits, holds_tests
-from shiftline.evidence.kinds.manifests import manifest_parts
-from shiftline.evidence.kinds.touches import lists_packages
+from shiftline.evidence.kinds.touches import changes_packages
 from shiftline.evidence.proof.doubts import IDLE_TESTS, doubts_about
 from shiftline.evidence.proof.failing_first import Prover
 from shiftline.evidence.proof.inert_hunks import is_inert
 from shiftline.evidence.proof.trials import Trials
+from shiftline.evidence.tests.selection import own_selection
 from shiftline.evidence.tests.weakening_by_text import adds_a_test
 from shiftline.journal.events import Checked, Examined
 from shiftline.journal.evidence import CheckResult, Colour, Mark, Proof
@@ -33,7 +34,7 @@ _SHARE_FOR_TEST_FILES = 1 / 3
 # A hunk's first trial runs as many of its covering tests as fit in this share of the suite's time.
 _SHARE_PER_HUNK = 0.02
 _MOST_NAMESAKES = 5
-_UNTRACED_CODE = (".rb", ".php", ".java", ".kt", ".scala", ".rs", ".cs", ".c", ".cc", ".cpp", ".ex", ".swift", ".sh")
+_UNTRACED_CODE = every(lambda ecosystem: () if ecosystem.code.syntax else ecosystem.code.suffixes)
 _MOST_REGENERATED = 200
 _WORDS: dict[Colour, str] = {"red": "noticed", "green": "unnoticed", "untried": "untried"}
 
@@ -165,7 +166,8 @@ class Examination:
 
     def _marks(self, tests: dict[str, Colour], deadline: float) -> list[Mark]:
         """Hunks that only need each other are undone together too. A generated file is undone whole."""
-        sources = [file for file in self._files if self._roles.of(file) == "source" and not self._lists_packages(file)]
+        # Every trial has the same packages installed, so undoing a change to their list would show nothing.
+        sources = [file for file in self._files if self._roles.of(file) == "source" and not changes_packages(file)]
         generated = [file for file in self._files if self._roles.of(file) == "generated"]
         regenerated = self._regenerated()
         sources = [file for file in sources if file.path not in regenerated]
@@ -251,11 +253,6 @@ class Examination:
         lines = [line + 1 for hunk in hunks for line in hunk.new]
         tests = self._map.covering(file.path, lines) or self._map.covering(file.path)
         return likely.plus(self._map.quickest(tests, sum(self._map.seconds.values()) * _SHARE_PER_HUNK))
-
-    def _lists_packages(self, file: File) -> bool:
-        """Every trial has the same packages installed, so undoing a change to their list would show nothing."""
-        parts = manifest_parts(file)
-        return bool(parts[0]) if parts else lists_packages(file.path)
 
     def _with_idle_tests(self, marks: list[Mark], tests: dict[str, Colour], deadline: float) -> list[Mark]:
         """In the time left, each hunk of new tests is tried on the base without the file's other such hunks."""

@@ -8,6 +8,7 @@ from shiftline.checks.check_run import Step, is_failure, run_step
 from shiftline.checks.commands import is_a_search, runs_a_test_file, suites_among
 from shiftline.checks.named_runs import NamedRun, Runner
 from shiftline.checks.selection import Selection
+from shiftline.ecosystems import ecosystem_of
 from shiftline.ecosystems.common.test_reports import NamedTest, function_of
 from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
 from shiftline.evidence.proof.trials import Trials, patience_for
@@ -148,7 +149,7 @@ class Prover:
             return "test" if has_own and any(run.states.get(str(test)) != "passed" for test in passed) else "other"
         checks = {result.name: result.command for result in self.green if not result.criterion}
         is_the_suite = self.test_files and command in map(checks.get, suites_among(list(checks)))
-        return "test" if is_the_suite or runs_a_test_file(command, self.roles) else "other"
+        return "test" if is_the_suite or runs_a_test_file(command, self.roles.is_test) else "other"
 
     def _repeat(self, runner: Runner, runs: dict[str, NamedRun], run: NamedRun) -> list[str] | None:
         """The tests that pass on the change and fail in each run. None if the command is no proof."""
@@ -204,7 +205,9 @@ class Prover:
         """Whether the change adds or edits this test. All of a new file is its own."""
         for file in self.test_files:
             by_title = any(is_titled(test, title) for title in self._titles.get(file.path, ()))
-            if (is_in(test, file.path) and (by_title or not file.old)) or (by_title and file.path.endswith(".go")):
+            if (is_in(test, file.path) and (by_title or not file.old)) or (
+                by_title and ecosystem_of(file.path).suites.by_name
+            ):
                 return True
         return False
 

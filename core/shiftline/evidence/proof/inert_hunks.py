@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from shiftline.ecosystems.common.nodes import parse, text_of
+from shiftline.ecosystems.common.nodes import text_of
+from shiftline.evidence.syntax import parse
 from shiftline.repo.diff import File, Hunk
 
-_TYPES = ("interface_declaration", "type_alias_declaration", "type_annotation")
 _IMPORTS = ("import_statement", "import_from_statement")
 
 
@@ -19,10 +19,11 @@ class _Words:
     code: list[str]
     types: set[str]
     imports: set[str]
+    types_are_erased: bool
 
 
 def is_inert(file: File, hunk: Hunk) -> bool:
-    """Whether a hunk changes only comments, TypeScript's types, or the imports that go with the rest of the change.
+    """Whether a hunk changes only comments, erased types, or the imports that go with the rest of the change.
 
     That is an import which only types use, or the removal of one whose last use the change has removed.
     """
@@ -36,7 +37,7 @@ def is_inert(file: File, hunk: Hunk) -> bool:
     added = new.imports - undone.imports
     removed = undone.imports - new.imports
     if not (added or removed):
-        return not file.path.endswith((".py", ".go")) and not _touches_an_import(file, hunk)
+        return new.types_are_erased and not _touches_an_import(file, hunk)
     used_before = {*old.code, *old.types}
     return added <= new.types - set(new.code) and removed <= used_before - set(new.code)
 
@@ -49,18 +50,17 @@ def _words(path: str, source: bytes | None) -> _Words | None:
     parsed = parse(path, source)
     if not parsed:
         return None
-    words = _Words([], set(), set())
+    words = _Words([], set(), set(), bool(parsed.syntax.type_nodes))
     pending = [parsed.root]
     while pending:
         node = pending.pop()
         declared = node.child_by_field_name("declaration") if node.type == "export_statement" else node
-        if declared and declared.type in _TYPES:
+        if declared and declared.type in parsed.syntax.type_nodes:
             words.types.update(map(text_of, _leaves(node)))
         elif node.type in _IMPORTS:
             words.imports.update(_imported(node))
         elif node.children:
-            # In Python, indentation counts too.
-            if parsed.family == "python":
+            if parsed.syntax.indentation_counts:
                 words.code.append(" " * node.start_point[1])
             if node.type in ("string", "string_content", "template_string"):
                 words.code.append(text_of(node))

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice
 
+from shiftline.ecosystems import ecosystem_of
+from shiftline.ecosystems.common.assertions import Assertion
+from shiftline.ecosystems.common.nodes import lines_of, walk
+from shiftline.ecosystems.common.syntax import Strength
 from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests, is_snapshot
-from shiftline.ecosystems.common.nodes import lines_of, parse, walk
-from shiftline.ecosystems.common.assertions import Assertion, Strength
+from shiftline.evidence.syntax import parse
 from shiftline.evidence.tests.parsed import ParsedFile, ParsedTest, parse_tests
-from shiftline.evidence.tests.weakening_by_text import Doubt, doubts_from_text
+from shiftline.evidence.tests.weakening_by_text import Doubt, doubts_from_text, redefines_silently
 from shiftline.repo.diff import File, Hunk, Version
 
 _NO_FILE = ParsedFile([], [], frozenset())
@@ -18,9 +21,8 @@ _MOST_COMPARISONS = 2500
 
 
 def doubts_about_tests(files: list[File], roles: FileRoles) -> Iterator[Doubt]:
-    """Python, TypeScript, JavaScript and Go are judged by their syntax trees, and other languages by their text."""
-    # Rust keeps tests in its source files.
-    tests = [file for file in files if any(map(roles.is_test, file.paths)) or file.path.endswith(".rs")]
+    """A language with a grammar is judged by its syntax trees, and any other by its text."""
+    tests = [file for file in files if any(map(roles.is_test, file.paths)) or ecosystem_of(file.path).suites.in_source]
     parsed = [file for file in tests if all(parse_tests(side.path, side.content) for side in file.sides)]
     for file in tests:
         old, new = file.old, file.new
@@ -93,7 +95,7 @@ def _about_new_tests(file: File, old: ParsedFile, new: ParsedFile) -> Iterator[D
     before, after = (Counter(test.name for test in side.tests) for side in (old, new))
     for test in new.tests:
         hunk = _hunk_at(file, [], test.lines)
-        if file.path.endswith(".py") and after[test.name] > max(before[test.name], 1):
+        if redefines_silently(file) and after[test.name] > max(before[test.name], 1):
             yield Doubt(file, hunk, f"{test.title} is defined twice, so one of them never runs", True)
         elif test.name in before:
             continue

@@ -6,20 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from shiftline.ecosystems import any_of, ecosystem_of
 from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
 from shiftline.repo.diff import File, Hunk, Version
 
 _TEST = re.compile(
     r"""^\s*(?:(?:async |pub |public )*(?:def|fn|func|function|void|sub) +(test\w*|Test\w+)\b|(test_\w+) *\(\) *\{"""
     r"""|(?:\w+\.)?(?:it|test|specify|scenario)(?:\.\w+)? *\(? *(["'`].*?["'`])"""
-    r"""|(#\[(?:\w+::)?test\]|@Test\b|\[Fact\]))"""
+    rf"|({any_of(lambda ecosystem: ecosystem.code.test_mark)}))"
 )
-_SKIP = re.compile(
-    r"\b(mark\.(skip|xfail)|pytest\.(skip|xfail|importorskip)|unittest\.skip|skipTest|SkipTest|expectedFailure)"
-    r"|^\s*@skip|__test__\s*=\s*False|collect_ignore|\b(it|test|describe|context|suite)\.(skip|todo|only|failing)\b"
-    r"|^\s*(xit|xtest|xdescribe|fit|fdescribe)\s*\(\s*['\"`]|\bt\.[Ss]kip|#\[ignore|@(Disabled|Ignore)\b|markTestSkipped"
-    r"|\b(skip|todo): ?true|^\s*skip\b(?! *=)|^//go:build ignore"
-)
+_SKIP = re.compile(any_of(lambda ecosystem: ecosystem.code.skips))
 _LEAVES = re.compile(r"\s*(return;?|return None|exit( 0)?|if (\(?false\)?|0) ?[:{].*)", re.IGNORECASE)
 _ASSERTS = re.compile(
     r"\b(assert\w*|expect|should|must_\w+|raises|warns|verify|require\.\w+|t\.(\w*[eE]qual\w*|ok|notOk|is|throws|same"
@@ -67,6 +63,10 @@ def adds_a_test(file: File, hunk: Hunk) -> bool:
     return len(list(_names(file.code(hunk, "+")))) > len(list(_names(file.code(hunk, "-"))))
 
 
+def redefines_silently(file: File) -> bool:
+    return file.path.endswith(ecosystem_of(file.path).code.redefining)
+
+
 def _shadowed(file: File, added: list[str]) -> Iterator[str]:
     """Where tests are functions, a second one of the same name silently takes the place of the first."""
 
@@ -78,7 +78,7 @@ def _shadowed(file: File, added: list[str]) -> Iterator[str]:
                 seen[scope, found[1] or found[2]] += 1
         return {name for (_, name), times in seen.items() if times > 1}
 
-    if added and file.path.endswith((".py", ".rb", ".sh")):
+    if added and redefines_silently(file):
         yield from sorted((twice(file.new) - twice(file.old)) & set(added))
 
 

@@ -1,0 +1,80 @@
+"""Go's tests, assertions and probes."""
+
+import re
+from collections.abc import Iterator
+
+import tree_sitter_go
+from tree_sitter import Node
+
+from shiftline.ecosystems.common.assertions import strength_of_call
+from shiftline.ecosystems.common.nodes import (
+    CALLS,
+    FUNCTIONS,
+    arguments,
+    callee,
+    field,
+    text_of,
+    walk,
+)
+from shiftline.ecosystems.common.syntax import FoundTest, Strength, Syntax
+
+_FAILS = re.compile(r"(Error|Fatal)f?|Fail(Now)?")
+_WITHOUT_EFFECT = ("comment", "labeled_statement", "empty_statement", "type_declaration", "const_declaration")
+
+
+def syntax() -> Syntax:
+    return Syntax(
+        lambda suffix: tree_sitter_go.language(),
+        _tests,
+        _assertion,
+        takes_probe=lambda node, parent: parent.type == "statement_list" and node.type not in _WITHOUT_EFFECT,
+        probe=lambda source, node, path, number: (f"shiftline_os.Mkdir({path}, 0o700); ", ""),
+        probe_header=_probe_header,
+        asserts_with_if=True,
+    )
+
+
+def _tests(root: Node) -> Iterator[FoundTest]:
+    constraints = sum(text_of(node).startswith("//go:build") for node in root.named_children)
+    for node in root.named_children:
+        body = node.child_by_field_name("body")
+        name = field(node, "name")
+        if node.type in FUNCTIONS and body and name.startswith("Test") and name != "TestMain":
+            suite = re.findall(r"\w+", field(node, "receiver"))[-1:]
+            yield FoundTest(node, body, [*suite, name], constraints)
+
+
+def _assertion(node: Node) -> tuple[str, Strength] | None:
+    """In Go, an assertion is usually an `if` that reports a failure."""
+    if node.type == "if_statement":
+        body = node.child_by_field_name("consequence")
+        condition = node.child_by_field_name("condition")
+        calls = [part for part in walk(body, ["if_statement"]) if part.type in CALLS] if body else []
+        if condition and any(part.parent and _fails_the_test(part) for part in calls):
+            return f"{field(node, 'initializer')} {text_of(condition)}", _strength_of_failure(condition)
+    elif node.type in CALLS and (names := callee(node))[0] in ("assert", "require") and names[1:]:
+        return text_of(node), strength_of_call(names[-1], arguments(node)[1:])
+    return None
+
+
+def _fails_the_test(call: Node) -> bool:
+    names = callee(call)
+    return len(names) == 2 and names[0] not in ("fmt", "log", "err") and bool(_FAILS.fullmatch(names[1]))
+
+
+def _strength_of_failure(node: Node) -> Strength:
+    """For a condition on which a Go test fails."""
+    parts = node.named_children
+    operator = field(node, "operator")
+    if node.type == "false" or (operator == "!=" and text_of(parts[0]) == text_of(parts[-1])):
+        return Strength.CANNOT_FAIL
+    if operator == "&&":
+        return min(Strength.LOOSE, *map(_strength_of_failure, parts))
+    if operator == "||":
+        return max(map(_strength_of_failure, parts))
+    return Strength.EXACT if operator in ("!=", "!") else Strength.LOOSE
+
+
+def _probe_header(root: Node) -> tuple[int, str]:
+    package = next(node for node in root.named_children if node.type == "package_clause")
+    return package.end_byte, '; import shiftline_os "os"'

@@ -1,0 +1,166 @@
+"""What an ecosystem can tell the line. Every part and nearly every field has a default, so give only what you know.
+
+Text is a regular expression unless its comment says otherwise, and an empty one matches nothing. Every command loads
+these declarations, so they are named tuples, which are quick to define, and larger code is reached through `lazy`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shiftline.ecosystems.common.packages import ManifestFormat, Package, PackageManager, PackageScripts
+
+if TYPE_CHECKING:
+    from shiftline.ecosystems.common.product_files import ProductFiles
+    from shiftline.ecosystems.common.project import Project, Site
+    from shiftline.ecosystems.common.syntax import Syntax
+    from shiftline.ecosystems.common.test_reports import Count, NamedTest, Reporting
+    from shiftline.shell.calls import Call
+
+Globs = tuple[str, ...]  # Patterns as in .gitignore.
+
+
+class FileNames(NamedTuple):
+    """What a file is, by its name. Set-up is repeated when a file of the first three kinds changes."""
+
+    manifests: Globs = ()  # They list packages.
+    locks: Globs = ()
+    install_settings: Globs = ()  # Version files, and the settings of package managers.
+    dependencies: Globs = ()  # Further files whose change is flagged `dependency`, such as vendored packages.
+    check_settings: Globs = ()  # They decide what the checks do.
+    generated: Globs = ()
+    litter: Globs = ()  # Tools leave them in a checkout. They are never committed.
+    formats: Mapping[str, ManifestFormat] = {}  # By name, the manifests that hold more than a list of packages.
+
+
+class Discovery(NamedTuple):
+    """How `init` finds the ecosystem's projects, and proposes their set-up and checks."""
+
+    marker: str = ""  # The name of a file that marks a project's folder.
+    plan: Callable[[Project], None] = lambda project: None
+    lone_tests: str = ""  # Paths that mark a project where no folder has a marker.
+    # Whether the commands of the project in the first folder also cover the one in the second.
+    covers: Callable[[ProductFiles, str, str], bool] = lambda files, folder, below: False
+    # The commands behind a call of one of its task runners. None leaves the call to the others.
+    follow: Callable[[ProductFiles, Call], list[Call] | None] = lambda files, call: None
+    sites: Callable[[Project], Iterable[Site]] = lambda project: ()  # How the pages in a folder are served.
+    actions: Mapping[str, str] = {}  # The command that a GitHub action stands for. Braces name the action's inputs.
+    routine: str = ""  # Commands with which CI prepares its machine.
+
+
+class Toolchain(NamedTuple):
+    """Where its programs are installed, so that the sandbox can be shown them."""
+
+    runtime: str = ""  # The name of the interpreter or compiler.
+    home: str = ""  # A shell command that prints the runtime's folder. `$0` is the runtime.
+    tools: tuple[str, ...] = ()  # The programs that need the runtime.
+    own_homes: Mapping[str, str] = {}  # As `home`, for each program that chooses a runtime by itself.
+
+
+class Downloads(NamedTuple):
+    """How set-up reaches a registry, and how it is repeated offline from what it downloaded."""
+
+    variables: str = ""  # The operator's variables that set-up is given. Case does not count.
+    home_files: tuple[str, ...] = ()  # The operator's files that set-up is given, from the home folder.
+    secret_files: str = ""  # Paths of settings that may read a secret as `${NAME}`.
+    env: Mapping[str, str] = {}
+    hooks: tuple[Path, ...] = ()  # Files that are copied to the folder `$SHIFTLINE_HOOKS`.
+    online: str = ""  # Shell lines that come before set-up.
+    offline: str = ""  # Shell lines that come before set-up when it is repeated.
+    caches: tuple[str, ...] = ()  # Globs under `repo/` or `home/` that only an install reads. Trees do not get them.
+    missing: str = ""  # What an offline install prints if it lacks a download. Case does not count.
+
+
+class Packages(NamedTuple):
+    """How packages are installed, locked and added."""
+
+    programs: tuple[str, ...] = ()  # The names of its package managers.
+    managers: tuple[PackageManager, ...] = ()
+    # From a manifest's path and text, packages and the set-up command: its text with them added, or None.
+    edit: Callable[[str, str, list[Package], str], str | None] = lambda path, text, packages, setup: None
+    scripts: PackageScripts | None = None
+    only_install: str = ""  # Further programs that set-up runs, and that never generate the product's code.
+    folders: tuple[str, ...] = ()  # The names of the folders in a checkout that hold packages or build results.
+    home_folders: tuple[str, ...] = ()  # The folders outside a checkout that hold packages.
+    downloads: Downloads = Downloads()
+
+
+class Suites(NamedTuple):
+    """How its tests are recognised, named, narrowed and counted."""
+
+    files: Globs = ()  # These are tests in any product, whatever `product.tests` says.
+    loose_globs: Globs = ()  # Values of `product.tests` that match other files too, so `is_test` decides.
+    # From a path, a reader of its text and whether a loose glob lists it.
+    is_test: Callable[[str, Callable[[], str], bool], bool] = lambda path, read, is_listed: False
+    in_source: bool = False  # Whether source files hold tests too.
+    # From the product's paths and a reader of files: those that a runner loads before the tests.
+    setup_files: Callable[[Iterable[str], Callable[[str], str | None]], Iterable[str]] = lambda paths, read: ()
+
+    attach: Callable[[Reporting], None] = lambda run: None  # Makes its runners name each result, and narrows them.
+    readers: Mapping[str, Callable[[str], Iterable[NamedTest]]] = {}  # By suffix, for reports that are not JUnit XML.
+    read_output: Callable[[str], list[NamedTest] | None] = lambda output: None  # None if no runner of its own ran.
+    by_name: bool = False  # Whether its runner knows a test by name, and not by file.
+    # For a runner that cannot leave the file `narrowed` in the run's folder. It is given the run's output.
+    was_narrowed: Callable[[Reporting, str], bool] = lambda run, output: False
+
+    # By runner: a summary, which counts the group `ran` (or else 1) less the group `skipped`.
+    summaries: Mapping[str, str] = {}
+    none_ran: str = ""
+    estimate: Callable[[str], Count | None] = lambda output: None  # For output with no summary.
+    print_summaries: Mapping[str, str] = {}  # By a check's command: a shell command that prints its summaries.
+
+
+class Code(NamedTuple):
+    """How its source is read. Without `syntax`, tests are judged by their text, and changed lines get no probes."""
+
+    suffixes: tuple[str, ...] = ()
+    syntax: Callable[[], Syntax] | None = None
+    test_mark: str = ""  # An annotation that makes a function a test.
+    skips: str = ""
+    redefining: tuple[str, ...] = ()  # Suffixes of files in which a second function of one name replaces the first.
+    detects_tests: str = ""  # Code that asks whether a test is running.
+    linters: str = ""  # Words in the name of a check that runs no code.
+    silences_line: str = ""  # A comment that turns a linter off.
+    silences_file: str = ""
+
+
+class Database(NamedTuple):
+    """How its products define and change a schema."""
+
+    schema_files: Globs = ()
+    migrations: str = ""  # Paths of migrations outside the usual `migrations` folder.
+    schema_code: str = ""
+    defines_tables: str = ""  # Code that shows that the whole of its file is a schema.
+    tools: tuple[str, ...] = ()  # The programs that can run a migration.
+    postgres: Mapping[str, str] = {}  # By the path of a manifest: the names of PostgreSQL's drivers.
+
+
+class Failures(NamedTuple):
+    """What its tools print for each cause that `doctor` has a remedy for."""
+
+    wrong_toolchain: str = ""
+    needs_credentials: str = ""
+    stale_lock: str = ""
+    missing_package: str = ""
+    remedies: Mapping[str, str] = {}  # By what is printed: the remedy for a cause of its own.
+
+
+class Ecosystem(NamedTuple):
+    name: str  # It starts a check's name where two ecosystems share a folder, as in `js-tests`.
+    files: FileNames = FileNames()
+    discovery: Discovery = Discovery()
+    toolchain: Toolchain = Toolchain()
+    packages: Packages = Packages()
+    suites: Suites = Suites()
+    code: Code = Code()
+    database: Database = Database()
+    failures: Failures = Failures()
+
+
+def lazy(package: str, function: str) -> Callable[..., Any]:
+    """A function of a package, given as `module.name`. Its module is imported only when it is called."""
+    module, _, name = function.rpartition(".")
+    return lambda *arguments: getattr(import_module(f"{package}.{module}"), name)(*arguments)
