@@ -181,7 +181,7 @@ class MergesApi:
         """Hand over a ticket's branch. Returns the checkout that now has it, or None if it is on the remote."""
         trees = self._product()
         try:
-            return branches.take(self._vault, self._journal, trees.config, trees, self._card(ticket), into)
+            return branches.take(self._vault, self._journal, trees, self._card(ticket), into)
         except Interrupted:
             raise ShiftlineError(f"{ticket} moved just now. Try again.") from None
 

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from shiftline.config import Config
 from shiftline.errors import Interrupted
 from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, Event, Outcome, RequestClosed, TicketMoved
+from shiftline.journal.events import LINE, OPERATOR, Event, Outcome, RequestClosed, SentBack, TicketMoved
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.moves import move_ticket, notice_move, tickets_waiting_on, unblock_ticket
+from shiftline.lifecycle.transitions import Transition
+from shiftline.vault.tickets import Card
 
 if TYPE_CHECKING:
     from shiftline.journal.store import Journal
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Decision:
-    """Every step can be repeated after a crash, and takes effect once.
+    """A decided request, with what its effect works on. Every step is safe to repeat after a crash.
 
     `still_stands` is the check of the request's type. `followers` are the approvals that land next, if this one lands.
     """
@@ -64,11 +66,25 @@ class Decision:
                 text = text or f"{self.request.id} is {self.request.verdict}."
                 self.journal.append(*events, self.closing(text, outcome))
 
+    def waiting_tickets(self) -> list[Card]:
+        """The tickets that wait on the request. Call with the vault locked."""
+        return tickets_waiting_on(self.vault, self.journal, self.request.id)
+
+    def move(
+        self,
+        card: Card,
+        transition: Transition,
+        note: str,
+        closes: RequestClosed | None = None,
+        sent_back: SentBack | None = None,
+    ) -> None:
+        move_ticket(self.vault, self.journal, card, transition, LINE, note, closes=closes, sent_back=sent_back)
+
     def release(self, *events: Event, change: Callable[[Note], Note] = lambda note: note) -> None:
         """Send each waiting ticket back to the lane that it came from, and close the request."""
         with self.vault.locked():
             moves = []
-            for card in tickets_waiting_on(self.vault, self.journal, self.request.id):
+            for card in self.waiting_tickets():
                 lane = unblock_ticket(
                     self.vault, self.journal, card, f"{self.request.id} {self.request.verdict}", change=change
                 )
@@ -79,15 +95,8 @@ class Decision:
         """Move each waiting ticket to the backlog, and close the request."""
         with self.vault.locked():
             moves = []
-            for card in tickets_waiting_on(self.vault, self.journal, self.request.id):
-                move_ticket(
-                    self.vault,
-                    self.journal,
-                    card,
-                    transitions.SHELVED,
-                    LINE,
-                    f"{self.request.id} {self.request.verdict}",
-                )
+            for card in self.waiting_tickets():
+                self.move(card, transitions.SHELVED, f"{self.request.id} {self.request.verdict}")
                 moves.append(f"{card.id} goes to backlog.")
             self.close(" ".join(moves))
 

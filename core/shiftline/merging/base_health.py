@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 
 from shiftline.checks.running import check_report, commands, deserves_a_second_run, failed_setup, failures, run_checks
-from shiftline.config import Config
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import LINE, BaseChecked, Posted, RequestOpened
@@ -34,7 +33,6 @@ RECENT_SECONDS = 3600
 def check_base(
     vault: Vault,
     journal: Journal,
-    config: Config,
     trees: Trees,
     base: str,
     check: Callable[[], None] = lambda: None,
@@ -53,7 +51,7 @@ def check_base(
             # A build reports this by itself. An approval needs a red base to wait for.
             if not (for_landing or red_base(journal)) or cancelled():
                 raise
-            return [failed_setup(config, error)]
+            return [failed_setup(trees.config, error)]
 
     # Builds that begin together share one run.
     with holding(named_lock(trees.state, "base"), check):
@@ -62,18 +60,13 @@ def check_base(
         if known and known[-1] == journal.latest(BaseChecked):
             return known[-1]
         results = known[-1].results if known else run()
-        if not known and deserves_a_second_run(results, config):
+        if not known and deserves_a_second_run(results, trees.config):
             results = run()
         return record_base(vault, journal, trees, base, base, results)
 
 
 def record_base(
-    vault: Vault,
-    journal: Journal,
-    trees: Trees,
-    base: str,
-    setup: str,
-    results: list[CheckResult],
+    vault: Vault, journal: Journal, trees: Trees, base: str, setup: str, results: list[CheckResult]
 ) -> BaseChecked:
     name, key = trees.config.product.base, _key(trees, base, setup)
     results = [result for result in results if not result.criterion]

@@ -3,7 +3,6 @@
 import time
 from pathlib import Path
 
-from shiftline.config import Config
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
 from shiftline.journal import views
@@ -66,12 +65,7 @@ def own_start(mirror: Mirror, ticket: str, base: str, ours: str, theirs: str, me
 
 
 def recheck(
-    vault: Vault,
-    journal: Journal,
-    trees: Trees,
-    ticket: Ticket,
-    theirs: str,
-    closes: RequestClosed | None,
+    vault: Vault, journal: Journal, trees: Trees, ticket: Ticket, theirs: str, closes: RequestClosed | None
 ) -> None:
     """The operator's commits go through the checks and the review, as a developer's do."""
     mirror = trees.mirror
@@ -116,7 +110,7 @@ def recheck(
     )
 
 
-def take(vault: Vault, journal: Journal, config: Config, trees: Trees, card: Card, into: Path | None) -> Path | None:
+def take(vault: Vault, journal: Journal, trees: Trees, card: Card, into: Path | None) -> Path | None:
     """Put the ticket's work on its branch, where the operator can reach it. Returns the checkout, if it is in one."""
     mirror = trees.mirror
     ticket = card.id or ""
@@ -147,7 +141,7 @@ def take(vault: Vault, journal: Journal, config: Config, trees: Trees, card: Car
         # A wake-up with nothing to do never loads the parsers that this needs.
         from shiftline.evidence.pushing import reason_to_hold
 
-        if held := reason_to_hold(config, mirror, commit, theirs):
+        if held := reason_to_hold(trees.config, mirror, commit, theirs):
             raise ShiftlineError(f"{ticket} is not pushed, since {held}. Use --into with a clone of the product.")
         mirror.push(handed, mirror.names.of(ticket), expected=theirs)
     built_on = change_ending_at(journal, mirror, ticket, commit).base

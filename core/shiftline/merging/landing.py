@@ -35,12 +35,10 @@ class Candidate:
 
 
 class Landable(ABC):
-    """What differs between a merge and a revert."""
+    """What differs between landing a merge and landing a revert."""
 
     def __init__(self, approval: Decision) -> None:
         self.approval = approval
-        self.vault, self.journal = approval.vault, approval.journal
-        self.config, self.mirror, self.trees = approval.config, approval.mirror, approval.trees
         self.request = approval.request
 
     @abstractmethod
@@ -65,7 +63,7 @@ class Landable(ABC):
 
     def put_on_base(self, candidate: Candidate) -> str | None:
         """Returns the commit that the base branch now holds, or None if the branch had moved."""
-        return candidate.commit if move_base(self.mirror, candidate.commit, candidate.base) else None
+        return candidate.commit if move_base(self.approval.mirror, candidate.commit, candidate.base) else None
 
 
 Batch = list[tuple[Landable, Candidate]]
@@ -78,7 +76,7 @@ def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> No
     of its own. Any that are left out stay decided, and get their own turn.
     """
     approval = landable.approval
-    mirror = landable.mirror
+    mirror = approval.mirror
     tries = 0
     while tries < _TRIES:
         base = mirror.fetch_base()
@@ -91,7 +89,7 @@ def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> No
         try:
             results = _check(batch) if batch[1:] else candidate.passed or _check(batch)
         except NeedsNetwork as error:
-            results = [failed_setup(landable.config, error)]
+            results = [failed_setup(approval.config, error)]
         except SetupFailed:
             if landable.waits_for_base(candidate):
                 return None
@@ -100,7 +98,7 @@ def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> No
         if failures(results) and not batch[1:]:
             return landable.failed(candidate, results)
         # Halving a batch that failed ends at the one change that is to blame.
-        standing = len(batch) // 2 if failures(results) else _commit_to(batch)
+        standing = len(batch) // 2 if failures(results) else _begin_landing(batch)
         if standing < len(batch):
             followers = followers[: standing - 1]
         elif commit := _push(batch):
@@ -117,7 +115,7 @@ def _batch(landable: Landable, candidate: Candidate, followers: Sequence[Landabl
     """It ends at the first follower that cannot join, so that changes land in the order of their approvals."""
     batch = [(landable, candidate)]
     for follower in followers:
-        is_begun = views.is_landing(follower.journal, follower.request)
+        is_begun = views.is_landing(follower.approval.journal, follower.request)
         own = follower.on_top_of(candidate, batch[-1][1].commit) if not is_begun and _stands(follower) else None
         if own is None:
             break
@@ -147,61 +145,47 @@ def _landed_before_a_crash(approval: Decision, base: str) -> str | None:
 def _check(batch: Batch) -> list[CheckResult]:
     """It always runs on this machine. A single change that fails is run once more, in case a check is flaky."""
     landable, candidate = batch[-1]
-    journal = landable.journal
-    ticket = landable.request.ticket
+    approval = landable.approval
+    journal, trees, cancelled = approval.journal, approval.trees, approval.cancelled
     criteria = [criterion for _, own in batch for criterion in own.criteria]
 
     def run() -> list[CheckResult]:
-        cancelled = landable.approval.cancelled
-        results = run_checks(
-            landable.trees,
-            candidate.commit,
-            candidate.setup,
-            criteria,
-            cancelled=cancelled,
-            locally=True,
-        )
+        results = run_checks(trees, candidate.commit, candidate.setup, criteria, cancelled=cancelled, locally=True)
         journal.append(
             *(Checked(ticket=member.request.ticket, commit=candidate.commit, results=results) for member, _ in batch)
         )
         return results
 
     results = first = run()
-    if not batch[1:] and deserves_a_second_run(first, landable.config) and not failures(results := run()):
+    if not batch[1:] and deserves_a_second_run(first, approval.config) and not failures(results := run()):
         text = f"before landing, {failures(first)} once, and then passed"
-        journal.append(Posted(ticket=ticket, sender=LINE, text=text))
+        journal.append(Posted(ticket=approval.request.ticket, sender=LINE, text=text))
     if failures(results):
         return results
     change = Change(candidate.base, candidate.commit)
     pages = [own.pages for _, own in batch]
-    return [
-        *results,
-        *broken_pages(landable.config, landable.trees, change, candidate.setup, pages, landable.approval.cancelled),
-    ]
+    return [*results, *broken_pages(trees, change, candidate.setup, pages, cancelled)]
 
 
-def _commit_to(batch: Batch) -> int:
+def _begin_landing(batch: Batch) -> int:
     """Returns how many approvals stand, counted from the first. Unless that is all of them, nothing is recorded.
 
     After these events a move no longer voids a request, so no lock needs to be held during the push.
     """
+    vault, journal = batch[0][0].approval.vault, batch[0][0].approval.journal
     standing = [batch[0], *takewhile(lambda pair: _stands(pair[0]), batch[1:])]
-    with batch[0][0].vault.locked(), batch[0][0].journal.transaction():
-        decided = list(
-            takewhile(lambda pair: views.request(batch[0][0].journal, pair[0].request.id).state == "decided", standing)
-        )
+    with vault.locked(), journal.transaction():
+        decided = list(takewhile(lambda pair: views.request(journal, pair[0].request.id).state == "decided", standing))
         if not decided:
             raise Interrupted("the request is void")
         for member, own in batch if len(decided) == len(batch) else ():
-            batch[0][0].journal.append(
-                Landing(ticket=member.request.ticket, request=member.request.id, merge=own.commit)
-            )
+            journal.append(Landing(ticket=member.request.ticket, request=member.request.id, merge=own.commit))
     return len(decided)
 
 
 def _push(batch: Batch) -> str | None:
     landable, candidate = batch[-1]
-    journal = landable.journal
+    journal = landable.approval.journal
     request = landable.request
     missed = [LandingMissed(ticket=member.request.ticket, request=member.request.id) for member, _ in batch]
     try:
@@ -225,11 +209,4 @@ def _record_health(approval: Decision, candidate: Candidate, commit: str, result
             text = f"{mirror.product.base} moved as the forge merged, so its checks run before the next build"
             approval.journal.append(Posted(ticket=approval.request.ticket, sender=LINE, text=text))
             return
-    record_base(
-        approval.vault,
-        approval.journal,
-        approval.trees,
-        commit,
-        candidate.setup,
-        results,
-    )
+    record_base(approval.vault, approval.journal, approval.trees, commit, candidate.setup, results)

@@ -2,7 +2,6 @@
 
 from shiftline.browser.choosing import pages_to_open
 from shiftline.checks.running import check_report, failures, inputs_of_evidence
-from shiftline.config import Config
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.flags.name_clashes import new_clash
 from shiftline.forge.forges import forge_for
@@ -42,28 +41,22 @@ class MergeLanding(Landable):
         super().__init__(approval)
         assert self.request.merge
         self.merge, self.evidence = self.request.merge, self.request.merge.evidence
-        self.change = current_change(self.journal, self.request)
-        self.rule = deciding_rule(self.journal, self.request)
+        self.change = current_change(approval.journal, self.request)
+        self.rule = deciding_rule(approval.journal, self.request)
 
     def candidate(self, base: str) -> Candidate | None:
-        mirror = self.mirror
-        if self.request.ticket in record_merged_stacks(self.vault, self.journal, self.config, self.trees, base):
+        approval, mirror = self.approval, self.approval.mirror
+        if self.request.ticket in record_merged_stacks(approval.vault, approval.journal, approval.trees, base):
             return None
         if by_hand := landed_in(mirror, base, self.change):
-            record_merge(
-                self.vault,
-                self.journal,
-                self.config,
-                self.trees,
-                self._merged(by_hand, base=self.change.base),
-            )
+            record_merge(approval.vault, approval.journal, approval.trees, self._merged(by_hand, base=self.change.base))
             return None
         if self.rule or self.evidence.stacked_on:
-            notice_reverts(self.vault, self.journal, self.mirror, base)
-        self.approval.confirm()
+            notice_reverts(approval.vault, approval.journal, mirror, base)
+        approval.confirm()
         ticket = self._ticket()
         if needs_carrying_to_base(
-            self.journal, self.config, self.mirror, self.change, base
+            approval.journal, approval.config, mirror, self.change, base
         ) and not self._carry_from_parent(ticket, base):
             return None
         tree, conflicts = self.change.applied_to(mirror, base)
@@ -81,9 +74,9 @@ class MergeLanding(Landable):
         self._update_for_forge(base)
         commit = self._commit(ticket, tree, base)
         mirror.keep("landing", commit)
-        setup = setup_for(self.mirror, self.journal, ticket.id, base)
-        inputs = inputs_of_evidence(self.trees, commit, setup, ticket.criteria)
-        runs = self.journal.events(Checked, ticket=ticket.id)
+        setup = setup_for(mirror, approval.journal, ticket.id, base)
+        inputs = inputs_of_evidence(approval.trees, commit, setup, ticket.criteria)
+        runs = approval.journal.events(Checked, ticket=ticket.id)
         shown = [run for run in runs if run.commit == self.merge.commit and run.results == self.evidence.checks]
         ran_here = not any(check.on_worker for check in self.evidence.checks)
         passed = self.evidence.checks if ran_here and any(run.inputs == inputs for run in shown) else None
@@ -91,20 +84,20 @@ class MergeLanding(Landable):
 
     def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
         """A forge merges one pull request at a time. A stacked change, or one with its own packages, goes alone too."""
-        mirror = self.mirror
+        approval, mirror = self.approval, self.approval.mirror
         ticket = self._ticket()
-        setup = setup_for(self.mirror, self.journal, ticket.id, first.base)
-        if self.config.forge or self.evidence.stacked_on or not setup == first.setup == first.base:
+        setup = setup_for(mirror, approval.journal, ticket.id, first.base)
+        if approval.config.forge or self.evidence.stacked_on or not setup == first.setup == first.base:
             return None
-        if inputs_of_setup(self.mirror, self.trees.sandbox, tip) != inputs_of_setup(
-            self.mirror, self.trees.sandbox, first.base
+        if inputs_of_setup(mirror, approval.trees.sandbox, tip) != inputs_of_setup(
+            mirror, approval.trees.sandbox, first.base
         ):
             # An earlier change alters set-up, so this one must be checked with that set-up.
             return None
         if not mirror.git.is_ancestor(self.change.base, first.base) or landed_in(mirror, first.base, self.change):
             return None
         if self.rule:
-            notice_reverts(self.vault, self.journal, self.mirror, first.base)
+            notice_reverts(approval.vault, approval.journal, mirror, first.base)
         tree, conflicts = self.change.applied_to(mirror, tip)
         if conflicts or not mirror.changes(tip, tree) or new_clash(mirror.listing(tip), mirror.listing(tree)):
             return None
@@ -114,18 +107,18 @@ class MergeLanding(Landable):
 
     def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
         if not self.waits_for_base(candidate):
-            headline = f"merged with today's {self.config.product.base}, {failures(results)}"
+            headline = f"merged with today's {self.approval.config.product.base}, {failures(results)}"
             self._send_back(self._ticket(), headline, check_report(results))
 
     def waits_for_base(self, candidate: Candidate) -> bool:
-        name = self.config.product.base
+        approval = self.approval
+        name = approval.config.product.base
         ticket = self._ticket()
-        cancelled = self.approval.cancelled
+        cancelled = approval.cancelled
         health = check_base(
-            self.vault,
-            self.journal,
-            self.config,
-            self.trees,
+            approval.vault,
+            approval.journal,
+            approval.trees,
             candidate.base,
             cancelled=cancelled,
             within=RECENT_SECONDS,
@@ -137,41 +130,44 @@ class MergeLanding(Landable):
             f"Not merged yet: on {name} itself, {failures(health.results)}. "
             f"The approval stands, and it lands once {name} is green."
         )
-        self.journal.append(LandingHeld(ticket=ticket.id, request=self.request.id, text=text))
+        approval.journal.append(LandingHeld(ticket=ticket.id, request=self.request.id, text=text))
         return True
 
     def put_on_base(self, candidate: Candidate) -> str | None:
-        settings = self.config.forge
-        mirror = self.mirror
+        approval = self.approval
+        settings = approval.config.forge
+        mirror = approval.mirror
         if not settings:
             return super().put_on_base(candidate)
         if mirror.fetch_base() != candidate.base:
             return None
         message = mirror.git("log", "-1", "--format=%B", candidate.commit)
-        forge = forge_for(settings, self.trees.secrets)
-        return merge_there(self.journal, self.mirror, forge, self.request, message)
+        forge = forge_for(settings, approval.trees.secrets)
+        return merge_there(approval.journal, mirror, forge, self.request, message)
 
     def landed(self, commit: str) -> None:
-        record_merge(self.vault, self.journal, self.config, self.trees, self._merged(commit, rule=self.rule))
+        approval = self.approval
+        record_merge(approval.vault, approval.journal, approval.trees, self._merged(commit, rule=self.rule))
 
     def _ticket(self) -> Ticket:
-        vault = self.vault
+        vault = self.approval.vault
         return vault.ticket(vault.board().find(self.request.ticket or ""))
 
     def _pages(self, ticket: Ticket, base: str) -> PagesToLand:
         """A change can also break the page of one that was merged after it was built."""
-        if not self.config.browser:
+        approval = self.approval
+        if not approval.config.browser:
             return PagesToLand()
-        vault = self.vault
-        since = set(self.mirror.git("rev-list", f"{self.evidence.base}..{base}").split())
-        merged = (event.ticket or "" for event in self.journal.events(Merged) if event.merge in since)
+        vault = approval.vault
+        since = set(approval.mirror.git("rev-list", f"{self.evidence.base}..{base}").split())
+        merged = (event.ticket or "" for event in approval.journal.events(Merged) if event.merge in since)
         cards = [card for name in merged if (card := vault.board().get(name)) and not card.problem]
         tickets = [ticket, *map(vault.ticket, cards)]
-        pages = [page for one in tickets for page in pages_to_open(self.config.browser, one.pages)[0]]
+        pages = [page for one in tickets for page in pages_to_open(approval.config.browser, one.pages)[0]]
         return PagesToLand(pages, self.evidence.browsing.pages if self.evidence.browsing else [])
 
     def _commit(self, ticket: Ticket, tree: str, base: str) -> str:
-        mirror = self.mirror
+        mirror = self.approval.mirror
         squash = mirror.product.merge == "squash"
         message = f"{mirror.commits.merge_subject(ticket.card)}\n\n{ticket.trailers}Request: {self.request.id}\n"
         if self.rule:
@@ -183,64 +179,49 @@ class MergeLanding(Landable):
 
     def _carry_from_parent(self, ticket: Ticket, base: str) -> bool:
         """Whether the request stands. It does if the parent is merged, and the diff on `base` is the approved one."""
-        journal = self.journal
+        approval, journal = self.approval, self.approval.journal
         if parent_merged_as_it_was(journal, self.change) and carry_request(
-            self.vault, self.journal, self.trees, self.request, base, None
+            approval.vault, journal, approval.trees, self.request, base, None
         ):
             self.change = current_change(journal, self.request)
-            push_carried(journal, self.config, self.mirror, self.request)
+            push_carried(journal, approval.config, approval.mirror, self.request)
             return True
-        self.approval.confirm()
-        why = f"it was built on {self.change.parent}, and is not the same change on {self.config.product.base}"
-        move_ticket(
-            self.vault,
-            self.journal,
+        approval.confirm()
+        why = f"it was built on {self.change.parent}, and is not the same change on {approval.config.product.base}"
+        approval.move(
             ticket.card,
             transitions.RECHECKED,
-            LINE,
             why,
-            closes=self._failure(f"Not merged: {why}. {RECHECKED}"),
+            closes=approval.closing(f"Not merged: {why}. {RECHECKED}", "failed"),
         )
         return False
 
     def _update_for_forge(self, base: str) -> None:
         """A forge ignores `merge=union`, and would refuse the pull request. So the same change is put on `base`."""
-        journal = self.journal
-        conflicts_there = self.config.forge and plain_merge(self.mirror.git, base, self.change.head)[1]
-        if conflicts_there and carry_request(self.vault, self.journal, self.trees, self.request, base, None):
+        approval, journal = self.approval, self.approval.journal
+        conflicts_there = approval.config.forge and plain_merge(approval.mirror.git, base, self.change.head)[1]
+        if conflicts_there and carry_request(approval.vault, journal, approval.trees, self.request, base, None):
             self.change = current_change(journal, self.request)
-            push_carried(journal, self.config, self.mirror, self.request)
+            push_carried(journal, approval.config, approval.mirror, self.request)
 
     def _carry_over(self, ticket: Ticket, base: str, tree: str, conflicts: list[str]) -> None:
         """The branch holds commits that were taken off the base. Merging it would bring them back, unseen."""
-        journal = self.journal
-        why = f"{self.config.product.base} was rewritten after this change was built"
+        approval, journal = self.approval, self.approval.journal
+        why = f"{approval.config.product.base} was rewritten after this change was built"
         built = journal.latest(Built, ticket.id)
         if conflicts or built is None:
             raise ShiftlineError(
                 f"Not merged: {why}, and they conflict. Reject it to have the developer redo that part, "
                 f"or `shiftline take {ticket.id}` to rebase it."
             )
-        journal.append(rebuild_on(self.trees, ticket, built, tree, base))
-        closes = self._failure(f"Not merged: {why}. {RECHECKED}")
-        move_ticket(self.vault, self.journal, ticket.card, transitions.RECHECKED, LINE, why, closes=closes)
+        journal.append(rebuild_on(approval.trees, ticket, built, tree, base))
+        closes = approval.closing(f"Not merged: {why}. {RECHECKED}", "failed")
+        approval.move(ticket.card, transitions.RECHECKED, why, closes=closes)
 
     def _send_back(self, ticket: Ticket, headline: str, detail: str) -> None:
         sent_back = SentBack(ticket=ticket.id, by=LINE, headline=headline, detail=detail)
-        closes = self._failure(f"Not merged: {headline}. {ticket.id} goes back to the developer.")
-        move_ticket(
-            self.vault,
-            self.journal,
-            ticket.card,
-            transitions.SENT_BACK,
-            LINE,
-            headline,
-            closes=closes,
-            sent_back=sent_back,
-        )
-
-    def _failure(self, text: str) -> RequestClosed:
-        return RequestClosed(ticket=self.request.ticket, request=self.request.id, outcome="failed", text=text)
+        closes = self.approval.closing(f"Not merged: {headline}. {ticket.id} goes back to the developer.", "failed")
+        self.approval.move(ticket.card, transitions.SENT_BACK, headline, closes=closes, sent_back=sent_back)
 
     def _merged(self, merge: str, *, rule: str | None = None, base: str | None = None) -> Merged:
         request = self.request
@@ -249,23 +230,23 @@ class MergeLanding(Landable):
         )
 
 
-def record_merged_stacks(vault: Vault, journal: Journal, config: Config, trees: Trees, tip: str) -> list[str | None]:
+def record_merged_stacks(vault: Vault, journal: Journal, trees: Trees, tip: str) -> list[str | None]:
     """Record the steps of each stack that was put on the base by hand. Returns their tickets."""
     steps = merged_with_their_stack(journal, trees.mirror, tip)
     with vault.locked():
         for merged in steps:
             if views.unsettled(journal, id=merged.request):
-                record_merge(vault, journal, config, trees, merged)
+                record_merge(vault, journal, trees, merged)
     return [merged.ticket for merged in steps]
 
 
-def record_merge(vault: Vault, journal: Journal, config: Config, trees: Trees, merged: Merged) -> None:
+def record_merge(vault: Vault, journal: Journal, trees: Trees, merged: Merged) -> None:
     """Record a merge, move its ticket to `done` and clear its workspace. It is safe to repeat after a crash."""
     ticket = merged.ticket or ""
     earlier = journal.latest(Merged, ticket)
     if not (earlier and earlier.merge == merged.merge):
-        journal.append(merged.model_copy(update={"watched": bool(config.live.production)}))
-    where = f"into {config.product.base} as {merged.merge[:7]}"
+        journal.append(merged.model_copy(update={"watched": bool(trees.config.live.production)}))
+    where = f"into {trees.config.product.base} as {merged.merge[:7]}"
     if merged.rule:
         where += f" by the rule `{merged.rule}`"
     elif merged.base:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from shiftline.config import Config
 from shiftline.config.pages import Page
 from shiftline.errors import ShiftlineError
 from shiftline.journal.evidence import CheckResult
@@ -22,12 +21,7 @@ class PagesToLand:
 
 
 def broken_pages(
-    config: Config,
-    trees: Trees,
-    change: Change,
-    setup: str,
-    wanted: Sequence[PagesToLand],
-    cancelled: Callable[[], bool],
+    trees: Trees, change: Change, setup: str, wanted: Sequence[PagesToLand], cancelled: Callable[[], bool]
 ) -> list[CheckResult]:
     """One failed result if a page has a fault that neither the base nor the card has. Otherwise none."""
     pages = list(dict.fromkeys(page for one in wanted for page in one.pages))
@@ -39,7 +33,7 @@ def broken_pages(
 
     started = time.monotonic()
     shown = [result for one in wanted for result in one.shown]
-    comparison = Comparison(config, trees, change, setup, lambda _: "", cancelled=cancelled)
+    comparison = Comparison(trees.config, trees, change, setup, lambda _: "", cancelled=cancelled)
     browsing = comparison.carry_out(pages, faults_only=True)
     if browsing.problem and shown and not browsing.stops_the_product:
         raise ShiftlineError(f"Not merged: its pages could not be opened on the merged code. {browsing.problem}")

@@ -31,10 +31,10 @@ class RevertLanding(Landable):
         self._undoing = undoing
 
     def candidate(self, base: str) -> Candidate | None:
-        mirror = self.mirror
+        approval, mirror = self.approval, self.approval.mirror
         name = mirror.product.base
-        notice_lost_merges(self.vault, self.journal, self.config, self.mirror, base)
-        self.approval.confirm()
+        notice_lost_merges(approval.vault, approval.journal, approval.config, mirror, base)
+        approval.confirm()
         tree, conflicts = self._undoing.applied_to(mirror, base)
         if conflicts:
             raise ShiftlineError(f"Later work on {name} changed {', '.join(conflicts[:3])}. Revert it by hand.")
@@ -48,34 +48,41 @@ class RevertLanding(Landable):
         raise ShiftlineError(f"Not reverted: without the change, {failures(results)}. Revert it by hand.")
 
     def put_on_base(self, candidate: Candidate) -> str | None:
-        journal = self.journal
-        if not self.config.forge:
+        approval, journal = self.approval, self.approval.journal
+        if not approval.config.forge:
             return super().put_on_base(candidate)
-        forge = forge_for(self.config.forge, self.trees.secrets)
+        forge = forge_for(approval.config.forge, approval.trees.secrets)
         # An administrator's push may get past the protection, and a token may be unable to see it.
         with ignoring(ShiftlineError, doing="push the revert to the base"):
-            if not (views.pull_of(journal, self.request) or forge.protection(self.config.product.base)):
+            if not (views.pull_of(journal, self.request) or forge.protection(approval.config.product.base)):
                 return super().put_on_base(candidate)
-        if self.mirror.fetch_base() != candidate.base:
+        if approval.mirror.fetch_base() != candidate.base:
             return None
-        return revert_there(journal, self.mirror, forge, self.request, candidate.commit)
+        return revert_there(journal, approval.mirror, forge, self.request, candidate.commit)
 
     def landed(self, commit: str) -> None:
-        self._finish(f"Reverted {self.request.ticket} on {self.config.product.base} as {commit[:7]}.")
+        self._finish(f"Reverted {self.request.ticket} on {self.approval.config.product.base} as {commit[:7]}.")
 
     def _message(self) -> str:
         request = self.request
-        card = self.vault.board().get(request.ticket)
+        card = self.approval.vault.board().get(request.ticket)
         trailers = f"Ticket: {request.ticket}\n"
         if card and card.decision:
             trailers += f"Decision: {card.decision}\n"
         trailers += f"Request: {request.id}\nApproved-by: {request.decided_by}\n"
-        subject = self.mirror.commits.revert_subject(request.ticket or "", card)
+        subject = self.approval.mirror.commits.revert_subject(request.ticket or "", card)
         paragraphs = [subject, request.reply, f"This reverts commit {self._undoing.base}.", trailers]
         return "\n\n".join(filter(None, paragraphs))
 
     def _finish(self, text: str) -> None:
-        _shelve(self.vault, self.journal, self.request.ticket or "", self._undoing.base, text, self.request)
+        _shelve(
+            self.approval.vault,
+            self.approval.journal,
+            self.request.ticket or "",
+            self._undoing.base,
+            text,
+            self.request,
+        )
 
 
 def notice_reverts(vault: Vault, journal: Journal, mirror: Mirror, tip: str) -> None:
@@ -139,8 +146,7 @@ def _shelve(vault: Vault, journal: Journal, ticket: str, merge: str, text: str, 
         card = vault.board().get(ticket)
         if request and request.reply:
             vault.create(
-                of_revert(request, card.title if card else "", vault.secrets),
-                f"Remember why {ticket} was reverted",
+                of_revert(request, card.title if card else "", vault.secrets), f"Remember why {ticket} was reverted"
             )
         if card and card.lane == Lane.DONE and not card.problem:
             move_ticket(

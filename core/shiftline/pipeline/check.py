@@ -64,7 +64,7 @@ def is_out_of_date(job: Job, progress: Progress) -> bool:
 
 def base_in_the_way(job: Job, ticket: Ticket, base: str, within: float = math.inf) -> list[CheckResult]:
     """The base's results if it is red, unless this ticket is to repair it."""
-    checked = check_base(job.vault, job.journal, job.config, job.trees, base, job.check, job.cancelled, within=within)
+    checked = check_base(job.vault, job.journal, job.trees, base, job.check, job.cancelled, within=within)
     return checked.results if checked.red and REPAIR not in ticket.card.labels else []
 
 

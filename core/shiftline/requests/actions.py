@@ -3,15 +3,7 @@
 from abc import abstractmethod
 
 from shiftline.journal import views
-from shiftline.journal.events import (
-    LINE,
-    ActionEnded,
-    ActionStarted,
-    Outcome,
-    Posted,
-    RequestOpened,
-    Verdict,
-)
+from shiftline.journal.events import LINE, ActionEnded, ActionStarted, Outcome, Posted, RequestOpened, Verdict
 from shiftline.journal.opening import open_request
 from shiftline.journal.record import Record
 from shiftline.journal.store import Journal
@@ -19,7 +11,7 @@ from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
+from shiftline.lifecycle.moves import move_ticket, unblock_ticket
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.rows import CardRow, text_row
 from shiftline.sandbox.process import clip
@@ -109,7 +101,7 @@ def _return_result(decision: Decision, ended: ActionEnded) -> None:
     unknown = views.unsettled(decision.journal, cause=unknown_cause(request.id))
     closes = decision.closing(f"{ended.text}\n{clip(ended.output.strip(), _RESULT_CHARS)}".strip(), ended.outcome)
     with decision.vault.locked():
-        waiting = tickets_waiting_on(decision.vault, decision.journal, request.id)
+        waiting = decision.waiting_tickets()
         if not waiting:
             decision.journal.append(closes, Posted(ticket=request.ticket, sender=LINE, text=ended.text))
         elif unknown:

@@ -41,7 +41,7 @@ class ProductReader:
             tip = mirror.fetch_base()
             if tip != self._tip:
                 with ignoring(ShiftlineError, Interrupted, doing="look for a stack that was merged by hand"):
-                    record_merged_stacks(self._vault, self._journal, config, trees, tip)
+                    record_merged_stacks(self._vault, self._journal, trees, tip)
             for change in waiting:
                 with ignoring(ShiftlineError, Interrupted, doing=f"look at the branch of {change.ticket}"):
                     self._notice(config, trees, change, tip, listed.get(change.ticket))
@@ -54,15 +54,7 @@ class ProductReader:
                 # The cause may lie outside the tree, so a wake-up with work to do runs the checks again.
                 builds = (card.lane in IN_DEVELOPMENT for card in self._vault.board().cards)
                 held = woken and (held_landings(self._journal) or any(builds))
-                check_base(
-                    self._vault,
-                    self._journal,
-                    config,
-                    trees,
-                    tip,
-                    cancelled=cancelled,
-                    within=0 if held else math.inf,
-                )
+                check_base(self._vault, self._journal, trees, tip, cancelled=cancelled, within=0 if held else math.inf)
 
     def _notice(self, config: Config, trees: Trees, change: Waiting, tip: str, listed: str | None) -> None:
         mirror = trees.mirror
@@ -89,7 +81,7 @@ class ProductReader:
                 return
             if merge:
                 merged = Merged(ticket=change.ticket, request=change.request, commit=commit, merge=merge, base=base)
-                record_merge(self._vault, self._journal, config, trees, merged)
+                record_merge(self._vault, self._journal, trees, merged)
             else:
                 text = f"The branch has new commits. {RECHECKED}"
                 closes = RequestClosed(ticket=change.ticket, request=change.request, outcome="void", text=text)

@@ -5,7 +5,7 @@ from shiftline.journal.events import LINE, EditAccepted, RequestClosed, SentBack
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import TICKET_CHANGED, Ticket
@@ -34,17 +34,9 @@ class AddedNote(RequestType):
         assert built
         closes = decision.closing(f"{ticket} keeps its change, and gets a new merge request.")
         with decision.vault.locked():
-            for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
+            for card in decision.waiting_tickets():
                 decision.journal.append(EditAccepted(ticket=ticket, before=built.digest, after=self.digest))
-                move_ticket(
-                    decision.vault,
-                    decision.journal,
-                    card,
-                    transitions.RECHECKED,
-                    LINE,
-                    "its change is kept",
-                    closes=closes,
-                )
+                decision.move(card, transitions.RECHECKED, "its change is kept", closes=closes)
             decision.close()
 
 

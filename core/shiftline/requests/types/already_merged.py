@@ -1,9 +1,8 @@
 """The vault was set back, so tickets that are merged look as if they were still to do."""
 
-from shiftline.journal.events import LINE, Verdict
+from shiftline.journal.events import Verdict
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.requests.request_type import Choice, RequestType
 
 
@@ -20,14 +19,7 @@ class AlreadyMerged(RequestType):
 
 def _mark_done(decision: Decision) -> None:
     with decision.vault.locked():
-        cards = tickets_waiting_on(decision.vault, decision.journal, decision.request.id)
+        cards = decision.waiting_tickets()
         for card in cards:
-            move_ticket(
-                decision.vault,
-                decision.journal,
-                card,
-                transitions.MERGED,
-                LINE,
-                "it was merged before the vault was set back",
-            )
+            decision.move(card, transitions.MERGED, "it was merged before the vault was set back")
         decision.close(" ".join(f"{card.id} is done." for card in cards))

@@ -9,7 +9,7 @@ from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
+from shiftline.lifecycle.moves import move_ticket, unblock_ticket
 from shiftline.merging.stacks import Stacks
 from shiftline.requests.request_type import Choice, RequestType
 from shiftline.vault.board import Board
@@ -35,7 +35,7 @@ class BrokenStack(RequestType):
         with decision.vault.locked():
             board = decision.vault.board()
             parent = board.find(self.parent)
-            cards = tickets_waiting_on(decision.vault, decision.journal, decision.request.id)
+            cards = decision.waiting_tickets()
             for card in cards:
                 awaited = board.awaited(card)
                 if parent in awaited:

@@ -7,7 +7,6 @@ from shiftline.journal.evidence import Objection
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.moves import tickets_waiting_on
 from shiftline.repo.change import Change
 from shiftline.requests.criteria import replace_criteria
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
@@ -47,7 +46,7 @@ class DoubtedCriterion(RequestType):
     def _edit(self, decision: Decision) -> None:
         dispute = self.objection.reason if self.commit else ""
         with decision.vault.locked():
-            for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
+            for card in decision.waiting_tickets():
                 ticket = decision.vault.ticket(card)
                 removed = [criterion for criterion in ticket.criteria if criterion.check == self.objection.check]
                 added = [_replacement(criterion, decision.request) for criterion in removed]

@@ -1,9 +1,9 @@
 """The base was reset or rewritten, and no longer holds the merges of some tickets."""
 
-from shiftline.journal.events import LINE, Built, Merged, Verdict
+from shiftline.journal.events import Built, Merged, Verdict
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
+from shiftline.lifecycle.moves import unblock_ticket
 from shiftline.requests.request_type import Choice, RequestType
 
 
@@ -27,7 +27,7 @@ def _offer_again(decision: Decision) -> None:
     base = mirror.fetch_base()
     moves = []
     with decision.vault.locked():
-        for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
+        for card in decision.waiting_tickets():
             ticket = decision.vault.ticket(card)
             merged = decision.journal.latest(Merged, ticket.id)
             built = decision.journal.latest(Built, ticket.id)
@@ -36,14 +36,7 @@ def _offer_again(decision: Decision) -> None:
                 change = commit_onto(decision.mirror, ticket, tree, base)
                 replace_branch(decision.trees, ticket.id, change.head)
                 decision.journal.append(rebuilt(built, change))
-                move_ticket(
-                    decision.vault,
-                    decision.journal,
-                    card,
-                    transitions.RECHECKED,
-                    LINE,
-                    f"{decision.request.id} approved",
-                )
+                decision.move(card, transitions.RECHECKED, f"{decision.request.id} approved")
                 moves.append(f"{ticket.id} is checked again.")
             else:
                 unblock_ticket(decision.vault, decision.journal, card, "its change no longer fits the base")

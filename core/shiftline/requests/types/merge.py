@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from shiftline.agents.roles import Role
 from shiftline.errors import ShiftlineError
-from shiftline.journal.events import LINE, OPERATOR, SentBack, Verdict
+from shiftline.journal.events import OPERATOR, SentBack, Verdict
 from shiftline.journal.merge_payload import MergePayload
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
@@ -12,7 +12,6 @@ from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.features import put_aside
 from shiftline.lifecycle.lane import Lane
-from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.log import ignoring
 from shiftline.merging.comments import with_comments
 from shiftline.merging.stacks import current_change, refuse_before_parent
@@ -112,20 +111,11 @@ class MergeRequest(MergePayload, RequestType):
         )
         note = f"rejected: {' '.join(request.reply[:200].split())}"
         with decision.vault.locked():
-            for card in tickets_waiting_on(decision.vault, decision.journal, request.id):
+            for card in decision.waiting_tickets():
                 decision.vault.create(
                     of_rejection(request, decision.vault.secrets), f"Remember why {card.id} was rejected"
                 )
-                move_ticket(
-                    decision.vault,
-                    decision.journal,
-                    card,
-                    transitions.SENT_BACK,
-                    LINE,
-                    note,
-                    closes=closes,
-                    sent_back=sent_back,
-                )
+                decision.move(card, transitions.SENT_BACK, note, closes=closes, sent_back=sent_back)
             decision.close()
 
 

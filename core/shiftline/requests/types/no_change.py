@@ -1,11 +1,11 @@
 """An agent found that a ticket needs no change, and gives its answer instead."""
 
 from shiftline.agents.roles import Role
-from shiftline.journal.events import LINE, Verdict
+from shiftline.journal.events import Verdict
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
+from shiftline.lifecycle.moves import unblock_ticket
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 
 
@@ -31,25 +31,16 @@ class NoChange(RequestType):
     def _close_ticket(self, decision: Decision) -> None:
         """The answer covers the ticket as the agent read it, so an edited one goes back to that agent."""
         with decision.vault.locked():
-            for card in tickets_waiting_on(decision.vault, decision.journal, decision.request.id):
+            for card in decision.waiting_tickets():
                 if decision.vault.ticket(card).digest == self.digest:
                     closes = decision.closing(f"{card.id} is done, with no change.")
-                    move_ticket(
-                        decision.vault,
-                        decision.journal,
-                        card,
-                        transitions.NEEDS_NO_CHANGE,
-                        LINE,
-                        f"it needs no change ({decision.request.id})",
-                        closes=closes,
+                    decision.move(
+                        card, transitions.NEEDS_NO_CHANGE, f"it needs no change ({decision.request.id})", closes=closes
                     )
                 else:
                     text = f"Not closed: {card.id} was edited after this answer, and is looked at again."
+                    closes = decision.closing(text, "void")
                     unblock_ticket(
-                        decision.vault,
-                        decision.journal,
-                        card,
-                        "it was edited after the answer",
-                        closes=decision.closing(text, "void"),
+                        decision.vault, decision.journal, card, "it was edited after the answer", closes=closes
                     )
             decision.close()
