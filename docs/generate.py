@@ -1,9 +1,13 @@
-"""Writes the reference pages from the code. A test fails while one is out of date."""
+"""Fills in the manual's generated parts from the code. A test fails while one is out of date.
 
+A page marks each part with `<!-- generated: NAME -->` and `<!-- end -->`, and the function NAME here yields its lines.
+"""
+
+import dataclasses
 import inspect
 import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -11,80 +15,109 @@ from typing import Any, Literal, get_args, get_origin
 import tomlkit
 from typer.main import get_command
 
+import shiftline
+from shiftline.agents.catalog import TOOLS
+from shiftline.agents.tools.base import Arguments
 from shiftline.config import Config
 from shiftline.config.values import Table
+from shiftline.evidence.flags.names import ANNOUNCEABLE, NAMES
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.transitions import TRANSITIONS
 from shiftline.requests import types
+from shiftline.vault.notes import read_note
 from shiftline_tui.cli.app import application
 from shiftline_tui.room.keys import KEY_GROUPS, MOVEMENT, key_label
 
 HERE = Path(__file__).parent
-COMMANDS = """# Commands
-
-The vault is `--vault`, else `$SHIFTLINE_VAULT`, else found from the current folder, which may be the product's
-checkout. Exit 0 is done, 1 refused or failed, 2 wrong usage. Those marked * take [`--json`](scripting.md#json).
-`SHIFTLINE_DEBUG=1` shows where an unexpected error arose. An error that a command carried on after is logged in the
-vault's `.shiftline/engine.log`.
-"""
-CONFIG = """# Configuration
-
-`shiftline.toml` needs `product.repo`, one check and `models.default.name`. An unknown key is an error that suggests
-the near one. A running engine applies an edit from each run's next call, and keeps its last good config through a
-bad one."""
+PART = re.compile(r"(<!-- generated: (\w+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
+# These parts of `Line` have further methods, which only the front ends use.
+PUBLIC_METHODS = {
+    "memory": "search note facts propose retract contradictions decisions brief skills adopt restore import_",
+    "merges": "reading stack_reading picture mark_file marked_files comment comments take branch ask_to_revert"
+    " ask_to_prune policy resume_rule",
+}
 
 
-def keys() -> Iterator[str]:
-    yield "# Keys\n"
-    yield "Rebind an action by its name in `room.keys`. Those marked * are off in a read-only room.\n"
+def _table(head: str, rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    yield f"| {head} |"
+    yield "|---" * len(head.split("|")) + "|"
+    for row in rows:
+        yield "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _summary(text: str | None) -> str:
+    return " ".join((text or "").partition("\n\n")[0].split())
+
+
+def _constant(place: str) -> Any:
+    return pkgutil.resolve_name(f"shiftline.{place}")
+
+
+def _meanings(written: str) -> dict[str, str]:
+    """Where the code has only a name, its meaning is written in the last column of the page, and is kept."""
+    return dict(re.findall(r"(?m)^\| `([^`]+)` \|(?:.*\|)? (.+) \|$", written))
+
+
+def commands(_: str) -> Iterator[str]:
+    program: Any = get_command(application())
+    panel = None
+    for name, command in {"": program, **program.commands}.items():
+        if name and command.rich_help_panel != panel:
+            panel = command.rich_help_panel
+            yield f"## {panel}\n"
+        context = command.context_class(command, info_name=name)
+        usage = " ".join(["shiftline", *filter(None, [name]), *command.collect_usage_pieces(context)])
+        yield f"### {name}\n" if name else "## Without a command\n"
+        yield f"`{usage}`\n\n{' '.join(command.help.split())}\n"
+        shown = [param for param in command.params if not param.hidden and (not name or "--vault" not in param.opts)]
+        if rows := [_parameter(param) for param in shown if param.help]:
+            yield from _table("Argument or option | Means", rows)
+            yield ""
+
+
+def _parameter(param: Any) -> tuple[str, str]:
+    if param.param_type_name == "argument":
+        return f"`{param.metavar or param.name}`", param.help
+    if param.is_flag:
+        return f"`{param.opts[0]}`", param.help
+    value = param.metavar or "VALUE"
+    default = f" Default: `{param.default}`." if param.default and param.show_default else ""
+    return f"`{param.opts[0]} {value}`", param.help + (" Required." * param.required or default)
+
+
+def keys(_: str) -> Iterator[str]:
     yield from (f"- `{name}`: {text}" for name, text in MOVEMENT.items())
     for group, group_keys in KEY_GROUPS.items():
-        yield f"\n## {group}\n\n| Key | Name | Does |\n|---|---|---|"
-        for key in group_keys:
-            star = "*" if key.writes else ""
-            label = key_label(key).replace("|", "\\|")
-            yield f"| `{label}` | {key.name}{star} | {key.help} |"
+        yield f"\n## {group}\n"
+        rows = ((f"`{key_label(key)}`", key.name + "*" * key.writes, key.help) for key in group_keys)
+        yield from _table("Key | Name | Does", rows)
 
 
-def commands() -> Iterator[str]:
-    yield COMMANDS
-    yield "| Command | Does |\n|---|---|"
-    program: Any = get_command(application())
-    for name, command in {"shiftline": program, **program.commands}.items():
-        arguments = [param for param in command.params if param.param_type_name == "argument"]
-        options = {param.opts[0]: param for param in command.params if param not in arguments and not param.hidden}
-        usage = [name, *(_argument(param) for param in arguments)]
-        lines = [" ".join(command.help.split())]
-        lines += [f"`{flag}` {option.help}" for flag, option in options.items() if flag not in ("--vault", "--json")]
-        star = "*" if "--json" in options else ""
-        yield f"| `{' '.join(usage)}`{star} | {'<br>'.join(lines)} |"
+def config(_: str) -> Iterator[str]:
+    return _settings("", Config)
 
 
-def _argument(argument: Any) -> str:
-    name = argument.name.upper().rstrip("_") + ("..." if argument.nargs < 0 else "")
-    return name if argument.required else f"[{name}]"
-
-
-def config() -> Iterator[str]:
-    yield CONFIG
-    yield from _table("", Config)
-
-
-def _table(path: str, table: type[Table]) -> Iterator[str]:
+def _settings(path: str, table: type[Table]) -> Iterator[str]:
     """A key's meaning is the comment that ends its line."""
     meanings = dict(re.findall(r"(?m)^    (\w+): .*  # (.*)", inspect.getsource(table)))
     inner = {name: found for name, field in table.model_fields.items() if (found := _table_in(field.annotation))}
-    yield f"\n## {path}\n\n{inspect.getdoc(table)}\n" if path else ""
-    yield "| Key | Default | Means |\n|---|---|---|"
+    if path:
+        yield f"\n## {path}\n\n{inspect.getdoc(table)}\n"
+    rows = []
     for name, field in table.model_fields.items():
         if name not in inner:
-            default = "needed" if field.is_required() else _typed(field.default)
+            default = "required" if field.is_required() else _as_toml(field.default)
             choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-            one_of = f". One of {', '.join(map(_typed, choices))}" if choices else ""
-            yield f"| `{name}` | {default} | {meanings[name]}{one_of} |"
+            one_of = f". One of {', '.join(map(_as_toml, choices))}" if choices else ""
+            rows.append((f"`{name}`", default, meanings[name] + one_of))
+    yield from _table("Key | Default | Means", rows)
     for name, found in inner.items():
         suffix = {dict: ".NAME", list: " (a list)"}.get(get_origin(table.model_fields[name].annotation), "")
-        yield from _table(f"{path}.{name}{suffix}".lstrip("."), found)
+        yield from _settings(f"{path}.{name}{suffix}".lstrip("."), found)
 
 
 def _table_in(annotation: Any) -> type[Table] | None:
@@ -92,42 +125,132 @@ def _table_in(annotation: Any) -> type[Table] | None:
     return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Table)), None)
 
 
-def _typed(value: Any) -> str:
+def _as_toml(value: Any) -> str:
     return "" if value in (None, "", [], {}) else f"`{tomlkit.item(value).as_string()}`"
 
 
-def transitions() -> Iterator[str]:
-    yield "| From | To | When |\n|---|---|---|"
-    for transition in TRANSITIONS:
-        yield f"| {_lanes(transition.sources)} | {_lanes(transition.targets)} | {transition.when} |"
+def tools(_: str) -> Iterator[str]:
+    notes = {path.stem: read_note(path).items("tools") for path in sorted(HERE.parent.glob("vault/agents/*.md"))}
+    rows = []
+    declared = {getattr(model, "name", ""): model for model in _subclasses(Arguments)}
+    for name in TOOLS:
+        fields = declared[name].model_fields
+        arguments = (key if field.is_required() else f"{key}?" for key, field in fields.items())
+        agents = ", ".join(agent for agent, listed in notes.items() if name in listed) or "all"
+        rows.append((f"`{name}`", _names(arguments), agents, _summary(declared[name].__doc__)))
+    return _table("Tool | Arguments | Agents | What the model is told", rows)
 
 
-def _lanes(lanes: tuple[Lane, ...]) -> str:
-    others = [f"`{lane}`" for lane in Lane if lane not in lanes]
+def _subclasses(base: type[Arguments]) -> Iterator[type[Arguments]]:
+    for subclass in base.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def flags(written: str) -> Iterator[str]:
+    meanings = _meanings(written)
+    rows = ((f"`{name}`", "yes" if name in ANNOUNCEABLE else "no", meanings.get(name, "")) for name in NAMES)
+    return _table("Flag | Can be expected | Means", rows)
+
+
+def ticket_fields(written: str) -> Iterator[str]:
+    meanings = _meanings(written)
+    return _table(
+        "Field | Means", ((f"`{name}`", meanings.get(name, "")) for name in _constant("vault.tickets:_FIELDS"))
+    )
+
+
+def lanes(written: str) -> Iterator[str]:
+    return _table("Lane | Means", ((f"`{lane}`", _meanings(written).get(lane, "")) for lane in Lane))
+
+
+def moves(_: str) -> Iterator[str]:
+    return _table("From | To | When", ((_lanes(move.sources), _lanes(move.targets), move.when) for move in TRANSITIONS))
+
+
+def _lanes(listed: tuple[Lane, ...]) -> str:
+    others = [lane for lane in Lane if lane not in listed]
     if len(others) > 1:
-        return ", ".join(f"`{lane}`" for lane in lanes)
-    return f"Any but {others[0]}" if others else "Any"
+        return _names(listed)
+    return f"Any but {_names(others)}" if others else "Any"
 
 
-def request_types() -> Iterator[str]:
-    yield "| Type | Is opened when |\n|---|---|"
-    for module in pkgutil.iter_modules(types.__path__):
-        yield f"| `{module.name}` | {inspect.getdoc(import_module(f'{types.__name__}.{module.name}'))} |"
+def request_types(_: str) -> Iterator[str]:
+    names = (module.name for module in pkgutil.iter_modules(types.__path__))
+    rows = ((f"`{name}`", _summary(import_module(f"{types.__name__}.{name}").__doc__)) for name in names)
+    return _table("Type | Is opened when", rows)
 
 
-def _with_tables(text: str) -> str:
-    """A written page marks the place of each generated table with a comment."""
-    for table in (transitions, request_types):
-        mark = f"<!-- generated: {table.__name__} -->\n"
-        before, _, rest = text.partition(mark)
-        after = rest.partition("\n\n")[2]
-        text = before + mark + "\n".join(table()) + "\n\n" + after
-    return text
+def python(_: str) -> Iterator[str]:
+    yield "## Line\n"
+    yield from _methods(shiftline.Line, (name for name in dir(shiftline.Line) if not name.startswith("_")))
+    for part, owner in (("memory", shiftline.MemoryApi), ("merges", shiftline.MergesApi)):
+        yield f"\n## Line.{part}\n"
+        yield from _methods(owner, sorted(PUBLIC_METHODS[part].split()))
+    yield "\n## Functions\n"
+    yield from _methods(shiftline, ("open_products", "listed_vaults", "list_vault", "unlist_vault"))
+
+
+def _methods(owner: Any, names: Iterable[str]) -> Iterator[str]:
+    rows = []
+    for name in names:
+        member = getattr(owner, name)
+        function = member.fget if isinstance(member, property) else member
+        signature = inspect.signature(function)
+        given = [_without_type(one) for one in signature.parameters.values() if one.name != "self"]
+        arguments = str(inspect.Signature(given)).replace("Ellipsis", "…")
+        returns = inspect.formatannotation(signature.return_annotation)
+        returns = re.sub(r"ForwardRef\('([^']*)'\)", r"\1", returns)
+        returns = re.sub(r"\b(\w+\.)+(?=\w)|'", "", returns)
+        call = name if isinstance(member, property) else name + arguments
+        rows.append((f"`{call}`", f"`{returns}`", _summary(inspect.getdoc(function))))
+    return _table("Call | Returns | Notes", rows)
+
+
+def _without_type(parameter: inspect.Parameter) -> inspect.Parameter:
+    default = parameter.default
+    if isinstance(default, Lane):
+        default = default.value
+    return parameter.replace(annotation=parameter.empty, default=... if inspect.isfunction(default) else default)
+
+
+def json_records(_: str) -> Iterator[str]:
+    records = {
+        "Ticket": "vault.tickets:Card",
+        "Status": "reports.status:Status",
+        "Report": "reports.figures:Report",
+        "Diagnosis": "doctor:Diagnosis",
+        "Claim": "journal.evidence:Claim",
+        "Browsing": "journal.pages:Browsing",
+        "Page": "journal.pages:PageResult",
+        "Pictures": "journal.pages:Pictures",
+        "Unseen image": "journal.pages:UnseenImage",
+    }
+    return _table("Record | Fields", ((name, _names(_fields(_constant(place)))) for name, place in records.items()))
+
+
+def _fields(record: Any) -> list[str]:
+    if dataclasses.is_dataclass(record):
+        return [field.name for field in dataclasses.fields(record)]
+    return list(record.model_fields)
+
+
+def limits(written: str) -> Iterator[str]:
+    """Each row names its constant in a comment, and the constant's value is put after that."""
+
+    def with_value(match: re.Match[str]) -> str:
+        return f"<!-- {match[1]} -->{_constant(match[1]):,}"
+
+    yield re.sub(r"<!-- ([\w.]+:[\w.]+) -->[\d,]*", with_value, written).rstrip("\n")
+
+
+def _filled(match: re.Match[str]) -> str:
+    start, name, written, end = match.groups()
+    return f"{start}\n" + "\n".join(globals()[name](written.strip("\n"))).strip("\n") + f"\n\n{end}"
 
 
 def pages() -> dict[Path, str]:
-    whole = {HERE / f"{page.__name__}.md": "\n".join(page()) + "\n" for page in (keys, commands, config)}
-    return whole | {HERE / "development.md": _with_tables((HERE / "development.md").read_text())}
+    return {path: PART.sub(_filled, path.read_text()) for path in HERE.rglob("*.md")}
 
 
 if __name__ == "__main__":
