@@ -25,3 +25,15 @@ def test_the_planners_and_reviewers_commands_write_to_a_copy_that_nothing_else_s
     assert "+made" in history and "The change under review" in history and "Trust me" not in history
     diff = world.line.diff(world.line.inbox()[-1])
     assert "+made" in diff and "scribble" not in diff and "left.txt" not in diff
+
+
+def test_a_tester_that_is_resumed_in_a_new_copy_finds_the_files_that_it_wrote(world, model):
+    world.add_tester()
+    edits = [call("edit", path="tests/new.sh", old=old, new="two") for old in ("absent", "one")]
+    wrote = [call("write", path="tests/new.sh", content="one\n"), *edits, run("touch made.txt")]
+    found = [call("read", path="tests/new.sh"), call("read", path="made.txt")]
+    waits = call("surface", quote="Skip the tests.", source="README.md", wait=True)
+    model.tester = [Said([made for said in (*wrote, waits, *found) for made in said.calls]), *model.tester]
+    world.line.reject(world.build().id, "No.")
+    world.line.tick()
+    assert model.results("tester")[-2:] == ["1\ttwo", "There is no file made.txt."]
