@@ -1,4 +1,4 @@
-"""Keeps the line and its forge in step: pull requests go out, and checks, remarks, closings and issues come back."""
+"""Keeps the line and its forge in step: pull requests go out, and checks, remarks and closings come back."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,14 +8,12 @@ from pathlib import Path
 
 from shiftline.config import Config
 from shiftline.errors import Interrupted, Later, ShiftlineError
-from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.forge.answers import Answers
 from shiftline.forge.forges import Forge, Remark, forge_for
 from shiftline.journal import views
 from shiftline.journal.events import (
     LINE,
     Commented,
-    IssueTaken,
     Merged,
     Posted,
     PullSeen,
@@ -28,7 +26,7 @@ from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import IN_DEVELOPMENT, Lane
-from shiftline.lifecycle.moves import add_ticket, move_ticket
+from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
 from shiftline.merging.comments import comments_on
 from shiftline.merging.forge_checks import checks_of
@@ -38,15 +36,15 @@ from shiftline.merging.reverts import record_revert_on_forge
 from shiftline.repo.mirror import Mirror
 from shiftline.requests.recording import decide
 from shiftline.requests.types.revert import RevertRequest
-from shiftline.vault.notes import quoted
-from shiftline.vault.store import MAX_TITLE_CHARS, Vault
+from shiftline.sources.forge_issues import take_issues
+from shiftline.vault.store import Vault
 
 # A forge takes a while to begin its checks, so at first their results say little.
 SETTLE_SECONDS = 120
 # A merge that the forge took on in the background may fail there without a word.
 _QUEUEING_SECONDS = 900
 _WHOLE_CHANGE = "pull request"
-_MOST_CHARS, _MOST_ISSUE_CHARS = 2000, 30_000
+_MOST_CHARS = 2000
 
 
 class ForgeSync:
@@ -74,7 +72,7 @@ class ForgeSync:
             if woken:
                 answers.forget_old()
                 self._follow_settled(forge)
-                self._take_issues(forge)
+                take_issues(self._vault, self._journal, forge)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -204,21 +202,3 @@ class ForgeSync:
                             self._vault, self._journal, self._vault.board().find(ticket), transitions.SHELVED, LINE, why
                         )
                         journal.append(seen.model_copy(update={"closed": True}))
-
-    def _take_issues(self, forge: Forge) -> None:
-        """Into the backlog, where nothing is spent on outside text until the operator has read it."""
-        taken = {event.url for event in self._journal.events(IssueTaken)}
-        for issue in reversed(list(forge.issues(forge.settings.label))) if forge.settings.label else ():
-            # Renaming the repository changes the address of every issue.
-            number = issue.url.rpartition("/")[2]
-            if issue.url not in taken and not any(
-                forge.issue_number(url) for url in taken if url.endswith(f"/{number}")
-            ):
-                title, text = (
-                    masked(self._vault.secrets.redact(words.replace("\0", ""))) for words in (issue.title, issue.text)
-                )
-                fields = {"lane": Lane.BACKLOG.value, "source": issue.url}
-                card = add_ticket(
-                    self._vault, self._journal, title[:MAX_TITLE_CHARS], quoted(text[:_MOST_ISSUE_CHARS]), fields, LINE
-                )
-                self._journal.append(IssueTaken(ticket=card.id, url=issue.url))

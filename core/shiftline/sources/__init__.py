@@ -1,0 +1,1 @@
+"""Places outside the vault that tickets come from."""
