@@ -19,7 +19,7 @@ class NoBrowser(ShiftlineError):
 
 
 @dataclass(frozen=True)
-class Installation:
+class InstalledBrowser:
     """`packages` is the folder that holds Playwright, and `python` the program that runs the driver."""
 
     chromium: Path
@@ -38,7 +38,7 @@ class Installation:
         return tuple(path for path in wanted if not any(map(path.is_relative_to, SYSTEM)))
 
 
-def find_browser(chromium: str | None = None) -> Installation:
+def find_browser(chromium: str | None = None) -> InstalledBrowser:
     playwright = find_spec("playwright")
     if not (playwright and playwright.origin):
         raise NoBrowser("Playwright is missing. Install Shiftline as '.[browser]'.")
@@ -48,7 +48,7 @@ def find_browser(chromium: str | None = None) -> Installation:
         raise NoBrowser(f"There is no Chromium {f'at {chromium}' if chromium else 'on PATH'}. {_INSTALL}")
     if found.startswith("/snap/"):
         raise NoBrowser(f"{found} is a snap, which cannot start in the sandbox. Install Chrome or Debian's Chromium.")
-    return Installation(
+    return InstalledBrowser(
         Path(found).resolve(), Path(sys.executable).resolve(), Path(playwright.origin).resolve().parents[1]
     )
 

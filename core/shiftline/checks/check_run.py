@@ -20,7 +20,7 @@ from shiftline.trees.making import Trees
 PROBES = "SHIFTLINE_PROBES"
 
 
-class Step(Record):
+class CheckStep(Record):
     """Only a `named` step gets the line's test reporters. Any other runs exactly as the operator wrote it."""
 
     command: str
@@ -34,7 +34,7 @@ class CheckRun(Record):
 
     commit: str
     setup: str
-    steps: list[Step]
+    steps: list[CheckStep]
     stops_at_failure: bool = False
     probed: bool = False
 
@@ -115,7 +115,7 @@ def is_failure(run: NamedRun) -> bool:
     return not run.ok and (not run.narrowed or bool(run.named("failed")))
 
 
-def run_step(runner: Runner, step: Step) -> NamedRun:
+def run_step(runner: Runner, step: CheckStep) -> NamedRun:
     if step.named:
         return runner.run(step.command, step.seconds, step.selection)
     return runner.run_as_written(step.command, step.seconds)

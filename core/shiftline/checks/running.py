@@ -39,11 +39,11 @@ def run_checks(
     locally: bool = False,
 ) -> list[CheckResult]:
     # A wake-up with nothing to do never loads the parsers that these need.
-    from shiftline.checks.check_run import CheckRun, Step, dispatch, perform
+    from shiftline.checks.check_run import CheckRun, CheckStep, dispatch, perform
     from shiftline.checks.named_runs import FreshTrees
 
     wanted = commands(trees.config, criteria)
-    steps = [Step(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
+    steps = [CheckStep(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
     setup = setup_for_tree(trees.mirror, commit, setup)
     asked = CheckRun(commit=commit, setup=setup, steps=steps)
     if locally:
@@ -65,13 +65,13 @@ def failed_setup(config: Config, error: SetupFailed) -> CheckResult:
 
 
 def flaky_checks(*runs: Sequence[CheckResult]) -> list[str]:
-    """The names of those that both passed and failed, in runs on one tree."""
+    """The names of the checks that both passed and failed, in runs on one tree."""
     seen = {(result.command, result.passed) for run in runs for result in run}
     return [result.name for result in runs[0] if (result.command, not result.passed) in seen]
 
 
 def deserves_a_second_run(results: Sequence[CheckResult], config: Config) -> bool:
-    """One that ran out of time is not given that time again."""
+    """Failed checks are run once more, unless one of them ran out of time."""
     failed = [result for result in results if not result.passed]
     return bool(failed) and all(result.seconds < config.boundary.command_seconds for result in failed)
 

@@ -41,7 +41,7 @@ def read_workflows(files: ProductFiles) -> Workflows:
     found = Workflows()
     paths = files.matching(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml")
     for path in sorted(paths, key=lambda path: not re.search(r"/(ci|tests?|main)\.", path)):
-        _GitHub(files, path, found).read()
+        _GitHubWorkflow(files, path, found).read()
     for read in (_gitlab, _circleci, _travis):
         if not found.calls:
             read(files, found)
@@ -55,7 +55,7 @@ def _is_check(name: str) -> bool:
 
 
 @dataclass
-class _GitHub:
+class _GitHubWorkflow:
     files: ProductFiles
     path: str
     found: Workflows

@@ -40,11 +40,11 @@ __all__ = ["Diagnosis", "examine"]
 
 
 def examine(
-    vault: Vault, journal: Journal, load_checkouts: Callable[[], Trees], notify: bool = False
+    vault: Vault, journal: Journal, load_trees: Callable[[], Trees], notify: bool = False
 ) -> Iterator[Diagnosis]:
     yield from _trying("notes", _tickets(vault))
     try:
-        trees = load_checkouts()
+        trees = load_trees()
     except ShiftlineError as error:
         yield Diagnosis("config", "failed", str(error))
         return
@@ -160,7 +160,7 @@ def _keys(trees: Trees) -> Iterator[Diagnosis]:
 
 
 def _hooks(trees: Trees) -> Iterator[Diagnosis]:
-    """Each is shown a harmless call. Whether it objects is its own affair; it must give a verdict."""
+    """Each is shown a harmless call. It may allow or block the call, but it must give a verdict."""
     hooks = trees.config.boundary.hooks
     with scratch_folder(trees.state) as folder:
         file = str(folder / "README.md")

@@ -48,13 +48,13 @@ def try_checks(trees: Trees) -> Iterator[Diagnosis]:
             yield Diagnosis("set-up", "ok", setup or "none is configured")
             if setup:
                 yield _how_trees_are_made(trees.sandbox, trees.state, tree)
-            trial = _Trial(config, trees.sandbox, trees.state, tree, paths)
+            run = _BaseRun(config, trees.sandbox, trees.state, tree, paths)
             if config.product.generate and tree.generated:
-                yield trial.judge_generation(tree.generated)
+                yield run.judge_generation(tree.generated)
                 if not tree.generated.result.ok:
                     return
             for name, command in config.checks.items():
-                yield from trial.check(name, command)
+                yield from run.check(name, command)
     except SetupFailed as error:
         failure = FailedCommand(config, setup, error.detail, paths, is_setup=True, timed_out="timed out" in str(error))
         yield Diagnosis("set-up", "failed", f"{error} The command is product.setup.", explained(failure))
@@ -70,7 +70,7 @@ def _how_trees_are_made(sandbox: Sandbox, state: Path, tree: Tree) -> Diagnosis:
 
 
 @dataclass
-class _Trial:
+class _BaseRun:
     """Runs the checks one after another in one tree, as the line does."""
 
     config: Config

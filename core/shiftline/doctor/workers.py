@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shiftline.checks.check_run import CheckRun, Step, dispatch, goes_to_workers
+from shiftline.checks.check_run import CheckRun, CheckStep, dispatch, goes_to_workers
 from shiftline.checks.named_runs import FreshTrees
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.trees.making import Trees
@@ -14,7 +14,7 @@ def try_workers(trees: Trees) -> Iterator[Diagnosis]:
         yield Diagnosis("workers", "warning", "they cannot get submodules or LFS files, so every check runs here")
         return
     fresh = FreshTrees(trees, base, lambda: None, lambda: False)
-    (run,) = dispatch(fresh, CheckRun(commit=base, setup=base, steps=[Step(command="true")])).runs
+    (run,) = dispatch(fresh, CheckRun(commit=base, setup=base, steps=[CheckStep(command="true")])).runs
     if run.ok:
         yield Diagnosis("workers", "ok", "one of them set up the base and ran a command")
     else:

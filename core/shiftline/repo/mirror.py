@@ -51,7 +51,7 @@ class Mirror:
         self.commits = Commits(self.source)
         self.lfs = LargeFiles(self.source)
         self.submodules = Submodules(state, self.source)
-        # It is never held while the product is being reached.
+        # This lock is never held during a call to the product's repository.
         self._lock = FileLock(state / "mirror.lock", poll_interval=0.01)
         self._first_fetch_lock = FileLock(state / "first-fetch.lock", poll_interval=0.01)
 

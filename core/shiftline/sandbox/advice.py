@@ -31,8 +31,8 @@ _OUTSIDE = (
     ("other", "gh|glab", r"^(pr merge|mr merge|release create)\b"),
     ("other", f"{PACKAGE_PROGRAMS}|twine|docker|podman", r"^(publish|upload|push)( |$)"),
 )
-# What these tools do on the machine that they run on.
-_AT_HOME = re.compile(
+# These calls change only the machine that they run on.
+_STAYS_LOCAL = re.compile(
     r"supabase (?!.*--(linked|db-url))(db reset|migration new|stop)|helm (dep\w*|repo|plugin) |kubectl config "
 )
 # These reach the test database unless they are pointed at another machine.
@@ -102,7 +102,7 @@ def _kinds(call: Invocation) -> Iterator[str]:
     # A cloud's tool that is pointed at loopback is talking to an emulator.
     if _HARMLESS.search(text) or (hosts and not remote) or "--local" in call.arguments:
         return
-    for kind, programs, pattern in () if call.is_own or _AT_HOME.match(f"{call.program} {text}") else _OUTSIDE:
+    for kind, programs, pattern in () if call.is_own or _STAYS_LOCAL.match(f"{call.program} {text}") else _OUTSIDE:
         if call.program in programs.split("|") and re.search(pattern, text[:2000]):
             yield kind
     if re.search(r"(-X ?|--request[ =]|--method[ =]|^)DELETE\b", text) and (

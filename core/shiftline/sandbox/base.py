@@ -35,7 +35,7 @@ _QUIET = {
 
 @dataclass(frozen=True)
 class Tree:
-    """A checkout and its scratch home. Only these two folders are a sandbox's to write."""
+    """A checkout and its scratch home. A sandbox can write to only these two folders."""
 
     folder: Path
 
@@ -84,7 +84,7 @@ class Launch:
 
 
 class Sandbox(ABC):
-    """One that `filters` the network can let a command reach some hosts and no others."""
+    """A sandbox that `filters` the network can let a command reach some hosts and no others."""
 
     config: Config
     secrets: Secrets

@@ -27,7 +27,7 @@ class Blocked(ShiftlineError):
 
 
 class BrokenHook(Blocked):
-    """A hook gave no verdict, which is never a yes."""
+    """A hook gave no verdict, so the call is blocked."""
 
     def __init__(self, hook: Hook, fault: str) -> None:
         super().__init__(f"Blocked by a broken hook: `{hook.command}` {fault}")

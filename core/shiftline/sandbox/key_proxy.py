@@ -42,7 +42,7 @@ _TIMEOUT = httpx.Timeout(3600, connect=30)
 
 
 @dataclass(frozen=True)
-class _Key:
+class _ProxiedKey:
     variable: str
     real: bytes
     stand_in: bytes
@@ -66,7 +66,7 @@ class KeyProxy(ExitStack):
         super().__init__()
         self._variables = variables
         self._keys = [
-            _Key(name, key.encode(), _stand_in(key).encode())
+            _ProxiedKey(name, key.encode(), _stand_in(key).encode())
             for name, value in variables.items()
             for key in _keys_in(value.strip(), secrets)
         ]

@@ -81,7 +81,7 @@ class Srt(Sandbox):
             yield Launch(argv, {"PATH": os.environ.get("PATH", ""), "HOME": name, "TMPDIR": name, **proxies}, folder)
 
     def _hosts(self, command: Command) -> list[str]:
-        """It has no way to allow all. Set-up gets the operator's list, and the mirrors that their settings name."""
+        """srt cannot allow every host. Set-up gets the operator's list, and the mirrors that their settings name."""
         if not command.network:
             return list(command.hosts)
         settings = [value for name, value in command.env.items() if not _PROXY.fullmatch(name)]
@@ -128,7 +128,7 @@ def _forwarding(ports: Ports) -> Iterator[str]:
 
 
 def started(sandbox: Srt) -> Srt:
-    """Once it has been seen to run a command."""
+    """Returns the sandbox after it has run a trial command."""
     if missing := [name for name in _NEEDS if not shutil.which(name)]:
         install = "`npm install -g @anthropic-ai/sandbox-runtime`, and on Linux bubblewrap, socat and ripgrep"
         raise SandboxMissing(f"No sandbox: srt needs `{missing[0]}`. Install {install}.\n{WAIVER}")

@@ -39,7 +39,7 @@ def empty_submodules(mirror: Mirror, sandbox: Sandbox, tree: Tree, before: str, 
 
 
 def files_of(mirror: Mirror, commit: str) -> list[str]:
-    """With those of its submodules."""
+    """The paths of a commit's files, and of those in its submodules."""
     modules = [module for module in mirror.submodules.of(commit, commit) if module.available]
     paths = set(mirror.listing(commit))
     for module in modules:

@@ -13,7 +13,7 @@ from shiftline.trees.repeating import repeat_setup
 
 @dataclass(frozen=True)
 class CleanTree(Tree):
-    """`generated` is how rebuilding its generated code ended, if it has any, or else a set-up that failed on it."""
+    """`generated` has the result of rebuilding its generated code, or of set-up if that was repeated and failed."""
 
     generated: Generated | None = None
 

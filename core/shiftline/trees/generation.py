@@ -58,7 +58,7 @@ done <"$sums" >"$FILES"
 
 @dataclass(frozen=True)
 class Generated:
-    """How the generator ended in a tree, or how set-up did if it was repeated there and failed."""
+    """The generator's result in a tree. If set-up was repeated there and failed, it is that result instead."""
 
     command: str
     result: Result

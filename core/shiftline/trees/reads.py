@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from shiftline.journal.record import Record
 from shiftline.log import ignoring
+from shiftline.shell.paths import join
 
 _ANY_SUFFIX = "*"
 
@@ -93,7 +94,7 @@ class ReadWatch:
         return min((step for step in steps if step is not None), default=None)
 
     def _is_linked_or_moved(self, path: str) -> bool:
-        """Neither opens the file."""
+        """A step can link or move a file without opening it."""
         file = self._root / path
         return not os.path.lexists(file) or (file.is_file() and file.lstat().st_nlink > 1)
 
@@ -121,7 +122,7 @@ class ReadWatch:
                     if event.wd == markers and event.name.isdecimal():
                         step, in_marker = int(event.name), bool(event.mask & flags.OPEN)
                     elif event.wd in folders and event.mask & flags.OPEN and not in_marker:
-                        self._opened.setdefault(_joined(folders[event.wd], event.name), step)
+                        self._opened.setdefault(join(folders[event.wd], event.name) or ".", step)
                 if is_last:
                     return True
 
@@ -138,7 +139,3 @@ def _taken_by_suffix(paths: list[str], opened: dict[str, int], share: float) -> 
         for suffix, found in steps.items()
         if len(found) >= len(groups[suffix]) * (1 if suffix == _ANY_SUFFIX else share)
     }
-
-
-def _joined(folder: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, name))

@@ -40,11 +40,11 @@ def copy_snapshot(
 
 
 def snapshot_for(mirror: Mirror, sandbox: Sandbox, state: Path, commit: str, cancelled: Callable[[], bool]) -> Tree:
-    """A snapshot of another commit serves if it has the same inputs, and set-up read nothing there that differs."""
+    """A snapshot of another commit is reused if it has the same inputs, and set-up read nothing there that differs."""
     key = inputs_of_setup(mirror, sandbox, commit).key
     with holding(named_lock(state, key), cancelled):
         known = map(Tree, sorted((state / "snapshots").glob(f"{key}-*")))
-        snapshot = next((one for one in known if _serves(sandbox.config, mirror, state, one, commit)), None)
+        snapshot = next((one for one in known if _is_reusable(sandbox.config, mirror, state, one, commit)), None)
         snapshot = snapshot or _make(
             mirror, sandbox, state, Tree(state / "snapshots" / f"{key}-{commit}"), commit, cancelled
         )
@@ -52,7 +52,7 @@ def snapshot_for(mirror: Mirror, sandbox: Sandbox, state: Path, commit: str, can
     return snapshot
 
 
-def _serves(config: Config, mirror: Mirror, state: Path, snapshot: Tree, commit: str) -> bool:
+def _is_reusable(config: Config, mirror: Mirror, state: Path, snapshot: Tree, commit: str) -> bool:
     installation = installation_in(snapshot)
     if not (installation and mirror.git.resolve(installation.commit)):
         return False

@@ -11,7 +11,7 @@ from shiftline.disk import remove_tree, replace_file
 from shiftline.ecosystems import every
 from shiftline.errors import ShiftlineError
 from shiftline.log import log
-from shiftline.repo.conflicts import CONFLICT_MARKER, MERGE_SCRIPT, unresolved, without_the_merge
+from shiftline.repo.conflicts import MERGE_SCRIPT, unresolved, without_the_merge
 from shiftline.repo.lfs import ENABLE_FILTER
 from shiftline.repo.mirror import BASE, branch_of
 from shiftline.sandbox.base import Command, Tree
@@ -21,9 +21,6 @@ from shiftline.trees.cloning import clone
 from shiftline.trees.generation import generate
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.making import Trees
-
-__all__ = ["CONFLICT_MARKER", "NESTED_REPOSITORY", "Workspace"]
-
 
 MAX_BUNDLE_BYTES = 100_000_000
 NESTED_REPOSITORY = "\nnew file mode 160000"
@@ -43,7 +40,7 @@ _GIT = 'git -c core.hooksPath=/dev/null -c core.excludesFile="$EXCLUDES"'
 class Workspace:
     """The ticket's work so far, merged with `base`. `installed` are the paths that belong to set-up.
 
-    `setup` is the commit that set-up ran on. Only `open_workspace` knows it.
+    `setup` is the commit that set-up ran on. It is empty unless the workspace came from `open_workspace`.
     """
 
     trees: Trees

@@ -1,4 +1,4 @@
-"""One ecosystem's part of the product, and what is proposed for it."""
+"""One ecosystem's part of the product. The ecosystem's `plan` reads it, and adds set-up and checks to it."""
 
 import re
 import shlex

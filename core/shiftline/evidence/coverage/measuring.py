@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from shiftline.checks.check_run import PROBES, CheckRun, Outcome, Step, dispatch, is_failure, perform
+from shiftline.checks.check_run import PROBES, CheckRun, CheckStep, Outcome, dispatch, is_failure, perform
 from shiftline.checks.commands import runs_no_code
 from shiftline.checks.named_runs import FreshTrees, removing
 from shiftline.checks.selection import Selection, is_worth_narrowing
@@ -128,10 +128,11 @@ class Measurement:
         """The criteria and the tester's commands run too, since they may run a line that the checks do not."""
         limits = {check.command: check.seconds * _PATIENCE_FACTOR + _PATIENCE_SECONDS for check in self._checks}
         steps = [
-            Step(command=command, seconds=limit, named=True, selection=selection) for command, limit in limits.items()
+            CheckStep(command=command, seconds=limit, named=True, selection=selection)
+            for command, limit in limits.items()
         ]
         others = dict.fromkeys([*(result.command for result in self.green if result.criterion), *self.extra_commands])
-        steps += [Step(command=command, named=True) for command in others if command not in limits]
+        steps += [CheckStep(command=command, named=True) for command in others if command not in limits]
         fresh = self.fresh
         asked = CheckRun(commit=commit, setup=fresh.setup, steps=steps, probed=True)
         if local_folder:

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
 
-from shiftline.checks.check_run import Step
+from shiftline.checks.check_run import CheckStep
 from shiftline.checks.commands import is_a_search
 from shiftline.checks.named_runs import FreshTrees
 from shiftline.checks.selection import Selection, is_worth_narrowing
@@ -213,7 +213,7 @@ class Examination:
             side.path: f'test "$(git hash-object -- {shlex.quote(side.path)})" = {side.oid}'
             for side in files[:_MOST_REGENERATED]
         }
-        runs = self._trials.run(tree, [Step(command=command) for command in commands.values()]).by_command
+        runs = self._trials.run(tree, [CheckStep(command=command) for command in commands.values()]).by_command
         return {path for path, command in commands.items() if command in runs and runs[command].ok}
 
     def _undo(self, undoings: Sequence[Undoing], deadline: float) -> list[Colour]:
@@ -297,7 +297,7 @@ class Examination:
         first = self.checked.results
         if time.monotonic() + sum(result.seconds for result in first) >= deadline:
             return []
-        steps = [Step(command=command) for command in dict.fromkeys(result.command for result in first)]
+        steps = [CheckStep(command=command) for command in dict.fromkeys(result.command for result in first)]
         again = self._trials.run(self.checked.commit, steps, reuse=False).by_command
         return [result.name for result in first if result.command in again and not again[result.command].ok]
 

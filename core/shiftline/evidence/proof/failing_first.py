@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from shiftline.checks.check_run import Step, is_failure, run_step
+from shiftline.checks.check_run import CheckStep, is_failure, run_step
 from shiftline.checks.commands import is_a_search, runs_a_test_file, suites_among
 from shiftline.checks.named_runs import NamedRun, Runner
 from shiftline.checks.selection import Selection
@@ -72,10 +72,10 @@ class Prover:
         )
         return runs
 
-    def _steps(self, wanted: Sequence[CheckResult], selection: Selection | None) -> list[Step]:
+    def _steps(self, wanted: Sequence[CheckResult], selection: Selection | None) -> list[CheckStep]:
         """A criterion names its own tests, so it is not narrowed, unless it is also one of the checks."""
         steps = {
-            result.command: Step(
+            result.command: CheckStep(
                 command=result.command,
                 seconds=patience_for(result),
                 named=True,
@@ -86,11 +86,11 @@ class Prover:
         commands = dict.fromkeys(result.command for result in wanted)
         return [_as_written(steps[command], self.as_written) for command in commands]
 
-    def _run_all(self, tree: str, steps: Sequence[Step], *, reuse: bool = True) -> dict[str, NamedRun]:
+    def _run_all(self, tree: str, steps: Sequence[CheckStep], *, reuse: bool = True) -> dict[str, NamedRun]:
         outcome = self.trials.run(tree, steps, reuse=reuse)
         return {step.command: _judged(outcome.by_command.get(step.command, outcome.runs[0])) for step in steps}
 
-    def _again(self, tree: str, steps: Sequence[Step], runs: Mapping[str, NamedRun]) -> dict[str, NamedRun]:
+    def _again(self, tree: str, steps: Sequence[CheckStep], runs: Mapping[str, NamedRun]) -> dict[str, NamedRun]:
         """`runs`, with a new result for each that failed. All steps run, since one may build what the next needs."""
         second = self._run_all(tree, steps, reuse=False)
         return {command: run if run.ok else second[command] for command, run in runs.items()}
@@ -287,9 +287,9 @@ def _despite_failed_setup(runner: Runner) -> Runner:
     return runner
 
 
-def _as_written(step: Step, commands: Collection[str]) -> Step:
+def _as_written(step: CheckStep, commands: Collection[str]) -> CheckStep:
     """The step without reporters or a selection, if it is one of these commands."""
-    return Step(command=step.command, seconds=step.seconds) if step.command in commands else step
+    return CheckStep(command=step.command, seconds=step.seconds) if step.command in commands else step
 
 
 def _lost(base: NamedRun, change: NamedRun) -> list[str]:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from shiftline.checks.check_run import CheckRun, Outcome, Step, dispatch, goes_to_workers, is_failure
+from shiftline.checks.check_run import CheckRun, CheckStep, Outcome, dispatch, goes_to_workers, is_failure
 from shiftline.checks.named_runs import FreshTrees
 from shiftline.checks.selection import Selection
 from shiftline.disk import replace_file
@@ -88,7 +88,7 @@ class Trials:
 
         return self.in_parallel(colour, likely)
 
-    def run(self, tree: str, steps: Sequence[Step], *, stops: bool = False, reuse: bool = True) -> Outcome:
+    def run(self, tree: str, steps: Sequence[CheckStep], *, stops: bool = False, reuse: bool = True) -> Outcome:
         """An identical tree that met the same commands within a day is not run again."""
         what = (
             [(step.command, step.named, step.selection) for step in steps],
@@ -128,11 +128,11 @@ class Trials:
             log.info("the time for trials ran out during one")
             return None
 
-    def _steps(self, wanted: Sequence[CheckResult], only: Selection | None) -> list[Step]:
+    def _steps(self, wanted: Sequence[CheckResult], only: Selection | None) -> list[CheckStep]:
         steps = {}
         for result in wanted:
             narrowing = {"named": True, "selection": only} if only and result.command in self.narrowable else {}
-            steps[result.command] = Step.model_validate(
+            steps[result.command] = CheckStep.model_validate(
                 {"command": result.command, "seconds": patience_for(result), **narrowing}
             )
         return list(steps.values())

@@ -35,7 +35,7 @@ _MOST_LINES, _LONGEST_TEST = 12, 300
 
 @dataclass(frozen=True)
 class Doubt:
-    """One that `weakens` raises the flag. Any other only draws the reader's eye."""
+    """Something questionable in a hunk. If it `weakens` a test it raises a flag, and otherwise it is only shown."""
 
     file: File
     hunk: Hunk
