@@ -79,7 +79,7 @@ def raise_if_disk_full(failure: Exception, *folders: Path) -> None:
 
 
 def retry_on_disk_error(write: Callable[[], object], give_up: Callable[[], bool]) -> None:
-    """For what was paid for or cannot be done again: it is held in memory until the disk takes it."""
+    """Retry a write until the disk takes it. This is for results that were paid for or cannot be made again."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:

@@ -21,7 +21,7 @@ class Later(ShiftlineError):
 
 
 class SharedFailure(ShiftlineError):
-    """No ticket is to blame. All that meet the same `cause` wait on one request."""
+    """No ticket is to blame. All tickets that meet the same `cause` wait on one request."""
 
     def __init__(self, cause: str, message: str, detail: str = "") -> None:
         super().__init__(message)

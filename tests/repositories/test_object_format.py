@@ -28,7 +28,7 @@ def test_a_product_is_built_in_its_own_format_whatever_the_machines_default(
     monkeypatch.setenv("GIT_DEFAULT_HASH", default)
     settings = f"[init]\ndefaultObjectFormat = {default}\ndefaultRefFormat = reftable\n"
     Path(os.environ["GIT_CONFIG_GLOBAL"]).write_text(settings)
-    # An earlier release left an empty mirror in the machine's format.
+    # A first fetch that failed has left an empty mirror in the machine's format.
     mirror = world.line._trees().mirror.git.folder
     mirror.mkdir(parents=True, exist_ok=True)
     git(mirror, "init", "-q", "--bare")

@@ -63,7 +63,7 @@ class ActivityApi(TicketsApi):
         return self.vault.private / "visits" / hashlib.sha256(self.operator.encode()).hexdigest()[:16]
 
     def acknowledge(self, changes: Sequence[str]) -> None:
-        """Take the boundary's `changes`, as `status` gave them, off the screen."""
+        """Record that the operator has seen these changes to `[boundary]`, as `status` gave them."""
         settings = settings_of(self.config(), self.vault.root, self.vault.secrets)
         if unseen_changes(self.journal, settings) != list(changes):
             raise ShiftlineError("The boundary has changed again. Look once more.")
@@ -119,11 +119,11 @@ class ActivityApi(TicketsApi):
         return views.spend(self.journal, since=0, **equal)
 
     def transcript(self, run: str) -> list[Message]:
-        """Its whole history, whatever has been compacted."""
+        """A run's messages, including those that were compacted away."""
         return self.run_record(run).messages
 
     def run_record(self, run: str) -> Transcript:
-        """Its transcript, with what the line noted beside each message."""
+        """A run's transcript, with what the line noted beside each message."""
         from shiftline.context.transcript import Transcript
         from shiftline.reports.run_context import find_run
 

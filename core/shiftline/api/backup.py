@@ -27,7 +27,7 @@ _JOURNAL = f"{PRIVATE}/journal.db"
 
 
 def save(vault: Vault, journal: Journal, trees: Trees, file: Path) -> None:
-    """Notes and journal are of one moment. Branches and transcripts are of a later one, as they are after a crash."""
+    """The notes and the journal are copied together. Branches and transcripts may be newer, as after a crash."""
     keys = env_path(vault.root, trees.config)
     if file.resolve().is_relative_to(vault.root):
         raise ShiftlineError("Put the backup outside the vault.")

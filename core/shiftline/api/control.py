@@ -176,7 +176,7 @@ class ControlApi(OpenLine):
         confirm: Callable[[Upgrade], bool] = lambda plan: True,
         take: Collection[str] = (),
     ) -> Upgrade:
-        """Bring the starter notes and default settings up to this release, if `confirm` accepts the plan."""
+        """Bring the starter notes up to this release, if `confirm` accepts the plan."""
         from shiftline.upgrade.plan import upgrade
 
         return upgrade(self.vault, lambda plan: not dry_run and confirm(plan), take)

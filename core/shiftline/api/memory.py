@@ -80,7 +80,7 @@ class MemoryApi:
             return [_found(memory, fact) for fact in facts.all_facts(memory)]
 
     def contradictions(self) -> list[Contradiction]:
-        """Those that the operator has yet to settle."""
+        """The contradictions that the operator has yet to settle."""
         with recall(self._vault) as memory:
             return [dispute for dispute in memory.contradictions if dispute.open]
 
@@ -150,7 +150,7 @@ class MemoryApi:
         return decisions_in(self._vault).chain(card.decision) if card.decision else []
 
     def decisions(self) -> list[Branch]:
-        """Each below its parent."""
+        """All decisions, each listed after its parent."""
         tree, spent = decisions_in(self._vault), views.spend_by_ticket(self._journal)
         beneath: dict[str, list[tuple[Card, float, int]]] = {}
         for card in self._vault.board().cards:
@@ -191,7 +191,7 @@ class MemoryApi:
         )
 
     def request_meant(self, name: str) -> str:
-        """What was typed, unless it names a fact and no request or ticket: then the request about that fact."""
+        """If the name is only that of a fact, the id of the request about that fact. Otherwise the name itself."""
         if re.fullmatch(r"(?i)[RT]?-?\d+", name.strip()):
             return name
         with recall(self._vault) as memory:

@@ -62,7 +62,7 @@ class MergesApi:
     _vault: Vault
     _journal: Journal
     _trees: Callable[[], Trees]
-    # As `_checkouts`, for what reaches the product.
+    # As `_trees`, but it first confirms that the config names this vault's product.
     _product: Callable[[], Trees]
     _config: Callable[[], Config]
     _operator: Callable[[], str]
@@ -113,7 +113,7 @@ class MergesApi:
                 else mirror.commit(change.applied_to(mirror, head)[0], [head], "A stack")
             )
         files = read_change(mirror.git, bottom.base, head)
-        # Of the steps' evidence, only the files' roles hold for the whole, with any doubt about a generated file.
+        # From each step's evidence, only the files' roles and any doubt about a generated file apply to the stack.
         starts = {file.path: file.hunks[0].line for file in files}
         marks = [
             Mark(
@@ -168,7 +168,7 @@ class MergesApi:
         return comments_on(journal, request)
 
     def left_to_you(self, request: Request) -> str:
-        """Why no standing rule merges an open request, if there are any."""
+        """Why no standing rule merges this open request, if the config has rules."""
         with ignoring(ConfigError, doing="read the standing rules"):
             return rules.why_not(self._journal, self._config(), request)
         return ""
@@ -258,7 +258,7 @@ class MergesApi:
         return card
 
     def _last_looked_at(self, request: Request) -> Request | None:
-        """Of the ticket's merge requests since it was last merged, the newest one before this that they saw."""
+        """The newest earlier merge request that the operator saw, since the ticket was last merged."""
         journal, found = self._journal, None
         if not request.merge:
             return None

@@ -1,4 +1,4 @@
-"""A vault and its journal, opened. Each side of `Line` builds on this."""
+"""A vault and its journal, opened. The other parts of `Line` build on this."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ class OpenLine:
         return lock.is_held(self.vault.private / lock.DUTY)
 
     def _trees(self) -> Trees:
-        """For what stays on this machine. Whatever reaches the product uses `_product`."""
+        """The trees for work that stays on this machine. Code that reaches the product calls `_product`."""
         from shiftline.trees.making import Trees
 
         state = state_of(self.journal)

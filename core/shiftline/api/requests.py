@@ -31,7 +31,7 @@ class RequestsApi(OpenLine):
         return [as_shown(self.vault, self.journal, request) for request in waiting]
 
     def decided(self) -> list[Request]:
-        """Those that are decided and not yet carried out."""
+        """The requests that are decided and not yet carried out."""
         return views.decided(self.journal)
 
     def history(self, last: int = -1) -> list[Request]:
@@ -43,7 +43,7 @@ class RequestsApi(OpenLine):
         return work_freed(self.journal, board or self.vault.board(), requests)
 
     def requests(self, ticket: str) -> list[Request]:
-        """All that were ever made about a ticket."""
+        """Every request that was made about a ticket."""
         self._catch_up()
         return views.requests(self.journal, ticket=ticket)
 
@@ -73,7 +73,7 @@ class RequestsApi(OpenLine):
         try:
             self._product()
         except ConfigError:
-            # An engine on duty has the last good one.
+            # A running engine has the last good config, so it can still carry out the decision.
             if not self._on_duty():
                 raise
         asked = [find_request(self.journal, self.memory.request_meant(name)).id for name in names]

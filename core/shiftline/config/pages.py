@@ -20,7 +20,7 @@ _ON_TARGET: tuple[Action, ...] = ("expect no", "expect", "open", "click", "press
 
 
 @dataclass(frozen=True)
-class Step:
+class PageStep:
     action: Action
     target: str = ""
     value: str = ""
@@ -40,7 +40,7 @@ class Page:
 
     path: str
     phone: bool = False
-    steps: tuple[Step, ...] = ()
+    steps: tuple[PageStep, ...] = ()
 
     @property
     def place(self) -> str:
@@ -62,15 +62,15 @@ def parse_page(line: str) -> Page:
     return Page(_within_the_app(place[1]), bool(place[2]), tuple(map(parse_step, steps)))
 
 
-def parse_step(text: str) -> Step:
+def parse_step(text: str) -> PageStep:
     text = text.strip()
     if re.fullmatch(r"log ?in", text, re.IGNORECASE):
-        return Step("log in")
+        return PageStep("log in")
     if fill := _FILL.fullmatch(text):
-        return Step("fill", _unquoted(fill[1]), _unquoted(fill[2]))
+        return PageStep("fill", _unquoted(fill[1]), _unquoted(fill[2]))
     for action in _ON_TARGET:
         if (step := re.fullmatch(rf"{action}\s+({_WORDS})", text, re.IGNORECASE)) and (target := _unquoted(step[1])):
-            return Step(action, _within_the_app(target) if action == "open" else target)
+            return PageStep(action, _within_the_app(target) if action == "open" else target)
     raise ValueError(
         f"`{text[:80]}` is not a step. Use: log in, open PATH, click TEXT, fill LABEL with TEXT, press KEY, "
         "expect TEXT or expect no TEXT"

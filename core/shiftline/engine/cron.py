@@ -10,7 +10,7 @@ _LONGEST_DELAY_SECONDS = 900
 
 
 def next_wake(clock: Clock, after: float, schedule: str | None = None) -> float:
-    """The first scheduled moment after `after`. Asking from the present makes any jump of the clock one catch-up."""
+    """The first scheduled moment after `after`. Callers pass the present, so missed moments do not pile up."""
     from cronsim import CronSim
 
     return next(CronSim(schedule or clock.schedule, datetime.fromtimestamp(after, clock.zone))).timestamp()
@@ -41,7 +41,7 @@ def delay_after(failures: int) -> float:
 
 
 class Alarm:
-    """Rings at once, and then at each scheduled moment. However far the clock jumps, that is one ring."""
+    """Is due at once, and then at each scheduled moment. After a jump of the clock it is due only once."""
 
     def __init__(self) -> None:
         self._since: float | None = None

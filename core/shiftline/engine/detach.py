@@ -10,7 +10,7 @@ from shiftline.vault.store import Vault
 
 
 def detach(vault: Vault, task: Literal["run", "accompany", "settle"]) -> subprocess.Popen[bytes]:
-    """`accompany` is `run` for as long as this process keeps the result, and with it the engine's input, open."""
+    """Start `python -m shiftline`. With `accompany`, the engine stops when this process closes its standard input."""
     with (vault.private / LOG_NAME).open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "shiftline", task, str(vault.root)],

@@ -132,14 +132,14 @@ class Engine:
                 watcher.look(round_)
 
     def _prepare_for_work(self) -> bool:
-        """Whether a watcher has brought in changes."""
+        """Let each watcher act before work starts. Returns whether one of them brought in changes."""
         changed = [watcher.before_work(self._round) for watcher in self._watchers]
         if any(changed):
             self._config.reload_and_announce(self.journal)
         return any(changed)
 
     def _start_decisions(self) -> None:
-        """The decisions of one queue are carried out in order. A long action holds up no merge, nor a merge a reply."""
+        """The decisions of one queue are carried out in order. Actions, merges and replies each have their own."""
         for request in due_decisions(self.journal):
             # A wake-up with no decision never loads the code that carries one out.
             from shiftline.requests.executing import queue_of, reopen

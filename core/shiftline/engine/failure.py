@@ -52,7 +52,7 @@ def _write(vault: Vault, text: str) -> None:
 
 
 def _keep_good_config(vault: Vault) -> None:
-    """It holds the addresses to notify when a later edit breaks the config."""
+    """Keep a copy of a valid config. It has the addresses to notify when a later edit breaks the config."""
     kept = vault.private / _LAST_GOOD / CONFIG_NAME
     content = (vault.root / CONFIG_NAME).read_bytes()
     if not kept.exists() or kept.read_bytes() != content:

@@ -14,7 +14,7 @@ from shiftline.trees.making import Trees
 
 
 class LiveConfig:
-    """`load` reads the config, and returns the checkouts and the sandbox for it."""
+    """`load` reads the config, and returns the `Trees` for it."""
 
     def __init__(self, load: Callable[[], Trees]) -> None:
         self.trees = load()

@@ -1,4 +1,4 @@
-"""Brings the journal in line with what is really in the vault, after people and crashes have been at it."""
+"""Brings the journal in line with what is really in the vault, after edits by hand and after crashes."""
 
 import time
 from pathlib import Path
@@ -42,7 +42,7 @@ def recover(vault: Vault, journal: Journal, state: Path) -> None:
 
 
 def reconcile(vault: Vault, journal: Journal, config: Config) -> Board:
-    """Returns the board as it then is."""
+    """Record the changes that were made outside the line. Returns the board as it then is."""
     with vault.locked():
         finish_split(vault, journal)
         board = vault.board()
@@ -62,9 +62,9 @@ def reconcile(vault: Vault, journal: Journal, config: Config) -> Board:
             if request.as_type(DayBudget) and cause != day_cause(journal, config):
                 withdraw(journal, cause, "Today's budget has room again.")
             elif (budget := request.as_type(TicketBudget)) and cause != spend_cause(config, budget.allowance):
-                _let_go(vault, journal, board, request, "The budget was changed.")
+                _unblock_waiting_tickets(vault, journal, board, request, "The budget was changed.")
             elif (two := request.as_type(NoteConflict)) and not any(
-                _still_two(vault, board, copy) for copy in two.copies
+                _still_has_two_versions(vault, board, copy) for copy in two.copies
             ):
                 withdraw(journal, cause, "Only one version is left.")
         return board if head == journal.head() else vault.board()
@@ -80,7 +80,7 @@ def _follow_stacks(vault: Vault, journal: Journal, board: Board, config: Config)
     return vault.board() if ask_about_broken_stacks(vault, journal, board, config.clock.stack) else board
 
 
-def _let_go(vault: Vault, journal: Journal, board: Board, request: views.Request, reason: str) -> None:
+def _unblock_waiting_tickets(vault: Vault, journal: Journal, board: Board, request: views.Request, reason: str) -> None:
     """Several tickets can wait on a feature's budget. The request is closed with the last of them."""
     waiting = [board.get(ticket) for ticket, place in views.places(journal).items() if place.request == request.id]
     for card in waiting:
@@ -89,7 +89,7 @@ def _let_go(vault: Vault, journal: Journal, board: Board, request: views.Request
             unblock_ticket(vault, journal, card, reason, closes=closes if card is waiting[-1] else None)
 
 
-def _still_two(vault: Vault, board: Board, copy: Copy) -> bool:
+def _still_has_two_versions(vault: Vault, board: Board, copy: Copy) -> bool:
     shares_id = any(copy.copy_path in paths for paths in board.duplicates.values())
     return shares_id or (copy.copy_path.startswith(CONFLICTS) and (vault.root / copy.copy_path).exists())
 

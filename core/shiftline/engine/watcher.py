@@ -1,4 +1,4 @@
-"""What the engine asks of a watcher, and what it lends one."""
+"""The methods that the engine calls on each watcher, and what it passes to them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -61,7 +61,7 @@ class GitError(ShiftlineError):
 
 
 @dataclass(frozen=True)
-class Reply:
+class GitResult:
     code: int
     raw: bytes
     err: str
@@ -86,7 +86,7 @@ class Git:
     secrets: Secrets = NO_SECRETS
 
     def at(self, folder: Path) -> "Git":
-        """The same line's git, in another folder."""
+        """The same git, with the same variables, in another folder."""
         return Git(folder, secrets=self.secrets)
 
     def __call__(self, *args: str, env: Mapping[str, str] | None = None, stdin: str | bytes = "") -> str:
@@ -95,12 +95,12 @@ class Git:
             raise GitError(f"git {args[0]} failed: {reply.cause}")
         return reply.out.removesuffix("\n")
 
-    def attempt(self, *args: str, env: Mapping[str, str] | None = None, stdin: str | bytes = "") -> Reply:
-        """Run git, unless this line has had the answer before and it cannot have changed."""
+    def attempt(self, *args: str, env: Mapping[str, str] | None = None, stdin: str | bytes = "") -> GitResult:
+        """Run git, and return a failure rather than raise it. Results that cannot change are cached."""
         repeatable = not (env or stdin or self.config) and self._is_repeatable(args)
         repository = open_repository(self.folder, self.secrets) if repeatable else None
         if repository and (answer := repository.recall(args)):
-            return Reply(*answer, "")
+            return GitResult(*answer, "")
         reply = self._run(args, env or {}, stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else stdin)
         if repository and reply.code in _REPEATABLE[args[0]] and not reply.err:
             repository.remember(args, (reply.code, reply.raw))
@@ -237,7 +237,7 @@ class Git:
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         return ["git", "-C", str(self.folder), *settings, *args], {**inherited, **_ENVIRONMENT, **env}
 
-    def _run(self, args: Sequence[str], env: Mapping[str, str], stdin: bytes) -> Reply:
+    def _run(self, args: Sequence[str], env: Mapping[str, str], stdin: bytes) -> GitResult:
         argv, environment = self._command(args, env)
         # A session of its own leaves ssh no terminal to prompt on, and lets git release its locks if we are killed.
         with subprocess.Popen(
@@ -253,8 +253,8 @@ class Git:
             except subprocess.TimeoutExpired:
                 with suppress(ProcessLookupError):  # It ended just now.
                     os.killpg(process.pid, signal.SIGTERM)
-                return Reply(_TIMED_OUT, b"", f"it gave no answer in {self.seconds:.0f} s")
-        return Reply(process.returncode, out, err.decode(errors="replace"))
+                return GitResult(_TIMED_OUT, b"", f"it gave no answer in {self.seconds:.0f} s")
+        return GitResult(process.returncode, out, err.decode(errors="replace"))
 
 
 @lru_cache(maxsize=8)

@@ -13,7 +13,7 @@ def object_format(oid: str) -> str:
 
 
 def create_repository(git: Git, like: str, *options: str) -> None:
-    """`like` is the id of an object that it will hold. One that is there stays, unless it is empty and cannot."""
+    """Make a repository for ids such as `like`. An existing one is kept, unless it is empty and of another format."""
     wanted = object_format(like)
     if (existing := git_folder_of(git.folder)) and (existing / "objects" / "pack").exists():
         if git("rev-parse", "--show-object-format") == wanted or git("for-each-ref", "--count=1"):

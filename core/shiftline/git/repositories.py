@@ -27,7 +27,7 @@ Answer = tuple[int, bytes]
 
 
 class Repository:
-    """Any thread may use it."""
+    """One repository's reader and cached results. Any thread may use it."""
 
     def __init__(self, stamp: object) -> None:
         self.stamp = stamp
@@ -67,7 +67,7 @@ class Repository:
         return self._answers.get(args)
 
     def remember(self, args: tuple[str, ...], answer: Answer) -> None:
-        """The oldest answers make room."""
+        """Cache a result, and drop the oldest ones when the cache is full."""
         with self._caching:
             self._answers[args] = answer
             size = sum(len(output) for _, output in self._answers.values())

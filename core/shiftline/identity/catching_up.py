@@ -33,7 +33,7 @@ def catch_up(vault: Vault, journal: Journal, trees: Trees) -> None:
 
 
 def _reserve_ids(journal: Journal, mirror: Mirror, base: str, earlier_id: str) -> None:
-    """Later work shows as a branch or a merge. If it was never pushed, it is in the saved line's state folder."""
+    """Reserve the ids of later tickets, found in the product's branches and merges or in the earlier state folder."""
     names = list(mirror.all_branches())
     names += _TRAILER.findall(mirror.git("log", "--format=%B", "--no-show-signature", "--grep=Ticket: T-", base))
     if earlier_id and (state := state_home() / earlier_id).exists():

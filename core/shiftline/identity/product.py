@@ -1,4 +1,4 @@
-"""Holds a vault to its product. Every command that reads from the product or writes to it asks here first."""
+"""Checks that a vault's config still names its product, before any command reads from it or writes to it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -77,7 +77,7 @@ def _as_configured(config: Config, secrets: Secrets, mirror: Mirror, accepted: s
 
 
 def _commits_in_use(journal: Journal) -> Iterator[str]:
-    """Those that a merge request is about, and those that a ticket's next stage will read."""
+    """The commits that a merge request is about, and those that a ticket's next stage will read."""
     yield from (commit for _, commit, _ in views.pending_landings(journal) if commit)
     for ticket in views.tickets_in(journal, Lane.BUILDING, Lane.BLOCKED):
         for entry in journal.entries([Built, SentBack, Merged], ticket=ticket, last=1):
@@ -98,7 +98,7 @@ def _is_same(
 
 
 def _is_unused_copy(journal: Journal) -> bool:
-    """All of its work is the original's, and is still there."""
+    """Whether the vault is a copy that has done no work of its own, and whose original still exists."""
     inherited = Origin.of(journal).inherited
     return bool(inherited) and not any(run.base for run in journal.events(RunStarted, after=inherited))
 

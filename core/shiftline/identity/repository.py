@@ -31,7 +31,7 @@ def is_same_repository(
     journal: Journal, config: Config, secrets: Secrets, mirror: Mirror, state: Path, was: ProductSet, now: ProductSet
 ) -> bool:
     """Raises if a new address cannot be read."""
-    if _plain(was.repo) == _plain(now.repo):
+    if _normalised(was.repo) == _normalised(now.repo):
         return _is_still_there(journal, mirror.source.local, was, now)
     with _looking_at(config, secrets, state) as (git, tip, branches):
         built = {event.commit for event in journal.events(Built, last=_RECENT)}
@@ -40,12 +40,12 @@ def is_same_repository(
             return True
         base = _last_base(journal)
         holds_base = bool(base and git.is_ancestor(base, tip))
-        is_its_upstream = _plain(was.upstream) == _plain(now.repo)
-        if is_its_upstream or (is_remote(was.repo) and _plain(now.upstream) == _plain(was.repo)):
+        is_its_upstream = _normalised(was.upstream) == _normalised(now.repo)
+        if is_its_upstream or (is_remote(was.repo) and _normalised(now.upstream) == _normalised(was.repo)):
             # The local one of the two may have commits that the other lacks.
             return holds_base or any(map(git.resolve, _roots(mirror)))
         is_gone = not is_remote(was.repo) and not Path(was.repo).exists()
-        return is_gone and _is_like_it(journal, git, tip, was, now)
+        return is_gone and _may_be_the_same(journal, git, tip, was, now)
 
 
 def stamp_of_repository(local: Git | None) -> str:
@@ -57,7 +57,7 @@ def stamp_of_repository(local: Git | None) -> str:
 
 
 def _is_still_there(journal: Journal, local: Git | None, was: ProductSet, now: ProductSet) -> bool:
-    """Another repository may have been put in the product's folder. A URL is taken at its word."""
+    """Another repository may have been put in the product's folder. A remote address is trusted."""
     if local is None or not git_folder_of(local.folder):
         return True
     if any(local.resolve(commit) for commit in _own_commits(journal)):
@@ -65,13 +65,13 @@ def _is_still_there(journal: Journal, local: Git | None, was: ProductSet, now: P
     if was.stamp in ("", now.stamp):
         return any(commit and local.resolve(commit) for commit in (was.accepted, _last_base(journal)))
     tip = local.resolve(f"refs/heads/{now.base}")
-    return bool(tip and _is_like_it(journal, local, tip, was, now))
+    return bool(tip and _may_be_the_same(journal, local, tip, was, now))
 
 
-def _is_like_it(journal: Journal, git: Git, tip: str, was: ProductSet, now: ProductSet) -> bool:
+def _may_be_the_same(journal: Journal, git: Git, tip: str, was: ProductSet, now: ProductSet) -> bool:
     """For a repository with none of the line's commits: whether it may be the old one, moved or cloned again."""
     base = _last_base(journal)
-    if not (base and git.is_ancestor(base, tip) and _plain(was.upstream) == _plain(now.upstream)):
+    if not (base and git.is_ancestor(base, tip) and _normalised(was.upstream) == _normalised(now.upstream)):
         return False
     if tip == base or not journal.latest(Built):
         return True
@@ -107,7 +107,7 @@ def _looking_at(config: Config, secrets: Secrets, state: Path) -> Iterator[tuple
         yield git, tip, set(trial.all_branches().values())
 
 
-def _plain(address: str) -> str:
+def _normalised(address: str) -> str:
     """The same for the SSH and the HTTPS address of one repository."""
     if not is_remote(address):
         return address.removeprefix("file://")

@@ -36,7 +36,7 @@ def claim_state(root: Path, journal: Journal) -> Path | None:
         moved_from = None
         if owner and owner != root:
             if _holds_same_journal(owner, journal):
-                _separate(journal, owner)
+                _separate_from_original(journal, owner)
             else:
                 moved_from = owner
                 Replica(root).take_from(Replica(owner), journal)
@@ -57,7 +57,7 @@ def mark_state_lost(journal: Journal) -> None:
 
 
 def renew_id(journal: Journal, origin: Origin, reason: str, mirror: Path) -> None:
-    """Make a copied journal that of another line. `mirror` is moved into the new state folder, if it exists."""
+    """Give a copied journal an id and a state folder of its own. `mirror` is moved there, if it exists."""
     identity = uuid.uuid4().hex[:12]
     (state_home() / identity).mkdir(parents=True, mode=0o700)
     if mirror.exists():
@@ -94,7 +94,7 @@ def _holds_same_journal(vault: Path, journal: Journal) -> bool:
     return has_id(other, journal.id)
 
 
-def _separate(journal: Journal, original: Path) -> None:
+def _separate_from_original(journal: Journal, original: Path) -> None:
     """The copy gets a copy of the mirror, since its requests are about commits in there."""
     from shiftline.repo.mirror import Mirror
     from shiftline.sandbox.scratch import scratch_folder

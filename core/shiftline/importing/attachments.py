@@ -7,14 +7,14 @@ from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import unquote
 
-from shiftline.importing.plan import Plan
+from shiftline.importing.plan import ImportPlan
 from shiftline.vault.links import links_in
 
 # Outside its note's own folder, an attachment may go only into these, where the line reads nothing.
 _MEDIA_FOLDERS = ("assets", "attachments", "diagrams", "figures", "images", "img", "media", "static")
 
 
-def take_attachments(plan: Plan, found: Collection[Path], note: Path, body: str, root: Path) -> None:
+def take_attachments(plan: ImportPlan, found: Collection[Path], note: Path, body: str, root: Path) -> None:
     """A link starts from the note's folder, or else from `root`. An image that is left behind is reported."""
     target = plan.accounts[note].target or ""
     for link, is_image in dict(links_in(body)).items():

@@ -10,7 +10,7 @@ import yaml
 
 from shiftline.errors import ShiftlineError
 from shiftline.importing.attachments import take_attachments
-from shiftline.importing.plan import Plan
+from shiftline.importing.plan import ImportPlan
 from shiftline.importing.task_fields import links_of, plain_word, word_of
 from shiftline.lifecycle.lane import Lane
 from shiftline.log import ignoring
@@ -29,7 +29,7 @@ _OLD_ID = re.compile(r"([^\W\d_]+)-(\d+(?:\.\d+)*)")
 
 
 @dataclass
-class Task:
+class BoardTask:
     file: Path
     note: Note
     old_id: str
@@ -41,13 +41,13 @@ class Task:
 class Links:
     """Finds the task that an id means, and never one that merely has the same number."""
 
-    def __init__(self, tasks: list[Task], prefix: str) -> None:
+    def __init__(self, tasks: list[BoardTask], prefix: str) -> None:
         self._prefix = prefix.lower()
-        self._tasks: dict[tuple[str, str], list[Task]] = defaultdict(list)
+        self._tasks: dict[tuple[str, str], list[BoardTask]] = defaultdict(list)
         for task in tasks:
             self._tasks[_split(task.old_id)].append(task)
 
-    def holders(self, name: str) -> list[Task]:
+    def holders(self, name: str) -> list[BoardTask]:
         prefix, number = _split(name)
         found = self._tasks[prefix, number]
         # Backlog.md takes a bare number for a task, and leaves `task-` in links when a board changes its prefix.
@@ -56,11 +56,11 @@ class Links:
             found = _in_use(renamed) or found or renamed
         return _in_use(found) or found
 
-    def tickets(self, task: Task, field: str) -> list[str]:
+    def tickets(self, task: BoardTask, field: str) -> list[str]:
         found = (self.holders(name) for name in links_of(task.note, field))
         return list(dict.fromkeys(held[0].id for held in found if len(held) == 1 and held[0] is not task))
 
-    def faults(self, task: Task) -> Iterator[str]:
+    def faults(self, task: BoardTask) -> Iterator[str]:
         for field, relation in (("dependencies", "it depends on"), ("parent_task_id", "its parent is")):
             for name in links_of(task.note, field):
                 if len(held := self.holders(name)) != 1:
@@ -75,7 +75,7 @@ def is_board(folder: Path) -> bool:
     return configured or any(_OLD_ID.match(file.name) and " - " in file.name for file in tasks)
 
 
-def take_board(plan: Plan, board: Path, files: list[Path], highest: int) -> int:
+def take_board(plan: ImportPlan, board: Path, files: list[Path], highest: int) -> int:
     """Tickets are numbered from above `highest`. Returns the last number that was given."""
     settings, tasks, found = _settings(board), [], set(files)
     project = str(settings.get("project_name") or "a board")
@@ -91,7 +91,9 @@ def take_board(plan: Plan, board: Path, files: list[Path], highest: int) -> int:
         elif note := plan.note(file):
             try:
                 named = _OLD_ID.match(file.name)
-                task = Task(file, note, note.word("id") or (named[0] if named else ""), f"{project}: {name}", folder)
+                task = BoardTask(
+                    file, note, note.word("id") or (named[0] if named else ""), f"{project}: {name}", folder
+                )
                 card_of(name, _converted(task, "T-1", _lane(task, ""), Links([], "")))
                 tasks.append(task)
             except NoteError as error:
@@ -115,19 +117,19 @@ def take_board(plan: Plan, board: Path, files: list[Path], highest: int) -> int:
     return highest + len(new)
 
 
-def _recognise(plan: Plan, tasks: list[Task], project: str) -> None:
+def _recognise(plan: ImportPlan, tasks: list[BoardTask], project: str) -> None:
     """Find the tickets of an earlier import, though a task, or the project, may have been moved or renamed since."""
     earlier = defaultdict(list)
     for card in plan.vault.board().cards:
         with ignoring(ShiftlineError, doing=f"read {card.path}"):
             if (note := plan.vault.note(card.path)).text("imported_from"):
-                old = Task(Path(card.path), note, card.old_id or "", note.text("imported_from"), "", card.id or "")
+                old = BoardTask(Path(card.path), note, card.old_id or "", note.text("imported_from"), "", card.id or "")
                 earlier[_lasting_part(old.old_id)].append(old)
 
-    def in_project(task: Task, field: str) -> str:
+    def in_project(task: BoardTask, field: str) -> str:
         return task.note.text(field) * task.origin.startswith(f"{project}: ")
 
-    marks: list[Callable[[Task], str]] = [
+    marks: list[Callable[[BoardTask], str]] = [
         lambda task: task.origin,
         lambda task: in_project(task, "title"),
         lambda task: (created := in_project(task, "created_date")) and f"{created} {_split(task.old_id)[0]}",
@@ -143,7 +145,7 @@ def _recognise(plan: Plan, tasks: list[Task], project: str) -> None:
                     plan.known(task.file, "ticket", str(same.file), same.id)
 
 
-def _converted(task: Task, name: str, lane: str, links: Links) -> Note:
+def _converted(task: BoardTask, name: str, lane: str, links: Links) -> Note:
     note = task.note
     priority = word_of(note, "priority")
     fields: dict[str, str | list[str]] = {
@@ -161,8 +163,8 @@ def _converted(task: Task, name: str, lane: str, links: Links) -> Note:
     return note
 
 
-def _lane(task: Task, last_status: str) -> str:
-    """On a board with no column that is known to mean done, the last one does."""
+def _lane(task: BoardTask, last_status: str) -> str:
+    """The lane for a task. If no column of the board is known to mean done, its last column counts as done."""
     status = word_of(task.note, "status")
     if status in _DROPPED:
         return Lane.DROPPED.value
@@ -171,7 +173,7 @@ def _lane(task: Task, last_status: str) -> str:
     return (Lane.DROPPED if task.folder.startswith("archive") else Lane.BACKLOG).value
 
 
-def _doubts_about_status(task: Task, columns: list[str]) -> Iterator[str]:
+def _doubts_about_status(task: BoardTask, columns: list[str]) -> Iterator[str]:
     status = word_of(task.note, "status")
     if not status and task.folder == "tasks":
         yield "it states no status, so it is in the backlog"
@@ -179,8 +181,8 @@ def _doubts_about_status(task: Task, columns: list[str]) -> Iterator[str]:
         yield f"its status `{status[:60]}` is not known, so it is in the backlog"
 
 
-def _in_use(tasks: list[Task]) -> list[Task]:
-    """An archived task's id may have been given out again."""
+def _in_use(tasks: list[BoardTask]) -> list[BoardTask]:
+    """The task that holds an id now. An archived task's id may have been given out again."""
     return [task for task in tasks if not task.folder.startswith("archive")]
 
 

@@ -27,7 +27,7 @@ class Account:
 
 
 @dataclass
-class Plan:
+class ImportPlan:
     vault: Vault
     source: Path
     files: dict[str, bytes] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Plan:
         self.accounts[file] = Account(self.name_of(file), "skipped", kind, name, target, "already imported")
 
     def copy(self, file: Path, kind: str, target: str) -> None:
-        """Byte for byte, and over no other file. A script stays executable."""
+        """Plan to copy a file unchanged, unless its target exists. A script stays executable."""
         try:
             with file.open("rb") as opened:
                 content = opened.read(MAX_FILE_BYTES + 1)
@@ -68,7 +68,7 @@ class Plan:
         return self.add(file, kind, target, content)
 
     def note(self, file: Path) -> Note | None:
-        """None once it has been skipped."""
+        """The file read as a note, or None if it had to be skipped."""
         try:
             note = read_note(file)
         except ShiftlineError as error:

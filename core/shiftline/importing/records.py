@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shiftline.importing.attachments import take_attachments
-from shiftline.importing.plan import Plan
+from shiftline.importing.plan import ImportPlan
 from shiftline.memory.recall import decisions_in
 from shiftline.memory.sources import Source, decision_id, key, understood
 from shiftline.vault.notes import Note, NoteError
@@ -21,7 +21,7 @@ _LINKED_IDS = ("parent", "supersedes", "superseded_by")
 
 
 @dataclass
-class Record:
+class DecisionRecord:
     file: Path
     note: Note
     source: Source
@@ -43,7 +43,7 @@ class Record:
         return (same and held.detail("imported_from") == self.origin) or held.text == self.source.text != ""
 
 
-def take_records(plan: Plan, files: list[Path]) -> None:
+def take_records(plan: ImportPlan, files: list[Path]) -> None:
     held, records = decisions_in(plan.vault).all, list(_records(plan, files))
     for record in records:
         for existing in held:
@@ -74,7 +74,7 @@ def take_records(plan: Plan, files: list[Path]) -> None:
         take_attachments(plan, found, record.file, record.note.body, plan.source)
 
 
-def _nearby(record: Record, records: list[Record], held: Iterable[Source]) -> dict[str | None, str]:
+def _nearby(record: DecisionRecord, records: list[DecisionRecord], held: Iterable[Source]) -> dict[str | None, str]:
     """The id in this vault of each number that the record's own folder has."""
     earlier = {
         source.detail("old_id"): source.id for source in held if source.detail("imported_key") == record.folder_key
@@ -91,19 +91,19 @@ def _nearby(record: Record, records: list[Record], held: Iterable[Source]) -> di
     }
 
 
-def _records(plan: Plan, files: list[Path]) -> Iterator[Record]:
+def _records(plan: ImportPlan, files: list[Path]) -> Iterator[DecisionRecord]:
     for file in files:
         note = plan.note(file) if file.suffix.lower() == ".md" and not _NOT_A_RECORD.fullmatch(file.stem) else None
         try:
             if note and _is_record(file, note):
                 source = understood(Source(f"decisions/{file.name}", "decision", file.stem), note)
-                yield Record(file, note, source, note.word("id") or (_NUMBERED.match(file.name) or [""])[0])
+                yield DecisionRecord(file, note, source, note.word("id") or (_NUMBERED.match(file.name) or [""])[0])
         except NoteError as error:
             plan.skip(file, error)
 
 
-def _number(records: list[Record], taken: set[str]) -> None:
-    """Each keeps its own number where that is free."""
+def _number(records: list[DecisionRecord], taken: set[str]) -> None:
+    """Give each record an id. It keeps its own number if that is free."""
     for record in records:
         if (wanted := decision_id(record.old_id)) and wanted not in taken:
             record.id = wanted

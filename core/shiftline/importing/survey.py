@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shiftline.errors import ShiftlineError
 from shiftline.importing.board import is_board, take_board
-from shiftline.importing.plan import Account, Plan
+from shiftline.importing.plan import Account, ImportPlan
 from shiftline.importing.records import take_records
 from shiftline.journal.events import IMPORT, OPERATOR, Posted, TicketMoved
 from shiftline.journal.identity import used_ids
@@ -30,7 +30,7 @@ def import_path(vault: Vault, journal: Journal, path: Path, progress: Progress) 
     if not path.exists():
         raise ShiftlineError(f"There is no {path}. Name a Backlog.md board, decision records or skills.")
     path = path.parent if path.name == "SKILL.md" else path
-    plan = Plan(vault, path if path.is_dir() else path.parent)
+    plan = ImportPlan(vault, path if path.is_dir() else path.parent)
     files = list(_files(plan, path))
     with vault.locked():
         _plan(plan, files, vault.highest_number(used_ids(journal)))
@@ -58,7 +58,7 @@ def import_path(vault: Vault, journal: Journal, path: Path, progress: Progress) 
     return accounts
 
 
-def _plan(plan: Plan, files: list[Path], highest: int) -> None:
+def _plan(plan: ImportPlan, files: list[Path], highest: int) -> None:
     def left(folder: Path) -> list[Path]:
         return [file for file in files if file.is_relative_to(folder) and file not in plan.accounts]
 
@@ -73,7 +73,7 @@ def _plan(plan: Plan, files: list[Path], highest: int) -> None:
         plan.skip(file, "not a task, decision record or skill")
 
 
-def _take_skill(plan: Plan, skill: Path, files: list[Path]) -> None:
+def _take_skill(plan: ImportPlan, skill: Path, files: list[Path]) -> None:
     if note := plan.note(skill):
         try:
             named = understood(Source("skills/SKILL.md", "skill", ""), note).detail("name")
@@ -89,8 +89,8 @@ def _take_skill(plan: Plan, skill: Path, files: list[Path]) -> None:
             plan.skip(file, "its skill was skipped")
 
 
-def _files(plan: Plan, path: Path) -> Iterator[Path]:
-    """Every file that may be imported. Whatever is not looked into is accounted for here."""
+def _files(plan: ImportPlan, path: Path) -> Iterator[Path]:
+    """Every file that may be imported. Each file or folder that is passed over is reported as skipped."""
     own, pending = [plan.vault.root / name for name in _OWN_FOLDERS], [path]
     for entry in pending:
         if len(pending) > MAX_FILES:

@@ -23,7 +23,7 @@ def held_landings(journal: Journal) -> dict[str, str]:
 
 
 def due_decisions(journal: Journal) -> list[views.Request]:
-    """Those that can be carried out now, in the order in which they were made."""
+    """The decisions that can be carried out now, in the order in which they were made."""
     decided = views.decided(journal)
     held = held_landings(journal) if decided else {}
     return [request for request in decided if request.id not in held]

@@ -35,7 +35,7 @@ class IdsReserved(Event, name="IdsReserved"):
 
 
 class Origin(Record):
-    """How this journal's file came to be where it is. It describes the file and not its history, so it is no event.
+    """How this journal's file came to be where it is. It describes the file, so it is not an event.
 
     `original` is the vault that it was copied from, when its last event was `copied_at`. `earlier_id` is the id that it
     had in a backup. It is `behind` until it has been compared with the product, and has `lost_state` if it came

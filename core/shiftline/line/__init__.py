@@ -1,4 +1,4 @@
-"""`Line`, the one face that every front end uses. Its parts import what they need on first use, to start quickly."""
+"""`Line`, the class that every front end uses. Its parts import what they need on first use, to start quickly."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the line gave in a period, and what it took of the operator's time and money."""
+"""What the line merged in a period, and what that cost in the operator's time and in money."""
 
 import re
 import statistics
@@ -21,7 +21,7 @@ _UNITS = {"h": 3600, "d": 86400, "w": 7 * 86400}
 
 @dataclass(frozen=True)
 class Report:
-    """Whatever has nothing to be computed from is None, and never zero. The manual defines each figure."""
+    """A figure with no data behind it is None, and never zero. The manual defines each figure."""
 
     since: float
     until: float
@@ -63,7 +63,7 @@ class _Merge:
 
 
 def periods(since: str, until: str, step: str, zone: tzinfo, first: float) -> list[tuple[float, float]]:
-    """`since` and `until` are dates, both included, or times ago such as `7d`. Empty, they take in all from `first`."""
+    """`since` and `until` are dates, both included, or times ago such as `7d`. By default it runs from `first`."""
     now = datetime.now(zone)
     start = _moment(since, now, 0) if since else min(first, now.timestamp())
     end = _moment(until, now, 1) if until else now.timestamp() + 1
@@ -117,7 +117,7 @@ def _report(journal: Journal, since: float, until: float, merges: list[_Merge], 
 
 
 def _merges(journal: Journal) -> Iterator[_Merge]:
-    """Each takes in all that happened to its ticket since the ticket's last merge."""
+    """Every merge, with the viewing time, cost and rework of its ticket since that ticket's previous merge."""
     entries = journal.entries([Merged, SentBack, Viewed])
     undone = {(event.ticket, event.merge) for event in journal.events(Reverted)}
     merge_requests, last_merge = views.merge_request_ids(journal), dict[str | None, float]()

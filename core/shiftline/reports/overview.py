@@ -1,4 +1,4 @@
-"""What the operator wants to know on sitting down: what happened meanwhile, and what to decide first."""
+"""What happened since the operator's last visit, and how much work each request holds up."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from shiftline.vault.board import Board
 
 @dataclass(frozen=True)
 class Digest:
-    """`blocked` are the tickets that became so since then, and still are."""
+    """`blocked` counts the tickets that were blocked since then, and still are."""
 
     since: float
     merged: int

@@ -33,7 +33,7 @@ class Planned:
 
 @dataclass(frozen=True)
 class Held:
-    """A ticket that will not run. `cause` is the reason of the ticket at the root of it, `root`."""
+    """A ticket that will not run. `root` is the ticket that holds it up, and `cause` is why that one waits."""
 
     card: Card
     reason: str
@@ -66,7 +66,7 @@ class Plan:
     median_usd: float | None
     highest_usd: float | None
     day_left_usd: float
-    # That the product's base is behind its upstream, if it is.
+    # A warning, if the product's base is behind its upstream.
     stale_base: str = ""
 
     @property

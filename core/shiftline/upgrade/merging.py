@@ -14,7 +14,7 @@ _BLOCK_ITEM = re.compile(r"""(\s*-\s+)["']?([^\s"']+)["']?\s*(#.*)?$""")
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergedNote:
     """`conflicts` has the release's text for each place where the operator's was kept. An empty one is a removal."""
 
     text: str
@@ -22,17 +22,17 @@ class Merged:
 
 
 @dataclass(frozen=True)
-class _Edit:
+class _LineEdit:
     """The base's `lines[start:end]` become `lines`."""
 
     start: int
     end: int
     lines: list[str]
 
-    def overlaps(self, other: "_Edit") -> bool:
+    def overlaps(self, other: "_LineEdit") -> bool:
         return self.start < other.end and other.start < self.end
 
-    def includes(self, other: "_Edit") -> bool:
+    def includes(self, other: "_LineEdit") -> bool:
         """Whether this edit already makes the other one."""
         if not self.start <= other.start <= other.end <= self.end:
             return False
@@ -53,7 +53,7 @@ def saved_like(note: Note, text: str) -> str:
     return note.bom + text.replace("\n", note.newline)
 
 
-def merge(base: Note, ours: Note, release: Note) -> Merged:
+def merge(base: Note, ours: Note, release: Note) -> MergedNote:
     """Raises `NoteError` if a field of the operator's cannot be read."""
     conflicts: list[str] = []
     note = ours
@@ -65,7 +65,7 @@ def merge(base: Note, ours: Note, release: Note) -> Merged:
     body, left_out = _merge_lines(*(_bare(side.lines[side.body_start :]) for side in (base, note, release)))
     if body != _bare(note.lines[note.body_start :]):
         note = note.with_lines(note.body_start, len(note.lines), body)
-    return Merged(note.source, conflicts + left_out)
+    return MergedNote(note.source, conflicts + left_out)
 
 
 def _merge_field(key: str, base: Note, ours: Note, release: Note) -> Note | None:
@@ -131,7 +131,7 @@ def _merge_lines(base: list[str], ours: list[str], release: list[str]) -> tuple[
     return merged + [unedited[number] for number in range(position, len(base))], left_out
 
 
-def _compare(base: list[str], changed: list[str]) -> tuple[list[_Edit], dict[int, str]]:
+def _compare(base: list[str], changed: list[str]) -> tuple[list[_LineEdit], dict[int, str]]:
     """The edits that turn the base into `changed`, and how `changed` spells each other line of the base."""
     edits = []
     unedited: dict[int, str] = {}
@@ -140,7 +140,7 @@ def _compare(base: list[str], changed: list[str]) -> tuple[list[_Edit], dict[int
         if kind == "equal":
             unedited.update(enumerate(changed[first:last], start))
         else:
-            edits.append(_Edit(start, end, changed[first:last]))
+            edits.append(_LineEdit(start, end, changed[first:last]))
     return edits, unedited
 
 

@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from shiftline.vault.release import STARTER, Record
+from shiftline.vault.release import STARTER, ReleaseRecord
 
-# This release wrote no record, so its notes are kept in the package. A later release's are in the vault's record.
+# The first release wrote no record, so its notes are kept in the package. Later ones are in each vault's record.
 _FIRST_RELEASE = "0.1.0"
 FIRST_NOTES = Path(__file__).parent / "bases" / _FIRST_RELEASE
 
 
-def this_release() -> Record:
+def this_release() -> ReleaseRecord:
     from importlib.metadata import version
 
-    return Record(release=version("shiftline"), notes=_notes_in(STARTER))
+    return ReleaseRecord(release=version("shiftline"), notes=_notes_in(STARTER))
 
 
-def first_release() -> Record:
-    return Record(release=_FIRST_RELEASE, notes=_notes_in(FIRST_NOTES))
+def first_release() -> ReleaseRecord:
+    return ReleaseRecord(release=_FIRST_RELEASE, notes=_notes_in(FIRST_NOTES))
 
 
 def _notes_in(folder: Path) -> dict[str, str]:

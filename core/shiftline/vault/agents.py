@@ -72,7 +72,7 @@ def has_tester(vault: Vault) -> bool:
 
 
 def _predates_tester(vault: Vault) -> bool:
-    """A vault that was never given the tester's note uses this release's."""
+    """Whether the vault was never given the tester's note. It then uses the starter note in the package."""
     return not (vault.root / _TESTER_NOTE).exists() and not was_given(vault.history.git, _TESTER_NOTE)
 
 

@@ -19,7 +19,7 @@ _NAME = re.compile(r"[\w-]+/[0-9a-f]{24}\.(png|jpeg)")
 
 
 class NoRoom(ShiftlineError):
-    """A ticket has all the pictures that it may have."""
+    """A ticket has reached its limit of stored pictures."""
 
 
 class Artifacts:

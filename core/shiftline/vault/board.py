@@ -51,7 +51,7 @@ class Board:
         return matches[0]
 
     def with_old_id(self, typed: str) -> list[Card]:
-        """The tickets with this old id. An imported board's text may still say `task-7` after its prefix changed."""
+        """The tickets that had this id before an import. Links may still say `task-7` after its prefix changed."""
         name = typed.strip().lower()
         old_ids = [(card.old_id.lower(), card) for card in self.cards if card.old_id]
         if exact := [card for old_id, card in old_ids if old_id == name]:

@@ -25,7 +25,7 @@ class VaultBusy(ShiftlineError):
     """The operator, or a program of theirs, is in the middle of something in the vault."""
 
 
-class History:
+class VaultHistory:
     """Call every method with the vault's lock held."""
 
     def __init__(self, git: Git, private: Path) -> None:
@@ -35,7 +35,7 @@ class History:
         self._highest = private / "highest-id.json"
 
     def prepare(self, contents: Mapping[str, bytes | None], message: str) -> None:
-        """Call before a write. It commits the operator's edits to these notes as theirs, and records the write."""
+        """Call before a write. It commits any edits to these notes in the operator's name, and records the write."""
         self.wait_until_free()
         self.finish()
         if present := [path for path in contents if (self._root / path).exists()]:

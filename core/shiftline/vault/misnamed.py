@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from shiftline.vault.notes import Note, NoteError
 
-# From this length, a word with one other letter is a slip, and no longer a different word such as `filed`.
+# From this length, a word with one other letter is a typo, and no longer a different word such as `filed`.
 _LONG_KEY = 8
 # The names that other trackers give to a field, without their separators.
 _OTHER_NAMES = {
@@ -20,7 +20,7 @@ _OTHER_NAMES = {
 def misnamed_keys(
     note: Note, known: Collection[str], would_change: Mapping[str, Callable[[list[str]], bool]]
 ) -> Iterator[NoteError]:
-    """An error for each key that is one slip away from a known key which the note lacks.
+    """An error for each key that is one typo away from a known key which the note lacks.
 
     A key that is only similar, or is another tracker's name for it, counts if `would_change` says that its words
     are a value of the known key which the note does not have.
@@ -28,7 +28,7 @@ def misnamed_keys(
     for key in (key for key in note.fields if key not in known):
         typed = _letters(key)
         for name in known:
-            is_slip = name not in note.fields and _is_one_slip_from(typed, _letters(name))
+            is_slip = name not in note.fields and _is_one_typo_from(typed, _letters(name))
             if name in would_change and not ((is_slip and len(name) >= _LONG_KEY) or typed in (name, f"{name}s")):
                 is_slip = _is_like(typed, name) and would_change[name](_words(note, key))
             if is_slip:
@@ -50,7 +50,7 @@ def _is_like(typed: str, name: str) -> bool:
     )
 
 
-def _is_one_slip_from(typed: str, name: str) -> bool:
+def _is_one_typo_from(typed: str, name: str) -> bool:
     """A letter is missing, added, or swapped with the next."""
     if len(name) < 4 or abs(len(typed) - len(name)) > 1:
         return typed == name

@@ -15,7 +15,7 @@ _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "AVIF")
 
 
 class BadPicture(ShiftlineError):
-    """The message follows "because"."""
+    """A picture cannot be used. The message is a clause that can follow "because"."""
 
 
 def open_picture(content: bytes) -> "Image":

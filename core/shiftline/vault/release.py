@@ -14,7 +14,7 @@ _PACKAGED = Path(__file__).parent / "starter"
 STARTER = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "vault"
 
 
-class Record(BaseModel):
+class ReleaseRecord(BaseModel):
     """`notes` are the starter notes' texts by path, which are the bases of the next merge."""
 
     release: str
@@ -23,13 +23,13 @@ class Record(BaseModel):
     def encoded(self) -> bytes:
         return f"{json.dumps(self.model_dump(), indent=2, ensure_ascii=False)}\n".encode()
 
-    def is_newer_than(self, other: "Record") -> bool:
+    def is_newer_than(self, other: "ReleaseRecord") -> bool:
         return _numbers(self.release) > _numbers(other.release)
 
 
-def parse_record(content: bytes) -> Record:
+def parse_record(content: bytes) -> ReleaseRecord:
     try:
-        return Record.model_validate_json(content.decode("utf-8-sig", errors="replace"))
+        return ReleaseRecord.model_validate_json(content.decode("utf-8-sig", errors="replace"))
     except ValidationError as error:
         raise ShiftlineError(
             f"{RECORD_NAME} cannot be read: {describe(error)}\nRestore it from the vault's git history."

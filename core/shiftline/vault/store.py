@@ -13,7 +13,7 @@ from shiftline.git import Git
 from shiftline.log import log
 from shiftline.vault.artifacts import Artifacts
 from shiftline.vault.board import Board
-from shiftline.vault.history import History, VaultBusy
+from shiftline.vault.history import VaultBusy, VaultHistory
 from shiftline.vault.index import TicketIndex
 from shiftline.vault.merging import merge_note
 from shiftline.vault.notes import Note, NoteError, new_note, parse, read_note
@@ -49,7 +49,7 @@ class Vault:
         self.artifacts = Artifacts(self.private / "artifacts")
         if not (self.private / ".gitignore").exists():
             replace_file(self.private / ".gitignore", b"*\n")
-        self.history = History(Git(root, secrets=self.secrets), self.private)
+        self.history = VaultHistory(Git(root, secrets=self.secrets), self.private)
         self._index = TicketIndex(root, self.private / "index.db")
 
     @cached_property

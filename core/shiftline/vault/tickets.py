@@ -111,7 +111,7 @@ class Ticket:
         return self._digest_with(self.note.body)
 
     def added_since(self, body: str, digest: str) -> list[str]:
-        """The new lines, if all that has happened to the ticket of that body and digest is that prose was added."""
+        """The lines added since the ticket had this body and digest, provided that only prose was added."""
         old = self.note.with_lines(self.note.body_start, len(self.note.lines), body.split("\n"))
         if self._digest_with(body) != digest or (sections.criteria(old), sections.pages(old)) != (
             self.criteria,
@@ -195,13 +195,13 @@ def card_of(path: str, note: Note) -> Card:
         part_of=ticket_id(note.word("part_of")) or None,
         position=_position(note),
     )
-    # Work that has begun is not stopped for a slip in its note.
-    slip = next(_slips(card, note), None) if card.lane in (Lane.BACKLOG, Lane.IDEA, Lane.READY) else None
+    # Work that has begun is not stopped for a typing mistake in its note.
+    slip = next(_typing_mistakes(card, note), None) if card.lane in (Lane.BACKLOG, Lane.IDEA, Lane.READY) else None
     return replace(card, problem=f"{path}, {slip}") if slip else card
 
 
-def _slips(card: Card, note: Note) -> Iterator[object]:
-    """What would be passed over, or run as something else than was meant, if the ticket were built as it is."""
+def _typing_mistakes(card: Card, note: Note) -> Iterator[object]:
+    """Typing mistakes that would make the line ignore a field, or run another command than was meant."""
     would_change: dict[str, Callable[[list[str]], bool]] = {
         # An imported ticket keeps the other tracker's key, which holds that tracker's ids.
         "after": lambda words: not card.old_id and not set(card.after).issuperset(_ids_among(words)),
@@ -209,7 +209,7 @@ def _slips(card: Card, note: Note) -> Iterator[object]:
         "priority": lambda words: " ".join(words) in set(PRIORITIES) - {card.priority},
     }
     yield from misnamed_keys(note, _FIELDS, would_change)
-    # Parsing the body takes far longer than this look at it.
+    # This quick test comes first, since parsing the body takes far longer.
     if any(
         map(problem_in_command, (span for line in note.lines if not line.isascii() for span in line.split("`")[1:-1]))
     ):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from shiftline_tui.render.text import cost, safe
 
 if TYPE_CHECKING:
-    from shiftline import ClientReport, Item
+    from shiftline import ClientReport
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|:(?=//)|(?<=www)\.")
 
@@ -29,7 +29,7 @@ def client_markdown(report: "ClientReport", with_cost: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _table(items: "Sequence[Item]", when: str, note: str, with_cost: bool) -> Iterator[str]:
+def _table(items: "Sequence[ReportedTicket]", when: str, note: str, with_cost: bool) -> Iterator[str]:
     rows = [["Ticket", "Title", when, note, "Model cost"], ["---"] * 5]
     for item in items:
         rows.append(
