@@ -9,7 +9,7 @@ _NOT_FAILED = (None, "success", "neutral", "skipped")
 
 
 @dataclass(frozen=True)
-class _Run:
+class _ListedRun:
     """`source` is its app and workflow, and `trigger` the event that started it. `order` grows with time."""
 
     name: str
@@ -19,7 +19,7 @@ class _Run:
     suite: object
     order: tuple[int, str]
 
-    def is_replaced_by(self, later: "_Run") -> bool:
+    def is_replaced_by(self, later: "_ListedRun") -> bool:
         """A result stands until the same job runs again on the same event. An abandoned run has no result."""
         if later.name != self.name or later.source != self.source or later.conclusion == "skipped":
             return False
@@ -27,7 +27,7 @@ class _Run:
 
 
 def conclusions(check_runs: Sequence[Any], workflow_runs: Sequence[Any]) -> Iterator[tuple[str, str | None]]:
-    """Each name with its conclusion. A workflow is listed where its jobs do not show how it went, or it has none."""
+    """Each check with its result. A workflow is listed too if it has no jobs, or they do not show its result."""
     workflows = [_workflow(found) for found in workflow_runs]
     by_suite = {run.suite: run for run in workflows if run.suite}
     jobs = [_job(found, by_suite) for found in check_runs]
@@ -43,21 +43,21 @@ def conclusions(check_runs: Sequence[Any], workflow_runs: Sequence[Any]) -> Iter
             yield run.name, run.conclusion
 
 
-def _current(runs: list[_Run]) -> list[_Run]:
+def _current(runs: list[_ListedRun]) -> list[_ListedRun]:
     return [run for run in runs if not any(map(run.is_replaced_by, runs))]
 
 
-def _workflow(found: Any) -> _Run:
+def _workflow(found: Any) -> _ListedRun:
     name = found.get("name") or found.get("path") or "a workflow"
     source = (None, found.get("workflow_id") or found.get("path"))
     order = (found.get("id") or 0, found.get("created_at") or "")
-    return _Run(name, found["conclusion"], source, found.get("event"), found.get("check_suite_id"), order)
+    return _ListedRun(name, found["conclusion"], source, found.get("event"), found.get("check_suite_id"), order)
 
 
-def _job(found: Any, workflows: dict[object, _Run]) -> _Run:
+def _job(found: Any, workflows: dict[object, _ListedRun]) -> _ListedRun:
     """Where a job's workflow is not known, each suite may be another one."""
     suite = (found.get("check_suite") or {}).get("id")
     workflow = workflows.get(suite)
     source = ((found.get("app") or {}).get("id"), workflow.source if workflow else None)
     order = (found.get("id") or 0, found.get("started_at") or "")
-    return _Run(found["name"], found["conclusion"], source, workflow.trigger if workflow else suite, suite, order)
+    return _ListedRun(found["name"], found["conclusion"], source, workflow.trigger if workflow else suite, suite, order)

@@ -1,4 +1,4 @@
-"""A forge's earlier answers. A request that names one and finds it unchanged does not count against GitHub's limit."""
+"""A cache of a forge's responses. A conditional request that finds no change does not count against GitHub's limit."""
 
 import time
 from hashlib import sha256

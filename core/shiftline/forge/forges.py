@@ -16,7 +16,7 @@ from shiftline.forge.rest import Declined, Rest
 from shiftline.log import log
 from shiftline.secrets import Secrets
 
-# Ends the name of a check that stands for all those of a kind that the token may not read. It never passes.
+# The suffix of a placeholder check, which stands for the checks that the token may not read. It never passes.
 UNREADABLE = " (the token cannot read them)"
 _MERGE_SECONDS, _POLL_SECONDS = 60, 1
 _STATES = {
@@ -65,7 +65,7 @@ class QueueEvent:
     entered: bool
 
 
-class Forge(ABC):
+class ForgeClient(ABC):
     def __init__(self, settings: config.Forge, secrets: Secrets, answers: Answers | None = None) -> None:
         self.settings = settings
         self._secrets = secrets
@@ -106,7 +106,7 @@ class Forge(ABC):
                 yield Remark(f"review {review['id']}", _login(review), review["body"] or "", rejects=rejects)
 
     def issues(self, label: str) -> Iterator[Issue]:
-        """Gitea ignores a label that it does not know, and would give every issue."""
+        """The open issues with this label. Gitea ignores an unknown label, so the labels are checked here too."""
         for issue in self._rest.pages("/issues", state="open", labels=label):
             if not issue.get("pull_request") and label.lower() in (has["name"].lower() for has in issue["labels"]):
                 yield Issue(issue["html_url"], issue["title"], issue["body"] or "")
@@ -123,7 +123,7 @@ class Forge(ABC):
         return self._names_now[repo]
 
     def issue_number(self, url: str) -> str | None:
-        """If the address is that of an issue of this repository, under any name that it has had."""
+        """The issue's number, if the address belongs to this repository under any name that it has had."""
         if not (found := re.search(r"/([\w.-]+/[\w.-]+)/issues/(\d+)$", url)):
             return None
         ours = self.settings.repo
@@ -149,7 +149,7 @@ class Forge(ABC):
                 raise ShiftlineError(f"The token in ${self.settings.token_env} cannot read {what}: {refusal}") from None
 
     def queue_history(self, number: int) -> list[QueueEvent] | None:
-        """Each time that it entered or left a merge queue. None if that cannot be found out."""
+        """Each time that the pull request entered or left a merge queue. None if that cannot be found out."""
         return None
 
     @abstractmethod
@@ -184,7 +184,7 @@ class Forge(ABC):
             return None
 
 
-class GitHub(Forge):
+class GitHubClient(ForgeClient):
     def may_write(self, login: str) -> bool:
         try:
             return self._rest("GET", f"/collaborators/{quote(login)}/permission")["permission"] in ("write", "admin")
@@ -245,9 +245,9 @@ class GitHub(Forge):
             )
 
 
-class Gitea(Forge):
+class GiteaClient(ForgeClient):
     def may_write(self, login: str) -> bool:
-        """It tells another user's permission only to an administrator, and who may be assigned work to anyone."""
+        """Gitea shows a user's permission only to an administrator, but shows anyone who may be assigned work."""
         return login in (user["login"] for user in self._rest("GET", "/assignees"))
 
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
@@ -258,7 +258,7 @@ class Gitea(Forge):
                 self._rest("POST", f"/pulls/{number}/merge", wanted)
                 return self.pull(number).merge
             except Declined as refusal:
-                # After each push it first works out whether the branch can be merged.
+                # After each push, Gitea first works out whether the branch can be merged.
                 if "try again later" not in refusal.said.lower() or time.monotonic() > deadline:
                     raise
                 time.sleep(_POLL_SECONDS)
@@ -284,8 +284,8 @@ class Gitea(Forge):
                 )
 
 
-def forge_for(settings: config.Forge, secrets: Secrets, answers: Answers | None = None) -> Forge:
-    return (GitHub if settings.kind == "github" else Gitea)(settings, secrets, answers)
+def forge_for(settings: config.Forge, secrets: Secrets, answers: Answers | None = None) -> ForgeClient:
+    return (GitHubClient if settings.kind == "github" else GiteaClient)(settings, secrets, answers)
 
 
 def _pull(found: Any) -> Pull:

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 _SECONDS, _MOST_PAGES, _MOST_REDIRECTS = 30, 50, 3
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 3600
-# A later version no longer names the commit that a pull request was merged as.
+# A later version of GitHub's API no longer names the commit that a pull request was merged as.
 _GITHUB_VERSION = "2022-11-28"
 # For each forge: until when it has asked not to be called, and how many times in a row it has asked.
 _limited: dict[str, tuple[float, int]] = {}
 
 
 class Declined(ShiftlineError):
-    """The forge has answered, and said no."""
+    """The forge was reached, and refused the request."""
 
     def __init__(self, status: int, said: str) -> None:
         super().__init__(f"the forge answers {status}: {said.rstrip('.')}.")
@@ -32,7 +32,7 @@ class Declined(ShiftlineError):
 
 
 class Rest:
-    """Paths are taken from the repository's own."""
+    """A client for one repository. Paths are relative to that repository's address in the API."""
 
     def __init__(self, settings: Forge, secrets: Secrets, answers: Answers | None = None) -> None:
         self._secrets = secrets
@@ -121,7 +121,7 @@ def _is_full(page: Answer, url: "URL") -> bool:
 
 
 def _cause(said: dict[str, Any]) -> str:
-    """A 422 says only "Validation Failed", and lists its causes apart."""
+    """A 422 says only "Validation Failed", and lists its causes in a separate field."""
     message = said.get("message") or (said.get("details") or {}).get("message")
     errors = said.get("errors") or []
     causes = [

@@ -112,7 +112,7 @@ class Decision:
             card = self.vault.board().get(ticket)
             if card and not card.problem:
                 notice_move(self.journal, self.vault.ticket(card).card)
-        # A move that was made during a push has left the request standing.
+        # A move during a push does not void the request at the time, so it is voided here.
         decided = views.decided_at(self.journal, self.request.id)
         for move in self.journal.events(TicketMoved, ticket=ticket, after=decided):
             if move.by == OPERATOR:

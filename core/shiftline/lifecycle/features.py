@@ -47,7 +47,7 @@ def finish_split(vault: Vault, journal: Journal) -> None:
 
 
 def follow_parts(vault: Vault, journal: Journal, board: Board) -> None:
-    """Put each feature in the lane that its tickets call for."""
+    """Move each feature to the lane that matches the state of its tickets."""
     for feature in board.features:
         if feature.problem:
             continue
@@ -74,7 +74,7 @@ def put_aside(board: Board, card: Card) -> str | None:
 
 
 def progress_in(parts: Sequence[Card]) -> str:
-    """Such as "1 of its 4 tickets done, 2 in review"."""
+    """A feature's progress in words, such as "1 of its 4 tickets done, 2 in review"."""
     lanes = [part.lane for part in parts]
     counts = [f"{lanes.count(Lane.DONE)} of its {len(lanes)} tickets done"]
     counts += [f"{lanes.count(lane)} in {lane}" for lane in Lane if lane != Lane.DONE and lane in lanes]

@@ -28,5 +28,5 @@ IN_DEVELOPMENT = (Lane.READY, Lane.BUILDING)
 KEEPS_RUNS = (Lane.BLOCKED, Lane.IDEA, Lane.BUILDING)
 # A change that was built survives a move into one of these.
 KEEPS_CHANGE = (Lane.BUILDING, *WAITING)
-# The operator's recorded move of a ticket whose note is gone.
+# The journal records a ticket whose note was deleted as moved to this lane.
 DELETED = "deleted"

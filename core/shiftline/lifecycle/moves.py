@@ -74,7 +74,7 @@ def move_ticket(
         return change(current).with_field("lane", target)
 
     with vault.locked():
-        # Noticing first would accept the very lane that is disputed.
+        # For a disputed move, `notice_move` would record the very lane that the line does not accept.
         if transition is not transitions.DISPUTED:
             notice_move(journal, vault.ticket(card).card)
         write(vault.note(card.path))
@@ -90,7 +90,7 @@ def block_ticket(
 
 
 def unblock_ticket(vault: Vault, journal: Journal, card: Card, note: str, **details: Any) -> str:
-    """Send a blocked ticket back to the lane that it came from, which is returned. `details` are as for `move`."""
+    """Send a blocked ticket back to its earlier lane, and return that lane. `details` go to `move_ticket`."""
     source = views.place(journal, card.id or "").source
     lane = source if source in WORKED else Lane.READY
     move_ticket(vault, journal, card, transitions.UNBLOCKED, LINE, note, to=lane, **details)

@@ -26,7 +26,7 @@ from shiftline.vault.store import Vault
 
 # A ticket with this label is built on a red base too.
 REPAIR = "repair"
-# A check can turn red with the date or the machine, so only this recent a result clears the base of blame.
+# A check can turn red with the date or the machine, so an older result does not show that the base is green.
 RECENT_SECONDS = 3600
 
 
@@ -48,7 +48,7 @@ def check_base(
         try:
             return run_checks(trees, base, base, [], check, cancelled, locally=for_landing)
         except SetupFailed as error:
-            # A build reports this by itself. An approval needs a red base to wait for.
+            # A build reports a failed set-up itself. A landing records it as a red base, so that the approval can wait.
             if not (for_landing or red_base(journal)) or cancelled():
                 raise
             return [failed_setup(trees.config, error)]
@@ -100,7 +100,7 @@ def why_builds_wait(journal: Journal, board: Board, name: str) -> str | None:
 
 
 def release_repair(vault: Vault, journal: Journal, name: str, request: views.Request) -> str:
-    """It can be begun again: the ticket's title names its request."""
+    """Add the ticket that repairs the base. This is safe to repeat, since the ticket's title names its request."""
     red, title = red_base(journal), f"Repair {name} ({request.id})"
     if red is None:
         return f"{name} is green again, so there is nothing to repair."

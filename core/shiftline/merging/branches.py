@@ -1,4 +1,4 @@
-"""A ticket's branch in the operator's hands: handing it over, and taking in what they commit to it."""
+"""Handing a ticket's branch to the operator, and taking in what they commit to it."""
 
 import time
 from pathlib import Path
@@ -71,7 +71,7 @@ def recheck(
     mirror = trees.mirror
     earlier = journal.latest(Built, ticket.id)
     ours, handed, note = mirror.tip(ticket.id), journal.latest(Pushed, ticket.id), ""
-    # Rework that could not be pushed is not on their branch, and they cannot have meant to drop it.
+    # Rework that could not be pushed is missing from the operator's branch, so it is merged in.
     if (
         ours
         and not (handed and mirror.git.is_ancestor(ours, handed.commit))

@@ -80,7 +80,7 @@ def push_carried(journal: Journal, config: Config, mirror: Mirror, request: Requ
 
 
 def _committed(journal: Journal, mirror: Mirror, ticket: Ticket, change: Change, tree: str, onto: str) -> Change:
-    """The operator's own commits are kept where that brings no unwanted commit along."""
+    """Commit the carried change. The operator's commits are kept, unless they would bring other commits with them."""
     built = journal.latest(Built, ticket.id)
     if built and built.by == OPERATOR and mirror.git.is_ancestor(change.base, onto):
         subject = mirror.commits.chore_subject(ticket.id, "merge the work that it is built on")

@@ -31,7 +31,7 @@ def fast_forward(checkout: Git, commit: str) -> None:
 
 @contextmanager
 def _restored_on_failure(checkout: Git, paths: Sequence[str]) -> Iterator[None]:
-    """Git replaces a file and never writes into it. So a link keeps the old one, and putting it back needs no room."""
+    """Git replaces files and never writes into them, so hard links are a backup that needs no disk space."""
     git_folder = Path(checkout("rev-parse", "--absolute-git-dir"))
     files = [checkout.folder / path for path in paths]
     absent = {path for file in files for path in (file, *file.parents) if not os.path.lexists(path)}

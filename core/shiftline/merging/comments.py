@@ -8,7 +8,7 @@ from shiftline.journal.views import Request
 
 
 def comments_on(journal: Journal, request: Request) -> list[Finding]:
-    """Its own, and those of earlier requests that were replaced before anybody had been sent them."""
+    """A request's comments, with those of earlier requests that were replaced before their comments were sent."""
     events, names = journal.events(Commented, ticket=request.ticket), set[str]()
     for earlier in views.requests(journal, ticket=request.ticket or "") if events and request.merge else ():
         names.add(earlier.id)

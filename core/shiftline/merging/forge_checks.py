@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from shiftline.forge.forges import Forge
+from shiftline.forge.forges import ForgeClient
 from shiftline.repo.mirror import Mirror
 
 NOT_STARTED = "no check has started"
@@ -17,7 +17,7 @@ _OTHER_CI = re.compile(
 )
 
 
-def checks_of(forge: Forge, mirror: Mirror, commit: str, branch: str) -> dict[str, str]:
+def checks_of(forge: ForgeClient, mirror: Mirror, commit: str, branch: str) -> dict[str, str]:
     """A forge that cannot read a workflow may report nothing, which must not look like a product without CI."""
     checks, paths = forge.checks(commit), mirror.listing(commit)
     is_expected = any(map(_OTHER_CI.fullmatch, paths))

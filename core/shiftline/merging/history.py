@@ -82,7 +82,7 @@ def notice_lost_merges(vault: Vault, journal: Journal, config: Config, mirror: M
 
 
 def _report(vault: Vault, journal: Journal, lost: list[Merged], branch: str, tip: str) -> None:
-    """The events come last, so that a crash before them only makes the next look report the rest."""
+    """Block the tickets. `MergeLost` is recorded last, so that after a crash the next check reports the rest."""
     with vault.locked():
         board = vault.board()
         cards = [card for merged in lost if (card := board.get(merged.ticket)) and not card.problem]
@@ -108,7 +108,7 @@ def _report(vault: Vault, journal: Journal, lost: list[Merged], branch: str, tip
 
 
 def _release_returned(vault: Vault, journal: Journal, config: Config, mirror: Mirror, tip: str) -> None:
-    """The operator may undo the reset."""
+    """Mark a ticket as done again if its merge is back, as when the operator has undone the reset."""
     for request in views.requests(journal, state="open", type_name="lost_merge"):
         with vault.locked():
             for card in tickets_waiting_on(vault, journal, request.id):

@@ -54,7 +54,7 @@ class Landable(ABC):
         """Record that `commit` is on the base, and close the request."""
 
     def waits_for_base(self, candidate: Candidate) -> bool:
-        """After a failure: whether the base is to blame, and the approval now waits until it is green."""
+        """Called after a failure. Returns True if the base itself fails, and the approval waits until it is green."""
         return False
 
     def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
@@ -97,7 +97,7 @@ def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> No
         approval.confirm()
         if failures(results) and not batch[1:]:
             return landable.failed(candidate, results)
-        # Halving a batch that failed ends at the one change that is to blame.
+        # A batch that fails is halved until only the change that fails is left.
         standing = len(batch) // 2 if failures(results) else _begin_landing(batch)
         if standing < len(batch):
             followers = followers[: standing - 1]
@@ -112,7 +112,7 @@ def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> No
 
 
 def _batch(landable: Landable, candidate: Candidate, followers: Sequence[Landable]) -> Batch:
-    """It ends at the first follower that cannot join, so that changes land in the order of their approvals."""
+    """The batch ends at the first follower that cannot join, so that changes land in the order of their approvals."""
     batch = [(landable, candidate)]
     for follower in followers:
         is_begun = views.is_landing(follower.approval.journal, follower.request)
@@ -124,7 +124,7 @@ def _batch(landable: Landable, candidate: Candidate, followers: Sequence[Landabl
 
 
 def _stands(follower: Landable) -> bool:
-    """One that does not is told why when its own turn comes."""
+    """Whether a follower's approval still stands. If it does not, the reason is reported in its own turn."""
     with ignoring(ShiftlineError, Interrupted, doing=f"land {follower.request.id} with the others"):
         follower.approval.confirm()
         return True
@@ -143,7 +143,7 @@ def _landed_before_a_crash(approval: Decision, base: str) -> str | None:
 
 
 def _check(batch: Batch) -> list[CheckResult]:
-    """It always runs on this machine. A single change that fails is run once more, in case a check is flaky."""
+    """Run the checks, always on this machine. A single change that fails is run once more, in case a check is flaky."""
     landable, candidate = batch[-1]
     approval = landable.approval
     journal, trees, cancelled = approval.journal, approval.trees, approval.cancelled
@@ -201,7 +201,7 @@ def _push(batch: Batch) -> str | None:
 
 
 def _record_health(approval: Decision, candidate: Candidate, commit: str, results: list[CheckResult]) -> None:
-    """A forge makes its own commit and cannot pin the base, so its tree is compared with the one that passed."""
+    """Record the results as the base's. A forge makes its own commit, so its tree is compared with the checked one."""
     mirror = approval.mirror
     if commit != candidate.commit:
         mirror.fetch_base()

@@ -154,7 +154,7 @@ class MergeLanding(Landable):
         return vault.ticket(vault.board().find(self.request.ticket or ""))
 
     def _pages(self, ticket: Ticket, base: str) -> PagesToLand:
-        """A change can also break the page of one that was merged after it was built."""
+        """The pages of this ticket and of those merged since it was built, since it could break theirs too."""
         approval = self.approval
         if not approval.config.browser:
             return PagesToLand()

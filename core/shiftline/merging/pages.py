@@ -27,7 +27,7 @@ def broken_pages(
     pages = list(dict.fromkeys(page for one in wanted for page in one.pages))
     if not pages:
         return []
-    # Only a vault with a browser pays for importing Pillow.
+    # Pillow is slow to import, and only a vault with a browser needs it.
     from shiftline.browser.comparing import Comparison
     from shiftline.browser.errors import same_error
 

@@ -6,7 +6,7 @@ from shiftline.config import Config, Product
 from shiftline.errors import ShiftlineError
 from shiftline.evidence import summary
 from shiftline.evidence.flags.secret_patterns import masked
-from shiftline.forge.forges import Forge, Remark, forge_for
+from shiftline.forge.forges import ForgeClient, Remark, forge_for
 from shiftline.forge.rest import Declined
 from shiftline.journal import views
 from shiftline.journal.events import IssueTaken, PullSeen, Pushed
@@ -24,7 +24,7 @@ from shiftline.vault.tickets import Card
 _MOST_CHARS = 50_000
 
 
-def offer(journal: Journal, mirror: Mirror, forge: Forge, request: Request) -> PullSeen:
+def offer(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request) -> PullSeen:
     """Open the pull request, or bring the ticket's open one up to date.
 
     A stacked change leads into its parent's branch, until it has been carried onto the base.
@@ -66,8 +66,8 @@ def offer(journal: Journal, mirror: Mirror, forge: Forge, request: Request) -> P
     return seen
 
 
-def merge_there(journal: Journal, mirror: Mirror, forge: Forge, request: Request, message: str) -> str:
-    """The commit that the forge made. Its branch protection has the last word."""
+def merge_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request, message: str) -> str:
+    """Have the forge merge the request, and return the commit that it made. Branch protection may refuse."""
     ticket, commit = request.ticket or "", current_change(journal, request).head
     if (theirs := mirror.claim_branch(ticket)) != commit:
         mirror.push(commit, mirror.names.of(ticket), expected=theirs)
@@ -83,7 +83,9 @@ def merge_there(journal: Journal, mirror: Mirror, forge: Forge, request: Request
     return merge_offered(journal, forge, seen.model_copy(update={"commit": commit}), mirror.product, title, trailers)
 
 
-def merge_offered(journal: Journal, forge: Forge, seen: PullSeen, product: Product, title: str, message: str) -> str:
+def merge_offered(
+    journal: Journal, forge: ForgeClient, seen: PullSeen, product: Product, title: str, message: str
+) -> str:
     """Have the forge merge exactly the head that was offered, into the base. Returns the commit that it made."""
     if (base := forge.pull(seen.number).base) != product.base:
         raise ShiftlineError(f"Not merged: its pull request now leads into {base}. See {seen.url}")
@@ -102,18 +104,18 @@ def _is_pushed(journal: Journal, ticket: str | None, commit: str) -> bool:
     return bool(pushed and pushed.commit == commit)
 
 
-def unheard(forge: Forge, seen: PullSeen) -> list[Remark]:
+def unheard(forge: ForgeClient, seen: PullSeen) -> list[Remark]:
     return [remark for remark in forge.remarks(seen.number) if remark.id not in seen.heard]
 
 
-def of_writers(forge: Forge, remarks: list[Remark]) -> list[Remark]:
-    """Agents take these for the operator's words, so only those count who may write to the product."""
+def of_writers(forge: ForgeClient, remarks: list[Remark]) -> list[Remark]:
+    """The remarks by people who may write to the product. Agents treat these as the operator's words."""
     writers = {login for login in {remark.author for remark in remarks} if login and forge.may_write(login)}
     return [remark for remark in remarks if remark.author in writers]
 
 
-def close(journal: Journal, forge: Forge, seen: PullSeen) -> None:
-    """This also takes it out of a merge queue."""
+def close(journal: Journal, forge: ForgeClient, seen: PullSeen) -> None:
+    """Close a pull request, which also takes it out of a merge queue."""
     if forge.pull(seen.number).open:
         forge.close(seen.number)
     journal.append(seen.model_copy(update={"closed": True}))
@@ -126,12 +128,12 @@ def leave_merge_queue(journal: Journal, config: Config, secrets: Secrets, reques
 
 
 def inert(text: str) -> str:
-    """A title may be anybody's text. On a forge it must call nobody and close nothing."""
+    """Anybody may have written the text, so on a forge it must not mention a user or close an issue."""
     return text.replace("@", "@\u200b").replace("#", "#\u200b").replace("://", ":\u200b//")
 
 
 def as_text(text: str) -> str:
-    """Markdown that shows all of it as it is."""
+    """Markdown that shows the text literally."""
     return "".join(f"    {row}\n" for row in inert(masked(text)).splitlines())
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from shiftline.forge.forges import Forge
+from shiftline.forge.forges import ForgeClient
 from shiftline.journal import views
 from shiftline.journal.events import PullSeen
 from shiftline.journal.store import Journal
@@ -11,8 +11,8 @@ from shiftline.merging.pull_requests import as_text, inert, merge_offered
 from shiftline.repo.mirror import Mirror
 
 
-def revert_there(journal: Journal, mirror: Mirror, forge: Forge, request: Request, commit: str) -> str:
-    """The commit that the forge made. A later approval keeps the first head, so that its checks and reviews stand."""
+def revert_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request, commit: str) -> str:
+    """Returns the forge's commit. A second approval reuses the pull request, so that its checks and reviews count."""
     title, _, message = mirror.git("log", "-1", "--format=%B", commit).partition("\n\n")
     seen = views.pull_of(journal, request)
     if seen is None or seen.closed:

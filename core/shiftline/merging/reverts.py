@@ -1,4 +1,4 @@
-"""Taking a merge out again on the operator's word, and noticing that they have done so themselves."""
+"""Landing an approved revert, and noticing a revert that the operator made with git."""
 
 import re
 
@@ -98,7 +98,7 @@ def notice_reverts(vault: Vault, journal: Journal, mirror: Mirror, tip: str) -> 
 
 
 def record_revert_on_forge(vault: Vault, journal: Journal, request: Request, merge: str) -> None:
-    """Its pull request was merged there while the request waited."""
+    """Record a revert whose pull request was merged on the forge while its request was still open."""
     with vault.locked():
         if views.requests(journal, id=request.id, state="open"):
             text = f"{request.ticket} was reverted on the forge."

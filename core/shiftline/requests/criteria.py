@@ -21,7 +21,7 @@ def replace_criteria(
     by: str,
     dispute: str,
 ) -> None:
-    """Call with the vault locked. The event comes first, so that the edit is never taken for the operator's."""
+    """Call with the vault locked. The event comes first, so that the edit is never mistaken for the operator's."""
 
     def edit(note: Note) -> Note:
         return sections.with_criteria(note, list(added), set(map(str, removed)))

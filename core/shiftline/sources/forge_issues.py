@@ -1,7 +1,7 @@
 """The forge's labelled issues, as a source of tickets."""
 
 from shiftline.evidence.flags.secret_patterns import masked
-from shiftline.forge.forges import Forge
+from shiftline.forge.forges import ForgeClient
 from shiftline.journal.events import LINE, IssueTaken
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import Lane
@@ -12,7 +12,7 @@ from shiftline.vault.store import MAX_TITLE_CHARS, Vault
 _MOST_CHARS = 30_000
 
 
-def take_issues(vault: Vault, journal: Journal, forge: Forge) -> None:
+def take_issues(vault: Vault, journal: Journal, forge: ForgeClient) -> None:
     """Add a ticket for each new issue. It waits in the backlog, so no money is spent on text that nobody has read."""
     if not forge.settings.label:
         return

@@ -1,1 +1,1 @@
-"""What the engine keeps an eye on besides tickets. Each watcher has a file of its own."""
+"""What the engine checks regularly, besides tickets. Each watcher has a file of its own."""

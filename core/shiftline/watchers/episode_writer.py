@@ -24,7 +24,7 @@ def write_episodes(vault: Vault, journal: Journal) -> None:
             [SpecWritten, Built, Checked, Reviewed, TicketMoved, RunStarted], ticket=run.ticket, after=run.seq
         )
         own = list(takewhile(lambda event: not isinstance(event, RunStarted), (entry.event for entry in later)))
-        # A developer's episode waits for what the checks make of its work.
+        # A developer's episode is written only once its work has been checked.
         if not (later and isinstance(later[-1].event, Built) and len(own) == len(later)):
             files |= _episode(vault, journal, run, own)
             written.append(run.id)
@@ -61,7 +61,7 @@ def _tried(vault: Vault, run: views.Run) -> Iterator[str]:
     from shiftline.context.transcript import Transcript
 
     ran = Transcript(vault.transcript(run.id), vault.secrets).answered().values()
-    # A refused call may be to a tool that does not exist, and its name would be the model's words.
+    # A refused call may name a tool that does not exist, and text from the model must not be listed as observed.
     used = Counter(call.get("name") for call, mark in ran if mark in (None, "failed"))
     if used:
         yield f"Tools: {', '.join(f'{name} {times}' for name, times in used.items())}."

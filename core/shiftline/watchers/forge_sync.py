@@ -9,7 +9,7 @@ from pathlib import Path
 from shiftline.config import Config
 from shiftline.errors import Interrupted, Later, ShiftlineError
 from shiftline.forge.answers import Answers
-from shiftline.forge.forges import Forge, Remark, forge_for
+from shiftline.forge.forges import ForgeClient, Remark, forge_for
 from shiftline.journal import views
 from shiftline.journal.events import (
     LINE,
@@ -41,7 +41,7 @@ from shiftline.vault.store import Vault
 
 # A forge takes a while to begin its checks, so at first their results say little.
 SETTLE_SECONDS = 120
-# A merge that the forge took on in the background may fail there without a word.
+# A merge that the forge runs in the background may fail without any report, so the line waits only this long.
 _QUEUEING_SECONDS = 900
 _WHOLE_CHANGE = "pull request"
 _MOST_CHARS = 2000
@@ -56,7 +56,7 @@ class ForgeSync:
         self._on_merge = on_merge
 
     def synchronise(self, config: Config, mirror: Mirror, state: Path, waiting: list[Request], *, woken: bool) -> None:
-        """A forge that is down holds up no work."""
+        """Errors go on the bus, so that a forge that is down stops no other work."""
         assert config.forge
         answers = Answers(state)
         forge = forge_for(config.forge, self._vault.secrets, answers)
@@ -83,7 +83,7 @@ class ForgeSync:
             kind = "down" if isinstance(error, Later) else str(error)[:40]
             announce(self._journal, f"forge:{date.today()}:{kind}", f"not in step with the forge: {error}")
 
-    def _follow(self, mirror: Mirror, forge: Forge, request: Request) -> bool:
+    def _follow(self, mirror: Mirror, forge: ForgeClient, request: Request) -> bool:
         assert request.merge
         seen = offer(self._journal, mirror, forge, request)
         pull = forge.pull(seen.number)
@@ -105,7 +105,7 @@ class ForgeSync:
                 self._hear(request, counted)
         return False
 
-    def _follow_revert(self, mirror: Mirror, forge: Forge, request: Request) -> bool:
+    def _follow_revert(self, mirror: Mirror, forge: ForgeClient, request: Request) -> bool:
         seen = views.pull_of(self._journal, request)
         revert = request.as_type(RevertRequest)
         assert seen and revert
@@ -121,8 +121,8 @@ class ForgeSync:
                     self._journal.append(seen.model_copy(update={"checks": checks}))
         return bool(pull.merge)
 
-    def _has_left_the_queue(self, forge: Forge, request: Request, seen: PullSeen) -> bool:
-        """If it has, without being merged, the operator is told."""
+    def _has_left_the_queue(self, forge: ForgeClient, request: Request, seen: PullSeen) -> bool:
+        """Whether the pull request left the merge queue unmerged. If so, the operator is told."""
         history = forge.queue_history(seen.number)
         if history is None or (history and history[-1].entered):
             return False
@@ -184,8 +184,8 @@ class ForgeSync:
                 )
                 self._journal.append(seen.model_copy(update={"closed": True}))
 
-    def _follow_settled(self, forge: Forge) -> None:
-        """Pull requests whose request no longer waits."""
+    def _follow_settled(self, forge: ForgeClient) -> None:
+        """Follow the pull requests whose requests are closed, as during rework."""
         journal = self._journal
         for ticket, seen in {event.ticket or "": event for event in journal.events(PullSeen, last=500)}.items():
             lane = views.place(journal, ticket).lane

@@ -14,7 +14,7 @@ class IdentityWatcher(Watcher):
         self._journal = journal
 
     def look(self, round_: Round) -> None:
-        """A round in which no work begins needs no look."""
+        """The product is checked only in a round in which work may begin."""
 
     def before_work(self, round_: Round) -> bool:
         confirm_product(self._vault, self._journal, round_.trees)

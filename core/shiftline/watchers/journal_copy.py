@@ -23,7 +23,7 @@ class JournalCopyWatcher(Watcher):
         self._copied = -1
 
     def wake(self, config: Config) -> None:
-        """Every page is read once a day."""
+        """Once a day, the whole database is checked for corruption."""
         due = not self._stamp.exists() or abs(time.time() - self._stamp.stat().st_mtime) > _FULL_CHECK_SECONDS
         self._journal.verify(every_page=due)
         if due:

@@ -132,7 +132,7 @@ def _must_end(check: Callable[[], None]) -> bool:
 
 
 def _has_prose(memory: Memory, source: Source) -> bool:
-    """Nothing that is withheld is shown to this model either, nor an agent's words that no person has read."""
+    """The librarian is shown no withheld note, and no text by an agent that no person has read."""
     return bool(source.text) and source.vouched and memory.may_show(source)
 
 

@@ -82,7 +82,7 @@ class MemoryWatcher(Watcher):
         round_.threads.start(Task(name, partial(self._reporting, run), background=True))
 
     def _reporting(self, run: Callable[[], None]) -> None:
-        """Trouble with memory goes on the bus once a day, and holds up no ticket."""
+        """An error in memory's upkeep goes on the bus once a day, and stops no ticket."""
 
         def say(reason: str) -> None:
             announce(self._journal, f"memory:{date.today()}:{reason[:40]}", f"memory was not kept up: {reason}")

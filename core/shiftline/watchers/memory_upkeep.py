@@ -1,4 +1,4 @@
-"""Keeping memory true as the line runs: probes, episodes, requests, changed decisions and forgetting."""
+"""Keeping memory up to date: probes, episodes, requests, changed decisions and archiving."""
 
 import time
 from collections import Counter
@@ -25,7 +25,7 @@ from shiftline.vault.board import Board
 from shiftline.vault.store import Vault
 from shiftline.watchers.episode_writer import write_episodes
 
-# Of each kind. The rest wait their turn, so that memory never buries a merge.
+# The most open requests of each kind. The rest are opened later, so that they do not crowd out merge requests.
 MOST_OPEN = 10
 _MOST_LINES = 30
 
@@ -43,7 +43,7 @@ class Upkeep:
         self._woken = True
 
     def tend(self, config: Config, board: Board) -> list[str]:
-        """Do all that is quick. Returns the subjects whose probes are due."""
+        """Do the upkeep that takes little time. Returns the subjects whose probes are due."""
         woken, self._woken = self._woken, False
         write_episodes(self._vault, self._journal)
         if woken:
@@ -88,7 +88,7 @@ class Upkeep:
 
     @contextmanager
     def _recalled(self, config: Config, *, forgetting: bool) -> Iterator[Memory]:
-        """Memory with nothing in it that is due for the archive. Most often one reading of the vault is enough."""
+        """Archive the notes that are due, and read memory. The vault is read twice only if a note was archived."""
         with recall(self._vault, board_is_fresh=True) as memory:
             if not (forgetting and fading(memory, self._journal, config)):
                 yield memory
@@ -106,7 +106,7 @@ class Upkeep:
             self._journal.append(Posted(sender=LINE, text=f"archived {path}: {reason}"))
 
     def _ask(self, memory: Memory, untried: set[str]) -> None:
-        """A proposal that has a probe is the operator's business only if the probe cannot run."""
+        """Open and withdraw memory's requests. A fact with a probe gets a request only if the probe cannot run."""
         journal, wanted = self._journal, list(_questions(memory))
         current, waiting = {asks.cause: asks for asks, _ in wanted}, Counter[str]()
         for request in views.requests(journal, state="open"):
@@ -157,7 +157,7 @@ class Upkeep:
 
 
 def _questions(memory: Memory) -> Iterator[tuple[RequestOpened, Source | None]]:
-    """What memory has to ask, each with its fact if it is about one. One cause makes one request."""
+    """The requests that memory needs now, each with its fact if it is about one."""
     disputes = [dispute for dispute in memory.contradictions if dispute.open and not _is_an_update(dispute)]
     yield from ((about_claims(dispute), None) for dispute in disputes)
     covered = {claim.source.path for dispute in disputes for claim in dispute.claims}
@@ -167,6 +167,6 @@ def _questions(memory: Memory) -> Iterator[tuple[RequestOpened, Source | None]]:
 
 
 def _is_an_update(found: Contradiction) -> bool:
-    """A proposal against a fact is asked as a fact, since approving it is how a value changes."""
+    """Whether proposals only disagree with an active fact. Each then gets a request of its own, as a new value."""
     proposals = all(claim.source.kind == "fact" and claim.rank == UNBINDING for claim in found.losers)
     return bool(found.winner and found.winner.source.kind == "fact" and proposals)

@@ -59,7 +59,7 @@ class Notifier(Watcher):
                 self._journal.append(Notified(target=target, requests=list(map(_occasion, batch))))
 
     def trouble(self, config: Config, error: Exception) -> None:
-        """Trouble with the disk cannot become a request, because the journal cannot be written. It is told daily."""
+        """Send a daily notification about a disk error. It cannot be a request, since the journal cannot be written."""
         if not isinstance(error, DISK_TROUBLE):
             return
         cause = f"disk {date.today()}"
@@ -103,7 +103,7 @@ def send(url: str, title: str | None = None, body: str = "") -> None:
 
 
 def _occasion(request: views.Request) -> str:
-    """An approval that could not be carried out is news again, and so is each further reason."""
+    """The key under which a request is notified once. A request that is reopened for a new reason gets a new key."""
     return f"{request.id} again {crc32(request.result.encode())}" if request.result else request.id
 
 
@@ -118,6 +118,6 @@ def _message(config: Config, batch: list[views.Request]) -> tuple[str, str]:
 
 
 def _inert(text: str) -> str:
-    """A title is a model's text. In a chat it must not be able to call everyone."""
+    """A model may have written the title, so it must not be able to mention everyone in a chat."""
     shown = "".join(c for c in text if c == "\n" or c.isprintable())
     return re.sub(r"(@|<(?=[!#]))", "\\1\u200b", shown)

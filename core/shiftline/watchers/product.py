@@ -19,7 +19,7 @@ from shiftline.vault.store import Vault
 if TYPE_CHECKING:
     from shiftline.watchers.product_reader import ProductReader
 
-# Between wake-ups, and only while something waits on the product.
+# How often the product is fetched between wake-ups, which happens only while something waits on it.
 _LOCAL_SECONDS = 10
 _REMOTE_SECONDS = 120
 PRODUCT = "product"

@@ -69,7 +69,7 @@ def open_revert_requests(journal: Journal) -> list[RevertRequest | UndoMigration
 def look_again(
     vault: Vault, journal: Journal, config: Config, mirror: Mirror, doubted: list[RevertRequest | UndoMigration]
 ) -> None:
-    """A deploy that was only slow withdraws its request."""
+    """Check production again, and withdraw the request to revert a merge that is live now."""
     for request in doubted if config.live.production else ():
         seen = _look(vault, config, mirror, request.ticket or "", request.base, 0, lambda: None)
         if seen.passed:

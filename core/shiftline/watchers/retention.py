@@ -1,4 +1,4 @@
-"""Clearing away what would fill the disk in a year. No unmerged work is lost by it."""
+"""Deleting old files that would otherwise fill the disk. No unmerged work is lost."""
 
 import os
 import shutil
@@ -39,7 +39,7 @@ class RetentionWatcher(Watcher):
 
 
 def tidy(vault: Vault, journal: Journal, config: Config, trees: Trees, board: Board, busy: Container[str]) -> None:
-    """At most once a day. No work may begin meanwhile on a ticket that is not `busy`."""
+    """This runs at most once a day. Meanwhile the caller must start no work on a ticket that is not `busy`."""
     stamp, log = vault.private / _STAMP, vault.private / LOG_NAME
     if stamp.exists() and 0 <= time.time() - stamp.stat().st_mtime < DAY:
         return
@@ -75,7 +75,7 @@ def _clear_pictures(vault: Vault, board: Board, before: float) -> None:
 
 
 def _clear_workspace(journal: Journal, trees: Trees, ticket: str) -> None:
-    """A run that waits for the operator goes on in its workspace, and a request binds its branch as it is."""
+    """A workspace is kept if a waiting run needs it. A branch that a request shows is never changed."""
     waiting = views.unsettled(journal, ticket=ticket)
     if any(not request.merge or request.state == "decided" for request in waiting):
         return

@@ -19,7 +19,7 @@ from shiftline.merging.stacks import current_change, heads_of, parent_merged_as_
 from shiftline.trees.making import Trees
 from shiftline.vault.store import Vault
 
-# It takes its turn in the queue of landings, which also move branches.
+# This runs in the queue of landings, since a landing also moves branches.
 _QUEUE = "landings"
 
 
@@ -49,7 +49,7 @@ class StackWatcher(Watcher):
         return [request for request in requests if request.merge and request.merge.evidence.stacked_on]
 
     def _restack(self, config: Config, trees: Trees, cancelled: Callable[[], bool]) -> None:
-        """Trouble with one request holds up no other. It is tried again at the next wake-up."""
+        """An error on one request stops no other. That request is tried again at the next wake-up."""
         from shiftline.merging.carrying import push_carried
 
         for request in self._stacked():
@@ -91,7 +91,7 @@ class StackWatcher(Watcher):
             self._check_again(request, f"{change.parent}, which it is built on, has changed")
 
     def _check_again(self, request: Request, why: str) -> None:
-        """The pipeline carries it over."""
+        """Send the ticket back to the pipeline, which moves its change onto the new base and checks it."""
         from shiftline.merging.branches import RECHECKED
 
         closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=f"{why}. {RECHECKED}")

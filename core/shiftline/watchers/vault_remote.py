@@ -23,7 +23,7 @@ from shiftline.vault.store import Vault
 
 _DIFF_CHARS = 6000
 _TRIES = 3
-# How long the engine stands still for a remote that does not answer.
+# How long the engine waits for a remote that does not answer.
 PATIENCE_SECONDS = 10
 # How old a pull may be when work begins, and how far the remote may fall behind while work goes on.
 _FRESH_SECONDS = 2
@@ -63,7 +63,7 @@ class VaultRemoteWatcher(Watcher):
             self.sync.start(remote, now=just_ended)
 
     def before_work(self, round_: Round) -> bool:
-        """Whatever woke an idle line, it begins on the remote's latest notes."""
+        """An idle line pulls the remote's latest notes before it starts any work."""
         self.sync.confirm_engine()
         remote = round_.config.vault.remote
         if not remote or round_.threads.working or self.sync.trouble or self.sync.age < _FRESH_SECONDS:
@@ -72,7 +72,7 @@ class VaultRemoteWatcher(Watcher):
         return True
 
     def before_approval(self, config: Config) -> None:
-        """What cannot be undone is checked against the remote's latest notes, however busy the line is."""
+        """Pull before an irreversible approval is carried out, so that it is checked against the latest notes."""
         if remote := config.vault.remote:
             self.sync.run(remote)
             self.sync.confirm_engine()
@@ -120,7 +120,7 @@ class Sync:
         self._refuse_unless_ours(remote)
 
     def start(self, name: str, *, now: bool = False) -> None:
-        """`run`, in the background once it takes long. Raises if another clone has taken the engine."""
+        """Start `run`, which goes on in the background if it is slow. Raises if another clone has taken the engine."""
         if not (self._worker and self._worker.is_alive()):
             self._worker = threading.Thread(target=self.run, args=[name, now], name="remote", daemon=True)
             self._worker.start()

@@ -36,7 +36,7 @@ def comment(
     number = int(numbered[2]) if numbered else None
     comments = open_line(vault).merges.comment(name, path, number, text_or_input(text))
     if as_json:
-        # Programs compare this with exactly these fields. `show --json` has the authors.
+        # This JSON has exactly these three fields. `show --json` has the authors.
         emit([saved.model_dump(include={"path", "line", "text"}) for saved in comments])
         return
     hint = f"{count(len(comments), 'comment')}."

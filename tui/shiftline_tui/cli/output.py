@@ -21,7 +21,7 @@ def has_terminal() -> bool:
 
 
 def warn(warnings: Sequence[str]) -> None:
-    """Print the first few on standard error, where they leave JSON alone."""
+    """Print the first few warnings on standard error, so that they do not mix with JSON output."""
     if warnings:
         rest = [f"and {len(warnings) - _MAX_WARNINGS} more"] if warnings[_MAX_WARNINGS:] else []
         say(*(plain(text, "yellow") for text in [*warnings[:_MAX_WARNINGS], *rest]), error=True)

@@ -1,4 +1,4 @@
-"""The commands for the evening: `plan` and `now`."""
+"""The commands about what runs next: `plan` and `now`."""
 
 from typing import Annotated
 

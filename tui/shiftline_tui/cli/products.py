@@ -12,21 +12,21 @@ from shiftline_tui.cli.output import emit, say
 from shiftline_tui.render.text import plain
 
 
-class Action(StrEnum):
+class ProductsAction(StrEnum):
     LIST = "list"
     ADD = "add"
     REMOVE = "remove"
 
 
 def products(
-    action: Annotated[Action, typer.Argument(help="list, add or remove.")] = Action.LIST,
+    action: Annotated[ProductsAction, typer.Argument(help="list, add or remove.")] = ProductsAction.LIST,
     vault: Annotated[str, typer.Argument(help="A vault's folder. To remove one, its product's name also does.")] = ".",
     as_json: JsonOption = False,
 ) -> None:
     """List your products, or add or remove a vault. Removing one deletes nothing, and does not stop its engine."""
-    if action == Action.ADD:
+    if action == ProductsAction.ADD:
         list_vault(Path(vault))
-    elif action == Action.REMOVE:
+    elif action == ProductsAction.REMOVE:
         say(f"{unlist_vault(vault)} is off the list.", error=as_json)
     listed = listed_vaults()
     if as_json:

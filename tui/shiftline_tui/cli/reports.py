@@ -95,7 +95,7 @@ def _write_for_each_client(vault: Path | None, read: "Callable[[Line], ClientRep
 
 
 def _inert(text: str) -> str:
-    """A product is named by its folder, which may begin as a formula does."""
+    """Keep a spreadsheet from reading a product's name as a formula."""
     return re.sub(r"^(?=[=+@-])", "'", _CELL_SEPARATORS.sub(" ", text).strip())
 
 

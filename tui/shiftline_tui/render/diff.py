@@ -191,7 +191,7 @@ def _hunk_lines(passage: Passage, comments: _Comments) -> Iterator[DiffLine]:
 
 
 def _partners(passage: Passage) -> dict[int, str]:
-    """By row: the first added line goes with the first of the removed lines just above it, and so on."""
+    """Pair each added row with the removed row that it replaces: the first with the first, and so on."""
     rows = passage.hunk.rows
     runs = [list(indexes) for _, indexes in groupby(range(len(rows)), lambda index: rows[index].sign)]
     partners: dict[int, str] = {}
@@ -203,7 +203,7 @@ def _partners(passage: Passage) -> dict[int, str]:
 
 
 def changed_files(passages: Sequence[Passage]) -> list[ChangedFile]:
-    """In the order in which they are read."""
+    """The changed files, in reading order."""
     signs: dict[str, Counter[str]] = defaultdict(Counter)
     for passage in passages:
         signs[passage.file.path].update(row.sign for row in passage.hunk.rows)

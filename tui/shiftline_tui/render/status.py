@@ -104,7 +104,7 @@ def since_last_visit(digests: Sequence[Digest], waiting: int) -> Text:
 
 
 def _moment(at: float) -> str:
-    """With the day, unless that is today."""
+    """A time of day, with the day unless that is today."""
     moment = datetime.fromtimestamp(at)
     if moment.date() == date.today():
         return f"{moment:%H:%M}"

@@ -23,7 +23,7 @@ READ_ONLY = "This room is read-only."
 
 
 class SharedActions:
-    """One is made for each key press. It keeps to that moment's product, whatever is selected during a dialog."""
+    """Each key press gets an instance, which acts on the product that was selected at that moment."""
 
     def __init__(self, room: BaseRoom, product: OpenProduct | None = None) -> None:
         self.room = room

@@ -58,7 +58,7 @@ class BaseRoom(QuietCrashApp):
         self.take_products([Product("", opened.root, opened)] if isinstance(opened, Line) else opened)
         if not self.products:
             raise ShiftlineError("\n".join(f"{name}: {problem}" for name, problem in self.unopened.items()))
-        # The one that every screen but the inbox is about. With all products shown, it follows the selected request.
+        # The product that every screen but the inbox shows. With all products shown, it follows the selected request.
         self.product = self.products[0]
         self.settings = _room_settings(self.line)
         self.keymap, self.keymap_problem = keys.rebind(self.settings.keys)
@@ -79,7 +79,7 @@ class BaseRoom(QuietCrashApp):
         return self.products if self.shows_all else [self.product]
 
     def take_products(self, listed: Sequence[Product]) -> None:
-        """Those that are open already keep their state."""
+        """Set the room's products. Those that are open already keep their state."""
         known = {product.line: product for product in self.products}
         products = []
         self.unopened = {product.name: product.problem for product in listed if not product.line}

@@ -9,7 +9,7 @@ from shiftline import PRIORITIES, Card, Lane, Line, ShiftlineError
 
 
 @dataclass
-class _Edit:
+class _UndoableEdit:
     description: str
     undo_steps: list[Callable[[], object]] = field(default_factory=list)
 
@@ -19,7 +19,7 @@ class BoardEdits:
 
     def __init__(self, line: Line) -> None:
         self._line = line
-        self._done: list[_Edit] = []
+        self._done: list[_UndoableEdit] = []
 
     @property
     def can_undo(self) -> bool:
@@ -33,7 +33,7 @@ class BoardEdits:
 
     def added(self, cards: Sequence[Card]) -> None:
         steps = [partial(self._move_back, card.id or "", Lane.DROPPED, card.lane) for card in cards]
-        self._done.append(_Edit(f"adding {_names(cards)}, now in dropped", [*steps]))
+        self._done.append(_UndoableEdit(f"adding {_names(cards)}, now in dropped", [*steps]))
 
     def move(self, cards: Sequence[Card], lane: str) -> str:
         edit = self._begin(f"moving {_names(cards)} to {lane}")
@@ -52,7 +52,7 @@ class BoardEdits:
             edit.undo_steps.append(partial(self._line.prioritise, card.id or "", card.priority))
 
     def reorder(self, card: Card, step: int) -> None:
-        """Move it past its neighbour in the lane. Past one of another priority, it takes that priority."""
+        """Move a ticket past its neighbour in the lane. If their priorities differ, it takes the neighbour's."""
         card = self._current(card)
         lane = sorted(
             (other for other in self._line.tickets() if other.lane == card.lane), key=lambda other: other.order
@@ -72,11 +72,11 @@ class BoardEdits:
 
     def rewrite(self, card: Card, new: dict[str, Any], old: dict[str, Any]) -> None:
         """`new` and `old` are arguments of `Line.edit`."""
-        edit = _Edit(f"editing {card.id}")
+        edit = _UndoableEdit(f"editing {card.id}")
         self._set(edit, card, new, old)
         self._done.append(edit)
 
-    def _set(self, edit: _Edit, card: Card, new: dict[str, Any], old: dict[str, Any]) -> None:
+    def _set(self, edit: _UndoableEdit, card: Card, new: dict[str, Any], old: dict[str, Any]) -> None:
         self._line.edit(card.id or "", **new)
         edit.undo_steps.append(partial(self._set_back, card, self._line.read(card).note.body, old))
 
@@ -92,8 +92,8 @@ class BoardEdits:
             raise ShiftlineError(f"Not undone: {name} has moved on to {now}.")
         self._line.move(name, lane)
 
-    def _begin(self, description: str) -> _Edit:
-        self._done.append(_Edit(description))
+    def _begin(self, description: str) -> _UndoableEdit:
+        self._done.append(_UndoableEdit(description))
         return self._done[-1]
 
     def _current(self, card: Card) -> Card:

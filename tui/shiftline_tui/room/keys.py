@@ -8,7 +8,7 @@ from shiftline import suggest
 
 
 @dataclass(frozen=True)
-class Key:
+class KeyAction:
     """An action and its key. A screen implements it as `do_NAME`.
 
     An action with a `label` is listed in the footer. One that `writes` is disabled in a read-only room.
@@ -23,38 +23,38 @@ class Key:
     gives_way: bool = False
 
 
-_later = partial(Key, gives_way=True)
+_later = partial(KeyAction, gives_way=True)
 
 
-_ZOOM = Key("zoom", "d", "Show the selection on the whole screen; Enter does too")
-_SCROLL_DOWN = Key("scroll_down", "J", "Scroll the detail pane down, without leaving the list")
-_SCROLL_UP = Key("scroll_up", "K", "Scroll the detail pane up, without leaving the list")
+_ZOOM = KeyAction("zoom", "d", "Show the selection on the whole screen; Enter does too")
+_SCROLL_DOWN = KeyAction("scroll_down", "J", "Scroll the detail pane down, without leaving the list")
+_SCROLL_UP = KeyAction("scroll_up", "K", "Scroll the detail pane up, without leaving the list")
 _DETAIL_KEYS = (_ZOOM, _SCROLL_DOWN, _SCROLL_UP)
-_EDIT = Key("edit", "e", "Edit the note in $EDITOR", writes=True)
-_FILTER = Key("filter", "/", "Filter the list; ! inverts", "filter")
-_COPY = Key("copy", "C", "Copy the selection to your clipboard, over SSH too")
-_MESSAGE = Key("message", "m", "Send the ticket's agent a message", writes=True)
-_STOP = Key("stop_run", "x", "Stop the run; its ticket goes to the backlog", writes=True)
-_RETRY = Key("retry", "R", "Try a failed or stopped ticket again", writes=True)
-_TAKE = Key("take", "t", "Take the ticket's branch to work on yourself", writes=True)
+_EDIT = KeyAction("edit", "e", "Edit the note in $EDITOR", writes=True)
+_FILTER = KeyAction("filter", "/", "Filter the list; ! inverts", "filter")
+_COPY = KeyAction("copy", "C", "Copy the selection to your clipboard, over SSH too")
+_MESSAGE = KeyAction("message", "m", "Send the ticket's agent a message", writes=True)
+_STOP = KeyAction("stop_run", "x", "Stop the run; its ticket goes to the backlog", writes=True)
+_RETRY = KeyAction("retry", "R", "Try a failed or stopped ticket again", writes=True)
+_TAKE = KeyAction("take", "t", "Take the ticket's branch to work on yourself", writes=True)
 _RUN_NOW = _later("run_now", "N", "Run the ticket now, outside the working hours too", writes=True)
 _RELATED = _later("related", ".", "Go from a request to its ticket, then to its transcript, then back")
-_LEFT = Key("left", "h", "Go left")
-_RIGHT = Key("right", "l", "Go right")
-_BRIEF = Key("brief", "B", "Show the planner's brief for a ticket, with each line's source")
+_LEFT = KeyAction("left", "h", "Go left")
+_RIGHT = KeyAction("right", "l", "Go right")
+_BRIEF = KeyAction("brief", "B", "Show the planner's brief for a ticket, with each line's source")
 
 KEY_GROUPS = {
     "Inbox": (
-        Key(
+        KeyAction(
             "approve",
             "a",
             "Approve the request on screen, with any that it is built on; or answer it",
             "approve",
             writes=True,
         ),
-        Key("reject", "r", "Reject it, with a reason for the agent", "reject", writes=True),
-        Key("mark", "space", "Mark a fact or an unflagged merge, to approve several at once", writes=True),
-        Key("advise", "w", "Write advice on a failure, and try again", writes=True),
+        KeyAction("reject", "r", "Reject it, with a reason for the agent", "reject", writes=True),
+        KeyAction("mark", "space", "Mark a fact or an unflagged merge, to approve several at once", writes=True),
+        KeyAction("advise", "w", "Write advice on a failure, and try again", writes=True),
         _later("follow_up", "A", "Approve the merge, and write a follow-up ticket", writes=True),
         replace(_ZOOM, help="Read the code on the whole screen; Enter opens on the card", label="diff"),
         _later("pictures", "P", "Open the request and its pictures in a browser, over SSH too"),
@@ -76,31 +76,31 @@ KEY_GROUPS = {
         _later("next_match", "n", "Go to the next match"),
         _later("previous_match", "N", "Go to the previous match"),
         _later("side_by_side", "|", "Show old and new side by side, or in one column"),
-        Key("next", "]", "Go to the next hunk, which is one block of changed lines"),
-        Key("previous", "[", "Go to the previous hunk"),
-        Key("next_file", "}", "Go to the next file"),
-        Key("previous_file", "{", "Go to the previous file"),
-        Key("comment", "c", "Comment on the line at the cursor; rejecting sends it", writes=True),
+        KeyAction("next", "]", "Go to the next hunk, which is one block of changed lines"),
+        KeyAction("previous", "[", "Go to the previous hunk"),
+        KeyAction("next_file", "}", "Go to the next file"),
+        KeyAction("previous_file", "{", "Go to the previous file"),
+        KeyAction("comment", "c", "Comment on the line at the cursor; rejecting sends it", writes=True),
         _later("select_lines", "L", "Start a comment on several lines here; move, then press the comment key"),
-        Key("whole", "v", "Show the whole change, or only what is new since you looked"),
+        KeyAction("whole", "v", "Show the whole change, or only what is new since you looked"),
         _later("stack", "V", "Show a stack up to this step as one diff, or this step alone"),
-        Key("unfold", "z", "Unfold or fold lock and generated files"),
-        Key("pager", "o", "Open the diff in $PAGER"),
-        Key("shell", "!", "Open a shell on a copy of the change", writes=True),
+        KeyAction("unfold", "z", "Unfold or fold lock and generated files"),
+        KeyAction("pager", "o", "Open the diff in $PAGER"),
+        KeyAction("shell", "!", "Open a shell on a copy of the change", writes=True),
     ),
     "Board": (
         _later("form", "E", "Edit the ticket in a form", "edit", writes=True),
         _EDIT,
         _later("select", "space", "Select several tickets, to move or reprioritise them together", "select"),
-        Key("move", "M", "Move the ticket to another lane", "move", writes=True),
+        KeyAction("move", "M", "Move the ticket to another lane", "move", writes=True),
         _later("earlier", "[", "Move the ticket up in its lane, so that it runs earlier", "up", writes=True),
         _later("later", "]", "Move the ticket down in its lane", "down", writes=True),
         _later("undo", "U", "Undo your last change to the board", "undo", writes=True),
         _RELATED,
-        Key("raise", "+", "Raise its priority", writes=True),
-        Key("lower", "-", "Lower its priority", writes=True),
+        KeyAction("raise", "+", "Raise its priority", writes=True),
+        KeyAction("lower", "-", "Lower its priority", writes=True),
         _FILTER,
-        Key("search", "f", "Find tickets by the words in their text", "find"),
+        KeyAction("search", "f", "Find tickets by the words in their text", "find"),
         _LEFT,
         _RIGHT,
         *_DETAIL_KEYS,
@@ -111,18 +111,18 @@ KEY_GROUPS = {
         _TAKE,
         _BRIEF,
         _COPY,
-        Key("revert", "u", "Revert its merge", writes=True),
-        Key("prune", "P", "Ask to delete the branches that are merged", writes=True),
+        KeyAction("revert", "u", "Revert its merge", writes=True),
+        KeyAction("prune", "P", "Ask to delete the branches that are merged", writes=True),
     ),
     "Agents": (
         replace(_MESSAGE, label="message"),
         replace(_STOP, label="stop"),
         replace(_RETRY, label="retry"),
-        Key("search", "/", "Search the transcript", "search"),
-        Key("next", "]", "Go to the next match, or else the next blocked call"),
-        Key("previous", "[", "Go to the previous match or blocked call"),
-        Key("unfold", "z", "Show long results whole, or fold them"),
-        Key("follow", "F", "Go to the end and follow the run", "follow"),
+        KeyAction("search", "/", "Search the transcript", "search"),
+        KeyAction("next", "]", "Go to the next match, or else the next blocked call"),
+        KeyAction("previous", "[", "Go to the previous match or blocked call"),
+        KeyAction("unfold", "z", "Show long results whole, or fold them"),
+        KeyAction("follow", "F", "Go to the end and follow the run", "follow"),
         _RELATED,
         *_DETAIL_KEYS,
         _COPY,
@@ -136,10 +136,10 @@ KEY_GROUPS = {
     "Memory": (
         _LEFT,
         replace(_RIGHT, label="next list"),
-        Key("search", "/", "Search every note", "search"),
-        Key("approve", "a", "Confirm a fact, or adopt a skill's draft", "confirm", writes=True),
-        Key("retract", "x", "Retract a fact, and see what relied on it", "retract", writes=True),
-        Key("restore", "u", "Bring a note back from the archive", writes=True),
+        KeyAction("search", "/", "Search every note", "search"),
+        KeyAction("approve", "a", "Confirm a fact, or adopt a skill's draft", "confirm", writes=True),
+        KeyAction("retract", "x", "Retract a fact, and see what relied on it", "retract", writes=True),
+        KeyAction("restore", "u", "Bring a note back from the archive", writes=True),
         _BRIEF,
         _EDIT,
         *_DETAIL_KEYS,
@@ -148,39 +148,39 @@ KEY_GROUPS = {
     "Report": (
         replace(_LEFT, help="Show a shorter period"),
         replace(_RIGHT, help="Show a longer period", label="period"),
-        Key("resume_rule", "R", "Resume a suspended standing rule", writes=True),
+        KeyAction("resume_rule", "R", "Resume a suspended standing rule", writes=True),
     ),
     "Plan": (replace(_RUN_NOW, label="run now"), replace(_EDIT, label="edit"), *_DETAIL_KEYS),
     "History": (replace(_FILTER, help="Filter by name, ticket, verdict or title"), *_DETAIL_KEYS),
     "Context": (
-        Key("next", "]", "Go to the next compaction or cache miss", "next miss"),
-        Key("previous", "[", "Go to the previous compaction or cache miss"),
+        KeyAction("next", "]", "Go to the next compaction or cache miss", "next miss"),
+        KeyAction("previous", "[", "Go to the previous compaction or cache miss"),
         replace(_LEFT, help="Show the previous run", label="older"),
         replace(_RIGHT, help="Show the next run", label="newer"),
         *_DETAIL_KEYS,
     ),
     "Everywhere": (
-        Key("new", "n", "Write a ticket, or paste a list of them", writes=True),
-        Key("pause", "p", "Pause or resume the line", writes=True),
-        Key("start", "s", "Start the engine; it keeps running after you leave the room", writes=True),
-        Key("stop", "S", "Stop the engine; its runs resume next time", writes=True),
-        Key("boundary", "b", "See what changed in the settings that limit agents"),
+        KeyAction("new", "n", "Write a ticket, or paste a list of them", writes=True),
+        KeyAction("pause", "p", "Pause or resume the line", writes=True),
+        KeyAction("start", "s", "Start the engine; it keeps running after you leave the room", writes=True),
+        KeyAction("stop", "S", "Stop the engine; its runs resume next time", writes=True),
+        KeyAction("boundary", "b", "See what changed in the settings that limit agents"),
         _later("dismiss_summary", "D", "Dismiss the summary under the header, so that it counts from now", writes=True),
-        Key("inbox", "1", "Inbox: the requests that wait for you"),
-        Key("board", "2", "Board: the tickets, by lane"),
-        Key("agents", "3", "Agents: each run and its transcript"),
-        Key("bus", "4", "Bus: the log of moves, decisions and messages"),
-        Key("memory", "5", "Memory: the facts, decisions and skills that agents are given"),
-        Key("report", "6", "Report: merges, time and spend"),
-        Key("context", "7", "Context: what a run sent to its model, and what that cost"),
+        KeyAction("inbox", "1", "Inbox: the requests that wait for you"),
+        KeyAction("board", "2", "Board: the tickets, by lane"),
+        KeyAction("agents", "3", "Agents: each run and its transcript"),
+        KeyAction("bus", "4", "Bus: the log of moves, decisions and messages"),
+        KeyAction("memory", "5", "Memory: the facts, decisions and skills that agents are given"),
+        KeyAction("report", "6", "Report: merges, time and spend"),
+        KeyAction("context", "7", "Context: what a run sent to its model, and what that cost"),
         _later("plan", "8", "Plan: what will run tonight, and what will not"),
         _later("history", "9", "History: who decided what"),
         _later("products", "0", "Switch to another product, or to all of them"),
-        Key("theme", "T", "Switch to the next theme"),
-        Key("palette", ":", "Find any action, or run any command"),
-        Key("back", "escape", "Back, or clear a filter"),
-        Key("help", "?", "Help", "help"),
-        Key("quit", "q", "Leave the room; runs go on"),
+        KeyAction("theme", "T", "Switch to the next theme"),
+        KeyAction("palette", ":", "Find any action, or run any command"),
+        KeyAction("back", "escape", "Back, or clear a filter"),
+        KeyAction("help", "?", "Help", "help"),
+        KeyAction("quit", "q", "Leave the room; runs go on"),
     ),
 }
 EVERYWHERE = "Everywhere"
@@ -193,7 +193,7 @@ MOVEMENT = {
 _RESERVED = ("j", "k", "g", "G", "tab", "enter", "up", "down")
 
 
-def rebind(bindings: Mapping[str, str]) -> tuple[dict[str, tuple[Key, ...]], str]:
+def rebind(bindings: Mapping[str, str]) -> tuple[dict[str, tuple[KeyAction, ...]], str]:
     """The registry with the operator's bindings, and no problem; or the default registry, and what is wrong."""
     names = {key.name for keys in KEY_GROUPS.values() for key in keys}
     for name, typed in bindings.items():
@@ -214,13 +214,13 @@ def rebind(bindings: Mapping[str, str]) -> tuple[dict[str, tuple[Key, ...]], str
     return groups, ""
 
 
-def _bound(key: Key, bindings: Mapping[str, str]) -> Key:
+def _bound(key: KeyAction, bindings: Mapping[str, str]) -> KeyAction:
     """An action with no key is still in the palette."""
     is_taken = key.gives_way and key.key in bindings.values()
     return replace(key, key=bindings.get(key.name, "" if is_taken else key.key))
 
 
-def key_label(key: Key) -> str:
+def key_label(key: KeyAction) -> str:
     return {"escape": "Esc", "space": "Space"}.get(key.key, key.key)
 
 

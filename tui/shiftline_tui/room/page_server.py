@@ -31,7 +31,7 @@ def serve_page(html: str, seconds: float = SERVED_SECONDS) -> tuple[int, str]:
             self.wfile.write(content)
 
         def log_message(self, format: str, *args: object) -> None:
-            """It would be printed over the room."""
+            """Log nothing, since the log would be printed over the room."""
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 

@@ -41,7 +41,7 @@ class AddedNote(RequestType):
 
 
 def void_for_edit(vault: Vault, journal: Journal, ticket: Ticket, request: views.Request) -> None:
-    """An edit of the ticket voids its merge request, and sends the work back. Mere additions get a request."""
+    """An edit of the ticket voids its merge request, and sends the work back. Added text gets a request."""
     merge = request.merge
     if merge and merge.ticket_body is not None and (added := ticket.added_since(merge.ticket_body, merge.digest)):
         question = AddedNote(

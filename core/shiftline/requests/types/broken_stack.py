@@ -42,7 +42,7 @@ class BrokenStack(RequestType):
                     was_in_review = views.place(decision.journal, card.id or "").source == Lane.REVIEW
                     if was_in_review and parent.lane == Lane.BACKLOG:
                         _carry_past_the_revert(decision, card, base)
-                    # It takes its parent's place in the stack.
+                    # The ticket takes its parent's place in the stack.
                     after = [*card.after, *parent.after, *(other.id or "" for other in awaited)]
                     after = [name for name in dict.fromkeys(after) if name != parent.id]
                     message = f"Take {parent.id} out of what {card.id} comes after"

@@ -32,7 +32,7 @@ class Dependency(ActionRequest):
         return Change(self.base, self.commit)
 
     def perform(self, decision: Decision) -> None:
-        """This happens in the sandbox, so it is safe to begin again."""
+        """The packages are installed in the sandbox, so this is safe to repeat."""
         from shiftline.trees.dependencies import install
 
         request = decision.request

@@ -41,7 +41,7 @@ class HostAction(ActionRequest):
             if views.request(journal, request.id).state != "decided":
                 raise Interrupted("the request is void")
             journal.append(ActionStarted(ticket=request.ticket, request=request.id))
-        # Not even `stop` cuts it short: half an action is worse than a wait.
+        # Even `stop` does not interrupt the command, since a half-finished action could do harm.
         result = run_bounded(
             [SHELL, "-c", self.action.command],
             cwd=folder,

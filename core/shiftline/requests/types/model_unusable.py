@@ -25,7 +25,7 @@ class ModelUnusable(RequestType):
 
 
 def _resume(decision: Decision) -> None:
-    """A pause that the operator set is theirs to end."""
+    """Only the line's own pause is ended, and never one that the operator set."""
     with decision.journal.transaction():
         pause = views.pause(decision.journal)
         resumed = [PauseSet(paused=False, by=OPERATOR)] if pause and pause.by == LINE else []

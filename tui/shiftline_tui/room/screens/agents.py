@@ -172,7 +172,7 @@ class AgentsScreen(BaseScreen):
             self.detail.show(rows=[*self._lines, *running_lines(running)])
 
     def _show_runs(self, runs: list[RunWithSpend]) -> None:
-        """Of a ticket's runs, the one that wrote the code is the one to read."""
+        """When the screen opens on a ticket, the run that wrote its code is selected."""
         own = [number for number, item in enumerate(runs) if item.run.ticket == self._wanted]
         writing = [number for number in own if runs[number].run.live or runs[number].run.agent == "developer"]
         self._wanted = ""

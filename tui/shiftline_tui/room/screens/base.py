@@ -1,4 +1,4 @@
-"""What every screen has: the header, the footer, help, the palette, and the way from a key to its action."""
+"""What every screen has: the header, the footer, help, the palette, and the lookup of a key's action."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ from shiftline_tui.render.status import summary, total_summary, warnings
 from shiftline_tui.render.text import row
 from shiftline_tui.room.actions import READ_ONLY, SharedActions
 from shiftline_tui.room.base import BaseRoom
-from shiftline_tui.room.keys import EVERYWHERE, MOVEMENT, Key, key_label
+from shiftline_tui.room.keys import EVERYWHERE, MOVEMENT, KeyAction, key_label
 from shiftline_tui.room.snapshot import Snapshot
 from shiftline_tui.room.widgets.pager import Pager, Pane
 
@@ -72,7 +72,7 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         return self.has_class("zoomed")
 
     @property
-    def keys(self) -> list[Key]:
+    def keys(self) -> list[KeyAction]:
         return [key for group in (*self.key_groups, EVERYWHERE) for key in self.room.keymap[group]]
 
     def header(self) -> Text:
@@ -80,7 +80,7 @@ class BaseScreen(Screen[None], inherit_bindings=False):
             return total_summary([product.snapshot.status for product in self.room.products])
         return summary(self.snapshot.status, self.room.product.name)
 
-    def applies(self, key: Key) -> bool:
+    def applies(self, key: KeyAction) -> bool:
         """Where two actions have one key, the first that applies gets it."""
         return True
 
@@ -165,14 +165,14 @@ class BaseScreen(Screen[None], inherit_bindings=False):
     def key_for(self, action: str) -> str:
         return next(key_label(key) for keys in self.room.keymap.values() for key in keys if key.name == action)
 
-    def why_not(self, key: Key) -> str | None:
+    def why_not(self, key: KeyAction) -> str | None:
         """Why the action is disabled now, or None if it is enabled."""
         if key.writes and self.room.read_only:
             return READ_ONLY
         check = self.find_handler(f"why_not_{key.name}")
         return check() if check else None
 
-    def perform(self, key: Key) -> None:
+    def perform(self, key: KeyAction) -> None:
         if reason := self.why_not(key):
             self.room.toast(reason)
         elif action := self.find_handler(f"do_{key.name}"):

@@ -223,7 +223,7 @@ class InboxScreen(FilteredScreen, ReadingScreen):
         return self.actions.copy(clipboard_text(self.request))
 
     def _items_of(self, product: OpenProduct, headings: dict[object, list[Text]]) -> Iterator[Owned]:
-        """Its requests as a tree. Each row's branch and headings are noted on the way."""
+        """A product's requests as a tree. This also records each row's branch and headings."""
         snapshot = product.snapshot
         requests = [
             request

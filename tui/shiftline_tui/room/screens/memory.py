@@ -11,7 +11,7 @@ from shiftline_tui.render.memory import retraction_summary
 from shiftline_tui.render.status import warnings
 from shiftline_tui.render.text import plain, safe, tabs
 from shiftline_tui.room.screens.base import BaseScreen
-from shiftline_tui.room.screens.memory_tabs import Item, read_items
+from shiftline_tui.room.screens.memory_tabs import MemoryItem, read_items
 from shiftline_tui.room.widgets.menu import Menu
 from shiftline_tui.room.widgets.pager import Pager
 
@@ -33,7 +33,7 @@ class MemoryScreen(BaseScreen):
 
     def __init__(self, ticket: str = "") -> None:
         super().__init__()
-        self.notes = Menu[Item]("list", lambda item: item.row(), lambda item: item.name, self._show_selected)
+        self.notes = Menu[MemoryItem]("list", lambda item: item.row(), lambda item: item.name, self._show_selected)
         self.detail = Pager("detail")
         self._tab = "Brief" if ticket else _TABS[0]
         self._queries = {"Brief": ticket, "Search": ""}

@@ -16,7 +16,7 @@ _MAX_SEARCH_RESULTS = 100
 
 
 @dataclass(frozen=True)
-class Item:
+class MemoryItem:
     """One entry of a list. `row` and `card` are functions, so that only visible items are rendered."""
 
     name: str
@@ -26,7 +26,7 @@ class Item:
     subject: Found | Skill | None = None
 
 
-def read_items(line: Line, tab: str, query: str) -> list[Item]:
+def read_items(line: Line, tab: str, query: str) -> list[MemoryItem]:
     """`query` is the ticket for the Brief tab, and the words for the Search tab."""
     memory = line.memory
     match tab:
@@ -36,7 +36,7 @@ def read_items(line: Line, tab: str, query: str) -> list[Item]:
             return _note_items(facts, render.fact_row)
         case "Contradictions":
             return [
-                Item(
+                MemoryItem(
                     contradiction.subject,
                     partial(render.contradiction_row, contradiction),
                     partial(render.contradiction_card, contradiction),
@@ -46,7 +46,7 @@ def read_items(line: Line, tab: str, query: str) -> list[Item]:
             ]
         case "Decisions":
             return [
-                Item(
+                MemoryItem(
                     branch.decision.path,
                     partial(render.decision_tree_row, branch),
                     partial(render.decision_card, branch),
@@ -65,19 +65,19 @@ def read_items(line: Line, tab: str, query: str) -> list[Item]:
     return []
 
 
-def _note_items(notes: Iterable[Found], make_row: Callable[[Found], Text]) -> list[Item]:
+def _note_items(notes: Iterable[Found], make_row: Callable[[Found], Text]) -> list[MemoryItem]:
     return [
-        Item(note.source.path, partial(make_row, note), partial(render.note_card, note), note.source.path, note)
+        MemoryItem(note.source.path, partial(make_row, note), partial(render.note_card, note), note.source.path, note)
         for note in notes
     ]
 
 
-def _skill_item(skill: Skill) -> Item:
+def _skill_item(skill: Skill) -> MemoryItem:
     card = partial(render.note_card, Found(skill.source))
-    return Item(skill.path, partial(render.skill_row, skill), card, skill.path, skill)
+    return MemoryItem(skill.path, partial(render.skill_row, skill), card, skill.path, skill)
 
 
-def _brief_items(line: Line, ticket: str) -> list[Item]:
+def _brief_items(line: Line, ticket: str) -> list[MemoryItem]:
     """One item per line of the planner's brief, with the note that the line came from."""
     brief = line.memory.brief("planner", line.ticket(ticket))
     brief_text = brief.text if brief else "The planner's note turns its brief off."
@@ -92,5 +92,5 @@ def _brief_items(line: Line, ticket: str) -> list[Item]:
         note = notes.get(path)
         if note:
             card += [Text(), render.note_card(note)]
-        items.append(Item(str(number), make_row, partial(Group, *card), path if note else "", note))
+        items.append(MemoryItem(str(number), make_row, partial(Group, *card), path if note else "", note))
     return items

@@ -10,13 +10,13 @@ from shiftline_tui.render.diff import DiffOptions
 from shiftline_tui.render.merge_request import pictured_pages
 from shiftline_tui.render.text import plain, row
 from shiftline_tui.room import programs
-from shiftline_tui.room.keys import Key
+from shiftline_tui.room.keys import KeyAction
 from shiftline_tui.room.open_product import Owned
 from shiftline_tui.room.screens.base import BaseScreen
 from shiftline_tui.room.widgets.loaded_diff import load_diff
 from shiftline_tui.room.widgets.request_pane import RequestPane
 
-# From this width a diff opens side by side. It can be asked for from the lower one.
+# A diff opens side by side from the larger width, and the operator can switch to that from the smaller one.
 _WIDE_COLUMNS, _LEAST_COLUMNS = 150, 100
 # The pane's border, padding and scroll bar.
 _FRAME_COLUMNS = 4
@@ -46,7 +46,7 @@ class ReadingScreen(BaseScreen):
     def is_reading(self) -> bool:
         return self.focused is self.detail and self.detail.reading is not None
 
-    def applies(self, key: Key) -> bool:
+    def applies(self, key: KeyAction) -> bool:
         if key.name in ("next_match", "previous_match"):
             return self.is_reading and bool(self.detail.search)
         if key.name in ("find", "viewed"):

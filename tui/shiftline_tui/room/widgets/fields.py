@@ -12,7 +12,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 class TextField(TextArea):
-    """It wraps, and grows with its text. One for `one_line` joins the lines of a paste."""
+    """A field that wraps, and grows with its text. With `one_line`, the lines of a paste are joined."""
 
     def __init__(self, text: str = "", *, one_line: bool = False, id: str | None = None, hint: str = "") -> None:
         super().__init__(_shown(text), id=id, compact=True, highlight_cursor_line=False, placeholder=hint)
@@ -43,7 +43,7 @@ class TextField(TextArea):
 
 
 class Picker(Static, can_focus=True):
-    """One of a few words. Space and the arrows go through them, and a letter picks the word that starts with it."""
+    """A choice among a few words. Space and the arrows go through them, and a letter picks a word by its initial."""
 
     def __init__(self, words: Sequence[str], value: str, id: str) -> None:
         super().__init__(id=id)

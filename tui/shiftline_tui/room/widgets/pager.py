@@ -16,7 +16,7 @@ from textual.strip import Strip
 from shiftline_tui.render.wrapping import breaks, fits
 
 
-class Row(Protocol):
+class PagerRow(Protocol):
     """One row of a pager. Its text is a single line that is already safe to show."""
 
     @property
@@ -61,7 +61,7 @@ class Pager(Pane):
     def __init__(self, id: str, title: str = "", *, follows_end: bool = False) -> None:
         super().__init__(id, title)
         self.follows_end = follows_end
-        self.rows: Sequence[Row] = ()
+        self.rows: Sequence[PagerRow] = ()
         self._head: RenderableType | None = None
         self._head_lines: list[Strip] = []
         self._width = 0
@@ -72,7 +72,7 @@ class Pager(Pane):
     def at_end(self) -> bool:
         return self.scroll_y >= self.max_scroll_y
 
-    def show(self, head: RenderableType | None = None, rows: Sequence[Row] = ()) -> None:
+    def show(self, head: RenderableType | None = None, rows: Sequence[PagerRow] = ()) -> None:
         stay_at_end = self.follows_end and self.at_end
         if rows is not self.rows:
             self._row_starts = {}

@@ -21,7 +21,7 @@ _MODULE = "textual_image.widget"
 
 
 def picture_widget(app: App[None]) -> Callable[..., Widget]:
-    """Importing it asks the terminal what it can draw, and the room must not read the answer."""
+    """The widget's library queries the terminal when it is imported, and the room must not read the answer."""
     if _MODULE not in sys.modules:
         extra("textual_image", "pictures")
     with nullcontext() if app.is_headless or _MODULE in sys.modules else app.suspend():

@@ -149,7 +149,7 @@ class RequestPane(Pager):
         self.go_to_row(next(row for row in self.diff.file_starts if self.diff.lines[row].path == path), 0)
 
     def go_to_match(self, direction: int) -> str:
-        """Returns which match that is. The search goes round at the end."""
+        """Returns which match that is. The search wraps around at the end."""
         wanted = self.search.casefold()
         matches = [number for number, row in enumerate(self.rows) if wanted in row.text.casefold()]
         if not matches:
