@@ -46,7 +46,7 @@ def _new_fields(old: Data) -> Data:
         return {"type_name": "day_budget" if old["allowance"]["scope"] == "day" else "ticket_budget"}
     if first == "revert":
         return {"type_name": "revert" if old.get("commit") else "undo_migration"}
-    name = _TYPE_BY_FIRST_WORD_OF_CAUSE.get(first, "failure")
+    name = _TYPE_BY_FIRST_WORD_OF_CAUSE.get(first, "failure" if old["kind"] == "failure" else "unsupported")
     if name in ("broken_stack", "dropped_dependency"):
         return {"type_name": name, "parent": rest[-1]}
     return {"type_name": name}
