@@ -20,7 +20,6 @@ from shiftline.reports.overview import work_freed
 from shiftline.requests.recording import MAX_REPLY_CHARS, as_shown, decide, find_request
 from shiftline.requests.types import type_of
 from shiftline.requests.types.red_base import RedBase
-from shiftline.requests.types.undo_migration import UndoMigration
 from shiftline.vault.board import Board
 
 
@@ -116,7 +115,7 @@ class RequestsApi(OpenLine):
     def revert(self, ticket: str, why: str = "") -> str:
         """Take a ticket's last merge out of the base, if the checks pass without it."""
         request = self.request(self.merges.ask_to_revert(ticket, why := why[:MAX_REPLY_CHARS]))
-        if request.as_type(UndoMigration):
+        if not type_of(request).change():
             cause = request.asks.detail.partition("\n\n")[0]
             raise ShiftlineError(
                 f"Not reverted: {cause}\nTo add a ticket for that, run `shiftline approve {request.id}`."
