@@ -18,7 +18,7 @@ _IN_USE_SECONDS = 300
 
 
 def clone(mirror: Mirror, state: Path, repo: Path, base: str, commits: Sequence[str]) -> None:
-    """Make a repository with no files checked out, which holds `base` and `commits` and shares no file with the mirror."""
+    """Make a repository that holds `base` and `commits`, has nothing checked out, and shares no file."""
     git_folder = repo / ".git"
     shutil.copytree(_history_of(mirror, state, base), git_folder)
     if own := [commit for commit in commits if commit != base]:
