@@ -15,7 +15,7 @@ from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import Proposal
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.journal import events as e
-from shiftline.journal.evidence import Evidence
+from shiftline.journal.results.evidence import Evidence
 from shiftline.line import Line
 
 _MATERIAL = tomllib.loads((Path(__file__).parent / "recall/filler.toml").read_text())["en"]

@@ -18,8 +18,7 @@ from pathlib import Path
 
 import large
 from shiftline.demo.server import Asked, Said, call, serve
-from shiftline.evidence.flags.providers import all_flags
-from shiftline.evidence.flags.subject import Subject
+from shiftline.evidence.flags.diff import diff_flags
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.pushing import surroundings
 from shiftline.line import Line
@@ -111,15 +110,11 @@ def _diff_seconds(folder: Path, files: int) -> float:
 
     def flag() -> object:
         change = read_change(trees.mirror.git, base, commit)
-        return list(
-            all_flags(
-                Subject(
-                    change,
-                    FileRoles(trees.mirror, base),
-                    surroundings(trees.config, trees.mirror, Change(base, commit), change),
-                )
-            )
+        roles, around = (
+            FileRoles(trees.mirror, base),
+            surroundings(trees.config, trees.mirror, Change(base, commit), change),
         )
+        return list(diff_flags(change, roles, around))
 
     return min(seconds(flag) for _ in range(2))
 

@@ -1,5 +1,8 @@
 # The public API. Each name is imported from its module on first use.
 
+from .amounts import cost as cost
+from .amounts import count as count
+from .amounts import dollars as dollars
 from .api.control import stop_earlier_engine as stop_earlier_engine
 from .api.memory import Branch as Branch
 from .api.memory import Found as Found
@@ -37,14 +40,10 @@ from .errors import ShiftlineError as ShiftlineError
 from .errors import describe as describe
 from .errors import extra as extra
 from .errors import suggest as suggest
+from .evidence.card import change_size as change_size
+from .evidence.card import evidence_rows as evidence_rows
+from .evidence.card import flag_names as flag_names
 from .evidence.reading import Passage as Passage
-from .evidence.summary import caught_and_fixed as caught_and_fixed
-from .evidence.summary import claims_in as claims_in
-from .evidence.summary import contested as contested
-from .evidence.summary import not_verified as not_verified
-from .evidence.summary import page_summary as page_summary
-from .evidence.summary import standing_of as standing_of
-from .evidence.summary import verified as verified
 from .importing.plan import Account as Account
 from .journal.events import LINE as LINE
 from .journal.events import OPERATOR as OPERATOR
@@ -61,7 +60,6 @@ from .journal.evidence import UNTRIED as UNTRIED
 from .journal.evidence import CheckResult as CheckResult
 from .journal.evidence import Claim as Claim
 from .journal.evidence import Coverage as Coverage
-from .journal.evidence import Evidence as Evidence
 from .journal.evidence import Finding as Finding
 from .journal.evidence import Flag as Flag
 from .journal.evidence import IndependentResult as IndependentResult
@@ -69,10 +67,12 @@ from .journal.evidence import IndependentTest as IndependentTest
 from .journal.evidence import Place as Place
 from .journal.evidence import Proof as Proof
 from .journal.evidence import Reproduction as Reproduction
-from .journal.evidence import Testing as Testing
 from .journal.pages import Browsing as Browsing
 from .journal.pages import PageResult as PageResult
 from .journal.pages import Pictures as Pictures
+from .journal.results.browse import tree_line as tree_line
+from .journal.results.develop import OUTSIDE_CAVEAT as OUTSIDE_CAVEAT
+from .journal.results.evidence import Evidence as Evidence
 from .journal.store import Entry as Entry
 from .journal.store import JournalInUse as JournalInUse
 from .journal.views import BusLine as BusLine
@@ -93,7 +93,6 @@ from .memory.recall import Contradiction as Contradiction
 from .memory.skills import Skill as Skill
 from .memory.sources import FACT_STATES as FACT_STATES
 from .memory.sources import Source as Source
-from .models.prices import dollars as dollars
 from .policy.rules import Replay as Replay
 from .repo.comments import lexer_for as lexer_for
 from .repo.diff import File as File

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 # A text and its style: a colour (green, red, yellow, cyan), a weight (bold, dim, italic), both, or "" for neither.
 Span = tuple[str, str]
 
+PASSED: Span = ("✓", "green")
+FAILED: Span = ("✗", "red")
+UNKNOWN: Span = ("?", "yellow")
+
 
 @dataclass(frozen=True)
 class CardRow:

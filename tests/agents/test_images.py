@@ -5,9 +5,10 @@ from io import BytesIO
 
 from PIL import Image
 
-from shiftline import not_verified
 from shiftline.context.window import Window
 from shiftline.demo.server import call
+from shiftline.evidence.summary import not_verified
+from shiftline.journal.results.develop import Work
 from world import SUBMIT, WRITE, commit, write
 
 
@@ -46,7 +47,7 @@ def test_a_tickets_images_reach_the_model_however_they_are_embedded(world, tmp_p
     images = sent(world.model.to("developer")[-1])
     assert [image.getpixel((0, 0)) for image in images] == [(255, 0, 0), (255, 255, 255), (0, 0, 0), (0, 255, 0)]
     assert images[2].size == (784, 1568) and len(sent(world.model.to("reviewer")[0])) == 3
-    unseen = {image.name for image in request.merge.evidence.unseen_images}
+    unseen = {image.name for image in request.merge.evidence.result(Work).unseen_images}
     assert unseen == {"../files/cut.png", "../../outside.png", "private.png", "https://pictures.invalid/a.png"}
     assert world.line.context("run-1").turns[-1].blocks["images"] == 3 * 260 + 1640
 

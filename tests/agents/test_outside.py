@@ -13,6 +13,8 @@ from acp import RequestError
 
 from shiftline.agents.acp.errors import trouble_in_error, trouble_in_words
 from shiftline.errors import Later
+from shiftline.journal.results.develop import Work
+from shiftline.journal.results.review import Reviewed
 from shiftline.sandbox.certificates import Authority
 from shiftline.sandbox.key_proxy import KeyProxy
 from world import commit, git, need, processes, until, web_server, write
@@ -49,7 +51,10 @@ def test_its_requests_pass_through_the_hooks_and_its_work_through_the_checks(wor
     answers = git(world.product, "show", "shiftline/T-1:answers.txt").split()
     assert answers == ["my-reject_once", "my-allow_once", "my-reject_once", "my-reject_once"]
     assert "Not accepted yet: Blocked by the operator's hook" in json.dumps(world.line.transcript("run-1"))
-    assert (request.merge.evidence.summary, request.merge.evidence.review) == ("All done.", "pass")
+    assert (request.merge.evidence.result(Work).summary, request.merge.evidence.result(Reviewed).verdict) == (
+        "All done.",
+        "pass",
+    )
     assert request.merge.evidence.unpriced_calls == 1 and "an outside agent" in world.cli("show", request.id)
 
 

@@ -6,10 +6,11 @@ from io import BytesIO
 import pytest
 from PIL import Image
 
-from shiftline import Line, not_verified, verified
+from shiftline import Line
 from shiftline.browser.comparing import Comparison
 from shiftline.config.pages import parse_page
 from shiftline.demo.server import Said, call
+from shiftline.evidence.summary import not_verified, verified
 from shiftline.journal.events import SentBack
 from shiftline.repo.change import Change
 from world import PASS, SUBMIT, commit, git, put, spec

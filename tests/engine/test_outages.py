@@ -10,6 +10,7 @@ from shiftline.demo.server import Said
 from shiftline.engine import cron as timetable
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import BackedOff, Postponed
+from shiftline.journal.results.preview import Previewed
 from shiftline.pipeline.progress import progress_of
 from world import SUBMIT, WRITE, call, git, until, write
 
@@ -143,7 +144,7 @@ def test_rework_goes_on_while_the_operator_has_its_branch_checked_out(world):
     world.model.developer = [call("write", path="T-1.txt", content="better"), SUBMIT]
     world.line.reject("R-1", "Better, please.")
     world.line.tick()
-    assert "you have the branch checked out" in world.line.request("R-2").merge.evidence.held
+    assert "you have the branch checked out" in world.line.request("R-2").merge.evidence.result(Previewed).held
     world.line.approve("R-2")
     assert git(world.product, "show", "main:T-1.txt") == "better"
 

@@ -1,6 +1,7 @@
 """A reviewer's findings: their commands, and what becomes of them across rework."""
 
 from shiftline.demo.server import call
+from shiftline.journal.results.review import Reviewed
 from world import PASS, SUBMIT, proven, put
 
 BROKEN = put("calc.sh", "add() { echo $((${1#-} + $2)); }\n")
@@ -37,7 +38,7 @@ def test_a_finding_stands_while_its_command_fails_whatever_the_next_review_says(
     )
     evidence = world.build().merge.evidence
     assert NEGATIVE in model.to("developer")[-1].goal
-    assert ([finding.text for finding in evidence.findings], evidence.fixed) == ([DEFECT["text"]], [])
+    assert ([finding.text for finding in evidence.findings], evidence.result(Reviewed).fixed) == ([DEFECT["text"]], [])
 
 
 def test_a_finding_whose_command_now_passes_is_shown_as_fixed(world, model):
@@ -61,4 +62,4 @@ def test_a_note_neither_repeats_nor_vanishes_until_the_reviewer_closes_it(world,
         world.line.tick()
         (request,) = world.line.inbox()
         standing.append(len(request.merge.evidence.findings))
-    assert (standing, len(request.merge.evidence.fixed)) == ([1, 1, 0], 1)
+    assert (standing, len(request.merge.evidence.result(Reviewed).fixed)) == ([1, 1, 0], 1)

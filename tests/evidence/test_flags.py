@@ -5,8 +5,8 @@ import random
 import pytest
 
 from shiftline.config import Config
-from shiftline.evidence.flags.providers import all_flags
-from shiftline.evidence.flags.subject import Subject
+from shiftline.evidence.flags.diff import diff_flags
+from shiftline.evidence.flags.scope import scope_flags
 from shiftline.evidence.kinds.file_roles import FileRoles, is_snapshot
 from shiftline.evidence.proof.doubts import doubts_about
 from shiftline.evidence.proof.inert_hunks import is_inert
@@ -55,7 +55,9 @@ class Change:
         tip = self.mirror.fetch_base()
         self.files, self.roles = read_change(self.mirror.git, self.base, tip), FileRoles(self.mirror, self.base)
         around = surroundings_in(self.mirror, self.config, Commits(self.base, tip))
-        self.reasons = list(all_flags(Subject(self.files, self.roles, around, scope)))
+        self.reasons = list(diff_flags(self.files, self.roles, around))
+        if scope:
+            self.reasons += scope_flags(self.files, self.roles, "", scope, "")
         return sorted({flag.name for flag in self.reasons})
 
     def doubts(self):

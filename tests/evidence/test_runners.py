@@ -15,8 +15,8 @@ from shiftline.discovery import toolchains
 from shiftline.evidence.coverage.reports import lines_by_file
 from shiftline.evidence.proof.examination import Examination
 from shiftline.evidence.summary import not_verified
-from shiftline.journal.events import Checked
-from shiftline.policy.rules import obstacle
+from shiftline.journal.results.check import Checked
+from shiftline.policy.rules import obstacles_in_change
 from world import SUBMIT, commit, git, need, put
 
 PYTHON = f"{sys.executable} -B"
@@ -367,7 +367,9 @@ def test_a_report_that_is_committed_is_not_read(world, pattern, path):
     request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
     assert request.merge.evidence.proof.failing == {"sh tests/run.sh": []}
     assert ("Which tests ran", f"the checks wrote no report at {pattern}") in not_verified(request.merge.evidence)
-    assert obstacle(Rule(name="all", paths=["**"]), request.merge) == "its checks reported no tests"
+    assert (
+        next(obstacles_in_change(Rule(name="all", paths=["**"]), request.merge), None) == "its checks reported no tests"
+    )
 
 
 LCOV = "TN:\nSF:calc.sh\nDA:1,1\nDA:2,0\nend_of_record\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shiftline.journal.events import Checked
+from shiftline.journal.results.check import Checked
 from shiftline.merging.merge import MergeLanding
 from shiftline.requests.recording import decide
 from world import SUBMIT, commit, git, put, ticket_of

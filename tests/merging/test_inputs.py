@@ -4,7 +4,7 @@ import pytest
 
 from shiftline.demo.server import Said, call
 from shiftline.errors import ShiftlineError
-from shiftline.journal.events import Checked
+from shiftline.journal.results.check import Checked
 from world import SUBMIT, WRITE, commit, git, put
 
 INSTALL = "mkdir -p .deps && cp requirements.txt .deps/installed"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from shiftline.errors import ShiftlineError
-from shiftline.journal.events import Checked
+from shiftline.journal.results.check import Checked
 from shiftline.requests.recording import decide
 from world import commit, git, proven, until, write
 

@@ -6,7 +6,8 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
-from shiftline.journal.events import Checked, Merged
+from shiftline.journal.events import Merged
+from shiftline.journal.results.check import Checked
 from shiftline.requests import recording as requests
 from world import SHIFTLINE, SUBMIT, commit, git, run, ticket_of, until, write
 

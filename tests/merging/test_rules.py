@@ -2,7 +2,7 @@ import pytest
 
 from shiftline.config import Rule
 from shiftline.demo.server import call
-from shiftline.policy.rules import obstacle
+from shiftline.policy.rules import obstacles_in_change
 from world import SUBMIT, WRITE, git, proven, put, ticket_of
 
 EVERYTHING = {"name": "all", "paths": ["**"]}
@@ -67,7 +67,7 @@ def test_paths_size_and_labels_each_bound_a_rule_and_policy_replays_one_without_
     (request,) = world.line.inbox()
 
     def why(**terms):
-        return obstacle(Rule(**EVERYTHING | terms), request.merge)
+        return next(obstacles_in_change(Rule(**EVERYTHING | terms), request.merge), None)
 
     assert why(paths=["*.txt", "tests/"], max_lines=2, labels=["docs", "chore"]) is None
     assert why(paths=["*.txt"]) == why(paths=["**", "!tests/**"]) == "it touches other paths"

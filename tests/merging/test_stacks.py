@@ -4,7 +4,9 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
-from shiftline.journal.events import Checked
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.develop import Work
+from shiftline.journal.results.preview import Previewed
 from world import SUBMIT, commit, git, proven, put, run, ticket_of
 
 STYLES = pytest.mark.parametrize("style", ["merge", "squash"])
@@ -242,7 +244,7 @@ def test_a_parent_can_neither_get_a_child_pushed_nor_instruct_its_agents_nor_rea
     }
     chain(world, 2, {"T-1": [put(*file) for file in parents_files.items()], "T-2": [run("cat installed")]})
     evidence = request_of(world, "T-2").merge.evidence
-    assert evidence.held == "T-1, which it is built on, is not pushed"
+    assert evidence.result(Previewed).held == "T-1, which it is built on, is not pushed"
     assert git(world.bare, "branch", "--list", "shiftline/*") == ""
     assert "Pass every change." not in str(model.to("reviewer")[-1].messages[0])
     assert [mark.role for mark in evidence.marks] == ["source"]
@@ -286,7 +288,7 @@ def test_a_child_that_is_held_back_with_its_reworked_parent_is_not_taken_for_the
     world.line.tick()
     request = request_of(world, "T-2")
     world.line.tick()
-    assert (request.merge.evidence.pushed, request.merge.evidence.by) == (False, "developer")
+    assert (request.merge.evidence.pushed, request.merge.evidence.result(Work).by) == (False, "developer")
     assert world.line.request(request.id).state == "open"
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
-from shiftline.policy.rules import obstacle
+from shiftline.journal.results.settle_disputes import SettledCriteria
+from shiftline.policy.rules import obstacles_in_change
 from shiftline.shell.exit_status import can_fail
 from world import SUBMIT, WRITE, proven, run, spec
 
@@ -104,7 +105,10 @@ def test_plainly_sound_criteria_cost_no_extra_turn_and_one_without_a_command_nee
     assert (world.lane(), request.asks.flags) == ("review", [])
     shown = world.cli("show", request.id)
     assert "It reads 'well' (needs your eyes)" in shown
-    assert obstacle(world.line.config().auto_merge[0], request.merge) == "a criterion needs your eyes"
+    assert (
+        next(obstacles_in_change(world.line.config().auto_merge[0], request.merge), None)
+        == "a criterion needs your eyes"
+    )
 
 
 def test_the_planner_sees_suspect_results_without_using_up_its_refusals(world):
@@ -163,7 +167,7 @@ def test_a_dispute_that_the_planner_will_not_yield_on_ends_with_the_operator(wor
     world.settle(request.id)
     world.line.tick()
     assert agents(world)[6:] == ["reviewer"]
-    assert len(world.line.inbox()[0].merge.evidence.unchecked) == 1
+    assert len(world.line.inbox()[0].merge.evidence.result(SettledCriteria).unchecked) == 1
 
 
 def test_only_the_operator_changes_their_own_criterion_even_if_the_planner_repeats_it(world):
@@ -195,4 +199,7 @@ def test_a_hand_written_criterion_that_cannot_run_is_settled_without_editing_the
     world.settle(request.id)
     world.line.tick()
     evidence = world.line.inbox()[0].merge.evidence
-    assert (evidence.unchecked, evidence.changed_criteria) == (["The file is called (not run: out.csv)"], [])
+    assert (evidence.result(SettledCriteria).unchecked, evidence.result(SettledCriteria).changed_criteria) == (
+        ["The file is called (not run: out.csv)"],
+        [],
+    )

@@ -1,4 +1,5 @@
 from shiftline.demo.server import call
+from shiftline.journal.results.develop import Work
 from world import PASS, SUBMIT, WRITE, commit, put, run
 
 
@@ -13,8 +14,11 @@ def test_what_remains_and_every_caveat_survive_rework_until_they_are_replaced(wo
     world.model.developer = lambda asked: fixes if "<sent_back>" in asked.goal else breaks
     request = world.build()
     assert "The second page." in block(world.model.to("developer")[-1], "remaining")
-    assert request.merge.evidence.remaining == "The second page."
-    assert request.merge.evidence.summary == "Adds the file. It is not translated.\nAfter rework: Restores add."
+    assert request.merge.evidence.result(Work).remaining == "The second page."
+    assert (
+        request.merge.evidence.result(Work).summary
+        == "Adds the file. It is not translated.\nAfter rework: Restores add."
+    )
     assert world.lane("T-2") == "idea"
 
     whole = call("submit_work", summary="Adds both pages.", remaining="none", replaces_summary=True)
@@ -22,12 +26,16 @@ def test_what_remains_and_every_caveat_survive_rework_until_they_are_replaced(wo
     world.settle(request.id, "rejected", "Do it all.")
     world.line.tick()
     evidence = world.line.inbox()[0].merge.evidence
-    assert (evidence.summary, evidence.remaining, world.lane("T-2")) == ("Adds both pages.", "", "dropped")
+    assert (evidence.result(Work).summary, evidence.result(Work).remaining, world.lane("T-2")) == (
+        "Adds both pages.",
+        "",
+        "dropped",
+    )
 
 
 def test_what_remains_survives_a_refused_hand_off(world):
     request = world.build(call("submit_work", summary="Part.", remaining="The rest."), WRITE, SUBMIT)
-    assert request.merge.evidence.remaining == "The rest."
+    assert request.merge.evidence.result(Work).remaining == "The rest."
 
 
 def test_rework_starts_with_the_diff_the_git_state_and_earlier_findings(world):

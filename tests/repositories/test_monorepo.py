@@ -1,7 +1,7 @@
 import pytest
 
 from shiftline.config import Product
-from shiftline.journal.events import Checked
+from shiftline.journal.results.check import Checked
 from shiftline.trees.manifests import is_manifest
 from world import SUBMIT, commit, put
 

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from shiftline.config import Config
-from shiftline.journal.events import Checked
+from shiftline.journal.results.check import Checked
 from shiftline.sandbox.base import Command
 from shiftline.secrets import NO_SECRETS
 from shiftline.trees.clean import clean_tree

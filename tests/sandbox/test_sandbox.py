@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from shiftline.demo.server import call
-from shiftline.journal.events import Checked
+from shiftline.journal.results.check import Checked
 from shiftline.sandbox import bubblewrap, restricted, srt
 from world import SUBMIT, commit, git, need, processes, write
 

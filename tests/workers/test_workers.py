@@ -19,7 +19,8 @@ from shiftline.checks import check_run
 from shiftline.checks.running import run_checks
 from shiftline.demo.server import Said
 from shiftline.errors import Later
-from shiftline.journal.events import Checked, Postponed, SentBack
+from shiftline.journal.events import Postponed, SentBack
+from shiftline.journal.results.check import Checked
 from shiftline.workers import client
 from temporal import temporal_server, worker
 from world import SUBMIT, commit, free_port, need, processes, proven, put, until

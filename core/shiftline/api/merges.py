@@ -88,11 +88,12 @@ class MergesApi:
         else:
             since = None
         evidence = request.merge.evidence if request.merge else None
+        known = (evidence.marks, evidence.reasons, evidence.uncovered or []) if evidence else ([], [], [])
         return Reading(
-            passages=in_reading_order(files, evidence),
+            passages=in_reading_order(files, *known),
             comments=comments_on(journal, request),
             since=since,
-            news=in_reading_order(news, evidence, whole=False),
+            news=in_reading_order(news, *known, whole=False),
             diff=as_patch(files),
             interdiff=as_patch(news),
         )
@@ -127,8 +128,7 @@ class MergesApi:
             for mark in step.merge.evidence.marks
             if mark.path in starts
         ]
-        known = request.merge.evidence.model_copy(update={"marks": marks, "reasons": [], "coverage": None})
-        return Reading(in_reading_order(files, known), [], None, [], as_patch(files), "")
+        return Reading(in_reading_order(files, marks), [], None, [], as_patch(files), "")
 
     def picture(self, name: str | None) -> bytes | None:
         """A PNG or JPEG that a page's result names. It is None once retention has removed it."""

@@ -76,15 +76,6 @@ def deserves_a_second_run(results: Sequence[CheckResult], config: Config) -> boo
     return bool(failed) and all(result.seconds < config.boundary.command_seconds for result in failed)
 
 
-def failures(results: Sequence[CheckResult]) -> str:
-    """A few words on what failed; empty if nothing did."""
-    failed = [result for result in results if not result.passed]
-    names = [f"check `{result.name}`" for result in failed if not result.criterion]
-    if unmet := sum(result.criterion for result in failed):
-        names.append("1 criterion" if unmet == 1 else f"{unmet} criteria")
-    return f"{' and '.join(names)} failed" if names else ""
-
-
 def check_report(results: Iterable[CheckResult]) -> str:
     """Every result, with the output of those that failed."""
     return "\n".join(

@@ -3,12 +3,12 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
+from shiftline.amounts import dollars
 from shiftline.context.assembly import ticket_block
 from shiftline.context.blocks import Block, joined
 from shiftline.context.compaction import label, written_paths
 from shiftline.context.transcript import Transcript
 from shiftline.models.budget import BudgetState
-from shiftline.models.prices import dollars
 from shiftline.vault.tickets import Ticket
 
 # The budget changes on every turn, so it counts as changed when it passes one of these shares.

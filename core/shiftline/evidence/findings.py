@@ -50,7 +50,7 @@ def reconcile(
     for finding in earlier:
         if any(_same(finding, other) for other in standing):
             continue
-        if finding in closed and not (finding.reproduction and finding.reproduction.reproduced):
+        if finding in closed and not finding.is_reproduced:
             fixed.append(finding.model_copy(update={"reproduction": None}))
         else:
             standing.append(finding.model_copy(update={"line": None}) if finding.path in changed else finding)

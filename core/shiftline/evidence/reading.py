@@ -1,12 +1,13 @@
 """A change in the order in which to read it: what needs eyes first, and what a tool wrote last."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from shiftline.evidence.flags.names import GENERATED_EDIT, severity_of
 from shiftline.evidence.summary import UNRUN, ranges_of
-from shiftline.journal.evidence import FIRST, FOLDED, REST, UNTRIED, Evidence, Flag, Mark
+from shiftline.journal.evidence import FIRST, FOLDED, REST, UNTRIED, Flag, Mark, Place
 from shiftline.repo.diff import File, Hunk
 
 UNNOTICED = "no check depends on this hunk"
@@ -27,16 +28,23 @@ class Passage:
     unrun: tuple[int, ...] = ()
 
 
-def in_reading_order(files: list[File], evidence: Evidence | None, *, whole: bool = True) -> list[Passage]:
-    """Every hunk, once. Unless `files` are the `whole` change, each takes on what is known of its lines."""
+def in_reading_order(
+    files: list[File],
+    all_marks: Sequence[Mark] = (),
+    all_flags: Sequence[Flag] = (),
+    uncovered: Sequence[Place] = (),
+    *,
+    whole: bool = True,
+) -> list[Passage]:
+    """Every hunk, once. If `files` are not the `whole` change, a hunk gets the marks of any of its lines."""
     marks: dict[str, list[Mark]] = defaultdict(list)
     flags: dict[str | None, list[Flag]] = defaultdict(list)
-    for mark in evidence.marks if evidence else ():
-        marks[mark.path].append(mark)
-    for flag in evidence.reasons if evidence else ():
-        flags[flag.path].append(flag)
     unrun: dict[str, list[int]] = defaultdict(list)
-    for place in (evidence.uncovered if evidence else None) or ():
+    for mark in all_marks:
+        marks[mark.path].append(mark)
+    for flag in all_flags:
+        flags[flag.path].append(flag)
+    for place in uncovered:
         unrun[place.path].append(place.line)
     ranked = []
     for file in files:

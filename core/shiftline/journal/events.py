@@ -1,4 +1,7 @@
-"""Everything that can happen on the line. An event is stored under its `name`, which never changes."""
+"""What can happen on the line, apart from the results of stages in `results/`.
+
+An event is stored under its `name`, which never changes.
+"""
 
 from typing import Any, ClassVar, Literal
 
@@ -6,17 +9,13 @@ from pydantic import ConfigDict, SerializeAsAny
 
 from shiftline.journal.evidence import (
     CheckResult,
-    Coverage,
     CriterionChange,
     Finding,
-    IndependentResult,
     IndependentTest,
-    Mark,
     Objection,
-    Proof,
     Sighting,
 )
-from shiftline.journal.pages import Browsing, UnseenImage
+from shiftline.journal.pages import UnseenImage
 from shiftline.journal.record import Record
 
 Verdict = Literal["approved", "rejected", "answered"]
@@ -29,7 +28,7 @@ IMPORT = "import"
 
 class Event(Record):
     types: ClassVar[dict[str, type["Event"]]] = {}
-    stored_name: ClassVar[str]
+    stored_name: ClassVar[str] = ""
 
     ticket: str | None = None
 
@@ -137,18 +136,6 @@ class RunNow(Event, name="RunNow"):
     """The operator wants the ticket worked on at once, until it reaches review."""
 
 
-class Checked(Event, name="Checked"):
-    """`flaky` are the checks that failed on this commit before they passed.
-
-    `inputs` is the key of what this result depends on, and the later stages' results too.
-    """
-
-    commit: str
-    results: list[CheckResult]
-    flaky: list[str] = []
-    inputs: str = ""
-
-
 class BaseChecked(Event, name="BaseChecked"):
     """`key` stands for all that decides the results. `red` is the cause of the request, for as long as it fails."""
 
@@ -156,13 +143,6 @@ class BaseChecked(Event, name="BaseChecked"):
     key: str
     results: list[CheckResult]
     red: str | None = None
-
-
-class Examined(Event, name="Examined"):
-    commit: str
-    proof: Proof
-    marks: list[Mark]
-    flaky: list[str] = []
 
 
 class TestsWritten(Event, name="TestsWritten"):
@@ -175,48 +155,11 @@ class TestsWritten(Event, name="TestsWritten"):
     problem: str = ""
 
 
-class Tested(Event, name="Tested"):
-    """The tester's tests on a commit. There are none unless it `had_tester`.
-
-    `taken` are their paths at which the developer had files of its own, and `joined` those that the commit took.
-    """
-
-    commit: str
-    had_tester: bool = True
-    results: list[IndependentResult] = []
-    taken: list[str] = []
-    joined: list[str] = []
-    sent_back: list[IndependentResult] = []
-
-
-class Measured(Event, name="Measured"):
-    commit: str
-    coverage: Coverage
-    sent_back: bool = False
-
-
-class Browsed(Event, name="Browsed"):
-    """The commit's pages, compared with the base's. `browsing` is None where the vault has no `[browser]`."""
-
-    commit: str
-    browsing: Browsing | None = None
-    sent_back: bool = False
-
-
 class ImagesUnseen(Event, name="ImagesUnseen"):
     """The ticket's images that a run was not shown."""
 
     run: str
     images: list[UnseenImage]
-
-
-class Reviewed(Event, name="Reviewed"):
-    """`findings` are all that stand, earlier ones included. `fixed` are the earlier ones that no longer do."""
-
-    commit: str
-    verdict: Literal["pass", "rework", "unreviewed"]
-    findings: list[Finding] = []
-    fixed: list[Finding] = []
 
 
 class SentBack(Event, name="SentBack"):
@@ -230,14 +173,6 @@ class SentBack(Event, name="SentBack"):
 
 class Pushed(Event, name="Pushed"):
     commit: str
-
-
-class Previewed(Event, name="Previewed"):
-    """The commit was pushed and shown on staging, as far as that was allowed. `held` is why it was not pushed."""
-
-    commit: str
-    held: str = ""
-    live: list[Sighting] = []
 
 
 class Landing(Event, name="Landing"):

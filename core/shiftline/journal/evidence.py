@@ -1,18 +1,16 @@
-"""What code saw of a change, as the journal stores it and a merge request carries it."""
+"""The values that make up the results of stages, such as a check's result, a finding or a flag."""
 
-import re
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field
 
-from shiftline.journal.pages import Browsing, UnseenImage
 from shiftline.journal.record import Record
 
 Role = Literal["source", "test", "prose", "lock", "generated"]
 Colour = Literal["red", "green", "untried"]
 # A search only looks at the source's text. Any other command that is not a test may or may not run the change.
 CommandKind = Literal["test", "search", "other"]
-_SEARCH = re.compile(r"(!\s*)?([ef]?grep|git grep|rg|test|\[\[?|ls|cat)\s")
 # The groups in which a change is read.
 FIRST, UNTRIED, REST, FOLDED = "first", "untried", "rest", "folded"
 
@@ -25,6 +23,15 @@ class CheckResult(Record):
     seconds: float
     output: str
     on_worker: bool = False
+
+
+def failures(results: Sequence[CheckResult]) -> str:
+    """A few words on what failed; empty if nothing did."""
+    failed = [result for result in results if not result.passed]
+    names = [f"check `{result.name}`" for result in failed if not result.criterion]
+    if unmet := sum(result.criterion for result in failed):
+        names.append("1 criterion" if unmet == 1 else f"{unmet} criteria")
+    return f"{' and '.join(names)} failed" if names else ""
 
 
 class Reproduction(Record):
@@ -52,6 +59,14 @@ class Finding(Record):
     text: str
     reproduction: Reproduction | None = Field(None, exclude_if=lambda value: value is None)
     by: str = Field("", exclude_if=lambda value: not value)
+
+    @property
+    def is_reproduced(self) -> bool:
+        return bool(self.reproduction and self.reproduction.reproduced)
+
+    @property
+    def standing(self) -> str:
+        return str(self.reproduction or "an opinion")
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.text}" if self.line else f"{self.path}: {self.text}"
@@ -94,7 +109,7 @@ class Proof(Record):
 
     `failing` holds the commands that failed there every time, each with its named tests, and `by_chance` what failed
     only some of the time. `base_tests` are the checks on the change with the base's tests, of which `broken` fail.
-    The base's `missing` tests no longer run. Release 0.1.0 ran each command once, and recorded no `failing`.
+    The base's `missing` tests no longer run.
 
     `kinds` says what each failing command is. `unreported` says why no test is known by name, and `report_lost`
     whether a report was due.
@@ -103,7 +118,7 @@ class Proof(Record):
     on_base: list[CheckResult] = []
     tests: dict[str, Colour] = {}
     base_tests: list[CheckResult] = []
-    failing: dict[str, list[str]] | None = None
+    failing: dict[str, list[str]] = {}
     by_chance: list[str] = []
     broken: list[str] = []
     missing: list[str] = []
@@ -113,7 +128,7 @@ class Proof(Record):
 
     @property
     def proven(self) -> bool:
-        return not all(result.passed for result in self.on_base) if self.failing is None else bool(self.failing)
+        return bool(self.failing)
 
     @property
     def by_search_alone(self) -> bool:
@@ -126,11 +141,7 @@ class Proof(Record):
 
     @property
     def _kinds(self) -> set[str]:
-        """Releases up to 0.2.0 recorded none."""
-        failing = (
-            [result.command for result in self.on_base if not result.passed] if self.failing is None else self.failing
-        )
-        return {self.kinds.get(command, "search" if _SEARCH.match(command) else "test") for command in failing}
+        return {self.kinds[command] for command in self.failing}
 
 
 class IndependentTest(Record):
@@ -159,21 +170,6 @@ class IndependentResult(Record):
     source: str = ""
     output: str = ""
     dispute: str = ""
-
-
-class Testing(Record):
-    """The tester's work on a change. `problem` says why there is none, and `files` are its tests by path.
-
-    `caught` are the tests that failed on an earlier version and now pass, and `joined` the files that the change took.
-    """
-
-    results: list[IndependentResult] = []
-    files: dict[str, str] = {}
-    untestable: list[str] = []
-    problem: str = ""
-    caught: list[IndependentTest] = []
-    joined: list[str] = []
-    usd: float = 0
 
 
 class Place(Record):
@@ -235,56 +231,3 @@ class Mark(Record):
     @property
     def needs_eyes(self) -> bool:
         return self.undone == "unnoticed" or bool(self.doubts)
-
-
-class Evidence(Record):
-    """What code saw of a change on a clean checkout. `held` is why it was not pushed, `why` its decision.
-
-    `stacked_on` is the ticket whose unmerged change it was built on. `behind` says how far the base was behind its
-    upstream, if it was.
-    `lines` leaves out lock and generated files. A review of `rework` reaches the operator only for their own commits.
-    `testing` is None where the vault has no tester or the change is only prose. `fixed` are the findings that an
-    earlier review made and that no longer stand. `browsing` is None where the vault has no `[browser]`.
-    """
-
-    base: str
-    branch: str
-    pushed: bool
-    held: str = ""
-    why: str = ""
-    into: str = "the base"
-    behind: str = ""
-    stacked_on: str | None = None
-    files: list[FileChange]
-    lines: int = 0
-    labels: list[str] = []
-    checks: list[CheckResult]
-    unchecked: list[str] = []
-    changed_criteria: list[CriterionChange] = []
-    proof: Proof | None = None
-    marks: list[Mark] = []
-    reasons: list[Flag] = []
-    live: list[Sighting] = []
-    review: Literal["pass", "rework", "unreviewed"]
-    findings: list[Finding] = []
-    fixed: list[Finding] = []
-    claims: list[Claim] = []
-    testing: Testing | None = None
-    coverage: Coverage | None = None
-    browsing: Browsing | None = None
-    unseen_images: list[UnseenImage] = []
-    by: str = "developer"
-    outside: str = ""
-    summary: str
-    remaining: str = ""
-    usd: float
-    turns: int
-    unpriced_calls: int = 0
-
-    @property
-    def uncovered(self) -> list[Place] | None:
-        return self.coverage.uncovered if self.coverage else None
-
-    @property
-    def unexpected(self) -> list[str]:
-        return list(dict.fromkeys(flag.name for flag in self.reasons if not flag.expected))

@@ -3,7 +3,7 @@
 from pydantic import ConfigDict
 
 from shiftline.journal.events import RequestOpened
-from shiftline.journal.evidence import Evidence
+from shiftline.journal.results.evidence import Evidence
 
 
 class MergePayload(RequestOpened):

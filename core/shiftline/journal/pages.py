@@ -49,6 +49,18 @@ class PageResult(Record):
     def title(self) -> str:
         return "; ".join([self.place, *self.steps])
 
+    @property
+    def summary(self) -> str:
+        """What the change did to the page, in a few words."""
+        if self.state != "changed":
+            new = "its steps pass only with the change" if self.steps else "a new page"
+            return {"same": "unchanged", "new": new}.get(self.state, self.state)
+        text = "text changed" if self.tree_diff else "same text"
+        if self.pixels is None:
+            return text
+        share = "under 0.1%" if self.pixels < 0.001 else f"{self.pixels:.1%}"
+        return f"{text}, {share} of the pixels changed" if self.pixels else f"{text}, same pixels"
+
 
 class Browsing(Record):
     """`problem` says why no page could be opened, and `detail` is what the product or the browser printed.

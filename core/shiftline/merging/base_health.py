@@ -4,11 +4,11 @@ import math
 import time
 from collections.abc import Callable
 
-from shiftline.checks.running import check_report, commands, deserves_a_second_run, failed_setup, failures, run_checks
+from shiftline.checks.running import check_report, commands, deserves_a_second_run, failed_setup, run_checks
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import LINE, BaseChecked, Posted, RequestOpened
-from shiftline.journal.evidence import CheckResult
+from shiftline.journal.evidence import CheckResult, failures
 from shiftline.journal.held import red_base
 from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal

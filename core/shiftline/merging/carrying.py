@@ -4,7 +4,8 @@ from shiftline.config import Config
 from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.evidence.pushing import reason_not_to_push, reason_to_hold
 from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, Built, Carried, Event, Pushed, Reviewed, SentBack
+from shiftline.journal.events import LINE, OPERATOR, Built, Carried, Event, Pushed, SentBack
+from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.merging.base_branch import checkout_of

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from shiftline.checks.running import deserves_a_second_run, failed_setup, failures, run_checks
+from shiftline.checks.running import deserves_a_second_run, failed_setup, run_checks
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Checked, Landing, LandingMissed, Posted
-from shiftline.journal.evidence import CheckResult
+from shiftline.journal.events import LINE, Landing, LandingMissed, Posted
+from shiftline.journal.evidence import CheckResult, failures
+from shiftline.journal.results.check import Checked
 from shiftline.lifecycle.decision import Decision
 from shiftline.log import ignoring
 from shiftline.merging.base_branch import move_base

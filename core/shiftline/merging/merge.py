@@ -1,13 +1,14 @@
 """Landing an approved change, and recording a merge, whoever made it."""
 
 from shiftline.browser.choosing import pages_to_open
-from shiftline.checks.running import check_report, failures, inputs_of_evidence
+from shiftline.checks.running import check_report, inputs_of_evidence
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.flags.name_clashes import new_clash
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Checked, LandingHeld, Merged, RequestClosed, SentBack
-from shiftline.journal.evidence import CheckResult
+from shiftline.journal.events import LINE, Built, LandingHeld, Merged, RequestClosed, SentBack
+from shiftline.journal.evidence import CheckResult, failures
+from shiftline.journal.results.check import Checked
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision

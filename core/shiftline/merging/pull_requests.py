@@ -12,6 +12,9 @@ from shiftline.journal import views
 from shiftline.journal.events import IssueTaken, PullSeen, Pushed
 from shiftline.journal.evidence import Finding
 from shiftline.journal.merge_payload import MergePayload
+from shiftline.journal.results.develop import Work
+from shiftline.journal.results.evidence import ResultCopy
+from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.merging.forge_checks import checks_of
@@ -46,7 +49,7 @@ def offer(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request
             forge.retarget(earlier.number, base)
     issue = journal.latest(IssueTaken, ticket)
     # Gitea closes an issue that is named by its number, and not by its address.
-    number = forge.issue_number(issue.url) if issue and not evidence.remaining else None
+    number = forge.issue_number(issue.url) if issue and not evidence.result(Work).remaining else None
     body = _description(request.merge) + (f"\nCloses #{number}\n" if number else "")
     card = Card(request.merge.path, ticket, request.asks.title, labels=tuple(evidence.labels))
     pull = forge.offer(names.of(ticket), base, inert(mirror.commits.subject(card))[:250], body)
@@ -140,7 +143,7 @@ def as_text(text: str) -> str:
 def _description(merge: MergePayload) -> str:
     evidence = merge.evidence
     proof, undone = evidence.proof, [mark for mark in evidence.marks if mark.needs_eyes]
-    red = {result.command for result in proof.on_base if not result.passed} if proof else set()
+    red = {result.command for result in proof.on_base if not result.passed}
     pages = evidence.browsing.pages if evidence.browsing else []
     lists = {
         "Verified": summary.verified(evidence),
@@ -150,7 +153,7 @@ def _description(merge: MergePayload) -> str:
     sections = {
         "Contested": [
             line
-            for result in summary.contested(evidence)
+            for result in (evidence.testing.contested if evidence.testing else ())
             for line in (result.test.claim, result.message, result.source, _said("The developer says", result.dispute))
         ],
         "Stack": [f"It was built on {evidence.stacked_on}, which must be merged first."] if evidence.stacked_on else [],
@@ -160,14 +163,23 @@ def _description(merge: MergePayload) -> str:
             f"passed{', and fails without the change' if check.command in red else ''}: {check.name}"
             for check in evidence.checks
         ],
-        "Pages": [f"{page.title}: {summary.page_summary(page)}" for page in pages],
-        "Review": [evidence.review, *(line for finding in evidence.findings for line in _finding(finding))],
+        "Pages": [f"{page.title}: {page.summary}" for page in pages],
+        "Review": [
+            evidence.result(Reviewed).verdict,
+            *(line for finding in evidence.findings for line in _finding(finding)),
+        ],
+        **{
+            row.label: ["".join(text for text, _ in line) for line in row.lines]
+            for result in evidence.results
+            if isinstance(result, ResultCopy)
+            for row in result.rows()
+        },
         "Flags": [f"{flag.label} {flag}" for flag in evidence.reasons] or ["none"],
         "Read first": [
             f"{mark.path}:{mark.line} {', '.join(mark.doubts) or 'no check depends on it'}" for mark in undone
         ],
         "Live": [seen.text for seen in evidence.live],
-        "The developer says": evidence.summary.splitlines(),
+        "The developer says": evidence.result(Work).summary.splitlines(),
     }
     # Indented, so that all of it is shown as text.
     parts = (
@@ -186,7 +198,7 @@ def _said(who: str, words: str) -> str:
 
 
 def _finding(finding: Finding) -> list[str]:
-    lines = [f"{finding} ({summary.standing_of(finding)})"]
+    lines = [f"{finding} ({finding.standing})"]
     if run := finding.reproduction:
         lines += [
             f"$ {run.on_change.command}",

@@ -2,12 +2,11 @@
 
 import re
 
-from shiftline.checks.running import failures
 from shiftline.errors import ShiftlineError
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Landing, Merged, Posted, RequestClosed, Reverted
-from shiftline.journal.evidence import CheckResult
+from shiftline.journal.evidence import CheckResult, failures
 from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request

@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 
+from shiftline.amounts import dollars
 from shiftline.config import Config, Price
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Allowance, BudgetRaised, PartOf, Scope
 from shiftline.journal.store import Journal
-from shiftline.models.prices import MILLION, dollars, worst_case
+from shiftline.models.prices import MILLION, worst_case
 
 # A reply is allowed to be shorter than the model's limit to fit a budget, but not shorter than this.
 SHORTEST_REPLY_TOKENS = 1024

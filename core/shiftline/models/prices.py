@@ -29,8 +29,3 @@ def cost(price: Price, usage: Usage) -> float:
 
 def worst_case(price: Price, input_tokens: int, output_tokens: int) -> float:
     return (input_tokens * max(price.input, price.cache_write or 0) + output_tokens * price.output) / MILLION
-
-
-def dollars(usd: float) -> str:
-    """Cents, or more digits where cents would show a real cost as nothing."""
-    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"

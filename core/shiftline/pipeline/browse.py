@@ -3,9 +3,9 @@
 from functools import partial
 
 from shiftline.browser.choosing import pages_to_open
-from shiftline.evidence.summary import page_summary
-from shiftline.journal.events import LINE, OPERATOR, Browsed, Event, SentBack
+from shiftline.journal.events import LINE, OPERATOR, Event, SentBack
 from shiftline.journal.pages import Browsing, PageResult
+from shiftline.journal.results.browse import Browsed
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
@@ -17,10 +17,8 @@ _STEP_ADVICE = (
 
 
 class Browse(Stage):
+    records = Browsed
     settings = (*COMMAND_SETTINGS, "browser")
-
-    def done(self, progress: Progress) -> bool:
-        return progress.browsed is not None
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         assert progress.built
@@ -60,7 +58,7 @@ def pages_report(browsing: Browsing | None) -> str:
 
 
 def _state_for_reviewer(page: PageResult) -> str:
-    words = [page_summary(page)]
+    words = [page.summary]
     if page.steps and not page.failed_step:
         words.append("Its steps passed")
     if page.state != "same":

@@ -2,11 +2,12 @@
 
 import math
 
-from shiftline.checks.running import deserves_a_second_run, failures, flaky_checks, inputs_of_evidence, run_checks
+from shiftline.checks.running import deserves_a_second_run, flaky_checks, inputs_of_evidence, run_checks
 from shiftline.errors import Interrupted
 from shiftline.evidence.pushing import holds_a_secret, unpushed
-from shiftline.journal.events import LINE, OPERATOR, BaseChecked, Built, Checked, Event, Pushed, SentBack
-from shiftline.journal.evidence import CheckResult
+from shiftline.journal.events import LINE, OPERATOR, BaseChecked, Built, Event, Pushed, SentBack
+from shiftline.journal.evidence import CheckResult, failures
+from shiftline.journal.results.check import Checked
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.merging.base_health import RECENT_SECONDS, REPAIR, check_base
@@ -23,8 +24,7 @@ from shiftline.vault.tickets import Ticket
 
 
 class Check(Stage):
-    def done(self, progress: Progress) -> bool:
-        return progress.checked is not None
+    records = Checked
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         built = progress.built
@@ -39,10 +39,7 @@ class Check(Stage):
             return [rebuilt(built, better)]
         if paths := added_packages(job, change):
             return _send_back(job, built, change, [], ask_for_setup(job, change, paths))
-        try:
-            checked = _run_checks(job, ticket, change)
-        except NeedsNetwork as error:
-            return _send_back(job, built, change, [], ask_for_setup(job, change, error.paths))
+        checked = _run_checks(job, ticket, change)
         if not failures(checked.results):
             return [checked]
         base_may_be_at_fault = any(not (result.passed or result.criterion) for result in checked.results)
@@ -52,14 +49,19 @@ class Check(Stage):
             return [checked]
         return _send_back(job, built, change, [checked], failed_checks(job, checked))
 
+    def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
+        assert progress.built
+        change = job.change(progress)
+        return _send_back(job, progress.built, change, [], ask_for_setup(job, change, error.paths))
+
 
 def is_out_of_date(job: Job, progress: Progress) -> bool:
     """Whether the change was checked with other inputs than it has now, as after an edit of the config."""
-    if not (progress.built and progress.checked):
+    if not (checked := progress.find(Checked)):
         return False
     change = job.change(progress)
     now = inputs_of_evidence(job.trees, change.head, job.setup_for(change.base), job.ticket().criteria)
-    return progress.checked.inputs != now
+    return checked.inputs != now
 
 
 def base_in_the_way(job: Job, ticket: Ticket, base: str, within: float = math.inf) -> list[CheckResult]:

@@ -7,12 +7,15 @@ from shiftline.agents.roles import DEVELOPER
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain, NeedsOperator
 from shiftline.checks.criteria import missing_program, shell_problem
-from shiftline.checks.running import failures
 from shiftline.context.transcript import Transcript
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.repeats import rejected_as
-from shiftline.journal.events import LINE, Built, Checked, Event
-from shiftline.journal.evidence import Objection
+from shiftline.journal import views
+from shiftline.journal.events import LINE, Built, Event, ImagesUnseen
+from shiftline.journal.evidence import Objection, failures
+from shiftline.journal.pages import UnseenImage
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.develop import Work
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
@@ -29,6 +32,7 @@ from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.write_tests import tester_alongside
 from shiftline.repo.change import Change
 from shiftline.trees.workspace import Workspace, find_workspace, open_workspace
+from shiftline.vault.agents import OUTSIDE
 from shiftline.vault.tickets import Ticket
 
 
@@ -71,6 +75,21 @@ class Develop(Stage):
             built, ended = assignment.run(workspace.tree, goal, SubmitWork, accept, shown)
             job.record(ended, built)
         return []
+
+    def result(self, job: Job, progress: Progress) -> Work:
+        built = progress.built
+        assert built
+        models = [run.model for run in views.runs(job.journal, ticket=job.id)]
+        rejected = rejected_as(job.journal, job.mirror, job.id, job.change(progress))
+        return Work(
+            by=built.by,
+            outside=next((model.removeprefix(OUTSIDE) for model in models if model.startswith(OUTSIDE)), ""),
+            summary=built.summary,
+            remaining=built.remaining,
+            unseen_images=_unseen_images(job),
+            rejected_as=rejected.id if rejected else "",
+            left_out=[path for path in built.left_out if path not in job.mirror.listing(built.commit)],
+        )
 
 
 def _accept(
@@ -156,3 +175,11 @@ def _check_criteria(job: Job, ticket: Ticket, workspace: Workspace) -> None:
             detail = f"{criterion}\n\nA criterion that ends in `code` is run as a command. {problem}"
             objection = Objection(check=check, reason=problem)
             raise NeedsOperator(criterion_request(job, objection, "A criterion cannot be checked.", detail))
+
+
+def _unseen_images(job: Job) -> list[UnseenImage]:
+    """What the latest run of each agent was not shown."""
+    runs = views.runs(job.journal, ticket=job.id, state="handed off")
+    latest = {run.agent: run.id for run in runs}.values()
+    events = [event for event in job.journal.events(ImagesUnseen, ticket=job.id) if event.run in latest]
+    return list(dict.fromkeys(image for event in events for image in event.images))

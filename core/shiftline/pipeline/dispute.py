@@ -10,13 +10,15 @@ from shiftline.agents.handoffs.spec import SubmitRevision
 from shiftline.agents.roles import PLANNER
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import NeedsOperator
-from shiftline.checks.running import MAX_FAILURE_CHARS, check_report, failures
+from shiftline.checks.running import MAX_FAILURE_CHARS, check_report
 from shiftline.context.assembly import REPORT_TOKENS
 from shiftline.context.blocks import Block
 from shiftline.errors import Interrupted
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Checked, Event, RequestOpened, SentBack, SpecWritten
-from shiftline.journal.evidence import Objection
+from shiftline.journal.events import LINE, Built, Event, RequestOpened, SentBack, SpecWritten
+from shiftline.journal.evidence import Objection, failures
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.settle_disputes import SettledCriteria
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
 from shiftline.pipeline.criteria_trial import Trial, refuse_useless_commands
 from shiftline.pipeline.job import Job
@@ -51,19 +53,25 @@ class SettleDisputes(Stage):
     settings = AGENT_SETTINGS
 
     def done(self, progress: Progress) -> bool:
-        return progress.checked is not None and not failures(progress.checked.results)
+        return not failures(progress.result(Checked).results)
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
-        assert progress.built and progress.checked
+        assert progress.built
         ticket = job.ticket()
-        disputed = open_disputes(job, ticket, progress.built, progress.checked)
+        disputed = open_disputes(job, ticket, progress.built, progress.result(Checked))
         if not disputed:
-            return [failed_checks(job, progress.checked)]
+            return [failed_checks(job, progress.result(Checked))]
         planned = planned_criteria(job)
         for_planner = [item for item in disputed if str(item.criterion) in planned]
         if for_planner and progress.history.rulings < MAX_PLANNER_RULINGS:
             return _ask_planner(job, ticket, progress, for_planner)
         raise NeedsOperator(_request(job, disputed[0], progress.built, is_planners=bool(for_planner)))
+
+    def result(self, job: Job, progress: Progress) -> SettledCriteria:
+        return SettledCriteria(
+            unchecked=[criterion.text for criterion in job.ticket().criteria if not criterion.check],
+            changed_criteria=[event.change for event in progress.history.criteria_changes if event.change.dispute],
+        )
 
 
 def open_disputes(job: Job, ticket: Ticket, built: Built, checked: Checked) -> list[Disputed]:
@@ -113,7 +121,6 @@ def _request(job: Job, item: Disputed, built: Built, *, is_planners: bool) -> Re
 
 
 def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Disputed]) -> list[Event]:
-    assert progress.checked
     change = job.change(progress)
     at_issue = list(dict.fromkeys(item.criterion for item in disputed))
     others = [criterion for criterion in ticket.criteria if criterion not in at_issue]
@@ -135,7 +142,9 @@ def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Di
     given = [criterion.redacted(job.trees.secrets) for criterion in revision.as_criteria()]
     removed = [criterion for criterion in at_issue if criterion.check not in {new.check for new in given}]
     if not removed:
-        sent_back = failed_checks(job, progress.checked, f"The planner keeps what you disputed. {revision.reason}")
+        sent_back = failed_checks(
+            job, progress.result(Checked), f"The planner keeps what you disputed. {revision.reason}"
+        )
         return [ended, sent_back.model_copy(update={"by": PLANNER.name})]
     staying = {criterion.check or criterion.text for criterion in ticket.criteria if criterion not in removed}
     added = [criterion for criterion in given if (criterion.check or criterion.text) not in staying]

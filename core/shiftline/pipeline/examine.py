@@ -1,8 +1,10 @@
 """Trying a change's tests on the base, and the change without each of its hunks."""
 
 from shiftline.evidence.proof.examination import Examination
-from shiftline.journal.events import Event, Examined
+from shiftline.journal.events import Event
 from shiftline.journal.evidence import Proof
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.examine import Examined
 from shiftline.log import log
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
@@ -11,17 +13,14 @@ from shiftline.trees.installing import NeedsNetwork
 
 
 class Examine(Stage):
+    records = Examined
     settings = (*COMMAND_SETTINGS, "evidence")
 
-    def done(self, progress: Progress) -> bool:
-        return progress.examined is not None
-
     def run(self, job: Job, progress: Progress) -> list[Event]:
-        assert progress.checked
         base = job.change(progress).base
         earlier = job.journal.latest(Examined, job.id)
-        try:
-            return [Examination(job.fresh_trees(base), base, progress.checked, earlier).carry_out()]
-        except NeedsNetwork as error:
-            log.info("%s is unproven, since its tests cannot be tried on the base: %s", job.id, error)
-            return [Examined(ticket=job.id, commit=progress.checked.commit, proof=Proof(), marks=[])]
+        return [Examination(job.fresh_trees(base), base, progress.result(Checked), earlier).carry_out()]
+
+    def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
+        log.info("%s is unproven, since its tests cannot be tried on the base: %s", job.id, error)
+        return [Examined(ticket=job.id, commit=progress.result(Checked).commit, proof=Proof(), marks=[])]

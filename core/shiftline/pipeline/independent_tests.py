@@ -3,17 +3,19 @@
 from collections import Counter
 
 from shiftline.agents.roles import TESTER
-from shiftline.checks.running import failures, inputs_of_evidence, run_checks
+from shiftline.checks.running import inputs_of_evidence, run_checks
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.evidence.tests.independent import run_tests, without_other_tests
+from shiftline.evidence.tests.independent import run_tests
 from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, Built, Checked, Event, Posted, SentBack, Tested, TestsWritten
-from shiftline.journal.evidence import IndependentResult, IndependentTest, Testing
+from shiftline.journal.events import LINE, OPERATOR, Built, Event, Posted, SentBack, TestsWritten
+from shiftline.journal.evidence import IndependentResult, IndependentTest, failures
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.independent_tests import Tested, Testing
 from shiftline.merging.changes import rebuilt, replace_branch
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History, Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
-from shiftline.pipeline.write_tests import current_tests, write_tests
+from shiftline.pipeline.write_tests import current_tests, failure_report, write_tests
 from shiftline.repo.change import Change
 from shiftline.repo.diff import read_change
 from shiftline.vault.agents import has_tester
@@ -27,10 +29,8 @@ _ADVICE = (
 
 
 class RunIndependentTests(Stage):
+    records = Tested
     settings = AGENT_SETTINGS
-
-    def done(self, progress: Progress) -> bool:
-        return progress.tested is not None
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         built = progress.built
@@ -59,33 +59,22 @@ class RunIndependentTests(Stage):
             return [tested.model_copy(update={"sent_back": to_fix}), sent_back]
         return _joining(job, built, change, tested, written, history)
 
-
-def failure_report(failed: list[IndependentResult], written: TestsWritten) -> str:
-    """Each failure, and then each file with only its tests that failed."""
-    parts = [f"Claim: {result.test.claim}\nCommand: {result.test.check}\n{result.output}" for result in failed]
-    for path in dict.fromkeys(result.test.path for result in failed):
-        names = [name for result in failed if result.test.path == path for name in result.names]
-        parts.append(f"=== {path}\n{without_other_tests(path, written.files[path], names)}")
-    return "\n\n".join(parts)
-
-
-def testing_of(job: Job, progress: Progress) -> Testing | None:
-    """What the merge request says of the tester's work."""
-    tested = progress.tested
-    written = progress.history.tests
-    if not (tested and tested.had_tester and written):
-        return None
-    listing = job.mirror.listing(tested.commit)
-    runs = views.runs(job.journal, ticket=job.id, agent=TESTER.name)
-    return Testing(
-        results=tested.results,
-        files=written.files,
-        untestable=written.untestable,
-        problem=written.problem,
-        caught=_caught(tested, progress.history),
-        joined=sorted(path for path in progress.history.joined if path in listing),
-        usd=sum(views.spend(job.journal, run=run.id).usd for run in runs),
-    )
+    def result(self, job: Job, progress: Progress) -> Testing | None:
+        tested = progress.result(Tested)
+        written = progress.history.tests
+        if not (tested.had_tester and written):
+            return None
+        listing = job.mirror.listing(tested.commit)
+        runs = views.runs(job.journal, ticket=job.id, agent=TESTER.name)
+        return Testing(
+            results=tested.results,
+            files=written.files,
+            untestable=written.untestable,
+            problem=written.problem,
+            caught=_caught(tested, progress.history),
+            joined=sorted(path for path in progress.history.joined if path in listing),
+            usd=sum(views.spend(job.journal, run=run.id).usd for run in runs),
+        )
 
 
 def _is_only_prose(job: Job, change: Change) -> bool:

@@ -2,8 +2,12 @@
 
 from shiftline.evidence.coverage.measuring import Measurement
 from shiftline.evidence.summary import line_ranges
-from shiftline.journal.events import LINE, OPERATOR, Event, Measured, SentBack
+from shiftline.journal.events import LINE, OPERATOR, Event, SentBack
 from shiftline.journal.evidence import Coverage
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.independent_tests import Tested
+from shiftline.journal.results.measure_coverage import Measured
+from shiftline.journal.results.review import Reviewed
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
@@ -16,25 +20,21 @@ _ADVICE = (
 
 
 class MeasureCoverage(Stage):
+    records = Measured
     settings = (*COMMAND_SETTINGS, "evidence")
 
-    def done(self, progress: Progress) -> bool:
-        return progress.measured is not None
-
     def run(self, job: Job, progress: Progress) -> list[Event]:
-        assert progress.built and progress.checked and progress.tested
+        assert progress.built
+        tested = progress.result(Tested)
         change = job.change(progress)
         written = progress.history.tests
-        passing = [result.test.check for result in progress.tested.results if result.state == "passed"]
+        passing = [result.test.check for result in tested.results if result.state == "passed"]
         files = written.files if written and passing else {}
-        files = {path: text for path, text in files.items() if path not in progress.tested.taken}
+        files = {path: text for path, text in files.items() if path not in tested.taken}
         fresh = job.fresh_trees(change.base)
-        try:
-            coverage = Measurement(fresh, job.id, change, progress.checked.results, files, passing).carry_out()
-        except NeedsNetwork as error:
-            coverage = Coverage(unmeasured=error.paths, reason="set-up reads it, and cannot be repeated offline")
-        # The operator's own commits are never sent back, nor is a change that release 0.1.0 has reviewed.
-        sends_back = not (progress.history.sent_coverage or progress.built.by == OPERATOR or progress.reviewed)
+        coverage = Measurement(fresh, job.id, change, progress.result(Checked).results, files, passing).carry_out()
+        # The operator's own commits are never sent back, nor is a change that has been reviewed already.
+        sends_back = not (progress.history.sent_coverage or progress.built.by == OPERATOR or progress.find(Reviewed))
         if not (coverage.uncovered and sends_back):
             return [Measured(ticket=job.id, commit=change.head, coverage=coverage)]
         detail = "\n".join([*line_ranges(coverage.uncovered), "", _ADVICE])
@@ -42,3 +42,8 @@ class MeasureCoverage(Stage):
             Measured(ticket=job.id, commit=change.head, coverage=coverage, sent_back=True),
             SentBack(ticket=job.id, by=LINE, headline="no test runs some changed lines", detail=detail, free=True),
         ]
+
+    def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
+        reason = "set-up reads it, and cannot be repeated offline"
+        coverage = Coverage(unmeasured=error.paths, reason=reason, failed=True)
+        return [Measured(ticket=job.id, commit=progress.result(Checked).commit, coverage=coverage)]

@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 from shiftline.agents.stops import GaveUp
 from shiftline.disk import ensure_room
 from shiftline.evidence.pushing import reason_not_to_push, reason_to_hold, surroundings
-from shiftline.journal.events import LINE, OPERATOR, Built, Event, Previewed, Pushed, SentBack, Sighted
+from shiftline.journal.events import LINE, OPERATOR, Built, Event, Pushed, SentBack, Sighted
 from shiftline.journal.evidence import Sighting
+from shiftline.journal.results.preview import Previewed
 from shiftline.live.sightings import Awaited, address_for, await_page, stage
 from shiftline.merging.base_branch import checkout_of
 from shiftline.merging.branches import holds_only_merged_work
@@ -22,10 +23,8 @@ from shiftline.vault.tickets import Ticket
 
 
 class Preview(Stage):
+    records = Previewed
     settings = (*COMMAND_SETTINGS, "live")
-
-    def done(self, progress: Progress) -> bool:
-        return progress.previewed is not None
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         assert progress.built

@@ -1,36 +1,35 @@
-"""How far a ticket's change has got, as its events add up. This is what lets attempts hold across a restart."""
+"""How far a ticket's change has got. It is worked out from the journal's events, so a restart loses nothing."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeVar
 
 from shiftline.agents.roles import PLANNER
 from shiftline.journal.events import (
     OPERATOR,
-    Browsed,
     Built,
-    Checked,
     CriteriaChanged,
     EditAccepted,
     Event,
-    Examined,
-    Measured,
     Posted,
-    Previewed,
-    Reviewed,
     SentBack,
     Taken,
-    Tested,
     TestsWritten,
     TicketMoved,
 )
 from shiftline.journal.evidence import Finding, IndependentResult, Objection
+from shiftline.journal.results.base import StageFinished
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.independent_tests import Tested
+from shiftline.journal.results.measure_coverage import Measured
+from shiftline.journal.results.preview import Previewed
+from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import KEEPS_CHANGE, WAITING, WORKED, Lane
 
-_EVENTS = (
-    TicketMoved, Built, Checked, CriteriaChanged, TestsWritten, Tested, Measured, Browsed, Reviewed, Examined,
-    Previewed, SentBack, EditAccepted, Posted, Taken,
-)  # fmt: skip
+R = TypeVar("R", bound=StageFinished)
+
+_EVENTS = (TicketMoved, Built, CriteriaChanged, TestsWritten, SentBack, EditAccepted, Posted, Taken)
 
 
 @dataclass(frozen=True)
@@ -70,30 +69,38 @@ class History:
 
 @dataclass(frozen=True)
 class Progress:
-    """The events after `built` are about its commit. `sent_back` is the latest reason for rework.
+    """`results` are those of the stages that have finished on the commit of `built`.
 
-    `put_aside` is the finished work of a ticket that the operator took out of review. It counts again when they bring
-    the ticket back.
+    `sent_back` is the latest reason for rework. `put_aside` is the finished work of a ticket that the operator took out
+    of review. It counts again when they bring the ticket back.
     """
 
     lane: str | None = None
     built: Built | None = None
-    checked: Checked | None = None
-    tested: Tested | None = None
-    measured: Measured | None = None
-    browsed: Browsed | None = None
-    reviewed: Reviewed | None = None
-    examined: Examined | None = None
-    previewed: Previewed | None = None
+    results: Mapping[type[StageFinished], StageFinished] = field(default_factory=dict)
     attempts: int = 0
     sent_back: SentBack | None = None
     history: History = History()
     put_aside: "Progress | None" = None
 
+    def find(self, kind: type[R]) -> R | None:
+        found = self.results.get(kind)
+        return found if isinstance(found, kind) else None
+
+    def result(self, kind: type[R]) -> R:
+        """The result of a stage that has finished."""
+        found = self.find(kind)
+        assert found, kind
+        return found
+
+    def without(self, kind: type[StageFinished]) -> Self:
+        """The same progress, in which this result's stage has to run again."""
+        return replace(self, results={other: result for other, result in self.results.items() if other is not kind})
+
 
 def progress_of(journal: Journal, ticket: str) -> Progress:
-    entries = journal.entries(_EVENTS, ticket=ticket)
-    return fold(entry.event for entry in entries)
+    results = [kind for kind in Event.types.values() if issubclass(kind, StageFinished)]
+    return fold(entry.event for entry in journal.entries([*_EVENTS, *results], ticket=ticket))
 
 
 def fold(events: Iterable[Event]) -> Progress:
@@ -103,12 +110,12 @@ def fold(events: Iterable[Event]) -> Progress:
             # An edit was accepted for an earlier change. The ticket has since gone back to its text before that edit.
             edits = tuple(edit for edit in progress.history.accepted_edits if edit.before != event.digest)
             progress = replace(progress, history=replace(progress.history, accepted_edits=edits))
-        progress = replace(progress, history=_remembering(progress.history, event))
+        progress = replace(progress, history=_history_after(progress.history, event))
         progress = _after_move(progress, event) if isinstance(event, TicketMoved) else _after_step(progress, event)
     return progress
 
 
-def _remembering(history: History, event: Event) -> History:
+def _history_after(history: History, event: Event) -> History:
     match event:
         case Built():
             disputes = (*history.disputes, *event.disputes)
@@ -141,22 +148,22 @@ def _after_move(progress: Progress, move: TicketMoved) -> Progress:
     if move.target == Lane.DONE:
         return Progress(move.target)
     if progress.put_aside and move.target == Lane.BUILDING and move.by != OPERATOR:
-        return replace(progress.put_aside, lane=move.target, attempts=0, previewed=None, history=progress.history)
+        return replace(progress.put_aside.without(Previewed), lane=move.target, attempts=0, history=progress.history)
     if move.by == OPERATOR or move.target not in KEEPS_CHANGE:
         sent_back = None if progress.built else progress.sent_back
         return Progress(
             move.target, sent_back=sent_back, history=progress.history, put_aside=_put_aside(progress, move)
         )
     if move.source in WAITING:
-        return replace(progress, lane=move.target, attempts=0, previewed=None)
+        return replace(progress.without(Previewed), lane=move.target, attempts=0)
     return replace(progress, lane=move.target)
 
 
 def _put_aside(progress: Progress, move: TicketMoved) -> Progress | None:
-    """A move from review straight to where agents work asks for that work, and so does any move to `idea`."""
+    """Nothing is kept if the operator asks for new work: by a move to `idea`, or from review to where agents work."""
     if move.by != OPERATOR or move.target == Lane.IDEA:
         return None
-    if move.source == Lane.REVIEW and progress.previewed:
+    if move.source == Lane.REVIEW and progress.find(Previewed):
         return None if move.target in WORKED else progress
     return progress.put_aside
 
@@ -174,23 +181,21 @@ def _after_step(progress: Progress, event: Event) -> Progress:
         case SentBack():
             costs_an_attempt = commit is not None and event.by != OPERATOR and not event.free
             return replace(unbuilt, attempts=progress.attempts + costs_an_attempt, sent_back=event)
-        case Checked() if event.commit == commit and progress.checked and progress.checked.inputs != event.inputs:
-            # The review is of the code, which is the same. All else was seen under other conditions.
-            forgotten = tuple(tested.model_copy(update={"results": []}) for tested in progress.history.tested)
-            history = replace(progress.history, tested=forgotten)
-            return replace(unbuilt, built=progress.built, checked=event, reviewed=progress.reviewed, history=history)
-        case Checked() if event.commit == commit:
-            return replace(progress, checked=event)
-        case Tested() if event.commit == commit:
-            return replace(progress, tested=event)
-        case Measured() if event.commit == commit:
-            return replace(progress, measured=event)
-        case Browsed() if event.commit == commit:
-            return replace(progress, browsed=event)
-        case Reviewed() if event.commit == commit:
-            return replace(progress, reviewed=event)
-        case Examined() if event.commit == commit:
-            return replace(progress, examined=event)
-        case Previewed() if event.commit == commit:
-            return replace(progress, previewed=event)
+        case StageFinished() if event.commit == commit:
+            checked = progress.find(Checked)
+            if isinstance(event, Checked) and checked and checked.inputs != event.inputs:
+                progress = _with_other_inputs(progress)
+            return replace(progress, results={**progress.results, type(event): event})
     return progress
+
+
+def _with_other_inputs(progress: Progress) -> Progress:
+    """Only the review still holds, since it depends on nothing but the code."""
+    tested = tuple(run.model_copy(update={"results": []}) for run in progress.history.tested)
+    reviewed = progress.find(Reviewed)
+    return replace(
+        progress,
+        results={Reviewed: reviewed} if reviewed else {},
+        history=replace(progress.history, tested=tested),
+        put_aside=None,
+    )

@@ -1,23 +1,28 @@
 """The merge request for a change that has passed every other stage."""
 
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
 from shiftline.agents.roles import DEVELOPER
-from shiftline.evidence.claims import claims_of, claims_of_pages
+from shiftline.amounts import count
+from shiftline.evidence.claims import claim_of
+from shiftline.evidence.flags.diff import diff_flags
 from shiftline.evidence.flags.names import lines_to_read, ranked
-from shiftline.evidence.flags.providers import all_flags
-from shiftline.evidence.flags.subject import Results, Subject
+from shiftline.evidence.flags.scope import scope_flags
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.pushing import surroundings
-from shiftline.evidence.repeats import rejected_as
 from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, Event, ImagesUnseen, PartOf
-from shiftline.journal.evidence import Evidence
-from shiftline.journal.pages import UnseenImage
+from shiftline.journal.events import LINE, OPERATOR, Event, PartOf
+from shiftline.journal.evidence import Flag
+from shiftline.journal.results.base import StageResult
+from shiftline.journal.results.develop import Work
+from shiftline.journal.results.evidence import Evidence
+from shiftline.journal.results.examine import Examined
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import add_ticket, move_ticket
 from shiftline.memory.decisions import label
 from shiftline.memory.recall import decisions_in
-from shiftline.pipeline.independent_tests import testing_of
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import Stage
@@ -26,21 +31,27 @@ from shiftline.repo.change import Change
 from shiftline.repo.diff import read_change
 from shiftline.repo.upstream import behind_upstream
 from shiftline.requests.types.merge import MergeRequest
-from shiftline.vault.agents import OUTSIDE
 from shiftline.vault.sections import contained
 from shiftline.vault.tickets import Ticket
 
 MAX_SLICES = 4
 
 
+@dataclass(frozen=True)
 class Publish(Stage):
+    """The merge request carries the results of the `earlier` stages."""
+
+    earlier: Sequence[Stage]
+
     def done(self, progress: Progress) -> bool:
         return progress.lane == Lane.REVIEW
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         ticket = job.ticket()
         change = job.change(progress)
-        evidence = _evidence(job, ticket, change, progress)
+        results = [result for stage in self.earlier if (result := stage.result(job, progress))]
+        evidence = _evidence(job, ticket, change, progress.result(Examined), progress.history.joined, results)
+        work = evidence.result(Work)
         request = MergeRequest(
             ticket=job.id,
             cause=f"merge:{job.id}:{change.head}",
@@ -52,91 +63,57 @@ class Publish(Stage):
             flags=list(dict.fromkeys(flag.name for flag in evidence.reasons)),
             evidence=evidence,
         )
-        note = "1 file, checks green" if len(evidence.files) == 1 else f"{len(evidence.files)} files, checks green"
-        if progress.sent_back and evidence.by != OPERATOR:
+        note = f"{count(len(evidence.files), 'file')}, checks green"
+        if progress.sent_back and work.by != OPERATOR:
             note += f" after rework ({progress.sent_back.headline})"
-        by = LINE if evidence.by == OPERATOR else DEVELOPER.name
+        by = LINE if work.by == OPERATOR else DEVELOPER.name
         job.mirror.pin(change.head)
         with job.vault.locked():
             job.ticket()
-            _add_next_slice(job, ticket, evidence.remaining)
+            _add_next_slice(job, ticket, work.remaining)
             move_ticket(job.vault, job.journal, ticket.card, transitions.PUBLISHED, by, note, opens=request)
             # The rules are applied at once, so that nobody is notified of a request that a rule settles.
             apply_rules(job.journal, job.config)
         return []
 
 
-def _evidence(job: Job, ticket: Ticket, change: Change, progress: Progress) -> Evidence:
-    assert progress.built and progress.checked and progress.reviewed and progress.examined and progress.previewed
+def _evidence(
+    job: Job, ticket: Ticket, change: Change, examined: Examined, joined: Collection[str], results: list[StageResult]
+) -> Evidence:
+    """`joined` are the tester's files that were added to the change, which its ticket need not name."""
     mirror = job.mirror
     files = read_change(mirror.git, change.base, change.head)
     roles = FileRoles(mirror, change.base)
-    testing = testing_of(job, progress)
-    browsing = progress.browsed.browsing if progress.browsed else None
-    results = Results(progress.checked, progress.examined, progress.reviewed, testing, browsing)
-    scope = [*ticket.card.files, *progress.history.joined] if ticket.card.files else []
-    around = surroundings(job.config, job.mirror, change, files)
-    disputed = [event.change for event in progress.history.criteria_changes if event.change.dispute]
-    rejected = rejected_as(job.journal, mirror, job.id, change)
-    subject = Subject(
-        files,
-        roles,
-        around,
-        scope,
-        ticket.source,
-        results,
-        disputed,
-        ticket_text=f"{ticket.card.title}\n{ticket.note.body}",
-        rejected_as=rejected.id if rejected else "",
-        left_out=[path for path in progress.built.left_out if path not in around.paths],
-    )
-    flags = list(all_flags(subject))
-    models = [run.model for run in views.runs(job.journal, ticket=job.id)]
+    scope = [*ticket.card.files, *joined] if ticket.card.files else []
+    regenerated = {mark.path for mark in examined.marks if mark.regenerated}
+    flags = [
+        *diff_flags(files, roles, surroundings(job.config, mirror, change, files), regenerated),
+        *scope_flags(files, roles, job.config.product.folder, scope, f"{ticket.card.title}\n{ticket.note.body}"),
+        *(flag for result in results for flag in result.flags()),
+    ]
+    if ticket.source:
+        flags.append(Flag(name="outside-source", text=f"the ticket's text came from {ticket.source[:200]}"))
+    claims = [claim_of(criterion, examined.proof, roles) for criterion in ticket.criteria]
+    claims += [claim for result in results for claim in result.claims()]
     cost = views.spend(job.journal, ticket=job.id)
     chain = decisions_in(job.vault).chain(ticket.card.decision) if ticket.card.decision else []
     return Evidence(
         base=change.base,
         branch=mirror.names.of(job.id),
-        pushed=not progress.previewed.held,
-        held=progress.previewed.held,
-        why="\n".join(f"{label(decision)} {decision.title}" for decision in chain),
         into=mirror.product.base,
         behind=behind_upstream(mirror.source),
         stacked_on=change.parent,
+        why="\n".join(f"{label(decision)} {decision.title}" for decision in chain),
+        labels=list(ticket.card.labels),
         files=mirror.changes(change.base, change.head),
         lines=lines_to_read(files, roles),
-        labels=list(ticket.card.labels),
-        checks=progress.checked.results,
-        unchecked=[criterion.text for criterion in ticket.criteria if not criterion.check],
-        changed_criteria=disputed,
-        proof=progress.examined.proof,
-        marks=progress.examined.marks,
         reasons=ranked(flags, ticket),
-        live=progress.previewed.live,
-        review=progress.reviewed.verdict,
-        findings=progress.reviewed.findings,
-        fixed=list(progress.history.fixed),
-        claims=[*claims_of(ticket.criteria, progress.examined.proof, testing, roles), *claims_of_pages(browsing)],
-        testing=testing,
-        coverage=progress.measured.coverage if progress.measured else None,
-        browsing=browsing,
-        unseen_images=_unseen_images(job),
-        by=progress.built.by,
-        outside=next((model.removeprefix(OUTSIDE) for model in models if model.startswith(OUTSIDE)), ""),
-        summary=progress.built.summary,
-        remaining=progress.built.remaining,
+        claims=list(dict.fromkeys(claims)),
+        results=results,
         usd=cost.usd,
         turns=cost.calls,
         unpriced_calls=cost.unpriced_calls,
     )
-
-
-def _unseen_images(job: Job) -> list[UnseenImage]:
-    """What the latest run of each agent was not shown."""
-    runs = views.runs(job.journal, ticket=job.id, state="handed off")
-    latest = {run.agent: run.id for run in runs}.values()
-    events = [event for event in job.journal.events(ImagesUnseen, ticket=job.id) if event.run in latest]
-    return list(dict.fromkeys(image for event in events for image in event.images))
 
 
 def _add_next_slice(job: Job, ticket: Ticket, remaining: str) -> None:

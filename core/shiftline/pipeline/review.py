@@ -12,8 +12,12 @@ from shiftline.context.blocks import Block
 from shiftline.evidence.findings import reconcile, reproduce, tried_again
 from shiftline.evidence.flags.names import to_be_read
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.journal.events import OPERATOR, Checked, Event, Reviewed, SentBack
+from shiftline.journal.events import OPERATOR, Event, SentBack
 from shiftline.journal.evidence import Finding
+from shiftline.journal.results.browse import Browsed
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.independent_tests import Tested
+from shiftline.journal.results.review import Reviewed
 from shiftline.models.client import Refused
 from shiftline.pipeline.agent_run import Assignment, failed_run, unfinished_run
 from shiftline.pipeline.browse import pages_report
@@ -28,13 +32,11 @@ from shiftline.vault.sections import Criterion
 
 
 class Review(Stage):
+    records = Reviewed
     settings = AGENT_SETTINGS
 
-    def done(self, progress: Progress) -> bool:
-        return progress.reviewed is not None
-
     def run(self, job: Job, progress: Progress) -> list[Event]:
-        assert progress.built and progress.checked
+        assert progress.built
         mirror = job.mirror
         ticket = job.ticket()
         change = job.change(progress)
@@ -42,10 +44,8 @@ class Review(Stage):
         if unfinished and unfinished.base != change.head:
             unfinished = None
         earlier, fixed = tried_again(job.fresh_trees(change.base), change, progress.history.findings)
-        goal = [*_goal(job, change, progress.checked), _contested(progress), _earlier_findings(earlier)]
-        goal.append(
-            Block("pages", pages_report(progress.browsed.browsing if progress.browsed else None), REPORT_TOKENS)
-        )
+        goal = [*_goal(job, change, progress.result(Checked)), _contested(progress), _earlier_findings(earlier)]
+        goal.append(Block("pages", pages_report(progress.result(Browsed).browsing), REPORT_TOKENS))
         assignment = Assignment(job, ticket, REVIEWER, change.base, unfinished, change.head)
         last = progress.history.review
         changed = [file.path for file in mirror.changes(last.commit, change.head)] if last and earlier else []
@@ -74,6 +74,10 @@ class Review(Stage):
             reviewed,
             SentBack(ticket=job.id, by=REVIEWER.name, headline="the reviewer asks for changes", detail=detail),
         ]
+
+    def result(self, job: Job, progress: Progress) -> Reviewed:
+        """The card lists what every review of the ticket has closed, and not only the last."""
+        return progress.result(Reviewed).model_copy(update={"fixed": list(progress.history.fixed)})
 
 
 def _accept(job: Job, change: Change, review: SubmitReview, run: AgentRun) -> tuple[SubmitReview, list[Finding]]:
@@ -104,7 +108,7 @@ def _earlier_findings(findings: list[Finding]) -> Block:
 
 def _contested(progress: Progress) -> Block:
     """The developer's reasons for a dispute are left out."""
-    results = progress.tested.results if progress.tested else []
+    results = progress.result(Tested).results
     failed = [
         f"{result.test.claim}\n{result.source}\n{result.message}" for result in results if result.state == "failed"
     ]

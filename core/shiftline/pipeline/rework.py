@@ -9,8 +9,8 @@ from shiftline.evidence.flags.names import to_be_read
 from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.events import OPERATOR
-from shiftline.pipeline.independent_tests import failure_report
 from shiftline.pipeline.progress import History, Progress
+from shiftline.pipeline.write_tests import failure_report
 from shiftline.repo.diff import as_patch, read_change
 from shiftline.repo.mirror import BASE, Mirror
 from shiftline.sandbox.process import clip

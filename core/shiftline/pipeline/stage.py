@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from shiftline.journal.events import Event
+from shiftline.journal.results.base import StageFinished, StageResult
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
+from shiftline.trees.installing import NeedsNetwork
 
 # The config's tables that decide what a sandboxed command does, and those that also shape an agent's run.
 COMMAND_SETTINGS = ("product", "services", "checks", "boundary")
@@ -13,13 +15,25 @@ AGENT_SETTINGS = (*COMMAND_SETTINGS, "models", "budget", "context", "memory", "o
 
 
 class Stage(ABC):
+    """A step of a ticket's way to its merge request. Most stages need only `records` and `run`."""
+
+    # The event that records its result on a commit.
+    records: ClassVar[type[StageFinished] | None] = None
     # An edit of one of these tables restarts the stage. Any other edit applies from the next stage.
     settings: ClassVar[tuple[str, ...]] = COMMAND_SETTINGS
 
     @abstractmethod
+    def run(self, job: Job, progress: Progress) -> list[Event]:
+        """Returns the events to record: its result, or a `SentBack`. The change is `job.change(progress)`."""
+
+    def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
+        """What to record if `run` needed a tree that cannot be set up offline. By default the ticket is blocked."""
+        raise error
+
     def done(self, progress: Progress) -> bool:
         """Whether the ticket is past this stage."""
+        return self.records in progress.results
 
-    @abstractmethod
-    def run(self, job: Job, progress: Progress) -> list[Event]:
-        """Returns the events that record the result. The change to work on is `job.change(progress)`."""
+    def result(self, job: Job, progress: Progress) -> StageResult | None:
+        """What the merge request carries of this stage. It is asked for once all stages are done."""
+        return progress.result(self.records) if self.records else None

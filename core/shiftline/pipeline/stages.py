@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from shiftline.config import Config
 from shiftline.journal.events import OPERATOR, Built, Event, SentBack
+from shiftline.journal.results.check import Checked
 from shiftline.merging.carrying import carry
 from shiftline.pipeline.browse import Browse
 from shiftline.pipeline.check import Check, is_out_of_date
@@ -18,6 +19,8 @@ from shiftline.pipeline.progress import History, Progress, progress_of
 from shiftline.pipeline.publish import Publish
 from shiftline.pipeline.review import Review
 from shiftline.pipeline.specify import Specify
+from shiftline.pipeline.stage import Stage
+from shiftline.trees.installing import NeedsNetwork
 from shiftline.vault.tickets import TICKET_CHANGED
 
 STAGES = (
@@ -31,12 +34,12 @@ STAGES = (
     Review(),
     Examine(),
     Preview(),
-    Publish(),
 )
 
 
 def advance(job: Job) -> None:
     """Run the first stage that is not done, again and again, until the ticket leaves its lane."""
+    stages = (*STAGES, Publish(STAGES))
     while not job.superseded():
         replace(job, settings=tuple(Config.model_fields)).check()
         progress = progress_of(job.journal, job.id)
@@ -45,10 +48,17 @@ def advance(job: Job) -> None:
             events = [_after_edit(progress.built, progress.history, digest)]
         elif not (events := _restacked(job, progress)):
             if is_out_of_date(job, progress):
-                progress = replace(progress, checked=None)
-            stage = next(stage for stage in STAGES if not stage.done(progress))
-            events = stage.run(replace(job, settings=stage.settings), progress)
+                progress = progress.without(Checked)
+            stage = next(stage for stage in stages if not stage.done(progress))
+            events = _run(stage, replace(job, settings=stage.settings), progress)
         job.record(*events)
+
+
+def _run(stage: Stage, job: Job, progress: Progress) -> list[Event]:
+    try:
+        return stage.run(job, progress)
+    except NeedsNetwork as error:
+        return stage.run_without_network(job, progress, error)
 
 
 def _restacked(job: Job, progress: Progress) -> list[Event]:

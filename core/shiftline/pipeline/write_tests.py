@@ -12,7 +12,7 @@ from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain
 from shiftline.context.transcript import Transcript
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.evidence.tests.independent import run_tests
+from shiftline.evidence.tests.independent import run_tests, without_other_tests
 from shiftline.journal import views
 from shiftline.journal.events import Event, RunSuspended, TestsWritten
 from shiftline.journal.evidence import IndependentResult, IndependentTest
@@ -68,6 +68,15 @@ def tester_alongside(job: Job, ticket: Ticket, history: History, base: str) -> I
     with ThreadPoolExecutor(1, thread_name_prefix=f"{job.id} tester") as thread:
         thread.submit(copy_context().run, _write_or_put_aside, job, ticket, base)
         yield
+
+
+def failure_report(failed: list[IndependentResult], written: TestsWritten) -> str:
+    """Each failure, and then each file with only its tests that failed."""
+    parts = [f"Claim: {result.test.claim}\nCommand: {result.test.check}\n{result.output}" for result in failed]
+    for path in dict.fromkeys(result.test.path for result in failed):
+        names = [name for result in failed if result.test.path == path for name in result.names]
+        parts.append(f"=== {path}\n{without_other_tests(path, written.files[path], names)}")
+    return "\n\n".join(parts)
 
 
 def _write_or_put_aside(job: Job, ticket: Ticket, base: str) -> None:

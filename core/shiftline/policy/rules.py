@@ -12,7 +12,6 @@ from shiftline.forge.forges import UNREADABLE
 from shiftline.journal import views
 from shiftline.journal.events import (
     LINE,
-    OPERATOR,
     Commented,
     Merged,
     MergeLost,
@@ -22,8 +21,10 @@ from shiftline.journal.events import (
     RuleResumed,
     Taken,
 )
-from shiftline.journal.evidence import Proof
 from shiftline.journal.merge_payload import MergePayload
+from shiftline.journal.results.browse import CHANGES_A_PAGE
+from shiftline.journal.results.evidence import Evidence
+from shiftline.journal.results.measure_coverage import Measured
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.log import ignoring
@@ -56,59 +57,40 @@ def obstacles(
 
     `merging` are tickets that the rule is taken to have merged first.
     """
-    yield from _not_covered(rule, request.merge)
-    if _is_the_operators(journal, request):
+    yield from obstacles_in_change(rule, request.merge) if request.merge else ["it is not a merge"]
+    if _operator_was_involved(journal, request):
         yield "you have had a hand in it"
-    if reason := _awaits(journal, config, request, merging):
+    if reason := _reason_to_wait(journal, config, request, merging):
         yield reason
 
 
-def obstacle(rule: Rule, asks: MergePayload | None) -> str | None:
-    """The first of the obstacles that lie in the change and its evidence."""
-    return next(_not_covered(rule, asks), None)
+def obstacles_in_change(rule: Rule, merge: MergePayload) -> Iterator[str]:
+    """The obstacles that lie in the change and its evidence, whatever has happened to its request since."""
+    evidence = merge.evidence
+    if merge.flags:
+        yield "it has flags"
+    for result in evidence.results:
+        yield from (reason for reason in result.obstacles() if not (rule.visible and reason == CHANGES_A_PAGE))
+    yield from _doubts_that_its_code_ran(evidence)
+    if not within(rule.paths, (file.path for file in evidence.files)):
+        yield "it touches other paths"
+    lines = max(evidence.lines, sum(file.added + file.removed for file in evidence.files))
+    if rule.max_lines and lines > rule.max_lines:
+        yield f"it changes over {rule.max_lines} lines"
+    if rule.labels and not set(map(str.lower, rule.labels)) & set(evidence.labels):
+        yield "its ticket lacks the label"
 
 
-def _not_covered(rule: Rule, asks: MergePayload | None) -> Iterator[str]:
-    if not asks:
-        yield "it is not a merge"
+def _doubts_that_its_code_ran(evidence: Evidence) -> Iterator[str]:
+    """No single result can tell this, since the proof, the tester and the coverage can each show that code ran."""
+    if not any(mark.role == "source" for mark in evidence.marks):
         return
-    evidence = asks.evidence
-    lines = sum(file.added + file.removed for file in evidence.files)
-    tests = evidence.testing.results if evidence.testing else []
-    browsing = evidence.browsing
-    proof = evidence.proof or Proof()
-    coverage = evidence.coverage
-    has_code = any(mark.role == "source" for mark in evidence.marks)
-    is_tested = proof.by_test or not all(result.test.passes_on_base for result in tests)
-    is_measured = coverage and not coverage.unmeasured
-    found = {
-        "it has flags": asks.flags,
-        "it is not proven": not proof.proven,
-        "an independent test did not pass": any(result.state != "passed" for result in tests),
-        "no independent test fails without it": tests and all(result.test.passes_on_base for result in tests),
-        "no test runs some of its lines": evidence.uncovered,
-        "its coverage could not be measured": coverage and coverage.failed,
-        "its checks reported no tests": proof.report_lost,
-        "it has not passed review": evidence.review != "pass",
-        "the reviewer left a note for you": evidence.findings,
-        "a hunk needs your eyes": any(mark.needs_eyes for mark in evidence.marks),
-        "nothing shows that a tool wrote a generated file": any(
-            mark.role == "generated" and not mark.regenerated for mark in evidence.marks
-        ),
-        "a hunk was not tried": any(mark.undone == "untried" for mark in evidence.marks),
-        "a criterion needs your eyes": evidence.unchecked,
-        "it was not seen live": not all(seen.passed for seen in evidence.live),
-        "it changes what a page shows": browsing and browsing.visible and not rule.visible,
-        "a page could not be checked": browsing and not browsing.is_complete,
-        "only a search of its text proves it": has_code and proof.by_search_alone and (browsing or not is_tested),
-        "nothing shows that its code ran": has_code and not (is_tested or is_measured),
-        "an agent could not see an image": evidence.unseen_images,
-        "its commits are your own": evidence.by == OPERATOR,
-        "it touches other paths": not within(rule.paths, (file.path for file in evidence.files)),
-        f"it changes over {rule.max_lines} lines": rule.max_lines and max(lines, evidence.lines) > rule.max_lines,
-        "its ticket lacks the label": rule.labels and not set(map(str.lower, rule.labels)) & set(evidence.labels),
-    }
-    yield from (text for text, holds in found.items() if holds)
+    is_tested = evidence.proof.by_test or (evidence.testing and evidence.testing.fails_on_base)
+    measured = evidence.find(Measured)
+    if evidence.proof.by_search_alone and (evidence.browsing or not is_tested):
+        yield "only a search of its text proves it"
+    if not (is_tested or (measured and not measured.coverage.unmeasured)):
+        yield "nothing shows that its code ran"
 
 
 def suspensions(journal: Journal) -> dict[str, str]:
@@ -142,7 +124,7 @@ def apply_rules(journal: Journal, config: Config) -> None:
 
 
 def why_not(journal: Journal, config: Config, request: Request) -> str:
-    """What keeps the rule that comes nearest from merging a request."""
+    """Why a request was not merged by the rule that has the fewest obstacles to it."""
     rules = in_force(journal, config) if request.merge and request.state == "open" else []
     if not rules:
         return ""
@@ -162,7 +144,7 @@ def confirm_rule(journal: Journal, config: Config, vault: Path, request: Request
     rules = [rule for rule in in_force(journal, config) if rule.name == name]
     if views.pause(journal):
         raise ShiftlineError("Not merged by rule: the line is paused. It is yours to decide.")
-    if not rules or obstacle(rules[0], request.merge.model_copy(update={"evidence": evidence})):
+    if not rules or any(obstacles_in_change(rules[0], request.merge.model_copy(update={"evidence": evidence}))):
         raise ShiftlineError(f"Not merged by rule: the rule `{name}` no longer covers it. It is yours to decide.")
 
 
@@ -201,7 +183,7 @@ def replay(journal: Journal, rules: list[Rule], config: Config) -> list[Replay]:
     return replays
 
 
-def _awaits(journal: Journal, config: Config, request: Request, merging: Collection[str | None]) -> str:
+def _reason_to_wait(journal: Journal, config: Config, request: Request, merging: Collection[str | None]) -> str:
     """What must happen before a rule may merge a request that it covers."""
     if (parent := unmerged_parent(journal, request)) and parent not in merging:
         return f"it is built on {parent}, which is not merged"
@@ -224,11 +206,11 @@ def _checks_in_the_way(pull: PullSeen | None) -> str:
     return "" if has_passed else "the forge's checks have not passed"
 
 
-def _is_the_operators(journal: Journal, request: Request) -> bool:
-    """A request that the operator has begun on, or that has come back from the gate, is theirs to decide.
+def _operator_was_involved(journal: Journal, request: Request) -> bool:
+    """A rule never merges a request that the operator has taken or commented on, or whose approval has failed once.
 
-    So is the rework of one that they rejected or reverted: only they can say that it now does what they asked. What
-    they did to a request that is now decided does not count, since a rule would have come first.
+    Nor does it merge the rework of a change that they rejected or reverted, since only they can judge that. In a
+    replay, what they did to a request after it was opened does not count, since the rule would have come first.
     """
     is_open = request.state == "open"
     earlier = takewhile(

@@ -5,6 +5,11 @@ from collections.abc import Sequence
 from shiftline.config import Config
 from shiftline.engine import queue as schedule
 from shiftline.journal import views
+from shiftline.journal.results.browse import Browsed
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.examine import Examined
+from shiftline.journal.results.measure_coverage import Measured
+from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import Lane
 from shiftline.pipeline.progress import Progress, progress_of
@@ -34,10 +39,10 @@ def _next_step(journal: Journal, config: Config, card: Card, on_duty: bool) -> s
     if not on_duty:
         return "the engine is stopped; `shiftline tick` or `run` takes it"
     done = progress_of(journal, card.id or "") if card.lane == Lane.BUILDING else Progress()
-    if done.measured and not done.browsed and config.browser:
+    if done.find(Measured) and not done.find(Browsed) and config.browser:
         return "its pages are being opened in the browser"
-    if done.reviewed and not done.examined:
+    if done.find(Reviewed) and not done.find(Examined):
         return "it is being tried on the base, and without each of its hunks"
-    if done.reviewed and (config.live.staging or config.live.preview):
+    if done.find(Reviewed) and (config.live.staging or config.live.preview):
         return "it waits for staging and its preview"
-    return "it waits for its checks" if done.built and not done.checked else "its turn comes when a run ends"
+    return "it waits for its checks" if done.built and not done.find(Checked) else "its turn comes when a run ends"

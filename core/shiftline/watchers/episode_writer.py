@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from shiftline.agents.roles import role_named
-from shiftline.checks.running import failures
+from shiftline.amounts import dollars
 from shiftline.journal import views
-from shiftline.journal.events import Built, Checked, Event, Remembered, Reviewed, RunStarted, SpecWritten, TicketMoved
+from shiftline.journal.events import Built, Event, Remembered, RunStarted, SpecWritten, TicketMoved
+from shiftline.journal.evidence import failures
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
 from shiftline.memory.episodes import SAID, episode
-from shiftline.models.prices import dollars
 from shiftline.vault.store import Vault
 
 _MOST_COMMANDS = 5

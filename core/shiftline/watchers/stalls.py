@@ -6,8 +6,9 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from shiftline.engine.queue import Situation, hold
 from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.journal import views
-from shiftline.journal.events import Built, CallSettled, Checked, Postponed, Stalled, TicketMoved
+from shiftline.journal.events import Built, CallSettled, Postponed, Stalled, TicketMoved
 from shiftline.journal.opening import open_request, withdraw
+from shiftline.journal.results.check import Checked
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.lane import IDLE, WORKED, Lane
 from shiftline.requests.types.notice import Notice

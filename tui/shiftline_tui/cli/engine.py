@@ -9,13 +9,13 @@ from typing import Annotated
 
 import typer
 
-from shiftline import AlreadyRunning, BusLine, JournalInUse, Line, extra, staged, stop_earlier_engine
+from shiftline import AlreadyRunning, BusLine, JournalInUse, Line, count, extra, staged, stop_earlier_engine
 from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, say
 from shiftline_tui.cli.read_only import is_read_only
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.status import sleep_warning, warnings
-from shiftline_tui.render.text import bus_row, count, plain
+from shiftline_tui.render.text import bus_row, plain
 
 log = logging.getLogger("shiftline")
 

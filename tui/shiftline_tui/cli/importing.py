@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from shiftline import Account, ShiftlineError
+from shiftline import Account, ShiftlineError, count
 from shiftline_tui.cli.options import JsonOption, VaultOption
 from shiftline_tui.cli.output import emit, say
 from shiftline_tui.cli.vaults import open_line
-from shiftline_tui.render.text import count, plain
+from shiftline_tui.render.text import plain
 
 _FILES_PER_PROGRESS_LINE = 250
 

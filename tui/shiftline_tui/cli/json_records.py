@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from shiftline import claims_in, type_of
+from shiftline import type_of
 
 if TYPE_CHECKING:
     from shiftline import (
@@ -45,7 +45,7 @@ def of_request(request: Request) -> Record:
     # Every request has all of these fields, although a type of request has only some of them.
     asked: Record = dict.fromkeys(("kind", "ticket", "title", "detail", "by", "commit", "path"))
     asked |= dict.fromkeys(("evidence", "allowance", "action", "dispute")) | {"flags": [], "copies": [], "branches": []}
-    asked |= type_of(request).model_dump(mode="json", include=set(asked))
+    asked |= type_of(request).model_dump(mode="json", include=set(asked) - {"evidence"})
     pull = request.pull and request.pull.model_dump(include={"number", "url", "checks"})
     state = {
         name: getattr(request, name)
@@ -63,13 +63,14 @@ def of_request(request: Request) -> Record:
         )
     }
     record = {"id": request.id, **asked, **state, "pull": pull}
-    return record | of_claims(request.merge.evidence if request.merge else None)
+    return record | _of_evidence(request.merge.evidence if request.merge else None)
 
 
-def of_claims(evidence: Evidence | None) -> Record:
+def _of_evidence(evidence: Evidence | None) -> Record:
     uncovered = evidence.uncovered if evidence else None
     return {
-        "claims": [claim.model_dump() for claim in claims_in(evidence)] if evidence else [],
+        "evidence": evidence.json_fields() if evidence else None,
+        "claims": [claim.model_dump() for claim in evidence.claims] if evidence else [],
         "uncovered": None if uncovered is None else [place.model_dump() for place in uncovered],
     }
 
@@ -109,7 +110,14 @@ def of_reading(reading: Reading) -> Record:
 
 
 def of_entry(entry: Entry) -> Record:
-    return {"seq": entry.seq, "at": entry.at, **entry.event.as_stored()}
+    # Commands that print no event start sooner without this.
+    from shiftline import Evidence
+
+    record = {"seq": entry.seq, "at": entry.at, **entry.event.as_stored()}
+    request = record if record["type"] == "RequestOpened" else record.get("opens")
+    if request and request.get("evidence"):
+        request["evidence"] = Evidence.model_validate(request["evidence"]).json_fields()
+    return record
 
 
 def of_note(found: Found) -> Record:

@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from shiftline import CONFIG_NAME, Rule, ShiftlineError, describe, suggest
+from shiftline import CONFIG_NAME, Rule, ShiftlineError, count, describe, suggest
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, say
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.report import replay_card
 from shiftline_tui.render.requests import comment_text, request_card
-from shiftline_tui.render.text import count, plain
+from shiftline_tui.render.text import plain
 
 TicketId = Annotated[str, typer.Argument(metavar="TICKET")]
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 from rich.text import Text
 
-from shiftline import Line, Report, ShiftlineError
+from shiftline import Line, Report, ShiftlineError, count
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import AllOption, JsonOption, VaultOption
 from shiftline_tui.cli.output import emit, say
@@ -20,7 +20,7 @@ from shiftline_tui.cli.vaults import open_line, read_each_or_warn
 from shiftline_tui.render.client_report import client_markdown
 from shiftline_tui.render.context import TURN_HEADING, overview, turn_blocks, turn_notes, turn_row
 from shiftline_tui.render.report import report_card, report_table, report_total
-from shiftline_tui.render.text import count, plain
+from shiftline_tui.render.text import plain
 
 if TYPE_CHECKING:
     from shiftline import ClientReport

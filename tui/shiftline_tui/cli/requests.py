@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shiftline import Line, Request, ShiftlineError, Verdict
+from shiftline import Line, Request, ShiftlineError, Verdict, count
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import AllOption, JsonOption, LastOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, has_terminal, say
@@ -12,7 +12,7 @@ from shiftline_tui.cli.vaults import open_line, read_each_or_warn
 from shiftline_tui.render.merge_request import unexpected_flags
 from shiftline_tui.render.requests import decision_row, follow_up_body, kind_colour
 from shiftline_tui.render.stacks import as_tree, feature_row, stack_approval
-from shiftline_tui.render.text import count, plain, row
+from shiftline_tui.render.text import plain, row
 
 if TYPE_CHECKING:
     from shiftline import Product

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from shiftline import Line, NoteChange, ShiftlineError, Upgrade
+from shiftline import Line, NoteChange, ShiftlineError, Upgrade, count
 from shiftline_tui.cli.options import JsonOption, VaultOption
 from shiftline_tui.cli.output import emit, has_terminal, say
-from shiftline_tui.render.text import count, plain
+from shiftline_tui.render.text import plain
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from shiftline_tui.render.text import cost, safe
+from shiftline import cost
+from shiftline_tui.render.text import safe
 
 if TYPE_CHECKING:
-    from shiftline import ClientReport
+    from shiftline import ClientReport, ReportedTicket
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|:(?=//)|(?<=www)\.")
 

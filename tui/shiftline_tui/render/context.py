@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from shiftline import Compaction, Ledger, Turn, dollars
+from shiftline import Compaction, Ledger, Turn, cost, count, dollars
 from shiftline_tui.render.plots import Bars
-from shiftline_tui.render.text import cost, count, label_table, plain, row
+from shiftline_tui.render.text import label_table, plain, row
 from shiftline_tui.render.transcript import NO_TRANSCRIPT
 
 TURN_HEADING = "turn   tokens   cached    fresh     cost"

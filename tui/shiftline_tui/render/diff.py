@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
 
-from shiftline import FIRST, FOLDED, REST, UNTRIED, Finding
+from shiftline import FIRST, FOLDED, REST, UNTRIED, Finding, count
 from shiftline_tui.render.highlighting import changed_spans, highlighted
 from shiftline_tui.render.requests import comment_text
-from shiftline_tui.render.text import count, safe
+from shiftline_tui.render.text import safe
 
 if TYPE_CHECKING:
     from shiftline import File, Passage, Reading, Request

@@ -5,8 +5,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from shiftline import Branch, Contradiction, Found, Lane, Reliance, Skill, Source, label
-from shiftline_tui.render.text import cost, count, label_table, plain, row
+from shiftline import Branch, Contradiction, Found, Lane, Reliance, Skill, Source, cost, count, label
+from shiftline_tui.render.text import label_table, plain, row
 
 _STYLES = {"active": "green", "accepted": "green", "proposed": "yellow", "open": "yellow", "stale": "red", "": "dim"}
 _MAX_SIDES = 3

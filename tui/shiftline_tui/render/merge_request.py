@@ -2,9 +2,8 @@
 
 from rich.text import Text
 
-from shiftline import Evidence, Finding, PageResult, Request
-from shiftline_tui.render.evidence import evidence_rows, flag_names, forge_checks
-from shiftline_tui.render.text import plain
+from shiftline import Evidence, Finding, PageResult, PullSeen, Request, evidence_rows, flag_names
+from shiftline_tui.render.text import plain, row_text
 
 
 def merge_request_rows(request: Request, rule_note: str) -> list[tuple[str, Text]]:
@@ -15,10 +14,10 @@ def merge_request_rows(request: Request, rule_note: str) -> list[tuple[str, Text
     rows = []
     if parent := request.stacked_on:
         rows.append(("Stack", Text(f"built on {parent}, which must merge first. This card is only about what it adds")))
-    for label, value in evidence_rows(request.merge.evidence, request.merge.commit):
-        rows.append((label, value))
-        if label == "Checks" and pull:
-            rows.append(("Forge CI", forge_checks(pull)))
+    for row in evidence_rows(request.merge.evidence, request.merge.commit):
+        rows.append((row.label, row_text(row)))
+        if row.label == "Checks" and pull:
+            rows.append(("Forge CI", _forge_checks(pull)))
     if pull:
         rows.append(("Pull request", plain(pull.url)))
     if rule_note:
@@ -32,7 +31,7 @@ def merge_warnings(request: Request) -> list[Text]:
     if request.merge and request.merge.flags:
         lines.append(plain(f"Flags: {flag_names(request.merge.evidence)}", "yellow"))
     if request.merge and request.pull:
-        lines.append(Text("Forge: ") + forge_checks(request.pull))
+        lines.append(Text("Forge: ") + _forge_checks(request.pull))
     return lines
 
 
@@ -52,3 +51,9 @@ def findings_of(request: Request) -> list[Finding]:
 def pictured_pages(request: Request) -> list[PageResult]:
     browsing = request.merge and request.merge.evidence.browsing
     return [page for page in browsing.visible if page.pictures.after] if browsing else []
+
+
+def _forge_checks(pull: PullSeen) -> Text:
+    marks = {"passed": ("✓", "green"), "failed": ("✗", "red"), "pending": ("…", "yellow")}
+    checks = Text("  ").join(Text.assemble(marks[state], plain(f" {name}")) for name, state in pull.checks.items())
+    return Text(f"#{pull.number} ") + (checks or Text("no checks reported", "dim"))

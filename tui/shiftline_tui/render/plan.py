@@ -6,8 +6,8 @@ from datetime import datetime
 
 from rich.text import Text
 
-from shiftline import Held, Plan, Planned, dollars
-from shiftline_tui.render.text import count, plain, row
+from shiftline import Held, Plan, Planned, count, dollars
+from shiftline_tui.render.text import plain, row
 
 
 def plan_lines(plan: Plan) -> Iterator[Text]:

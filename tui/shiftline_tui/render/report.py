@@ -7,8 +7,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from shiftline import Replay, Report, Request, dollars
-from shiftline_tui.render.text import cost, count, duration, label_table, plain
+from shiftline import Replay, Report, Request, cost, count, dollars
+from shiftline_tui.render.text import duration, label_table, plain
 
 _NONE = "-"
 _RULE_STYLES = {"on": "green", "off": "dim", "suspended": "yellow"}

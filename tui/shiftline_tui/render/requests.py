@@ -6,9 +6,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from shiftline import CardRow, Finding, Request, Verdict, type_of
+from shiftline import CardRow, Finding, Request, Verdict, count, type_of
 from shiftline_tui.render.merge_request import evidence_of, merge_request_rows, merge_warnings
-from shiftline_tui.render.text import count, label_table, plain, row, row_text, timestamp
+from shiftline_tui.render.text import label_table, plain, row, row_text, timestamp
 
 VERBS: dict[Verdict, str] = {"approved": "Approve", "answered": "Answer", "rejected": "Reject"}
 _KIND_COLOURS = {"merge": "green", "question": "cyan", "no-change": "cyan", "failure": "red"}

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from shiftline import Board, Card, Request, progress_in
-from shiftline_tui.render.evidence import change_size, flag_names
+from shiftline import Board, Card, Request, change_size, flag_names, progress_in
 from shiftline_tui.render.merge_request import evidence_of
 from shiftline_tui.render.text import plain, row
 

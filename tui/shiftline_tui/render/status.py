@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from shiftline import Digest, Status, dollars
-from shiftline_tui.render.text import cost, count, plain, row
+from shiftline import Digest, Status, cost, count, dollars
+from shiftline_tui.render.text import plain, row
 
 if TYPE_CHECKING:
     from shiftline import WorkerList

@@ -8,9 +8,8 @@ from datetime import datetime
 from rich.table import Table
 from rich.text import Text
 
-from shiftline import BusLine, CardRow, dollars
+from shiftline import BusLine, CardRow
 
-OUTSIDE_CAVEAT = "an outside agent. Hooks see only the calls it asks about, and its cost is self-reported"
 # Control characters, bidirectional marks, invisible separators and tags, and lone surrogates.
 _UNSAFE = (
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e"
@@ -48,10 +47,6 @@ def tabs(names: Iterable[str], current: str) -> Text:
     return row(*((f"[{name}]", "bold cyan") if name == current else (f" {name} ", "dim") for name in names))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def label_table() -> Table:
     """An empty table with a column of labels and a column of values."""
     table = Table.grid(padding=(0, 1))
@@ -66,12 +61,6 @@ def short_number(number: int) -> str:
     if number >= 1000:
         return f"{number / 1e3:.0f}k"
     return str(number)
-
-
-def cost(usd: float, unpriced_calls: int) -> str:
-    if not unpriced_calls:
-        return dollars(usd)
-    return f"{dollars(usd)} + unknown" if usd else "unknown price"
 
 
 def duration(seconds: float) -> str:

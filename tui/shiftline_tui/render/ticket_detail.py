@@ -17,10 +17,12 @@ from shiftline import (
     Source,
     Spend,
     Ticket,
+    cost,
+    count,
     type_of,
 )
 from shiftline_tui.render.memory import decision_row
-from shiftline_tui.render.text import cost, count, plain, row
+from shiftline_tui.render.text import plain, row
 from shiftline_tui.render.transcript import running_lines
 
 log = logging.getLogger("shiftline")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
-from shiftline import RunningCommand
-from shiftline_tui.render.text import OUTSIDE_CAVEAT, count, safe
+from shiftline import OUTSIDE_CAVEAT, RunningCommand, count
+from shiftline_tui.render.text import safe
 
 _FOLDED_LINES = 6
 NO_TRANSCRIPT = "There is no transcript. A finished ticket's transcripts are removed after retention.transcript_days."

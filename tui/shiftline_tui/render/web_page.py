@@ -8,12 +8,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from rich.console import Console
 from rich.text import Text
 
-from shiftline import Line, Request, media_type, page_summary, type_of
+from shiftline import Line, Request, media_type, tree_line, type_of
 from shiftline_tui.render.diff import DiffOptions, diff_lines
 from shiftline_tui.render.merge_request import evidence_of, findings_of, merge_request_rows
-from shiftline_tui.render.pages import tree_lines
 from shiftline_tui.render.requests import request_heading
-from shiftline_tui.render.text import safe
+from shiftline_tui.render.text import plain, safe
 
 _CONSOLE = Console(color_system="standard")
 
@@ -29,7 +28,7 @@ def web_page(line: Line, request: Request) -> str:
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters |= {"spans": _spans, "shown": safe, "address": address}
-    environment.filters |= {"summary": page_summary, "tree_lines": tree_lines}
+    environment.filters |= {"tree_lines": lambda diff: [plain(*tree_line(text)) for text in diff]}
     return environment.get_template("web_page.html").render(
         heading=f"{line.status().product} {request_heading(request)}",
         request=request,

@@ -1,4 +1,4 @@
-"""The names of a merge request's flags, and their order. The providers say which of them apply."""
+"""The names of a merge request's flags, and their order."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ NAMES = (
     "ignored-file", GENERATED_EDIT, "unproven", "untested", "not-opened", "schema", "access", "dependency", "deletion",
     "out-of-scope", "outside-source", "flaky", "unreviewed", "oversize", "criterion-changed",
 )  # fmt: skip
-# What a spec can know beforehand. The others are always a surprise.
+# The flags that a spec may announce. The others are always unexpected.
 ANNOUNCEABLE = (
     "tests-weakened",
     "checks-changed",
@@ -29,7 +29,7 @@ ANNOUNCEABLE = (
 
 
 def ranked(flags: Sequence[Flag], ticket: Ticket) -> list[Flag]:
-    """Each marked as announced or not, and the surprises first."""
+    """The flags with the unexpected ones first. A flag is expected if the ticket's spec announced it."""
     announced = set(ticket.flags) & set(ANNOUNCEABLE)
     marked = [flag.model_copy(update={"expected": flag.name in announced}) for flag in dict.fromkeys(flags)]
     return sorted(marked, key=lambda flag: (flag.expected, severity_of(flag)))

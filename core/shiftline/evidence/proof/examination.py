@@ -24,8 +24,9 @@ from shiftline.evidence.proof.inert_hunks import is_inert
 from shiftline.evidence.proof.trials import Trials
 from shiftline.evidence.tests.selection import own_selection
 from shiftline.evidence.tests.weakening_by_text import adds_a_test
-from shiftline.journal.events import Checked, Examined
 from shiftline.journal.evidence import CheckResult, Colour, Mark, Proof
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.examine import Examined
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, Hunk, read_change
 from shiftline.repo.mirror import Mirror

@@ -18,6 +18,8 @@ MIGRATIONS: list[str] = [
     "personal_visits",
     "state_folder_owner",
     "typed_requests",
+    "proof_kinds",
+    "stage_results",
 ]
 
 

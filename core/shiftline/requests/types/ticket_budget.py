@@ -1,7 +1,7 @@
 """A run, a ticket or a feature has reached its budget."""
 
+from shiftline.amounts import dollars
 from shiftline.journal.events import Allowance, BudgetRaised, Verdict
-from shiftline.models.prices import dollars
 from shiftline.requests.request_type import SHELVE, Choice, RequestCard, RequestType
 
 

@@ -7,8 +7,8 @@ from functools import partial
 from rich.text import Text
 from textual.app import ComposeResult
 
-from shiftline import Run, RunningCommand, Spend
-from shiftline_tui.render.text import cost, duration, row, short_number
+from shiftline import Run, RunningCommand, Spend, cost
+from shiftline_tui.render.text import duration, row, short_number
 from shiftline_tui.render.transcript import NO_TRANSCRIPT, TranscriptLine, running_lines, transcript_lines
 from shiftline_tui.room.screens.base import BaseScreen
 from shiftline_tui.room.widgets.menu import Menu

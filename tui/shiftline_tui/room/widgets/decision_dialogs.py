@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from shiftline import Verdict
+from shiftline import Verdict, count
 from shiftline_tui.render.diff import DiffLine
 from shiftline_tui.render.requests import VERBS, approval_summary, reply_prompt, request_heading
 from shiftline_tui.render.stacks import stack_approval
-from shiftline_tui.render.text import count, plain, row
+from shiftline_tui.render.text import plain, row
 from shiftline_tui.room.open_product import Owned
 from shiftline_tui.room.widgets.dialogs import ConfirmDialog, InputDialog
 

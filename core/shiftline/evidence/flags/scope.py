@@ -1,12 +1,11 @@
 """Flags for files that the ticket did not name, or that lie outside the product's folder."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from shiftline.config.globs import within
-from shiftline.evidence.flags.subject import Subject
-from shiftline.evidence.kinds.file_roles import is_snapshot
+from shiftline.evidence.kinds.file_roles import FileRoles, is_snapshot
 from shiftline.journal.evidence import Flag
 from shiftline.repo.diff import File
 
@@ -17,39 +16,41 @@ _MARKERS = ("__init__.py", "py.typed", ".gitkeep", ".keep")
 _CHANGELOG_ENTRY = re.compile(r"(.*/)?(\.changeset|changelog\.d|newsfragments|changelogs/unreleased)/[^/]+")
 
 
-def flags(subject: Subject) -> Iterator[Flag]:
-    folder = subject.around.config.product.folder
-    for file in subject.files:
+def scope_flags(
+    files: list[File], roles: FileRoles, folder: str, scope: Sequence[str], ticket_text: str
+) -> Iterator[Flag]:
+    """`scope` are the files that the ticket names, and `folder` is the product's folder in its repository."""
+    for file in files:
         if folder and not all(path.startswith(f"{folder}/") for path in file.paths):
             yield Flag(name="out-of-scope", text=f"outside the product's folder, {folder}", path=file.path)
-        elif subject.scope and not within(subject.scope, file.paths):
+        elif scope and not within(scope, file.paths):
             yield Flag(name="out-of-scope", path=file.path)
-        elif not subject.scope and _is_left_behind(file, subject):
+        elif not scope and _is_left_behind(file, files, roles, ticket_text):
             yield Flag(name="out-of-scope", text="a new file that nothing asks for or refers to", path=file.path)
 
 
-def _is_left_behind(file: File, subject: Subject) -> bool:
+def _is_left_behind(file: File, files: list[File], roles: FileRoles, ticket_text: str) -> bool:
     """A new file that no trial judges, and that neither the ticket nor the change's code or earlier files mention."""
-    if subject.ticket_text is None or not _is_new_and_untried(file, subject) or _CHANGELOG_ENTRY.fullmatch(file.path):
+    if not _is_new_and_untried(file, roles) or _CHANGELOG_ENTRY.fullmatch(file.path):
         return False
     path = PurePosixPath(file.path)
     names = [path.name, *([path.stem] if path.stem.isupper() else [])]
-    if subject.roles.of(file) == "test" and path.parts[2:]:
+    if roles.of(file) == "test" and path.parts[2:]:
         # A test may read every file of a folder.
         names.append(path.parent.name)
-    others = (other.new for other in subject.files if not _is_new_and_untried(other, subject))
-    texts = [subject.ticket_text, *(side.text for side in others if side and not side.binary)]
+    others = (other.new for other in files if not _is_new_and_untried(other, roles))
+    texts = [ticket_text, *(side.text for side in others if side and not side.binary)]
     # A ticket may also name just the folder, as in "describe it under docs/".
     in_named_folder = path.parts[1:] and re.search(rf"(?<![\w/]){re.escape(str(path.parent))}/(?![\w/])", texts[0])
     mention = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, names))})(?![\w-])")
     return not (in_named_folder or any(map(mention.search, texts)))
 
 
-def _is_new_and_untried(file: File, subject: Subject) -> bool:
+def _is_new_and_untried(file: File, roles: FileRoles) -> bool:
     """A new file of code is taken out to see whether a check depends on it. These are not."""
     if file.old or not file.new:
         return False
-    role = subject.roles.of(file)
+    role = roles.of(file)
     if role == "source":
         return not (file.binary or any(file.new.code) or PurePosixPath(file.path).name in _MARKERS)
     return role == "prose" or (role == "test" and file.path.endswith(_NOTES) and not is_snapshot(file.path))

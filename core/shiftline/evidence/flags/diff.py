@@ -1,0 +1,51 @@
+"""The flags that a change's diff raises. The results of the stages raise the others."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from shiftline.context.assembly import DIFF_TOKENS
+from shiftline.context.blocks import tokens_in
+from shiftline.evidence.flags.guards import removed_guards
+from shiftline.evidence.flags.names import GENERATED_EDIT, lines_to_read, to_be_read
+from shiftline.evidence.flags.secret_patterns import added_secrets
+from shiftline.evidence.kinds.file_roles import FileRoles, forbids_edits
+from shiftline.evidence.kinds.touches import Surroundings, touched
+from shiftline.evidence.tests.weakening import doubts_about_tests
+from shiftline.journal.evidence import Flag
+from shiftline.repo.diff import File, as_patch
+
+_MOST_SECRETS_PER_FILE = 20
+
+
+def diff_flags(
+    files: list[File], roles: FileRoles, around: Surroundings, regenerated: Collection[str] = ()
+) -> Iterator[Flag]:
+    """`regenerated` are the paths that the product's generator was seen to write."""
+    for file in files:
+        yield from touched(file, roles.of(file), around)
+        for line, kind in islice(added_secrets(file), _MOST_SECRETS_PER_FILE):
+            yield Flag(name="secret", text=f"looks like a {kind}", path=file.path, line=line or None)
+        if file.path not in regenerated:
+            yield from _edit_of_generated_file(file, roles)
+    for guard in removed_guards(files, roles):
+        if guard.about_access:
+            yield Flag(name="access", text=guard.text, path=guard.file.path, line=guard.hunk.line)
+    for doubt in doubts_about_tests(files, roles):
+        if doubt.weakens:
+            yield Flag(name="tests-weakened", text=doubt.text, path=doubt.file.path, line=doubt.hunk.line or None)
+    lines, limit = lines_to_read(files, roles), around.config.evidence.max_lines
+    if lines > limit:
+        yield Flag(name="oversize", text=f"{lines:,} lines to read, where {limit:,} are read well")
+    elif tokens_in(as_patch(to_be_read(files, roles))) > DIFF_TOKENS:
+        yield Flag(name="oversize", text="too long for the reviewer to be shown whole")
+
+
+def _edit_of_generated_file(file: File, roles: FileRoles) -> Iterator[Flag]:
+    if not (file.old and file.new) or file.old.oid == file.new.oid:
+        return
+    role = roles.of(file)
+    if role == "generated":
+        text = "it is marked as generated, and no generator was seen to make this edit"
+        yield Flag(name=GENERATED_EDIT, text=text, path=file.path)
+    elif role != "lock" and forbids_edits(file.old):
+        yield Flag(name=GENERATED_EDIT, text="its first lines say not to edit it", path=file.path)

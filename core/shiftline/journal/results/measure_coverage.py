@@ -1,0 +1,24 @@
+"""Which changed lines the tests run."""
+
+from collections.abc import Iterator
+
+from shiftline.journal.evidence import Coverage
+from shiftline.journal.results.base import StageFinished, Statement
+
+_MOST_FILES = 3
+
+
+class Measured(StageFinished, name="Measured"):
+    coverage: Coverage
+    sent_back: bool = False
+
+    def obstacles(self) -> Iterator[str]:
+        if self.coverage.uncovered:
+            yield "no test runs some of its lines"
+        if self.coverage.failed:
+            yield "its coverage could not be measured"
+
+    def gaps(self) -> Iterator[Statement]:
+        if unmeasured := self.coverage.unmeasured:
+            more = f" and {len(unmeasured) - _MOST_FILES} more" if unmeasured[_MOST_FILES:] else ""
+            yield ", ".join(unmeasured[:_MOST_FILES]) + more, f"coverage not measured: {self.coverage.reason}"

@@ -1,0 +1,57 @@
+"""The reviewer's verdict on a change."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from shiftline.amounts import count
+from shiftline.journal.evidence import Finding, Flag
+from shiftline.journal.results.base import StageFinished
+from shiftline.rows import CardRow, Span
+
+_OUTPUT_LINES = 4
+_VERDICTS = {
+    "pass": ("✓ pass", "green"),
+    "rework": ("! asks for changes", "yellow"),
+    "unreviewed": ("! unreviewed", "yellow"),
+}
+
+
+class Reviewed(StageFinished, name="Reviewed"):
+    """`findings` are all that stand, earlier ones included. `fixed` are the earlier ones that no longer do.
+
+    A verdict of `rework` reaches a merge request only for the operator's own commits, which are never sent back.
+    """
+
+    verdict: Literal["pass", "rework", "unreviewed"]
+    findings: list[Finding] = []
+    fixed: list[Finding] = []
+
+    def rows(self) -> Iterator[CardRow]:
+        verdict = [_VERDICTS[self.verdict]]
+        if self.findings:
+            verdict.append((f", {count(len(self.findings), 'note')}", ""))
+        if reproduced := sum(finding.is_reproduced for finding in self.findings):
+            verdict.append((f", {reproduced} reproduced", "bold red"))
+        yield CardRow("Reviewer", [verdict])
+        yield CardRow("Reviewer's\nnotes", [line for finding in self.findings for line in _finding_lines(finding)])
+
+    def flags(self) -> Iterator[Flag]:
+        if self.verdict == "unreviewed":
+            yield Flag(name="unreviewed", text="the reviewer gave no valid review")
+
+    def obstacles(self) -> Iterator[str]:
+        if self.verdict != "pass":
+            yield "it has not passed review"
+        if self.findings:
+            yield "the reviewer left a note for you"
+
+    def json_fields(self) -> dict[str, Any]:
+        return {"review": self.verdict, **self.model_dump(mode="json", include={"findings", "fixed"})}
+
+
+def _finding_lines(finding: Finding) -> Iterator[list[Span]]:
+    yield [(str(finding), ""), (f" ({finding.standing})", "bold red" if finding.is_reproduced else "dim")]
+    if run := finding.reproduction:
+        yield [(f"  $ {run.on_change.command}", "dim")]
+        for side, result in (("base", run.on_base), ("change", run.on_change)):
+            yield [(f"  {side}: ", "dim"), ("\n    ".join(result.output.splitlines()[-_OUTPUT_LINES:]), "dim")]
