@@ -35,7 +35,7 @@ def test_the_repair_ticket_is_built_on_the_red_base_and_its_merge_frees_the_rest
 def test_work_that_met_a_base_gone_red_is_checked_on_the_mended_one_without_a_developer(world, model, monkeypatch):
     outside = world.folder / "expired"
     world.configure(boundary={"sandbox": "none"}, checks={"dated": f"test -f renewed || ! test -f {outside}"})
-    monkeypatch.setattr("shiftline.pipeline.check.RECENT_SECONDS", 0)
+    monkeypatch.setattr("shiftline.pipeline.stages.check.RECENT_SECONDS", 0)
     assert world.build(WRITE, run(f"touch {outside}"), SUBMIT).asks.title.startswith("On main itself")
     mended = commit(world.product, {"renewed": ""})
     world.line.tick()

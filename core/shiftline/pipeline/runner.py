@@ -15,8 +15,8 @@ from shiftline.lifecycle.moves import block_ticket
 from shiftline.log import ignoring
 from shiftline.models.budget import BudgetReached
 from shiftline.models.failures import Misconfigured, ModelDeclined
+from shiftline.pipeline.advance import advance
 from shiftline.pipeline.job import Job
-from shiftline.pipeline.stages import advance
 from shiftline.requests.types.day_budget import DayBudget
 from shiftline.requests.types.failure import FailedWork
 from shiftline.requests.types.model_unusable import ModelUnusable

@@ -12,10 +12,10 @@ from shiftline.lifecycle import transitions
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.merging.base_health import RECENT_SECONDS, REPAIR, check_base
 from shiftline.merging.changes import commit_onto, rebuilt, replace_branch
-from shiftline.pipeline.dispute import failed_checks, open_disputes
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import Stage
+from shiftline.pipeline.stages.settle_disputes import failed_checks, open_disputes
 from shiftline.pipeline.unapproved_setup import added_packages, ask_for_setup, with_lock_files
 from shiftline.repo.change import Change
 from shiftline.requests.types.own_commits import OwnCommits

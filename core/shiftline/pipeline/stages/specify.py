@@ -15,12 +15,12 @@ from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
 from shiftline.pipeline.criteria_trial import Trial, refuse_useless_commands
-from shiftline.pipeline.dispute import planned_criteria
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.packages import demand_packages, put_manifests_on_branch
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.splitting import add_parts, may_split
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
+from shiftline.pipeline.stages.settle_disputes import planned_criteria
 from shiftline.trees.clean import clean_tree
 from shiftline.vault import sections
 from shiftline.vault.notes import Note

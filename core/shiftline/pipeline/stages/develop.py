@@ -21,14 +21,14 @@ from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
 from shiftline.merging.changes import change_ending_at
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
-from shiftline.pipeline.check import base_in_the_way
-from shiftline.pipeline.dispute import criterion_request, was_kept
 from shiftline.pipeline.ignored_files import ignored_files
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.rework import earlier_hand_offs, whole_summary, work_so_far
 from shiftline.pipeline.rewritten_base import carry_unfinished_work
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
+from shiftline.pipeline.stages.check import base_in_the_way
+from shiftline.pipeline.stages.settle_disputes import criterion_request, was_kept
 from shiftline.pipeline.write_tests import tester_alongside
 from shiftline.repo.change import Change
 from shiftline.trees.workspace import Workspace, find_workspace, open_workspace

@@ -20,11 +20,11 @@ from shiftline.journal.results.independent_tests import Tested
 from shiftline.journal.results.review import Reviewed
 from shiftline.models.client import Refused
 from shiftline.pipeline.agent_run import Assignment, failed_run, unfinished_run
-from shiftline.pipeline.browse import pages_report
 from shiftline.pipeline.criteria_trial import refuse_useless_commands
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
+from shiftline.pipeline.stages.browse import pages_report
 from shiftline.repo.change import Change
 from shiftline.repo.diff import as_patch, read_change
 from shiftline.trees.clean import clean_tree

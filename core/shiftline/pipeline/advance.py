@@ -6,20 +6,20 @@ from shiftline.config import Config
 from shiftline.journal.events import OPERATOR, Built, Event, SentBack
 from shiftline.journal.results.check import Checked
 from shiftline.merging.carrying import carry
-from shiftline.pipeline.browse import Browse
-from shiftline.pipeline.check import Check, is_out_of_date
-from shiftline.pipeline.develop import Develop
-from shiftline.pipeline.dispute import SettleDisputes
-from shiftline.pipeline.examine import Examine
-from shiftline.pipeline.independent_tests import RunIndependentTests
 from shiftline.pipeline.job import Job
-from shiftline.pipeline.measure_coverage import MeasureCoverage
-from shiftline.pipeline.preview import Preview
 from shiftline.pipeline.progress import History, Progress, progress_of
-from shiftline.pipeline.publish import Publish
-from shiftline.pipeline.review import Review
-from shiftline.pipeline.specify import Specify
 from shiftline.pipeline.stage import Stage
+from shiftline.pipeline.stages.browse import Browse
+from shiftline.pipeline.stages.check import Check, is_out_of_date
+from shiftline.pipeline.stages.develop import Develop
+from shiftline.pipeline.stages.examine import Examine
+from shiftline.pipeline.stages.independent_tests import RunIndependentTests
+from shiftline.pipeline.stages.measure_coverage import MeasureCoverage
+from shiftline.pipeline.stages.preview import Preview
+from shiftline.pipeline.stages.publish import Publish
+from shiftline.pipeline.stages.review import Review
+from shiftline.pipeline.stages.settle_disputes import SettleDisputes
+from shiftline.pipeline.stages.specify import Specify
 from shiftline.trees.installing import NeedsNetwork
 from shiftline.vault.tickets import TICKET_CHANGED
 
