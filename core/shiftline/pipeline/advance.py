@@ -1,4 +1,4 @@
-"""The stages in their order. Each reads from the journal where the ticket stands, so a restart loses nothing."""
+"""Takes a ticket through the stages. The journal says where it stands, so a restart loses nothing."""
 
 from dataclasses import replace
 
@@ -9,32 +9,11 @@ from shiftline.merging.carrying import carry
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History, Progress, progress_of
 from shiftline.pipeline.stage import Stage
-from shiftline.pipeline.stages.browse import Browse
-from shiftline.pipeline.stages.check import Check, is_out_of_date
-from shiftline.pipeline.stages.develop import Develop
-from shiftline.pipeline.stages.examine import Examine
-from shiftline.pipeline.stages.independent_tests import RunIndependentTests
-from shiftline.pipeline.stages.measure_coverage import MeasureCoverage
-from shiftline.pipeline.stages.preview import Preview
+from shiftline.pipeline.stages import STAGES
+from shiftline.pipeline.stages.check import is_out_of_date
 from shiftline.pipeline.stages.publish import Publish
-from shiftline.pipeline.stages.review import Review
-from shiftline.pipeline.stages.settle_disputes import SettleDisputes
-from shiftline.pipeline.stages.specify import Specify
 from shiftline.trees.installing import NeedsNetwork
 from shiftline.vault.tickets import TICKET_CHANGED
-
-STAGES = (
-    Specify(),
-    Develop(),
-    Check(),
-    SettleDisputes(),
-    RunIndependentTests(),
-    MeasureCoverage(),
-    Browse(),
-    Review(),
-    Examine(),
-    Preview(),
-)
 
 
 def advance(job: Job) -> None:
@@ -62,7 +41,7 @@ def _run(stage: Stage, job: Job, progress: Progress) -> list[Event]:
 
 
 def _restacked(job: Job, progress: Progress) -> list[Event]:
-    """A built change follows its parent when that is reworked or merged. There are no events while it is on top."""
+    """The events that move a stacked change onto its parent, if that was reworked or merged since."""
     if not progress.built:
         return []
     change = job.change(progress)
@@ -71,7 +50,7 @@ def _restacked(job: Job, progress: Progress) -> list[Event]:
 
 
 def _after_edit(built: Built, history: History, digest: str) -> Event:
-    """If only the line has changed the ticket, to replace criteria, the same work is checked again."""
+    """An edited ticket goes back to the developer. If the line only replaced criteria, the work is checked again."""
     if any(
         (edit.before, edit.after) == (history.digest_for(built.digest), digest) for edit in history.criteria_changes
     ):
