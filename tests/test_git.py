@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import shiftline.git.reader  # noqa: F401 - once GitPython is loaded, even the first read goes through it
-from shiftline.config import Product
+from shiftline.config import ProductSettings
 from shiftline.errors import Later
 from shiftline.git import Git, GitError
 from shiftline.git.repositories import close_repositories
@@ -33,7 +33,7 @@ def secrets():
 @pytest.fixture
 def mirror(tmp_path, secrets):
     commit(tmp_path / "product", {"a": "1"})
-    return Mirror(tmp_path / "state", Product(repo=str(tmp_path / "product")), secrets)
+    return Mirror(tmp_path / "state", ProductSettings(repo=str(tmp_path / "product")), secrets)
 
 
 @pytest.mark.parametrize("kept_open", [True, False])

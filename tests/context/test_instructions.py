@@ -1,6 +1,6 @@
 import pytest
 
-from shiftline.config import Config, Product
+from shiftline.config import Config, ProductSettings
 from shiftline.context.assembly import project_rules
 from shiftline.context.instructions import Instructions
 from shiftline.evidence.kinds.file_roles import FileRoles
@@ -25,7 +25,7 @@ def commit_with_links(repo, files):
 
 def mirror_of(tmp_path, files, folder=""):
     commit_with_links(tmp_path / "product", files)
-    return Mirror(tmp_path, Product(repo=str(tmp_path / "product"), folder=folder), NO_SECRETS)
+    return Mirror(tmp_path, ProductSettings(repo=str(tmp_path / "product"), folder=folder), NO_SECRETS)
 
 
 def instructions(tmp_path, files, folder=""):

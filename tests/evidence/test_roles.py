@@ -1,4 +1,4 @@
-from shiftline.config import Product
+from shiftline.config import ProductSettings
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.repo.mirror import Mirror
 from shiftline.secrets import NO_SECRETS
@@ -23,7 +23,7 @@ def test_a_module_whose_name_merely_starts_with_test_is_source(tmp_path):
     commit(tmp_path / "product", SOURCES | TESTS)
 
     def tests_under(*patterns):
-        mirror = Mirror(tmp_path, Product(repo=str(tmp_path / "product"), tests=list(patterns)), NO_SECRETS)
+        mirror = Mirror(tmp_path, ProductSettings(repo=str(tmp_path / "product"), tests=list(patterns)), NO_SECRETS)
         roles = FileRoles(mirror, mirror.fetch_base())
         return set(filter(roles.is_test, [*SOURCES, *TESTS, "new/tests.py", "new/test_a.py", "new/testing.py"]))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from shiftline.config import Product
+from shiftline.config import ProductSettings
 from shiftline.journal.results.check import Checked
 from shiftline.trees.manifests import is_manifest
 from world import SUBMIT, commit, put
@@ -34,7 +34,9 @@ def test_doctor_notices_a_folder_that_does_not_exist(world, diagnose):
 
 
 def test_only_manifests_that_bear_on_the_folder_count():
-    product = Product(repo="r", folder="apps/web", setup="pip install -e libs/core", manifests=["libs/ui/package.json"])
+    product = ProductSettings(
+        repo="r", folder="apps/web", setup="pip install -e libs/core", manifests=["libs/ui/package.json"]
+    )
     counted = [
         "pnpm-lock.yaml", "apps/package.json", "apps/web/package.json", "apps/web/deep/pom.xml",
         "gradle/libs.versions.toml", "libs/core/pyproject.toml", "libs/ui/package.json",
@@ -53,4 +55,6 @@ def test_only_manifests_that_bear_on_the_folder_count():
     ],
 )  # fmt: skip
 def test_each_ecosystems_manifests_are_known(paths):
-    assert [path for path in [*paths.split(), "src/main.go"] if is_manifest(Product(repo="r"), path)] == paths.split()
+    assert [
+        path for path in [*paths.split(), "src/main.go"] if is_manifest(ProductSettings(repo="r"), path)
+    ] == paths.split()

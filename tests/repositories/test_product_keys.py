@@ -1,12 +1,12 @@
 import pytest
 from pydantic import ValidationError
 
-from shiftline.config import Product
+from shiftline.config import ProductSettings
 
 
 @pytest.mark.parametrize(("typed", "folder"), [("./apps/web/", "apps/web"), (".", ""), ("", "")])
 def test_a_folder_is_normalized(typed, folder):
-    assert Product(repo="app", folder=typed).folder == folder
+    assert ProductSettings(repo="app", folder=typed).folder == folder
 
 
 @pytest.mark.parametrize(
@@ -22,5 +22,5 @@ def test_a_folder_is_normalized(typed, folder):
 )
 def test_a_mistake_is_named(keys, message):
     with pytest.raises(ValidationError) as error:
-        Product(repo="app", **keys)
+        ProductSettings(repo="app", **keys)
     assert message in str(error.value)

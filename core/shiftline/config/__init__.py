@@ -21,7 +21,7 @@ from shiftline.config.browser import Browser
 from shiftline.config.integrations import Forge, Notify, Outside
 from shiftline.config.models import Budget, Model, Price
 from shiftline.config.pasted import hint_for_line
-from shiftline.config.product import PLACEHOLDERS, Live, Product, Service
+from shiftline.config.product import PLACEHOLDERS, Live, ProductSettings, ServiceSettings
 from shiftline.config.values import Amount, Command, Count, Glob, Hours, Schedule, Seconds, Table, Text, expand_home
 from shiftline.config.workers import Workers
 from shiftline.errors import ShiftlineError, describe, suggest
@@ -47,11 +47,11 @@ __all__ = [
     "Notify",
     "Outside",
     "Price",
-    "Product",
+    "ProductSettings",
     "Retention",
     "RoomSettings",
     "Rule",
-    "Service",
+    "ServiceSettings",
     "VaultSettings",
     "Workers",
     "flattened",
@@ -174,8 +174,8 @@ class Rule(Table):
 
 class Config(Table):
     demo: bool = False  # Set by `demo`: the model is the demo's script
-    product: Product
-    services: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], Service] = {}
+    product: ProductSettings
+    services: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], ServiceSettings] = {}
     checks: dict[str, Command] = Field(default={}, validate_default=True)  # Named commands that must pass
     models: dict[str, Model] = Field(default={}, validate_default=True)
     budget: Budget = Field(default_factory=Budget)

@@ -14,7 +14,7 @@ DEFAULT_SUBJECT = "{ticket}: {title}"
 _SUBJECT_PLACEHOLDERS = ("ticket", "title", "type")
 
 
-class Product(Table):
+class ProductSettings(Table):
     """The repository that the line works on."""
 
     repo: Text  # A path, from the vault, or a git URL
@@ -50,14 +50,14 @@ class Product(Table):
         return template
 
     @model_validator(mode="after")
-    def _secrets_stay_out_of_env(self) -> "Product":
+    def _secrets_stay_out_of_env(self) -> "ProductSettings":
         for name in self.setup_secrets:
             if name in self.env:
                 raise ValueError(f"`{name}` is in setup_secrets and in env, which agents can read. Remove it from env.")
         return self
 
 
-class Service(Table):
+class ServiceSettings(Table):
     """A server that starts inside the sandbox for every command."""
 
     start: Command  # The command that runs it

@@ -36,7 +36,7 @@ class Situation:
 
     board: Board
     config: Config
-    places: Mapping[str, views.Place]
+    places: Mapping[str, views.BoardPlace]
     postponed: Mapping[str, Postponed]
     begun: frozenset[str]
     stacks: Stacks
@@ -58,7 +58,7 @@ def situation(vault: Vault, journal: Journal, config: Config, board: Board, vaul
         event.ticket: event
         for entry in journal.entries([Postponed], last=500)
         if isinstance(event := entry.event, Postponed) and event.ticket
-        if entry.seq > (places.get(event.ticket, views.Place()).seq or 0)
+        if entry.seq > (places.get(event.ticket, views.BoardPlace()).seq or 0)
     }
     ready = (card.id for card in board.cards if card.lane == Lane.READY and card.id in places)
     waiting = views.unsettled(journal)
@@ -113,7 +113,7 @@ def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None
 
 
 def _held_up(card: Card, now: Situation, running: Sequence[Card]) -> str | None:
-    if now.places.get(card.id or "", views.Place()).lane == Lane.DONE:
+    if now.places.get(card.id or "", views.BoardPlace()).lane == Lane.DONE:
         return "it was merged, and its note has been changed since; the next wake-up looks at that"
     if reason := put_aside(now.board, card):
         return reason
@@ -190,7 +190,7 @@ def _halt(journal: Journal, config: Config) -> str | None:
 
 
 def _resting(card: Card, now: Situation) -> str:
-    place = now.places.get(card.id or "", views.Place())
+    place = now.places.get(card.id or "", views.BoardPlace())
     if card.lane == Lane.BACKLOG:
         return f"no agent works in the backlog; `shiftline move {card.id} idea` starts it"
     if card.lane not in WAITING:

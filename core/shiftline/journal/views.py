@@ -108,7 +108,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Place:
+class BoardPlace:
     """Where the line last saw a ticket. `seq` changes with every move; `moving` is a move that was begun."""
 
     lane: str | None = None
@@ -240,10 +240,10 @@ def last_used(journal: Journal) -> dict[str, float]:
     return dict(map(tuple, journal.query("SELECT path, at FROM used")))
 
 
-def places(journal: Journal, ticket: str | None = None) -> dict[str, Place]:
+def places(journal: Journal, ticket: str | None = None) -> dict[str, BoardPlace]:
     where, values = _matching(ticket=ticket)
     return {
-        row["ticket"]: Place(
+        row["ticket"]: BoardPlace(
             row["lane"],
             row["seq"],
             row["source"],
@@ -254,8 +254,8 @@ def places(journal: Journal, ticket: str | None = None) -> dict[str, Place]:
     }
 
 
-def place(journal: Journal, ticket: str) -> Place:
-    return places(journal, ticket).get(ticket, Place())
+def place(journal: Journal, ticket: str) -> BoardPlace:
+    return places(journal, ticket).get(ticket, BoardPlace())
 
 
 def tickets_in(journal: Journal, *lanes: str) -> dict[str, str | None]:

@@ -2,7 +2,7 @@
 
 import time
 
-from shiftline.config import Config, Product
+from shiftline.config import Config, ProductSettings
 from shiftline.errors import ShiftlineError
 from shiftline.evidence import summary
 from shiftline.evidence.flags.secret_patterns import masked
@@ -87,7 +87,7 @@ def merge_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: R
 
 
 def merge_offered(
-    journal: Journal, forge: ForgeClient, seen: PullSeen, product: Product, title: str, message: str
+    journal: Journal, forge: ForgeClient, seen: PullSeen, product: ProductSettings, title: str, message: str
 ) -> str:
     """Have the forge merge exactly the head that was offered, into the base. Returns the commit that it made."""
     if (base := forge.pull(seen.number).base) != product.base:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from shiftline.config import Product
+from shiftline.config import ProductSettings
 from shiftline.disk import stamp_of
 from shiftline.errors import Later, ShiftlineError
 from shiftline.git import LINE_IDENTITY, SECONDS, Git, GitError
@@ -43,7 +43,7 @@ _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 class Mirror:
     """The product's address is never stored here, since clones of the mirror go into sandboxes."""
 
-    def __init__(self, state: Path, product: Product, secrets: Secrets, journal: Journal | None = None) -> None:
+    def __init__(self, state: Path, product: ProductSettings, secrets: Secrets, journal: Journal | None = None) -> None:
         self.product = product
         self.names = BranchNames(journal)
         self.git = Git(state / "mirror.git", secrets=secrets)

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from shiftline.config import Product
+from shiftline.config import ProductSettings
 from shiftline.git import Git
 
 _HOOKS_AFTER_A_PUSH = ("post-receive", "post-update")
@@ -15,7 +15,7 @@ _ACCESS_SETTINGS = ("credential.", "http.", "url.", "core.sshcommand", "lfs.url"
 class ProductRepository:
     """`mirror` is where git is asked about a product that is not on this machine."""
 
-    product: Product
+    product: ProductSettings
     mirror: Git
 
     @property

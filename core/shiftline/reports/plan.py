@@ -114,7 +114,7 @@ def _simulate(now: Situation) -> tuple[Situation, list[tuple[Card, str | None]]]
         changes = {**now.stacks.changes, name: Change(foundation or "", name, parent)}
         cards = [replace(other, lane=Lane.REVIEW.value) if other.id == name else other for other in now.board.cards]
         stacks = _carried_over(Stacks(Board(cards), changes, now.stacks.limit))
-        places = {**now.places, name: views.Place(Lane.REVIEW, request="the request that it will make")}
+        places = {**now.places, name: views.BoardPlace(Lane.REVIEW, request="the request that it will make")}
         now = replace(now, board=stacks.board, stacks=stacks, places=places)
     return now, order
 

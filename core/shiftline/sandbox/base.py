@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
-from shiftline.config import Config, Service
+from shiftline.config import Config, ServiceSettings
 from shiftline.config.values import expand_home
 from shiftline.errors import ShiftlineError
 from shiftline.git import LINE_IDENTITY
@@ -165,7 +165,7 @@ class NoSandbox(Sandbox):
         yield Launch([SHELL, "-c", self._script(command)], self._environment(command, env), tree.repo)
 
 
-def _with_services(services: Mapping[str, Service], script: str) -> str:
+def _with_services(services: Mapping[str, ServiceSettings], script: str) -> str:
     """Start each service, wait until it is ready, then run the script. A service may stay in front or detach."""
     lines = ["logs=$(mktemp -d)"]
     for name, service in services.items():

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from shiftline.config import Product
+from shiftline.config import ProductSettings
 from shiftline.config.globs import escape_glob, matcher
 from shiftline.ecosystems import ECOSYSTEMS, LOCK_FILES, every
 
@@ -24,12 +24,12 @@ _READS = {"make": "Makefile", "just": "justfile"} | {
 }
 
 
-def is_manifest(product: Product, path: str) -> bool:
+def is_manifest(product: ProductSettings, path: str) -> bool:
     """In a monorepo, only those in the product's folder, directly above it, or in a folder that set-up names."""
     return _manifests(product.folder, product.setup, *product.manifests).match_file(path)
 
 
-def is_read_by_name(product: Product, path: str) -> bool:
+def is_read_by_name(product: ProductSettings, path: str) -> bool:
     """Tools look for such a file by its name, and not because they take all that a folder holds."""
     return is_manifest(product, path) or is_description(path) or "/.git" in f"/{path}"
 
@@ -45,7 +45,7 @@ def _manifests(folder: str, setup: str, *declared: str) -> "GitIgnoreSpec":
     return matcher([*patterns, *declared])
 
 
-def declared_manifests(product: Product) -> "GitIgnoreSpec":
+def declared_manifests(product: ProductSettings) -> "GitIgnoreSpec":
     return matcher(product.manifests)
 
 

@@ -67,7 +67,7 @@ def _stalls(journal: Journal, now: Situation, busy: Container[str]) -> Iterator[
         if card.problem:
             yield f"note:{name}", f"{name}: {card.problem}"
         elif card.lane not in WORKED:
-            if name not in busy and name not in asked and not now.places.get(name, views.Place()).request:
+            if name not in busy and name not in asked and not now.places.get(name, views.BoardPlace()).request:
                 yield f"lane:{name}", f"{name}: {hold(card, now)}"
         elif shelved := next((other for other in now.board.awaited(card) if other.lane == Lane.BACKLOG), None):
             yield f"after:{shelved.id}", f"{name}: it waits for {shelved.id}, which is in the backlog"

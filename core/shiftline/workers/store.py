@@ -10,7 +10,7 @@ from typing import Any
 import fsspec
 from pydantic import BaseModel
 
-from shiftline.config import Boundary, Product, Service
+from shiftline.config import Boundary, ProductSettings, ServiceSettings
 from shiftline.errors import Later
 from shiftline.log import ignoring
 from shiftline.secrets import without_login
@@ -33,8 +33,8 @@ class Order(BaseModel):
     changes: str
     refs: dict[str, str]
     shallow: str
-    product: Product
-    services: dict[str, Service]
+    product: ProductSettings
+    services: dict[str, ServiceSettings]
     boundary: Boundary
     test_report: str
 
