@@ -56,7 +56,9 @@ class StoredEvents:
 
     def before(self, event: StoredEvent, type_name: str, **equal: object) -> Data | None:
         """The data of the latest earlier event of a type that has the same ticket, and these values in its fields."""
-        sql = "SELECT data FROM events WHERE type = ? AND ticket IS ? AND seq < ? ORDER BY seq DESC"
+        # SQLite uses the index of tickets only with `=`.
+        same_ticket = "ticket = ?" if event.ticket else "ticket IS ?"
+        sql = f"SELECT data FROM events WHERE type = ? AND {same_ticket} AND seq < ? ORDER BY seq DESC"
         rows = self._db.execute(sql, (type_name, event.ticket, event.seq)).fetchall()
         earlier = (json.loads(text) for (text,) in rows)
         return next((data for data in earlier if all(data.get(key) == value for key, value in equal.items())), None)
