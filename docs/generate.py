@@ -21,9 +21,9 @@ from shiftline.agents.tools.base import Arguments
 from shiftline.config import Config
 from shiftline.config.values import Table
 from shiftline.evidence.flags.names import ANNOUNCEABLE, NAMES
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.transitions import TRANSITIONS
 from shiftline.requests import types
+from shiftline.vault.lane import Lane
 from shiftline.vault.notes import read_note
 from shiftline_tui.cli.app import application
 from shiftline_tui.room.keys import KEY_GROUPS, MOVEMENT, key_label

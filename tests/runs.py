@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from shiftline.agents.catalog import tools_for
 from shiftline.agents.handoffs.work import SubmitWork
 from shiftline.agents.loop import Opening, run_agent
-from shiftline.agents.roles import Role
 from shiftline.agents.run import AgentRun
 from shiftline.agents.tools.tree import AgentTree
 from shiftline.context.blocks import Block
 from shiftline.identity.state import state_of
 from shiftline.models.caller import Caller
+from shiftline.roles import Role
 from shiftline.trees.clean import clean_tree
 from shiftline.trees.making import Trees
 from shiftline.vault.agents import Agent

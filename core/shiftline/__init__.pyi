@@ -67,9 +67,6 @@ from .journal.views import Request as Request
 from .journal.views import Run as Run
 from .journal.views import Spend as Spend
 from .lifecycle.features import progress_in as progress_in
-from .lifecycle.lane import FINISHED as FINISHED
-from .lifecycle.lane import LANES as LANES
-from .lifecycle.lane import Lane as Lane
 from .line import AlreadyRunning as AlreadyRunning
 from .line import Line as Line
 from .line.products import Product as Product
@@ -101,6 +98,9 @@ from .upgrade.plan import Upgrade as Upgrade
 from .vault.agents import ROLES as ROLES
 from .vault.artifacts import media_type as media_type
 from .vault.board import Board as Board
+from .vault.lane import FINISHED as FINISHED
+from .vault.lane import LANES as LANES
+from .vault.lane import Lane as Lane
 from .vault.listing import list_vault as list_vault
 from .vault.listing import listed_vaults as listed_vaults
 from .vault.listing import unlist_vault as unlist_vault

@@ -6,12 +6,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from shiftline.agents.record import RunRecord
-from shiftline.agents.roles import PLANNER
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.memory import propose_fact_tool, propose_skill_tool, remember_tool
 from shiftline.demo.server import Said, call
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Probed
+from shiftline.roles import PLANNER
 from shiftline.watchers.memory_upkeep import Upkeep
 from world import SUBMIT, WRITE, git, spec, until, write
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from shiftline.agents.catalog import tool_names
-from shiftline.agents.roles import DEVELOPER, TESTER, TICKET_ROLES
 from shiftline.config import flattened
 from shiftline.errors import ShiftlineError
 from shiftline.line import Line
+from shiftline.roles import DEVELOPER, TESTER, TICKET_ROLES
 from shiftline.upgrade import record as upgrade_record
 from shiftline.upgrade.merging import merge
 from shiftline.upgrade.record import FIRST_NOTES

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from shiftline.agents.roles import Role
 from shiftline.agents.stops import NeedsOperator
 from shiftline.context.transcript import Transcript
 from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, Posted, RequestOpened, RunActed
 from shiftline.journal.store import Journal
+from shiftline.roles import Role
 
 
 @dataclass(frozen=True)

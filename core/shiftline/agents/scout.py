@@ -11,7 +11,6 @@ from typing import Any
 from pydantic import BaseModel, Field, model_validator
 
 from shiftline.agents.loop import Opening, run_agent
-from shiftline.agents.roles import Role
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, Rejected
 from shiftline.agents.tools.base import AnyTool, Arguments, Name, Remark
@@ -22,6 +21,7 @@ from shiftline.errors import Later
 from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.journal.opening import announce
 from shiftline.models.client import ModelError, Refused
+from shiftline.roles import Role
 from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.hooks import ToolUse
 from shiftline.vault.agents import read_agent

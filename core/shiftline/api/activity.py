@@ -18,11 +18,11 @@ from shiftline.journal import views
 from shiftline.journal.events import BoundarySeen
 from shiftline.journal.store import Entry
 from shiftline.journal.views import BusLine, Run, Spend
-from shiftline.lifecycle.lane import DELETED, Lane
 from shiftline.log import ignoring
 from shiftline.reports.overview import Digest, digest_of
 from shiftline.reports.status import Status, status_of
 from shiftline.sandbox.settings import settings_of, unseen_changes
+from shiftline.vault.lane import DELETED, Lane
 
 if TYPE_CHECKING:
     from shiftline.context.transcript import Transcript

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shiftline.agents.roles import role_named
 from shiftline.config import Config
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
@@ -21,6 +20,7 @@ from shiftline.memory.skills import Skill
 from shiftline.memory.sources import Source, links_in
 from shiftline.people import operator_name
 from shiftline.requests.types.fact import about_fact
+from shiftline.roles import role_named
 from shiftline.vault.agents import ROLES, read_agent
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, Ticket, parse_choice

@@ -12,9 +12,9 @@ from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, PartOf, RunNow
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import LANES, WORKED, Lane
 from shiftline.lifecycle.moves import add_ticket, assign_id, move_ticket
 from shiftline.vault.board import Board
+from shiftline.vault.lane import LANES, WORKED, Lane
 from shiftline.vault.lists import tickets_in
 from shiftline.vault.notes import Note
 from shiftline.vault.store import checked_title

@@ -21,7 +21,6 @@ from shiftline.environment import env_path, notify_urls
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import FINISHED
 from shiftline.memory.probes import probe
 from shiftline.memory.recall import recall
 from shiftline.repo.mirror import Mirror
@@ -31,6 +30,7 @@ from shiftline.secrets import Secrets
 from shiftline.trees.making import Trees
 from shiftline.upgrade.plan import why_behind
 from shiftline.vault.agents import read_agent, read_contract, roles_in
+from shiftline.vault.lane import FINISHED
 from shiftline.vault.remote import Remote
 from shiftline.vault.store import Vault
 from shiftline.watchers.librarian import LIBRARIAN

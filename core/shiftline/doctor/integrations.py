@@ -4,12 +4,12 @@ import shlex
 import time
 from collections.abc import Iterator
 
-from shiftline.agents.roles import DEVELOPER
 from shiftline.agents.stops import GaveUp
 from shiftline.config import Config
 from shiftline.doctor.diagnosis import TOOL_ADVICE, Diagnosis
 from shiftline.errors import SharedFailure, ShiftlineError, extra
 from shiftline.forge.forges import UNREADABLE, forge_for
+from shiftline.roles import DEVELOPER
 from shiftline.sandbox.base import Command, Tree
 from shiftline.secrets import Secrets
 from shiftline.trees.clean import clean_tree

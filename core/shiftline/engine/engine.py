@@ -19,11 +19,11 @@ from shiftline.journal.events import LINE, EngineStopAsked
 from shiftline.journal.held import due_decisions
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, notice_move
 from shiftline.log import ignoring, log
 from shiftline.trees.making import Trees
 from shiftline.vault.history import VaultBusy
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 

@@ -13,7 +13,6 @@ from shiftline.journal.events import Allowance, Built, Postponed, RunNow, Ticket
 from shiftline.journal.held import held_landings
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import progress_in, put_aside
-from shiftline.lifecycle.lane import IDLE, WAITING, WORKED, Lane
 from shiftline.memory.decisions import Decisions
 from shiftline.memory.recall import decisions_in
 from shiftline.merging.base_health import REPAIR, why_builds_wait
@@ -21,6 +20,7 @@ from shiftline.merging.stacks import Stacks, is_stacked, stacks_in
 from shiftline.models.budget import budget_state
 from shiftline.requests.types.note_conflict import notes_in_conflict
 from shiftline.vault.board import Board
+from shiftline.vault.lane import IDLE, WAITING, WORKED, Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import PRIORITIES, Card
 

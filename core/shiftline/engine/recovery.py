@@ -12,7 +12,6 @@ from shiftline.journal.events import RequestClosed, RunSuspended
 from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import finish_split, follow_parts
-from shiftline.lifecycle.lane import DELETED, FINISHED, Lane
 from shiftline.lifecycle.moves import assign_id, block_ticket, notice_lane, tickets_waiting_on, unblock_ticket
 from shiftline.requests.types.added_note import void_for_edit
 from shiftline.requests.types.broken_stack import ask_about_broken_stacks, release, restarted_parents
@@ -22,6 +21,7 @@ from shiftline.requests.types.note_conflict import Copy, NoteConflict
 from shiftline.requests.types.ticket_budget import TicketBudget
 from shiftline.sandbox.scratch import clear_abandoned
 from shiftline.vault.board import Board
+from shiftline.vault.lane import DELETED, FINISHED, Lane
 from shiftline.vault.merging import CONFLICTS
 from shiftline.vault.store import Vault
 

@@ -4,10 +4,10 @@ from shiftline.journal import views
 from shiftline.journal.events import LINE, Merged, RunStarted
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import FINISHED, Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.merging.history import standing
 from shiftline.requests.types.already_merged import AlreadyMerged
+from shiftline.vault.lane import FINISHED, Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 

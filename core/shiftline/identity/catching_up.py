@@ -9,12 +9,12 @@ from shiftline.journal.events import LINE, Built, Merged, Pushed, RequestClosed,
 from shiftline.journal.identity import IdsReserved, Origin, used_ids
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
 from shiftline.merging.changes import replace_branch
 from shiftline.repo.mirror import Mirror
 from shiftline.requests.types import type_of
 from shiftline.trees.making import Trees
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import number_of
 

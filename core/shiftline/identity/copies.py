@@ -11,10 +11,10 @@ from shiftline.journal.identity import Origin
 from shiftline.journal.replica import Replica
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import WAITING, WORKED, Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.memory.forgetting import archive
 from shiftline.memory.recall import recall
+from shiftline.vault.lane import WAITING, WORKED, Lane
 from shiftline.vault.store import Vault
 
 

@@ -12,12 +12,12 @@ from shiftline.journal.events import LINE, Built, Merged, RequestClosed, RunStar
 from shiftline.journal.identity import Origin, ProductSet
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.log import ignoring
 from shiftline.repo.mirror import Mirror
 from shiftline.secrets import Secrets, without_login
 from shiftline.trees.making import Trees
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 
 

@@ -12,8 +12,8 @@ from shiftline.errors import ShiftlineError
 from shiftline.importing.attachments import take_attachments
 from shiftline.importing.plan import ImportPlan
 from shiftline.importing.task_fields import links_of, plain_word, word_of
-from shiftline.lifecycle.lane import Lane
 from shiftline.log import ignoring
+from shiftline.vault.lane import Lane
 from shiftline.vault.notes import Note, NoteError
 from shiftline.vault.tickets import PRIORITIES, card_of
 

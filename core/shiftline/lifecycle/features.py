@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from shiftline.agents.roles import PLANNER
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, PartOf, RunEnded, Split, TicketMoved
 from shiftline.journal.identity import used_ids
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import FINISHED, Lane
 from shiftline.lifecycle.moves import move_ticket
+from shiftline.roles import PLANNER
 from shiftline.vault.board import Board
+from shiftline.vault.lane import FINISHED, Lane
 from shiftline.vault.notes import parse
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, Draft, card_of

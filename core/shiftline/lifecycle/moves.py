@@ -19,8 +19,8 @@ from shiftline.journal.identity import used_ids
 from shiftline.journal.opening import open_request
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import KEEPS_RUNS, WORKED, Lane
 from shiftline.lifecycle.transitions import Transition
+from shiftline.vault.lane import KEEPS_RUNS, WORKED, Lane
 from shiftline.vault.notes import Note
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, card_of

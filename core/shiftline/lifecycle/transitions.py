@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shiftline.lifecycle.lane import IN_DEVELOPMENT, WAITING, WORKED, Lane
+from shiftline.vault.lane import IN_DEVELOPMENT, WAITING, WORKED, Lane
 
 _ANY = tuple(Lane)
 _UNMERGED = tuple(lane for lane in Lane if lane != Lane.DONE)

@@ -12,10 +12,10 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, Posted
 from shiftline.journal.views import Run
-from shiftline.lifecycle.lane import FINISHED, LANES, Lane
 from shiftline.reports.status import Status
 from shiftline.requests.recording import MAX_REPLY_CHARS, describe_choices
 from shiftline.requests.types import type_of
+from shiftline.vault.lane import FINISHED, LANES, Lane
 from shiftline.vault.tickets import Card, parse_choice
 
 __all__ = ["AlreadyRunning", "Line", "Status"]

@@ -13,7 +13,6 @@ from shiftline.journal.held import red_base
 from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import FINISHED, Lane
 from shiftline.lifecycle.moves import add_ticket, move_ticket
 from shiftline.log import ignoring
 from shiftline.sandbox.locks import holding, named_lock
@@ -21,6 +20,7 @@ from shiftline.trees.inputs import inputs_of_run
 from shiftline.trees.installing import SetupFailed
 from shiftline.trees.making import Trees
 from shiftline.vault.board import Board
+from shiftline.vault.lane import FINISHED, Lane
 from shiftline.vault.notes import quoted
 from shiftline.vault.store import Vault
 

@@ -9,7 +9,6 @@ from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Built, Carried, Merged, Pushed, RequestClosed, Taken
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.merging.base_branch import landed_in
 from shiftline.merging.changes import change_ending_at, replace_branch
@@ -17,6 +16,7 @@ from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
 from shiftline.trees.making import Trees
 from shiftline.trees.workspace import find_workspace
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card, Ticket
 

@@ -1,11 +1,11 @@
 """A ticket's own change: the commit that it was built on, and its head. The base branch may have moved since."""
 
-from shiftline.agents.roles import role_named
 from shiftline.journal import views
 from shiftline.journal.events import Built, RunStarted
 from shiftline.journal.store import Journal
 from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
+from shiftline.roles import role_named
 from shiftline.trees.making import Trees
 from shiftline.trees.workspace import discard_workspace
 from shiftline.vault.tickets import Ticket

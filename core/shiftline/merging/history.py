@@ -9,11 +9,11 @@ from shiftline.journal.opening import withdraw
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, notice_move, tickets_waiting_on
 from shiftline.merging.base_branch import landed_in
 from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 
 _WATCHED_MERGES = 200

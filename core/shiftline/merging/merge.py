@@ -13,7 +13,6 @@ from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.features import follow_parts
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
 from shiftline.merging.base_branch import landed_in
@@ -33,6 +32,7 @@ from shiftline.trees.dependencies import setup_for
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.making import Trees
 from shiftline.trees.workspace import discard_workspace
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Ticket
 

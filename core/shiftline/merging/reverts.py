@@ -12,7 +12,6 @@ from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
 from shiftline.memory.episodes import of_revert
@@ -21,6 +20,7 @@ from shiftline.merging.landing import Candidate, Landable
 from shiftline.merging.revert_pulls import revert_there
 from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 
 

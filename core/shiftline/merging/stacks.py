@@ -9,9 +9,9 @@ from shiftline.journal import views
 from shiftline.journal.events import Built, Carried, Merged
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.lane import Lane
 from shiftline.repo.change import Change
 from shiftline.vault.board import Board
+from shiftline.vault.lane import Lane
 from shiftline.vault.tickets import Card
 
 

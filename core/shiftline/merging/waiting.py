@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from shiftline.journal import views
 from shiftline.journal.events import Built, Taken
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import Lane
 from shiftline.merging.stacks import current_change
+from shiftline.vault.lane import Lane
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from shiftline.agents.catalog import EDITING_TOOLS, tool_names, tools_for
 from shiftline.agents.handoffs.no_change import no_change_tool
 from shiftline.agents.handoffs.split import split_tool
 from shiftline.agents.loop import Opening, run_agent
-from shiftline.agents.roles import OpeningPart, Role, role_named
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import Rejected
 from shiftline.agents.toolbox import V
@@ -47,6 +46,7 @@ from shiftline.pipeline.job import Job
 from shiftline.pipeline.outside import from_closing_words, pass_on_rejection
 from shiftline.requests.actions import ActionRequest
 from shiftline.requests.types import type_of
+from shiftline.roles import OpeningPart, Role, role_named
 from shiftline.sandbox.base import Tree
 from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.process import clip

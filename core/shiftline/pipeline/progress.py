@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
-from shiftline.agents.roles import PLANNER
 from shiftline.journal.events import (
     OPERATOR,
     Built,
@@ -25,7 +24,8 @@ from shiftline.journal.results.measure_coverage import Measured
 from shiftline.journal.results.preview import Previewed
 from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import KEEPS_CHANGE, WAITING, WORKED, Lane
+from shiftline.roles import PLANNER
+from shiftline.vault.lane import KEEPS_CHANGE, WAITING, WORKED, Lane
 
 R = TypeVar("R", bound=StageFinished)
 

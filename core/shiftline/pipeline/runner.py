@@ -2,7 +2,6 @@
 
 import time
 
-from shiftline.agents.roles import role_named
 from shiftline.agents.stops import GaveUp, NeedsOperator
 from shiftline.disk import raise_if_disk_full
 from shiftline.engine.cron import delay_after
@@ -21,6 +20,7 @@ from shiftline.requests.types.day_budget import DayBudget
 from shiftline.requests.types.failure import FailedWork
 from shiftline.requests.types.model_unusable import ModelUnusable
 from shiftline.requests.types.ticket_budget import TicketBudget
+from shiftline.roles import role_named
 from shiftline.sandbox.live_output import showing_output
 from shiftline.vault.history import VaultBusy
 

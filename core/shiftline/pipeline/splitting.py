@@ -4,9 +4,9 @@ from shiftline.agents.handoffs.split import ProposedTicket, SplitHandedIn
 from shiftline.errors import Interrupted
 from shiftline.journal.events import RunEnded
 from shiftline.lifecycle.features import split
-from shiftline.lifecycle.lane import Lane
 from shiftline.pipeline.job import Job
 from shiftline.vault import sections
+from shiftline.vault.lane import Lane
 from shiftline.vault.tickets import Draft, Ticket
 
 

@@ -7,7 +7,6 @@ from contextvars import copy_context
 from functools import partial
 
 from shiftline.agents.handoffs.tests import SubmitTests
-from shiftline.agents.roles import TESTER
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain
 from shiftline.context.transcript import Transcript
@@ -22,6 +21,7 @@ from shiftline.pipeline.agent_run import Assignment, failed_run, unfinished_run
 from shiftline.pipeline.criteria_trial import refuse_useless_commands
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History
+from shiftline.roles import TESTER
 from shiftline.trees.clean import clean_tree
 from shiftline.vault.agents import has_tester
 from shiftline.vault.sections import Criterion

@@ -9,13 +9,13 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Merged, Reverted
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import FINISHED, IN_DEVELOPMENT, Lane
 from shiftline.log import log
 from shiftline.memory.recall import decisions_in
 from shiftline.merging.history import not_undone, on_base, revert_cause
 from shiftline.merging.reverts import reverted_by_hand
 from shiftline.trees.making import Trees
 from shiftline.vault.board import Board
+from shiftline.vault.lane import FINISHED, IN_DEVELOPMENT, Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 

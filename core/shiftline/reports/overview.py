@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from shiftline.journal import totals, views
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
-from shiftline.lifecycle.lane import IDLE, Lane
 from shiftline.requests.types import type_of
 from shiftline.vault.board import Board
+from shiftline.vault.lane import IDLE, Lane
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from shiftline.engine.queue import Situation, hold, queue, situation
 from shiftline.journal import views
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import progress_in
-from shiftline.lifecycle.lane import FINISHED, Lane
 from shiftline.merging.stacks import Stacks
 from shiftline.models.budget import budget_state
 from shiftline.repo.change import Change
 from shiftline.vault.board import Board
+from shiftline.vault.lane import FINISHED, Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 

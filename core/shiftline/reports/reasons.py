@@ -11,9 +11,9 @@ from shiftline.journal.results.examine import Examined
 from shiftline.journal.results.measure_coverage import Measured
 from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import Lane
 from shiftline.pipeline.progress import Progress, progress_of
 from shiftline.vault.board import Board
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 

@@ -10,11 +10,11 @@ from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, unblock_ticket
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.rows import CardRow, text_row
 from shiftline.sandbox.process import clip
+from shiftline.vault.lane import Lane
 
 _RESULT_CHARS = 600
 _CUT_OFF = "the line was interrupted while it ran"

@@ -7,14 +7,14 @@ from typing import ClassVar, Literal
 
 from pydantic import ConfigDict
 
-from shiftline.agents.roles import Role
 from shiftline.journal.events import RequestOpened, Verdict
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import Lane
 from shiftline.repo.change import Change
+from shiftline.roles import Role
 from shiftline.rows import CardRow
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 
 Queue = Literal["actions", "landings", "replies"]

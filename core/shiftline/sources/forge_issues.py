@@ -4,9 +4,9 @@ from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.forge.forges import ForgeClient
 from shiftline.journal.events import LINE, IssueTaken
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import add_ticket
 from shiftline.shell.calls import quoted
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import MAX_TITLE_CHARS, Vault
 
 _MOST_CHARS = 30_000

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shiftline.agents.roles import TESTER, TICKET_ROLES, Role
+from shiftline.roles import TESTER, TICKET_ROLES, Role
 from shiftline.vault.misnamed import misnamed_keys
 from shiftline.vault.notes import NoteError, read_note
 from shiftline.vault.release import STARTER, was_given

@@ -8,8 +8,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from shiftline.errors import ShiftlineError
-from shiftline.lifecycle.lane import FINISHED, Lane
 from shiftline.log import log
+from shiftline.vault.lane import FINISHED, Lane
 from shiftline.vault.tickets import Card, ticket_id
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from shiftline.config.pasted import problem_in_command
 from shiftline.errors import ShiftlineError, suggest
-from shiftline.lifecycle.lane import LANES, Lane
 from shiftline.log import log
 from shiftline.vault import sections
+from shiftline.vault.lane import LANES, Lane
 from shiftline.vault.misnamed import misnamed_keys
 from shiftline.vault.notes import Note, NoteError, read_note
 

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 
-from shiftline.agents.roles import role_named
 from shiftline.amounts import dollars
 from shiftline.journal import views
 from shiftline.journal.events import Built, Event, Remembered, RunStarted, SpecWritten, TicketMoved
@@ -14,6 +13,7 @@ from shiftline.journal.results.check import Checked
 from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
 from shiftline.memory.episodes import SAID, episode
+from shiftline.roles import role_named
 from shiftline.vault.store import Vault
 
 _MOST_COMMANDS = 5

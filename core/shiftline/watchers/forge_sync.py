@@ -25,7 +25,6 @@ from shiftline.journal.opening import announce, withdraw
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import IN_DEVELOPMENT, Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.log import ignoring
 from shiftline.merging.comments import comments_on
@@ -37,6 +36,7 @@ from shiftline.repo.mirror import Mirror
 from shiftline.requests.recording import decide
 from shiftline.requests.types.revert import RevertRequest
 from shiftline.sources.forge_issues import take_issues
+from shiftline.vault.lane import IN_DEVELOPMENT, Lane
 from shiftline.vault.store import Vault
 
 # A forge takes a while to begin its checks, so at first their results say little.

@@ -7,7 +7,6 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from shiftline.agents.loop import Opening, run_agent
-from shiftline.agents.roles import Role
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, Rejected
 from shiftline.agents.tools.base import Arguments, Name
@@ -25,6 +24,7 @@ from shiftline.memory.sources import RANKS, Source, key
 from shiftline.models.caller import Caller
 from shiftline.models.client import Refused
 from shiftline.requests.types.contradiction import DisagreeingNotes, about_prose
+from shiftline.roles import Role
 from shiftline.vault.agents import read_agent
 from shiftline.vault.store import Vault
 from shiftline.watchers.memory_upkeep import MOST_OPEN

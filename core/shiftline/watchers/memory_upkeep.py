@@ -11,7 +11,6 @@ from shiftline.journal import views
 from shiftline.journal.events import LINE, DecisionsSeen, Posted, Probed, RequestOpened
 from shiftline.journal.opening import announce, open_request, withdraw
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import Lane
 from shiftline.log import ignoring
 from shiftline.memory import facts, probes
 from shiftline.memory.decisions import label
@@ -22,6 +21,7 @@ from shiftline.requests.types.contradiction import DisagreeingNotes, about_claim
 from shiftline.requests.types.fact import ProposedFact, about_fact, shows_as_it_is
 from shiftline.requests.types.notice import Notice
 from shiftline.vault.board import Board
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 from shiftline.watchers.episode_writer import write_episodes
 

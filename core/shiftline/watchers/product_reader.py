@@ -9,7 +9,6 @@ from shiftline.journal import views
 from shiftline.journal.events import Merged, RequestClosed
 from shiftline.journal.held import held_landings, red_base
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import IN_DEVELOPMENT
 from shiftline.lifecycle.moves import notice_move
 from shiftline.log import ignoring
 from shiftline.merging.base_branch import landed_in
@@ -22,6 +21,7 @@ from shiftline.merging.reverts import notice_reverts
 from shiftline.merging.waiting import Waiting, waiting_changes
 from shiftline.repo.change import Change
 from shiftline.trees.making import Trees
+from shiftline.vault.lane import IN_DEVELOPMENT
 from shiftline.vault.store import Vault
 
 

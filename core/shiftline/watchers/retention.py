@@ -12,12 +12,12 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.opening import announce
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import FINISHED
 from shiftline.log import ignoring
 from shiftline.memory.forgetting import DAY
 from shiftline.trees.making import Trees
 from shiftline.trees.workspace import NESTED_REPOSITORY, discard_workspace, find_workspace, tickets_with_workspaces
 from shiftline.vault.board import Board
+from shiftline.vault.lane import FINISHED
 from shiftline.vault.store import Vault
 
 MAX_LOG_BYTES = 10_000_000

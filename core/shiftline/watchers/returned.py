@@ -7,8 +7,8 @@ from shiftline.engine.watcher import Phase, Round, Watcher
 from shiftline.journal.events import LINE
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 
 

@@ -12,11 +12,11 @@ from shiftline.journal.events import LINE, Carried, RequestClosed, RequestReopen
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
 from shiftline.log import ignoring
 from shiftline.merging.stacks import current_change, heads_of, parent_merged_as_it_was, stacks_in
 from shiftline.trees.making import Trees
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 
 # This runs in the queue of landings, since a landing also moves branches.

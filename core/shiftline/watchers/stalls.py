@@ -10,8 +10,8 @@ from shiftline.journal.events import Built, CallSettled, Postponed, Stalled, Tic
 from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.results.check import Checked
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.lane import IDLE, WORKED, Lane
 from shiftline.requests.types.notice import Notice
+from shiftline.vault.lane import IDLE, WORKED, Lane
 
 _MOST_LINES = 20
 _TITLES = {

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints
 
 from shiftline.agents.record import RunRecord
-from shiftline.agents.roles import role_named
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import AnyTool, Arguments, Name, Prose, Remark, ToolResult
 from shiftline.agents.tools.tree import AgentTree
@@ -22,6 +21,7 @@ from shiftline.requests.types.found_instruction import FoundInstruction
 from shiftline.requests.types.host_action import HostAction
 from shiftline.requests.types.instruction import Instruction
 from shiftline.requests.types.question import Question
+from shiftline.roles import role_named
 from shiftline.secrets import MASK
 from shiftline.trees.dependencies import changes_submodules, inherited_setup, lock_files, propose_manifests
 from shiftline.trees.package_managers import lock_command

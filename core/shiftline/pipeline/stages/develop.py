@@ -3,7 +3,6 @@
 from functools import partial
 
 from shiftline.agents.handoffs.work import SubmitWork
-from shiftline.agents.roles import DEVELOPER
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain, NeedsOperator
 from shiftline.checks.criteria import missing_program, shell_problem
@@ -31,6 +30,7 @@ from shiftline.pipeline.stages.check import base_in_the_way
 from shiftline.pipeline.stages.settle_disputes import criterion_request, was_kept
 from shiftline.pipeline.write_tests import tester_alongside
 from shiftline.repo.change import Change
+from shiftline.roles import DEVELOPER
 from shiftline.trees.workspace import Workspace, find_workspace, open_workspace
 from shiftline.vault.agents import OUTSIDE
 from shiftline.vault.tickets import Ticket

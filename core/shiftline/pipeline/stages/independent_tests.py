@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from shiftline.agents.roles import TESTER
 from shiftline.checks.running import inputs_of_evidence, run_checks
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.tests.independent import run_tests
@@ -18,6 +17,7 @@ from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.write_tests import current_tests, failure_report, write_tests
 from shiftline.repo.change import Change
 from shiftline.repo.diff import read_change
+from shiftline.roles import TESTER
 from shiftline.vault.agents import has_tester
 
 MAX_ROUNDS_PER_TEST, MAX_ROUNDS = 2, 3

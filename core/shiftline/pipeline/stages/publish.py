@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from shiftline.agents.roles import DEVELOPER
 from shiftline.amounts import count
 from shiftline.evidence.claims import claim_of
 from shiftline.evidence.flags.diff import diff_flags
@@ -19,7 +18,6 @@ from shiftline.journal.results.develop import Work
 from shiftline.journal.results.evidence import Evidence
 from shiftline.journal.results.examine import Examined
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import add_ticket, move_ticket
 from shiftline.memory.decisions import label
 from shiftline.memory.recall import decisions_in
@@ -31,6 +29,8 @@ from shiftline.repo.change import Change
 from shiftline.repo.diff import read_change
 from shiftline.repo.upstream import behind_upstream
 from shiftline.requests.types.merge import MergeRequest
+from shiftline.roles import DEVELOPER
+from shiftline.vault.lane import Lane
 from shiftline.vault.sections import contained
 from shiftline.vault.tickets import Ticket
 

@@ -3,7 +3,6 @@
 from functools import partial
 
 from shiftline.agents.handoffs.review import SubmitReview
-from shiftline.agents.roles import REVIEWER
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain
 from shiftline.checks.running import check_report
@@ -27,6 +26,7 @@ from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.stages.browse import pages_report
 from shiftline.repo.change import Change
 from shiftline.repo.diff import as_patch, read_change
+from shiftline.roles import REVIEWER
 from shiftline.trees.clean import clean_tree
 from shiftline.vault.sections import Criterion
 

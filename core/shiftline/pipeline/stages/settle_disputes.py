@@ -7,7 +7,6 @@ import hashlib
 from dataclasses import dataclass
 
 from shiftline.agents.handoffs.spec import SubmitRevision
-from shiftline.agents.roles import PLANNER
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import NeedsOperator
 from shiftline.checks.running import MAX_FAILURE_CHARS, check_report
@@ -26,6 +25,7 @@ from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.requests.criteria import replace_criteria
 from shiftline.requests.types.criterion import DoubtedCriterion
+from shiftline.roles import PLANNER
 from shiftline.sandbox.process import clip
 from shiftline.trees.clean import clean_tree
 from shiftline.vault.sections import Criterion

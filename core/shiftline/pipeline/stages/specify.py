@@ -4,14 +4,12 @@ from collections.abc import Sequence
 
 from shiftline.agents.handoffs.spec import SubmitSpec
 from shiftline.agents.handoffs.split import SplitHandedIn
-from shiftline.agents.roles import PLANNER
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import Rejected
 from shiftline.config.browser import page_to_open
 from shiftline.errors import Interrupted
 from shiftline.journal.events import Event, SpecWritten
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
 from shiftline.pipeline.criteria_trial import Trial, refuse_useless_commands
@@ -21,8 +19,10 @@ from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.splitting import add_parts, may_split
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.stages.settle_disputes import planned_criteria
+from shiftline.roles import PLANNER
 from shiftline.trees.clean import clean_tree
 from shiftline.vault import sections
+from shiftline.vault.lane import Lane
 from shiftline.vault.notes import Note
 from shiftline.vault.sections import Criterion
 from shiftline.vault.tickets import Ticket, card_of

@@ -8,11 +8,11 @@ from shiftline.journal.events import LINE, Built, Merged, RequestClosed, Reverte
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import move_ticket, unblock_ticket
 from shiftline.merging.stacks import Stacks
 from shiftline.requests.request_type import Choice, RequestType
 from shiftline.vault.board import Board
+from shiftline.vault.lane import Lane
 from shiftline.vault.notes import Note
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card

@@ -1,6 +1,5 @@
 """A criterion is disputed or cannot be run, and no agent may change it."""
 
-from shiftline.agents.roles import Role
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import OPERATOR, Verdict
 from shiftline.journal.evidence import Objection
@@ -10,6 +9,7 @@ from shiftline.lifecycle.decision import Decision
 from shiftline.repo.change import Change
 from shiftline.requests.criteria import replace_criteria
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
+from shiftline.roles import Role
 from shiftline.vault.sections import Criterion, parse_criterion
 
 

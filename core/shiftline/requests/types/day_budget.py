@@ -2,9 +2,9 @@
 
 from shiftline.journal.events import Verdict
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import WORKED
 from shiftline.requests.request_type import Choice
 from shiftline.requests.types.ticket_budget import TicketBudget
+from shiftline.vault.lane import WORKED
 
 
 class DayBudget(TicketBudget):

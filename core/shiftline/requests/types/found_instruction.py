@@ -2,9 +2,9 @@
 
 from shiftline.journal.events import LINE, Verdict
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import add_ticket
 from shiftline.requests.request_type import DISMISS, Choice, RequestType
+from shiftline.vault.lane import Lane
 
 
 class FoundInstruction(RequestType):

@@ -1,10 +1,10 @@
 """An agent found an instruction in some text, and cannot finish without following it."""
 
-from shiftline.agents.roles import Role
 from shiftline.journal.events import Verdict
 from shiftline.journal.views import Request
 from shiftline.lifecycle.decision import Decision
 from shiftline.requests.request_type import Choice, RequestType
+from shiftline.roles import Role
 
 
 class Instruction(RequestType):

@@ -2,7 +2,6 @@
 
 from itertools import takewhile
 
-from shiftline.agents.roles import Role
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import OPERATOR, SentBack, Verdict
 from shiftline.journal.merge_payload import MergePayload
@@ -11,7 +10,6 @@ from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.features import put_aside
-from shiftline.lifecycle.lane import Lane
 from shiftline.log import ignoring
 from shiftline.merging.comments import with_comments
 from shiftline.merging.stacks import current_change, refuse_before_parent
@@ -19,6 +17,8 @@ from shiftline.repo.change import Change
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.requests.types.added_note import void_for_edit
 from shiftline.requests.types.note_conflict import notes_in_conflict
+from shiftline.roles import Role
+from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import TICKET_CHANGED, Card, Ticket
 

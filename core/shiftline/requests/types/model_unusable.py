@@ -3,8 +3,8 @@
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, PauseSet, Verdict
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import WORKED
 from shiftline.requests.request_type import Choice, RequestType
+from shiftline.vault.lane import WORKED
 
 # The line has one such request, whichever model it is about.
 UNUSABLE_CAUSE = "model"

@@ -1,12 +1,12 @@
 """An agent found that a ticket needs no change, and gives its answer instead."""
 
-from shiftline.agents.roles import Role
 from shiftline.journal.events import Verdict
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.moves import unblock_ticket
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
+from shiftline.roles import Role
 
 
 class NoChange(RequestType):

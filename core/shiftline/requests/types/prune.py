@@ -7,12 +7,12 @@ from shiftline.journal.events import OPERATOR, Verdict
 from shiftline.journal.record import Record
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import IDLE, Lane
 from shiftline.merging.base_branch import checkout_of
 from shiftline.merging.branches import holds_only_merged_work
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.trees.making import Trees
 from shiftline.trees.workspace import discard_workspace, find_workspace
+from shiftline.vault.lane import IDLE, Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 

@@ -1,10 +1,10 @@
 """An agent asks something that the ticket and the code cannot settle."""
 
-from shiftline.agents.roles import Role, role_named
 from shiftline.journal.events import Verdict
 from shiftline.journal.views import Request
 from shiftline.lifecycle.decision import Decision
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
+from shiftline.roles import Role, role_named
 
 
 class Question(RequestType):

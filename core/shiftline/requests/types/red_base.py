@@ -2,8 +2,8 @@
 
 from shiftline.journal.events import Verdict
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import IN_DEVELOPMENT, Lane
 from shiftline.requests.request_type import Choice, RequestType
+from shiftline.vault.lane import IN_DEVELOPMENT, Lane
 
 
 class RedBase(RequestType):

@@ -1,6 +1,5 @@
 """The operator, or a check of production, asks to take a merge out of the base."""
 
-from shiftline.agents.roles import Role
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Merged, Verdict
 from shiftline.journal.views import Request
@@ -10,6 +9,7 @@ from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.requests.types.undo_migration import UndoMigration
+from shiftline.roles import Role
 
 
 class RevertRequest(RequestType):

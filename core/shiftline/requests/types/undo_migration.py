@@ -2,10 +2,10 @@
 
 from shiftline.journal.events import OPERATOR, Verdict
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.lane import Lane
 from shiftline.lifecycle.moves import add_ticket
 from shiftline.merging.history import void_if_merge_lost
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
+from shiftline.vault.lane import Lane
 
 
 class UndoMigration(RequestType):

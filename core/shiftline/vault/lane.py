@@ -1,4 +1,4 @@
-"""The lanes that a ticket can be in. Every layer may import this module."""
+"""The lanes that a ticket can be in."""
 
 from enum import StrEnum
 
