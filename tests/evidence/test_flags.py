@@ -10,7 +10,7 @@ from shiftline.evidence.flags.scope import scope_flags
 from shiftline.evidence.kinds.file_roles import FileRoles, is_snapshot
 from shiftline.evidence.proof.doubts import doubts_about
 from shiftline.evidence.proof.inert_hunks import is_inert
-from shiftline.evidence.pushing import surroundings_in
+from shiftline.evidence.pushing import surroundings
 from shiftline.evidence.reading import in_reading_order
 from shiftline.repo.change import Change as Commits
 from shiftline.repo.diff import as_patch, read_change
@@ -54,7 +54,7 @@ class Change:
         git(self.repo, "commit", "-qm", "Change")
         tip = self.mirror.fetch_base()
         self.files, self.roles = read_change(self.mirror.git, self.base, tip), FileRoles(self.mirror, self.base)
-        around = surroundings_in(self.mirror, self.config, Commits(self.base, tip))
+        around = surroundings(self.config, self.mirror, Commits(self.base, tip), self.files)
         self.reasons = list(diff_flags(self.files, self.roles, around))
         if scope:
             self.reasons += scope_flags(self.files, self.roles, "", scope, "")

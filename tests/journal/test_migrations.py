@@ -7,7 +7,7 @@ import pytest
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Built, Posted, PullSeen, SentBack, SetupApproved, TicketMoved, TicketMoving
-from shiftline.journal.migrations import MIGRATIONS, personal_visits, recorded_bases, transcript_replies
+from shiftline.journal.migrations import MIGRATIONS, personal_visits, proof_kinds, recorded_bases, transcript_replies
 from shiftline.journal.migrations.stored import StoredEvents
 from shiftline.journal.store import Journal
 from shiftline.secrets import NO_SECRETS
@@ -107,3 +107,14 @@ def test_a_call_that_the_first_release_left_waiting_loses_its_unknown_arguments(
     earlier, last, unfinished = transcript.read_text().split("\n")
     assert (earlier, unfinished) == (reply, '{"half a li')
     assert json.loads(json.loads(last)["message"]["tool_calls"][0]["function"]["arguments"]).keys() == kept
+
+
+def test_a_proof_that_recorded_no_kinds_still_tells_a_search_from_a_test(stored):
+    events, db = stored
+    on_base = [{"command": command, "passed": command == "lint"} for command in ("lint", "pytest", "grep -q a b")]
+    store(
+        db, ("Examined", {"proof": {"on_base": on_base}}), ("Examined", {"proof": {"on_base": on_base, "failing": {}}})
+    )
+    proof_kinds.migrate(events)
+    kinds = [event.data["proof"]["kinds"] for event in events.each("Examined")]
+    assert kinds == [{"pytest": "test", "grep -q a b": "search"}, {}]

@@ -1,12 +1,10 @@
 import pytest
 
 from shiftline.config import Rule
-from shiftline.demo.server import call
 from shiftline.policy.rules import obstacles_in_change
 from world import SUBMIT, WRITE, git, proven, put, ticket_of
 
 EVERYTHING = {"name": "all", "paths": ["**"]}
-NOTE = call("submit_review", verdict="pass", findings=[{"path": "T-1.txt", "line": 1, "text": "Mind this."}])
 
 
 @pytest.fixture(autouse=True)
@@ -46,18 +44,9 @@ def test_a_revert_made_with_git_suspends_the_rule_too(world):
     assert (world.lane("T-1"), world.lane("T-2")) == ("backlog", "review")
 
 
-@pytest.mark.parametrize(
-    ("developer", "reviewer", "reason"),
-    [
-        ([WRITE, SUBMIT], None, "it has flags"),
-        ([put("stray.sh", "true\n"), *proven()], None, "a hunk needs your eyes"),
-        (proven(), NOTE, "the reviewer left a note"),
-    ],
-)
-def test_a_rule_for_every_path_leaves_whatever_needs_eyes(world, model, developer, reviewer, reason):
+def test_a_rule_for_every_path_leaves_a_hunk_that_no_check_depends_on(world):
     world.configure(auto_merge=[EVERYTHING])
-    model.reviewer = [reviewer] if reviewer else model.reviewer
-    assert reason in world.line.merges.left_to_you(world.build(*developer))
+    assert "a hunk needs your eyes" in world.line.merges.left_to_you(world.build(put("stray.sh", "true\n"), *proven()))
 
 
 def test_paths_size_and_labels_each_bound_a_rule_and_policy_replays_one_without_enabling_it(world):

@@ -168,7 +168,7 @@ def _to_load_again(pages: Sequence[Page], differing: Sequence[Page]) -> list[Pag
 
 
 def _whole(loads: Sequence[Load]) -> list[Load]:
-    """Without those that were caught half drawn, which would make the whole page count as varying."""
+    """The loads that were not caught half drawn. Such a load would make the whole page count as varying."""
     loads = [load for load in loads if not load.seen.loading] or loads
     most = max(len(load.tree) for load in loads)
     return [load for load in loads if len(load.tree) >= most / 2]

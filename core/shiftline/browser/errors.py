@@ -63,7 +63,7 @@ def readable(error: str) -> str:
 
 
 def same_error(one: str, other: str) -> bool:
-    """Of two errors as `readable` gives them."""
+    """Whether two results of `readable` are the same error."""
     return _key(one.partition(" (at /")[0]) == _key(other.partition(" (at /")[0])
 
 

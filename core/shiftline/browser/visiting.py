@@ -55,7 +55,7 @@ class Seen(BaseModel):
     loading: bool = False
 
 
-class _Report(BaseModel):
+class _DriverReport(BaseModel):
     not_started: str = ""
     loads: list[Seen] = []
 
@@ -133,7 +133,7 @@ def _loads(secrets: Secrets, state: Path, folder: Path, result: Result, wanted: 
     with ignoring(OSError, doing="read the product's output"):
         log = clip(secrets.redact(_text(folder / "product.log")), _LOG_CHARS)
     with ignoring(OSError, ValidationError, doing="read the browser's report"):
-        report = _Report.model_validate_json(secrets.redact(_text(folder / "report.json")))
+        report = _DriverReport.model_validate_json(secrets.redact(_text(folder / "report.json")))
     if report and report.not_started:
         raise NotStarted(report.not_started, log)
     if not report or len(report.loads) != wanted:

@@ -1,7 +1,5 @@
 """What must not leave this machine before the operator has seen it."""
 
-from dataclasses import replace
-
 from shiftline.checks.scripts import files_run_by
 from shiftline.config import Config
 from shiftline.context.instructions import Instructions
@@ -15,12 +13,7 @@ from shiftline.repo.mirror import Mirror
 
 
 def surroundings(config: Config, mirror: Mirror, change: Change, files: list[File]) -> Surroundings:
-    deploys = staging_files(config, [path for file in files for path in file.paths])
-    return replace(surroundings_in(mirror, config, change), deploys=deploys)
-
-
-def surroundings_in(mirror: Mirror, config: Config, change: Change) -> Surroundings:
-    """What git alone can tell. The base says what the checks run, so a change cannot take a script off that list."""
+    """The scripts that the checks run are read from the base, so that a change cannot take one off that list."""
     listing = mirror.listing(change.head)
     on_base = mirror.listing(change.base)
 
@@ -30,11 +23,12 @@ def surroundings_in(mirror: Mirror, config: Config, change: Change) -> Surroundi
     scripts = files_run_by(config.checks.values(), read, config.product.folder)
     scripts.update(every(lambda ecosystem: ecosystem.suites.setup_files(on_base, read)))
     instructions = Instructions(mirror, mirror.real_base(change.base)).paths
-    return Surroundings(config, links_in(mirror.git, listing), (), instructions, scripts, listing)
+    deploys = staging_files(config, [path for file in files for path in file.paths])
+    return Surroundings(config, links_in(mirror.git, listing), deploys, instructions, scripts, listing)
 
 
 def reason_not_to_push(config: Config, mirror: Mirror) -> str:
-    """Why the line pushes no change before it is approved, unless it is asked to; empty if it does."""
+    """Why this vault does not push its changes before they are approved. It is empty if the vault does."""
     is_needed = config.forge or config.live.staging or config.live.preview
     return "" if is_needed or mirror.source.is_private() else "no forge, staging or preview needs it"
 
@@ -56,7 +50,7 @@ def unpushed(mirror: Mirror, commit: str, pushed: list[str]) -> list[str]:
 
 
 def holds_a_secret(mirror: Mirror, commit: str) -> bool:
-    """One of the operator's own, or anything that is shaped like one."""
+    """Whether the change adds one of the operator's secrets, or any text that looks like a secret."""
     base = mirror.fork_point(commit)
     files = read_change(mirror.git, base, commit)
     return bool(mirror.leaks(base, commit)) or any(next(added_secrets(file), None) for file in files)

@@ -52,7 +52,7 @@ class Reproduction(Record):
 
 
 class Finding(Record):
-    """Without a `reproduction`, it is an opinion. A person's comment has their name as `by`."""
+    """A reviewer's note, which is only an opinion without a `reproduction`, or a comment `by` a person."""
 
     path: str
     line: int | None = None
@@ -180,7 +180,7 @@ class Place(Record):
 class Coverage(Record):
     """The changed lines that no test runs, or None if no file was measured. `reason` explains `unmeasured`.
 
-    It has `failed` if those files are of a kind that the line measures in this product.
+    `failed` means that those files should have been measurable in this product, and it stops a rule.
     """
 
     uncovered: list[Place] | None = None

@@ -95,7 +95,7 @@ class Job:
         return self.stopping.is_set() or self.superseded()
 
     def check(self) -> None:
-        """Asked before every model call and command."""
+        """Raises `Interrupted` if the work must stop. It is called before every model call and command."""
         if self.stopping.is_set():
             raise Interrupted("the engine was stopped")
         if views.pause(self.journal):

@@ -34,7 +34,7 @@ _EVENTS = (TicketMoved, Built, CriteriaChanged, TestsWritten, SentBack, EditAcce
 
 @dataclass(frozen=True)
 class History:
-    """What outlasts rework, until the ticket is done. `rulings` counts the disputes that the planner has judged.
+    """What is kept across rework, until the ticket is done. `rulings` counts the disputes that the planner has judged.
 
     `review` is the latest, and `fixed` holds every finding that a review has closed. `tested` are the runs of the
     tester's present `tests`, and `sent_tests` all of its tests that were ever sent to the developer.
@@ -55,7 +55,7 @@ class History:
     accepted_edits: tuple[EditAccepted, ...] = ()
 
     def digest_for(self, digest: str) -> str:
-        """The digest of the ticket that work for `digest` also meets, by the operator's word."""
+        """The digest of the ticket after those of its edits that the operator says need no rework."""
         for edit in self.accepted_edits:
             if edit.before == digest:
                 digest = edit.after

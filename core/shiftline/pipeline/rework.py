@@ -59,7 +59,7 @@ def earlier_hand_offs(progress: Progress) -> list[Block]:
 
 
 def whole_summary(history: History, work: SubmitWork) -> str:
-    """No earlier word is lost unless the developer says that its new summary stands in for it."""
+    """The new summary is added to the earlier one, unless the developer says that it replaces that."""
     if work.replaces_summary or history.summary in work.summary:
         return work.summary
     if history.summary.endswith(work.summary):

@@ -87,7 +87,7 @@ class Examination:
         return [result for result in self.checked.results if not result.criterion]
 
     def carry_out(self) -> Examined:
-        """The proof is always made whole. The budget is for what follows it."""
+        """The proof is always completed. The time limit applies only to the trials that follow it."""
         changed = self._tests(self._files)
         proof, prover = self._prove(changed)
         started, seconds = time.monotonic(), self.fresh.config.evidence.seconds

@@ -86,7 +86,7 @@ def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
 
 
 def _send_back(job: Job, built: Built, change: Change, events: list[Event], sent_back: SentBack) -> list[Event]:
-    """No agent writes over commits that the operator may still be working on, so they are asked instead."""
+    """The operator's own commits never go back to the developer. The ticket waits for the operator instead."""
     if built.by != OPERATOR:
         return [*events, sent_back]
     title = f"With your commits on {job.mirror.names.of(job.id)}, {sent_back.headline}."

@@ -122,7 +122,7 @@ def _accept(
 
 
 def _tell_once(job: Job, ticket: Ticket, workspace: Workspace, transcript: Transcript, commit: str) -> None:
-    """These may be meant. If the developer hands in the same again, the operator is told."""
+    """Warn the developer of ignored files or a rejected change. If it insists, the change gets a flag."""
     last = job.journal.latest(Built, job.id)
     ignored = ignored_files(workspace, commit, ticket.card.files, last.left_out if last else [], transcript)
     if ignored.needed != transcript.last("left_out", []):

@@ -89,7 +89,7 @@ def _with_dispute(result: IndependentResult, history: History) -> IndependentRes
 
 
 def _taken(job: Job, change: Change, written: TestsWritten, history: History) -> list[str]:
-    """A file of the developer's own is never replaced. One that it made after it was shown the test is a copy."""
+    """The tests' paths at which the developer had its own files before it was shown any test."""
     if any(earlier.sent_back for earlier in history.tested):
         return history.tested[-1].taken
     listing = job.mirror.listing(change.head)
@@ -97,7 +97,7 @@ def _taken(job: Job, change: Change, written: TestsWritten, history: History) ->
 
 
 def _to_send_back(tested: Tested, history: History) -> list[IndependentResult]:
-    """Handing in the same commit again says as much as a dispute does."""
+    """The failures that go back to the developer. Handing in the same commit again counts as disputing them."""
     rounds = [earlier for earlier in history.tested if earlier.sent_back]
     if len(rounds) >= MAX_ROUNDS or any(earlier.commit == tested.commit for earlier in rounds):
         return []

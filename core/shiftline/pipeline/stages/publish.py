@@ -117,7 +117,7 @@ def _evidence(
 
 
 def _add_next_slice(job: Job, ticket: Ticket, remaining: str) -> None:
-    """What is left becomes the next ticket. An earlier such ticket that no longer says what is left is dropped."""
+    """The work that the developer left becomes a new ticket. It replaces one that an earlier version left."""
     board = job.vault.board()
     if existing := board.next_slice(ticket.card):
         if existing.lane != Lane.IDEA or (remaining and contained(remaining) in job.vault.ticket(existing).note.body):

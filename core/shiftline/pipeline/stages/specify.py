@@ -113,7 +113,7 @@ def _with_spec(
 def _planners_part(
     ticket: Ticket, spec: str, criteria: list[Criterion], handoff: SubmitSpec, earlier: Sequence[SpecWritten]
 ) -> SpecWritten:
-    """It leaves out what the operator had written already, so that the next spec does not remove that."""
+    """What the planner added to the ticket. The next spec removes only this, and keeps what the operator wrote."""
     planned_flags = {name for written in earlier for name in written.flags}
     planned_pages = {page for written in earlier for page in written.pages}
     return SpecWritten(
