@@ -22,6 +22,7 @@ from shiftline.journal.events import (
 )
 from shiftline.journal.merge_payload import MergePayload
 from shiftline.journal.store import Journal
+from shiftline.roles import Role, role_named
 
 # Conditions on the table `requests`.
 IS_MERGE = "type_name = 'merge'"
@@ -101,6 +102,10 @@ class Run:
     state: Literal["running", "suspended", "handed off", "failed", "stopped"]
     doing: str
     since: float
+
+    @property
+    def role(self) -> Role:
+        return role_named(self.agent)
 
     @property
     def live(self) -> bool:

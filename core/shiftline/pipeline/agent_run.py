@@ -46,7 +46,7 @@ from shiftline.pipeline.job import Job
 from shiftline.pipeline.outside import from_closing_words, pass_on_rejection
 from shiftline.requests.actions import ActionRequest
 from shiftline.requests.types import type_of
-from shiftline.roles import OpeningPart, Role, role_named
+from shiftline.roles import OpeningPart, Role
 from shiftline.sandbox.base import Tree
 from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.process import clip
@@ -270,4 +270,4 @@ def failed_run(job: Job, role: Role, error: Exception) -> RunEnded:
 def _runs_like(job: Job, role: Role) -> list[views.Run]:
     """Oldest first. The tester's runs go on beside the other roles', which follow one another."""
     runs = sorted(views.runs(job.journal, ticket=job.id), key=lambda run: run.seq)
-    return [run for run in runs if role_named(run.agent).tests == role.tests]
+    return [run for run in runs if run.role.tests == role.tests]

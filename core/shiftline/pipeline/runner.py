@@ -20,7 +20,6 @@ from shiftline.requests.types.day_budget import DayBudget
 from shiftline.requests.types.failure import FailedWork
 from shiftline.requests.types.model_unusable import ModelUnusable
 from shiftline.requests.types.ticket_budget import TicketBudget
-from shiftline.roles import role_named
 from shiftline.sandbox.live_output import showing_output
 from shiftline.vault.history import VaultBusy
 
@@ -108,4 +107,4 @@ def _postpone(job: Job, reason: str, until: float | None) -> None:
 def _live_run(job: Job) -> views.Run | None:
     """The tester's run may be live too. It is then suspended, and the one that is running has met the trouble."""
     live = [run for run in views.runs(job.journal, ticket=job.id) if run.live]
-    return max(live, key=lambda run: (run.state == "running", not role_named(run.agent).tests), default=None)
+    return max(live, key=lambda run: (run.state == "running", not run.role.tests), default=None)

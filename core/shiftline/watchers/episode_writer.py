@@ -13,7 +13,6 @@ from shiftline.journal.results.check import Checked
 from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
 from shiftline.memory.episodes import SAID, episode
-from shiftline.roles import role_named
 from shiftline.vault.store import Vault
 
 _MOST_COMMANDS = 5
@@ -43,9 +42,9 @@ def _episode(vault: Vault, journal: Journal, run: views.Run, events: list[Event]
         match event:
             case SpecWritten():
                 said = event.spec
-            case Built() if role_named(run.agent).writes:
+            case Built() if run.role.writes:
                 said = event.summary
-            case Checked() if role_named(run.agent).writes:
+            case Checked() if run.role.writes:
                 seen.append(f"On a clean checkout of {event.commit[:7]}, {failures(event.results) or 'all passed'}.")
             case Reviewed():
                 said = "\n".join([event.verdict, *map(str, event.findings)])

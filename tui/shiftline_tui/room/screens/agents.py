@@ -174,7 +174,7 @@ class AgentsScreen(BaseScreen):
     def _show_runs(self, runs: list[RunWithSpend]) -> None:
         """When the screen opens on a ticket, the run that wrote its code is selected."""
         own = [number for number, item in enumerate(runs) if item.run.ticket == self._wanted]
-        writing = [number for number in own if runs[number].run.live or runs[number].run.agent == "developer"]
+        writing = [number for number in own if runs[number].run.live or runs[number].run.role.writes]
         self._wanted = ""
         self.runs.show(runs, next(iter([*writing, *own]), None))
 
