@@ -4,6 +4,9 @@ import pytest
 
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.kinds.migrations import is_migration
+from shiftline.journal.events import Merged
+from shiftline.journal.opening import open_request
+from shiftline.requests.types.revert import RevertRequest
 from world import SUBMIT, git, put
 
 MIGRATION = "shop/migrations/0002_price.py"
@@ -44,3 +47,13 @@ def test_a_revert_that_would_delete_a_migration_stops_and_offers_a_ticket(world)
     assert "Added T-2" in world.settle("R-2").result
     body = world.line.ticket("T-2").note.source
     assert MIGRATION in body and "Prices are wrong." in body and world.lane("T-2") == "idea"
+
+
+def test_an_approved_revert_never_deletes_a_migration(world):
+    world.settle(world.build(put(MIGRATION, "operations = []\n"), SUBMIT).id)
+    merge, mirror = world.events(Merged)[0].merge, world.line._trees().mirror
+    undoing = mirror.commit(f"{merge}^1^{{tree}}", [merge], "Revert")
+    asks = RevertRequest(ticket="T-1", cause="revert", title="Revert T-1?", base=merge, commit=undoing)
+    request = world.settle(open_request(world.line.journal, asks))
+    assert request.state == "open" and f"would delete the migration {MIGRATION}" in request.result
+    assert git(world.product, "rev-parse", "main") == merge
