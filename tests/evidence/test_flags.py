@@ -159,7 +159,7 @@ def test_a_mode_a_link_and_a_binary_each_get_a_passage_of_their_own(change):
     (change.repo / "app.py").chmod(0o755)
     (change.repo / "hosts").symlink_to("/etc/hosts")
     assert change.flags({"blob.bin": b"\0\1\2" * 99 + KEY.encode("utf-16-le")}) == ["access", "secret"]
-    assert [passage.file.remarks for passage in in_reading_order(change.files, None)] == [
+    assert [passage.file.remarks for passage in in_reading_order(change.files)] == [
         ["now executable"],
         ["new", "binary, 377 bytes"],
         ["new, a symbolic link"],
