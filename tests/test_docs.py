@@ -3,6 +3,8 @@
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -80,3 +82,10 @@ def test_the_source_files_that_internals_names_exist():
     for page in (ROOT / "docs/internals").glob("*.md"):
         for path in (span for span in spans(PAGES[page]) if re.fullmatch(r"[a-z_/]+(\.pyi?|/)", span)):
             assert any((folder / path).exists() for folder in folders), f"{page.name} names {path}"
+
+
+def test_the_examples_of_extensions_can_be_imported(tmp_path):
+    """In a process of their own, since an event class registers its name."""
+    script = tmp_path / "examples.py"
+    script.write_text("\n".join(blocks(PAGES[ROOT / "docs/internals/extending.md"], "python")))
+    subprocess.run([sys.executable, script], check=True)
