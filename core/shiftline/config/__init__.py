@@ -276,10 +276,8 @@ def flattened(table: dict[str, Any]) -> dict[str, Any]:
     """To TOML and YAML, `db.version` without quotes may be a table in a table. Here it is one subject."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        inner = (
-            {f".{name}": setting for name, setting in flattened(value).items()}
-            if isinstance(value, dict)
-            else {"": value}
-        )
-        flat |= {f"{key}{rest}": setting for rest, setting in inner.items()}
+        if isinstance(value, dict):
+            flat |= {f"{key}.{name}": setting for name, setting in flattened(value).items()}
+        else:
+            flat[key] = value
     return flat

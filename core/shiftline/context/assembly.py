@@ -1,7 +1,7 @@
 """The opening of a run, stable parts first. It holds no clock, run id or counter, so providers can cache it."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from shiftline.config import Config
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, fitted, joined, tokens_in
@@ -28,10 +28,6 @@ def opening(instructions: str, rules: Sequence[Block], goal: Sequence[Block], ro
         {"role": "system", "content": system},
         {"role": "user", "content": joined(fitted(goal, room - tokens_in(system)))},
     ]
-
-
-def skill_headers(descriptions: Mapping[str, str]) -> Block:
-    return Block("skills", "\n".join(f"{name}: {text}" for name, text in descriptions.items()))
 
 
 def project_rules(contract: str, instructions: Mapping[str, str], config: Config) -> list[Block]:
@@ -71,11 +67,6 @@ def ticket_block(ticket: Ticket) -> Block:
 
 def message_block(sender: str, text: str) -> Block:
     return Block("operator", text) if sender == OPERATOR else Block("message", f"From the {sender}:\n{text}")
-
-
-def findings_block(findings: Iterable[Finding]) -> Block:
-    """What the reviewer found in earlier versions of the change."""
-    return Block("earlier_findings", "\n".join(map(finding_text, findings)), REPORT_TOKENS)
 
 
 def finding_text(finding: Finding) -> str:

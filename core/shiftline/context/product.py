@@ -3,10 +3,10 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
+from itertools import accumulate
 from pathlib import PurePosixPath
 
 from shiftline.config import Config
@@ -64,7 +64,7 @@ class ProductView:
         return Block("product_layout", "\n".join(facts), _LAYOUT_TOKENS)
 
     def _contents(self, ticket: Ticket, room: float) -> list[Block]:
-        if self._watched:
+        if watches_reads(self.config):
             return [self.outline()]
         size = sum(self._files[path][1] + len(path) for path in self._own) / BYTES_A_TOKEN
         if size + tokens_in(" ".join(self._listed)) <= min(self.config.context.whole_tokens, room / 2):
@@ -77,16 +77,12 @@ class ProductView:
         return [self.outline(), *self._named_by(ticket, room)]
 
     def outline(self) -> Block:
+        """A hook must see every read, so where there is one, only the names of files are given."""
         tokens = self.config.context.map_tokens
-        if self._watched:
+        if watches_reads(self.config):
             return Block("product_map", _folders(self._listed, tokens))
         folders = _folders(self._listed, tokens // 2)
         return Block("product_map", f"{folders}\n\n{self._symbols(tokens - tokens_in(folders))}")
-
-    @property
-    def _watched(self) -> bool:
-        """A hook must see every read, so where there is one, only the names of files are given."""
-        return watches_reads(self.config)
 
     @cached_property
     def _files(self) -> dict[str, tuple[str, int]]:
@@ -245,12 +241,6 @@ def _tally(names: list[str]) -> str:
     return f"({len(names)} files: {' '.join(kind for kind, _ in kinds)})"
 
 
-def _fitting(lines: Iterable[str], tokens: int) -> list[str]:
-    left = tokens
-
-    def fits(line: str) -> bool:
-        nonlocal left
-        left -= tokens_in(line + "\n")
-        return left >= 0
-
-    return list(takewhile(fits, lines))
+def _fitting(lines: Collection[str], tokens: int) -> list[str]:
+    totals = accumulate(tokens_in(line + "\n") for line in lines)
+    return [line for line, total in zip(lines, totals, strict=True) if total <= tokens]

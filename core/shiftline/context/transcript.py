@@ -38,10 +38,6 @@ class Transcript:
             self._take(line)
 
     @property
-    def tools(self) -> list[Message]:
-        return self.window.tools
-
-    @property
     def turns(self) -> int:
         return sum(message["role"] == "assistant" for message in self.messages)
 

@@ -1,5 +1,6 @@
 """The demo's tickets and notes, and every word that its scripted model says about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shiftline.demo.server import Asked, Said, call
@@ -15,8 +16,8 @@ class Story:
     planner: list[Said]
     tester: list[Said]
     developer: list[Said]
-    rework: list[Said]
     reviewer: list[Said]
+    rework: Sequence[Said] = ()
 
 
 def _spec(spec: str, text: str, test: str, files: list[str]) -> Said:
@@ -136,7 +137,6 @@ STORIES = (
             call("run", command="python3 -m unittest"),
             call("submit_work", summary="Adds export_csv, one row a mark, with a test for a name that holds a comma."),
         ],
-        rework=[],
         reviewer=[
             call("read", path="gradebook/export.py"),
             call(
@@ -216,7 +216,6 @@ STORIES = (
             call("run", command="python3 -m unittest"),
             call("submit_work", summary="Adds subjects_at_risk, with the threshold in one constant."),
         ],
-        rework=[],
         reviewer=[_PASS],
     ),
 )
@@ -251,7 +250,6 @@ VISIBLE_STORY = Story(
         ),
         call("submit_work", summary="A failing mark is red, and says so in words for those who cannot see red."),
     ],
-    rework=[],
     reviewer=[_PASS],
 )
 # No page is opened for the other tickets, so that the demo stays short.
@@ -267,7 +265,7 @@ def reply(asked: Asked) -> Said:
     if asked.agent is None:
         return call("read", path="README.md")
     story = next((story for story in (*STORIES, VISIBLE_STORY) if f": {story.title}\n" in asked.goal), None)
-    lines: list[Said] = getattr(story, asked.agent) if story else []
+    lines: Sequence[Said] = getattr(story, asked.agent) if story else []
     if story and asked.agent == "developer" and "<earlier_work>" in asked.goal:
         resubmit = [call("submit_work", summary="The same change again: a script cannot act on your reason.")]
         lines = (story.rework if "<sent_back>\ncheck" in asked.goal else []) or resubmit

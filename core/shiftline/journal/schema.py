@@ -2,10 +2,11 @@
 
 import sqlite3
 import uuid
+from importlib import import_module
 from pathlib import Path
 
 from shiftline.errors import ShiftlineError
-from shiftline.journal.migrations import MIGRATIONS, run_migration
+from shiftline.journal.migrations import MIGRATIONS
 from shiftline.journal.migrations.stored import StoredEvents
 
 # Releases that know no named migrations refuse a file of this version.
@@ -49,7 +50,7 @@ def migrate(db: sqlite3.Connection, path: Path) -> None:
     db.execute("DROP TRIGGER no_update")
     for name in MIGRATIONS:
         if name not in applied:
-            run_migration(name, StoredEvents(db, path.parent))
+            import_module(f"shiftline.journal.migrations.{name}").migrate(StoredEvents(db, path.parent))
     db.execute(_NO_UPDATE)
     return _record_migrations(db)
 

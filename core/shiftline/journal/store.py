@@ -93,10 +93,8 @@ class Journal:
     def append(self, *events: Event) -> None:
         with self.transaction():
             for event in events:
-                at, data = (
-                    time.time(),
-                    json.dumps(self.secrets.redacted(json.loads(event.model_dump_json())), ensure_ascii=False),
-                )
+                at = time.time()
+                data = json.dumps(self.secrets.redacted(json.loads(event.model_dump_json())), ensure_ascii=False)
                 row = (at, event.stored_name, event.ticket, data)
                 seq = self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
                 projections.apply(self._db, seq or 0, at, type(event).model_validate_json(data))

@@ -248,14 +248,8 @@ def last_used(journal: Journal) -> dict[str, float]:
 def places(journal: Journal, ticket: str | None = None) -> dict[str, BoardPlace]:
     where, values = _matching(ticket=ticket)
     return {
-        row["ticket"]: BoardPlace(
-            row["lane"],
-            row["seq"],
-            row["source"],
-            row["request"],
-            TicketMoving.model_validate_json(row["moving"]) if row["moving"] else None,
-        )
-        for row in journal.query(f"SELECT * FROM lanes WHERE {where}", *values)
+        name: BoardPlace(lane, seq, source, waits_on, TicketMoving.model_validate_json(moving) if moving else None)
+        for name, lane, seq, source, waits_on, moving in journal.query(f"SELECT * FROM lanes WHERE {where}", *values)
     }
 
 

@@ -23,7 +23,7 @@ from shiftline.agents.tools.operator import outcome_of
 from shiftline.agents.tools.tree import AgentTree
 from shiftline.checks.running import MAX_FAILURE_CHARS
 from shiftline.config import Model
-from shiftline.context.assembly import OPENING_SHARE, REPORT_TOKENS, project_rules, skill_headers, ticket_block
+from shiftline.context.assembly import OPENING_SHARE, REPORT_TOKENS, project_rules, ticket_block
 from shiftline.context.blocks import Block, tokens_in
 from shiftline.context.feature import feature_block
 from shiftline.context.images import TicketImages, images_of
@@ -199,8 +199,8 @@ class Assignment:
                 made = brief(memory, job.journal, agent, self.ticket, job.config.memory.brief_tokens)
                 job.journal.append(Briefed(ticket=job.id, run=run, sources=made.sources))
                 text = made.text
-        descriptions = {name: skills.description_of(skill) for name, skill in offered.items()}
-        return skill_headers(descriptions), Block("brief", text)
+        headers = "\n".join(f"{name}: {skills.description_of(skill)}" for name, skill in offered.items())
+        return Block("skills", headers), Block("brief", text)
 
     def _start(self, agent: Agent, model: Model) -> str:
         journal = self.job.journal
@@ -250,9 +250,9 @@ def _write_again(transcript: Transcript, tools: Sequence[AnyTool]) -> None:
                 tool.function(tool.parse(call["arguments"]))
 
 
-def unfinished_run(job: Job, ticket: Ticket, role: Role) -> views.Run | None:
-    """A run can be resumed for as long as the ticket asks for what it asked for then, and its brief holds."""
-    runs = _runs_like(job, role)[-1:]
+def unfinished_run(job: Job, ticket: Ticket, role: Role, head: str = "") -> views.Run | None:
+    """A run can be resumed while its ticket asks for the same and its brief holds, and only on the same `head`."""
+    runs = [run for run in _runs_like(job, role)[-1:] if not head or run.base == head]
     run = next((run for run in runs if run.live and (run.agent, run.digest) == (role.name, ticket.digest)), None)
     if run and run.model.startswith(OUTSIDE) != bool(read_agent(job.vault, role).command):
         return None
@@ -269,5 +269,4 @@ def failed_run(job: Job, role: Role, error: Exception) -> RunEnded:
 
 def _runs_like(job: Job, role: Role) -> list[views.Run]:
     """Oldest first. The tester's runs go on beside the other roles', which follow one another."""
-    runs = sorted(views.runs(job.journal, ticket=job.id), key=lambda run: run.seq)
-    return [run for run in runs if run.role.tests == role.tests]
+    return [run for run in views.runs(job.journal, ticket=job.id) if run.role.tests == role.tests]

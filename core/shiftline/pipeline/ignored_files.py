@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from shiftline.agents.catalog import EDITING_TOOLS
 from shiftline.context.transcript import Transcript
 from shiftline.log import ignoring
 from shiftline.repo.diff import read_change
@@ -19,7 +20,6 @@ _MOST_LISTED, _MOST_SHOWN = 50_000, 20
 # `git add --all` has run, so every file that is still untracked is ignored. Those of set-up are not listed.
 _LIST = f'git ls-files -z --others --exclude-from="$EXCLUDES" | head -z -n {_MOST_LISTED} >"$LIST"; true'
 _WRITTEN_BY_SHELL = re.compile(r"""(?:>|\btee\s+(?:-a\s)?|\btouch\s|\b(?:cp|mv)\s+\S+\s)\s*["']?([^\s"';|&<>]+)""")
-_WRITING_TOOLS = ("write", "edit")
 _LEFT_BY_A_RUN = (".log", ".tmp", ".out", ".pid", ".db", ".sqlite", ".sqlite3", "-journal", "-wal", "-shm")
 # An import may leave out these endings. Any other file is referred to by its whole name.
 _MODULE = re.compile(r".*\.(py|[cm]?[jt]sx?|rb|php|go|rs|java|kt|cs|exs?|lua|s?[ac]ss|less|vue|svelte|json)")
@@ -85,7 +85,7 @@ def _targets(transcript: Transcript) -> Iterator[str]:
     for call in (call["function"] for message in transcript.messages for call in message.get("tool_calls") or ()):
         with ignoring(ValueError, AttributeError, doing="read the arguments of a call"):
             given = json.loads(call["arguments"])
-            paths = [value for key, value in given.items() if "path" in key.lower() and call["name"] in _WRITING_TOOLS]
+            paths = [value for key, value in given.items() if "path" in key.lower() and call["name"] in EDITING_TOOLS]
             for path in [*paths, *_WRITTEN_BY_SHELL.findall(str(given.get("command", "")))]:
                 target = os.path.normpath(str(path))
                 yield from _endings(target) if target.startswith("/") else [target]

@@ -11,7 +11,7 @@ from shiftline.disk import ensure_room
 from shiftline.engine.recovery import SETTLE_SECONDS
 from shiftline.errors import Interrupted
 from shiftline.journal import views
-from shiftline.journal.events import Event
+from shiftline.journal.events import Built, Event
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import put_aside
 from shiftline.log import log
@@ -56,6 +56,10 @@ class Job:
         """The change that was built."""
         assert progress.built
         return change_of(self.journal, self.mirror, progress.built)
+
+    def built_at(self) -> int:
+        """The number of the event that recorded the ticket's latest build, or 0."""
+        return next((entry.seq for entry in self.journal.entries([Built], ticket=self.id, last=1)), 0)
 
     def foundation(self) -> str:
         """The commit to build on: the head of the ticket's unmerged parent, or else the tip of the base branch."""

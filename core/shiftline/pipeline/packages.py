@@ -84,7 +84,7 @@ def _request(job: Job, run: AgentRun, base: str, packages: Sequence[Package], di
         title=f"Add {', '.join(package.name for package in packages)} for: {job.card.title}"[:200],
         detail=f"The spec needs these packages, and whatever they depend on:\n{listed}",
         by=run.agent.name,
-        action=setup_action(run.tree, addition.command),
+        action=setup_action(job.config, run.tree.files.inside, addition.command),
         base=base,
         commit=commit_manifests(job.mirror, job.id, start, blobs) if blobs else start,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from shiftline.agents.handoffs.work import SubmitWork
-from shiftline.context.assembly import REPORT_TOKENS, REWORK_DIFF_TOKENS, findings_block
+from shiftline.context.assembly import REPORT_TOKENS, REWORK_DIFF_TOKENS, finding_text
 from shiftline.context.blocks import Block
 from shiftline.evidence.flags.names import to_be_read
 from shiftline.evidence.flags.secret_patterns import masked
@@ -45,9 +45,8 @@ def earlier_hand_offs(progress: Progress) -> list[Block]:
     if history.remaining:
         advice = 'This is kept unless you give `remaining` again. Give "none" once nothing is left.'
         blocks.append(Block("remaining", f"{history.remaining}\n\n({advice})", REPORT_TOKENS))
-    blocks.append(
-        findings_block(finding for finding in history.findings if not back or str(finding) not in back.detail)
-    )
+    findings = [finding for finding in history.findings if not back or str(finding) not in back.detail]
+    blocks.append(Block("earlier_findings", "\n".join(map(finding_text, findings)), REPORT_TOKENS))
     latest = history.tested[-1] if history.tested else None
     if history.tests and latest and back and back.by == OPERATOR:
         failed = [result for result in latest.results if result.state == "failed"]

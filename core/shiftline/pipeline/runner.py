@@ -1,6 +1,7 @@
 """Runs a job, and turns each way in which it can stop into a request, a wait or nothing."""
 
 import time
+from functools import partial
 
 from shiftline.agents.stops import GaveUp, NeedsOperator
 from shiftline.disk import raise_if_disk_full
@@ -8,7 +9,7 @@ from shiftline.engine.cron import delay_after
 from shiftline.engine.queue import day_cause, spend_cause
 from shiftline.errors import Interrupted, Later, SharedFailure, ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, PauseSet, Postponed, RunEnded, RunSuspended
+from shiftline.journal.events import LINE, PauseSet, Postponed, RunEnded, RunSuspended
 from shiftline.journal.opening import open_request
 from shiftline.lifecycle.moves import block_ticket
 from shiftline.log import ignoring
@@ -47,6 +48,7 @@ def fail(job: Job, title: str, detail: str = "") -> None:
 
 def _handle(job: Job, stop: Exception) -> None:
     journal = job.journal
+    block = partial(block_ticket, job.vault, journal, job.card)
     if run := _live_run(job):
         reason = "waits for the operator" if isinstance(stop, NeedsOperator) else str(stop)
         journal.append(RunSuspended(ticket=job.id, run=run.id, reason=reason))
@@ -54,7 +56,7 @@ def _handle(job: Job, stop: Exception) -> None:
         case Interrupted():
             pass
         case NeedsOperator():
-            block_ticket(job.vault, job.journal, job.card, stop.request)
+            block(stop.request)
         case BudgetReached(allowance=more) if more.scope == "day":
             cause = day_cause(journal, job.config)
             open_request(journal, DayBudget(cause=cause, title=str(stop), allowance=more))
@@ -62,12 +64,7 @@ def _handle(job: Job, stop: Exception) -> None:
             cause = spend_cause(job.config, more)
             # A feature's tickets share the request, so moving one of them must not void it.
             ticket = None if more.scope == "feature" else job.id
-            block_ticket(
-                job.vault,
-                job.journal,
-                job.card,
-                TicketBudget(ticket=ticket, cause=cause, title=str(stop), allowance=more),
-            )
+            block(TicketBudget(ticket=ticket, cause=cause, title=str(stop), allowance=more))
         case Misconfigured():
             advice = f"{stop.remedy} Keys are in {job.config.clock.env_file}. `shiftline doctor` tries the model."
             with journal.transaction():
@@ -77,12 +74,7 @@ def _handle(job: Job, stop: Exception) -> None:
         case ModelDeclined():
             fail(job, str(stop), "Nothing in that reply was run. Reword the ticket, or give the agent a `fallback`.")
         case SharedFailure():
-            block_ticket(
-                job.vault,
-                job.journal,
-                job.card,
-                FailedWork(cause=stop.cause, title=str(stop), detail=stop.detail),
-            )
+            block(FailedWork(cause=stop.cause, title=str(stop), detail=stop.detail))
         case Later() | VaultBusy():
             _postpone(job, str(stop), stop.until if isinstance(stop, Later) else None)
         case _:
@@ -90,18 +82,9 @@ def _handle(job: Job, stop: Exception) -> None:
 
 
 def _postpone(job: Job, reason: str, until: float | None) -> None:
-    built = job.journal.entries([Built], ticket=job.id, last=1)
-    times = len(
-        job.journal.entries([Postponed], ticket=job.id, after=max([job.epoch or 0, *(e.seq for e in built)]), last=20)
-    )
-    job.journal.append(
-        Postponed(
-            ticket=job.id,
-            until=until or time.time() + delay_after(times),
-            reason=reason,
-            config=job.config.digest,
-        )
-    )
+    earlier = job.journal.events(Postponed, ticket=job.id, after=max(job.epoch or 0, job.built_at()), last=20)
+    until = until or time.time() + delay_after(len(earlier))
+    job.journal.append(Postponed(ticket=job.id, until=until, reason=reason, config=job.config.digest))
 
 
 def _live_run(job: Job) -> views.Run | None:

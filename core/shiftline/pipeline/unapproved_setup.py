@@ -1,12 +1,12 @@
 """A finished change that set-up needs the network for. The operator is asked before it is checked."""
 
 from shiftline.agents.stops import NeedsOperator
+from shiftline.agents.tools.operator import setup_action
 from shiftline.evidence.kinds.touches import changes_packages
-from shiftline.journal.events import LINE, Built, SentBack, SetupApproved
+from shiftline.journal.events import LINE, SentBack, SetupApproved
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, read_change
-from shiftline.requests.actions import Action
 from shiftline.requests.types.dependency import Dependency, dependency_requests
 from shiftline.sandbox.base import Tree
 from shiftline.trees.dependencies import inherited_setup, with_manifests_of
@@ -39,7 +39,7 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
     approved = [file.path for file in mirror.changes(base, job.setup_for(change.base))]
     commit = with_manifests_of(job.config, job.mirror, job.id, base, change.head, [*approved, *paths]) or base
     manifests = mirror.git.resolve(commit, "tree") or ""
-    cause = f"manifests:{job.id}:{manifests}:{job.journal.entries([Built], ticket=job.id, last=1)[0].seq}"
+    cause = f"manifests:{job.id}:{manifests}:{job.built_at()}"
     for request, asked in dependency_requests(job.journal, job.id, state="closed"):
         if request.verdict == "rejected" and asked.packages == manifests:
             detail = f"{request.reply}\n\nDo the work without that change to {', '.join(paths)}."
@@ -48,7 +48,7 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
             return SentBack(
                 ticket=job.id, by=LINE, headline="its packages could not be installed", detail=request.result
             )
-    locking, setup = lock_command(job.config, job.mirror, base, commit), job.config.product.setup
+    locking = lock_command(job.config, job.mirror, base, commit)
     listed = "\n".join(paths)
     raise NeedsOperator(
         Dependency(
@@ -57,12 +57,7 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
             cause=cause,
             title=f"Run set-up with the changed {', '.join(paths[:3])} for: {job.card.title}"[:200],
             detail=f"The change cannot be checked until set-up has run with the network on these files:\n{listed}",
-            action=Action(
-                command=locking or setup,
-                then=setup if locking else "",
-                folder=str(job.trees.sandbox.inside(Tree(job.trees.state))),
-                on_host=False,
-            ),
+            action=setup_action(job.config, job.trees.sandbox.inside(Tree(job.trees.state)), locking),
             base=base,
             commit=commit,
         )
@@ -72,8 +67,7 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
 def with_lock_files(job: Job, change: Change) -> Change | None:
     """The change with the lock files that its approved request has written since it was built, if there are any."""
     mirror = job.mirror
-    built_at = job.journal.entries([Built], ticket=job.id, last=1)[0].seq
-    approvals = job.journal.events(SetupApproved, ticket=job.id, after=built_at)
+    approvals = job.journal.events(SetupApproved, ticket=job.id, after=job.built_at())
     asked = [dependency for _, dependency in dependency_requests(job.journal, job.id)]
     if not (approvals and asked):
         return None

@@ -149,10 +149,12 @@ def confirm_rule(journal: Journal, config: Config, vault: Path, request: Request
 
 
 def deciding_rule(journal: Journal, request: Request) -> str | None:
-    decisions = [
-        event for event in journal.events(RequestDecided, ticket=request.ticket) if event.request == request.id
-    ]
+    decisions = _decisions_on(journal, request)
     return decisions[-1].rule if decisions else None
+
+
+def _decisions_on(journal: Journal, request: Request) -> list[RequestDecided]:
+    return [event for event in journal.events(RequestDecided, ticket=request.ticket) if event.request == request.id]
 
 
 def replay(journal: Journal, rules: list[Rule], config: Config) -> list[Replay]:
@@ -221,8 +223,5 @@ def _operator_was_involved(journal: Journal, request: Request) -> bool:
         return True
     if is_open:
         return bool(request.result or comments_on(journal, request))
-    decisions = [
-        event for event in journal.events(RequestDecided, ticket=request.ticket) if event.request == request.id
-    ]
     own = {event.comment for event in journal.events(Commented, ticket=request.ticket) if event.request == request.id}
-    return len(decisions) > 1 or not own.issuperset(comments_on(journal, request))
+    return len(_decisions_on(journal, request)) > 1 or not own.issuperset(comments_on(journal, request))

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator
 from contextlib import closing
 from dataclasses import fields
 from itertools import islice
@@ -31,20 +31,16 @@ class TicketIndex:
         self._vault = vault
         self._file = file
         self._lock = threading.Lock()
-        self._stamps: dict[str, str] | None = None
+        self.stamps: dict[str, str] | None = None
         self._cards: dict[str, Card] = {}
         self._board: Board | None = None
-
-    @property
-    def last_stamps(self) -> Mapping[str, str] | None:
-        return self._stamps
 
     def board(self, *, rescan: bool = True) -> Board:
         """Every ticket as it is now, or as it was last seen. The same object is returned until a ticket changes."""
         with self._lock:
             if self._board and not rescan:
                 return self._board
-            known = self._load() if self._stamps is None else self._stamps
+            known = self._load() if self.stamps is None else self.stamps
             stamps = dict(islice(stamps_under(self._vault, "tickets"), MAX_TICKETS + 1))
             if len(stamps) > MAX_TICKETS:
                 advice = "Move finished ones out of the vault; their ids are not given again."
@@ -55,7 +51,7 @@ class TicketIndex:
             if self._board is None or gone or any(self._cards.get(path) != card for path, card in fresh.items()):
                 self._cards = {path: fresh.get(path) or self._cards[path] for path in stamps}
                 self._board = Board(self._cards.values())
-            self._stamps = stamps
+            self.stamps = stamps
             self._save([path for path in stale if stamps[path]], gone, stamps)
             return self._board
 

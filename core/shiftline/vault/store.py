@@ -79,7 +79,7 @@ class Vault:
     @property
     def ticket_stamps(self) -> Mapping[str, str] | None:
         """The stamps of the tickets' files, from the last time that the board was read."""
-        return self._index.last_stamps
+        return self._index.stamps
 
     def note(self, path: str) -> Note:
         try:

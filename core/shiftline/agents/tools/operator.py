@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
@@ -10,6 +11,7 @@ from shiftline.agents.record import RunRecord
 from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import AnyTool, Arguments, Name, Prose, Remark, ToolResult
 from shiftline.agents.tools.tree import AgentTree
+from shiftline.config import Config
 from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, ActionEnded, Posted, RequestOpened
 from shiftline.journal.opening import open_request
@@ -172,17 +174,16 @@ def _dependency(given: RequestArguments, record: RunRecord, ticket: str, tree: A
     return Dependency(
         **_asked(record, record.call, given.reason),
         run=record.id,
-        action=setup_action(tree, locking),
+        action=setup_action(config, tree.files.inside, locking),
         base=base,
         commit=commit or base,
     )
 
 
-def setup_action(tree: AgentTree, first: str) -> Action:
+def setup_action(config: Config, folder: PurePath, first: str) -> Action:
     """Set-up in the sandbox, after the command `first` if there is one."""
-    setup = tree.trees.config.product.setup or "git submodule update --init --recursive"
-    folder = str(tree.files.inside)
-    return Action(command=first or setup, then=setup if first else "", folder=folder, on_host=False)
+    setup = config.product.setup or "git submodule update --init --recursive"
+    return Action(command=first or setup, then=setup if first else "", folder=str(folder), on_host=False)
 
 
 def _refuse_hidden_text(command: str) -> None:

@@ -6,10 +6,6 @@ imports no event class, since those go on changing. A journal records the names 
 The events change in one transaction. A migration that changes other files must be safe to repeat.
 """
 
-from importlib import import_module
-
-from shiftline.journal.migrations.stored import StoredEvents
-
 # They run in this order. Add a new one at the end, and never rename or edit one that was released.
 MIGRATIONS: list[str] = [
     "decision_titles",
@@ -21,7 +17,3 @@ MIGRATIONS: list[str] = [
     "proof_kinds",
     "stage_results",
 ]
-
-
-def run_migration(name: str, stored: StoredEvents) -> None:
-    import_module(f"{__name__}.{name}").migrate(stored)

@@ -2,7 +2,7 @@
 
 from shiftline.disk import state_home
 from shiftline.git import Git
-from shiftline.journal.migrations.stored import Data, StoredEvent, StoredEvents
+from shiftline.journal.migrations.stored import StoredEvent, StoredEvents
 
 
 def migrate(stored: StoredEvents) -> None:
@@ -18,7 +18,8 @@ def migrate(stored: StoredEvents) -> None:
             approved.data["base"] = request.get("base") or _base_of_run(stored, approved)
     for pull in stored.each("PullSeen"):
         if not pull.data.get("commit"):
-            pull.data.update(_as_offered(requests[pull.data["request"]]))
+            offered = requests[pull.data["request"]]
+            pull.data.update(base=offered["evidence"]["into"], commit=offered["commit"])
 
 
 def _fork_point(stored: StoredEvents, commit: str) -> str | None:
@@ -34,7 +35,3 @@ def _fork_point(stored: StoredEvents, commit: str) -> str | None:
 def _base_of_run(stored: StoredEvents, event: StoredEvent) -> str:
     run = stored.before(event, "RunStarted")
     return str(run["base"] if run else event.data["commit"])
-
-
-def _as_offered(request: Data) -> Data:
-    return {"base": request["evidence"]["into"], "commit": request["commit"]}

@@ -101,8 +101,7 @@ def _send_back(job: Job, built: Built, change: Change, events: list[Event], sent
 def _onto_fixed_base(job: Job, change: Change) -> Change | None:
     """Work that waited for a red base is checked on the base as it is now."""
     mirror = job.mirror
-    built_at = job.journal.entries([Built], ticket=job.id, last=1)[0].seq
-    if not any(event.red for event in job.journal.events(BaseChecked, after=built_at)):
+    if not any(event.red for event in job.journal.events(BaseChecked, after=job.built_at())):
         return None
     base = job.foundation()
     if mirror.git.is_ancestor(base, change.head) and mirror.git.is_ancestor(change.base, base):

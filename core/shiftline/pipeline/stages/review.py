@@ -40,9 +40,7 @@ class Review(Stage):
         mirror = job.mirror
         ticket = job.ticket()
         change = job.change(progress)
-        unfinished = unfinished_run(job, ticket, REVIEWER)
-        if unfinished and unfinished.base != change.head:
-            unfinished = None
+        unfinished = unfinished_run(job, ticket, REVIEWER, change.head)
         earlier, fixed = tried_again(job.fresh_trees(change.base), change, progress.history.findings)
         goal = [*_goal(job, change, progress.result(Checked)), _contested(progress), _earlier_findings(earlier)]
         goal.append(Block("pages", pages_report(progress.result(Browsed).browsing), REPORT_TOKENS))

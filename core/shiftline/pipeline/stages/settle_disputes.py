@@ -87,7 +87,7 @@ def open_disputes(job: Job, ticket: Ticket, built: Built, checked: Checked) -> l
 
 def failed_checks(job: Job, checked: Checked, note: str = "") -> SentBack:
     detail = f"{note}\n\n{check_report(checked.results)}".strip()
-    return SentBack(ticket=job.id, by=LINE, headline=failures(checked.results) or "", detail=detail)
+    return SentBack(ticket=job.id, by=LINE, headline=failures(checked.results), detail=detail)
 
 
 def planned_criteria(job: Job) -> set[str]:
@@ -132,9 +132,7 @@ def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Di
         trial.demand_sound_criteria(may_all_pass="unproven" in ticket.flags)
         return revision
 
-    unfinished = unfinished_run(job, ticket, PLANNER)
-    if unfinished and unfinished.base != change.head:
-        unfinished = None
+    unfinished = unfinished_run(job, ticket, PLANNER, change.head)
     assignment = Assignment(job, ticket, PLANNER, change.base, unfinished, change.head)
     with clean_tree(job.trees, change.head, job.setup_for(change.base), job.cancelled) as tree:
         revision, ended = assignment.run(tree, _goal(disputed), SubmitRevision, accept)
