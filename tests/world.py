@@ -25,7 +25,6 @@ from shiftline.discovery.propose import Proposal
 from shiftline.line import Line
 from shiftline.requests.recording import decide
 from shiftline.vault.locate import register
-from shiftline.vault.release import STARTER
 
 SHIFTLINE = str(Path(sys.executable).parent / "shiftline")
 PRODUCT = {
@@ -34,7 +33,6 @@ PRODUCT = {
     "tests/test_add.sh": '. ./calc.sh\n[ "$(add 2 3)" = 5 ] || { echo "2 + 3 is not 5"; exit 1; }\n',
     "README.md": "A calculator.\n",
 }
-TESTER = "agents/tester.md"
 SUBMIT = call("submit_work", summary="Did it.")
 WRITE = call("write", path="T-1.txt", content="made\n")
 PASS = call("submit_review", verdict="pass", findings=[])
@@ -124,6 +122,17 @@ def proven(name="T-1"):
     ]
 
 
+def independent_test(script="test -f {ticket}.txt"):
+    """A tester that writes one test. The default tester writes none, so its changes are flagged `untested`."""
+
+    def replies(asked):
+        path = f"tests/test_independent_{ticket_of(asked)}.sh"
+        test = {"path": path, "claim": "It is there", "check": f"sh {path}"}
+        return [put(path, script.replace("{ticket}", ticket_of(asked)) + "\n"), call("submit_tests", tests=[test])]
+
+    return replies
+
+
 def spec(check="test -f T-1.txt", files=("T-1.txt",), text="Make the file."):
     return call("submit_spec", spec=text, criteria=[{"text": "It is there", "check": check}], files=list(files))
 
@@ -170,9 +179,6 @@ class Script:
 def make_vault(vault, product, address):
     checks = {"tests": "sh tests/run.sh"}
     create_vault(vault, Proposal(str(product), "main", checks=checks, model="openai/scripted", api_base=address))
-    # Most tests are about something else. `World.add_tester` brings the note back.
-    git(vault, "rm", "-q", TESTER)
-    git(vault, "commit", "-qm", "Do without a tester")
 
 
 @cache
@@ -206,8 +212,7 @@ class World:
 
     def _open_line(self):
         model = {"api_base": self.address, "price": {"input": 1, "output": 2}}
-        # Most tests that use `after` are about waiting, so stacks are off.
-        self.configure(models={"default": model}, clock={"keep_awake": False, "stack": 0}, evidence={"seconds": 0})
+        self.configure(models={"default": model}, clock={"keep_awake": False})
         self.line = Line(self.vault)
 
     def configure(self, **tables):
@@ -225,9 +230,6 @@ class World:
         merge(config, tables)
         path.with_suffix(".new").write_text(tomlkit.dumps(config))
         path.with_suffix(".new").replace(path)
-
-    def add_tester(self):
-        commit(self.vault, {TESTER: (STARTER / TESTER).read_text()})
 
     def use_bare_product(self):
         """The product becomes a bare repository, and `product` a clone of it."""

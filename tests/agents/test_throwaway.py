@@ -28,7 +28,6 @@ def test_the_planners_and_reviewers_commands_write_to_a_copy_that_nothing_else_s
 
 
 def test_a_tester_that_is_resumed_in_a_new_copy_finds_the_files_that_it_wrote(world, model):
-    world.add_tester()
     edits = [call("edit", path="tests/new.sh", old=old, new="two") for old in ("absent", "one")]
     wrote = [call("write", path="tests/new.sh", content="one\n"), *edits, run("touch made.txt")]
     found = [call("read", path="tests/new.sh"), call("read", path="made.txt")]

@@ -256,7 +256,6 @@ def test_no_rule_merges_a_function_that_only_a_search_has_seen(world):
 def test_where_there_is_a_tester_no_rule_merges_a_line_that_no_test_runs(world, model):
     product = PRODUCTS["unittest"]
     start(world, product)
-    world.add_tester()
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
     tests = [{"path": "tests/test_five.py", "claim": "The fee is 5", "check": f"{product.check} tests.test_five"}]
     five = put("tests/test_five.py", CASE.format("five", "self.assertEqual(shop.fee(9), 5)"))
@@ -351,7 +350,6 @@ def test_a_change_cannot_hide_a_new_file_by_naming_it_as_generated(world, attrib
 
 def test_the_report_names_the_testers_tests_and_those_of_the_base_that_break(world, model):
     start_with_junit(world)
-    world.add_tester()
     tests = [{"path": "tests/test_sub.sh", "claim": "It subtracts", "check": "sh tests/run.sh tests/test_sub.sh"}]
     model.tester = [put("tests/test_sub.sh", TEST_SUB_SH), call("submit_tests", tests=tests)]
     change = {"calc.sh": ADD_SH.replace("+", "*") + SUB_SH, "tests/test_add.sh": '. ./calc.sh; [ "$(add 2 3)" = 6 ]\n'}

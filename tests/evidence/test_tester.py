@@ -30,7 +30,6 @@ def then(first, rework):
 
 @pytest.fixture(autouse=True)
 def with_a_tester(world, model):
-    world.add_tester()
     model.tester = replies()
 
 

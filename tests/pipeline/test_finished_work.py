@@ -9,7 +9,6 @@ def add_note(world):
 
 
 def test_a_note_on_a_ticket_in_review_is_asked_about_and_the_change_can_be_kept_for_free(world, model):
-    world.add_tester()
     first = world.build(body="Make the file.")
     calls = len(model.asked)
     add_note(world)
