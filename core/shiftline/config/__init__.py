@@ -18,12 +18,11 @@ from pydantic import (
 
 from shiftline.config.boundary import HOOKED_TOOLS, Boundary, Hook
 from shiftline.config.browser import Browser
-from shiftline.config.integrations import Forge, Notify, Outside
+from shiftline.config.integrations import Forge, Notify, Outside, Workers
 from shiftline.config.models import Budget, Model, Price
 from shiftline.config.pasted import hint_for_line
 from shiftline.config.product import PLACEHOLDERS, Live, ProductSettings, ServiceSettings
 from shiftline.config.values import Amount, Command, Count, Glob, Hours, Schedule, Seconds, Table, Text, expand_home
-from shiftline.config.workers import Workers
 from shiftline.errors import ShiftlineError, describe, suggest
 
 __all__ = [

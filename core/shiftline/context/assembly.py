@@ -7,8 +7,10 @@ from shiftline.config import Config
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, fitted, joined, tokens_in
 from shiftline.journal.events import OPERATOR
 from shiftline.journal.evidence import Finding
+from shiftline.log import ignoring
 from shiftline.models.client import Message
 from shiftline.sandbox.process import clip
+from shiftline.vault.store import Unreadable, Vault
 from shiftline.vault.tickets import Ticket
 
 RULES_TOKENS = 8000
@@ -19,6 +21,9 @@ REPORT_TOKENS = 6000
 OPENING_SHARE = 0.6
 # Room for the heading of a file, and for the note that says what was clipped from it.
 _HEADING_CHARS = 100
+_PART_ADVICE = (
+    "Your ticket is one part of this request. Do only that part, and leave the other parts to their own tickets."
+)
 
 
 def opening(instructions: str, rules: Sequence[Block], goal: Sequence[Block], room: float = math.inf) -> list[Message]:
@@ -46,6 +51,29 @@ def project_rules(contract: str, instructions: Mapping[str, str], config: Config
         Block("product_rules", _laid_out(instructions), RULES_TOKENS),
         Block("product", "\n".join(facts)),
     ]
+
+
+def feature_block(vault: Vault, ticket: Ticket) -> Block:
+    """The original request and its other tickets. It is empty for a ticket that stands alone."""
+    card = ticket.card
+    if not (card.part_of or card.continues):
+        return Block("feature", "")
+    board = vault.board()
+    slices = board.earlier_slices(card)
+    original = board.get(card.part_of) or (slices[-1] if slices else None)
+    if not original:
+        return Block("feature", "")
+    text = f"{_PART_ADVICE}\n\nThe request, {original.id}: {original.title}"
+    with ignoring(Unreadable, doing=f"read {original.id}"):
+        text += f"\n\n{vault.ticket(original).note.body.strip()}"
+    for other in board.parts(original) or reversed(slices[:-1]):
+        if other.id == card.id:
+            text += f"\n\n{other.id} is your ticket."
+            continue
+        text += f"\n\n{other.id} ({other.lane}): {other.title}"
+        with ignoring(Unreadable, doing=f"read {other.id}"):
+            text += "\n" + vault.ticket(other).note.body.partition("## Spec")[0].strip()
+    return Block("feature", text, 2 * REPORT_TOKENS)
 
 
 def _laid_out(instructions: Mapping[str, str]) -> str:

@@ -12,8 +12,7 @@ from pathlib import PurePosixPath
 from shiftline.config import Config
 from shiftline.config.globs import could_match, matcher
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, tokens_in
-from shiftline.context.excerpts import KEYWORD, is_distinctive
-from shiftline.context.named import fitted_texts, names_in, tests_of
+from shiftline.context.excerpts import KEYWORD, fitted_texts, is_distinctive, names_in, tests_of
 from shiftline.ecosystems import LOCK_FILES
 from shiftline.repo.mirror import Mirror
 from shiftline.repo.submodules import gitlinks

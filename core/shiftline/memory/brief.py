@@ -7,8 +7,7 @@ from itertools import chain, islice
 from shiftline.journal.events import Briefed, Proposed
 from shiftline.journal.store import Journal
 from shiftline.memory import episodes, skills
-from shiftline.memory.entries import BriefEntry, EntryWriter, passages, sources_of
-from shiftline.memory.fitting import Space
+from shiftline.memory.entries import BriefEntry, EntryWriter, Space, passages, sources_of
 from shiftline.memory.recall import Memory
 from shiftline.memory.sources import RANKS, UNBINDING, Source, links_in
 from shiftline.models.prices import BYTES_A_TOKEN

@@ -1,22 +1,22 @@
-"""The planner's run, and writing its spec into the ticket."""
+"""The planner's run, which ends in a spec in the ticket, or in a split of the ticket into several."""
 
 from collections.abc import Sequence
 
 from shiftline.agents.handoffs.spec import SubmitSpec
-from shiftline.agents.handoffs.split import SplitHandedIn
+from shiftline.agents.handoffs.split import ProposedTicket, SplitHandedIn
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import Rejected
 from shiftline.config.browser import page_to_open
 from shiftline.errors import Interrupted
-from shiftline.journal.events import Event, SpecWritten
+from shiftline.journal.events import Event, RunEnded, SpecWritten
 from shiftline.lifecycle import transitions
+from shiftline.lifecycle.features import split
 from shiftline.lifecycle.moves import move_ticket
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
 from shiftline.pipeline.criteria_trial import Trial, refuse_useless_commands
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.packages import demand_packages, put_manifests_on_branch
 from shiftline.pipeline.progress import Progress
-from shiftline.pipeline.splitting import add_parts, may_split
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.stages.settle_disputes import planned_criteria
 from shiftline.roles import PLANNER
@@ -25,7 +25,7 @@ from shiftline.vault import sections
 from shiftline.vault.lane import Lane
 from shiftline.vault.notes import Note
 from shiftline.vault.sections import Criterion
-from shiftline.vault.tickets import Ticket, card_of
+from shiftline.vault.tickets import Draft, Ticket, card_of
 
 
 class Specify(Stage):
@@ -78,6 +78,30 @@ class Specify(Stage):
         return []
 
 
+def may_split(job: Job, ticket: Ticket) -> bool:
+    """A ticket that the line made is never split, so splitting is bounded.
+
+    Nor is one that has criteria or work of its own, since nothing would check those or merge that.
+    """
+    card = ticket.card
+    return not (card.part_of or card.continues or ticket.criteria or job.mirror.tip(job.id))
+
+
+def add_parts(job: Job, ticket: Ticket, handed_in: SplitHandedIn) -> None:
+    ended = RunEnded(ticket=job.id, run=handed_in.run, outcome="handed off")
+    with job.vault.locked():
+        current = job.ticket()
+        if current.digest != ticket.digest:
+            raise Interrupted("the ticket was edited while it was being split")
+        split(
+            job.vault,
+            job.journal,
+            current.card,
+            [_draft(job, current, proposed) for proposed in handed_in.tickets],
+            ended,
+        )
+
+
 def _refuse_useless_pages(job: Job, pages: list[str]) -> None:
     for line in pages:
         try:
@@ -123,3 +147,21 @@ def _planners_part(
         flags=[name for name in handoff.flags if name not in ticket.flags or name in planned_flags],
         pages=[page for page in handoff.pages if page not in ticket.pages or page in planned_pages],
     )
+
+
+def _draft(job: Job, feature: Ticket, proposed: ProposedTicket) -> Draft:
+    """The body gets no section of its own, since a criterion there would count as the operator's."""
+    card = feature.card
+    redact = job.trees.secrets.redact
+    fields: dict[str, str | list[str]] = {
+        "lane": Lane.IDEA.value,
+        "priority": card.priority,
+        "part_of": feature.id,
+        "after": list(card.after),
+        "decision": card.decision or "",
+        "labels": list(card.labels),
+        "source": feature.source,
+    }
+    title = " ".join(redact(proposed.title).replace("\0", "").split()) or "Untitled"
+    after = tuple(dict.fromkeys(position - 1 for position in proposed.after))
+    return Draft(title, sections.contained(redact(proposed.body)), fields, after)
