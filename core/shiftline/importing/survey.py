@@ -44,14 +44,8 @@ def import_path(vault: Vault, journal: Journal, path: Path, progress: Progress) 
 
         vault.create(plan.files, f"Import {path.name}", after_writing)
         board = vault.board()
-        cards = filter(
-            None,
-            (
-                board.get(account.id)
-                for account in accounts
-                if (account.kind, account.outcome) == ("ticket", "imported")
-            ),
-        )
+        added = [account.id for account in accounts if (account.kind, account.outcome) == ("ticket", "imported")]
+        cards = filter(None, map(board.get, added))
         moves = [TicketMoved(ticket=card.id, source=None, target=card.lane or "", by=IMPORT) for card in cards]
         said = [Posted(sender=OPERATOR, text=f"imported {path.name}: {len(plan.files)} new")] if plan.files else []
         journal.append(*moves, *said)

@@ -83,10 +83,8 @@ class Decisions:
     def beneath(self, decision: Source, cards: Iterable[Card]) -> list[Card]:
         """The tickets under a decision, at any depth."""
 
-        def is_beneath(card: Card) -> bool:
-            return any(ancestor.path == decision.path for ancestor in self.chain(card.decision))
-
-        return [card for card in cards if card.decision and is_beneath(card)]
+        placed = (card for card in cards if card.decision)
+        return [card for card in placed if any(above.path == decision.path for above in self.chain(card.decision))]
 
     def outline(self) -> list[Source]:
         """Every decision, in tree order: each one comes after its parent."""

@@ -13,10 +13,9 @@ from typing import TypeVar
 from urllib.parse import unquote
 
 from shiftline.config import flattened
-from shiftline.errors import ShiftlineError
 from shiftline.log import log
 from shiftline.vault.notes import MAX_NOTE_BYTES, Note, NoteError, read_note
-from shiftline.vault.tickets import parse_choice
+from shiftline.vault.tickets import read_choice
 
 T = TypeVar("T")
 ARCHIVE = "archive/"
@@ -215,10 +214,7 @@ def _read_fields(path: str, read: Callable[[str], T], names: Iterable[str], leni
 
 def _as_fact(source: Source, note: Note) -> Source:
     """A fact with no state is active: a person wrote it, because the line always writes a state."""
-    try:
-        state = parse_choice(FACT_STATES, note.word("state") or "active", "state")
-    except ShiftlineError as error:
-        raise note.error("state", str(error)) from None
+    state = read_choice(note, "state", FACT_STATES, "active")
     subject = source.detail("subject")
     value = source.detail("value")
     if bool(subject) != bool(value):

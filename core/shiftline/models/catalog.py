@@ -73,7 +73,7 @@ def _rates(entry: dict[str, Any], input_tokens: int) -> dict[str, Any]:
 
 def _with_surcharges(model: Model, rates: dict[str, Any]) -> dict[str, Any]:
     """What the model's options add. A discount is left out, since such a call may be served at the usual price."""
-    entry, options, tier = listing(model), _options(model), _service_tier(model)
+    entry, options, tier = listing(model), _options(model), service_tier(model)
     extras = entry.get("provider_specific_entry") or {}
     factor = math.prod(extras.get(str(options.get(name)), 1) for name in ("speed", "inference_geo"))
 
@@ -84,11 +84,7 @@ def _with_surcharges(model: Model, rates: dict[str, Any]) -> dict[str, Any]:
     return {key: rates[key] * share(key) * factor for key in _PRICE_KEYS if rates.get(key)}
 
 
-def is_priority(model: Model) -> bool:
-    return _service_tier(model) == "priority"
-
-
-def _service_tier(model: Model) -> str:
+def service_tier(model: Model) -> str:
     tier = str(_options(model).get("service_tier")).lower()
     # litellm asks Gemini for its priority tier when the option says `auto`.
     return "priority" if tier == "fast" or (tier, provider_of(model)) == ("auto", "gemini") else tier

@@ -9,7 +9,7 @@ from shiftline.config import Model
 from shiftline.errors import Interrupted
 from shiftline.log import log
 from shiftline.models.caching import Message
-from shiftline.models.catalog import is_priority, price_of, provider_of, window_of
+from shiftline.models.catalog import price_of, provider_of, service_tier, window_of
 from shiftline.models.failures import (
     Misconfigured,
     ModelError,
@@ -85,7 +85,11 @@ def _reply(model: Model, exchange: "Exchange", response: Any, max_tokens: int) -
         reported = exchange.wire.cost(exchange.body) or reported
     elif choice.finish_reason == "content_filter":
         refusal = "content_filter"
-    if provider_of(model) == "gemini" and is_priority(model) and not getattr(response, "service_tier", None):
+    if (
+        provider_of(model) == "gemini"
+        and service_tier(model) == "priority"
+        and not getattr(response, "service_tier", None)
+    ):
         # Where Gemini does not say which tier served the call, litellm would price it at the standard one.
         reported = None
     usage = usage_of(getattr(response, "usage", None))

@@ -113,10 +113,8 @@ class Ticket:
     def added_since(self, body: str, digest: str) -> list[str]:
         """The lines added since the ticket had this body and digest, provided that only prose was added."""
         old = self.note.with_lines(self.note.body_start, len(self.note.lines), body.split("\n"))
-        if self._digest_with(body) != digest or (sections.criteria(old), sections.pages(old)) != (
-            self.criteria,
-            self.pages,
-        ):
+        has_same_lists = sections.criteria(old) == self.criteria and sections.pages(old) == self.pages
+        if self._digest_with(body) != digest or not has_same_lists:
             return []
         lines = _asking_lines(self.note.body)
         edits = SequenceMatcher(None, _asking_lines(body), lines, autojunk=False).get_opcodes()
@@ -184,8 +182,8 @@ def card_of(path: str, note: Note) -> Card:
         path=path,
         id=ticket_id(typed_id) if typed_id else _id_in_name(stem),
         title=" ".join((note.text("title") or (heading[1] if heading else stem)).split()),
-        lane=_choice(note, "lane", LANES, Lane.BACKLOG.value),
-        priority=_choice(note, "priority", PRIORITIES, "normal"),
+        lane=read_choice(note, "lane", LANES, Lane.BACKLOG.value),
+        priority=read_choice(note, "priority", PRIORITIES, "normal"),
         after=tuple(dict.fromkeys(ticket_id(word) for item in note.items("after") for word in item.split())),
         files=tuple(note.items("files")),
         continues=ticket_id(note.word("continues")) or None,
@@ -222,11 +220,10 @@ def _ids_among(words: list[str]) -> list[str]:
     return [ticket_id(word) for word in ids if ids == words or not word.isdigit()]
 
 
-def _choice(note: Note, key: str, choices: tuple[str, ...], default: str) -> str:
+def read_choice(note: Note, key: str, choices: tuple[str, ...], default: str) -> str:
+    typed = note.word(key) or default
     try:
-        return parse_choice(choices, note.word(key) or default, key)
-    except NoteError:
-        raise
+        return parse_choice(choices, typed, key)
     except ShiftlineError as error:
         raise note.error(key, str(error)) from None
 

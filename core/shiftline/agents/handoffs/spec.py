@@ -31,8 +31,10 @@ class ProposedCriterion(BaseModel):
             raise ValueError("must be one line; put anything longer in a test")
         return check or None
 
-    def as_criterion(self) -> Criterion:
-        return Criterion(" ".join(self.text.replace("`", "'").split()), self.check)
+
+def as_criteria(proposed: list[ProposedCriterion]) -> list[Criterion]:
+    """Each on one line, with no code span but its command, and without repeats."""
+    return list(dict.fromkeys(Criterion(" ".join(one.text.replace("`", "'").split()), one.check) for one in proposed))
 
 
 class ProposedPackage(BaseModel):
@@ -80,9 +82,6 @@ class SubmitSpec(Arguments):
             raise ValueError("too long a list; use globs")
         return list(dict.fromkeys("**" if str(path) == "." else str(path) for path in paths))
 
-    def as_criteria(self) -> list[Criterion]:
-        return list(dict.fromkeys(criterion.as_criterion() for criterion in self.criteria))
-
 
 class SubmitRevision(Arguments):
     """Rule on the disputed criteria. The spec and the other criteria stay as they are. This ends your work."""
@@ -100,6 +99,3 @@ class SubmitRevision(Arguments):
         if not isinstance(given, dict):
             return given
         return {key: value for key, value in given.items() if key == "criteria" or key not in SubmitSpec.model_fields}
-
-    def as_criteria(self) -> list[Criterion]:
-        return list(dict.fromkeys(criterion.as_criterion() for criterion in self.criteria))

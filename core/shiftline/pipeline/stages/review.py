@@ -84,9 +84,8 @@ def _accept(job: Job, change: Change, review: SubmitReview, run: AgentRun) -> tu
     refuse_useless_commands(run, [Criterion("", command) for command in commands if command])
     fresh = job.fresh_trees(change.base)
     runs = {command: reproduce(fresh, change, command) for command in dict.fromkeys(filter(None, commands))}
-    if (idle := [command for command, tried in runs.items() if not tried.reproduced]) and not run.transcript.last(
-        "shown_results"
-    ):
+    idle = [command for command, tried in runs.items() if not tried.reproduced]
+    if idle and not run.transcript.last("shown_results"):
         run.transcript.append({"shown_results": True})
         outputs = "\n\n".join(f"{command}\n{runs[command].on_change.output}" for command in idle)
         raise LookAgain(

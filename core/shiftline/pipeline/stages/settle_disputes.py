@@ -6,7 +6,7 @@ The planner may replace a criterion that it wrote. Any other, or one that is dis
 import hashlib
 from dataclasses import dataclass
 
-from shiftline.agents.handoffs.spec import SubmitRevision
+from shiftline.agents.handoffs.spec import SubmitRevision, as_criteria
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import NeedsOperator
 from shiftline.checks.running import MAX_FAILURE_CHARS, check_report
@@ -126,7 +126,7 @@ def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Di
     others = [criterion for criterion in ticket.criteria if criterion not in at_issue]
 
     def accept(revision: SubmitRevision, run: AgentRun) -> SubmitRevision:
-        new = [criterion for criterion in revision.as_criteria() if criterion not in ticket.criteria]
+        new = [criterion for criterion in as_criteria(revision.criteria) if criterion not in ticket.criteria]
         refuse_useless_commands(run, new)
         trial = Trial(job, run.transcript, change.base, new, others, ticket.card.files)
         trial.demand_sound_criteria(may_all_pass="unproven" in ticket.flags)
@@ -137,7 +137,7 @@ def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Di
     with clean_tree(job.trees, change.head, job.setup_for(change.base), job.cancelled) as tree:
         revision, ended = assignment.run(tree, _goal(disputed), SubmitRevision, accept)
 
-    given = [criterion.redacted(job.trees.secrets) for criterion in revision.as_criteria()]
+    given = [criterion.redacted(job.trees.secrets) for criterion in as_criteria(revision.criteria)]
     removed = [criterion for criterion in at_issue if criterion.check not in {new.check for new in given}]
     if not removed:
         sent_back = failed_checks(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shiftline.agents.handoffs.spec import SubmitSpec
+from shiftline.agents.handoffs.spec import SubmitSpec, as_criteria
 from shiftline.agents.handoffs.split import ProposedTicket, SplitHandedIn
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import Rejected
@@ -43,10 +43,10 @@ class Specify(Stage):
         operators = [criterion for criterion in ticket.criteria if str(criterion) not in planned]
 
         def accept(handoff: SubmitSpec, run: AgentRun) -> SubmitSpec:
-            refuse_useless_commands(run, handoff.as_criteria())
+            refuse_useless_commands(run, as_criteria(handoff.criteria))
             _refuse_useless_pages(job, handoff.pages)
             demand_packages(job, run, base, [package.as_package() for package in handoff.packages])
-            trial = Trial(job, run.transcript, base, handoff.as_criteria(), operators, handoff.files)
+            trial = Trial(job, run.transcript, base, as_criteria(handoff.criteria), operators, handoff.files)
             trial.demand_sound_criteria(may_all_pass="unproven" in handoff.flags)
             return handoff
 
@@ -61,7 +61,7 @@ class Specify(Stage):
             handoff = _announcing(handoff, put_manifests_on_branch(job, ticket, base))
         handoff = handoff.model_copy(update={"pages": job.trees.secrets.redacted(handoff.pages)})
         spec = sections.contained(job.trees.secrets.redact(handoff.spec))
-        criteria = [criterion.redacted(job.trees.secrets) for criterion in handoff.as_criteria()]
+        criteria = [criterion.redacted(job.trees.secrets) for criterion in as_criteria(handoff.criteria)]
 
         def write(note: Note) -> Note:
             if Ticket(job.id, card_of(job.card.path, note), note).digest != ticket.digest:
@@ -93,13 +93,8 @@ def add_parts(job: Job, ticket: Ticket, handed_in: SplitHandedIn) -> None:
         current = job.ticket()
         if current.digest != ticket.digest:
             raise Interrupted("the ticket was edited while it was being split")
-        split(
-            job.vault,
-            job.journal,
-            current.card,
-            [_draft(job, current, proposed) for proposed in handed_in.tickets],
-            ended,
-        )
+        drafts = [_draft(job, current, proposed) for proposed in handed_in.tickets]
+        split(job.vault, job.journal, current.card, drafts, ended)
 
 
 def _refuse_useless_pages(job: Job, pages: list[str]) -> None:
