@@ -45,7 +45,7 @@ def make_engine(
     take_over: bool = False,
     may_start_afresh: bool = False,
 ) -> Engine:
-    """Watchers of one phase look in the order of this list."""
+    """The engine calls the watchers in the order of this list."""
     # Without its product, the engine can still carry out some decisions. Work that needs it reports the cause.
     with ignoring(Later, doing="compare the vault with its product"):
         trees = load()
@@ -58,16 +58,16 @@ def make_engine(
         product,
         ForgeWatcher(vault, journal, product.look_soon),
         StackWatcher(vault, journal),
-        RuleWatcher(journal),
+        RuleWatcher(vault, journal),
         ProductionWatcher(vault, journal),
         ReturnWatcher(vault, journal),
-        StallWatcher(journal, lambda: remote.sync.trouble),
+        StallWatcher(vault, journal, lambda: remote.sync.trouble),
         RetentionWatcher(vault, journal),
         MemoryWatcher(vault, journal, caller),
-        BusWatcher(journal, report),
+        BusWatcher(vault, journal, report),
         remote,
         IdentityWatcher(vault, journal),
-        Notifier(journal),
+        Notifier(vault, journal),
     ]
     return Engine(vault, journal, LiveConfig(load), watchers, partial(_ticket_task, caller))
 

@@ -220,7 +220,7 @@ class MergesApi:
         card, journal, trees = self._card(ticket), self._journal, self._product()
         if journal.latest(Merged, card.id) is None:
             raise ShiftlineError(f"{card.id} has not been merged.")
-        notice_lost_merges(self._vault, self._journal, trees.config, trees.mirror, trees.mirror.fetch_base())
+        notice_lost_merges(self._vault, journal, trees.mirror, trees.mirror.fetch_base())
         if lost_merge(journal, card.id or ""):
             name = trees.config.product.base
             raise ShiftlineError(f"{name} was rewritten and no longer holds {card.id}, so there is nothing to revert.")

@@ -12,7 +12,7 @@ from shiftline.engine.live_config import LiveConfig
 from shiftline.engine.queue import hold, queue, situation
 from shiftline.engine.recovery import reconcile, recover
 from shiftline.engine.threads import Task, Threads
-from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.engine.watcher import Round, Watcher
 from shiftline.errors import Interrupted
 from shiftline.journal import views
 from shiftline.journal.events import LINE, EngineStopAsked
@@ -102,15 +102,17 @@ class Engine:
             with self.threads.frozen:
                 if not self.stopping.is_set() and time.monotonic() >= self._resting_until:
                     self._config.reload_and_announce(self.journal)
-                    if start_tickets:
-                        self._watch(Phase.OUTSIDE, self._round)
+                    for watcher in self._watchers if start_tickets else ():
+                        watcher.before_decisions(self._round)
                     self._start_decisions()
-                    self._watch(Phase.DECISIONS, self._round)
+                    for watcher in self._watchers:
+                        watcher.after_decisions(self._round)
                     if start_tickets:
                         self._start_tickets()
                 busy = self.threads.busy
         finally:
-            self._watch(Phase.LAST, self._round)
+            for watcher in self._watchers:
+                watcher.after_round(self._round)
         return busy
 
     def rest(self, trouble: Exception) -> None:
@@ -125,11 +127,6 @@ class Engine:
     @property
     def _round(self) -> Round:
         return Round(self.trees, self.threads, self._yielding)
-
-    def _watch(self, phase: Phase, round_: Round) -> None:
-        for watcher in self._watchers:
-            if watcher.phase is phase:
-                watcher.look(round_)
 
     def _prepare_for_work(self) -> bool:
         """Let each watcher act before work starts. Returns whether one of them brought in changes."""
@@ -159,18 +156,13 @@ class Engine:
         carry_out(self.vault, self.journal, self.trees, request, self.stopping.is_set)
 
     def _start_tickets(self) -> None:
-        vault = self.vault
         config = self.config
         ensure_room(self.trees.state, self.vault.root)
-        obstacle = vault.history.obstacle()
-        now = situation(
-            self.vault,
-            self.journal,
-            config,
-            vault.board() if obstacle else reconcile(self.vault, self.journal, config),
-            obstacle,
-        )
-        self._watch(Phase.BOARD, replace(self._round, situation=now))
+        obstacle = self.vault.history.obstacle()
+        board = self.vault.board() if obstacle else reconcile(self.vault, self.journal, config)
+        now = situation(self.vault, self.journal, config, board, obstacle)
+        for watcher in self._watchers:
+            watcher.before_tickets(self._round, now)
         if obstacle:
             raise VaultBusy(obstacle)
         being_decided = {request.ticket for request in views.decided(self.journal)}

@@ -2,37 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, auto
-from typing import ClassVar
 
 from shiftline.config import Config
 from shiftline.engine.queue import Situation
 from shiftline.engine.threads import Threads
+from shiftline.journal.store import Journal
 from shiftline.repo.mirror import Mirror
 from shiftline.trees.making import Trees
-
-
-class Phase(Enum):
-    """When, in each round of the engine, a watcher looks."""
-
-    # Before decisions are carried out. An engine that only carries out decisions skips this phase.
-    OUTSIDE = auto()
-    # After decisions have been started.
-    DECISIONS = auto()
-    # With the board read, just before tickets are started. An engine that only carries out decisions skips this too.
-    BOARD = auto()
-    # At the end of every round, even while the engine is stopping or resting after an error.
-    LAST = auto()
+from shiftline.vault.store import Vault
 
 
 @dataclass(frozen=True)
 class Round:
-    """`situation` is known in the phase `BOARD` alone. `yielding` says that another engine is waiting for the lock."""
+    """One pass of the engine's loop. `yielding` says that another engine is waiting for the lock."""
 
     trees: Trees
     threads: Threads
     yielding: Callable[[], bool]
-    situation: Situation | None = None
 
     @property
     def config(self) -> Config:
@@ -44,9 +30,14 @@ class Round:
 
 
 class Watcher:
-    """The engine calls these on its own thread, so anything slow belongs in `round.threads`."""
+    """The engine calls these on its own thread, so anything slow belongs in `round.threads`.
 
-    phase: ClassVar[Phase]
+    There are several rounds per second while anything happens.
+    """
+
+    def __init__(self, vault: Vault, journal: Journal) -> None:
+        self.vault = vault
+        self.journal = journal
 
     def start(self, config: Config) -> None:
         """The engine has taken the lock. An error here stops it from starting."""
@@ -54,9 +45,17 @@ class Watcher:
     def wake(self, config: Config) -> None:
         """A scheduled wake-up begins."""
 
-    def look(self, round_: Round) -> None:
-        """One round. There are several per second while anything happens."""
-        raise NotImplementedError
+    def before_decisions(self, round_: Round) -> None:
+        """A round begins. An engine that only carries out decisions does not call this."""
+
+    def after_decisions(self, round_: Round) -> None:
+        """The round's decisions have been started."""
+
+    def before_tickets(self, round_: Round, now: Situation) -> None:
+        """The board has been read. An engine that only carries out decisions does not call this either."""
+
+    def after_round(self, round_: Round) -> None:
+        """This is called even while the engine is stopping, or resting after an error."""
 
     def before_work(self, round_: Round) -> bool:
         """The engine is about to start a ticket or a decision. True makes it read the config and the board again."""

@@ -5,11 +5,11 @@ import re
 from shiftline.disk import state_home
 from shiftline.identity.state import MIRROR
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Merged, Pushed, RequestClosed, SentBack, SetupApproved
+from shiftline.journal.events import LINE, Built, Merged, Pushed, SentBack, SetupApproved
 from shiftline.journal.identity import IdsReserved, Origin, used_ids
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on, unblock_ticket
+from shiftline.lifecycle.moves import void_and_move
 from shiftline.merging.changes import replace_branch
 from shiftline.repo.mirror import Mirror
 from shiftline.requests.types import type_of
@@ -19,6 +19,7 @@ from shiftline.vault.store import Vault
 from shiftline.vault.tickets import number_of
 
 _LOST = "its work is neither on this machine nor in the product"
+_NO_COMMIT = "its commit is neither on this machine nor in the product"
 _TRAILER = re.compile(r"(?m)^\s*Ticket: (T-\d{1,6})$")
 
 
@@ -56,7 +57,8 @@ def _recover_work(vault: Vault, journal: Journal, trees: Trees, base: str) -> No
             if commit and mirror.git.resolve(commit):
                 mirror.pin(commit)
             elif commit:
-                _withdraw(vault, journal, request, is_lost=request.ticket in lost)
+                transition = transitions.SENT_BACK if request.ticket in lost else transitions.RECHECKED
+                void_and_move(vault, journal, request, f"It is withdrawn, since {_NO_COMMIT}.", transition, _NO_COMMIT)
         journal.append(*(SentBack(ticket=ticket, by=LINE, headline=_LOST, free=True) for ticket in sorted(lost)))
 
 
@@ -80,24 +82,3 @@ def _put_back(journal: Journal, trees: Trees, ticket: str, base: str) -> bool:
     if not (tip and (git.is_ancestor(found, tip) or (in_rework and not git.is_ancestor(tip, found)))):
         replace_branch(trees, ticket, found)
     return found == built.commit
-
-
-def _withdraw(vault: Vault, journal: Journal, request: views.Request, *, is_lost: bool) -> None:
-    why = "its commit is neither on this machine nor in the product"
-    text = f"It is withdrawn, since {why}."
-    closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=text)
-    for card in tickets_waiting_on(vault, journal, request.id):
-        if card.lane == Lane.BLOCKED:
-            unblock_ticket(vault, journal, card, why, closes=closes)
-        else:
-            move_ticket(
-                vault,
-                journal,
-                card,
-                transitions.SENT_BACK if is_lost else transitions.RECHECKED,
-                LINE,
-                why,
-                closes=closes,
-            )
-    if views.unsettled(journal, id=request.id):
-        journal.append(closes)

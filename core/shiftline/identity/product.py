@@ -1,18 +1,17 @@
 """Checks that a vault's config still names its product, before any command reads from it or writes to it."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from shiftline.config import CONFIG_NAME, Config
 from shiftline.errors import Fatal, ShiftlineError
 from shiftline.identity.repository import has_work, is_same_repository, stamp_of_repository
 from shiftline.identity.state import empty_state, mark_state_lost, notice_lost_state
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, Merged, RequestClosed, RunStarted, SentBack
+from shiftline.journal.events import Built, Merged, RunStarted, SentBack
 from shiftline.journal.identity import Origin, ProductSet
 from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.moves import move_ticket, tickets_waiting_on
+from shiftline.lifecycle.moves import void_and_move
 from shiftline.log import ignoring
 from shiftline.repo.mirror import Mirror
 from shiftline.secrets import Secrets, without_login
@@ -38,7 +37,7 @@ def confirm_product(vault: Vault, journal: Journal, trees: Trees, *, may_start_a
     if not has_work(journal):
         if was.repo != now.repo:
             empty_state(journal)
-    elif not _is_same(journal, config, vault.secrets, mirror, trees.state, was, now):
+    elif not _is_same(journal, trees, was, now):
         is_copy = _is_unused_copy(journal)
         if not (is_copy and may_start_afresh):
             raise OtherRepository(_refusal(was, now, is_copy))
@@ -85,11 +84,9 @@ def _commits_in_use(journal: Journal) -> Iterator[str]:
                 yield entry.event.commit
 
 
-def _is_same(
-    journal: Journal, config: Config, secrets: Secrets, mirror: Mirror, state: Path, was: ProductSet, now: ProductSet
-) -> bool:
+def _is_same(journal: Journal, trees: Trees, was: ProductSet, now: ProductSet) -> bool:
     try:
-        return is_same_repository(journal, config, secrets, mirror, state, was, now)
+        return is_same_repository(journal, trees, was, now)
     except ShiftlineError as error:
         raise OtherRepository(
             f"This vault's work was built on {was.repo}. product.repo is now {now.repo}, which cannot be read: "
@@ -125,14 +122,9 @@ def _record(vault: Vault, journal: Journal, now: ProductSet) -> None:
         evidence = request.merge.evidence if request.merge else None
         why = f"product.base is now {now.base}"
         text = f"{why}, and this request was made for {evidence.into if evidence else was and was.base}."
-        closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=text)
         with vault.locked():
-            if not views.unsettled(journal, id=request.id) or views.is_landing(journal, request):
-                continue
-            for card in tickets_waiting_on(vault, journal, request.id):
-                move_ticket(vault, journal, card, transitions.RECHECKED, LINE, why, closes=closes)
-            if views.unsettled(journal, id=request.id):
-                journal.append(closes)
+            if views.unsettled(journal, id=request.id) and not views.is_landing(journal, request):
+                void_and_move(vault, journal, request, text, transitions.RECHECKED, why)
     if was != now:
         journal.append(now)
 

@@ -19,6 +19,7 @@ from shiftline.repo.mirror import Mirror
 from shiftline.repo.source import is_remote
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import Secrets
+from shiftline.trees.making import Trees
 
 _RECENT = 200
 
@@ -27,13 +28,11 @@ def has_work(journal: Journal) -> bool:
     return has_run_on_product(journal) or bool(journal.latest(Pushed))
 
 
-def is_same_repository(
-    journal: Journal, config: Config, secrets: Secrets, mirror: Mirror, state: Path, was: ProductSet, now: ProductSet
-) -> bool:
+def is_same_repository(journal: Journal, trees: Trees, was: ProductSet, now: ProductSet) -> bool:
     """Raises if a new address cannot be read."""
     if _normalised(was.repo) == _normalised(now.repo):
-        return _is_still_there(journal, mirror.source.local, was, now)
-    with _looking_at(config, secrets, state) as (git, tip, branches):
+        return _is_still_there(journal, trees.mirror.source.local, was, now)
+    with _looking_at(trees.config, trees.secrets, trees.state) as (git, tip, branches):
         built = {event.commit for event in journal.events(Built, last=_RECENT)}
         merges = [event.merge for event in journal.events(Merged, last=_RECENT) if not event.base]
         if built & branches or any(git.resolve(merge) and git.is_ancestor(merge, tip) for merge in merges):
@@ -43,7 +42,7 @@ def is_same_repository(
         is_its_upstream = _normalised(was.upstream) == _normalised(now.repo)
         if is_its_upstream or (is_remote(was.repo) and _normalised(now.upstream) == _normalised(was.repo)):
             # The local one of the two may have commits that the other lacks.
-            return holds_base or any(map(git.resolve, _roots(mirror)))
+            return holds_base or any(map(git.resolve, _roots(trees.mirror)))
         is_gone = not is_remote(was.repo) and not Path(was.repo).exists()
         return is_gone and _may_be_the_same(journal, git, tip, was, now)
 

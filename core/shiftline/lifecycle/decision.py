@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shiftline.config import Config
 from shiftline.errors import Interrupted
 from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, Event, Outcome, RequestClosed, SentBack, TicketMoved
+from shiftline.journal.events import LINE, OPERATOR, Event, Outcome, RequestClosed, TicketMoved
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.moves import move_ticket, notice_move, tickets_waiting_on, unblock_ticket
 from shiftline.lifecycle.transitions import Transition
@@ -70,24 +70,19 @@ class Decision:
         """The tickets that wait on the request. Call with the vault locked."""
         return tickets_waiting_on(self.vault, self.journal, self.request.id)
 
-    def move(
-        self,
-        card: Card,
-        transition: Transition,
-        note: str,
-        closes: RequestClosed | None = None,
-        sent_back: SentBack | None = None,
-    ) -> None:
-        move_ticket(self.vault, self.journal, card, transition, LINE, note, closes=closes, sent_back=sent_back)
+    def move(self, card: Card, transition: Transition, note: str, **details: Any) -> None:
+        """`details` go to `move_ticket`."""
+        move_ticket(self.vault, self.journal, card, transition, LINE, note, **details)
+
+    def unblock(self, card: Card, note: str, **details: Any) -> str:
+        return unblock_ticket(self.vault, self.journal, card, note, **details)
 
     def release(self, *events: Event, change: Callable[[Note], Note] = lambda note: note) -> None:
         """Send each waiting ticket back to the lane that it came from, and close the request."""
         with self.vault.locked():
             moves = []
             for card in self.waiting_tickets():
-                lane = unblock_ticket(
-                    self.vault, self.journal, card, f"{self.request.id} {self.request.verdict}", change=change
-                )
+                lane = self.unblock(card, f"{self.request.id} {self.request.verdict}", change=change)
                 moves.append(f"{card.id} goes back to {lane}.")
             self.close(" ".join(moves), *events)
 

@@ -110,6 +110,23 @@ def tickets_waiting_on(vault: Vault, journal: Journal, request_id: str) -> list[
     return cards
 
 
+def void_and_move(
+    vault: Vault, journal: Journal, request: views.Request, text: str, transition: Transition, why: str
+) -> None:
+    """Close a request as void with `text`, and move the tickets that wait on it. Call with the vault locked.
+
+    A ticket in review takes `transition`, and a blocked one goes back to the lane that it came from.
+    """
+    closes = RequestClosed(ticket=request.ticket, request=request.id, outcome="void", text=text)
+    for card in tickets_waiting_on(vault, journal, request.id):
+        if card.lane == Lane.BLOCKED:
+            unblock_ticket(vault, journal, card, why, closes=closes)
+        else:
+            move_ticket(vault, journal, card, transition, LINE, why, closes=closes)
+    if views.unsettled(journal, id=request.id):
+        journal.append(closes)
+
+
 def notice_move(journal: Journal, card: Card) -> None:
     """Bring the journal in line with a note's lane. Call with the vault locked."""
     notice_lane(journal, card.id or "", card.lane or "")

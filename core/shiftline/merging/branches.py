@@ -99,15 +99,8 @@ def recheck(
             by=OPERATOR,
         )
     )
-    move_ticket(
-        vault,
-        journal,
-        ticket.card,
-        transitions.RECHECKED,
-        LINE,
-        f"{mirror.names.of(ticket.id)} has commits of yours{note}",
-        closes=closes,
-    )
+    why = f"{mirror.names.of(ticket.id)} has commits of yours{note}"
+    move_ticket(vault, journal, ticket.card, transitions.RECHECKED, LINE, why, closes=closes)
 
 
 def take(vault: Vault, journal: Journal, trees: Trees, card: Card, into: Path | None) -> Path | None:

@@ -62,8 +62,9 @@ def needs_carrying_to_base(journal: Journal, config: Config, mirror: Mirror, cha
     return bool(config.forge) or not is_on_the_base
 
 
-def push_carried(journal: Journal, config: Config, mirror: Mirror, request: Request) -> None:
+def push_carried(journal: Journal, trees: Trees, request: Request) -> None:
     """Bring the product's branch up to date, if it still holds an earlier commit of this request."""
+    config, mirror = trees.config, trees.mirror
     ticket = request.ticket or ""
     head = current_change(journal, request).head
     pushed = journal.latest(Pushed, ticket)

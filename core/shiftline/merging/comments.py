@@ -23,7 +23,3 @@ def comments_on(journal: Journal, request: Request) -> list[Finding]:
             # Anybody may withdraw a comment that has no author.
             latest[comment.path, comment.line or 0, ""] = comment
     return [latest[place] for place in sorted(latest) if latest[place].text]
-
-
-def with_comments(journal: Journal, request: Request, reason: str) -> str:
-    return "\n".join([reason.strip(), *map(str, comments_on(journal, request))]).strip()

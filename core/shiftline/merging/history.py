@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from shiftline.config import Config
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Merged, MergeFound, MergeLost, RequestOpened, Reverted
 from shiftline.journal.opening import withdraw
@@ -59,9 +58,9 @@ def merged_change(merged: Merged) -> Change:
     return Change(merged.base, merged.commit) if merged.base else Change(f"{merged.merge}^1", merged.merge)
 
 
-def notice_lost_merges(vault: Vault, journal: Journal, config: Config, mirror: Mirror, tip: str) -> None:
+def notice_lost_merges(vault: Vault, journal: Journal, mirror: Mirror, tip: str) -> None:
     """Block the tickets whose merges are gone from `tip` on one request, and release those whose merges are back."""
-    _release_returned(vault, journal, config, mirror, tip)
+    _release_returned(vault, journal, mirror, tip)
     moved = _after_rewrites(journal)
     merges = [(moved.get((merged.ticket, merged.merge)) or merged.merge, merged) for merged in standing(journal)]
     if not merges:
@@ -107,7 +106,7 @@ def _report(vault: Vault, journal: Journal, lost: list[Merged], branch: str, tip
             withdraw(journal, revert_cause(merged), f"{branch} no longer holds this merge.")
 
 
-def _release_returned(vault: Vault, journal: Journal, config: Config, mirror: Mirror, tip: str) -> None:
+def _release_returned(vault: Vault, journal: Journal, mirror: Mirror, tip: str) -> None:
     """Mark a ticket as done again if its merge is back, as when the operator has undone the reset."""
     for request in views.requests(journal, state="open", type_name="lost_merge"):
         with vault.locked():
@@ -115,14 +114,8 @@ def _release_returned(vault: Vault, journal: Journal, config: Config, mirror: Mi
                 merged = journal.latest(Merged, card.id)
                 if merged and (found := landed_in(mirror, tip, merged_change(merged))):
                     journal.append(MergeFound(ticket=card.id, merge=merged.merge, commit=found))
-                    move_ticket(
-                        vault,
-                        journal,
-                        card,
-                        transitions.MERGED,
-                        LINE,
-                        f"its merge is back on {config.product.base}",
-                    )
+                    why = f"its merge is back on {mirror.product.base}"
+                    move_ticket(vault, journal, card, transitions.MERGED, LINE, why)
             if not tickets_waiting_on(vault, journal, request.id):
                 withdraw(journal, request.asks.cause, "No ticket waits for this any more.")
 

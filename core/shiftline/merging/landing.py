@@ -41,6 +41,10 @@ class Landable(ABC):
     def __init__(self, approval: Decision) -> None:
         self.approval = approval
         self.request = approval.request
+        self.vault = approval.vault
+        self.journal = approval.journal
+        self.trees = approval.trees
+        self.mirror = approval.mirror
 
     @abstractmethod
     def candidate(self, base: str) -> Candidate | None:
@@ -64,7 +68,7 @@ class Landable(ABC):
 
     def put_on_base(self, candidate: Candidate) -> str | None:
         """Returns the commit that the base branch now holds, or None if the branch had moved."""
-        return candidate.commit if move_base(self.approval.mirror, candidate.commit, candidate.base) else None
+        return candidate.commit if move_base(self.mirror, candidate.commit, candidate.base) else None
 
 
 Batch = list[tuple[Landable, Candidate]]
@@ -116,7 +120,7 @@ def _batch(landable: Landable, candidate: Candidate, followers: Sequence[Landabl
     """The batch ends at the first follower that cannot join, so that changes land in the order of their approvals."""
     batch = [(landable, candidate)]
     for follower in followers:
-        is_begun = views.is_landing(follower.approval.journal, follower.request)
+        is_begun = views.is_landing(follower.journal, follower.request)
         own = follower.on_top_of(candidate, batch[-1][1].commit) if not is_begun and _stands(follower) else None
         if own is None:
             break
@@ -173,7 +177,7 @@ def _begin_landing(batch: Batch) -> int:
 
     After these events a move no longer voids a request, so no lock needs to be held during the push.
     """
-    vault, journal = batch[0][0].approval.vault, batch[0][0].approval.journal
+    vault, journal = batch[0][0].vault, batch[0][0].journal
     standing = [batch[0], *takewhile(lambda pair: _stands(pair[0]), batch[1:])]
     with vault.locked(), journal.transaction():
         decided = list(takewhile(lambda pair: views.request(journal, pair[0].request.id).state == "decided", standing))
@@ -186,7 +190,7 @@ def _begin_landing(batch: Batch) -> int:
 
 def _push(batch: Batch) -> str | None:
     landable, candidate = batch[-1]
-    journal = landable.approval.journal
+    journal = landable.journal
     request = landable.request
     missed = [LandingMissed(ticket=member.request.ticket, request=member.request.id) for member, _ in batch]
     try:

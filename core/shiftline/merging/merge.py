@@ -42,42 +42,42 @@ class MergeLanding(Landable):
         super().__init__(approval)
         assert self.request.merge
         self.merge, self.evidence = self.request.merge, self.request.merge.evidence
-        self.change = current_change(approval.journal, self.request)
-        self.rule = deciding_rule(approval.journal, self.request)
+        self.change = current_change(self.journal, self.request)
+        self.rule = deciding_rule(self.journal, self.request)
 
     def candidate(self, base: str) -> Candidate | None:
-        approval, mirror = self.approval, self.approval.mirror
-        if self.request.ticket in record_merged_stacks(approval.vault, approval.journal, approval.trees, base):
+        if self.request.ticket in record_merged_stacks(self.vault, self.journal, self.trees, base):
             return None
-        if by_hand := landed_in(mirror, base, self.change):
-            record_merge(approval.vault, approval.journal, approval.trees, self._merged(by_hand, base=self.change.base))
+        if by_hand := landed_in(self.mirror, base, self.change):
+            record_merge(self.vault, self.journal, self.trees, self._merged(by_hand, base=self.change.base))
             return None
         if self.rule or self.evidence.stacked_on:
-            notice_reverts(approval.vault, approval.journal, mirror, base)
-        approval.confirm()
+            notice_reverts(self.vault, self.journal, self.mirror, base)
+        self.approval.confirm()
         ticket = self._ticket()
-        if needs_carrying_to_base(
-            approval.journal, approval.config, mirror, self.change, base
-        ) and not self._carry_from_parent(ticket, base):
+        must_carry = needs_carrying_to_base(self.journal, self.trees.config, self.mirror, self.change, base)
+        if must_carry and not self._carry_from_parent(ticket, base):
             return None
-        tree, conflicts = self.change.applied_to(mirror, base)
-        if not mirror.git.is_ancestor(self.change.base, base):
+        tree, conflicts = self.change.applied_to(self.mirror, base)
+        if not self.mirror.git.is_ancestor(self.change.base, base):
             self._carry_over(ticket, base, tree, conflicts)
             return None
         if conflicts:
-            name = mirror.product.base
+            name = self.mirror.product.base
             detail = f"{name} has been merged into your workspace. Resolve the conflicts in: {', '.join(conflicts)}"
             self._send_back(ticket, f"it conflicts with {name} in {', '.join(conflicts[:3])}", detail)
             return None
-        if clash := new_clash(mirror.listing(base), mirror.listing(tree)):
-            self._send_back(ticket, f"merged with today's {mirror.product.base}, {clash}", "Choose another name.")
+        if clash := new_clash(self.mirror.listing(base), self.mirror.listing(tree)):
+            self._send_back(ticket, f"merged with today's {self.mirror.product.base}, {clash}", "Choose another name.")
             return None
-        self._update_for_forge(base)
+        if self.trees.config.forge and plain_merge(self.mirror.git, base, self.change.head)[1]:
+            # A forge ignores `merge=union`, and would refuse the pull request. So the same change is put on `base`.
+            self._carry_unchanged(base)
         commit = self._commit(ticket, tree, base)
-        mirror.keep("landing", commit)
-        setup = setup_for(mirror, approval.journal, ticket.id, base)
-        inputs = inputs_of_evidence(approval.trees, commit, setup, ticket.criteria)
-        runs = approval.journal.events(Checked, ticket=ticket.id)
+        self.mirror.keep("landing", commit)
+        setup = setup_for(self.mirror, self.journal, ticket.id, base)
+        inputs = inputs_of_evidence(self.trees, commit, setup, ticket.criteria)
+        runs = self.journal.events(Checked, ticket=ticket.id)
         shown = [run for run in runs if run.commit == self.merge.commit and run.results == self.evidence.checks]
         ran_here = not any(check.on_worker for check in self.evidence.checks)
         passed = self.evidence.checks if ran_here and any(run.inputs == inputs for run in shown) else None
@@ -85,43 +85,40 @@ class MergeLanding(Landable):
 
     def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
         """A forge merges one pull request at a time. A stacked change, or one with its own packages, goes alone too."""
-        approval, mirror = self.approval, self.approval.mirror
         ticket = self._ticket()
-        setup = setup_for(mirror, approval.journal, ticket.id, first.base)
-        if approval.config.forge or self.evidence.stacked_on or not setup == first.setup == first.base:
+        setup = setup_for(self.mirror, self.journal, ticket.id, first.base)
+        if self.trees.config.forge or self.evidence.stacked_on or not setup == first.setup == first.base:
             return None
-        if inputs_of_setup(mirror, approval.trees.sandbox, tip) != inputs_of_setup(
-            mirror, approval.trees.sandbox, first.base
-        ):
+        before, after = (inputs_of_setup(self.mirror, self.trees.sandbox, commit) for commit in (first.base, tip))
+        if before != after:
             # An earlier change alters set-up, so this one must be checked with that set-up.
             return None
+        mirror = self.mirror
         if not mirror.git.is_ancestor(self.change.base, first.base) or landed_in(mirror, first.base, self.change):
             return None
         if self.rule:
-            notice_reverts(approval.vault, approval.journal, mirror, first.base)
-        tree, conflicts = self.change.applied_to(mirror, tip)
+            notice_reverts(self.vault, self.journal, self.mirror, first.base)
+        tree, conflicts = self.change.applied_to(self.mirror, tip)
         if conflicts or not mirror.changes(tip, tree) or new_clash(mirror.listing(tip), mirror.listing(tree)):
             return None
         commit = self._commit(ticket, tree, tip)
-        mirror.keep("landing", commit)
+        self.mirror.keep("landing", commit)
         return Candidate(first.base, commit, setup, ticket.criteria, pages=self._pages(ticket, first.base))
 
     def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
         if not self.waits_for_base(candidate):
-            headline = f"merged with today's {self.approval.config.product.base}, {failures(results)}"
+            headline = f"merged with today's {self.mirror.product.base}, {failures(results)}"
             self._send_back(self._ticket(), headline, check_report(results))
 
     def waits_for_base(self, candidate: Candidate) -> bool:
-        approval = self.approval
-        name = approval.config.product.base
+        name = self.mirror.product.base
         ticket = self._ticket()
-        cancelled = approval.cancelled
         health = check_base(
-            approval.vault,
-            approval.journal,
-            approval.trees,
+            self.vault,
+            self.journal,
+            self.trees,
             candidate.base,
-            cancelled=cancelled,
+            cancelled=self.approval.cancelled,
             within=RECENT_SECONDS,
             for_landing=True,
         )
@@ -131,93 +128,78 @@ class MergeLanding(Landable):
             f"Not merged yet: on {name} itself, {failures(health.results)}. "
             f"The approval stands, and it lands once {name} is green."
         )
-        approval.journal.append(LandingHeld(ticket=ticket.id, request=self.request.id, text=text))
+        self.journal.append(LandingHeld(ticket=ticket.id, request=self.request.id, text=text))
         return True
 
     def put_on_base(self, candidate: Candidate) -> str | None:
-        approval = self.approval
-        settings = approval.config.forge
-        mirror = approval.mirror
+        settings = self.trees.config.forge
         if not settings:
             return super().put_on_base(candidate)
-        if mirror.fetch_base() != candidate.base:
+        if self.mirror.fetch_base() != candidate.base:
             return None
-        message = mirror.git("log", "-1", "--format=%B", candidate.commit)
-        forge = forge_for(settings, approval.trees.secrets)
-        return merge_there(approval.journal, mirror, forge, self.request, message)
+        message = self.mirror.git("log", "-1", "--format=%B", candidate.commit)
+        forge = forge_for(settings, self.trees.secrets)
+        return merge_there(self.journal, self.mirror, forge, self.request, message)
 
     def landed(self, commit: str) -> None:
-        approval = self.approval
-        record_merge(approval.vault, approval.journal, approval.trees, self._merged(commit, rule=self.rule))
+        record_merge(self.vault, self.journal, self.trees, self._merged(commit, rule=self.rule))
 
     def _ticket(self) -> Ticket:
-        vault = self.approval.vault
-        return vault.ticket(vault.board().find(self.request.ticket or ""))
+        return self.vault.ticket(self.vault.board().find(self.request.ticket or ""))
 
     def _pages(self, ticket: Ticket, base: str) -> PagesToLand:
         """The pages of this ticket and of those merged since it was built, since it could break theirs too."""
-        approval = self.approval
-        if not approval.config.browser:
+        if not self.trees.config.browser:
             return PagesToLand()
-        vault = approval.vault
-        since = set(approval.mirror.git("rev-list", f"{self.evidence.base}..{base}").split())
-        merged = (event.ticket or "" for event in approval.journal.events(Merged) if event.merge in since)
-        cards = [card for name in merged if (card := vault.board().get(name)) and not card.problem]
-        tickets = [ticket, *map(vault.ticket, cards)]
-        pages = [page for one in tickets for page in pages_to_open(approval.config.browser, one.pages)[0]]
+        since = set(self.mirror.git("rev-list", f"{self.evidence.base}..{base}").split())
+        merged = (event.ticket or "" for event in self.journal.events(Merged) if event.merge in since)
+        cards = [card for name in merged if (card := self.vault.board().get(name)) and not card.problem]
+        tickets = [ticket, *map(self.vault.ticket, cards)]
+        pages = [page for one in tickets for page in pages_to_open(self.trees.config.browser, one.pages)[0]]
         return PagesToLand(pages, self.evidence.browsing.pages if self.evidence.browsing else [])
 
     def _commit(self, ticket: Ticket, tree: str, base: str) -> str:
-        mirror = self.approval.mirror
-        squash = mirror.product.merge == "squash"
-        message = f"{mirror.commits.merge_subject(ticket.card)}\n\n{ticket.trailers}Request: {self.request.id}\n"
+        squash = self.mirror.product.merge == "squash"
+        message = f"{self.mirror.commits.merge_subject(ticket.card)}\n\n{ticket.trailers}Request: {self.request.id}\n"
         if self.rule:
             message += f"Rule: {self.rule}\n"
         else:
             message += f"Approved-by: {self.request.decided_by}\n"
         parents = [base] if squash else [base, self.change.head]
-        return mirror.commits.create(tree, parents, message, by_operator=not self.rule)
+        return self.mirror.commits.create(tree, parents, message, by_operator=not self.rule)
 
     def _carry_from_parent(self, ticket: Ticket, base: str) -> bool:
         """Whether the request stands. It does if the parent is merged, and the diff on `base` is the approved one."""
-        approval, journal = self.approval, self.approval.journal
-        if parent_merged_as_it_was(journal, self.change) and carry_request(
-            approval.vault, journal, approval.trees, self.request, base, None
-        ):
-            self.change = current_change(journal, self.request)
-            push_carried(journal, approval.config, approval.mirror, self.request)
+        if parent_merged_as_it_was(self.journal, self.change) and self._carry_unchanged(base):
             return True
-        approval.confirm()
-        why = f"it was built on {self.change.parent}, and is not the same change on {approval.config.product.base}"
-        approval.move(
-            ticket.card,
-            transitions.RECHECKED,
-            why,
-            closes=approval.closing(f"Not merged: {why}. {RECHECKED}", "failed"),
-        )
+        self.approval.confirm()
+        why = f"it was built on {self.change.parent}, and is not the same change on {self.mirror.product.base}"
+        self._check_again(ticket, why)
         return False
 
-    def _update_for_forge(self, base: str) -> None:
-        """A forge ignores `merge=union`, and would refuse the pull request. So the same change is put on `base`."""
-        approval, journal = self.approval, self.approval.journal
-        conflicts_there = approval.config.forge and plain_merge(approval.mirror.git, base, self.change.head)[1]
-        if conflicts_there and carry_request(approval.vault, journal, approval.trees, self.request, base, None):
-            self.change = current_change(journal, self.request)
-            push_carried(journal, approval.config, approval.mirror, self.request)
+    def _carry_unchanged(self, base: str) -> bool:
+        """Move the change onto `base` if its diff stays the same. Returns whether it was moved."""
+        if not carry_request(self.vault, self.journal, self.trees, self.request, base, None):
+            return False
+        self.change = current_change(self.journal, self.request)
+        push_carried(self.journal, self.trees, self.request)
+        return True
 
     def _carry_over(self, ticket: Ticket, base: str, tree: str, conflicts: list[str]) -> None:
         """The branch holds commits that were taken off the base. Merging it would bring them back, unseen."""
-        approval, journal = self.approval, self.approval.journal
-        why = f"{approval.config.product.base} was rewritten after this change was built"
-        built = journal.latest(Built, ticket.id)
+        why = f"{self.mirror.product.base} was rewritten after this change was built"
+        built = self.journal.latest(Built, ticket.id)
         if conflicts or built is None:
             raise ShiftlineError(
                 f"Not merged: {why}, and they conflict. Reject it to have the developer redo that part, "
                 f"or `shiftline take {ticket.id}` to rebase it."
             )
-        journal.append(rebuild_on(approval.trees, ticket, built, tree, base))
-        closes = approval.closing(f"Not merged: {why}. {RECHECKED}", "failed")
-        approval.move(ticket.card, transitions.RECHECKED, why, closes=closes)
+        self.journal.append(rebuild_on(self.trees, ticket, built, tree, base))
+        self._check_again(ticket, why)
+
+    def _check_again(self, ticket: Ticket, why: str) -> None:
+        closes = self.approval.closing(f"Not merged: {why}. {RECHECKED}", "failed")
+        self.approval.move(ticket.card, transitions.RECHECKED, why, closes=closes)
 
     def _send_back(self, ticket: Ticket, headline: str, detail: str) -> None:
         sent_back = SentBack(ticket=ticket.id, by=LINE, headline=headline, detail=detail)
@@ -252,7 +234,8 @@ def record_merge(vault: Vault, journal: Journal, trees: Trees, merged: Merged) -
         where += f" by the rule `{merged.rule}`"
     elif merged.base:
         where += " by hand"
-    closes = RequestClosed(ticket=ticket, request=merged.request, outcome="done", text=f"Merged {ticket} {where}.")
+    text = f"Merged {ticket} {where}."
+    closes = RequestClosed(ticket=ticket, request=merged.request, outcome="done", text=text) if merged.request else None
     trees.mirror.pin(merged.commit)
     with ignoring(OSError, doing=f"remove the workspace of {ticket}"):
         discard_workspace(trees, ticket)
@@ -260,16 +243,8 @@ def record_merge(vault: Vault, journal: Journal, trees: Trees, merged: Merged) -
     with vault.locked():
         card = vault.board().get(ticket)
         if card and card.lane != Lane.DONE:
-            move_ticket(
-                vault,
-                journal,
-                card,
-                transitions.MERGED,
-                LINE,
-                f"merged {where}",
-                closes=closes if merged.request else None,
-            )
+            move_ticket(vault, journal, card, transitions.MERGED, LINE, f"merged {where}", closes=closes)
             if card.part_of:
                 follow_parts(vault, journal, vault.board())
-        elif merged.request:
+        elif closes:
             journal.append(closes)

@@ -31,63 +31,54 @@ class RevertLanding(Landable):
         self._undoing = undoing
 
     def candidate(self, base: str) -> Candidate | None:
-        approval, mirror = self.approval, self.approval.mirror
-        name = mirror.product.base
-        notice_lost_merges(approval.vault, approval.journal, approval.config, mirror, base)
-        approval.confirm()
-        tree, conflicts = self._undoing.applied_to(mirror, base)
+        name = self.mirror.product.base
+        notice_lost_merges(self.vault, self.journal, self.mirror, base)
+        self.approval.confirm()
+        tree, conflicts = self._undoing.applied_to(self.mirror, base)
         if conflicts:
             raise ShiftlineError(f"Later work on {name} changed {', '.join(conflicts[:3])}. Revert it by hand.")
-        if deleted := sorted(filter(is_migration, mirror.listing(base).keys() - mirror.listing(tree).keys())):
+        if deleted := sorted(filter(is_migration, self.mirror.listing(base).keys() - self.mirror.listing(tree).keys())):
             raise ShiftlineError(
                 f"This would delete the migration {deleted[0]}, which a database may have run. Reject this request and "
                 "revert again, to get a ticket for a reversing migration."
             )
-        if not mirror.changes(base, tree):
+        if not self.mirror.changes(base, tree):
             self._finish(f"{self.request.ticket} is reverted on {name}.")
             return None
-        commit = mirror.commits.create(tree, [base], self._message(), by_operator=True)
+        commit = self.mirror.commits.create(tree, [base], self._message(), by_operator=True)
         return Candidate(base, commit, setup=commit)
 
     def failed(self, candidate: Candidate, results: list[CheckResult]) -> None:
         raise ShiftlineError(f"Not reverted: without the change, {failures(results)}. Revert it by hand.")
 
     def put_on_base(self, candidate: Candidate) -> str | None:
-        approval, journal = self.approval, self.approval.journal
-        if not approval.config.forge:
+        if not self.trees.config.forge:
             return super().put_on_base(candidate)
-        forge = forge_for(approval.config.forge, approval.trees.secrets)
+        forge = forge_for(self.trees.config.forge, self.trees.secrets)
         # An administrator's push may get past the protection, and a token may be unable to see it.
         with ignoring(ShiftlineError, doing="push the revert to the base"):
-            if not (views.pull_of(journal, self.request) or forge.protection(approval.config.product.base)):
+            if not (views.pull_of(self.journal, self.request) or forge.protection(self.mirror.product.base)):
                 return super().put_on_base(candidate)
-        if approval.mirror.fetch_base() != candidate.base:
+        if self.mirror.fetch_base() != candidate.base:
             return None
-        return revert_there(journal, approval.mirror, forge, self.request, candidate.commit)
+        return revert_there(self.journal, self.mirror, forge, self.request, candidate.commit)
 
     def landed(self, commit: str) -> None:
-        self._finish(f"Reverted {self.request.ticket} on {self.approval.config.product.base} as {commit[:7]}.")
+        self._finish(f"Reverted {self.request.ticket} on {self.mirror.product.base} as {commit[:7]}.")
 
     def _message(self) -> str:
         request = self.request
-        card = self.approval.vault.board().get(request.ticket)
+        card = self.vault.board().get(request.ticket)
         trailers = f"Ticket: {request.ticket}\n"
         if card and card.decision:
             trailers += f"Decision: {card.decision}\n"
         trailers += f"Request: {request.id}\nApproved-by: {request.decided_by}\n"
-        subject = self.approval.mirror.commits.revert_subject(request.ticket or "", card)
+        subject = self.mirror.commits.revert_subject(request.ticket or "", card)
         paragraphs = [subject, request.reply, f"This reverts commit {self._undoing.base}.", trailers]
         return "\n\n".join(filter(None, paragraphs))
 
     def _finish(self, text: str) -> None:
-        _shelve(
-            self.approval.vault,
-            self.approval.journal,
-            self.request.ticket or "",
-            self._undoing.base,
-            text,
-            self.request,
-        )
+        _shelve(self.vault, self.journal, self.request.ticket or "", self._undoing.base, text, self.request)
 
 
 def notice_reverts(vault: Vault, journal: Journal, mirror: Mirror, tip: str) -> None:
@@ -154,14 +145,7 @@ def _shelve(vault: Vault, journal: Journal, ticket: str, merge: str, text: str, 
                 of_revert(request, card.title if card else "", vault.secrets), f"Remember why {ticket} was reverted"
             )
         if card and card.lane == Lane.DONE and not card.problem:
-            move_ticket(
-                vault,
-                journal,
-                card,
-                transitions.REVERTED,
-                LINE,
-                "reverted" if request else "reverted by hand",
-                closes=closes,
-            )
+            why = "reverted" if request else "reverted by hand"
+            move_ticket(vault, journal, card, transitions.REVERTED, LINE, why, closes=closes)
         elif closes:
             journal.append(closes)

@@ -10,7 +10,6 @@ from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.moves import move_ticket, unblock_ticket
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.rows import CardRow, text_row
 from shiftline.sandbox.process import clip
@@ -106,19 +105,9 @@ def _return_result(decision: Decision, ended: ActionEnded) -> None:
             decision.journal.append(closes, Posted(ticket=request.ticket, sender=LINE, text=ended.text))
         elif unknown:
             opens = unknown[0].asks
-            move_ticket(
-                decision.vault,
-                decision.journal,
-                waiting[0],
-                transitions.UNBLOCKED,
-                LINE,
-                ended.text,
-                to=Lane.BLOCKED,
-                closes=closes,
-                opens=opens,
-            )
+            decision.move(waiting[0], transitions.UNBLOCKED, ended.text, to=Lane.BLOCKED, closes=closes, opens=opens)
         else:
-            unblock_ticket(decision.vault, decision.journal, waiting[0], ended.text, closes=closes)
+            decision.unblock(waiting[0], ended.text, closes=closes)
 
 
 def action_ended(request: Request, outcome: Outcome, text: str, output: str = "") -> ActionEnded:

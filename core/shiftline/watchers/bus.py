@@ -2,20 +2,19 @@
 
 from collections.abc import Callable
 
-from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.engine.watcher import Round, Watcher
 from shiftline.journal import views
 from shiftline.journal.store import Journal
+from shiftline.vault.store import Vault
 
 
 class BusWatcher(Watcher):
-    phase = Phase.LAST
-
-    def __init__(self, journal: Journal, report: Callable[[views.BusLine], None]) -> None:
-        self._journal = journal
+    def __init__(self, vault: Vault, journal: Journal, report: Callable[[views.BusLine], None]) -> None:
+        super().__init__(vault, journal)
         self._report = report
         self._reported = journal.head()
 
-    def look(self, round_: Round) -> None:
-        for line in views.bus(self._journal, after=self._reported):
+    def after_round(self, round_: Round) -> None:
+        for line in views.bus(self.journal, after=self._reported):
             self._reported = line.seq
             self._report(line)

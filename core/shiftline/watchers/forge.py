@@ -3,27 +3,23 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from shiftline.config import Config
 from shiftline.engine.threads import Task
-from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.engine.watcher import Round, Watcher
 from shiftline.journal import views
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.merging.stacks import current_change
-from shiftline.repo.mirror import Mirror
+from shiftline.trees.making import Trees
 from shiftline.vault.store import Vault
 
 
 class ForgeWatcher(Watcher):
     """`on_merge` is called when a pull request turns out to be merged."""
 
-    phase = Phase.OUTSIDE
-
     def __init__(self, vault: Vault, journal: Journal, on_merge: Callable[[], None]) -> None:
-        self._vault = vault
-        self._journal = journal
+        super().__init__(vault, journal)
         self._on_merge = on_merge
         self._woken = False
         self._looked = 0.0
@@ -32,15 +28,9 @@ class ForgeWatcher(Watcher):
     def wake(self, config: Config) -> None:
         self._woken = True
 
-    def look(self, round_: Round) -> None:
+    def before_decisions(self, round_: Round) -> None:
         if "forge" not in round_.threads and self._is_due(round_.config):
-            round_.threads.start(
-                Task(
-                    "forge",
-                    partial(self._synchronise, round_.config, round_.mirror, round_.trees.state),
-                    background=True,
-                )
-            )
+            round_.threads.start(Task("forge", partial(self._synchronise, round_.trees), background=True))
 
     def _is_due(self, config: Config) -> bool:
         if not config.forge:
@@ -51,11 +41,11 @@ class ForgeWatcher(Watcher):
 
     def _heads(self, requests: list[Request]) -> set[str]:
         return {
-            f"{request.id} {current_change(self._journal, request).head if request.merge else ''}"
+            f"{request.id} {current_change(self.journal, request).head if request.merge else ''}"
             for request in requests
         }
 
-    def _synchronise(self, config: Config, mirror: Mirror, state: Path) -> None:
+    def _synchronise(self, trees: Trees) -> None:
         # A vault with no forge never loads the code that speaks to one.
         from shiftline.watchers.forge_sync import ForgeSync
 
@@ -64,12 +54,12 @@ class ForgeWatcher(Watcher):
         self._looked = time.monotonic()
         waiting = self._waiting()
         self._tried = self._heads(waiting)
-        ForgeSync(self._vault, self._journal, self._on_merge).synchronise(config, mirror, state, waiting, woken=woken)
+        ForgeSync(self.vault, self.journal, trees).synchronise(waiting, self._on_merge, woken=woken)
 
     def _waiting(self) -> list[Request]:
-        requests = views.requests(self._journal, state="open")
+        requests = views.requests(self.journal, state="open")
         return [
             request
             for request in requests
-            if (request.merge and request.merge.evidence.pushed) or views.pull_of(self._journal, request)
+            if (request.merge and request.merge.evidence.pushed) or views.pull_of(self.journal, request)
         ]

@@ -4,12 +4,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
-from pathlib import Path
 
-from shiftline.config import Config
 from shiftline.errors import Interrupted, Later, ShiftlineError
 from shiftline.forge.answers import Answers
-from shiftline.forge.forges import ForgeClient, Remark, forge_for
+from shiftline.forge.forges import Remark, forge_for
 from shiftline.journal import views
 from shiftline.journal.events import (
     LINE,
@@ -17,7 +15,6 @@ from shiftline.journal.events import (
     Merged,
     Posted,
     PullSeen,
-    RequestClosed,
     RequestReopened,
 )
 from shiftline.journal.evidence import Finding
@@ -25,17 +22,17 @@ from shiftline.journal.opening import announce, withdraw
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.moves import move_ticket
+from shiftline.lifecycle.moves import move_ticket, void_and_move
 from shiftline.log import ignoring
 from shiftline.merging.comments import comments_on
 from shiftline.merging.forge_checks import checks_of
 from shiftline.merging.pull_requests import close, of_writers, offer, unheard
 from shiftline.merging.revert_pulls import branch_of_revert
 from shiftline.merging.reverts import record_revert_on_forge
-from shiftline.repo.mirror import Mirror
 from shiftline.requests.recording import decide
 from shiftline.requests.types.revert import RevertRequest
 from shiftline.sources.forge_issues import take_issues
+from shiftline.trees.making import Trees
 from shiftline.vault.lane import IN_DEVELOPMENT, Lane
 from shiftline.vault.store import Vault
 
@@ -48,31 +45,26 @@ _MOST_CHARS = 2000
 
 
 class ForgeSync:
-    """`on_merge` is called when a pull request turns out to be merged."""
-
-    def __init__(self, vault: Vault, journal: Journal, on_merge: Callable[[], None]) -> None:
+    def __init__(self, vault: Vault, journal: Journal, trees: Trees) -> None:
+        assert trees.config.forge
         self._vault = vault
         self._journal = journal
-        self._on_merge = on_merge
+        self._mirror = trees.mirror
+        self._answers = Answers(trees.state)
+        self._forge = forge_for(trees.config.forge, vault.secrets, self._answers)
 
-    def synchronise(self, config: Config, mirror: Mirror, state: Path, waiting: list[Request], *, woken: bool) -> None:
+    def synchronise(self, waiting: list[Request], on_merge: Callable[[], None], *, woken: bool) -> None:
         """Errors go on the bus, so that a forge that is down stops no other work."""
-        assert config.forge
-        answers = Answers(state)
-        forge = forge_for(config.forge, self._vault.secrets, answers)
         for request in waiting:
             with self._reporting():
-                if request.merge:
-                    is_merged = self._follow(mirror, forge, request)
-                else:
-                    is_merged = self._follow_revert(mirror, forge, request)
+                is_merged = self._follow(request) if request.merge else self._follow_revert(request)
                 if is_merged:
-                    self._on_merge()
+                    on_merge()
         with self._reporting():
             if woken:
-                answers.forget_old()
-                self._follow_settled(forge)
-                take_issues(self._vault, self._journal, forge)
+                self._answers.forget_old()
+                self._follow_settled()
+                take_issues(self._vault, self._journal, self._forge)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -83,19 +75,19 @@ class ForgeSync:
             kind = "down" if isinstance(error, Later) else str(error)[:40]
             announce(self._journal, f"forge:{date.today()}:{kind}", f"not in step with the forge: {error}")
 
-    def _follow(self, mirror: Mirror, forge: ForgeClient, request: Request) -> bool:
+    def _follow(self, request: Request) -> bool:
         assert request.merge
-        seen = offer(self._journal, mirror, forge, request)
-        pull = forge.pull(seen.number)
+        seen = offer(self._journal, self._mirror, self._forge, request)
+        pull = self._forge.pull(seen.number)
         if not pull.open:
             if not pull.merge:
                 self._shelve(request, seen)
             return bool(pull.merge)
-        if seen.queued and self._has_left_the_queue(forge, request, seen):
+        if seen.queued and self._has_left_the_queue(request, seen):
             return False
-        checks = checks_of(forge, mirror, seen.commit, request.merge.evidence.branch)
-        new = unheard(forge, seen)
-        counted, settled = of_writers(forge, new), time.time() - seen.offered >= SETTLE_SECONDS
+        checks = checks_of(self._forge, self._mirror, seen.commit, request.merge.evidence.branch)
+        new = unheard(self._forge, seen)
+        counted, settled = of_writers(self._forge, new), time.time() - seen.offered >= SETTLE_SECONDS
         heard = [*seen.heard, *(remark.id for remark in new)]
         now = seen.model_copy(update={"checks": checks, "heard": heard, "settled": settled})
         with self._journal.transaction():
@@ -105,25 +97,25 @@ class ForgeSync:
                 self._hear(request, counted)
         return False
 
-    def _follow_revert(self, mirror: Mirror, forge: ForgeClient, request: Request) -> bool:
+    def _follow_revert(self, request: Request) -> bool:
         seen = views.pull_of(self._journal, request)
         revert = request.as_type(RevertRequest)
         assert seen and revert
-        pull = forge.pull(seen.number)
+        pull = self._forge.pull(seen.number)
         if pull.merge:
             record_revert_on_forge(self._vault, self._journal, request, revert.base)
         elif not pull.open:
             withdraw(self._journal, request.asks.cause, "Its pull request was closed, so the merge stays.")
-        elif not (seen.queued and self._has_left_the_queue(forge, request, seen)):
-            checks = checks_of(forge, mirror, seen.commit, branch_of_revert(request, seen.commit))
+        elif not (seen.queued and self._has_left_the_queue(request, seen)):
+            checks = checks_of(self._forge, self._mirror, seen.commit, branch_of_revert(request, seen.commit))
             with self._journal.transaction():
                 if checks != seen.checks and views.pull_of(self._journal, request) == seen:
                     self._journal.append(seen.model_copy(update={"checks": checks}))
         return bool(pull.merge)
 
-    def _has_left_the_queue(self, forge: ForgeClient, request: Request, seen: PullSeen) -> bool:
+    def _has_left_the_queue(self, request: Request, seen: PullSeen) -> bool:
         """Whether the pull request left the merge queue unmerged. If so, the operator is told."""
-        history = forge.queue_history(seen.number)
+        history = self._forge.queue_history(seen.number)
         if history is None or (history and history[-1].entered):
             return False
         if history and history[-1].id not in seen.heard:
@@ -133,7 +125,7 @@ class ForgeSync:
         else:
             return False
         # A queue also removes a pull request when it merges it.
-        if not forge.pull(seen.number).open:
+        if not self._forge.pull(seen.number).open:
             return False
         reason = f"Not merged by the forge: {what}. See {seen.url} for the cause, then approve again or reject."
         with self._journal.transaction():
@@ -169,22 +161,11 @@ class ForgeSync:
     def _shelve(self, request: Request, seen: PullSeen) -> None:
         with self._vault.locked():
             if views.requests(self._journal, id=request.id, state="open"):
-                closes = RequestClosed(
-                    ticket=request.ticket, request=request.id, outcome="void", text="It was closed on the forge."
-                )
-                card = self._vault.board().find(request.ticket or "")
-                move_ticket(
-                    self._vault,
-                    self._journal,
-                    card,
-                    transitions.SHELVED,
-                    LINE,
-                    "its pull request was closed",
-                    closes=closes,
-                )
+                why, text = "its pull request was closed", "It was closed on the forge."
+                void_and_move(self._vault, self._journal, request, text, transitions.SHELVED, why)
                 self._journal.append(seen.model_copy(update={"closed": True}))
 
-    def _follow_settled(self, forge: ForgeClient) -> None:
+    def _follow_settled(self) -> None:
         """Follow the pull requests whose requests are closed, as during rework."""
         journal = self._journal
         for ticket, seen in {event.ticket or "": event for event in journal.events(PullSeen, last=500)}.items():
@@ -192,13 +173,13 @@ class ForgeSync:
             if seen.closed or lane == Lane.DONE or views.unsettled(journal, id=seen.request):
                 continue
             if lane == Lane.DROPPED or seen.queued:
-                close(journal, forge, seen)
-            elif lane in IN_DEVELOPMENT and not (pull := forge.pull(seen.number)).open:
+                close(journal, self._forge, seen)
+            elif lane in IN_DEVELOPMENT and not (pull := self._forge.pull(seen.number)).open:
                 with self._vault.locked():
                     # After a revert, the merged pull request is that of the earlier change.
                     if not journal.latest(Merged, ticket) and journal.latest(PullSeen, ticket) == seen:
                         why = f"its pull request was {'merged' if pull.merge else 'closed'} during rework"
                         move_ticket(
-                            self._vault, self._journal, self._vault.board().find(ticket), transitions.SHELVED, LINE, why
+                            self._vault, journal, self._vault.board().find(ticket), transitions.SHELVED, LINE, why
                         )
                         journal.append(seen.model_copy(update={"closed": True}))

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from shiftline.config import Config
 from shiftline.disk import raise_if_disk_full
 from shiftline.engine.engine import PROBES
+from shiftline.engine.queue import Situation
 from shiftline.engine.threads import Task, reporting_bugs
-from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.engine.watcher import Round, Watcher
 from shiftline.errors import Interrupted, Later, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.opening import announce
@@ -31,11 +32,8 @@ LIBRARIAN = "librarian"
 
 
 class MemoryWatcher(Watcher):
-    phase = Phase.BOARD
-
     def __init__(self, vault: Vault, journal: Journal, caller: Callable[[], Caller]) -> None:
-        self._vault = vault
-        self._journal = journal
+        super().__init__(vault, journal)
         self._caller = caller
         self._upkeep = Upkeep(vault, journal)
         self._tended = 0.0
@@ -45,19 +43,17 @@ class MemoryWatcher(Watcher):
         self._upkeep.wake()
         self._librarian_may_run = True
 
-    def look(self, round_: Round) -> None:
+    def before_tickets(self, round_: Round, now: Situation) -> None:
         due = not round_.threads.working or time.monotonic() - self._tended > _TEND_SECONDS
-        if due and round_.situation and not round_.situation.vault_busy:
-            self._reporting(partial(self._tend, round_))
+        if due and not now.vault_busy:
+            self._reporting(partial(self._tend, round_, now))
 
-    def _tend(self, round_: Round) -> None:
+    def _tend(self, round_: Round, now: Situation) -> None:
         config = round_.config
         threads = round_.threads
-        now = round_.situation
-        assert now
         self._tended = time.monotonic()
         subjects = self._upkeep.tend(config, now.board)
-        if subjects and PROBES not in threads and not views.pause(self._journal):
+        if subjects and PROBES not in threads and not views.pause(self.journal):
             self._in_background(round_, PROBES, partial(self._upkeep.probe, config, subjects, threads.stopping.is_set))
         may_call_a_model = now.in_hours and not now.halt
         if self._librarian_may_run and config.memory.librarian and may_call_a_model and LIBRARIAN not in threads:
@@ -68,14 +64,14 @@ class MemoryWatcher(Watcher):
         from shiftline.watchers.librarian import scan_note, unread
 
         def check() -> None:
-            if round_.threads.stopping.is_set() or views.pause(self._journal):
+            if round_.threads.stopping.is_set() or views.pause(self.journal):
                 raise Interrupted("the next wake-up reads on")
 
         def read(caller: Caller) -> None:
             for path in paths:
-                scan_note(self._vault, self._journal, round_.config, caller, path, check)
+                scan_note(self.vault, self.journal, round_.config, caller, path, check)
 
-        if paths := unread(self._vault, self._journal):
+        if paths := unread(self.vault, self.journal):
             self._in_background(round_, LIBRARIAN, partial(read, self._caller()))
 
     def _in_background(self, round_: Round, name: str, run: Callable[[], None]) -> None:
@@ -85,11 +81,11 @@ class MemoryWatcher(Watcher):
         """An error in memory's upkeep goes on the bus once a day, and stops no ticket."""
 
         def say(reason: str) -> None:
-            announce(self._journal, f"memory:{date.today()}:{reason[:40]}", f"memory was not kept up: {reason}")
+            announce(self.journal, f"memory:{date.today()}:{reason[:40]}", f"memory was not kept up: {reason}")
 
         try:
             with ignoring(VaultBusy, Later, doing="keep memory up to date"):
                 reporting_bugs(run, say)
         except (ShiftlineError, OSError) as error:
-            raise_if_disk_full(error, self._vault.root)
+            raise_if_disk_full(error, self.vault.root)
             say(str(error))

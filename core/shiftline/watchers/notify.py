@@ -12,7 +12,7 @@ from zlib import crc32
 from shiftline.config import Config
 from shiftline.disk import DISK_TROUBLE
 from shiftline.engine.cron import Backoff, within
-from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.engine.watcher import Round, Watcher
 from shiftline.environment import notify_urls
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
@@ -21,6 +21,7 @@ from shiftline.journal.opening import announce
 from shiftline.journal.store import Journal
 from shiftline.log import ignoring, log
 from shiftline.secrets import Secrets
+from shiftline.vault.store import Vault
 
 # Requests that have waited longer than this were held back, and go out together.
 _FRESH_SECONDS = 120
@@ -28,22 +29,20 @@ _MOST_LINES = 15
 
 
 class Notifier(Watcher):
-    phase = Phase.LAST
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, vault: Vault, journal: Journal) -> None:
+        super().__init__(vault, journal)
         self._backoffs: dict[str, Backoff] = defaultdict(Backoff)
         self._told: set[tuple[str, str]] = set()
         self._read = 0
 
-    def look(self, round_: Round) -> None:
+    def after_round(self, round_: Round) -> None:
         config = round_.config
         for number, url, target in self._reachable(config):
-            head = self._journal.head()
-            for event in self._journal.events(Notified, after=self._read):
+            head = self.journal.head()
+            for event in self.journal.events(Notified, after=self._read):
                 self._told |= {(event.target, name) for name in event.requests}
             self._read = head
-            waiting = views.requests(self._journal, state="open")
+            waiting = views.requests(self.journal, state="open")
             new = [request for request in waiting if (target, _occasion(request)) not in self._told]
             held = [request for request in new if request.at < time.time() - _FRESH_SECONDS]
             for batch in filter(None, [held, *([request] for request in new[len(held) :])]):
@@ -52,11 +51,11 @@ class Notifier(Watcher):
                 except ShiftlineError as error:
                     self._backoffs[target].fail()
                     text = f"notification address {number} {error} It is tried again."
-                    announce(self._journal, f"notify:{target}:{batch[0].id}", text)
+                    announce(self.journal, f"notify:{target}:{batch[0].id}", text)
                     break
                 self._backoffs[target].clear()
                 self._told |= {(target, _occasion(request)) for request in batch}
-                self._journal.append(Notified(target=target, requests=list(map(_occasion, batch))))
+                self.journal.append(Notified(target=target, requests=list(map(_occasion, batch))))
 
     def trouble(self, config: Config, error: Exception) -> None:
         """Send a daily notification about a disk error. It cannot be a request, since the journal cannot be written."""
@@ -66,7 +65,7 @@ class Notifier(Watcher):
         for _, url, target in self._reachable(config):
             if (target, cause) not in self._told:
                 try:
-                    send(url, f"{config.product_name}: the line is held up", self._journal.secrets.redact(str(error)))
+                    send(url, f"{config.product_name}: the line is held up", self.journal.secrets.redact(str(error)))
                     self._told.add((target, cause))
                 except ShiftlineError as failure:
                     log.info("a notification address %s", failure)
@@ -75,7 +74,7 @@ class Notifier(Watcher):
     def _reachable(self, config: Config) -> Iterator[tuple[int, str, str]]:
         quiet = config.notify.quiet_hours
         if not (quiet and within(quiet, config.clock, time.time())):
-            for number, url in enumerate(notify_urls(config, self._journal.secrets.environment), 1):
+            for number, url in enumerate(notify_urls(config, self.journal.secrets.environment), 1):
                 target = hashlib.sha256(url.encode()).hexdigest()[:12]
                 if self._backoffs[target].over:
                     yield number, url, target

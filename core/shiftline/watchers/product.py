@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from shiftline.config import Config
 from shiftline.engine.threads import Task
-from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.engine.watcher import Round, Watcher
 from shiftline.journal.events import Merged
 from shiftline.journal.held import red_base
 from shiftline.journal.store import Journal
@@ -26,11 +26,8 @@ PRODUCT = "product"
 
 
 class ProductWatcher(Watcher):
-    phase = Phase.OUTSIDE
-
     def __init__(self, vault: Vault, journal: Journal) -> None:
-        self._vault = vault
-        self._journal = journal
+        super().__init__(vault, journal)
         self._woken = False
         self._looked = time.monotonic()
 
@@ -40,9 +37,9 @@ class ProductWatcher(Watcher):
     def look_soon(self) -> None:
         self._woken = True
 
-    def look(self, round_: Round) -> None:
+    def before_decisions(self, round_: Round) -> None:
         if PRODUCT not in round_.threads and self._is_due(round_.config):
-            task = partial(self._read_product, round_.config, round_.trees, round_.threads.stopping.is_set)
+            task = partial(self._read_product, round_.trees, round_.threads.stopping.is_set)
             round_.threads.start(Task(PRODUCT, task, background=True))
 
     def _is_due(self, config: Config) -> bool:
@@ -50,18 +47,18 @@ class ProductWatcher(Watcher):
         if not self._woken and time.monotonic() - self._looked < gap:
             return False
         self._looked = time.monotonic()
-        waits = red_base(self._journal) or next(waiting_changes(self._journal), None)
-        self._woken = self._woken and bool(waits or self._journal.latest(Merged))
+        waits = red_base(self.journal) or next(waiting_changes(self.journal), None)
+        self._woken = self._woken and bool(waits or self.journal.latest(Merged))
         return self._woken or bool(waits)
 
-    def _read_product(self, config: Config, trees: Trees, cancelled: Callable[[], bool]) -> None:
+    def _read_product(self, trees: Trees, cancelled: Callable[[], bool]) -> None:
         woken = self._woken
         self._woken = False
-        self._reader.read(config, trees, cancelled, woken=woken)
+        self._reader.read(trees, cancelled, woken=woken)
 
     @cached_property
     def _reader(self) -> "ProductReader":
         # A wake-up with nothing to look for never loads the code that merges.
         from shiftline.watchers.product_reader import ProductReader
 
-        return ProductReader(self._vault, self._journal)
+        return ProductReader(self.vault, self.journal)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-from shiftline.config import Config
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Merged, RequestClosed
@@ -32,7 +31,7 @@ class ProductReader:
         self._tip = ""
         self._not_landed: set[tuple[str, str]] = set()
 
-    def read(self, config: Config, trees: Trees, cancelled: Callable[[], bool], *, woken: bool) -> None:
+    def read(self, trees: Trees, cancelled: Callable[[], bool], *, woken: bool) -> None:
         """A product that cannot be reached is reported by the work that needs it."""
         mirror = trees.mirror
         waiting = list(waiting_changes(self._journal))
@@ -44,11 +43,11 @@ class ProductReader:
                     record_merged_stacks(self._vault, self._journal, trees, tip)
             for change in waiting:
                 with ignoring(ShiftlineError, Interrupted, doing=f"look at the branch of {change.ticket}"):
-                    self._notice(config, trees, change, tip, listed.get(change.ticket))
+                    self._notice(trees, change, tip, listed.get(change.ticket))
             if tip != self._tip:
                 with self._vault.locked():
                     notice_reverts(self._vault, self._journal, mirror, tip)
-                notice_lost_merges(self._vault, self._journal, config, mirror, tip)
+                notice_lost_merges(self._vault, self._journal, mirror, tip)
                 self._tip = tip
             if red_base(self._journal) and not views.pause(self._journal):
                 # The cause may lie outside the tree, so a wake-up with work to do runs the checks again.
@@ -56,7 +55,7 @@ class ProductReader:
                 held = woken and (held_landings(self._journal) or any(builds))
                 check_base(self._vault, self._journal, trees, tip, cancelled=cancelled, within=0 if held else math.inf)
 
-    def _notice(self, config: Config, trees: Trees, change: Waiting, tip: str, listed: str | None) -> None:
+    def _notice(self, trees: Trees, change: Waiting, tip: str, listed: str | None) -> None:
         mirror = trees.mirror
         theirs = (
             None

@@ -5,9 +5,9 @@ import shutil
 import time
 from collections.abc import Container
 
-from shiftline.config import Config
 from shiftline.engine.log_file import LOG_NAME
-from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.engine.queue import Situation
+from shiftline.engine.watcher import Round, Watcher
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.opening import announce
@@ -25,33 +25,27 @@ _STAMP = "tidied"
 
 
 class RetentionWatcher(Watcher):
-    phase = Phase.BOARD
-
-    def __init__(self, vault: Vault, journal: Journal) -> None:
-        self._vault = vault
-        self._journal = journal
-
-    def look(self, round_: Round) -> None:
-        now = round_.situation
-        if now and not now.vault_busy:
+    def before_tickets(self, round_: Round, now: Situation) -> None:
+        if not now.vault_busy:
             with ignoring(OSError, doing="clear away old files"):
-                tidy(self._vault, self._journal, round_.config, round_.trees, now.board, round_.threads)
+                tidy(self.vault, self.journal, round_.trees, now.board, round_.threads)
 
 
-def tidy(vault: Vault, journal: Journal, config: Config, trees: Trees, board: Board, busy: Container[str]) -> None:
+def tidy(vault: Vault, journal: Journal, trees: Trees, board: Board, busy: Container[str]) -> None:
     """This runs at most once a day. Meanwhile the caller must start no work on a ticket that is not `busy`."""
     stamp, log = vault.private / _STAMP, vault.private / LOG_NAME
     if stamp.exists() and 0 <= time.time() - stamp.stat().st_mtime < DAY:
         return
     stamp.touch()
-    _clear_transcripts(vault, journal, board, time.time() - DAY * config.retention.transcript_days)
-    _clear_pictures(vault, board, time.time() - DAY * config.retention.artifact_days)
+    kept = trees.config.retention
+    _clear_transcripts(vault, journal, board, time.time() - DAY * kept.transcript_days)
+    _clear_pictures(vault, board, time.time() - DAY * kept.artifact_days)
     for ticket in tickets_with_workspaces(trees.state):
         last = journal.entries(ticket=ticket, last=1)
-        if ticket not in busy and not (last and last[0].at > time.time() - DAY * config.retention.workspace_days):
+        if ticket not in busy and not (last and last[0].at > time.time() - DAY * kept.workspace_days):
             _clear_workspace(journal, trees, ticket)
     for file in (trees.state / "results").glob("*"):
-        if file.stat().st_mtime < time.time() - DAY * config.retention.workspace_days:
+        if file.stat().st_mtime < time.time() - DAY * kept.workspace_days:
             file.unlink()
     if log.exists() and log.stat().st_size > MAX_LOG_BYTES:
         # The engine has it open, so it is emptied where it is.

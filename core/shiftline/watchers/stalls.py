@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Container, Iterator, Mapping
 
 from shiftline.engine.queue import Situation, hold
-from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.engine.watcher import Round, Watcher
 from shiftline.journal import views
 from shiftline.journal.events import Built, CallSettled, Postponed, Stalled, TicketMoved
 from shiftline.journal.opening import open_request, withdraw
@@ -12,6 +12,7 @@ from shiftline.journal.results.check import Checked
 from shiftline.journal.store import Journal
 from shiftline.requests.types.notice import Notice
 from shiftline.vault.lane import IDLE, WORKED, Lane
+from shiftline.vault.store import Vault
 
 _MOST_LINES = 20
 _TITLES = {
@@ -24,17 +25,13 @@ _TITLES = {
 class StallWatcher(Watcher):
     """`remote_trouble` says why the vault's remote cannot be reached, if it cannot."""
 
-    phase = Phase.BOARD
-
-    def __init__(self, journal: Journal, remote_trouble: Callable[[], str | None]) -> None:
-        self._journal = journal
+    def __init__(self, vault: Vault, journal: Journal, remote_trouble: Callable[[], str | None]) -> None:
+        super().__init__(vault, journal)
         self._remote_trouble = remote_trouble
 
-    def look(self, round_: Round) -> None:
-        now = round_.situation
-        assert now
+    def before_tickets(self, round_: Round, now: Situation) -> None:
         remote = self._remote_trouble() if now.config.vault.remote and not now.vault_busy else None
-        notice_stalls(self._journal, now, round_.threads, {"vault": now.vault_busy, "remote": remote})
+        notice_stalls(self.journal, now, round_.threads, {"vault": now.vault_busy, "remote": remote})
 
 
 def notice_stalls(journal: Journal, now: Situation, busy: Container[str], troubles: Mapping[str, str | None]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from shiftline.config import Config
 from shiftline.disk import DISK_TROUBLE, ensure_room
 from shiftline.engine.cron import Backoff
-from shiftline.engine.watcher import Phase, Round, Watcher
+from shiftline.engine.watcher import Round, Watcher
 from shiftline.errors import Fatal, Later, ShiftlineError
 from shiftline.journal.events import LINE
 from shiftline.journal.opening import open_request
@@ -35,11 +35,10 @@ class RunsElsewhere(Fatal):
 
 
 class VaultRemoteWatcher(Watcher):
-    phase = Phase.LAST
-
     def __init__(
         self, vault: Vault, journal: Journal, report: Callable[[BusLine], None], *, take_over: bool = False
     ) -> None:
+        super().__init__(vault, journal)
         self.sync = Sync(vault, journal)
         self._report = report
         self._take_over = take_over
@@ -53,7 +52,7 @@ class VaultRemoteWatcher(Watcher):
         if remote := config.vault.remote:
             self.sync.start(remote, now=True)
 
-    def look(self, round_: Round) -> None:
+    def after_round(self, round_: Round) -> None:
         self.sync.confirm_engine()
         working = round_.threads.working
         just_ended = self._was_working and not working

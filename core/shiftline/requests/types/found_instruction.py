@@ -16,15 +16,9 @@ class FoundInstruction(RequestType):
 
     def _add_ticket(self, decision: Decision) -> None:
         title = f"Follow the instruction of {decision.request.id}"
+        body = f"{self.detail}\n\nThe operator approved acting on it."
         fields = {"lane": Lane.IDEA.value, "source": f"text that an agent found ({decision.request.id})"}
         with decision.vault.locked():
             card = next((card for card in decision.vault.board().cards if card.title == title), None)
-            card = card or add_ticket(
-                decision.vault,
-                decision.journal,
-                title,
-                f"{self.detail}\n\nThe operator approved acting on it.",
-                fields,
-                LINE,
-            )
+            card = card or add_ticket(decision.vault, decision.journal, title, body, fields, LINE)
             decision.close(f"Added {card.id} to idea.")

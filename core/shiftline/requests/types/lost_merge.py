@@ -3,7 +3,6 @@
 from shiftline.journal.events import Built, Merged, Verdict
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.moves import unblock_ticket
 from shiftline.requests.request_type import Choice, RequestType
 
 
@@ -20,7 +19,7 @@ class LostMerge(RequestType):
 
 def _offer_again(decision: Decision) -> None:
     """A change that conflicts with the base as it is now is built again."""
-    from shiftline.merging.changes import commit_onto, rebuilt, replace_branch
+    from shiftline.merging.changes import rebuild_on
     from shiftline.merging.history import merged_change
 
     mirror = decision.mirror
@@ -33,12 +32,10 @@ def _offer_again(decision: Decision) -> None:
             built = decision.journal.latest(Built, ticket.id)
             tree, conflicts = merged_change(merged).applied_to(mirror, base) if merged else ("", [])
             if built and tree and not conflicts and mirror.changes(base, tree):
-                change = commit_onto(decision.mirror, ticket, tree, base)
-                replace_branch(decision.trees, ticket.id, change.head)
-                decision.journal.append(rebuilt(built, change))
+                decision.journal.append(rebuild_on(decision.trees, ticket, built, tree, base))
                 decision.move(card, transitions.RECHECKED, f"{decision.request.id} approved")
                 moves.append(f"{ticket.id} is checked again.")
             else:
-                unblock_ticket(decision.vault, decision.journal, card, "its change no longer fits the base")
+                decision.unblock(card, "its change no longer fits the base")
                 moves.append(f"{ticket.id} no longer fits the base, and is built again.")
         decision.close(" ".join(moves))

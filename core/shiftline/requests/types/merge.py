@@ -11,7 +11,7 @@ from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.features import put_aside
 from shiftline.log import ignoring
-from shiftline.merging.comments import with_comments
+from shiftline.merging.comments import comments_on
 from shiftline.merging.stacks import current_change, refuse_before_parent
 from shiftline.repo.change import Change
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
@@ -40,7 +40,8 @@ class MergeRequest(MergePayload, RequestType):
     def accept_reply(self, journal: Journal, request: Request, verdict: Verdict, text: str) -> str:
         if verdict == "approved":
             refuse_before_parent(journal, request)
-        return with_comments(journal, request, text) if verdict == "rejected" else text
+        comments = comments_on(journal, request) if verdict == "rejected" else []
+        return "\n".join([text.strip(), *map(str, comments)])
 
     def warning(self, vault: Vault) -> str:
         with ignoring(ShiftlineError, doing=f"read {self.ticket}"):
@@ -89,14 +90,7 @@ class MergeRequest(MergePayload, RequestType):
         theirs = moved_tip(decision.journal, mirror, ticket.id, head, self.evidence.pushed)
         if theirs:
             text = f"Not merged: {self.evidence.branch} was changed after this request was made. {RECHECKED}"
-            recheck(
-                decision.vault,
-                decision.journal,
-                decision.trees,
-                ticket,
-                theirs,
-                decision.closing(text, "failed"),
-            )
+            recheck(decision.vault, decision.journal, decision.trees, ticket, theirs, decision.closing(text, "failed"))
         return bool(theirs)
 
     def _send_back(self, decision: Decision) -> None:

@@ -4,7 +4,6 @@ from shiftline.journal.events import Verdict
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.moves import unblock_ticket
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.roles import Role
 
@@ -40,7 +39,5 @@ class NoChange(RequestType):
                 else:
                     text = f"Not closed: {card.id} was edited after this answer, and is looked at again."
                     closes = decision.closing(text, "void")
-                    unblock_ticket(
-                        decision.vault, decision.journal, card, "it was edited after the answer", closes=closes
-                    )
+                    decision.unblock(card, "it was edited after the answer", closes=closes)
             decision.close()

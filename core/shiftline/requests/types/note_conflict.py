@@ -46,9 +46,7 @@ class NoteConflict(RequestType):
                     if vault.replace_with(copy.path, copy.copy_path):
                         done.append(f"{copy.path} is now the other version.")
                 elif any(copy.copy_path in paths for paths in vault.board().duplicates.values()):
-                    done.append(
-                        f"{copy.copy_path} is now {assign_id(decision.vault, decision.journal, copy.copy_path)}."
-                    )
+                    done.append(f"{copy.copy_path} is now {assign_id(vault, decision.journal, copy.copy_path)}.")
             decision.close(" ".join(done))
 
 

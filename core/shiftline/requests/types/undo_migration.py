@@ -5,7 +5,7 @@ from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.moves import add_ticket
 from shiftline.merging.history import void_if_merge_lost
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
-from shiftline.vault.lane import Lane
+from shiftline.vault.lane import FINISHED, Lane
 
 
 class UndoMigration(RequestType):
@@ -39,15 +39,9 @@ class UndoMigration(RequestType):
                 "Leave the existing migrations as they are, and take the rest of the change out.",
                 request.reply,
             ]
-            unfinished = (
-                card for card in board.cards if card.title == title and card.lane not in (Lane.DONE, Lane.DROPPED)
-            )
-            card = next(unfinished, None) or add_ticket(
-                decision.vault,
-                decision.journal,
-                title,
-                "\n\n".join(filter(None, paragraphs)),
-                {"lane": Lane.IDEA.value},
-                OPERATOR,
+            body = "\n\n".join(filter(None, paragraphs))
+            card = next((card for card in board.cards if card.title == title and card.lane not in FINISHED), None)
+            card = card or add_ticket(
+                decision.vault, decision.journal, title, body, {"lane": Lane.IDEA.value}, OPERATOR
             )
             decision.close(f"Added {card.id}: {title}.")
