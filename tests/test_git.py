@@ -3,13 +3,10 @@
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import shiftline.git.reader  # noqa: F401 - once GitPython is loaded, even the first read goes through it
 from shiftline.config import ProductSettings
 from shiftline.errors import Later
 from shiftline.git import Git, GitError
@@ -106,16 +103,6 @@ def test_no_process_outlives_an_engine_or_a_closed_line(world):
     assert readers(world.folder)
     world.line.close()
     assert not readers(world.folder)
-
-
-def test_short_commands_do_not_import_gitpython(world):
-    program = """import sys
-from shiftline import Line
-line = Line.find()
-line.status(), line.inbox(), line.add("Later", lane="backlog"), line.tick()
-print("git" in sys.modules)"""
-    done = subprocess.run([sys.executable, "-c", program], cwd=world.vault, capture_output=True, text=True)
-    assert done.stdout == "False\n", done.stderr
 
 
 def test_only_answers_that_cannot_change_are_reused(mirror, tmp_path, monkeypatch):

@@ -7,12 +7,13 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import shorten
 
 from shiftline.errors import ShiftlineError
-from shiftline.git.objects import OBJECT_ID, GitObject, Request, find_entry, parse_answers
+from shiftline.git.objects import OBJECT_ID, GitObject, Request, find_entry, read_answer
 from shiftline.git.repositories import open_repository
 from shiftline.secrets import NO_SECRETS, Secrets, without_login
 
@@ -222,7 +223,10 @@ class Git:
         if repository and (found := repository.read(request, names, partial(self._command, _CAT_FILE, {}))):
             return found
         reply = self.attempt(*_CAT_FILE, stdin="".join(f"{request} {name}\n" for name in names))
-        found = list(parse_answers(request, reply.raw))
+        found, answers = [], BytesIO(reply.raw)
+        with suppress(EOFError):
+            for _ in names:
+                found.append(read_answer(request, answers))
         return found + [None] * (len(names) - len(found))
 
     def _command(self, args: Sequence[str], env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:

@@ -1,9 +1,7 @@
 """Git objects, and the formats in which `git cat-file --batch-command` prints them."""
 
 import re
-from collections.abc import Iterator
-from io import BytesIO
-from typing import Literal, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 # `info` asks for an object's id, type and size, and `contents` also for its bytes.
 Request = Literal["info", "contents"]
@@ -15,25 +13,20 @@ class GitObject(NamedTuple):
     id: str
     type: str
     size: int
-    content: bytes = b""
+    content: bytes
 
 
-def parse_header(line: bytes) -> GitObject | None:
-    """None if git says that the object is missing."""
-    found = _HEADER.fullmatch(line)
-    return GitObject(found[1].decode(), found[2].decode(), int(found[3])) if found else None
-
-
-def parse_answers(request: Request, output: bytes) -> Iterator[GitObject | None]:
-    stream = BytesIO(output)
-    while line := stream.readline():
-        found = parse_header(line)
-        if found and request == "contents":
-            content = stream.read(found.size)
-            if stream.read(1) != b"\n":
-                return  # Git ended in the middle of this object.
-            found = found._replace(content=content)
-        yield found
+def read_answer(request: Request, stream: IO[bytes]) -> GitObject | None:
+    """None if git says that the object is missing. Raises `EOFError` if git ended before it had answered."""
+    if not (line := stream.readline()):
+        raise EOFError("git cat-file has ended")
+    if not (header := _HEADER.fullmatch(line)):
+        return None
+    size = int(header[3])
+    content = stream.read(size) if request == "contents" else b""
+    if request == "contents" and stream.read(1) != b"\n":
+        raise EOFError("git cat-file ended in the middle of an object")
+    return GitObject(header[1].decode(), header[2].decode(), size, content)
 
 
 def find_entry(tree: GitObject, name: bytes) -> tuple[str, str] | None:

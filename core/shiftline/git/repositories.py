@@ -1,23 +1,17 @@
 """What a line keeps between git calls for each repository: one `cat-file` process, and answers that cannot change."""
 
-import itertools
-import sys
+import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from shiftline.disk import stamp_of
-from shiftline.git.objects import GitObject, Request
+from shiftline.git.objects import GitObject, Request, read_answer
 from shiftline.log import log
 from shiftline.secrets import NO_SECRETS, Secrets
 
-if TYPE_CHECKING:
-    from shiftline.git.reader import Reader
-
-# Importing GitPython costs about as much as starting this many git processes, so a short command never does it.
-_READS_BEFORE_IMPORT = 25
 _MAX_REPOSITORIES = 8
 _MAX_CACHED_BYTES = 32_000_000
 _MAX_CACHED_ANSWERS = 500
@@ -31,7 +25,7 @@ class Repository:
 
     def __init__(self, stamp: object) -> None:
         self.stamp = stamp
-        self._reader: Reader | None = None
+        self._reader: subprocess.Popen[bytes] | None = None
         self._closed = False
         self._reading = threading.Lock()
         self._answers: dict[tuple[str, ...], Answer] = {}
@@ -41,27 +35,23 @@ class Repository:
         self, request: Request, names: Sequence[str], command: Callable[[], tuple[list[str], Mapping[str, str]]]
     ) -> list[GitObject | None] | None:
         """None if the caller should start a process of its own. `command` gives the arguments and the environment."""
-        if "git.cmd" not in sys.modules and next(_reads) < _READS_BEFORE_IMPORT:
-            return None
-        from shiftline.git.reader import Reader
 
         with self._reading:
             if self._closed:
                 return None
             # After any error, even an interrupt, half an answer may be left in the pipe. That reader is not used again.
-            reader = self._reader or Reader(*command())
+            reader = self._reader or _start(*command())
             self._reader = None
             try:
-                found = [reader.read(request, name) for name in names]
-            except OSError as error:
-                log.info("could not read git objects through the open process: %s", error)
-                return None
-            else:
+                found = [_ask(reader, request, name) for name in names]
                 self._reader = reader
                 return found
+            except (OSError, EOFError) as error:
+                log.info("could not read git objects through the open process: %s", error)
+                return None
             finally:
                 if self._reader is None:
-                    reader.close()
+                    _end(reader)
 
     def recall(self, args: tuple[str, ...]) -> Answer | None:
         return self._answers.get(args)
@@ -78,11 +68,29 @@ class Repository:
         with self._reading:
             self._closed = True
             if self._reader:
-                self._reader.close()
+                _end(self._reader)
                 self._reader = None
 
 
-_reads = itertools.count()
+def _start(argv: list[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """The process ends with this one, since its input then closes."""
+    pipe = subprocess.PIPE
+    return subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env, start_new_session=True)
+
+
+def _ask(reader: subprocess.Popen[bytes], request: Request, name: str) -> GitObject | None:
+    assert reader.stdin and reader.stdout
+    reader.stdin.write(f"{request} {name}\n".encode())
+    reader.stdin.flush()
+    return read_answer(request, reader.stdout)
+
+
+def _end(reader: subprocess.Popen[bytes]) -> None:
+    # Leaving the block closes the pipes and waits for the process.
+    with suppress(BrokenPipeError), reader:
+        reader.kill()
+
+
 # Each line has its own `Secrets`, so they identify it. Its repositories are ordered from least to most recently used.
 _open: WeakKeyDictionary[Secrets, dict[Path, Repository]] = WeakKeyDictionary()
 _opening = threading.Lock()
