@@ -34,7 +34,7 @@ ECOSYSTEM = Ecosystem(
 )
 """
 USES_THE_TOY = """
-from shiftline.config import Product
+from shiftline.config import ProductSettings
 from shiftline.discovery.survey import survey
 from shiftline.doctor.counting import count_tests
 from shiftline.ecosystems.common.product_files import ProductFiles
@@ -42,7 +42,7 @@ from shiftline.trees.manifests import is_manifest
 
 found = survey(ProductFiles(["Toyfile"], lambda path: b""), "")
 print(found.projects[0].setup, found.checks, end=" ")
-print(is_manifest(Product(repo="."), "Toyfile.pinned"), count_tests("3 toys work"))
+print(is_manifest(ProductSettings(repo="."), "Toyfile.pinned"), count_tests("3 toys work"))
 """
 
 

@@ -42,7 +42,7 @@ def registry_secrets(files: ProductFiles, folders: list[str]) -> list[str]:
 def uses_postgres(files: ProductFiles, folders: list[str]) -> bool:
     return any(
         re.search(drivers, files.text(join(folder, name)))
-        for manifests, drivers in every(lambda ecosystem: ecosystem.database.postgres.items())
+        for manifests, drivers in every(lambda ecosystem: ecosystem.discovery.postgres.items())
         for folder in folders
         for name in files.matching(manifests, folder)
     )

@@ -11,10 +11,10 @@ from shiftline.ecosystems import ECOSYSTEMS, every
 from shiftline.log import log
 from shiftline.sandbox.visible import SYSTEM, SYSTEM_PATH
 
-_TOOLCHAINS = [ecosystem.toolchain for ecosystem in ECOSYSTEMS]
-_RUNS_ON = {tool: toolchain.runtime for toolchain in _TOOLCHAINS for tool in toolchain.tools}
-_OWN_HOMES = dict(every(lambda ecosystem: ecosystem.toolchain.own_homes.items()))
 _VERSION = "0123456789."
+_RUNTIMES = [ecosystem.packages.runtime for ecosystem in ECOSYSTEMS]
+_RUNS_ON = {tool: ecosystem.packages.runtime for ecosystem in ECOSYSTEMS for tool in ecosystem.discovery.tools}
+_HOMES = dict(every(lambda ecosystem: ecosystem.discovery.homes.items()))
 
 
 def programs_in(commands: Iterable[str]) -> list[str]:
@@ -38,7 +38,7 @@ def resolve(tools: Iterable[str], folder: Path) -> tuple[list[str], list[str]]:
         if home and not _is_shared(home):
             readable.append(home)
             path.append(home / "bin")
-        if not any((known / tool).exists() for known in path) and (tool in _OWN_HOMES or not home):
+        if not any((known / tool).exists() for known in path) and (tool in _HOMES.keys() - _RUNTIMES or not home):
             shown, searched = _installation(Path(program))
             readable += shown
             path.append(searched)
@@ -51,7 +51,7 @@ def resolve(tools: Iterable[str], folder: Path) -> tuple[list[str], list[str]]:
 
 def _home_of(tool: str, folder: Path) -> Path | None:
     """Version managers put a shim on the path, so the tool itself is asked where it is installed."""
-    homes = {toolchain.runtime.rstrip(_VERSION): toolchain.home for toolchain in _TOOLCHAINS} | _OWN_HOMES
+    homes = {program.rstrip(_VERSION): script for program, script in _HOMES.items()}
     if not (script := homes.get(tool.rstrip(_VERSION))):
         return None
     command = ["/bin/sh", "-c", script, tool]

@@ -10,6 +10,7 @@ from pathlib import Path
 from shiftline.config import Config
 from shiftline.discovery import toolchains
 from shiftline.ecosystems import any_of, every
+from shiftline.ecosystems.protocol import Cause
 from shiftline.sandbox.visible import SYSTEM_PATH
 
 _MISSING_PROGRAM = re.compile(
@@ -21,15 +22,21 @@ _NO_NETWORK = (
     r"|Name or service not known|UnknownHostException|no such host|dial (tcp|udp).*lookup|in offline mode|--offline"
     r" was|dns error|All attempts to connect"
 )
+
+
+def _printed_for(cause: Cause, general: str = "") -> str:
+    return any_of(lambda ecosystem: ecosystem.packages.failures.get(cause, ""), general)
+
+
 _FOR_BOTH = {
-    **dict(every(lambda ecosystem: ecosystem.failures.remedies.items())),
-    any_of(lambda ecosystem: ecosystem.failures.wrong_toolchain): (
+    **dict(every(lambda ecosystem: ecosystem.packages.remedies.items())),
+    _printed_for("wrong toolchain"): (
         "The product needs another version of its toolchain. Install that, and put its folder first in `readable` and "
         "its bin folder first in `path`, under [boundary]."
     ),
 }
 _FOR_SETUP = {
-    any_of(lambda ecosystem: ecosystem.failures.needs_credentials, r"\b40[13] (Unauthorized|Forbidden|Client Error)"): (
+    _printed_for("needs credentials", r"\b40[13] (Unauthorized|Forbidden|Client Error)"): (
         "A registry wants credentials. Name the variables that hold them in product.setup_secrets, and set them."
     ),
     _NO_NETWORK: (
@@ -39,16 +46,14 @@ _FOR_SETUP = {
     r"CERTIFICATE_VERIFY_FAILED|self.signed certificate|UNABLE_TO_GET_ISSUER_CERT|UnknownIssuer": (
         "A certificate is not trusted. Name your own in SSL_CERT_FILE, REQUESTS_CA_BUNDLE and NODE_EXTRA_CA_CERTS."
     ),
-    any_of(
-        lambda ecosystem: ecosystem.failures.stale_lock, "lock ?file (needs to be updated|would have been modified)"
-    ): ("The lock file does not match the manifest. Update it, and commit it."),
+    _printed_for("stale lock", "lock ?file (needs to be updated|would have been modified)"): (
+        "The lock file does not match the manifest. Update it, and commit it."
+    ),
 }
 _FOR_CHECKS = {
     _NO_NETWORK: "Checks have no network. Download what this needs in product.setup, or leave out the tests that do.",
     r"ECONNREFUSED|[Cc]onnection refused": "It expects a server. Start that under [services].",
-    any_of(lambda ecosystem: ecosystem.failures.missing_package): (
-        "A package is missing. Make product.setup install it."
-    ),
+    _printed_for("missing package"): "A package is missing. Make product.setup install it.",
 }
 
 

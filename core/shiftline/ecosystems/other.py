@@ -1,6 +1,6 @@
 """What is known about languages that have no folder here, and about tools that serve any language."""
 
-from shiftline.ecosystems.protocol import Code, Database, Downloads, Ecosystem, FileNames, Packages
+from shiftline.ecosystems.protocol import Code, Downloads, Ecosystem, FileNames, Packages
 
 ECOSYSTEM = Ecosystem(
     "other",
@@ -12,6 +12,7 @@ ECOSYSTEM = Ecosystem(
         dependencies=(".gitmodules", "/vendor/", "_vendor/", "third_party/"),
         check_settings=("Makefile", "GNUmakefile", "justfile", "CMakeLists.txt", "meson.build"),
         generated=("*.pb.cc", "*.pb.h", "*.generated.*", "*.g.dart"),
+        schemas=("**/migrations/", "schema.sql", "structure.sql"),
     ),
     packages=Packages(
         programs=("mix",),
@@ -24,9 +25,6 @@ ECOSYSTEM = Ecosystem(
         test_mark=r"\[Fact\]",
         redefining=(".sh",),
         silences_line="shellcheck disable",
-    ),
-    database=Database(
-        schema_files=("**/migrations/", "schema.sql", "structure.sql"),
-        tools=("dbmate", "migrate"),
+        migrators=("dbmate", "migrate"),
     ),
 )

@@ -1,5 +1,6 @@
-"""What an ecosystem can tell the line. Every part and nearly every field has a default, so give only what you know.
+"""What an ecosystem can tell the line. Every field has a default, so give only what you know.
 
+A new one is useful with four: `files.manifests`, `files.locks`, `discovery.marker` and `discovery.plan`.
 Text is a regular expression unless its comment says otherwise, and an empty one matches nothing. Every command loads
 these declarations, so they are named tuples, which are quick to define, and larger code is reached through `lazy`.
 """
@@ -9,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from shiftline.ecosystems.common.packages import ManifestFormat, Package, PackageManager, PackageScripts
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from shiftline.shell.calls import Call
 
 Globs = tuple[str, ...]  # Patterns as in .gitignore.
+Cause = Literal["wrong toolchain", "needs credentials", "stale lock", "missing package"]
 
 
 class FileNames(NamedTuple):
@@ -33,11 +35,13 @@ class FileNames(NamedTuple):
     check_settings: Globs = ()  # They decide what the checks do.
     generated: Globs = ()
     litter: Globs = ()  # Tools leave them in a checkout. They are never committed.
+    schemas: Globs = ()  # They define or change a database's schema.
+    migrations: str = ""  # Paths of migrations outside the usual `migrations` folder.
     formats: Mapping[str, ManifestFormat] = {}  # By name, the manifests that hold more than a list of packages.
 
 
 class Discovery(NamedTuple):
-    """How `init` finds the ecosystem's projects, and proposes their set-up and checks."""
+    """How `init` finds the ecosystem's projects and tools, and proposes their set-up and checks."""
 
     marker: str = ""  # The name of a file that marks a project's folder.
     plan: Callable[[Project], None] = lambda project: None
@@ -49,15 +53,9 @@ class Discovery(NamedTuple):
     sites: Callable[[Project], Iterable[Site]] = lambda project: ()  # How the pages in a folder are served.
     actions: Mapping[str, str] = {}  # The command that a GitHub action stands for. Braces name the action's inputs.
     routine: str = ""  # Commands with which CI prepares its machine.
-
-
-class Toolchain(NamedTuple):
-    """Where its programs are installed, so that the sandbox can be shown them."""
-
-    runtime: str = ""  # The name of the interpreter or compiler.
-    home: str = ""  # A shell command that prints the runtime's folder. `$0` is the runtime.
     tools: tuple[str, ...] = ()  # The programs that need the runtime.
-    own_homes: Mapping[str, str] = {}  # As `home`, for each program that chooses a runtime by itself.
+    homes: Mapping[str, str] = {}  # By program: a shell command that prints its runtime's folder. `$0` is the program.
+    postgres: Mapping[str, str] = {}  # By the path of a manifest: the names of PostgreSQL's drivers.
 
 
 class Downloads(NamedTuple):
@@ -77,15 +75,17 @@ class Downloads(NamedTuple):
 class Packages(NamedTuple):
     """How packages are installed, locked and added."""
 
+    runtime: str = ""  # The name of the interpreter or compiler.
     programs: tuple[str, ...] = ()  # The names of its package managers.
     managers: tuple[PackageManager, ...] = ()
     # From a manifest's path and text, packages and the set-up command: its text with them added, or None.
     edit: Callable[[str, str, list[Package], str], str | None] = lambda path, text, packages, setup: None
     scripts: PackageScripts | None = None
     only_install: str = ""  # Further programs that set-up runs, and that never generate the product's code.
-    folders: tuple[str, ...] = ()  # The names of the folders in a checkout that hold packages or build results.
-    home_folders: tuple[str, ...] = ()  # The folders outside a checkout that hold packages.
+    folders: tuple[str, ...] = ()  # They hold packages or build results: names in a checkout, or paths from `~`.
     downloads: Downloads = Downloads()
+    failures: Mapping[Cause, str] = {}  # What its tools print for each cause that `doctor` has a remedy for.
+    remedies: Mapping[str, str] = {}  # By what is printed: the remedy for a cause of its own.
 
 
 class Suites(NamedTuple):
@@ -125,39 +125,18 @@ class Code(NamedTuple):
     linters: str = ""  # Words in the name of a check that runs no code.
     silences_line: str = ""  # A comment that turns a linter off.
     silences_file: str = ""
-
-
-class Database(NamedTuple):
-    """How its products define and change a schema."""
-
-    schema_files: Globs = ()
-    migrations: str = ""  # Paths of migrations outside the usual `migrations` folder.
-    schema_code: str = ""
+    changes_schema: str = ""
     defines_tables: str = ""  # Code that shows that the whole of its file is a schema.
-    tools: tuple[str, ...] = ()  # The programs that can run a migration.
-    postgres: Mapping[str, str] = {}  # By the path of a manifest: the names of PostgreSQL's drivers.
-
-
-class Failures(NamedTuple):
-    """What its tools print for each cause that `doctor` has a remedy for."""
-
-    wrong_toolchain: str = ""
-    needs_credentials: str = ""
-    stale_lock: str = ""
-    missing_package: str = ""
-    remedies: Mapping[str, str] = {}  # By what is printed: the remedy for a cause of its own.
+    migrators: tuple[str, ...] = ()  # The programs that can run a migration.
 
 
 class Ecosystem(NamedTuple):
     name: str  # It starts a check's name where two ecosystems share a folder, as in `js-tests`.
     files: FileNames = FileNames()
     discovery: Discovery = Discovery()
-    toolchain: Toolchain = Toolchain()
     packages: Packages = Packages()
     suites: Suites = Suites()
     code: Code = Code()
-    database: Database = Database()
-    failures: Failures = Failures()
 
 
 def lazy(package: str, function: str) -> Callable[..., Any]:

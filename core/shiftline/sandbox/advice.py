@@ -42,7 +42,7 @@ _DELETES = re.compile(
 )
 _DATABASE_TOOLS = {
     "psql", "mysql", "mariadb", "mongos", "mongosh", "redis-cli", "dropdb", "make", "ssh",
-    *every(lambda ecosystem: ecosystem.database.tools),
+    *every(lambda ecosystem: ecosystem.code.migrators),
 }  # fmt: skip
 _HOST = r"(?:[^/@\s]*@)?(\[[^]]*\]|[^/:\s?]*)"
 _WEB_HOST = re.compile(rf"https?://{_HOST}")

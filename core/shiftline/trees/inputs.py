@@ -14,7 +14,7 @@ from shiftline.sandbox.base import Sandbox
 from shiftline.sandbox.visible import readable, search_path
 from shiftline.trees.manifests import is_manifest, named_by
 
-_RUNTIMES = [ecosystem.toolchain.runtime for ecosystem in ECOSYSTEMS if ecosystem.toolchain.runtime]
+_RUNTIMES = [ecosystem.packages.runtime for ecosystem in ECOSYSTEMS if ecosystem.packages.runtime]
 _LIMITS = {"command_seconds", "memory_mb", "processes", "disk_mb"}
 
 

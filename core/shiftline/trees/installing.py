@@ -41,8 +41,9 @@ _LIST_FILES = r"""_root=$PWD; _list_files() {
     ) >"$SHIFTLINE_STEPS/$1" 2>/dev/null
     return 0
 }"""
-_INSTALLED_AT_HOME = " ".join(every(lambda ecosystem: ecosystem.packages.home_folders))
-_PACKAGE_FOLDERS = " ".join(f"-o -name {name}" for name in every(lambda ecosystem: ecosystem.packages.folders))
+_FOLDERS = every(lambda ecosystem: ecosystem.packages.folders)
+_INSTALLED_AT_HOME = " ".join(path for path in _FOLDERS if path.startswith("~"))
+_PACKAGE_FOLDERS = " ".join(f"-o -name {name}" for name in _FOLDERS if not name.startswith("~"))
 
 
 class SetupFailed(SharedFailure):

@@ -3,10 +3,9 @@
 import re
 import shlex
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
-from shiftline.ecosystems.common.effects import side_effect
 from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.shell.calls import Call
 from shiftline.shell.paths import join, upwards
@@ -100,16 +99,6 @@ class Project:
         if not is_repeat:
             settings = _settings(call) if call and kind not in ("lint", "format") else ""
             self.checks.append(ProposedCheck(kind, within(folder, settings + command), call.source if call else ""))
-
-    def use_program(self, old: str, new: str) -> None:
-        self.checks = [replace(check, command=check.command.replace(old, new)) for check in self.checks]
-
-    def refuses(self, call: Call) -> bool:
-        """Whether a command has an effect that no check may have. The operator is told of it."""
-        reason = side_effect(call)
-        if reason:
-            self.leave_out(call, f"it {reason}")
-        return bool(reason)
 
     def leave_out(self, call: Call, reason: str) -> None:
         self.understood.append(call)

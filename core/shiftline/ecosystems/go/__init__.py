@@ -4,19 +4,7 @@ import re
 import shlex
 
 from shiftline.ecosystems.common.packages import PackageManager
-from shiftline.ecosystems.protocol import (
-    Code,
-    Database,
-    Discovery,
-    Downloads,
-    Ecosystem,
-    Failures,
-    FileNames,
-    Packages,
-    Suites,
-    Toolchain,
-    lazy,
-)  # fmt: skip
+from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
 
 
 def _lock(before: str, after: str) -> str:
@@ -40,9 +28,12 @@ ECOSYSTEM = Ecosystem(
         marker=r"go\.mod|go\.work",
         plan=lazy(__name__, "proposal.plan"),
         actions={"golangci/golangci-lint-action": "golangci-lint run {args}"},
+        tools=("gofmt",),
+        homes={"go": "go env GOROOT"},
+        postgres={r"go\.mod": "jackc/pgx|lib/pq"},
     ),
-    toolchain=Toolchain("go", home="go env GOROOT", tools=("gofmt",)),
     packages=Packages(
+        runtime="go",
         programs=("go",),
         managers=(
             PackageManager(
@@ -55,6 +46,7 @@ ECOSYSTEM = Ecosystem(
             offline="export GOPROXY=off",
             missing="GOPROXY=off",
         ),
+        failures={"wrong toolchain": "requires go >="},
     ),
     suites=Suites(
         files=("*_test.go", "testdata/"),
@@ -73,6 +65,4 @@ ECOSYSTEM = Ecosystem(
         linters=r"\bvet\b",
         silences_line=r"//\s*nolint",
     ),
-    database=Database(postgres={r"go\.mod": "jackc/pgx|lib/pq"}),
-    failures=Failures(wrong_toolchain="requires go >="),
 )

@@ -1,18 +1,6 @@
 """Java, Kotlin and Scala, with Maven or Gradle."""
 
-from shiftline.ecosystems.protocol import (
-    Code,
-    Database,
-    Discovery,
-    Downloads,
-    Ecosystem,
-    Failures,
-    FileNames,
-    Packages,
-    Suites,
-    Toolchain,
-    lazy,
-)  # fmt: skip
+from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
 
 _BUILD_FILES = ("pom.xml", "*.gradle", "*.gradle.kts")
 _RUNS_GRADLE_TESTS = r"(?s)^(?=.*gradle).*\b(\w*[tT]est|check|build)\b(?!-)"
@@ -31,6 +19,8 @@ ECOSYSTEM = Ecosystem(
         ),
         dependencies=("*.jar",),
         check_settings=_BUILD_FILES,
+        schemas=("**/db/migration/", "**/db/changelog/"),
+        migrations=r"(?i:db/changelog/.+\.(sql|cql|xml|ya?ml|json|java|kt))|V\d[\d._]*__[^/]+\.sql",
     ),
     discovery=Discovery(
         marker=r"pom\.xml|(build|settings)\.gradle(\.kts)?",
@@ -42,9 +32,10 @@ ECOSYSTEM = Ecosystem(
             "gradle/gradle-build-action": "./gradlew {arguments}",
             "eskatos/gradle-command-action": "./gradlew {arguments}",
         },
+        tools=("mvn", "mvnw", "gradle", "gradlew"),
     ),
-    toolchain=Toolchain("java", tools=("mvn", "mvnw", "gradle", "gradlew")),
     packages=Packages(
+        runtime="java",
         only_install="mvnw?|gradlew?",
         folders=("target",),
         downloads=Downloads(
@@ -52,6 +43,7 @@ ECOSYSTEM = Ecosystem(
             secret_files=r"\.mvn/settings\.xml",
             offline='export MAVEN_ARGS="--offline $MAVEN_ARGS"',
         ),
+        failures={"wrong toolchain": r"release version \d+ not supported"},
     ),
     suites=Suites(
         summaries={
@@ -66,11 +58,6 @@ ECOSYSTEM = Ecosystem(
         test_mark=r"@Test\b",
         skips=r"@(Disabled|Ignore)\b",
         silences_line="@SuppressWarnings",
+        migrators=("flyway", "liquibase"),
     ),
-    database=Database(
-        schema_files=("**/db/migration/", "**/db/changelog/"),
-        migrations=r"(?i:db/changelog/.+\.(sql|cql|xml|ya?ml|json|java|kt))|V\d[\d._]*__[^/]+\.sql",
-        tools=("flyway", "liquibase"),
-    ),
-    failures=Failures(wrong_toolchain=r"release version \d+ not supported"),
 )

@@ -4,19 +4,7 @@ import json
 import re
 
 from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager, PackageScripts
-from shiftline.ecosystems.protocol import (
-    Code,
-    Database,
-    Discovery,
-    Downloads,
-    Ecosystem,
-    Failures,
-    FileNames,
-    Packages,
-    Suites,
-    Toolchain,
-    lazy,
-)  # fmt: skip
+from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
 
 MANAGERS = ("npm", "pnpm", "yarn", "bun")
 LOCKS = {
@@ -65,6 +53,8 @@ ECOSYSTEM = Ecosystem(
         generated=("*.min.js", "*.min.css", "*.js.map", "*.css.map", "**/__generated__/"),
         litter=("node_modules/",),
         formats={"package.json": ManifestFormat(json.loads)},
+        schemas=("/drizzle/", "schema.prisma"),
+        migrations=r"drizzle/[^/]+\.sql",
     ),
     discovery=Discovery(
         marker=r"package\.json",
@@ -74,13 +64,12 @@ ECOSYSTEM = Ecosystem(
         actions={"pnpm/action-setup": "npm install --global pnpm@{version}"},
         # The first two are what is left of `corepack enable` and `corepack prepare`.
         routine=r"enable|prepare|yarn( -\S+)*$",
-    ),
-    toolchain=Toolchain(
-        "node",
-        home="""node -p "require('path').resolve(process.execPath, '../..')" """,
         tools=("npm", "npx", "pnpm", "yarn", "corepack"),
+        homes={"node": """node -p "require('path').resolve(process.execPath, '../..')" """},
+        postgres={r"package\.json": r"""["']pg["']"""},
     ),
     packages=Packages(
+        runtime="node",
         programs=MANAGERS,
         managers=(
             _manager(f"pnpm add {_PNPM} {_AT_ROOT}", "pnpm-lock.yaml", f"pnpm install {_PNPM}"),
@@ -113,6 +102,12 @@ ECOSYSTEM = Ecosystem(
             ),
             missing="ENOTCACHED|NO_OFFLINE",
         ),
+        failures={
+            "wrong toolchain": 'ERR_PNPM_UNSUPPORTED_ENGINE|engine "node" is incompatible|requires at least Node',
+            "needs credentials": r"\bE40[13]\b|FETCH_40[13]|Failed to replace env",
+            "stale lock": r"OUTDATED_LOCKFILE|package-lock\.json.* are in sync",
+            "missing package": "Cannot find (module|package) '[^./]",
+        },
     ),
     suites=Suites(
         files=(
@@ -144,19 +139,8 @@ ECOSYSTEM = Ecosystem(
         linters=r"\btsc\b",
         silences_line="eslint-disable|@ts-(ignore|expect-error)",
         silences_file="@ts-nocheck|eslint-disable(?!-)",
-    ),
-    database=Database(
-        schema_files=("/drizzle/", "schema.prisma"),
-        migrations=r"drizzle/[^/]+\.sql",
-        schema_code=r"\.(create|alter|drop)Table\(|\b(pg|mysql|sqlite)(Table|Enum)\(",
+        changes_schema=r"\.(create|alter|drop)Table\(|\b(pg|mysql|sqlite)(Table|Enum)\(",
         defines_tables=r"""from ['"]drizzle-orm/\w+-core['"]""",
-        tools=("prisma", "knex", "sequelize", "npm", "yarn", "pnpm"),
-        postgres={r"package\.json": r"""["']pg["']"""},
-    ),
-    failures=Failures(
-        wrong_toolchain='ERR_PNPM_UNSUPPORTED_ENGINE|engine "node" is incompatible|requires at least Node',
-        needs_credentials=r"\bE40[13]\b|FETCH_40[13]|Failed to replace env",
-        stale_lock=r"OUTDATED_LOCKFILE|package-lock\.json.* are in sync",
-        missing_package="Cannot find (module|package) '[^./]",
+        migrators=("prisma", "knex", "sequelize", "npm", "yarn", "pnpm"),
     ),
 )  # fmt: skip

@@ -89,12 +89,8 @@ def _package_to_fetch(project: Project, manager: Installer) -> str:
         return ""
     if manager.name == "yarn":
         return "yarn@1"
-    return f"{manager.name}@{manager.version or _pnpm_version(project, manager)}"
-
-
-def _pnpm_version(project: Project, manager: Installer) -> str:
-    if manager.name != "pnpm":
-        return "latest"
+    if manager.version or manager.name != "pnpm":
+        return f"{manager.name}@{manager.version or 'latest'}"
     in_ci = re.search(r"\bpnpm@(\d[\d.]*\d|\d)", " ".join(map(str, project.calls)))
     lock = re.search(r"lockfileVersion: '?(\d+)", project.files.text(manager.lock))
-    return in_ci[1] if in_ci else _PNPM_BY_LOCK_VERSION.get(lock[1] if lock else "", "10")
+    return "pnpm@" + (in_ci[1] if in_ci else _PNPM_BY_LOCK_VERSION.get(lock[1] if lock else "", "10"))

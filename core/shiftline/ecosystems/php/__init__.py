@@ -5,18 +5,7 @@ import re
 import shlex
 
 from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager
-from shiftline.ecosystems.protocol import (
-    Code,
-    Database,
-    Discovery,
-    Downloads,
-    Ecosystem,
-    FileNames,
-    Packages,
-    Suites,
-    Toolchain,
-    lazy,
-)  # fmt: skip
+from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
 from shiftline.log import ignoring
 
 _ONLY_LOCK = "--no-install --no-scripts --no-interaction"
@@ -52,9 +41,9 @@ ECOSYSTEM = Ecosystem(
         check_settings=("phpunit.xml*",),
         formats={"composer.json": ManifestFormat(json.loads)},
     ),
-    discovery=Discovery(marker=r"composer\.json", plan=lazy(__name__, "proposal.plan")),
-    toolchain=Toolchain("php", tools=("composer",)),
+    discovery=Discovery(marker=r"composer\.json", plan=lazy(__name__, "proposal.plan"), tools=("composer",)),
     packages=Packages(
+        runtime="php",
         programs=("composer",),
         managers=(
             _COMPOSER._replace(add=f"composer require {_ONLY_LOCK}", lock_file="composer.lock", lock=_lock),
@@ -68,6 +57,5 @@ ECOSYSTEM = Ecosystem(
         },
         none_ran="No tests executed",
     ),
-    code=Code(suffixes=(".php",), skips="markTestSkipped", linters="phpstan|psalm"),
-    database=Database(tools=("php",)),
+    code=Code(suffixes=(".php",), skips="markTestSkipped", linters="phpstan|psalm", migrators=("php",)),
 )

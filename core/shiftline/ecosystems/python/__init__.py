@@ -5,19 +5,7 @@ import tomllib
 from pathlib import Path
 
 from shiftline.ecosystems.common.packages import DESCRIPTION_KEYS, PACKAGE_KEYS, ManifestFormat, PackageManager
-from shiftline.ecosystems.protocol import (
-    Code,
-    Database,
-    Discovery,
-    Downloads,
-    Ecosystem,
-    Failures,
-    FileNames,
-    Packages,
-    Suites,
-    Toolchain,
-    lazy,
-)  # fmt: skip
+from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
 
 TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py"
 _PRINT_HOME = "-c 'import sys; print(sys.base_prefix)'"
@@ -73,6 +61,8 @@ ECOSYSTEM = Ecosystem(
             "setup.cfg": ManifestFormat(lazy(__name__, "manifests.read_ini"), _PACKAGE_KEYS, _DESCRIPTION_KEYS),
             "setup.py": ManifestFormat(None, r"_requires?\b(?<!python_requires)", _DESCRIPTION_LINES),
         },
+        schemas=("**/alembic/versions/",),
+        migrations=r"(?i:alembic\w*/versions/.+\.(py|sql))",
     ),
     discovery=Discovery(
         marker=r"pyproject\.toml|setup\.py|manage\.py|Pipfile|requirements[\w.-]*\.txt",
@@ -88,14 +78,12 @@ ECOSYSTEM = Ecosystem(
             "j178/prek-action": "pre-commit run",
         },
         routine=r"coverage|pipx|pip3?|python\S* -c|tox .*--notest|uv (sync|pip|venv|python|lock|tool)",
-    ),
-    toolchain=Toolchain(
-        "python3",
-        home=f'"$0" {_PRINT_HOME}',
         tools=("poetry", "pipenv"),
-        own_homes={"uv": f'"$(uv python find --offline)" {_PRINT_HOME}'},
+        homes={"python3": f'"$0" {_PRINT_HOME}', "uv": f'"$(uv python find --offline)" {_PRINT_HOME}'},
+        postgres={r"pyproject\.toml|(requirements/)?[^/]*requirements[\w/.-]*\.txt": "psycopg|asyncpg"},
     ),
     packages=Packages(
+        runtime="python3",
         programs=("pip", "pip3", "pipx", "uv", "poetry", "pdm", "pipenv"),
         managers=(
             _manager("uv", "uv add --no-sync", "--dev", "uv lock"),
@@ -103,8 +91,7 @@ ECOSYSTEM = Ecosystem(
         ),
         edit=lazy(__name__, "manifests.with_packages"),
         only_install="venv|virtualenv",
-        folders=("site-packages",),
-        home_folders=("~/.cache/pypoetry/virtualenvs", "~/.local/share/virtualenvs", "~/.local/lib"),
+        folders=("site-packages", "~/.cache/pypoetry/virtualenvs", "~/.local/share/virtualenvs", "~/.local/lib"),
         downloads=Downloads(
             variables=(
                 r"pip_(index_url|extra_index_url|find_links|no_index|trusted_host|cert|proxy|default_timeout"
@@ -128,6 +115,12 @@ ECOSYSTEM = Ecosystem(
             ),
             missing="no matching distribution",
         ),
+        failures={
+            "wrong toolchain": "requires a different Python",
+            "stale lock": "changed significantly",
+            "missing package": "No module named",
+        },
+        remedies={"ensurepip is not": "Python's venv module is missing. Install it: `sudo apt install python3-venv`."},
     ),
     suites=Suites(
         # These also match modules such as `testing.py` and `testimonials.py`.
@@ -154,21 +147,10 @@ ECOSYSTEM = Ecosystem(
         linters="mypy|ruff|pyright|flake8",
         silences_line=r"#\s*(noqa|nosec|type: ?ignore|pragma: no cover|pylint: ?disable|pyright: ?ignore)",
         silences_file=r"(ruff|flake8): ?noqa|mypy: ?ignore-errors|pylint: ?skip-file|^# ?type: ?ignore\s*$",
-    ),
-    database=Database(
-        schema_files=("**/alembic/versions/",),
-        migrations=r"(?i:alembic\w*/versions/.+\.(py|sql))",
-        schema_code=(
+        changes_schema=(
             r"\bop\.(add|drop|alter|create|rename)_\w+|\bmigrations\.[A-Z]\w+\("
             r"|= ?(models\.(\w+Field|ForeignKey)|(sa|db|sqlalchemy)\.Column|mapped_column)\("
         ),
-        tools=("manage.py", "django-admin", "alembic", "flask"),
-        postgres={r"pyproject\.toml|(requirements/)?[^/]*requirements[\w/.-]*\.txt": "psycopg|asyncpg"},
-    ),
-    failures=Failures(
-        wrong_toolchain="requires a different Python",
-        stale_lock="changed significantly",
-        missing_package="No module named",
-        remedies={"ensurepip is not": "Python's venv module is missing. Install it: `sudo apt install python3-venv`."},
+        migrators=("manage.py", "django-admin", "alembic", "flask"),
     ),
 )  # fmt: skip

@@ -22,7 +22,8 @@ def add_install(project: Project, needed: list[str]) -> bool:
     pyproject = project.files.toml(project.at("pyproject.toml"))
     lock = project.files.nearest(project.folder, "uv.lock")
     uses_uv = any(call.launcher[:2] == ("uv", "run") or call.words[:2] == ("uv", "sync") for call in project.calls)
-    if "project" in pyproject and (uses_uv or project.has("uv.lock") or (lock and _is_member(project, lock))):
+    is_member = lock and "[tool.uv.workspace]" in project.files.text(lock.replace("uv.lock", "pyproject.toml"))
+    if "project" in pyproject and (uses_uv or project.has("uv.lock") or is_member):
         _uv(project, pyproject, needed, lock)
     elif project.has("poetry.lock") or table(pyproject, "tool", "poetry"):
         _poetry(project, pyproject, needed)
@@ -31,10 +32,6 @@ def add_install(project: Project, needed: list[str]) -> bool:
     else:
         return _pip(project, pyproject, needed)
     return True
-
-
-def _is_member(project: Project, lock: str) -> bool:
-    return "[tool.uv.workspace]" in project.files.text(lock.replace("uv.lock", "pyproject.toml"))
 
 
 def _installer(project: Project, name: str) -> tuple[str, str]:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from shiftline.ecosystems.common.effects import side_effect
 from shiftline.ecosystems.common.product_files import table
 from shiftline.ecosystems.common.project import HOST, Kind, Project, Site, within
 from shiftline.ecosystems.python import TEST_FILE
@@ -30,7 +32,7 @@ def plan(project: Project) -> None:
         # Tests pass on a model whose migration is missing, and two branches may each add the next one.
         project.add_check("migrations", f"{_PYTHON} manage.py makemigrations --check --dry-run")
     if not add_install(project, list(dict.fromkeys(needed))):
-        project.use_program(_PYTHON, "python3")
+        project.checks = [replace(one, command=one.command.replace(_PYTHON, "python3")) for one in project.checks]
     _add_generators(project)
     project.tests += ["**/test_*.py", "**/*_test.py", "**/tests.py", "**/conftest.py"]
 
@@ -48,7 +50,9 @@ def _from_ci(project: Project, call: Call) -> list[str]:
     script = next((word for word in words if not word.startswith("-")), "")
     if call.program in ("pytest", "py.test"):
         args = without(call.args, _PYTEST_FLAGS, _PYTEST_OPTIONS)
-        if not project.refuses(call):
+        if reason := side_effect(call):
+            project.leave_out(call, f"it {reason}")
+        else:
             project.add_check("tests", _with_scripts(project, quoted([_PYTHON, "-m", "pytest", "-q", *args])), call)
         return ["pytest"]
     if call.program == "unittest" or (call.program in ("django", "django-admin") and call.subcommand == "test"):

@@ -1,19 +1,7 @@
 """Ruby, with Bundler."""
 
 from shiftline.ecosystems.common.packages import PackageManager
-from shiftline.ecosystems.protocol import (
-    Code,
-    Database,
-    Discovery,
-    Downloads,
-    Ecosystem,
-    Failures,
-    FileNames,
-    Packages,
-    Suites,
-    Toolchain,
-    lazy,
-)  # fmt: skip
+from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
 
 _BUNDLER = PackageManager(
     ("Gemfile", "*.gemspec"),
@@ -30,10 +18,18 @@ ECOSYSTEM = Ecosystem(
         locks=("Gemfile.lock", "gems.locked"),
         install_settings=(".ruby-version", "**/.bundle/config"),
         check_settings=("Rakefile", ".rspec", ".rubocop.yml"),
+        schemas=("**/db/migrate/", "schema.rb"),
     ),
-    discovery=Discovery(marker="Gemfile", plan=lazy(__name__, "proposal.plan"), routine=r"gem|bundle( -\S+)*$"),
-    toolchain=Toolchain("ruby", home="""ruby -e "print RbConfig::CONFIG['prefix']" """, tools=("bundle",)),
+    discovery=Discovery(
+        marker="Gemfile",
+        plan=lazy(__name__, "proposal.plan"),
+        routine=r"gem|bundle( -\S+)*$",
+        tools=("bundle",),
+        homes={"ruby": """ruby -e "print RbConfig::CONFIG['prefix']" """},
+        postgres={"Gemfile": r"""["']pg["']"""},
+    ),
     packages=Packages(
+        runtime="ruby",
         programs=("bundle", "gem"),
         managers=(
             _BUNDLER._replace(lock_file="Gemfile.lock", lock="bundle lock", after_adding="bundle lock"),
@@ -42,6 +38,7 @@ ECOSYSTEM = Ecosystem(
         downloads=Downloads(
             variables=r"bundle_(mirror__\w+|ssl_ca_cert)", home_files=(".gemrc",), caches=("home/.bundle/cache",)
         ),
+        failures={"wrong toolchain": "Your Ruby version is", "missing package": "Could not find gem"},
     ),
     suites=Suites(
         summaries={
@@ -55,12 +52,7 @@ ECOSYSTEM = Ecosystem(
         redefining=(".rb",),
         linters="rubocop|sorbet",
         silences_line=r"#\s*rubocop:disable",
+        changes_schema=r"\b(add|remove|rename|change)_column :|\b(create|drop)_table :",
+        migrators=("rails", "rake"),
     ),
-    database=Database(
-        schema_files=("**/db/migrate/", "schema.rb"),
-        schema_code=r"\b(add|remove|rename|change)_column :|\b(create|drop)_table :",
-        tools=("rails", "rake"),
-        postgres={"Gemfile": r"""["']pg["']"""},
-    ),
-    failures=Failures(wrong_toolchain="Your Ruby version is", missing_package="Could not find gem"),
 )

@@ -3,18 +3,7 @@
 import tomllib
 
 from shiftline.ecosystems.common.packages import DESCRIPTION_KEYS, PACKAGE_KEYS, ManifestFormat, PackageManager
-from shiftline.ecosystems.protocol import (
-    Code,
-    Discovery,
-    Downloads,
-    Ecosystem,
-    Failures,
-    FileNames,
-    Packages,
-    Suites,
-    Toolchain,
-    lazy,
-)  # fmt: skip
+from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
 
 _CARGO = PackageManager(("Cargo.toml",), "cargo add", "--dev")
 _FORMAT = ManifestFormat(tomllib.loads, rf"{PACKAGE_KEYS}|^patch\.", rf"(package\.)?{DESCRIPTION_KEYS}")
@@ -34,9 +23,11 @@ ECOSYSTEM = Ecosystem(
         covers=lambda files, folder, below: True,
         actions={"actions-rs/cargo": "cargo {command} {args}", "actions-rs/clippy-check": "cargo clippy {args}"},
         routine="rustup",
+        tools=("cargo",),
+        homes={"rustc": "rustc --print sysroot"},
     ),
-    toolchain=Toolchain("rustc", home="rustc --print sysroot", tools=("cargo",)),
     packages=Packages(
+        runtime="rustc",
         programs=("cargo",),
         managers=(_CARGO._replace(lock_file="Cargo.lock", lock="cargo fetch", after_adding="cargo fetch"), _CARGO),
         only_install="rustup",
@@ -46,6 +37,7 @@ ECOSYSTEM = Ecosystem(
             home_files=(".cargo/config.toml",),
             offline="export CARGO_NET_OFFLINE=true",
         ),
+        failures={"wrong toolchain": "requires rustc"},
     ),
     suites=Suites(
         in_source=True,
@@ -60,5 +52,4 @@ ECOSYSTEM = Ecosystem(
         silences_line=r"#\[allow\(",
         silences_file=r"^#!\[allow\(",
     ),
-    failures=Failures(wrong_toolchain="requires rustc"),
 )

@@ -7,7 +7,7 @@ from shiftline.ecosystems import any_of
 _MIGRATION = re.compile(
     r"(.*/)?((?i:([\w.-]*migrat(ions?|e)|sqitch/deploy)/.+\.(py|rb|php|exs|go|rs|cs|java|kt|[cm]?[jt]s|sql|cql|xml"
     r"|ya?ml|json))|\d[^/]*\.up\.sql|\d{3,}[_-][^/]+\.sql"
-    rf"|{any_of(lambda ecosystem: ecosystem.database.migrations)})"
+    rf"|{any_of(lambda ecosystem: ecosystem.files.migrations)})"
 )
 # Every tool orders migrations by a number, a time or a hash in their names, or keeps them as SQL.
 _ORDERED = re.compile(r"(?i).*(migrat|changelog).*/[^/]*\d.*|.*/versions/(?!__init__)[^/]+|.*\.[sc]ql")

@@ -25,7 +25,7 @@ _PATHS = {
     "checks-changed": (
         *_CI, *INSTRUCTION_FILES, ".gitattributes", *every(lambda ecosystem: ecosystem.files.check_settings),
     ),
-    "schema": every(lambda ecosystem: ecosystem.database.schema_files),
+    "schema": every(lambda ecosystem: ecosystem.files.schemas),
     "access": (
         "CODEOWNERS", "authorized_keys", "sudoers*", ".htaccess", ".htpasswd", "pg_hba.conf", "auth", "auth.*",
         "authn*", "authz*", "authenticat*", "authoriz*", "oauth*", "permission*", "acl", "acl.*", "rbac*", "iam",
@@ -41,7 +41,7 @@ _PATHS = {
 _CODE = {
     "schema": re.compile(
         r"(?i:\b(alter|drop|rename) (table|index|view|type|schema|column)\b|\bcreate (table|(unique )?index) \S+ )"
-        rf"(?! ?(the|an?|of|for)\b)|{any_of(lambda ecosystem: ecosystem.database.schema_code)}"
+        rf"(?! ?(the|an?|of|for)\b)|{any_of(lambda ecosystem: ecosystem.code.changes_schema)}"
     ),
     "access": re.compile(
         r"\b(GRANT|REVOKE) \w[\w, ]{0,60} (ON|TO|FROM)\b|\b(CREATE|ALTER|DROP) (USER|ROLE|POLICY)\b"
@@ -59,7 +59,7 @@ _CODE = {
     "checks-changed": re.compile(any_of(lambda ecosystem: ecosystem.code.detects_tests)),
 }
 _SILENCES_A_FILE = re.compile(any_of(lambda ecosystem: ecosystem.code.silences_file))
-_DEFINES_TABLES = re.compile(any_of(lambda ecosystem: ecosystem.database.defines_tables))
+_DEFINES_TABLES = re.compile(any_of(lambda ecosystem: ecosystem.code.defines_tables))
 
 
 @dataclass(frozen=True)
