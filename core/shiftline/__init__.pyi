@@ -101,11 +101,11 @@ from .vault.board import Board as Board
 from .vault.lane import FINISHED as FINISHED
 from .vault.lane import LANES as LANES
 from .vault.lane import Lane as Lane
-from .vault.listing import list_vault as list_vault
-from .vault.listing import listed_vaults as listed_vaults
-from .vault.listing import unlist_vault as unlist_vault
 from .vault.lists import tickets_in as tickets_in
 from .vault.locate import NoVault as NoVault
+from .vault.locate import list_vault as list_vault
+from .vault.locate import listed_vaults as listed_vaults
+from .vault.locate import unlist_vault as unlist_vault
 from .vault.tickets import PRIORITIES as PRIORITIES
 from .vault.tickets import Card as Card
 from .vault.tickets import Ticket as Ticket

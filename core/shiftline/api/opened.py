@@ -90,7 +90,7 @@ class OpenLine:
         root, path = self.vault.root, self.vault.private / "journal.db"
         self.journal = open_journal(root, path, self.vault.secrets)
         if moved_from := claim_state(root, self.journal):
-            from shiftline.vault.listing import follow_move
+            from shiftline.vault.locate import follow_move
 
             follow_move(moved_from, root)
             # The journal's copy has come along, and may have later events.

@@ -14,8 +14,7 @@ from shiftline.log import ignoring
 from shiftline.memory.sources import SOURCE_FOLDERS
 from shiftline.upgrade.record import this_release
 from shiftline.vault.index import stamps_under
-from shiftline.vault.listing import list_vault
-from shiftline.vault.locate import register
+from shiftline.vault.locate import list_vault, register
 from shiftline.vault.release import RECORD_NAME, STARTER
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import read_card

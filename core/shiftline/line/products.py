@@ -8,7 +8,7 @@ from shiftline.disk import DISK_TROUBLE, state_home
 from shiftline.engine.log_file import log_to_file
 from shiftline.errors import ShiftlineError
 from shiftline.line import Line
-from shiftline.vault.listing import listed_vaults
+from shiftline.vault.locate import listed_vaults
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""Finds the vault that a command means. Nothing is written into the product to make that possible."""
+"""Finds the vault that a command means, and keeps the user's list of vaults. Nothing is written into the product.
+
+Each entry of a list is a file, so commands cannot undo each other.
+"""
 
 import hashlib
 import os
@@ -6,10 +9,9 @@ from pathlib import Path
 
 from shiftline.config import CONFIG_NAME, ConfigError, load_config
 from shiftline.disk import replace_file, state_home
-from shiftline.errors import ShiftlineError
+from shiftline.errors import ShiftlineError, suggest
 from shiftline.git import Git
 from shiftline.log import ignoring, log
-from shiftline.vault.listing import listed_vaults
 
 
 class NoVault(ShiftlineError):
@@ -22,9 +24,7 @@ def find_vault(given: Path | None = None) -> Path:
         root = Path(named).expanduser().resolve()
         if not (root / CONFIG_NAME).is_file():
             root = listed_vaults().get(str(named), root)
-        if not (root / CONFIG_NAME).is_file():
-            raise ShiftlineError(f"{root} is not a vault: it has no {CONFIG_NAME}. `shiftline init` makes one.")
-        return root
+        return _checked(root)
     here = Path.cwd()
     for folder in (here, *here.parents):
         if found := folder if (folder / CONFIG_NAME).is_file() else _registered(str(folder)):
@@ -36,15 +36,48 @@ def find_vault(given: Path | None = None) -> Path:
 
 def register(root: Path, repo: str) -> None:
     """Let commands that are run in the product's checkout find this vault."""
-    if not _entry(repo, root).exists():
+    if not (entry := _entry(_product_folder(repo), root)).exists():
         try:
-            replace_file(_entry(repo, root), os.fsencode(root))
+            replace_file(entry, os.fsencode(root))
         except OSError as error:
             log.warning("Commands in the product's folder will not find the vault %s: %s", root, error)
 
 
+def listed_vaults(*also: Path) -> dict[str, Path]:
+    """Each vault by its product's name, in that order. Two products of one name are told apart by their vaults."""
+    roots = {*_roots_in(_list_folder()), *also}
+    names = {root: _product_name(root) for root in roots}
+    for form in ("{name} ({root.name})", "{root}"):
+        taken = list(names.values())
+        names |= {root: form.format(name=name, root=root) for root, name in names.items() if taken.count(name) > 1}
+    return {name: root for root, name in sorted(names.items(), key=lambda pair: pair[1].casefold())}
+
+
+def list_vault(root: Path) -> None:
+    root = _checked(root.expanduser().resolve())
+    replace_file(_entry(_list_folder(), root), os.fsencode(root))
+
+
+def unlist_vault(name: str) -> Path:
+    """Take a vault off the list, by its product's name or its path. The vault itself stays as it is."""
+    listed = listed_vaults()
+    root = listed.get(name) or Path(name).expanduser().resolve()
+    if root not in listed.values():
+        raise ShiftlineError(f"{name} is not on your list. {suggest(name, listed) if listed else ''}".strip())
+    _entry(_list_folder(), root).unlink(missing_ok=True)
+    return root
+
+
+def follow_move(old: Path, new: Path) -> None:
+    """A listed vault stays on the list when its folder is moved."""
+    with ignoring(OSError, doing="update the list of products"):
+        if _entry(_list_folder(), old).exists() and not (old / CONFIG_NAME).exists():
+            replace_file(_entry(_list_folder(), new), os.fsencode(new))
+            _entry(_list_folder(), old).unlink()
+
+
 def _registered(repo: str) -> Path | None:
-    named = [Path(os.fsdecode(entry.read_bytes())) for entry in sorted(_folder(repo).glob("[!.]*"))]
+    named = _roots_in(_product_folder(repo))
     roots = [root for root in named if (root / CONFIG_NAME).is_file() and _is_for(root, repo)]
     if len(roots) > 1:
         roots = _for_current_folder(roots) or roots
@@ -72,13 +105,33 @@ def _for_current_folder(roots: list[Path]) -> list[Path]:
     return [root for root in roots if around and folders[root] == max(around, key=len)]
 
 
-def _folder(repo: str) -> Path:
+def _product_folder(repo: str) -> Path:
     return state_home() / "products" / _key(repo)
-
-
-def _entry(repo: str, root: Path) -> Path:
-    return _folder(repo) / _key(str(root))
 
 
 def _key(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+
+
+def _product_name(root: Path) -> str:
+    with ignoring(ConfigError, doing="read a listed vault's config"):
+        return load_config(root).product_name
+    return root.name
+
+
+def _checked(root: Path) -> Path:
+    if not (root / CONFIG_NAME).is_file():
+        raise ShiftlineError(f"{root} is not a vault: it has no {CONFIG_NAME}. `shiftline init` makes one.")
+    return root
+
+
+def _list_folder() -> Path:
+    return state_home() / "vaults"
+
+
+def _entry(folder: Path, root: Path) -> Path:
+    return folder / _key(str(root))
+
+
+def _roots_in(folder: Path) -> list[Path]:
+    return [Path(os.fsdecode(entry.read_bytes())) for entry in sorted(folder.glob("[!.]*"))]
