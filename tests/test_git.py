@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from shiftline.config import ProductSettings
+from shiftline.config.product import ProductSettings
 from shiftline.errors import Later
 from shiftline.git import Git, GitError
 from shiftline.git.repositories import close_repositories

@@ -17,8 +17,8 @@ from .config import Config as Config
 from .config import ConfigError as ConfigError
 from .config import RoomSettings as RoomSettings
 from .config import Rule as Rule
-from .config import Workers as Workers
 from .config import locate as locate
+from .config.integrations import Workers as Workers
 from .context.accounts import Compaction as Compaction
 from .context.accounts import Turn as Turn
 from .context.transcript import Transcript as Transcript

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftline.config import ContextSettings, Price
+from shiftline.config import ContextSettings
+from shiftline.config.models import Price
 from shiftline.context import compaction
 from shiftline.context.assembly import opening
 from shiftline.context.blocks import Block, joined, split, tokens_in

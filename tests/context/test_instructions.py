@@ -1,6 +1,7 @@
 import pytest
 
-from shiftline.config import Config, ProductSettings
+from shiftline.config import Config
+from shiftline.config.product import ProductSettings
 from shiftline.context.assembly import project_rules
 from shiftline.context.instructions import Instructions
 from shiftline.evidence.kinds.file_roles import FileRoles

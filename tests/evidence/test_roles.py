@@ -1,4 +1,4 @@
-from shiftline.config import ProductSettings
+from shiftline.config.product import ProductSettings
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.repo.mirror import Mirror
 from shiftline.secrets import NO_SECRETS

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 import jsonschema
 import pytest
 
-from shiftline.config import Forge
+from shiftline.config.integrations import Forge
 from shiftline.doctor.integrations import try_forge
 from shiftline.errors import Later, ShiftlineError
 from shiftline.forge import forges, rest

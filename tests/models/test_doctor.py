@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from shiftline.config import Model
+from shiftline.config.models import Model
 from shiftline.doctor.models import try_model
 from shiftline.errors import ShiftlineError
 from strict.base import Answer

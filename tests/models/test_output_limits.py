@@ -2,7 +2,7 @@
 
 import pytest
 
-from shiftline.config import Model
+from shiftline.config.models import Model
 from shiftline.journal.events import CallReserved
 from shiftline.models.catalog import price_of
 from strict.base import Answer

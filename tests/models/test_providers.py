@@ -10,7 +10,7 @@ import httpx
 import pytest
 from PIL import Image
 
-from shiftline.config import Model
+from shiftline.config.models import Model
 from shiftline.journal.events import CallReserved, CallSettled
 from shiftline.journal.migrations.transcript_replies import convert
 from shiftline.models.request import arguments_for

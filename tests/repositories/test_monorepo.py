@@ -1,6 +1,6 @@
 import pytest
 
-from shiftline.config import ProductSettings
+from shiftline.config.product import ProductSettings
 from shiftline.journal.results.check import Checked
 from shiftline.trees.manifests import is_manifest
 from world import SUBMIT, commit, put

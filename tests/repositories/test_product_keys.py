@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from shiftline.config import ProductSettings
+from shiftline.config.product import ProductSettings
 
 
 @pytest.mark.parametrize(("typed", "folder"), [("./apps/web/", "apps/web"), (".", ""), ("", "")])

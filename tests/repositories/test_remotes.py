@@ -1,6 +1,6 @@
 """What goes to a product that is elsewhere, and what a local product's upstream has."""
 
-from shiftline.config import ProductSettings
+from shiftline.config.product import ProductSettings
 from shiftline.git import Git
 from shiftline.repo.source import Source
 from shiftline.repo.upstream import behind_upstream

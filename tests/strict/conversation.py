@@ -5,7 +5,8 @@ from functools import partial
 
 from shiftline.agents.tools.files import ReadArguments
 from shiftline.agents.turn import keep
-from shiftline.config import Config, Model
+from shiftline.config import Config
+from shiftline.config.models import Model
 from shiftline.context.transcript import Transcript
 from shiftline.journal import views
 from shiftline.models.caller import Caller

@@ -8,13 +8,15 @@ from pathlib import Path
 from shiftline.agents.record import RunRecord
 from shiftline.agents.tools.output import ToolOutput
 from shiftline.agents.tools.tree import AgentTree
-from shiftline.config import Config, Hook, Model
+from shiftline.config import Config
+from shiftline.config.boundary import Hook
+from shiftline.config.models import Model
 from shiftline.context.transcript import Transcript
 from shiftline.errors import ShiftlineError
 from shiftline.journal.opening import announce
 from shiftline.journal.store import Journal
 from shiftline.models.caller import Caller
-from shiftline.models.client import window_of
+from shiftline.models.catalog import window_of
 from shiftline.models.images import why_blind
 from shiftline.sandbox.advice import refuse_outside_work
 from shiftline.sandbox.hooks import Hooks, ToolUse

@@ -20,7 +20,7 @@ from shiftline.context.product import ProductView
 from shiftline.errors import Later
 from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.journal.opening import announce
-from shiftline.models.client import ModelError, Refused
+from shiftline.models.failures import ModelError, Refused
 from shiftline.roles import Role
 from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.hooks import ToolUse

@@ -13,7 +13,7 @@ from shiftline.agents.tools.base import AnyTool, Tool, ToolResult
 from shiftline.disk import ensure_room
 from shiftline.errors import describe
 from shiftline.journal.events import OPERATOR
-from shiftline.models.client import Message
+from shiftline.models.caching import Message
 from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.hooks import Blocked, BrokenHook
 

@@ -26,7 +26,7 @@ from shiftline.vault.lane import DELETED, Lane
 
 if TYPE_CHECKING:
     from shiftline.context.transcript import Transcript
-    from shiftline.models.client import Message
+    from shiftline.models.caching import Message
     from shiftline.reports.client import ClientReport
     from shiftline.reports.figures import Report
     from shiftline.reports.run_context import Ledger

@@ -13,8 +13,9 @@ from shiftline.journal.events import OPERATOR, Briefed, Posted
 from shiftline.journal.opening import open_request, withdraw
 from shiftline.journal.store import Journal
 from shiftline.memory import facts, forgetting, skills
-from shiftline.memory.brief import Brief, brief, passages
+from shiftline.memory.brief import Brief, brief
 from shiftline.memory.decisions import label
+from shiftline.memory.entries import passages
 from shiftline.memory.recall import Contradiction, Memory, decisions_in, recall
 from shiftline.memory.skills import Skill
 from shiftline.memory.sources import Source, links_in

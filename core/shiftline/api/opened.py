@@ -8,7 +8,8 @@ from pathlib import Path
 from subprocess import Popen
 from typing import TYPE_CHECKING, Any, Self
 
-from shiftline.config import Config, Model, Price, load_config
+from shiftline.config import Config, load_config
+from shiftline.config.models import Model, Price
 from shiftline.disk import DISK_TROUBLE
 from shiftline.engine import lock
 from shiftline.errors import ShiftlineError

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shiftline.config import Config, Workers
+from shiftline.config import Config
+from shiftline.config.integrations import Workers
 from shiftline.errors import ShiftlineError, extra
 from shiftline.secrets import without_login
 

@@ -12,7 +12,7 @@ from PIL.Image import Image
 from pydantic import BaseModel, ValidationError
 
 from shiftline.browser.finding import NoBrowser, find_browser
-from shiftline.config import Browser
+from shiftline.config.browser import Browser
 from shiftline.config.pages import Page, parse_step
 from shiftline.disk import ensure_room
 from shiftline.errors import ShiftlineError

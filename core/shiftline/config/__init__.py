@@ -16,48 +16,14 @@ from pydantic import (
     field_validator,
 )
 
-from shiftline.config.boundary import HOOKED_TOOLS, Boundary, Hook
+from shiftline.config.boundary import Boundary
 from shiftline.config.browser import Browser
 from shiftline.config.integrations import Forge, Notify, Outside, Workers
-from shiftline.config.models import Budget, Model, Price
+from shiftline.config.models import Budget, Model
 from shiftline.config.pasted import hint_for_line
-from shiftline.config.product import PLACEHOLDERS, Live, ProductSettings, ServiceSettings
+from shiftline.config.product import Live, ProductSettings, ServiceSettings
 from shiftline.config.values import Amount, Command, Count, Glob, Hours, Schedule, Seconds, Table, Text, expand_home
 from shiftline.errors import ShiftlineError, describe, suggest
-
-__all__ = [
-    "CONFIG_NAME",
-    "ENV_FILE",
-    "HOOKED_TOOLS",
-    "PLACEHOLDERS",
-    "Boundary",
-    "Browser",
-    "Budget",
-    "Clock",
-    "Config",
-    "ConfigError",
-    "ContextSettings",
-    "EvidenceSettings",
-    "Forge",
-    "Hook",
-    "Live",
-    "MemorySettings",
-    "Model",
-    "Notify",
-    "Outside",
-    "Price",
-    "ProductSettings",
-    "Retention",
-    "RoomSettings",
-    "Rule",
-    "ServiceSettings",
-    "VaultSettings",
-    "Workers",
-    "flattened",
-    "load_config",
-    "locate",
-]
-
 
 CONFIG_NAME = "shiftline.toml"
 

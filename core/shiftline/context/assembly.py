@@ -8,7 +8,7 @@ from shiftline.context.blocks import BYTES_A_TOKEN, Block, fitted, joined, token
 from shiftline.journal.events import OPERATOR
 from shiftline.journal.evidence import Finding
 from shiftline.log import ignoring
-from shiftline.models.client import Message
+from shiftline.models.caching import Message
 from shiftline.sandbox.process import clip
 from shiftline.vault.store import Unreadable, Vault
 from shiftline.vault.tickets import Ticket

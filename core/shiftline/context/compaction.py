@@ -6,10 +6,11 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from shiftline.config import ContextSettings, Price
+from shiftline.config import ContextSettings
+from shiftline.config.models import Price
 from shiftline.context.blocks import GATHERED, Block, split
 from shiftline.context.window import Entry, Part, Window
-from shiftline.models.client import Message
+from shiftline.models.caching import Message
 
 PRICE, WINDOW, OVERFLOW = "price", "window", "overflow"
 SUMMARY_TOKENS = 1500

@@ -12,7 +12,8 @@ from shiftline.context.compaction import calls_of
 from shiftline.context.window import Entry, Window
 from shiftline.disk import replace_file
 from shiftline.log import ignoring
-from shiftline.models.client import Message, ModelReply
+from shiftline.models.caching import Message
+from shiftline.models.client import ModelReply
 from shiftline.models.images import Attachment
 from shiftline.secrets import Secrets
 

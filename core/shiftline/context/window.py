@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from shiftline.context.blocks import SHARED, split, tokens_in
-from shiftline.models.caching import Marks
-from shiftline.models.client import Message
+from shiftline.models.caching import Marks, Message
 from shiftline.models.history import without_claudes_thinking
 from shiftline.models.images import image_tokens
 from shiftline.models.request import Prompt

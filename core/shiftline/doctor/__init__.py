@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from shiftline.agents.catalog import tool_names
-from shiftline.config import CONFIG_NAME, HOOKED_TOOLS, Config
+from shiftline.config import CONFIG_NAME, Config
+from shiftline.config.boundary import HOOKED_TOOLS
 from shiftline.doctor import progress
 from shiftline.doctor.browser import try_browser
 from shiftline.doctor.checks import try_checks, try_sandbox

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from shiftline.agents.tools.files import ReadArguments
 from shiftline.agents.turn import keep
-from shiftline.config import Config, Model
+from shiftline.config import Config
+from shiftline.config.models import Model
 from shiftline.context.transcript import Transcript
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.errors import ShiftlineError

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from shiftline import config
+from shiftline.config.integrations import Forge
 from shiftline.errors import ShiftlineError
 from shiftline.forge.actions import conclusions
 from shiftline.forge.answers import Answers
@@ -66,7 +66,7 @@ class QueueEvent:
 
 
 class ForgeClient(ABC):
-    def __init__(self, settings: config.Forge, secrets: Secrets, answers: Answers | None = None) -> None:
+    def __init__(self, settings: Forge, secrets: Secrets, answers: Answers | None = None) -> None:
         self.settings = settings
         self._secrets = secrets
         self._rest = Rest(settings, secrets, answers)
@@ -284,7 +284,7 @@ class GiteaClient(ForgeClient):
                 )
 
 
-def forge_for(settings: config.Forge, secrets: Secrets, answers: Answers | None = None) -> ForgeClient:
+def forge_for(settings: Forge, secrets: Secrets, answers: Answers | None = None) -> ForgeClient:
     return (GitHubClient if settings.kind == "github" else GiteaClient)(settings, secrets, answers)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from shiftline.config import Forge
+from shiftline.config.integrations import Forge
 from shiftline.errors import Later, ShiftlineError
 from shiftline.forge.answers import Answer, Answers
 from shiftline.secrets import Secrets

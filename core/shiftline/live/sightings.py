@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from shiftline.config import PLACEHOLDERS, Config
+from shiftline.config import Config
+from shiftline.config.product import PLACEHOLDERS
 from shiftline.errors import SharedFailure
 from shiftline.journal.evidence import Sighting
 from shiftline.repo.branch_names import branch_of

@@ -7,14 +7,12 @@ from itertools import chain, islice
 from shiftline.journal.events import Briefed, Proposed
 from shiftline.journal.store import Journal
 from shiftline.memory import episodes, skills
-from shiftline.memory.entries import BriefEntry, EntryWriter, Space, passages, sources_of
+from shiftline.memory.entries import BriefEntry, EntryWriter, Space, sources_of
 from shiftline.memory.recall import Memory
 from shiftline.memory.sources import RANKS, UNBINDING, Source, links_in
 from shiftline.models.prices import BYTES_A_TOKEN
 from shiftline.vault.agents import Agent
 from shiftline.vault.tickets import Ticket
-
-__all__ = ["MAX_LINES", "RECALL_TOOL", "SECTIONS", "Brief", "brief", "passages", "recalled", "relied_on"]
 
 RECALL_TOOL = "recall"
 MAX_LINES = 150

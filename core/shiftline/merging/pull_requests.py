@@ -2,7 +2,8 @@
 
 import time
 
-from shiftline.config import Config, ProductSettings
+from shiftline.config import Config
+from shiftline.config.product import ProductSettings
 from shiftline.errors import ShiftlineError
 from shiftline.evidence import summary
 from shiftline.evidence.flags.secret_patterns import masked

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from shiftline.amounts import dollars
-from shiftline.config import Config, Price
+from shiftline.config import Config
+from shiftline.config.models import Price
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import Allowance, BudgetRaised, PartOf, Scope

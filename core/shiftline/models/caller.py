@@ -6,7 +6,8 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
-from shiftline.config import Config, Model, Price
+from shiftline.config import Config
+from shiftline.config.models import Model, Price
 from shiftline.disk import retry_on_disk_error
 from shiftline.errors import Later
 from shiftline.journal.events import BackedOff, CallRefused, CallReserved, CallSettled

@@ -5,7 +5,7 @@ import re
 from datetime import date
 from typing import Any
 
-from shiftline.config import Model, Price
+from shiftline.config.models import Model, Price
 from shiftline.models.prices import MILLION
 from shiftline.models.sdk import load_litellm
 

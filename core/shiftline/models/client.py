@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from shiftline.config import Model
+from shiftline.config.models import Model
 from shiftline.errors import Interrupted
 from shiftline.log import log
 from shiftline.models.caching import Message
-from shiftline.models.catalog import price_of, provider_of, service_tier, window_of
+from shiftline.models.catalog import price_of, provider_of, service_tier
 from shiftline.models.failures import (
     Misconfigured,
     ModelError,
     ProviderFailure,
-    Refused,
     Unavailable,
     address_of,
     classify,
@@ -28,8 +27,6 @@ from shiftline.secrets import Secrets
 if TYPE_CHECKING:
     from shiftline.models.request import Prompt
     from shiftline.models.transport import Exchange
-
-__all__ = ["Message", "Misconfigured", "ModelError", "ModelReply", "Refused", "complete", "price_of", "window_of"]
 
 
 @dataclass(frozen=True)

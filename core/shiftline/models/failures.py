@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from shiftline.config import Model
+from shiftline.config.models import Model
 from shiftline.errors import ShiftlineError
 from shiftline.log import log
 from shiftline.secrets import Secrets, without_login

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from shiftline.config import Model
+from shiftline.config.models import Model
 from shiftline.models.caching import Message
 from shiftline.models.catalog import listing
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from shiftline.config import Model
+from shiftline.config.models import Model
 from shiftline.models.catalog import provider_of
 from shiftline.models.failures import Misconfigured
 from shiftline.secrets import Secrets

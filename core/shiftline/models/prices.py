@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shiftline.config import Price
+from shiftline.config.models import Price
 
 MILLION = 1_000_000
 # Prose runs near four bytes a token and dense code near three, so this errs on the side of the budget.

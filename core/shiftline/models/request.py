@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from shiftline.config import Model
+from shiftline.config.models import Model
 from shiftline.models import caching, history
 from shiftline.models.caching import Marks, Message
 from shiftline.models.catalog import is_ollama, listing, provider_of, whole_window

@@ -22,7 +22,7 @@ from shiftline.agents.tools.memory import SkillArguments
 from shiftline.agents.tools.operator import outcome_of
 from shiftline.agents.tools.tree import AgentTree
 from shiftline.checks.running import MAX_FAILURE_CHARS
-from shiftline.config import Model
+from shiftline.config.models import Model
 from shiftline.context.assembly import OPENING_SHARE, REPORT_TOKENS, feature_block, project_rules, ticket_block
 from shiftline.context.blocks import Block, tokens_in
 from shiftline.context.images import TicketImages, images_of

@@ -16,7 +16,7 @@ from shiftline.journal import views
 from shiftline.journal.events import Event, RunSuspended, TestsWritten
 from shiftline.journal.evidence import IndependentResult, IndependentTest
 from shiftline.log import log
-from shiftline.models.client import Refused
+from shiftline.models.failures import Refused
 from shiftline.pipeline.agent_run import Assignment, failed_run, unfinished_run
 from shiftline.pipeline.criteria_trial import refuse_useless_commands
 from shiftline.pipeline.job import Job

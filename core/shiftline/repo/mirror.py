@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from shiftline.config import ProductSettings
+from shiftline.config.product import ProductSettings
 from shiftline.disk import stamp_of
 from shiftline.errors import Later, ShiftlineError
 from shiftline.git import LINE_IDENTITY, SECONDS, Git, GitError

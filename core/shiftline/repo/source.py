@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from shiftline.config import ProductSettings
+from shiftline.config.product import ProductSettings
 from shiftline.git import Git
 
 _HOOKS_AFTER_A_PUSH = ("post-receive", "post-update")

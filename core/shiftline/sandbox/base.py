@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
-from shiftline.config import Config, ServiceSettings
+from shiftline.config import Config
+from shiftline.config.product import ServiceSettings
 from shiftline.config.values import expand_home
 from shiftline.errors import ShiftlineError
 from shiftline.git import LINE_IDENTITY

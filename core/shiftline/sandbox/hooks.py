@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from shiftline.config import Config, Hook
+from shiftline.config import Config
+from shiftline.config.boundary import Hook
 from shiftline.errors import ShiftlineError
 from shiftline.sandbox.process import Result, clip, run_bounded
 from shiftline.sandbox.scratch import scratch_folder

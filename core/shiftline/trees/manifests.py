@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from shiftline.config import ProductSettings
 from shiftline.config.globs import escape_glob, matcher
+from shiftline.config.product import ProductSettings
 from shiftline.ecosystems import ECOSYSTEMS, LOCK_FILES, every
 
 if TYPE_CHECKING:

@@ -18,11 +18,11 @@ from shiftline.journal.events import Perused
 from shiftline.journal.opening import open_request
 from shiftline.journal.store import Journal
 from shiftline.log import log
-from shiftline.memory.brief import passages
+from shiftline.memory.entries import passages
 from shiftline.memory.recall import Memory, recall
 from shiftline.memory.sources import RANKS, Source, key
 from shiftline.models.caller import Caller
-from shiftline.models.client import Refused
+from shiftline.models.failures import Refused
 from shiftline.requests.types.contradiction import DisagreeingNotes, about_prose
 from shiftline.roles import Role
 from shiftline.vault.agents import read_agent

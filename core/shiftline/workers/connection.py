@@ -13,7 +13,8 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, TLSConfig
 from temporalio.service import RPCError
 
-from shiftline.config import ConfigError, Workers
+from shiftline.config import ConfigError
+from shiftline.config.integrations import Workers
 from shiftline.config.values import expand_home
 from shiftline.errors import Later
 from shiftline.secrets import Secrets

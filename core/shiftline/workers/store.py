@@ -10,7 +10,8 @@ from typing import Any
 import fsspec
 from pydantic import BaseModel
 
-from shiftline.config import Boundary, ProductSettings, ServiceSettings
+from shiftline.config.boundary import Boundary
+from shiftline.config.product import ProductSettings, ServiceSettings
 from shiftline.errors import Later
 from shiftline.log import ignoring
 from shiftline.secrets import without_login

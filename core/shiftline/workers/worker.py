@@ -18,7 +18,8 @@ from pathlib import Path
 from temporalio import activity
 from temporalio.worker import Worker
 
-from shiftline.config import Config, EvidenceSettings, Model
+from shiftline.config import Config, EvidenceSettings
+from shiftline.config.models import Model
 from shiftline.disk import replace_file, state_home
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.git.creating import create_repository

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from shiftline.agents.acp.errors import AUTH_REQUIRED, cannot_log_in, describe, trouble_in_error
 from shiftline.agents.stops import GaveUp
-from shiftline.config import Outside
+from shiftline.config.integrations import Outside
 from shiftline.errors import Later, SharedFailure
 from shiftline.log import log
 from shiftline.sandbox.base import Command, Tree

@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
 from shiftline.context.transcript import Mark
-from shiftline.models.client import Message
+from shiftline.models.caching import Message
 from shiftline.models.images import Attachment
 from shiftline.sandbox.hooks import ToolUse
 

@@ -17,7 +17,7 @@ from shiftline.journal.results.browse import Browsed
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.independent_tests import Tested
 from shiftline.journal.results.review import Reviewed
-from shiftline.models.client import Refused
+from shiftline.models.failures import Refused
 from shiftline.pipeline.agent_run import Assignment, failed_run, unfinished_run
 from shiftline.pipeline.criteria_trial import refuse_useless_commands
 from shiftline.pipeline.job import Job
