@@ -8,6 +8,7 @@ from hypothesis import settings
 from shiftline.browser.finding import has_browser
 from shiftline.demo.server import serve
 from shiftline.sandbox.bubblewrap import sandbox_starts
+from starts import Start
 from world import Script, World, need
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
@@ -22,6 +23,10 @@ SLOW = {"acceptance", "releases", "repositories", "test_interleavings.py", "test
 SLOW_WITH_A_WORLD = {"browser", "engine", "evidence", "memory", "merging", "requests", "tui", "watchers"}
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "starts_with(prepare): the world is a copy of one that is prepared once")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -34,6 +39,25 @@ def pytest_collection_modifyitems(items):
 def pytest_sessionfinish():
     """pytest collects garbage several times as it ends. Frozen objects are left out of that."""
     gc.freeze()
+
+
+_starts = {}
+
+
+@pytest.fixture
+def prepared(request, tmp_path_factory):
+    """What the test's `starts_with` mark names, if it has one."""
+    if not (mark := request.node.get_closest_marker("starts_with")):
+        return None
+    (prepare,) = mark.args
+    if prepare not in _starts:
+        _starts[prepare] = Start(prepare, tmp_path_factory.mktemp("start"))
+    return _starts[prepare]
+
+
+@pytest.fixture
+def tmp_path(tmp_path, prepared):
+    return prepared.folder if prepared else tmp_path
 
 
 @pytest.fixture(autouse=True)
@@ -54,12 +78,9 @@ def model():
 
 
 @pytest.fixture
-def world(tmp_path, model):
-    """Runs in the sandbox wherever one starts. The script's commands are known, so elsewhere it runs without."""
+def world(tmp_path, model, prepared):
     with serve(model) as address:
-        made = World(tmp_path, model, address)
-        if not sandbox_starts():
-            made.configure(boundary={"sandbox": "none"})
+        made = prepared.open(model, address) if prepared else World(tmp_path, model, address)
         yield made
         made.line.stop()
         made.line.close()

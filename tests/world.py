@@ -18,13 +18,16 @@ from tempfile import TemporaryDirectory
 
 import pytest
 import tomlkit
+from typer.testing import CliRunner
 
 from shiftline.demo.server import Said, call
 from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import Proposal
 from shiftline.line import Line
 from shiftline.requests.recording import decide
+from shiftline.sandbox.bubblewrap import sandbox_starts
 from shiftline.vault.locate import register
+from shiftline_tui.cli.app import application
 
 SHIFTLINE = str(Path(sys.executable).parent / "shiftline")
 PRODUCT = {
@@ -204,13 +207,16 @@ class World:
         for name in ("product", "vault"):
             shutil.copytree(template() / name, folder / name, copy_function=shutil.copy, dirs_exist_ok=True)
         register(self.vault, str(self.product))
-        self._open_line()
+        if not sandbox_starts():
+            # The script's commands are known, so they may run without a sandbox.
+            self.configure(boundary={"sandbox": "none"})
+        self.open_line()
 
     def create_vault(self):
         make_vault(self.vault, self.product, self.address)
-        self._open_line()
+        self.open_line()
 
-    def _open_line(self):
+    def open_line(self):
         model = {"api_base": self.address, "price": {"input": 1, "output": 2}}
         self.configure(models={"default": model}, clock={"keep_awake": False})
         self.line = Line(self.vault)
@@ -251,6 +257,16 @@ class World:
         decide(self.line.journal, request, verdict, text, "operator")
         self.line.settle()
         return self.line.request(request)
+
+    def approve(self, request):
+        """As `line.approve`, without the process that it starts."""
+        return self.line.outcome(self.settle(request).id)
+
+    def reject(self, request, why):
+        return self.line.outcome(self.settle(request, "rejected", why).id)
+
+    def remove_tester(self):
+        git(self.vault, "rm", "-q", "agents/tester.md")
 
     def try_tools(self, *calls):
         """What the developer's tools answer to these calls."""
@@ -301,6 +317,13 @@ class World:
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return json.loads(done.stdout) if "--json" in args and done.stdout else done.stdout + done.stderr
+
+    def view(self, command, *args):
+        """As `cli`, in this process, for a command that only prints."""
+        env = {"SHIFTLINE_VAULT": str(self.vault), "COLUMNS": "80"}
+        done = CliRunner().invoke(application([command]), [command, *args], env=env, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return json.loads(done.stdout) if "--json" in args else done.output
 
     @contextmanager
     def ticking(self):
