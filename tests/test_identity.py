@@ -7,7 +7,7 @@ import pytest
 
 from shiftline.disk import state_home
 from shiftline.errors import ShiftlineError
-from shiftline.identity.repository import _plain
+from shiftline.identity.repository import _normalised
 from shiftline.journal.events import Merged
 from shiftline.journal.migrations import MIGRATIONS
 from shiftline.line import Line
@@ -159,7 +159,7 @@ def test_the_operator_can_say_that_it_is_the_same_repository(world):
 def test_one_repository_has_several_addresses():
     same = ["git@example.com:team/shop.git", "https://example.com/team/shop", "ssh://git@example.com/team/shop.git/"]
     others = ["https://example.com/team/shop2", "https://example.com:8443/team/shop", "/team/shop"]
-    assert len(set(map(_plain, same))) == 1 and len(set(map(_plain, same + others))) == 4
+    assert len(set(map(_normalised, same))) == 1 and len(set(map(_normalised, same + others))) == 4
 
 
 def test_two_vaults_share_a_repository(world, model):

@@ -52,7 +52,7 @@ async def test_a_key_acts_on_the_request_that_was_on_screen(world):
         await seat.press("a")
         await asyncio.to_thread(world.line.reject, "R-1", "Again.")
         await asyncio.to_thread(world.line.tick)
-        await seat.sees(lambda: [request.id for request in seat.room.home.inbox.items] == ["R-2"])
+        await seat.sees(lambda: [request.id for request in seat.room.home.inbox.menu.items] == ["R-2"])
         await seat.press("y")
         await seat.sees("R-1 is already rejected")
     assert world.line.request("R-2").state == "open"
@@ -156,13 +156,13 @@ async def test_keys_never_act_on_a_ticket_other_than_the_one_shown(world):
     world.build(call("ask", question="Well?"))
     async with seated(world) as seat:
         home = seat.room.home
-        await seat.sees(lambda: len(home.inbox.items) == 3)
-        home.select_ticket(seat.room.product, "T-1")
+        await seat.sees(lambda: len(home.inbox.menu.items) == 3)
+        home.inbox.select_ticket(seat.room.product, "T-1")
         await seat.press("x", "y", "m")
         await seat.sees("T-1 has no run in progress")
         assert seat.room.screen is home and world.lane("T-3") == "blocked"
-        home._marked = [home.shown.key]
-        home.select_ticket(seat.room.product, "T-2")
+        home.inbox._marked = [home.reader.shown.key]
+        home.inbox.select_ticket(seat.room.product, "T-2")
         await seat.press("enter", "a")
         await seat.sees("Approve R-2 merge T-2?")
 

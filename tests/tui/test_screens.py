@@ -49,7 +49,7 @@ async def test_every_screen_is_whole_shows_hostile_text_as_text_and_has_every_ac
             screen = seat.room.screen
             assert "today" in rows[0] and rows[-2].endswith("╯") and "? help" in rows[-1]
             assert "\x1b" not in seat.screen() and "\u202e" not in seat.screen()
-            assert all(screen.find_handler(f"do_{action.name}") for action in screen.keys)
+            assert all(screen.handler_of(action) for action in screen.keys)
             assert not read_only or all(screen.why_not(action) for action in screen.keys if action.writes)
             await seat.press("?")
             await seat.sees(f"Keys: {screen.key_groups[0]}")

@@ -4,6 +4,7 @@ The dialogs are imported when one is first shown, so that the room starts quickl
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -11,9 +12,9 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual.screen import Screen
 
-from shiftline import Card, Lane, Request, Run, ShiftlineError, listed_vaults, open_products
+from shiftline import Card, Lane, Line, Request, Run, ShiftlineError, listed_vaults, open_products
 from shiftline_tui.render.status import summary, total_summary
-from shiftline_tui.render.text import plain, row
+from shiftline_tui.render.text import plain
 from shiftline_tui.room import programs, terminal
 from shiftline_tui.room.base import BaseRoom
 from shiftline_tui.room.open_product import OpenProduct
@@ -22,13 +23,17 @@ T = TypeVar("T")
 READ_ONLY = "This room is read-only."
 
 
+@dataclass(frozen=True)
 class SharedActions:
-    """Each key press gets an instance, which acts on the product that was selected at that moment."""
+    """Each key press gets an instance, which acts on the product and ticket that were selected at that moment."""
 
-    def __init__(self, room: BaseRoom, product: OpenProduct | None = None) -> None:
-        self.room = room
-        self.product = product or room.product
-        self.line = self.product.line
+    room: BaseRoom
+    product: OpenProduct
+    ticket: str = ""
+
+    @property
+    def line(self) -> Line:
+        return self.product.line
 
     def change(self, task: Callable[[], object]) -> None:
         self.room.change_in_background(task, self.product)
@@ -41,11 +46,14 @@ class SharedActions:
 
         self.room.push_screen(TextDialog(title, body))
 
-    def confirm(self, title: str, body: RenderableType, task: Callable[[], object]) -> None:
-        """Ask for a yes, and then run the task in the background."""
+    def ask_yes(self, title: str, body: RenderableType, then: Callable[[], object]) -> None:
         from shiftline_tui.room.widgets.dialogs import ConfirmDialog
 
-        self._open_dialog(ConfirmDialog(self.titled(title), body), lambda _: self.change(task))
+        self.open_dialog(ConfirmDialog(self.titled(title), body), lambda _: then())
+
+    def confirm(self, title: str, body: RenderableType, task: Callable[[], object]) -> None:
+        """Ask for a yes, and then run the task in the background."""
+        self.ask_yes(title, body, partial(self.change, task))
 
     def ask(
         self,
@@ -62,14 +70,21 @@ class SharedActions:
         dialog = InputDialog(
             self.titled(title), plain(body), initial or "", may_be_empty=initial is not None, one_line=one_line
         )
-        self._open_dialog(dialog, lambda typed: then(typed.strip()))
+        self.open_dialog(dialog, lambda typed: then(typed.strip()))
 
-    def choose(
-        self, title: str, question: str, options: list[Text], then: Callable[[int], object], start: int = 0
+    def choose(self, title: str, question: str, options: list[Text], then: Callable[[int], object]) -> None:
+        """Call `then` with the index of an option. The operator is asked only if there are several."""
+        if len(options) == 1:
+            then(0)
+        else:
+            self.show_menu(self.titled(title), plain(question), options, then)
+
+    def show_menu(
+        self, title: str, question: Text, options: list[Text], then: Callable[[int], object], start: int = 0
     ) -> None:
         from shiftline_tui.room.widgets.dialogs import ChoiceDialog
 
-        self._open_dialog(ChoiceDialog(self.titled(title), plain(question), options, start), then)
+        self.open_dialog(ChoiceDialog(title, question, options, start), then)
 
     def do_new(self, lane: str = Lane.IDEA) -> None:
         from shiftline_tui.room.widgets.ticket_form import Filled, TicketForm
@@ -93,20 +108,18 @@ class SharedActions:
             room.take_products(open_products(*(product.line for product in room.products)))
         if len(room.products) + len(room.unopened) == 1:
             return "This is your only product. `shiftline init` or `shiftline products add` adds another."
-        from shiftline_tui.room.widgets.dialogs import ChoiceDialog
-
         products = [None, *room.products]
         options = [total_summary([product.snapshot.status for product in room.products])]
         options += [summary(product.snapshot.status, product.name, brief=True) for product in room.products]
         problems = "".join(f"{name} cannot be opened: {problem}\n" for name, problem in room.unopened.items())
-        dialog = ChoiceDialog("Products", plain(problems, "yellow") + Text("Which do you want to see?"), options)
-        self._open_dialog(dialog, lambda index: room.switch_to(products[index]))
+        question = plain(problems, "yellow") + Text("Which do you want to see?")
+        self.show_menu("Products", question, options, lambda index: room.switch_to(products[index]))
         return None
 
     def do_dismiss_summary(self) -> None:
         for product in self.room.shown_products:
             product.line.visit()
-            product.reader.since = product.line.last_visit()
+            product.since = product.line.last_visit()
             self.room.change_in_background(lambda: None, product)
 
     def do_pause(self) -> None:
@@ -137,30 +150,6 @@ class SharedActions:
     def do_inbox(self) -> None:
         self.room.toggle_inbox()
 
-    def do_board(self) -> None:
-        self.room.open_screen("board")
-
-    def do_agents(self) -> None:
-        self.room.open_screen("agents")
-
-    def do_bus(self) -> None:
-        self.room.open_screen("bus")
-
-    def do_memory(self) -> None:
-        self.room.open_screen("memory")
-
-    def do_report(self) -> None:
-        self.room.open_screen("report")
-
-    def do_context(self) -> None:
-        self.room.open_screen("context")
-
-    def do_plan(self) -> None:
-        self.room.open_screen("plan")
-
-    def do_history(self) -> None:
-        self.room.open_screen("history")
-
     def do_theme(self) -> str:
         return f"The theme is {self.room.next_theme()}. To keep it, set `theme` under [room]."
 
@@ -182,8 +171,6 @@ class SharedActions:
 
     def edit_ticket(self, card: Card, edit: Callable[[], object]) -> None:
         """An edit can withdraw a merge request, so the operator is asked first."""
-        from shiftline_tui.room.widgets.dialogs import ConfirmDialog
-
         if card.lane != Lane.REVIEW:
             edit()
             return
@@ -191,44 +178,42 @@ class SharedActions:
             f"{card.title}\n\nIts change is finished. If you only add text, you are then asked whether the change "
             "still does. Any other edit of what it asks for sends it back to the developer, which costs money."
         )
-        self._open_dialog(ConfirmDialog(self.titled(f"Edit {card.id}, which is in review?"), body), lambda _: edit())
+        self.ask_yes(f"Edit {card.id}, which is in review?", body, edit)
 
     def post(self, ticket: str, text: str) -> None:
         self.change(lambda: "Sent." if self.line.post(ticket, text) else "Kept for its next run.")
 
-    def message(self, ticket: str) -> None:
-        run = self.live_run(ticket)
-        title = f"Message to the {run.agent} on {ticket}" if run else f"Message for {ticket}"
+    def do_message(self) -> None:
+        run = self.live_run
+        title = f"Message to the {run.agent} on {self.ticket}" if run else f"Message for {self.ticket}"
         body = "The agent reads it on its next turn, and so do the ticket's later runs."
-        self.ask(title, body, partial(self.post, ticket))
+        self.ask(title, body, partial(self.post, self.ticket))
 
-    def stop_run(self, ticket: str) -> None:
-        run = self.live_run(ticket)
-        title = f"Stop the {run.agent} on {ticket}?" if run else f"Stop the work on {ticket}?"
-        body = Text(f"{ticket} goes to the backlog, and its work is kept.")
-        name = run.id if run else ticket
+    def do_stop_run(self) -> None:
+        run = self.live_run
+        title = f"Stop the {run.agent} on {self.ticket}?" if run else f"Stop the work on {self.ticket}?"
+        body = Text(f"{self.ticket} goes to the backlog, and its work is kept.")
+        name = run.id if run else self.ticket
         self.confirm(title, body, lambda: f"Stopped the run on {self.line.stop_run(name).ticket}.")
 
-    def retry(self, ticket: str) -> None:
+    def do_retry(self) -> None:
         body = Text("The ticket gets fresh attempts, and spends money again.")
-        self.confirm(f"Try {ticket} again?", body, lambda: self.line.retry(ticket))
+        self.confirm(f"Try {self.ticket} again?", body, lambda: self.line.retry(self.ticket))
 
-    def run_now(self, ticket: str) -> None:
+    def do_run_now(self) -> None:
         body = Text("It is taken to review at once, whatever the working hours say. That spends money.")
-        self.confirm(f"Run {ticket} now?", body, lambda: self.line.run_now(ticket))
+        self.confirm(f"Run {self.ticket} now?", body, lambda: self.line.run_now(self.ticket))
 
-    def take(self, ticket: str) -> None:
+    def do_take(self) -> None:
         def take_branch() -> str:
-            checkout = self.line.merges.take(ticket)
-            return f"{self.line.merges.branch(ticket)} is yours, in {checkout or 'the remote'}."
+            checkout = self.line.merges.take(self.ticket)
+            return f"{self.line.merges.branch(self.ticket)} is yours, in {checkout or 'the remote'}."
 
         body = Text("Agents stop working on it. Your commits are checked, and make a new request.")
-        self.confirm(f"Take the branch of {ticket}?", body, take_branch)
+        self.confirm(f"Take the branch of {self.ticket}?", body, take_branch)
 
     def shell(self, request: Request) -> None:
         """Open a shell on a copy of a change, and then offer to keep what was edited there."""
-        from shiftline_tui.room.widgets.dialogs import ConfirmDialog
-
         merges = self.line.merges
         if not (copy := programs.open_shell(self.room, self.line, request)):
             return
@@ -239,7 +224,7 @@ class SharedActions:
             return
 
         # This runs on the UI thread, so that an approval straight afterwards cannot overtake it.
-        def keep(_: bool) -> str:
+        def keep() -> str:
             try:
                 said = merges.keep_edits(request, copy)
             except ShiftlineError as error:
@@ -253,21 +238,15 @@ class SharedActions:
         body = plain("\n".join(paths), "bold") + plain(
             f"\n\nYes: they become your commit, are checked, and replace {request.id} with a new request.\nNo: {stays}"
         )
-        self._open_dialog(ConfirmDialog(self.titled(f"Add your edits to {request.ticket}?"), body), keep)
+        self.ask_yes(f"Add your edits to {request.ticket}?", body, keep)
 
-    def live_run(self, ticket: str | None) -> Run | None:
-        return next((run for run in self.product.snapshot.runs if run.ticket == ticket), None)
+    @property
+    def live_run(self) -> Run | None:
+        return next((run for run in self.product.snapshot.runs if run.ticket == self.ticket), None)
 
-    def choose_run(self, title: str, then: Callable[[str], None]) -> None:
-        """Call `then` with the ticket of a live run. The operator is asked only if there are several."""
-        runs = self.product.snapshot.runs
-        if len(runs) == 1:
-            then(runs[0].ticket)
-            return
-        options = [row(f"{run.agent} {run.ticket} ", (run.doing, "dim")) for run in runs]
-        self.choose(title, "Which run?", options, lambda index: then(runs[index].ticket))
+    def open_dialog(self, dialog: Screen[T | None], then: Callable[[T], object]) -> None:
+        """Call `then` with the dialog's answer, unless it is cancelled."""
 
-    def _open_dialog(self, dialog: Screen[T | None], then: Callable[[T], object]) -> None:
         def on_close(answer: T | None) -> None:
             if answer is not None:
                 self.room.attempt(partial(then, answer))

@@ -13,10 +13,9 @@ from textual.screen import Screen
 from shiftline import Line, Product, ShiftlineError
 from shiftline_tui.room import terminal
 from shiftline_tui.room.base import BaseRoom
-from shiftline_tui.room.open_product import OpenProduct
+from shiftline_tui.room.open_product import OpenProduct, Snapshot
 from shiftline_tui.room.screens.base import BaseScreen
 from shiftline_tui.room.screens.home import HomeScreen
-from shiftline_tui.room.snapshot import Snapshot
 from shiftline_tui.room.textual_private import run_binding, tolerate_any_input, wait_until_mounted
 
 log = logging.getLogger("shiftline")
@@ -66,7 +65,7 @@ class Room(BaseRoom):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, _OPERATOR_INPUT | events.AppBlur):
-            self.home.stopwatch.touch(present=not isinstance(event, events.AppBlur))
+            self.home.inbox.stopwatch.touch(present=not isinstance(event, events.AppBlur))
         if isinstance(event, events.Key) and self.is_running:
             await self._finish_key(event)
         elif isinstance(event, events.Paste) and self.is_running:
@@ -116,7 +115,8 @@ class Room(BaseRoom):
         self.home.redraw()
 
     def show_request_of(self, ticket: str) -> bool:
-        if found := self.home.select_ticket(self.product, ticket):
+        self.home.set_filter("")
+        if found := self.home.inbox.select_ticket(self.product, ticket):
             self.go_home()
         return found
 
@@ -167,7 +167,7 @@ class Room(BaseRoom):
         """A vault that cannot be read is named under the header, and the other products go on."""
         before = product.problem
         try:
-            product.reader.read()
+            product.read()
             product.problem = ""
         except Exception as error:
             product.problem = self.redact(str(error))

@@ -16,8 +16,7 @@ from textual.notifications import SeverityLevel
 from shiftline import ConfigError, Line, Product, RoomSettings, ShiftlineError
 from shiftline_tui.render.text import safe
 from shiftline_tui.room import keys
-from shiftline_tui.room.open_product import OpenProduct
-from shiftline_tui.room.snapshot import Snapshot
+from shiftline_tui.room.open_product import OpenProduct, Snapshot
 from shiftline_tui.room.textual_private import QuietCrashApp
 
 log = logging.getLogger("shiftline")
@@ -92,7 +91,7 @@ class BaseRoom(QuietCrashApp):
             products[-1].name = name or products[-1].name
             if not self.read_only:
                 # A person's first summary starts a day ago, and must not move on with the clock.
-                line.visit(products[-1].reader.since)
+                line.visit(products[-1].since)
         self.products = products
 
     def redact(self, text: str) -> str:
@@ -189,11 +188,11 @@ class BaseRoom(QuietCrashApp):
 
     def change_in_background(self, task: Callable[[], object], product: OpenProduct | None = None) -> None:
         """Run a task that changes a line, and then read a new snapshot. The process does not exit before it ends."""
-        reader = (product or self.product).reader
+        read = (product or self.product).read
 
         def work() -> None:
             self.attempt(task)
-            self.attempt(reader.read)
+            self.attempt(read)
 
         threading.Thread(target=work).start()
 

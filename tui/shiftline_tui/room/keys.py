@@ -13,6 +13,7 @@ class KeyAction:
 
     An action with a `label` is listed in the footer. One that `writes` is disabled in a read-only room.
     One that `gives_way` loses its key to any binding of the operator's, which may be older than the action.
+    One that `reverses` another is that action's handler, called with a step of -1.
     """
 
     name: str
@@ -21,6 +22,7 @@ class KeyAction:
     label: str = ""
     writes: bool = False
     gives_way: bool = False
+    reverses: str = ""
 
 
 _later = partial(KeyAction, gives_way=True)
@@ -28,7 +30,7 @@ _later = partial(KeyAction, gives_way=True)
 
 _ZOOM = KeyAction("zoom", "d", "Show the selection on the whole screen; Enter does too")
 _SCROLL_DOWN = KeyAction("scroll_down", "J", "Scroll the detail pane down, without leaving the list")
-_SCROLL_UP = KeyAction("scroll_up", "K", "Scroll the detail pane up, without leaving the list")
+_SCROLL_UP = KeyAction("scroll_up", "K", "Scroll the detail pane up, without leaving the list", reverses="scroll_down")
 _DETAIL_KEYS = (_ZOOM, _SCROLL_DOWN, _SCROLL_UP)
 _EDIT = KeyAction("edit", "e", "Edit the note in $EDITOR", writes=True)
 _FILTER = KeyAction("filter", "/", "Filter the list; ! inverts", "filter")
@@ -39,7 +41,7 @@ _RETRY = KeyAction("retry", "R", "Try a failed or stopped ticket again", writes=
 _TAKE = KeyAction("take", "t", "Take the ticket's branch to work on yourself", writes=True)
 _RUN_NOW = _later("run_now", "N", "Run the ticket now, outside the working hours too", writes=True)
 _RELATED = _later("related", ".", "Go from a request to its ticket, then to its transcript, then back")
-_LEFT = KeyAction("left", "h", "Go left")
+_LEFT = KeyAction("left", "h", "Go left", reverses="right")
 _RIGHT = KeyAction("right", "l", "Go right")
 _BRIEF = KeyAction("brief", "B", "Show the planner's brief for a ticket, with each line's source")
 
@@ -74,12 +76,12 @@ KEY_GROUPS = {
         _later("viewed", "space", "Mark this file as viewed, and go to the next", writes=True),
         _later("find", "/", "Search the diff"),
         _later("next_match", "n", "Go to the next match"),
-        _later("previous_match", "N", "Go to the previous match"),
+        _later("previous_match", "N", "Go to the previous match", reverses="next_match"),
         _later("side_by_side", "|", "Show old and new side by side, or in one column"),
         KeyAction("next", "]", "Go to the next hunk, which is one block of changed lines"),
-        KeyAction("previous", "[", "Go to the previous hunk"),
+        KeyAction("previous", "[", "Go to the previous hunk", reverses="next"),
         KeyAction("next_file", "}", "Go to the next file"),
-        KeyAction("previous_file", "{", "Go to the previous file"),
+        KeyAction("previous_file", "{", "Go to the previous file", reverses="next_file"),
         KeyAction("comment", "c", "Comment on the line at the cursor; rejecting sends it", writes=True),
         _later("select_lines", "L", "Start a comment on several lines here; move, then press the comment key"),
         KeyAction("whole", "v", "Show the whole change, or only what is new since you looked"),
@@ -93,11 +95,18 @@ KEY_GROUPS = {
         _EDIT,
         _later("select", "space", "Select several tickets, to move or reprioritise them together", "select"),
         KeyAction("move", "M", "Move the ticket to another lane", "move", writes=True),
-        _later("earlier", "[", "Move the ticket up in its lane, so that it runs earlier", "up", writes=True),
+        _later(
+            "earlier",
+            "[",
+            "Move the ticket up in its lane, so that it runs earlier",
+            "up",
+            writes=True,
+            reverses="later",
+        ),
         _later("later", "]", "Move the ticket down in its lane", "down", writes=True),
         _later("undo", "U", "Undo your last change to the board", "undo", writes=True),
         _RELATED,
-        KeyAction("raise", "+", "Raise its priority", writes=True),
+        KeyAction("raise", "+", "Raise its priority", writes=True, reverses="lower"),
         KeyAction("lower", "-", "Lower its priority", writes=True),
         _FILTER,
         KeyAction("search", "f", "Find tickets by the words in their text", "find"),
@@ -120,7 +129,7 @@ KEY_GROUPS = {
         replace(_RETRY, label="retry"),
         KeyAction("search", "/", "Search the transcript", "search"),
         KeyAction("next", "]", "Go to the next match, or else the next blocked call"),
-        KeyAction("previous", "[", "Go to the previous match or blocked call"),
+        KeyAction("previous", "[", "Go to the previous match or blocked call", reverses="next"),
         KeyAction("unfold", "z", "Show long results whole, or fold them"),
         KeyAction("follow", "F", "Go to the end and follow the run", "follow"),
         _RELATED,
@@ -154,7 +163,7 @@ KEY_GROUPS = {
     "History": (replace(_FILTER, help="Filter by name, ticket, verdict or title"), *_DETAIL_KEYS),
     "Context": (
         KeyAction("next", "]", "Go to the next compaction or cache miss", "next miss"),
-        KeyAction("previous", "[", "Go to the previous compaction or cache miss"),
+        KeyAction("previous", "[", "Go to the previous compaction or cache miss", reverses="next"),
         replace(_LEFT, help="Show the previous run", label="older"),
         replace(_RIGHT, help="Show the next run", label="newer"),
         *_DETAIL_KEYS,
@@ -184,6 +193,8 @@ KEY_GROUPS = {
     ),
 }
 EVERYWHERE = "Everywhere"
+# Each of these actions opens the screen in the module of that name.
+SCREENS = ("board", "agents", "bus", "memory", "report", "context", "plan", "history")
 MOVEMENT = {
     "j k g G": "Move; arrows and page keys work too",
     "^D ^U": "Scroll half a page, with Ctrl+D and Ctrl+U",

@@ -1,27 +1,87 @@
-"""One of the room's products: its line, and the latest snapshot of it."""
+"""One of the room's products: its line, and the latest snapshot of it, which a background thread reads."""
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
 
-from shiftline import Line, Request, WorkerList
+from shiftline import Board, BusLine, Digest, Lane, Line, Request, Run, Status, WorkerList
 from shiftline_tui.room.board_edits import BoardEdits
-from shiftline_tui.room.snapshot import Snapshot, SnapshotReader
+
+_BUS_LINES = 50
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The line at one moment.
+
+    `inbox` starts with the request that unblocks the most tickets. `board` is None until it has first been read.
+    `in_progress` describes the work that no run is doing: merges under way, and tickets between two runs.
+    """
+
+    last_event: int
+    status: Status
+    digest: Digest
+    inbox: list[Request]
+    runs: list[Run]
+    bus: list[BusLine]
+    board: Board | None = None
+    unblocks: dict[str, int] = field(default_factory=dict)
+    in_progress: list[str] = field(default_factory=list)
 
 
 class OpenProduct:
-    """`deliver` is called from a background thread with each new snapshot. `problem` says why the last read failed."""
+    """`deliver` is called from a background thread with each full snapshot, in the order in which they were read."""
 
     def __init__(self, line: Line, name: str, deliver: Callable[["OpenProduct", Snapshot], object]) -> None:
         self.line = line
-        self.reader = SnapshotReader(line, line.last_visit(), partial(deliver, self))
-        self.snapshot = self.reader.without_board()
+        # When the digest starts.
+        self.since = line.last_visit()
+        self.snapshot = self._read_journal()
         self.name = name or self.snapshot.status.product
+        # Why the last read failed.
         self.problem = ""
         self.workers: WorkerList | None = None
         self.edits = BoardEdits(line)
         self.watcher: threading.Thread | None = None
+        self._deliver = deliver
+        self._lock = threading.Lock()
+
+    def read(self) -> None:
+        with self._lock:
+            board = self.line.board()
+            snapshot = self._read_journal()
+            unblocks = self.line.freed_by(snapshot.inbox, board)
+            inbox = sorted(snapshot.inbox, key=lambda request: -unblocks[request.id])
+            in_progress = self._in_progress(snapshot, board)
+            self._deliver(self, replace(snapshot, board=board, unblocks=unblocks, inbox=inbox, in_progress=in_progress))
+
+    def _read_journal(self) -> Snapshot:
+        """A snapshot without the board, which is quick to read at any size."""
+        line = self.line
+        last_event = last_event_number(line)
+        status = line.status()
+        runs = line.runs(state="running") if status.on_duty else []
+        runs += line.runs(state="suspended")
+        return Snapshot(last_event, status, line.digest(self.since), line.inbox(), runs, line.bus(last=_BUS_LINES))
+
+    def _in_progress(self, snapshot: Snapshot, board: Board) -> list[str]:
+        lines = []
+        for request in self.line.decided():
+            red = request.result and snapshot.status.red_base
+            lines.append(
+                f"{request.ticket or request.id} {request.verdict}, {f'waits for {red}' if red else 'under way'}"
+            )
+        has_run = {run.ticket for run in snapshot.runs}
+        building = [
+            card.id
+            for card in board.cards
+            if card.id and card.lane == Lane.BUILDING and not (card.problem or board.parts(card))
+        ]
+        between_runs = [ticket for ticket in building if ticket not in has_run]
+        if between_runs and snapshot.status.on_duty and not snapshot.status.problem:
+            reasons = self.line.why(between_runs, board)
+            lines += [f"{ticket} {reason.removeprefix('it ')}" for ticket, reason in reasons.items()]
+        return lines
 
 
 @dataclass(frozen=True)
@@ -42,3 +102,8 @@ class Owned:
     @property
     def line(self) -> Line:
         return self.product.line
+
+
+def last_event_number(line: Line) -> int:
+    entries = line.log(last=1)
+    return entries[0].seq if entries else 0

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from rich.text import Text
-from textual.app import ComposeResult
 
 from shiftline import Run, RunningCommand, Spend, cost
 from shiftline_tui.render.text import duration, row, short_number
 from shiftline_tui.render.transcript import NO_TRANSCRIPT, TranscriptLine, running_lines, transcript_lines
-from shiftline_tui.room.screens.base import BaseScreen
+from shiftline_tui.room.screens.filtering import FilteredScreen
 from shiftline_tui.room.widgets.menu import Menu
 from shiftline_tui.room.widgets.pager import Pager
 
@@ -31,9 +30,10 @@ class TranscriptPane(Pager):
         self.border_subtitle = "following" if self.at_end else "not following"
 
 
-class AgentsScreen(BaseScreen):
+class AgentsScreen(FilteredScreen):
     key_groups = ("Agents",)
-    AUTO_FOCUS = "#list"
+    filter_title = "Search the transcript"
+    filter_hint = "Folded lines are searched too."
 
     def __init__(self, ticket: str = "") -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class AgentsScreen(BaseScreen):
         self.runs = Menu[RunWithSpend]("list", self._row, lambda item: item.run.id, self._show_selected, "3 Agents")
         self.runs.border_subtitle = "turns, time, tokens, cost"
         self.detail = TranscriptPane("detail", follows_end=True)
-        self._search_text = ""
+        self.panes = [self.runs, self.detail]
         self._unfolded = False
         self._lines: list[TranscriptLine] = []
         # The line that the last jump went to, or -1.
@@ -57,8 +57,9 @@ class AgentsScreen(BaseScreen):
         assert self.runs.selected
         return self.runs.selected.run
 
-    def body(self) -> ComposeResult:
-        yield from (self.runs, self.detail)
+    @property
+    def ticket_id(self) -> str:
+        return self.run.ticket if self.runs.selected else ""
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(0.5, self._tick, pause=True)
@@ -71,12 +72,12 @@ class AgentsScreen(BaseScreen):
             self._ticker.pause()
 
     def notice(self) -> Text:
-        if not self._search_text:
+        if not self._filter:
             return Text()
-        return row((f" /{self._search_text}: {len(self._jump_targets())} found", "cyan"))
+        return row((f" /{self._filter}: {len(self._jump_targets())} found", "cyan"))
 
     def footer_labels(self) -> dict[str, str]:
-        return super().footer_labels() | {"next": "next" if self._search_text else ""}
+        return super().footer_labels() | {"next": "next" if self._filter else ""}
 
     def why_not_search(self) -> str | None:
         return None if self.runs.selected else "There is no run yet."
@@ -95,15 +96,6 @@ class AgentsScreen(BaseScreen):
             return "It has not failed or stopped."
         return self.why_not_search()
 
-    def do_message(self) -> None:
-        self.actions.message(self.run.ticket)
-
-    def do_stop_run(self) -> None:
-        self.actions.stop_run(self.run.ticket)
-
-    def do_retry(self) -> None:
-        self.actions.retry(self.run.ticket)
-
     def do_context(self) -> None:
         self.room.open_screen("context", self.run.id)
 
@@ -117,9 +109,7 @@ class AgentsScreen(BaseScreen):
         return self.actions.copy(self.run.id)
 
     def do_search(self) -> None:
-        self.actions.ask(
-            "Search the transcript", "Folded lines are searched too.", self._search, self._search_text, one_line=True
-        )
+        self.do_filter()
 
     def do_unfold(self) -> None:
         self._unfolded = not self._unfolded
@@ -131,9 +121,7 @@ class AgentsScreen(BaseScreen):
     def why_not_next(self) -> str | None:
         if self._jump_targets():
             return None
-        return "Nothing matches." if self._search_text else "No call was blocked."
-
-    why_not_previous = why_not_next
+        return "Nothing matches." if self._filter else "No call was blocked."
 
     def do_next(self, direction: int = 1) -> None:
         if targets := self._jump_targets()[::direction]:
@@ -141,23 +129,14 @@ class AgentsScreen(BaseScreen):
             self._jump_position = next(ahead, targets[0])
             self.detail.go_to(self.detail.line_of(self._jump_position) - 2)
 
-    def do_previous(self) -> None:
-        self.do_next(-1)
-
-    def do_back(self) -> None:
-        if self._search_text and not self.zoomed:
-            self._search("")
-        else:
-            super().do_back()
-
     def _jump_targets(self) -> list[int]:
         """The lines that match the search, or with no search, the blocked calls."""
-        if self._search_text:
+        if self._filter:
             return [number for number, line in enumerate(self._lines) if line.match]
         return [number for number, line in enumerate(self._lines) if line.blocked]
 
-    def _search(self, text: str) -> None:
-        self._search_text = text
+    def set_filter(self, text: str) -> None:
+        self._filter = text
         self._jump_position = -1
         self._show_selected()
 
@@ -191,7 +170,7 @@ class AgentsScreen(BaseScreen):
             return
         run = self.run
         unfolded = self._unfolded
-        search = self._search_text
+        search = self._filter
 
         def read() -> list[TranscriptLine]:
             return transcript_lines(self.line.run_record(run.id).entries, unfolded, search)
@@ -206,16 +185,13 @@ class AgentsScreen(BaseScreen):
         self.detail.border_title = title
         self._lines = lines
         self._commands = self._commands if title == self._shown_title else []
-        self.detail.show(
-            rows=[*lines, *running_lines(self._commands)]
-            if lines or run.live
-            else [TranscriptLine(NO_TRANSCRIPT, "dim")]
-        )
+        rows = [*lines, *running_lines(self._commands)]
+        self.detail.show(rows=rows if lines or run.live else [TranscriptLine(NO_TRANSCRIPT, "dim")])
         if title != self._shown_title:
             self._shown_title = title
             self._jump_position = -1
             self.do_follow()
-        if self._search_text and self._jump_position < 0:
+        if self._filter and self._jump_position < 0:
             self.do_next()
 
     def _row(self, item: RunWithSpend) -> Text:

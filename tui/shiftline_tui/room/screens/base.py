@@ -1,6 +1,6 @@
 """What every screen has: the header, the footer, help, the palette, and the lookup of a key's action."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar, TypeVar, cast
@@ -11,6 +11,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Static
 
 from shiftline import Line, Status
@@ -18,8 +19,8 @@ from shiftline_tui.render.status import summary, total_summary, warnings
 from shiftline_tui.render.text import row
 from shiftline_tui.room.actions import READ_ONLY, SharedActions
 from shiftline_tui.room.base import BaseRoom
-from shiftline_tui.room.keys import EVERYWHERE, MOVEMENT, KeyAction, key_label
-from shiftline_tui.room.snapshot import Snapshot
+from shiftline_tui.room.keys import EVERYWHERE, MOVEMENT, SCREENS, KeyAction, key_label
+from shiftline_tui.room.open_product import Snapshot
 from shiftline_tui.room.widgets.pager import Pager, Pane
 
 T = TypeVar("T")
@@ -32,17 +33,21 @@ _COMMAND_PREFIX = "run "
 class BaseScreen(Screen[None], inherit_bindings=False):
     """A screen implements each of its actions as `do_NAME`, and may say why it is disabled in `why_not_NAME`.
 
-    `key_groups` names its groups in the key registry. `detail` is the pane that can be zoomed.
+    It may leave actions to its `parts`. `key_groups` names its groups in the key registry. `panes` are shown from top
+    to bottom, and `detail` is the one that can be zoomed.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "app.focus_next", show=False),
         Binding("shift+tab", "app.focus_previous", show=False),
     ]
+    AUTO_FOCUS = "#list"
     key_groups: ClassVar[tuple[str, ...]]
     # Whether it covers every product while all are shown. Any other screen is about the selected one.
     spans_products: ClassVar[bool] = False
+    panes: Sequence[Widget]
     detail: Pager
+    parts: Sequence[object] = ()
 
     def __init__(self) -> None:
         super().__init__()
@@ -65,7 +70,12 @@ class BaseScreen(Screen[None], inherit_bindings=False):
 
     @property
     def actions(self) -> SharedActions:
-        return SharedActions(self.room)
+        return SharedActions(self.room, self.room.product, self.ticket_id)
+
+    @property
+    def ticket_id(self) -> str:
+        """The ticket that the selection is about, if there is one."""
+        return ""
 
     @property
     def zoomed(self) -> bool:
@@ -87,11 +97,8 @@ class BaseScreen(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield self._bars["header"]
         yield self._bars["notice"]
-        yield from self.body()
+        yield from self.panes
         yield self._bars["footer"]
-
-    def body(self) -> ComposeResult:
-        raise NotImplementedError
 
     def update_panes(self) -> None:
         """Show the current state of the line."""
@@ -169,18 +176,24 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         """Why the action is disabled now, or None if it is enabled."""
         if key.writes and self.room.read_only:
             return READ_ONLY
-        check = self.find_handler(f"why_not_{key.name}")
+        check = self._find(f"why_not_{key.name}") or self._find(f"why_not_{key.reverses}")
         return check() if check else None
 
     def perform(self, key: KeyAction) -> None:
         if reason := self.why_not(key):
             self.room.toast(reason)
-        elif action := self.find_handler(f"do_{key.name}"):
+        elif action := self.handler_of(key):
             self.room.attempt(action)
         self.update_bars()
 
-    def find_handler(self, name: str) -> Callable[[], str | None] | None:
-        return getattr(self, name, None) or getattr(self.actions, name, None)
+    def handler_of(self, key: KeyAction) -> Callable[[], object] | None:
+        if handler := self._find(f"do_{key.reverses or key.name}"):
+            return partial(handler, -1) if key.reverses else handler
+        return partial(self.room.open_screen, key.name) if key.name in SCREENS else None
+
+    def _find(self, name: str) -> Callable[..., str | None] | None:
+        handlers = (getattr(owner, name, None) for owner in (*self.parts, self, self.actions))
+        return next(filter(None, handlers), None)
 
     def consume_key(self, event: events.Key) -> bool:
         bound = [key for key in self.keys if key.key in (event.key, event.character)]
@@ -209,11 +222,8 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         else:
             self.room.go_home()
 
-    def do_scroll_down(self) -> None:
-        self.detail.scroll_half(1)
-
-    def do_scroll_up(self) -> None:
-        self.detail.scroll_half(-1)
+    def do_scroll_down(self, step: int = 1) -> None:
+        self.detail.scroll_half(step)
 
     def do_help(self) -> None:
         first = self.focused_key_group()
@@ -230,13 +240,13 @@ class BaseScreen(Screen[None], inherit_bindings=False):
     def do_palette(self) -> None:
         from shiftline_tui.room.widgets.dialogs import PaletteDialog
 
-        def on_close(choice: str | None) -> None:
-            if choice and choice.startswith(_COMMAND_PREFIX):
-                self.room.attempt(partial(self.actions.run_command, choice.removeprefix(_COMMAND_PREFIX)))
-            elif choice:
+        def run(choice: str) -> None:
+            if choice.startswith(_COMMAND_PREFIX):
+                self.actions.run_command(choice.removeprefix(_COMMAND_PREFIX))
+            else:
                 self.perform(next(key for key in self.keys if key.name == choice))
 
-        self.app.push_screen(PaletteDialog(lambda typed: list(self._palette_options(typed))), on_close)
+        self.actions.open_dialog(PaletteDialog(lambda typed: list(self._palette_options(typed))), run)
 
     def _palette_options(self, typed: str) -> Iterator[tuple[str, Text]]:
         words = typed.lower().split()

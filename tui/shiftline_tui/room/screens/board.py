@@ -1,28 +1,90 @@
-"""The Board screen: what can be done to the selected tickets."""
+"""The Board screen: the lanes, and what can be done to the selected tickets."""
 
 from functools import partial
 
 from rich.text import Text
+from textual.containers import Horizontal
 
-from shiftline import FINISHED, LANES, PRIORITIES, Lane, ShiftlineError
-from shiftline_tui.render.text import plain
-from shiftline_tui.room.screens.lanes import LanesScreen
+from shiftline import FINISHED, LANES, PRIORITIES, Card, Lane, ShiftlineError
+from shiftline_tui.render.text import plain, row
+from shiftline_tui.room.screens.filtering import FilteredScreen
+from shiftline_tui.room.screens.lanes import Lanes
+from shiftline_tui.room.widgets.pager import Pager
+
+_MAX_SEARCH_RESULTS = 1000
 
 
-class BoardScreen(LanesScreen):
+class BoardScreen(FilteredScreen):
+    key_groups = ("Board",)
+    filter_title = "Filter the board"
+    filter_hint = "By id, title, priority, label or decision."
+    AUTO_FOCUS = ""
+
+    def __init__(self, ticket: str = "") -> None:
+        super().__init__()
+        self.lanes = Lanes(self, ticket)
+        self.detail = Pager("detail")
+        self.panes = [Horizontal(*self.lanes.menus.values(), id="list"), self.detail]
+        self.parts = [self.lanes]
+
+    @property
+    def ticket(self) -> Card:
+        assert self.lanes.selected
+        return self.lanes.selected
+
+    @property
+    def ticket_id(self) -> str:
+        return (self.lanes.selected and self.ticket.id) or ""
+
+    def update_panes(self) -> None:
+        self.lanes.update()
+
+    def notice(self) -> Text:
+        return super().notice() + row((f" {len(self.lanes.marked)} selected" if self.lanes.marked else "", "cyan"))
+
+    def footer_labels(self) -> dict[str, str]:
+        return super().footer_labels() | {"new": "new", "back": ""}
+
+    def on_resize(self) -> None:
+        self.lanes.fit()
+
+    def on_descendant_focus(self) -> None:
+        self.lanes.follow_focus(self.focused.id if self.focused else None)
+
+    def set_filter(self, text: str, search_hits: set[str] | None = None) -> None:
+        self._filter = text
+        self.lanes.set_filter(text, search_hits)
+
+    def do_search(self) -> None:
+        def search(text: str) -> None:
+            def paths() -> set[str]:
+                return {found.source.path for found in self.line.memory.search(text, _MAX_SEARCH_RESULTS)}
+
+            self.load("search", paths, partial(self.set_filter, text))
+
+        self.actions.ask("Find tickets", "Words of their text, in any of their forms.", search, one_line=True)
+
+    def do_back(self) -> None:
+        if self.lanes.marked and not self.zoomed:
+            self.lanes.marked = set()
+            for menu in self.lanes.menus.values():
+                menu.refresh()
+        else:
+            super().do_back()
+
     def do_new(self) -> None:
-        self.actions.do_new(Lane.BACKLOG if self.lane == Lane.BACKLOG else Lane.IDEA)
+        self.actions.do_new(Lane.BACKLOG if self.lanes.lane == Lane.BACKLOG else Lane.IDEA)
 
     def why_not_edit(self) -> str | None:
-        return None if self.selected else "No ticket is selected."
+        return None if self.lanes.selected else "No ticket is selected."
 
     def why_not_move(self) -> str | None:
-        if self.selected and not (self.ticket.id and self.ticket.lane):
+        if self.lanes.selected and not (self.ticket.id and self.ticket.lane):
             return "Fix the ticket's note first."
         return self.why_not_edit()
 
     why_not_copy = why_not_edit
-    why_not_brief = why_not_take = why_not_form = why_not_select = why_not_related = why_not_move
+    why_not_brief = why_not_take = why_not_form = why_not_select = why_not_related = why_not_run_now = why_not_move
 
     def do_edit(self) -> None:
         self.actions.edit_ticket(self.ticket, partial(self.actions.edit, self.ticket.path))
@@ -48,21 +110,12 @@ class BoardScreen(LanesScreen):
         form = TicketForm(self.actions.titled(f"Edit {card.id}"), save, before, self.room.toast, "edit")
         self.actions.edit_ticket(card, partial(self.app.push_screen, form))
 
-    def do_select(self) -> None:
-        self.marked ^= {self.ticket.path}
-        self.lanes[self.lane].action_step(1)
+    def why_not_later(self) -> str | None:
+        return self.why_not_move() or ("Finished tickets have no order." if self.lanes.lane in FINISHED else None)
 
-    def why_not_earlier(self) -> str | None:
-        return self.why_not_move() or ("Finished tickets have no order." if self.lane in FINISHED else None)
-
-    why_not_later = why_not_earlier
-
-    def do_earlier(self, step: int = -1) -> None:
+    def do_later(self, step: int = 1) -> None:
         self.room.product.edits.reorder(self.ticket, step)
         self.room.reload()
-
-    def do_later(self) -> None:
-        self.do_earlier(1)
 
     def why_not_undo(self) -> str | None:
         return None if self.room.product.edits.can_undo else "There is nothing to undo."
@@ -84,7 +137,7 @@ class BoardScreen(LanesScreen):
         return self.actions.copy(self.ticket.id or self.ticket.path)
 
     def do_move(self) -> None:
-        cards = self.chosen
+        cards = self.lanes.chosen
         edits = self.room.product.edits
         sources = {card.lane for card in cards}
         lanes = [lane for lane in LANES if {lane} != sources]
@@ -98,64 +151,43 @@ class BoardScreen(LanesScreen):
             )
 
         def move(index: int) -> None:
-            self.marked = set()
+            self.lanes.marked = set()
             self.room.change_in_background(partial(edits.move, cards, lanes[index]))
 
         title = f"Move {len(cards)} tickets" if cards[1:] else f"Move {cards[0].id}"
         self.actions.choose(title, question, list(map(Text, lanes)), move)
 
     def why_not_raise(self) -> str | None:
-        is_top = all(card.priority == PRIORITIES[0] for card in self.chosen)
+        is_top = all(card.priority == PRIORITIES[0] for card in self.lanes.chosen)
         return self.why_not_move() or ("It is already urgent." if is_top else None)
 
     def why_not_lower(self) -> str | None:
-        is_bottom = all(card.priority == PRIORITIES[-1] for card in self.chosen)
+        is_bottom = all(card.priority == PRIORITIES[-1] for card in self.lanes.chosen)
         return self.why_not_move() or ("It is already low." if is_bottom else None)
 
-    def do_raise(self, step: int = -1) -> None:
-        self.room.product.edits.reprioritise(self.chosen, step)
+    def do_lower(self, step: int = 1) -> None:
+        self.room.product.edits.reprioritise(self.lanes.chosen, step)
         self.room.reload()
-
-    def do_lower(self) -> None:
-        self.do_raise(1)
 
     def why_not_message(self) -> str | None:
         return self.why_not_move() or (
-            "No agent works on this lane." if self.lane in (*FINISHED, Lane.REVIEW) else None
+            "No agent works on this lane." if self.lanes.lane in (*FINISHED, Lane.REVIEW) else None
         )
 
-    def do_message(self) -> None:
-        self.actions.message(self.ticket_id)
-
     def why_not_stop_run(self) -> str | None:
-        in_progress = self.selected and (self.lane == Lane.BUILDING or self.actions.live_run(self.ticket.id))
+        in_progress = self.lanes.selected and (self.lanes.lane == Lane.BUILDING or self.actions.live_run)
         return None if in_progress else "The ticket has no run in progress."
-
-    def do_stop_run(self) -> None:
-        self.actions.stop_run(self.ticket_id)
 
     def why_not_retry(self) -> str | None:
         return self.why_not_move() or (
-            None if self.lane in (Lane.BLOCKED, Lane.BACKLOG) else "It has not failed or stopped."
+            None if self.lanes.lane in (Lane.BLOCKED, Lane.BACKLOG) else "It has not failed or stopped."
         )
-
-    def do_retry(self) -> None:
-        self.actions.retry(self.ticket_id)
-
-    def why_not_run_now(self) -> str | None:
-        return self.why_not_move()
-
-    def do_run_now(self) -> None:
-        self.actions.run_now(self.ticket_id)
-
-    def do_take(self) -> None:
-        self.actions.take(self.ticket_id)
 
     def do_brief(self) -> None:
         self.room.open_screen("memory", self.ticket_id)
 
     def why_not_revert(self) -> str | None:
-        return self.why_not_move() or (None if self.lane == Lane.DONE else "It is not merged.")
+        return self.why_not_move() or (None if self.lanes.lane == Lane.DONE else "It is not merged.")
 
     def do_revert(self) -> None:
         name = self.ticket_id

@@ -2,12 +2,9 @@
 
 import re
 
-from rich.text import Text
-from textual.app import ComposeResult
-
 from shiftline import LINE, OPERATOR, ROLES, BusLine, ShiftlineError, ticket_id
 from shiftline_tui.render.text import bus_row, plain
-from shiftline_tui.room.screens.filtering import FilteredScreen, filter_notice, matches_filter
+from shiftline_tui.room.screens.filtering import FilteredScreen, matches_filter
 from shiftline_tui.room.widgets.menu import Menu
 from shiftline_tui.room.widgets.pager import Pager
 
@@ -19,21 +16,15 @@ class BusScreen(FilteredScreen):
     key_groups = ("Bus",)
     filter_title = "Filter the bus"
     filter_hint = "A ticket, an agent, words, or several of these."
-    AUTO_FOCUS = "#list"
 
     def __init__(self) -> None:
         super().__init__()
         self.lines = Menu[BusLine]("list", bus_row, lambda line: line.seq, self._show_selected, "4 Bus")
         self.detail = Pager("detail")
-
-    def body(self) -> ComposeResult:
-        yield from (self.lines, self.detail)
+        self.panes = [self.lines, self.detail]
 
     def update_panes(self) -> None:
         self.load("bus", self._read, self._show)
-
-    def notice(self) -> Text:
-        return filter_notice(self._filter)
 
     def why_not_copy(self) -> str | None:
         return None if self.lines.selected else "No line is selected."

@@ -2,7 +2,6 @@
 
 from rich.console import Group
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from shiftline import Ledger, Turn
@@ -14,7 +13,6 @@ from shiftline_tui.room.widgets.pager import Pager
 
 class ContextScreen(BaseScreen):
     key_groups = ("Context",)
-    AUTO_FOCUS = "#list"
 
     def __init__(self, run: str = "") -> None:
         super().__init__()
@@ -23,11 +21,9 @@ class ContextScreen(BaseScreen):
         self.plot = Pager("plot", "7 Context")
         self.detail = Pager("detail")
         self.plot.can_focus = False
+        self.panes = [self.plot, Horizontal(self.turns, self.detail)]
         self._run = run
         self._shown: Ledger | None = None
-
-    def body(self) -> ComposeResult:
-        yield from (self.plot, Horizontal(self.turns, self.detail))
 
     def update_panes(self) -> None:
         self._run = self._run or next((run.id for run in self.line.runs(1)), "")
@@ -42,25 +38,17 @@ class ContextScreen(BaseScreen):
     def why_not_right(self) -> str | None:
         return None if self._adjacent_run(1) else "There is no newer run."
 
-    def do_left(self, step: int = -1) -> None:
+    def do_right(self, step: int = 1) -> None:
         self._run = self._adjacent_run(step)
         self.update_panes()
 
-    def do_right(self) -> None:
-        self.do_left(1)
-
     def why_not_next(self) -> str | None:
         return None if self._jump_targets() else "This run has no compaction and no cache miss."
-
-    why_not_previous = why_not_next
 
     def do_next(self, direction: int = 1) -> None:
         targets = self._jump_targets()[::direction]
         ahead = (target for target in targets if (target - self.turns.position) * direction > 0)
         self.turns.select(next(ahead, targets[0]))
-
-    def do_previous(self) -> None:
-        self.do_next(-1)
 
     def _jump_targets(self) -> list[int]:
         return [number for number, turn in enumerate(self.turns.items) if turn.miss or turn.compactions]

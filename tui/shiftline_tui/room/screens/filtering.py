@@ -18,6 +18,9 @@ class FilteredScreen(BaseScreen):
         super().__init__()
         self._filter = ""
 
+    def notice(self) -> Text:
+        return row((f" /{self._filter}", "cyan")) if self._filter else row()
+
     def do_filter(self) -> None:
         self.actions.ask(self.filter_title, self.filter_hint, self.set_filter, self._filter, one_line=True)
 
@@ -37,7 +40,3 @@ def matches_filter(typed: str, text: str) -> bool:
     folded = text.casefold()
     contains_all = all(word in folded for word in typed.removeprefix("!").casefold().split())
     return not contains_all if typed.startswith("!") else contains_all
-
-
-def filter_notice(typed: str) -> Text:
-    return row((f" /{typed}", "cyan")) if typed else row()

@@ -1,13 +1,10 @@
 """The History screen: past decisions, the newest first, and the card that each was made on."""
 
 from rich.text import Text
-from textual.app import ComposeResult
-from textual.content import Content
 
 from shiftline_tui.render.requests import decision_row, request_card, request_heading
-from shiftline_tui.render.text import safe
 from shiftline_tui.room.open_product import Owned
-from shiftline_tui.room.screens.filtering import FilteredScreen, filter_notice, matches_filter
+from shiftline_tui.room.screens.filtering import FilteredScreen, matches_filter
 from shiftline_tui.room.widgets.menu import Menu
 from shiftline_tui.room.widgets.pager import Pager
 
@@ -18,7 +15,6 @@ class HistoryScreen(FilteredScreen):
     key_groups = ("History",)
     filter_title = "Filter the history"
     filter_hint = "By name, product, ticket, verdict or title."
-    AUTO_FOCUS = "#list"
     spans_products = True
 
     def __init__(self) -> None:
@@ -26,15 +22,10 @@ class HistoryScreen(FilteredScreen):
         self.decisions = Menu[Owned]("list", self._row, lambda item: item.key, self._show_selected, "9 History")
         self.decisions.empty_text = "No decision yet."
         self.detail = Pager("detail")
-
-    def body(self) -> ComposeResult:
-        yield from (self.decisions, self.detail)
+        self.panes = [self.decisions, self.detail]
 
     def update_panes(self) -> None:
         self.load("history", self._read, self.decisions.show)
-
-    def notice(self) -> Text:
-        return filter_notice(self._filter)
 
     def _read(self) -> list[Owned]:
         products = [product for product in self.room.shown_products if not product.problem]
@@ -47,7 +38,5 @@ class HistoryScreen(FilteredScreen):
 
     def _show_selected(self) -> None:
         item = self.decisions.selected
-        self.detail.border_title = Content(
-            safe(f"{item.product.name} · {request_heading(item.request)}" if item else "")
-        )
+        self.detail.set_title(f"{item.product.name} · {request_heading(item.request)}" if item else "")
         self.detail.show(request_card(item.request) if item else None)

@@ -3,45 +3,56 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 
 from rich.console import Group
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.content import Content
 
 from shiftline import Lane, Run, WorkerList, listed_vaults
 from shiftline_tui.render.status import since_last_visit, workers_row
-from shiftline_tui.render.text import bus_row, duration, row, safe
+from shiftline_tui.render.text import bus_row, duration, row
 from shiftline_tui.room.actions import SharedActions
+from shiftline_tui.room.keys import KeyAction
 from shiftline_tui.room.open_product import OpenProduct
-from shiftline_tui.room.screens.inbox import InboxScreen
+from shiftline_tui.room.screens.base import BaseScreen
+from shiftline_tui.room.screens.filtering import FilteredScreen
+from shiftline_tui.room.screens.inbox import Inbox
+from shiftline_tui.room.screens.reading import Reader
 from shiftline_tui.room.widgets.pager import Pager
+from shiftline_tui.room.widgets.request_pane import RequestPane
 
 _LANE_ROWS = ((Lane.IDEA, Lane.READY, Lane.BUILDING), (Lane.REVIEW, Lane.BLOCKED, Lane.DONE))
 _WIDE_COLUMNS = 110
 _WORKERS_SECONDS = 15
 
 
-class HomeScreen(InboxScreen):
+class HomeScreen(FilteredScreen):
+    key_groups = ("Inbox", "Diff")
+    filter_title = "Filter the inbox"
+    filter_hint = "By product, kind, ticket, title or flag."
     AUTO_FOCUS = "#inbox"
     spans_products = True
+    detail: RequestPane
 
     def __init__(self) -> None:
         super().__init__()
+        self.reader = Reader(self)
+        self.inbox = Inbox(self, self.reader, self._show_selected)
+        self.parts = [self.inbox, self.reader]
+        self.detail = self.reader.detail
         self.board = Pager("board", "2 Board")
         self.agents = Pager("agents", "3 Agents")
         self.bus = Pager("bus", "4 Bus", follows_end=True)
         for pane in (self.board, self.agents, self.bus):
             pane.can_focus = False
-        self._titles: dict[Pager, str] = {}
+        side = Vertical(self.inbox.menu, self.board, self.agents, id="side")
+        self.panes = [Horizontal(side, self.detail, id="middle"), self.bus]
 
-    def body(self) -> ComposeResult:
-        with Horizontal(id="middle"):
-            yield Vertical(self.inbox, self.board, self.agents, id="side")
-            yield self.detail
-        yield self.bus
+    @property
+    def ticket_id(self) -> str:
+        return (self.detail.request and self.detail.request.ticket) or ""
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(1, self._show_runs, pause=True)
@@ -49,39 +60,81 @@ class HomeScreen(InboxScreen):
         self._ask_about_workers()
         self.redraw()
 
+    def on_unmount(self) -> None:
+        self.inbox.stopwatch.watch(None)
+
+    def on_resize(self) -> None:
+        self.reader.fit_diff()
+
+    def toggle_zoom(self) -> None:
+        super().toggle_zoom()
+        if not self.zoomed:
+            self.detail.go_to(0)
+        self.reader.fit_diff()
+
+    def applies(self, key: KeyAction) -> bool:
+        if key.name in ("next_match", "previous_match"):
+            return self.reader.is_reading and bool(self.detail.search)
+        if key.name in ("find", "viewed"):
+            return self.reader.is_reading
+        return not (self.reader.is_reading and key.name in ("filter", "mark"))
+
+    def focused_key_group(self) -> str:
+        return "Diff" if self.reader.is_reading else "Inbox"
+
     def update_panes(self) -> None:
-        super().update_panes()
+        self.inbox.update(self._filter)
         self.set_class(self.room.shows_all, "all-products")
         self._show_product()
 
-    def follow_product(self, product: OpenProduct) -> None:
-        if product is not self.room.product:
-            self.room.product = product
-            self._show_product()
+    def _show_selected(self) -> None:
+        item = self.inbox.menu.selected
+        if item is None:
+            self.detail.show_hint(self._empty_hint())
+        else:
+            previous = self.detail.shown
+            if self.detail.show_request(item, item.product.snapshot.unblocks.get(item.id, 0)):
+                self.reader.load_new_diff()
+            elif item != previous:
+                self.reader.load_diff(self.detail.diff_options)
+            if item.product is not self.room.product:
+                self.room.product = item.product
+                self._show_product()
+        self.update_stopwatch()
+        self.update_bars()
+
+    def _empty_hint(self) -> str:
+        if self._filter:
+            return f"No request matches.\n\n{self.key_for('back')} clears the filter."
+        hint = "Nothing waits for you.\n\nMerges, questions and failures arrive here.\n"
+        hint += f"Press {self.key_for('new')} to write a ticket."
+        if not self.snapshot.status.on_duty:
+            hint += f"\n\nThe engine of {self.room.product.name} is stopped. Press {self.key_for('start')} to start it."
+        return hint
+
+    def update_stopwatch(self) -> None:
+        """Time the request on screen, unless another screen covers it or the room is read-only."""
+        covered = any(isinstance(screen, BaseScreen) for screen in self.app.screen_stack[1:])
+        self.inbox.stopwatch.watch(None if covered or self.room.read_only else self.detail.shown)
 
     def do_new(self) -> None:
         """With several products on screen, the operator says whose ticket it is."""
-        room = self.room
-        products = room.shown_products
-        if not products[1:]:
-            self.actions.do_new()
-            return
-        from shiftline_tui.room.widgets.dialogs import ChoiceDialog
+        products = self.room.shown_products
 
-        def write(index: int | None) -> None:
-            if index is not None:
-                SharedActions(room, products[index]).do_new()
+        def write(index: int) -> None:
+            SharedActions(self.room, products[index]).do_new()
 
-        names = [row(product.name) for product in products]
-        dialog = ChoiceDialog("New ticket", Text("For which product?"), names, products.index(room.product))
-        room.push_screen(dialog, write)
+        if products[1:]:
+            names = [row(product.name) for product in products]
+            current = products.index(self.room.product)
+            self.actions.show_menu("New ticket", Text("For which product?"), names, write, current)
+        else:
+            write(0)
 
     def _show_product(self) -> None:
         owner = f" of {self.room.product.name}" if self.room.shows_all else ""
         for pane, title in ((self.board, "2 Board"), (self.agents, "3 Agents"), (self.bus, "4 Bus")):
-            if self._titles.get(pane) != title + owner:
-                self._titles[pane] = title + owner
-                pane.border_title = Content(safe(title + owner))
+            pane.set_title(title + owner)
         self._show_board()
         self._show_runs()
         self._show_bus()
@@ -94,10 +147,10 @@ class HomeScreen(InboxScreen):
         snapshots = [product.snapshot for product in self.room.shown_products]
         waiting = sum(snapshot.status.waiting for snapshot in snapshots)
         visit = Text(" ") + since_last_visit([snapshot.digest for snapshot in snapshots], waiting)
-        return self.reading_notice() or visit + Text(f"  {self.key_for('dismiss_summary')} resets", "dim")
+        return self.reader.notice() or visit + Text(f"  {self.key_for('dismiss_summary')} resets", "dim")
 
     def footer_labels(self) -> dict[str, str]:
-        labels = super().footer_labels()
+        labels = self.reader.footer_labels() | self.inbox.footer_labels()
         if self.zoomed:
             return labels
         status = self.snapshot.status
@@ -121,34 +174,39 @@ class HomeScreen(InboxScreen):
         if self.zoomed:
             self.toggle_zoom()
         self.toggle_class("inbox-alone")
-        self.set_focus(self.inbox)
+        self.set_focus(self.inbox.menu)
 
     def do_back(self) -> None:
         if not self.zoomed:
             self.remove_class("inbox-alone")
-        super().do_back()
+        clears_filter = self._filter and not self.zoomed
+        if clears_filter or not self.reader.clear_search():
+            super().do_back()
 
     def why_not_message(self) -> str | None:
         """These keys act on the ticket of the request on screen, or with no request on a run in the Agents pane."""
         if not (request := self.detail.request):
             return None if self.snapshot.runs else "No run is in progress."
-        if request.ticket and self.actions.live_run(request.ticket):
+        if request.ticket and self.actions.live_run:
             return None
         return f"{request.ticket or request.id} has no run in progress. {self.key_for('agents')} lists the runs."
 
     why_not_stop_run = why_not_message
 
     def do_message(self) -> None:
-        self._with_run("Message", self.actions.message)
+        self._with_run("Message", SharedActions.do_message)
 
     def do_stop_run(self) -> None:
-        self._with_run("Stop", self.actions.stop_run)
+        self._with_run("Stop", SharedActions.do_stop_run)
 
-    def _with_run(self, title: str, then: Callable[[str], None]) -> None:
+    def _with_run(self, title: str, action: Callable[[SharedActions], None]) -> None:
+        actions = self.actions
         if self.detail.request:
-            then(self.request.ticket or "")
-        else:
-            self.actions.choose_run(title, then)
+            action(actions)
+            return
+        runs = self.snapshot.runs
+        options = [row(f"{run.agent} {run.ticket} ", (run.doing, "dim")) for run in runs]
+        actions.choose(title, "Which run?", options, lambda index: action(replace(actions, ticket=runs[index].ticket)))
 
     def _show_board(self) -> None:
         board = self.snapshot.board

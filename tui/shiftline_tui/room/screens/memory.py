@@ -3,13 +3,11 @@
 from functools import partial
 
 from rich.text import Text
-from textual.app import ComposeResult
-from textual.content import Content
 
 from shiftline import Found, Skill, label
 from shiftline_tui.render.memory import retraction_summary
 from shiftline_tui.render.status import warnings
-from shiftline_tui.render.text import plain, safe, tabs
+from shiftline_tui.render.text import plain, tabs
 from shiftline_tui.room.screens.base import BaseScreen
 from shiftline_tui.room.screens.memory_tabs import MemoryItem, read_items
 from shiftline_tui.room.widgets.menu import Menu
@@ -29,12 +27,12 @@ _TABS = list(_EMPTY_HINTS)
 
 class MemoryScreen(BaseScreen):
     key_groups = ("Memory",)
-    AUTO_FOCUS = "#list"
 
     def __init__(self, ticket: str = "") -> None:
         super().__init__()
         self.notes = Menu[MemoryItem]("list", lambda item: item.row(), lambda item: item.name, self._show_selected)
         self.detail = Pager("detail")
+        self.panes = [self.notes, self.detail]
         self._tab = "Brief" if ticket else _TABS[0]
         self._queries = {"Brief": ticket, "Search": ""}
         self._shown_name = ""
@@ -47,9 +45,6 @@ class MemoryScreen(BaseScreen):
     def path(self) -> str:
         return self.notes.selected.path if self.notes.selected else ""
 
-    def body(self) -> ComposeResult:
-        yield from (self.notes, self.detail)
-
     def notice(self) -> Text:
         # A banner leaves too little room for every tab, so the first ones scroll out of view.
         crowded = self.app.size.width < 100 and (self.room.read_only or warnings(self.snapshot.status))
@@ -58,14 +53,11 @@ class MemoryScreen(BaseScreen):
 
     def update_panes(self) -> None:
         query = self._queries.get(self._tab, "")
-        self.notes.border_title = Content(safe(f"5 Memory: {self._tab} {query}".strip()))
+        self.notes.set_title(f"5 Memory: {self._tab} {query}".strip())
         self.load("notes", partial(read_items, self.line, self._tab, query), self.notes.show)
 
-    def do_left(self, step: int = -1) -> None:
+    def do_right(self, step: int = 1) -> None:
         self._open_tab(_TABS[(_TABS.index(self._tab) + step) % len(_TABS)])
-
-    def do_right(self) -> None:
-        self.do_left(1)
 
     def do_search(self) -> None:
         self.actions.ask("Search", "Words, in any of their forms.", partial(self._open_tab, "Search"), one_line=True)

@@ -2,7 +2,6 @@
 
 from rich.console import Group
 from rich.text import Text
-from textual.app import ComposeResult
 
 from shiftline import Held, Plan, Planned
 from shiftline_tui.render.plan import held_row, planned_row, summary_lines, why_held
@@ -14,17 +13,17 @@ from shiftline_tui.room.widgets.pager import Pager
 
 class PlanScreen(BaseScreen):
     key_groups = ("Plan",)
-    AUTO_FOCUS = "#list"
 
     def __init__(self) -> None:
         super().__init__()
         self.tickets = Menu[Planned | Held]("list", self._row, lambda item: item.card.path, self._show_detail, "8 Plan")
         self.detail = Pager("detail")
+        self.panes = [self.tickets, self.detail]
         self._plan: Plan | None = None
 
-    def body(self) -> ComposeResult:
-        yield self.tickets
-        yield self.detail
+    @property
+    def ticket_id(self) -> str:
+        return (self.tickets.selected and self.tickets.selected.card.id) or ""
 
     def update_panes(self) -> None:
         self.load("plan", self.line.plan, self._show)
@@ -33,10 +32,6 @@ class PlanScreen(BaseScreen):
         return None if self.tickets.selected else "No ticket is selected."
 
     why_not_edit = why_not_run_now
-
-    def do_run_now(self) -> None:
-        assert self.tickets.selected
-        self.actions.run_now(self.tickets.selected.card.id or "")
 
     def do_edit(self) -> None:
         assert self.tickets.selected

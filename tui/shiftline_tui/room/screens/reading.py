@@ -10,7 +10,6 @@ from shiftline_tui.render.diff import DiffOptions
 from shiftline_tui.render.merge_request import pictured_pages
 from shiftline_tui.render.text import plain, row
 from shiftline_tui.room import programs
-from shiftline_tui.room.keys import KeyAction
 from shiftline_tui.room.open_product import Owned
 from shiftline_tui.room.screens.base import BaseScreen
 from shiftline_tui.room.widgets.loaded_diff import load_diff
@@ -23,11 +22,9 @@ _FRAME_COLUMNS = 4
 _NO_CHANGE = "No change is on screen."
 
 
-class ReadingScreen(BaseScreen):
-    detail: RequestPane
-
-    def __init__(self) -> None:
-        super().__init__()
+class Reader:
+    def __init__(self, screen: BaseScreen) -> None:
+        self._screen = screen
         self.detail = RequestPane()
         self._match = ""
         self._wants_side_by_side: bool | None = None
@@ -44,22 +41,15 @@ class ReadingScreen(BaseScreen):
 
     @property
     def is_reading(self) -> bool:
-        return self.focused is self.detail and self.detail.reading is not None
+        return self._screen.focused is self.detail and self.detail.reading is not None
 
-    def applies(self, key: KeyAction) -> bool:
-        if key.name in ("next_match", "previous_match"):
-            return self.is_reading and bool(self.detail.search)
-        if key.name in ("find", "viewed"):
-            return self.is_reading
-        return not (self.is_reading and key.name in ("filter", "mark"))
-
-    def focused_key_group(self) -> str:
-        return "Diff" if self.is_reading else "Inbox"
-
-    def reading_notice(self) -> Text:
+    def notice(self) -> Text:
         if self.detail.anchor_row is not None:
             return row(
-                (f" Move to the last line, then press {self.key_for('comment')} to comment on them all.", "cyan")
+                (
+                    f" Move to the last line, then press {self._screen.key_for('comment')} to comment on them all.",
+                    "cyan",
+                )
             )
         return row((f" /{self.detail.search}: {self._match}", "cyan")) if self.detail.search else Text()
 
@@ -67,7 +57,7 @@ class ReadingScreen(BaseScreen):
         labels = {}
         if self.detail.request and self.request.stacked_on:
             labels["stack"] = "step" if self.detail.diff_options.stack else "stack"
-        if self.zoomed:
+        if self._screen.zoomed:
             labels |= {"zoom": "", "back": "back"}
         elif self.detail.request is None or not type_of(self.request).change():
             labels["zoom"] = ""
@@ -80,52 +70,40 @@ class ReadingScreen(BaseScreen):
 
     def load_new_diff(self) -> None:
         reader = self.shown.line.operator
-        self.load_diff(DiffOptions(whole_hint=self.key_for("whole"), unfold_hint=self.key_for("unfold"), reader=reader))
+        self.load_diff(
+            DiffOptions(
+                whole_hint=self._screen.key_for("whole"), unfold_hint=self._screen.key_for("unfold"), reader=reader
+            )
+        )
 
     def load_diff(self, options: DiffOptions) -> None:
         if self.detail.shown and type_of(self.request).change():
             self.detail.diff_options = replace(options, width=self._diff_width)
-            self.load("diff", partial(load_diff, self.shown, self.detail.diff_options), self.detail.show_diff)
-
-    def toggle_zoom(self) -> None:
-        super().toggle_zoom()
-        if not self.zoomed:
-            self.detail.go_to(0)
-        self._fit_diff()
-
-    def on_resize(self) -> None:
-        self._fit_diff()
+            self._screen.load("diff", partial(load_diff, self.shown, self.detail.diff_options), self.detail.show_diff)
 
     def do_zoom(self) -> None:
-        self.toggle_zoom()
-        if self.zoomed:
+        self._screen.toggle_zoom()
+        if self._screen.zoomed:
             self.detail.open_on_code()
 
-    def do_back(self) -> None:
-        if self.detail.search or self.detail.anchor_row is not None:
-            self.detail.search = ""
-            self.detail.anchor_row = None
-            self.detail.refresh()
-        else:
-            super().do_back()
+    def clear_search(self) -> bool:
+        """End a search, or a selection of lines. Returns whether there was one."""
+        was_active = bool(self.detail.search) or self.detail.anchor_row is not None
+        self.detail.search = ""
+        self.detail.anchor_row = None
+        self.detail.refresh()
+        return was_active
 
     def why_not_next(self) -> str | None:
         return None if self.detail.reading else _NO_CHANGE
 
-    why_not_previous = why_not_next_file = why_not_previous_file = why_not_pager = why_not_shell = why_not_next
-    why_not_find = why_not_next
+    why_not_next_file = why_not_pager = why_not_shell = why_not_find = why_not_next
 
-    def do_next(self) -> None:
-        self.detail.jump(1)
+    def do_next(self, direction: int = 1) -> None:
+        self.detail.jump(direction)
 
-    def do_previous(self) -> None:
-        self.detail.jump(-1)
-
-    def do_next_file(self) -> None:
-        self.detail.jump(1, by_file=True)
-
-    def do_previous_file(self) -> None:
-        self.detail.jump(-1, by_file=True)
+    def do_next_file(self, direction: int = 1) -> None:
+        self.detail.jump(direction, by_file=True)
 
     def why_not_files(self) -> str | None:
         return None if self.detail.diff and self.detail.diff.files else _NO_CHANGE
@@ -149,13 +127,14 @@ class ReadingScreen(BaseScreen):
                 self.detail.go_to_file(diff.files[index].file.path)
 
         current = self.detail.file_at_cursor
-        question = f"{len(diff.viewed)} of {len(diff.files)} viewed. {self.key_for('viewed')} in the diff marks one."
-        self.actions.choose(
-            f"Files of {self.request.id}", question, options, go, diff.files.index(current) if current else 0
+        question = (
+            f"{len(diff.viewed)} of {len(diff.files)} viewed. {self._screen.key_for('viewed')} in the diff marks one."
         )
+        title = self._screen.actions.titled(f"Files of {self.request.id}")
+        self._screen.actions.show_menu(title, plain(question), options, go, diff.files.index(current) if current else 0)
 
     def why_not_viewed(self) -> str | None:
-        return None if self.detail.file_at_cursor else f"Press {self.key_for('zoom')} to read the change."
+        return None if self.detail.file_at_cursor else f"Press {self._screen.key_for('zoom')} to read the change."
 
     def do_viewed(self) -> str | None:
         diff = self.detail.diff
@@ -181,31 +160,26 @@ class ReadingScreen(BaseScreen):
             if text:
                 self.do_next_match()
 
-        self.actions.ask(
+        self._screen.actions.ask(
             "Search the diff", "Upper and lower case are alike.", search, self.detail.search, one_line=True
         )
 
     def why_not_next_match(self) -> str | None:
         return None if self.detail.search else "Search the diff first."
 
-    why_not_previous_match = why_not_next_match
-
     def do_next_match(self, direction: int = 1) -> None:
         self._match = self.detail.go_to_match(direction)
-        self.update_bars()
-
-    def do_previous_match(self) -> None:
-        self.do_next_match(-1)
+        self._screen.update_bars()
 
     def why_not_side_by_side(self) -> str | None:
-        if self.app.size.width < _LEAST_COLUMNS:
+        if self._screen.app.size.width < _LEAST_COLUMNS:
             return f"Side by side needs a terminal of {_LEAST_COLUMNS} columns."
         return self.why_not_next()
 
     def do_side_by_side(self) -> None:
         self._wants_side_by_side = not self._diff_width
         self._enter_diff()
-        self._fit_diff()
+        self.fit_diff()
 
     def why_not_whole(self) -> str | None:
         return None if self.detail.reading and self.detail.reading.since else "You have not seen an earlier version."
@@ -227,20 +201,20 @@ class ReadingScreen(BaseScreen):
         self.load_diff(replace(self.detail.diff_options, unfolded=not self.detail.diff_options.unfolded))
 
     def do_pager(self) -> None:
-        programs.open_pager(self.app, self.detail.patch)
+        programs.open_pager(self._screen.app, self.detail.patch)
 
     def do_shell(self) -> None:
-        self.actions.shell(self.request)
+        self._screen.actions.shell(self.request)
 
     def why_not_comment(self) -> str | None:
         if not (self.detail.request and self.request.merge):
             return "Only a merge takes comments."
         if self.detail.diff_options.stack:
-            return f"A comment belongs to one step. Press {self.key_for('stack')} to see this step alone."
+            return f"A comment belongs to one step. Press {self._screen.key_for('stack')} to see this step alone."
         diff_line = self.detail.line_at_cursor
         if diff_line and diff_line.path:
             return None
-        return f"Press {self.key_for('zoom')}, and move to a line of the change."
+        return f"Press {self._screen.key_for('zoom')}, and move to a line of the change."
 
     why_not_select_lines = why_not_comment
 
@@ -260,14 +234,11 @@ class ReadingScreen(BaseScreen):
         lines = [line for line in dict.fromkeys(in_file) if line.sign] or [diff.lines[cursor]]
         self.detail.anchor_row = None
 
-        def on_close(text: str | None) -> None:
-            if text is not None:
-                self.room.attempt(
-                    partial(shown.line.merges.comment, shown.id, lines[-1].path or "", lines[-1].number, text)
-                )
-                self.load_diff(self.detail.diff_options)
+        def save(text: str) -> None:
+            shown.line.merges.comment(shown.id, lines[-1].path or "", lines[-1].number, text)
+            self.load_diff(self.detail.diff_options)
 
-        self.app.push_screen(comment_dialog(shown, lines), on_close)
+        self._screen.actions.open_dialog(comment_dialog(shown, lines), save)
 
     def why_not_pictures(self) -> str | None:
         return None if self.detail.request else "No request is on screen."
@@ -277,7 +248,7 @@ class ReadingScreen(BaseScreen):
         from shiftline_tui.room.page_server import SERVED_SECONDS, open_locally, serve_page, tunnel_command
 
         shown = self.shown
-        actions = self.actions
+        actions = self._screen.actions
 
         def serve() -> tuple[int, str, bool]:
             port, address = serve_page(web_page(shown.line, shown.request))
@@ -286,14 +257,14 @@ class ReadingScreen(BaseScreen):
         def tell(served: tuple[int, str, bool]) -> None:
             port, address, is_open = served
             if is_open:
-                self.room.toast("It is open in your browser.")
+                self._screen.room.toast("It is open in your browser.")
                 return
             body = Text("On your own computer, run:\n\n") + plain(tunnel_command(port), "bold cyan")
             body += Text("\n\nThen open this address:\n\n") + Text(address, "bold cyan")
             body += Text(f"\n\nIt works for {SERVED_SECONDS // 60} minutes, or until you leave the room.")
             actions.show_text(actions.titled(f"{shown.id} in your browser"), body)
 
-        self.load("page", serve, tell)
+        self._screen.load("page", serve, tell)
 
     def why_not_inline_pictures(self) -> str | None:
         return None if self.detail.request and pictured_pages(self.request) else "No page has changed."
@@ -309,19 +280,19 @@ class ReadingScreen(BaseScreen):
         ]
         if not pictures:
             raise ShiftlineError("The pictures are no longer kept. See retention.artifact_days.")
-        self.app.push_screen(PicturesScreen(picture_widget(self.app), pictures))
+        self._screen.app.push_screen(PicturesScreen(picture_widget(self._screen.app), pictures))
 
     @property
     def _diff_width(self) -> int:
         """The width to lay a diff out for side by side, or 0 for one column."""
-        width = self.app.size.width
+        width = self._screen.app.size.width
         is_wanted = width >= _WIDE_COLUMNS if self._wants_side_by_side is None else self._wants_side_by_side
-        return width - _FRAME_COLUMNS if is_wanted and self.zoomed and width >= _LEAST_COLUMNS else 0
+        return width - _FRAME_COLUMNS if is_wanted and self._screen.zoomed and width >= _LEAST_COLUMNS else 0
 
-    def _fit_diff(self) -> None:
+    def fit_diff(self) -> None:
         if self.detail.diff_options.width != self._diff_width:
             self.load_diff(self.detail.diff_options)
 
     def _enter_diff(self) -> None:
-        if not self.zoomed:
+        if not self._screen.zoomed:
             self.do_zoom()

@@ -6,7 +6,6 @@ from functools import partial
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
-from textual.app import ComposeResult
 
 from shiftline import Report, dollars
 from shiftline_tui.render.plots import Bars
@@ -26,12 +25,10 @@ class ReportScreen(BaseScreen):
     def __init__(self) -> None:
         super().__init__()
         self.detail = Pager("detail", "6 Report")
+        self.panes = [self.detail]
         self._period = "7 days"
         self._suspended_rules: list[str] = []
         self._loaded_for: tuple[str, int] | None = None
-
-    def body(self) -> ComposeResult:
-        yield self.detail
 
     def notice(self) -> Text:
         return tabs(_PERIODS, self._period)
@@ -41,13 +38,10 @@ class ReportScreen(BaseScreen):
             self._loaded_for = self._period, self.snapshot.last_event
             self.load("report", partial(self._read_report, self._period, self.app.size.height // 8), self._show)
 
-    def do_left(self, step: int = -1) -> None:
+    def do_right(self, step: int = 1) -> None:
         names = list(_PERIODS)
         self._period = names[(names.index(self._period) + step) % len(names)]
         self.update_panes()
-
-    def do_right(self) -> None:
-        self.do_left(1)
 
     def why_not_resume_rule(self) -> str | None:
         return None if self._suspended_rules else "No rule is suspended."
@@ -60,10 +54,7 @@ class ReportScreen(BaseScreen):
             body = Text("The rule will merge changes without asking you again.")
             self.actions.confirm(f"Resume `{name}`?", body, lambda: f"Resumed `{self.line.merges.resume_rule(name)}`.")
 
-        if len(names) == 1:
-            confirm(0)
-        else:
-            self.actions.choose("Resume", "Which rule?", list(map(row, names)), confirm)
+        self.actions.choose("Resume", "Which rule?", list(map(row, names)), confirm)
 
     def _read_report(self, period: str, plot_height: int) -> tuple[RenderableType, list[str]]:
         """The page, and the names of the suspended rules."""

@@ -9,10 +9,12 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from shiftline_tui.render.text import safe
 from shiftline_tui.render.wrapping import breaks, fits
 
 
@@ -28,11 +30,18 @@ class PagerRow(Protocol):
 class Pane(ScrollView, can_focus=True):
     def __init__(self, id: str, title: str = "") -> None:
         super().__init__(id=id)
-        self.border_title = title
+        self._title = ""
+        self.set_title(title)
 
     @property
     def view_size(self) -> Size:
         return self.scrollable_content_region.size
+
+    def set_title(self, title: str) -> None:
+        """The title is never read as markup. The pane is drawn again only if it has changed."""
+        if title != self._title:
+            self._title = title
+            self.border_title = Content(safe(title).replace("\n", " ")) if title else ""
 
     def fit_line(self, line: Text | Strip) -> Strip:
         """The line, cut or padded to the width of the pane."""

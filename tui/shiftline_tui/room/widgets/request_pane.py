@@ -7,14 +7,12 @@ from rich.console import Group
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.content import Content
 from textual.strip import Strip
 
 from shiftline import Request
 from shiftline_tui.render.diff import ChangedFile, DiffLine, DiffOptions
 from shiftline_tui.render.requests import request_card, request_heading
 from shiftline_tui.render.stacks import stack_summary
-from shiftline_tui.render.text import safe
 from shiftline_tui.room.open_product import Owned
 from shiftline_tui.room.widgets.loaded_diff import LoadedDiff
 from shiftline_tui.room.widgets.pager import Pager
@@ -42,7 +40,6 @@ class RequestPane(Pager):
         # Where the operator last put the cursor. Scrolling can push the visible cursor away from it.
         self._cursor_target = 0
         self._unblocks = 0
-        self._title_text = ""
 
     @property
     def request(self) -> Request | None:
@@ -86,7 +83,7 @@ class RequestPane(Pager):
         self.shown = None
         self.diff = None
         self.has_folds = False
-        self.border_title = self._title_text = ""
+        self.set_title("")
         self.show(Text(hint, "dim"))
 
     def show_request(self, shown: Owned, unblocks: int) -> bool:
@@ -176,10 +173,7 @@ class RequestPane(Pager):
             room = max(self.size.width - len(" · ".join(parts)) - 32, 16)
             place = f"{self.diff.files.index(changed) + 1} of {len(self.diff.files)}{mark}"
             parts.append(f"{path if len(path) <= room else '…' + path[-room:]} ({place})")
-        title = safe(" · ".join(parts)).replace("\n", " ")
-        if title != self._title_text:
-            self._title_text = title
-            self.border_title = Content(title)
+        self.set_title(" · ".join(parts))
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
