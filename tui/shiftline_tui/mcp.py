@@ -48,7 +48,7 @@ def server_for(line: Line, *, may_write: bool = True) -> MCPServer:
         """The unfinished tickets, or the newest of one lane, and the requests that wait for the operator."""
         lanes = [parse_choice(LANES, lane, "lane")] if lane else [None, *LANES[:-2]]
         cards = [card for card in line.tickets() if card.lane in lanes]
-        waiting = list(map(json_records.of_request_summary, line.inbox()))
+        waiting = [{"id": request.id, "kind": request.asks.kind, "ticket": request.ticket} for request in line.inbox()]
         return {
             "tickets": list(map(json_records.of_card, cards[-_MAX_TICKETS:])),
             "count": len(cards),

@@ -11,7 +11,7 @@ import typer
 
 from shiftline import AlreadyRunning, BusLine, JournalInUse, Line, count, extra, staged, stop_earlier_engine
 from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
-from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.output import emit, print_result, say
 from shiftline_tui.cli.read_only import is_read_only
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.status import sleep_warning, warnings
@@ -131,15 +131,15 @@ def stop(
     except JournalInUse:
         if name or not stop_earlier_engine(vault):
             raise
-        _print_result(open_line(vault), "Stopped.", as_json)
+        _print_status(open_line(vault), "Stopped.", as_json)
         return
     if name is None:
-        _print_result(line, "Stopped." if line.stop() else "The engine was not running.", as_json)
+        _print_status(line, "Stopped." if line.stop() else "The engine was not running.", as_json)
         return
     stopped = line.stop_run(name)
     lane = line.lane_to_retry(stopped)
     hint = f"`shiftline move {stopped.ticket} {lane}` starts it again"
-    _print_result(line, f"Stopped {stopped.id}. {stopped.ticket} is in backlog with its work kept; {hint}.", as_json)
+    _print_status(line, f"Stopped {stopped.id}. {stopped.ticket} is in backlog with its work kept; {hint}.", as_json)
 
 
 def post(
@@ -151,19 +151,15 @@ def post(
     """Send a message to a run, which reads it on its next turn. Later runs on the ticket get it too."""
     line = open_line(vault)
     reader = line.post(name, text_or_input(text))
-    if as_json:
-        emit({"run": reader.id if reader else None})
-    elif reader:
-        say(f"The {reader.agent} reads it on its next turn.")
-    else:
-        say("The ticket's next run will read it.")
+    said = f"The {reader.agent} reads it on its next turn." if reader else "The ticket's next run will read it."
+    print_result(as_json, {"run": reader.id if reader else None}, said)
 
 
 def pause(as_json: JsonOption = False, vault: VaultOption = None) -> None:
     """Let the current model call or command end, and start no more."""
     line = open_line(vault)
     line.pause()
-    _print_result(line, "Paused. `shiftline resume` carries on.", as_json)
+    _print_status(line, "Paused. `shiftline resume` carries on.", as_json)
 
 
 def resume(as_json: JsonOption = False, vault: VaultOption = None) -> None:
@@ -171,10 +167,10 @@ def resume(as_json: JsonOption = False, vault: VaultOption = None) -> None:
     line = open_line(vault)
     line.resume()
     text = "Resumed." if line.status().on_duty else "Resumed. `shiftline tick` or `run` does the work."
-    _print_result(line, text, as_json)
+    _print_status(line, text, as_json)
 
 
-def _print_result(line: Line, text: str, as_json: bool) -> None:
+def _print_status(line: Line, text: str, as_json: bool) -> None:
     if as_json:
         emit(asdict(line.status()))
     else:

@@ -86,10 +86,6 @@ def of_plan(plan: Plan) -> Record:
     return {name: getattr(plan, name) for name in (*figures, "stale_base")} | lists
 
 
-def of_request_summary(request: Request) -> Record:
-    return {"id": request.id, "kind": request.asks.kind, "ticket": request.ticket}
-
-
 def of_reading(reading: Reading) -> Record:
     return {
         "diff": reading.diff,

@@ -9,7 +9,7 @@ from rich.console import Group
 from shiftline import Line, ShiftlineError, suggest
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
-from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.output import emit, print_result, say
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render import memory as render
 from shiftline_tui.render.text import plain, row
@@ -43,10 +43,7 @@ def retract(
 ) -> None:
     """Take a fact back, and list the briefs and tickets that relied on it."""
     reliance = open_line(vault).memory.retract(name, text_or_input(why))
-    if as_json:
-        emit(json_records.of_retraction(reliance))
-    else:
-        say(render.retraction_summary(reliance))
+    print_result(as_json, json_records.of_retraction(reliance), render.retraction_summary(reliance))
 
 
 def brief(agent: str, ticket: str, as_json: JsonOption = False, vault: VaultOption = None) -> None:
@@ -98,10 +95,7 @@ def decisions(
     memory = open_line(vault).memory
     if name:
         branch = memory.decision(name)
-        if as_json:
-            emit(json_records.of_decision_branch(branch))
-        else:
-            say(render.decision_card(branch))
+        print_result(as_json, json_records.of_decision_branch(branch), render.decision_card(branch))
         return
     tree = memory.decisions()
     if as_json:
@@ -148,7 +142,4 @@ def restore(
 ) -> None:
     """Bring a note back from the archive, and keep it from being archived again."""
     path = open_line(vault).memory.restore(name)
-    if as_json:
-        emit({"path": path})
-    else:
-        say(f"{path} is back, and marked `kept` so that it is not archived again.")
+    print_result(as_json, {"path": path}, f"{path} is back, and marked `kept` so that it is not archived again.")

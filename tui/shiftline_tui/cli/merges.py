@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from shiftline import CONFIG_NAME, Rule, ShiftlineError, count, describe, suggest
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
-from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.output import emit, print_result, say
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.report import replay_card
 from shiftline_tui.render.requests import comment_text, request_card
@@ -77,11 +77,8 @@ def revert(
     """Take a ticket's merge out of the base again, if the checks pass without it."""
     line = open_line(vault)
     outcome = line.revert(name, text_or_input(why))
-    if as_json:
-        latest = line.requests(line.card(name).id or "")[-1]
-        emit(json_records.of_request(latest))
-    else:
-        say(outcome)
+    latest = line.requests(line.card(name).id or "")[-1]
+    print_result(as_json, json_records.of_request(latest), outcome)
 
 
 def prune(
@@ -92,10 +89,13 @@ def prune(
     """Make a request to delete tickets' branches. Nothing is deleted until you approve it."""
     line = open_line(vault)
     request = line.request(line.merges.ask_to_prune(names or []))
-    if as_json:
-        emit(json_records.of_request(request))
-    else:
-        say(request_card(request), "", f"`shiftline approve {request.id}` deletes them.")
+    print_result(
+        as_json,
+        json_records.of_request(request),
+        request_card(request),
+        "",
+        f"`shiftline approve {request.id}` deletes them.",
+    )
 
 
 def policy(

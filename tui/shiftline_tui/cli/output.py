@@ -56,3 +56,11 @@ def emit(data: Any) -> None:
         sys.stdout.write("[\n" + ",\n".join(map(json.dumps, data)) + "\n]\n")
     else:
         sys.stdout.write(json.dumps(data, indent=2) + "\n")
+
+
+def print_result(as_json: bool, record: Any, *lines: str | RenderableType) -> None:
+    """Print the record with `--json`, and otherwise the lines. Both are made, so it is not for long lists."""
+    if as_json:
+        emit(record)
+    else:
+        say(*lines)

@@ -6,7 +6,7 @@ import typer
 
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import JsonOption, VaultOption
-from shiftline_tui.cli.output import emit, say, warn
+from shiftline_tui.cli.output import emit, print_result, say, warn
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.plan import plan_lines
 
@@ -28,7 +28,4 @@ def now(
     """Start one ticket now, outside the working hours too."""
     line = open_line(vault)
     said = line.run_now(name)
-    if as_json:
-        emit(json_records.of_card(line.card(name)))
-    else:
-        say(said)
+    print_result(as_json, json_records.of_card(line.card(name)), said)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.text import Text
@@ -16,7 +16,7 @@ from shiftline import Line, Report, ShiftlineError, count
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import AllOption, JsonOption, VaultOption
 from shiftline_tui.cli.output import emit, say
-from shiftline_tui.cli.vaults import open_line, read_each_or_warn
+from shiftline_tui.cli.vaults import open_line, read_each_or_warn, read_with_origin
 from shiftline_tui.render.client_report import client_markdown
 from shiftline_tui.render.context import TURN_HEADING, overview, turn_blocks, turn_notes, turn_row
 from shiftline_tui.render.report import report_card, report_table, report_total
@@ -25,7 +25,6 @@ from shiftline_tui.render.text import plain
 if TYPE_CHECKING:
     from shiftline import ClientReport
 
-T = TypeVar("T")
 # Some spreadsheets split a cell at these, and the rest could then be a formula.
 _CELL_SEPARATORS = re.compile(r"[;\t]")
 
@@ -58,7 +57,7 @@ def report(
         else:
             sys.stdout.write(client_markdown(open_line(vault).client_report(since, until), with_cost))
         return
-    found = _read(vault, every_product, lambda line: line.report(since, until, by))
+    found = read_with_origin(vault, every_product, lambda line: line.report(since, until, by))
     if as_json:
         records = [origin | asdict(report) for origin, reports in found for report in reports]
         emit(records if by or every_product else records[0])
@@ -76,13 +75,6 @@ def report(
             say(report_table(reports) if by else report_card(reports[0]))
         if every_product:
             say("", report_total([report for _, reports in found for report in reports]))
-
-
-def _read(vault: Path | None, every_product: bool, read: Callable[[Line], T]) -> list[tuple[json_records.Record, T]]:
-    """With `--all`, each result comes with the fields that name its product."""
-    if not every_product:
-        return [({}, read(open_line(vault)))]
-    return [(json_records.of_product(product), value) for product, value in read_each_or_warn(vault, read)]
 
 
 def _write_for_each_client(vault: Path | None, read: "Callable[[Line], ClientReport]", with_cost: bool) -> None:

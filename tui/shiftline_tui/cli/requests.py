@@ -1,31 +1,30 @@
 """The commands that list and decide requests: `inbox`, `history`, `approve`, `reject` and `answer`."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from shiftline import Line, Request, ShiftlineError, Verdict, count
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import AllOption, JsonOption, LastOption, VaultOption, text_or_input
-from shiftline_tui.cli.output import emit, has_terminal, say
-from shiftline_tui.cli.vaults import open_line, read_each_or_warn
+from shiftline_tui.cli.output import emit, has_terminal, print_result, say
+from shiftline_tui.cli.vaults import open_line, read_each_or_warn, read_with_origin
 from shiftline_tui.render.merge_request import unexpected_flags
 from shiftline_tui.render.requests import decision_row, follow_up_body, kind_colour
 from shiftline_tui.render.stacks import as_tree, feature_row, stack_approval
 from shiftline_tui.render.text import plain, row
-
-if TYPE_CHECKING:
-    from shiftline import Product
 
 RequestId = Annotated[str, typer.Argument(metavar="ID", help="A request, such as R-41, or a fact.")]
 
 
 def inbox(every_product: AllOption = False, as_json: JsonOption = False, vault: VaultOption = None) -> None:
     """List the requests that wait for you."""
-    if every_product:
-        _print_all_inboxes(read_each_or_warn(vault, Line.inbox), as_json)
-    elif as_json:
-        emit([json_records.of_request(request) for request in open_line(vault).inbox()])
+    if as_json:
+        found = read_with_origin(vault, every_product, Line.inbox)
+        emit([origin | json_records.of_request(request) for origin, own in found for request in own])
+    elif every_product:
+        _print_all_inboxes(vault)
     else:
         print_inbox(open_line(vault))
 
@@ -34,13 +33,10 @@ def history(
     last: LastOption = 200, every_product: AllOption = False, as_json: JsonOption = False, vault: VaultOption = None
 ) -> None:
     """List past decisions, the newest first: who decided what, and what came of it."""
-    decided: list[tuple[json_records.Record, Request]]
+    found = read_with_origin(vault, every_product, lambda line: line.history(last or -1))
+    decided = [(origin, request) for origin, own in found for request in own]
     if every_product:
-        found = read_each_or_warn(vault, lambda line: line.history(last or -1))
-        decided = [(json_records.of_product(product), request) for product, own in found for request in own]
         decided = sorted(decided, key=lambda pair: -(pair[1].decided_at or 0))[: last or None]
-    else:
-        decided = [({}, request) for request in open_line(vault).history(last or -1)]
     if as_json:
         emit([origin | json_records.of_request(request) for origin, request in decided])
     else:
@@ -48,17 +44,8 @@ def history(
         say(*rows or [plain("Nothing has been decided yet.")])
 
 
-def _print_all_inboxes(found: "list[tuple[Product, list[Request]]]", as_json: bool) -> None:
-    if as_json:
-        emit(
-            [
-                json_records.of_product(product) | json_records.of_request(request)
-                for product, own in found
-                for request in own
-            ]
-        )
-        return
-    for product, requests in found:
+def _print_all_inboxes(vault: Path | None) -> None:
+    for product, requests in read_each_or_warn(vault, Line.inbox):
         say(row((product.name, "bold cyan"), (f"  {count(len(requests), 'request')}", "dim")))
         if product.line:
             _print_requests(product.line, requests)
@@ -134,10 +121,7 @@ def _approve_with_follow_up(line: Line, request: Request, title: str, as_json: b
     card = line.approve_with_follow_up([request.id], title, body=follow_up_body(request, line.merges.comments(request)))
     say(f"Added {card.id}, which comes after {request.ticket}.", error=as_json)
     outcome = line.outcome(request.id)
-    if as_json:
-        emit(json_records.of_request(line.request(request.id)) | {"follow_up": card.id})
-    else:
-        say(outcome)
+    print_result(as_json, json_records.of_request(line.request(request.id)) | {"follow_up": card.id}, outcome)
 
 
 def _whole_stacks(line: Line, names: list[str], as_json: bool) -> list[str]:
@@ -172,7 +156,4 @@ def answer(name: RequestId, text: str, as_json: JsonOption = False, vault: Vault
 def _decide(line: Line, name: str, verdict: Verdict, text: str, as_json: bool) -> None:
     name = line.decide(name, verdict, text).id
     outcome = line.outcome(name)
-    if as_json:
-        emit(json_records.of_request(line.request(name)))
-    else:
-        say(outcome)
+    print_result(as_json, json_records.of_request(line.request(name)), outcome)

@@ -10,7 +10,7 @@ from rich.text import Text
 from shiftline import Line, Request, ShiftlineError, ticket_id
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import JsonOption, VaultOption
-from shiftline_tui.cli.output import emit, say
+from shiftline_tui.cli.output import emit, print_result, say
 from shiftline_tui.cli.read_only import is_read_only
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.diff import DiffOptions, diff_lines
@@ -77,10 +77,7 @@ def _write_page(line: Line, request: Request, file: Path, as_json: bool) -> None
     from shiftline_tui.render.web_page import web_page
 
     file.expanduser().write_text(web_page(line, request), encoding="utf-8")
-    if as_json:
-        emit({"id": request.id, "html": str(file)})
-    else:
-        say(f"Wrote {file}.")
+    print_result(as_json, {"id": request.id, "html": str(file)}, f"Wrote {file}.")
 
 
 def _show_stack(line: Line, request: Request, as_json: bool) -> None:
@@ -110,20 +107,12 @@ def _show_note(line: Line, name: str, as_json: bool) -> None:
     found = line.memory.note(name)
     if found.source.kind == "decision":
         branch = line.memory.decision(found.source.path)
-        if as_json:
-            emit(json_records.of_decision_branch(branch))
-        else:
-            say(decision_card(branch))
-    elif as_json:
-        record = json_records.of_fact(found) if found.source.kind == "fact" else json_records.of_note(found)
-        emit({**record, "body": found.source.text})
+        print_result(as_json, json_records.of_decision_branch(branch), decision_card(branch))
     else:
-        say(note_card(found))
+        record = json_records.of_fact(found) if found.source.kind == "fact" else json_records.of_note(found)
+        print_result(as_json, {**record, "body": found.source.text}, note_card(found))
 
 
 def _show_ticket(line: Line, name: str, as_json: bool) -> None:
     detail = read_ticket_detail(line, name)
-    if as_json:
-        emit(json_records.of_ticket_detail(detail))
-    else:
-        say(*ticket_detail_lines(detail))
+    print_result(as_json, json_records.of_ticket_detail(detail), *ticket_detail_lines(detail))

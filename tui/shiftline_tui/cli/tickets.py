@@ -9,7 +9,7 @@ import typer
 from shiftline import LANES, Card, ShiftlineError, parse_choice
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import JsonOption, VaultOption, read_text, text_or_input
-from shiftline_tui.cli.output import emit, say, say_rows, warn
+from shiftline_tui.cli.output import emit, print_result, say, say_rows, warn
 from shiftline_tui.cli.vaults import open_line
 
 _NOT_LISTS = (".csv", ".tsv", ".xlsx", ".ods", ".json", ".jsonl", ".eml", ".msg", ".html", ".xml", ".docx", ".pdf")
@@ -38,10 +38,8 @@ def add(
     fields: dict[str, Any] = {"lane": lane, "body": body, "after": after or [], "decision": decision}
     fields |= {"priority": priority, "labels": label or []}
     added = line.add_list(_list_in(title), chain=chain, **fields) if from_list else [line.add(title, **fields)]
-    if as_json:
-        emit(list(map(json_records.of_card, added)) if from_list else json_records.of_card(added[0]))
-    else:
-        say(*(card.id or "" for card in added))
+    records = list(map(json_records.of_card, added))
+    print_result(as_json, records if from_list else records[0], *(card.id or "" for card in added))
 
 
 def _list_in(file: str) -> str:
@@ -83,7 +81,4 @@ def move(
 ) -> None:
     """Move a ticket by hand. That stops its run and voids its requests."""
     moved = open_line(vault).move(name, lane)
-    if as_json:
-        emit(json_records.of_card(moved))
-    else:
-        say(f"{moved.id} is in {moved.lane}.")
+    print_result(as_json, json_records.of_card(moved), f"{moved.id} is in {moved.lane}.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from shiftline import Line, ShiftlineError, log_to_vault
+from shiftline_tui.cli.json_records import Record, of_product
 from shiftline_tui.cli.output import say
 from shiftline_tui.render.text import plain
 
@@ -64,6 +65,13 @@ def read_each_or_warn(vault: Path | None, read: Callable[[Line], T]) -> "list[tu
         else:
             found.append((product, value))
     return found
+
+
+def read_with_origin(vault: Path | None, every_product: bool, read: Callable[[Line], T]) -> list[tuple[Record, T]]:
+    """With `--all`, each result comes with the JSON fields that name its product."""
+    if not every_product:
+        return [({}, read(open_line(vault)))]
+    return [(of_product(product), value) for product, value in read_each_or_warn(vault, read)]
 
 
 def redact(text: str) -> str:
