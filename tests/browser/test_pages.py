@@ -53,7 +53,7 @@ def compare(world, files, *pages):
     head = commit(world.product, files)
     trees = world.line._trees()
     trees.mirror.fetch_base()
-    comparison = Comparison(trees.config, trees, Change(base, head), base, lambda picture: "kept")
+    comparison = Comparison(trees, Change(base, head), base, lambda picture: "kept")
     return comparison.carry_out(list(map(parse_page, pages)))
 
 

@@ -12,8 +12,7 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.ecosystems.common.packages import CannotAdd, Package
-from shiftline.trees.new_packages import plan_addition
-from shiftline.trees.package_managers import lock_command
+from shiftline.trees.package_managers import lock_command, plan_addition
 from world import SUBMIT, WRITE, commit, git, need, put, spec, web_server
 
 INSTALL = "mkdir -p .deps && for p in $(cat requirements.txt); do [ $p != nosuch ] && touch .deps/$p || exit 1; done"

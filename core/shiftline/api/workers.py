@@ -56,9 +56,11 @@ def run_worker(
     `variable` gives the value of the API key and of each set-up secret.
     """
     from shiftline.checks.check_run import CheckRun, perform
+    from shiftline.checks.named_runs import FreshTrees
 
     def perform_json(trees: "Trees", work: str, cancelled: Callable[[], bool]) -> str:
-        return perform(trees, CheckRun.model_validate_json(work), lambda: None, cancelled).model_dump_json()
+        asked = CheckRun.model_validate_json(work)
+        return perform(FreshTrees(trees, asked.setup, lambda: None, cancelled), asked).model_dump_json()
 
     if settings.queue is None:
         raise ShiftlineError("A worker needs --queue. `shiftline status` on the line's machine shows the command.")

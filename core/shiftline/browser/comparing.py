@@ -12,7 +12,6 @@ from shiftline.browser.finding import NoBrowser
 from shiftline.browser.pixel_diff import pixel_diff
 from shiftline.browser.text_diff import tree_diff
 from shiftline.browser.visiting import STILL_LOADING, Load, NotStarted, visit
-from shiftline.config import Config
 from shiftline.config.pages import Page
 from shiftline.journal.pages import Browsing, PageResult, Pictures
 from shiftline.repo.change import Change
@@ -33,7 +32,6 @@ Loads = dict[Page, list[Load]]
 class Comparison:
     """`keep` stores a picture and returns its name. `check` is called before each start, and raises to stop."""
 
-    config: Config
     trees: Trees
     change: Change
     setup: str
@@ -81,17 +79,7 @@ class Comparison:
             if tree.generated and not tree.generated.result.ok:
                 return NotStarted(f"`{tree.generated.command}` failed", tree.generated.result.output)
             try:
-                for page, load in zip(
-                    pages,
-                    visit(
-                        self.trees,
-                        tree,
-                        pages,
-                        self._now,
-                        self.cancelled,
-                    ),
-                    strict=True,
-                ):
+                for page, load in zip(pages, visit(self.trees, tree, pages, self._now, self.cancelled), strict=True):
                     loads[page].append(load)
             except NotStarted as failure:
                 return failure

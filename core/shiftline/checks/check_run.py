@@ -1,8 +1,8 @@
 """A run of commands in a fresh tree, described as data so that it can also be carried out on another machine."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from shiftline.checks.named_runs import FreshTrees, NamedRun, Runner
@@ -14,7 +14,6 @@ from shiftline.journal.record import Record
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.clean import clean_tree
-from shiftline.trees.making import Trees
 
 # The variable that names the folder in which probes leave their files.
 PROBES = "SHIFTLINE_PROBES"
@@ -64,7 +63,7 @@ class Outcome(Record):
 def dispatch(fresh: FreshTrees, asked: CheckRun) -> Outcome:
     """On a worker if the config has any that can do it, and otherwise here."""
     if not goes_to_workers(fresh.config, fresh.mirror, asked.commit):
-        return perform(fresh.trees, asked, fresh.check, fresh.cancelled)
+        return perform(fresh, asked)
     fresh.check()
     client = extra("shiftline.workers.client", "workers")
     answer = client.run_remotely(fresh.trees, asked.commit, asked.setup, asked.model_dump_json(), fresh.cancelled)
@@ -84,30 +83,22 @@ def goes_to_workers(config: Config, mirror: Mirror, commit: str) -> bool:
     return not (mirror.lfs.used_by(commit) or mirror.git.entry(commit, ".gitmodules"))
 
 
-def perform(
-    trees: Trees,
-    asked: CheckRun,
-    check: Callable[[], None],
-    cancelled: Callable[[], bool],
-    probes: Path | None = None,
-) -> Outcome:
+def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> Outcome:
     """`probes` is the folder that the probes write to, where the sandbox cannot give that a fixed path."""
+    trees = fresh.trees
     runs: list[NamedRun] = []
-    with clean_tree(trees, asked.commit, asked.setup, cancelled) as tree, scratch_folder(trees.state) as folder:
-        known = {"asked": asked.digest, "tree": _tree_of(trees.mirror, asked.commit)}
+    with clean_tree(trees, asked.commit, asked.setup, fresh.cancelled) as tree, scratch_folder(trees.state) as folder:
+        outcome = partial(Outcome, asked=asked.digest, tree=trees.mirror.git.resolve(asked.commit, "tree") or "")
         if (generated := tree.generated) and not generated.result.ok:
             ensure_room(trees.state)
-            return Outcome.model_validate(
-                {**known, "runs": [NamedRun(generated.command, generated.result)], "generation_failed": True}
-            )
+            return outcome(runs=[NamedRun(generated.command, generated.result)], generation_failed=True)
         folder = probes or folder
-        fresh = FreshTrees(trees, asked.setup, check, cancelled)
         runner = Runner(fresh, tree, {PROBES: folder} if asked.probed else {}, traces=asked.probed)
         for step in asked.steps:
-            runs.append(run_step(runner, step))
+            runs.append(runner.run(step.command, step.seconds, step.selection, named=step.named))
             if asked.stops_at_failure and is_failure(runs[-1]):
                 break
-        return Outcome.model_validate({**known, "runs": runs, "probes": [file.name for file in folder.iterdir()]})
+        return outcome(runs=runs, probes=[file.name for file in folder.iterdir()])
 
 
 def is_failure(run: NamedRun) -> bool:
@@ -115,21 +106,11 @@ def is_failure(run: NamedRun) -> bool:
     return not run.ok and (not run.narrowed or bool(run.named("failed")))
 
 
-def run_step(runner: Runner, step: CheckStep) -> NamedRun:
-    if step.named:
-        return runner.run(step.command, step.seconds, step.selection)
-    return runner.run_as_written(step.command, step.seconds)
-
-
 def _answers(mirror: Mirror, asked: CheckRun, outcome: Outcome) -> bool:
-    if (outcome.asked, outcome.tree) != (asked.digest, _tree_of(mirror, asked.commit)):
+    if (outcome.asked, outcome.tree) != (asked.digest, mirror.git.resolve(asked.commit, "tree")):
         return False
     if outcome.generation_failed:
         return len(outcome.runs) == 1 and not outcome.runs[0].ok
     wanted = [step.command for step in asked.steps]
     has_stopped = asked.stops_at_failure and outcome.runs and is_failure(outcome.runs[-1])
     return [run.command for run in outcome.runs] == (wanted[: len(outcome.runs)] if has_stopped else wanted)
-
-
-def _tree_of(mirror: Mirror, commit: str) -> str:
-    return mirror.git.resolve(commit, "tree") or ""

@@ -113,35 +113,28 @@ class Runner:
     files: Mapping[str, Path] = field(default_factory=dict)
     traces: bool = False
 
-    def run(self, command: str, seconds: float | None = None, selection: Selection | None = None) -> NamedRun:
-        """If the tree's generated code could not be built, every command fails with that result."""
+    def run(
+        self, command: str, seconds: float | None = None, selection: Selection | None = None, *, named: bool = True
+    ) -> NamedRun:
+        """If the tree's generated code could not be built, every command fails with that result.
+
+        Unless it is `named`, the command runs without the line's reporters.
+        """
         generated = self.tree.generated
         if generated and (command == generated.command or not generated.result.ok):
             return NamedRun(command, generated.result)
         self.fresh.check()
+        if not named:
+            return NamedRun(command, self._run(Command(command, seconds)))
         with scratch_folder(self.fresh.trees.state) as folder:
             run = self._with_reporters(command, folder, selection)
             with run.while_running:
-                result = self.fresh.trees.sandbox.run(self.tree, self._command(run, seconds))
-            if not result.ok:
-                ensure_room(self.fresh.trees.state)
+                result = self._run(self._command(run, seconds))
             tests = self._tests(folder, result.output)
             narrowed = (folder / "narrowed").exists() or any(own.was_narrowed(run, result.output) for own in _SUITES)
             traces = list(_traces(folder)) if self.traces else []
         output = clip(result.output, self.fresh.config.boundary.output_chars)
         return NamedRun(command, replace(result, output=output), tests, narrowed, traces)
-
-    def run_as_written(self, command: str, seconds: float | None = None) -> NamedRun:
-        """Without the line's reporters, so no test is named."""
-        generated = self.tree.generated
-        if generated and (command == generated.command or not generated.result.ok):
-            return NamedRun(command, generated.result)
-        fresh = self.fresh
-        fresh.check()
-        result = fresh.trees.sandbox.run(self.tree, Command(command, seconds, services=True, cancelled=fresh.cancelled))
-        if not result.ok:
-            ensure_room(fresh.trees.state)
-        return NamedRun(command, result)
 
     def read(self, pattern: str) -> list[str]:
         """The texts of the tree's files that match a glob."""
@@ -151,6 +144,13 @@ class Runner:
             with ignoring(FileRefused, OSError, doing=f"read the report {path.name}"):
                 texts.append(_text_of(files.locate(str(path))))
         return texts
+
+    def _run(self, command: Command) -> Result:
+        trees = self.fresh.trees
+        result = trees.sandbox.run(self.tree, replace(command, services=True, cancelled=self.fresh.cancelled))
+        if not result.ok:
+            ensure_room(trees.state)
+        return result
 
     def _with_reporters(self, command: str, folder: Path, selection: Selection | None) -> Reporting:
         if selection or self.traces:
@@ -165,14 +165,9 @@ class Runner:
 
     def _command(self, run: Reporting, seconds: float | None) -> Command:
         pattern = self.fresh.config.evidence.test_report
+        script = f"{removing(pattern)}\n{run.script}" if pattern else run.script
         return Command(
-            f"{removing(pattern)}\n{run.script}" if pattern else run.script,
-            seconds,
-            services=True,
-            output_chars=_READ_CHARS,
-            env=run.env,
-            files={REPORTS: run.folder, **self.files},
-            cancelled=self.fresh.cancelled,
+            script, seconds, output_chars=_READ_CHARS, env=run.env, files={REPORTS: run.folder, **self.files}
         )
 
     def _tests(self, folder: Path, output: str) -> list[NamedTest] | None:

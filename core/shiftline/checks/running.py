@@ -46,10 +46,8 @@ def run_checks(
     steps = [CheckStep(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
     setup = setup_for_tree(trees.mirror, commit, setup)
     asked = CheckRun(commit=commit, setup=setup, steps=steps)
-    if locally:
-        outcome = perform(trees, asked, before_each, cancelled)
-    else:
-        outcome = dispatch(FreshTrees(trees, setup, before_each, cancelled), asked)
+    fresh = FreshTrees(trees, setup, before_each, cancelled)
+    outcome = perform(fresh, asked) if locally else dispatch(fresh, asked)
     if outcome.generation_failed:
         # Every other check would fail for want of the generated code, and hide the cause.
         failed = outcome.runs[0].command

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from shiftline.discovery.follow import followed
-from shiftline.discovery.make import Makefile
+from shiftline.discovery.follow import Makefile, followed
 from shiftline.discovery.workflows import read_workflows
 from shiftline.ecosystems import ECOSYSTEMS, PACKAGE_PROGRAMS, any_of
 from shiftline.ecosystems.common.effects import side_effect

@@ -1,6 +1,5 @@
 """Tries everything that a night's work depends on, for real, and says how to fix what fails."""
 
-import logging
 import os
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -12,16 +11,16 @@ from shiftline.doctor import progress
 from shiftline.doctor.browser import try_browser
 from shiftline.doctor.checks import try_checks, try_sandbox
 from shiftline.doctor.diagnosis import Diagnosis
-from shiftline.doctor.integrations import try_forge, try_outside_agent
+from shiftline.doctor.integrations import try_forge, try_outside_agent, try_workers
 from shiftline.doctor.models import try_model
 from shiftline.doctor.repository import try_git
 from shiftline.doctor.unread import unread_files
 from shiftline.doctor.volatile import volatile
-from shiftline.doctor.workers import try_workers
 from shiftline.environment import env_path, notify_urls
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
 from shiftline.journal.store import Journal
+from shiftline.log import ignoring
 from shiftline.memory.probes import probe
 from shiftline.memory.recall import recall
 from shiftline.repo.mirror import Mirror
@@ -74,7 +73,7 @@ def examine(
     if can_run:
         yield from _trying("set-up", try_checks(trees))
         if trees.config.browser:
-            yield from _trying("browser", try_browser(trees))
+            yield from _trying("browser", try_browser(trees, trees.config.browser))
         if trees.config.workers:
             yield from _trying("workers", try_workers(trees))
         yield from _trying("outside agent", try_outside_agent(vault, trees))
@@ -93,12 +92,9 @@ def _trying(name: str, steps: Iterator[Diagnosis], announced_as: str = "") -> It
 
 def _cache(vault: Vault, journal: Journal, config: Config, mirror: Mirror) -> Iterator[Diagnosis]:
     progress.starting("cache")
-    try:
+    with ignoring(ShiftlineError, doing="examine the agents' prefixes, for a cause that is reported"):
         warnings = [Diagnosis("cache", "warning", text) for text in volatile(vault, journal, config, mirror)]
-    except ShiftlineError as error:
-        logging.getLogger("shiftline").debug("The prefix was not examined, for a cause that is reported: %s", error)
-        return
-    yield from warnings or [Diagnosis("cache", "ok", "nothing volatile in any agent's prefix")]
+        yield from warnings or [Diagnosis("cache", "ok", "nothing volatile in any agent's prefix")]
 
 
 def _tickets(vault: Vault) -> Iterator[Diagnosis]:
@@ -164,28 +160,13 @@ def _hooks(trees: Trees) -> Iterator[Diagnosis]:
     """Each is shown a harmless call. It may allow or block the call, but it must give a verdict."""
     hooks = trees.config.boundary.hooks
     with scratch_folder(trees.state) as folder:
-        file = str(folder / "README.md")
-        harmless = {
-            "command": "true",
-            "file_path": file,
-            "pattern": "a",
-            "content": "",
-            "old_string": "",
-            "new_string": "",
-        }
+        harmless = {"command": "true", "file_path": str(folder / "README.md"), "pattern": "a"}
+        harmless |= dict.fromkeys(("content", "old_string", "new_string"), "")
+        asker = Hooks(trees.config, trees.secrets, trees.vault, trees.state, folder, "doctor", folder / "transcript")
         for hook in hooks:
             use = ToolUse(next(filter(hook.matches, reversed(HOOKED_TOOLS))), harmless)
             try:
-                Hooks(
-                    trees.config,
-                    trees.secrets,
-                    trees.vault,
-                    trees.state,
-                    folder,
-                    "doctor",
-                    folder / "transcript",
-                    lambda hook, what: None,
-                ).ask(hook, use, "doctor")
+                asker.ask(hook, use, "doctor")
             except BrokenHook as error:
                 raise ShiftlineError(f"{error}\nUntil it is fixed, it blocks every call.") from None
             except Blocked:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from shiftline.browser.finding import NoBrowser, find_browser
+from shiftline.config.browser import Browser
 from shiftline.config.pages import parse_page
 from shiftline.doctor.diagnosis import TOOL_ADVICE, Diagnosis
 from shiftline.log import ignoring
@@ -12,10 +13,7 @@ from shiftline.trees.installing import SetupFailed
 from shiftline.trees.making import Trees
 
 
-def try_browser(trees: Trees) -> Iterator[Diagnosis]:
-    settings = trees.config.browser
-    if settings is None:
-        return
+def try_browser(trees: Trees, settings: Browser) -> Iterator[Diagnosis]:
     try:
         find_browser(settings.chromium)
         with ignoring(SetupFailed, doing="try the browser, for a cause that is reported"):

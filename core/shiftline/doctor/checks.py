@@ -4,9 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.doctor import progress
 from shiftline.doctor.counting import count_tests
@@ -47,8 +45,8 @@ def try_checks(trees: Trees) -> Iterator[Diagnosis]:
         with clean_tree(trees, base, base) as tree:
             yield Diagnosis("set-up", "ok", setup or "none is configured")
             if setup:
-                yield _how_trees_are_made(trees.sandbox, trees.state, tree)
-            run = _BaseRun(config, trees.sandbox, trees.state, tree, paths)
+                yield _how_trees_are_made(trees.sandbox, tree)
+            run = _BaseRun(trees.sandbox, tree, paths)
             if config.product.generate and tree.generated:
                 yield run.judge_generation(tree.generated)
                 if not tree.generated.result.ok:
@@ -60,12 +58,12 @@ def try_checks(trees: Trees) -> Iterator[Diagnosis]:
         yield Diagnosis("set-up", "failed", f"{error} The command is product.setup.", explained(failure))
 
 
-def _how_trees_are_made(sandbox: Sandbox, state: Path, tree: Tree) -> Diagnosis:
+def _how_trees_are_made(sandbox: Sandbox, tree: Tree) -> Diagnosis:
     if sandbox.inside(tree) == tree.repo:
         return Diagnosis("trees", "ok", "set-up runs again in each, since only bubblewrap can use a snapshot")
-    if changes_are_visible(state / "snapshots"):
+    if changes_are_visible(sandbox.state / "snapshots"):
         return Diagnosis("trees", "ok", "copies of the set-up snapshot are restored and reused")
-    text = f"each is a new copy of the set-up snapshot, since the file system of {state} hides some writes"
+    text = f"each is a new copy of the set-up snapshot, since the file system of {sandbox.state} hides some writes"
     return Diagnosis("trees", "ok", text)
 
 
@@ -73,9 +71,7 @@ def _how_trees_are_made(sandbox: Sandbox, state: Path, tree: Tree) -> Diagnosis:
 class _BaseRun:
     """Runs the checks one after another in one tree, as the line does."""
 
-    config: Config
     sandbox: Sandbox
-    state: Path
     tree: Tree
     paths: list[str]
 
@@ -84,7 +80,7 @@ class _BaseRun:
         result = generated.result
         if result.ok:
             return Diagnosis("generate", "ok", f"`{command}` works offline")
-        failure = FailedCommand(self.config, command, str(result), self.paths, timed_out=result.code is None)
+        failure = FailedCommand(self.sandbox.config, command, str(result), self.paths, timed_out=result.code is None)
         text = f"`{command}` fails on the base, so no check could run. The command is product.generate."
         return Diagnosis("generate", "failed", text, explained(failure))
 
@@ -103,8 +99,10 @@ class _BaseRun:
         elif result.ok:
             yield _passed(title, result, count)
         else:
-            ensure_room(self.state)
-            failure = FailedCommand(self.config, command, str(result), self.paths, timed_out=result.code is None)
+            ensure_room(self.sandbox.state)
+            failure = FailedCommand(
+                self.sandbox.config, command, str(result), self.paths, timed_out=result.code is None
+            )
             text = f"`{command}` fails on the base, so no change could pass. Fix the product or the check."
             yield Diagnosis(title, "failed", text, "\n".join([explained(failure), *self._how_to_drop(name)]))
         if rewritten:
@@ -124,7 +122,7 @@ class _BaseRun:
 
     def _how_to_drop(self, name: str) -> list[str]:
         """Dropping the only check, or the only one of the tests, is no remedy."""
-        others = [other for other in self.config.checks if other != name]
+        others = [other for other in self.sandbox.config.checks if other != name]
         if not others or ("test" in name and not any("test" in other for other in others)):
             return []
         return [f"To work without this check, run: shiftline doctor --drop-check {shlex.quote(name)}"]

@@ -1,10 +1,12 @@
-"""Tries the forge and the outside agent."""
+"""Tries the forge, the outside agent and the workers."""
 
 import shlex
 import time
 from collections.abc import Iterator
 
 from shiftline.agents.stops import GaveUp
+from shiftline.checks.check_run import CheckRun, CheckStep, dispatch, goes_to_workers
+from shiftline.checks.named_runs import FreshTrees
 from shiftline.config import Config
 from shiftline.doctor.diagnosis import TOOL_ADVICE, Diagnosis
 from shiftline.errors import SharedFailure, ShiftlineError, extra
@@ -64,3 +66,17 @@ def _try_session(trees: Trees, tree: Tree, command: str) -> Diagnosis:
     except (SharedFailure, GaveUp) as error:
         return Diagnosis("outside agent", "failed", str(error), error.detail)
     return Diagnosis("outside agent", "ok", "it opens a session" + (f", logged in by `{method}`" if method else ""))
+
+
+def try_workers(trees: Trees) -> Iterator[Diagnosis]:
+    """Sends a command that does nothing through Temporal, the store and a worker, with the product's set-up."""
+    base = trees.mirror.fetch_base()
+    if not goes_to_workers(trees.config, trees.mirror, base):
+        yield Diagnosis("workers", "warning", "they cannot get submodules or LFS files, so every check runs here")
+        return
+    fresh = FreshTrees(trees, base, lambda: None, lambda: False)
+    (run,) = dispatch(fresh, CheckRun(commit=base, setup=base, steps=[CheckStep(command="true")])).runs
+    if run.ok:
+        yield Diagnosis("workers", "ok", "one of them set up the base and ran a command")
+    else:
+        yield Diagnosis("workers", "failed", "A command fails on a worker.", str(run.result))

@@ -33,15 +33,10 @@ _NOTICE = timedelta(days=30)
 
 
 def try_model(journal: Journal, config: Config, name: str) -> Iterator[Diagnosis]:
-    model = config.model(name)
+    model, label = config.model(name), f"model {name}"
     if (retires := retirement_of(model)) and retires <= date.today() + _NOTICE:
         text = f"{model.name} {'is past its retirement date,' if retires <= date.today() else 'retires on'} {retires}"
-        yield Diagnosis(f"model {name}", "warning", text, f"Name a newer model under [models.{name}].")
-    yield from _try_calls(journal, config, name)
-
-
-def _try_calls(journal: Journal, config: Config, name: str) -> Iterator[Diagnosis]:
-    model, label = config.model(name), f"model {name}"
+        yield Diagnosis(label, "warning", text, f"Name a newer model under [models.{name}].")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"doctor-{uuid.uuid4().hex[:8]}.jsonl"
         try:

@@ -18,24 +18,19 @@ def step_in(line: str) -> str:
     return line.partition(_PREFIX)[2].strip()
 
 
-class _Listener(logging.Handler):
-    def __init__(self, on_step: Callable[[str], None]) -> None:
-        super().__init__()
-        self._on_step = on_step
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._on_step(step_in(record.getMessage()))
-
-
 @contextmanager
 def listening(on_step: Callable[[str], None]) -> Iterator[None]:
     """Call `on_step` with each step as it starts."""
-    listener = _Listener(on_step)
+
+    def listener(record: logging.LogRecord) -> bool:
+        on_step(step_in(record.getMessage()))
+        return True
+
     level = log.level
     log.setLevel(logging.INFO)
-    log.addHandler(listener)
+    log.addFilter(listener)
     try:
         yield
     finally:
-        log.removeHandler(listener)
+        log.removeFilter(listener)
         log.setLevel(level)

@@ -12,13 +12,12 @@ from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.ecosystems import ECOSYSTEMS
 from shiftline.environment import env_path, setup_secrets
 from shiftline.errors import SharedFailure, ShiftlineError
-from shiftline.log import log
+from shiftline.log import ignoring
 from shiftline.repo.branch_names import branch_of
 from shiftline.repo.mirror import Mirror
 from shiftline.repo.submodules import gitlinks
 from shiftline.repo.upstream import stale_base_warning
-from shiftline.sandbox.base import Command, Sandbox, Tree
-from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.base import Sandbox
 from shiftline.secrets import without_login
 from shiftline.trees.generation import find_generator
 from shiftline.trees.installing import installation_in
@@ -61,12 +60,10 @@ def try_git(vault: Vault, trees: Trees) -> Iterator[Diagnosis]:
     yield from _skipped_hooks(mirror, base)
     yield from _submodules(mirror, base)
     yield from _setup_secrets(trees, base)
-    try:
-        yield from _lfs(mirror, trees.sandbox, trees.state, base)
+    with ignoring(ShiftlineError, doing="use the sandbox or set-up, for a cause that a later step reports"):
+        yield from _lfs(mirror, trees.sandbox, base)
         if product.setup and not product.generate:
             yield from _generation_in_setup(trees, base)
-    except ShiftlineError as error:
-        log.debug("The sandbox or set-up does not work, which a later step reports: %s", error)
 
 
 def _fetch_remedy(mirror: Mirror) -> str:
@@ -92,8 +89,7 @@ def _commits(mirror: Mirror, base: str) -> Iterator[Diagnosis]:
 def _skipped_hooks(mirror: Mirror, base: str) -> Iterator[Diagnosis]:
     names = list(filter(_HOOK_MANAGERS.fullmatch, mirror.listing(base)))
     if local := mirror.source.local:
-        own = Path(local("rev-parse", "--path-format=absolute", "--git-common-dir"), "hooks")
-        folder = local.folder / Path(mirror.source.settings().get("core.hookspath", own)).expanduser()
+        folder = mirror.source.hooks_folder(local)
         # husky installs every hook, and each runs only the file of its name in .husky.
         for hook in (folder / name for name in _CLIENT_HOOKS if folder.parent.name != ".husky"):
             if hook.is_file() and os.access(hook, os.X_OK):
@@ -120,7 +116,7 @@ def _submodules(mirror: Mirror, base: str) -> Iterator[Diagnosis]:
         yield Diagnosis("submodules", "ok", ", ".join(available))
 
 
-def _lfs(mirror: Mirror, sandbox: Sandbox, state: Path, base: str) -> Iterator[Diagnosis]:
+def _lfs(mirror: Mirror, sandbox: Sandbox, base: str) -> Iterator[Diagnosis]:
     lfs = mirror.lfs
     if not lfs.declared_in(base):
         return
@@ -133,15 +129,11 @@ def _lfs(mirror: Mirror, sandbox: Sandbox, state: Path, base: str) -> Iterator[D
     if missing := list(lfs.missing(base)):
         text = f"{len(missing)} of its files stay pointers, such as {missing[0]}. Run `git lfs pull` in your checkout."
         yield Diagnosis("git lfs", "warning", text, cause)
-    with scratch_folder(state) as folder:
-        tree = Tree(folder)
-        tree.repo.mkdir()
-        tree.home.mkdir()
-        if not sandbox.run(tree, Command("git lfs version")).ok:
-            text = "The sandbox has no git-lfs. Name its folder in `readable` and `path` under [boundary]."
-            yield Diagnosis("git lfs", "warning", text)
-        elif not missing:
-            yield Diagnosis("git lfs", "ok", f"every file has its content ({len(lfs.pointers(base))})")
+    if not sandbox.try_out("git lfs version").ok:
+        text = "The sandbox has no git-lfs. Name its folder in `readable` and `path` under [boundary]."
+        yield Diagnosis("git lfs", "warning", text)
+    elif not missing:
+        yield Diagnosis("git lfs", "ok", f"every file has its content ({len(lfs.pointers(base))})")
 
 
 def _setup_secrets(trees: Trees, base: str) -> Iterator[Diagnosis]:

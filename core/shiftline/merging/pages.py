@@ -33,7 +33,7 @@ def broken_pages(
 
     started = time.monotonic()
     shown = [result for one in wanted for result in one.shown]
-    comparison = Comparison(trees.config, trees, change, setup, lambda _: "", cancelled=cancelled)
+    comparison = Comparison(trees, change, setup, lambda _: "", cancelled=cancelled)
     browsing = comparison.carry_out(pages, faults_only=True)
     if browsing.problem and shown and not browsing.stops_the_product:
         raise ShiftlineError(f"Not merged: its pages could not be opened on the merged code. {browsing.problem}")

@@ -13,7 +13,7 @@ from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
 from shiftline.requests.types.dependency import Dependency, dependency_requests
 from shiftline.trees.dependencies import commit_manifests, inherited_setup, with_approved_manifests
-from shiftline.trees.new_packages import plan_addition
+from shiftline.trees.package_managers import plan_addition
 from shiftline.trees.workspace import find_workspace
 from shiftline.vault.tickets import Ticket
 

@@ -73,10 +73,9 @@ class Commits:
 
     def signs(self) -> bool:
         choice = self.source.product.sign
-        return choice == "always" or (choice == "auto" and self._product_signs())
-
-    def _product_signs(self) -> bool:
-        return self.source.settings().get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
+        if choice == "auto":
+            return self.source.settings().get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
+        return choice == "always"
 
     @property
     def _template(self) -> str:

@@ -32,7 +32,7 @@ def unresolved(mirror: Mirror, base: str, commit: str) -> list[str]:
     """The paths to which `commit` adds a conflict marker, in the file itself or in a note beside it."""
     pattern = f"-G^{CONFLICT_MARKER}"
     paths = mirror.git.names("diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", pattern, base, commit)
-    marked = [path for path in paths if _MARKER_LINE.search(_content(mirror, commit, path))]
+    marked = [path for path in paths if _MARKER_LINE.search(mirror.git.read(f"{commit}:{path}") or b"")]
     return sorted({path.removesuffix(_NOTE_SUFFIX) for path in marked})
 
 
@@ -53,10 +53,6 @@ def without_the_merge(mirror: Mirror, tip: str, base: str, commit: str) -> str:
             continue
         modes[path], _, blobs[path] = files[path].split()
         if path in conflicts:
-            our_side = _HUNK.sub(rb"\1", _content(mirror, commit, path))
+            our_side = _HUNK.sub(rb"\1", mirror.git.read(f"{commit}:{path}") or b"")
             blobs[path] = mirror.git.store(_MARKER_LINE.sub(b"", our_side))
     return mirror.git.tree_with(tip, blobs, modes)
-
-
-def _content(mirror: Mirror, commit: str, path: str) -> bytes:
-    return mirror.git.attempt("cat-file", "blob", f"{commit}:{path}").raw

@@ -168,7 +168,7 @@ class LargeFiles:
         return {path: Pointer.parse(blobs.get(files[path], b"")) for path in paths}
 
     def _content(self, entry: str) -> bytes:
-        return self._git.attempt("cat-file", "blob", entry.split()[2]).raw
+        return self._git.read(entry.split()[2]) or b""
 
     def _has(self, pointer: Pointer) -> bool:
         return pointer.file_in(self.store).is_file()

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -29,8 +30,6 @@ from shiftline.sandbox.base import SHELL
 from shiftline.sandbox.process import run_bounded
 from shiftline.secrets import MASK, Secrets, without_login
 
-__all__ = ["BASE", "Mirror", "branch_of"]
-
 BASE = "shiftline-base"
 _BASE_REF = f"refs/heads/{BASE}"
 # Each fetch writes a ref of its own under this name, so that fetches need no lock.
@@ -44,6 +43,7 @@ class Mirror:
     """The product's address is never stored here, since clones of the mirror go into sandboxes."""
 
     def __init__(self, state: Path, product: ProductSettings, secrets: Secrets, journal: Journal | None = None) -> None:
+        self.state = state
         self.product = product
         self.names = BranchNames(journal)
         self.git = Git(state / "mirror.git", secrets=secrets)
@@ -132,13 +132,9 @@ class Mirror:
     def receive(self, bundle: Path, ref: str, ticket: str) -> str:
         """Read one commit from a bundle that came out of a sandbox."""
         with self._lock:
-            checked = {
-                "GIT_CONFIG_COUNT": "1",
-                "GIT_CONFIG_KEY_0": "transfer.fsckObjects",
-                "GIT_CONFIG_VALUE_0": "true",
-            }
+            checking = replace(self.git, config=(("transfer.fsckObjects", "true"),))
             options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
-            self.git("fetch", *options, str(bundle), f"+{ref}:refs/incoming/{ticket}", env=checked)
+            checking("fetch", *options, str(bundle), f"+{ref}:refs/incoming/{ticket}")
             return self._commit_at(f"refs/incoming/{ticket}")
 
     def copy_to(self, folder: Path) -> None:

@@ -42,9 +42,12 @@ class ProductRepository:
         """Whether it is the operator's own checkout. Others fetch from a bare one, and a hook may pass a push on."""
         if not self.local or self.local("rev-parse", "--is-bare-repository") == "true":
             return False
-        folder = self.local("rev-parse", "--path-format=absolute", "--git-common-dir")
-        hooks = self.local.folder / Path(self.settings().get("core.hookspath", f"{folder}/hooks")).expanduser()
+        hooks = self.hooks_folder(self.local)
         return not any(os.access(hooks / name, os.X_OK) for name in _HOOKS_AFTER_A_PUSH)
+
+    def hooks_folder(self, local: Git) -> Path:
+        folder = local("rev-parse", "--path-format=absolute", "--git-common-dir")
+        return local.folder / Path(self.settings().get("core.hookspath", f"{folder}/hooks")).expanduser()
 
     def access(self) -> tuple[tuple[str, str], ...]:
         """The settings for reaching other hosts that the product has and the mirror lacks."""

@@ -61,6 +61,10 @@ class Submodules:
         product = _Parent(self._source.mirror, self._source.upstream(), local.folder if local else None)
         return list(self._below(product, commit, trusted, retry))
 
+    def filled(self, commit: str, trusted: str) -> list[str]:
+        """The paths of those that a tree gets the files of."""
+        return [module.path for module in self.of(commit, trusted) if module.available]
+
     def _below(self, parent: _Parent, commit: str, trusted: str | None, retry: bool) -> Iterator[Submodule]:
         links = gitlinks(parent.git, commit) if parent.depth < _DEEPEST else {}
         declared = declared_in(parent.git, trusted) if trusted and links else {}

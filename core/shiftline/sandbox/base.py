@@ -16,6 +16,7 @@ from shiftline.errors import ShiftlineError
 from shiftline.git import LINE_IDENTITY
 from shiftline.sandbox.live_output import LiveOutput
 from shiftline.sandbox.process import Result, run_bounded
+from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import Secrets
 
 SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
@@ -84,11 +85,17 @@ class Launch:
     temporary: tuple[Path, ...] = ()
 
 
+@dataclass(frozen=True)
 class Sandbox(ABC):
-    """A sandbox that `filters` the network can let a command reach some hosts and no others."""
+    """`private` are the folders that stay hidden even where they lie inside a visible one.
+
+    A sandbox that `filters` the network can let a command reach some hosts and no others.
+    """
 
     config: Config
     secrets: Secrets
+    state: Path
+    private: tuple[Path, ...]
     name: ClassVar[str]
     filters: ClassVar[bool] = False
 
@@ -127,6 +134,14 @@ class Sandbox(ABC):
                 on_output=live.feed,
             )
 
+    def try_out(self, script: str, seconds: float | None = None) -> Result:
+        """Run a script in an empty tree."""
+        with scratch_folder(self.state) as folder:
+            tree = Tree(folder.resolve())
+            tree.repo.mkdir()
+            tree.home.mkdir()
+            return self.run(tree, Command(script, seconds))
+
     def run_script(self, tree: Tree, command: Command) -> str:
         """Run one of the line's own scripts, which must not fail. Returns what it printed."""
         result = self.run(tree, replace(command, seconds=self.config.boundary.setup_seconds))
@@ -135,6 +150,12 @@ class Sandbox(ABC):
                 f"git failed in the sandbox ({result.ending}): {' '.join(result.output.split())[-400:]}"
             )
         return result.output
+
+    def run_script_on(self, tree: Tree, script: str, content: bytes) -> None:
+        """As `run_script`, with `content` in the file `$INPUT`."""
+        with scratch_folder(self.state) as folder:
+            (folder / "input").write_bytes(content)
+            self.run_script(tree, Command(script, files={"INPUT": folder / "input"}))
 
     def _script(self, command: Command) -> str:
         services = self.config.services if command.services else {}
@@ -149,12 +170,9 @@ class Sandbox(ABC):
         return {**defaults, **_QUIET, **LINE_IDENTITY, **own, **product.env, **command.env}
 
 
-@dataclass(frozen=True)
 class NoSandbox(Sandbox):
     """Commands run with the operator's rights. They still get a scratch home and no secret variables."""
 
-    config: Config
-    secrets: Secrets
     name = "none"
 
     @contextmanager

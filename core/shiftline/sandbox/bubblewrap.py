@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from shiftline.config import Config
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError
 from shiftline.sandbox.base import SHELL, Command, Launch, Sandbox, Tree
@@ -19,7 +18,6 @@ from shiftline.sandbox.process import Result
 from shiftline.sandbox.restricted import restricted_paths
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.visible import SYSTEM, readable, search_path
-from shiftline.secrets import Secrets
 
 WORKSPACE = Path("/workspace")
 HOME = Path("/home/sandbox")
@@ -47,13 +45,7 @@ class SandboxMissing(ShiftlineError):
 
 @dataclass(frozen=True)
 class Bubblewrap(Sandbox):
-    """`private` are the folders that stay hidden even where they lie inside a visible one."""
-
-    config: Config
-    secrets: Secrets
     program: str
-    state: Path
-    private: tuple[Path, ...]
     name = "bubblewrap"
 
     def inside(self, tree: Tree) -> Path:

@@ -53,7 +53,7 @@ class Hooks:
     folder: Path
     run: str
     transcript: Path
-    ignored: Callable[[Hook, str], None]
+    ignored: Callable[[Hook, str], None] = lambda hook, what: None
     cancelled: Callable[[], bool] = lambda: False
 
     def consult(self, use: ToolUse, call: str) -> None:

@@ -8,16 +8,14 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from shiftline.config import Config
 from shiftline.sandbox.base import SHELL, Command, Launch, Sandbox, Tree
 from shiftline.sandbox.bubblewrap import WAIVER, SandboxMissing
 from shiftline.sandbox.restricted import restricted_paths
 from shiftline.sandbox.visible import SYSTEM, readable, search_path
-from shiftline.secrets import Secrets
 
 _MACOS = ("/System", "/Library", "/private/etc", "/private/var/db", "/private/var/select", "/dev")
 _NEEDS = ("srt", "node", "rg", *(("bwrap", "socat") if sys.platform == "linux" else ()))
@@ -27,14 +25,7 @@ _PROXY = re.compile(r"(?i)(https?|all|no)_proxy")
 Ports = dict[int, tuple[str, int]]
 
 
-@dataclass(frozen=True)
 class Srt(Sandbox):
-    """`private` are the folders that stay hidden even where they lie inside a visible one."""
-
-    config: Config
-    secrets: Secrets
-    state: Path
-    private: tuple[Path, ...]
     name = "srt"
     filters = True
 
@@ -132,10 +123,6 @@ def started(sandbox: Srt) -> Srt:
     if missing := [name for name in _NEEDS if not shutil.which(name)]:
         install = "`npm install -g @anthropic-ai/sandbox-runtime`, and on Linux bubblewrap, socat and ripgrep"
         raise SandboxMissing(f"No sandbox: srt needs `{missing[0]}`. Install {install}.\n{WAIVER}")
-    with TemporaryDirectory() as folder:
-        tree = Tree(Path(folder).resolve())
-        tree.repo.mkdir()
-        tree.home.mkdir()
-        if not (trial := sandbox.run(tree, Command(":", 60))).ok:
-            raise SandboxMissing(f"No sandbox: srt cannot start ({' '.join(trial.output.split())[:300]}).\n{WAIVER}")
+    if not (trial := sandbox.try_out(":", 60)).ok:
+        raise SandboxMissing(f"No sandbox: srt cannot start ({' '.join(trial.output.split())[:300]}).\n{WAIVER}")
     return sandbox

@@ -66,7 +66,8 @@ class _Shell:
         for statement in statements:
             in_background = statement.next_sibling is not None and statement.next_sibling.type == "&"
             fails = self.can_fail(statement) and not in_background
-            if _can_end_in_failure(statement) or (fails and self.errexit and not _is_excused(statement)):
+            # `set -e` does not stop at a command whose status is inverted.
+            if _can_end_in_failure(statement) or (fails and self.errexit and statement.type != "negated_command"):
                 return True
         return fails
 
@@ -121,11 +122,6 @@ def _only_filters(call: Invocation) -> bool:
         return False
     judging = _FILTER_JUDGES.get(call.program)
     return not (judging and any(re.search(judging, argument) for argument in call.arguments))
-
-
-def _is_excused(statement: Node) -> bool:
-    """`set -e` does not stop at a command whose status is inverted."""
-    return statement.type == "negated_command"
 
 
 def _can_end_in_failure(statement: Node) -> bool:

@@ -54,7 +54,7 @@ def invocations(script: str, settings: tuple[str, ...] = (), depth: int = 0) -> 
 def invocation_of(command: Node, settings: tuple[str, ...] = ()) -> Invocation | None:
     """The program that a command starts, behind any wrappers."""
     words = [_word(child) for child in command.named_children if not child.type.endswith("redirect")]
-    return next(_unwrapped(words, settings), None)
+    return _unwrapped(words, settings)
 
 
 def parse(script: str) -> Node:
@@ -126,7 +126,7 @@ def _word(node: Node) -> str:
         return text
 
 
-def _unwrapped(words: list[str], settings: tuple[str, ...]) -> Iterator[Invocation]:
+def _unwrapped(words: list[str], settings: tuple[str, ...]) -> Invocation | None:
     valued: list[str] | None = None
     position = 0
     while position < len(words):
@@ -146,9 +146,9 @@ def _unwrapped(words: list[str], settings: tuple[str, ...]) -> Iterator[Invocati
         elif not (name.startswith("python") and following.endswith(".py")):
             is_module = words[position - 1 : position] == ["-m"] and name != "twine"
             is_own = is_module or ("/" in word and not re.match(r"[/~$]|.*(node_modules|venv)/", word))
-            yield Invocation(name, tuple(words[position + 1 :]), settings, is_own)
-            return
+            return Invocation(name, tuple(words[position + 1 :]), settings, is_own)
         position += 1
+    return None
 
 
 def script_given(call: Invocation, node: Node) -> str | None:

@@ -17,21 +17,21 @@ _KEPT_HISTORIES = 3
 _IN_USE_SECONDS = 300
 
 
-def clone(mirror: Mirror, state: Path, repo: Path, base: str, commits: Sequence[str]) -> None:
+def clone(mirror: Mirror, repo: Path, base: str, commits: Sequence[str]) -> None:
     """Make a repository that holds `base` and `commits`, has nothing checked out, and shares no file."""
     git_folder = repo / ".git"
-    shutil.copytree(_history_of(mirror, state, base), git_folder)
+    shutil.copytree(_history_of(mirror, base), git_folder)
     if own := [commit for commit in commits if commit != base]:
         _pack(mirror.git, [*own, f"^{base}"], git_folder)
     mirror.lfs.provide(commits, git_folder)
 
 
-def _history_of(mirror: Mirror, state: Path, base: str) -> Path:
+def _history_of(mirror: Mirror, base: str) -> Path:
     """A git folder with the history and tags of `base`. It is kept, since packing takes far longer than copying."""
     stamps = [stamp_of(mirror.git.folder / name) for name in ("refs/tags", "packed-refs", "shallow")]
-    history = state / "histories" / hashlib.sha256(repr([base, stamps]).encode()).hexdigest()[:16]
+    history = mirror.state / "histories" / hashlib.sha256(repr([base, stamps]).encode()).hexdigest()[:16]
     if not history.exists():
-        with scratch_folder(state) as folder:
+        with scratch_folder(mirror.state) as folder:
             _write_history(mirror.git, base, folder)
             history.parent.mkdir(exist_ok=True)
             try:
@@ -40,7 +40,7 @@ def _history_of(mirror: Mirror, state: Path, base: str) -> Path:
                 # Another tree may have stored the same history meanwhile.
                 if not history.exists():
                     raise
-        _prune(state, history.parent)
+        _prune(mirror.state, history.parent)
     history.touch()
     return history
 

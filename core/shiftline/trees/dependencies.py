@@ -75,7 +75,7 @@ def _run_locking(trees: Trees, base: str, commit: str, command: str, cancelled: 
     paths += [created for path in paths for created in files_created_beside(path)]
     with trees.laid_out(commit, base, cancelled) as tree:
         # With CI set, some package managers refuse to change a lock file.
-        result = trees.sandbox.run(tree, installer(trees.config, trees.secrets, f"unset CI\n{command}", cancelled))
+        result = trees.sandbox.run(tree, installer(trees.sandbox, f"unset CI\n{command}", cancelled))
         if not result.ok:
             raise SetupFailed("", f"`{command}` failed ({result.ending}).", result.output)
         files = Files(tree.repo, tree.repo)

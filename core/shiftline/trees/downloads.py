@@ -1,14 +1,20 @@
-"""What set-up downloaded. It is kept beside the snapshot, and not in it, so that set-up can run again offline."""
+"""How set-up reaches registries, and what it downloaded. That is kept beside the snapshot, to repeat set-up offline."""
 
+import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from shiftline.ecosystems import ECOSYSTEMS, every
+from shiftline.ecosystems import ECOSYSTEMS, any_of, every
 from shiftline.sandbox.base import Command, Sandbox, Tree
+from shiftline.secrets import Secrets
 
 _DOWNLOADS = [ecosystem.packages.downloads for ecosystem in ECOSYSTEMS]
 _CACHES = every(lambda ecosystem: ecosystem.packages.downloads.caches)
+_FOR_ANY_TOOL = r"(https?|all|no)_proxy|ssl_cert_(file|dir)|(requests|curl)_ca_bundle|git_ssl_cainfo"
+_VARIABLES = re.compile(any_of(lambda ecosystem: ecosystem.packages.downloads.variables, _FOR_ANY_TOOL), re.IGNORECASE)
+_HOME_FILES = every(lambda ecosystem: ecosystem.packages.downloads.home_files)
+_ENV = dict(every(lambda ecosystem: ecosystem.packages.downloads.env.items()))
 
 
 def keeping_downloads(sandbox: Sandbox, command: Command, folder: Path) -> Command:
@@ -36,3 +42,18 @@ def offline(script: str, downloads: Path) -> Command:
     copies = [f"cp -a {shlex.quote(str(source))}/. {target}/" for source, target in places.items() if source.is_dir()]
     settings = [own.offline for own in _DOWNLOADS if own.offline]
     return Command("\n".join([*copies, *settings, script]), visible=(downloads,) if copies else (), title=script)
+
+
+def with_package_settings(command: Command, secrets: Secrets) -> Command:
+    """Set-up alone is given the network, and the user's package-mirror, proxy and certificate settings."""
+    env = {name: value for name, value in secrets.environment.items() if _VARIABLES.fullmatch(name)}
+    paths = [Path(word.removeprefix("file://")) for value in env.values() for word in value.split()]
+    return replace(
+        command,
+        network=True,
+        env={**_ENV, **env},
+        visible=tuple(
+            {path.resolve() for path in paths if path.is_absolute() and not Path.home().is_relative_to(path)}
+        ),
+        home_files=tuple(name for name in _HOME_FILES if (Path.home() / name).is_file()),
+    )

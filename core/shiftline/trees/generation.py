@@ -70,11 +70,7 @@ def generate(trees: Trees, tree: Tree, commit: str, setup: str, cancelled: Calla
     if not generator.command:
         return None
     if generator.outputs:
-        with scratch_folder(trees.state) as folder:
-            (folder / "outputs").write_text("\0".join(generator.outputs))
-            trees.sandbox.run_script(
-                tree, Command('xargs -0 rm -rf -- <"$OUTPUTS"', files={"OUTPUTS": folder / "outputs"})
-            )
+        trees.sandbox.run_script_on(tree, 'xargs -0 rm -rf -- <"$INPUT"', "\0".join(generator.outputs).encode())
     result = trees.sandbox.run(tree, Command(generator.command, services=True, cancelled=cancelled))
     if not result.ok:
         log.info("`%s` failed on %s (%s)", generator.command, commit[:7], result.ending)

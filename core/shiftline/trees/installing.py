@@ -23,10 +23,9 @@ from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import Secrets, spellings
 from shiftline.shell.parsing import with_markers
 from shiftline.trees.checking_out import files_of
-from shiftline.trees.downloads import keeping_downloads
+from shiftline.trees.downloads import keeping_downloads, with_package_settings
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.manifests import is_read_by_name
-from shiftline.trees.package_settings import with_package_settings
 from shiftline.trees.reads import Reads, ReadWatch
 
 INSTALLATION = "installation.json"
@@ -84,8 +83,9 @@ def installation_in(tree: Tree) -> Installation | None:
     return Installation.model_validate_json(file.read_bytes()) if file.exists() else None
 
 
-def installer(config: Config, secrets: Secrets, script: str, cancelled: Callable[[], bool]) -> Command:
+def installer(sandbox: Sandbox, script: str, cancelled: Callable[[], bool]) -> Command:
     """A command that may reach package registries, private ones included."""
+    config, secrets = sandbox.config, sandbox.secrets
     values = setup_secrets(config, secrets)
     for name, value in values.items():
         if not value:
@@ -98,7 +98,6 @@ def installer(config: Config, secrets: Secrets, script: str, cancelled: Callable
 def run_setup(
     mirror: Mirror,
     sandbox: Sandbox,
-    state: Path,
     tree: Tree,
     commit: str,
     cancelled: Callable[[], bool],
@@ -109,13 +108,9 @@ def run_setup(
     marked = with_markers(sandbox.config.product.setup, "_list_files")
     # Git opens every file that is as new as its index, so `git status` in set-up would seem to read them all.
     script = f"touch -d '1 second' .git/index 2>/dev/null; {list_files}\n{marked}"
-    with scratch_folder(state) as markers, scratch_folder(state) as hook:
+    with scratch_folder(mirror.state) as markers, scratch_folder(mirror.state) as hook:
         files = {"SHIFTLINE_STEPS": markers}
-        command = replace(
-            installer(sandbox.config, sandbox.secrets, script, cancelled),
-            files=files,
-            title=sandbox.config.product.setup,
-        )
+        command = replace(installer(sandbox, script, cancelled), files=files, title=sandbox.config.product.setup)
         watch = ReadWatch(tree.repo, files_of(mirror, commit), markers)
         with watch.watching():
             result = sandbox.run(tree, keeping_downloads(sandbox, command, hook))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from shiftline.trees.installing import installation_in, run_setup
 from shiftline.trees.snapshots import copy_snapshot, snapshot_for
 
 
+@dataclass(eq=False)
 class Trees:
     """`known_commands` is for the demo's scripted model, which may run without a sandbox where none starts.
 
@@ -31,36 +33,29 @@ class Trees:
     trusted with the network: set-up runs on it, and submodules' addresses are read from it.
     """
 
-    def __init__(
-        self,
-        config: Config,
-        vault: Path,
-        state: Path,
-        secrets: Secrets,
-        *,
-        known_commands: bool = False,
-        journal: Journal | None = None,
-    ) -> None:
-        state.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self.config = config
-        self.vault = vault
-        self.state = state
-        self.secrets = secrets
-        self.mirror = Mirror(state, config.product, secrets, journal)
-        self._private = (vault, state_home(), Path(config.product.repo))
-        self._known_commands = known_commands
+    config: Config
+    vault: Path
+    state: Path
+    secrets: Secrets
+    known_commands: bool = False
+    journal: Journal | None = None
+
+    def __post_init__(self) -> None:
+        self.state.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.mirror = Mirror(self.state, self.config.product, self.secrets, self.journal)
+        self._private = (self.vault, state_home(), Path(self.config.product.repo))
 
     @cached_property
     def sandbox(self) -> Sandbox:
         if self.config.boundary.sandbox == "none":
-            return NoSandbox(self.config, self.secrets)
+            return NoSandbox(self.config, self.secrets, self.state, self._private)
         if self.config.boundary.sandbox == "srt":
             return started(Srt(self.config, self.secrets, self.state, self._private))
         try:
-            return Bubblewrap(self.config, self.secrets, find_bubblewrap(), self.state, self._private)
+            return Bubblewrap(self.config, self.secrets, self.state, self._private, find_bubblewrap())
         except SandboxMissing:
-            if self._known_commands:
-                return NoSandbox(self.config, self.secrets)
+            if self.known_commands:
+                return NoSandbox(self.config, self.secrets, self.state, self._private)
             raise
 
     @contextmanager
@@ -80,7 +75,7 @@ class Trees:
         """It differs between any two commits on which set-up may have made different files."""
         if self._sets_up_in_place:
             return f"{inputs_of_setup(self.mirror, self.sandbox, setup).key}-{setup}"
-        return snapshot_for(self.mirror, self.sandbox, self.state, setup, cancelled).folder.name
+        return snapshot_for(self.mirror, self.sandbox, setup, cancelled).folder.name
 
     def release(self, tree: Tree) -> None:
         """Call before a tree is removed, so that the next tree can reuse its copy of the snapshot."""
@@ -101,12 +96,12 @@ class Trees:
         set_up = set_up and bool(self.config.product.setup)
         in_place = set_up and self._sets_up_in_place
         if set_up and not in_place:
-            copy_snapshot(self.mirror, self.sandbox, self.state, tree, setup, cancelled)
+            copy_snapshot(self.mirror, self.sandbox, tree, setup, cancelled)
         tree.home.mkdir(exist_ok=True)
-        clone(self.mirror, self.state, tree.repo, setup, [commit, *also, setup] if in_place else [commit, *also])
+        clone(self.mirror, tree.repo, setup, [commit, *also, setup] if in_place else [commit, *also])
         if in_place:
             check_out(self.mirror, self.sandbox, tree, setup, setup)
-            run_setup(self.mirror, self.sandbox, self.state, tree, setup, cancelled)
+            run_setup(self.mirror, self.sandbox, tree, setup, cancelled)
             empty_submodules(self.mirror, self.sandbox, tree, setup, commit, setup)
         installation = installation_in(tree)
         installed = installation.paths if installation else []

@@ -45,10 +45,6 @@ def _manifests(folder: str, setup: str, *declared: str) -> "GitIgnoreSpec":
     return matcher([*patterns, *declared])
 
 
-def declared_manifests(product: ProductSettings) -> "GitIgnoreSpec":
-    return matcher(product.manifests)
-
-
 def is_description(path: str) -> bool:
     """An installer copies such a file into a package's description, where an edit changes no result."""
     return _DESCRIPTION.fullmatch(posixpath.basename(path)) is not None

@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping
 
 from shiftline.config import Config
+from shiftline.config.globs import matcher
 from shiftline.repo.mirror import Mirror
 from shiftline.shell.parsing import steps
 from shiftline.trees.generators import Generator
 from shiftline.trees.installing import Installation
-from shiftline.trees.manifests import declared_manifests, is_description, is_manifest, named_by
+from shiftline.trees.manifests import is_description, is_manifest, named_by
 
 # These take files from git's objects, and open none in the checkout.
 _READS_THROUGH_GIT = re.compile(
@@ -37,7 +38,7 @@ def outdated_by(
 ) -> dict[str, int]:
     """As `outdating`, for changed paths. Each comes with whether it is new."""
     product = config.product
-    is_declared = declared_manifests(product).match_file
+    is_declared = matcher(product.manifests).match_file
     script = steps(product.setup)
     named = [named_by(step, product.folder) for step in script]
     through_git = _steps_that_read_through_git(config, mirror, installation)

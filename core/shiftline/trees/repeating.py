@@ -12,21 +12,19 @@ from shiftline.disk import replace_file
 from shiftline.ecosystems import any_of
 from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.process import Result
-from shiftline.sandbox.scratch import scratch_folder
 from shiftline.shell.parsing import from_step
-from shiftline.trees.downloads import offline
+from shiftline.trees.downloads import offline, with_package_settings
 from shiftline.trees.generators import Generator
 from shiftline.trees.installing import Installation, NeedsNetwork, installation_in
 from shiftline.trees.making import Trees
 from shiftline.trees.outdating import outdating
-from shiftline.trees.package_settings import with_package_settings
 
 _NEEDS_A_DOWNLOAD = re.compile(
     r"(?i)ENOTFOUND|EAI_AGAIN|offline mode|--offline|connection refused|name resolution"
     r"|network (is unreachable|was disabled|connectivity is disabled|disabled)|could(n't| not) (resolve host|connect)"
     rf"|{any_of(lambda ecosystem: ecosystem.packages.downloads.missing)}"
 )
-_UNDO = 'xargs -0 rm -rf -- <"$MADE" && git ls-files -z --deleted | xargs -0r git --literal-pathspecs checkout -q --'
+_UNDO = 'xargs -0 rm -rf -- <"$INPUT" && git ls-files -z --deleted | xargs -0r git --literal-pathspecs checkout -q --'
 
 
 def repeat_setup(
@@ -38,7 +36,7 @@ def repeat_setup(
     if not (installation and paths):
         return None
     step = installation.restart_for(min(paths.values()))
-    result = _run_from(trees.sandbox, trees.state, tree, step, cancelled)
+    result = _run_from(trees.sandbox, tree, step, cancelled)
     if result.ok or result.code is None:
         return result
     if _NEEDS_A_DOWNLOAD.search(result.output) or not works_offline(trees, installation, setup, step, cancelled):
@@ -53,21 +51,19 @@ def works_offline(
     record = Path(installation.folder) / f"offline-{step}"
     if not record.exists():
         with trees.laid_out(setup, setup, cancelled) as tree:
-            result = _run_from(trees.sandbox, trees.state, tree, step, cancelled)
+            result = _run_from(trees.sandbox, tree, step, cancelled)
         if cancelled():
             return result.ok
         replace_file(record, b"works" if result.ok else b"")
     return bool(record.read_bytes())
 
 
-def _run_from(sandbox: Sandbox, state: Path, tree: Tree, step: int, cancelled: Callable[[], bool]) -> Result:
+def _run_from(sandbox: Sandbox, tree: Tree, step: int, cancelled: Callable[[], bool]) -> Result:
     """What these steps made is removed first, so that nothing of the other version stays."""
     installation = installation_in(tree)
     assert installation
     config = sandbox.config
-    with scratch_folder(state) as folder:
-        (folder / "made").write_text("\0".join(path for made in installation.made[step:] for path in made))
-        sandbox.run_script(tree, Command(_UNDO, files={"MADE": folder / "made"}))
+    sandbox.run_script_on(tree, _UNDO, "\0".join(path for made in installation.made[step:] for path in made).encode())
     script = from_step(config.product.setup, step)
     if sandbox.name == "none":
         # Every command has the network here.

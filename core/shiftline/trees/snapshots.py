@@ -28,51 +28,46 @@ _IN_USE_SECONDS = 3600
 _REMOVE_TRACKED = "git rm -rqf --ignore-unmatch . && rm -rf .git"
 
 
-def copy_snapshot(
-    mirror: Mirror, sandbox: Sandbox, state: Path, tree: Tree, commit: str, cancelled: Callable[[], bool]
-) -> None:
+def copy_snapshot(mirror: Mirror, sandbox: Sandbox, tree: Tree, commit: str, cancelled: Callable[[], bool]) -> None:
     """Put the result of set-up on `commit` into an empty tree."""
-    snapshot = snapshot_for(mirror, sandbox, state, commit, cancelled)
-    _prune(state)
-    with scratch_folder(state) as spare_room:
+    snapshot = snapshot_for(mirror, sandbox, commit, cancelled)
+    _prune(mirror.state)
+    with scratch_folder(mirror.state) as spare_room:
         fill_from(snapshot, tree, spare_room)
     shutil.copyfile(snapshot.folder / INSTALLATION, tree.folder / INSTALLATION)
 
 
-def snapshot_for(mirror: Mirror, sandbox: Sandbox, state: Path, commit: str, cancelled: Callable[[], bool]) -> Tree:
+def snapshot_for(mirror: Mirror, sandbox: Sandbox, commit: str, cancelled: Callable[[], bool]) -> Tree:
     """A snapshot of another commit is reused if it has the same inputs, and set-up read nothing there that differs."""
     key = inputs_of_setup(mirror, sandbox, commit).key
-    with holding(named_lock(state, key), cancelled):
-        known = map(Tree, sorted((state / "snapshots").glob(f"{key}-*")))
-        snapshot = next((one for one in known if _is_reusable(sandbox.config, mirror, state, one, commit)), None)
+    with holding(named_lock(mirror.state, key), cancelled):
+        known = map(Tree, sorted((mirror.state / "snapshots").glob(f"{key}-*")))
+        snapshot = next((one for one in known if _is_reusable(sandbox.config, mirror, one, commit)), None)
         snapshot = snapshot or _make(
-            mirror, sandbox, state, Tree(state / "snapshots" / f"{key}-{commit}"), commit, cancelled
+            mirror, sandbox, Tree(mirror.state / "snapshots" / f"{key}-{commit}"), commit, cancelled
         )
         snapshot.folder.touch()
     return snapshot
 
 
-def _is_reusable(config: Config, mirror: Mirror, state: Path, snapshot: Tree, commit: str) -> bool:
+def _is_reusable(config: Config, mirror: Mirror, snapshot: Tree, commit: str) -> bool:
     installation = installation_in(snapshot)
     if not (installation and mirror.git.resolve(installation.commit)):
         return False
     # Its downloads are named by their path, which a moved state folder has changed.
     if installation.folder != str(snapshot.folder):
         return False
-    return not outdating(config, mirror, installation, commit, known_generator(state, snapshot.folder.name))
+    return not outdating(config, mirror, installation, commit, known_generator(mirror.state, snapshot.folder.name))
 
 
-def _make(
-    mirror: Mirror, sandbox: Sandbox, state: Path, snapshot: Tree, commit: str, cancelled: Callable[[], bool]
-) -> Tree:
-    with scratch_folder(state) as folder:
+def _make(mirror: Mirror, sandbox: Sandbox, snapshot: Tree, commit: str, cancelled: Callable[[], bool]) -> Tree:
+    with scratch_folder(mirror.state) as folder:
         tree = Tree(folder / "snapshot")
         tree.home.mkdir(parents=True)
-        clone(mirror, state, tree.repo, commit, [commit])
+        clone(mirror, tree.repo, commit, [commit])
         check_out(mirror, sandbox, tree, commit, commit)
-        run_setup(mirror, sandbox, state, tree, commit, cancelled, snapshot.folder)
-        filled = [module.path for module in mirror.submodules.of(commit, commit) if module.available]
-        sandbox.run_script(tree, Command(_strip_script(filled)))
+        run_setup(mirror, sandbox, tree, commit, cancelled, snapshot.folder)
+        sandbox.run_script(tree, Command(_strip_script(mirror.submodules.filled(commit, commit))))
         set_downloads_aside(tree)
         snapshot.folder.parent.mkdir(exist_ok=True)
         if snapshot.folder.exists():

@@ -10,10 +10,11 @@ from shiftline.config.globs import escape_glob
 from shiftline.disk import remove_tree, replace_file
 from shiftline.ecosystems import every
 from shiftline.errors import ShiftlineError
-from shiftline.log import log
+from shiftline.log import ignoring, log
+from shiftline.repo.branch_names import branch_of
 from shiftline.repo.conflicts import MERGE_SCRIPT, unresolved, without_the_merge
 from shiftline.repo.lfs import ENABLE_FILTER
-from shiftline.repo.mirror import BASE, branch_of
+from shiftline.repo.mirror import BASE
 from shiftline.sandbox.base import Command, Tree
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.checking_out import empty_submodules, fill_submodules
@@ -33,6 +34,8 @@ _KEEP_UNTOUCHED = """git diff-index --cached --no-renames --diff-filter=M -z "$p
             git update-index --cacheinfo "$mode" "$blob" "$path"
         fi
     done"""
+_IGNORE_ALL = f"""cd "./$path"; mkdir -p .git/info
+    {{ printf '%s\\n' {shlex.join(_LITTER)}; git ls-files --others --directory | sed 's,^,/,'; }} >.git/info/exclude"""
 _GIT = 'git -c core.hooksPath=/dev/null -c core.excludesFile="$EXCLUDES"'
 
 
@@ -104,8 +107,7 @@ class Workspace:
 
     def edited_submodules(self) -> list[str]:
         """The submodules with uncommitted edits, which no commit of the product can hold."""
-        submodules = self.trees.mirror.submodules.of(self.base, self.setup or self.base)
-        paths = [module.path for module in submodules if module.available]
+        paths = self.trees.mirror.submodules.filled(self.base, self.setup or self.base)
         script = f"""for path in {shlex.join(paths)}; do
             [ -e "$path/.git" ] && git -C "$path" status --porcelain 2>/dev/null | grep -q . && echo "$path"
         done; true"""
@@ -127,16 +129,12 @@ class Workspace:
     def _point_at(self, commit: str, known: list[str]) -> None:
         """Move the workspace's branch to a commit of the mirror. `known` are commits that the workspace has."""
         ref = f"refs/heads/{branch_of(self.ticket)}"
-        script = f"""set -e; git unpack-objects -q <"$PACK"
+        script = f"""set -e; git unpack-objects -q <"$INPUT"
             git update-ref {ref} {commit}; git symbolic-ref HEAD {ref}; git reset --quiet"""
         revisions = "".join([f"{commit}\n", *(f"^{parent}\n" for parent in known)])
         pack = self.trees.mirror.git.attempt("pack-objects", "--quiet", "--revs", "--stdout", stdin=revisions).raw
-        with scratch_folder(self.trees.state) as folder:
-            (folder / "pack").write_bytes(pack)
-            try:
-                self.trees.sandbox.run_script(self.tree, Command(script, files={"PACK": folder / "pack"}))
-            except ShiftlineError as error:
-                log.info("the branch in the workspace of %s was not moved: %s", self.ticket, error)
+        with ignoring(ShiftlineError, doing=f"move the branch in the workspace of {self.ticket}"):
+            self.trees.sandbox.run_script_on(self.tree, script, pack)
 
     def _bundle_out(self, message: str) -> str:
         mirror, parents = self.trees.mirror, self._parents()
@@ -174,7 +172,7 @@ class Workspace:
         parents = self._parents()
         self.trees.sandbox.run_script(self.tree, Command("rm -rf .git"))
         with scratch_folder(self.trees.state) as folder:
-            clone(self.trees.mirror, self.trees.state, folder, self.base, parents)
+            clone(self.trees.mirror, folder, self.base, parents)
             (folder / ".git").rename(self.tree.repo / ".git")
         self._point_at(parents[0], parents)
         self._start_branch()
@@ -211,20 +209,11 @@ def open_workspace(trees: Trees, ticket: str, base: str, setup: str, cancelled: 
     # A merge moves a submodule only in the index. Left as it is, the next commit would move it back.
     fill_submodules(trees.mirror, trees.sandbox, tree, files, setup, history=True)
     generate(trees, tree, files, setup, cancelled)
-    _ignore_in_submodules(workspace, files)
+    if paths := trees.mirror.submodules.filled(files, setup):
+        # What set-up and tests leave in a submodule is not the developer's edit.
+        trees.sandbox.run_script(tree, Command(f"set -e; for path in {shlex.join(paths)}; do ({_IGNORE_ALL}) done"))
     replace_file(tree.folder / "ready.json", json.dumps([base, key, workspace.installed]).encode())
     return workspace
-
-
-def _ignore_in_submodules(workspace: Workspace, files: str) -> None:
-    """What set-up and tests leave in a submodule is not the developer's edit."""
-    paths = [module.path for module in workspace.trees.mirror.submodules.of(files, workspace.setup) if module.available]
-    script = f"""set -e; for path in {shlex.join(paths)}; do (
-        cd "./$path"; mkdir -p .git/info
-        {{ printf '%s\\n' {shlex.join(_LITTER)}; git ls-files --others --directory | sed 's,^,/,'; }} >.git/info/exclude
-    ) done"""
-    if paths:
-        workspace.trees.sandbox.run_script(workspace.tree, Command(script))
 
 
 def discard_workspace(trees: Trees, ticket: str) -> None:

@@ -44,7 +44,7 @@ def run_remotely(trees: Trees, commit: str, setup: str, work: str, cancelled: Ca
         await _demand_a_worker(server, client)
         order = store.put(
             f"{folder}/order.json",
-            _order(trees.config, trees.mirror, trees.state, store, folder, [commit, setup], work, cancelled),
+            _order(trees.config, trees.mirror, store, folder, [commit, setup], work, cancelled),
         )
         reply = WorkerReply.model_validate_json(store.get(await _await_reply(server, client, order, cancelled)))
         if reply.order != order.sha256:
@@ -105,7 +105,6 @@ async def _demand_a_worker(server: Server, client: Client) -> None:
 def _order(
     config: Config,
     mirror: Mirror,
-    state: Path,
     store: Store,
     folder: str,
     commits: Sequence[str],
@@ -114,10 +113,10 @@ def _order(
 ) -> Order:
     git = mirror.git
     base = mirror.real_base(commits[-1])
-    root, history = _history(mirror, state, store, base, cancelled)
+    root, history = _history(mirror, store, base, cancelled)
     tags = git("for-each-ref", f"--merged={base}", "--format=%(refname) %(objectname)", "refs/tags").splitlines()
     refs = dict(map(str.split, tags)) | {f"refs/heads/{BASE}": base}
-    _upload(mirror, state, store, f"{folder}/changes.pack", [*commits, *refs.values(), f"^{root}"])
+    _upload(mirror, store, f"{folder}/changes.pack", [*commits, *refs.values(), f"^{root}"])
     shallow = git.folder / "shallow"
     return Order(
         work=work,
@@ -133,9 +132,9 @@ def _order(
     )
 
 
-def _history(mirror: Mirror, state: Path, store: Store, base: str, cancelled: Callable[[], bool]) -> tuple[str, str]:
+def _history(mirror: Mirror, store: Store, base: str, cancelled: Callable[[], bool]) -> tuple[str, str]:
     """The whole history is uploaded once a day. Returns the commit that it ends at, and its name in the store."""
-    with holding(named_lock(state, "workers-history"), cancelled):
+    with holding(named_lock(mirror.state, "workers-history"), cancelled):
         names = store.names("histories")
         for name in names:
             day, _, root = Path(name).name.removesuffix(".pack").partition("-")
@@ -145,12 +144,12 @@ def _history(mirror: Mirror, state: Path, store: Store, base: str, cancelled: Ca
             if Path(name).name < _day(_KEPT_DAYS):
                 store.remove(name)
         name = f"histories/{_day()}-{base}.pack"
-        _upload(mirror, state, store, name, [base])
+        _upload(mirror, store, name, [base])
         return base, name
 
 
-def _upload(mirror: Mirror, state: Path, store: Store, name: str, revisions: Sequence[str]) -> None:
-    with scratch_folder(state) as folder:
+def _upload(mirror: Mirror, store: Store, name: str, revisions: Sequence[str]) -> None:
+    with scratch_folder(mirror.state) as folder:
         wanted = "\n".join([*revisions, ""])
         pack = mirror.git("pack-objects", "--quiet", "--revs", "--delta-base-offset", str(folder / "p"), stdin=wanted)
         store.upload(name, folder / f"p-{pack}.pack")

@@ -13,7 +13,6 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 
 from temporalio import activity
 from temporalio.worker import Worker
@@ -105,7 +104,7 @@ class CheckWorker:
         reply = WorkerReply(order=stored.sha256, worker=self.name)
         try:
             trees = self._trees(order)
-            _receive(trees.mirror, trees.state, store, order)
+            _receive(trees.mirror, store, order)
             reply.outcome = self.perform(trees, order.work, activity.is_cancelled)
         except SetupFailed as error:
             reply.error, reply.setup_output = str(error), error.detail
@@ -131,13 +130,10 @@ class CheckWorker:
         return Trees(config, state, state, self.server.secrets)
 
 
-def _receive(mirror: Mirror, state: Path, store: Store, order: Order) -> None:
+def _receive(mirror: Mirror, store: Store, order: Order) -> None:
     """Git names each object by its content, so a pack cannot give a commit other files than the line's."""
     git = mirror.git
-    with (
-        holding(named_lock(state, "receiving"), activity.is_cancelled),
-        scratch_folder(state) as folder,
-    ):
+    with holding(named_lock(mirror.state, "receiving"), activity.is_cancelled), scratch_folder(mirror.state) as folder:
         create_repository(git, order.root, "--bare", f"--initial-branch={BASE}")
         if order.shallow:
             replace_file(git.folder / "shallow", order.shallow.encode())

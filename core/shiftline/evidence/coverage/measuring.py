@@ -89,11 +89,7 @@ class Measurement:
         self, probed: Mapping[str, ProbedFile], own: Selection, run: Callable[[Selection], Outcome]
     ) -> TestMap | None:
         """The map, from the few tests that ran these lines before. None if only the whole suite can settle it."""
-        earlier = (
-            load_map(self.fresh.mirror, self.fresh.trees.state, self.ticket, self.change)
-            if is_worth_narrowing(self.green)
-            else None
-        )
+        earlier = load_map(self.fresh.mirror, self.ticket, self.change) if is_worth_narrowing(self.green) else None
         if earlier is None or not earlier.seconds:
             return None
         rework = Rework(self.fresh.mirror, earlier, self.change.head)
@@ -108,13 +104,12 @@ class Measurement:
             return None
         seen = self._map_of(probed, outcome)
         lines: Lines = {path: {} for path in seen.lines}
-        for path, line, tests in (
-            (path, *pair) for path, own_lines in seen.lines.items() for pair in own_lines.items()
-        ):
-            before = rework.tests_of(path, line)
-            if not tests and (affected is None or before):
-                return None
-            lines[path][line] = sorted({*tests, *(before or ())}) if tests else []
+        for path, own_lines in seen.lines.items():
+            for line, tests in own_lines.items():
+                before = rework.tests_of(path, line)
+                if not tests and (affected is None or before):
+                    return None
+                lines[path][line] = sorted({*tests, *(before or ())}) if tests else []
         known = {"earlier": earlier.head, "affected": sorted(affected)} if affected is not None else {}
         found = {"lines": lines, "seconds": earlier.seconds | seen.seconds, "complete": affected is not None}
         return seen.model_copy(update=found | known)
@@ -133,11 +128,8 @@ class Measurement:
         ]
         others = dict.fromkeys([*(result.command for result in self.green if result.criterion), *self.extra_commands])
         steps += [CheckStep(command=command, named=True) for command in others if command not in limits]
-        fresh = self.fresh
-        asked = CheckRun(commit=commit, setup=fresh.setup, steps=steps, probed=True)
-        if local_folder:
-            return perform(fresh.trees, asked, fresh.check, fresh.cancelled, local_folder)
-        return dispatch(fresh, asked)
+        asked = CheckRun(commit=commit, setup=self.fresh.setup, steps=steps, probed=True)
+        return perform(self.fresh, asked, local_folder) if local_folder else dispatch(self.fresh, asked)
 
     def _failed_check(self, outcome: Outcome) -> str:
         """The name of a failed check that may have left tests unrun. Empty if there is none."""

@@ -74,10 +74,10 @@ class Rework:
         return tests if self.earlier.complete and ANY_TEST not in tests else None
 
 
-def load_map(mirror: Mirror, state: Path, ticket: str, change: Change) -> TestMap | None:
+def load_map(mirror: Mirror, ticket: str, change: Change) -> TestMap | None:
     """The ticket's latest map, if that is for the same base."""
     with ignoring(FileNotFoundError, ValidationError, doing="read the map of a ticket's tests"):
-        found = TestMap.model_validate_json(_file(state, ticket).read_bytes())
+        found = TestMap.model_validate_json(_file(mirror.state, ticket).read_bytes())
         return found if found.base == change.base and mirror.git.resolve(found.head) else None
     return None
 

@@ -10,7 +10,6 @@ from tree_sitter import Node
 from shiftline.ecosystems.common.guards import RAISES, enclosing_function, guards_in, only_checks, stops_with_an_error
 from shiftline.ecosystems.common.nodes import (
     FUNCTIONS,
-    field,
     function_name,
     lines_of,
     text_of,
@@ -56,7 +55,7 @@ def removed_guards(files: list[File], roles: FileRoles) -> Iterator[RemovedGuard
             where = f" in {function}" if function else ""
             if node.type == "if_statement":
                 if after[key] < before[key] and _stops(file.old, function) > _stops(file.new, function):
-                    text = f"removes the check `{_short(field(node, 'condition'))}`{where}"
+                    text = f"removes the check `{key[:60]}`{where}"
                     yield RemovedGuard(file, hunk, text, _is_about_access(text_of(node)))
             elif _is_about_access(key):
                 yield RemovedGuard(file, hunk, f"removes the call to `{key}`{where}", True)
@@ -104,7 +103,3 @@ def _raised_by(name: str, roles: FileRoles) -> str:
 def _is_about_access(code: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", code).lower()
     return bool(_ABOUT_ACCESS.search(words))
-
-
-def _short(code: str) -> str:
-    return " ".join(code.split())[:60]

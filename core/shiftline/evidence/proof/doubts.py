@@ -26,12 +26,7 @@ def doubts_about(files: list[File], roles: FileRoles, tests: Mapping[str, Colour
         if not guard.about_access:
             found[guard.file.path, guard.hunk.line].append(guard.text)
     for file in files:
-        idle = tests.get(file.path) == "green" and "red" in tests.values() and file.old is None
-        found[file.path, file.hunks[0].line] += _of_file(file)
-        if roles.is_generated_by_name_alone(file):
-            found[file.path, file.hunks[0].line].append("a new file, which only its name marks as generated")
-        if idle:
-            found[file.path, file.hunks[0].line].append(IDLE_TESTS)
+        found[file.path, file.hunks[0].line] += _of_file(file, roles, tests)
         for hunk in file.hunks:
             found[file.path, hunk.line] += _of_hunk(hunk)
             if file.path.endswith(".py") and _removes_an_example(hunk):
@@ -39,13 +34,17 @@ def doubts_about(files: list[File], roles: FileRoles, tests: Mapping[str, Colour
     return found
 
 
-def _of_file(file: File) -> Iterator[str]:
+def _of_file(file: File, roles: FileRoles, tests: Mapping[str, Colour]) -> Iterator[str]:
     if file.binary:
         yield "binary: it cannot be shown"
     if file.new and file.new.mode == LINK:
         yield "a symbolic link"
     elif file.old and file.new and file.old.mode != file.new.mode:
         yield "its mode changes"
+    if roles.is_generated_by_name_alone(file):
+        yield "a new file, which only its name marks as generated"
+    if tests.get(file.path) == "green" and "red" in tests.values() and file.old is None:
+        yield IDLE_TESTS
 
 
 def _removes_an_example(hunk: Hunk) -> bool:

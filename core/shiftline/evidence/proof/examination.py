@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
+from typing import Literal
 
 from shiftline.checks.check_run import CheckStep
 from shiftline.checks.commands import is_a_search
@@ -24,7 +25,7 @@ from shiftline.evidence.proof.inert_hunks import is_inert
 from shiftline.evidence.proof.trials import Trials
 from shiftline.evidence.tests.selection import own_selection
 from shiftline.evidence.tests.weakening_by_text import adds_a_test
-from shiftline.journal.evidence import CheckResult, Colour, Mark, Proof
+from shiftline.journal.evidence import Colour, Mark, Proof
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.examine import Examined
 from shiftline.repo.change import Change
@@ -37,7 +38,8 @@ _SHARE_PER_HUNK = 0.02
 _MOST_NAMESAKES = 5
 _UNTRACED_CODE = every(lambda ecosystem: () if ecosystem.code.syntax else ecosystem.code.suffixes)
 _MOST_REGENERATED = 200
-_WORDS: dict[Colour, str] = {"red": "noticed", "green": "unnoticed", "untried": "untried"}
+_Undone = Literal["noticed", "unnoticed", "untried"]
+_WORDS: dict[Colour, _Undone] = {"red": "noticed", "green": "unnoticed", "untried": "untried"}
 
 # Hunks of one file that are undone together.
 Undoing = tuple[File, tuple[Hunk, ...]]
@@ -71,20 +73,12 @@ class Examination:
     @cached_property
     def _map(self) -> TestMap | None:
         change = Change(self.base, self.checked.commit)
-        found = (
-            load_map(self.fresh.mirror, self.fresh.trees.state, self.checked.ticket or "", change)
-            if self._trials.narrowable
-            else None
-        )
+        found = load_map(self._mirror, self.checked.ticket or "", change) if self._trials.narrowable else None
         return found if found and found.head == change.head else None
 
     @cached_property
     def _test_files(self) -> list[File]:
         return [file for file in self._files if self._tests([file])]
-
-    @property
-    def _checks(self) -> list[CheckResult]:
-        return [result for result in self.checked.results if not result.criterion]
 
     def carry_out(self) -> Examined:
         """The proof is always completed. The time limit applies only to the trials that follow it."""
@@ -161,7 +155,7 @@ class Examination:
 
         def colour(file: File) -> Colour:
             tree = self._with(self.base, commit, [*support, file.path])
-            return self._trials.colour(tree, self._checks, deadline, own_selection([file]))
+            return self._trials.colour(tree, self._trials.checks, deadline, own_selection([file]))
 
         return dict(zip(paths, self._trials.in_parallel(colour, cases), strict=True))
 
@@ -174,7 +168,7 @@ class Examination:
         sources = [file for file in sources if file.path not in regenerated]
         alone: list[Undoing] = [(file, (hunk,)) for file in sources for hunk in file.hunks if not is_inert(file, hunk)]
         alone += [(file, (Hunk(),)) for file in generated if not (file.path in regenerated or is_inert(file, Hunk()))]
-        undone: dict[tuple[str, int], str] = {}
+        undone: dict[tuple[str, int], _Undone] = {}
         for (file, hunks), colour in zip(alone, self._undo(alone, deadline), strict=True):
             undone |= {(file.path, hunk.line): _WORDS[colour] for hunk in (hunks if hunks[0].rows else file.hunks)}
         coupled = [
@@ -186,17 +180,17 @@ class Examination:
         for (file, hunks), colour in zip(coupled, self._undo(coupled, deadline), strict=True):
             undone |= {(file.path, hunk.line): "unnoticed" for hunk in hunks if colour == "green"}
         doubts = doubts_about(self._files, self._roles, tests)
-        places = ((file, (file.path, hunk.line)) for file in self._files for hunk in file.hunks)
         return [
-            Mark.model_validate(
-                {"path": place[0], "line": place[1], "role": self._roles.of(file)}
-                | {
-                    "undone": undone.get(place),
-                    "doubts": doubts.get(place, []),
-                    "regenerated": file.path in regenerated,
-                }
+            Mark(
+                path=file.path,
+                line=hunk.line,
+                role=self._roles.of(file),
+                undone=undone.get((file.path, hunk.line)),
+                doubts=doubts.get((file.path, hunk.line), []),
+                regenerated=file.path in regenerated,
             )
-            for file, place in places
+            for file in self._files
+            for hunk in file.hunks
         ]
 
     def _regenerated(self) -> set[str]:
@@ -272,7 +266,7 @@ class Examination:
             if not content or time.monotonic() >= deadline:
                 return False
             tree = git.tree_with(self._with(self.base, self.checked.commit, support), {file.path: git.store(content)})
-            return self._trials.colour(tree, self._checks, deadline, own_selection([file])) == "green"
+            return self._trials.colour(tree, self._trials.checks, deadline, own_selection([file])) == "green"
 
         results = self._trials.in_parallel(is_idle, tried)
         idle = {(file.path, hunk.line) for (file, hunk), found in zip(tried, results, strict=True) if found}

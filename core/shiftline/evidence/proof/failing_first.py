@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from shiftline.checks.check_run import CheckStep, is_failure, run_step
+from shiftline.checks.check_run import CheckStep, is_failure
 from shiftline.checks.commands import is_a_search, runs_a_test_file, suites_among
 from shiftline.checks.named_runs import NamedRun, Runner
 from shiftline.checks.selection import Selection
@@ -97,14 +97,14 @@ class Prover:
 
     def _run(self, runner: Runner, command: str) -> NamedRun:
         step = next(step for step in self._steps(self.green, self.selection) if step.command == command)
-        return _judged(run_step(runner, step))
+        return _judged(runner.run(command, step.seconds, step.selection, named=step.named))
 
     def _results(self, runs: Mapping[str, NamedRun], wanted: Sequence[CheckResult]) -> list[CheckResult]:
         return [runs[result.command].as_check(result.name, criterion=result.criterion) for result in wanted]
 
     def _about_reports(self, runs: Sequence[NamedRun]) -> dict[str, str | bool]:
         """Why the project's checks named no test, if they did not."""
-        checks = {result.command: result.name for result in self.green if not result.criterion}
+        checks = {result.command: result.name for result in self.trials.checks}
         own = [run for run in runs if run.command in checks]
         if broken := [name for command, name in checks.items() if command in self.as_written]:
             return {"unreported": f"the check `{broken[0]}` fails when asked for a report", "report_lost": True}
@@ -147,7 +147,7 @@ class Prover:
             passed = [test for test in on_change.tests if test.state == "passed"]
             has_own = any(map(self._is_own, passed)) or self._hides_own_tests
             return "test" if has_own and any(run.states.get(str(test)) != "passed" for test in passed) else "other"
-        checks = {result.name: result.command for result in self.green if not result.criterion}
+        checks = {result.name: result.command for result in self.trials.checks}
         is_the_suite = self.test_files and command in map(checks.get, suites_among(list(checks)))
         return "test" if is_the_suite or runs_a_test_file(command, self.roles.is_test) else "other"
 
@@ -216,8 +216,7 @@ class Prover:
 
         A failure is tried once more, in case it is flaky or, where it names no test, comes from the reporters.
         """
-        checks = [result for result in self.green if not result.criterion]
-        steps = self._steps(checks, only)
+        steps = self._steps(self.trials.checks, only)
         runs = first = self._run_all(tree, steps)
         if any(not run.ok and run.result.code is not None for run in first.values()):
             unnamed = {command for command, run in first.items() if not (run.ok or run.named("failed"))}
@@ -235,15 +234,14 @@ class Prover:
             for name in _lost(self._comparable(run), self._changed_files[command])
         ]
         names = {"broken": sorted(broken)[:_MOST_NAMES], "missing": sorted(set(lost))[:_MOST_NAMES]}
-        return proof.model_copy(update={"base_tests": self._results(runs, checks), **names})
+        return proof.model_copy(update={"base_tests": self._results(runs, self.trials.checks), **names})
 
     @cached_property
     def _changed_files(self) -> dict[str, NamedRun]:
         """The change's run of its changed test files, whole, or of every test where nothing is narrowed."""
         if self.selection is None or not any(file.old for file in self.test_files):
             return self.on_change
-        checks = [result for result in self.green if not result.criterion]
-        return self._run_all(self.trials.head, self._steps(checks, Selection().plus(files=self._paths)))
+        return self._run_all(self.trials.head, self._steps(self.trials.checks, Selection().plus(files=self._paths)))
 
     @property
     def _paths(self) -> list[str]:

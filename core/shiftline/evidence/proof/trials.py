@@ -48,6 +48,11 @@ class Trials:
     green: Sequence[CheckResult]
     narrowable: set[str] = field(default_factory=set)
 
+    @property
+    def checks(self) -> list[CheckResult]:
+        """The project's own, without the ticket's criteria."""
+        return [result for result in self.green if not result.criterion]
+
     def in_parallel(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
         with ThreadPoolExecutor(self._width, thread_name_prefix="trial") as pool:
             futures = [pool.submit(copy_context().run, task, item) for item in items]
@@ -90,16 +95,10 @@ class Trials:
 
     def run(self, tree: str, steps: Sequence[CheckStep], *, stops: bool = False, reuse: bool = True) -> Outcome:
         """An identical tree that met the same commands within a day is not run again."""
-        what = (
-            [(step.command, step.named, step.selection) for step in steps],
-            stops,
-            self.fresh.config.evidence.test_report,
-        )
-        file = (
-            self.fresh.trees.state
-            / "results"
-            / f"{inputs_of_run(self.fresh.mirror, self.fresh.trees.sandbox, tree, self.fresh.setup, what).key}.json"
-        )
+        trees = self.fresh.trees
+        what = [(step.command, step.named, step.selection) for step in steps], stops, trees.config.evidence.test_report
+        inputs = inputs_of_run(trees.mirror, trees.sandbox, tree, self.fresh.setup, what)
+        file = trees.state / "results" / f"{inputs.key}.json"
         if reuse and file.exists() and file.stat().st_mtime > time.time() - _REUSE_SECONDS:
             with ignoring(OSError, ValidationError, doing="read an earlier trial"):
                 return Outcome.model_validate_json(file.read_bytes())
@@ -131,9 +130,9 @@ class Trials:
     def _steps(self, wanted: Sequence[CheckResult], only: Selection | None) -> list[CheckStep]:
         steps = {}
         for result in wanted:
-            narrowing = {"named": True, "selection": only} if only and result.command in self.narrowable else {}
-            steps[result.command] = CheckStep.model_validate(
-                {"command": result.command, "seconds": patience_for(result), **narrowing}
+            selection = only if only and result.command in self.narrowable else None
+            steps[result.command] = CheckStep(
+                command=result.command, seconds=patience_for(result), named=bool(selection), selection=selection
             )
         return list(steps.values())
 

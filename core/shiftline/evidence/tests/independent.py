@@ -49,7 +49,11 @@ def run_tests(
 
 def without_other_tests(path: str, text: str, failed: Sequence[str]) -> str:
     """A test file with only the tests of these names, and what they share. The developer sees no test that passes."""
-    others = [test for test in _tests_in(path, text) if not any(_is_named(name, test) for name in failed)]
+    others = [
+        test
+        for test in _tests_in(path, text)
+        if not any(is_titled(NamedTest("", name, "failed"), test.title) for name in failed)
+    ]
     hidden = {line for test in others for line in test.lines} if failed else set()
     return "\n".join(row for number, row in enumerate(text.split("\n"), 1) if number not in hidden).strip()
 
@@ -80,10 +84,6 @@ def _result(test: IndependentTest, run: NamedRun, text: str) -> IndependentResul
 def _tests_in(path: str, text: str) -> list[ParsedTest]:
     parsed = parse_tests(path, text.encode())
     return parsed.tests if parsed else []
-
-
-def _is_named(name: str, test: ParsedTest) -> bool:
-    return is_titled(NamedTest("", name, "failed"), test.title)
 
 
 def _belongs(named: NamedTest, path: str, parsed: Sequence[ParsedTest]) -> bool:

@@ -12,8 +12,7 @@ from shiftline.repo.diff import File
 
 def own_selection(test_files: Sequence[File]) -> Selection:
     cases = [file for file in test_files if file.new and holds_tests(file.path)]
-    is_named = {file.path: _is_selected_by_name(file) for file in cases}
-    return Selection(files={file.path: own_tests(file) if is_named[file.path] else [] for file in cases})
+    return Selection(files={file.path: own_tests(file) if _is_selected_by_name(file) else [] for file in cases})
 
 
 def _is_selected_by_name(file: File) -> bool:

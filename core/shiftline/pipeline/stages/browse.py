@@ -30,9 +30,7 @@ class Browse(Stage):
             from shiftline.browser.comparing import Comparison
 
             keep = partial(job.vault.artifacts.keep, job.id)
-            comparison = Comparison(
-                job.config, job.trees, change, job.setup_for(change.base), keep, job.check, job.cancelled
-            )
+            comparison = Comparison(job.trees, change, job.setup_for(change.base), keep, job.check, job.cancelled)
             browsing = comparison.carry_out(pages)
         if browsing is None:
             return [Browsed(ticket=job.id, commit=change.head)]
