@@ -6,7 +6,6 @@ from pathlib import Path
 from shiftline.config import Config
 from shiftline.disk import remove_tree
 from shiftline.engine.queue import day_cause, spend_cause
-from shiftline.engine.rewound_vault import dispute_merged, was_set_back
 from shiftline.journal import views
 from shiftline.journal.events import RequestClosed, RunSuspended
 from shiftline.journal.opening import withdraw
@@ -14,6 +13,7 @@ from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import finish_split, follow_parts
 from shiftline.lifecycle.moves import assign_id, block_ticket, notice_lane, tickets_waiting_on, unblock_ticket
 from shiftline.requests.types.added_note import void_for_edit
+from shiftline.requests.types.already_merged import dispute_merged, was_set_back
 from shiftline.requests.types.broken_stack import ask_about_broken_stacks, release, restarted_parents
 from shiftline.requests.types.day_budget import DayBudget
 from shiftline.requests.types.dropped_dependency import DroppedDependency

@@ -1,4 +1,4 @@
-"""A merge request as a pull request: its text, and merging exactly its head there."""
+"""A merge or a revert as a pull request: its text, and merging exactly its head there."""
 
 import time
 
@@ -207,3 +207,28 @@ def _finding(finding: Finding) -> list[str]:
             f"On the change: {run.on_change.output}",
         ]
     return lines
+
+
+def revert_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request, commit: str) -> str:
+    """Returns the forge's commit. A second approval reuses the pull request, so that its checks and reviews count."""
+    title, _, message = mirror.git("log", "-1", "--format=%B", commit).partition("\n\n")
+    seen = views.pull_of(journal, request)
+    if seen is None or seen.closed:
+        branch = branch_of_revert(request, commit)
+        mirror.push(commit, branch, expected=None)
+        pull = forge.offer(branch, mirror.product.base, inert(title)[:250], as_text(message))
+        seen = PullSeen(
+            ticket=request.ticket,
+            request=request.id,
+            number=pull.number,
+            url=pull.url,
+            base=mirror.product.base,
+            commit=commit,
+            offered=time.time(),
+        )
+        journal.append(seen)
+    return merge_offered(journal, forge, seen, mirror.product, title, message)
+
+
+def branch_of_revert(request: Request, commit: str) -> str:
+    return f"shiftline-revert/{request.ticket}-{commit[:7]}"

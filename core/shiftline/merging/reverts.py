@@ -18,7 +18,7 @@ from shiftline.log import ignoring
 from shiftline.memory.episodes import of_revert
 from shiftline.merging.history import notice_lost_merges, revert_cause, standing
 from shiftline.merging.landing import Candidate, Landable
-from shiftline.merging.revert_pulls import revert_there
+from shiftline.merging.pull_requests import revert_there
 from shiftline.repo.change import Change
 from shiftline.repo.mirror import Mirror
 from shiftline.vault.lane import Lane

@@ -26,8 +26,7 @@ from shiftline.lifecycle.moves import move_ticket, void_and_move
 from shiftline.log import ignoring
 from shiftline.merging.comments import comments_on
 from shiftline.merging.forge_checks import checks_of
-from shiftline.merging.pull_requests import close, of_writers, offer, unheard
-from shiftline.merging.revert_pulls import branch_of_revert
+from shiftline.merging.pull_requests import branch_of_revert, close, of_writers, offer, unheard
 from shiftline.merging.reverts import record_revert_on_forge
 from shiftline.requests.recording import decide
 from shiftline.requests.types.revert import RevertRequest
