@@ -194,10 +194,6 @@ class MergesApi:
         git("branch", "--move", request.id)
         git("branch", "base", change.base)
 
-    def has_work_in(self, request: Request, folder: Path) -> bool:
-        """Whether anything was edited or committed in a folder that `copy_into` made."""
-        return bool(self.edits_in(request, folder)) or self.has_side_work_in(request, folder)
-
     def has_side_work_in(self, request: Request, folder: Path) -> bool:
         """Whether such a folder has a stash or another branch, which `keep_edits` does not take."""
         return own_edits.has_other_commits(_change_of(request).head, folder)

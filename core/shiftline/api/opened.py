@@ -43,8 +43,7 @@ class OpenLine:
 
     @classmethod
     def find(cls, given: Path | None = None, *, shares_process: bool = False) -> Self:
-        root = find_vault(given)
-        return cls(root, shares_process=True) if shares_process else cls(root)
+        return cls(find_vault(given), shares_process=shares_process)
 
     @property
     def memory(self) -> MemoryApi:

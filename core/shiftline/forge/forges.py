@@ -34,7 +34,6 @@ class Pull:
 
     number: int
     url: str
-    head: str
     base: str
     open: bool
     merge: str | None
@@ -290,9 +289,7 @@ def forge_for(settings: Forge, secrets: Secrets, answers: Answers | None = None)
 
 def _pull(found: Any) -> Pull:
     merge = found.get("merge_commit_sha") if found.get("merged") else None
-    return Pull(
-        found["number"], found["html_url"], found["head"]["sha"], found["base"]["ref"], found["state"] == "open", merge
-    )
+    return Pull(found["number"], found["html_url"], found["base"]["ref"], found["state"] == "open", merge)
 
 
 def _is_from_a_fork(pull: Any) -> bool:

@@ -7,7 +7,7 @@ from shiftline.config.product import ProductSettings
 from shiftline.errors import ShiftlineError
 from shiftline.evidence import summary
 from shiftline.evidence.flags.secret_patterns import masked
-from shiftline.forge.forges import ForgeClient, Remark, forge_for
+from shiftline.forge.forges import ForgeClient, Pull, Remark, forge_for
 from shiftline.forge.rest import Declined
 from shiftline.journal import views
 from shiftline.journal.events import IssueTaken, PullSeen, Pushed
@@ -55,18 +55,21 @@ def offer(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request
     card = Card(request.merge.path, ticket, request.asks.title, labels=tuple(evidence.labels))
     pull = forge.offer(names.of(ticket), base, inert(mirror.commits.subject(card))[:250], body)
     heard = earlier.heard if earlier and earlier.number == pull.number else []
-    journal.append(
-        seen := PullSeen(
-            ticket=ticket,
-            request=request.id,
-            number=pull.number,
-            url=pull.url,
-            base=base,
-            commit=change.head,
-            heard=heard,
-            offered=time.time(),
-        )
+    return _record_offer(journal, request, pull, base, change.head, heard)
+
+
+def _record_offer(journal: Journal, request: Request, pull: Pull, base: str, commit: str, heard: list[str]) -> PullSeen:
+    seen = PullSeen(
+        ticket=request.ticket,
+        request=request.id,
+        number=pull.number,
+        url=pull.url,
+        base=base,
+        commit=commit,
+        heard=heard,
+        offered=time.time(),
     )
+    journal.append(seen)
     return seen
 
 
@@ -84,10 +87,10 @@ def merge_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: R
         or of_writers(forge, unheard(forge, seen))
     ):
         raise ShiftlineError(f"Not merged by rule: a check or a remark has come since. See {seen.url}")
-    return merge_offered(journal, forge, seen.model_copy(update={"commit": commit}), mirror.product, title, trailers)
+    return _merge_offered(journal, forge, seen.model_copy(update={"commit": commit}), mirror.product, title, trailers)
 
 
-def merge_offered(
+def _merge_offered(
     journal: Journal, forge: ForgeClient, seen: PullSeen, product: ProductSettings, title: str, message: str
 ) -> str:
     """Have the forge merge exactly the head that was offered, into the base. Returns the commit that it made."""
@@ -136,7 +139,7 @@ def inert(text: str) -> str:
     return text.replace("@", "@\u200b").replace("#", "#\u200b").replace("://", ":\u200b//")
 
 
-def as_text(text: str) -> str:
+def _as_text(text: str) -> str:
     """Markdown that shows the text literally."""
     return "".join(f"    {row}\n" for row in inert(masked(text)).splitlines())
 
@@ -216,18 +219,9 @@ def revert_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: 
     if seen is None or seen.closed:
         branch = branch_of_revert(request, commit)
         mirror.push(commit, branch, expected=None)
-        pull = forge.offer(branch, mirror.product.base, inert(title)[:250], as_text(message))
-        seen = PullSeen(
-            ticket=request.ticket,
-            request=request.id,
-            number=pull.number,
-            url=pull.url,
-            base=mirror.product.base,
-            commit=commit,
-            offered=time.time(),
-        )
-        journal.append(seen)
-    return merge_offered(journal, forge, seen, mirror.product, title, message)
+        pull = forge.offer(branch, mirror.product.base, inert(title)[:250], _as_text(message))
+        seen = _record_offer(journal, request, pull, mirror.product.base, commit, heard=[])
+    return _merge_offered(journal, forge, seen, mirror.product, title, message)
 
 
 def branch_of_revert(request: Request, commit: str) -> str:

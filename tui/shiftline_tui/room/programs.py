@@ -50,7 +50,7 @@ def open_shell(app: App[None], line: Line, request: Request) -> Path | None:
         _hand_over(app, _configured_program(("SHELL",), "sh"), copy, notice=notice)
         # If git cannot read the copy any more, it is kept.
         changed = True
-        changed = line.merges.has_work_in(request, copy)
+        changed = bool(line.merges.edits_in(request, copy)) or line.merges.has_side_work_in(request, copy)
     finally:
         if not changed:
             remove_copy(copy)
