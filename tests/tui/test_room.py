@@ -9,10 +9,11 @@ from seat import HOSTILE, seated
 from shiftline.demo.server import call
 from shiftline.engine import file_changes as watch
 from terminal import terminal
-from world import SHIFTLINE, SUBMIT, WRITE, commit, git, proven, put, ticket_of, until, write
+from world import SHIFTLINE, SUBMIT, WRITE, commit, git, independent_test, proven, put, ticket_of, until, write
 
 
-async def test_the_home_screen_shows_evidence_and_diff_and_only_y_approves(world):
+async def test_the_home_screen_shows_evidence_and_diff_and_only_y_approves(world, model):
+    model.tester = independent_test()
     world.build()
     async with seated(world) as seat:
         await seat.sees("Not verified")
@@ -236,7 +237,7 @@ async def test_a_line_is_commented_on_by_key_and_the_rework_opens_on_what_is_new
         await seat.sees("1 line folded")
         await seat.press("z", "G")
         await seat.sees("+pinned")
-        await seat.press("g", "[", "]", "]", "j", "j")
+        await seat.press("g", "[", "]", "]", "j", "j", "j")
         await seat.sees("▸2 +two")
         await seat.press("c", *"Say 2", "enter")
         await seat.sees("> first (you): Say 2")
@@ -256,6 +257,7 @@ async def test_a_line_is_commented_on_by_key_and_the_rework_opens_on_what_is_new
 
 
 async def test_marked_merges_are_approved_together_and_their_time_on_screen_is_reported(world, model):
+    model.tester = independent_test()
     model.developer = lambda asked: proven(ticket_of(asked))
     world.build()
     world.build()

@@ -13,7 +13,7 @@ from shiftline_tui.room import terminal
 from shiftline_tui.room.app import Room, open_room
 from shiftline_tui.room.keys import KEY_GROUPS, rebind
 from shiftline_tui.room.screens.home import HomeScreen
-from world import SUBMIT, git, proven, put, run, ticket_of, write
+from world import SUBMIT, git, independent_test, proven, put, run, ticket_of, write
 
 ASK = call("ask", question="Well?")
 
@@ -90,10 +90,12 @@ async def test_a_change_is_jumped_through_copied_paged_and_opened_in_a_shell(wor
     async with seated(world) as seat:
         await seat.sees(lambda: seat.room.home.detail.reading)
         await seat.press("C", "d", "}")
+        await seat.sees("▸b.txt (new)")
+        await seat.press("{")
         await seat.sees("▸a.py (new)")
-        keyword = seat.room.home.detail.rows[seat.room.home.detail.cursor + 1].styled()
+        keyword = seat.room.home.detail.rows[seat.room.home.detail.cursor + 2].styled()
         assert "magenta" in [span.style for span in keyword.spans]
-        await seat.press("j", "C", "{", "{")
+        await seat.press("j", "j", "C", "}")
         await seat.sees("▸b.txt (new)")
         await seat.press("o", "!", "t", "y")
         await seat.sees("shiftline/T-1 is yours")
@@ -156,6 +158,7 @@ async def test_the_board_adds_edits_moves_reprioritises_filters_and_finds(world,
 
 
 async def test_a_rules_merge_is_reverted_the_rule_resumed_and_branches_pruned_by_key(world, model):
+    model.tester = independent_test()
     world.configure(evidence={"seconds": 60}, auto_merge=[{"name": "all", "paths": ["**"]}])
     model.developer = lambda asked: proven(ticket_of(asked))
     world.line.add("Make it", lane="ready")

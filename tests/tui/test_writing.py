@@ -35,13 +35,15 @@ async def test_a_pasted_list_becomes_a_chain_that_the_board_marks_selects_reorde
         await seat.press("tab", "space", "enter")
         await seat.sees("T-3 ←T-2 Three")
         await seat.press("G", "[", "[")
-        await seat.sees(lambda: lane("idea") == ["T-3", "T-1", "T-2"] and seat.room.screen.lanes["idea"].position == 0)
+        await seat.sees(
+            lambda: lane("idea") == ["T-3", "T-1", "T-2"] and seat.room.screen.lanes.menus["idea"].position == 0
+        )
         assert list(world.line.why()) == ["T-3", "T-1", "T-2"]
         await seat.press("space", "space", "M", "enter")
         await seat.sees(lambda: lane("backlog") == ["T-3", "T-1"])
         await seat.press("U", "U", "U")
         await seat.sees(lambda: lane("idea") == ["T-1", "T-2", "T-3"])
-        await seat.sees(lambda: [card.id for card in seat.room.screen.lanes["idea"].items] == lane("idea"))
+        await seat.sees(lambda: [card.id for card in seat.room.screen.lanes.menus["idea"].items] == lane("idea"))
         await seat.press("g", "E", "!", "tab", *" too", "ctrl+s")
         await seat.sees("with detail too")
         assert world.line.card("T-1").title == "One!"
