@@ -5,7 +5,9 @@ It reads `plan.json` beside itself, and writes `report.json` and one picture per
 
 import asyncio
 import json
+import os
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -24,6 +26,14 @@ _ARGUMENTS = (
     "--disable-lcd-text",
     "--disable-partial-raster",
 )
+# Chromium would draw its address bar's menus, and start a spare process, for every load. That doubles a load's cost.
+_UNUSED_FEATURES = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"
+# Chromium reads only the last --disable-features, so ours must be joined to the one that Playwright passes.
+_LAUNCHER = """#!/bin/sh
+disabled=--disable-features=
+for argument; do case $argument in --disable-features=*) disabled=$argument, ;; esac; done
+exec {chromium} "$@" "$disabled"{features}
+"""
 _SCREENS = {False: {"width": 1280, "height": 800}, True: {"width": 390, "height": 844}}
 _TALLEST = 6000
 _QUIET_SECONDS, _MOCKED_SECONDS, _LONGEST_REQUEST_SECONDS = 0.08, 0.5, 15
@@ -333,14 +343,22 @@ async def _start_product(plan: Json, log: Path) -> str:
     return ""
 
 
+def _launcher(chromium: str, script: Path) -> str:
+    """The program that starts Chromium. It is Chromium itself if the script's file system is mounted `noexec`."""
+    script.write_text(_LAUNCHER.format(chromium=shlex.quote(chromium), features=_UNUSED_FEATURES))
+    script.chmod(0o700)
+    return str(script) if os.access(script, os.X_OK) else chromium
+
+
 async def _report(plan: Json, folder: Path) -> Json:
     from playwright.async_api import async_playwright
 
     if _answers(plan["url"]):
         return {"not_started": f"another program already answers at {plan['url']}"}
+    launcher = _launcher(plan["chromium"], folder / "chromium.sh")
     starting = asyncio.create_task(_start_product(plan, folder / "product.log"))
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=plan["chromium"], args=_ARGUMENTS)
+        browser = await playwright.chromium.launch(executable_path=launcher, args=_ARGUMENTS)
         if reason := await starting:
             return {"not_started": reason}
         loads = []
