@@ -148,7 +148,6 @@ def test_a_merge_or_a_close_on_the_forge_flows_back_and_labelled_issues_arrive_o
 
 
 def stack_of(world, count):
-    world.configure(clock={"stack": 4}, evidence={"seconds": 60})
     world.model.developer = lambda asked: proven(ticket_of(asked))
     for number in range(1, count + 1):
         world.line.add(f"Step {number}", lane="ready", after=[f"T-{number - 1}"] if number > 1 else [])

@@ -60,7 +60,9 @@ def test_the_agent_and_the_card_are_told_of_an_image_that_the_model_cannot_see(w
     asked = world.model.to("developer")[-1]
     reason = "because openai/scripted is not known to take images"
     assert sent(asked) == [] and f"shot.png, {reason}" in asked.goal and reason in world.model.results()[0]
-    assert ("shot.png", f"not seen by the developer, reviewer, {reason}") in not_verified(request.merge.evidence)
+    assert ("shot.png", f"not seen by the developer, tester, reviewer, {reason}") in not_verified(
+        request.merge.evidence
+    )
     assert "look" not in str([tool["function"]["name"] for tool in asked.body["tools"]])
 
 

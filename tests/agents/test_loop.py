@@ -8,7 +8,7 @@ from runs import run_alone, tool_results
 from shiftline.agents.stops import GaveUp
 from shiftline.demo.server import Said, call
 from shiftline.line import Line
-from world import PASS, SUBMIT, commit, git, proven, spec
+from world import PASS, SUBMIT, commit, git, independent_test, proven, spec
 
 WRITE = call("write", path="T-1.txt", content="made\n")
 
@@ -145,6 +145,7 @@ def test_findings_go_back_to_the_developer_and_must_cite_real_lines(world):
 
 
 def test_a_reviewer_that_babbles_leaves_the_change_marked_unreviewed(world):
+    world.model.tester = independent_test()
     world.model.reviewer = [Said(text="LGTM")]
     assert world.build(*proven()).asks.flags == ["unreviewed"]
 
@@ -154,4 +155,4 @@ def test_an_agents_note_chooses_its_model(world):
     note = world.vault / "agents/reviewer.md"
     note.write_text(note.read_text().replace("model: default", "model: careful"))
     world.build()
-    assert [asked.body["model"] for asked in world.model.asked] == ["scripted", "scripted", "careful"]
+    assert [asked.body["model"] for asked in world.model.asked] == ["scripted"] * 3 + ["careful"]

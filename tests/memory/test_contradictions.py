@@ -37,7 +37,7 @@ def test_when_notes_say_open_and_the_log_says_accepted_no_model_request_carries_
     world.model.planner = [call("skill", name="notes"), spec()]
     world.line.add("Store grades", body=f"As in [[{place}]].", decision="D-3")
     world.line.tick()
-    assert {asked.agent for asked in world.model.asked} == {"planner", "developer", "reviewer"}
+    assert {asked.agent for asked in world.model.asked} == {"planner", "developer", "tester", "reviewer"}
     assert "UNDECIDED" not in sent(world) and "status = open" not in sent(world) and "status: open" not in sent(world)
     assert "[decisions/D-3.md] D-3.status = accepted" in world.model.to("planner")[0].goal
     (request,) = contradictions(world)

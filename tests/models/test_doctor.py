@@ -1,7 +1,5 @@
 """`doctor`'s conversation with a model."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from shiftline.config.models import Model
@@ -14,7 +12,7 @@ from strict.server import Error
 
 def examine(talk, provider, **more):
     config = talk.config.model_copy(update={"models": {"default": Model(**settings(provider, **more))}})
-    return list(try_model(SimpleNamespace(journal=talk.journal), config, "default"))
+    return list(try_model(talk.journal, config, "default"))
 
 
 @pytest.mark.parametrize("provider", MODELS)

@@ -103,16 +103,16 @@ def test_only_trees_that_need_a_snapshot_wait_for_it_and_they_can_be_cancelled(p
     stop = threading.Event()
 
     def set_up_slowly():
-        with pytest.raises(Interrupted), slow.clean(base, base, stop.is_set):
+        with pytest.raises(Interrupted), clean_tree(slow, base, base, stop.is_set):
             pass
 
     thread = threading.Thread(target=set_up_slowly)
     thread.start()
     try:
         until(lambda: list(slow.state.glob("scratch/*/snapshot/repo/started")))
-        with quick.clean(base, base) as tree:
+        with clean_tree(quick, base, base) as tree:
             assert (tree.repo / "installed").exists()
-        with pytest.raises(Interrupted), slow.clean(base, base, lambda: True):
+        with pytest.raises(Interrupted), clean_tree(slow, base, base, lambda: True):
             pass
         assert thread.is_alive()
     finally:

@@ -5,12 +5,13 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
-from world import write
+from world import independent_test, write
 
 HOSTILE = "[/ [[Note]] [bold]x \x1b[2J \u202eevil"
 
 
-def test_a_ticket_goes_through_by_commands_alone(world):
+def test_a_ticket_goes_through_by_commands_alone(world, model):
+    model.tester = independent_test()
     assert world.cli("add", "Make it", "--body", "Please.") == "T-1\n"
     assert "building → review" in world.cli("tick")
     (request,) = world.cli("inbox", "--json")
@@ -18,7 +19,7 @@ def test_a_ticket_goes_through_by_commands_alone(world):
     assert "--why" in world.cli("reject", "R-1", code=2)
     assert "+made" in world.cli("show", "R-1")
     status = world.cli("status", "--json")
-    assert (status["engine"], status["waiting"], status["calls"], status["unpriced_calls"]) == ("stopped", 1, 4, 0)
+    assert (status["engine"], status["waiting"], status["calls"], status["unpriced_calls"]) == ("stopped", 1, 6, 0)
     assert status["spend_usd"] > 0
     assert world.cli("approve", "R-1", "--json")["outcome"] == "done"
     (card,) = world.cli("list", "--json")
@@ -26,7 +27,7 @@ def test_a_ticket_goes_through_by_commands_alone(world):
     assert world.cli("bus", "--json")[-1]["text"].startswith("review → done")
     assert "Merged" in [event["type"] for event in world.cli("log", "T-1", "--json")]
     assert "submit_spec" in world.cli("log", "run-1")
-    assert len(world.cli("show", "t1", "--json")["runs"]) == 3
+    assert len(world.cli("show", "t1", "--json")["runs"]) == 4
 
 
 def test_a_follow_up_in_an_unknown_lane_is_refused_before_the_merge_is_approved(world):

@@ -113,7 +113,7 @@ def test_a_name_goes_on_the_comment_the_bus_the_json_and_the_merge_commit(world)
 
 
 async def test_each_persons_summary_stays_until_they_dismiss_it(world, monkeypatch):
-    world.line.approve(world.build().id)
+    world.settle(world.build().id)
     for name, keys, then in (("first", "", "1"), ("first", "D", "0"), ("second", "", "1")):
         monkeypatch.setenv("SHIFTLINE_OPERATOR", name)
         async with seated(world) as seat:
@@ -124,7 +124,7 @@ async def test_each_persons_summary_stays_until_they_dismiss_it(world, monkeypat
 
 def test_the_clients_report_lists_each_state_with_its_approver_and_cost_only_when_asked(world, model):
     world.line.approve(world.build(title="A | [link](http://x.invalid) <b>").id)
-    world.line.approve(world.build(title="Undone").id)
+    world.settle(world.build(title="Undone").id)
     world.line.revert("T-2")
     world.build(title="Built")
     world.build(call("ask", question="Which colour?"), title="Asked")
@@ -141,7 +141,7 @@ def test_the_clients_report_lists_each_state_with_its_approver_and_cost_only_whe
 
 def test_the_clients_report_lists_as_shipped_only_what_the_base_holds_now(world):
     for title in ("Kept", "Undone", "Lost"):
-        world.line.approve(world.build(title=title).id)
+        world.settle(world.build(title=title).id)
     git(world.product, "reset", "-q", "--hard", "main^")
     git(world.product, "revert", "--no-edit", "-m1", "main")
     assert [item.title for item in world.line.client_report().shipped] == ["Kept"]

@@ -105,7 +105,7 @@ def test_saving_by_rename_makes_no_phantom_ticket_and_cancels_no_run(world):
         release.set()
         threading.Timer(0.05, note.write_text, [text]).start()
     assert [(card.id, card.lane) for card in world.line.tickets()] == [("T-1", "review")]
-    assert [run.state for run in world.line.runs()] == ["handed off", "handed off"]
+    assert [run.state for run in world.line.runs()] == ["handed off"] * 3
 
 
 def test_an_id_is_never_reused_even_where_only_git_remembers_it(world):

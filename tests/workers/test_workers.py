@@ -54,7 +54,7 @@ def checks(world, cancelled=lambda: False):
 
 async def test_checks_and_trials_run_on_a_worker_and_the_check_before_landing_does_not(world, start):
     world.keys(OPENAI_API_KEY="sk-0123456789abcdef")
-    world.configure(product={"setup": "echo installed >packages"}, evidence={"seconds": 60})
+    world.configure(product={"setup": "echo installed >packages"})
     world.configure(checks={"tests": "test -f packages && sh tests/run.sh"})
     process = await asyncio.to_thread(start)
     request = await asyncio.to_thread(world.build, *proven())
