@@ -2,7 +2,7 @@
 
 import pytest
 
-from shiftline.discovery.browser import browser_settings
+from shiftline.discovery.conventions import browser_settings
 from shiftline.discovery.survey import survey
 from shiftline.ecosystems.common.product_files import ProductFiles
 

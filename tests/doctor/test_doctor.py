@@ -10,7 +10,7 @@ import pytest
 from shiftline.config import Config
 from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import propose
-from shiftline.doctor.counting import count_tests
+from shiftline.doctor.checks import count_tests
 from shiftline.doctor.progress import listening
 from shiftline.doctor.remedies import FailedCommand, explained
 from shiftline.line import Line

@@ -12,7 +12,6 @@ from typing import Any
 from shiftline.browser.finding import NoBrowser, find_browser
 from shiftline.config.globs import matcher
 from shiftline.discovery import conventions
-from shiftline.discovery.browser import browser_settings
 from shiftline.discovery.survey import survey
 from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.errors import ShiftlineError
@@ -143,7 +142,7 @@ def _fill(proposal: Proposal, files: ProductFiles) -> None:
         _add_postgres(proposal)
     if others := [image for image in found.services if "postg" not in image]:
         proposal.unknown.append(f"CI starts {', '.join(others)}. If the tests need that, add it under [services].")
-    _add_browser(proposal, browser_settings(files, proposal.folder, projects))
+    _add_browser(proposal, conventions.browser_settings(files, proposal.folder, projects))
     compiled = [project for project in projects if project.matching(r".*\.proto") and project.ignores_generated_code()]
     if compiled and not proposal.generate:
         proposal.unknown.append("No command was found that compiles the .proto files. Set product.generate.")

@@ -69,7 +69,7 @@ def survey(files: ProductFiles, folder: str) -> Survey:
     for label, project in planned:
         found.projects.append(project)
         found.unknown += project.unknown
-        _name_checks(found, project, label if len(planned) > 1 and project.folder != folder else "", label)
+        _name_checks(found, project, label, is_ambiguous=len(planned) > 1 and project.folder != folder)
     found.unknown += _gaps(found, [call for call in calls if folder in upwards(call.folder)])
     return found
 
@@ -110,10 +110,9 @@ def _own_test_command(files: ProductFiles, folder: str, calls: list[Call]) -> Pr
     return project
 
 
-def _name_checks(found: Survey, project: Project, prefix: str, label: str) -> None:
+def _name_checks(found: Survey, project: Project, label: str, *, is_ambiguous: bool) -> None:
     """A check is named for its kind. Where that is ambiguous, the folder or the ecosystem comes first."""
-    if any(check.kind in found.checks for check in project.checks):
-        prefix = label
+    prefix = label if is_ambiguous or any(check.kind in found.checks for check in project.checks) else ""
     for check in project.checks:
         stem = re.sub(r"[^\w-]", "-", f"{prefix}-{check.kind}") if prefix else check.kind
         name, number = stem, 1

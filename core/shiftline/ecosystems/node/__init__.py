@@ -81,9 +81,9 @@ ECOSYSTEM = Ecosystem(
         ),
         scripts=PackageScripts(
             "package.json",
-            named=lazy(__name__, "manifests.scripts_named"),
+            named=lazy(__name__, "scripts.scripts_named"),
             install=r"(npm|pnpm|yarn|bun)( (ci|i|install)( .*)?| -.*)?",
-            run_by_install=lazy(__name__, "manifests.scripts_run_by_install"),
+            run_by_install=lazy(__name__, "scripts.scripts_run_by_install"),
         ),
         only_install="corepack",
         folders=("node_modules", ".pnpm-store"),

@@ -1,14 +1,17 @@
 """Follows a package script, through other scripts and workspaces, to the tools that it runs."""
 
+import json
 import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any
 
 from shiftline.ecosystems.common.product_files import ProductFiles, strings, table
 from shiftline.ecosystems.common.project import Project
 from shiftline.ecosystems.node import MANAGERS
+from shiftline.log import ignoring
 from shiftline.shell.calls import Call, parse, unwrap, values, without
 from shiftline.shell.paths import join
 
@@ -17,6 +20,7 @@ _ACROSS_WORKSPACES = ("turbo", "lerna", "nx", "wsrun")
 _SEVERAL_SCRIPTS = ("run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently")
 _WORKSPACE_WORDS = r"-r|--recursive|-F|--filter|-w|-ws|--workspaces?|workspaces?"
 _VALUED = r"-F|--filter|-w|--workspace|--prefix|--cwd|-C|--dir|--exclude|--include|--from"
+_INSTALLS_GIT_HOOKS = re.compile(r"(husky|lefthook|simple-git-hooks)( install)?")
 
 
 class Scripts:
@@ -106,3 +110,21 @@ def members_of(files: ProductFiles, folder: str) -> list[str]:
 
 def is_member(files: ProductFiles, folder: str, below: str) -> bool:
     return below in members_of(files, folder)
+
+
+def scripts_named(text: str, operands: list[str]) -> list[str]:
+    scripts = _scripts(text)
+    names = [f"{when}{'test' if word == 't' else word}" for word in operands[:2] for when in ("pre", "", "post")]
+    return [str(scripts[name]) for name in names if scripts.get(name)]
+
+
+def scripts_run_by_install(text: str, program: str, step: str) -> list[str]:
+    scripts = {} if "--ignore-scripts" in step else _scripts(text)
+    names = [name for name in ("postinstall", "prepare") if name in scripts]
+    return [f"{program} run {name}" for name in names if not _INSTALLS_GIT_HOOKS.fullmatch(str(scripts[name]))]
+
+
+def _scripts(text: str) -> dict[str, Any]:
+    with ignoring(ValueError, AttributeError, TypeError, doing="read the scripts of package.json"):
+        return dict(json.loads(text.removeprefix("\ufeff") or "{}").get("scripts", {}))
+    return {}
