@@ -4,7 +4,7 @@ import json
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -94,7 +94,11 @@ def visit(
         "now": now,
         "pages": [{"path": page.path, "phone": page.phone, "steps": list(_steps(settings, page))} for page in pages],
     }
-    with scratch_folder(trees.state) as folder, _sole_use_of_the_port(trees, cancelled):
+    # Only bubblewrap gives each command a network of its own.
+    port = (
+        nullcontext() if trees.sandbox.name == "bubblewrap" else holding(named_lock(trees.state, "browser"), cancelled)
+    )
+    with scratch_folder(trees.state) as folder, port:
         shutil.copyfile(Path(__file__).with_name("driver.py"), folder / "driver.py")
         (folder / "plan.json").write_text(json.dumps(plan))
         command = Command(
@@ -117,13 +121,6 @@ def _steps(settings: Browser, page: Page) -> Iterator[dict[str, str]]:
         for number, own in enumerate(settings.login, 1):
             yield {**vars(parse_step(own)), "text": f"log in, step {number}"}
         yield {"action": "return", "target": page.path, "text": "log in"}
-
-
-def _sole_use_of_the_port(trees: Trees, cancelled: Callable[[], bool]) -> AbstractContextManager[None]:
-    """Only bubblewrap gives each command a network of its own."""
-    if trees.sandbox.name == "bubblewrap":
-        return nullcontext()
-    return holding(named_lock(trees.state, "browser"), cancelled)
 
 
 def _loads(secrets: Secrets, state: Path, folder: Path, result: Result, wanted: int) -> list[Load]:

@@ -171,18 +171,14 @@ class Runner:
         )
 
     def _tests(self, folder: Path, output: str) -> list[NamedTest] | None:
-        reports = []
-        for path in sorted(folder.iterdir())[:_MAX_REPORTS]:
-            if path.suffix in _READERS and not path.is_symlink():
-                with ignoring(OSError, doing=f"read the report {path.name}"):
-                    reports.append((_READERS[path.suffix], _text_of(path)))
         printed = [found for suites in _SUITES if (found := suites.read_output(output)) is not None]
         tests = [test for found in printed for test in found]
         reported = bool(printed)
-        for reader, text in reports:
-            with ignoring(*UNREADABLE, doing="understand a test report"):
-                tests += reader(self.fresh.trees.secrets.redact(text))
-                reported = True
+        for path in sorted(folder.iterdir())[:_MAX_REPORTS]:
+            if path.suffix in _READERS and not path.is_symlink():
+                with ignoring(OSError, *UNREADABLE, doing=f"read the report {path.name}"):
+                    tests += _READERS[path.suffix](self.fresh.trees.secrets.redact(_text_of(path)))
+                    reported = True
         # The product's own report may be of another runner, or may repeat these results in other words.
         known = {test.name.rpartition(".")[2] for test in tests}
         for text in self.read(pattern) if (pattern := self.fresh.config.evidence.test_report) else ():

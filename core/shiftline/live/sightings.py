@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from shiftline.config import Config
@@ -18,9 +17,6 @@ from shiftline.secrets import without_login
 from shiftline.trees.clean import clean_tree
 from shiftline.trees.making import Trees
 from shiftline.trees.manifests import named_by
-
-if TYPE_CHECKING:
-    from httpx import URL
 
 MAX_PAGE_CHARS = 5_000_000
 _FETCH_SECONDS = 10
@@ -111,10 +107,11 @@ def _fetch(address: str) -> tuple[str, str]:
             request = client.build_request("GET", address)
             for _ in range(_REDIRECTS):
                 response = client.send(request, stream=True)
-                if response.next_request is None or not _same_site(request.url, response.next_request.url):
+                following = response.next_request
+                if not following or (following.url.host, following.url.port) != (request.url.host, request.url.port):
                     break
                 response.close()
-                request = response.next_request
+                request = following
             if not response.is_success:
                 elsewhere = " Redirects to other sites are not followed." if response.is_redirect else ""
                 return "", f"It answers HTTP {response.status_code}.{elsewhere}"
@@ -126,7 +123,3 @@ def _fetch(address: str) -> tuple[str, str]:
             return page, ""
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         return "", f"It cannot be fetched: {error or type(error).__name__}."
-
-
-def _same_site(one: "URL", other: "URL") -> bool:
-    return (one.host, one.port) == (other.host, other.port)

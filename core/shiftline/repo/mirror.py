@@ -3,7 +3,7 @@
 import os
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -169,8 +169,11 @@ class Mirror:
     def clear_locks(self) -> None:
         """Remove the locks and the temporary refs that a killed git left behind."""
         folder = self.git.folder
-        _remove_older([*folder.glob("*.lock"), *(folder / "refs").rglob("*.lock")], _STALE_LOCK_SECONDS)
-        _remove_older(list((folder / _FETCHING).glob("*")), SECONDS)
+        locks = dict.fromkeys([*folder.glob("*.lock"), *(folder / "refs").rglob("*.lock")], _STALE_LOCK_SECONDS)
+        for file, seconds in (dict.fromkeys((folder / _FETCHING).glob("*"), SECONDS) | locks).items():
+            with suppress(FileNotFoundError):  # The git that made it has removed it.
+                if file.stat().st_mtime < time.time() - seconds:
+                    file.unlink()
 
     def fork_point(self, commit: str) -> str:
         """The newest commit of the base, as last fetched, that `commit` holds."""
@@ -195,10 +198,10 @@ class Mirror:
         root = self.commit(f"{commit}^{{tree}}", [], "the change")
         return self.merge_tree(*(self.commit(f"{side}^{{tree}}", [root], side) for side in (onto, base)))
 
-    def commit(self, tree: str, parents: list[str], message: str, identity: Mapping[str, str] = LINE_IDENTITY) -> str:
+    def commit(self, tree: str, parents: list[str], message: str) -> str:
         """An unsigned commit for the line's own use. One that can reach the product is made by `commits`."""
         flags = [word for parent in parents for word in ("-p", parent)]
-        return self.git("commit-tree", "--no-gpg-sign", tree, *flags, stdin=message, env=identity)
+        return self.git("commit-tree", "--no-gpg-sign", tree, *flags, stdin=message, env=LINE_IDENTITY)
 
     def changes(self, base: str, commit: str) -> list[FileChange]:
         rows = (row.split("\t", 2) for row in self.git.names(*_DIFF, "--numstat", "--no-renames", "-z", base, commit))
@@ -328,10 +331,3 @@ class Mirror:
         if reply.code:
             raise Later(f"git {args[0]} failed for {without_login(self.product.repo)}: {reply.cause}")
         return reply.out
-
-
-def _remove_older(files: Sequence[Path], seconds: float) -> None:
-    for file in files:
-        with suppress(FileNotFoundError):  # The git that made it has removed it.
-            if file.stat().st_mtime < time.time() - seconds:
-                file.unlink()

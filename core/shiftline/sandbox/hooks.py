@@ -62,9 +62,6 @@ class Hooks:
                 self.ask(hook, use, call)
 
     def ask(self, hook: Hook, use: ToolUse, call: str) -> None:
-        self._judge(hook, self._run(hook, use, call))
-
-    def _run(self, hook: Hook, use: ToolUse, call: str) -> Result:
         event = {
             "session_id": self.run,
             "transcript_path": str(self.transcript),
@@ -78,7 +75,7 @@ class Hooks:
         with scratch_folder(self.state) as scratch:
             (scratch / "input").write_bytes(json.dumps(event, ensure_ascii=False).encode(errors="replace") + b"\n")
             # Started in the vault: from the workspace, an interpreter would import the agent's files.
-            return run_bounded(
+            result = run_bounded(
                 argv_of(hook, self.vault),
                 cwd=self.vault,
                 env={**self.secrets.public_environment, **_NO_GIT, "CLAUDE_PROJECT_DIR": str(self.folder)},
@@ -89,6 +86,7 @@ class Hooks:
                 stdin=scratch / "input",
                 errors_apart=True,
             )
+        self._judge(hook, result)
 
     def _judge(self, hook: Hook, result: Result) -> None:
         said = clip(result.errors.strip(), _REASON_CHARS)

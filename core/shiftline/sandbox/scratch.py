@@ -23,17 +23,11 @@ def scratch_folder(state: Path) -> Iterator[Path]:
 def clear_abandoned(state: Path) -> None:
     """Remove what processes that are no longer alive left behind."""
     for folder in (state / "scratch").glob("*"):
-        if not _has_a_live_owner(folder):
+        try:
+            # A scratch folder's name begins with the id of the process that made it.
+            os.kill(int(folder.name.partition("-")[0]), 0)
+        except (ValueError, OverflowError, ProcessLookupError, PermissionError):
             _discard(folder)
-
-
-def _has_a_live_owner(folder: Path) -> bool:
-    """A scratch folder's name begins with the id of the process that made it."""
-    try:
-        os.kill(int(folder.name.partition("-")[0]), 0)
-    except (ValueError, OverflowError, ProcessLookupError, PermissionError):
-        return False
-    return True
 
 
 def _discard(folder: Path) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from shiftline.shell.parsing import Invocation, invocation_of, parse, script_given
+from shiftline.shell.parsing import Invocation, invocation_of, parse, script_given, walk
 
 # These succeed whatever the product does.
 _ALWAYS_SUCCEED = {"true", ":", "echo", "printf", "cd", "pwd", "set", "sleep", "date"}
@@ -130,11 +130,4 @@ def _can_end_in_failure(statement: Node) -> bool:
 
 
 def _find(root: Node, kind: str) -> list[Node]:
-    found = []
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        pending += node.named_children
-        if node.type == kind:
-            found.append(node)
-    return found
+    return [node for node in walk(root) if node.type == kind]

@@ -40,10 +40,7 @@ class Invocation:
 
 
 def invocations(script: str, settings: tuple[str, ...] = (), depth: int = 0) -> Iterator[Invocation]:
-    pending = [parse(script)] if depth < _DEEPEST else []
-    while pending:
-        node = pending.pop()
-        pending += reversed(node.named_children)
+    for node in walk(parse(script)) if depth < _DEEPEST else ():
         if node.type == "declaration_command":
             settings += tuple(_word(child) for child in node.named_children)
         elif node.type == "command" and (call := invocation_of(node, settings)):
@@ -61,6 +58,14 @@ def parse(script: str) -> Node:
     from tree_sitter import Parser
 
     return Parser(_bash()).parse(script.encode(errors="replace")).root_node
+
+
+def walk(root: Node) -> Iterator[Node]:
+    """A node and every named node below it, in the order of the script."""
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.named_children)
 
 
 def steps(script: str) -> list[str]:

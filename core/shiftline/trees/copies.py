@@ -40,7 +40,7 @@ def fill_from(snapshot: Tree, tree: Tree, spare_room: Path) -> None:
     else:
         _copy([snapshot.repo, snapshot.home], tree.folder)
         with ignoring(OSError, doing="list a copy of the snapshot, so it will not be reused"):
-            (tree.folder / _LISTING).write_bytes(_listing(tree.folder))
+            (tree.folder / _LISTING).write_bytes(_find(tree.folder, *_PARTS))
         time.sleep(_TICK_SECONDS)
     (tree.folder / _ORIGIN).write_text(_identity(snapshot))
 
@@ -109,7 +109,7 @@ def _take_used_copy(snapshot: Tree, target: Path) -> bool:
 def _restore(snapshot: Path, copy: Path) -> bool:
     """Make a used copy equal to the snapshot again. False if too much of it has changed."""
     before = set((copy / _LISTING).read_bytes().split(b"\0"))
-    now = set(_listing(copy).split(b"\0"))
+    now = set(_find(copy, *_PARTS).split(b"\0"))
     expected, found = _kinds(before - now), _kinds(now - before)
     if len(expected) > _MOST_RESTORED:
         return False
@@ -147,10 +147,6 @@ def _remove(path: Path) -> None:
         remove_tree(path)
     else:
         path.unlink()
-
-
-def _listing(folder: Path) -> bytes:
-    return _find(folder, *_PARTS)
 
 
 def _find(folder: Path, *arguments: str) -> bytes:
