@@ -81,7 +81,7 @@ from .policy.rules import Replay as Replay
 from .repo.comments import lexer_for as lexer_for
 from .repo.diff import File as File
 from .reports.client import ClientReport as ClientReport
-from .reports.client import ReportedTicket as ReportedTicket
+from .reports.client import Item as Item
 from .reports.figures import Report as Report
 from .reports.overview import Digest as Digest
 from .reports.plan import FeatureBudget as FeatureBudget

@@ -17,17 +17,17 @@ from pydantic import (
 )
 
 from shiftline.config.boundary import Boundary
+from shiftline.config.boundary import Hook as Hook
 from shiftline.config.browser import Browser
 from shiftline.config.integrations import Forge, Notify, Outside, Workers
 from shiftline.config.models import Budget, Model
+from shiftline.config.models import Price as Price
 from shiftline.config.pasted import hint_for_line
 from shiftline.config.product import Live, ProductSettings, ServiceSettings
 from shiftline.config.values import Amount, Command, Count, Glob, Hours, Schedule, Seconds, Table, Text, expand_home
 from shiftline.errors import ShiftlineError, describe, suggest
 
 CONFIG_NAME = "shiftline.toml"
-
-
 ENV_FILE = ".shiftline/env"
 
 

@@ -31,7 +31,7 @@ _STAGES: dict[str | None, str] = {
 
 
 @dataclass(frozen=True)
-class ReportedTicket:
+class Item:
     """`on` is the day on which it shipped, was reverted or last moved. `usd` is the cost of its model calls."""
 
     ticket: str
@@ -49,10 +49,10 @@ class ClientReport:
     product: str
     since: date
     until: date
-    shipped: list[ReportedTicket]
-    reverted: list[ReportedTicket]
-    in_progress: list[ReportedTicket]
-    waiting: list[ReportedTicket]
+    shipped: list[Item]
+    reverted: list[Item]
+    in_progress: list[Item]
+    waiting: list[Item]
 
 
 def client_report(
@@ -64,11 +64,11 @@ def client_report(
     def day(at: float) -> date:
         return datetime.fromtimestamp(at, config.clock.zone).date()
 
-    def item(ticket: str, at: float | None, note: str) -> ReportedTicket:
+    def item(ticket: str, at: float | None, note: str) -> Item:
         card = board.get(ticket)
         asked = [] if card else views.merge_requests(journal, ticket=ticket)
         title = card.title if card else asked[-1].asks.title if asked else ticket
-        return ReportedTicket(ticket, title, day(at) if at else None, note, *spent.get(ticket, (0, 0)))
+        return Item(ticket, title, day(at) if at else None, note, *spent.get(ticket, (0, 0)))
 
     shipped, reverted = [], []
     entries = [

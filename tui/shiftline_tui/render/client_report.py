@@ -8,7 +8,7 @@ from shiftline import cost
 from shiftline_tui.render.text import safe
 
 if TYPE_CHECKING:
-    from shiftline import ClientReport, ReportedTicket
+    from shiftline import ClientReport, Item
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|:(?=//)|(?<=www)\.")
 
@@ -30,7 +30,7 @@ def client_markdown(report: "ClientReport", with_cost: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _table(items: "Sequence[ReportedTicket]", when: str, note: str, with_cost: bool) -> Iterator[str]:
+def _table(items: "Sequence[Item]", when: str, note: str, with_cost: bool) -> Iterator[str]:
     rows = [["Ticket", "Title", when, note, "Model cost"], ["---"] * 5]
     for item in items:
         rows.append(
