@@ -72,7 +72,9 @@ def run(program, cwd=None):
 
 
 def test_recognising_a_manifest_loads_no_parser_and_no_discovery():
-    loaded = run("import sys, shiftline.trees.manifests; print(*sys.modules)").split()
+    loaded = run(
+        "import sys, shiftline.trees.manifests, shiftline.ecosystems.common.project; print(*sys.modules)"
+    ).split()
     assert "shiftline.ecosystems.python" in loaded
     assert not [name for name in loaded if re.search(r"tree_sitter|discovery|\.proposal|\.runners|tomlkit", name)]
 

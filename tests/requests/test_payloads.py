@@ -116,6 +116,7 @@ class Lunch(RequestType):
     console = Console(record=True, width=60)
     console.print(request_card(request))
     assert console.export_text().split() == ["Eat?", "Dish", "soup", "If", "approved", "dismisses", "this"]
+    assert of_request(request).items() >= {"type_name": "lunch", "payload": {"dish": "soup"}, "commit": None}.items()
 
 
 def test_every_request_of_an_earlier_release_gets_its_type_and_payload(journal):

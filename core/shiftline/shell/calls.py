@@ -1,15 +1,19 @@
 """Splits a shell script into the commands that it runs, each with its folder and variables."""
 
+from __future__ import annotations
+
 import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-
-from tree_sitter import Node
+from typing import TYPE_CHECKING
 
 from shiftline.shell import parsing as shell
 from shiftline.shell.paths import join
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 UNKNOWN = "${UNKNOWN}"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")

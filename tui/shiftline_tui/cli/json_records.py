@@ -45,24 +45,11 @@ def of_request(request: Request) -> Record:
     # Every request has all of these fields, although a type of request has only some of them.
     asked: Record = dict.fromkeys(("kind", "ticket", "title", "detail", "by", "commit", "path"))
     asked |= dict.fromkeys(("evidence", "allowance", "action", "dispute")) | {"flags": [], "copies": [], "branches": []}
-    asked |= type_of(request).model_dump(mode="json", include=set(asked) - {"evidence"})
+    payload = type_of(request).model_dump(mode="json", exclude={"request", "cause", "evidence"})
+    asked |= {name: payload.pop(name) for name in [*asked, "type_name"] if name in payload}
     pull = request.pull and request.pull.model_dump(include={"number", "url", "checks"})
-    state = {
-        name: getattr(request, name)
-        for name in (
-            "at",
-            "state",
-            "verdict",
-            "reply",
-            "outcome",
-            "result",
-            "stacked_on",
-            "decided_by",
-            "decided_at",
-            "ticket_title",
-        )
-    }
-    record = {"id": request.id, **asked, **state, "pull": pull}
+    state = {name: value for name, value in vars(request).items() if name not in ("asks", "merge")}
+    record = {"id": request.id, **asked, "payload": payload, **state, "pull": pull}
     return record | _of_evidence(request.merge.evidence if request.merge else None)
 
 

@@ -4,26 +4,28 @@ To add a stage, write its file and list it here. The file holds a `Stage`, and t
 `records`. That result gives its own rows for the card, its flags, and its reasons against a rule.
 """
 
-from shiftline.pipeline.stages.browse import Browse
-from shiftline.pipeline.stages.check import Check
-from shiftline.pipeline.stages.develop import Develop
-from shiftline.pipeline.stages.examine import Examine
-from shiftline.pipeline.stages.independent_tests import RunIndependentTests
-from shiftline.pipeline.stages.measure_coverage import MeasureCoverage
-from shiftline.pipeline.stages.preview import Preview
-from shiftline.pipeline.stages.review import Review
-from shiftline.pipeline.stages.settle_disputes import SettleDisputes
-from shiftline.pipeline.stages.specify import Specify
+from importlib import import_module
 
-STAGES = (
-    Specify(),
-    Develop(),
-    Check(),
-    SettleDisputes(),
-    RunIndependentTests(),
-    MeasureCoverage(),
-    Browse(),
-    Review(),
-    Examine(),
-    Preview(),
+from shiftline.pipeline.stage import Stage
+
+_MODULES = (
+    "specify",
+    "develop",
+    "check",
+    "settle_disputes",
+    "independent_tests",
+    "measure_coverage",
+    "browse",
+    "review",
+    "examine",
+    "preview",
 )
+
+
+def _stage_in(name: str) -> Stage:
+    module = import_module(f"{__name__}.{name}")
+    (stage,) = (found for found in Stage.__subclasses__() if found.__module__ == module.__name__)
+    return stage()
+
+
+STAGES = tuple(map(_stage_in, _MODULES))
