@@ -36,12 +36,12 @@ def next_working_moment(clock: Clock, moment: float) -> float:
 
 
 def delay_after(failures: int) -> float:
-    """How long to leave something that has failed this often before."""
+    """The seconds to wait before a retry. The delay doubles with each earlier failure, up to a limit."""
     return float(min(_FIRST_DELAY_SECONDS * 2 ** min(failures, 20), _LONGEST_DELAY_SECONDS))
 
 
 class Alarm:
-    """Is due at once, and then at each scheduled moment. After a jump of the clock it is due only once."""
+    """Rings when first asked, and then at each scheduled moment. After a jump of the clock it rings only once."""
 
     def __init__(self) -> None:
         self._since: float | None = None

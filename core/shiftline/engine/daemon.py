@@ -24,7 +24,7 @@ def run_until_stopped(engine: Engine, started: Callable[[], None]) -> None:
             started()
             while not engine.stopping.is_set():
                 _run_round(engine, alarm)
-                # Never one long sleep: the machine may be suspended, or its clock set.
+                # The wait is kept short, because the machine may be suspended or its clock changed meanwhile.
                 now = time.time()
                 if not engine.stopping.is_set():
                     engine.threads.changed.wait(min(RESCAN_SECONDS, next_wake(engine.config.clock, now) - now))
@@ -47,7 +47,7 @@ def _run_round(engine: Engine, alarm: Alarm) -> None:
 
 @contextmanager
 def _awake(wanted: bool) -> Iterator[str | None]:
-    """Yields why the machine may sleep all the same, if it may."""
+    """Keep the machine awake if `wanted`. Yields the reason if that could not be arranged, and otherwise None."""
     if not wanted:
         yield None
         return

@@ -27,7 +27,7 @@ from shiftline.vault.lane import Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
-# A planner waits for a task of this name, so that its brief carries no fact that has just gone stale.
+# Planners wait for the task of this name, so that their briefs hold no fact that a probe is about to disprove.
 PROBES = "probes"
 _ROUND_SECONDS = 1
 _REST_SECONDS = 3
@@ -37,7 +37,7 @@ TicketWork = Callable[["Engine", Card, int | None], Task]
 
 
 class Engine:
-    """Make one only while holding the engine's lock."""
+    """Runs the rounds of the line. Create it only while holding the engine's lock."""
 
     def __init__(
         self, vault: Vault, journal: Journal, config: LiveConfig, watchers: Sequence[Watcher], work: TicketWork
@@ -76,7 +76,7 @@ class Engine:
         return self._config.reload()
 
     def run_until_idle(self, *, decisions_only: bool = False, yielding: Callable[[], bool] = lambda: False) -> None:
-        """One wake-up. It stops early once `yielding` says that another engine is waiting for the lock."""
+        """Run rounds until nothing is running. `yielding` says whether another engine is waiting for the lock."""
         self._yielding = yielding
         try:
             self.wake()
@@ -88,7 +88,7 @@ class Engine:
             self.threads.stop()
 
     def wake(self) -> None:
-        """The start of a scheduled wake-up."""
+        """Begin a scheduled wake-up: clear the mirror's stale locks and tell the watchers."""
         self.trees.mirror.clear_locks()
         for watcher in self._watchers:
             watcher.wake(self.config)
@@ -116,7 +116,7 @@ class Engine:
         return busy
 
     def rest(self, trouble: Exception) -> None:
-        """Start nothing for a moment, after an error that no ticket is to blame for and that may not be recordable."""
+        """Start no work for a few seconds, after an error that is no ticket's fault, such as a full disk."""
         if str(trouble) != str(self.trouble):
             log.warning("%s", trouble)
         self.trouble = trouble
@@ -136,9 +136,9 @@ class Engine:
         return any(changed)
 
     def _start_decisions(self) -> None:
-        """The decisions of one queue are carried out in order. Actions, merges and replies each have their own."""
+        """Start the next due decision of each idle queue. Actions, landings and replies each have their own queue."""
         for request in due_decisions(self.journal):
-            # A wake-up with no decision never loads the code that carries one out.
+            # This import is late so that a wake-up with no decision starts quickly.
             from shiftline.requests.executing import queue_of, reopen
 
             name = queue_of(request)

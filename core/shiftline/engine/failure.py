@@ -1,4 +1,4 @@
-"""Why the engine is not running, when nobody asked it to stop. It is a file, since the journal may be the cause."""
+"""Records why the engine stopped unasked. The reason is kept in a file, since the journal may be what failed."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,19 +15,19 @@ _KILLED = "The engine was killed, or its machine went down. See .shiftline/engin
 
 
 def last_failure(vault: Vault) -> str | None:
-    """Ask only while no engine is running."""
+    """Why the last engine failed, if it did. The result is only meaningful while no engine is running."""
     file = vault.private / _FAILURE
     return file.read_text(errors="replace") if file.exists() else None
 
 
 @contextmanager
 def recording_failure(vault: Vault, notify: Callable[[Config, str], None]) -> Iterator[None]:
-    """Wrap all that an engine does with its lock held. A failure that repeats, as under cron, is notified once."""
+    """Record and notify any error that ends the engine. An error that repeats, as under cron, is notified once."""
     file = vault.private / _FAILURE
     earlier = last_failure(vault)
     with ignoring(OSError, ConfigError, doing="keep the last good config"):
         _keep_good_config(vault)
-    # This text stays if the process is given no chance to replace it.
+    # This is written in advance, because a killed process cannot record anything.
     _write(vault, _KILLED)
     try:
         yield

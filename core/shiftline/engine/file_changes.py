@@ -13,7 +13,7 @@ from shiftline.vault.store import Vault
 
 # On WSL and network disks the watcher can deliver nothing at all.
 RESCAN_SECONDS = 5
-# In a large vault, rescans are spaced so that they take no more of the time than this.
+# In a large vault, rescans are spaced so that they take at most this share of the time.
 _RESCAN_SHARE = 0.003
 
 

@@ -23,7 +23,7 @@ class LiveConfig:
         self._product_changed = False
 
     def reload(self) -> Config:
-        """The files are read again when they have changed, and once a second in case a stamp misses that."""
+        """Return the config. It is read again when its files change, and each second in case a change was missed."""
         vault = self.trees.vault
         stamps = [
             stamp_of(vault / CONFIG_NAME),
@@ -41,7 +41,7 @@ class LiveConfig:
         return self.trees.config
 
     def reload_and_announce(self, journal: Journal) -> None:
-        """A change to what agents can reach goes on the bus."""
+        """Reload the config, and announce on the bus any change to what agents can reach."""
         announce_changes(journal, settings_of(self.reload(), self.trees.vault, self.trees.secrets))
         if self._product_changed:
             raise ProductChanged("product.repo or product.base has changed.")

@@ -14,7 +14,7 @@ ENGINE = "engine.lock"
 
 @contextmanager
 def held(path: Path, seconds: float, mode: int = fcntl.LOCK_EX) -> Iterator[bool]:
-    """Whether the lock was had within `seconds`."""
+    """Try for `seconds` to lock `path`. Yields whether the lock was taken."""
     deadline = time.monotonic() + seconds
     with path.open("a") as file:
         while not (taken := _take(file.fileno(), mode)) and time.monotonic() < deadline:
@@ -23,7 +23,7 @@ def held(path: Path, seconds: float, mode: int = fcntl.LOCK_EX) -> Iterator[bool
 
 
 def is_held(path: Path) -> bool:
-    """Looks with a shared lock, so that two who look at once do not see each other."""
+    """Whether a process holds the lock. The test takes a shared lock, so two tests at once do not block each other."""
     with held(path, 0, fcntl.LOCK_SH) as free:
         return not free
 

@@ -12,7 +12,7 @@ LOG_FORMAT = "%(asctime)s %(message)s"
 
 
 class _VaultLog(logging.Handler):
-    """It opens the file for each line, so the file can be rotated, and a command that logs nothing never touches it."""
+    """Appends to the log file. It opens the file for each line, so that the file can be rotated."""
 
     def __init__(self, file: Path, redact: Callable[[str], str]) -> None:
         super().__init__()

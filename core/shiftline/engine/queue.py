@@ -1,4 +1,4 @@
-"""Which tickets may run now. The same function says why a ticket does not."""
+"""Which tickets may run now, in what order, and why the others wait."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -27,11 +27,11 @@ from shiftline.vault.tickets import PRIORITIES, Card
 
 @dataclass(frozen=True)
 class Situation:
-    """Everything that decides what runs.
+    """A snapshot of everything that decides which tickets run.
 
-    `halt` is why nothing may run, `red` why no build may, and `vault_busy` why the vault cannot be written. `begun`
-    are the ready tickets that are rework, `stacked` those being built on an unmerged one, `rushed` those that the
-    operator wants now, and `disputed` the notes that have two versions.
+    `halt` is why nothing may run, `red` why no build may, and `vault_busy` why the vault cannot be written. `begun` are
+    the ready tickets that are rework, `stacked` those being built on an unmerged ticket, and `rushed` those that the
+    operator wants now. `conflicted_notes` maps each note that has two versions to the request about it.
     """
 
     board: Board
@@ -42,7 +42,7 @@ class Situation:
     stacks: Stacks
     stacked: frozenset[str | None]
     rushed: frozenset[str]
-    # What to say of each request that is decided and not yet carried out.
+    # The status text of each request that is decided and not yet carried out.
     decided: Mapping[str, str]
     in_hours: bool
     halt: str | None
@@ -87,13 +87,13 @@ def situation(vault: Vault, journal: Journal, config: Config, board: Board, vaul
 
 
 def day_cause(journal: Journal, config: Config) -> str:
-    """Names today's budget as it stands, so that a new day, a raise or an edited limit each end the wait."""
+    """The cause of the request for today's budget. It changes with the day and the limits, which ends the wait."""
     today = budget_state(journal, config, "day")
     return f"spend:day:{today.key}:{today.usd}:{today.tokens}"
 
 
 def spend_cause(config: Config, more: Allowance) -> str:
-    """Names a run's or ticket's budget as it is configured, so that an edited limit ends the wait."""
+    """The cause of the request for any other budget. It changes with the configured limits, which ends the wait."""
     limits = (getattr(config.budget, f"{more.scope}_{unit}") for unit in ("usd", "tokens"))
     return f"spend:{more.key}:{':'.join(map(str, limits))}"
 
@@ -147,7 +147,7 @@ def _held_up(card: Card, now: Situation, running: Sequence[Card]) -> str | None:
 def _not_yet(card: Card, now: Situation) -> str | None:
     if not now.in_hours:
         return f"it is outside the working hours, {now.config.clock.hours}"
-    # The merges that wait may be waiting for the repair. A stacked ticket adds to a stack that counts already.
+    # Rework, repairs of a red base and stacked tickets are exempt from `max_waiting`.
     is_new = card.id not in now.begun and not (now.red and REPAIR in card.labels) and not now.board.awaited(card)
     if is_new and now.stacks.count >= now.config.clock.max_waiting:
         return f"{now.stacks.count} merges wait for you, which is clock.max_waiting"
@@ -155,7 +155,7 @@ def _not_yet(card: Card, now: Situation) -> str | None:
 
 
 def _rushed(journal: Journal, board: Board) -> frozenset[str]:
-    """Running a ticket now lasts until it is in review or put aside. For a feature, it covers each of its tickets."""
+    """The tickets that the operator asked to run now, singly or as a feature, until they reach review or go idle."""
     rushed = set()
     for entry in journal.entries([RunNow], last=50):
         asked = board.get(entry.event.ticket)
@@ -167,7 +167,7 @@ def _rushed(journal: Journal, board: Board) -> frozenset[str]:
 
 
 def queue(now: Situation) -> list[Card]:
-    """The tickets in the lanes that agents work in, in the order in which it would take them."""
+    """The tickets in the lanes that agents work in, in the order in which the engine starts them."""
     cards = [card for card in now.board.cards if card.lane in WORKED and not now.board.parts(card)]
     return sorted(
         cards,

@@ -30,7 +30,7 @@ SETTLE_SECONDS = 0.3
 
 
 def recover(vault: Vault, journal: Journal, state: Path) -> None:
-    """Call on taking the engine's lock. Whatever seems to be running belonged to an engine that died."""
+    """Clean up the trees, actions and runs that a dead engine left. Call on taking the engine's lock."""
     clear_abandoned(state)
     remove_tree(vault.output)
     if views.actions_under_way(journal):
@@ -42,7 +42,7 @@ def recover(vault: Vault, journal: Journal, state: Path) -> None:
 
 
 def reconcile(vault: Vault, journal: Journal, config: Config) -> Board:
-    """Record the changes that were made outside the line. Returns the board as it then is."""
+    """Record the changes that were made outside the line, and return the updated board."""
     with vault.locked():
         finish_split(vault, journal)
         board = vault.board()
@@ -81,7 +81,7 @@ def _follow_stacks(vault: Vault, journal: Journal, board: Board, config: Config)
 
 
 def _unblock_waiting_tickets(vault: Vault, journal: Journal, board: Board, request: views.Request, reason: str) -> None:
-    """Several tickets can wait on a feature's budget. The request is closed with the last of them."""
+    """Unblock every ticket that waits on a budget request, and close the request with the last move."""
     waiting = [board.get(ticket) for ticket, place in views.places(journal).items() if place.request == request.id]
     for card in waiting:
         if card and not card.problem and card.lane == Lane.BLOCKED:

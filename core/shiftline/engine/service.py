@@ -49,7 +49,7 @@ def _command(task: str, vault: Path) -> list[str]:
 
 
 def _stop_seconds(config: Config) -> int:
-    """Long enough for an approved action to end. Model calls are cut off at once."""
+    """How long the service may take to stop: enough for an approved action to end. Model calls are cut off at once."""
     return int(config.boundary.action_seconds) + 30
 
 

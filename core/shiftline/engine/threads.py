@@ -1,4 +1,4 @@
-"""The engine's worker threads. Each has a name, and a name runs once at a time."""
+"""The engine's worker threads. Each task has a name, and only one task of a name runs at a time."""
 
 import threading
 import time
@@ -29,7 +29,7 @@ class Threads:
         self.stopping = threading.Event()
         # Set whenever the engine may have something new to do.
         self.changed = threading.Event()
-        # While this is held, no task is taken off the list, so one round sees one state.
+        # While this lock is held, finished tasks stay listed, so that a round sees one consistent state.
         self.frozen = threading.Lock()
         self.started = 0
         self._on_trouble = on_trouble
@@ -76,7 +76,7 @@ class Threads:
 
 
 def reporting_bugs(run: Callable[[], None], on_bug: Callable[[str], None]) -> None:
-    """A bug in Shiftline costs one request, and the line goes on."""
+    """Call `run`. An unexpected error is logged and passed to `on_bug`, so that a bug does not stop the engine."""
     try:
         run()
     except (*DISK_TROUBLE, ShiftlineError, Interrupted):

@@ -30,7 +30,7 @@ class Round:
 
 
 class Watcher:
-    """The engine calls these on its own thread, so anything slow belongs in `round.threads`.
+    """A side job of the engine. Its methods run on the engine's thread, so slow work belongs in `round.threads`.
 
     There are several rounds per second while anything happens.
     """
@@ -52,7 +52,7 @@ class Watcher:
         """The round's decisions have been started."""
 
     def before_tickets(self, round_: Round, now: Situation) -> None:
-        """The board has been read. An engine that only carries out decisions does not call this either."""
+        """The board has been read. An engine that only carries out decisions does not call this."""
 
     def after_round(self, round_: Round) -> None:
         """This is called even while the engine is stopping, or resting after an error."""

@@ -54,7 +54,7 @@ class UnknownEvent(Event, name="Unknown"):
 
 
 class TicketMoved(Event, name="TicketMoved"):
-    """Here and in other events, `name` is the person who acted as the operator, where that is known."""
+    """A ticket changed lanes. Here and in other events, `name` is the person who acted as the operator, if known."""
 
     source: str | None
     target: str
@@ -72,7 +72,7 @@ class Posted(Event, name="Posted"):
 
 
 class Announced(Event, name="Announced"):
-    """A line on the bus that is said once for its `key`."""
+    """A message on the bus that is posted only once for its `key`."""
 
     key: str
     text: str
@@ -137,7 +137,7 @@ class RunNow(Event, name="RunNow"):
 
 
 class BaseChecked(Event, name="BaseChecked"):
-    """`key` stands for all that decides the results. `red` is the cause of the request, for as long as it fails."""
+    """The base's check results. `key` identifies their inputs. While the base fails, `red` is its request's cause."""
 
     commit: str
     key: str
@@ -163,7 +163,7 @@ class ImagesUnseen(Event, name="ImagesUnseen"):
 
 
 class SentBack(Event, name="SentBack"):
-    """One that is `free` costs no attempt, so it can never block the ticket."""
+    """A change goes back to the developer. If this is `free` it costs no attempt, so it never blocks the ticket."""
 
     by: str
     headline: str
@@ -196,7 +196,7 @@ class LandingHeld(Event, name="LandingHeld"):
 
 
 class Merged(Event, name="Merged"):
-    """`base` is given where the merge was made outside the line: the change is from there to `commit`."""
+    """A change is on the base branch as `merge`. After a merge by hand, the change runs from `base` to `commit`."""
 
     request: str
     commit: str
@@ -236,7 +236,7 @@ class Taken(Event, name="Taken"):
 
 
 class Commented(Event, name="Commented"):
-    """It replaces its author's earlier comment on that line, and with no text withdraws that."""
+    """A comment on a line of a change. It replaces its author's earlier one there, and an empty text withdraws that."""
 
     request: str
     comment: Finding
@@ -267,7 +267,7 @@ class IssueTaken(Event, name="IssueTaken"):
 
 
 class Viewed(Event, name="Viewed"):
-    """`seconds` on screen with the operator active; None where it was printed, and so not measured."""
+    """The operator looked at a request for `seconds`. That is None if the request was printed, and so not timed."""
 
     request: str
     seconds: float | None = None
@@ -313,7 +313,7 @@ class SetupApproved(Event, name="SetupApproved"):
 
 
 class Postponed(Event, name="Postponed"):
-    """It holds only under the config of this digest, since an edit may be the remedy."""
+    """The ticket is retried at `until`, or as soon as the config's digest is no longer `config`."""
 
     until: float
     reason: str
@@ -355,7 +355,7 @@ class CallReserved(Event, name="CallReserved"):
 
 
 class CallSettled(Event, name="CallSettled"):
-    """`input_tokens` includes cache reads and writes; `usd` is None where the price is unknown."""
+    """A call's actual use. `input_tokens` includes cache reads and writes, and `usd` is None if there is no price."""
 
     call: str
     input_tokens: int
@@ -373,7 +373,7 @@ class CallRefused(Event, name="CallRefused"):
 
 
 class BackedOff(Event, name="BackedOff"):
-    """`failures` in a row; none means that the model answers again."""
+    """A model is not called before `until`, after `failures` in a row. Zero failures means that it answers again."""
 
     model: str
     until: float
@@ -414,7 +414,7 @@ class RequestOpened(Event, name="RequestOpened"):
 
 
 class RequestDecided(Event, name="RequestDecided"):
-    """`title` is the request's, for the bus. A rule's decision has none, and is not put on the bus."""
+    """A verdict on a request. `title` is the request's. A rule's decision has no title, and is not put on the bus."""
 
     request: str
     verdict: Verdict
@@ -438,7 +438,8 @@ class RequestClosed(Event, name="RequestClosed"):
 
 
 class TicketMoving(Event, name="TicketMoving"):
-    """A move and all that comes with it, recorded before the note is written so that a crash cannot halve it."""
+    """A move with its related events. It is recorded before the note is written, so it can be finished after a
+    crash."""
 
     move: TicketMoved
     opens: SerializeAsAny[RequestOpened] | None = None
@@ -477,13 +478,13 @@ class BoundarySeen(Event, name="BoundarySeen"):
 
 
 class Stalled(Event, name="Stalled"):
-    """Each cause for which work lies untouched, with when it was first seen."""
+    """The causes of stalled work, each with the time when it was first seen."""
 
     since: dict[str, float]
 
 
 class Notified(Event, name="Notified"):
-    """`target` is a digest of the address."""
+    """The operator was notified of `requests`. `target` is a digest of the address."""
 
     target: str
     requests: list[str]
@@ -513,7 +514,7 @@ class Remembered(Event, name="Remembered"):
 
 
 class Probed(Event, name="Probed"):
-    """`value` is None where the probe could not run, and `fault` then says why."""
+    """A fact's probe gave `value`. That is None if the probe could not run, and `fault` then says why."""
 
     subject: str
     value: str | None

@@ -52,7 +52,7 @@ class Reproduction(Record):
 
 
 class Finding(Record):
-    """A reviewer's note, which is only an opinion without a `reproduction`, or a comment `by` a person."""
+    """A reviewer's note or a comment `by` a person. Without a `reproduction`, a reviewer's note is only an opinion."""
 
     path: str
     line: int | None = None
@@ -105,14 +105,12 @@ class Sighting(Record):
 
 
 class Proof(Record):
-    """`on_base` are the checks and criteria on the base with the change's tests, and `tests` each changed test there.
+    """Whether a change's checks fail without it. `on_base` are the results on the base with the change's tests.
 
-    `failing` holds the commands that failed there every time, each with its named tests, and `by_chance` what failed
-    only some of the time. `base_tests` are the checks on the change with the base's tests, of which `broken` fail.
-    The base's `missing` tests no longer run.
-
-    `kinds` says what each failing command is. `unreported` says why no test is known by name, and `report_lost`
-    whether a report was due.
+    `tests` has each changed test's result there. `failing` maps the commands that always failed there to their tests,
+    `kinds` classifies those commands, and `by_chance` lists what failed only sometimes. `base_tests` are the checks on
+    the change with the base's tests: of those, `broken` fail and `missing` no longer run. `unreported` says why no test
+    is known by name, and `report_lost` whether a test report was expected.
     """
 
     on_base: list[CheckResult] = []
@@ -156,7 +154,7 @@ class IndependentTest(Record):
 
     @property
     def is_founded(self) -> bool:
-        """Whether anything but the tester's own opinion says that the claim should hold."""
+        """Whether the claim quotes the ticket or holds on the base, and so is more than the tester's opinion."""
         return self.quotes_ticket or self.passes_on_base
 
 
@@ -216,9 +214,9 @@ class Flag(Record):
 
 
 class Mark(Record):
-    """A hunk, by its first changed line. `undone` is what the checks made of the change without it.
+    """A hunk, identified by its first changed line. `undone` says whether the checks noticed its removal.
 
-    It is `regenerated` if the product's generator was seen to write its file just so.
+    It is `regenerated` if the product's generator was seen to write exactly this file.
     """
 
     path: str

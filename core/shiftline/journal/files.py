@@ -9,7 +9,7 @@ from shiftline.log import ignoring
 
 
 def has_id(path: Path, journal_id: str) -> bool:
-    """A file that cannot be read counts as having it, since two vaults that share a state folder do more harm."""
+    """Whether the journal has this id. An unreadable one is assumed to, so that two vaults never share their state."""
     with ignoring(OSError, sqlite3.DatabaseError, doing=f"read the journal {path}"):
         if not path.exists():
             return False
@@ -19,6 +19,6 @@ def has_id(path: Path, journal_id: str) -> bool:
 
 
 def ask_engine_to_stop(path: Path) -> None:
-    """The engine of every release watches for this event."""
+    """Append `EngineStopAsked` with plain SQL. The engine of every release watches for that event."""
     with closing(sqlite3.connect(path, timeout=30)) as db, db:
         db.execute("INSERT INTO events VALUES (NULL, ?, 'EngineStopAsked', NULL, ?)", (time.time(), '{"ticket": null}'))

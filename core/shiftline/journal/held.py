@@ -11,7 +11,7 @@ def red_base(journal: Journal) -> BaseChecked | None:
 
 
 def held_landings(journal: Journal) -> dict[str, str]:
-    """Each request that waits, with the reason. One that is stacked on such a change waits too."""
+    """The approvals that wait for a red base, or are stacked on one that does, each with the reason."""
     held: dict[str, str] = {}
     tickets: dict[str | None, str] = {}
     for request in views.decided(journal) if red_base(journal) else ():

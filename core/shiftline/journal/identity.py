@@ -35,10 +35,10 @@ class IdsReserved(Event, name="IdsReserved"):
 
 
 class Origin(Record):
-    """How this journal's file came to be where it is. It describes the file, so it is not an event.
+    """Where this journal's file came from. That describes the file, so it is not an event.
 
-    `original` is the vault that it was copied from, when its last event was `copied_at`. `earlier_id` is the id that it
-    had in a backup. It is `behind` until it has been compared with the product, and has `lost_state` if it came
+    `original` is the vault that it was copied from, and `copied_at` the number of its last event then. `earlier_id` is
+    its id in a backup. It is `behind` until it has been compared with the product, and has `lost_state` if it came
     without its state folder.
     """
 
@@ -57,7 +57,7 @@ class Origin(Record):
 
     @property
     def inherited(self) -> int:
-        """The last of the events that belong to the original. There are none once that vault is gone."""
+        """The number of the last event that was copied from the original vault, or 0 if that vault is gone."""
         return self.copied_at if self.original and Path(self.original).is_dir() else 0
 
 

@@ -1,4 +1,4 @@
-"""Telling the operator something once: one cause makes one request, and one key one announcement."""
+"""Opening, withdrawing and announcing without duplicates: one request for each cause, one message for each key."""
 
 from shiftline.journal import views
 from shiftline.journal.events import Announced, RequestClosed, RequestOpened

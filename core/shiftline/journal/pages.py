@@ -16,9 +16,9 @@ class Pictures(Record):
 
 
 class PageResult(Record):
-    """One page, on the base and on the change.
+    """The comparison of one page on the base and on the change.
 
-    It is `new` if the base lacks the page or cannot take its steps. Only one that is not `same` has `pictures`.
+    It is `new` if the base lacks the page or cannot take its steps. A page that is the `same` has no `pictures`.
     """
 
     # The path, and " on a phone" if that is how it was opened.
@@ -63,9 +63,9 @@ class PageResult(Record):
 
 
 class Browsing(Record):
-    """`problem` says why no page could be opened, and `detail` is what the product or the browser printed.
+    """The comparison of all pages. `problem` says why none could be opened, and `detail` is the output that shows it.
 
-    The change `stops_the_product` if that starts on the base and not with the change.
+    `stops_the_product` means that the product starts on the base but not with the change.
     """
 
     pages: list[PageResult] = []
@@ -87,7 +87,7 @@ class Browsing(Record):
 
 
 class UnseenImage(Record):
-    """An image in the ticket that `agent` was not shown. `reason` follows "because"."""
+    """An image in the ticket that `agent` was not shown. `reason` is worded to follow "because"."""
 
     name: str
     agent: str

@@ -1,4 +1,4 @@
-"""Tables that are a function of the events, kept up in the same transaction so that views need no replay."""
+"""Tables derived from the events. They are updated in each event's transaction, so that views need no replay."""
 
 import sqlite3
 

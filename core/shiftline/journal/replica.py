@@ -17,7 +17,7 @@ _BATCH = 10_000
 
 
 class Replica:
-    """It is found by the vault's path, so it outlives the vault's whole `.shiftline` folder."""
+    """The journal's copy. Its name comes from the vault's path, so it is found even if `.shiftline` is deleted."""
 
     def __init__(self, vault: Path) -> None:
         self.path = state_home() / "journals" / f"{hashlib.sha256(os.fsencode(vault)).hexdigest()[:16]}.db"
@@ -62,7 +62,7 @@ class Replica:
             return _last_event(copy)[1]
 
     def take_from(self, other: "Replica", journal: Journal) -> None:
-        """A vault that has moved takes its journal's copy along."""
+        """Take over the copy that `other` holds for the vault's old path, after the vault has moved."""
         with ignoring(OSError, sqlite3.DatabaseError, doing="move the journal's copy"):
             if other.exists():
                 with closing(sqlite3.connect(other.path, timeout=30)) as copy:
@@ -77,7 +77,7 @@ class Replica:
             self.path.replace(self.path.with_suffix(f".{time.time_ns()}.old"))
 
     def _create(self, identity: str) -> None:
-        """The copy is a journal that has events and no projections."""
+        """Create an empty copy, which is a journal without projections."""
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         draft = self.path.with_suffix(f".{os.getpid()}.new")
         draft.unlink(missing_ok=True)

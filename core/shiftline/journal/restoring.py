@@ -16,7 +16,7 @@ from shiftline.secrets import Secrets
 
 
 def open_journal(vault: Path, path: Path, secrets: Secrets) -> Journal:
-    """The operator gets one request about whatever had to be restored."""
+    """Open the journal, restoring it first if need be. A restore is reported to the operator as a request."""
     if journal := _open_if_sound(vault, path, secrets):
         return journal
     from filelock import FileLock
@@ -26,7 +26,7 @@ def open_journal(vault: Path, path: Path, secrets: Secrets) -> Journal:
 
 
 def reopen_decisions(journal: Journal, reason: str) -> None:
-    """A decision in a copy may have been carried out since. An action that had begun is reported as unknown."""
+    """Reopen a restored journal's pending decisions, which may have been carried out. Begun actions are skipped."""
     begun = {event.request for event in journal.events(ActionStarted)}
     for request in views.decided(journal):
         if request.id not in begun:
@@ -56,7 +56,7 @@ def _open_if_sound(vault: Path, path: Path, secrets: Secrets) -> Journal | None:
 
 
 def _restore(vault: Path, path: Path, secrets: Secrets) -> Journal:
-    """The new journal is made whole under another name, so that no process opens half of it."""
+    """Rebuild the journal from its copy. It is written under another name, so that no process opens half of it."""
     replica = Replica(vault)
     draft = path.with_name("restored.db")
     draft.unlink(missing_ok=True)

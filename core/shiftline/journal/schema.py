@@ -43,7 +43,7 @@ def is_current(db: sqlite3.Connection, path: Path) -> bool:
 
 
 def migrate(db: sqlite3.Connection, path: Path) -> None:
-    """Call inside a transaction, and rebuild the projections in the same one."""
+    """Create the tables or run the missing migrations. Call in a transaction, and rebuild the projections in it too."""
     if not _version(db):
         return create(db, uuid.uuid4().hex[:12])
     applied = applied_migrations(db)

@@ -71,7 +71,7 @@ class Decision:
         return tickets_waiting_on(self.vault, self.journal, self.request.id)
 
     def move(self, card: Card, transition: Transition, note: str, **details: Any) -> None:
-        """`details` go to `move_ticket`."""
+        """Move a ticket on the line's behalf. `details` go to `move_ticket`."""
         move_ticket(self.vault, self.journal, card, transition, LINE, note, **details)
 
     def unblock(self, card: Card, note: str, **details: Any) -> str:
@@ -99,7 +99,7 @@ class Decision:
         return views.request(self.journal, self.request.id).state == "decided"
 
     def _void_if_moved(self) -> None:
-        """A move by hand voids the request, whether it was made with a command or in the note."""
+        """Void the request if the operator has moved its ticket since the decision, by command or in the note."""
         ticket = self.request.ticket
         if not ticket:
             return

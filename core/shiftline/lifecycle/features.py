@@ -17,7 +17,7 @@ from shiftline.vault.tickets import Card, Draft, card_of
 
 
 def split(vault: Vault, journal: Journal, feature: Card, drafts: Sequence[Draft], ended: RunEnded) -> None:
-    """All of the tickets are added, or none. Call with the vault locked.
+    """Add a feature's tickets, either all or none. Call with the vault locked.
 
     They are recorded in the journal first, so that `finish_split` can write them after a crash.
     """
@@ -66,7 +66,7 @@ def follow_parts(vault: Vault, journal: Journal, board: Board) -> None:
 
 
 def put_aside(board: Board, card: Card) -> str | None:
-    """Why a ticket may be neither worked on nor merged, if its feature is the reason."""
+    """Why the lane of the ticket's feature keeps the ticket from being worked on or merged, if it does."""
     feature = board.get(card.part_of)
     if feature and feature.lane not in (Lane.BUILDING, Lane.DONE):
         return f"it is part of {feature.id}, which is in {feature.lane or 'an unreadable note'}"

@@ -74,7 +74,7 @@ def move_ticket(
         return change(current).with_field("lane", target)
 
     with vault.locked():
-        # For a disputed move, `notice_move` would record the very lane that the line does not accept.
+        # When a merge is missing, the note's lane is in doubt, so it must not be recorded as the operator's move.
         if transition is not transitions.DISPUTED:
             notice_move(journal, vault.ticket(card).card)
         write(vault.note(card.path))
@@ -161,7 +161,7 @@ def _complete(journal: Journal, moving: TicketMoving) -> None:
 
 
 def _void_requests(journal: Journal, ticket: str, reason: str) -> None:
-    """A request whose commit is being pushed is left to the code that pushes it, which learns the result."""
+    """Void the ticket's requests, except one that is being pushed. The landing code settles that one."""
     for request in views.unsettled(journal, ticket=ticket):
         if not views.is_landing(journal, request):
             journal.append(RequestClosed(ticket=ticket, request=request.id, outcome="void", text=reason))

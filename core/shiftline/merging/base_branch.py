@@ -44,7 +44,7 @@ def landed_in(mirror: Mirror, tip: str, change: Change) -> str | None:
 
 
 def checkout_of(mirror: Mirror, branch: str) -> Git | None:
-    """The operator's work tree that has a branch checked out. Moving the branch alone would show there as a revert."""
+    """The operator's work tree that has `branch` checked out. Its files must be updated along with the branch."""
     repo = Path(mirror.product.repo)
     if not (repo.is_absolute() and repo.is_dir()):
         return None

@@ -41,7 +41,7 @@ def check_base(
     within: float = math.inf,
     for_landing: bool = False,
 ) -> BaseChecked:
-    """The results for the base's tip. Its checks are run unless its tree had them `within` that many seconds."""
+    """Check `base` and record the results. Results for the same inputs are reused if under `within` seconds old."""
     key = _key(trees, base, base)
 
     def run() -> list[CheckResult]:
@@ -53,7 +53,7 @@ def check_base(
                 raise
             return [failed_setup(trees.config, error)]
 
-    # Builds that begin together share one run.
+    # The lock makes builds that start together share one run of the checks.
     with holding(named_lock(trees.state, "base"), check):
         recent = (entry for entry in journal.entries([BaseChecked], last=20) if time.time() - entry.at < within)
         known = [entry.event for entry in recent if isinstance(entry.event, BaseChecked) and entry.event.key == key]

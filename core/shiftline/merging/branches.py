@@ -26,7 +26,7 @@ _STOP_SECONDS = 0.5
 
 
 def holds_only_merged_work(journal: Journal, ticket: str, tip: str | None) -> bool:
-    """Whether a branch only holds what was merged before. After a squash, git cannot tell."""
+    """Whether the branch's `tip` was merged before. The journal is asked, since git cannot tell after a squash."""
     return any(merged.commit == tip for merged in journal.events(Merged, ticket=ticket))
 
 
@@ -35,7 +35,7 @@ def moved_tip(journal: Journal, mirror: Mirror, ticket: str, commit: str, pushed
     theirs = mirror.fetch_branch(ticket)
     if theirs is None or theirs == commit or holds_only_merged_work(journal, ticket, theirs):
         return None
-    # The line has carried the change over, and has yet to push it.
+    # The line itself has moved the change to a new base, and may not have pushed it yet.
     if any(theirs in (carried.replaces, carried.commit) for carried in journal.events(Carried, ticket=ticket)):
         return None
     if pushed:
@@ -45,14 +45,14 @@ def moved_tip(journal: Journal, mirror: Mirror, ticket: str, commit: str, pushed
 
 
 def own_start(mirror: Mirror, ticket: str, base: str, ours: str, theirs: str, merge: str) -> str | None:
-    """The last commit of the base that a branch held when it was merged by hand. None if it held nothing else.
+    """The base commit on which a branch that was merged by hand starts, or None if that cannot be told.
 
-    A revert undoes all that follows this, so it must not be older than other people's work on the branch.
+    A revert undoes everything after this commit, so it must not be older than other people's work on the branch.
     """
     git = mirror.git
     if merge != theirs:
         return git("merge-base", f"{merge}^", theirs)
-    # It was fast-forwarded, so its commits are told from the base's by their trailer, or by where they were made.
+    # After a fast-forward, the ticket's own commits are identified by their trailer or by the branch's reflog.
     own = set(git("log", "--format=%H", f"--grep=^Ticket: {ticket}$", f"{base}..{theirs}").split())
     if (repo := Path(mirror.product.repo)).is_absolute():
         log = Git(repo).attempt("log", "--walk-reflogs", "--format=%H %gs", f"refs/heads/{mirror.names.of(ticket)}").out
@@ -67,7 +67,7 @@ def own_start(mirror: Mirror, ticket: str, base: str, ours: str, theirs: str, me
 def recheck(
     vault: Vault, journal: Journal, trees: Trees, ticket: Ticket, theirs: str, closes: RequestClosed | None
 ) -> None:
-    """The operator's commits go through the checks and the review, as a developer's do."""
+    """Take the operator's commit `theirs` as the ticket's change, and send it through the checks and the review."""
     mirror = trees.mirror
     earlier = journal.latest(Built, ticket.id)
     ours, handed, note = mirror.tip(ticket.id), journal.latest(Pushed, ticket.id), ""
@@ -131,7 +131,7 @@ def take(vault: Vault, journal: Journal, trees: Trees, card: Card, into: Path | 
             checkout, mirror, handed, mirror.names.of(ticket), force=holds_only_merged_work(journal, ticket, theirs)
         )
     elif handed != theirs:
-        # A wake-up with nothing to do never loads the parsers that this needs.
+        # This import is late so that an idle wake-up does not load the parsers.
         from shiftline.evidence.pushing import reason_to_hold
 
         if held := reason_to_hold(trees.config, mirror, commit, theirs):
@@ -155,6 +155,6 @@ def _checkout(mirror: Mirror, into: Path | None) -> Git | None:
 
 
 def _fetch_into(checkout: Git, mirror: Mirror, commit: str, branch: str, *, force: bool) -> None:
-    """Git itself refuses to move a branch that is checked out, or that holds commits which this one lacks."""
+    """Put `commit` on the checkout's `branch`. Git refuses if that is checked out or, unless forced, has diverged."""
     if not (checkout.resolve(commit) and checkout.is_ancestor(commit, f"refs/heads/{branch}")) or force:
         mirror.send_to(checkout, commit, f"{'+' if force else ''}{commit}:refs/heads/{branch}")

@@ -1,4 +1,4 @@
-"""Moving a stacked change onto what is now beneath it. No model is called for that."""
+"""Carrying a stacked change: moving it onto its updated parent or onto the base, without calling a model."""
 
 from shiftline.config import Config
 from shiftline.evidence.flags.secret_patterns import masked
@@ -55,7 +55,7 @@ def carry_request(
 
 
 def needs_carrying_to_base(journal: Journal, config: Config, mirror: Mirror, change: Change, base: str) -> bool:
-    """Whether a change whose parent has merged must be moved. On a forge it always is, so that its checks run anew."""
+    """Whether a stacked change must be moved once its parent has merged. A forge always needs that, to rerun CI."""
     if not change.parent:
         return False
     is_on_the_base = mirror.git.is_ancestor(change.base, base) and parent_merged_as_it_was(journal, change)
@@ -91,7 +91,7 @@ def _committed(journal: Journal, mirror: Mirror, ticket: Ticket, change: Change,
 
 
 def _replacing(journal: Journal, trees: Trees, ticket: Ticket, old: Change, new: Change) -> list[Event]:
-    """The review was of the change's own diff, so it is kept. Every check is run again."""
+    """Put the branch at `new`, and return the events that record it. The review is kept, but the checks run again."""
     built = journal.latest(Built, ticket.id)
     assert built
     trees.mirror.pin(old.head)

@@ -12,7 +12,6 @@ from shiftline.vault.tickets import Ticket
 
 
 def change_of(journal: Journal, mirror: Mirror, built: Built) -> Change:
-    """The change that was built."""
     return Change(built.base, built.commit, parent_at(journal, mirror, built.ticket or "", built.base))
 
 
@@ -42,7 +41,7 @@ def parent_at(journal: Journal, mirror: Mirror, ticket: str, base: str) -> str |
 
 
 def replace_branch(trees: Trees, ticket: str, head: str) -> None:
-    """Put the ticket's branch at a commit that was made outside its workspace, which is then out of date."""
+    """Move the ticket's branch to `head`, and discard its workspace, which is then out of date."""
     discard_workspace(trees, ticket)
     trees.mirror.keep(ticket, head)
 
@@ -54,7 +53,7 @@ def commit_onto(mirror: Mirror, ticket: Ticket, tree: str, base: str) -> Change:
 
 
 def rebuilt(built: Built, change: Change) -> Built:
-    """The same hand-off, as another change."""
+    """A copy of the `Built` event with the commits of `change`."""
     return built.model_copy(update={"commit": change.head, "base": change.base})
 
 

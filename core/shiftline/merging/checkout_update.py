@@ -13,7 +13,7 @@ from shiftline.git import Git
 
 
 def fast_forward(checkout: Git, commit: str) -> None:
-    """`commit` is in the checkout's repository already."""
+    """Fast-forward the checkout to `commit`, which must already be in its repository."""
     ensure_room(checkout.folder)
     paths = checkout.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", "HEAD", commit)
     with _restored_on_failure(checkout, paths):
@@ -31,7 +31,7 @@ def fast_forward(checkout: Git, commit: str) -> None:
 
 @contextmanager
 def _restored_on_failure(checkout: Git, paths: Sequence[str]) -> Iterator[None]:
-    """Git replaces files and never writes into them, so hard links are a backup that needs no disk space."""
+    """Restore `paths` and the index if the block fails. Hard links are backup enough, since git replaces files."""
     git_folder = Path(checkout("rev-parse", "--absolute-git-dir"))
     files = [checkout.folder / path for path in paths]
     absent = {path for file in files for path in (file, *file.parents) if not os.path.lexists(path)}

@@ -1,4 +1,4 @@
-"""The forge's checks of a commit, with those that the commit's own files call for and that have not started."""
+"""The forge's checks of a commit, including those that its CI files define but that have not started."""
 
 import re
 from fnmatch import fnmatchcase
@@ -18,7 +18,7 @@ _OTHER_CI = re.compile(
 
 
 def checks_of(forge: ForgeClient, mirror: Mirror, commit: str, branch: str) -> dict[str, str]:
-    """A forge that cannot read a workflow may report nothing, which must not look like a product without CI."""
+    """The state of each check. If the commit has CI and the forge reports nothing, one pending check is returned."""
     checks, paths = forge.checks(commit), mirror.listing(commit)
     is_expected = any(map(_OTHER_CI.fullmatch, paths))
     for path in filter(_WORKFLOW.fullmatch, paths):
@@ -31,7 +31,7 @@ def checks_of(forge: ForgeClient, mirror: Mirror, commit: str, branch: str) -> d
 
 
 def _triggers(workflow: str) -> dict[str, Any] | None:
-    """None if it is not a workflow. A file that holds only comments has been turned off."""
+    """The events that start a workflow. It is None for an invalid file, and empty for a file of only comments."""
     try:
         # This loader keeps every value as text. The usual one reads the key `on` as true.
         found = yaml.load(workflow, yaml.BaseLoader)

@@ -24,14 +24,14 @@ def standing(journal: Journal, ticket: str | None = None) -> list[Merged]:
 
 
 def not_undone(journal: Journal, merges: Iterable[Merged], ticket: str | None = None) -> list[Merged]:
-    """Those of the merges for which the journal records neither a revert nor a loss."""
+    """The `merges` that have been neither reverted nor lost."""
     gone = {(event.ticket, event.merge) for event in journal.events(Reverted, ticket=ticket)}
     gone |= {key for key, commit in _after_rewrites(journal, ticket).items() if commit is None}
     return [merged for merged in merges if (merged.ticket, merged.merge) not in gone]
 
 
 def on_base(journal: Journal, mirror: Mirror, tip: str, merges: Iterable[Merged]) -> list[Merged]:
-    """Those of the merges that the history of `tip` holds, as they were made or rewritten."""
+    """The `merges` that the history of `tip` holds, in their original or a rewritten form."""
     history, moved = set(mirror.git("rev-list", tip).split()), _after_rewrites(journal)
     return [
         merged
@@ -59,7 +59,7 @@ def merged_change(merged: Merged) -> Change:
 
 
 def notice_lost_merges(vault: Vault, journal: Journal, mirror: Mirror, tip: str) -> None:
-    """Block the tickets whose merges are gone from `tip` on one request, and release those whose merges are back."""
+    """Block the tickets whose merges are gone from `tip`, all on one request. Release those whose merges are back."""
     _release_returned(vault, journal, mirror, tip)
     moved = _after_rewrites(journal)
     merges = [(moved.get((merged.ticket, merged.merge)) or merged.merge, merged) for merged in standing(journal)]
@@ -121,7 +121,7 @@ def _release_returned(vault: Vault, journal: Journal, mirror: Mirror, tip: str) 
 
 
 def _after_rewrites(journal: Journal, ticket: str | None = None) -> dict[tuple[str | None, str], str | None]:
-    """By ticket and merge, the commit that holds a rewritten merge now. It is None for a lost one."""
+    """Maps the ticket and commit of each rewritten merge to the commit that holds it now, or to None if it is lost."""
     commits: dict[tuple[str | None, str], str | None] = {}
     for entry in journal.entries([MergeLost, MergeFound], ticket=ticket):
         match entry.event:
@@ -133,7 +133,7 @@ def _after_rewrites(journal: Journal, ticket: str | None = None) -> dict[tuple[s
 
 
 def _was_merged_into(journal: Journal, merged: Merged, branch: str) -> bool:
-    """A merge into a branch that was `product.base` earlier is not lost from this one."""
+    """Whether the merge went into `branch`. It may not have, if `product.base` has been changed since."""
     requests = views.merge_requests(journal, ticket=merged.ticket or "")
     return all(request.merge.evidence.into == branch for request in requests[-1:] if request.merge)
 

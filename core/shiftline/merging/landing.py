@@ -25,7 +25,7 @@ _TRIES = 5
 
 @dataclass(frozen=True)
 class Candidate:
-    """A commit on top of `base`, and how to check it. `passed` holds its results if it has passed with these inputs."""
+    """A commit on top of `base`, and how to check it. `passed` holds earlier results that make a new run needless."""
 
     base: str
     commit: str
@@ -36,7 +36,7 @@ class Candidate:
 
 
 class Landable(ABC):
-    """What differs between landing a merge and landing a revert."""
+    """An approved merge or revert. `check_and_land` calls these methods for the steps in which the two differ."""
 
     def __init__(self, approval: Decision) -> None:
         self.approval = approval
@@ -75,10 +75,10 @@ Batch = list[tuple[Landable, Candidate]]
 
 
 def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> None:
-    """Only a tree that passed its checks lands, and only if each approval still stands just before the push.
+    """Check an approved change on the current base, and push it if it passes and its approval is still valid.
 
-    `followers` are the approvals that come next. Those that can are checked and pushed with this one, each as a commit
-    of its own. Any that are left out stay decided, and get their own turn.
+    `followers` are the approvals that come next. Those that can be are checked and pushed in the same batch, each as a
+    commit of its own. Any that are left out stay decided, and are landed later.
     """
     approval = landable.approval
     mirror = approval.mirror
@@ -117,7 +117,7 @@ def check_and_land(landable: Landable, followers: Sequence[Landable] = ()) -> No
 
 
 def _batch(landable: Landable, candidate: Candidate, followers: Sequence[Landable]) -> Batch:
-    """The batch ends at the first follower that cannot join, so that changes land in the order of their approvals."""
+    """`landable` with the followers up to the first that cannot join, so that changes land in order of approval."""
     batch = [(landable, candidate)]
     for follower in followers:
         is_begun = views.is_landing(follower.journal, follower.request)
@@ -173,7 +173,7 @@ def _check(batch: Batch) -> list[CheckResult]:
 
 
 def _begin_landing(batch: Batch) -> int:
-    """Returns how many approvals stand, counted from the first. Unless that is all of them, nothing is recorded.
+    """Record `Landing` events only if every approval is still valid. Returns how many leading ones are valid.
 
     After these events a move no longer voids a request, so no lock needs to be held during the push.
     """
@@ -206,7 +206,7 @@ def _push(batch: Batch) -> str | None:
 
 
 def _record_health(approval: Decision, candidate: Candidate, commit: str, results: list[CheckResult]) -> None:
-    """Record the results as the base's. A forge makes its own commit, so its tree is compared with the checked one."""
+    """Record the results as the base's, unless a forge's merge commit has another tree than the one checked."""
     mirror = approval.mirror
     if commit != candidate.commit:
         mirror.fetch_base()

@@ -1,4 +1,4 @@
-"""Finding the steps of a stack that were put on the base together, outside the line."""
+"""Finding the changes of a stack that were merged together, outside the line."""
 
 from shiftline.journal import views
 from shiftline.journal.events import Built, Merged
@@ -12,9 +12,9 @@ _RECENT = 200
 
 
 def merged_with_their_stack(journal: Journal, mirror: Mirror, tip: str) -> list[Merged]:
-    """The waiting changes that `tip` holds because it holds a whole branch of their stack, the lowest step first.
+    """The waiting changes that reached `tip` as part of their stack's branch, the lowest first.
 
-    After a squash, no commit holds a lower step as it was if a higher one changed the same lines.
+    They are looked for together, since after a squash no commit may hold a lower change in its original form.
     """
     requests = {request.ticket: request for request in views.unsettled(journal) if request.merge}
     changes = {ticket: current_change(journal, request) for ticket, request in requests.items()}
@@ -40,7 +40,7 @@ def merged_with_their_stack(journal: Journal, mirror: Mirror, tip: str) -> list[
 
 
 def _taken_out_of_review(journal: Journal, waiting: dict[str | None, Change]) -> dict[str | None, Change]:
-    """The changes on top of the waiting ones that have no request, as after a rejection. Their branches remain."""
+    """The changes that are stacked on the `waiting` ones but have no request, as after a rejection."""
     heads = {change.head: ticket for ticket, change in waiting.items()}
     found: dict[str | None, Change] = {}
     for built in journal.events(Built, last=_RECENT) if heads else ():

@@ -14,7 +14,7 @@ from shiftline.trees.making import Trees
 
 @dataclass(frozen=True)
 class PagesToLand:
-    """`shown` is what the approved card said. A fault that it showed does not stop the change."""
+    """The pages to open before landing. `shown` are the results on the approved card, whose faults are tolerated."""
 
     pages: Sequence[Page] = ()
     shown: Sequence[PageResult] = ()
@@ -23,7 +23,7 @@ class PagesToLand:
 def broken_pages(
     trees: Trees, change: Change, setup: str, wanted: Sequence[PagesToLand], cancelled: Callable[[], bool]
 ) -> list[CheckResult]:
-    """One failed result if a page has a fault that neither the base nor the card has. Otherwise none."""
+    """One failed result if a page has a fault that neither the base nor the card has, and otherwise an empty list."""
     pages = list(dict.fromkeys(page for one in wanted for page in one.pages))
     if not pages:
         return []

@@ -55,7 +55,7 @@ class RevertLanding(Landable):
         if not self.trees.config.forge:
             return super().put_on_base(candidate)
         forge = forge_for(self.trees.config.forge, self.trees.secrets)
-        # An administrator's push may get past the protection, and a token may be unable to see it.
+        # Push directly only if the base is known to be unprotected, since an administrator's push can bypass that.
         with ignoring(ShiftlineError, doing="push the revert to the base"):
             if not (views.pull_of(self.journal, self.request) or forge.protection(self.mirror.product.base)):
                 return super().put_on_base(candidate)
@@ -102,7 +102,7 @@ def record_revert_on_forge(vault: Vault, journal: Journal, request: Request, mer
 
 
 def reverted_by_hand(journal: Journal, mirror: Mirror, tip: str, merges: list[Merged]) -> list[Merged]:
-    """Those of the merges, oldest first, that a revert made with git names. A revert that was reverted is skipped."""
+    """The `merges`, given oldest first, that a `git revert` in `tip` names. Reverts that were reverted do not count."""
     if not merges:
         return []
     options = ("--fixed-strings", "--grep=This reverts commit ", "--format=%H %B", "--no-show-signature", "-z")

@@ -17,20 +17,20 @@ from shiftline.vault.tickets import Card
 
 @dataclass(frozen=True)
 class Stacks:
-    """`changes` are those that wait to be merged, by ticket. `limit` is `clock.stack`."""
+    """The stacks on the board. `changes` are those that wait to be merged, by ticket. `limit` is `clock.stack`."""
 
     board: Board
     changes: Mapping[str, Change]
     limit: int
 
     def parents(self, card: Card) -> list[Card]:
-        """The unmerged tickets that it comes after, without those that another of them comes after."""
+        """The unmerged tickets that `card` comes after, leaving out any that lie beneath another of them."""
         awaited = self.board.awaited(card)
         below = {lower.id for other in awaited for lower in self.beneath(other)} if awaited[1:] else set()
         return [other for other in awaited if other.id not in below] or awaited
 
     def beneath(self, card: Card) -> list[Card]:
-        """Every unmerged ticket that it comes after, directly or not."""
+        """Every unmerged ticket that `card` comes after, directly or not."""
         found = {card.id: card}
         pending = [card]
         for current in pending:
@@ -40,7 +40,7 @@ class Stacks:
         return pending[1:]
 
     def foundation(self, card: Card) -> str | None:
-        """The head of its one unmerged parent, if that is in review and is up to date with all that is beneath it."""
+        """The commit to stack `card` on: the head of its only unmerged parent, if that is in review and up to date."""
         heads: list[str] = []
         expected = None
         while parents := self.parents(card):
@@ -55,7 +55,7 @@ class Stacks:
         return heads[0] if heads else None
 
     def obstacle(self, card: Card) -> str | None:
-        """Why the tickets that it comes after keep it from being worked on; None if they do not."""
+        """Why the tickets that `card` comes after keep it from being worked on, or None if they do not."""
         awaited = self.board.awaited(card)
         if not awaited:
             return None
@@ -83,7 +83,7 @@ class Stacks:
 
 
 def stacks_in(journal: Journal, board: Board, limit: int, requests: Iterable[Request] | None = None) -> Stacks:
-    """`requests` are the unsettled ones, if the caller has them already."""
+    """The current stacks. A caller that has already read the unsettled `requests` can pass them."""
     waiting = views.unsettled(journal) if requests is None else requests
     changes = {
         request.ticket or "": current_change(journal, request)
@@ -101,7 +101,7 @@ def is_stacked(journal: Journal, board: Board, card: Card) -> bool:
 
 
 def parent_merged_as_it_was(journal: Journal, change: Change) -> bool:
-    """Whether the very change that this one is built on was merged, and not a later rework of it."""
+    """Whether the parent was merged in the version that `change` is built on, and not after a later rework."""
     merged = journal.latest(Merged, change.parent)
     if not (change.parent and merged) or views.place(journal, change.parent).lane != Lane.DONE:
         return False

@@ -12,7 +12,7 @@ from shiftline.vault.lane import Lane
 
 @dataclass(frozen=True)
 class Waiting:
-    """A ticket's change while it is the operator's turn. `epoch` is the ticket's last move."""
+    """A ticket's change that waits for the operator. `epoch` is the number of the event that last moved the ticket."""
 
     ticket: str
     epoch: int | None

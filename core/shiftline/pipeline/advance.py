@@ -50,7 +50,7 @@ def _restacked(job: Job, progress: Progress) -> list[Event]:
 
 
 def _after_edit(built: Built, history: History, digest: str) -> Event:
-    """An edited ticket goes back to the developer. If the line only replaced criteria, the work is checked again."""
+    """The event that sends an edited ticket back, or only has it checked again if the line just replaced criteria."""
     if any(
         (edit.before, edit.after) == (history.digest_for(built.digest), digest) for edit in history.criteria_changes
     ):

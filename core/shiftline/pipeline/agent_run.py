@@ -71,12 +71,12 @@ class Assignment:
     def run(
         self, tree: Tree, goal: Sequence[Block], handoff: type[H], accept: Callable[[H, AgentRun], V], shown: str = ""
     ) -> tuple[V, RunEnded]:
-        """The hand-off's value, and the event to record with it. `shown` is the tree's commit, if not `base`."""
+        """Run the agent. Returns what `accept` gave and the `RunEnded` to record. `shown` is the tree's commit."""
         job, role = self.job, self.role
         assert handoff.name in role.hand_offs
         agent = read_agent(job.vault, role)
         models = [job.config.model(name) for name in agent.model_names]
-        # A fault in these notes is reported before a run is recorded.
+        # These two calls raise on a faulty agent note or contract, so they come before the run is recorded.
         tool_names(agent)
         contract = read_contract(job.vault)
         name = self.earlier.id if self.earlier else self._start(agent, models[0])
@@ -100,7 +100,7 @@ class Assignment:
         return value, self._handed_off(run)
 
     def _other_hand_offs(self, run: AgentRun) -> list[AnyTool]:
-        """Those of the role's hand-offs that end the run without what the stage asked for."""
+        """The role's tools that end a run without the stage's usual result: no change, or a split."""
         possible = [no_change_tool(run.record, run.vault, self.job.mirror)]
         if self.may_split:
             possible.append(split_tool(run.id))
@@ -125,8 +125,8 @@ class Assignment:
         return Opening([*blocks, *goal], rules, room, images.attachments, undeclared, facts)
 
     def _outside_opening(self, run: AgentRun, goal: Sequence[Block]) -> Opening:
-        """An outside agent reads the product by itself, so it is given only the rules and the goal."""
-        # Each such agent looks under its own name for the product's instructions, and would miss another's.
+        """The opening for an outside agent. It is short, since such an agent reads the product by itself."""
+        # An outside agent looks only for its own instructions file, so the others are named here.
         files = ", ".join(self._product_rules())
         rules = project_rules("", {"": f"Read and follow: {files}"} if files else {}, run.config)
         images = self._images(run, 0)
@@ -157,7 +157,7 @@ class Assignment:
         return images_of(vault, notes, run.output.why_blind, room)
 
     def _handed_off(self, run: AgentRun) -> RunEnded:
-        """Records the images that the run did not see. A fallback model may have been unable to see any."""
+        """Record the images that the run did not see, and return the event that ends the run."""
         entries = run.transcript.entries
         unseen = {label: reason for entry in entries for label, reason in entry.get("unseen", {}).items()}
         answered = {(entry.get("call") or {}).get("model") for entry in entries}
@@ -209,7 +209,7 @@ class Assignment:
                     reason = "a new run took its place"
                     journal.append(RunEnded(ticket=self.job.id, run=earlier.id, outcome="stopped", reason=reason))
             run = views.next_id(journal, "runs", "run")
-            # After the journal was restored, an id can come round again. The new run must not resume the old one.
+            # After a restore of the journal a run's id can be reused, so any old transcript is moved aside.
             for file in self.job.vault.transcripts.glob(f"{run}.*"):
                 file.replace(file.with_name(f"unrecorded-{file.name}"))
             journal.append(
@@ -241,7 +241,7 @@ class Assignment:
 
 
 def _write_again(transcript: Transcript, tools: Sequence[AnyTool]) -> None:
-    """The tester is resumed in a new copy, so its writes and edits are made again. They passed the hooks before."""
+    """Repeat the tester's earlier writes and edits, since it resumes in a new tree. They passed the hooks before."""
     editing = {tool.name: tool for tool in tools if tool.name in EDITING_TOOLS}
     for call, mark in transcript.answered().values():
         if (tool := editing.get(call.get("name", ""))) and not mark:
@@ -250,7 +250,7 @@ def _write_again(transcript: Transcript, tools: Sequence[AnyTool]) -> None:
 
 
 def unfinished_run(job: Job, ticket: Ticket, role: Role, head: str = "") -> views.Run | None:
-    """A run can be resumed while its ticket asks for the same and its brief holds, and only on the same `head`."""
+    """The run to resume, if there is one. Its ticket, its `head` and the sources of its brief must be unchanged."""
     runs = [run for run in _runs_like(job, role)[-1:] if not head or run.base == head]
     run = next((run for run in runs if run.live and (run.agent, run.digest) == (role.name, ticket.digest)), None)
     if run and run.model.startswith(OUTSIDE) != bool(read_agent(job.vault, role).command):
@@ -262,10 +262,10 @@ def unfinished_run(job: Job, ticket: Ticket, role: Role, head: str = "") -> view
 
 
 def failed_run(job: Job, role: Role, error: Exception) -> RunEnded:
-    """The end of this role's latest run."""
+    """The event that ends this role's latest run as failed."""
     return RunEnded(ticket=job.id, run=_runs_like(job, role)[-1].id, outcome="failed", reason=str(error))
 
 
 def _runs_like(job: Job, role: Role) -> list[views.Run]:
-    """Oldest first. The tester's runs go on beside the other roles', which follow one another."""
+    """The tester's runs if `role` is the tester, and otherwise all other runs on the ticket, oldest first."""
     return [run for run in views.runs(job.journal, ticket=job.id) if run.role.tests == role.tests]

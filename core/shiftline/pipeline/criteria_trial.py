@@ -24,7 +24,7 @@ _ALL_PASS = (
 
 
 def refuse_useless_commands(run: AgentRun, criteria: Sequence[Criterion]) -> None:
-    """This needs no run of the commands, so it comes before anything is asked of the operator."""
+    """Raise `Rejected` for a criterion whose command is invalid or cannot fail. No command is run for this."""
     problems = []
     for check in _commands(criteria):
         run.vet(ToolUse("Bash", {"command": check}), f"{run.id}:criterion")
@@ -36,7 +36,7 @@ def refuse_useless_commands(run: AgentRun, criteria: Sequence[Criterion]) -> Non
 
 @dataclass(frozen=True)
 class Trial:
-    """`proposed` are the planner's criteria, and `kept` the ticket's others. `files` are those that may change."""
+    """A run of criteria on the base. `proposed` are the planner's, `kept` the rest, and `files` those to change."""
 
     job: Job
     transcript: Transcript
@@ -49,7 +49,7 @@ class Trial:
         """Raises `LookAgain` with every result if one is suspect. Handing in the same commands again confirms them."""
         transcript = self.transcript
         own = _commands(self.proposed)
-        # Only what the model has had a turn to read counts as shown.
+        # A result counts as shown only once the model has had a turn in which to read it.
         shown = [
             entry for entry in transcript.entries if entry.get("tried_in_turn", transcript.turns) < transcript.turns
         ]

@@ -47,9 +47,9 @@ class IgnoredFiles:
 def ignored_files(
     workspace: Workspace, commit: str, named: Sequence[str], earlier: Sequence[str], transcript: Transcript
 ) -> IgnoredFiles:
-    """`commit` holds the workspace's other files, and `named` are the ticket's. An `earlier` run wrote those.
+    """The ignored files in the workspace that the developer may have meant to commit, without build output.
 
-    What a build has left is not wanted.
+    `commit` holds the other files. `named` are the ticket's files, and `earlier` those that an earlier run left out.
     """
     mirror = workspace.trees.mirror
     tracked = mirror.listing(commit)
@@ -97,7 +97,7 @@ def _endings(path: str) -> list[str]:
 
 
 def _neighbours(line: str) -> Iterator[tuple[str, str]]:
-    """Each word with the next, as in `lib/price`, `lib.price` and `from lib import price`. `./price` has no first."""
+    """The pairs of adjacent words, as in `lib/price` or `from lib import price`. `./price` gives `("", "price")`."""
     words = [word for word in re.findall(r"\w+", line) if word != "import"]
     yield from pairwise(words)
     yield from (("", word) for word in re.findall(r"(?:\./|from \.*|import )(\w+)", line))

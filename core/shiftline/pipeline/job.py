@@ -30,7 +30,7 @@ from shiftline.vault.tickets import Card, Ticket
 
 @dataclass(frozen=True)
 class Job:
-    """`epoch` is the ticket's last move when the job began. After any other, the job's results count for nothing."""
+    """The work on one ticket. `epoch` is the number of its last move: after a later move, results are discarded."""
 
     vault: Vault
     journal: Journal
@@ -53,7 +53,6 @@ class Job:
         return self.trees.mirror
 
     def change(self, progress: Progress) -> Change:
-        """The change that was built."""
         assert progress.built
         return change_of(self.journal, self.mirror, progress.built)
 
@@ -66,7 +65,7 @@ class Job:
         return self.parents_head() or self.mirror.fetch_base()
 
     def parents_head(self) -> str | None:
-        """None unless the ticket is stacked. Raises while the tickets beneath it are not ready to be built on."""
+        """The head of the unmerged ticket that this one is stacked on, if any. Raises while that is not ready."""
         limit = self.config.clock.stack
         card = self.ticket().card
         if not card.after:
@@ -99,7 +98,7 @@ class Job:
         return self.stopping.is_set() or self.superseded()
 
     def check(self) -> None:
-        """Raises `Interrupted` if the work must stop. It is called before every model call and command."""
+        """Raise `Interrupted` if the work must stop. It is called before every model call and command."""
         if self.stopping.is_set():
             raise Interrupted("the engine was stopped")
         if views.pause(self.journal):
@@ -113,7 +112,7 @@ class Job:
             raise Interrupted(reason)
 
     def ticket(self) -> Ticket:
-        """The ticket as it is now, if it is still this job's."""
+        """Read the ticket as it is now. Raises `Interrupted` if it has moved or cannot be read."""
         for wait in (0, SETTLE_SECONDS):
             time.sleep(wait)
             if self.superseded():

@@ -36,7 +36,7 @@ def from_closing_words(run: AgentRun, hand_off: Tool[V]) -> Tool[V]:
 
 
 def pass_on_rejection(record: RunRecord) -> None:
-    """A run that goes on after its answer was rejected is told why."""
+    """If the operator rejected the run's "no change" answer, add their reason to the transcript."""
     cause = record.transcript.last("no_change")
     for request in views.requests(record.journal, cause=cause) if cause else ():
         if request.verdict == "rejected":

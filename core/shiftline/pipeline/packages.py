@@ -1,4 +1,4 @@
-"""The packages that a spec names: one request before anything is built, and the manifests that come of it."""
+"""Asking for a spec's packages before anything is built, and committing the resulting manifests."""
 
 import hashlib
 from collections.abc import Sequence
@@ -19,10 +19,10 @@ from shiftline.vault.tickets import Ticket
 
 
 def demand_packages(job: Job, run: AgentRun, base: str, packages: Sequence[Package]) -> None:
-    """Returns once they are installed. The run waits for the approval, and a refusal goes back to the planner."""
+    """Ask the operator for the packages, and return once they are installed. A refusal raises `LookAgain`."""
     base = inherited_setup(job.mirror, job.journal, base)
     if not packages:
-        # An earlier hand-off may have named some. Checks must not pass with a package that no manifest lists.
+        # Undo an earlier hand-off's packages, so that checks cannot pass with one that no manifest lists.
         if _approved(job, base) != base and not _has_work(job):
             job.journal.append(SetupApproved(ticket=job.id, commit=base, base=base))
         return

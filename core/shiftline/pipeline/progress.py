@@ -36,8 +36,8 @@ _EVENTS = (TicketMoved, Built, CriteriaChanged, TestsWritten, SentBack, EditAcce
 class History:
     """What is kept across rework, until the ticket is done. `rulings` counts the disputes that the planner has judged.
 
-    `review` is the latest, and `fixed` holds every finding that a review has closed. `tested` are the runs of the
-    tester's present `tests`, and `sent_tests` all of its tests that were ever sent to the developer.
+    `review` is the latest review, and `fixed` holds every finding that a review has closed. `tested` are the runs of
+    the tester's current `tests`, and `sent_tests` all of its tests that were ever sent to the developer.
     """
 
     summary: str = ""
@@ -55,7 +55,7 @@ class History:
     accepted_edits: tuple[EditAccepted, ...] = ()
 
     def digest_for(self, digest: str) -> str:
-        """The digest of the ticket after those of its edits that the operator says need no rework."""
+        """What `digest` has become through the edits that the operator accepted as needing no rework."""
         for edit in self.accepted_edits:
             if edit.before == digest:
                 digest = edit.after
@@ -69,7 +69,7 @@ class History:
 
 @dataclass(frozen=True)
 class Progress:
-    """`results` are those of the stages that have finished on the commit of `built`.
+    """A ticket's current state. `results` are those of the stages that have finished on the commit of `built`.
 
     `sent_back` is the latest reason for rework. `put_aside` is the finished work of a ticket that the operator took out
     of review. It counts again when they bring the ticket back.
@@ -94,7 +94,7 @@ class Progress:
         return found
 
     def without(self, kind: type[StageFinished]) -> Self:
-        """The same progress, in which this result's stage has to run again."""
+        """A copy without the result of this `kind`, so that its stage runs again."""
         return replace(self, results={other: result for other, result in self.results.items() if other is not kind})
 
 
@@ -107,7 +107,7 @@ def fold(events: Iterable[Event]) -> Progress:
     progress = Progress()
     for event in events:
         if isinstance(event, Built) and not progress.built:
-            # An edit was accepted for an earlier change. The ticket has since gone back to its text before that edit.
+            # A new build of the text from before an accepted edit means that the edit was undone, so forget it.
             edits = tuple(edit for edit in progress.history.accepted_edits if edit.before != event.digest)
             progress = replace(progress, history=replace(progress.history, accepted_edits=edits))
         progress = replace(progress, history=_history_after(progress.history, event))
@@ -160,7 +160,7 @@ def _after_move(progress: Progress, move: TicketMoved) -> Progress:
 
 
 def _put_aside(progress: Progress, move: TicketMoved) -> Progress | None:
-    """Nothing is kept if the operator asks for new work: by a move to `idea`, or from review to where agents work."""
+    """The finished work to keep after `move`. None is kept if the operator's move asks for new work."""
     if move.by != OPERATOR or move.target == Lane.IDEA:
         return None
     if move.source == Lane.REVIEW and progress.find(Previewed):
@@ -190,7 +190,7 @@ def _after_step(progress: Progress, event: Event) -> Progress:
 
 
 def _with_other_inputs(progress: Progress) -> Progress:
-    """Only the review still holds, since it depends on nothing but the code."""
+    """Drop the results that depend on the checks' inputs. Only the review is kept, since it depends on code alone."""
     tested = tuple(run.model_copy(update={"results": []}) for run in progress.history.tested)
     reviewed = progress.find(Reviewed)
     return replace(

@@ -22,7 +22,7 @@ _MAX_SUMMARY_CHARS = 30_000
 
 
 def work_so_far(workspace: Workspace, work: str, built_on: str, dropped: Sequence[str]) -> list[Block]:
-    """`work` is the workspace as a commit, and `built_on` its base before this run. `dropped` lost their changes."""
+    """Tell the developer of `work`, its workspace as a commit. `built_on` is the base from before this run."""
     mirror = workspace.trees.mirror
     files = read_change(mirror.git, workspace.base, work)
     paths = ", ".join(file.path for file in files[:_MAX_PATHS]) or "no file"

@@ -10,7 +10,7 @@ from shiftline.vault.tickets import Ticket
 
 
 def carry_unfinished_work(job: Job, ticket: Ticket, base: str) -> list[str]:
-    """Call before a developer starts on `base`. Returns the paths whose changes conflicted, and were left out."""
+    """Move unfinished work onto a rewritten `base`. Returns the paths that conflicted and were left out."""
     mirror = job.mirror
     workspace = find_workspace(job.trees, job.id)
     if workspace and not mirror.git.is_ancestor(workspace.base, base):
@@ -31,7 +31,7 @@ def carry_unfinished_work(job: Job, ticket: Ticket, base: str) -> list[str]:
 
 
 def carry_built_change(job: Job, ticket: Ticket, built: Built, change: Change) -> list[Event]:
-    """The events that replace a change whose base is gone. There are none while the base branch still holds it."""
+    """The events that move a built change onto a rewritten base. The list is empty if the base was not rewritten."""
     mirror = job.mirror
     base = job.foundation()
     if mirror.git.is_ancestor(change.base, base):

@@ -26,7 +26,7 @@ from shiftline.vault.history import VaultBusy
 
 
 def work(job: Job) -> None:
-    """Errors of the disk are left to the engine, since nothing can be recorded while they last."""
+    """Advance the job, and record why it stopped. Disk errors go to the engine, since they cannot be recorded."""
     with ignoring(Interrupted, doing=f"record why the work on {job.id} stopped"):
         try:
             with showing_output(job.vault.output, job.id):
@@ -88,6 +88,6 @@ def _postpone(job: Job, reason: str, until: float | None) -> None:
 
 
 def _live_run(job: Job) -> views.Run | None:
-    """The tester's run may be live too. It is then suspended, and the one that is running has met the trouble."""
+    """The run that failed: prefer a running one, then one that is not the tester's."""
     live = [run for run in views.runs(job.journal, ticket=job.id) if run.live]
     return max(live, key=lambda run: (run.state == "running", not run.role.tests), default=None)

@@ -1,4 +1,4 @@
-"""What every stage has."""
+"""The base class of the stages."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -35,5 +35,5 @@ class Stage(ABC):
         return self.records in progress.results
 
     def result(self, job: Job, progress: Progress) -> StageResult | None:
-        """What the merge request carries of this stage. It is asked for once all stages are done."""
+        """The stage's result for the merge request. It is called once all stages are done."""
         return progress.result(self.records) if self.records else None

@@ -1,4 +1,4 @@
-"""A finished change that set-up needs the network for. The operator is asked before it is checked."""
+"""Asking the operator before a built change is checked, when its set-up needs the network."""
 
 from shiftline.agents.stops import NeedsOperator
 from shiftline.agents.tools.operator import setup_action
@@ -33,7 +33,7 @@ def added_packages(job: Job, change: Change) -> list[str]:
 
 
 def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
-    """Raises to ask the operator. It returns only if they have refused, or the packages could not be installed."""
+    """Raise `NeedsOperator` to ask for set-up. Returns a `SentBack` if that was refused or has failed already."""
     mirror = job.mirror
     base = inherited_setup(job.mirror, job.journal, change.base)
     approved = [file.path for file in mirror.changes(base, job.setup_for(change.base))]

@@ -29,7 +29,7 @@ from shiftline.vault.tickets import Ticket
 
 
 def current_tests(history: History, ticket: Ticket) -> TestsWritten | None:
-    """The tests are reused until the ticket is edited. The line's own replacement of a criterion is no such edit."""
+    """The tester's tests, unless the ticket was edited since. Accepted edits and settled disputes do not count."""
     if not history.tests:
         return None
     digest = history.tests.digest
@@ -40,7 +40,7 @@ def current_tests(history: History, ticket: Ticket) -> TestsWritten | None:
 
 
 def write_tests(job: Job, ticket: Ticket, base: str) -> list[Event]:
-    """A tester that fails leaves the change `untested`, and never blocks the ticket."""
+    """Run the tester, and return the events to record. If it fails, the change is `untested` but not blocked."""
     unfinished = unfinished_run(job, ticket, TESTER)
     base = unfinished.base if unfinished else base
     assignment = Assignment(job, ticket, TESTER, base, unfinished)
@@ -55,9 +55,9 @@ def write_tests(job: Job, ticket: Ticket, base: str) -> list[Event]:
 
 @contextmanager
 def tester_alongside(job: Job, ticket: Ticket, history: History, base: str) -> Iterator[None]:
-    """Start the tester now if the ticket is known to change code. Otherwise the change decides, once it is built.
+    """Run the tester in parallel with the block, if the ticket is known to change code.
 
-    Whatever stops the tester here is met again by the stage that needs its tests, and is dealt with there.
+    Otherwise, or if the tester stops early here, the stage `RunIndependentTests` runs it after the build.
     """
     roles = FileRoles(job.mirror, base)
     changes_code = any(not (roles.is_prose(path) or path.startswith(("doc/", "docs/"))) for path in ticket.card.files)
@@ -116,7 +116,7 @@ def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, run: Agen
 
 
 def _show_surprises_once(transcript: Transcript, results: list[IndependentResult]) -> None:
-    """The tester may fix what it is shown. What it hands in next is taken as it is."""
+    """Show the tester its unexpected results on the base, once. Its next hand-off is accepted as it is."""
     surprises = [f"{result.test.check}\n{text}" for result in results if (text := _surprise(result))]
     if surprises and not transcript.last("shown_results"):
         transcript.append({"shown_results": True})

@@ -1,1 +1,0 @@
-"""Standing rules: the merges that the operator has approved in advance."""

@@ -49,7 +49,7 @@ class ActionRequest(RequestType):
         }
 
     def _card(self, tree: str, undo: str) -> RequestCard:
-        """Each line of the command has a labelled row, so that no part of it can be hidden."""
+        """The request's card. Each line of the command has a labelled row, so that no part of it can be hidden."""
         lines = enumerate(self.action.command.split("\n"))
         rows = [
             *(CardRow("+" if number else "Command", [[(line, "bold yellow")]]) for number, line in lines),
@@ -95,7 +95,7 @@ def _ending(journal: Journal, request: Request) -> ActionEnded | None:
 
 
 def _return_result(decision: Decision, ended: ActionEnded) -> None:
-    """The ticket goes on with the result. If nobody knows the result, it waits for the request about that."""
+    """Close the request and unblock its ticket. If the outcome is unknown, the ticket waits on a request about that."""
     request = decision.request
     unknown = views.unsettled(decision.journal, cause=unknown_cause(request.id))
     closes = decision.closing(f"{ended.text}\n{clip(ended.output.strip(), _RESULT_CHARS)}".strip(), ended.outcome)

@@ -21,7 +21,7 @@ def replace_criteria(
     by: str,
     dispute: str,
 ) -> None:
-    """Call with the vault locked. The event comes first, so that the edit is never mistaken for the operator's."""
+    """Edit the criteria, with the vault locked. The event is recorded first, so the edit is not seen as manual."""
 
     def edit(note: Note) -> Note:
         return sections.with_criteria(note, list(added), set(map(str, removed)))

@@ -25,7 +25,7 @@ def queue_of(request: Request) -> Queue:
 
 
 def carry_out(vault: Vault, journal: Journal, trees: Trees, request: Request, cancelled: Callable[[], bool]) -> None:
-    """If it cannot be done, the request goes back to the inbox with the reason."""
+    """Run the effect of the operator's choice. If that fails, the request goes back to the inbox with the reason."""
 
     def decision_on(request: Request) -> Decision:
         return Decision(vault, journal, trees, request, type_of(request).still_stands, cancelled)
@@ -35,7 +35,7 @@ def carry_out(vault: Vault, journal: Journal, trees: Trees, request: Request, ca
         with ignoring(Interrupted, doing=f"carry out {request.id}"):
             choice = chosen(request, request.verdict or "rejected")
             if choice.queue == "landings":
-                # A landing first looks whether its commit is on the base already, and then confirms for itself.
+                # A landing confirms its approval itself, after it has looked for its commit on the base.
                 later = (other for other in due_decisions(journal) if other.id != request.id)
                 followers = [decision_on(other) for other in later if queue_of(other) == "landings"]
                 decision = replace(decision, followers=followers)

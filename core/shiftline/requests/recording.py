@@ -29,7 +29,7 @@ def find_request(journal: Journal, typed: str) -> Request:
 
 
 def as_shown(vault: Vault, journal: Journal, request: Request) -> Request:
-    """With its pull request, its parent and its ticket's title, and with a warning if it cannot be approved."""
+    """The request with what front ends add to it: its pull request, parent, ticket title and any warning."""
     warning = type_of(request).warning(vault) if request.state == "open" else ""
     parent = unmerged_parent(journal, request)
     return replace(
@@ -42,7 +42,7 @@ def as_shown(vault: Vault, journal: Journal, request: Request) -> Request:
 
 
 def _ticket_title(vault: Vault, request: Request) -> str:
-    """Most tickets are found by their id, which is quicker than reading the board."""
+    """The title of the request's ticket. Its usual path is tried first, which is quicker than reading the board."""
     if not request.ticket or request.merge:
         return request.asks.title if request.ticket else ""
     usual = read_card(vault.root, f"tickets/{request.ticket}.md")
@@ -51,7 +51,7 @@ def _ticket_title(vault: Vault, request: Request) -> str:
 
 
 def chosen(request: Request, verdict: Verdict) -> Choice:
-    """Raises if the request does not offer this verdict."""
+    """The request's choice for `verdict`. Raises if the request does not offer that verdict."""
     choices = type_of(request).choices()
     if verdict not in choices:
         raise ShiftlineError(f"{request.id} cannot be {verdict}.\n{describe_choices(request)}")
@@ -64,7 +64,7 @@ def describe_choices(request: Request) -> str:
 
 
 def decide(journal: Journal, typed: str, verdict: Verdict, text: str, by: str) -> Request:
-    """Record a decision. Of two on one request, the first counts."""
+    """Record a decision on the request whose id was `typed`. Raises if the request is no longer open."""
     with journal.transaction():
         request = find_request(journal, typed)
         if request.state != "open":

@@ -42,7 +42,7 @@ class RequestCard:
 
     # These come between the title and the detail.
     rows: Sequence[CardRow] = ()
-    # What the operator must also see before confirming an approval.
+    # Extra lines that the operator sees before confirming an approval.
     on_approval: Sequence[str | CardRow] = ()
     # What the operator sees while typing a reply, in place of the title.
     on_reply: Sequence[str | CardRow] = ()
@@ -52,28 +52,28 @@ class RequestCard:
     command: str = ""
     # The paths of the notes that the edit key opens, in place of the ticket.
     notes: Sequence[str] = ()
-    # A short label for the key of a verdict, where the usual one would not say what it does.
+    # Labels that replace the usual ones on the keys for the verdicts.
     key_labels: Mapping[Verdict, str] = field(default_factory=dict)
     # Whether it may be approved together with other requests.
     in_batch: bool = False
 
 
 class RequestType(RequestOpened):
-    """Each module of `requests/types` holds one subclass, which gives `type_name` and `kind` their values.
+    """The base class of request types. Each module of `requests/types` holds one, and sets `type_name` and `kind`.
 
-    Its other fields are its payload. To open a request, pass an instance to `open_request` or `block_ticket`.
+    A subclass's other fields are its payload. To open a request, pass an instance to `open_request` or `block_ticket`.
     """
 
     model_config = ConfigDict(extra="ignore")
 
-    # Whether `retry` on its ticket means approving it.
+    # Whether `shiftline retry` on the ticket approves this request.
     retries: ClassVar[bool] = False
-    # The lanes in which no ticket moves while it waits.
+    # The lanes in which no ticket can advance while this request is open.
     stops_lanes: ClassVar[tuple[Lane, ...]] = ()
 
     @abstractmethod
     def choices(self) -> dict[Verdict, Choice]:
-        """All that can be decided. Any other verdict is refused."""
+        """The verdicts that the operator can give, each with its effect. Any other verdict is refused."""
 
     def choice_words(self) -> dict[Verdict, str]:
         """Each verdict that it takes, with the words that say what the verdict does."""
@@ -83,11 +83,11 @@ class RequestType(RequestOpened):
         return RequestCard()
 
     def change(self) -> Change | None:
-        """The change that is shown as its diff."""
+        """The change to show as the request's diff, if it has one."""
         return None
 
     def needed_commit(self) -> str | None:
-        """The commit without which the request has to be withdrawn."""
+        """The commit that the request depends on. If that commit is lost, the request is withdrawn."""
         change = self.change()
         return change.head if change else None
 
@@ -100,9 +100,9 @@ class RequestType(RequestOpened):
         return ""
 
     def still_stands(self, decision: Decision) -> bool:
-        """Asked before the effect, and again just before any step that cannot be undone.
+        """Whether the decision is still valid. It is called before the effect and before any irreversible step.
 
-        It returns False once it has settled the request in another way. It raises `ShiftlineError` to return the
+        An override settles the request in another way before it returns False. It raises `ShiftlineError` to return the
         request to the inbox.
         """
         return True

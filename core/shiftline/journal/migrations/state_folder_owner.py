@@ -1,6 +1,6 @@
-"""Up to release 0.2.0 a state folder named no vault, so a vault and its copies shared one.
+"""Up to release 0.2.0 a state folder did not name its vault, so a vault and its copies shared one folder.
 
-It belongs to a vault that has run on this machine. If that is the one being opened, it claims the folder as usual.
+This gives the folder to a vault that has run on this machine. If the vault being opened has, it claims it as usual.
 """
 
 import os

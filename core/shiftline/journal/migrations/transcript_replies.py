@@ -37,7 +37,7 @@ def convert(path: Path) -> None:
 
 
 def _lift_reasoning(message: Data) -> None:
-    """OpenRouter reads it on the message itself. Claude's was never sent back, and may not be put back later."""
+    """Move reasoning to the message's top level, where OpenRouter reads it. Claude's was never sent, so it stays."""
     nested = (message.get("provider_specific_fields") or {}).get("reasoning_details")
     if nested and not any(str(detail.get("format")).startswith("anthropic") for detail in nested):
         message.setdefault("reasoning_details", nested)

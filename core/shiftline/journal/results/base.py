@@ -1,4 +1,4 @@
-"""What every stage's result can say about a change."""
+"""The base classes of the stages' results."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +8,7 @@ from shiftline.journal.evidence import Claim, Flag
 from shiftline.journal.record import Record
 from shiftline.rows import CardRow
 
-# What is said, and how it is known.
+# A statement about a change, and how it is known.
 Statement = tuple[str, str]
 
 

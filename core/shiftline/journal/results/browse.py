@@ -44,7 +44,7 @@ class Browsed(StageFinished, name="Browsed"):
             yield "a page could not be checked"
 
     def claims(self) -> Iterator[Claim]:
-        """A page counts as a test only if one of its steps expects something."""
+        """A claim for each page that has a failed step, or an `expect` step and no errors."""
         for page in self.pages:
             if page.failed_step:
                 yield Claim(text=page.title, state="failed", how="a step fails in the browser")
@@ -53,7 +53,7 @@ class Browsed(StageFinished, name="Browsed"):
                 yield Claim(text=page.title, state="verified", how=how)
 
     def gaps(self) -> Iterator[Statement]:
-        """Pages that have the same gap share a line."""
+        """What could not be checked in the browser. Pages that have the same gap share a line."""
         if self.browsing and self.browsing.problem:
             yield "How it looks and runs", "no page was opened"
         if self.browsing and self.browsing.skipped:
@@ -85,7 +85,7 @@ def _overview(browsing: Browsing) -> Iterator[list[Span]]:
 
 
 def _details(browsing: Browsing) -> Iterator[list[Span]]:
-    """What the overview had no room for."""
+    """The lines that the overview has no room for: long diffs, the base's errors and the product's output."""
     for page in browsing.pages:
         if _changed_lines(page)[_FIRST_LINES:] and _first_with_same_change(browsing, page) is page:
             yield [(page.title, "bold")]
@@ -112,7 +112,7 @@ def _page_lines(page: PageResult, first: PageResult) -> Iterator[list[Span]]:
 
 
 def _first_with_same_change(browsing: Browsing, page: PageResult) -> PageResult:
-    """A change to a header shows on every page, and is listed for the first."""
+    """The first page with the same text changes as `page`, so that a changed header is listed only once."""
     return next(other for other in browsing.pages if _changed_lines(other) == _changed_lines(page))
 
 

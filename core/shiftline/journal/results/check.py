@@ -9,9 +9,9 @@ from shiftline.rows import FAILED, PASSED, CardRow, Span
 
 
 class Checked(StageFinished, name="Checked"):
-    """`flaky` are the checks that failed on this commit before they passed.
+    """The results of the checks. `flaky` are those that failed on this commit before they passed.
 
-    `inputs` is the key of what this result depends on, and the later stages' results too.
+    `inputs` is a key for everything besides the code that this result and those of later stages depend on.
     """
 
     results: list[CheckResult]

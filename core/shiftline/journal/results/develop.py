@@ -46,7 +46,7 @@ class Work(StageResult):
             yield "its commits are your own"
 
     def gaps(self) -> Iterator[Statement]:
-        """Images that the same agents missed for the same reason share a line."""
+        """The images that agents did not see. Those that the same agents missed for the same reason share a line."""
         agents: dict[tuple[str, str], list[str]] = defaultdict(list)
         for image in self.unseen_images:
             agents[image.name, image.reason].append(image.agent)

@@ -24,10 +24,10 @@ R = TypeVar("R", bound=StageResult)
 
 
 class ResultCopy(StageResult):
-    """What a result said when its request was opened. It takes the place of a result whose class is in `pipeline/`.
+    """A snapshot of a result whose class is defined in `pipeline/`, taken when its request is opened.
 
-    That lets the inbox and the rules read the request without importing the stage. Its flags and claims are in the
-    evidence already.
+    With it, the inbox and the rules read the request without importing the stage. The result's flags and claims are in
+    the evidence already.
     """
 
     name: str
@@ -64,7 +64,7 @@ class UnknownResult(StageResult):
         return {}
 
 
-# By their stored names, which never change. The card and the rules list gaps and obstacles in this order.
+# The result types by their stored names, which never change. Gaps and obstacles are listed in this order.
 _TYPES: dict[str, type[StageResult]] = {
     "Checked": Checked,
     "Testing": Testing,

@@ -12,7 +12,7 @@ _SOURCE_LINES, _MESSAGE_LINES = 8, 4
 
 
 class Tested(StageFinished, name="Tested"):
-    """One run of the tester's tests, of which there are none unless it `had_tester`. `Testing` sums up all the runs.
+    """One run of the tester's tests, which is empty unless `had_tester`. `Testing` sums up all the runs.
 
     `taken` are the tests' paths at which the developer had files of its own. `joined` are those added to the commit.
     """
@@ -80,7 +80,7 @@ class Testing(StageResult):
 
 
 def _claim(text: str, results: list[IndependentResult]) -> Claim:
-    """A claim with several tests is as good as the worst of them."""
+    """The claim's state, which is that of its worst test."""
     states = {result.state for result in results}
     if "failed" in states:
         return Claim(text=text, state="failed", how="an independent test fails")
@@ -95,7 +95,7 @@ def _claim(text: str, results: list[IndependentResult]) -> Claim:
 
 
 def _failure_lines(result: IndependentResult) -> Iterator[list[Span]]:
-    """The runner's message has the expected and actual results, and the test's source has the input."""
+    """The card's lines for a failed test: its claim, the runner's message, its source and any dispute."""
     yield [(f"✗ {result.test.claim}", "bold red")]
     yield [(_first_lines(result.message, _MESSAGE_LINES), "red")]
     yield [(_first_lines(dedent(result.source), _SOURCE_LINES), "dim")]

@@ -26,7 +26,7 @@ class Browse(Stage):
         pages, skipped = pages_to_open(job.config.browser, job.ticket().pages)
         browsing = Browsing() if skipped else None
         if pages:
-            # Only a vault with a browser pays for importing Pillow.
+            # Pillow is slow to import, and only a vault with a browser needs it.
             from shiftline.browser.comparing import Comparison
 
             keep = partial(job.vault.artifacts.keep, job.id)

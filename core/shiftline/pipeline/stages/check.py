@@ -65,13 +65,13 @@ def is_out_of_date(job: Job, progress: Progress) -> bool:
 
 
 def base_in_the_way(job: Job, ticket: Ticket, base: str, within: float = math.inf) -> list[CheckResult]:
-    """The base's results if it is red, unless this ticket is to repair it."""
+    """The base's check results if the base is red and this ticket is not its repair, and otherwise an empty list."""
     checked = check_base(job.vault, job.journal, job.trees, base, job.check, job.cancelled, within=within)
     return checked.results if checked.red and REPAIR not in ticket.card.labels else []
 
 
 def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
-    """Checks that fail on a commit for the first time are run once more."""
+    """Run the checks. If they fail on their first run on this commit, run them again in case they are flaky."""
     setup = job.setup_for(change.base)
     inputs = inputs_of_evidence(job.trees, change.head, setup, ticket.criteria)
     own = (event for event in job.journal.events(Checked, ticket=job.id) if event.commit == change.head)
@@ -86,7 +86,7 @@ def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
 
 
 def _send_back(job: Job, built: Built, change: Change, events: list[Event], sent_back: SentBack) -> list[Event]:
-    """The operator's own commits never go back to the developer. The ticket waits for the operator instead."""
+    """Send the change back to the developer, or block the ticket if the commits are the operator's own."""
     if built.by != OPERATOR:
         return [*events, sent_back]
     title = f"With your commits on {job.mirror.names.of(job.id)}, {sent_back.headline}."
@@ -99,7 +99,7 @@ def _send_back(job: Job, built: Built, change: Change, events: list[Event], sent
 
 
 def _onto_fixed_base(job: Job, change: Change) -> Change | None:
-    """Work that waited for a red base is checked on the base as it is now."""
+    """The change on top of the current base, if the base has been red since the change was built."""
     mirror = job.mirror
     if not any(event.red for event in job.journal.events(BaseChecked, after=job.built_at())):
         return None
@@ -116,7 +116,7 @@ def _onto_fixed_base(job: Job, change: Change) -> Change | None:
 
 
 def _without_secret_history(job: Job, ticket: Ticket, change: Change) -> Change | None:
-    """A secret that was taken out again would still be pushed, in an earlier commit. Those commits become one."""
+    """The change with its unpushed commits squashed, if an earlier one holds a secret that a push would leak."""
     mirror = job.mirror
     last = job.journal.latest(Pushed, job.id)
     known = (mirror.git.resolve(f"refs/theirs/{job.id}"), last.commit if last else None)

@@ -106,7 +106,7 @@ def _accept(
     commit = work.accepted_commit(workspace, job.mirror.commits.subject(ticket.card), current.trailers, look_at)
     if transcript.last("outside"):
         disputes = _implied_disputes(job, commit, work.summary)
-        # They count only for the tests that still fail.
+        # These disputes count only for the tests that still fail.
         disputes += [Objection(check=test.check, reason=work.summary) for test in dict.fromkeys(shown_tests)]
     return Built(
         ticket=job.id,
@@ -163,7 +163,7 @@ def _enforce_attempts(job: Job, progress: Progress) -> None:
 
 
 def _check_criteria(job: Job, ticket: Ticket, workspace: Workspace) -> None:
-    """The operator is asked about a command that cannot work before a developer is paid to meet it."""
+    """Ask the operator about any criterion whose command cannot work, before money is spent on the developer."""
     sandbox = job.trees.sandbox
     for criterion in ticket.criteria:
         check = criterion.check
@@ -178,7 +178,7 @@ def _check_criteria(job: Job, ticket: Ticket, workspace: Workspace) -> None:
 
 
 def _unseen_images(job: Job) -> list[UnseenImage]:
-    """What the latest run of each agent was not shown."""
+    """The ticket's images that the latest run of each agent was not shown."""
     runs = views.runs(job.journal, ticket=job.id, state="handed off")
     latest = {run.agent: run.id for run in runs}.values()
     events = [event for event in job.journal.events(ImagesUnseen, ticket=job.id) if event.run in latest]

@@ -89,7 +89,7 @@ def _with_dispute(result: IndependentResult, history: History) -> IndependentRes
 
 
 def _taken(job: Job, change: Change, written: TestsWritten, history: History) -> list[str]:
-    """The tests' paths at which the developer had its own files before it was shown any test."""
+    """The paths of the tester's files at which the developer had its own files before it was shown any test."""
     if any(earlier.sent_back for earlier in history.tested):
         return history.tested[-1].taken
     listing = job.mirror.listing(change.head)
@@ -118,7 +118,7 @@ def _caught(tested: Tested, history: History) -> list[IndependentTest]:
 def _joining(
     job: Job, built: Built, change: Change, tested: Tested, written: TestsWritten, history: History
 ) -> list[Event]:
-    """A file that caught a fault joins the change if all of it passes, and the project's checks pass with it."""
+    """Add the test files that caught a fault to the change, if they pass and the project's checks pass with them."""
     mirror = job.mirror
     roles = FileRoles(mirror, change.base)
     not_passing = {result.test.path for result in tested.results if result.state != "passed"}

@@ -71,7 +71,7 @@ def _is_someone_elses(job: Job, theirs: str, change: Change) -> bool:
 
 
 def _take_in(job: Job, ticket: Ticket, built: Built, change: Change, theirs: str) -> list[Event]:
-    """Someone has committed to the ticket's branch. Their work is kept, and the whole is checked again."""
+    """Merge in the commits that someone else made on the ticket's branch, so that the whole is checked again."""
     mirror = job.mirror
     branch = mirror.names.of(job.id)
     pushed = job.journal.latest(Pushed, job.id)
@@ -120,14 +120,14 @@ def _not_tried(job: Job, why: str) -> list[Sighting]:
 
 
 def _turn_on_staging(job: Job) -> AbstractContextManager[None]:
-    """Where all tickets have one preview address, only one at a time may be shown there."""
+    """A lock for the preview address if all tickets share one, so that one ticket at a time is shown there."""
     preview = job.config.live.preview
     is_shared = preview and "{" not in preview
     return holding(named_lock(job.trees.state, "preview"), job.check) if is_shared else nullcontext()
 
 
 def _see_preview(job: Job, ticket: Ticket, change: Change) -> list[Sighting]:
-    """What was seen of a commit that has been pushed. Once it has passed, it is not staged again."""
+    """Stage the pushed commit and fetch its preview. If the commit has passed before, that result is reused."""
     live = job.config.live
     commit = change.head
     earlier = job.journal.latest(Sighted, job.id)

@@ -39,7 +39,7 @@ MAX_SLICES = 4
 
 @dataclass(frozen=True)
 class Publish(Stage):
-    """The merge request carries the results of the `earlier` stages."""
+    """Opens the merge request, which carries the results of the `earlier` stages."""
 
     earlier: Sequence[Stage]
 
@@ -80,7 +80,7 @@ class Publish(Stage):
 def _evidence(
     job: Job, ticket: Ticket, change: Change, examined: Examined, joined: Collection[str], results: list[StageResult]
 ) -> Evidence:
-    """`joined` are the tester's files that were added to the change, which its ticket need not name."""
+    """The request's evidence. `joined` are the tester's files in the change, which never count as out of scope."""
     mirror = job.mirror
     files = read_change(mirror.git, change.base, change.head)
     roles = FileRoles(mirror, change.base)
@@ -117,7 +117,7 @@ def _evidence(
 
 
 def _add_next_slice(job: Job, ticket: Ticket, remaining: str) -> None:
-    """The work that the developer left becomes a new ticket. It replaces one that an earlier version left."""
+    """Add a ticket for the `remaining` work, in place of an unstarted one that an earlier build left."""
     board = job.vault.board()
     if existing := board.next_slice(ticket.card):
         if existing.lane != Lane.IDEA or (remaining and contained(remaining) in job.vault.ticket(existing).note.body):

@@ -74,7 +74,7 @@ class Review(Stage):
         ]
 
     def result(self, job: Job, progress: Progress) -> Reviewed:
-        """The card lists what every review of the ticket has closed, and not only the last."""
+        """The last review, with the findings that any of the ticket's reviews has closed."""
         return progress.result(Reviewed).model_copy(update={"fixed": list(progress.history.fixed)})
 
 
@@ -104,7 +104,7 @@ def _earlier_findings(findings: list[Finding]) -> Block:
 
 
 def _contested(progress: Progress) -> Block:
-    """The developer's reasons for a dispute are left out."""
+    """The failing independent tests, for the reviewer. The developer's reasons for disputing them are left out."""
     results = progress.result(Tested).results
     failed = [
         f"{result.test.claim}\n{result.source}\n{result.message}" for result in results if result.state == "failed"

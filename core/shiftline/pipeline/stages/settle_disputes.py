@@ -42,7 +42,7 @@ _TASK = (
 
 @dataclass(frozen=True)
 class Disputed:
-    """`output` is what the criterion's command printed on the change."""
+    """A failed criterion that the developer disputes. `output` is what its command printed on the change."""
 
     criterion: Criterion
     objection: Objection
@@ -75,7 +75,7 @@ class SettleDisputes(Stage):
 
 
 def open_disputes(job: Job, ticket: Ticket, built: Built, checked: Checked) -> list[Disputed]:
-    """A dispute lapses if its criterion passes, or if the operator has decided to keep that criterion."""
+    """The developer's disputes of criteria that still fail and that the operator has not decided to keep."""
     failed = {result.command: result.output for result in checked.results if result.criterion and not result.passed}
     return [
         Disputed(criterion, objection, failed[objection.check])

@@ -79,9 +79,9 @@ class Specify(Stage):
 
 
 def may_split(job: Job, ticket: Ticket) -> bool:
-    """A ticket that the line made is never split, so splitting is bounded.
+    """Whether the planner may split the ticket. A part or a later slice is never split, so splitting is bounded.
 
-    Nor is one that has criteria or work of its own, since nothing would check those or merge that.
+    A ticket with criteria or work of its own is not split either, since nothing would check or merge them.
     """
     card = ticket.card
     return not (card.part_of or card.continues or ticket.criteria or job.mirror.tip(job.id))
@@ -106,7 +106,7 @@ def _refuse_useless_pages(job: Job, pages: list[str]) -> None:
 
 
 def _announcing(handoff: SubmitSpec, manifests: list[str]) -> SubmitSpec:
-    """The operator has approved these files' changes, so they are no surprise on the card."""
+    """Add the approved manifests to the spec's files and flags, so that the card shows them as expected."""
     files = list(dict.fromkeys([*handoff.files, *manifests]))
     flags = list(dict.fromkeys([*handoff.flags, "dependency"]))
     return handoff.model_copy(update={"files": files, "flags": flags})
@@ -115,7 +115,7 @@ def _announcing(handoff: SubmitSpec, manifests: list[str]) -> SubmitSpec:
 def _with_spec(
     note: Note, spec: str, criteria: list[Criterion], handoff: SubmitSpec, earlier: Sequence[SpecWritten]
 ) -> Note:
-    """What a planner wrote before is replaced. What the operator wrote stays."""
+    """The note with the new spec in place of the planner's earlier one. What the operator wrote stays."""
     operators_spec = sections.section(note, "Spec")
     for written in reversed(earlier):
         operators_spec = operators_spec.removesuffix(written.spec).strip()
@@ -145,7 +145,7 @@ def _planners_part(
 
 
 def _draft(job: Job, feature: Ticket, proposed: ProposedTicket) -> Draft:
-    """The body gets no section of its own, since a criterion there would count as the operator's."""
+    """A new ticket of the feature. Its body gets no sections, since a criterion there would count as the operator's."""
     card = feature.card
     redact = job.trees.secrets.redact
     fields: dict[str, str | list[str]] = {

@@ -28,7 +28,8 @@ class AddedNote(RequestType):
         return RequestCard(key_labels={"approved": "keep the change", "rejected": "rework"})
 
     def _keep(self, decision: Decision) -> None:
-        """It accepts only the text that was shown. After a further edit, the ticket goes to the developer."""
+        """Accept the added text without rework. If the ticket has been edited further, it still goes to the
+        developer."""
         ticket = self.ticket or ""
         built = views.merge_requests(decision.journal, ticket=ticket)[-1].merge
         assert built
@@ -41,7 +42,7 @@ class AddedNote(RequestType):
 
 
 def void_for_edit(vault: Vault, journal: Journal, ticket: Ticket, request: views.Request) -> None:
-    """An edit of the ticket voids its merge request, and sends the work back. Added text gets a request."""
+    """Void the merge request of an edited ticket and send the work back. If text was only added, ask first."""
     merge = request.merge
     if merge and merge.ticket_body is not None and (added := ticket.added_since(merge.ticket_body, merge.digest)):
         question = AddedNote(

@@ -47,7 +47,7 @@ def was_set_back(vault: Vault, journal: Journal, card: Card) -> bool:
 
 
 def dispute_merged(vault: Vault, journal: Journal, card: Card) -> None:
-    """All such tickets wait on one request."""
+    """Block a merged ticket whose note was set back. All such tickets wait on one request."""
     request = AlreadyMerged(
         cause="already_merged:",
         title="The vault was set back, and shows merged tickets as still to do.",

@@ -55,7 +55,7 @@ class BrokenStack(RequestType):
 
 
 def _carry_past_the_revert(decision: Decision, card: Card, base: str) -> None:
-    """The parent's commits are still in the base's history, so nothing else would show that the change is stale."""
+    """Move the change onto `base`. No stage would do so, since the reverted parent is still in the base's history."""
     from shiftline.merging.carrying import carry
     from shiftline.merging.changes import change_of
 
@@ -68,7 +68,7 @@ def _carry_past_the_revert(decision: Decision, card: Card, base: str) -> None:
 
 
 def ask_about_broken_stacks(vault: Vault, journal: Journal, board: Board, limit: int) -> bool:
-    """Call with the vault locked. Returns whether any ticket was moved."""
+    """Block the tickets stacked on a dropped or reverted one, with the vault locked. Returns whether there were any."""
     followers = [card for card in board.cards if card.after and card.lane in transitions.STACK_BROKEN.sources]
     followers = [card for card in followers if not (card.problem or board.parts(card))]
     broken = {
@@ -101,7 +101,7 @@ def restarted_parents(journal: Journal, board: Board) -> Iterator[views.Request]
 
 
 def release(vault: Vault, journal: Journal, card: Card, note: str) -> None:
-    """A ticket that was in review keeps its change, which is checked again on whatever is beneath it then."""
+    """Unblock a ticket of a broken stack. If it was in review, it keeps its change, which is checked again."""
     if views.place(journal, card.id or "").source == Lane.REVIEW:
         move_ticket(vault, journal, card, transitions.RECHECKED, LINE, note)
     else:

@@ -28,7 +28,7 @@ class Side(Record):
 
 
 class Dispute(Record):
-    """`holds` is the side that outranks the others, if one does. In `prose`, the sides are quotes."""
+    """A disagreement between notes. `holds` is the index of the side that outranks the rest. `prose` means quotes."""
 
     subject: str
     sides: list[Side]
@@ -66,7 +66,7 @@ class DisagreeingNotes(RequestType):
         return text
 
     def _overrule(self, decision: Decision) -> None:
-        """It is safe to repeat: a note that is already marked, or a fact that is already retracted, is skipped."""
+        """Mark the losing notes as overruled, and retract the losing facts. This is safe to repeat."""
         vault, dispute = decision.vault, self.dispute
         holds = _side_named(dispute, decision.request.reply) if dispute.holds is None else dispute.holds
         winner = dispute.sides[holds]

@@ -14,12 +14,12 @@ from shiftline.trees.installing import SetupFailed
 
 
 class Dependency(ActionRequest):
-    """`commit` is `base` with the new manifests."""
+    """A request to install packages. `commit` is `base` with the new manifests."""
 
     type_name: str = "dependency"
     kind: str = "dependency"
     base: str
-    # A digest of what is asked for, by which the line tells that the operator has decided on the same packages before.
+    # A digest of the packages, used to find an earlier decision on the same ones.
     packages: str = ""
 
     def choices(self) -> dict[Verdict, Choice]:
@@ -32,7 +32,7 @@ class Dependency(ActionRequest):
         return Change(self.base, self.commit)
 
     def perform(self, decision: Decision) -> None:
-        """The packages are installed in the sandbox, so this is safe to repeat."""
+        """Install the packages in the sandbox. This is safe to repeat."""
         from shiftline.trees.dependencies import install
 
         request = decision.request

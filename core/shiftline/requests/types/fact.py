@@ -71,7 +71,7 @@ def about_fact(memory: Memory, fact: Source) -> ProposedFact:
 
 
 def shows_as_it_is(stored: RequestOpened, current: RequestOpened) -> bool:
-    """Whether a request still says all that it should. A fact may have gained an active rival since it was asked."""
+    """Whether the `stored` request still describes the fact, including any active rival that has appeared since."""
     conflicts = (line for line in current.detail.splitlines() if line.startswith(_REPLACES))
     return stored.cause == current.cause and all(line in stored.detail for line in conflicts)
 

@@ -64,7 +64,7 @@ class HostAction(ActionRequest):
 
 
 def report_cut_off(journal: Journal) -> None:
-    """Call on taking the engine's lock. It covers an action whose ticket was moved by hand while it ran."""
+    """Record an unknown outcome for each action that a dead engine had begun. Call on taking the engine's lock."""
     for request_id in views.actions_under_way(journal):
         request = views.request(journal, request_id)
         if begun := request.as_type(HostAction):

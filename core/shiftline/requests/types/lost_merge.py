@@ -18,7 +18,7 @@ class LostMerge(RequestType):
 
 
 def _offer_again(decision: Decision) -> None:
-    """A change that conflicts with the base as it is now is built again."""
+    """Put each lost change on the current base and check it again. A change that no longer fits is built again."""
     from shiftline.merging.changes import rebuild_on
     from shiftline.merging.history import merged_change
 

@@ -25,7 +25,7 @@ class ModelUnusable(RequestType):
 
 
 def _resume(decision: Decision) -> None:
-    """Only the line's own pause is ended, and never one that the operator set."""
+    """End the pause if the line set it. A pause that the operator set stays."""
     with decision.journal.transaction():
         pause = views.pause(decision.journal)
         resumed = [PauseSet(paused=False, by=OPERATOR)] if pause and pause.by == LINE else []

@@ -28,7 +28,7 @@ class NoChange(RequestType):
         return f"Rejected closing the ticket with no change: {request.reply}" if request.verdict == "rejected" else ""
 
     def _close_ticket(self, decision: Decision) -> None:
-        """The answer covers the ticket as the agent read it, so an edited one goes back to that agent."""
+        """Close the ticket as done. If it was edited after the agent read it, it goes back to that agent instead."""
         with decision.vault.locked():
             for card in decision.waiting_tickets():
                 if decision.vault.ticket(card).digest == self.digest:

@@ -18,7 +18,7 @@ from shiftline.vault.tickets import Card
 
 
 class PrunedBranch(Record):
-    """A ticket's branch to delete, if it is still at `commit`. One that is not `pushed` is the line's alone."""
+    """A ticket's branch to delete, if it is still at `commit`. Unless it is `pushed`, only the line has it."""
 
     ticket: str
     commit: str
@@ -46,7 +46,7 @@ class Prune(RequestType):
 
 
 def prune_request(vault: Vault, journal: Journal, trees: Trees, named: list[Card]) -> Prune:
-    """Unless tickets are named, it is for the branches that hold nothing but merged work."""
+    """The request to delete the branches of the `named` tickets, or else all branches that hold only merged work."""
     mirror = trees.mirror
     branches = []
     base = mirror.fetch_base()
@@ -83,7 +83,7 @@ def prune_request(vault: Vault, journal: Journal, trees: Trees, named: list[Card
 
 
 def delete(vault: Vault, trees: Trees, branches: list[PrunedBranch]) -> str:
-    """A branch is deleted only if it is as it was shown. This is safe to repeat."""
+    """Delete each branch that is still as the request showed it, and return a report. This is safe to repeat."""
     mirror = trees.mirror
     board, kept = vault.board(), []
     listed = mirror.branches(branch.ticket for branch in branches)

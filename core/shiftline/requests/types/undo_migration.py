@@ -34,7 +34,7 @@ class UndoMigration(RequestType):
             merged = board.get(request.ticket)
             paragraphs = [
                 f"Undo {request.ticket} ({merged.title if merged else 'deleted'}), merged as {self.base}.",
-                # What follows the first paragraph is the operator's reason, or else what a page in production showed.
+                # The rest of the detail is left out unless the operator wrote it, since it may quote a page.
                 self.detail if self.by == OPERATOR else self.detail.partition("\n\n")[0],
                 "Leave the existing migrations as they are, and take the rest of the change out.",
                 request.reply,
