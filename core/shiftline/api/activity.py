@@ -53,7 +53,7 @@ class ActivityApi(TicketsApi):
         return before
 
     def last_visit(self) -> float:
-        """Before a person's first visit, it is a day ago."""
+        """When this person last visited. Before their first visit, that counts as a day ago."""
         with suppress(FileNotFoundError):
             return self._visit_file.stat().st_mtime
         return time.time() - _FIRST_VISIT_SECONDS
@@ -70,7 +70,7 @@ class ActivityApi(TicketsApi):
         self.journal.append(BoundarySeen(settings=settings, name=self.operator))
 
     def report(self, since: str = "", until: str = "", by: str = "") -> list[Report]:
-        """One for the whole period, or one for each `hour`, `day`, `week` or `month` of it."""
+        """One report for the whole period, or one for each `hour`, `day`, `week` or `month` of it."""
         from shiftline.reports.figures import reports
 
         spans = self._periods(since, until, by)

@@ -45,7 +45,7 @@ def make_engine(
     take_over: bool = False,
     may_start_afresh: bool = False,
 ) -> Engine:
-    """The engine calls the watchers in the order of this list."""
+    """Build an engine. It calls the watchers in the order in which they are listed here."""
     # Without its product, the engine can still carry out some decisions. Work that needs it reports the cause.
     with ignoring(Later, doing="compare the vault with its product"):
         trees = load()
@@ -73,14 +73,14 @@ def make_engine(
 
 
 def _new_caller(journal: Journal) -> Caller:
-    # A wake-up with nothing to do never loads the code that calls a model.
+    # This import is late so that an idle wake-up does not load the model client.
     from shiftline.models.caller import Caller
 
     return Caller(journal)
 
 
 def _ticket_task(caller: Callable[[], Caller], engine: Engine, card: Card, last_move: int | None) -> Task:
-    # A wake-up with nothing to do never loads the agents.
+    # These imports are late so that an idle wake-up does not load the agents.
     from shiftline.pipeline.job import Job
     from shiftline.pipeline.runner import fail, work
 

@@ -1,4 +1,4 @@
-"""One file that holds a line's vault, journal, transcripts, pictures and branches, and a line made from such a file."""
+"""Saving a line's vault, journal, transcripts, pictures and branches in one file, and restoring from that file."""
 
 import copy
 import shutil
@@ -27,7 +27,7 @@ _JOURNAL = f"{PRIVATE}/journal.db"
 
 
 def save(vault: Vault, journal: Journal, trees: Trees, file: Path) -> None:
-    """The notes and the journal are copied together. Branches and transcripts may be newer, as after a crash."""
+    """Write a backup. Its notes and journal are consistent. Branches and transcripts may be newer, as after a crash."""
     keys = env_path(vault.root, trees.config)
     if file.resolve().is_relative_to(vault.root):
         raise ShiftlineError("Put the backup outside the vault.")
@@ -79,12 +79,12 @@ def _add_unfinished_work(vault: Vault, journal: Journal, trees: Trees, stage: Pa
 
 
 def restore(file: Path, vault: Path) -> None:
-    """The new line is paused, and shares no state with the one that was saved, which may still be running."""
+    """Unpack a backup as a paused line. It shares no state with the original, which may still be running."""
     if vault.exists() and any(vault.iterdir()):
         raise ShiftlineError(f"{vault} is not empty. Restore into a new folder.")
     vault.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=vault.parent, prefix=".shiftline-") as name:
-        # Early releases of Python 3.11 would let a member out of the folder.
+        # This runs `tar`, since `tarfile` in early releases of Python 3.11 can write outside the folder.
         done = subprocess.run(["tar", "-xzf", file.resolve(), "--no-same-owner"], cwd=name, capture_output=True)
         saved = Path(name, "vault")
         if done.returncode or not ((saved / CONFIG_NAME).is_file() and (saved / _JOURNAL).is_file()):

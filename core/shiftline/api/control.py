@@ -155,7 +155,7 @@ class ControlApi(OpenLine):
         return list_workers(self.config(), self._trees()) if self.config().workers else None
 
     def doctor(self, *, unattended: bool = False, notify: bool = False) -> Iterator[Diagnosis]:
-        """`unattended` tries everything as a service would; `notify` sends a message to each address."""
+        """Check the line's set-up. `unattended` tries it as a service would, and `notify` messages each address."""
         from shiftline.doctor import examine
         from shiftline.doctor.unattended import examine_unattended
 
@@ -164,7 +164,7 @@ class ControlApi(OpenLine):
         return examine(self.vault, self.journal, partial(self._product, may_start_afresh=True), notify)
 
     def accept_repository(self) -> None:
-        """Say that `product.repo` names the repository that the work was built on, where the line cannot tell."""
+        """Confirm that `product.repo` is still the same repository, when the line cannot tell by itself."""
         from shiftline.identity.product import accept_repository
 
         accept_repository(self.vault, self.journal, self.config(), self._trees().mirror)
@@ -195,7 +195,7 @@ class ControlApi(OpenLine):
 
     @classmethod
     def from_backup(cls, file: Path, vault: Path) -> Self:
-        """A paused line, in a new folder."""
+        """Restore a backup into a new folder. The restored line is paused."""
         from shiftline.api.backup import restore
 
         restore(file, vault.resolve())
@@ -219,7 +219,7 @@ class ControlApi(OpenLine):
 
     @contextmanager
     def _closing_git(self) -> Iterator[None]:
-        """An engine that ends leaves no git process behind."""
+        """Close the long-running git processes when the block ends."""
         try:
             yield
         finally:

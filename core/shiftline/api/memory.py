@@ -1,4 +1,4 @@
-"""`Line.memory`: what a front end may ask of the vault's knowledge, and do to it."""
+"""`Line.memory`: reading and changing the vault's facts, decisions, skills and episodes."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -35,7 +35,7 @@ MAX_QUERY_CHARS = 2000
 
 @dataclass(frozen=True)
 class Found:
-    """A note, and why no agent is given it, if none is."""
+    """A note that was found. `withheld` says why agents are not given it, if they are not."""
 
     source: Source
     excerpt: str = ""
@@ -62,7 +62,7 @@ class Branch:
 
 @dataclass(frozen=True)
 class Reliance:
-    """The runs whose briefs carried a fact, and the tickets that those were for or that name it."""
+    """What relied on a fact: the runs whose briefs carried it, their tickets, and the tickets that link to it."""
 
     fact: Source
     briefs: list[views.Run]
@@ -97,7 +97,7 @@ class MemoryApi:
             return skills.all_skills(memory, self._journal)
 
     def note(self, name: str) -> Found:
-        """By its id, its path, or any name that a wikilink could use."""
+        """Find a note by its id, its path, or any name that a wikilink could use."""
         with recall(self._vault) as memory:
             if source := memory.index.named(name.strip("[]")) or memory.decisions.find(name):
                 return _found(memory, source)
@@ -116,7 +116,7 @@ class MemoryApi:
             return [_found(memory, hit, text) for hit in {hit.path: hit for hit in hits if hit}.values()][:limit]
 
     def citable(self, text: str, limit: int = 20) -> list[Found]:
-        """As `search`, for a model: only notes that hold, and of an unconfirmed fact only its subject and value."""
+        """As `search`, for a model. Withheld notes are left out, and an unconfirmed fact has no excerpt."""
         found = self.search(text, 2 * limit)
         with recall(self._vault) as memory:
             shown = [
@@ -127,7 +127,7 @@ class MemoryApi:
         ]
 
     def propose(self, subject: str, value: str, note: str, by: str) -> Source:
-        """A fact from outside any run. It waits for the operator or a probe like any other."""
+        """Propose a fact from outside any run. The operator or a probe must confirm it, like any other."""
         if not (subject.strip() and value.strip()):
             raise ShiftlineError("A fact needs a subject and a value.")
         return facts.propose(self._vault, subject, value, note, by, "no ticket")[0]
@@ -192,7 +192,7 @@ class MemoryApi:
         )
 
     def request_meant(self, name: str) -> str:
-        """If the name is only that of a fact, the id of the request about that fact. Otherwise the name itself."""
+        """The id of the request about a fact, if `name` names a fact. Any other name is returned as it is."""
         if re.fullmatch(r"(?i)[RT]?-?\d+", name.strip()):
             return name
         with recall(self._vault) as memory:

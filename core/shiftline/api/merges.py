@@ -1,4 +1,4 @@
-"""`Line.merges`: what a front end may do with a change, before its merge and after."""
+"""`Line.merges`: reading, commenting on, taking and reverting changes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -41,13 +41,13 @@ from shiftline.vault.store import Vault
 from shiftline.vault.tickets import Card
 
 MAX_COMMENT_CHARS = 2000
-# A request that was on screen for less was only scrolled past.
+# A request that was on screen for a shorter time than this counts as not seen.
 _GLANCE_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Reading:
-    """A request's change. `news` is what has changed `since` an earlier request that the operator looked at."""
+    """A request's change in reading order. `news` is what has changed `since` the last request that was seen."""
 
     passages: list[Passage]
     comments: list[Finding]
@@ -83,7 +83,7 @@ class MergesApi:
         seen = since and type_of(since).change()
         files, news = read_change(mirror.git, change.base, change.head), list[File]()
         if seen and mirror.git.resolve(seen.head):
-            # What they saw is merged with today's base first, so that others' work is not shown as news.
+            # The change that was seen is moved onto the new base first, so that others' work is not shown as new.
             news = read_change(mirror.git, seen.applied_to(mirror, change.base)[0], change.head)
         else:
             since = None
@@ -135,7 +135,7 @@ class MergesApi:
         return self._vault.artifacts.read(name) if name else None
 
     def viewed(self, request: Request, seconds: float | None = None) -> None:
-        """The operator has looked at a request, for a time that was measured or not."""
+        """Record that the operator has looked at a request, for `seconds` if that was measured."""
         self._journal.append(Viewed(ticket=request.ticket, request=request.id, seconds=seconds))
 
     def mark_file(self, request: Request, file: File, viewed: bool) -> None:
@@ -155,7 +155,8 @@ class MergesApi:
         return comments_on(self._journal, request)
 
     def comment(self, name: str, path: str, line: int | None, text: str) -> list[Finding]:
-        """Keep a comment for the rejection, or with no text withdraw one. Returns all that the request has."""
+        """Add a comment to send with a rejection, or with no text withdraw one. Returns all of the request's
+        comments."""
         journal = self._journal
         request = find_request(journal, name)
         if not request.merge or request.state != "open":
@@ -186,7 +187,7 @@ class MergesApi:
             raise ShiftlineError(f"{ticket} moved just now. Try again.") from None
 
     def copy_into(self, request: Request, folder: Path) -> None:
-        """A repository of its own with a request's change checked out, from which nothing can be pushed."""
+        """Check out a request's change in `folder`, as a separate repository with no remote."""
         change = _change_of(request)
         self._trees().mirror.check_out_alone(change.head, folder)
         git = Git(folder)
@@ -195,7 +196,7 @@ class MergesApi:
         git("branch", "base", change.base)
 
     def has_side_work_in(self, request: Request, folder: Path) -> bool:
-        """Whether such a folder has a stash or another branch, which `keep_edits` does not take."""
+        """Whether a folder that `copy_into` made has a stash or another branch, which `keep_edits` does not take."""
         return own_edits.has_other_commits(_change_of(request).head, folder)
 
     def edits_in(self, request: Request, folder: Path) -> list[str]:
@@ -203,7 +204,7 @@ class MergesApi:
         return own_edits.edited_paths(_change_of(request).head, folder)
 
     def keep_edits(self, request: Request, folder: Path) -> str:
-        """Add those edits to the ticket's branch as the operator's commit. Returns what happens next."""
+        """Add the edits in `folder` to the ticket's branch as the operator's commit. Returns what happens next."""
         trees = self._product()
         try:
             own_edits.keep_edits(self._vault, self._journal, trees, request, _change_of(request).head, folder)
@@ -236,7 +237,7 @@ class MergesApi:
         return rules.replay(self._journal, [trial] if trial else config.auto_merge, config)
 
     def resume_rule(self, name: str | None = None) -> str:
-        """The name may be left out where only one is suspended."""
+        """Lift a rule's suspension, and return its name. The name may be left out if only one rule is suspended."""
         suspended = rules.suspensions(self._journal)
         name = name or (next(iter(suspended)) if len(suspended) == 1 else "")
         if name not in suspended:

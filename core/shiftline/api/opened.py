@@ -30,11 +30,11 @@ if TYPE_CHECKING:
 
 class OpenLine:
     def __init__(self, root: Path, *, shares_process: bool = False) -> None:
-        """A line that `shares_process` with other products' lines leaves the process's variables alone."""
+        """With `shares_process`, this line does not change the environment, which other products' lines also use."""
         self.vault = Vault(root.resolve())
         if shares_process:
             self.vault.secrets.keep_to_itself()
-        # Asking git takes a process, so the name is kept for as long as the variable stays the same.
+        # Asking git starts a process, so the name is cached for each value of the environment variable.
         self._operator = cache(lambda _: operator_name(self.vault.root))
         self._open_journal()
         self._settlers: dict[str, Popen[bytes]] = {}

@@ -25,7 +25,7 @@ from shiftline.vault.board import Board
 
 class RequestsApi(OpenLine):
     def inbox(self) -> list[Request]:
-        """Oldest first, except that a red base comes before all that it holds up."""
+        """The open requests, oldest first, except that a request about a red base comes before all others."""
         waiting = sorted(views.requests(self.journal, state="open"), key=lambda one: not one.as_type(RedBase))
         return [as_shown(self.vault, self.journal, request) for request in waiting]
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 class TicketsApi(OpenLine):
     def board(self, *, rescan: bool = True) -> Board:
-        """Every ticket at one moment: now, or without `rescan`, the last time that this `Line` looked."""
+        """Every ticket as it is now. Without `rescan`, the board that this `Line` last read is reused."""
         return self.vault.board(rescan=rescan)
 
     def card_at(self, path: str) -> Card:
@@ -51,7 +51,7 @@ class TicketsApi(OpenLine):
         return self.vault.ticket(card)
 
     def why(self, names: Sequence[str] | None = None, board: Board | None = None) -> dict[str, str]:
-        """For these tickets, or all in the lanes that the line drains: what each is doing, or why it is not."""
+        """What each ticket is doing, or why it waits. The default is all tickets in the lanes that agents work in."""
         from shiftline.reports.reasons import reasons
 
         return reasons(self.vault, self.journal, self.config(), self._on_duty(), names, board or self.vault.board())
@@ -69,7 +69,7 @@ class TicketsApi(OpenLine):
         return plan_of(self.vault, self.journal, trees.config, self._on_duty(), stale_base_warning(trees.mirror.source))
 
     def run_now(self, name: str) -> str:
-        """Have one ticket taken to review, whatever the working hours and `max_waiting` say. Returns how it stands."""
+        """Put a ticket first in line, ignoring the working hours and `max_waiting`. Returns a sentence on its state."""
         card = self.ticket(name).card
         if card.lane not in (Lane.BACKLOG, *WORKED):
             raise ShiftlineError(f"{card.id} cannot be run now: {self.why([name])[card.id or card.path]}.")
@@ -90,7 +90,7 @@ class TicketsApi(OpenLine):
         source: str = "",
         labels: Sequence[str] = (),
     ) -> Card:
-        """`source` names where its text came from, if not from the operator."""
+        """Add a ticket. `source` names where its text came from, if not from the operator."""
         fields: dict[str, str | list[str]] = {
             "lane": parse_choice(LANES, lane, "lane"),
             "priority": parse_choice(PRIORITIES, priority, "priority"),

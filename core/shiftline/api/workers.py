@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class WorkerList:
-    """`problem` says why the server could not be asked. `command` starts one more worker."""
+    """A line's workers. `problem` says why the server could not be asked, and `command` starts one more worker."""
 
     queue: str
     names: list[str]

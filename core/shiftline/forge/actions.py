@@ -10,7 +10,7 @@ _NOT_FAILED = (None, "success", "neutral", "skipped")
 
 @dataclass(frozen=True)
 class _ListedRun:
-    """`source` is its app and workflow, and `trigger` the event that started it. `order` grows with time."""
+    """A job or a workflow. `source` is its app and workflow, `trigger` its event, and `order` grows with time."""
 
     name: str
     conclusion: str | None
@@ -20,7 +20,7 @@ class _ListedRun:
     order: tuple[int, str]
 
     def is_replaced_by(self, later: "_ListedRun") -> bool:
-        """A result stands until the same job runs again on the same event. An abandoned run has no result."""
+        """Whether `later` reruns this job on the same event, or on any event if this run was abandoned."""
         if later.name != self.name or later.source != self.source or later.conclusion == "skipped":
             return False
         return later.order > self.order and (self.conclusion in _ABANDONED or later.trigger == self.trigger)
@@ -55,7 +55,7 @@ def _workflow(found: Any) -> _ListedRun:
 
 
 def _job(found: Any, workflows: dict[object, _ListedRun]) -> _ListedRun:
-    """Where a job's workflow is not known, each suite may be another one."""
+    """Read a check run. If its workflow is unknown, its suite takes the place of the event that triggered it."""
     suite = (found.get("check_suite") or {}).get("id")
     workflow = workflows.get(suite)
     source = ((found.get("app") or {}).get("id"), workflow.source if workflow else None)

@@ -19,7 +19,7 @@ class Answer(BaseModel):
 
 
 class Answers:
-    """They are kept in files, since each wake-up may be a new process."""
+    """The cached responses. They are kept in files, since each wake-up may be a new process."""
 
     def __init__(self, state: Path) -> None:
         self._folder = state / "forge"

@@ -1,4 +1,4 @@
-"""What the line asks of a forge, and how GitHub and Gitea each answer."""
+"""The operations that the line needs from a forge, with a client for GitHub and one for Gitea."""
 
 import re
 import time
@@ -30,7 +30,7 @@ _STATES = {
 
 @dataclass(frozen=True)
 class Pull:
-    """`merge` is the commit that it was merged as."""
+    """A pull request. `merge` is the commit that it was merged as."""
 
     number: int
     url: str
@@ -75,7 +75,7 @@ class ForgeClient(ABC):
         return _pull(self._rest("GET", f"/pulls/{number}"))
 
     def offer(self, branch: str, base: str, title: str, body: str) -> Pull:
-        """The branch's open pull request with this text, made now if there is none."""
+        """Update the text of the branch's open pull request, or open one if there is none."""
         text = {"title": title, "body": body}
         for found in self._rest.pages("/pulls", state="open"):
             if (found["head"]["ref"], found["base"]["ref"]) == (branch, base) and not _is_from_a_fork(found):
@@ -153,7 +153,8 @@ class ForgeClient(ABC):
 
     @abstractmethod
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
-        """The commit that this exact head was merged as, or None if it is only queued. Raises `Declined`."""
+        """Merge exactly `head`. Returns the merge commit, or None if it is only queued. Raises `Declined` if
+        refused."""
 
     @abstractmethod
     def may_write(self, login: str) -> bool: ...
@@ -173,7 +174,8 @@ class ForgeClient(ABC):
             yield status["context"], status.get("state") or status.get("status")
 
     def _if_allowed(self, path: str, key: str = "", **query: str) -> list[Any] | None:
-        """None where the token, the repository's plan or the server's version does not offer it."""
+        """All items of a list, or None if the token, the repository's plan or the server's version does not offer
+        it."""
         try:
             return list(self._rest.pages(path, key, **query))
         except Declined as refusal:
@@ -216,7 +218,7 @@ class GitHubClient(ForgeClient):
         try:
             result = self._rest("PUT", f"/pulls/{number}/merge-async", wanted)
         except Declined as refusal:
-            # Here 409 is a merge that is already under way. An older server has only the other way to merge.
+            # 409 means that a merge is under way already. 404 means an older server, which has only `/merge`.
             if refusal.status not in (404, 409):
                 raise
             return None if refusal.status == 409 else str(self._rest("PUT", f"/pulls/{number}/merge", wanted)["sha"])
@@ -246,7 +248,7 @@ class GitHubClient(ForgeClient):
 
 class GiteaClient(ForgeClient):
     def may_write(self, login: str) -> bool:
-        """Gitea shows a user's permission only to an administrator, but shows anyone who may be assigned work."""
+        """Whether the user can be assigned issues. Gitea shows actual permissions only to an administrator."""
         return login in (user["login"] for user in self._rest("GET", "/assignees"))
 
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:

@@ -19,7 +19,7 @@ _SECONDS, _MOST_PAGES, _MOST_REDIRECTS = 30, 50, 3
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 3600
 # A later version of GitHub's API no longer names the commit that a pull request was merged as.
 _GITHUB_VERSION = "2022-11-28"
-# For each forge: until when it has asked not to be called, and how many times in a row it has asked.
+# For each forge: when its rate limit ends, and how many times in a row that limit was reached.
 _limited: dict[str, tuple[float, int]] = {}
 
 
@@ -45,7 +45,7 @@ class Rest:
         return _content(self._send(method, path, body))
 
     def pages(self, path: str, key: str = "", **query: str) -> Iterator[Any]:
-        """A page is asked for by its number, since the token would follow a link to any address."""
+        """The items of every page. Pages are requested by number, since following a link could leak the token."""
         size = {"per_page": "100"} if self._settings.kind == "github" else {"limit": "50"}
         for page in range(1, _MOST_PAGES + 1):
             response = self._send("GET", path, None, {**query, **size, "page": str(page)})
@@ -72,7 +72,7 @@ class Rest:
         raise Declined(status, message)
 
     def _request(self, method: str, path: str, body: Any, query: dict[str, str] | None) -> "Response":
-        """A renamed repository redirects. The same request is sent again, but only to the forge's own address."""
+        """Send a request. A redirect, as from a renamed repository, is followed only on the forge's own host."""
         import httpx
 
         if not (token := self._secrets.variable(self._settings.token_env).strip()):
@@ -104,7 +104,7 @@ class Rest:
             headers["If-None-Match"] = earlier.etag
         response = _client().request(method, url, json=body, headers=headers)
         if earlier and response.status_code == 304:
-            # A full last page stays the same when a further page is added.
+            # A full last page is fetched again, since its ETag stays the same when a further page is added.
             if "next" in earlier.link or not _is_full(earlier, url):
                 return httpx.Response(200, headers={"link": earlier.link}, text=earlier.text)
             del headers["If-None-Match"]
@@ -115,13 +115,13 @@ class Rest:
 
 
 def _is_full(page: Answer, url: "URL") -> bool:
-    """Only a bare list can be full unnoticed. The other kind of page holds the total, and changes with it."""
+    """Whether the page is a bare list of full length. Other pages hold the total, so their ETags change with it."""
     size = url.params.get("per_page") or url.params.get("limit")
     return bool(size) and page.text.startswith("[") and len(json.loads(page.text)) >= int(size)
 
 
 def _cause(said: dict[str, Any]) -> str:
-    """A 422 says only "Validation Failed", and lists its causes in a separate field."""
+    """The message of an error response, with the causes that a 422 lists in a separate field."""
     message = said.get("message") or (said.get("details") or {}).get("message")
     errors = said.get("errors") or []
     causes = [
@@ -134,7 +134,7 @@ def _cause(said: dict[str, Any]) -> str:
 
 
 def _end_of_rate_limit(response: "Response", message: str, times_before: int) -> float | None:
-    """GitHub's secondary limit may show only in its message. The reset time that comes with it is another limit's."""
+    """When to call again, or None if this is no rate limit. GitHub's secondary limit may show only in the message."""
     wait, reset = response.headers.get("retry-after", ""), response.headers.get("x-ratelimit-reset", "")
     used_up = response.headers.get("x-ratelimit-remaining") == "0"
     says_so = wait or used_up or re.search(r"(?i)rate limit|abuse detection", message)

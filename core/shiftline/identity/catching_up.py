@@ -1,4 +1,4 @@
-"""After a vault is restored, copied or parted from its state folder, the product may know more than the vault does."""
+"""Catching up with the product after a vault was restored, copied or separated from its state folder."""
 
 import re
 
@@ -24,7 +24,7 @@ _TRAILER = re.compile(r"(?m)^\s*Ticket: (T-\d{1,6})$")
 
 
 def catch_up(vault: Vault, journal: Journal, trees: Trees) -> None:
-    """Raises if the product cannot be reached. It is safe to repeat."""
+    """Reserve the product's ticket ids, and recover lost branches. Raises if the product cannot be reached."""
     origin = Origin.of(journal)
     base = trees.mirror.fetch_base()
     _reserve_ids(journal, trees.mirror, base, origin.earlier_id)
@@ -46,7 +46,7 @@ def _reserve_ids(journal: Journal, mirror: Mirror, base: str, earlier_id: str) -
 
 
 def _recover_work(vault: Vault, journal: Journal, trees: Trees, base: str) -> None:
-    """All branches are fetched first, since a stacked ticket's branch also holds the changes beneath it."""
+    """Restore the branches of unmerged tickets from the product, and void the requests whose commits are lost."""
     mirror = trees.mirror
     unmerged = [ticket for ticket, place in views.places(journal).items() if place.lane != Lane.DONE]
     mirror.branches(unmerged)
@@ -77,7 +77,7 @@ def _put_back(journal: Journal, trees: Trees, ticket: str, base: str) -> bool:
     if found is None:
         return False
     tip, git = mirror.tip(ticket), mirror.git
-    # During rework, a branch that has gone its own way holds later work.
+    # During rework, a branch that has diverged from the last build holds later work, and is kept.
     in_rework = journal.entries([SentBack], ticket=ticket, after=entries[0].seq, last=1)
     if not (tip and (git.is_ancestor(found, tip) or (in_rework and not git.is_ancestor(tip, found)))):
         replace_branch(trees, ticket, found)

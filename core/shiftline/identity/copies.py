@@ -1,4 +1,4 @@
-"""A copy of a vault that is pointed at another product keeps its notes, and nothing that came of the first product."""
+"""Reusing a copy of a vault for another product. It keeps its notes, and drops all work on the first product."""
 
 from pathlib import Path
 
@@ -36,7 +36,7 @@ def _remote_address(vault: Path, config: Config) -> str | None:
 
 
 def start_afresh(vault: Vault, journal: Journal, repo: str) -> None:
-    """The original still has all that is removed here. The journal goes last, so this can be repeated after a crash."""
+    """Shelve the copy's tickets, and clear its memory, state and journal. The journal is last, so this can be rerun."""
     with vault.locked():
         original = Origin.of(journal).original
         if not original:

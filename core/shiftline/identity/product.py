@@ -52,7 +52,7 @@ def confirm_product(vault: Vault, journal: Journal, trees: Trees, *, may_start_a
     if recorded or may_start_afresh or has_work(journal):
         _record(vault, journal, now)
     if not all(map(mirror.git.resolve, _commits_in_use(journal))):
-        # The state folder is older than the vault.
+        # The mirror lacks a commit that the journal needs, so the state folder is older than the vault.
         mark_state_lost(journal)
     if (origin := Origin.of(journal)).behind:
         from shiftline.identity.catching_up import catch_up
@@ -63,7 +63,7 @@ def confirm_product(vault: Vault, journal: Journal, trees: Trees, *, may_start_a
 
 
 def accept_repository(vault: Vault, journal: Journal, config: Config, mirror: Mirror) -> None:
-    """The operator says that `product.repo` names the same repository as before."""
+    """Record the operator's statement that `product.repo` names the same repository as before."""
     _record(vault, journal, _as_configured(config, vault.secrets, mirror, mirror.fetch_base()))
 
 
@@ -116,7 +116,7 @@ def _refusal(was: ProductSet, now: ProductSet, is_copy: bool) -> str:
 
 
 def _record(vault: Vault, journal: Journal, now: ProductSet) -> None:
-    """An approval covers the branch that its card named, so a request for another base is void."""
+    """Record the product, and void the requests that were made for another base branch."""
     was = journal.latest(ProductSet)
     for request in _made_for_another_base(journal, now.base, changed=bool(was and was.base != now.base)):
         evidence = request.merge.evidence if request.merge else None
@@ -130,7 +130,7 @@ def _record(vault: Vault, journal: Journal, now: ProductSet) -> None:
 
 
 def _made_for_another_base(journal: Journal, base: str, *, changed: bool) -> list[views.Request]:
-    """A revert names no branch, so it is stale whenever the base has `changed`."""
+    """The pending merges into another branch than `base`. Reverts name no branch, so all count if it `changed`."""
     rows = views.pending_landings(journal)
     stale = [name for name, _, into in rows if (into != base if into else changed)]
     return [views.request(journal, name) for name in stale]

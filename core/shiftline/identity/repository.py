@@ -1,6 +1,6 @@
 """Whether `product.repo` still names the repository that a vault's work was built on.
 
-Two clients' repositories can share all of their history, so shared history alone shows nothing.
+Shared history is not enough to tell, since two clients' repositories can come from the same starter project.
 """
 
 import re
@@ -29,7 +29,7 @@ def has_work(journal: Journal) -> bool:
 
 
 def is_same_repository(journal: Journal, trees: Trees, was: ProductSet, now: ProductSet) -> bool:
-    """Raises if a new address cannot be read."""
+    """Whether `now` is the repository that `was` described. Raises if a new address cannot be read."""
     if _normalised(was.repo) == _normalised(now.repo):
         return _is_still_there(journal, trees.mirror.source.local, was, now)
     with _looking_at(trees.config, trees.secrets, trees.state) as (git, tip, branches):
@@ -41,14 +41,14 @@ def is_same_repository(journal: Journal, trees: Trees, was: ProductSet, now: Pro
         holds_base = bool(base and git.is_ancestor(base, tip))
         is_its_upstream = _normalised(was.upstream) == _normalised(now.repo)
         if is_its_upstream or (is_remote(was.repo) and _normalised(now.upstream) == _normalised(was.repo)):
-            # The local one of the two may have commits that the other lacks.
+            # One is a clone of the other, and the local one may have commits that its upstream lacks.
             return holds_base or any(map(git.resolve, _roots(trees.mirror)))
         is_gone = not is_remote(was.repo) and not Path(was.repo).exists()
         return is_gone and _may_be_the_same(journal, git, tip, was, now)
 
 
 def stamp_of_repository(local: Git | None) -> str:
-    """A file system may reuse a folder's inode, but git writes `description` only when it makes a repository."""
+    """A local repository's identity: its inode, which can be reused, and when git created its `description` file."""
     if not (folder := git_folder_of(local.folder) if local else None):
         return ""
     description = folder / "description"
@@ -56,7 +56,7 @@ def stamp_of_repository(local: Git | None) -> str:
 
 
 def _is_still_there(journal: Journal, local: Git | None, was: ProductSet, now: ProductSet) -> bool:
-    """Another repository may have been put in the product's folder. A remote address is trusted."""
+    """Whether the product's folder still holds the same repository. A remote address is always trusted."""
     if local is None or not git_folder_of(local.folder):
         return True
     if any(local.resolve(commit) for commit in _own_commits(journal)):
@@ -74,7 +74,7 @@ def _may_be_the_same(journal: Journal, git: Git, tip: str, was: ProductSet, now:
         return False
     if tip == base or not journal.latest(Built):
         return True
-    # Another client's clone of a starter has commits of its own, and shares only what the starter has.
+    # Another client's clone of the same starter project has unpushed commits, and shares only the upstream's.
     tip_is_own, base_is_own = (git("rev-list", "-1", commit, "--not", "--remotes") for commit in (tip, base))
     return bool(was.upstream and (base_is_own or not tip_is_own))
 
@@ -85,7 +85,7 @@ def _own_commits(journal: Journal) -> Iterator[str]:
 
 
 def _last_base(journal: Journal) -> str | None:
-    """The commit of the base that the latest ticket began on. A stacked ticket began on another's change instead."""
+    """The base commit that the latest ticket began on. Stacked tickets are skipped."""
     return next((base for base in first_bases(journal, _RECENT) if not views.builder_of(journal, base)), None)
 
 
@@ -95,7 +95,7 @@ def _roots(mirror: Mirror) -> list[str]:
 
 @contextmanager
 def _looking_at(config: Config, secrets: Secrets, state: Path) -> Iterator[tuple[Git, str, set[str]]]:
-    """The product's history, and the tips of its base and its tickets' branches. None of it enters the mirror."""
+    """Yield the product's repository, its base's tip and its branches' tips, without fetching into the mirror."""
     product = config.product
     with scratch_folder(state) as folder:
         trial = Mirror(folder, product, secrets)
@@ -107,7 +107,7 @@ def _looking_at(config: Config, secrets: Secrets, state: Path) -> Iterator[tuple
 
 
 def _normalised(address: str) -> str:
-    """The same for the SSH and the HTTPS address of one repository."""
+    """The address in a form that is the same for SSH and HTTPS."""
     if not is_remote(address):
         return address.removeprefix("file://")
     scheme, _, rest = address.rpartition("://")

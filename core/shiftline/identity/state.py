@@ -16,7 +16,7 @@ from shiftline.log import ignoring
 from shiftline.secrets import without_login
 
 MIRROR = "mirror.git"
-# It holds the path of the vault that the state folder belongs to.
+# The file that holds the path of the vault which owns the state folder.
 _OWNER = "vault"
 
 
@@ -25,7 +25,7 @@ def state_of(journal: Journal) -> Path:
 
 
 def claim_state(root: Path, journal: Journal) -> Path | None:
-    """Call on opening a vault. Returns the path that it had before, if it has moved."""
+    """Make the vault at `root` the owner of a state folder. Returns the vault's earlier path, if it has moved."""
     if _owner(journal) == root:
         return None
     from filelock import FileLock
@@ -46,7 +46,7 @@ def claim_state(root: Path, journal: Journal) -> Path | None:
 
 
 def notice_lost_state(journal: Journal) -> None:
-    """A vault that has done work and has no mirror must get that work back from the product."""
+    """Mark the state as lost if the vault has done work but has no mirror, so that the work is fetched again."""
     if not (state_of(journal) / MIRROR).exists() and has_run_on_product(journal):
         mark_state_lost(journal)
 
@@ -95,7 +95,7 @@ def _holds_same_journal(vault: Path, journal: Journal) -> bool:
 
 
 def _separate_from_original(journal: Journal, original: Path) -> None:
-    """The copy gets a copy of the mirror, since its requests are about commits in there."""
+    """Give a copied vault its own id and its own copy of the mirror, which holds its requests' commits."""
     from shiftline.repo.mirror import Mirror
     from shiftline.sandbox.scratch import scratch_folder
 

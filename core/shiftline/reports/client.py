@@ -32,7 +32,7 @@ _STAGES: dict[str | None, str] = {
 
 @dataclass(frozen=True)
 class Item:
-    """`on` is the day on which it shipped, was reverted or last moved. `usd` is the cost of its model calls."""
+    """A ticket in the report. `on` is the day when it shipped, was reverted or last moved, and `usd` is its cost."""
 
     ticket: str
     title: str
@@ -44,7 +44,7 @@ class Item:
 
 @dataclass(frozen=True)
 class ClientReport:
-    """The `note` of a shipped or reverted ticket names who approved that."""
+    """A report for a client. The `note` of a shipped or reverted ticket names who approved that."""
 
     product: str
     since: date
@@ -96,7 +96,7 @@ def client_report(
 
 
 def _still_shipped(journal: Journal, trees: Callable[[], Trees], merges: list[Merged]) -> set[tuple[str | None, str]]:
-    """The ticket and commit of each merge that the base holds now. The engine may not have looked since it changed."""
+    """The ticket and commit of each merge that the base still holds. The product is fetched, to be up to date."""
     merges = not_undone(journal, merges)
     try:
         if merges:
@@ -129,7 +129,7 @@ def _reverter(journal: Journal, reverted: Reverted) -> str:
 
 
 def _waiting_on_client(vault: Vault, board: Board) -> Iterator[tuple[str, str]]:
-    """Only the operator's label puts a ticket here. An agent's question is written for the operator, and stays out."""
+    """Each open ticket with the label `client`, and what it waits for. Agents' questions are never included."""
     decisions = decisions_in(vault)
     for card in board.cards:
         if card.id and card.lane not in FINISHED and CLIENT_LABEL in card.labels:

@@ -21,7 +21,7 @@ _UNITS = {"h": 3600, "d": 86400, "w": 7 * 86400}
 
 @dataclass(frozen=True)
 class Report:
-    """A figure with no data behind it is None, and never zero. The manual defines each figure."""
+    """The figures of one period, as the manual defines them. A figure with no data behind it is None, not zero."""
 
     since: float
     until: float
@@ -51,7 +51,7 @@ class Report:
 
 @dataclass(frozen=True)
 class _Merge:
-    """One merged change. `seconds` is None unless all of the operator's looking at it was measured."""
+    """One merged change. `seconds` is the operator's viewing time, or None unless all of that was measured."""
 
     at: float
     rule: str | None
@@ -63,7 +63,8 @@ class _Merge:
 
 
 def periods(since: str, until: str, step: str, zone: tzinfo, first: float) -> list[tuple[float, float]]:
-    """`since` and `until` are dates, both included, or times ago such as `7d`. By default it runs from `first`."""
+    """Split a period by `step`. `since` and `until` are inclusive dates or times such as `7d`. `first` is the default
+    start."""
     now = datetime.now(zone)
     start = _moment(since, now, 0) if since else min(first, now.timestamp())
     end = _moment(until, now, 1) if until else now.timestamp() + 1
@@ -121,7 +122,7 @@ def _merges(journal: Journal) -> Iterator[_Merge]:
     entries = journal.entries([Merged, SentBack, Viewed])
     undone = {(event.ticket, event.merge) for event in journal.events(Reverted)}
     merge_requests, last_merge = views.merge_request_ids(journal), dict[str | None, float]()
-    # A look that is recorded just after its merge has landed still belongs to it.
+    # Views are collected first, since one can be recorded just after its merge has landed.
     looks = defaultdict(list)
     for entry in entries:
         if isinstance(entry.event, Viewed) and entry.event.request in merge_requests:

@@ -14,7 +14,7 @@ from shiftline.vault.lane import IDLE, Lane
 
 @dataclass(frozen=True)
 class Digest:
-    """`blocked` counts the tickets that were blocked since then, and still are."""
+    """What has happened `since` a time. `blocked` counts the tickets that were blocked since then, and still are."""
 
     since: float
     merged: int
@@ -30,7 +30,7 @@ def digest_of(journal: Journal, since: float) -> Digest:
 
 
 def work_freed(journal: Journal, board: Board, requests: Sequence[Request]) -> dict[str, int]:
-    """For each request, the tickets that wait on it, and all that come after those."""
+    """How many tickets each request holds up, directly or through `after`."""
     followers, waiting = defaultdict(list), defaultdict(set)
     for card in board.cards:
         for name in card.after if card.lane not in IDLE else ():

@@ -51,7 +51,7 @@ class FeatureBudget:
 
 @dataclass(frozen=True)
 class Plan:
-    """It assumes that each ticket reaches review, that none is split, and that nothing is merged meanwhile.
+    """A forecast, which assumes that each ticket reaches review, that none is split, and that nothing is merged.
 
     `starts` is when work can next begin. The costs are the median and the highest of the last `history` tickets that
     reached review at a known price.
@@ -120,7 +120,7 @@ def _simulate(now: Situation) -> tuple[Situation, list[tuple[Card, str | None]]]
 
 
 def _carried_over(stacks: Stacks) -> Stacks:
-    """The line keeps each stacked change on its parent's latest head."""
+    """The stacks with each change moved onto its parent's latest head, as the line would move it."""
     changes = {
         ticket: replace(change, base=parent.head) if (parent := stacks.changes.get(change.parent or "")) else change
         for ticket, change in stacks.changes.items()
@@ -155,7 +155,7 @@ def _past_costs(journal: Journal, spent: dict[str, tuple[float, int]]) -> list[f
 
 
 def _further(typical: float, spent: float) -> float:
-    """Rework of a ticket that has cost a lot already is taken to cost half a ticket."""
+    """A ticket's likely further cost: what it has left of a typical ticket's cost, but at least half of that cost."""
     return max(typical - spent, typical / 2)
 
 

@@ -1,4 +1,4 @@
-"""`Line.context`: what a run's model was sent, what that cost, and what the cache made of it."""
+"""`Line.context`: what a run's model was sent, what that cost, and how much came from the cache."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from shiftline.vault.store import Vault
 
 @dataclass(frozen=True)
 class Ledger:
-    """`spend` takes in the run's summaries and `scouts`, each of which has a ledger under its own name."""
+    """A run's turns and cost. `spend` includes its summaries and its `scouts`, which also have their own ledgers."""
 
     name: str
     run: views.Run
@@ -27,7 +27,7 @@ class Ledger:
 
 
 def find_run(vault: Vault, journal: Journal, typed: str) -> tuple[views.Run, str]:
-    """A run by its id, or a ticket's last one, and the name of the transcript that is meant."""
+    """The run that `typed` names, or a ticket's last run, and the name of its transcript or its scout's."""
     name = typed.strip().lower()
     name = f"run-{name}" if name.isdecimal() else name
     if not name.startswith("run-"):

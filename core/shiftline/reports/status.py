@@ -20,7 +20,7 @@ from shiftline.vault.store import Vault
 
 @dataclass(frozen=True)
 class Status:
-    """Spend and calls are today's. `problem` is what is wrong with the config, the disk or the engine, if anything."""
+    """The line's state. Spend and calls are today's. `problem` is any fault of the config, disk or engine."""
 
     engine: Literal["running", "paused", "stopped"]
     on_duty: bool

@@ -11,11 +11,11 @@ from shiftline.vault.store import Unreadable, Vault
 ROLES = tuple(role.name for role in TICKET_ROLES)
 _FIELDS = ("model", "fallback", "tools", "brief", "skills", "command")
 _TESTER_NOTE = f"agents/{TESTER.name}.md"
-# What any agent is asked when its earlier turns have to go.
+# The note that asks an agent to summarise its earlier turns before they are dropped.
 SUMMARY = "agents/summary.md"
-# What an outside agent is told.
+# The note that holds an outside agent's instructions.
 OUTSIDE_NOTE = "agents/outside.md"
-# How the name of an outside agent's model begins in the journal.
+# In the journal, an outside agent's command is recorded as its model, with this prefix.
 OUTSIDE = "outside: "
 
 
@@ -27,9 +27,9 @@ class Agent:
     tools: tuple[str, ...]
     instructions: str
     gets_brief: bool = False
-    # None means all of them.
+    # None means all skills.
     skills: tuple[str, ...] | None = None
-    # An outside agent, which is run in place of a model.
+    # The command of an outside agent, which is run in place of a model.
     command: str = ""
 
     @property
@@ -38,7 +38,7 @@ class Agent:
 
     @property
     def model_names(self) -> list[str]:
-        """In the order in which they are tried."""
+        """The agent's model and its fallback, in the order in which they are tried."""
         return [name for name in (self.model, self.fallback) if name]
 
 

@@ -27,7 +27,7 @@ class Artifacts:
         self.folder = folder
 
     def keep(self, ticket: str, picture: "Image", max_bytes: int = MAX_PICTURE_BYTES) -> str:
-        """Returns its name, such as `T-4/1f…a.png`. Only the pixels are kept, and a large picture loses detail."""
+        """Store a picture without its metadata, shrunk to fit `max_bytes`. Returns its name, such as `T-4/1f…a.png`."""
         content, ending = _encoded(picture, max_bytes)
         name = f"{ticket}/{hashlib.sha256(content).hexdigest()[:24]}.{ending}"
         path = self.folder / name
@@ -40,7 +40,7 @@ class Artifacts:
         return name
 
     def read(self, name: str) -> bytes | None:
-        """None once retention has removed it."""
+        """The picture's bytes, or None once retention has removed it."""
         path = self.folder / name
         return path.read_bytes() if _NAME.fullmatch(name) and path.is_file() else None
 

@@ -26,7 +26,7 @@ class VaultBusy(ShiftlineError):
 
 
 class VaultHistory:
-    """Call every method with the vault's lock held."""
+    """Commits changes to the vault. Call every method with the vault's lock held."""
 
     def __init__(self, git: Git, private: Path) -> None:
         self.git = git
@@ -35,7 +35,8 @@ class VaultHistory:
         self._highest = private / "highest-id.json"
 
     def prepare(self, contents: Mapping[str, bytes | None], message: str) -> None:
-        """Call before a write. It commits any edits to these notes in the operator's name, and records the write."""
+        """Record a write that is about to happen. Any uncommitted edits to these notes are committed as the
+        operator's."""
         self.wait_until_free()
         self.finish()
         if present := [path for path in contents if (self._root / path).exists()]:
@@ -75,7 +76,7 @@ class VaultHistory:
                 self._git_with_retries(*commit, paths=changed, env=identity)
 
     def _matches_head(self, path: str) -> bool:
-        """True only for a plain file with the committed bytes and mode. Git may find others unchanged too."""
+        """A quick test that a plain file is as committed. False does not mean that git sees a change."""
         file = self._root / path
         entry = self.git.entry("HEAD", path)
         if entry is None or entry[0] != "100644" or file.is_symlink() or not file.is_file():

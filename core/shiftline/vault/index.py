@@ -121,7 +121,7 @@ def _as_json(card: Card) -> str:
 
 
 def _card_from(stored: dict[str, Any]) -> Card:
-    """It skips the constructor of the frozen class, which would take twice as long as all the rest."""
+    """Rebuild a stored card. The frozen class's constructor is skipped, since it would be the slowest part by far."""
     for name, value in stored.items():
         if type(value) is list:
             stored[name] = tuple(value)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 _HTML_IMAGE = re.compile(r"""(?i)<img\s[^<>]*?(?<![\w-])src\s*=\s*["']?((?<=")[^"]+|(?<=')[^']+|[^\s"'>]+)""")
 _EMBED = re.compile(r"!\[\[([^\]|#\n]+\.\w+)[\]|#]")
-# CommonMark does not take this for an image, since its address has a space. People type it all the same.
+# CommonMark does not read an image whose address has a space, but people type such addresses.
 _SPACED_IMAGE = re.compile(r"!\[[^\]\n]*\]\(([^()\n]+\.\w+)\)")
 
 

@@ -37,10 +37,10 @@ _OTHER_FORMATS = {
 
 
 def tickets_in(text: str) -> list[tuple[str, str]]:
-    """The title and body of each. An item of a list is a ticket, and whatever stands beneath it is its body.
+    """The title and body of each ticket. Each item of a list is a ticket, and the lines beneath it are its body.
 
-    Without bullets each line is a ticket, unless a blank line or a list follows the first: that is one ticket.
-    Of a letter, the items are the tickets, and its other sentences go into each one's body.
+    Without bullets each line is a ticket, unless a blank line or a list follows the first: that is one ticket. In a
+    letter, the items are the tickets, and the other sentences go into each ticket's body.
     """
     text = dedent("\n".join(text.removeprefix("\ufeff").replace("\xa0", " ").splitlines())).strip()
     _refuse_other_formats(text)
@@ -110,7 +110,7 @@ def _without_greetings(lines: list[str]) -> list[str]:
     items = [n for n, line in enumerate(lines) if _BULLET.match(line.lstrip()) and not _is_a_signature(lines, n)]
     if not items:
         return lines
-    # The list in a mail that is quoted beneath the letter is not the letter's.
+    # A list in a quoted earlier mail does not belong to the letter.
     end = next((n for n in range(items[0], len(lines)) if _EARLIER_MAIL.fullmatch(lines[n].rstrip())), len(lines))
     for number in range(max(n for n in items if n < end) + 1, end):
         if _SIGN_OFF.fullmatch(lines[number].rstrip()):
@@ -126,7 +126,7 @@ def _is_a_signature(lines: list[str], number: int) -> bool:
 
 
 def _is_clearly_a_sign_off(line: str) -> bool:
-    """Without punctuation, "Best Sellers" may be a title."""
+    """Whether a line is a sign-off and cannot be a title, as "Best Sellers" can."""
     return bool(_SIGN_OFF.fullmatch(line.rstrip())) and not re.fullmatch(r"\w+( [A-Z]\w*)+|--", line.rstrip())
 
 

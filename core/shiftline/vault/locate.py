@@ -1,6 +1,6 @@
 """Finds the vault that a command means, and keeps the user's list of vaults. Nothing is written into the product.
 
-Each entry of a list is a file, so commands cannot undo each other.
+Each entry of a list is a separate file, so concurrent commands cannot overwrite each other's entries.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ class NoVault(ShiftlineError):
 
 
 def find_vault(given: Path | None = None) -> Path:
-    """The one given by its path or its product, else $SHIFTLINE_VAULT, else the one for the current folder."""
+    """The vault that is `given` by path or product name, else $SHIFTLINE_VAULT, else the current folder's vault."""
     if named := given or os.environ.get("SHIFTLINE_VAULT"):
         root = Path(named).expanduser().resolve()
         if not (root / CONFIG_NAME).is_file():
@@ -44,7 +44,7 @@ def register(root: Path, repo: str) -> None:
 
 
 def listed_vaults(*also: Path) -> dict[str, Path]:
-    """Each vault by its product's name, in that order. Two products of one name are told apart by their vaults."""
+    """The listed vaults by product name, sorted. If two products have one name, their vaults' names are added."""
     roots = {*_roots_in(_list_folder()), *also}
     names = {root: _product_name(root) for root in roots}
     for form in ("{name} ({root.name})", "{root}"):
@@ -69,7 +69,7 @@ def unlist_vault(name: str) -> Path:
 
 
 def follow_move(old: Path, new: Path) -> None:
-    """A listed vault stays on the list when its folder is moved."""
+    """Update the list after a listed vault's folder has moved."""
     with ignoring(OSError, doing="update the list of products"):
         if _entry(_list_folder(), old).exists() and not (old / CONFIG_NAME).exists():
             replace_file(_entry(_list_folder(), new), os.fsencode(new))
@@ -87,7 +87,7 @@ def _registered(repo: str) -> Path | None:
 
 
 def _is_for(root: Path, repo: str) -> bool:
-    """A vault may have been pointed at another product since it was registered."""
+    """Whether a registered vault is still for `repo`. A vault whose config cannot be read is assumed to be."""
     with ignoring(ConfigError, doing=f"read the config of {root}"):
         return load_config(root).product.repo == repo
     return True

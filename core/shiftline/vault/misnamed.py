@@ -1,4 +1,4 @@
-"""Front matter keys that were meant as one of the line's own. Any other key is the operator's to use."""
+"""Finding front matter keys that are misspellings of the line's own. The operator may use any other key freely."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from shiftline.vault.notes import Note, NoteError
 
-# From this length, a word with one other letter is a typo, and no longer a different word such as `filed`.
+# In a key this long, one wrong letter is a typo. In a shorter key it may be another word, such as `filed`.
 _LONG_KEY = 8
 # The names that other trackers give to a field, without their separators.
 _OTHER_NAMES = {
@@ -22,8 +22,8 @@ def misnamed_keys(
 ) -> Iterator[NoteError]:
     """An error for each key that is one typo away from a known key which the note lacks.
 
-    A key that is only similar, or is another tracker's name for it, counts if `would_change` says that its words
-    are a value of the known key which the note does not have.
+    A key that is only similar, or is another tracker's name for a known key, counts if `would_change` says that its
+    value would change the known field.
     """
     for key in (key for key in note.fields if key not in known):
         typed = _letters(key)
@@ -51,7 +51,7 @@ def _is_like(typed: str, name: str) -> bool:
 
 
 def _is_one_typo_from(typed: str, name: str) -> bool:
-    """A letter is missing, added, or swapped with the next."""
+    """Whether a letter is missing, added or swapped with the next, or is wrong in a long key."""
     if len(name) < 4 or abs(len(typed) - len(name)) > 1:
         return typed == name
     if len(typed) != len(name):

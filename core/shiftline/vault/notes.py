@@ -44,7 +44,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Note:
-    """`closing` is the index of the line that ends the front matter, if there is any."""
+    """A parsed note. `closing` is the index of the line that ends the front matter, if there is any."""
 
     bom: str
     lines: tuple[str, ...]
@@ -69,7 +69,7 @@ class Note:
         return first[len(first.rstrip("\r\n")) :] or "\n"
 
     def text(self, key: str) -> str:
-        """A text field as typed. To YAML, `Fix #12` ends at the hash and `[[Note]]` is a list."""
+        """A text field exactly as typed. YAML would end `Fix #12` at the hash, and read `[[Note]]` as a list."""
         field = self.fields.get(key)
         if field is None or (field.end - field.start == 1 and field.typed in _NULLS):
             return ""
@@ -182,7 +182,7 @@ def _refuse_conflict(lines: tuple[str, ...]) -> None:
 
 
 def _fields(lines: tuple[str, ...], start: int, end: int) -> dict[str, Field]:
-    """Each top-level key is parsed alone, so that one odd value does not hide the others."""
+    """Parse the front matter. Each top-level key is parsed alone, so that one odd value does not hide the others."""
     spans: list[tuple[re.Match[str], int, int]] = []
     for number in range(start, end):
         line = lines[number]

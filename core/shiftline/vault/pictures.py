@@ -19,7 +19,7 @@ class BadPicture(ShiftlineError):
 
 
 def open_picture(content: bytes) -> "Image":
-    """Upright, and on white where it is transparent. Of an animation, it is the first frame."""
+    """Decode a picture, turned upright and with a white background. An animation gives its first frame."""
     from PIL import Image, ImageOps
 
     too_large = BadPicture(f"it is over {MAX_FILE_BYTES // 10**6} MB or {MAX_PIXELS // 10**6} megapixels")

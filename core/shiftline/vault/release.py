@@ -15,7 +15,7 @@ STARTER = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "vaul
 
 
 class ReleaseRecord(BaseModel):
-    """`notes` are the starter notes' texts by path, which are the bases of the next merge."""
+    """The starter notes that a vault was last given, by path. The next upgrade uses them as its merge bases."""
 
     release: str
     notes: dict[str, str]

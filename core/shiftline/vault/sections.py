@@ -89,7 +89,7 @@ def with_pages(note: Note, added: list[str], removed: set[str]) -> Note:
 
 
 def contained(text: str) -> str:
-    """Markdown changed so that it cannot end the section it is put in, or swallow the next section."""
+    """Escape Markdown so that it cannot end the section that it is put in, or swallow the next section."""
     lines = re.split(r"\r\n|\r|\n", text.replace("\0", "").strip())
     for start, _ in _headings("\n".join(lines)):
         lines[start] = "### " + lines[start].lstrip("# \t")
@@ -154,7 +154,7 @@ def _spans(body: str, name: str) -> list[_Span]:
 
 
 def _is_named(title: str, name: str) -> bool:
-    """Numbers, emphasis, emoji, Jira's `h3.` and a remark in brackets do not count."""
+    """Whether a title names the section, ignoring numbers, emphasis, emoji, Jira's `h3.` and a remark in brackets."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"^h\d\. |\([^()]*\)\W*$", "", title[:200]).lower())
     return len(title) <= 200 and bool(re.fullmatch(_NAMES[name], " ".join(words)))
 
@@ -167,7 +167,7 @@ def _page_line(text: str) -> str:
 def _with_items(
     note: Note, name: str, clean: "Callable[[str], str]", bullet: str, added: list[str], removed: set[str]
 ) -> Note:
-    """`clean` turns an item as it was typed into the form that `added` and `removed` have."""
+    """Add and remove a section's items. `clean` turns a typed item into the form that `added` and `removed` have."""
     for text, (start, end) in reversed(_items(note, name)):
         if clean(text) in removed and clean(text) not in added:
             note = note.with_lines(note.body_start + start, note.body_start + end, [])

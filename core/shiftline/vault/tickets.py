@@ -80,7 +80,7 @@ class Ticket:
 
     @property
     def source(self) -> str:
-        """Where its text came from, if that is outside."""
+        """Where the ticket's text came from, if not from the operator."""
         return ", ".join(self.note.items("source"))
 
     @property
@@ -215,7 +215,7 @@ def _typing_mistakes(card: Card, note: Note) -> Iterator[object]:
 
 
 def _ids_among(words: list[str]) -> list[str]:
-    """A bare number is an id only among other ids, and not in "Python 3.12"."""
+    """The ticket ids among `words`. A bare number counts only if every word is an id, so "Python 3.12" has none."""
     ids = list(filter(_ID.fullmatch, words))
     return [ticket_id(word) for word in ids if ids == words or not word.isdigit()]
 
@@ -229,7 +229,8 @@ def read_choice(note: Note, key: str, choices: tuple[str, ...], default: str) ->
 
 
 def _position(note: Note) -> int | None:
-    """A note may use this field for something else, so any other value is left alone."""
+    """The note's `position` if that is a positive number. Other values are ignored, as the field may have other
+    uses."""
     typed = str(note.fields["position"].value) if "position" in note.fields else ""
     return int(typed) if re.fullmatch(r"[1-9]\d{0,8}", typed) else None
 

@@ -1,4 +1,4 @@
-"""Passes each new line of the bus to whoever runs the engine."""
+"""Passes each new line of the bus to a callback, which may print it."""
 
 from collections.abc import Callable
 

@@ -58,11 +58,11 @@ def _episode(vault: Vault, journal: Journal, run: views.Run, events: list[Event]
 
 
 def _tried(vault: Vault, run: views.Run) -> Iterator[str]:
-    # A wake-up with nothing to remember never loads the providers' formats.
+    # This import is late so that an idle wake-up does not load the providers' formats.
     from shiftline.context.transcript import Transcript
 
     ran = Transcript(vault.transcript(run.id), vault.secrets).answered().values()
-    # A refused call may name a tool that does not exist, and text from the model must not be listed as observed.
+    # Refused calls are left out, since their tool names are the model's own text and were never validated.
     used = Counter(call.get("name") for call, mark in ran if mark in (None, "failed"))
     if used:
         yield f"Tools: {', '.join(f'{name} {times}' for name, times in used.items())}."

@@ -16,7 +16,7 @@ from shiftline.vault.store import Vault
 
 
 class ForgeWatcher(Watcher):
-    """`on_merge` is called when a pull request turns out to be merged."""
+    """Polls the forge in the background. `on_merge` is called when a pull request turns out to be merged."""
 
     def __init__(self, vault: Vault, journal: Journal, on_merge: Callable[[], None]) -> None:
         super().__init__(vault, journal)
@@ -46,7 +46,7 @@ class ForgeWatcher(Watcher):
         }
 
     def _synchronise(self, trees: Trees) -> None:
-        # A vault with no forge never loads the code that speaks to one.
+        # This import is late so that a vault without a forge never loads the client.
         from shiftline.watchers.forge_sync import ForgeSync
 
         woken = self._woken

@@ -53,7 +53,7 @@ class ForgeSync:
         self._forge = forge_for(trees.config.forge, vault.secrets, self._answers)
 
     def synchronise(self, waiting: list[Request], on_merge: Callable[[], None], *, woken: bool) -> None:
-        """Errors go on the bus, so that a forge that is down stops no other work."""
+        """Follow each waiting pull request. Errors go on the bus, so that a forge that is down stops no other work."""
         for request in waiting:
             with self._reporting():
                 is_merged = self._follow(request) if request.merge else self._follow_revert(request)

@@ -79,7 +79,7 @@ def unread(vault: Vault, journal: Journal) -> list[str]:
 def scan_note(
     vault: Vault, journal: Journal, config: Config, caller: Caller, path: str, check: Callable[[], None]
 ) -> None:
-    """While the inbox is full of contradictions, the note stays unread."""
+    """Have the librarian compare a note with similar ones. It does nothing while too many contradictions are open."""
     if sum(request.asks.kind == "contradiction" for request in views.unsettled(journal)) >= MOST_OPEN:
         return
     with recall(vault) as memory:
@@ -132,7 +132,7 @@ def _must_end(check: Callable[[], None]) -> bool:
 
 
 def _has_prose(memory: Memory, source: Source) -> bool:
-    """The librarian is shown no withheld note, and no text by an agent that no person has read."""
+    """Whether the librarian may read a note: it has text, is not withheld, and is not an agent's unconfirmed work."""
     return bool(source.text) and source.vouched and memory.may_show(source)
 
 

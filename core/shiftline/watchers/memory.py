@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from shiftline.models.caller import Caller
 
 _TEND_SECONDS = 2
-# The name of its thread.
+# The name of the librarian's thread.
 LIBRARIAN = "librarian"
 
 
@@ -78,7 +78,7 @@ class MemoryWatcher(Watcher):
         round_.threads.start(Task(name, partial(self._reporting, run), background=True))
 
     def _reporting(self, run: Callable[[], None]) -> None:
-        """An error in memory's upkeep goes on the bus once a day, and stops no ticket."""
+        """Call `run`, and put any error on the bus once a day, so that it stops no ticket."""
 
         def say(reason: str) -> None:
             announce(self.journal, f"memory:{date.today()}:{reason[:40]}", f"memory was not kept up: {reason}")

@@ -167,6 +167,6 @@ def _questions(memory: Memory) -> Iterator[tuple[RequestOpened, Source | None]]:
 
 
 def _is_an_update(found: Contradiction) -> bool:
-    """Whether proposals only disagree with an active fact. Each then gets a request of its own, as a new value."""
+    """Whether only proposed facts disagree, and with an active fact. Each proposal then gets its own request."""
     proposals = all(claim.source.kind == "fact" and claim.rank == UNBINDING for claim in found.losers)
     return bool(found.winner and found.winner.source.kind == "fact" and proposals)

@@ -1,4 +1,4 @@
-"""Tells the operator, through apprise, of each request once."""
+"""Notifies the operator of each request once, through apprise."""
 
 import hashlib
 import logging
@@ -81,14 +81,14 @@ class Notifier(Watcher):
 
 
 def tell_of_failure(secrets: Secrets, config: Config, text: str) -> None:
-    """An engine that has stopped cannot send this later, so quiet hours do not hold it back."""
+    """Notify the operator that the engine has stopped. Quiet hours are ignored, since this cannot be sent later."""
     for url in notify_urls(config, secrets.environment):
         with ignoring(ShiftlineError, doing="notify an address"):
             send(url, f"{config.product_name}: the line has stopped", text)
 
 
 def send(url: str, title: str | None = None, body: str = "") -> None:
-    """With no title, only checks that the address can be used. Errors never quote it, since it holds a token."""
+    """Send a notification, or with no title only validate the URL. Errors never quote the URL, which holds a token."""
     import apprise
 
     logging.getLogger("apprise").setLevel(logging.CRITICAL)
@@ -117,6 +117,6 @@ def _message(config: Config, batch: list[views.Request]) -> tuple[str, str]:
 
 
 def _inert(text: str) -> str:
-    """A model may have written the title, so it must not be able to mention everyone in a chat."""
+    """Remove control characters and break chat mentions, since a model may have written the text."""
     shown = "".join(c for c in text if c == "\n" or c.isprintable())
     return re.sub(r"(@|<(?=[!#]))", "\\1\u200b", shown)

@@ -1,4 +1,4 @@
-"""Decides when the product is looked at, for what was done to it outside the line."""
+"""Decides when to fetch the product and look for changes that were made outside the line."""
 
 import time
 from collections.abc import Callable
@@ -58,7 +58,7 @@ class ProductWatcher(Watcher):
 
     @cached_property
     def _reader(self) -> "ProductReader":
-        # A wake-up with nothing to look for never loads the code that merges.
+        # This import is late so that an idle wake-up does not load the merging code.
         from shiftline.watchers.product_reader import ProductReader
 
         return ProductReader(self.vault, self.journal)

@@ -32,7 +32,8 @@ class ProductReader:
         self._not_landed: set[tuple[str, str]] = set()
 
     def read(self, trees: Trees, cancelled: Callable[[], bool], *, woken: bool) -> None:
-        """A product that cannot be reached is reported by the work that needs it."""
+        """Fetch the product and record what changed. Errors are only logged, since the work that needs it reports
+        them."""
         mirror = trees.mirror
         waiting = list(waiting_changes(self._journal))
         with ignoring(ShiftlineError, doing="look at the product"):

@@ -1,4 +1,4 @@
-"""After a merge: watching for it in production."""
+"""Checks that each merge appears in production, and offers a revert if it does not."""
 
 from collections.abc import Callable
 from functools import partial
@@ -68,7 +68,7 @@ class ProductionWatcher(Watcher):
         mirror = round_.mirror
 
         def commits() -> list[str]:
-            """A later commit of the base holds this one, and may be deployed in its place."""
+            """The merge and every later commit of the base, since any of them may be the one that is deployed."""
             with ignoring(ShiftlineError, doing="fetch the base"):
                 mirror.fetch_base()
             return [merge, *mirror.git("rev-list", "--ancestry-path", f"{merge}..refs/heads/{BASE}").split()]

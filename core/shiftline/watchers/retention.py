@@ -32,7 +32,7 @@ class RetentionWatcher(Watcher):
 
 
 def tidy(vault: Vault, journal: Journal, trees: Trees, board: Board, busy: Container[str]) -> None:
-    """This runs at most once a day. Meanwhile the caller must start no work on a ticket that is not `busy`."""
+    """Delete old files, at most once a day. Meanwhile the caller must start no work on a ticket that is not `busy`."""
     stamp, log = vault.private / _STAMP, vault.private / LOG_NAME
     if stamp.exists() and 0 <= time.time() - stamp.stat().st_mtime < DAY:
         return
@@ -48,7 +48,7 @@ def tidy(vault: Vault, journal: Journal, trees: Trees, board: Board, busy: Conta
         if file.stat().st_mtime < time.time() - DAY * kept.workspace_days:
             file.unlink()
     if log.exists() and log.stat().st_size > MAX_LOG_BYTES:
-        # The engine has it open, so it is emptied where it is.
+        # The engine has the log open, so the file is truncated and not renamed.
         shutil.copyfile(log, log.with_suffix(".log.1"))
         os.truncate(log, 0)
 
@@ -69,7 +69,7 @@ def _clear_pictures(vault: Vault, board: Board, before: float) -> None:
 
 
 def _clear_workspace(journal: Journal, trees: Trees, ticket: str) -> None:
-    """A workspace is kept if a waiting run needs it. A branch that a request shows is never changed."""
+    """Delete a workspace unless a run needs it. Its work is saved to the branch first, unless a request shows that."""
     waiting = views.unsettled(journal, ticket=ticket)
     if any(not request.merge or request.state == "decided" for request in waiting):
         return

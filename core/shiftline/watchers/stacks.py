@@ -42,7 +42,7 @@ class StackWatcher(Watcher):
         return [request for request in requests if request.merge and request.merge.evidence.stacked_on]
 
     def _restack(self, trees: Trees, cancelled: Callable[[], bool]) -> None:
-        """An error on one request stops no other. That request is tried again at the next wake-up."""
+        """Update each stacked request. A request that meets an error is skipped until the next wake-up."""
         from shiftline.merging.carrying import push_carried
 
         for request in self._stacked():

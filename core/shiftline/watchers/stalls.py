@@ -1,4 +1,4 @@
-"""Notices work that lies untouched for a reason that the operator did not choose."""
+"""Notices work that has stalled for a reason that the operator did not choose."""
 
 import time
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -23,7 +23,7 @@ _TITLES = {
 
 
 class StallWatcher(Watcher):
-    """`remote_trouble` says why the vault's remote cannot be reached, if it cannot."""
+    """Reports stalls. `remote_trouble` says why the vault's remote cannot be reached, if it cannot."""
 
     def __init__(self, vault: Vault, journal: Journal, remote_trouble: Callable[[], str | None]) -> None:
         super().__init__(vault, journal)
@@ -35,7 +35,7 @@ class StallWatcher(Watcher):
 
 
 def notice_stalls(journal: Journal, now: Situation, busy: Container[str], troubles: Mapping[str, str | None]) -> None:
-    """A cause that lasts makes one request, which is withdrawn when the cause ends."""
+    """Open a request for each cause of a stall that has lasted too long, and withdraw it when the cause ends."""
     found = {cause: [reason] for cause, reason in troubles.items() if reason}
     for cause, reason in _stalls(journal, now, busy):
         found.setdefault(cause, []).append(reason)

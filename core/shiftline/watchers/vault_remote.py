@@ -83,7 +83,7 @@ class VaultRemoteWatcher(Watcher):
 
 
 class Sync:
-    """`trouble` is why the last attempt failed. The line works on without the remote meanwhile."""
+    """Pulls and pushes the vault. `trouble` is why the last attempt failed. The line works on meanwhile."""
 
     def __init__(self, vault: Vault, journal: Journal) -> None:
         self.vault = vault
@@ -105,7 +105,7 @@ class Sync:
         return self.trouble is not None or self.vault.history.git.resolve("HEAD") != self._head
 
     def take_engine(self, name: str, *, take_over: bool = False) -> None:
-        """Raises unless this clone has the engine, or can get it. One that has it may go on without the remote."""
+        """Claim the engine for this clone, or raise. A clone that has it already may go on while the remote is down."""
         remote = Remote(self.vault, name)
         try:
             remote.fetch()

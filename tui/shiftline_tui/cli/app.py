@@ -70,7 +70,7 @@ def room(
 
 
 def _open_room(read_only: bool, every_product: bool) -> None:
-    """Outside any vault or product, the room shows all products."""
+    """Open the control room. Outside any vault or product, it shows all products."""
     from shiftline import NoVault, listed_vaults
 
     line = None

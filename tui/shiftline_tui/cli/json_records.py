@@ -93,7 +93,7 @@ def of_reading(reading: Reading) -> Record:
 
 
 def of_entry(entry: Entry) -> Record:
-    # Commands that print no event start sooner without this.
+    # This import is late so that commands which print no event start sooner.
     from shiftline import Evidence
 
     record = {"seq": entry.seq, "at": entry.at, **entry.event.as_stored()}

@@ -30,7 +30,7 @@ def read_text(file: str) -> str:
 
 
 def text_or_input(typed: str) -> str:
-    """An argument that takes free text reads standard input when it is `-`."""
+    """The text of an argument, or of standard input if the argument is `-`."""
     if typed != "-":
         return typed
     if not (text := read_text(typed).replace("\r\n", "\n").strip()):

@@ -59,7 +59,7 @@ def emit(data: Any) -> None:
 
 
 def print_result(as_json: bool, record: Any, *lines: str | RenderableType) -> None:
-    """Print the record with `--json`, and otherwise the lines. Both are made, so it is not for long lists."""
+    """Print the record with `--json`, and otherwise the lines. The caller builds both, so avoid this for long lists."""
     if as_json:
         emit(record)
     else:

@@ -19,7 +19,7 @@ _NEXT_LINE_SECONDS = 30
 
 
 class StepProgress:
-    """A terminal gets one line that is redrawn. A log gets a line once a step is slow, and then two a minute."""
+    """Shows the current step. A terminal gets one line that is redrawn, and a log gets a line every 30 seconds."""
 
     def __init__(self) -> None:
         self._console = Console(file=sys.stderr, highlight=False)
