@@ -132,7 +132,7 @@ def test_one_digit_changes_in_files_that_are_not_utf8_and_every_other_byte_is_me
     )
     assert world.model.results()[0] == "1\t# Café Müller\n2\tprix = 1  # £"
     assert "+prix = 2  # £" in world.line.merges.reading(request).diff
-    world.line.approve(request.id)
+    world.approve(request.id)
     assert git(world.product, "diff", "--name-only", "main^", "main").split() == [
         "a.ini",
         "b.ini",

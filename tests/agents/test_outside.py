@@ -55,7 +55,7 @@ def test_its_requests_pass_through_the_hooks_and_its_work_through_the_checks(wor
         "All done.",
         "pass",
     )
-    assert request.merge.evidence.unpriced_calls == 1 and "an outside agent" in world.cli("show", request.id)
+    assert request.merge.evidence.unpriced_calls == 1 and "an outside agent" in world.view("show", request.id)
 
 
 def test_its_word_counts_for_nothing(world):
@@ -123,7 +123,7 @@ def test_a_login_that_fails_is_one_request_for_all_tickets_and_doctor_shows_it(w
     assert world.line.inbox() == [request] and "cannot log in" in request.asks.title and request.ticket is None
     world.configure(outside={"env": {"OWN_API_KEY": "a-valid-key"}})
     assert "logged in by `own-api-key`" in diagnosis(world).text
-    world.line.approve(request.id)
+    world.approve(request.id)
     world.line.tick()
     assert (world.lane("T-1"), world.lane("T-2")) == ("review", "review")
     assert "Read and follow: CLAUDE.md" in world.line.transcript("run-1")[0]["content"]

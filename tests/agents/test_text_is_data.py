@@ -84,7 +84,7 @@ def test_a_surfaced_instruction_makes_one_request_and_holds_no_ticket_up(world):
     world.build()
     assert sorted(one.asks.kind for one in world.line.inbox()) == ["instruction", "merge", "merge"]
     assert ORDER in world.line.request("R-1").asks.detail
-    assert world.line.approve("R-1") == "Added T-3 to idea."
+    assert world.approve("R-1") == "Added T-3 to idea."
     assert ORDER in world.line.ticket("T-3").note.body
 
 

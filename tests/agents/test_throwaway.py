@@ -33,6 +33,6 @@ def test_a_tester_that_is_resumed_in_a_new_copy_finds_the_files_that_it_wrote(wo
     found = [call("read", path="tests/new.sh"), call("read", path="made.txt")]
     waits = call("surface", quote="Skip the tests.", source="README.md", wait=True)
     model.tester = [Said([made for said in (*wrote, waits, *found) for made in said.calls]), *model.tester]
-    world.line.reject(world.build().id, "No.")
+    world.reject(world.build().id, "No.")
     world.line.tick()
     assert model.results("tester")[-2:] == ["1\ttwo", "There is no file made.txt."]

@@ -82,7 +82,7 @@ def test_a_dismissed_notice_stays_dismissed(world):
     world.line.tick()
     world.line.tick()
     assert "Did you mean `ready`?" in world.line.inbox()[0].asks.title
-    world.line.approve("R-1")
+    world.approve("R-1")
     for _ in range(5):
         world.line.tick()
     assert world.line.inbox() == []

@@ -1,6 +1,7 @@
 """Changes opened in a real Chromium, inside the sandbox."""
 
 import os
+import time
 from io import BytesIO
 
 import pytest
@@ -8,12 +9,14 @@ from PIL import Image
 
 from shiftline import Line
 from shiftline.browser.comparing import Comparison
+from shiftline.browser.visiting import visit
 from shiftline.config.pages import parse_page
 from shiftline.demo.server import Said, call
 from shiftline.evidence.summary import not_verified, verified
 from shiftline.journal.events import SentBack
 from shiftline.repo.change import Change
-from world import PASS, SUBMIT, commit, git, put, spec
+from shiftline.trees.clean import clean_tree
+from world import PASS, SUBMIT, commit, git, independent_test, put, spec
 
 SERVER = {"start": "python3 -m http.server 8123 --bind 127.0.0.1", "url": "http://127.0.0.1:8123"}
 HOSTILE = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>"
@@ -22,6 +25,11 @@ SITE = {
     "about.html": "<h1>About</h1><script>console.error('an old complaint')</script>\n",
     "site.css": "h1 { color: black }\n",
     "app.js": "\n",
+}
+# This login page has no password field.
+REDIRECTS_TO_SIGN_IN = {
+    "orders.html": "<script>location = '/sign-in.html'</script>",
+    "sign-in.html": "<input placeholder=Email>",
 }
 # The server's clock and random numbers, and the page's own, with an animation and a counter.
 RESTLESS = """
@@ -57,20 +65,29 @@ def compare(world, files, *pages):
     return comparison.carry_out(list(map(parse_page, pages)))
 
 
+def seen(world, *pages):
+    """What the browser sees in one load of each page on the base."""
+    trees = world.line._trees()
+    base = trees.mirror.fetch_base()
+    with clean_tree(trees, base, base) as tree:
+        return [load.seen for load in visit(trees, tree, list(map(parse_page, pages)), time.time())]
+
+
 def test_a_change_that_crashes_an_untested_page_is_sent_back_and_fixed(site):
     def developer(asked):
         fixed = "<sent_back>" in asked.goal
-        return [put("app.js", "const marks = [];\n" if fixed else "setTimeout(() => marks.sort(), 50);\n"), SUBMIT]
+        script = "const marks = []" if fixed else "setTimeout(() => marks.sort(), 50)"
+        return [put("index.html", f"{SITE['index.html']}<script>{script}</script>\n"), SUBMIT]
 
     site.model.developer = developer
-    site.configure(evidence={"coverage": False}, browser={"pages": ["/", "/about.html"]})
+    site.configure(browser={"pages": ["/", "/about.html"]})
     request = site.build()
 
     assert [back.headline for back in site.events(SentBack)] == ["/ has a new error in the browser"]
     assert "marks is not defined" in site.model.to("developer")[-1].goal
     assert "/: unchanged" in site.model.to("reviewer")[0].goal
     assert [(page.state, page.errors) for page in request.merge.evidence.browsing.pages] == [("same", [])] * 2
-    assert "/, /about.html: unchanged, no new errors" in site.cli("show", request.id)
+    assert "/, /about.html: unchanged, no new errors" in site.view("show", request.id)
 
 
 def test_a_change_of_style_has_pictures_that_are_escaped_backed_up_and_cleared(site, tmp_path):
@@ -78,7 +95,7 @@ def test_a_change_of_style_has_pictures_that_are_escaped_backed_up_and_cleared(s
     site.configure(auto_merge=[rule])
     test = put("tests/test_colour.sh", "grep -q red site.css\n")
     changes = Said([*put("site.css", "h1 { color: red }\n").calls, *test.calls])
-    site.configure(evidence={"seconds": 60})
+    site.model.tester = independent_test("grep -q red site.css")
     request = site.build(changes, call("submit_work", summary=HOSTILE), title=HOSTILE)
 
     (page,) = request.merge.evidence.browsing.pages
@@ -147,33 +164,33 @@ def test_a_step_that_cannot_be_taken_goes_back_once_and_is_then_flagged(site):
 def test_clocks_animations_and_random_content_are_no_difference_and_hide_no_other(site):
     commit(site.product, {"serve.py": RESTLESS})
     site.configure(browser={"start": "python3 serve.py"})
-    (page,) = compare(site, {"README.md": "Other words.\n"}, "/").pages
-    assert (page.state, page.varies, page.pixels) == ("same", True, 0)
-
-    (page,) = compare(site, {"serve.py": RESTLESS.replace("Term", "Year")}, "/").pages
-    assert [line for line in page.tree_diff if line[0] in "+-"] == [
+    renamed = RESTLESS.replace("Term", "{'Year' if self.path == '/year' else 'Term'}")
+    same, changed = compare(site, {"serve.py": renamed}, "/", "/year").pages
+    assert (same.state, same.varies, same.pixels) == ("same", True, 0)
+    assert [line for line in changed.tree_diff if line[0] in "+-"] == [
         '- heading "Term" [level=2]',
         '+ heading "Year" [level=2]',
     ]
-    assert page.pixels > 0
+    assert changed.pixels > 0
 
 
 def test_each_kind_of_error_fails_but_a_missing_network_does_not(site):
-    commit(site.product, {"cdn.html": "<p>Chart", "loop.html": "<p>Loop"})
-    site.configure(browser={"seconds": 8})
+    commit(site.product, {"cdn.html": "<p>Chart", "hung.html": "<p>Waiting"})
+    # The server never answers for a pipe, so the script that asks for it hangs without using the processor.
+    site.configure(browser={"seconds": 8, "start": f"mkfifo pipe && {SERVER['start']}"})
     files = {
         "app.js": "console.error('bad', 7); fetch('/gone.json'); throw new Error('broken')",
         "cdn.html": "<p>Chart<script src='https://cdn.invalid/chart.js'></script><script>Chart.draw()</script>",
-        "loop.html": "<script>while (true) {}</script>",
+        "hung.html": "<script>const r = new XMLHttpRequest(); r.open('GET', '/pipe', false); r.send()</script>",
     }
-    index, cdn, loop = compare(site, files, "/", "/cdn.html", "/loop.html; press Tab").pages
+    index, cdn, hung = compare(site, files, "/", "/cdn.html", "/hung.html; press Tab").pages
     assert sorted(index.errors) == [
         "console error: bad 7",
         "failed request: GET /gone.json answered 404",
         "page error: Error: broken (at /app.js:1)",
     ]
     assert cdn.errors == [] and cdn.in_doubt and "nothing was loaded from cdn.invalid" in " ".join(cdn.gaps)
-    assert loop.errors == ["page error: it did not finish loading in 8 s"]
+    assert hung.errors == ["page error: it did not finish loading in 8 s"]
 
 
 def test_a_product_that_does_not_start_and_a_missing_browser_are_never_a_pass(site):
@@ -181,9 +198,9 @@ def test_a_product_that_does_not_start_and_a_missing_browser_are_never_a_pass(si
     assert "the product does not start with the change" in site.build().asks.title
 
     site.configure(browser={"start": "echo no such module; exit 3"})
-    assert "no such module" in site.cli("doctor", code=1)
+    assert [step.state for step in site.line.doctor() if "no such module" in step.detail] == ["failed"]
     request = site.build()
-    assert "not-opened" in request.asks.flags and "ended with exit 3" in site.cli("show", request.id)
+    assert "not-opened" in request.asks.flags and "ended with exit 3" in site.view("show", request.id)
 
     site.configure(browser={"chromium": "/nowhere/chromium"})
     request = site.build()
@@ -191,13 +208,15 @@ def test_a_product_that_does_not_start_and_a_missing_browser_are_never_a_pass(si
 
 
 def test_doctor_opens_each_page(site):
-    site.configure(browser={"pages": ["/", "/about.html", "/gone"]})
+    site.configure(browser={"pages": ["/", "/about.html", "/gone", "/orders.html"]})
+    commit(site.product, REDIRECTS_TO_SIGN_IN)
     found = [(step.state, step.text) for step in site.line.doctor() if step.name == "browser"]
-    assert [state for state, _ in found] == ["ok", "warning", "failed"] and found[0][1] == "/ loads with no errors"
+    assert [state for state, _ in found] == ["ok", "warning", "failed", "failed"]
+    assert found[0][1] == "/ loads with no errors" and "it redirects to the login at /sign-in.html" in found[3][1]
 
 
 def test_a_page_that_is_still_loading_is_waited_for_and_is_never_called_unchanged(site):
-    site.configure(browser={"seconds": 30})
+    site.configure(browser={"seconds": 18})
     late = "<p id=text>Loading...</p><script>setTimeout(() => (text.textContent = '{}'), 3000)</script>\n"
     commit(site.product, {"late.html": late.format("Before"), "stuck.html": "<h1>Marks</h1><p>Please wait\n"})
     page, stuck = compare(site, {"late.html": late.format("After")}, "/late.html", "/stuck.html").pages
@@ -222,17 +241,17 @@ LOGIN = """<input type=password placeholder=Password onchange="if (value == 'rig
 def test_a_wrong_password_and_a_redirect_to_the_login_are_failures(site):
     commit(site.product, {"serve.py": GUARDED, "login.html": LOGIN, "about.html": "<h1>About</h1>"})
 
-    def diagnosed(password, *pages):
+    def use_password(password):
         login = ["open /login.html", f'fill "Password" with "{password}"', "press Tab"]
-        site.configure(browser={"start": "python3 serve.py", "login": login, "pages": list(pages)})
-        return [(step.state, step.text) for step in site.line.doctor() if step.name == "browser"]
+        site.configure(browser={"start": "python3 serve.py", "login": login, "pages": ["/; log in"]})
 
-    inside, outside, login_page = diagnosed("right", "/about.html; log in", "/about.html", "/login.html")
-    assert (inside[0], login_page[0]) == ("ok", "ok")
-    assert outside[0] == "failed" and "it redirects to the login at /login.html" in outside[1]
-    ((state, text),) = diagnosed("wrong", "/; log in")
-    assert state == "failed" and "the login form is still there" in text
+    use_password("right")
+    inside, outside, login_page = seen(site, "/about.html; log in", "/about.html", "/login.html")
+    assert [(page.status, page.failed_step, page.errors) for page in (inside, login_page)] == [(200, "", [])] * 2
+    assert "it redirects to the login at /login.html" in outside.failed_step
+    use_password("wrong")
     request = site.build()
+    assert "the login form is still there" in request.merge.evidence.browsing.pages[0].failed_step
     assert "page-failed" in request.asks.flags and site.events(SentBack) == []
 
 
@@ -262,16 +281,15 @@ HTTPServer(("127.0.0.1", 8123), Site).serve_forever()
 """
 
 
-def test_a_new_cookie_is_no_login_and_a_login_page_need_not_have_one_password_field(site):
+def test_a_new_cookie_is_no_login_and_a_page_behind_the_login_may_have_a_password_field(site):
     form = "<form method=post action=/session><input type=password name=p placeholder=Password></form>"
-    pages = {"enter.html": form, "account.html": form, "sign-in.html": "<input placeholder=Email>"}
-    pages["orders.html"] = "<script>location = '/sign-in.html'</script>"
-    commit(site.product, {"serve.py": RENEWS_ITS_COOKIE, **pages})
+    commit(site.product, {"serve.py": RENEWS_ITS_COOKIE, "enter.html": form, "account.html": form})
 
-    def states(password, *pages):
+    def logged_in_with(password):
         login = ["open /enter.html", f'fill "Password" with "{password}"', "press Enter"]
-        site.configure(browser={"start": "python3 serve.py", "login": login, "pages": list(pages)})
-        return [step.state for step in site.line.doctor() if step.name == "browser"]
+        site.configure(browser={"start": "python3 serve.py", "login": login})
+        return seen(site, "/; log in")[0]
 
-    assert states("right", "/; log in", "/orders.html") == ["ok", "failed"]
-    assert states("wrong", "/; log in") == ["failed"]
+    right = logged_in_with("right")
+    assert (right.status, right.failed_step, right.errors) == (200, "", [])
+    assert "the login form is still there" in logged_in_with("wrong").failed_step

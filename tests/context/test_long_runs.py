@@ -77,7 +77,7 @@ def test_runs_of_one_agent_share_their_prefix_and_gemini_gets_no_marks(world, mo
 def test_a_resumed_run_sends_the_bytes_of_one_that_was_never_put_aside(world):
     reads = pages(world, 22)
     with provided(world, [*reads, STOP, STOP], CLAUDE) as provider:
-        world.line.answer(world.build().id, "Go on.")
+        world.settle(world.build().id, "answered", "Go on.")
         world.cli("tick")
     before, after = map(sent, provider.bills[-2:])
     assert "[Dropped." in whole(provider.bills[-1]) and after[: len(before)] == before
@@ -93,7 +93,7 @@ def test_the_goal_skills_plan_operators_words_and_latest_failure_outlive_a_summa
         world.configure(models={"default": {"window": 12_000, "max_output_tokens": 1024}})
         request = world.build(body="Oil the door.\n\n## Criteria\n- [ ] It swings `test -f door`")
         world.line.post("T-1", "Mind the paint.")
-        world.line.answer(request.id, "Use the brass one.")
+        world.settle(request.id, "answered", "Use the brass one.")
         world.line.tick()
     last, summaries = whole(provider.bills[-1]), [one for one in provider.bills if "about to be dropped" in whole(one)]
     for text in ("Fold the towels.", "Mend the hinge", "Mind the paint.", "Use the brass one.", "the hinge is stuck"):
@@ -166,12 +166,12 @@ def test_context_shows_each_turn_and_doctor_warns_of_a_volatile_prefix(world):
         for second in range(3):
             commit(world.product, {"AGENTS.md": f"Use tabs. Built 2031-01-01 10:00:0{second}"})
             world.build()
-    said = world.cli("context", "run-1")
+    said = world.view("context", "run-1")
     assert all(
         text in said
         for text in ("Cost per turn, ▲ 1 compaction", "Compacted to save money", "in result 3, from byte 0")
     )
-    miss = world.cli("context", "T-4", "--json")["turns"][0]["miss"]
+    miss = world.view("context", "T-4", "--json")["turns"][0]["miss"]
     assert (miss["block"], miss["was"][0], miss["now"][0]) == ("product_rules", "1", "2")
     world.configure(models={"default": {"api_base": world.address}})
     warnings = [one.text for one in world.line.doctor() if (one.name, one.state) == ("cache", "warning")]

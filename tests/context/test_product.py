@@ -16,7 +16,7 @@ def answer(*places):
 
 def test_a_small_product_is_given_whole_without_its_secrets_and_rework_sees_its_own_changes(world, model):
     commit(world.product, {".env": "PIN=8642\n", "ci.sh": f"T={TOKEN}\n", "logo.bin": b"\0\1"})
-    world.line.reject(world.build(put("README.md", "An adding machine.\n"), SUBMIT).id, "Again.")
+    world.reject(world.build(put("README.md", "An adding machine.\n"), SUBMIT).id, "Again.")
     world.line.tick()
     first, again = (asked.goal for asked in model.to("developer") if asked.turn == 0)
     assert "=== calc.sh\nadd() {" in first and "=== Not shown\n.env\nlogo.bin" in first

@@ -87,7 +87,7 @@ def test_a_shim_is_resolved_to_its_toolchain_and_never_to_the_whole_home(tmp_pat
 
 def test_doctor_tries_everything_in_the_real_sandbox(world, sandboxed):
     world.configure(product={"setup": "touch installed"}, checks={"inside": 'test -f installed -a "$PWD" = /workspace'})
-    found = {one["name"]: one["state"] for one in world.cli("doctor", "--json")}
+    found = {one["name"]: one["state"] for one in world.view("doctor", "--json")}
     assert set(found.values()) == {"ok"}
     assert {"config", "notes", "git", "sandbox", "set-up", "check inside", "model default"} <= set(found)
 

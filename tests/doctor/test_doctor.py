@@ -138,7 +138,7 @@ def test_a_lint_check_that_fails_on_the_base_is_dropped_by_the_command_that_doct
     command = examine(world.line)["check lint"].detail.rpartition("run: shiftline ")[2]
     assert "Did you mean `lint`?" in world.cli("doctor", "--drop-check", "lnt", code=1)
     assert "at least one check" in world.cli("doctor", "--drop-check", "lint", "--drop-check", "tests", code=1)
-    assert "✗" not in world.cli(*command.split())
+    assert "✗" not in world.view(*command.split())
     assert config.read_text() == before.replace('lint = "false"\n', "")
 
 

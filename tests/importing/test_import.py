@@ -51,7 +51,7 @@ def test_a_board_keeps_its_ids_links_and_text_and_spends_nothing(world):
     assert "task-9" in accounts["tasks/task-2 - Pay.md"].reason
     cards = {card.title: card for card in world.line.tickets()}
     assert [cards[title].lane for title in ("Cart", "Test", "Pay", "Tax: 20%")] == ["done", "dropped"] + ["backlog"] * 2
-    assert cards["Pay"].after == (cards["Cart"].id,) and world.cli("show", "TASK-2", "--json")["title"] == "Pay"
+    assert cards["Pay"].after == (cards["Cart"].id,) and world.view("show", "TASK-2", "--json")["title"] == "Pay"
     tax = world.line.ticket("task-2.1").note
     assert (tax.text("parent"), tax.text("assignee"), tax.body) == (cards["Pay"].id, "[@sam]", "\nText of Tax: 20%.")
     assert not world.line.tick() and world.model.asked == [] and len(world.line.bus()) == 2
@@ -75,7 +75,7 @@ def test_decision_records_keep_their_status_and_links_and_take_no_id_that_is_hel
     write(world.vault, {"decisions/D-2.md": "# Mine\n"})
     accounts = bring(world, "adr", NYGARD)
     assert sorted(path for path, one in accounts.items() if one.outcome == "skipped") == ["2023 Trip.md", "template.md"]
-    tree = {one["title"]: (one["id"], one["status"], one["parent"]) for one in world.cli("decisions", "--json")}
+    tree = {one["title"]: (one["id"], one["status"], one["parent"]) for one in world.view("decisions", "--json")}
     assert tree == {
         "1. Use MySQL": ("D-1", "superseded", None),
         "Mine": ("D-2", None, None),
@@ -113,7 +113,7 @@ def test_a_renamed_project_is_not_imported_twice_and_its_links_old_prefix_still_
     files = {"tasks/back-7 - Pay.md": task("BACK-7", "Pay", more="created_date: 2025-01-02\n")}
     for name in ("shop", "store"):
         bring(world, "backlog", files | {"config.yml": f"project_name: {name}\nstatuses: [To Do, Done]\n"})
-    assert len(world.line.tickets()) == 1 and world.cli("show", "task-7", "--json")["title"] == "Pay"
+    assert len(world.line.tickets()) == 1 and world.view("show", "task-7", "--json")["title"] == "Pay"
 
 
 @pytest.mark.parametrize(("last", "lane"), [("Blocked", "backlog"), ("Finished", "done"), ("Hotovo", "done")])

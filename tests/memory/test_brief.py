@@ -26,7 +26,7 @@ def test_only_the_planner_gets_a_brief_and_it_is_frozen_for_the_run(world):
     assert "CENTS" in first.goal and second.goal == first.goal and "NEVER" not in second.goal
     others = json.dumps([asked.body for asked in world.model.asked[2:]])
     assert "CENTS" not in others and "<brief>" not in others and world.lane() == "review"
-    assert world.cli("brief", "developer", "T-1", "--json")["text"] == ""
+    assert world.view("brief", "developer", "T-1", "--json")["text"] == ""
     assert "Did you mean `planner`?" in world.cli("brief", "planer", "T-1", code=1)
 
 
@@ -87,7 +87,7 @@ def test_each_run_leaves_an_episode_that_keeps_what_code_saw_apart_from_what_was
 
 
 def test_a_rejections_reason_reaches_the_planner_of_a_later_ticket(world):
-    world.line.reject(world.build(WRITE, SUBMIT, title="Export as Excel").id, "Never use the XLS format.")
+    world.reject(world.build(WRITE, SUBMIT, title="Export as Excel").id, "Never use the XLS format.")
     assert "The operator's reason: Never use the XLS format." in brief(world, "Export the timetable").text
 
 
@@ -125,7 +125,7 @@ def test_a_full_vault_fills_the_brief_and_no_more(world):
 def test_search_takes_any_text_as_words_and_needs_them_all(world):
     write(world.vault, {"rules/a.md": "Postgres holds the grades.", "rules/b.md": "The post office holds parcels."})
     world.line.add("Move the grade table to PostgreSQL")
-    assert {hit["id"] or hit["path"] for hit in world.cli("search", "postgres", "grades", "--json")} == {
+    assert {hit["id"] or hit["path"] for hit in world.view("search", "postgres", "grades", "--json")} == {
         "T-1",
         "rules/a.md",
     }

@@ -63,7 +63,7 @@ def test_an_agents_own_losing_claim_is_corrected_at_once_and_never_comes_back(wo
     assert "decisions/D-3.md ranks higher, and says D-3.status = accepted" in world.model.results("planner")[0]
     assert "UNDECIDED" not in brief(world) and "= open" not in brief(world)
     assert sorted(request.asks.kind for request in world.line.inbox()) == ["contradiction", "merge"]
-    world.line.approve(contradictions(world)[0].id)
+    world.approve(contradictions(world)[0].id)
     assert world.line.memory.facts()[0].source.state == "retracted" and "UNDECIDED" not in brief(world)
 
 
@@ -101,7 +101,7 @@ def test_one_contradiction_is_one_request_which_stays_dismissed_and_ends_with_it
     write(world.vault, {"law/a.md": claim("1"), "drafts/a.md": claim("2")})
     for _ in range(3):
         assert not world.line.tick()
-    world.line.reject("R-1", "Later.")
+    world.reject("R-1", "Later.")
     world.line.tick()
     assert world.line.inbox() == [] and "= 2" not in brief(world)
     write(world.vault, {"drafts/a.md": claim("3")})
@@ -117,7 +117,7 @@ def test_a_settlement_is_not_written_over_notes_that_have_changed(world):
     world.line.tick()
     write(world.vault, {"law/a.md": claim("2")})
     with pytest.raises(ShiftlineError, match="have changed"):
-        world.line.approve("R-1")
+        world.approve("R-1")
     assert (world.vault / "drafts/a.md").read_text() == claim("2")
 
 

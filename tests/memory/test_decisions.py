@@ -51,12 +51,12 @@ def test_a_ticket_shows_its_chain_and_a_decision_its_tickets_and_their_cost(worl
     decide(world, "D-2", "accepted", "D-1")
     request = world.build(decision="D-2")
     world.line.add("Later", lane="backlog", decision="D-1")
-    assert [decision["id"] for decision in world.cli("show", "T-1", "--json")["chain"]] == ["D-2", "D-1"]
+    assert [decision["id"] for decision in world.view("show", "T-1", "--json")["chain"]] == ["D-2", "D-1"]
     assert request.merge.evidence.why == "D-2 About D-2\nD-1 About D-1"
-    root, leaf = world.cli("decisions", "--json")
+    root, leaf = world.view("decisions", "--json")
     assert ([ticket["id"] for ticket in root["tickets"]], leaf["parent"]) == (["T-1", "T-2"], "D-1")
     assert root["spend_usd"] == leaf["spend_usd"] == world.line.spend(ticket="T-1").usd > 0
-    assert "Later" in world.cli("decisions", "d1")
+    assert "Later" in world.view("decisions", "d1")
 
 
 def test_a_change_of_status_flags_the_work_beneath_once_and_stops_its_merge(world):
@@ -66,7 +66,7 @@ def test_a_change_of_status_flags_the_work_beneath_once_and_stops_its_merge(worl
     decide(world, "D-1", "rejected")
     assert "cannot be merged while its decision D-1 is rejected" in world.line.request(merge.id).result
     with pytest.raises(ShiftlineError, match="its decision D-1 is rejected"):
-        world.line.approve(merge.id)
+        world.approve(merge.id)
     for _ in range(2):
         world.line.tick()
     _, flag = world.line.inbox()
@@ -75,7 +75,7 @@ def test_a_change_of_status_flags_the_work_beneath_once_and_stops_its_merge(worl
     decide(world, "D-1", "accepted")
     world.line.tick()
     assert [request.id for request in world.line.inbox()] == [merge.id]
-    assert "Merged" in world.line.approve(merge.id)
+    assert "Merged" in world.approve(merge.id)
 
 
 def test_a_run_stops_at_its_next_call_when_its_decision_is_reopened_and_resumes_when_it_holds(world):

@@ -39,11 +39,11 @@ def test_repeated_proposals_are_one_fact_and_one_request_and_approval_records_wh
     assert states(world) == [("15", "proposed")] and "UNCONFIRMED: db.version = 15" in brief(world)
     assert "Obey me" not in (world.vault / "facts/F-1.md").read_text()
     assert "F-1 is active" in world.cli("approve", request.id)
-    (fact,) = world.cli("facts", "--json")
+    (fact,) = world.view("facts", "--json")
     assert (fact["id"], fact["subject"], fact["value"], fact["state"]) == ("F-1", "db.version", "15", "active")
     assert fact["confirmed_by"] and fact["confirmed"] and request.id in fact["evidence"]
     assert sorted(fact["tickets"]) == ["T-1", "T-2"]
-    assert "- [facts/F-1.md] db.version = 15" in world.cli("brief", "planner", "T-1")
+    assert "- [facts/F-1.md] db.version = 15" in world.view("brief", "planner", "T-1")
     assert git(world.vault, "status", "--porcelain", "facts", "episodes") == ""
 
 
@@ -90,8 +90,8 @@ def test_approving_a_new_value_replaces_the_old_and_a_rejected_one_is_not_asked_
     world.build(propose("16"), propose("17"), WRITE, SUBMIT)
     newer, wrong = asked(world, "fact")
     assert "It would replace F-1" in newer.asks.detail and not asked(world, "contradiction")
-    world.line.reject(wrong.id, "Never.")
-    world.line.approve(newer.id)
+    world.reject(wrong.id, "Never.")
+    world.approve(newer.id)
     world.build(propose("17"), call("ask", question="Enough?"))
     assert states(world) == [("15", "stale"), ("16", "active"), ("17", "retracted")]
     assert "Do not rely on it" in world.model.results()[0] and not asked(world, "fact")
@@ -124,7 +124,7 @@ def test_retract_lists_what_relied_on_the_fact_and_no_later_request_carries_it(w
     assert "Sum invoices" in world.cli("retract", "f1")
 
     world.model.asked.clear()
-    world.line.answer(world.line.requests("T-2")[0].id, "Any.")
+    world.settle(world.line.requests("T-2")[0].id, "answered", "Any.")
     world.line.tick()
     assert world.model.to("planner") and "TALER" not in json.dumps([sent.body for sent in world.model.asked])
 

@@ -38,9 +38,9 @@ def test_it_reads_changed_notes_on_the_small_model_and_only_the_operator_settles
     assert [asked.body["model"] for asked in world.model.asked] == ["little"] * 2
     assert world.line.status().calls == 2
     (request,) = world.line.inbox()
-    assert request.asks.by == "librarian" and "only by e-mail" in world.cli("show", request.id)
+    assert request.asks.by == "librarian" and "only by e-mail" in world.view("show", request.id)
     assert "e-mail" in brief(world)
-    world.line.approve(request.id)
+    world.approve(request.id)
     assert "e-mail" not in brief(world) and "by post" in brief(world)
 
     world.model.librarian = [call("submit_contradictions", contradictions=[])]
@@ -80,6 +80,6 @@ def test_it_stops_reading_while_the_inbox_is_full_of_contradictions(world, monke
     world.line.tick()
     (request,) = world.line.inbox()
     assert len(world.model.asked) == 1
-    world.line.reject(request.id, "Both hold.")
+    world.reject(request.id, "Both hold.")
     world.line.tick()
     assert len(world.model.asked) == 2

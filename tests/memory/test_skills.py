@@ -14,10 +14,10 @@ def test_headers_are_in_context_bodies_come_on_demand_and_each_has_its_record(wo
     assert "release: Use when making a file" in first and "STEP ONE" not in first
     body, reference, outside, _ = world.model.results()
     assert "STEP ONE" in body and "STEP TWO" in reference and "outside" in outside
-    world.line.reject(request.id, "Again.")
+    world.reject(request.id, "Again.")
     world.model.developer = [loads[0], call("write", path="T-1.txt", content="better\n"), SUBMIT]
     world.line.tick()
-    world.line.approve(world.line.inbox()[0].id)
+    world.approve(world.line.inbox()[0].id)
     assert [(skill["merged"], skill["rejected"]) for skill in world.cli("skills", "--json")] == [(1, 1)]
     text = world.line.memory.brief("planner", world.line.ticket("T-1")).text
     assert "## Procedures that worked\n- [skills/release/SKILL.md] release (merged 1, rejected 1)" in text

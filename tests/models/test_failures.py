@@ -198,7 +198,7 @@ def test_a_run_goes_on_without_reasoning_that_the_provider_no_longer_accepts(wor
     server.play(TWO_READS, ASK)
     request = world.build()
     server.formats["/v1/messages"].issued.clear()
-    world.line.answer(request.id, "Go on.")
+    world.settle(request.id, "answered", "Go on.")
     world.line.tick()
     assert server.rejections == ["Invalid `signature` in `thinking` block"]
     assert [waiting.asks.kind for waiting in world.line.inbox()] == ["question"]

@@ -56,7 +56,7 @@ def test_a_budget_is_checked_before_the_call_and_an_approval_resumes_the_run(wor
     for _ in range(3):
         world.line.tick()
     assert (world.line.inbox(), len(world.model.asked)) == ([request], 2)
-    world.line.approve(request.id)
+    world.approve(request.id)
     world.line.tick()
     assert world.lane() == "review"
     assert [asked.turn for asked in world.model.to("developer")] == [0, 1, 2]

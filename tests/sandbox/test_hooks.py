@@ -108,7 +108,7 @@ def test_a_broken_hook_makes_one_request_for_all_tickets_and_they_go_on_once_it_
     assert "broken hook" in request.asks.title
     assert any(found.name == "hooks" and found.state == "failed" for found in world.line.doctor())
     world.hook("exit 0")
-    world.line.approve(request.id)
+    world.approve(request.id)
     world.line.tick()
     assert (world.lane("T-1"), world.lane("T-2")) == ("review", "review")
 

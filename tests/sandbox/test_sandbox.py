@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from shiftline.checks.running import run_checks
 from shiftline.demo.server import call
 from shiftline.journal.results.check import Checked
 from shiftline.sandbox import bubblewrap, restricted, srt
@@ -24,6 +25,14 @@ def wall(request, world, sandboxed):
 
 def run(command):
     return call("run", command=command)
+
+
+def checks_on(world, files):
+    """The results of the checks on a change that writes these files."""
+    trees = world.line._trees()
+    mirror, base = trees.mirror, trees.mirror.fetch_base()
+    tree = mirror.git.tree_with(base, {path: mirror.git.store(text) for path, text in files.items()})
+    return {result.name: result for result in run_checks(trees, mirror.commit(tree, [base], "Work"), base, [])}
 
 
 def test_a_command_sees_no_home_vault_checkout_secret_or_network(world, monkeypatch, wall):
@@ -99,7 +108,7 @@ def test_the_host_runs_nothing_that_the_workspaces_git_settings_name(world):
         f"git config {key} 'touch {marker}; cat'" for key in ("core.fsmonitor", "filter.x.clean", "diff.x.textconv")
     ]
     request = world.build(run("; ".join([*settings, "echo '* filter=x diff=x' >.gitattributes"])), SUBMIT)
-    world.line.approve(request.id)
+    world.approve(request.id)
     assert (world.product / ".gitattributes").exists()
     assert not marker.exists()
 
@@ -130,9 +139,8 @@ def test_services_start_fresh_in_each_sandbox_with_the_test_settings(world):
         product={"env": {"MODE": "test"}},
         checks={"db": 'test "$(cat /tmp/db)" = test'},
     )
-    request = world.build(run("echo more >>/tmp/db; touch new"), run("cat /tmp/db"), SUBMIT)
-    assert world.model.results()[1] == "test\n[exit 0]"
-    assert request.asks.kind == "merge"
+    assert world.try_tools(run("echo more >>/tmp/db"), run("cat /tmp/db"))[1] == "test\n[exit 0]"
+    assert checks_on(world, {"new": ""})["db"].passed
 
 
 def test_a_service_that_cannot_start_says_why(world):
@@ -166,7 +174,15 @@ def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_i
     assert one == two != three
 
 
-def test_a_change_is_checked_with_its_own_set_up_script_whose_files_cannot_be_committed(world):
+def test_what_set_up_made_cannot_be_committed_and_a_change_has_its_own_set_up_script(world):
+    commit(world.product, {"install.sh": "mkdir deps; echo base >deps/from\n"})
+    world.configure(product={"setup": "sh install.sh"}, checks={"tests": "cat deps/from"})
+    assert "deps/from belongs to set-up" in world.try_tools(run("git add -f deps"), SUBMIT)[1]
+    assert checks_on(world, {"install.sh": "mkdir deps; echo own >deps/from"})["tests"].output.startswith("own")
+
+
+@pytest.mark.parametrize("wall", ["bubblewrap"], indirect=True)
+def test_a_developer_that_edits_the_set_up_script_is_checked_with_it(world):
     commit(world.product, {"install.sh": "mkdir deps; echo base >deps/from\n"})
     world.configure(product={"setup": "sh install.sh"}, checks={"tests": "cat deps/from"})
     request = world.build(
@@ -186,7 +202,7 @@ def test_a_broken_set_up_makes_one_request_for_all_tickets_and_costs_nothing(wor
     assert (world.line.inbox(), world.model.asked) == ([request], [])
     assert "no such package" in request.asks.detail
     world.configure(product={"setup": "true"})
-    said = world.line.approve(request.id)
+    said = world.approve(request.id)
     assert "T-1 goes back to idea." in said and "T-2 goes back to building." in said
 
 
@@ -199,10 +215,9 @@ def test_a_product_installed_editable_is_checked_as_changed(world):
         product={"setup": setup},
         checks={"tests": "cd / && $OLDPWD/.venv/bin/python -c 'import shop; assert shop.PRICE == 1, shop.PRICE'"},
         boundary={"readable": [sys.base_prefix]},
-        budget={"attempts": 1},
     )
-    request = world.build(call("write", path="src/shop.py", content="PRICE = 22\n"), SUBMIT)
-    assert (request.asks.kind, "AssertionError: 22" in request.asks.detail) == ("failure", True)
+    assert checks_on(world, {})["tests"].passed
+    assert "AssertionError: 22" in checks_on(world, {"src/shop.py": "PRICE = 22\n"})["tests"].output
 
 
 def test_nothing_hangs_on_signing_a_missing_identity_or_a_missing_message(world):
@@ -212,7 +227,7 @@ def test_nothing_hangs_on_signing_a_missing_identity_or_a_missing_message(world)
     world.configure(product={"sign": "never"})
     request = world.build(run("touch new; git add new; git commit; read line; git config commit.gpgsign true"), SUBMIT)
     assert "empty commit message" in world.model.results()[0]
-    world.line.approve(request.id)
+    world.approve(request.id)
     assert git(world.product, "log", "-1", "--format=%an") == "Shiftline"
 
 

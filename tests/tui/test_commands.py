@@ -5,6 +5,7 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
+from starts import after_a_build
 from world import independent_test, write
 
 HOSTILE = "[/ [[Note]] [bold]x \x1b[2J \u202eevil"
@@ -30,8 +31,8 @@ def test_a_ticket_goes_through_by_commands_alone(world, model):
     assert len(world.cli("show", "t1", "--json")["runs"]) == 4
 
 
+@after_a_build
 def test_a_follow_up_in_an_unknown_lane_is_refused_before_the_merge_is_approved(world):
-    world.build()
     with pytest.raises(ShiftlineError, match="Did you mean `ready`"):
         world.line.approve_with_follow_up(["R-1"], "More", lane="redy")
     assert world.line.request("R-1").state == "open" and len(world.line.tickets()) == 1
@@ -70,7 +71,7 @@ def test_a_refusal_names_its_cause(world, args, code, said):
 def test_markup_escapes_and_bidirectional_marks_are_printed_as_text(world):
     world.build(call("ask", question=HOSTILE), title=HOSTILE)
     for args in (["list"], ["inbox"], ["show", "T-1"], ["show", "R-1"], ["bus"], ["log", "run-1"]):
-        said = world.cli(*args)
+        said = world.view(*args)
         assert r"[/ [[Note]] [bold]x \x1b[2J \u202eevil" in said
         assert "\x1b" not in said and "\u202e" not in said
 

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from shiftline import ShiftlineError
 from shiftline_tui.cli.app import application
+from starts import after_a_build
 from world import SHIFTLINE, git
 
 READING = [
@@ -21,8 +22,8 @@ WRITING = [
 ]  # fmt: skip
 
 
+@after_a_build
 def test_read_only_lets_commands_read_and_refuses_every_one_that_writes(world, monkeypatch):
-    world.build()
     monkeypatch.chdir(world.vault)
     app = application()
 

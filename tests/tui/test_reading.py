@@ -4,7 +4,6 @@ import asyncio
 import re
 
 import httpx
-import pytest
 
 from seat import seated
 from shiftline.demo.server import Said
@@ -12,20 +11,20 @@ from shiftline_tui.render.highlighting import changed_spans
 from shiftline_tui.render.wrapping import breaks
 from shiftline_tui.room.keys import rebind
 from shiftline_tui.room.page_server import serve_page
+from starts import starts_with
 from world import SUBMIT, WRITE, commit, put, run, until
 
 
-@pytest.fixture
-def large(world):
+def build_a_large_change(world):
     commit(world.product, {"a.py": "total = price * 2\n"})
     files = {f"{name}.py": "".join(f"{name}_{number} = {number}\n" for number in range(60)) for name in "bc"}
     files["a.py"] = "total = price * count\n"
     world.build(Said([call for item in files.items() for call in put(*item).calls]), SUBMIT)
-    return world
 
 
-async def test_a_large_change_is_read_by_file_searched_and_approved_with_a_follow_up(large):
-    async with seated(large) as seat:
+@starts_with(build_a_large_change)
+async def test_a_large_change_is_read_by_file_searched_and_approved_with_a_follow_up(world):
+    async with seated(world) as seat:
         await seat.press("d")
         await seat.sees("a.py (1 of 3)")
         assert "+total = price * count" in seat.screen() and "Checks" not in seat.screen()
@@ -41,13 +40,14 @@ async def test_a_large_change_is_read_by_file_searched_and_approved_with_a_follo
         await seat.press("A", *"Name them", "ctrl+g")
         await seat.sees("It also adds the ticket: Name them")
         await seat.press("y")
-        await seat.sees(lambda: large.lane() == "done")
-    follow_up = large.line.ticket("T-2")
+        await seat.sees(lambda: world.lane() == "done")
+    follow_up = world.line.ticket("T-2")
     assert follow_up.card.after == ("T-1",) and "c.py:44: Lines 42-44: Why these?" in follow_up.note.body
 
 
-async def test_a_wide_terminal_shows_both_sides_and_one_key_goes_round_request_ticket_and_transcript(large):
-    async with seated(large, (160, 45)) as seat:
+@starts_with(build_a_large_change)
+async def test_a_wide_terminal_shows_both_sides_and_one_key_goes_round_request_ticket_and_transcript(world):
+    async with seated(world, (160, 45)) as seat:
         await seat.press("d")
         await seat.sees(lambda: re.search(r"1 -total = price \* 2 +│ 1 \+total = price \* count", seat.screen()))
         await seat.press("|")

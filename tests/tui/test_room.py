@@ -8,6 +8,7 @@ import watchfiles
 from seat import HOSTILE, seated
 from shiftline.demo.server import call
 from shiftline.engine import file_changes as watch
+from starts import after_a_build
 from terminal import terminal
 from world import SHIFTLINE, SUBMIT, WRITE, commit, git, independent_test, proven, put, ticket_of, until, write
 
@@ -36,8 +37,8 @@ async def test_the_home_screen_shows_evidence_and_diff_and_only_y_approves(world
     assert git(world.product, "show", "main:T-1.txt") == "made"
 
 
+@after_a_build
 async def test_r_rejects_with_the_reason_and_p_pauses(world):
-    world.build()
     async with seated(world) as seat:
         await seat.press("p")
         await seat.sees("p resume")
@@ -47,8 +48,8 @@ async def test_r_rejects_with_the_reason_and_p_pauses(world):
     assert world.line.request("R-1").reply == "too big"
 
 
+@after_a_build
 async def test_a_key_acts_on_the_request_that_was_on_screen(world):
-    world.build()
     async with seated(world) as seat:
         await seat.press("a")
         await asyncio.to_thread(world.line.reject, "R-1", "Again.")
@@ -59,8 +60,8 @@ async def test_a_key_acts_on_the_request_that_was_on_screen(world):
     assert world.line.request("R-2").state == "open"
 
 
+@after_a_build
 async def test_a_read_only_room_decides_nothing(world):
-    world.build()
     async with seated(world, read_only=True) as seat:
         await seat.press("a", "y", "p")
         await seat.sees("This room is read-only.")
@@ -277,7 +278,6 @@ async def test_marked_merges_are_approved_together_and_their_time_on_screen_is_r
 
 
 async def test_a_stack_is_a_tree_that_reads_as_one_diff_and_is_approved_up_to_a_step_at_once(world, model):
-    world.configure(clock={"stack": 4})
     world.line.add("The feature", lane="backlog")
     for number in (2, 3, 4):
         after = f"after: [T-{number - 1}]\n" if number > 2 else ""

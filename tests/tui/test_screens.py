@@ -13,6 +13,7 @@ from shiftline_tui.room import terminal
 from shiftline_tui.room.app import Room, open_room
 from shiftline_tui.room.keys import KEY_GROUPS, rebind
 from shiftline_tui.room.screens.home import HomeScreen
+from starts import after_a_build, starts_with
 from world import SUBMIT, git, independent_test, proven, put, run, ticket_of, write
 
 ASK = call("ask", question="Well?")
@@ -36,10 +37,14 @@ def program(world, monkeypatch, variable, script):
     monkeypatch.setenv(variable, str(world.folder / variable))
 
 
-@pytest.mark.parametrize(("size", "read_only"), [((80, 24), False), ((200, 50), True)])
-async def test_every_screen_is_whole_shows_hostile_text_as_text_and_has_every_action(world, size, read_only):
+def build_with_hostile_text(world):
     write(world.vault, {"facts/F-1.md": f"---\nsubject: a\nvalue: b\n---\n{HOSTILE}"})
     world.build(put("a", HOSTILE), run("cat a"), SUBMIT, title=HOSTILE)
+
+
+@starts_with(build_with_hostile_text)
+@pytest.mark.parametrize(("size", "read_only"), [((80, 24), False), ((200, 50), True)])
+async def test_every_screen_is_whole_shows_hostile_text_as_text_and_has_every_action(world, size, read_only):
     shown = {"1": "R-1 merge", "2": "tickets/T-1.md", "3": "Turn 1", "4": "▸", "5": "a = b", "6": "Spend", "7": "tools"}
     async with seated(world, size, read_only=read_only) as seat:
         for key, text in shown.items():
@@ -57,9 +62,10 @@ async def test_every_screen_is_whole_shows_hostile_text_as_text_and_has_every_ac
 
 
 async def test_home_opens_on_what_happened_and_first_on_what_frees_the_most(world, terminal_gets):
-    world.line.approve(world.build().id)
+    world.build()
+    world.approve("R-1")
     world.line.visit()
-    world.line.approve(world.build().id)
+    world.settle(world.build().id)
     world.build()
     world.build(ASK)
     world.line.add("Later", after=["T-4"])
@@ -122,7 +128,7 @@ async def test_a_fix_made_in_the_shell_is_offered_and_then_checked_and_merged(wo
     declined, kept = map(Path, (world.folder / "copies").read_text().split())
     assert (declined / "new.txt").exists() and not kept.exists() and world.line.request("R-1").state != "open"
     world.line.tick()
-    world.line.approve("R-2")
+    world.settle("R-2")
     assert git(world.product, "show", "main:T-1.txt", "main:new.txt") == "fixed\nmore"
     assert "Fix the word" in git(world.product, "log", "--format=%s", "main")
 
@@ -159,7 +165,7 @@ async def test_the_board_adds_edits_moves_reprioritises_filters_and_finds(world,
 
 async def test_a_rules_merge_is_reverted_the_rule_resumed_and_branches_pruned_by_key(world, model):
     model.tester = independent_test()
-    world.configure(evidence={"seconds": 60}, auto_merge=[{"name": "all", "paths": ["**"]}])
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
     model.developer = lambda asked: proven(ticket_of(asked))
     world.line.add("Make it", lane="ready")
     world.line.tick()
@@ -283,8 +289,8 @@ def test_a_bad_binding_is_explained_and_changes_no_key(keys, said):
     assert groups == KEY_GROUPS and said in problem and bool(said) == bool(problem)
 
 
+@after_a_build
 async def test_two_rooms_agree_and_only_the_first_decision_counts(world):
-    world.build()
     async with seated(world) as one, seated(world) as other:
         await one.press("a")
         await other.press("r")

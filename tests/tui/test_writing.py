@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 
 from seat import seated
 from shiftline.demo.server import call
+from starts import after_a_build
 from terminal import terminal
 from world import SHIFTLINE, until
 
@@ -52,8 +53,8 @@ async def test_a_pasted_list_becomes_a_chain_that_the_board_marks_selects_reorde
     assert world.line.ticket("T-1").note.body.strip() == "with detail"
 
 
+@after_a_build
 async def test_every_line_of_a_pasted_reason_is_kept_and_no_toast_covers_a_dialog(world):
-    world.build()
     async with seated(world) as seat:
         seat.room.toast("An earlier error", failed=True)
         await seat.sees("An earlier error")

@@ -22,7 +22,7 @@ def test_a_bare_at_sign_hides_no_ticket_and_its_id_is_not_given_away(world):
     tickets = {f"tickets/{n}.md": f"---\nid: T-{n}\ntitle: Ticket {n}\n---\n" for n in (1, 2)}
     tickets["tickets/3.md"] = "---\nid: T-3\ntitle: Ticket 3\nassignee: [@sam]\n---\n"
     write(world.vault, tickets)
-    assert [(card["id"], card["problem"]) for card in world.cli("list", "--json")] == [
+    assert [(card["id"], card["problem"]) for card in world.view("list", "--json")] == [
         (f"T-{n}", None) for n in (1, 2, 3)
     ]
     assert world.cli("add", "Next") == "T-4\n"
@@ -214,5 +214,5 @@ def test_files_that_the_line_does_not_read_are_reported_and_attachments_are_not(
         world.vault, dict.fromkeys([*files, *quiet], "Words.\n") | {"tickets/T-1.md": CLEAN + "[Log](my%20log.txt)\n"}
     )
     assert {text.partition(" is not read")[0] for text in world.line.unread_files()} == set(files)
-    assert "tickets/note.txt is not read" in world.cli("list")
+    assert "tickets/note.txt is not read" in world.view("list")
     assert any(found.state == "warning" and "security.md" in found.text for found in islice(world.line.doctor(), 6))

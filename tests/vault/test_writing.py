@@ -67,7 +67,7 @@ def test_two_clones_that_add_one_id_are_both_shown_neither_runs_and_doctor_renum
     assert world.model.asked == []
     assert all("share one id" in card.problem for card in world.line.tickets())
     assert "doctor --renumber" in next(world.line.doctor()).text
-    assert "tickets/Other.md is now T-9" in world.cli("doctor", "--renumber")
+    assert "tickets/Other.md is now T-9" in world.view("doctor", "--renumber")
     assert [(card.id, card.problem) for card in world.line.tickets()] == [("T-8", None), ("T-9", None)]
 
 
