@@ -127,6 +127,6 @@ def _enforce_limits(transcript: Transcript, agent: str, turns: int) -> None:
 
 
 def _came_to_nothing(entry: Entry) -> bool:
-    """A reply with no tool call, or whose only calls lost their arguments when it was cut off."""
+    """True for a reply with no tool call, or whose calls all lost their arguments when it was cut off."""
     calls = entry["message"].get("tool_calls", [])
     return all(entry.get("cut_short") and call["function"]["arguments"] == "{}" for call in calls)

@@ -26,11 +26,11 @@ from shiftline.vault.store import Vault
 
 @dataclass(frozen=True)
 class AgentRun:
-    """Its calls count against the budgets of the day, of its `id` and of any ticket."""
+    """One run of an agent. Its calls count against the budgets of the day, the run and any ticket."""
 
     id: str
     agent: Agent
-    # Tried in order.
+    # The models are tried in order.
     models: Sequence[Model]
     config: Config
     vault: Vault
@@ -42,7 +42,7 @@ class AgentRun:
     cancelled: Callable[[], bool] = lambda: False
     ticket: str | None = None
     works_in: AgentTree | None = None
-    # A run that another has started shares that one's id, and this sets its transcript apart.
+    # A run that another run started shares its parent's id. This suffix gives it a transcript of its own.
     suffix: str = ""
 
     @cached_property
@@ -75,7 +75,7 @@ class AgentRun:
         return self.works_in.trees.state if self.works_in else self.vault.private
 
     def vet(self, use: ToolUse, call: str) -> None:
-        """Raises `Blocked` if the built-in hook or one of the operator's objects."""
+        """Run the built-in hook and the operator's hooks on a tool call. Raises `Blocked` if any of them objects."""
         if use.name == "Bash":
             refuse_outside_work(use.arguments["command"])
         vault, path, ignored = self.vault, self.transcript.path, self._announce_ignored

@@ -1,4 +1,4 @@
-"""A scout searches in a context of its own. What comes back is its answer, and places that code has found."""
+"""The scout: an agent that searches in a context of its own, and returns an answer with verified citations."""
 
 import math
 import re
@@ -83,7 +83,7 @@ def scout_tool(asker: AgentRun, tools_for: Callable[[AgentRun], list[AnyTool]]) 
 
 
 def _send_scout(asker: AgentRun, tools_for: Callable[[AgentRun], list[AnyTool]], question: str) -> str:
-    """The scout's own model tries first, and then the asker's. Its calls count against the asker's budget."""
+    """Run the scout on its own model, and if that fails on the asker's. Its calls count against the asker's budget."""
     try:
         agent = read_agent(asker.vault, SCOUT)
     except Unreadable as error:

@@ -55,7 +55,7 @@ def _call(run: AgentRun, window: Window, take: Callable[[ModelReply], None]) -> 
 
 
 def _compact(run: AgentRun, terms: compaction.Terms, change: Entry | None) -> None:
-    """The summary is asked for at the end of the history as it is cached, where that still fits."""
+    """Apply a compaction. Any summary is requested on the unchanged history if that fits, to reuse the cache."""
     transcript, window = run.transcript, run.transcript.window
     if change is None:
         return None

@@ -29,7 +29,7 @@ _NOISE = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+|/tmp/\S+|\d\d:\d\d:\d\d")
 
 @dataclass(frozen=True)
 class AnsweredCall:
-    """A call and its result. `key` is equal for two that are the same in all that matters."""
+    """A call and its result. `key` is equal for two calls that differ only in noise, such as timings."""
 
     call: str
     result: str
@@ -38,7 +38,7 @@ class AnsweredCall:
 
 
 def watch(run: AgentRun) -> None:
-    """Call before each model call. The transcript's `pardoned` is the turn before which nothing counts any more."""
+    """Nudge or stop a stuck run. Call it before each model call. Turns before the last `pardoned` do not count."""
     transcript = run.transcript
     turns = list(_turns(transcript))
     if not turns:
@@ -66,7 +66,7 @@ def _symptoms(run: AgentRun, turns: list[list[AnsweredCall]]) -> Iterator[tuple[
     seen, since_change, stale = Counter[str](), set[str](), 0
     for turn in turns:
         stale = stale + 1 if all(step.key in since_change for step in turn) else 0
-        # After something new that may have changed a file, each earlier check is worth making once more.
+        # After a new call that may have changed a file, repeating an earlier call is no longer stale.
         if any(step.key not in seen and step.call.startswith(("write ", "edit ", "run ")) for step in turn):
             since_change = set()
         since_change.update(step.key for step in turn)
@@ -85,7 +85,7 @@ def _symptoms(run: AgentRun, turns: list[list[AnsweredCall]]) -> Iterator[tuple[
 
 
 def _idle_turns(run: AgentRun) -> int:
-    """A command can change files too, so the checkout itself is looked at now and then."""
+    """The turns since a file last changed. The checkout is sampled now and then, since commands change files too."""
     transcript, turn = run.transcript, run.transcript.turns
     idle, limit = turn - transcript.last("changed", 0), run.config.budget.idle_turns
     is_due = turn == 1 or idle >= limit or idle % math.ceil(limit / _LOOKS_BEFORE_A_NUDGE) == 0
@@ -97,7 +97,7 @@ def _idle_turns(run: AgentRun) -> int:
 
 
 def _turns(transcript: Transcript) -> Iterator[list[AnsweredCall]]:
-    """The steps of each reply that called a tool."""
+    """For each reply that called tools, its calls with their results."""
     calls: list[str] = []
     steps: list[AnsweredCall] = []
     for entry in transcript.entries:
@@ -106,7 +106,7 @@ def _turns(transcript: Transcript) -> Iterator[list[AnsweredCall]]:
             calls = [f"{c['function'].get('name')} {c['function']['arguments']}" for c in message.get("tool_calls", [])]
         elif message.get("role") == "tool":
             call, result = calls[len(steps)], message["content"]
-            # Noted on the entry in memory, or every turn would go through all earlier results again.
+            # The key is cached on the entry in memory, or every turn would hash all earlier results again.
             if "key" not in entry:
                 entry["key"] = hashlib.sha256(f"{call} {_NOISE.sub('', result)}".encode()).hexdigest()
             steps.append(AnsweredCall(call, result, entry.get("mark"), entry["key"]))

@@ -58,7 +58,7 @@ class Comparison:
         return not any(load.seen.errors or load.seen.failed_step for own in loads.values() for load in own)
 
     def _compare(self, pages: Sequence[Page]) -> Browsing:
-        """The base is started before the change and again after it, so that a clock is seen to move on both."""
+        """Load the pages on both sides. Pages that differ are loaded again on both, to find what varies by itself."""
         base_failure = self._load(self.change.base, pages, self._before)
         if failure := self._load(self.change.head, pages, self._after):
             where = ", on the base either" if base_failure else ""
@@ -148,7 +148,7 @@ def _is_repeatable(page: Page) -> bool:
 
 
 def _to_load_again(pages: Sequence[Page], differing: Sequence[Page]) -> list[Page]:
-    """Pages that change what is stored go together, so that each meets the same data as it did the first time."""
+    """The loads to repeat. Pages that change stored data are repeated together, so each sees the same data again."""
     again = [page for page in differing if _is_repeatable(page) for _ in range(_FURTHER_LOADS)]
     if not all(map(_is_repeatable, differing)):
         again += [page for page in pages if not _is_repeatable(page)]

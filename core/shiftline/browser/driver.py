@@ -87,7 +87,7 @@ class Visit:
         self._asked = ""
         # The password field that was last filled, and the cookies and storage as they were then.
         self._password: tuple[Any, Json] | None = None
-        # Where a form was sent from since then, and where to.
+        # The source and target addresses of the forms that were sent since the password was filled.
         self._form_places: set[str] = set()
         page.on("pageerror", lambda error: self.note(f"page error: {error.stack or error.message}"))
         page.on("crash", lambda _: self.note("page error: the page crashed the browser"))
@@ -137,7 +137,8 @@ class Visit:
                 break
 
     async def _await_content(self) -> None:
-        """On a busy machine, a page can be quiet for long between the steps of its start."""
+        """Wait until the page stops showing that it is loading. On a busy machine, a quiet network does not show
+        that."""
         deadline = time.monotonic() + min(_LOADING_SECONDS, self.plan["seconds"] / 3)
         has_waited = False
         while time.monotonic() < deadline and not self._has_crashed:
@@ -213,7 +214,7 @@ class Visit:
         raise StepFailed("it is on the page" if action == "expect no" else "it is not on the page")
 
     def _locators(self, action: str, target: str) -> list[Any]:
-        """The exact matches come first."""
+        """The locators for `target`, with exact matches first."""
         page = self.page
         locators = [page.locator(target)] if target.startswith("css=") else []
         for exact in () if locators else (True, False):
@@ -238,7 +239,7 @@ class Visit:
         await self._await_quiet()
 
     async def _await_quiet(self) -> None:
-        """A request that stays open, as in long polling, is waited for only once."""
+        """Wait until no request is pending. A request that stays open, as in long polling, is waited for only once."""
         began = quiet_since = time.monotonic()
         while time.monotonic() < min(began + _LONGEST_REQUEST_SECONDS, quiet_since + _QUIET_SECONDS):
             # A service worker that mocks a server may answer only once the page's clock has moved.
@@ -330,7 +331,7 @@ def _answers(url: str) -> bool:
 
 
 async def _start_product(plan: Json, log: Path) -> str:
-    """Why it does not answer, or nothing once it does. The sandbox ends it, with all that it has started."""
+    """Start the product and wait for it. Returns "" or why it does not answer. The sandbox ends it later."""
     with log.open("wb") as output:
         product = subprocess.Popen(plan["start"], stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     deadline = time.monotonic() + plan["seconds"]

@@ -29,7 +29,7 @@ class Errors:
 
 
 def sort_errors(before: Sequence[Load], after: Sequence[Load]) -> Errors:
-    """A new error counts once it has come in two loads, or in the only one."""
+    """Sort the errors of `after`. A new error counts once it has come in two loads, or in the only one."""
     known = {_key(error) for load in before for error in load.seen.errors}
     texts = {_key(error): readable(error) for load in after for error in load.seen.errors}
     times = Counter(key for load in after for key in set(map(_key, load.seen.errors)))
@@ -57,7 +57,7 @@ def hosts_of(loads: Sequence[Load]) -> str:
 
 
 def readable(error: str) -> str:
-    """One line. Of a stack trace, only the first place in the product's own code is kept."""
+    """The error on one line. Of a stack trace, only the first place in the product's own code is kept."""
     frame = _OWN_FRAME.search(error)
     return _message(error) + (f" (at {frame[1]}{frame[2]})" if frame else "")
 

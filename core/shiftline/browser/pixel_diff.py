@@ -26,7 +26,7 @@ class PixelDiff:
 
 
 def pixel_diff(before: Sequence[Image.Image], after: Sequence[Image.Image]) -> PixelDiff:
-    """Each side is given as several loads."""
+    """Compare screenshots. Each side has several loads, and what varies between them is left out."""
     size = max(picture.width for picture in (*before, *after)), max(picture.height for picture in (*before, *after))
     varying = Image.new("L", size)
     for first, *others in (before, after):

@@ -113,7 +113,7 @@ def visit(
 
 
 def _steps(settings: Browser, page: Page) -> Iterator[dict[str, str]]:
-    """`log in` leads back to the page, and its own steps are not spelled out in a failure."""
+    """The page's steps for the driver. `log in` expands to the login's steps, and then returns to the page."""
     for step in page.steps:
         if step.action != "log in":
             yield {**vars(step), "text": str(step)}
@@ -124,7 +124,7 @@ def _steps(settings: Browser, page: Page) -> Iterator[dict[str, str]]:
 
 
 def _loads(secrets: Secrets, state: Path, folder: Path, result: Result, wanted: int) -> list[Load]:
-    """The product shares the sandbox with the driver, so nothing in `folder` is trusted to be well formed."""
+    """Read the driver's results. The product shares its sandbox, so anything in `folder` may be malformed."""
     log = ""
     report = None
     with ignoring(OSError, doing="read the product's output"):

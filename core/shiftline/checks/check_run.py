@@ -29,7 +29,7 @@ class CheckStep(Record):
 
 
 class CheckRun(Record):
-    """`setup` is the commit that set-up runs on. With `probed`, the commit's source has probes."""
+    """A request to run `steps` on `commit`. Set-up runs on `setup`. With `probed`, the source has coverage probes."""
 
     commit: str
     setup: str
@@ -43,10 +43,8 @@ class CheckRun(Record):
 
 
 class Outcome(Record):
-    """`asked` and `tree` say what it is the outcome of. `runs` follow the steps, and may stop short of them.
-
-    If the tree's generated code could not be built, that is the one run. `probes` are the probes that ran.
-    """
+    """The result of a `CheckRun` with the digest `asked`, on `tree`. `runs` follow the steps, and may stop early. If
+    generating code failed, `runs` holds only that failure. `probes` are the probes that ran."""
 
     asked: str
     tree: str
@@ -61,7 +59,7 @@ class Outcome(Record):
 
 
 def dispatch(fresh: FreshTrees, asked: CheckRun) -> Outcome:
-    """On a worker if the config has any that can do it, and otherwise here."""
+    """Carry out the run on a worker if one is configured and can do it, and otherwise on this machine."""
     if not goes_to_workers(fresh.config, fresh.mirror, asked.commit):
         return perform(fresh, asked)
     fresh.check()
@@ -70,21 +68,21 @@ def dispatch(fresh: FreshTrees, asked: CheckRun) -> Outcome:
     outcome = Outcome.model_validate_json(answer)
     if not _answers(fresh.mirror, asked, outcome):
         raise Later("A worker answered for another tree or other commands, so its result is not used.")
-    # A worker does not know this line's secrets. The commands are the line's own, and results are found by them.
+    # A worker does not know this line's secrets, so they are masked here. Commands stay unmasked: they are keys.
     masked = Outcome.model_validate_json(fresh.trees.secrets.redact(answer)).runs
     runs = [replace(run, command=own.command) for run, own in zip(masked, outcome.runs, strict=True)]
     return outcome.model_copy(update={"runs": runs, "on_worker": True})
 
 
 def goes_to_workers(config: Config, mirror: Mirror, commit: str) -> bool:
-    """Workers cannot reach the product, so they cannot get its submodules or LFS files."""
+    """Whether checks on `commit` run on workers. Workers cannot fetch submodules or LFS files."""
     if config.workers is None:
         return False
     return not (mirror.lfs.used_by(commit) or mirror.git.entry(commit, ".gitmodules"))
 
 
 def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> Outcome:
-    """`probes` is the folder that the probes write to, where the sandbox cannot give that a fixed path."""
+    """Carry out the run here. `probes` is the probes' output folder, if the sandbox cannot give it a fixed path."""
     trees = fresh.trees
     runs: list[NamedRun] = []
     with clean_tree(trees, asked.commit, asked.setup, fresh.cancelled) as tree, scratch_folder(trees.state) as folder:
@@ -102,7 +100,7 @@ def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> O
 
 
 def is_failure(run: NamedRun) -> bool:
-    """A narrowed run also exits with an error if it finds no test, or too little coverage. That is no failure."""
+    """Whether a run really failed. A narrowed run that exits with an error but names no failed test did not."""
     return not run.ok and (not run.narrowed or bool(run.named("failed")))
 
 

@@ -23,7 +23,7 @@ def is_a_search(command: str) -> bool:
 
 
 def paths_in(command: str) -> list[str]:
-    """Whatever may be a path in it. A path may hold brackets, parentheses and, in quotes, spaces."""
+    """The words of a command that may be paths. A path may hold brackets, parentheses and, in quotes, spaces."""
     words = [word for call in invocations(command) for word in call.arguments]
     words += re.findall(r"[\w./-]+", command)
     return list(dict.fromkeys(word.removeprefix("./") for word in words if not word.startswith(("-", "/"))))

@@ -12,13 +12,13 @@ from shiftline.sandbox.base import SHELL, Command, Sandbox, Tree
 from shiftline.sandbox.process import Result
 from shiftline.shell.exit_status import can_fail
 
-# Wrong usage, not executable, not found, and out of time. A failed test or comparison exits otherwise.
+# These mean wrong usage, not executable, not found, and timed out. A failed test exits with another code.
 _BROKEN_CODES = (2, 126, 127, None)
 _FILE_IS_MISSING = re.compile(r"no such file|can(not|'t) open|not found|does not exist", re.IGNORECASE)
 
 
 def shell_problem(sandbox: Sandbox, tree: Tree, check: str) -> str | None:
-    """What is wrong with a command in any tree."""
+    """Why `check` is unusable whatever the tree holds, or None."""
     if problem := problem_in_command(check):
         return problem
     if not sandbox.run(tree, Command(f"{SHELL} -n -c {shlex.quote(check)}", writable=False)).ok:
@@ -30,7 +30,7 @@ def shell_problem(sandbox: Sandbox, tree: Tree, check: str) -> str | None:
 
 
 def missing_program(sandbox: Sandbox, tree: Tree, check: str, files: Sequence[str]) -> str | None:
-    """`files` are the paths that the change may create, so a command may start with a program among them."""
+    """A message if `check` starts with a missing program, unless it is among the `files` that the change may create."""
     program = _program(check)
     if not program or matcher(files).match_file(program.removeprefix("./")):
         return None

@@ -57,7 +57,7 @@ class NamedRun:
 
     @cached_property
     def states(self) -> dict[str, str]:
-        """A test may have several results, as when a command starts its runner twice. A failure outranks a pass."""
+        """Each test's state. If a test has several results, as when a runner starts twice, a failure wins."""
         ranked = sorted(self.tests or (), key=lambda test: ("skipped", "passed", "failed").index(test.state))
         return {str(test): test.state for test in ranked}
 
@@ -65,7 +65,7 @@ class NamedRun:
         return {name for name, own in self.states.items() if own == state}
 
     def as_check(self, name: str = "", *, criterion: bool = False, whole: bool = False) -> CheckResult:
-        """With `whole`, a failure keeps all of its output, for the developer to read."""
+        """This run as a `CheckResult`. With `whole`, a failure keeps all of its output, for the developer to read."""
         kept = _PASSED_CHARS if self.ok else None if whole else _FAILED_CHARS
         return CheckResult(
             name=name or self.command,
@@ -106,7 +106,7 @@ class FreshTrees:
 
 @dataclass(frozen=True)
 class Runner:
-    """Its commands share `files`. If it `traces`, each test's time and probes are recorded."""
+    """Runs commands in one tree. They share `files`. With `traces`, each test's time and probes are recorded."""
 
     fresh: FreshTrees
     tree: CleanTree

@@ -38,7 +38,7 @@ def run_checks(
     *,
     locally: bool = False,
 ) -> list[CheckResult]:
-    # A wake-up with nothing to do never loads the parsers that these need.
+    # These are imported late so that an idle tick does not load their parsers.
     from shiftline.checks.check_run import CheckRun, CheckStep, dispatch, perform
     from shiftline.checks.named_runs import FreshTrees
 
@@ -69,7 +69,7 @@ def flaky_checks(*runs: Sequence[CheckResult]) -> list[str]:
 
 
 def deserves_a_second_run(results: Sequence[CheckResult], config: Config) -> bool:
-    """Failed checks are run once more, unless one of them ran out of time."""
+    """Whether to run the checks again: true if any failed and none of those timed out."""
     failed = [result for result in results if not result.passed]
     return bool(failed) and all(result.seconds < config.boundary.command_seconds for result in failed)
 

@@ -13,7 +13,7 @@ _MOST_SCRIPTS = 200
 
 
 def files_run_by(commands: Iterable[str], read: Callable[[str], str | None], folder: str = "") -> set[str]:
-    """`read` gives a file of the base. A folder is given with a slash, and stands for a module that a check starts."""
+    """The paths that `commands` run. `read` reads a file of the base. A path that ends in `/` is a Python package."""
     found: set[str] = set()
     pending = list(commands)
     seen: set[str] = set()

@@ -10,7 +10,7 @@ WORTH_NARROWING_SECONDS = 3
 
 
 class Selection(Record):
-    """`tests` are the runner's own ids. `files` gives a file's selected functions, or none to select all of it."""
+    """Tests to run. `tests` are the runner's ids. `files` maps a file to its selected functions, or to [] for all."""
 
     tests: list[str] = []
     files: dict[str, list[str]] = {}

@@ -43,7 +43,7 @@ class Compaction:
 
 @dataclass(frozen=True)
 class Turn:
-    """`blocks` are estimates. The other counts are the provider's, and None where it gave none."""
+    """One turn's usage. `blocks` are estimated tokens. The other counts are the provider's, or None."""
 
     turn: int
     model: str
@@ -59,7 +59,7 @@ class Turn:
 
 
 def turns_of(entries: list[Entry], earlier: list[Entry]) -> Iterator[Turn]:
-    """`earlier` is the opening of the agent's previous run, whose prefix the first turn should share."""
+    """Account for each turn. `earlier` opens the agent's previous run, whose prefix the first turn should share."""
     window, sent, last = Window(), Window().after(earlier[0]) if earlier else None, Entry()
     caches = any((entry.get("call") or {}).get("cache_read_tokens") for entry in entries)
     number, compactions = 0, list[Compaction]()
@@ -91,7 +91,7 @@ def turns_of(entries: list[Entry], earlier: list[Entry]) -> Iterator[Turn]:
 
 
 def first_change(old: Window, new: Window, cause: str = "", *, shared_only: bool = False) -> Miss | None:
-    """Where one request stops being the start of another."""
+    """The first place where `new` differs from `old`, as a cache miss. None if one is a prefix of the other."""
     for (name, was), (other, now) in zip(_pieces(old, shared_only), _pieces(new, shared_only), strict=False):
         if was != now:
             at = next(n for n, pair in enumerate(zip_longest(was, now)) if pair[0] != pair[1])

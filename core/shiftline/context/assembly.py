@@ -27,7 +27,7 @@ _PART_ADVICE = (
 
 
 def opening(instructions: str, rules: Sequence[Block], goal: Sequence[Block], room: float = math.inf) -> list[Message]:
-    """The rules are fitted without regard to the goal, so that all runs of an agent begin alike."""
+    """The first two messages. Rules are clipped regardless of the goal, so that an agent's runs share a prefix."""
     system = f"{instructions}\n\n{joined(fitted(rules, room / 2 - tokens_in(instructions)))}"
     return [
         {"role": "system", "content": system},
@@ -77,7 +77,7 @@ def feature_block(vault: Vault, ticket: Ticket) -> Block:
 
 
 def _laid_out(instructions: Mapping[str, str]) -> str:
-    """Several files share the budget, so that a long one cannot push a short one out."""
+    """Join the instruction files. They share the budget, so that a long one cannot push a short one out."""
     if len(instructions) < 2:
         return "".join(instructions.values())
     room = RULES_TOKENS * BYTES_A_TOKEN - sum(len(path) + _HEADING_CHARS for path in instructions)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from shiftline.sandbox.process import clip
 
-# For sizing context. Budgets use a more cautious figure, and a provider's own count corrects this one.
+# This estimate sizes the context. Budgets use a more cautious figure, and a provider's own count corrects it.
 BYTES_A_TOKEN = 4
 # The blocks that an agent could gather with its tools, in the order in which they are dropped.
 GATHERED = ("mentions", "named_files", "product_files", "product_map")

@@ -49,7 +49,7 @@ def due(window: Window, terms: Terms, *, overflowed: bool = False) -> Entry | No
     options = [
         (size_after(window, change), change) for change in _options_by_depth(window, terms.settings.keep_results)
     ]
-    # Where the target is out of reach, nothing is given up for a slight gain.
+    # If no option reaches the target, take the mildest one that comes close to the smallest.
     least = min(size for size, _ in options)
     slack = 0 if overflowed else window.tokens * (1 - _FULL)
     enough = target if least <= target else max(min(least + slack, limit), least)
@@ -111,10 +111,8 @@ def written_paths(call: Message) -> list[str]:
 
 
 def _for_the_price(window: Window, terms: Terms) -> Entry | None:
-    """Keeping old results costs a cache read every turn. Dropping them costs one cache write of all that follows.
-
-    They are dropped once the reads have cost as much as that write would, which is cheapest for a steady run.
-    """
+    """A compaction that drops old results to save money, or None. Keeping them costs a cache read every turn, and
+    dropping them costs one cache write. They are dropped once the reads have cost as much as that write would."""
     parts, keep, start = window.parts, terms.settings.keep_results, window.marks.anchors[-1] + 1
     old = [position for position in _old_results(parts, keep) if position >= start]
     saved = sum(parts[position].tokens for position in old)
@@ -165,7 +163,7 @@ def _stubbing(parts: Sequence[Part], positions: list[int]) -> Entry:
 
 
 def _old_results(parts: Sequence[Part], keep: int, *, unseen: bool = False) -> Iterator[int]:
-    """Results before the last `keep` that the model has seen, and that are worth a stub."""
+    """The positions of the results worth replacing by a stub: large, seen by the model, and before the last `keep`."""
     results = [position for position, part in enumerate(parts) if part.message["role"] == "tool"]
     seen = len(parts) if unseen else max((n for n, part in enumerate(parts) if part.kind == "reply"), default=0)
     lasting = {parts[position].message["content"]: position for position in results if parts[position].lasts}

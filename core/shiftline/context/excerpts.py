@@ -37,7 +37,7 @@ _LEAST_CHARS = 600
 
 @dataclass(frozen=True)
 class Definition:
-    """`line` holds its name. `first` and `last` take in its decorators, comments and body."""
+    """A definition in a file. `line` holds its name; `first` and `last` include decorators, comments and body."""
 
     name: str
     line: int
@@ -97,7 +97,8 @@ def tests_of(paths: Sequence[str], tests: Iterable[str]) -> list[str]:
 
 
 def fitted_texts(texts: Mapping[str, str], names: Sequence[str], room: int) -> dict[str, str]:
-    """Each file gets an equal share of `room`, and passes on what it does not need. One over its share is excerpted."""
+    """Fit files into `room`. Each gets an equal share and passes on what it does not need; a longer one is
+    excerpted."""
     paths = sorted(list(texts)[: max(room // _LEAST_CHARS, min(room, 1))], key=lambda path: len(texts[path]))
     fitted: dict[str, str] = {}
     for path in paths:
@@ -108,7 +109,7 @@ def fitted_texts(texts: Mapping[str, str], names: Sequence[str], room: int) -> d
 
 
 def _wanted_ranges(lines: Sequence[str], defined: list[Definition], names: Sequence[str]) -> list[tuple[int, int]]:
-    """The most useful first. Short definitions come before long ones, so that a class leaves room for its methods."""
+    """The line ranges to show, best first. Short definitions come first, so that a class leaves room for methods."""
     named = sorted((item for item in defined if item.name in names), key=lambda item: item.last - item.first)
     ranges = [(item.first, item.last) for item in named]
     ranges.append((1, min(_HEAD_LINES, defined[0].first - 1) if defined else _HEAD_LINES))
@@ -129,7 +130,7 @@ def is_distinctive(name: str) -> bool:
 
 
 def use_pattern(name: str) -> str:
-    """A name that may be an ordinary word counts only where it is called."""
+    """A pattern for the uses of `name`. A name that may be an ordinary word counts only where it is called."""
     return rf"\b{name}\b" if is_distinctive(name) else rf"\b{name}\("
 
 

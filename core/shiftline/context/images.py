@@ -40,7 +40,7 @@ class TicketImages:
 
 
 def attachment(vault: Vault, ticket: str, label: str, picture: "Image") -> Attachment:
-    """Raises `NoRoom`."""
+    """Shrink a picture and store it for sending to a model. Raises `NoRoom` if the vault's artifacts are full."""
     smaller = picture.copy()
     smaller.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     name = vault.artifacts.keep(ticket, smaller, _MAX_BYTES)
@@ -48,7 +48,7 @@ def attachment(vault: Vault, ticket: str, label: str, picture: "Image") -> Attac
 
 
 def images_of(vault: Vault, notes: Sequence[Ticket], why_blind: str, room: float) -> TicketImages:
-    """`notes` are a ticket, and then any feature that it is part of. `room` is in tokens."""
+    """The images in `notes`, which are a ticket and any feature that it is part of. `room` is in tokens."""
     found = TicketImages()
     for label, (note, link) in dict(_embedded(notes)).items():
         try:
@@ -83,7 +83,7 @@ def _content(vault: Vault, note: Ticket, link: str) -> bytes:
 
 
 def _file(vault: Vault, folder: Path, link: str) -> Path:
-    """As in Obsidian: beside the note, from the vault's root, or else the one file with that name."""
+    """Resolve a link as Obsidian does: beside the note, from the vault's root, or as the only file of that name."""
     name = link.replace("\\", "/").lstrip("/")
     for candidate in (folder / name, vault.root / name, folder / re.split(r"[?#]", name)[0]):
         if _is_shareable(vault, candidate):
@@ -102,7 +102,7 @@ def _folded(name: str) -> str:
 
 
 def _is_shareable(vault: Vault, path: Path) -> bool:
-    """A ticket's text may come from outside, so it reaches no file beyond the vault, and no hidden one."""
+    """Whether `path` is a file in the vault and not hidden. A ticket's text may come from outside."""
     real = path.resolve()
     inside = real.is_relative_to(vault.root) and not any(part[0] == "." for part in real.relative_to(vault.root).parts)
     return inside and real.is_file()

@@ -76,7 +76,7 @@ class ProductView:
         return [self.outline(), *self._named_by(ticket, room)]
 
     def outline(self) -> Block:
-        """A hook must see every read, so where there is one, only the names of files are given."""
+        """A map of the product's folders and symbols. If a hook watches reads, it has only the names of files."""
         tokens = self.config.context.map_tokens
         if watches_reads(self.config):
             return Block("product_map", _folders(self._listed, tokens))
@@ -119,7 +119,7 @@ class ProductView:
         return {path: self.scrub(plain(text)) for path, text in texts.items() if "\0" not in text}
 
     def _grep(self, paths: list[str], *options: str) -> Iterable[tuple[str, str, str]]:
-        """Path, line number and text."""
+        """Run `git grep` on `paths`. Yields each match's path, line number and text."""
         found = self.mirror.git.attempt("grep", "-InzP", *options, self.commit, "--", *paths).out if paths else ""
         rows = (row.removeprefix(f"{self.commit}:").split("\0") for row in found.split("\n"))
         return ((row[0], row[1], row[2]) for row in rows if len(row) == 3)
@@ -195,7 +195,7 @@ class ProductView:
         return self._texts([path for path in paths if path in readable and self._files[path][1] <= _LARGEST_FILE_BYTES])
 
     def _mentions(self, names: list[str], paths: list[str]) -> str:
-        """A name that may be an ordinary word counts only where the product defines it."""
+        """The lines of `paths` that mention `names`. An ordinary word counts only where the product defines it."""
         if not names:
             return ""
         patterns = (
@@ -221,7 +221,7 @@ def _laid_out(texts: dict[str, str]) -> str:
 
 
 def _folders(paths: Iterable[str], tokens: int) -> str:
-    """A line a folder, shallowest first. The largest folders give their size in place of their files."""
+    """One line for each folder, shallowest first. The largest folders give a count in place of their files."""
     folders = defaultdict(list)
     for path in paths:
         folders[posixpath.dirname(path) or "."].append(posixpath.basename(path))

@@ -100,7 +100,7 @@ class Transcript:
             file.truncate(self._size)
             file.write(line)
             file.flush()
-            # After a power cut, a lost note or result is made again. A reply would be paid for again.
+            # Only paid replies and the start of a call with effects are synced. Other lost entries can be made again.
             if entry.get("call") or "began" in entry:
                 os.fsync(file.fileno())
         self._size += len(line)

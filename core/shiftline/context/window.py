@@ -18,7 +18,7 @@ _FRAME_TOKENS = 4
 _ID_CHARS = 64
 # The author of replies whose reasoning a provider has rejected. No model has this name, so none is sent it.
 _NO_MODEL = ""
-# A provider that counts further from the estimate than this is not believed.
+# The ratio of the provider's token count to our estimate is clamped to this range.
 _SCALES = (0.5, 2.0)
 
 
@@ -50,10 +50,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Window:
-    """`known` is how many parts the provider has counted, and to how many tokens; `scale` its count over ours.
-
-    `accepted` is the size of the last request that was answered, and `ceiling` what an overflow showed to be too large.
-    """
+    """The next request. `known` is how many parts the provider has counted, and their tokens. `scale` is its count over
+    ours. `accepted` is the size of the last answered request, and `ceiling` the limit learned from an overflow."""
 
     tools: list[Message] = field(default_factory=list)
     tool_tokens: int = 0
@@ -115,7 +113,7 @@ class Window:
         return replace(window, known=(len(self.parts) + 1, counted + call["output_tokens"]), scale=scale)
 
     def _compacted(self, change: Entry) -> "Window":
-        """The entry holds every new text, so that a later release sends a resumed run the same bytes."""
+        """Apply a compaction. Its entry holds every new text, so that a later release resumes with the same bytes."""
         stubs, dropped = change.get("stubs", {}), set(change.get("dropped", []))
         parts = [
             part.saying(stubs[str(part.number)], "stub") if str(part.number) in stubs else _without_thinking(part)

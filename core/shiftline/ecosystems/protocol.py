@@ -46,7 +46,7 @@ class Discovery(NamedTuple):
     marker: str = ""  # The name of a file that marks a project's folder.
     plan: Callable[[Project], None] = lambda project: None
     lone_tests: str = ""  # Paths that mark a project where no folder has a marker.
-    # Whether the commands of the project in the first folder also cover the one in the second.
+    # Whether the project in the first folder already builds and tests the project in the second.
     covers: Callable[[ProductFiles, str, str], bool] = lambda files, folder, below: False
     # The commands behind a call of one of its task runners. None leaves the call to the others.
     follow: Callable[[ProductFiles, Call], list[Call] | None] = lambda files, call: None
@@ -78,7 +78,7 @@ class Packages(NamedTuple):
     runtime: str = ""  # The name of the interpreter or compiler.
     programs: tuple[str, ...] = ()  # The names of its package managers.
     managers: tuple[PackageManager, ...] = ()
-    # From a manifest's path and text, packages and the set-up command: its text with them added, or None.
+    # Returns a manifest's text with the packages added, or None. It is given the path, text, packages and set-up.
     edit: Callable[[str, str, list[Package], str], str | None] = lambda path, text, packages, setup: None
     scripts: PackageScripts | None = None
     only_install: str = ""  # Further programs that set-up runs, and that never generate the product's code.
@@ -93,20 +93,20 @@ class Suites(NamedTuple):
 
     files: Globs = ()  # These are tests in any product, whatever `product.tests` says.
     loose_globs: Globs = ()  # Values of `product.tests` that match other files too, so `is_test` decides.
-    # From a path, a reader of its text and whether a loose glob lists it.
+    # Whether a file is a test, given its path, a reader of its text and whether a loose glob matches it.
     is_test: Callable[[str, Callable[[], str], bool], bool] = lambda path, read, is_listed: False
     in_source: bool = False  # Whether source files hold tests too.
-    # From the product's paths and a reader of files: those that a runner loads before the tests.
+    # The files that a runner loads before the tests, given the product's paths and a reader of files.
     setup_files: Callable[[Iterable[str], Callable[[str], str | None]], Iterable[str]] = lambda paths, read: ()
 
     attach: Callable[[Reporting], None] = lambda run: None  # Makes its runners name each result, and narrows them.
     readers: Mapping[str, Callable[[str], Iterable[NamedTest]]] = {}  # By suffix, for reports that are not JUnit XML.
     read_output: Callable[[str], list[NamedTest] | None] = lambda output: None  # None if no runner of its own ran.
     by_name: bool = False  # Whether its runner knows a test by name, and not by file.
-    # For a runner that cannot leave the file `narrowed` in the run's folder. It is given the run's output.
+    # Whether a run was narrowed, given its output. For a runner that cannot write the file `narrowed`.
     was_narrowed: Callable[[Reporting, str], bool] = lambda run, output: False
 
-    # By runner: a summary, which counts the group `ran` (or else 1) less the group `skipped`.
+    # By runner: its summary line. The tests that ran are the group `ran` (1 without it) less the group `skipped`.
     summaries: Mapping[str, str] = {}
     none_ran: str = ""
     estimate: Callable[[str], Count | None] = lambda output: None  # For output with no summary.

@@ -1,1 +1,1 @@
-"""What code sees of a change."""
+"""What code, and not a model, finds out about a change: proof, coverage and flags."""

@@ -40,7 +40,7 @@ def flag_names(evidence: Evidence) -> str:
 
 
 def _position(label: str, evidence: Evidence) -> int:
-    """The flags are a verdict if one is unexpected, and otherwise a detail."""
+    """A row's sort position. Flags go among the verdicts if any is unexpected, and otherwise among the details."""
     if label in _DETAILS and not (label == "Flags" and evidence.unexpected):
         return len(_VERDICTS) + 1 + _DETAILS.index(label)
     return _VERDICTS.index(label) if label in _VERDICTS else len(_VERDICTS)

@@ -5,7 +5,7 @@ from shiftline.repo.mirror import Mirror
 
 
 def confirm_place(mirror: Mirror, base: str, commit: str, path: str, line: int | None) -> None:
-    """A line is counted in the changed file, or in the base's if the change deletes that."""
+    """Raise unless `path` and `line` exist in `commit`, or in `base` if the change deletes the file."""
     text = mirror.text(commit, path)
     text = mirror.text(base, path) if text is None else text
     if text is None:

@@ -11,7 +11,7 @@ _SAME_ABOVE = 0.8
 
 
 def reproduce(fresh: FreshTrees, change: Change, command: str) -> Reproduction:
-    """Each side gets a fresh tree, so that no earlier command can make this one fail."""
+    """Run `command` on the base and on the change, each in a fresh tree so that no earlier command affects it."""
     results = []
     for commit in (change.base, change.head):
         with fresh.open(commit, change.base) as runner:
@@ -20,7 +20,7 @@ def reproduce(fresh: FreshTrees, change: Change, command: str) -> Reproduction:
 
 
 def tried_again(fresh: FreshTrees, change: Change, earlier: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
-    """The earlier findings that may still stand, and the reproduced ones whose commands now pass."""
+    """Rerun earlier findings' commands. Returns the findings that may still stand, and those that are fixed."""
     standing, fixed = [], []
     for finding in earlier:
         if finding.reproduction and finding.reproduction.reproduced:
@@ -36,11 +36,8 @@ def tried_again(fresh: FreshTrees, change: Change, earlier: Sequence[Finding]) -
 def reconcile(
     earlier: Sequence[Finding], new: Sequence[Finding], closed: Collection[Finding], changed: Collection[str]
 ) -> tuple[list[Finding], list[Finding]]:
-    """The findings that stand, each once, and the earlier ones that are fixed.
-
-    An earlier one stands until the reviewer has `closed` it, and for as long as its command fails. Its line is kept
-    unless its file has `changed` since.
-    """
+    """Merge earlier and new findings. Returns those that stand, without duplicates, and those that are fixed. An
+    earlier finding stands until it is `closed` and its command passes. It loses its line if its file `changed`."""
     standing: list[Finding] = []
     for finding in new:
         if not any(_same(finding, other) and finding.line == other.line for other in standing):

@@ -13,7 +13,7 @@ from shiftline.repo.mirror import Mirror
 
 
 def surroundings(config: Config, mirror: Mirror, change: Change, files: list[File]) -> Surroundings:
-    """The scripts that the checks run are read from the base, so that a change cannot take one off that list."""
+    """The context for flagging a change. The checks' scripts are read from the base, so a change cannot hide one."""
     listing = mirror.listing(change.head)
     on_base = mirror.listing(change.base)
 

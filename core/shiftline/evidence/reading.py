@@ -18,7 +18,7 @@ _ROLES = ("source", "test", "prose", "generated", "lock")
 
 @dataclass(frozen=True)
 class Passage:
-    """A hunk, and why it stands where it does. One that is `folded` is named, and shown when that is asked for."""
+    """A hunk, with notes that explain its place in the reading order. A `folded` hunk is shown only on request."""
 
     file: File
     hunk: Hunk
@@ -59,7 +59,7 @@ def in_reading_order(
             if lines := tuple(line for line in unrun[file.path] if hunk.new.start < line <= hunk.new.stop):
                 notes = (f"{UNRUN}: {ranges_of(lines)}", *passage.notes)
                 passage = replace(passage, group=FIRST, notes=notes, unrun=lines)
-                # Only an unexpected flag comes before them.
+                # Lines that no test runs come first, after any unexpected flag.
                 urgency = min(urgency, (1, -1))
             ranked.append(((_GROUPS.index(passage.group), *urgency, _ROLES.index(role)), passage))
     return [passage for _, passage in sorted(ranked, key=lambda pair: pair[0])]

@@ -21,7 +21,7 @@ def rejected_as(journal: Journal, mirror: Mirror, ticket: str, change: Change) -
 
 
 def _edits(mirror: Mirror, change: Change) -> list[object]:
-    """Each edit has the line before it and no line number, so that a rebase leaves it the same."""
+    """The change's edits without line numbers, each with the line before it, so that a rebase leaves them equal."""
     edits: list[object] = []
     for file in read_change(mirror.git, change.base, change.head):
         edits.append((file.paths, file.new and (file.new.mode, file.new.oid if file.binary else "")))

@@ -21,7 +21,7 @@ class Parsed:
 
 @lru_cache(maxsize=64)
 def parse(path: str, source: bytes | None) -> Parsed | None:
-    """None for a language with no grammar, a very long file, or one with a syntax error."""
+    """Parse a file. Returns None for a language with no grammar, a very long file, or a syntax error."""
     found = _grammar(PurePosixPath(path).suffix)
     if not found or source is None or len(source) > _MAX_BYTES:
         return None

@@ -84,7 +84,7 @@ def budget_state(journal: Journal, config: Config, scope: Scope, key: str = "") 
 
 
 def budget_states(journal: Journal, config: Config, run: str, ticket: str | None) -> list[BudgetState]:
-    """All that a run's call is paid from."""
+    """The budgets that a run's calls count against."""
     scopes: list[tuple[Scope, str | None]] = [("day", ""), ("run", run), ("ticket", ticket)]
     if ticket and (part := journal.latest(PartOf, ticket)):
         scopes.append(("feature", part.feature))

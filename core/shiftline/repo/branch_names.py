@@ -24,7 +24,7 @@ def names_for(ticket: str) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class BranchNames:
-    """A mirror that belongs to no vault has no `journal`. A copy of a vault leaves the original its branches."""
+    """Each ticket's branch name and commits, from the `journal` if any. A copied vault inherits none of the commits."""
 
     journal: Journal | None = None
 

@@ -14,7 +14,7 @@ _DIRECTIVE = re.compile(r"^#!|^//(go:|\s*\+build|/\s*<reference)|^/\*!\d|coding[
 
 
 def code_lines(path: str, text: str) -> list[str]:
-    """One entry a line, empty where the line holds no code. Where in doubt, a line is code."""
+    """The file's lines with comments removed, one entry for each line. When in doubt, a line counts as code."""
     text, lexer = text.replace("\r\n", "\n"), lexer_for(path)
     # Some languages end a comment at characters where git and Pygments see no end of a line.
     if lexer and len(text) <= _MOST_CHARS and not re.search("[\r\u2028\u2029]", text):

@@ -27,7 +27,7 @@ class Commits:
     source: ProductRepository
 
     def subject(self, card: Card) -> str:
-        """For a ticket's work, squashed or not."""
+        """The commit subject for a ticket's work, squashed or not."""
         return self._render(card.id or "", *self._type_and_title(card))
 
     def merge_subject(self, card: Card) -> str:
@@ -42,11 +42,11 @@ class Commits:
         return self._render(ticket, "revert", title if "{type}" in self._template else f"Revert {title}")
 
     def chore_subject(self, ticket: str, title: str) -> str:
-        """For the line's own upkeep of a ticket's branch."""
+        """The subject of a commit that the line itself makes on a ticket's branch."""
         return self._render(ticket, "chore", title)
 
     def create(self, tree: str, parents: Sequence[str], message: str, *, by_operator: bool = False) -> str:
-        """The committer is the product's user, whose key signs. The author is the line, unless `by_operator`."""
+        """Make a commit. The product's user commits and signs it. The author is the line, unless `by_operator`."""
         settings = self.source.settings()
         identity = _identity(settings, self.source.mirror.secrets)
         if not by_operator:
@@ -89,7 +89,7 @@ class Commits:
         return conventional(card.title, card.labels) if "{type}" in self._template else ("", card.title)
 
     def _signing_settings(self, settings: dict[str, str]) -> tuple[tuple[str, str], ...]:
-        """Git runs in the mirror, so a path from the product's folder is made absolute."""
+        """The product's signing settings, with relative paths made absolute because git runs in the mirror."""
         signing = {name: value for name, value in settings.items() if name.startswith(("gpg.", "user.signingkey"))}
         if local := self.source.local:
             for name, value in signing.items():
@@ -114,7 +114,7 @@ def conventional(title: str, labels: Sequence[str]) -> tuple[str, str]:
 
 
 def _identity(settings: dict[str, str], secrets: Secrets) -> dict[str, str]:
-    """Git's order of precedence. Where git knows no user, commits are in the line's name."""
+    """The author and committer variables, by git's order of precedence, or the line's own if git knows no user."""
     identity = {}
     for variable in LINE_IDENTITY:
         _, role, part = variable.lower().split("_")

@@ -1,4 +1,4 @@
-"""A change as git's objects hold it. No attribute, rename, mode, link or stray NUL byte takes anything out of view."""
+"""Reads a change from git's objects, so that no attribute, rename, mode, link or NUL byte can hide part of it."""
 
 import posixpath
 import re
@@ -22,7 +22,7 @@ _PATCH = ("--patch", "--unified=3", "--inter-hunk-context=0", "--no-ext-diff", "
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)\n((?:[-+ \\].*\n|\n)*)", re.MULTILINE)
 _INDEX = re.compile(r"^index (\w+)\.\.(\w+)", re.MULTILINE)
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
-# Not a keyword argument or an attribute, which belong to something else.
+# This matches a name, but not a keyword argument or an attribute.
 _NAME = re.compile(r"(?m)^[A-Za-z_]\w+|(?<![.\w])[A-Za-z_]\w+\b(?!=[^=])")
 _BINARY_SHARE = 0.1
 
@@ -46,7 +46,7 @@ class Version:
 
     @cached_property
     def binary(self) -> bool:
-        """Git calls a file binary for one NUL, which most languages allow in a comment."""
+        """Whether the file is binary. Unlike in git, one NUL is not enough, as most languages allow it in a comment."""
         if self.content is None or self.lfs:
             return True
         sample = self.text[:200_000]
@@ -78,7 +78,7 @@ class Hunk:
 
     @property
     def line(self) -> int:
-        """Where it first differs, in the new file. This names it within its file."""
+        """The hunk's first changed line in the new file. This also identifies the hunk within its file."""
         return next((row.new for row in self.rows if row.sign in "+-"), 0)
 
     @property
@@ -110,7 +110,7 @@ class File:
 
     @property
     def remarks(self) -> list[str]:
-        """What happened to it that no line of its hunks shows."""
+        """The changes that the hunks do not show, such as a rename or a new mode."""
         old, new, said = self.old, self.new, []
         if not (old and new):
             kind = self.sides[0].mode
@@ -133,14 +133,14 @@ class File:
         return [line for number in numbers if side and (line := side.code[number - 1])]
 
     def only_comments(self, hunk: Hunk) -> bool:
-        """The lines around it count too, since opening a comment turns them into one."""
+        """Whether the hunk changes only comments. Context lines count too, since an edit can comment them out."""
         if not (self.old and self.new and hunk.rows):
             return False
         before, after = self.old.code[hunk.old.start : hunk.old.stop], self.new.code[hunk.new.start : hunk.new.stop]
         return list(filter(None, before)) == list(filter(None, after))
 
     def without(self, *hunks: Hunk) -> bytes | None:
-        """The new file with these hunks undone. None where that is undoing all that happened to the file."""
+        """The new file's content with these hunks undone. None if it must be restored whole, as when it is new."""
         if not (self.old and self.new and all(hunk.rows for hunk in hunks)) or self.old.mode[:3] != self.new.mode[:3]:
             return None
         before, after = (re.findall(rb"[^\n]*\n|[^\n]+", side.content or b"") for side in (self.old, self.new))
@@ -158,7 +158,7 @@ class File:
 
 
 def refuse_if_too_large(git: Git, base: str, commit: str) -> None:
-    """Found without reading a file, since a few bytes in git can stand for gigabytes."""
+    """Raise if the change is too large. No file is loaded, since a few bytes in git can expand to gigabytes."""
     pairs = list(_pairs(git.names(*_RAW, "--no-renames", "--raw", "-z", base, commit)))
     if len(pairs) > MAX_FILES:
         excess = f"{MAX_FILES:,} files"
@@ -241,7 +241,7 @@ def _blobs(pairs: list[tuple[_Side, _Side]]) -> list[str]:
 
 
 def _patches(git: Git, base: str, commit: str) -> dict[tuple[str, str], str]:
-    """One call gives nearly all, by their objects. A side that does not exist is empty."""
+    """The patches from one git call, keyed by old and new object id. The id of a missing side is ""."""
     sections = re.split(r"\n(?=diff --git )", readable(git.attempt(*_RAW, *_PATCH, "--full-index", base, commit).raw))
     return {
         (index[1] if index[1].strip("0") else "", index[2] if index[2].strip("0") else ""): text.removesuffix("\n")

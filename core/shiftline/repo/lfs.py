@@ -16,7 +16,7 @@ from shiftline.git import Git
 from shiftline.log import log
 from shiftline.repo.source import ProductRepository
 
-# For a tree's repository. An object that the host could not fetch stays a pointer.
+# This script enables LFS in a tree. An object that the host could not fetch stays a pointer.
 ENABLE_FILTER = """if git lfs version >/dev/null 2>&1; then
     git config filter.lfs.process 'git-lfs filter-process'; git config lfs.skipDownloadErrors true
 fi"""
@@ -56,7 +56,7 @@ def stored_object(mirror: Git, blob: bytes) -> Path | None:
 
 
 class LargeFiles:
-    """git-lfs reads `.lfsconfig` from the mirror's HEAD, which is the real base, so no change can redirect it."""
+    """The mirror's LFS objects. `.lfsconfig` is read from its HEAD, the real base, so no change can redirect them."""
 
     def __init__(self, source: ProductRepository) -> None:
         self._source = source
@@ -69,7 +69,7 @@ class LargeFiles:
         return self._git.attempt("lfs", "version").code == 0
 
     def used_by(self, commit: str) -> bool:
-        """Without git-lfs on the host, pointers are ordinary files."""
+        """Whether `commit` uses LFS and the host has git-lfs. Without git-lfs, pointers are ordinary files."""
         return self.declared_in(commit) and self.installed
 
     def declared_in(self, commit: str) -> bool:
@@ -138,13 +138,13 @@ class LargeFiles:
         return [pointer for pointer in pointers if pointer and self._has(pointer)]
 
     def send(self, commit: str, checkout: Git | None = None) -> None:
-        """Give a commit's new objects to the product, or to this checkout of it. Call it before the commit goes."""
+        """Upload a commit's new objects to the product, or to `checkout`. Call it before pushing the commit."""
         if not (pointers := self.unmerged(commit)):
             return
         local = checkout or self._source.local
         if local:
             self.copy(pointers, _store_of(local))
-            # The operator's own push takes them on from a checkout. Nobody pushes from a bare repository.
+            # From a checkout, the operator's own push uploads the objects. Nobody pushes from a bare repository.
             if local("rev-parse", "--is-bare-repository") == "false" or not self._git.blob("HEAD", ".lfsconfig"):
                 return
         git = self._with_remote(self._source.product.repo)
@@ -189,7 +189,7 @@ def _store_of(git: Git) -> Path:
 
 
 def _copy_verified(pointer: Pointer, source: Path, target: Path) -> None:
-    """A store only ever gains a whole object whose content matches its name."""
+    """Copy an object between stores, atomically and only if its content matches its hash."""
     file = pointer.file_in(target)
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{uuid.uuid4().hex}.tmp")

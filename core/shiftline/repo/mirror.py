@@ -40,7 +40,7 @@ _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 
 
 class Mirror:
-    """The product's address is never stored here, since clones of the mirror go into sandboxes."""
+    """The bare repository. Its config never holds the product's address, since clones of it go into sandboxes."""
 
     def __init__(self, state: Path, product: ProductSettings, secrets: Secrets, journal: Journal | None = None) -> None:
         self.state = state
@@ -72,7 +72,7 @@ class Mirror:
         return self._fetch_if_ours(ticket, branch, self._tip_in_product(branch))
 
     def claim_branch(self, ticket: str, checkout: Git | None = None) -> str | None:
-        """As `fetch_branch`, before a push. If other work has the name, here or in `checkout`, it takes another."""
+        """Like `fetch_branch`, but first picks a new branch name if other work has it in the product or `checkout`."""
         current = self.names.of(ticket)
         is_new = not self.names.pushed(ticket)
         for branch in chain([current], names_for(ticket)):
@@ -151,7 +151,7 @@ class Mirror:
         self.lfs.copy(self.lfs.unmerged("--all"), folder / "lfs")
 
     def check_out_alone(self, commit: str, folder: Path) -> None:
-        """A repository for the host. It holds this commit's history, and so none of the unmerged work."""
+        """Check `commit` out in a new repository on the host, with its history and no unmerged work."""
         folder.mkdir(parents=True)
         git = Git(folder)
         create_repository(git, commit)
@@ -194,7 +194,7 @@ class Mirror:
         return three_way.merge(self.git, ours, theirs)
 
     def undone(self, onto: str, base: str, commit: str) -> tuple[str, list[str]]:
-        """As `merge_tree`, of `onto` and the reverse of a change. Git before 2.40 must be given a history for that."""
+        """Like `merge_tree`, but reverts `base`..`commit` in `onto`. Git before 2.40 needs a made-up history."""
         root = self.commit(f"{commit}^{{tree}}", [], "the change")
         return self.merge_tree(*(self.commit(f"{side}^{{tree}}", [root], side) for side in (onto, base)))
 
@@ -257,7 +257,7 @@ class Mirror:
         return blob.decode(errors=errors)
 
     def _fetch_if_ours(self, ticket: str, branch: str, tip: str | None) -> str | None:
-        """`tip` is where the product has the branch. It is the vault's if the vault made it, whoever added to it."""
+        """Fetch the branch and return its tip if this vault made the branch, even if others have added to it."""
         pushed, ref = self.names.pushed(ticket), f"refs/theirs/{ticket}"
         own = [*pushed, *self.names.built(ticket)]
         if tip is None or not (pushed or tip in own):
@@ -277,7 +277,7 @@ class Mirror:
         return commit if commit == tip else self.git.attempt("merge-base", tip, commit).out.strip()
 
     def _update_base(self, known: str | None) -> str:
-        """A product on this machine is not fetched if its base is still at `known` and its tags are unchanged."""
+        """Fetch the base and return its tip. A local product is skipped if it is at `known` with the same tags."""
         tags = self._tag_stamps()
         record = self.git.folder / "fetched-tags"
         same_tags = tags and record.exists() and record.read_bytes() == tags
@@ -289,7 +289,7 @@ class Mirror:
         return commit
 
     def _tag_stamps(self) -> bytes | None:
-        """Changes whenever the product gets a tag. None if that cannot be seen from this machine's files."""
+        """A value that changes whenever the product gets a tag. None if the product is not on this machine."""
         local = self.source.local
         folder = git_folder_of(local.folder) if local else None
         if folder is None:
@@ -309,7 +309,7 @@ class Mirror:
         """Fetch a branch of the product with no lock held, and then point `ref` at its tip."""
         before = self.git.resolve(ref)
         temporary = f"{_FETCHING}/{uuid.uuid4().hex}"
-        # Git's upkeep would delete files under a clone. It runs in `receive`, with the lock held.
+        # Git's garbage collection could delete files during a clone, so it runs only in `receive`, under the lock.
         options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow", "--no-auto-gc")
         self._reach("fetch", *options, "--", self.product.repo, f"+refs/heads/{branch}:{temporary}")
         commit = self._commit_at(temporary)

@@ -13,7 +13,7 @@ _ACCESS_SETTINGS = ("credential.", "http.", "url.", "core.sshcommand", "lfs.url"
 
 @dataclass(frozen=True)
 class ProductRepository:
-    """`mirror` is where git is asked about a product that is not on this machine."""
+    """The product's repository. If it is not on this machine, git commands about it run in `mirror`."""
 
     product: ProductSettings
     mirror: Git
@@ -39,7 +39,7 @@ class ProductRepository:
         return address if is_remote(address) or "://" in address else str(Path(self.product.repo, address))
 
     def is_private(self) -> bool:
-        """Whether it is the operator's own checkout. Others fetch from a bare one, and a hook may pass a push on."""
+        """Whether a push stays private: the product is a local, non-bare checkout with no post-push hook."""
         if not self.local or self.local("rev-parse", "--is-bare-repository") == "true":
             return False
         hooks = self.hooks_folder(self.local)

@@ -62,7 +62,7 @@ class Submodules:
         return list(self._below(product, commit, trusted, retry))
 
     def filled(self, commit: str, trusted: str) -> list[str]:
-        """The paths of those that a tree gets the files of."""
+        """The paths of the submodules whose files are available to a tree."""
         return [module.path for module in self.of(commit, trusted) if module.available]
 
     def _below(self, parent: _Parent, commit: str, trusted: str | None, retry: bool) -> Iterator[Submodule]:
@@ -89,7 +89,7 @@ class Submodules:
                 yield from self._below(child, wanted, theirs, retry)
 
     def _fetch(self, parent: _Parent, child: _Parent, name: str, commit: str, retry: bool) -> str:
-        """Returns why the commit cannot be had, which is remembered for a while unless `retry`."""
+        """Fetch a submodule's commit. Returns "" or the cause of failure, which is cached unless `retry`."""
         store, pin = child.git, f"refs/pinned/{commit}"
         store.folder.mkdir(parents=True, exist_ok=True)
         failure = store.folder / "failures" / commit
@@ -115,7 +115,7 @@ class Submodules:
             return cause
 
     def _addresses(self, parent: _Parent, child: _Parent, name: str) -> dict[str, bool]:
-        """Where to try, in order, and whether the operator chose that place. Their checkout needs no network."""
+        """The addresses to try, in order, each with whether the operator chose it. A local checkout comes first."""
         addresses = {str(child.checkout): True} if child.checkout else {}
         if parent.checkout and (
             configured := dict(parent.git.at(parent.checkout).settings()).get(f"submodule.{name}.url")

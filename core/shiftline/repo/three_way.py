@@ -10,7 +10,7 @@ from shiftline.git import Git
 
 
 def merge(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
-    """The merged tree, and the paths that conflict. Any driver but `union` is a program, and is not run."""
+    """The merged tree, and the paths that conflict. Of the merge drivers, only the built-in `union` is used."""
     tree, conflicts = plain_merge(git, ours, theirs)
     if not (conflicts and (union := git.with_attribute(ours, conflicts, "merge", "union"))):
         return tree, conflicts
@@ -32,7 +32,7 @@ def plain_merge(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
 
 
 def _without_removed_lines(git: Git, tree: str, paths: list[str], ours: str, theirs: str) -> str:
-    """Git's union brings back a line that one side removed, if the other side wrote next to it."""
+    """`tree` without the lines that one side removed and git's union merge brought back."""
     base = git("merge-base", ours, theirs)
 
     def lines(commit: str, path: str) -> list[bytes]:

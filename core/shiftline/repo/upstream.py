@@ -11,12 +11,12 @@ from shiftline.repo.source import ProductRepository, is_remote
 from shiftline.secrets import without_login
 
 _PATIENCE_SECONDS = 3
-# `plan` and each ticket ask, and a server's answer serves them all for this long.
+# `plan` and every ticket ask the upstream, so its answer is cached for this long.
 _FRESH_SECONDS = 60
 
 
 def behind_upstream(source: ProductRepository) -> str:
-    """Such as "2 commits behind origin/main". It is empty if the base is up to date, or has no upstream."""
+    """Describe how far the base lags, as in "2 commits behind origin/main". "" if it is current or has no upstream."""
     local, base = source.local, source.product.base
     ours = local.resolve(f"refs/heads/{base}") if local else None
     if not (local and ours):
@@ -38,14 +38,14 @@ def behind_upstream(source: ProductRepository) -> str:
 
 
 def stale_base_warning(source: ProductRepository) -> str:
-    """For `plan` and `doctor`. It is empty if there is nothing to say."""
+    """A warning for `plan` and `doctor` if the base is behind its upstream, or ""."""
     product, behind = source.product, behind_upstream(source)
     advice = f"Pull it in {product.repo}, or tickets are built on the old code."
     return f"{product.base} is {behind}. {advice}" if behind else ""
 
 
 def _tip_there(source: ProductRepository, local: Git, address: str, branch: str, fetched: str | None) -> str:
-    """It is empty if the upstream cannot be reached."""
+    """The tip of the upstream's branch, or "" if the upstream cannot be reached."""
     file = source.mirror.folder.with_name("upstream.json")
     ref = f"refs/heads/{branch}"
     # After a fetch or a push, the operator's repository knows better than the saved answer.

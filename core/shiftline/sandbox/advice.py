@@ -12,7 +12,7 @@ _CLOUDS = (
     "|gh|glab|kubectl|helm|supabase|stripe|vault"
 )
 _CHANGES = r"(create|add|put|set|update|edit|change|delete|remove|rm|attach|detach|import|execute|grant|revoke|write)\b"
-# A kind of request, the programs, and what their arguments must hold. The first that fits counts.
+# Each row has a request kind, the programs, and a pattern for their arguments. The first match wins.
 _OUTSIDE = (
     ("domain", _CLOUDS, r"domains?\b.*\b(buy|register|purchase|transfer|renew|add)\b"),
     ("dns", _CLOUDS, rf"\b(dns|route53|records|record-sets?)\b.*\b{_CHANGES}|^rr(create|delete)"),
@@ -77,7 +77,7 @@ def advice_on_failure(script: str) -> str:
 
 
 def _pushes(call: Invocation) -> bool:
-    """A push to a folder stays in the sandbox."""
+    """Whether the call is a `git push` that leaves the sandbox. A push to a local folder does not."""
     words = list(call.arguments) if call.program == "git" else []
     while words and words[0].startswith("-"):
         del words[: 2 if words[0] in ("-C", "-c", "--git-dir", "--work-tree") else 1]

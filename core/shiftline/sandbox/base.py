@@ -1,4 +1,4 @@
-"""What every sandbox is asked to do, and the part of it that they share."""
+"""The interface of a sandbox, and the code that all sandboxes share."""
 
 import os
 import shlex

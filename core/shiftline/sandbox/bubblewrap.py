@@ -55,7 +55,7 @@ class Bubblewrap(Sandbox):
         return Path("/run/shiftline") / name
 
     def run(self, tree: Tree, command: Command) -> Result:
-        """A file that is to be hidden can vanish just before bubblewrap covers it. The command has not begun then."""
+        """Run the command. Retry once if it never started because a file that was to be hidden had just vanished."""
         result = super().run(tree, command)
         refused = re.fullmatch(r"bwrap: Can't \w+[^/]* (/.+): Read-only file system\s*", result.output)
         return super().run(tree, command) if refused and not result.ok and not Path(refused[1]).exists() else result
@@ -65,7 +65,7 @@ class Bubblewrap(Sandbox):
         if not self.config.boundary.has_limits:
             yield self._launch(tree, command, [word for path in _TEMPORARY for word in ("--tmpfs", path)])
             return
-        # On disk they take no memory, and can still be measured once the command has ended.
+        # Temporary folders on disk take no memory, and can still be measured once the command has ended.
         with scratch_folder(self.state) as folder:
             mounts = []
             for number, path in enumerate(_TEMPORARY):
@@ -99,7 +99,7 @@ class Bubblewrap(Sandbox):
             yield from ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path))
 
     def _mounts(self, visible: list[Path]) -> list[str]:
-        """Outer paths first, so that a private folder is covered and a toolchain inside it is shown again."""
+        """The mount arguments, outer paths first, so that a toolchain inside a hidden folder is visible again."""
         shown = [path for path in visible if path.exists()]
         steps = [(path, ["--ro-bind", str(path), str(path)]) for path in shown]
         holders = {holder: os.path.realpath(holder) for holder in (*SYSTEM, *shown)}
@@ -118,7 +118,7 @@ class Bubblewrap(Sandbox):
 
 
 def find_bubblewrap() -> str:
-    """The program, once it has been seen to start a sandbox: being installed is not enough."""
+    """The path of bubblewrap. Raises unless it really starts a sandbox, since being installed is not enough."""
     if sys.platform != "linux":
         raise SandboxMissing(
             f'No sandbox: bubblewrap needs Linux. Use a Linux server, or try sandbox = "srt".\n{WAIVER}'
@@ -145,10 +145,7 @@ def sandbox_starts() -> bool:
 
 
 def _apparmor_remedy(program: str) -> str:
-    """Ubuntu's own profile lets bubblewrap make a namespace, and gives what runs inside no privileges there.
-
-    It is empty where AppArmor does not restrict user namespaces.
-    """
+    """How to load Ubuntu's AppArmor profile for bubblewrap, or "" if AppArmor does not restrict user namespaces."""
     if not (_APPARMOR.exists() and _APPARMOR.read_text().strip() == "1"):
         return ""
     profile, unconfined = _PROFILES / "bwrap-userns-restrict", _PROFILES / "bwrap"
@@ -157,7 +154,7 @@ def _apparmor_remedy(program: str) -> str:
         # Two profiles for one program clash.
         steps += [f"sudo rm {unconfined}"]
     if not profile.exists():
-        # It is installed from 25.04 on. Before that it is an optional extra.
+        # Ubuntu installs the profile from 25.04 on. Before that it is in an optional package.
         steps += [
             "sudo apt install apparmor-profiles",
             f"sudo install -m 644 /usr/share/apparmor/extra-profiles/{profile.name} {_PROFILES}/",

@@ -15,7 +15,7 @@ _AUTHORITY = "Shiftline key proxy"
 
 
 class Authority:
-    """It writes its own certificate to `certificate`."""
+    """Issues TLS certificates for hosts. It writes its own certificate to the file `certificate`."""
 
     def __init__(self, certificate: Path) -> None:
         self._key = ec.generate_private_key(ec.SECP256R1())

@@ -14,12 +14,12 @@ MAX_FILE_BYTES = 5_000_000
 
 
 class FileRefused(ShiftlineError):
-    """The message goes back to the model."""
+    """A file cannot be read or written as asked. The message goes back to the model."""
 
 
 @dataclass(frozen=True)
 class Files:
-    """`inside` is the checkout's path as the agent's commands see it."""
+    """The files of the checkout at `root`. `inside` is the checkout's path as the agent's commands see it."""
 
     root: Path
     inside: Path
@@ -62,7 +62,7 @@ class Files:
             return decoded(name, file.read(MAX_FILE_BYTES + 1))
 
     def write(self, name: str, content: str) -> bool:
-        """Returns whether it added the file's line endings or byte order mark. Content with CRLF keeps its own."""
+        """Write a file in its old line endings and byte order mark, unless `content` has CRLF. True if it differed."""
         path, text = self.locate(name), content
         if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
             stored = readable(path.read_bytes())

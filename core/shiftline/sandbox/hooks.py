@@ -74,7 +74,7 @@ class Hooks:
         }
         with scratch_folder(self.state) as scratch:
             (scratch / "input").write_bytes(json.dumps(event, ensure_ascii=False).encode(errors="replace") + b"\n")
-            # Started in the vault: from the workspace, an interpreter would import the agent's files.
+            # The hook starts in the vault, since in the workspace an interpreter could import the agent's files.
             result = run_bounded(
                 argv_of(hook, self.vault),
                 cwd=self.vault,
@@ -113,12 +113,12 @@ class Hooks:
 
 
 def watches_reads(config: Config) -> bool:
-    """Such a hook must see every read, so nothing else may show an agent a file's text."""
+    """Whether a hook matches Read or Grep. If so, nothing else may show an agent a file's text."""
     return any(hook.matches(tool) for hook in config.boundary.hooks for tool in ("Read", "Grep"))
 
 
 def argv_of(hook: Hook, vault: Path) -> list[str]:
-    """No shell reads the command, so no variable can point it at a file of the agent's."""
+    """The hook's argument list. No shell expands it, so no variable can point it at a file of the agent's."""
     name, *arguments = (os.path.expanduser(word) for word in shlex.split(hook.command))  # noqa: PTH111
     program = vault / name if "/" in name or (vault / name).exists() else Path(shutil.which(name) or vault / name)
     scripts = [vault / word for word in arguments[:1] if word.endswith((".py", ".sh", ".js", ".mjs", ".ts", ".rb"))]

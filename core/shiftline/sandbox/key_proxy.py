@@ -48,17 +48,15 @@ class _ProxiedKey:
     stand_in: bytes
 
     def put_into(self, header: bytes) -> bytes:
-        """A client sends the password of an address decoded, and then in Base64."""
+        """Replace the stand-in in `header` with the real key, also inside Basic authentication's Base64."""
         if header.startswith(b"Basic ") and self.stand_in in (login := b64decode(header[6:])):
             return b"Basic " + b64encode(login.replace(self.stand_in, unquote_to_bytes(self.real)))
         return header.replace(self.stand_in, self.real)
 
 
 class KeyProxy(ExitStack):
-    """It reaches only `hosts`, through the operator's own `proxy` if they have one.
-
-    Each of the `variables` is a key, or else an address or JSON with some of the `secrets` in it.
-    """
+    """The proxy reaches only `hosts`, through the operator's own `proxy` if they have one. Each of the `variables` is a
+    key, or else an address or JSON with some of the `secrets` in it."""
 
     def __init__(
         self, variables: Mapping[str, str], hosts: Sequence[str], proxy: str | None, secrets: Secrets = NO_SECRETS
@@ -85,7 +83,7 @@ class KeyProxy(ExitStack):
         return variables | dict.fromkeys(_TRUST, str(self.certificate))
 
     def listen(self, to: Address | None = None) -> int:
-        """A new port on loopback. It takes requests for the server at `to`, or else those that a proxy takes."""
+        """Listen on a new loopback port and return it. Requests go to `to`; without it, this is an HTTP proxy."""
         server = ThreadingTCPServer(("127.0.0.1", 0), lambda connection, *_: self._serve(connection, to))  # type: ignore[arg-type]
         server.daemon_threads = True
         self.enter_context(server)
@@ -144,7 +142,7 @@ class KeyProxy(ExitStack):
             response.close()
 
     def _without_keys(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        """The end of a chunk is held back while it could be the start of a key."""
+        """Replace keys with stand-ins in a stream. A chunk's end is held back while it could be the start of a key."""
         keys, held = {key.real: key.stand_in for key in self._keys if len(key.real) >= _SHORTEST_SOUGHT}, b""
         for chunk in chunks:
             held += chunk

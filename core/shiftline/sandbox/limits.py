@@ -22,7 +22,7 @@ _BLOCK_BYTES = 512
 _NICENESS = 10
 _POLL_SECONDS = 0.1
 _DISK_SCAN_SECONDS = 5
-# Each kind of measuring waits this many times as long as it took, so that it never occupies the engine.
+# After a measurement, the watch rests this many times as long as it took, so that it never hogs the engine.
 _REST_FACTOR = 10
 # A process may end, or refuse to be read, at any moment. The next poll sees what is there then.
 _GONE = (psutil.Error, OSError)
@@ -46,7 +46,7 @@ class Watch:
         self._used_since_scan = 0
 
     def lower_priority(self, pid: int) -> None:
-        """The engine, the room and SSH get the processor and the disk first, and the kernel kills them last."""
+        """Lower the command's CPU and disk priority, and make it the first to be killed when memory runs out."""
         with ignoring(*_GONE, doing="lower a command's priority"):
             process = psutil.Process(pid)
             process.nice(max(process.nice(), _NICENESS))
@@ -70,12 +70,12 @@ class Watch:
         return self._disk_exceeded(processes, in_memory)
 
     def exceeded_at_end(self) -> str:
-        """A command can fill a disk between two polls."""
+        """Check the disk limit once more, since a command can fill a disk between two polls."""
         self._earliest_scan = 0
         return self._disk_exceeded([], 0)
 
     def _disk_exceeded(self, processes: list[psutil.Process], in_memory: int) -> str:
-        """A scan is slow, so it is made rarely, or when the whole disk has lost enough room to matter."""
+        """The disk limit's message if it is exceeded. The slow scan runs rarely, or when free space has dropped."""
         if not (limit := self._boundary.disk_mb):
             return ""
         now, free = time.monotonic(), shutil.disk_usage(self._folders[0]).free
@@ -106,7 +106,7 @@ def _each(processes: Sequence[psutil.Process], read: Callable[[psutil.Process], 
 
 
 def _started_by(pid: int) -> list[psutil.Process]:
-    """Its descendants. Without a sandbox an orphan gets another parent, and is found by its session."""
+    """The descendants of `pid`. Without a sandbox an orphan gets another parent, so it is found by its session."""
     found: dict[int, psutil.Process] = {}
     with suppress(*_GONE):
         found = {process.pid: process for process in psutil.Process(pid).children(recursive=True)}
@@ -118,7 +118,7 @@ def _started_by(pid: int) -> list[psutil.Process]:
 
 
 def _uses_more(processes: list[psutil.Process], limit: int) -> bool:
-    """Resident sizes are quick to read but count shared pages many times, so proportional sizes decide."""
+    """Whether the processes use over `limit` bytes. RSS is quick to read but overcounts, so PSS confirms it."""
     if sum(_each(processes, lambda process: process.memory_info().rss)) <= limit:
         return False
     return sum(_each(processes, _proportional_size)) > limit
@@ -155,7 +155,7 @@ def _tmpfs_mounts(pid: int) -> dict[int, str]:
 
 
 def _written_since(start: float, folders: Sequence[Path]) -> int:
-    """The size of the files that have changed. find complains of those that vanish meanwhile, which need no count."""
+    """The bytes in files that changed since `start`. find's errors about files that vanish are ignored."""
     command = ["find", *map(str, folders), "-newerct", f"@{start:.3f}", "-printf", r"%i %b\n"]
     rows = subprocess.run(command, capture_output=True, env={"PATH": os.defpath}).stdout.splitlines()
     return sum(int(row.split()[1]) for row in set(rows)) * _BLOCK_BYTES

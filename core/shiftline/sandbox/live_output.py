@@ -15,7 +15,7 @@ from shiftline.secrets import Secrets
 
 _KEPT_BYTES, _SHOWN_LINES = 16_000, 60
 _SAVE_SECONDS = 0.5
-# It may be the start of a secret, which cannot be masked until the rest has come.
+# A last, unfinished word may be the start of a secret, which cannot be masked until the rest has come.
 _UNFINISHED_WORD = re.compile(r"[\w+/=-]{1,4000}\Z")
 _destination: ContextVar[tuple[Path, str] | None] = ContextVar("destination", default=None)
 
@@ -46,7 +46,7 @@ def running_commands(folder: Path, ticket: str) -> list[RunningCommand]:
 
 
 class LiveOutput:
-    """A command that ends within half a second writes no file."""
+    """Keeps the end of a running command's output in a file. A command that ends in half a second writes none."""
 
     def __init__(self, command: str, secrets: Secrets) -> None:
         destination = _destination.get()
@@ -58,7 +58,7 @@ class LiveOutput:
         self._is_saved = False
 
     def feed(self, chunk: bytes) -> None:
-        """Call it with no bytes too, so that the last output before a silence is shown."""
+        """Add output. Call it with no bytes too, so that the last output before a silence is saved."""
         self._tail = (self._tail + chunk)[-_KEPT_BYTES:]
         self._is_saved = self._is_saved and not chunk
         if self._file and not self._is_saved and time.time() - self._saved_at > _SAVE_SECONDS:

@@ -16,7 +16,7 @@ def named_lock(state: Path, name: str) -> FileLock:
 
 @contextmanager
 def holding(lock: FileLock, cancelled: Callable[[], object]) -> Iterator[None]:
-    """`cancelled` ends the wait by returning true, or by raising."""
+    """Hold `lock`, waiting for it if need be. `cancelled` ends the wait by returning true, or by raising."""
     while not lock.is_locked:
         try:
             lock.acquire(timeout=0.2)

@@ -97,7 +97,7 @@ def run_bounded(
     watch: "Watch | None" = None,
     on_output: Callable[[bytes], None] = lambda chunk: None,
 ) -> Result:
-    """`on_output` is given each piece of output as it arrives, and no bytes several times a second."""
+    """Run a program within its limits. `on_output` gets each chunk of output, and b"" several times a second."""
     started = time.monotonic()
     output, errors = Clipper(limit, on_output), Clipper(limit)
     with (
@@ -140,7 +140,7 @@ def run_bounded(
 def talking_to(
     argv: Sequence[str], cwd: Path, env: Mapping[str, str], errors: Path
 ) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """A program's input and output, for as long as it is talked to. Nothing of it outlives that, or the engine."""
+    """Start a program and yield its stdin and stdout. Its processes die when the block or the engine ends."""
     theirs, ours = os.pipe()
     command = ["/bin/sh", "-c", _LIFELINE, "sh", f"/dev/fd/{theirs}", *argv]
     with (

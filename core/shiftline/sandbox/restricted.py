@@ -30,7 +30,7 @@ def restricted_paths(state: Path, allowed: Sequence[Path]) -> list[Path]:
 
 
 def _recent_search(state: Path, folder: Path) -> list[str]:
-    """A search that took longer is reused for longer, by later processes too."""
+    """The cached result of `_search`, shared between processes. A slower search is cached for longer."""
     record = state / "restricted" / f"{str(folder).replace('/', '-')}.json"
     if folder not in _searches and record.exists():
         with ignoring(ValueError, doing=f"read {record}"):
@@ -47,7 +47,7 @@ def _recent_search(state: Path, folder: Path) -> list[str]:
 
 
 def _search(folder: Path) -> list[str]:
-    """find also reports the folders that the operator cannot enter, which no sandbox can enter either."""
+    """The paths in `folder` that not everyone may read. Errors about folders that cannot be entered are harmless."""
     closed = ("(", "!", "-perm", "-004", "-o", "-type", "d", "!", "-perm", "-001", ")")
     command = ["find", str(folder), "!", "-type", "l", *closed, "-print0", "-prune"]
     listed = subprocess.run(command, capture_output=True, env={"PATH": os.defpath})

@@ -50,7 +50,7 @@ class Srt(Sandbox):
 
     @contextmanager
     def _launching(self, tree: Tree, command: Command, ports: Ports) -> Iterator[Launch]:
-        """It is started in an empty folder, since it puts placeholder files in the one that it starts in."""
+        """Prepare the launch. srt starts in an empty folder, since it puts placeholder files where it starts."""
         visible = [*readable(self.config), *command.visible]
         own = {"PATH": search_path(self.config, visible), "HOME": str(tree.home), "TMPDIR": "/tmp"}
         own |= {name: str(file) for name, file in command.files.items()}
@@ -61,7 +61,7 @@ class Srt(Sandbox):
         proxies = {name: env.pop(name) for name in command.env if _PROXY.fullmatch(name)}
         with TemporaryDirectory() as name:
             folder = Path(name).resolve()
-            # Read inside, so that no value is on a command line and none is given to srt's own process on the host.
+            # Variables go in a script that runs inside, so no value is on a command line or in srt's own process.
             lines = [f"export {key}={shlex.quote(value)}" for key, value in env.items()]
             lines += [f"cd {shlex.quote(str(tree.repo))} || exit", *self._lending(command), *_forwarding(ports)]
             (folder / "enter").write_text("\n".join([*lines, f"exec {SHELL} -c {shlex.quote(self._script(command))}"]))
@@ -72,7 +72,7 @@ class Srt(Sandbox):
             yield Launch(argv, {"PATH": os.environ.get("PATH", ""), "HOME": name, "TMPDIR": name, **proxies}, folder)
 
     def _hosts(self, command: Command) -> list[str]:
-        """srt cannot allow every host. Set-up gets the operator's list, and the mirrors that their settings name."""
+        """The hosts to allow. srt cannot allow all, so set-up gets `boundary.allow` and the mirrors in its settings."""
         if not command.network:
             return list(command.hosts)
         settings = [value for name, value in command.env.items() if not _PROXY.fullmatch(name)]
@@ -80,7 +80,7 @@ class Srt(Sandbox):
         return list(dict.fromkeys([*self.config.boundary.allow, *_ADDRESS.findall(" ".join(settings))]))
 
     def _lending(self, command: Command) -> Iterator[str]:
-        """Links, which lead nowhere once the files are no longer shown."""
+        """Commands that link `home_files` into the scratch home. The links lead nowhere for later commands."""
         for name in command.home_files:
             yield f"mkdir -p ~/{Path(name).parent} && ln -sf {shlex.quote(str(Path.home() / name))} ~/{name}"
 
@@ -105,7 +105,7 @@ class Srt(Sandbox):
 
 
 def _loopback_ports(hosts: Sequence[str]) -> Ports:
-    """An allowed port of the host's loopback, such as a local model's, appears on the sandbox's own."""
+    """The allowed ports of the host's loopback, such as a local model's, to forward into the sandbox."""
     found = re.findall(r"(?m)^(localhost|127\.0\.0\.1):(\d+)$", "\n".join(hosts))
     return {int(port): (name, int(port)) for name, port in found}
 

@@ -32,7 +32,7 @@ def fill_submodules(
 
 
 def empty_submodules(mirror: Mirror, sandbox: Sandbox, tree: Tree, before: str, after: str, setup: str) -> None:
-    """Git leaves a submodule's files behind when it goes to a commit that lacks the submodule."""
+    """Empty the submodules of `before` that `after` lacks. Git would leave their files behind."""
     kept = mirror.submodules.filled(after, setup)
     if gone := [module.path for module in mirror.submodules.of(before, setup) if module.path not in kept]:
         sandbox.run_script(tree, Command(f"for path in {shlex.join(gone)}; do {_EMPTY_SUBMODULE}; done"))

@@ -13,7 +13,7 @@ from shiftline.trees.repeating import repeat_setup
 
 @dataclass(frozen=True)
 class CleanTree(Tree):
-    """`generated` has the result of rebuilding its generated code, or of set-up if that was repeated and failed."""
+    """`generated` is the result of rebuilding generated code, or of repeating set-up if that failed."""
 
     generated: Generated | None = None
 

@@ -20,12 +20,12 @@ from shiftline.sandbox.base import Tree
 from shiftline.trees.installing import INSTALLATION
 
 _PARTS = ("repo", "home")
-# The first names the snapshot that a tree was copied from, and the second lists the copy as it was when new.
+# `origin` names the snapshot that a tree was copied from. `listing` lists the copy's files when it was new.
 _ORIGIN, _LISTING = "origin", "listing"
 _KEPT_COPIES = 4
 # Past this many changed paths, a new copy is quicker.
 _MOST_RESTORED = 2000
-# A file system's clock has moved on after this long.
+# A file system's timestamps advance at least once in this time.
 _TICK_SECONDS = 0.015
 
 
@@ -85,7 +85,7 @@ def changes_are_visible(folder: Path) -> bool:
 
 
 def _identity(snapshot: Tree) -> str:
-    """A snapshot that is removed and made again has the same name, and may hold other files."""
+    """Identify one build of a snapshot. A rebuilt snapshot has the same name, but may hold other files."""
     return f"{snapshot.folder.name} {(snapshot.folder / INSTALLATION).stat().st_mtime_ns}"
 
 
@@ -150,7 +150,7 @@ def _remove(path: Path) -> None:
 
 
 def _find(folder: Path, *arguments: str) -> bytes:
-    """Without TZ, find would look up the time zone again for every file."""
+    """List each file's inode, change time, type and path. TZ is set to save a time zone lookup per file."""
     command = ["find", *arguments, "-printf", r"%i %C@ %y %p\0"]
     done = subprocess.run(command, cwd=folder, capture_output=True, env={"PATH": os.defpath, "TZ": "UTC0"})
     if done.returncode:
@@ -159,7 +159,7 @@ def _find(folder: Path, *arguments: str) -> bytes:
 
 
 def _copy(sources: list[Path], folder: Path) -> None:
-    """cp shares blocks where the file system can, and is several times faster than copying in Python."""
+    """Copy with cp, which shares blocks where it can and is several times faster than Python."""
     done = subprocess.run(["cp", "-a", "--", *sources, folder], capture_output=True, text=True, errors="replace")
     if done.returncode:
         cause = done.stderr.partition("\n")[0]

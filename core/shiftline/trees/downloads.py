@@ -18,7 +18,7 @@ _ENV = dict(every(lambda ecosystem: ecosystem.packages.downloads.env.items()))
 
 
 def keeping_downloads(sandbox: Sandbox, command: Command, folder: Path) -> Command:
-    """`folder` is an empty scratch folder."""
+    """`command`, changed so that package managers keep their downloads. `folder` is an empty scratch folder."""
     if sandbox.name == "none":
         return command
     for hook in every(lambda ecosystem: ecosystem.packages.downloads.hooks):
@@ -28,7 +28,7 @@ def keeping_downloads(sandbox: Sandbox, command: Command, folder: Path) -> Comma
 
 
 def set_downloads_aside(tree: Tree) -> None:
-    """Move them to `downloads` in the tree's folder, so that they are not copied into every tree."""
+    """Move the download caches to `downloads` in the tree's folder, so that they are not copied into every tree."""
     root = tree.folder.resolve()
     for cache in [path for pattern in _CACHES for path in root.glob(pattern) if path.resolve() == path]:
         target = root / "downloads" / cache.relative_to(root)
@@ -45,7 +45,7 @@ def offline(script: str, downloads: Path) -> Command:
 
 
 def with_package_settings(command: Command, secrets: Secrets) -> Command:
-    """Set-up alone is given the network, and the user's package-mirror, proxy and certificate settings."""
+    """`command` with the network and the user's package-mirror, proxy and certificate settings. For set-up only."""
     env = {name: value for name, value in secrets.environment.items() if _VARIABLES.fullmatch(name)}
     paths = [Path(word.removeprefix("file://")) for value in env.values() for word in value.split()]
     return replace(

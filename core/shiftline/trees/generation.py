@@ -78,7 +78,7 @@ def generate(trees: Trees, tree: Tree, commit: str, setup: str, cancelled: Calla
 
 
 def find_generator(trees: Trees, setup: str, cancelled: Callable[[], bool] = lambda: False) -> Generator:
-    """It is worked out once for each result of set-up."""
+    """Find the commands that rebuild generated code. The answer is cached for each result of set-up."""
     product = trees.config.product
     if not product.setup:
         return Generator(command=product.generate)
@@ -97,7 +97,7 @@ def find_generator(trees: Trees, setup: str, cancelled: Callable[[], bool] = lam
 
 def _try_steps(trees: Trees, setup: str, candidates: list[str], cancelled: Callable[[], bool]) -> Generator:
     def trial(script: str, step: str, files: list[str]) -> tuple[list[str], Reads]:
-        """There are no files if the step fails."""
+        """Run `script` on `step` in a new tree. Returns the files it lists (none on failure) and its reads."""
         with scratch_folder(trees.state) as folder, trees.laid_out(setup, setup, cancelled) as tree:
             listing = folder / "files"
             listing.write_text("".join(f"{name}\0" for name in files))

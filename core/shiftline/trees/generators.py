@@ -21,7 +21,7 @@ class Generator(Record):
 
 
 def known_generator(state: Path, installation_name: str) -> Generator:
-    """An empty one, if none has been worked out yet."""
+    """The cached generator of an installation, or an empty generator if none has been found yet."""
     record = generator_file(state, installation_name)
     return Generator.model_validate_json(record.read_bytes()) if record.exists() else Generator()
 

@@ -40,7 +40,7 @@ class Inputs:
 
 
 def inputs_of_setup(mirror: Mirror, sandbox: Sandbox, commit: str) -> Inputs:
-    """Those of what set-up installs on a commit. Its `tree` is the manifests alone."""
+    """The cache inputs for running set-up on `commit`. `tree` holds only the manifests and files that set-up names."""
     product = sandbox.config.product
     named = named_by(product.setup, product.folder)
     listing = mirror.listing(commit) if product.setup else {}
@@ -58,7 +58,7 @@ def inputs_of_setup(mirror: Mirror, sandbox: Sandbox, commit: str) -> Inputs:
 
 
 def inputs_of_run(mirror: Mirror, sandbox: Sandbox, tree: str, setup: str, command: object) -> Inputs:
-    """Those of `command` in a clean checkout of a commit or tree. `command` is any value that says what is run."""
+    """The cache inputs for running `command` on a clean checkout of `tree`. `command` can be any JSON-like value."""
     config = sandbox.config
     installed = inputs_of_setup(mirror, sandbox, setup_for_tree(mirror, tree, setup))
     return Inputs(
@@ -73,7 +73,7 @@ def inputs_of_run(mirror: Mirror, sandbox: Sandbox, tree: str, setup: str, comma
 
 
 def _toolchain(sandbox: Sandbox) -> object:
-    """A runtime that is upgraded on the host has another path, size or date."""
+    """Identify the sandbox and the runtimes. Upgrading a runtime changes its path, size or date."""
     config = sandbox.config
     path = search_path(config, readable(config))
     files = [Path(found).resolve() for name in _RUNTIMES if (found := shutil.which(name, path=path))]
@@ -89,7 +89,7 @@ def _data(mirror: Mirror, commit: str) -> object:
 
 
 def setup_for_tree(mirror: Mirror, tree: str, setup: str) -> str:
-    """`setup`, or the commit below it whose manifests `tree` has. So "before" runs on the base's own packages."""
+    """The set-up commit with the same manifests as `tree`, so that a run on the base gets the base's packages."""
     base = mirror.real_base(setup)
     if base == setup:
         return setup

@@ -59,11 +59,8 @@ class NeedsNetwork(SetupFailed):
 
 
 class Installation(Record):
-    """What set-up did on a commit. Its downloads are in `folder`. `paths` are what it added to the checkout.
-
-    By step, `made` has the outermost paths that the step added, and `needs` the earliest step whose files it removed
-    or changed.
-    """
+    """What set-up did on a commit. Its downloads are in `folder`. `paths` are what it added to the checkout. For each
+    step, `made` lists the outermost paths it added, and `needs` the earliest step whose files it changed."""
 
     commit: str
     folder: str
@@ -73,7 +70,7 @@ class Installation(Record):
     needs: list[int]
 
     def restart_for(self, step: int) -> int:
-        """The step to start from, so that all which `step` and the later ones found is there again."""
+        """The step to restart from in order to repeat `step`: an earlier one, if later steps changed its files."""
         earliest = min(self.needs[step:], default=step)
         return self.restart_for(earliest) if earliest < step else step
 
@@ -117,7 +114,7 @@ def run_setup(
         if not result.ok:
             cause = f"setup:{inputs_of_setup(mirror, sandbox, commit).key}"
             raise SetupFailed(cause, f"Set-up failed on {commit[:7]} ({result.ending}).", result.output)
-        # Mounting the lent settings left empty files in their place.
+        # Mounting `home_files` left empty files in the scratch home, so they are removed.
         closing = f"""{list_files}; _list_files end; git ls-files -z --others --directory >"$SHIFTLINE_STEPS/paths" &&
             cd && rm -f {shlex.join(command.home_files)}"""
         sandbox.run_script(tree, Command(closing, files=files))
@@ -152,7 +149,7 @@ def _names_in(listing: Path) -> list[str]:
 
 
 def _mask_secrets(config: Config, secrets: Secrets, tree: Tree) -> None:
-    """Package managers write tokens into settings and logs. Each file keeps its length, so a binary still works."""
+    """Overwrite the secrets that set-up left in files. Each file keeps its length, so a binary still works."""
     forms = {
         form
         for value in setup_secrets(config, secrets).values()

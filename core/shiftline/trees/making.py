@@ -72,7 +72,7 @@ class Trees:
                 self.release(tree)
 
     def installation_name(self, setup: str, cancelled: Callable[[], bool]) -> str:
-        """It differs between any two commits on which set-up may have made different files."""
+        """A name for the result of set-up on `setup`. Two commits share a name only if the result is the same."""
         if self._sets_up_in_place:
             return f"{inputs_of_setup(self.mirror, self.sandbox, setup).key}-{setup}"
         return snapshot_for(self.mirror, self.sandbox, setup, cancelled).folder.name
@@ -105,7 +105,7 @@ class Trees:
             empty_submodules(self.mirror, self.sandbox, tree, setup, commit, setup)
         installation = installation_in(tree)
         installed = installation.paths if installation else []
-        # The product may not ignore what set-up made, and a search must skip it all the same.
+        # Searches must skip what set-up made, even if the product's .gitignore does not list it.
         excluded = "".join(f"/{escape_glob(path)}\n" for path in installed)
         if excluded and not in_place:
             (tree.repo / ".git/info").mkdir(exist_ok=True)
@@ -115,6 +115,6 @@ class Trees:
 
     @property
     def _sets_up_in_place(self) -> bool:
-        """With no fixed path, an environment made elsewhere would point at another tree's code."""
+        """Whether set-up must run in each tree: without a fixed path, a copied environment points at another tree."""
         tree = Tree(self.state)
         return self.sandbox.inside(tree) == tree.repo

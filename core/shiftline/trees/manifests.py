@@ -25,12 +25,12 @@ _READS = {"make": "Makefile", "just": "justfile"} | {
 
 
 def is_manifest(product: ProductSettings, path: str) -> bool:
-    """In a monorepo, only those in the product's folder, directly above it, or in a folder that set-up names."""
+    """Whether `path` is a manifest. In a monorepo it must be in or above the product's folder, or named by set-up."""
     return _manifests(product.folder, product.setup, *product.manifests).match_file(path)
 
 
 def is_read_by_name(product: ProductSettings, path: str) -> bool:
-    """Tools look for such a file by its name, and not because they take all that a folder holds."""
+    """Whether tools open this file by its name, as with a manifest, and not by listing its folder."""
     return is_manifest(product, path) or is_description(path) or "/.git" in f"/{path}"
 
 
@@ -46,12 +46,12 @@ def _manifests(folder: str, setup: str, *declared: str) -> "GitIgnoreSpec":
 
 
 def is_description(path: str) -> bool:
-    """An installer copies such a file into a package's description, where an edit changes no result."""
+    """Whether `path` is a README or similar, which an installer copies only into the package's description."""
     return _DESCRIPTION.fullmatch(posixpath.basename(path)) is not None
 
 
 def named_by(command: str, folder: str = "") -> set[str]:
-    """The paths that a command may name, outright or by the program that it starts, from the root or from `folder`."""
+    """The paths that `command` may refer to, from the root or from `folder`. `make` refers to `Makefile`."""
     words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
     words |= {_READS[word] for word in words if word in _READS}
     if not folder:

@@ -36,7 +36,7 @@ def outdating(
 def outdated_by(
     config: Config, mirror: Mirror, installation: Installation, generator: Generator, changed: Mapping[str, bool]
 ) -> dict[str, int]:
-    """As `outdating`, for changed paths. Each comes with whether it is new."""
+    """Like `outdating`, for the given paths. `changed` maps each path to whether the file is new."""
     product = config.product
     is_declared = matcher(product.manifests).match_file
     script = steps(product.setup)
@@ -61,7 +61,7 @@ def outdated_by(
 
 
 def _steps_that_read_through_git(config: Config, mirror: Mirror, installation: Installation) -> list[int]:
-    """By the command itself, or by a script that it names. Any file may count for them."""
+    """The steps that read files from git's objects, directly or in a script. Any changed file may affect them."""
     product = config.product
     found = []
     for number, step in enumerate(steps(product.setup)):

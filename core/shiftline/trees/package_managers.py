@@ -17,7 +17,7 @@ _VERSION = r"([\w^~<>=!*][\w.^~<>=!*,+| -]*)?"
 
 
 def manager_of(config: Config, mirror: Mirror, commit: str, manifest: str) -> tuple[PackageManager, str] | None:
-    """A manifest's manager, and the path of the nearest lock file at or above it. That is empty if there is none."""
+    """A manifest's package manager, and the nearest lock file at or above it ("" if there is none)."""
     listing = mirror.listing(commit)
     candidates = _candidates(manifest)
     # Where a product has two lock files, the one that set-up uses is the one that counts.
@@ -31,7 +31,7 @@ def manager_of(config: Config, mirror: Mirror, commit: str, manifest: str) -> tu
 
 
 def lock_command(config: Config, mirror: Mirror, base: str, commit: str) -> str:
-    """What brings the lock files in line with the manifests that `commit` changes. It is empty if they have none."""
+    """The command that updates the lock files of the manifests that `commit` changes, or "" if none has one."""
     commands = []
     for change in mirror.changes(base, commit):
         manager, lock = manager_of(config, mirror, base, change.path) or (None, "")
@@ -43,7 +43,7 @@ def lock_command(config: Config, mirror: Mirror, base: str, commit: str) -> str:
 
 
 def in_product(config: Config, manager: PackageManager, folder: str, commands: list[str]) -> str:
-    """A manager's commands as one line that starts at the repository's root, and gets the manager as set-up does."""
+    """Join `commands` into one shell line that runs in `folder`, and calls the package manager as set-up does."""
     line = " && ".join(manager.as_in_setup(commands, config.product.setup))
     return f"(cd {shlex.quote(f'./{folder}')} && {line})" if folder else line
 

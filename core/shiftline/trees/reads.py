@@ -40,7 +40,7 @@ class Reads(Record):
 
 
 class ReadWatch:
-    """A command starts its step N by writing the file N in `markers`. What it reads during that write is ignored."""
+    """Records the files that a command opens. It marks step N by writing `markers/N`; reads meanwhile are ignored."""
 
     def __init__(self, root: Path, files: Collection[str], markers: Path | None = None) -> None:
         self._root = root
@@ -63,7 +63,7 @@ class ReadWatch:
             reader.join()
 
     def reads(self, is_read_by_name: Callable[[str], bool]) -> Reads:
-        """A file that `is_read_by_name`, such as a manifest, says nothing of the files beside it."""
+        """What was read. Opening a file that `is_read_by_name` does not imply that its neighbours would be opened."""
         files = self._files
         opened = {path: self._opened[path] for path in files if path in self._opened}
         opened |= {path: 0 for path in files if path not in opened and self._is_linked_or_moved(path)}
@@ -77,7 +77,7 @@ class ReadWatch:
                 beneath[str(parent)].append(path)
         folders: dict[str, dict[str, int]] = {folder: {} for folder in self._folders}
         for folder in self._folders & self._opened.keys():
-            # Tests often lie beside a package's code and are left out. At the root, files have less in common.
+            # Half of the files is enough, since tests often lie beside the code unread. At the root, all must be read.
             folders[folder] = _taken_by_suffix(direct[folder] or beneath[folder], opened, 1 if folder == "." else 0.5)
         others = Reads(known=True, files=opened, folders=folders)
         opened |= {path: step for path in bare if (step := self._step_for_bare(path, others)) is not None}
@@ -88,13 +88,13 @@ class ReadWatch:
         return file.is_symlink() or (file.is_file() and not file.stat().st_size)
 
     def _step_for_bare(self, path: str, others: Reads) -> int | None:
-        """The kernel reports a read through a link as one of its target."""
+        """The first step that uses a link or an empty file. A read through a link is reported on its target."""
         target = os.path.relpath(os.path.realpath(self._root / path), os.path.realpath(self._root))
         steps = (others.step_for(path, is_new=True), others.step_for(target, is_new=False))
         return min((step for step in steps if step is not None), default=None)
 
     def _is_linked_or_moved(self, path: str) -> bool:
-        """A step can link or move a file without opening it."""
+        """Whether a step hard-linked or moved the file, which it can do without opening it."""
         file = self._root / path
         return not os.path.lexists(file) or (file.is_file() and file.lstat().st_nlink > 1)
 
@@ -106,7 +106,7 @@ class ReadWatch:
             started.set()
 
     def _read_events(self, started: threading.Event, stop: threading.Event) -> bool:
-        """False if the kernel dropped an event."""
+        """Record the opened files until `stop` is set. Returns False if the kernel dropped an event."""
         from inotify_simple import INotify, flags
 
         with INotify() as kernel:
@@ -128,7 +128,7 @@ class ReadWatch:
 
 
 def _taken_by_suffix(paths: list[str], opened: dict[str, int], share: float) -> dict[str, int]:
-    """The first step for each suffix of whose files this share was opened. It is for any suffix if all were."""
+    """For each suffix with at least `share` of its files opened, the first step to open one. `*` needs all files."""
     groups: dict[str, list[str]] = defaultdict(list)
     for path in paths:
         groups[PurePosixPath(path).suffix].append(path)

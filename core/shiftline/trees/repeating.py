@@ -30,7 +30,7 @@ _UNDO = 'xargs -0 rm -rf -- <"$INPUT" && git ls-files -z --deleted | xargs -0r g
 def repeat_setup(
     trees: Trees, tree: Tree, commit: str, setup: str, generator: Generator, cancelled: Callable[[], bool]
 ) -> Result | None:
-    """None if nothing had to be repeated. A failure is the change's own; any other raises `NeedsNetwork`."""
+    """Repeat set-up offline if `commit` outdates it, else return None. Raises `NeedsNetwork` if it needs that."""
     installation = installation_in(tree)
     paths = outdating(trees.config, trees.mirror, installation, commit, generator) if installation else {}
     if not (installation and paths):
@@ -47,7 +47,7 @@ def repeat_setup(
 def works_offline(
     trees: Trees, installation: Installation, setup: str, step: int, cancelled: Callable[[], bool]
 ) -> bool:
-    """Whether set-up can be repeated from this step on the files that it has passed with."""
+    """Whether set-up passes offline from `step` on the unchanged `setup` commit. The answer is cached."""
     record = Path(installation.folder) / f"offline-{step}"
     if not record.exists():
         with trees.laid_out(setup, setup, cancelled) as tree:
@@ -59,14 +59,14 @@ def works_offline(
 
 
 def _run_from(sandbox: Sandbox, tree: Tree, step: int, cancelled: Callable[[], bool]) -> Result:
-    """What these steps made is removed first, so that nothing of the other version stays."""
+    """Remove what `step` and the later steps made, then run them again."""
     installation = installation_in(tree)
     assert installation
     config = sandbox.config
     sandbox.run_script_on(tree, _UNDO, "\0".join(path for made in installation.made[step:] for path in made).encode())
     script = from_step(config.product.setup, step)
     if sandbox.name == "none":
-        # Every command has the network here.
+        # Without a sandbox, nothing can keep a command offline.
         command = with_package_settings(Command(script), sandbox.secrets)
     else:
         command = offline(script, Path(installation.folder) / "downloads")

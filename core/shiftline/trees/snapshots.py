@@ -38,7 +38,7 @@ def copy_snapshot(mirror: Mirror, sandbox: Sandbox, tree: Tree, commit: str, can
 
 
 def snapshot_for(mirror: Mirror, sandbox: Sandbox, commit: str, cancelled: Callable[[], bool]) -> Tree:
-    """A snapshot of another commit is reused if it has the same inputs, and set-up read nothing there that differs."""
+    """Find or make the snapshot for `commit`. Another commit's is reused if nothing that set-up used differs."""
     key = inputs_of_setup(mirror, sandbox, commit).key
     with holding(named_lock(mirror.state, key), cancelled):
         known = map(Tree, sorted((mirror.state / "snapshots").glob(f"{key}-*")))
@@ -54,7 +54,7 @@ def _is_reusable(config: Config, mirror: Mirror, snapshot: Tree, commit: str) ->
     installation = installation_in(snapshot)
     if not (installation and mirror.git.resolve(installation.commit)):
         return False
-    # Its downloads are named by their path, which a moved state folder has changed.
+    # The path to the downloads is absolute, so it is wrong once the state folder has moved.
     if installation.folder != str(snapshot.folder):
         return False
     return not outdating(config, mirror, installation, commit, known_generator(mirror.state, snapshot.folder.name))
@@ -77,7 +77,7 @@ def _make(mirror: Mirror, sandbox: Sandbox, snapshot: Tree, commit: str, cancell
 
 
 def _strip_script(submodules: list[str]) -> str:
-    """Removes all that git tracks. What set-up built inside a submodule stays."""
+    """A script that removes every file that git tracks. What set-up built inside a submodule stays."""
     lines = ["set -e"]
     for folder in [*(f"{path}/" for path in reversed(submodules)), ""]:
         inner = shlex.join(path.removeprefix(folder) for path in submodules if path.startswith(folder))

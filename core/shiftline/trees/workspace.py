@@ -70,7 +70,7 @@ class Workspace:
             return mirror.merge_tree(*parents)[1]
 
     def propose(self, message: str) -> str:
-        """The workspace's files as a commit in the mirror, on parents that the line chose, whatever git says inside."""
+        """Commit the workspace's files to the mirror. The line chooses the parents, whatever the agent did with git."""
         mirror, parents = self.trees.mirror, self._parents()
         try:
             commit = self._bundle_out(message)
@@ -114,7 +114,7 @@ class Workspace:
         return self.trees.sandbox.run_script(self.tree, Command(script)).splitlines() if paths else []
 
     def _keep(self, proposed: str, parents: list[str], message: str) -> str:
-        """The commit is made again on the host, since the sandbox has neither the product's identity nor its key."""
+        """Put `proposed` on the ticket's branch, recreated on the host, which has the author and signing key."""
         mirror = self.trees.mirror
         commit = proposed if [proposed] == parents else mirror.commits.create(f"{proposed}^{{tree}}", parents, message)
         mirror.keep(self.ticket, commit)
@@ -158,7 +158,7 @@ class Workspace:
         return commit
 
     def excludes(self) -> str:
-        """What is never committed, whatever the product ignores."""
+        """The ignore patterns for files that are never committed: caches, and what set-up installed."""
         return "\n".join([*_LITTER, *(f"/{escape_glob(path)}" for path in self.installed), ""])
 
     def _start_branch(self, then: str = "") -> None:
@@ -168,7 +168,7 @@ class Workspace:
         self.trees.sandbox.run_script(self.tree, Command(script, env={"EXCLUDED": self.excludes()[:100_000]}))
 
     def _replace_git_folder(self, message: str) -> str:
-        """An agent may delete or lock its `.git`. It gets a new one, and its files are returned as a commit."""
+        """Replace a `.git` folder that the agent deleted or broke. Returns the workspace's files as a commit."""
         parents = self._parents()
         self.trees.sandbox.run_script(self.tree, Command("rm -rf .git"))
         with scratch_folder(self.trees.state) as folder:

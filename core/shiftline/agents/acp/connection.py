@@ -49,7 +49,7 @@ class Connection:
         return await self._logged_in(lambda: self.agent.prompt(session_id=self.session, prompt=blocks))
 
     async def _logged_in(self, request: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
-        """Agents offer ways to log in whether or not they need one, so the line waits until it is asked."""
+        """Make a request, logging in and retrying only if the agent asks. Agents offer logins that they do not need."""
         try:
             return await request()
         except RequestError as error:
@@ -73,7 +73,7 @@ class Connection:
         raise cannot_log_in("\n".join([*reasons, f"It needs a login. The methods that it offers: {offered}."]))
 
     def _usable_methods(self) -> list[str]:
-        """Those that take a key, first any that name a variable which it has. The rest need a browser or a terminal."""
+        """The login methods that take a key, preferring those that name a set variable. Others need a person."""
         if self.settings.auth_method:
             return [self.settings.auth_method]
         variables = {name for name in (*self.settings.secrets, *self.settings.env) if name.endswith(("KEY", "TOKEN"))}
@@ -128,7 +128,7 @@ def talk(
 
 
 def _holds_a_key(name: str, value: str, secrets: Secrets) -> bool:
-    """A placeholder is not a key, and a proxy's login stays on the host anyway."""
+    """Whether a variable holds a secret. Proxy variables do not count, since their login stays on the host anyway."""
     return not name.upper().endswith("_PROXY") and bool(secrets.found_in(f"key={value}"))
 
 
@@ -160,7 +160,7 @@ def try_session(trees: Trees, tree: Tree, command: str, check: Callable[[], None
 
 class _SilentClient:
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
-        """An agent may announce its commands as soon as a session opens."""
+        """Ignore the update. An agent may announce its commands as soon as a session opens."""
 
 
 @asynccontextmanager
@@ -179,7 +179,7 @@ async def _connected(
 
 
 async def _briefly(farewell: Coroutine[Any, Any, Any]) -> None:
-    """The process is killed next, whether or not it has listened."""
+    """Wait briefly for a last message to the agent, and ignore any error. Its process is killed next."""
     try:
         await asyncio.wait_for(farewell, _GRACE_SECONDS)
     except Exception as error:

@@ -30,7 +30,7 @@ _SPOKEN_ERROR = re.compile(
 
 
 def trouble_in_error(error: RequestError) -> ShiftlineError | None:
-    """What to raise for an error that any ticket would have met. None if it may be this ticket's own."""
+    """The exception for a provider error that any ticket would meet, or None if it may be this ticket's own."""
     if error.code == AUTH_REQUIRED:
         return cannot_log_in(describe(error))
     # Gemini's agent uses the provider's HTTP status as the code.
@@ -48,7 +48,7 @@ def cannot_log_in(reason: str) -> SharedFailure:
 
 
 def describe(error: RequestError) -> str:
-    """The message alone is often just "Internal error"."""
+    """The error's message with its details, since the message alone is often just "Internal error"."""
     more = error.data.get("message") or error.data.get("details") if isinstance(error.data, dict) else error.data
     return " ".join((f"{error}: {more}" if more else str(error)).split())[:300]
 

@@ -18,7 +18,7 @@ _MOST_SAID_CHARS = 30_000
 
 
 class Recorder:
-    """It is given the protocol's messages as plain data. `call` is the one entry for all that the session costs."""
+    """Records a session from the protocol's messages. `call` is the journal's one model call for all of its cost."""
 
     def __init__(self, run: AgentRun, call: str) -> None:
         self.run, self.last_words = run, ""
@@ -62,7 +62,7 @@ class Recorder:
         return True
 
     def ended(self, usage: Json) -> None:
-        """At the end of a turn, with any tokens that it reports for that."""
+        """End a turn: close the open tool calls, record the agent's last words, and add the tokens in `usage`."""
         for call in list(self._open.values()):
             self._close(call, "It reported no result.", None)
         if self.said.strip():
@@ -76,7 +76,7 @@ class Recorder:
         self._settle()
 
     def turned_away(self, reason: str) -> None:
-        """Its provider is down or will not serve it. If it had done nothing yet, that uses no turn and no money."""
+        """Record that the provider refused the agent. If it had done nothing yet, no turn or money is counted."""
         self.said = ""
         if self._open or self._closed or self._usd or self.last_words or any(self._tokens.values()):
             self.ended({})
@@ -87,7 +87,7 @@ class Recorder:
         self.run.journal.append(CallSettled(ticket=self.run.ticket, call=self._call, usd=self._usd, **self._tokens))
 
     def _noted(self, update: Json) -> Json:
-        """A call's fields may come spread over several messages."""
+        """Merge `update` into its tool call and return the call, whose fields may arrive in several messages."""
         call = self._open.setdefault(update["toolCallId"], {})
         is_news = update.get("title") not in (None, call.get("title"))
         call |= {key: value for key, value in update.items() if value and (key, value) != ("kind", "other")}
@@ -127,7 +127,7 @@ class Recorder:
             if kind == "read":
                 yield ToolUse("Read", file)
             else:
-                # Which of the two it is cannot be told, and a hook may watch for either.
+                # The protocol does not tell a write from an edit, and a hook may watch for either.
                 yield ToolUse("Write", file | {"content": text})
                 yield ToolUse("Edit", file | {"old_string": diffs.get(path, {}).get("oldText", ""), "new_string": text})
 

@@ -23,7 +23,7 @@ _RESUMED = "This work was interrupted. Look at what the workspace already holds,
 
 
 class _Client:
-    """It offers the agent no files and no terminal, so all that the agent does, it does inside the sandbox."""
+    """The protocol's client. It offers no files and no terminal, so the agent can act only inside the sandbox."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -34,7 +34,7 @@ class _Client:
     async def request_permission(
         self, session_id: str, tool_call: Any, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
-        """Never `always`, which would take later calls past the hooks."""
+        """Allow or reject one call. `allow_always` is never chosen, since later calls would then skip the hooks."""
         wanted = "allow_once" if self._recorder.permits(_plain(tool_call)) else "reject_once"
         chosen = [
             schema.AllowedOutcome(option_id=option.option_id, outcome="selected")
@@ -48,7 +48,7 @@ class _Client:
 
 @dataclass(frozen=True)
 class Session(Generic[V]):
-    """The end of a turn is the hand-off, and `accept` is given its last words."""
+    """One session with an outside agent. The end of a turn is the hand-off: `accept` is given its last words."""
 
     run: AgentRun
     accept: Callable[[str], V]
@@ -98,7 +98,7 @@ class Session(Generic[V]):
                 transcript.say(texts[0])
 
     def _unread(self) -> list[str]:
-        """The protocol takes a message only between turns."""
+        """Record and return the unread messages. The protocol lets them be sent only between turns."""
         texts = []
         for seq, post in self.run.record.unread():
             texts.append(str(message_block(post.sender, post.text)))

@@ -18,7 +18,7 @@ class SubmitNoChange(Arguments):
 
 
 def no_change_tool(record: RunRecord, vault: Vault, mirror: Mirror) -> AnyTool:
-    """It suspends the run. The run goes on, with the reason, only if the operator rejects the answer."""
+    """The tool suspends the run. The run resumes, with the reason, only if the operator rejects the answer."""
 
     def use(given: SubmitNoChange) -> ToolResult:
         decided = record.decision(no_change_request(record, vault, mirror, given.answer, record.call))

@@ -33,7 +33,7 @@ class ProposedCriterion(BaseModel):
 
 
 def as_criteria(proposed: list[ProposedCriterion]) -> list[Criterion]:
-    """Each on one line, with no code span but its command, and without repeats."""
+    """The criteria without duplicates, each on one line and with no backticks in its text."""
     return list(dict.fromkeys(Criterion(" ".join(one.text.replace("`", "'").split()), one.check) for one in proposed))
 
 
@@ -95,7 +95,7 @@ class SubmitRevision(Arguments):
     @model_validator(mode="before")
     @classmethod
     def _without_the_rest_of_a_spec(cls, given: Any) -> Any:
-        """The planner's note asks for a whole spec. Its other parts must not change to suit work that is built."""
+        """Drop the other fields of a spec. The planner may send them, but must not fit them to finished work."""
         if not isinstance(given, dict):
             return given
         return {key: value for key, value in given.items() if key == "criteria" or key not in SubmitSpec.model_fields}

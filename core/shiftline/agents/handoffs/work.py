@@ -54,7 +54,7 @@ class SubmitWork(Arguments):
         return "" if text.lower().strip(".") in _NOTHING_LEFT else text
 
     def accepted_disputes(self, criteria: Sequence[Criterion], tests: Sequence[IndependentTest]) -> list[Objection]:
-        """A dispute names a criterion, or one of the `tests` that have failed, by its command or its words."""
+        """Match each dispute to a criterion or a failed test, by its command or its words, or raise `Rejected`."""
         checks = {name: item.check for item in criteria if item.check for name in (item.check, item.text, str(item))}
         checks |= {name: test.check for test in tests for name in (test.path, test.claim, test.check)}
         objections = {}
@@ -67,7 +67,7 @@ class SubmitWork(Arguments):
         return list(objections.values())
 
     def accepted_commit(self, workspace: Workspace, subject: str, trailers: str, look_at: Callable[[str], None]) -> str:
-        """`look_at` is given the commit before it joins the ticket's branch, and may raise."""
+        """Check the workspace and commit it to the ticket's branch. `look_at` sees the commit first, and may raise."""
         mirror = workspace.trees.mirror
         message = masked(workspace.trees.secrets.redact(f"{subject}\n\n{self.summary}\n\n{trailers}"))
         try:
@@ -106,7 +106,7 @@ class SubmitWork(Arguments):
 
 
 def _refuse_missing_content(workspace: Workspace, commit: str) -> None:
-    """A commit may only point to what others can fetch: a submodule's published commit, or a stored LFS object."""
+    """Reject a commit that points to an unpublished submodule commit, a nested repository or a missing LFS object."""
     mirror = workspace.trees.mirror
     trusted = workspace.setup or workspace.base
     before = gitlinks(mirror.git, workspace.base)

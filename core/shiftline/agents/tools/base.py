@@ -36,17 +36,18 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Tool(Generic[R_co]):
-    """`function` gets the parsed arguments, and may raise `Rejected`. A hand-off's returns the result of the run."""
+    """A tool. `function` gets the parsed arguments, and may raise `Rejected`. In a hand-off it returns the run's
+    result."""
 
     name: str
     description: str
     schema: dict[str, Any]
     function: Callable[[Any], R_co]
     read_only: bool = False
-    # It has effects, and yet a call that a crash cut short can be made again.
+    # True for a tool that has effects, but whose call can safely be made again after a crash.
     repeatable: bool = False
     parse: Callable[[str], Any] = json.loads
-    # The files and commands of a call, as hooks are shown them. All must pass before the call is made.
+    # A call's files and commands, in the form that hooks take. All must pass before the call is made.
     hook_inputs: Callable[[Any], Sequence[ToolUse]] = lambda given: ()
     # What the operator is shown of a call while it runs. By default that is its first argument.
     subject: Callable[[Any], object] = lambda given: next(iter(dict(given).values()), "")
@@ -72,7 +73,7 @@ class Arguments(BaseModel):
 
     @classmethod
     def tool(cls, function: Callable[[Self], R_co], **options: Any) -> Tool[R_co]:
-        """`options` are further fields of `Tool`."""
+        """A `Tool` that takes these arguments and calls `function`. `options` are further fields of `Tool`."""
         description = " ".join((inspect.getdoc(cls) or "").split())
         return Tool(cls.name, description, _parameters(cls), function, parse=cls.model_validate_json, **options)
 
@@ -106,7 +107,7 @@ def _unknown(given: Any, schema: Any, where: str = "") -> Iterator[str]:
 
 
 def _plain(schema: Any, definitions: dict[str, Any]) -> Any:
-    """A schema in the subset that every provider and local server takes. The rest is enforced on arrival."""
+    """Reduce a schema to the subset that every provider accepts. Pydantic enforces the rest when a call arrives."""
     if "$ref" in schema:
         return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     if "anyOf" in schema:

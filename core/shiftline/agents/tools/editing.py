@@ -18,7 +18,7 @@ _LEAST_LIKENESS = 0.5
 
 @dataclass
 class EditedFile:
-    """A file with the edits so far. Unless it `may_quote`, it gives line numbers and none of the file's text."""
+    """A file with the edits so far. Without `may_quote`, its messages give line numbers but none of its text."""
 
     name: str
     stored: str

@@ -177,7 +177,7 @@ def remember_tool(record: RunRecord, ticket: str, vault: Vault) -> AnyTool:
 
 @contextmanager
 def _refusing() -> Iterator[None]:
-    """The model is told when it meets a limit. A failure of the vault or of git stops the run instead."""
+    """Turn a `ShiftlineError` into `Rejected`, for the model to read. A failure of the vault or git stops the run."""
     try:
         yield
     except (VaultBusy, GitError):

@@ -21,7 +21,7 @@ class PlanArguments(Arguments):
     @field_validator("items", mode="before")
     @classmethod
     def _as_lines(cls, items: Any) -> Any:
-        """Models that know other plan tools send objects."""
+        """Accept objects as steps too, which models send if they know other plan tools."""
         lines = items if isinstance(items, list) else []
         return [" ".join(map(str, item.values())) if isinstance(item, dict) else item for item in lines] or items
 

@@ -181,7 +181,7 @@ def _dependency(given: RequestArguments, record: RunRecord, ticket: str, tree: A
 
 
 def setup_action(config: Config, folder: PurePath, first: str) -> Action:
-    """Set-up in the sandbox, after the command `first` if there is one."""
+    """The action that runs set-up in the sandbox, after the command `first` if there is one."""
     setup = config.product.setup or "git submodule update --init --recursive"
     return Action(command=first or setup, then=setup if first else "", folder=str(folder), on_host=False)
 
@@ -194,7 +194,7 @@ def _refuse_hidden_text(command: str) -> None:
 
 
 def outcome_of(journal: Journal, request: views.Request) -> str:
-    """What came of a request for an action, as an agent is told."""
+    """The text that tells an agent what came of its request for an action."""
     if request.verdict == "rejected":
         return f"The operator rejected it, and nothing ran: {request.reply}"
     ended = [event for event in journal.events(ActionEnded, ticket=request.ticket) if event.request == request.id]

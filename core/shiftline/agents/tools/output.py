@@ -23,7 +23,7 @@ class ToolOutput:
     transcript: Transcript
     configured_chars: int
     window: int | None
-    # Why the model is shown no image, if that is so.
+    # Why the model cannot be shown images, or "" if it can.
     why_blind: str
     vault: Vault
     # The folder of the vault's artifacts that keeps its pictures.
@@ -39,7 +39,7 @@ class ToolOutput:
         return self.transcript.clipped(text, self.chars)
 
     def with_picture(self, text: str, label: str, picture: "Image") -> ToolResult:
-        """If the model cannot be shown it, the result says why, and so does the merge request."""
+        """A result with the picture. If the model cannot see it, the result and the merge request say why."""
         reason = self.why_blind
         if not reason:
             try:

@@ -111,7 +111,7 @@ def glob_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
 
 
 def _scope(files: Files, path: str, glob: str) -> Scope:
-    """A glob with no slash matches at any depth below `path`, and one that begins with `!` leaves files out."""
+    """The files that `glob` selects below `path`. With no slash it matches at any depth; a leading `!` excludes."""
     if glob.startswith("!"):
         scope = _scope(files, path, "")
         excluded = [f":(glob,exclude)**/{name}{below}" for name in _readings(glob[1:]) for below in ("", "/**")]
@@ -153,7 +153,7 @@ def _readings(pattern: str) -> list[str]:
 
 
 def _expanded(pattern: str) -> list[str]:
-    """Git knows no braces, so `*.{a,b}` becomes `*.a` and `*.b`."""
+    """Expand braces, which git does not know: `*.{a,b}` becomes `*.a` and `*.b`."""
     done, pending = list[str](), [pattern]
     while pending:
         name = pending.pop()

@@ -32,7 +32,7 @@ class AgentTree:
         return Files(self.checkout.repo, self.trees.sandbox.inside(self.checkout))
 
     def real_path(self, name: str) -> str:
-        """Hooks are told the file that a name leads to, so that a link or `..` gets round none of them."""
+        """The resolved path to give to hooks, so that a link or `..` cannot get round them."""
         return str(self.files.locate(name))
 
     def for_commands(self, transcript: Transcript) -> tuple[Tree, str]:

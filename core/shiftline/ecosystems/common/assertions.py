@@ -65,7 +65,7 @@ def compares_a_call_with_itself(scope: Node, assertions: list[Assertion]) -> boo
 
 
 def strength_of_call(name: str, given: list[Node]) -> Strength:
-    """`given` starts with the value under test."""
+    """How much a call of the assertion `name` demands. `given` are its arguments, the value under test first."""
     texts = [text_of(node) for node in given]
     if name in _TAKES_A_CONDITION and given:
         return strength_of_condition(given[0])
@@ -77,7 +77,7 @@ def strength_of_call(name: str, given: list[Node]) -> Strength:
 
 
 def strength_of_condition(node: Node) -> Strength:
-    """For a condition that must hold."""
+    """How much an assertion demands if it requires the condition `node` to hold."""
     parts = node.named_children
     operators = {child.type for child in node.children if not child.is_named}
     if node.type == "parenthesized_expression":

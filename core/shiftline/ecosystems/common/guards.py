@@ -25,7 +25,7 @@ _PASS_THROUGH = (
 
 
 def guards_in(root: Node) -> Iterator[tuple[str, str, Node]]:
-    """Whatever may be a guard, with its function and a key by which to find it again."""
+    """Yield each node that may be a guard, after its function's name and a key by which to find it again."""
     for node in walk(root):
         if node.type in CALLS:
             yield enclosing_function(node), callee(node)[-1], node
@@ -36,7 +36,7 @@ def guards_in(root: Node) -> Iterator[tuple[str, str, Node]]:
 
 
 def _is_applied(name: Node, parent: Node) -> bool:
-    """A decorator, or middleware that is passed by name, such as `requireAdmin`."""
+    """Whether `name` is a decorator, or middleware that is passed by name, such as `requireAdmin`."""
     is_verb_phrase = re.match(r"(require|ensure|check|verify|with|must)[A-Z_]|auth(enticate|orize)?$", text_of(name))
     return parent.type == "decorator" or (parent.type in ("arguments", "argument_list") and bool(is_verb_phrase))
 

@@ -23,7 +23,7 @@ def walk(node: Node, stop_at: Collection[str] = ()) -> Iterator[Node]:
 
 
 def ancestors(node: Node, below: Node | None = None) -> Iterator[Node]:
-    """From the parent outwards, ending before `below`."""
+    """The node's ancestors, from its parent outwards, ending before `below`."""
     parent = node.parent
     while parent is not None and parent != below:
         yield parent
@@ -39,7 +39,7 @@ def field(node: Node, name: str) -> str:
 
 
 def lines_of(node: Node) -> range:
-    """Counted from 1."""
+    """The lines that a node spans, counted from 1."""
     return range(node.start_point[0] + 1, node.end_point[0] + 2)
 
 

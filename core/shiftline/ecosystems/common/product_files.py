@@ -86,7 +86,7 @@ def table(value: Any, *keys: str) -> dict[str, Any]:
 
 
 def items(value: Any) -> list[Any]:
-    """A value that a file may give either alone or as a list."""
+    """`value` as a list, for a field that a file may give either alone or as a list."""
     if isinstance(value, list):
         return value
     return [value] if value else []

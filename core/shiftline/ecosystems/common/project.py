@@ -40,11 +40,9 @@ class Site:
 
 @dataclass
 class Project:
-    """`calls` are CI's commands in `folder`. Every proposed command starts at the repository's root.
-
-    `follow` gives the commands behind a call of make or of a script. `understood` are the calls that the operator
-    need not be told of. `tools` must be installed. `path` has folders for the search path, from the sandbox's home.
-    """
+    """A project for `plan` to fill in. `calls` are CI's commands in `folder`. Proposed commands start at the root.
+    `follow` gives the commands behind a call of make or of a script. `understood` are the calls that the operator need
+    not be told of. `tools` must be installed. `path` has folders for the search path, from the sandbox's home."""
 
     files: ProductFiles
     folder: str
@@ -84,7 +82,7 @@ class Project:
         self.setup.append(f"({within(folder, command)})" if folder else command)
 
     def add_generator(self, command: str) -> None:
-        """Set-up runs it too, so that it can download what it needs."""
+        """Add a command that generates code. Set-up runs it too, so that it can download what it needs."""
         self.add_setup(command)
         self.generate.append(self.setup[-1])
 

@@ -32,10 +32,10 @@ class FoundTest:
 
 @dataclass(frozen=True)
 class Syntax:
-    grammar: Callable[[str], object]  # From a file's suffix.
-    tests: Callable[[Node], Iterable[FoundTest]]  # From a file's root.
-    assertion: Callable[[Node], tuple[str, Strength] | None]  # The text and strength of a node that is one.
-    takes_probe: Callable[[Node, Node], bool]  # From a node and its parent.
+    grammar: Callable[[str], object]  # Gives the tree-sitter language for a file's suffix.
+    tests: Callable[[Node], Iterable[FoundTest]]  # Gives the tests under a file's root node.
+    assertion: Callable[[Node], tuple[str, Strength] | None]  # Gives the text and strength of an assertion, else None.
+    takes_probe: Callable[[Node, Node], bool]  # Whether a node, given with its parent, can take a probe.
     # The code to put before and after a node, from the source, the node, and the probe's quoted path and number.
     # The probe must create that path, and raise if it cannot.
     probe: Callable[[bytes, Node, str, int], tuple[str, str]]

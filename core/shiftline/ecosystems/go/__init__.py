@@ -8,7 +8,7 @@ from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem,
 
 
 def _lock(before: str, after: str) -> str:
-    """`go get` would upgrade every module unless it were told which ones have changed."""
+    """The command that locks only the changed modules. Without their names, `go get` would upgrade every module."""
     pattern = r"(?m)^\s*(?:require\s+)?(\w[\w./~-]*)\s+(v\d[\w.+-]*)\s*(?://.*)?$"
     old, new = (dict.fromkeys(map("@".join, re.findall(pattern, text))) for text in (before, after))
     changed = [module for module in new if module not in old]

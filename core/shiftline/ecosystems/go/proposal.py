@@ -27,7 +27,7 @@ def plan(project: Project) -> None:
 
 
 def _packages(project: Project) -> str:
-    """At the root of a workspace, `./...` leaves out the other modules."""
+    """The package patterns for all modules. At the root of a workspace, `./...` leaves out the other modules."""
     used = re.findall(r"(?m)^\s*(?:use\s+)?(\.[\w./-]*)\s*$", project.text("go.work"))
     return " ".join(f"{folder.rstrip('/')}/..." for folder in used) or "./..."
 

@@ -19,7 +19,7 @@ def was_narrowed(run: Reporting, output: str) -> bool:
 
 
 def _selected_names(run: Reporting) -> list[str]:
-    """Go selects by name alone, so it is narrowed only where each file's names are known."""
+    """The selected tests' names, or [] unless all are known, since Go can select by name only."""
     names = [names for path, names in run.selected.items() if path.endswith("_test.go")]
     return [name for own in names for name in own] if all(names) else []
 
@@ -44,6 +44,6 @@ def read_output(output: str) -> list[NamedTest] | None:
 
 
 def count_packages(output: str) -> Count | None:
-    """Without -v, Go prints a line for each package and none for a test."""
+    """Count the packages that ran tests. Without -v, Go prints a line for each package and none for a test."""
     packages = re.findall(r"^ok  \t(?!.*\[no tests to run\])", output, re.MULTILINE)
     return Count(len(packages), in_packages=True) if packages else None

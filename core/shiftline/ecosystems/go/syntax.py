@@ -45,7 +45,7 @@ def _tests(root: Node) -> Iterator[FoundTest]:
 
 
 def _assertion(node: Node) -> tuple[str, Strength] | None:
-    """In Go, an assertion is usually an `if` that reports a failure."""
+    """The text and strength of an assertion, which in Go is usually an `if` that reports a failure."""
     if node.type == "if_statement":
         body = node.child_by_field_name("consequence")
         condition = node.child_by_field_name("condition")
@@ -63,7 +63,7 @@ def _fails_the_test(call: Node) -> bool:
 
 
 def _strength_of_failure(node: Node) -> Strength:
-    """For a condition on which a Go test fails."""
+    """How much an assertion demands if the test fails when the condition `node` holds."""
     parts = node.named_children
     operator = field(node, "operator")
     if node.type == "false" or (operator == "!=" and text_of(parts[0]) == text_of(parts[-1])):

@@ -79,7 +79,7 @@ def add_install(project: Project, manager: Installer) -> None:
 
 
 def _package_to_fetch(project: Project, manager: Installer) -> str:
-    """The npm package of a manager that this machine lacks. Yarn 1 can start a later one only if it is committed."""
+    """The npm package that provides the manager, or "" if none is needed. Yarn 1 can start a committed later Yarn."""
     is_committed = "yarnPath" in project.files.text(join(manager.root, ".yarnrc.yml"))
     program = shutil.which(manager.name)
     if manager.is_berry and not is_committed:

@@ -91,7 +91,7 @@ class _Checks:
         self.project.understood.append(call)
 
     def _add_tool(self, tool: Call, origin: Call | None) -> None:
-        """Run a tool directly, in the form that only reads."""
+        """Propose a check that runs a tool directly, in the form that changes no file."""
         args = without(tool.args, rf"{_REPORTING}|--fix|--watch(All)?", "--shard|--reporters?")
         if tool.program == "prettier":
             args = ["--check" if word in ("--write", "-w") else word for word in args]

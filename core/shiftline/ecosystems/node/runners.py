@@ -22,7 +22,7 @@ def attach(run: Reporting) -> None:
 
 
 def from_jest(text: str) -> Iterator[NamedTest]:
-    """The line's reporter for Vitest writes the same format."""
+    """Read a report in Jest's JSON format, which the line's reporter for Vitest also writes."""
     for file in json.loads(text)["testResults"]:
         path = str(file["name"])
         for test in file["assertionResults"]:

@@ -85,7 +85,7 @@ def _script_name(call: Call) -> str:
 
 
 def _without_manager(call: Call) -> Call:
-    """`yarn tsc` and `pnpm tsc` run a package's program where no script has that name."""
+    """Strip the manager from `yarn tsc` or `pnpm tsc`, which run a package's program if no script has that name."""
     words = call.args[1:] if call.args[:1] == ("run",) else call.args
     if call.program in ("yarn", "pnpm") and words and not re.match(r"-|(install|add|version|remove)$", words[0]):
         inner = unwrap(replace(call, words=words))

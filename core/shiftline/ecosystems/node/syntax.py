@@ -41,7 +41,7 @@ def syntax() -> Syntax:
 
 
 def _grammar(suffix: str) -> object:
-    """TSX's grammar also reads JavaScript."""
+    """The grammar for a suffix. TSX's grammar also reads JavaScript."""
     if suffix in (".ts", ".mts", ".cts"):
         return tree_sitter_typescript.language_typescript()
     return tree_sitter_typescript.language_tsx()
@@ -74,7 +74,7 @@ def _skips(call: Node) -> int:
 
 
 def _assertion(node: Node) -> tuple[str, Strength] | None:
-    """A chain such as `expect(a).not.toBe(b)` is judged once, at its end."""
+    """The text and strength of an assertion. A chain such as `expect(a).not.toBe(b)` is judged once, at its end."""
     if node.type not in (*CALLS, "member_expression") or _continues_a_chain(node):
         return None
     names = callee(node)
@@ -110,7 +110,7 @@ def _takes_probe(node: Node, parent: Node) -> bool:
 
 
 def _is_short_function_body(node: Node, parent: Node) -> bool:
-    """The expression of an arrow function that has a name or a line of its own. An inline callback is not one."""
+    """Whether `node` is the expression body of an arrow function that is named or has its body on a later line."""
     if parent.type != "arrow_function" or node != parent.child_by_field_name("body") or node.type == "statement_block":
         return False
     is_named = bool(parent.parent and parent.parent.type == "variable_declarator")

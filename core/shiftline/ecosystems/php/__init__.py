@@ -19,7 +19,7 @@ _COMPOSER = PackageManager(
 
 
 def _lock(before: str, after: str) -> str:
-    """Composer would upgrade every package unless it were told which ones have changed."""
+    """The command that locks only the changed packages. Without their names, Composer would upgrade them all."""
     old = _required(before)
     changed = [name for name, version in _required(after).items() if old.get(name) != version]
     return f"composer update {_ONLY_LOCK} " + (f"--with-dependencies {shlex.join(changed)}" if changed else "--lock")

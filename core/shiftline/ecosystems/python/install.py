@@ -18,7 +18,7 @@ _PIP_OPTIONS = r"-[ifpt]|--((extra-)?index-url|find-links|python|target|upgrade-
 
 
 def add_install(project: Project, needed: list[str]) -> bool:
-    """`needed` are the packages that the checks run. Returns whether there is anything to install."""
+    """Add the install step, with the `needed` packages that the checks run. False if there is nothing to install."""
     pyproject = project.files.toml(project.at("pyproject.toml"))
     lock = project.files.nearest(project.folder, "uv.lock")
     uses_uv = any(call.launcher[:2] == ("uv", "run") or call.words[:2] == ("uv", "sync") for call in project.calls)

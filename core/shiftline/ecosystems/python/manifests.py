@@ -31,7 +31,7 @@ def _with_requirements(text: str, packages: Sequence[Package]) -> str:
 
 
 def _with_project_packages(text: str, packages: Sequence[Package], setup: str) -> str:
-    """A development package goes into the extra or the group that set-up installs."""
+    """Add packages to pyproject.toml. A development package goes into the extra or group that set-up installs."""
     try:
         document = tomlkit.parse(text)
     except TOMLKitError as error:

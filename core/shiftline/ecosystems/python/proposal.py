@@ -71,7 +71,7 @@ def _from_ci(project: Project, call: Call) -> list[str]:
 
 
 def _with_scripts(project: Project, command: str) -> str:
-    """Tests may start the product's own commands by name."""
+    """`command` with `.venv/bin` on its PATH if the product has scripts, which its tests may start by name."""
     pyproject = project.files.toml(project.at("pyproject.toml"))
     has_scripts = table(pyproject, "project", "scripts") or table(pyproject, "tool", "poetry", "scripts")
     if has_scripts or "console_scripts" in project.text("setup.py", "setup.cfg"):

@@ -24,7 +24,7 @@ _USES_A_RUNNER = re.compile(r"^(import|from) (unittest|pytest|django\.test)\b|^c
 
 
 def is_test(path: str, read: Callable[[], str], is_listed: bool) -> bool:
-    """Where the name leaves it open, what the file holds decides."""
+    """Whether a Python file is a test: by its name or, where that is ambiguous, by its content."""
     file = PurePosixPath(path)
     if not is_listed:
         return bool(re.fullmatch(r"test_.*\.py", file.name) and _DEFINES_A_TEST.search(read()))
@@ -49,7 +49,7 @@ def attach(run: Reporting) -> None:
 
 
 def _install_plugin(folder: Path) -> None:
-    """pytest finds it as it finds any installed plugin, so a command that replaces PYTHONPATH simply goes without."""
+    """Make the plugin look installed in `folder`. A command that replaces PYTHONPATH then simply runs without it."""
     shutil.copyfile(_REPORTERS / "shiftline_tests.py", folder / "shiftline_tests.py")
     metadata = folder / "shiftline_tests-1.dist-info"
     metadata.mkdir()
@@ -59,7 +59,7 @@ def _install_plugin(folder: Path) -> None:
 
 @contextmanager
 def _keeping_each_version(report: Path) -> Iterator[None]:
-    """A pytest without the line's plugin always writes to this path, so each report is moved away in time."""
+    """Keep renaming `report` while the command runs, since each pytest without the line's plugin overwrites it."""
     ended = threading.Event()
 
     def move() -> None:
@@ -79,13 +79,13 @@ def _keeping_each_version(report: Path) -> Iterator[None]:
 
 
 def from_lines(text: str) -> Iterator[NamedTest]:
-    """What the line's reporters for pytest and unittest write."""
+    """Read the JSON lines that the line's reporters for pytest and unittest write."""
     for line in text.splitlines():
         test = json.loads(line)
         yield NamedTest(str(test["file"]), str(test["name"]), state_of(test["state"]), str(test["message"]))
 
 
 def count_dots(output: str) -> Count | None:
-    """With -q in its settings as well as its command, pytest prints only a dot for each test."""
+    """Count the passed tests by their dots, which are all that pytest prints when it gets -q twice."""
     lines = re.findall(r"^([.sxXFE]+) +\[ *\d+%\]$", output, re.MULTILINE)
     return Count("".join(lines).count(".")) if lines else None

@@ -32,7 +32,7 @@ def tox_calls(files: ProductFiles, call: Call) -> list[Call]:
 
 
 def _plain(name: str, sections: dict[str, Settings]) -> str:
-    """Every environment that only picks an interpreter is the same one here."""
+    """`name`, or "py" for an environment that only picks an interpreter."""
     return "py" if name not in sections and _INTERPRETER.fullmatch(name) else name
 
 
@@ -74,7 +74,7 @@ def _for_factors(lines: list[str], name: str) -> Iterator[str]:
 
 
 def _expanded(text: str) -> list[str]:
-    """`py{311,312},lint` as three names."""
+    """Expand a list of environments: `py{311,312},lint` gives three names."""
     names = []
     for name in re.findall(r"(?:\{[^{}]*\}|[^,\s{}])+", text):
         if group := re.search(r"\{([^{}]*)\}", name):

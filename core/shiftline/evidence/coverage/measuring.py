@@ -32,7 +32,7 @@ _MOST_LINES = 5000
 
 @dataclass(frozen=True)
 class Measurement:
-    """`green` are the change's own results. `extra_files` are further tests by path, which `extra_commands` run."""
+    """Measures coverage. `green` are the change's passing checks. `extra_commands` run the tests in `extra_files`."""
 
     fresh: FreshTrees
     ticket: str
@@ -88,7 +88,7 @@ class Measurement:
     def _after_rework(
         self, probed: Mapping[str, ProbedFile], own: Selection, run: Callable[[Selection], Outcome]
     ) -> TestMap | None:
-        """The map, from the few tests that ran these lines before. None if only the whole suite can settle it."""
+        """Update the earlier version's test map by running only a few tests. None if the whole suite must run."""
         earlier = load_map(self.fresh.mirror, self.ticket, self.change) if is_worth_narrowing(self.green) else None
         if earlier is None or not earlier.seconds:
             return None
@@ -120,7 +120,7 @@ class Measurement:
         return [check for check in checks if not runs_no_code(check.name)] or checks
 
     def _run_probed(self, commit: str, local_folder: Path | None, selection: Selection | None) -> Outcome:
-        """The criteria and the tester's commands run too, since they may run a line that the checks do not."""
+        """Run the checks on the probed commit, and also the criteria and the tester's commands, which add coverage."""
         limits = {check.command: check.seconds * _PATIENCE_FACTOR + _PATIENCE_SECONDS for check in self._checks}
         steps = [
             CheckStep(command=command, seconds=limit, named=True, selection=selection)
@@ -158,7 +158,7 @@ class Measurement:
         return TestMap(base=self.change.base, head=self.change.head, lines=lines, seconds=seconds, complete=True)
 
     def _from_report(self, sources: list[File], pattern: str) -> Coverage:
-        """Only the project's own checks write the report, so the tester's tests do not count here."""
+        """Read coverage from the report that the project's checks write. The tester's tests do not count here."""
         reported: dict[str, dict[int, bool]] = {}
         with self.fresh.open(self.change.head, self.change.base) as runner:
             runner.run(removing(pattern))

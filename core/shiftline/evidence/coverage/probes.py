@@ -37,7 +37,7 @@ def with_probes(parsed: Parsed, changed: set[int], folder: Path, numbers: Iterat
     insertions = [((start, 0, 0), header)]
     for node, number in probes.items():
         before, after = syntax.probe(parsed.source, node, json.dumps(f"{folder}/{number}", ensure_ascii=False), number)
-        # At one place, what closes comes before what opens. An inner node closes first and opens last.
+        # At the same offset, closing text goes before opening text. An inner node closes first and opens last.
         insertions += [((node.start_byte, 1, -node.end_byte), before), ((node.end_byte, 0, -node.start_byte), after)]
     pieces = []
     position = 0

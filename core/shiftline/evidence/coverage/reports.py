@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 
 def lines_by_file(text: str) -> dict[str, dict[int, bool]]:
-    """For each file as the report names it, whether each line that can run did."""
+    """For each file in the report, map every executable line to whether it ran."""
     files: dict[str, dict[int, bool]] = {}
     for path, line, hits in _cobertura(text) if text.lstrip("\ufeff \r\n").startswith("<") else _lcov(text):
         lines = files.setdefault(posixpath.normpath(path), {})

@@ -13,7 +13,7 @@ from shiftline.repo.change import Change
 from shiftline.repo.diff import File, read_change
 from shiftline.repo.mirror import Mirror
 
-# It stands for any test: the line ran on import, in another process, or under a runner that is not traced.
+# This stands for an unknown test: the line ran on import, in another process, or under an untraced runner.
 ANY_TEST = ""
 Lines = dict[str, dict[int, list[str]]]
 
@@ -37,7 +37,7 @@ class TestMap(Record):
         return {test for line in (known if lines is None else lines) for test in known.get(line, ())} - {ANY_TEST}
 
     def quickest(self, tests: Iterable[str], seconds: float) -> list[str]:
-        """As many as fit in that time."""
+        """The quickest of `tests`, as many as fit in `seconds`."""
         chosen = []
         for test in sorted(tests, key=lambda test: (self.seconds.get(test, 0), test)):
             if (seconds := seconds - self.seconds.get(test, 0)) < 0:

@@ -20,7 +20,7 @@ _MOST_SECRETS_PER_FILE = 20
 def diff_flags(
     files: list[File], roles: FileRoles, around: Surroundings, regenerated: Collection[str] = ()
 ) -> Iterator[Flag]:
-    """`regenerated` are the paths that the product's generator was seen to write."""
+    """The flags that the diff raises. `regenerated` are the paths that the product's generator was seen to write."""
     for file in files:
         yield from touched(file, roles.of(file), around)
         for line, kind in islice(added_secrets(file), _MOST_SECRETS_PER_FILE):

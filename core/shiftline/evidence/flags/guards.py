@@ -1,4 +1,4 @@
-"""Guards that a change removes, in the languages that have a grammar."""
+"""Guards that a change removes: checks that stop with an error. Only languages with a grammar are examined."""
 
 import re
 from collections import Counter, defaultdict
@@ -35,7 +35,7 @@ class RemovedGuard:
 
 
 def removed_guards(files: list[File], roles: FileRoles) -> Iterator[RemovedGuard]:
-    """A guard counts as kept if its function still has it, or if that function is gone and the guard has moved."""
+    """The guards that the change removes. A guard that moved out of a deleted function counts as kept."""
     sources = [file for file in files if roles.of(file) == "source"]
     before, after = Counter[str](), Counter[str]()
     for file in sources:
@@ -84,7 +84,7 @@ def _stops(side: Version, function: str) -> int:
 
 
 def _raised_by(name: str, roles: FileRoles) -> str:
-    """The statements with which the product's own function of this name stops. Empty if there are none."""
+    """The source of the statements that raise or return an error in the base's function `name`, or ""."""
     if not re.fullmatch(r"\w+", name):
         return ""
     pattern = rf"(def|function|func|const|async)( \([^)]*\))? {name}\b|^\s+{name}\(.*\{{$"

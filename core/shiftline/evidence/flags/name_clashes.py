@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 def new_clash(before: Iterable[str], after: Iterable[str]) -> str:
-    """What to say of a clash between two of the paths `after`, or their folders, that is not there `before`."""
+    """Describe the first clash of names that is in `after` but not in `before`, or return ""."""
     old = _with_folders(before)
     spellings = defaultdict(list)
     for path in sorted(_with_folders(after)):

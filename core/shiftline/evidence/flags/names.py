@@ -8,7 +8,7 @@ from shiftline.repo.diff import File
 from shiftline.vault.tickets import Ticket
 
 GENERATED_EDIT = "generated-edit"
-# The gravest first.
+# The most serious flags come first.
 NAMES = (
     "resubmitted", "secret", "contested", "page-failed", "unfounded-test", "tests-weakened", "checks-changed",
     "ignored-file", GENERATED_EDIT, "unproven", "untested", "not-opened", "schema", "access", "dependency", "deletion",
@@ -36,7 +36,7 @@ def ranked(flags: Sequence[Flag], ticket: Ticket) -> list[Flag]:
 
 
 def severity_of(flag: Flag) -> int:
-    """Lower is graver. A flag that is not listed comes last."""
+    """A flag's rank, with the most serious first. A flag that is not listed comes last."""
     return NAMES.index(flag.name) if flag.name in NAMES else len(NAMES)
 
 

@@ -30,7 +30,7 @@ def scope_flags(
 
 
 def _is_left_behind(file: File, files: list[File], roles: FileRoles, ticket_text: str) -> bool:
-    """A new file that no trial judges, and that neither the ticket nor the change's code or earlier files mention."""
+    """True for a stray file: new, covered by no removal trial, and mentioned by neither the ticket nor the change."""
     if not _is_new_and_untried(file, roles) or _CHANGELOG_ENTRY.fullmatch(file.path):
         return False
     path = PurePosixPath(file.path)
@@ -47,7 +47,7 @@ def _is_left_behind(file: File, files: list[File], roles: FileRoles, ticket_text
 
 
 def _is_new_and_untried(file: File, roles: FileRoles) -> bool:
-    """A new file of code is taken out to see whether a check depends on it. These are not."""
+    """True for new files that no removal trial covers, such as prose."""
     if file.old or not file.new:
         return False
     role = roles.of(file)

@@ -1,4 +1,4 @@
-"""Keys and passwords that a change adds, known by their shape. What is said of one never holds its value."""
+"""Finds keys and passwords that a change adds, by their shape. No message includes the secret's value."""
 
 import math
 import re
@@ -33,7 +33,7 @@ _LEAST_BITS = 3.3
 
 
 def added_secrets(file: File) -> Iterator[tuple[int, str]]:
-    """The line and the kind of each. A binary file is read too, in UTF-16 as well."""
+    """Yield the line and kind of each added secret. Binary and UTF-16 files are searched too."""
     if file.new is None:
         return
     if file.new.content is None:
@@ -68,7 +68,7 @@ def _looks_random(value: str) -> bool:
 
 @cache
 def _patterns() -> list[tuple[str, re.Pattern[str]]]:
-    """Only their patterns are used: a detector's own search would ask the key's provider whether it is valid."""
+    """The patterns of secrets. The detectors are not run, since they would send a key to its provider to check it."""
     detectors = [
         getattr(import_module(f"detect_secrets.plugins.{module}"), name) for module, name in _DETECTORS.items()
     ]

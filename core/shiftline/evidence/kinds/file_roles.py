@@ -46,7 +46,7 @@ _LOOSE_PATTERNS = every(lambda ecosystem: ecosystem.suites.loose_globs)
 
 
 class FileRoles:
-    """A file is generated if its name or the real base says so. A mark that an unmerged change adds does not count."""
+    """Classifies changed files. A "generated" mark counts only if it is on the real base, and not added by a change."""
 
     def __init__(self, mirror: Mirror, base: str) -> None:
         self.mirror = mirror
@@ -62,7 +62,7 @@ class FileRoles:
         self._on_base = cache(lambda path: mirror.text(base, path) or "")
 
     def is_test(self, path: str) -> bool:
-        """A pattern that begins with `!` can say that a file is none."""
+        """Whether `path` is a test or supports tests. A `!` pattern in `product.tests` excludes it."""
         listed = self._tests.check_file(path).include
         if listed is None:
             return is_snapshot(path) or _ALWAYS_TESTS.match_file(path) or self._reads_as_a_test(path, is_listed=False)
@@ -84,7 +84,7 @@ class FileRoles:
         return "prose" if all(map(_PROSE.fullmatch, file.paths)) else "source"
 
     def is_generated_by_name_alone(self, file: File) -> bool:
-        """A change chooses the name of a file that it adds, so that name shows nothing."""
+        """True for a new file that only its name marks as generated. That proves nothing, as the change chose it."""
         return not file.old and self.of(file) == "generated" and not self._marked.match_file(file.path)
 
     def _says_it_is_generated(self, file: File) -> bool:
@@ -96,12 +96,12 @@ class FileRoles:
 
 
 def holds_tests(path: str) -> bool:
-    """Whether test runners would collect a file of this name. Any other under the test paths supports those."""
+    """Whether test runners would collect a file of this name, as opposed to a fixture or a helper."""
     return bool(_HOLDS_TESTS.fullmatch(PurePosixPath(path).name)) and not is_snapshot(path)
 
 
 def is_snapshot(path: str) -> bool:
-    """Whether it holds recorded output that a test compares with, which a runner's option records again."""
+    """Whether `path` is a snapshot file: recorded output that a test compares with."""
     by_name = _SNAPSHOTS.match_file(path) or (_RECORDED.match_file(path) and bool(_DATA.fullmatch(path)))
     return by_name and not _PRODUCT_CODE.fullmatch(path)
 

@@ -13,7 +13,7 @@ _FORMATS = dict(every(lambda ecosystem: ecosystem.files.formats.items()))
 
 
 def manifest_parts(file: File) -> tuple[list[str], list[str]] | None:
-    """The keys that changed among its packages, and among its other settings. None if it is no such file."""
+    """The changed keys of a manifest, as (packages, other settings). None if the file has no known format."""
     form = _FORMATS.get(PurePosixPath(file.path).name)
     if len(file.paths) > 1 or not form:
         return None

@@ -37,7 +37,7 @@ _PATHS = {
         *every(lambda ecosystem: (name for name in ecosystem.files.manifests if name not in ecosystem.files.formats)),
     ),
 }  # fmt: skip
-# What added code may say, outside tests and prose. For `access`, removed code counts too.
+# These patterns flag added code, outside tests and prose. For `schema` and `access`, removed code counts too.
 _CODE = {
     "schema": re.compile(
         r"(?i:\b(alter|drop|rename) (table|index|view|type|schema|column)\b|\bcreate (table|(unique )?index) \S+ )"
@@ -89,7 +89,7 @@ class Surroundings:
 
 
 def touches_ci(files: Sequence[File], around: Surroundings) -> bool:
-    """Pushing such a change would run it with the forge's secrets."""
+    """Whether the files change CI. Pushing such a change would run it with the forge's secrets."""
     paths = [path for file in files for path in around.names(file)]
     return any(_spec(_CI).match_file(name) for path in paths for name in (path, f"{path}/", f"{path}/workflows/"))
 
@@ -125,7 +125,7 @@ def changes_packages(file: File) -> bool:
 
 
 def _goes_with_its_folder(file: File, around: Surroundings) -> bool:
-    """A deleted example takes its own manifests and settings with it. They decided nothing for the product."""
+    """True for a file deleted along with its whole example folder, whose settings never affected the product."""
     is_example = re.search(r"(?i)(^|/)(examples?|samples?|demos?|templates?|docs?)/", file.path)
     folder = f"{posixpath.dirname(file.path)}/"
     return bool(

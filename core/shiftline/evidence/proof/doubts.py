@@ -17,7 +17,7 @@ _INVISIBLE = re.compile("[\x00\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]|\
 
 
 def doubts_about(files: list[File], roles: FileRoles, tests: Mapping[str, Colour]) -> dict[tuple[str, int], list[str]]:
-    """What to tell the reader of each, by its path and line. `tests` are the changed test files on the base."""
+    """Notes for the reader, by each hunk's path and line. `tests` has each changed test file's result on the base."""
     found = defaultdict(list)
     for doubt in doubts_about_tests(files, roles):
         if not doubt.weakens:
@@ -48,7 +48,7 @@ def _of_file(file: File, roles: FileRoles, tests: Mapping[str, Colour]) -> Itera
 
 
 def _removes_an_example(hunk: Hunk) -> bool:
-    """An example may be a doctest. A removed line is part of one if it is a prompt, or the output right after one."""
+    """Whether the hunk removes a doctest's prompt, or the line of output right after a prompt."""
     old = [row for row in hunk.rows if row.sign in "- "]
     prompts = [row.text.lstrip().startswith(">>> ") for row in old]
     return any(row.sign == "-" and any(prompts[max(number - 1, 0) : number + 1]) for number, row in enumerate(old))

@@ -1,4 +1,4 @@
-"""What a reader would otherwise do by hand: try a change's tests without it, and try it without each of its hunks."""
+"""Examining a change: run its tests without it, and run its checks without each of its hunks."""
 
 import math
 import re
@@ -47,7 +47,7 @@ Undoing = tuple[File, tuple[Hunk, ...]]
 
 @dataclass
 class Examination:
-    """`checked` is the change's own green run, and `earlier` the examination of its last version, if it had one."""
+    """`checked` is the change's passing run, and `earlier` the examination of its previous version, if any."""
 
     fresh: FreshTrees
     base: str
@@ -81,7 +81,7 @@ class Examination:
         return [file for file in self._files if self._tests([file])]
 
     def carry_out(self) -> Examined:
-        """The proof is always completed. The time limit applies only to the trials that follow it."""
+        """Prove the change, then run the trials. The time limit applies only to the trials."""
         changed = self._tests(self._files)
         proof, prover = self._prove(changed)
         started, seconds = time.monotonic(), self.fresh.config.evidence.seconds
@@ -96,14 +96,14 @@ class Examination:
         )
 
     def _prove(self, changed: list[str]) -> tuple[Proof, Prover]:
-        """A slow suite runs only the change's own tests on the base, unless those prove nothing."""
+        """Run the change's tests on the base. A slow suite runs in full only if those tests alone prove nothing."""
         commit = self.checked.commit
         base_with_tests = self._with(self.base, commit, changed)
         prover = whole = Prover(self._trials, self._roles, self._test_files)
         if is_worth_narrowing(self.checked.results) and (likely := self._likely_for(self._files)):
             prover = Prover(self._trials, self._roles, self._test_files, likely)
             if any(run.narrowed and not run.ok for run in prover.on_change.values()):
-                # These tests need the others to have run.
+                # The selected tests fail when they run alone, so the whole suite must run.
                 prover = whole
             else:
                 self._trials.narrowable = {command for command, run in prover.on_change.items() if run.narrowed}
@@ -119,7 +119,7 @@ class Examination:
         return comparing.with_base_tests(proof, tree, self._since_last_time(changed)), prover
 
     def _since_last_time(self, changed: list[str]) -> Selection | None:
-        """If all of the base's tests passed on the last version, only those that the rework affects can fail now."""
+        """The base's tests that the rework can have broken, if all passed on the previous version. None means all."""
         test_map, earlier = self._map, self.earlier
         if not (test_map and earlier and test_map.earlier == earlier.commit and earlier.proof.base_tests):
             return None
@@ -130,7 +130,7 @@ class Examination:
         return [path for file in files for path in file.paths if self._roles.is_test(path)]
 
     def _likely_for(self, files: Sequence[File]) -> Selection:
-        """The change's own tests. If it has none, the test files that are named after these files stand in."""
+        """The change's own tests or, if it has none, the test files that are named after `files`."""
         return own_selection(self._test_files) or Selection().plus(files=self._namesakes(files))
 
     def _namesakes(self, files: Sequence[File]) -> list[str]:
@@ -142,7 +142,7 @@ class Examination:
         return list(islice(named, _MOST_NAMESAKES))
 
     def _each_test(self, changed: list[str], proof: Proof, deadline: float) -> dict[str, Colour]:
-        """Each file of tests on the base, with the changed fixtures and helpers and none of the other such files."""
+        """Run each changed test file on the base, with the changed fixtures and helpers but no other changed tests."""
         commit, red = self.checked.commit, not all(result.passed for result in proof.on_base if not result.criterion)
         cases = [file for file in self._test_files if file.new and holds_tests(file.path)]
         paths = [file.path for file in cases]
@@ -160,7 +160,7 @@ class Examination:
         return dict(zip(paths, self._trials.in_parallel(colour, cases), strict=True))
 
     def _marks(self, tests: dict[str, Colour], deadline: float) -> list[Mark]:
-        """Hunks that only need each other are undone together too. A generated file is undone whole."""
+        """Undo each hunk and mark whether a check notices. Coupled hunks are also undone together."""
         # Every trial has the same packages installed, so undoing a change to their list would show nothing.
         sources = [file for file in self._files if self._roles.of(file) == "source" and not changes_packages(file)]
         generated = [file for file in self._files if self._roles.of(file) == "generated"]
@@ -212,10 +212,10 @@ class Examination:
         return {path for path, command in commands.items() if command in runs and runs[command].ok}
 
     def _undo(self, undoings: Sequence[Undoing], deadline: float) -> list[Colour]:
-        """Only the whole of the checks can say that nothing depends on a hunk. One run can say so of several."""
+        """Run the checks without each candidate. Only a full run clears a hunk, so a slow suite tries them together."""
         trials = self._trials
         if any(file.path.endswith(_UNTRACED_CODE) for file, _ in undoings):
-            # Nothing else shows that such code ran, so a search of its text must not stand for a test.
+            # This language has no coverage tracing, so a criterion that only searches text must not count as a test.
             runs_code = [result for result in trials.green if not (result.criterion and is_a_search(result.command))]
             trials = replace(trials, green=runs_code)
         colours: list[Colour] = ["untried"] * len(undoings)
@@ -250,7 +250,7 @@ class Examination:
         return likely.plus(self._map.quickest(tests, sum(self._map.seconds.values()) * _SHARE_PER_HUNK))
 
     def _with_idle_tests(self, marks: list[Mark], tests: dict[str, Colour], deadline: float) -> list[Mark]:
-        """In the time left, each hunk of new tests is tried on the base without the file's other such hunks."""
+        """Mark the hunks of new tests that pass on the base. Each is tried without the file's other new tests."""
         git = self._mirror.git
         support = [path for path in self._tests(self._files) if not holds_tests(path)]
         adding = {
@@ -288,7 +288,7 @@ class Examination:
         return tree
 
     def _once_more(self, deadline: float) -> list[str]:
-        """If there is time left, whether the checks say the same of the change a second time."""
+        """If there is time left, run the checks on the change again. Returns the names of those that now fail."""
         first = self.checked.results
         if time.monotonic() + sum(result.seconds for result in first) >= deadline:
             return []

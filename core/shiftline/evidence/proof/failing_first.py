@@ -17,8 +17,8 @@ from shiftline.evidence.tests.weakening import own_tests
 from shiftline.journal.evidence import CheckResult, CommandKind, Proof
 from shiftline.repo.diff import File
 
-# How often something must fail on the base: a test of the change's own, a command that names no test, and any other
-# test. The base was green with that last kind, so its failure is most likely chance.
+# How many runs must fail on the base to count as proof: for a test of the change's own, a command that names no test,
+# and an old test. An old test used to pass on the base, so its failure is most likely flaky.
 _RUNS_FOR_OWN_TEST, _RUNS_FOR_COMMAND, _RUNS_FOR_OLD_TEST = 2, 3, 5
 _MOST_NAMES = 200
 
@@ -41,7 +41,7 @@ class Prover:
     as_written: set[str] = field(default_factory=set)
 
     def prove(self, base_with_tests: str) -> Proof:
-        """`base_with_tests` is a tree."""
+        """Run the commands on `base_with_tests`, the base's tree with the change's tests, and see what fails."""
         with self.trials.fresh.open(base_with_tests, self.trials.base) as opened:
             runner = _despite_failed_setup(opened)
             runs = {step.command: self._run(runner, step.command) for step in self._steps(self.green, self.selection)}
@@ -58,7 +58,7 @@ class Prover:
 
     @cached_property
     def on_change(self) -> dict[str, NamedRun]:
-        """These commands have passed on the change before. A failure now comes from chance or from the reporters."""
+        """The commands' runs on the change. They passed before, so a failure is flaky or caused by the reporters."""
         first = runs = self._run_all(self.trials.head, self._steps(self.green, self.selection))
         if any(not run.ok and not run.narrowed for run in first.values()):
             runs = self._again(self.trials.head, self._steps(self.green, self.selection), first)
@@ -73,7 +73,7 @@ class Prover:
         return runs
 
     def _steps(self, wanted: Sequence[CheckResult], selection: Selection | None) -> list[CheckStep]:
-        """A criterion names its own tests, so it is not narrowed, unless it is also one of the checks."""
+        """One step per command. `selection` narrows only the project's checks: a criterion names its own tests."""
         steps = {
             result.command: CheckStep(
                 command=result.command,
@@ -139,7 +139,7 @@ class Prover:
         return Proof(failing=failing, kinds=kinds, by_chance=chance[:_MOST_NAMES])
 
     def _kind_of(self, run: NamedRun) -> CommandKind:
-        """What a command is that fails on the base with no named test."""
+        """Classify a command that fails on the base without naming a failed test."""
         command, on_change = run.command, self.on_change[run.command]
         if is_a_search(command):
             return "search"
@@ -238,7 +238,7 @@ class Prover:
 
     @cached_property
     def _changed_files(self) -> dict[str, NamedRun]:
-        """The change's run of its changed test files, whole, or of every test where nothing is narrowed."""
+        """The runs on the change that include every test of its changed test files."""
         if self.selection is None or not any(file.old for file in self.test_files):
             return self.on_change
         return self._run_all(self.trials.head, self._steps(self.trials.checks, Selection().plus(files=self._paths)))
@@ -248,21 +248,21 @@ class Prover:
         return [path for file in self.test_files for path in file.paths]
 
     def _comparable(self, run: NamedRun) -> NamedRun:
-        """Without the tests that a narrowed run of the change has left out."""
+        """`run` without the tests that a narrowed run of the change left out."""
         if not self._changed_files[run.command].narrowed:
             return run
         return replace(run, tests=[test for test in run.tests or () if any(is_in(test, path) for path in self._paths)])
 
 
 def _judged(run: NamedRun) -> NamedRun:
-    """A narrowed run counts as passed unless it really failed."""
+    """`run`, with exit code 0 if it was narrowed and failed only for a reason such as finding no test."""
     if run.ok or is_failure(run) or run.result.code is None:
         return run
     return replace(run, result=replace(run.result, code=0))
 
 
 def is_in(test: NamedTest, path: str) -> bool:
-    """A runner that is started in a subfolder gives paths from there."""
+    """Whether `test` is in the file `path`. A runner that starts in a subfolder reports paths relative to that."""
     return bool(test.file) and f"/{path}".endswith(f"/{test.file}")
 
 
@@ -278,7 +278,7 @@ def is_titled(test: NamedTest, title: str) -> bool:
 
 
 def _despite_failed_setup(runner: Runner) -> Runner:
-    """A set-up that compiles the new tests fails on the base. Each command still runs, for a result of its own."""
+    """`runner`, ignoring a failed set-up. Set-up fails on the base if it compiles the new tests."""
     generated = runner.tree.generated
     if generated and not generated.result.ok and generated.command == runner.fresh.config.product.setup:
         return replace(runner, tree=replace(runner.tree, generated=None))
@@ -291,7 +291,7 @@ def _as_written(step: CheckStep, commands: Collection[str]) -> CheckStep:
 
 
 def _lost(base: NamedRun, change: NamedRun) -> list[str]:
-    """The base's tests that no longer run. Where a file runs as many as before, they were renamed."""
+    """The base's tests that no longer run. If a file runs as many tests as before, they count as renamed."""
     if not (change.ok and change.tests is not None):
         return []
     ran = [test for test in change.tests if test.state != "skipped"]

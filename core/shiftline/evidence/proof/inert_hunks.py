@@ -23,10 +23,8 @@ class _Words:
 
 
 def is_inert(file: File, hunk: Hunk) -> bool:
-    """Whether a hunk changes only comments, erased types, or the imports that go with the rest of the change.
-
-    That is an import which only types use, or the removal of one whose last use the change has removed.
-    """
+    """Whether a hunk changes only comments, erased types, or imports that follow from the rest of the change: adding an
+    import that only types use, or removing an import whose last use is gone."""
     if file.only_comments(hunk):
         return True
     if not (file.old and file.new and hunk.rows):
@@ -71,7 +69,7 @@ def _words(path: str, source: bytes | None) -> _Words | None:
 
 
 def _imported(statement: Node) -> list[str]:
-    """The names that it binds. One that binds none, or renames one, is given whole, and so matches no name."""
+    """The names that an import binds. An import that binds none, or uses `as`, is returned whole."""
     source = statement.child_by_field_name("module_name") or statement.child_by_field_name("source")
     leaves = [leaf for child in statement.children if child != source for leaf in _leaves(child)]
     names = [text_of(leaf) for leaf in leaves if leaf.type == "identifier"]

@@ -24,7 +24,7 @@ from shiftline.trees.installing import NeedsNetwork
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Without a change, a loop may be endless. A command that takes this much longer than it did has noticed.
+# Undoing a hunk may make a loop endless. A command that takes this much longer than before counts as failed.
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 20
 # A command that cannot be narrowed joins the first pass if it takes no more than this share of all the checks.
 _QUICK_SHARE = 0.1
@@ -40,7 +40,7 @@ def patience_for(result: CheckResult) -> float:
 
 @dataclass
 class Trials:
-    """`green` are the results on `head`, and `narrowable` those of their commands that take a selection."""
+    """Checks variants of a change. `green` are its results on `head`; `narrowable` commands take a selection."""
 
     fresh: FreshTrees
     base: str
@@ -50,7 +50,7 @@ class Trials:
 
     @property
     def checks(self) -> list[CheckResult]:
-        """The project's own, without the ticket's criteria."""
+        """The results of the project's own checks, without the ticket's criteria."""
         return [result for result in self.green if not result.criterion]
 
     def in_parallel(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -64,10 +64,10 @@ class Trials:
     def colour(
         self, tree: str, wanted: Sequence[CheckResult], deadline: float, only: Selection | None = None
     ) -> Colour:
-        """It stops at the first failure. The order is kept, since one check may build what the next one runs."""
+        """Run `wanted` on `tree` until one fails. The order is kept, since a check may build what the next one runs."""
         outcome = self._outcome(tree, wanted, only, deadline)
         if outcome and any(not (run.ok or is_failure(run) or run.named("passed")) for run in outcome.runs):
-            # A runner found none of the selected tests. They may belong to one that it has kept from starting.
+            # A failing runner found none of the selected tests, and may have kept their runner from starting. Run all.
             outcome = self._outcome(tree, wanted, None, deadline)
         if outcome is None:
             return "untried"
@@ -94,7 +94,7 @@ class Trials:
         return self.in_parallel(colour, likely)
 
     def run(self, tree: str, steps: Sequence[CheckStep], *, stops: bool = False, reuse: bool = True) -> Outcome:
-        """An identical tree that met the same commands within a day is not run again."""
+        """Run `steps` on `tree`. With `reuse`, a result for the same inputs from the past day is returned instead."""
         trees = self.fresh.trees
         what = [(step.command, step.named, step.selection) for step in steps], stops, trees.config.evidence.test_report
         inputs = inputs_of_run(trees.mirror, trees.sandbox, tree, self.fresh.setup, what)
@@ -112,7 +112,7 @@ class Trials:
     def _outcome(
         self, tree: str, wanted: Sequence[CheckResult], only: Selection | None, deadline: float
     ) -> Outcome | None:
-        """None if the time for trials ran out first, or the tree cannot be set up."""
+        """Run `wanted` on `tree`. None if the time for trials ran out first, or the tree cannot be set up."""
         if time.monotonic() >= deadline:
             return None
         fresh = replace(self.fresh, cancelled=lambda: self.fresh.cancelled() or time.monotonic() > deadline)
@@ -138,7 +138,7 @@ class Trials:
 
     @property
     def _width(self) -> int:
-        """Without bubblewrap, two trials would share their ports."""
+        """How many trials run at once. Without bubblewrap the default is one, since trials would share their ports."""
         if chosen := self.fresh.config.evidence.parallel:
             return chosen
         if goes_to_workers(self.fresh.config, self.fresh.mirror, self.head):

@@ -24,7 +24,7 @@ def run_tests(
     *,
     repeat_failures: bool = True,
 ) -> list[IndependentResult]:
-    """The tester's files take the place of any that the commit has at their paths, so nobody else can edit them."""
+    """Run the tester's tests on `commit`. Its `files` replace any at the same paths, so nobody else can edit them."""
     git = fresh.mirror.git
     tree = git.tree_with(
         commit, {path: git.store(text) for path, text in files.items()}, dict.fromkeys(files, "100755")
@@ -48,7 +48,7 @@ def run_tests(
 
 
 def without_other_tests(path: str, text: str, failed: Sequence[str]) -> str:
-    """A test file with only the tests of these names, and what they share. The developer sees no test that passes."""
+    """The test file with only the `failed` tests and the shared code. The developer is not shown passing tests."""
     others = [
         test
         for test in _tests_in(path, text)
@@ -87,7 +87,7 @@ def _tests_in(path: str, text: str) -> list[ParsedTest]:
 
 
 def _belongs(named: NamedTest, path: str, parsed: Sequence[ParsedTest]) -> bool:
-    """Some runners give a package or a class in place of the file, or nothing."""
+    """Whether a result comes from the file `path`. Some runners report a package, a class or nothing as the file."""
     if is_in(named, path):
         return True
     if PurePosixPath(named.file).suffix == PurePosixPath(path).suffix:

@@ -16,7 +16,7 @@ def own_selection(test_files: Sequence[File]) -> Selection:
 
 
 def _is_selected_by_name(file: File) -> bool:
-    """A runner that knows only names finds a suite's method under the function that runs the suite, in any file."""
+    """Whether to select this file's tests by name. A runner that knows only names cannot select a suite's method."""
     if not (file.new and ecosystem_of(file.path).suites.by_name):
         return bool(file.old)
     parsed = parse_tests(file.path, file.new.content)

@@ -21,7 +21,7 @@ _MOST_COMPARISONS = 2500
 
 
 def doubts_about_tests(files: list[File], roles: FileRoles) -> Iterator[Doubt]:
-    """A language with a grammar is judged by its syntax trees, and any other by its text."""
+    """Find what the change does to tests: by syntax tree where the language has a grammar, and otherwise by text."""
     tests = [file for file in files if any(map(roles.is_test, file.paths)) or ecosystem_of(file.path).suites.in_source]
     parsed = [file for file in tests if all(parse_tests(side.path, side.content) for side in file.sides)]
     for file in tests:
@@ -71,7 +71,7 @@ def _arrivals(file: File) -> list[ParsedTest]:
 
 
 def _about_file(file: File, arrivals: list[ParsedTest]) -> Iterator[Doubt]:
-    """`arrivals` are the whole change's tests with new names. A test that was renamed or moved is taken out of them."""
+    """Doubts about one file. `arrivals` are the change's newly named tests; a renamed or moved test is removed."""
     old, new = _parsed(file.old), _parsed(file.new)
     if file.old and not file.new and not old.tests and holds_tests(file.old.path):
         yield Doubt(file, file.hunks[0], "a test file is deleted", True)
@@ -177,7 +177,7 @@ def _edits_a_test(file: File, hunk: Hunk) -> bool:
     inserted = {row.new for row in hunk.rows if row.sign == "+" and file.new.code[row.new - 1]} - harmless
     new_tests = {line for test in new.tests if test.name not in known for line in test.lines}
     in_old_tests = {line for test in new.tests if test.name in known for line in test.lines}
-    # What comes with new tests, such as their class or their fixture, is theirs.
+    # Code that is added along with new tests, such as their class or fixture, does not edit an old test.
     comes_with_tests = any(row.new in new_tests for row in hunk.rows if row.sign == "+")
     return bool(inserted & in_old_tests if comes_with_tests else inserted)
 

@@ -68,7 +68,7 @@ def redefines_silently(file: File) -> bool:
 
 
 def _shadowed(file: File, added: list[str]) -> Iterator[str]:
-    """Where tests are functions, a second one of the same name silently takes the place of the first."""
+    """The `added` test names that are now defined twice, where the second silently replaces the first."""
 
     def twice(side: Version | None) -> set[str]:
         scope, seen = "", Counter[tuple[str, str]]()
@@ -85,7 +85,7 @@ def _shadowed(file: File, added: list[str]) -> Iterator[str]:
 def _about(
     file: File, hunk: Hunk, gone: Counter[str], asserted: list[str], is_test: bool
 ) -> Iterator[tuple[str, bool]]:
-    """What a hunk does to the tests that were there, the gravest first."""
+    """Yield what a hunk does to existing tests and whether that weakens them, the most serious first."""
     removed, added = file.code(hunk, "-"), file.code(hunk, "+")
     lost, new = [name for name in _names(removed) if gone[name]], list(_names(added))
     if len(lost) > len(new):
@@ -117,7 +117,7 @@ def _about(
 
 
 def _skips_an_old_test(side: Version | None, hunk: Hunk) -> bool:
-    """A mark stands just before a test's name, and a call after it. Either is harmless where that name is new."""
+    """Whether the hunk skips an existing test. A skip decorator comes before the test's name, and a call after it."""
     rows = [(row.sign, side.code[row.new - 1]) for row in hunk.rows if side and row.sign in "+ "]
     for position, (sign, line) in enumerate(rows):
         if sign == "+" and _SKIP.search(line):

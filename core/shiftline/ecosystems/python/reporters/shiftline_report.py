@@ -49,7 +49,7 @@ class _Reporter:
 
 
 def pytest_configure(config: Any) -> None:
-    """A pytest that another one starts is a worker, or part of a test. Its results are not the product's."""
+    """Register the reporter, unless another pytest started this one as a worker or as part of a test."""
     os.environ["PYTEST_ADDOPTS"] = os.environ.get("PYTEST_ADDOPTS", "").replace(OPTION, "")
     if _OUTER_RUN not in os.environ:
         os.environ[_OUTER_RUN] = "1"

@@ -38,7 +38,7 @@ def begin_test() -> float:
 
 
 def end_test(test: str, began: float) -> None:
-    """What runs outside any test, such as an import, is recorded for the test with no name."""
+    """Log a test's time and probes. Code that runs outside any test, such as an import, is logged under ""."""
     if test or _RAN:
         record = {"test": test, "seconds": time.time() - began, "probes": list(_RAN)}
         _RAN.clear()
@@ -66,7 +66,7 @@ class _Plugin:
 
 
 class _Skipper(_Plugin):
-    """Importing every test file can take longer than the selected tests do."""
+    """Also skips unselected files, since importing them all can take longer than the selected tests do."""
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         name = collection_path.name
