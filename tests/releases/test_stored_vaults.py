@@ -90,6 +90,14 @@ def test_commands_that_only_read_migrate_a_journal_once_even_side_by_side(releas
         assert db.execute("PRAGMA user_version").fetchone()[0] > 2
 
 
+def test_a_vault_on_a_read_only_disk_is_read_once_it_is_migrated(tmp_path, sandboxed):
+    vault = unpack("0.2.0", tmp_path)
+    command = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", tmp_path, tmp_path, SHIFTLINE, "--vault", vault, "inbox"]
+    assert "It was left as it is" in subprocess.run(command, capture_output=True, text=True).stderr
+    with closing(Line(vault)):
+        assert "Which colour?" in subprocess.check_output(command, text=True)
+
+
 @pytest.mark.parametrize("was_updated", [False, True])
 def test_a_lost_journal_is_restored_from_the_copy_that_a_release_made(tmp_path, was_updated):
     vault = unpack("0.2.0", tmp_path)

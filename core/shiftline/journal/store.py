@@ -7,7 +7,7 @@ import threading
 import time
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from shiftline.disk import stamp_of
 from shiftline.errors import Fatal, ShiftlineError
 from shiftline.journal import projections, schema
 from shiftline.journal.events import Event, UnknownEvent
+from shiftline.log import ignoring
 from shiftline.secrets import Secrets
 
 E = TypeVar("E", bound=Event)
@@ -51,8 +52,9 @@ class Journal:
         self._lock = threading.RLock()
         try:
             # One process opens the file at a time, so a second one waits for a migration however long it takes.
-            with path.with_suffix(".lock").open("a") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
+            with ExitStack() as turn:
+                with ignoring(OSError, doing="lock the journal, which may be on a read-only disk"):
+                    fcntl.flock(turn.enter_context(path.with_suffix(".lock").open("a")), fcntl.LOCK_EX)
                 self._connect()
                 with self._noticing_damage():
                     if not schema.is_current(self._db, path):
