@@ -15,6 +15,7 @@ from shiftline.journal.events import (
     Outcome,
     PauseSet,
     PullSeen,
+    RequestDecided,
     RequestOpened,
     TicketMoved,
     TicketMoving,
@@ -160,6 +161,15 @@ def request(journal: Journal, request_id: str) -> Request:
 def decided_at(journal: Journal, request_id: str) -> int:
     """The number of the event that recorded the latest decision on a request."""
     return int(journal.query("SELECT coalesce(decided, 0) FROM requests WHERE id = ?", request_id)[0][0])
+
+
+def deciding_rule(journal: Journal, request: Request) -> str | None:
+    decisions = decisions_on(journal, request)
+    return decisions[-1].rule if decisions else None
+
+
+def decisions_on(journal: Journal, request: Request) -> list[RequestDecided]:
+    return [event for event in journal.events(RequestDecided, ticket=request.ticket) if event.request == request.id]
 
 
 def is_landing(journal: Journal, request: Request) -> bool:

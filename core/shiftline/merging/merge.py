@@ -10,6 +10,7 @@ from shiftline.journal.events import LINE, Built, LandingHeld, Merged, RequestCl
 from shiftline.journal.evidence import CheckResult, failures
 from shiftline.journal.results.check import Checked
 from shiftline.journal.store import Journal
+from shiftline.journal.views import deciding_rule
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
 from shiftline.lifecycle.features import follow_parts
@@ -26,7 +27,6 @@ from shiftline.merging.pages import PagesToLand
 from shiftline.merging.pull_requests import merge_there
 from shiftline.merging.reverts import notice_reverts
 from shiftline.merging.stacks import current_change, parent_merged_as_it_was
-from shiftline.policy.rules import deciding_rule
 from shiftline.repo.three_way import plain_merge
 from shiftline.trees.dependencies import setup_for
 from shiftline.trees.inputs import inputs_of_setup

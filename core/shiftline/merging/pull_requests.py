@@ -20,7 +20,6 @@ from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.merging.forge_checks import checks_of
 from shiftline.merging.stacks import current_change
-from shiftline.policy.rules import deciding_rule
 from shiftline.repo.mirror import Mirror
 from shiftline.secrets import Secrets
 from shiftline.vault.tickets import Card
@@ -82,7 +81,7 @@ def merge_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: R
         journal.append(Pushed(ticket=ticket, commit=commit))
     assert request.merge
     seen, (title, _, trailers) = offer(journal, mirror, forge, request), message.partition("\n\n")
-    if deciding_rule(journal, request) and (
+    if views.deciding_rule(journal, request) and (
         set(checks_of(forge, mirror, commit, request.merge.evidence.branch).values()) - {"passed"}
         or of_writers(forge, unheard(forge, seen))
     ):

@@ -135,7 +135,7 @@ def why_not(journal: Journal, config: Config, request: Request) -> str:
 
 def confirm_rule(journal: Journal, config: Config, vault: Path, request: Request, ticket: Ticket) -> None:
     """Raises if a rule approved the request, and would not with the config and the labels as they are now."""
-    name = deciding_rule(journal, request)
+    name = views.deciding_rule(journal, request)
     if not (name and request.merge):
         return
     evidence = request.merge.evidence.model_copy(update={"labels": list(ticket.card.labels)})
@@ -146,15 +146,6 @@ def confirm_rule(journal: Journal, config: Config, vault: Path, request: Request
         raise ShiftlineError("Not merged by rule: the line is paused. It is yours to decide.")
     if not rules or any(obstacles_in_change(rules[0], request.merge.model_copy(update={"evidence": evidence}))):
         raise ShiftlineError(f"Not merged by rule: the rule `{name}` no longer covers it. It is yours to decide.")
-
-
-def deciding_rule(journal: Journal, request: Request) -> str | None:
-    decisions = _decisions_on(journal, request)
-    return decisions[-1].rule if decisions else None
-
-
-def _decisions_on(journal: Journal, request: Request) -> list[RequestDecided]:
-    return [event for event in journal.events(RequestDecided, ticket=request.ticket) if event.request == request.id]
 
 
 def replay(journal: Journal, rules: list[Rule], config: Config) -> list[Replay]:
@@ -189,7 +180,7 @@ def _reason_to_wait(journal: Journal, config: Config, request: Request, merging:
     """What must happen before a rule may merge a request that it covers."""
     if (parent := unmerged_parent(journal, request)) and parent not in merging:
         return f"it is built on {parent}, which is not merged"
-    if not config.forge or deciding_rule(journal, request):
+    if not config.forge or views.deciding_rule(journal, request):
         return ""
     if request.state != "open":
         seen = [pull for pull in journal.events(PullSeen, ticket=request.ticket) if pull.request == request.id]
@@ -224,4 +215,4 @@ def _operator_was_involved(journal: Journal, request: Request) -> bool:
     if is_open:
         return bool(request.result or comments_on(journal, request))
     own = {event.comment for event in journal.events(Commented, ticket=request.ticket) if event.request == request.id}
-    return len(_decisions_on(journal, request)) > 1 or not own.issuperset(comments_on(journal, request))
+    return len(views.decisions_on(journal, request)) > 1 or not own.issuperset(comments_on(journal, request))

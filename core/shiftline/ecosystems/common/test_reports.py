@@ -89,3 +89,19 @@ def state_of(word: str) -> State:
 def function_of(test: NamedTest) -> str:
     """Its name without pytest's parameters or Go's subtest."""
     return test.name.partition("/")[0] if test.name.startswith("Test") else test.name.partition("[")[0] or test.name
+
+
+def is_in(test: NamedTest, path: str) -> bool:
+    """Whether `test` is in the file `path`. A runner that starts in a subfolder reports paths relative to that."""
+    return bool(test.file) and f"/{path}".endswith(f"/{test.file}")
+
+
+def is_titled(test: NamedTest, title: str) -> bool:
+    """Whether a result belongs to the test with this title in the source. A table of cases fills in the title."""
+    name = function_of(test)
+    stem = title.split("%")[0].split("$")[0]
+    # A method of a Go suite is reported below the function that runs the suite.
+    is_method = title.startswith("Test") and title in test.name.split("/")
+    return (
+        is_method or name == title or name.endswith((f".{title}", f" {title}")) or (stem != title and stem in test.name)
+    )

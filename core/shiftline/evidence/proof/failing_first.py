@@ -9,7 +9,7 @@ from shiftline.checks.commands import is_a_search, runs_a_test_file, suites_amon
 from shiftline.checks.named_runs import NamedRun, Runner
 from shiftline.checks.selection import Selection
 from shiftline.ecosystems import ecosystem_of
-from shiftline.ecosystems.common.test_reports import NamedTest, function_of
+from shiftline.ecosystems.common.test_reports import NamedTest, is_in, is_titled
 from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
 from shiftline.evidence.proof.trials import Trials, patience_for
 from shiftline.evidence.tests.parsed import parse_tests
@@ -259,22 +259,6 @@ def _judged(run: NamedRun) -> NamedRun:
     if run.ok or is_failure(run) or run.result.code is None:
         return run
     return replace(run, result=replace(run.result, code=0))
-
-
-def is_in(test: NamedTest, path: str) -> bool:
-    """Whether `test` is in the file `path`. A runner that starts in a subfolder reports paths relative to that."""
-    return bool(test.file) and f"/{path}".endswith(f"/{test.file}")
-
-
-def is_titled(test: NamedTest, title: str) -> bool:
-    """Whether a result belongs to the test with this title in the source. A table of cases fills in the title."""
-    name = function_of(test)
-    stem = title.split("%")[0].split("$")[0]
-    # A method of a Go suite is reported below the function that runs the suite.
-    is_method = title.startswith("Test") and title in test.name.split("/")
-    return (
-        is_method or name == title or name.endswith((f".{title}", f" {title}")) or (stem != title and stem in test.name)
-    )
 
 
 def _despite_failed_setup(runner: Runner) -> Runner:

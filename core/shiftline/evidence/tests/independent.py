@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from shiftline.checks.named_runs import FreshTrees, NamedRun
-from shiftline.ecosystems.common.test_reports import NamedTest
-from shiftline.evidence.proof.failing_first import is_in, is_titled
+from shiftline.ecosystems.common.test_reports import NamedTest, is_in, is_titled
 from shiftline.evidence.tests.parsed import ParsedTest, parse_tests
 from shiftline.journal.evidence import IndependentResult, IndependentTest
 from shiftline.sandbox.process import clip
