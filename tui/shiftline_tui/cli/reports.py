@@ -78,7 +78,7 @@ def report(
 
 
 def _write_for_each_client(vault: Path | None, read: "Callable[[Line], ClientReport]", with_cost: bool) -> None:
-    """Each report goes into its own vault, so that no file or folder holds two clients' work."""
+    """Write each product's report into its own vault, so that no file or folder holds two clients' work."""
     for product, found in read_each_or_warn(vault, read):
         file = product.vault / ".shiftline" / "reports" / f"{found.since}-to-{found.until}.md"
         file.parent.mkdir(exist_ok=True)
@@ -92,7 +92,7 @@ def _inert(text: str) -> str:
 
 
 def _csv_row(report: Report) -> dict[str, object]:
-    """Each rule's name follows its count, so that no cell can begin as a formula."""
+    """The report as CSV cells. Each rule's name follows its count, so that no cell can begin as a formula."""
     cells = asdict(report)
     for name in ("since", "until"):
         cells[name] = datetime.fromtimestamp(cells[name]).astimezone().isoformat(timespec="seconds")

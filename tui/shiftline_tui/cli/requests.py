@@ -125,7 +125,7 @@ def _approve_with_follow_up(line: Line, request: Request, title: str, as_json: b
 
 
 def _whole_stacks(line: Line, names: list[str], as_json: bool) -> list[str]:
-    """Lists what will land. In a terminal it also asks, since the operator has not named each request."""
+    """Print and return the requests of each whole stack. In a terminal, ask the operator to confirm them first."""
     requests = list({step.id: step for name in names for step in line.stack(line.request(name))}.values())
     if other := next((request for request in requests if not request.merge), None):
         raise ShiftlineError(f"{other.id} is not a merge request, so it has no stack.")

@@ -47,7 +47,7 @@ def upgrade(
 
 
 def _print_plan(plan: Upgrade) -> None:
-    """The summary comes last, so that it is on the screen beside the question."""
+    """Print each note's diff and then a summary, which comes last so that it is on screen beside the question."""
     for change in plan.changes:
         if change.diff or change.conflicts:
             _print_details(change)

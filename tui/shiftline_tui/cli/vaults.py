@@ -20,7 +20,7 @@ _opened: list[Line] = []
 
 
 def open_line(vault: Path | None = None) -> Line:
-    """Whatever the command logs goes to the vault's log, and its warnings to standard error as well."""
+    """Open the line, and send the command's log to the vault's log. Warnings also go to standard error."""
     line = Line.find(vault)
     _opened.append(line)
     log_to_vault(line.vault)
@@ -68,7 +68,7 @@ def read_each_or_warn(vault: Path | None, read: Callable[[Line], T]) -> "list[tu
 
 
 def read_with_origin(vault: Path | None, every_product: bool, read: Callable[[Line], T]) -> list[tuple[Record, T]]:
-    """With `--all`, each result comes with the JSON fields that name its product."""
+    """What `read` gives for one or every product. With `--all`, each comes with the JSON fields naming its product."""
     if not every_product:
         return [({}, read(open_line(vault)))]
     return [(of_product(product), value) for product, value in read_each_or_warn(vault, read)]

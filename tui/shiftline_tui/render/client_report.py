@@ -1,4 +1,4 @@
-"""The report for a client, in Markdown. A ticket's words stay text: they make no link, image, tag or table cell."""
+"""The report for a client, in Markdown. Tickets' text is escaped, so that it forms no link, image, tag or cell."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -173,7 +173,7 @@ def _fold_line(hunks: list[Passage], options: DiffOptions) -> DiffLine:
 
 
 def _hunk_lines(passage: Passage, comments: _Comments) -> Iterator[DiffLine]:
-    """A comment on a removed line is attached to the line that is now in its place."""
+    """The lines of a hunk, with their comments. A removed line has the number of the line now in its place."""
     file = passage.file
     hunk = passage.hunk
     number_width = len(str(max(hunk.new.stop, hunk.old.stop)))

@@ -40,7 +40,7 @@ def highlighted(path: str, code: str) -> Text:
 
 @lru_cache(maxsize=2000)
 def changed_spans(code: str, other: str) -> list[tuple[int, int]]:
-    """The words of a line that the other lacks. It is empty if the two have too little in common to be compared."""
+    """The spans of `code` that `other` lacks. There are none if the two lines have too little in common."""
     if not other or max(len(code), len(other)) > _MAX_LINE_CHARS:
         return []
     ours, theirs = (re.findall(r"\w+|\s+|.", text) for text in (code, other))

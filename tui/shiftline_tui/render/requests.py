@@ -24,7 +24,7 @@ def kind_colour(request: Request) -> str:
 
 
 def clipboard_text(request: Request) -> str:
-    """For a merge request, this is the address of the preview if there is one, or else the name of the branch."""
+    """The text to copy: a merge request's preview address or branch, or another request's command or detail."""
     if evidence := evidence_of(request):
         previews = (live.text.split()[0] for live in evidence.live if live.text.startswith("http"))
         return next(previews, evidence.branch)
@@ -36,7 +36,7 @@ def request_heading(request: Request) -> str:
 
 
 def request_card(request: Request, rule_note: str = "", unblocks: int = 0) -> RenderableType:
-    """`unblocks` counts the tickets that wait for this request, including its own."""
+    """The request's card. `unblocks` counts the tickets that wait for this request, including its own."""
     card = type_of(request).card()
     is_open = request.state == "open"
     table = label_table()
@@ -116,7 +116,7 @@ def decision_row(request: Request, product: str = "") -> Text:
 
 
 def _rendered(parts: Sequence[str | CardRow]) -> list[RenderableType]:
-    """Rows that follow one another share a table."""
+    """Render texts and card rows. Rows that follow one another share a table."""
     shown: list[Text | Table] = []
     for part in parts:
         if isinstance(part, str):

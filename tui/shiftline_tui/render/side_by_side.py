@@ -48,7 +48,7 @@ class Pair(NamedTuple):
 
 
 def side_by_side(lines: Iterable[DiffLine], width: int) -> Iterator[DiffLine | Pair]:
-    """Headings and comments keep the whole width."""
+    """Pair the old and new lines of a diff in two columns. Headings and comments keep the whole width."""
     half = (width - 1) // 2
     for kind, members in groupby(lines, lambda line: "changed" if line.sign in ("+", "-") else line.sign):
         run = list(members)

@@ -13,7 +13,7 @@ from shiftline_tui.render.text import plain, row
 
 @dataclass(frozen=True)
 class TreeRow:
-    """`branch` is drawn before the request. `feature` is given on the first row of each feature."""
+    """A row of the inbox. `branch` is the tree line drawn before it, and `feature` is set on a feature's first row."""
 
     request: Request
     branch: str = ""
@@ -21,7 +21,7 @@ class TreeRow:
 
 
 def as_tree(requests: Sequence[Request], board: Board | None) -> list[TreeRow]:
-    """A feature or a stack takes the place of its first request."""
+    """Group requests by feature and stack. Each group is listed where its first request would be."""
     by_ticket = {request.ticket: request for request in requests if request.merge}
     groups: dict[str, list[Request]] = {}
     above: dict[str, list[Request]] = {}
@@ -38,7 +38,7 @@ def as_tree(requests: Sequence[Request], board: Board | None) -> list[TreeRow]:
             groups[request.id] = [request]
 
     def with_those_above(request: Request, indent: str, mark: str) -> list[TreeRow]:
-        """A straight chain stays in one column, so that a deep stack fits a narrow pane."""
+        """The rows of a request and those stacked on it. A straight chain is not indented, so it fits a narrow pane."""
         children = above.pop(request.id, [])
         if not (mark or children):
             return [TreeRow(request)]

@@ -21,7 +21,7 @@ _MARKS = {
 
 
 class TranscriptLine(NamedTuple):
-    """`match` is the search text, if this line contains it."""
+    """A line of a transcript. `match` is the search text, if this line contains it."""
 
     text: str
     style: str = ""
@@ -36,7 +36,7 @@ class TranscriptLine(NamedTuple):
 
 
 def transcript_lines(entries: Sequence[dict[str, Any]], unfolded: bool, search: str = "") -> list[TranscriptLine]:
-    """Long texts are folded unless `unfolded` is set. A line that contains the `search` text is always shown."""
+    """Lay out a transcript. Long texts are folded unless `unfolded`, but lines that contain `search` are shown."""
     lines: list[TranscriptLine] = []
 
     def add(text: str, style: str = "", limit: int = _FOLDED_LINES) -> None:

@@ -25,7 +25,7 @@ READ_ONLY = "This room is read-only."
 
 @dataclass(frozen=True)
 class SharedActions:
-    """Each key press gets an instance, which acts on the product and ticket that were selected at that moment."""
+    """The shared actions, bound to the product and the ticket that were selected when a key was pressed."""
 
     room: BaseRoom
     product: OpenProduct
@@ -170,7 +170,7 @@ class SharedActions:
         self.change(lambda: None)
 
     def edit_ticket(self, card: Card, edit: Callable[[], object]) -> None:
-        """An edit can withdraw a merge request, so the operator is asked first."""
+        """Call `edit`. For a ticket in review, ask first, since an edit can withdraw its merge request."""
         if card.lane != Lane.REVIEW:
             edit()
             return

@@ -21,7 +21,7 @@ from shiftline_tui.room.textual_private import run_binding, tolerate_any_input, 
 log = logging.getLogger("shiftline")
 
 _TERMINAL_CHECK_SECONDS = 2
-# Fewer new objects than at start-up, so that each collection is short.
+# The garbage collector's threshold after start-up. It is lower than at start-up, so that each collection is short.
 _COLLECT_AFTER = 100_000
 _OPERATOR_INPUT = events.Key | events.MouseDown | events.MouseScrollUp | events.MouseScrollDown | events.AppFocus
 
@@ -164,7 +164,7 @@ class Room(BaseRoom):
             self._read(product)
 
     def _read(self, product: OpenProduct) -> None:
-        """A vault that cannot be read is named under the header, and the other products go on."""
+        """Read a product's snapshot. An error is shown under the header, and does not affect the other products."""
         before = product.problem
         try:
             product.read()
@@ -177,7 +177,7 @@ class Room(BaseRoom):
 
 
 def open_room(opened: Line | Sequence[Product], *, read_only: bool = False) -> None:
-    """Given a list of products, the room opens on all of them."""
+    """Run the room until the operator leaves. Given a list of products, it opens on all of them."""
     tolerate_any_input()
     room = Room(opened, read_only=read_only)
     room.run()

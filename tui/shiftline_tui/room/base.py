@@ -1,4 +1,4 @@
-"""What the screens may use of the room: its state, toasts and background work. It knows no screen itself."""
+"""What the screens may use of the room: its state, toasts and background work. This module imports no screen."""
 
 import logging
 import os
@@ -38,12 +38,12 @@ class _Toast:
     text: str
     failed: bool
     seconds: float
-    # It is 0 while the toast waits to be shown.
+    # When the toast expires. It is 0 while the toast waits to be shown.
     until: float = 0
 
 
 class BaseRoom(QuietCrashApp):
-    """`Room` adds the screens, and implements the methods that need to know them."""
+    """The room without its screens. `Room` adds them, and implements the methods that need them."""
 
     def __init__(self, opened: Line | Sequence[Product], *, read_only: bool = False) -> None:
         # Without this, NO_COLOR would make Textual draw the terminal's own colours as black on black.
@@ -90,7 +90,7 @@ class BaseRoom(QuietCrashApp):
                 continue
             products[-1].name = name or products[-1].name
             if not self.read_only:
-                # A person's first summary starts a day ago, and must not move on with the clock.
+                # The visit is recorded so that a first summary's start, one day ago, does not move with the clock.
                 line.visit(products[-1].since)
         self.products = products
 
@@ -133,7 +133,7 @@ class BaseRoom(QuietCrashApp):
         self.call_on_ui_thread(partial(self._add_toast, _Toast(safe(self.redact(text)), failed, 12 if failed else 4)))
 
     def show_toasts(self) -> None:
-        """Toasts wait while a dialog is open, so that they cover none. An error that a dialog hid comes back."""
+        """Show the waiting toasts, unless a dialog is open. An error that a dialog hid is shown again afterwards."""
         now = time.monotonic()
         self._toasts = [toast for toast in self._toasts if not 0 < toast.until < now]
         if self.screen.is_modal:
@@ -165,7 +165,7 @@ class BaseRoom(QuietCrashApp):
         return True
 
     def call_on_ui_thread(self, function: Callable[[], object]) -> None:
-        """Background threads use this, because they must not touch a widget. It does not wait for the call."""
+        """Queue a call on the UI thread, without waiting for it. Background threads must not touch a widget."""
         self.post_message(UiCall(function))
 
     def on_ui_call(self, message: UiCall) -> None:

@@ -15,7 +15,7 @@ class _UndoableEdit:
 
 
 class BoardEdits:
-    """Each method reads its tickets anew, so that a second key press starts from the result of the first."""
+    """Undoable edits. Each method reads its tickets again, so a second key press sees the result of the first."""
 
     def __init__(self, line: Line) -> None:
         self._line = line
@@ -71,7 +71,7 @@ class BoardEdits:
             self._set(edit, ticket, {"position": place}, {"position": ticket.order[1]})
 
     def rewrite(self, card: Card, new: dict[str, Any], old: dict[str, Any]) -> None:
-        """`new` and `old` are arguments of `Line.edit`."""
+        """Edit a ticket. `new` holds the arguments for `Line.edit`, and `old` those that undo the edit."""
         edit = _UndoableEdit(f"editing {card.id}")
         self._set(edit, card, new, old)
         self._done.append(edit)
@@ -86,7 +86,7 @@ class BoardEdits:
         self._line.edit(card.id or "", **old)
 
     def _move_back(self, name: str, lane: str, expected: str | None) -> None:
-        """A ticket that the engine has only begun on may still go back. One that is finished may not."""
+        """Undo a move, unless the ticket has since moved on to a lane other than idea, ready or building."""
         now = self._line.card(name).lane
         if now != expected and now not in (Lane.IDEA, Lane.READY, Lane.BUILDING):
             raise ShiftlineError(f"Not undone: {name} has moved on to {now}.")

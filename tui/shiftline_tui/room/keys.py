@@ -11,9 +11,9 @@ from shiftline import suggest
 class KeyAction:
     """An action and its key. A screen implements it as `do_NAME`.
 
-    An action with a `label` is listed in the footer. One that `writes` is disabled in a read-only room.
-    One that `gives_way` loses its key to any binding of the operator's, which may be older than the action.
-    One that `reverses` another is that action's handler, called with a step of -1.
+    An action with a `label` is listed in the footer, and one that `writes` is disabled in a read-only room. With
+    `gives_way`, it loses its key if the operator has bound that key to another action. If it `reverses` another action,
+    it calls that action's handler with a step of -1.
     """
 
     name: str
@@ -205,7 +205,7 @@ _RESERVED = ("j", "k", "g", "G", "tab", "enter", "up", "down")
 
 
 def rebind(bindings: Mapping[str, str]) -> tuple[dict[str, tuple[KeyAction, ...]], str]:
-    """The registry with the operator's bindings, and no problem; or the default registry, and what is wrong."""
+    """The registry with the operator's bindings applied. If they are invalid, the default registry and the error."""
     names = {key.name for keys in KEY_GROUPS.values() for key in keys}
     for name, typed in bindings.items():
         if name not in names:
@@ -226,7 +226,7 @@ def rebind(bindings: Mapping[str, str]) -> tuple[dict[str, tuple[KeyAction, ...]
 
 
 def _bound(key: KeyAction, bindings: Mapping[str, str]) -> KeyAction:
-    """An action with no key is still in the palette."""
+    """The action with the operator's binding applied. If it loses its key, it is still in the palette."""
     is_taken = key.gives_way and key.key in bindings.values()
     return replace(key, key=bindings.get(key.name, "" if is_taken else key.key))
 

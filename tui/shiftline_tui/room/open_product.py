@@ -30,7 +30,7 @@ class Snapshot:
 
 
 class OpenProduct:
-    """`deliver` is called from a background thread with each full snapshot, in the order in which they were read."""
+    """A product that the room shows. A background thread calls `deliver` with each new snapshot, in order."""
 
     def __init__(self, line: Line, name: str, deliver: Callable[["OpenProduct", Snapshot], object]) -> None:
         self.line = line

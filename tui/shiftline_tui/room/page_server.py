@@ -12,7 +12,7 @@ SERVED_SECONDS = 600
 
 
 def serve_page(html: str, seconds: float = SERVED_SECONDS) -> tuple[int, str]:
-    """Returns its port and address. Other users of the machine can reach the port, and cannot guess the address."""
+    """Serve the page, and return its port and address. The address is random, since other users can reach the port."""
     content = html.encode()
     path = f"/{secrets.token_urlsafe(16)}"
 
@@ -47,13 +47,13 @@ def serve_page(html: str, seconds: float = SERVED_SECONDS) -> tuple[int, str]:
 
 
 def open_locally(address: str) -> bool:
-    """Without a desktop, a text browser would take over the terminal."""
+    """Open the address in a desktop browser, if there is one. A text browser would take over the terminal."""
     has_desktop = sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     return bool(has_desktop) and not os.environ.get("SSH_CONNECTION") and webbrowser.open(address)
 
 
 def tunnel_command(port: int) -> str:
-    """The command for the operator's own computer."""
+    """The `ssh` command that forwards the port to the operator's own computer."""
     connection = os.environ.get("SSH_CONNECTION", "").split()
     host, ssh_port = connection[2:] if len(connection) == 4 else ("THIS-MACHINE", "22")
     option = "" if ssh_port == "22" else f" -p {ssh_port}"

@@ -85,7 +85,7 @@ def _hand_over(
     notice: str = "",
     wait_for_enter: bool = False,
 ) -> None:
-    """Errors are raised only after the suspension ends. Textual does not resume the room if one is raised inside."""
+    """Run a program in the room's terminal. Errors are raised afterwards, since Textual would stay suspended."""
     failure = None
     with ExitStack() as stack:
         try:

@@ -45,6 +45,6 @@ def copy(app: App[None], text: str) -> None:
 
 
 def exit_if_gone() -> None:
-    """A connection can drop without a hang-up signal, and Textual would then spin on the dead terminal."""
+    """Exit if the terminal is gone. A connection can drop without a hang-up signal, and Textual would then spin."""
     if not os.isatty(sys.__stdin__.fileno() if sys.__stdin__ else 0):
         os._exit(0)

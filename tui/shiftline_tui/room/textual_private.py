@@ -50,5 +50,5 @@ class _InputDecoder(utf_8.IncrementalDecoder):
 
 
 def tolerate_any_input() -> None:
-    """Textual stops reading at a byte that is not UTF-8, and an old terminal's mouse reports have such bytes."""
+    """Keep Textual reading after a byte that is not UTF-8, such as one in an old terminal's mouse report."""
     vars(linux_driver)["getincrementaldecoder"] = lambda encoding: partial(_InputDecoder, errors="replace")

@@ -151,7 +151,7 @@ class AgentsScreen(FilteredScreen):
             self.detail.show(rows=[*self._lines, *running_lines(running)])
 
     def _show_runs(self, runs: list[RunWithSpend]) -> None:
-        """When the screen opens on a ticket, the run that wrote its code is selected."""
+        """Show the runs. When the screen opens on a ticket, its live run or its developer's run is selected."""
         own = [number for number, item in enumerate(runs) if item.run.ticket == self._wanted]
         writing = [number for number in own if runs[number].run.live or runs[number].run.role.writes]
         self._wanted = ""

@@ -24,7 +24,7 @@ from shiftline_tui.room.open_product import Snapshot
 from shiftline_tui.room.widgets.pager import Pager, Pane
 
 T = TypeVar("T")
-# Further keys for some actions, which apply unless the operator has bound them to something else.
+# Extra keys for some actions. They apply unless the operator has bound them to something else.
 _ALIASES = {"left": "left", "right": "right", "ctrl+p": "palette"}
 # A palette choice that starts with this is a `shiftline` command. Any other is the name of an action.
 _COMMAND_PREFIX = "run "
@@ -43,7 +43,7 @@ class BaseScreen(Screen[None], inherit_bindings=False):
     ]
     AUTO_FOCUS = "#list"
     key_groups: ClassVar[tuple[str, ...]]
-    # Whether it covers every product while all are shown. Any other screen is about the selected one.
+    # Whether the screen covers every product while all are shown. Other screens cover only the selected product.
     spans_products: ClassVar[bool] = False
     panes: Sequence[Widget]
     detail: Pager
@@ -91,7 +91,7 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         return summary(self.snapshot.status, self.room.product.name)
 
     def applies(self, key: KeyAction) -> bool:
-        """Where two actions have one key, the first that applies gets it."""
+        """Whether the action suits the current focus. If two actions share a key, the first that applies gets it."""
         return True
 
     def compose(self) -> ComposeResult:
@@ -144,8 +144,8 @@ class BaseScreen(Screen[None], inherit_bindings=False):
     def load(self, name: str, read: Callable[[], T], show: Callable[[T], object]) -> None:
         """Call `read` in the background, and then `show` with its result.
 
-        One load runs at a time under each name. If more are asked for meanwhile, its result is dropped and only the
-        latest of them runs.
+        Only one load runs at a time under each name. If newer ones are asked for meanwhile, the running load's result
+        is dropped, and only the newest runs next.
         """
 
         def start() -> None:

@@ -118,7 +118,7 @@ class HomeScreen(FilteredScreen):
         self.inbox.stopwatch.watch(None if covered or self.room.read_only else self.detail.shown)
 
     def do_new(self) -> None:
-        """With several products on screen, the operator says whose ticket it is."""
+        """Open the form for a new ticket. With several products on screen, first ask which product it is for."""
         products = self.room.shown_products
 
         def write(index: int) -> None:
@@ -184,7 +184,7 @@ class HomeScreen(FilteredScreen):
             super().do_back()
 
     def why_not_message(self) -> str | None:
-        """These keys act on the ticket of the request on screen, or with no request on a run in the Agents pane."""
+        """Messaging and stopping need a live run: on the shown request's ticket, or with no request on any ticket."""
         if not (request := self.detail.request):
             return None if self.snapshot.runs else "No run is in progress."
         if request.ticket and self.actions.live_run:
@@ -229,7 +229,7 @@ class HomeScreen(FilteredScreen):
         self.bus.show(Group(*map(bus_row, latest)) if latest else hint)
 
     def _ask_about_workers(self) -> None:
-        """Asking the server can take seconds, so it is not part of the snapshot."""
+        """Load each product's workers. That can take seconds, so it is not part of the snapshot."""
         for product in self.room.shown_products:
             if product.snapshot.status.workers_queue:
                 self.load(f"workers of {product.name}", product.line.workers, partial(self._show_workers, product))

@@ -23,7 +23,7 @@ _NO_REQUEST = "No request is on screen."
 
 
 class Inbox:
-    """Its actions are about the request that `reader` shows. `on_select` is called when the selection changes."""
+    """The list of requests. Actions apply to the one that `reader` shows. `on_select` follows the selection."""
 
     def __init__(self, screen: BaseScreen, reader: Reader, on_select: Callable[[], None]) -> None:
         self._screen = screen
@@ -31,7 +31,7 @@ class Inbox:
         self.menu = Menu[Owned]("inbox", self._row, lambda item: item.key, on_select, "1 Inbox")
         self.stopwatch = Stopwatch(self._record_view)
         self._marked: list[_Key] = []
-        # The last event's number when each request was decided here. It is hidden until a newer snapshot arrives.
+        # The journal's head when each request was decided here. The request is hidden until a newer snapshot arrives.
         self._decided_at: dict[_Key, int] = {}
         self._inbox_is_sorted = False
         self._branches: dict[_Key, str] = {}
@@ -41,7 +41,7 @@ class Inbox:
         return self._reader.detail.request
 
     def update(self, typed: str) -> None:
-        """`typed` is the filter."""
+        """Fill the list from the latest snapshots, with `typed` as the filter."""
         products = self._screen.room.shown_products
         self._branches = {}
         headings: dict[object, list[Text]] = {}
@@ -52,7 +52,7 @@ class Inbox:
             subtitle.append(f"{len(self._marked)} marked")
         self.menu.border_subtitle = Content(safe(" ".join(subtitle)))
         self.menu.empty_text = "nothing matches" if typed else "empty"
-        # The inbox is sorted once the board has been read. Its new first row is then selected, unless a key came first.
+        # The inbox is sorted once the board has been read. The new first row is selected, unless a key was pressed.
         is_sorted = all(product.snapshot.board for product in products)
         select_first = is_sorted and not self._inbox_is_sorted and not self.stopwatch.touched
         self._inbox_is_sorted = is_sorted
@@ -226,7 +226,8 @@ class Inbox:
         )
 
     def _decide(self, chosen: Sequence[Owned], verdict: Verdict, text: str) -> None:
-        """The decision is recorded on the UI thread, so that leaving the room straight afterwards cannot lose it."""
+        """Record a decision. This runs on the UI thread, so that leaving the room straight afterwards cannot lose
+        it."""
         self.stopwatch.watch(None)
         for product in dict.fromkeys(item.product for item in chosen):
             own = [item for item in chosen if item.product is product]
@@ -238,7 +239,7 @@ class Inbox:
         self._screen.update_panes()
 
     def _await_outcomes(self, decided: Sequence[Owned]) -> None:
-        """`decided` are all of one product."""
+        """Show each decision's outcome as a toast when it arrives. The requests must all belong to one product."""
         room = self._screen.room
         product = decided[0].product
         prefix = f"{product.name}: " if room.products[1:] else ""
@@ -269,7 +270,7 @@ class Inbox:
 
 
 def _with_stacks(chosen: Sequence[Owned]) -> list[Owned]:
-    """Each request after those that it is built on."""
+    """The chosen requests with those that they are built on, in the order in which they land."""
     steps = (Owned(item.product, step) for item in chosen for step in item.line.stack(item.request))
     return list({step.key: step for step in steps}.values())
 

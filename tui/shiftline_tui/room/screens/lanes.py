@@ -49,7 +49,8 @@ class Lanes:
 
     @property
     def chosen(self) -> list[Card]:
-        """The marked tickets that are on the board, or else the one at the cursor or on the whole screen."""
+        """The tickets that an action applies to: the marked ones, or the selected one if none is marked or it is
+        zoomed."""
         menus = self.menus.values() if self.marked and not self._screen.zoomed else ()
         marked = [card for menu in menus for card in menu.items if card.path in self.marked]
         return marked or list(filter(None, [self.selected]))
@@ -88,7 +89,8 @@ class Lanes:
         return not self._filter or matches_filter(self._filter, _filter_text(card))
 
     def _fill_lanes(self, board: Board) -> None:
-        """If the selected ticket has moved to another lane, the selection follows it."""
+        """Fill each lane with its tickets. If the selected ticket has moved to another lane, the selection follows
+        it."""
         previous = board.get(self._wanted) or self.selected
         self._wanted = ""
         cards = defaultdict(list)
@@ -111,7 +113,7 @@ class Lanes:
             self._select_lane(next((lane for lane in _OPENING_ORDER if cards[lane]), Lane.IDEA))
 
     def _available_lanes(self) -> list[str]:
-        """An empty lane takes no room, and is only named beneath the others."""
+        """The lanes that have tickets. Empty lanes are not drawn, and are only named beneath the others."""
         return [lane for lane in _LANES if self.menus[lane].items] or [Lane.IDEA]
 
     def _select_lane(self, lane: str) -> None:
@@ -160,7 +162,7 @@ class Lanes:
             self._screen.detail.show(Group(*(text[:_MAX_TEXT_CHARS] for text in ticket_detail_lines(ticket))))
 
     def _row(self, card: Card) -> Text:
-        """A ticket that waits for others names the first of them."""
+        """A ticket's row. If it waits for other tickets, it names the first of them."""
         board = self._screen.snapshot.board
         awaited = board.awaited(card) if board and card.after and card.lane not in FINISHED else []
         return row(

@@ -27,7 +27,7 @@ class MemoryItem:
 
 
 def read_items(line: Line, tab: str, query: str) -> list[MemoryItem]:
-    """`query` is the ticket for the Brief tab, and the words for the Search tab."""
+    """The items of a tab. `query` is the ticket for the Brief tab, and the words for the Search tab."""
     memory = line.memory
     match tab:
         case "Facts":

@@ -15,7 +15,7 @@ from shiftline_tui.room.screens.base import BaseScreen
 from shiftline_tui.room.widgets.loaded_diff import load_diff
 from shiftline_tui.room.widgets.request_pane import RequestPane
 
-# A diff opens side by side from the larger width, and the operator can switch to that from the smaller one.
+# A diff is side by side by default from `_WIDE_COLUMNS`, and on request from `_LEAST_COLUMNS`.
 _WIDE_COLUMNS, _LEAST_COLUMNS = 150, 100
 # The pane's border, padding and scroll bar.
 _FRAME_COLUMNS = 4

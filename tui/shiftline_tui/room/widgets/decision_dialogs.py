@@ -17,7 +17,7 @@ _MOST_QUOTED_LINES = 8
 
 
 def approval_dialog(chosen: Sequence[Owned], follow_up: str = "") -> ConfirmDialog:
-    """`follow_up` is the title of a ticket that is added too, and that takes the comments."""
+    """The dialog that confirms approvals. `follow_up` is the title of a new ticket that gets the comments."""
     requests = [item.request for item in chosen]
     products = list(dict.fromkeys(item.product.name for item in chosen))
     is_stack = any(request.stacked_on for request in requests) and len(products) == 1
@@ -48,7 +48,7 @@ def reply_dialog(item: Owned, verdict: Verdict) -> InputDialog:
 
 
 def comment_dialog(item: Owned, lines: Sequence[DiffLine]) -> InputDialog:
-    """The comment belongs to the last of `lines`. One on several lines begins with their numbers."""
+    """The dialog for a comment on the last of `lines`. A comment on several lines begins with their numbers."""
     first, last = lines[0], lines[-1]
     place = (last.path, last.number, item.line.operator)
     comments = item.line.merges.comments(item.request)

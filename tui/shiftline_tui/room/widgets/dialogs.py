@@ -132,7 +132,7 @@ class ChoiceDialog(Dialog[int]):
 
 
 class PaletteDialog(Dialog[str]):
-    """`options` gives the rows for what has been typed, each with the value that choosing it returns."""
+    """The command palette. `options` gives the rows for what has been typed, each with the value that it returns."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,ctrl+n", "step(1)", show=False, priority=True),

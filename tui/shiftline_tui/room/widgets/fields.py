@@ -22,7 +22,7 @@ class TextField(TextArea):
 
     @property
     def value(self) -> str:
-        """Text that was not edited comes back as it was given, with any character that cannot be shown."""
+        """The field's text. If it was not edited, this is the original, with any characters that cannot be shown."""
         return self._initial if self.text == _shown(self._initial) else self.text
 
     def on_mount(self) -> None:

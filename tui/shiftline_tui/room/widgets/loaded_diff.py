@@ -18,9 +18,9 @@ _PRELOADED_LEXERS = 100
 
 @dataclass(frozen=True)
 class LoadedDiff:
-    """`rows` are what is drawn, and `lines` has the diff's line for each. The starts are indexes into both.
+    """A diff ready to draw. `rows` are drawn, and `lines` has each row's diff line. The starts index both lists.
 
-    `rule_note` says why no standing rule merged it. `stack` holds the steps where a stack is shown as one diff.
+    `rule_note` says why no standing rule merged the request. `stack` holds the requests of a stack shown as one diff.
     """
 
     shown: Owned

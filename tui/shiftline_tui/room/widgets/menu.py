@@ -16,7 +16,7 @@ _ALL_ROWS = 10**9
 
 
 class Menu(Pane, Generic[T]):
-    """`on_select` is called as soon as the selection changes, so that no key acts on a row that was not shown.
+    """A selectable list. `on_select` is called at once on a change, so that no key acts on a row that was not shown.
 
     `headings` are lines that cannot be selected, each above the item with that key. Set them before `show`.
     """

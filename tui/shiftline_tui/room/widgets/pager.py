@@ -38,7 +38,7 @@ class Pane(ScrollView, can_focus=True):
         return self.scrollable_content_region.size
 
     def set_title(self, title: str) -> None:
-        """The title is never read as markup. The pane is drawn again only if it has changed."""
+        """Set the title as plain text. The pane is redrawn only if the title has changed."""
         if title != self._title:
             self._title = title
             self.border_title = Content(safe(title).replace("\n", " ")) if title else ""

@@ -21,7 +21,7 @@ _MODULE = "textual_image.widget"
 
 
 def picture_widget(app: App[None]) -> Callable[..., Widget]:
-    """The widget's library queries the terminal when it is imported, and the room must not read the answer."""
+    """Import the picture widget. The room is suspended meanwhile, since the import queries the terminal."""
     if _MODULE not in sys.modules:
         extra("textual_image", "pictures")
     with nullcontext() if app.is_headless or _MODULE in sys.modules else app.suspend():
@@ -30,7 +30,7 @@ def picture_widget(app: App[None]) -> Callable[..., Widget]:
 
 
 class PicturesScreen(ModalScreen[None]):
-    """`pictures` are captions with their files' contents."""
+    """Shows one picture at a time. Each of `pictures` is a caption and a file's content."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q,i", "dismiss", show=False),

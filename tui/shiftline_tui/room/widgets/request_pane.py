@@ -87,7 +87,7 @@ class RequestPane(Pager):
         self.show(Text(hint, "dim"))
 
     def show_request(self, shown: Owned, unblocks: int) -> bool:
-        """Returns True if this replaces another request, so that its diff has to be loaded."""
+        """Show a request's card. Returns True if it replaces another request, so that its diff has to be loaded."""
         is_new = not self._is_on_screen(shown)
         has_changed = unblocks != self._unblocks or shown != self.shown
         if is_new:
@@ -105,7 +105,7 @@ class RequestPane(Pager):
         return is_new
 
     def show_diff(self, diff: LoadedDiff) -> None:
-        """The cursor stays on its line of code, though the rows may be laid out anew."""
+        """Show a loaded diff. The cursor stays on its line of code, even if the rows are laid out differently."""
         if not self._is_on_screen(diff.shown):
             return
         was_at = self.line_at_cursor if self.diff and len(self.diff.rows) != len(diff.rows) else None
@@ -128,7 +128,7 @@ class RequestPane(Pager):
             self.go_to_row(first, self.line_of(first) - self.line_of(1))
 
     def on_resize(self, event: events.Resize) -> None:
-        """A new width moves every row, so the top one is found again. Textual would run the base's handler too."""
+        """Keep the top row in place at the new width. `prevent_default` stops the base's handler running twice."""
         event.prevent_default()
         top = self.row_at(self.scroll_offset.y)
         super().on_resize(event)
@@ -146,7 +146,7 @@ class RequestPane(Pager):
         self.go_to_row(next(row for row in self.diff.file_starts if self.diff.lines[row].path == path), 0)
 
     def go_to_match(self, direction: int) -> str:
-        """Returns which match that is. The search wraps around at the end."""
+        """Go to the next or previous match, wrapping around, and return its position, such as "2 of 5"."""
         wanted = self.search.casefold()
         matches = [number for number, row in enumerate(self.rows) if wanted in row.text.casefold()]
         if not matches:
@@ -163,7 +163,7 @@ class RequestPane(Pager):
         return text
 
     def update_title(self) -> None:
-        """The file at the cursor is named for as long as any of it is on screen."""
+        """Set the title to the product, the request and, while the pane has the focus, the file at the cursor."""
         if self.shown is None:
             return
         parts = [self.shown.product.name, request_heading(self.shown.request)]
@@ -204,7 +204,7 @@ class RequestPane(Pager):
         self.go_to(0)
 
     def padding_lines(self) -> int:
-        """The last file can be scrolled to the top too, like any other."""
+        """The blank lines that let the last file be scrolled to the top, like any other."""
         if not (self.diff and self.diff.file_starts and self.screen.has_class("zoomed")):
             return 0
         return max(self.view_size.height - (self.line_of(len(self.rows)) - self.line_of(self.diff.file_starts[-1])), 0)

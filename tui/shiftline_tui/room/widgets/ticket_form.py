@@ -44,7 +44,7 @@ class Filled:
 
 
 class TicketForm(ModalScreen[None]):
-    """`save` returns what to tell the operator. If it raises, the form stays open with the error and all its text."""
+    """The ticket form. `save` returns a message. If it raises, the form stays open with the error and all its text."""
 
     AUTO_FOCUS = "#title"
 
