@@ -42,7 +42,7 @@ def replace_file(path: Path, content: bytes, unless: Callable[[], bool] = lambda
 
 
 def stamp_of(path: Path) -> tuple[int, int, int] | None:
-    """Changes when the file does."""
+    """A value that changes when the file does, or None if it is missing."""
     try:
         info = path.stat()
     except OSError:
@@ -72,7 +72,7 @@ def ensure_room(*folders: Path) -> None:
 
 
 def raise_if_disk_full(failure: Exception, *folders: Path) -> None:
-    """Raises if a full disk may be the cause of a failure, which then must cost the ticket nothing."""
+    """Raise `OSError` if a full disk may have caused `failure`, so that the ticket is not blamed."""
     ensure_room(*folders)
     if os.strerror(errno.ENOSPC) in f"{failure} {getattr(failure, 'detail', '')}":
         raise OSError(errno.ENOSPC, str(failure))

@@ -42,7 +42,7 @@ class Interrupted(Exception):
 
 
 def extra(module: str, name: str) -> ModuleType:
-    """A module that needs one of the optional extras."""
+    """Import a module that needs the optional extra `name`, or say how to install that."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:

@@ -56,5 +56,5 @@ TICKET_ROLES = (PLANNER, TESTER, DEVELOPER, REVIEWER)
 
 
 def role_named(name: str) -> Role:
-    """The role behind a name in the journal. Any that is not a ticket role comes back with no capabilities."""
+    """The role of this name. A name that is not a ticket role gives a role with no capabilities."""
     return next((role for role in TICKET_ROLES if role.name == name), Role(name))

@@ -27,7 +27,7 @@ _URL_PASSWORD = re.compile(r"(://)[^/\s@]+@")
 
 
 class Secrets:
-    """By itself it knows no secret and adds no variable. Each line has its own, which reads that line's files."""
+    """Variables, and the secrets to mask. This base class knows none; a line's subclass reads them from its files."""
 
     def __init__(self) -> None:
         self._own: Mapping[str, str] = {}
@@ -36,7 +36,7 @@ class Secrets:
 
     @property
     def own_variables(self) -> Mapping[str, str]:
-        """Those that this line adds to the process's."""
+        """The variables that this line adds to those of the process."""
         self._refresh()
         return self._own
 
@@ -50,7 +50,7 @@ class Secrets:
         return {name: value for name, value in self.environment.items() if not self.found_in(value)}
 
     def variable(self, name: str) -> str:
-        """It is empty if it is not set."""
+        """A variable's value, or "" if it is not set."""
         return self.own_variables.get(name, os.environ.get(name, ""))
 
     def redact(self, text: str) -> str:
@@ -69,7 +69,7 @@ class Secrets:
         }
 
     def _refresh(self) -> None:
-        """Called before every use, so that no caller can forget to load the secrets first."""
+        """Reload the secrets in a subclass. It is called before every use, so that no caller can forget to."""
 
     def _remember(self, values: Iterable[str]) -> None:
         """Mask these values from now on, in each of their usual spellings."""
@@ -94,20 +94,20 @@ class Secrets:
 
 
 def spellings(value: str) -> Iterator[str]:
-    """As typed, in JSON, in a URL and in Base64, and each long line by itself."""
+    """The forms that a secret may take: as typed, in JSON, in a URL, in Base64, and each long line by itself."""
     for text in (value, *(line for line in value.splitlines() if len(line) >= 40)):
         yield from (text, json.dumps(text)[1:-1])
     data = os.fsencode(value)
     yield quote(data, safe="")
     if len(data) >= _WORD_CHARS:
         yield b64encode(data).decode().rstrip("=")
-        # Inside a longer text it may begin at any of three offsets. Only the characters that it alone decides are kept.
+        # Inside longer Base64, a secret starts at one of three offsets. Only the characters it alone decides are kept.
         for offset in range(3):
             yield b64encode(bytes(offset) + data).decode()[(offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3]
 
 
 def _where_it_counts(secret: str) -> re.Pattern[str] | None:
-    """A short secret may also be part of a word or a number, and a very short one may be a word itself."""
+    """A pattern for where a short secret is masked, since it may also be part of a word. None means everywhere."""
     is_plain = re.fullmatch(r"[A-Za-z][a-z]*|[\d.]+", secret)
     if len(secret) >= (DISTINCT_CHARS if is_plain else _MIXED_CHARS):
         return None

@@ -99,7 +99,7 @@ def _with_mixed_endings(stored: str, text: str) -> str:
 
 
 def _aligned(before: list[str], after: list[str]) -> list[tuple[int, int, int, int]]:
-    """Pairs of ranges that correspond. The equal start and end are set aside, since difflib misaligns repeats."""
+    """The pairs of ranges that correspond. The equal start and end are set aside, as difflib misaligns repeats."""
     head = _shared_start(before, after)
     tail = _shared_start(before[head:][::-1], after[head:][::-1])
     end, new_end = len(before) - tail, len(after) - tail

@@ -238,7 +238,7 @@ def locate(repo: str, start: Path) -> str:
 
 
 def flattened(table: dict[str, Any]) -> dict[str, Any]:
-    """To TOML and YAML, `db.version` without quotes may be a table in a table. Here it is one subject."""
+    """Join nested keys with dots, since TOML and YAML may read an unquoted `db.version` as a table in a table."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict):

@@ -49,7 +49,7 @@ class Browser(Table):
 
 
 def page_to_open(browser: Browser | None, line: str) -> Page:
-    """Raises `ValueError` if the line cannot be read, or if the config lacks what the page needs."""
+    """Parse a page's line. Raises `ValueError` if it cannot be read, or if the config lacks what the page needs."""
     page = parse_page(line)
     if browser is None:
         raise ValueError("the config has no [browser], so no page can be opened")

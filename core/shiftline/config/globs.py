@@ -17,14 +17,14 @@ _BRACKET = re.compile(r"(?<!\\)\[")
 
 
 def readings(pattern: str) -> list[str]:
-    """The pattern with its brackets as characters of a name, and then as classes where they may be that."""
+    """The ways to read a pattern: with literal brackets, and with character classes where they may be meant."""
     with_classes = _PARAMETER.sub(lambda found: _BRACKET.sub(r"\\[", found[0]), pattern)
     return list(dict.fromkeys([_BRACKET.sub(r"\\[", pattern), with_classes]))
 
 
 def matcher(patterns: Iterable[str]) -> "GitIgnoreSpec":
-    """A reading that is not a valid pattern matches nothing."""
-    # A wake-up with nothing to do never loads it.
+    """A matcher for all readings of `patterns`. A reading that is not a valid pattern matches nothing."""
+    # This is imported late so that an idle tick does not load it.
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines(filter(_is_valid, chain.from_iterable(map(readings, patterns))))

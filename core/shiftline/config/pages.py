@@ -51,7 +51,7 @@ class Page:
 
 
 def parse_page(line: str) -> Page:
-    """Raises `ValueError`, with a message for whoever wrote the line."""
+    """Parse a page's line. Raises `ValueError`, with a message for whoever wrote the line."""
     if len(line) > _MAX_CHARS or not line.replace("\t", " ").replace("\xa0", " ").isprintable():
         raise ValueError(f"a page is one line of at most {_MAX_CHARS:,} characters")
     first, *steps = [part.strip() for part in _PART.findall(line) if part.strip()] or [""]

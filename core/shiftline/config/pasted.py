@@ -16,7 +16,7 @@ def hint_for_line(line: str) -> str:
 
 
 def problem_in_command(command: str) -> str | None:
-    """Between quotes such a character may be meant, so only one outside them counts."""
+    """A message if the command has a pasted character outside quotes, or None. Inside quotes it may be meant."""
     if command.isascii() or not (found := _IN_COMMAND.search(_QUOTED_OR_COMMENT.sub("x", command))):
         return None
     marked = command.replace(found[0], f"<U+{ord(found[0]):04X}>")

@@ -21,7 +21,7 @@ Host = Annotated[str, StringConstraints(pattern=r"^(\*\.)?[\w.\[\]:-]+$")]
 
 
 def expand_home(path: str) -> Path:
-    """As in a shell, a `~` before a name that is no user's stays as it is. `Path.expanduser` would raise."""
+    """Expand `~` as a shell does: before an unknown user it stays, where `Path.expanduser` would raise."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 

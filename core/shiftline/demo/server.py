@@ -122,7 +122,7 @@ def _completion(asked: Asked, said: Said) -> Json:
 
 
 def _as_a_stream(completion: Json) -> str:
-    """All of it in one chunk."""
+    """A completion as a stream of one chunk."""
     choice = completion["choices"][0]
     choice["delta"] = choice.pop("message")
     for index, made in enumerate(choice["delta"].get("tool_calls", [])):
@@ -131,7 +131,7 @@ def _as_a_stream(completion: Json) -> str:
 
 
 def with_made_up_usage(asked: Asked, said: Said) -> Said:
-    """As from a provider that has cached the request before this one."""
+    """`said` with token counts as from a provider that has cached the previous request."""
     replies = [number for number, message in enumerate(asked.messages) if message["role"] == "assistant"]
     sent, cached = (
         len(json.dumps([asked.body.get("tools"), asked.messages[:end]])) // 4 for end in (None, max(replies, default=0))

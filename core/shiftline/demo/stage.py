@@ -1,4 +1,4 @@
-"""Puts the scripted model behind a demo vault's line."""
+"""Serves the scripted model to a demo vault's line."""
 
 import os
 import time

@@ -77,7 +77,7 @@ def _document(root: Path, proposal: Proposal) -> Document:
 
 
 def _applied(document: Document, setting: str) -> Document:
-    """A value is read as TOML where the key takes that, and otherwise as text. An empty value removes the key."""
+    """Apply one `KEY=VALUE`. The value is TOML, or text if the key takes text. An empty value removes the key."""
     name, equals, text = setting.partition("=")
     keys = _keys(name) if equals else []
     if not keys:
@@ -127,7 +127,7 @@ def _has_default(keys: list[str]) -> bool:
 
 
 def _error_in(document: Document) -> ValidationError | None:
-    """A vault may be made before it has a check or a model, so stand-ins take their place."""
+    """The config's validation error, if any. A missing check or model is allowed, since they can be added later."""
     complete = deepcopy(document)
     complete["checks"] = complete.get("checks") or {"tests": "true"}
     models = complete.get("models")

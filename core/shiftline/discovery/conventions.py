@@ -76,7 +76,7 @@ def browser_settings(files: ProductFiles, folder: str, projects: Sequence[Projec
 
 
 def _static(files: ProductFiles, folder: str) -> Iterator[Site]:
-    """Beside a manifest or a site generator's settings, an `index.html` is more likely a template."""
+    """Sites that only serve an `index.html`. Beside a manifest or a generator's settings it is likely a template."""
     manifests = [manager.manifests[0] for manager in every(lambda ecosystem: ecosystem.packages.managers)]
     if any(join(folder, name) in files for name in (*manifests, "_config.yml")):
         return

@@ -71,7 +71,7 @@ class Proposal:
 
 
 def propose(repo: str, base: str | None = None, folder: str = "") -> Proposal:
-    """`repo` is a URL, or an absolute path to a repository or to a folder in one. `folder` starts from there."""
+    """Propose a config. `repo` is a URL, or an absolute path to or into a repository. `folder` starts from there."""
     repo, prefix = split_repository(repo)
     with tempfile.TemporaryDirectory() as scratch:
         git = Git(Path(repo)) if Path(repo).is_absolute() else _clone(repo, Path(scratch), base)
@@ -150,7 +150,7 @@ def _fill(proposal: Proposal, files: ProductFiles) -> None:
 
 
 def _allow_colour(proposal: Proposal, mentions: str) -> None:
-    """The sandbox sets NO_COLOR, which breaks tests of coloured output. `mentions` lists the files that name it."""
+    """Unset the sandbox's NO_COLOR for the tests if they mention it. `mentions` lists the files that do."""
     if any(matcher(proposal.tests).match_files(filter(None, mentions.split("\0")))):
         for name in (name for name in proposal.checks if "tests" in name):
             proposal.checks[name] = f"unset NO_COLOR && {proposal.checks[name]}"
@@ -168,7 +168,7 @@ def _test_folders(files: ProductFiles, folder: str) -> list[str]:
 
 
 def _add_secrets(proposal: Proposal, names: list[str]) -> None:
-    """A product's files never get to ask for a model's key."""
+    """Propose `names` as set-up secrets, except for model keys, which a product's files must never obtain."""
     model_keys = [key for key, _ in PROVIDERS.values()]
     proposal.setup_secrets = [name for name in names if name not in model_keys]
     for name in proposal.setup_secrets:
@@ -180,7 +180,7 @@ def _add_secrets(proposal: Proposal, names: list[str]) -> None:
 
 
 def _add_browser(proposal: Proposal, settings: dict[str, Any]) -> None:
-    """Without a browser, the table would only put a flag on every change."""
+    """Propose the `[browser]` table, unless no browser is installed: it would then flag every change."""
     if not settings:
         return
     try:

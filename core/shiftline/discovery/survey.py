@@ -75,12 +75,12 @@ def survey(files: ProductFiles, folder: str) -> Survey:
 
 
 def _is_about_product(files: ProductFiles, call: Call) -> bool:
-    """CI also prints tools' versions, and works in folders that it makes or checks out."""
+    """False for a CI command that prints a version, or runs in a folder that the product does not have."""
     return call.args[-1:] not in (("--version",), ("-version",)) and bool(files.matching(".+", call.folder))
 
 
 def _folders(files: ProductFiles, discovery: Discovery, folder: str, calls: list[Call]) -> list[str]:
-    """The given folder if it has a manifest, with those below it where CI works. Otherwise the nearest ones below."""
+    """The project folders: `folder` if it has a manifest, plus those below that CI uses; else the nearest below."""
     manifests = files.matching(rf"(.*/)?({discovery.marker})", folder)
     inside = [place for place in dict.fromkeys(map(posixpath.dirname, manifests)) if not _NOT_THE_PRODUCT.search(place)]
     in_ci = {call.folder for call in calls}
@@ -111,7 +111,7 @@ def _own_test_command(files: ProductFiles, folder: str, calls: list[Call]) -> Pr
 
 
 def _name_checks(found: Survey, project: Project, label: str, *, is_ambiguous: bool) -> None:
-    """A check is named for its kind. Where that is ambiguous, the folder or the ecosystem comes first."""
+    """Name each check for its kind, after the folder or the ecosystem where the kind alone is ambiguous."""
     prefix = label if is_ambiguous or any(check.kind in found.checks for check in project.checks) else ""
     for check in project.checks:
         stem = re.sub(r"[^\w-]", "-", f"{prefix}-{check.kind}") if prefix else check.kind

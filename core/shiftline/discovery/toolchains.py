@@ -50,7 +50,7 @@ def resolve(tools: Iterable[str], folder: Path) -> tuple[list[str], list[str]]:
 
 
 def _home_of(tool: str, folder: Path) -> Path | None:
-    """Version managers put a shim on the path, so the tool itself is asked where it is installed."""
+    """Ask a tool where it is installed, since a version manager puts only a shim on the path."""
     homes = {program.rstrip(_VERSION): script for program, script in _HOMES.items()}
     if not (script := homes.get(tool.rstrip(_VERSION))):
         return None

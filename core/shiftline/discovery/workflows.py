@@ -114,7 +114,7 @@ class _GitHubWorkflow:
                     self.found.calls.append(placed)
 
     def _without_constants(self, env: dict[str, str], script: str) -> dict[str, str]:
-        """A variable that the workflow's own expressions read is there for the workflow, and not for the tools."""
+        """`env` without the variables that only the workflow's own expressions read, which are not for the tools."""
         constants = set(re.findall(r"\benv\.(\w+)", self.files.text(self.path)))
         return {name: value for name, value in env.items() if name not in constants or name in script}
 
@@ -126,7 +126,7 @@ class _GitHubWorkflow:
 
 
 def _from_checkout(folder: str, checkout: str) -> str:
-    """A job may check the product out into a folder, and its paths then start above the repository's root."""
+    """`folder` from the repository's root, for a job that checks the product out into the folder `checkout`."""
     return join("", posixpath.relpath(f"/{folder}", f"/{checkout}")) if checkout else folder
 
 

@@ -157,7 +157,7 @@ def _keys(trees: Trees) -> Iterator[Diagnosis]:
 
 
 def _hooks(trees: Trees) -> Iterator[Diagnosis]:
-    """Each is shown a harmless call. It may allow or block the call, but it must give a verdict."""
+    """Try each hook on a harmless call. It may allow or block the call, but it must give a verdict."""
     hooks = trees.config.boundary.hooks
     with scratch_folder(trees.state) as folder:
         harmless = {"command": "true", "file_path": str(folder / "README.md"), "pattern": "a"}

@@ -112,7 +112,7 @@ class _BaseRun:
             yield Diagnosis(title, "warning", text, "Use a form of the command that only reads.")
 
     def _count(self, command: str, result: Result) -> Count | None:
-        """Some runners print no summary, so their reports are read."""
+        """Count the tests that a check ran. For a runner that prints no summary, its reports are read."""
         printers = every(lambda ecosystem: ecosystem.suites.print_summaries.items()) if result.ok else ()
         scripts = [script for pattern, script in printers if re.search(pattern, command)]
         printed = [self.sandbox.run(self.tree, Command(script)).output for script in scripts]
@@ -123,7 +123,7 @@ class _BaseRun:
         return set(filter(None, result.output.split("\0")))
 
     def _how_to_drop(self, name: str) -> list[str]:
-        """Dropping the only check, or the only one of the tests, is no remedy."""
+        """Advice on dropping a check, unless it is the only check or the only one that runs tests."""
         others = [other for other in self.sandbox.config.checks if other != name]
         if not others or ("test" in name and not any("test" in other for other in others)):
             return []

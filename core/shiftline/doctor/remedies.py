@@ -94,7 +94,7 @@ def _missing_program(output: str) -> str:
 
 
 def _hidden_tool(failure: FailedCommand) -> str:
-    """A tool that this machine has, but that the sandbox is not shown, or is shown only in part."""
+    """The remedy for a tool that this machine has but the sandbox cannot fully see, or ""."""
     missing = _missing_program(failure.output)
     if missing:
         tools = [missing] if "/" not in missing and shutil.which(missing) else []

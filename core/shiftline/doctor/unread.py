@@ -30,7 +30,7 @@ _DOCUMENTS |= {".odt", ".pdf", ".eml", ".html", ".yaml", ".yml", ".json", ".toml
 
 
 def unread_files(vault: Vault) -> list[str]:
-    """A sentence for each, with the remedy."""
+    """A warning, with its remedy, for each file that the line does not read."""
     agents = sorted(note.name for note in (STARTER / "agents").glob("*.md"))
     found = [
         f"{path} is not read: the line has no such agent. Put its text into one of {', '.join(agents)}."

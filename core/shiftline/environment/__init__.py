@@ -22,7 +22,7 @@ _PROCESS_WIDE = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQ
 
 
 class VaultSecrets(Secrets):
-    """The environment file wins over the shell, so that a key that is fixed there reaches a running engine."""
+    """A vault's secrets. Its environment file wins over the shell, so a key fixed there reaches a running engine."""
 
     def __init__(self, vault: Path) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class VaultSecrets(Secrets):
             self._share({})
 
     def load(self, config: Config) -> None:
-        """Raises if the environment file cannot be read."""
+        """Read the environment file and learn the config's secrets. Raises if the file cannot be read."""
         with self._lock:
             self._file = env_path(self._vault, config)
             stamps = self._current_stamps()
@@ -105,12 +105,12 @@ def setup_secrets(config: Config, secrets: Secrets) -> dict[str, str]:
 
 
 def notify_urls(config: Config, env: Mapping[str, str]) -> list[str]:
-    """An address holds a token, so it may be written as `$NAME` and kept out of the vault."""
+    """The addresses to notify, with `$NAME` filled in. That lets a token be kept out of the vault."""
     return [Template(url).safe_substitute(env) for url in config.notify.urls]
 
 
 def _addresses(config: Config) -> list[str]:
-    """Those in the config that may hold a login."""
+    """The addresses in the config that may hold a login."""
     found = [config.product.repo, config.live.preview, config.live.production, *config.outside.env.values()]
     found += [config.workers.store if config.workers else None, config.forge.url if config.forge else None]
     return [str(address) for address in (*found, *(model.api_base for model in config.models.values())) if address]

@@ -41,7 +41,7 @@ _ENVIRONMENT = {
     "SSH_ASKPASS_REQUIRE": "never",
     "LC_ALL": "C",
 }
-# Set when the line is started from a git hook; they would point every command at that repository.
+# Git sets these for its hooks. If the line inherited them, every command would use that repository.
 REPOSITORY_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -166,7 +166,8 @@ class Git:
         return blobs, {path: entry[0] for path, entry in entries.items()}
 
     def tree_with(self, tree: str, blobs: Mapping[str, str | None], modes: Mapping[str, str] | None = None) -> str:
-        """A tree with these paths set to these objects, or removed. Without its mode, an executable path stays so."""
+        """A tree with these paths set to these objects, or removed. A path with no given mode keeps its executable
+        bit."""
         with TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}
             self("read-tree", tree, env=env)

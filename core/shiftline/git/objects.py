@@ -17,7 +17,7 @@ class GitObject(NamedTuple):
 
 
 def read_answer(request: Request, stream: IO[bytes]) -> GitObject | None:
-    """None if git says that the object is missing. Raises `EOFError` if git ended before it had answered."""
+    """Read one object, or None if git says it is missing. Raises `EOFError` if git ended before it had answered."""
     if not (line := stream.readline()):
         raise EOFError("git cat-file has ended")
     if not (header := _HEADER.fullmatch(line)):

@@ -34,7 +34,7 @@ class Repository:
     def read(
         self, request: Request, names: Sequence[str], command: Callable[[], tuple[list[str], Mapping[str, str]]]
     ) -> list[GitObject | None] | None:
-        """None if the caller should start a process of its own. `command` gives the arguments and the environment."""
+        """Read objects through the process that `command` starts. None if the caller must run git itself."""
 
         with self._reading:
             if self._closed:
@@ -73,7 +73,7 @@ class Repository:
 
 
 def _start(argv: list[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    """The process ends with this one, since its input then closes."""
+    """Start the reader. It ends when this process does, since its input then closes."""
     pipe = subprocess.PIPE
     return subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env, start_new_session=True)
 
@@ -91,20 +91,20 @@ def _end(reader: subprocess.Popen[bytes]) -> None:
         reader.kill()
 
 
-# Each line has its own `Secrets`, so they identify it. Its repositories are ordered from least to most recently used.
+# The open repositories of each line, least recently used first. A line is identified by its `Secrets`.
 _open: WeakKeyDictionary[Secrets, dict[Path, Repository]] = WeakKeyDictionary()
 _opening = threading.Lock()
 
 
 def git_folder_of(folder: Path) -> Path | None:
-    """None unless `folder` is a bare repository, or the top of a work tree with a `.git` folder."""
+    """The git folder of a bare repository, or of the top of a work tree with a `.git` folder. Otherwise None."""
     if (folder / ".git").exists():
         folder = folder / ".git"
     return folder if (folder / "objects").is_dir() and (folder / "HEAD").exists() else None
 
 
 def open_repository(folder: Path, secrets: Secrets) -> Repository | None:
-    """None for work that belongs to no line, since nothing would close the repository."""
+    """The cached `Repository` for a folder. None for work that belongs to no line, since nothing would close it."""
     git_folder = None if secrets is NO_SECRETS else git_folder_of(folder)
     if git_folder is None:
         return None

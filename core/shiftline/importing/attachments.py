@@ -15,7 +15,7 @@ _MEDIA_FOLDERS = ("assets", "attachments", "diagrams", "figures", "images", "img
 
 
 def take_attachments(plan: ImportPlan, found: Collection[Path], note: Path, body: str, root: Path) -> None:
-    """A link starts from the note's folder, or else from `root`. An image that is left behind is reported."""
+    """Plan to copy the files that a note links to, from its folder or `root`. Missing images are reported."""
     target = plan.accounts[note].target or ""
     for link, is_image in dict(links_in(body)).items():
         name = unquote(re.split(r"[?#]", link)[0])

@@ -69,14 +69,14 @@ class Links:
 
 
 def is_board(folder: Path) -> bool:
-    """By its config, or by a task that is named as Backlog.md names them."""
+    """Whether `folder` is a board, by its config or by a task that is named as Backlog.md names them."""
     tasks = (file for name in _TASK_FOLDERS for file in (folder / name).glob("*.md"))
     configured = bool(_settings(folder).get("statuses")) and (folder / "tasks").is_dir()
     return configured or any(_OLD_ID.match(file.name) and " - " in file.name for file in tasks)
 
 
 def take_board(plan: ImportPlan, board: Path, files: list[Path], highest: int) -> int:
-    """Tickets are numbered from above `highest`. Returns the last number that was given."""
+    """Plan a board's import, numbering tickets from above `highest`. Returns the last number that was given."""
     settings, tasks, found = _settings(board), [], set(files)
     project = str(settings.get("project_name") or "a board")
     for file in files:
@@ -182,7 +182,7 @@ def _doubts_about_status(task: BoardTask, columns: list[str]) -> Iterator[str]:
 
 
 def _in_use(tasks: list[BoardTask]) -> list[BoardTask]:
-    """The task that holds an id now. An archived task's id may have been given out again."""
+    """The tasks that are not archived. An archived task's id may have been given out again."""
     return [task for task in tasks if not task.folder.startswith("archive")]
 
 
@@ -193,7 +193,7 @@ def _split(old_id: str) -> tuple[str, str]:
 
 
 def _lasting_part(old_id: str) -> str:
-    """What stays the same when a board changes its prefix."""
+    """The part of an id that stays the same when a board changes its prefix."""
     return f"{old_id.lower().startswith('draft')} {_numbers(old_id) or old_id.lower()}"
 
 

@@ -16,7 +16,7 @@ _SECRET = "it holds one of your keys, and would be committed"
 
 @dataclass(frozen=True)
 class Account:
-    """`target` is its place in the vault, and `reason` why it was skipped or what to know about it."""
+    """What became of one file. `target` is its place in the vault; `reason` says why it was skipped, or is a remark."""
 
     path: str
     outcome: Literal["imported", "skipped"]

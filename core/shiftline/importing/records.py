@@ -35,7 +35,7 @@ class DecisionRecord:
 
     @property
     def folder_key(self) -> str:
-        """Tells apart two projects that keep their records at the same path, and names no folder of the operator's."""
+        """A hash of the record's folder, which tells projects apart without revealing the operator's paths."""
         return hashlib.sha256(os.fsencode(self.file.parent)).hexdigest()[:8]
 
     def was_imported_as(self, held: Source) -> bool:

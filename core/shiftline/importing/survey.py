@@ -25,7 +25,7 @@ _OWN_FOLDERS = ("tickets", "decisions", "skills", "drafts", "archive")
 
 
 def import_path(vault: Vault, journal: Journal, path: Path, progress: Progress) -> list[Account]:
-    """`progress` is told how many files have been written, and of how many."""
+    """Import `path` in one commit. `progress` is told how many files have been written, and of how many."""
     path = path.expanduser().resolve()
     if not path.exists():
         raise ShiftlineError(f"There is no {path}. Name a Backlog.md board, decision records or skills.")

@@ -16,7 +16,7 @@ _ID = re.compile(r"\b[^\W\d_]+-\d+(?:\.\d+)*")
 
 
 def word_of(note: Note, field: str) -> str:
-    """In lower case, and without decoration or a date after it: `✅ Done (2 May 2025)` is `done`."""
+    """A field in lower case, without decoration or a date after it: `✅ Done (2 May 2025)` is `done`."""
     typed = note.text(key) if (key := _key(note, field)) else _in_body(note, field)
     return plain_word(typed)
 
@@ -36,10 +36,8 @@ def _key(note: Note, field: str) -> str | None:
 
 
 def _in_body(note: Note, field: str) -> str:
-    """Only the top of the text counts, and a section that is there for fields. Further down, it is about a step.
-
-    A task with an `id` in its front matter keeps its fields there, so its text is read for the status alone.
-    """
+    """A field's value in the top of the text or in a section of fields. Further down, it would be about a step. A task
+    with an `id` in its front matter keeps its fields there, so its text is read for the status alone."""
     if "id" in note.fields and field != "status":
         return ""
     top, *sections = re.split(r"(?m)^#{2,6} +", _FENCED.sub("", note.body))

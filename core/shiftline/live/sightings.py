@@ -45,7 +45,7 @@ class Awaited:
 
 
 def address_for(template: str, ticket: str, commit: str, branch: str = "") -> str:
-    """A host name cannot hold a slash, so there the branch is written as its slug."""
+    """Fill in an address's placeholders. In the host name, which cannot hold a slash, the branch is its slug."""
     branch = branch or branch_of(ticket)
     slug = branch.lower().replace("/", "-")
     values = dict(zip(PLACEHOLDERS, (quote(branch), slug, ticket, commit), strict=True))

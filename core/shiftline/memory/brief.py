@@ -86,7 +86,7 @@ class _SectionWriter(EntryWriter):
     """Each public method gives the entries of one section, the most important first."""
 
     def facts(self, ticket: Ticket, space: Space, *, can_recall: bool) -> list[BriefEntry]:
-        """The notes that bear on the ticket, and then the other confirmed facts, since a synonym shares no word."""
+        """The notes that match the ticket, then the other confirmed facts, which may be relevant under other words."""
         index = self.memory.index
         confirmed = set(index.column("path", _CONFIRMED_FACTS)) - self.memory.withheld - self.memory.lapsed.keys()
         hits = index.covering(self.task, list(RANKS), 2 * MAX_LINES)
@@ -122,7 +122,7 @@ class _SectionWriter(EntryWriter):
         for episode in filter(self.memory.may_show, self._latest_episodes(agent, _MAX_ENTRIES["episodes"])):
             text = f"observed: {episodes.part(episode, episodes.OBSERVED)[:220]}"
             said = episodes.part(episode, episodes.SAID)
-            # An agent may have repeated its brief or its own proposals, so its words are kept only while those hold.
+            # An agent may have repeated its brief or its proposals, so its words are shown only while those notes hold.
             sources = relied_on(journal, episode.detail("ticket"), episode.detail("run"), proposals=True)
             if said and not self.misstates(episode, said) and self.memory.still_hold(sources):
                 text += f" | said, unchecked: {said[:200]}"

@@ -18,7 +18,7 @@ _STATUS_CLAIM = re.compile(
 
 
 class Decisions:
-    """All decisions. One that an accepted decision supersedes has the state `superseded`, whatever its note says."""
+    """All decision notes. One that an accepted decision supersedes is `superseded`, whatever its own note says."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self._index(list(sources))
@@ -41,7 +41,7 @@ class Decisions:
         return self._by_name.get(typed) or imported or self._by_name.get(key(number))
 
     def lacks(self, name: str) -> bool:
-        """A vault with no decisions keeps them elsewhere, so there any name will do."""
+        """Whether `name` is an unknown decision. A vault with no decisions keeps them elsewhere, so any name passes."""
         return bool(self.all) and self.find(name) is None
 
     def parent(self, decision: Source) -> Source | None:
@@ -107,7 +107,7 @@ class Decisions:
                 yield f"the parents of {decision.path} go in a circle"
 
     def _index(self, decisions: list[Source]) -> None:
-        """Where several decisions share a name, the first one gets it."""
+        """Index the decisions by name and id. Where several share a name, the first one gets it."""
         self.all = decisions
         self._by_name: dict[str, Source] = {}
         self._by_old_id: dict[str, Source] = {}

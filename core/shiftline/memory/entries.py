@@ -71,7 +71,7 @@ class EntryWriter:
         self._unconfirmed = 0
 
     def contradictions(self, *, only_related: bool = False) -> Iterator[BriefEntry]:
-        """The entries give nothing of the losing note: not its value, and not its name."""
+        """Entries for the open contradictions. They give neither the value nor the name of a losing note."""
         task_terms = set(terms(self.task))
 
         def shared_terms(conflict: Contradiction) -> int:

@@ -105,7 +105,7 @@ def _update(vault: Vault, fact: Source, fields: Mapping[str, str | list[str]], s
 
 
 def _past_values(vault: Vault, fact: Source) -> Iterator[str]:
-    """Only a person edits a fact's value, so each of these was corrected."""
+    """The fact's recent values in git. Only a person edits a value, so an earlier one was corrected."""
     git = vault.history.git
     for commit in git.attempt("log", "-50", "--format=%H", "--", fact.path).out.split():
         with ignoring(NoteError, doing=f"read an earlier version of {fact.path}"):

@@ -17,7 +17,7 @@ from shiftline.vault.store import Vault
 DAY = 86400
 # A fact counts as unused only after this many briefs have left it out, so an idle line forgets nothing.
 CHANCES = 20
-# More than a run's brief and its `recall` calls come to, on average.
+# The most `Briefed` events to expect for a run on average: its brief and its `recall` calls.
 _RECORDS_A_RUN = 20
 
 

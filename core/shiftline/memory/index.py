@@ -137,7 +137,7 @@ class Index:
                     self._put(read_source(self._root, path), stamps[path])
 
     def _stamps(self) -> Iterable[tuple[str, str]]:
-        """If the vault is a folder of an Obsidian vault, the notes around it are indexed too, so that links work."""
+        """Each note's path and stamp. In a larger Obsidian vault the notes around are included, so that links work."""
         yield from (self._ticket_stamps or {}).items()
         skipped = [*_UNINDEXED, "tickets"] if self._ticket_stamps else _UNINDEXED
         yield from stamps_under(self._root, self._folder, skipped)

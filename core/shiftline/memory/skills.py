@@ -88,7 +88,7 @@ def records(journal: Journal) -> tuple[Counter[str], Counter[str]]:
 
 
 def draft(vault: Vault, name: str, description: str, body: str, by: str) -> bool:
-    """Save a draft, and return whether it is new. A repeat changes nothing, as the operator may be reading it."""
+    """Save a draft, and return whether it is new. An existing draft is kept, as the operator may be reading it."""
     with vault.locked(), recall(vault) as memory:
         existing = memory.index.where("kind IN ('skill', 'skill draft')")
         if name in map(name_of, existing):

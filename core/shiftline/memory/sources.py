@@ -213,7 +213,7 @@ def _read_fields(path: str, read: Callable[[str], T], names: Iterable[str], leni
 
 
 def _as_fact(source: Source, note: Note) -> Source:
-    """A fact with no state is active: a person wrote it, because the line always writes a state."""
+    """Validate a fact and set its state. With no state it is active: only a person writes a fact without one."""
     state = read_choice(note, "state", FACT_STATES, "active")
     subject = source.detail("subject")
     value = source.detail("value")
@@ -235,7 +235,7 @@ def _id_of(path: str, typed: str) -> str | None:
 
 
 def _claims(note: Note) -> dict[str, str]:
-    """Claims are written as a mapping, or as the list of `subject: value` that Obsidian's property editor makes."""
+    """A note's claims, written as a mapping or as the list of `subject: value` that Obsidian's editor makes."""
     given = note.fields["claims"].value if "claims" in note.fields else {}
     claims: dict[str, str] = {}
     for item in given if isinstance(given, list) else [given]:

@@ -78,7 +78,7 @@ def terms_by_word(text: str) -> list[tuple[str, ...]]:
 
 @cache
 def _unspaced_run() -> re.Pattern[str]:
-    """Compiled on first use, because that takes longer than a search."""
+    """The pattern for a run of unspaced text. It is compiled on first use, as that takes longer than a search."""
     return re.compile(f"([{_UNSPACED}]+)")
 
 

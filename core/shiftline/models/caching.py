@@ -14,11 +14,9 @@ _SYSTEM, _GOAL = 0, 1
 
 @dataclass(frozen=True)
 class Marks:
-    """Where prefixes end that will be sent again, as positions among a request's messages.
-
-    No compaction changes anything up to an anchor. `previous` ends the last request, unless that has been compacted.
-    The first `shared_chars` of the goal's message are the same for every ticket.
-    """
+    """Where to put cache marks, as positions among a request's messages. No compaction changes anything up to an
+    anchor. `previous` ends the last request, unless that was compacted. The first `shared_chars` of the goal's message
+    are the same for every ticket."""
 
     anchors: tuple[int, ...] = (_GOAL,)
     previous: int | None = None
@@ -26,7 +24,7 @@ class Marks:
 
 
 def for_claude(messages: list[Message], marks: Marks) -> list[Message]:
-    """Claude takes four marks, and looks back 20 blocks from each. So one stays where the cache was last written."""
+    """Add Claude's four cache marks. It looks back only 20 blocks from each, so one stays at the last write."""
     anchors = marks.anchors[-2:] if marks.previous is None else (marks.anchors[-1], marks.previous)
     ends = {_SYSTEM, *anchors, len(messages) - 1}
     marked = [message | _CLAUDE if number in ends else message for number, message in enumerate(messages)]
@@ -39,7 +37,7 @@ def for_claude(messages: list[Message], marks: Marks) -> list[Message]:
 
 
 def for_openai_breakpoints(messages: list[Message], marks: Marks) -> list[Message]:
-    """From GPT-5.6 a prefix is found only at a breakpoint. The provider sets one at the end, and three are ours."""
+    """Add three cache breakpoints; the provider adds one at the end. From GPT-5.6, only these are cached."""
     ends, marked = {_SYSTEM, *marks.anchors[-2:]}, []
     for number, message in enumerate(messages):
         if message["role"] != "assistant":
@@ -50,7 +48,7 @@ def for_openai_breakpoints(messages: list[Message], marks: Marks) -> list[Messag
 
 
 def routing_key(messages: list[Message], tools: list[Message]) -> str:
-    """Equal for all runs of one agent, so that they reach the machine that holds its prefix."""
+    """A key that all runs of one agent share, so that they reach the machine that has cached their prefix."""
     return "shiftline-" + hashlib.sha256(json.dumps([tools, messages[_SYSTEM]]).encode()).hexdigest()[:16]
 
 

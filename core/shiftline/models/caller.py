@@ -33,7 +33,7 @@ _REPLY_SHARE = 1 / 3
 
 
 class Caller:
-    """Shared by all of an engine's runs."""
+    """Makes the model calls of all of an engine's runs."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -85,7 +85,7 @@ class Caller:
         keep: Callable[[ModelReply], None],
         cancelled: Callable[[], bool] = lambda: False,
     ) -> bool:
-        """False if it must be tried again: other calls hold the budget, or the server wants a smaller output limit."""
+        """Make one call. False means retry: other calls hold the budget, or the output limit was too high."""
         call = uuid.uuid4().hex
         if _address(model) in self._unstreamed:
             model = model.model_copy(update={"stream": False})
@@ -108,7 +108,7 @@ class Caller:
             if reply.refusal:
                 self._settle(model, prompt, call, reply)
                 raise ModelDeclined(f"{model.name} declined to answer: {reply.refusal[:300].rstrip('.')}.")
-            # Kept first: after a crash in between, the reservation stands and the turn is not bought again.
+            # The reply is kept before the call is settled, so that a crash in between does not pay for it twice.
             retry_on_disk_error(lambda: keep(reply), cancelled)
             self._settle(model, prompt, call, reply)
             return True
@@ -122,7 +122,7 @@ class Caller:
         return [model for model in models if (run, _address(model)) not in self._declined]
 
     def _first_up(self, models: Sequence[Model], give_up: float) -> Model | None:
-        """None if all are down but one will be back before `give_up`. Raises `Later` if none will."""
+        """The first model that is up. None if one will be back before `give_up`; raises `Later` if none will."""
         outages = []
         for model in models:
             outage = self._outage(model)
@@ -146,7 +146,7 @@ class Caller:
         return limit
 
     def _reserve(self, config: Config, model: Model, prompt: Prompt, call: str) -> int | None:
-        """The output limit that was reserved, or None after waiting for calls in flight."""
+        """Reserve budget for a call and return its output limit, or wait for the calls in flight and return None."""
         input_tokens = prompt.tokens()
         price = price_of(model, input_tokens)
         limit = self._output_limit(config, model, prompt, price)
@@ -172,7 +172,7 @@ class Caller:
             return None
 
     def _settle(self, model: Model, prompt: Prompt, call: str, reply: ModelReply) -> None:
-        """A reply without credible token counts leaves its reservation standing."""
+        """Record the call's cost, and end any outage. Without credible token counts, the reservation stands."""
         if reply.usage:
             self._journal.jot(CallSettled(ticket=prompt.ticket, call=call, usd=reply.usd, **asdict(reply.usage)))
         elif model.api_base and not reply.refusal:

@@ -59,7 +59,7 @@ def price_of(model: Model, input_tokens: int = 0) -> Price | None:
 
 
 def _rates(entry: dict[str, Any], input_tokens: int) -> dict[str, Any]:
-    """A long request pays its tier's rates for all of its tokens. litellm lists tiers in two forms."""
+    """The rates for a request of this size. A tier applies to all of its tokens. litellm lists tiers in two forms."""
     rates = dict(entry)
     for tier in entry.get("tiered_pricing", []):
         if "range" in tier and input_tokens >= tier["range"][0]:
@@ -72,7 +72,7 @@ def _rates(entry: dict[str, Any], input_tokens: int) -> dict[str, Any]:
 
 
 def _with_surcharges(model: Model, rates: dict[str, Any]) -> dict[str, Any]:
-    """What the model's options add. A discount is left out, since such a call may be served at the usual price."""
+    """`rates` with the options' surcharges. Discounts are left out, since a call may still pay the usual price."""
     entry, options, tier = listing(model), _options(model), service_tier(model)
     extras = entry.get("provider_specific_entry") or {}
     factor = math.prod(extras.get(str(options.get(name)), 1) for name in ("speed", "inference_geo"))

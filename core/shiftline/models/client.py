@@ -48,7 +48,7 @@ class ModelReply:
 def complete(
     model: Model, prompt: "Prompt", max_tokens: int, secrets: Secrets, cancelled: Callable[[], bool]
 ) -> ModelReply:
-    """Raises a `ModelError`, or `Interrupted` as soon as `cancelled` is true."""
+    """Call the model. Raises a `ModelError`, or `Interrupted` as soon as `cancelled` is true."""
     # Commands that call no model import this module too, and need no HTTP client.
     from shiftline.models.request import arguments_for
     from shiftline.models.transport import DeadlinePassed, Exchange
@@ -99,7 +99,7 @@ def _refusal(exchange: "Exchange") -> str | None:
 
 
 def _cost(model: Model, usage: Usage, reported: Any) -> float | None:
-    """The operator's price comes first, then the cost that the provider or litellm worked out."""
+    """A call's cost: by the operator's price if set, else as the provider or litellm reported, else by the list."""
     if not model.price and isinstance(reported, int | float) and 0 < reported < math.inf:
         return float(reported)
     price = price_of(model, usage.input_tokens)
@@ -132,7 +132,7 @@ def _explain(model: Model, exchange: "Exchange", error: Exception, secrets: Secr
         return Misconfigured(f"{model.name} names no provider that litellm knows.", remedy=remedy)
     if not exchange.connected and ("AuthenticationError" in names or "Missing credentials" in said):
         return Misconfigured(f"{model.name} has no key.", remedy=key_remedy(model))
-    # Another wire format, or an error of litellm's own.
+    # What is left is an error in another wire format, or one of litellm's own.
     for cause in causes:
         if type(cause).__name__.endswith("HTTPStatusError"):
             response = cause.response  # type: ignore[attr-defined]

@@ -109,7 +109,7 @@ class ProviderFailure:
 
     @property
     def message(self) -> str:
-        """OpenRouter keeps the words of the provider behind it in `metadata.raw`."""
+        """The error's message, with that of the provider behind OpenRouter, which is in `metadata.raw`."""
         said = self.error.get("message") or self.error.get("detail") or self.error
         return " ".join(" ".join(map(str, [said, *_values(self.error, "raw")])).split())
 

@@ -12,11 +12,9 @@ _CLAUDES_FIELDS = ("thinking_blocks", "reasoning_content", "reasoning_details", 
 
 
 def for_model(name: str, messages: Sequence[Message], authors: Sequence[str | None]) -> list[Message]:
-    """`authors` names the model that wrote each reply, where that is known.
-
-    Reasoning is signed or encrypted for one model, and Claude accepts no gap in it. So only the replies since another
-    model last spoke keep their provider's fields.
-    """
+    """The messages to send to the model `name`. `authors` names the model that wrote each reply, if known. Reasoning is
+    signed or encrypted for one model, and Claude accepts no gap in it. So only the replies since another model last
+    spoke keep their provider's fields."""
     others = [number for number, author in enumerate(authors) if author not in (None, name)]
     start = others[-1] + 1 if others else 0
     prepared: list[Message] = []
@@ -35,23 +33,20 @@ def for_model(name: str, messages: Sequence[Message], authors: Sequence[str | No
 
 
 def without_claudes_thinking(message: Message) -> Message:
-    """Claude signs its thinking together with all that came before. Once that is edited, the thinking must go."""
+    """`message` without Claude's thinking, whose signature fails once anything before it is edited."""
     if message.get("thinking_blocks") or _is_claudes(message.get("reasoning_details", [])):
         return {key: value for key, value in message.items() if key not in _CLAUDES_FIELDS}
     return message
 
 
 def in_block_order(messages: Sequence[Message]) -> list[Message]:
-    """Claude wants its blocks back in the order in which it wrote them.
-
-    litellm puts a message's thinking first, but it joins consecutive assistant messages as they come. So a reply in
-    another order is sent as several messages.
-    """
+    """Split replies into several messages where that is needed to give Claude its blocks in their original order.
+    litellm puts a message's thinking first, but it joins consecutive assistant messages as they come."""
     return [piece for message in messages for piece in _split(message)]
 
 
 def _portable(message: Message, ids: dict[str, list[str]], used: set[str]) -> Message:
-    """Only text and calls. Gemini's call ids hold a signature, and a local server's may repeat, so those change."""
+    """A reply with only its text and calls. Ids are replaced if they repeat or, like Gemini's, hold a signature."""
     calls = []
     for call in message.get("tool_calls", []):
         new_id = call["id"]
@@ -66,7 +61,7 @@ def _portable(message: Message, ids: dict[str, list[str]], used: set[str]) -> Me
 
 
 def _without_nested_reasoning(message: Message) -> Message:
-    """OpenRouter reads `reasoning_details` on the message itself, so litellm's nested copy is not sent."""
+    """Drop litellm's nested copy of `reasoning_details`, since OpenRouter reads it on the message itself."""
     fields = dict(message.get("provider_specific_fields") or {})
     return message | {"provider_specific_fields": fields} if fields.pop("reasoning_details", None) else message
 
@@ -100,7 +95,7 @@ def _split(message: Message) -> list[Message]:
 
 
 def _layout_from_indexes(message: Message) -> list[str | int]:
-    """For a provider whose replies give no layout: each call has its position, and text follows the first thought."""
+    """Guess the blocks' order if a reply gives none: each call has its index, and text follows the first thought."""
     positions = [call.get("index") for call in message.get("tool_calls", [])]
     thoughts = len(message.get("thinking_blocks") or [])
     if not thoughts or not positions or None in positions:

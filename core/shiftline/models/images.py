@@ -29,7 +29,7 @@ def image_tokens(message: Message) -> int:
 
 
 def with_images(messages: Sequence[Message], model: Model, read: Callable[[str], bytes | None]) -> list[Message]:
-    """Not every provider takes an image in a result, so images get a user message after the turn's last result."""
+    """Fill in images as a user message after a turn's last result, since not every provider takes them in results."""
     filled: list[Message] = []
     parts: list[Message] = []
     for message, following in zip(messages, [*messages[1:], {}], strict=True):

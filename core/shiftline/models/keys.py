@@ -33,7 +33,7 @@ _OWN_DOMAINS = {
 
 
 def api_key(model: Model, secrets: Secrets) -> str | None:
-    """The only place that reads a provider's key. None leaves it to litellm, as for a cloud's own credentials."""
+    """The model's key, or None to leave it to litellm, as for a cloud's credentials. Nothing else reads a key."""
     if model.api_key_env:
         if key := secrets.variable(model.api_key_env).strip():
             return key

@@ -82,7 +82,7 @@ def arguments_for(model: Model, prompt: Prompt, max_tokens: int, secrets: Secret
 
 
 def _uses_responses(model: Model, secrets: Secrets) -> bool:
-    """Only the Responses API keeps reasoning between calls. Another server may not have it, so there it is opt-in."""
+    """Whether to use the Responses API, which keeps reasoning between calls. For other servers it is opt-in."""
     if model.endpoint or "/responses/" in model.name:
         return True
     redirected = not model.api_base and (secrets.variable("OPENAI_BASE_URL") or secrets.variable("OPENAI_API_BASE"))

@@ -79,7 +79,7 @@ class Exchange:
 
     def handle(self, send: Send, request: httpx.Request) -> httpx.Response:
         """Send one of litellm's requests. Those for a login or a model's details pass through unchanged."""
-        # A connection of its own is what lets a call be cut off before the server has said anything.
+        # The call gets a connection of its own, so that it can be cut off before the server has said anything.
         request.headers["connection"] = "close"
         request.extensions = {**request.extensions, "trace": self._trace}
         wire = wire_at(request.url.path) if request.method == "POST" else None
@@ -135,7 +135,7 @@ class Exchange:
             if self._closed:
                 details["return_value"].close()
                 raise httpx.ConnectError("the call was cut off")
-            # A copy, because TLS takes over the original.
+            # The socket is duplicated, because TLS takes over the original.
             self._sockets.append(details["return_value"].get_extra_info("socket").dup())
             self.connected = True
 
@@ -196,7 +196,7 @@ def _route(transport: httpx.HTTPTransport, request: httpx.Request) -> httpx.Resp
     return exchange.handle(partial(_send, transport), request) if exchange else _send(transport, request)
 
 
-# litellm makes a different client for each provider, with the user's proxy and TLS settings. This method is the one
-# point that they all share. Outside a model call's own thread it behaves as before.
+# litellm makes a different client for each provider, with the user's proxy and TLS settings. They all call this method,
+# so it is patched. Outside a model call's own thread it behaves as before.
 _send = httpx.HTTPTransport.handle_request
 httpx.HTTPTransport.handle_request = _route  # type: ignore[method-assign,assignment]

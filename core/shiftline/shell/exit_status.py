@@ -20,7 +20,7 @@ _SEQUENCES = ("program", "subshell", "compound_statement", "do_group", "command_
 
 
 def can_fail(script: str) -> bool:
-    """False only where that is certain. Anything that is not understood counts as able to fail."""
+    """Whether the script can exit with an error. Anything that is not understood counts as able to fail."""
     return script.strip(" ;") != "exit" and _Shell().runs(script)
 
 
@@ -61,7 +61,7 @@ class _Shell:
         return True
 
     def _sequence(self, statements: list[Node]) -> bool:
-        """Only the last statement counts, unless an earlier one can end the script."""
+        """Whether a sequence can fail. Only its last statement counts, unless an earlier one can end the script."""
         fails = False
         for statement in statements:
             in_background = statement.next_sibling is not None and statement.next_sibling.type == "&"

@@ -31,7 +31,7 @@ _DEEPEST = 5
 
 @dataclass(frozen=True)
 class Invocation:
-    """`settings` are the variables that the script sets for it. One that `is_own` is a file of the product's."""
+    """A program with its arguments. `settings` are its variables. With `is_own`, it is one of the product's files."""
 
     program: str
     arguments: tuple[str, ...]
@@ -75,7 +75,7 @@ def steps(script: str) -> list[str]:
 
 
 def prepares_the_shell(step: str) -> bool:
-    """Whether later steps need it to have run in their own shell."""
+    """Whether a step changes the shell's state for later steps, as `cd` and `export` do."""
     return _PREPARES_THE_SHELL.match(step) is not None
 
 

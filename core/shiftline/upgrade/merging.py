@@ -54,7 +54,7 @@ def saved_like(note: Note, text: str) -> str:
 
 
 def merge(base: Note, ours: Note, release: Note) -> MergedNote:
-    """Raises `NoteError` if a field of the operator's cannot be read."""
+    """Merge the release's changes into our note. Raises `NoteError` if one of its fields cannot be read."""
     conflicts: list[str] = []
     note = ours
     for key in dict.fromkeys([*release.fields, *base.fields]):

@@ -52,7 +52,7 @@ class Upgrade:
 
     @property
     def writes(self) -> list[NoteChange]:
-        """The record comes last, so that an upgrade which is cut short can be run again."""
+        """The changes that write a file. The record is last, so that an interrupted upgrade can be run again."""
         return [change for change in [*self.changes, self.record] if change and change.after is not None]
 
     @property
@@ -120,7 +120,7 @@ def why_behind(root: Path) -> Iterator[str]:
 
 
 def _note_change(root: Path, path: str, base: str | None, release: str, first: str | None) -> NoteChange | None:
-    """`base` is the text that the vault was last given, and `first` that of the first release."""
+    """Plan one note's change. `base` is the text that the vault was last given, and `first` the first release's."""
     if base == release:
         return None
     if not (root / path).exists():

@@ -34,7 +34,7 @@ def server_of(trees: Trees) -> Server:
 
 
 def run_remotely(trees: Trees, commit: str, setup: str, work: str, cancelled: Callable[[], bool]) -> str:
-    """`work` and the result are JSON."""
+    """Have a worker carry out the check run `work`, and return its result. Both are JSON."""
     server = server_of(trees)
     store = Store(server.settings.store, server.queue)
     folder = f"runs/{_day()}-{uuid.uuid4().hex}"
@@ -133,7 +133,7 @@ def _order(
 
 
 def _history(mirror: Mirror, store: Store, base: str, cancelled: Callable[[], bool]) -> tuple[str, str]:
-    """The whole history is uploaded once a day. Returns the commit that it ends at, and its name in the store."""
+    """Upload the whole history, at most once a day. Returns the commit that it ends at, and its name in the store."""
     with holding(named_lock(mirror.state, "workers-history"), cancelled):
         names = store.names("histories")
         for name in names:

@@ -49,7 +49,7 @@ class Server:
             raise self.unreachable(error) from None
 
     async def listening(self, client: Client) -> list[str]:
-        """The workers' names. One that has died is listed for a minute longer."""
+        """The names of the workers that listen. One that has died is listed for a minute longer."""
         request = DescribeTaskQueueRequest(
             namespace=self.settings.namespace,
             task_queue=TaskQueue(name=self.queue),
@@ -69,7 +69,7 @@ class Server:
         return asyncio.run(ask())
 
     def unreachable(self, error: Exception) -> Later:
-        """The client library wraps the system's own message in a dump of its Rust types."""
+        """The error to raise for the server, with the real message taken out of the client's dump of Rust types."""
         text = " ".join(str(error).split())
         innermost = re.findall(r'message: "([^"]+)"', text)[-1:]
         cause = self.secrets.redact(innermost[0] if innermost else text)[:200] or "it gave no answer"

@@ -91,7 +91,7 @@ class Store:
 
     @contextmanager
     def _writing(self, name: str) -> Iterator[Any]:
-        """Nobody sees half a file."""
+        """Open a file for writing under a temporary name, so that nobody sees half of it."""
         path = self._path(name)
         with self._reaching():
             self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
@@ -101,7 +101,7 @@ class Store:
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
-        """Each of fsspec's back ends raises errors of its own."""
+        """Turn any error into `Later`, since each of fsspec's back ends raises errors of its own."""
         try:
             yield
         except Exception as error:

@@ -59,7 +59,7 @@ class CheckWorker:
         return f"{socket.gethostname()}:{os.getpid()}"
 
     def serve(self, slots: int, started: Callable[[str], None]) -> None:
-        """Until SIGINT or SIGTERM. Runs that are under way then go to another worker."""
+        """Take orders until SIGINT or SIGTERM. Runs that are under way then go to another worker."""
         clear_abandoned(state_home() / "workers" / self.server.queue)
         with ThreadPoolExecutor(slots) as threads:
             asyncio.run(self._serve(threads, slots, started))
@@ -98,7 +98,7 @@ class CheckWorker:
             await stopping.wait()
 
     def _answer(self, stored: Stored) -> Stored:
-        """A cancelled run raises, and so leaves no reply."""
+        """Carry out an order and store the reply. A cancelled run raises, and so leaves no reply."""
         store = Store(self.server.settings.store, self.server.queue)
         order = Order.model_validate_json(store.get(stored))
         reply = WorkerReply(order=stored.sha256, worker=self.name)
@@ -131,7 +131,7 @@ class CheckWorker:
 
 
 def _receive(mirror: Mirror, store: Store, order: Order) -> None:
-    """Git names each object by its content, so a pack cannot give a commit other files than the line's."""
+    """Unpack an order's commits into the mirror. Git names objects by content, so a pack cannot forge a commit."""
     git = mirror.git
     with holding(named_lock(mirror.state, "receiving"), activity.is_cancelled), scratch_folder(mirror.state) as folder:
         create_repository(git, order.root, "--bare", f"--initial-branch={BASE}")
@@ -149,7 +149,7 @@ def _receive(mirror: Mirror, store: Store, order: Order) -> None:
 
 @contextmanager
 def _heartbeats() -> Iterator[None]:
-    """They tell the server that this worker lives, and bring back word that the run is cancelled."""
+    """Send heartbeats, which tell the server that this worker is alive and bring back any cancellation."""
     done = threading.Event()
 
     def beat() -> None:

@@ -43,7 +43,7 @@ class Anthropic(Wire):
         return ": ".join(filter(None, ["refusal", details.get("category"), details.get("explanation")]))
 
     def extras(self, body: Json) -> Json:
-        """litellm sorts a reply's blocks by type, so their order is kept here. A text block is its length."""
+        """The order of the reply's blocks, which litellm loses. A text block is given as its length."""
         layout: list[str | int] = []
         for block in body["content"]:
             if block["type"] == "text":

@@ -61,5 +61,5 @@ class Wire(ABC):
         return body.get(self.usage_key)
 
     def without_usage(self, body: Json) -> Json:
-        """litellm fails on some bad token counts and estimates missing ones, so it is given zeros."""
+        """The body with zero token counts, since litellm fails on some bad counts and estimates missing ones."""
         return body | {self.usage_key: dict.fromkeys([*self.counts, "total_tokens"], 0)}

@@ -50,7 +50,7 @@ class Chat(Wire):
         return bool(counted) or any(value for key, value in said.items() if key != "role")
 
     def cost(self, body: Json) -> float | None:
-        """With the user's own provider key, OpenRouter's `cost` is only its fee. Otherwise it is the whole."""
+        """The fee plus the provider's cost, if OpenRouter used the user's own key. Its `cost` is then only the fee."""
         usage = body.get("usage") or {}
         fee, upstream = usage.get("cost") or 0, (usage.get("cost_details") or {}).get("upstream_inference_cost")
         if not (isinstance(fee, int | float) and isinstance(upstream, int | float)):
@@ -87,7 +87,7 @@ def _add_delta(message: Json, delta: Json) -> None:
 
 
 def _add_call(calls: list[Json], piece: Json) -> None:
-    """Some servers give parallel calls the same index, or none, so a new id with a name also starts a call."""
+    """Add a piece of a tool call. A new id with a name starts a call, since some servers repeat or omit the index."""
     call = next((call for call in reversed(calls) if call.get("index") == piece.get("index")), None)
     named = piece.get("id") and (piece.get("function") or {}).get("name")
     if call is None or (named and piece["id"] != call.get("id")):
@@ -97,7 +97,7 @@ def _add_call(calls: list[Json], piece: Json) -> None:
 
 
 def _add_reasoning(blocks: list[Json], piece: Json) -> None:
-    """Pieces of text belong to one block until it is signed. An encrypted block arrives whole."""
+    """Add a piece of reasoning. Text extends a block until that is signed; an encrypted block arrives whole."""
     last = blocks[-1] if blocks else {}
     same_block = all(last.get(key) == piece.get(key) for key in ("type", "index"))
     if blocks and same_block and "data" not in piece and not last.get("signature"):

@@ -54,7 +54,7 @@ class Gemini(Wire):
 
 
 def _add_part(parts: list[Json], part: Json) -> None:
-    """Pieces of text are one part, whose signature comes with the last of them."""
+    """Add a streamed part. Pieces of text are joined until one of them carries a signature."""
     last = parts[-1] if parts else {}
     both_text = "text" in last and "text" in part and last.get("thought") == part.get("thought")
     if both_text and "thoughtSignature" not in last:

@@ -10,7 +10,7 @@ class Responses(Wire):
     counts = ("input_tokens", "output_tokens")
 
     def join(self, events: list[Json]) -> Json:
-        """The last event holds the whole response. Some gateways leave its output to the events before."""
+        """Take the response from the last event. Some gateways leave its output to the events before."""
         items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
         for event in events:
             if event.get("type") in ("response.completed", "response.incomplete"):
