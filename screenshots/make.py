@@ -24,7 +24,7 @@ from shiftline import Line
 from shiftline.browser.finding import find_browser
 from shiftline.demo.sample import lay_out
 from shiftline.demo.script import VISIBLE_STORY
-from shiftline.demo.stage import staged
+from shiftline.demo.serving import serving_demo_model
 
 HERE = Path(__file__).parent
 PROGRAM = Path(sys.executable).with_name("shiftline")
@@ -139,7 +139,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = f"{folder}/state"
         os.environ["SHIFTLINE_OPERATOR"] = "operator"
-        with staged(lay_out(Path(folder, "demo"))) as line:
+        with serving_demo_model(lay_out(Path(folder, "demo"))) as line:
             line.tick()
         line.add("Attendance by week", lane="backlog", decision="D-1")
         line.add("Export attendance too", after=["T-1"], decision="D-2", priority="high")

@@ -23,8 +23,8 @@ from .context.accounts import Compaction as Compaction
 from .context.accounts import Turn as Turn
 from .context.transcript import Transcript as Transcript
 from .demo.sample import lay_out as lay_out
-from .demo.stage import PACE_VARIABLE as PACE_VARIABLE
-from .demo.stage import staged as staged
+from .demo.serving import PACE_VARIABLE as PACE_VARIABLE
+from .demo.serving import serving_demo_model as serving_demo_model
 from .discovery.config_file import drop_checks as drop_checks
 from .discovery.config_file import with_settings as with_settings
 from .discovery.init import create_vault as create_vault

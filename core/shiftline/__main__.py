@@ -17,7 +17,7 @@ if __name__ == "__main__":
     gc.set_threshold(300_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
-from shiftline.demo.stage import staged
+from shiftline.demo.serving import serving_demo_model
 from shiftline.disk import DISK_TROUBLE
 from shiftline.engine.log_file import LOG_FORMAT
 from shiftline.errors import ShiftlineError
@@ -34,7 +34,7 @@ def main(task: str, vault: str) -> None:
     line = None
     try:
         line = Line.find(Path(vault))
-        with staged(line):
+        with serving_demo_model(line):
             _perform(task, line)
     except (ShiftlineError, *DISK_TROUBLE) as error:
         text = " ".join(str(error).split())

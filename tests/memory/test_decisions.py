@@ -2,7 +2,7 @@ import pytest
 
 from shiftline.demo.server import call
 from shiftline.errors import ShiftlineError
-from shiftline.memory.decisions import Decisions
+from shiftline.memory.decisions import DecisionNotes
 from shiftline.memory.sources import Source, read_source
 from world import SUBMIT, WRITE, git, write
 
@@ -138,7 +138,7 @@ def test_a_status_is_read_however_it_is_written_and_an_unclear_one_is_not_a_yes(
     ],
 )
 def test_only_prose_that_states_another_status_counts_as_misstating_it(prose, wrong):
-    decisions = Decisions([Source("decisions/D-3.md", "decision", "Halves", id="D-3", state="accepted")])
+    decisions = DecisionNotes([Source("decisions/D-3.md", "decision", "Halves", id="D-3", state="accepted")])
     assert decisions.misstated_in(prose) == wrong
 
 

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from shiftline.demo.sample import lay_out
-from shiftline.demo.stage import staged
+from shiftline.demo.serving import serving_demo_model
 
 READINGS = ("list", "inbox", "facts", "decisions", "bus --last 0", "log --last 0", "log run-2", "context run-2")
 
@@ -27,7 +27,7 @@ if __name__ == "__main__":
     stored.mkdir()
     # So that nothing of whoever makes it is stored.
     os.environ |= {"PATH": os.defpath, "LOGNAME": "operator"}
-    with tempfile.TemporaryDirectory() as folder, staged(lay_out(Path(folder))) as line:
+    with tempfile.TemporaryDirectory() as folder, serving_demo_model(lay_out(Path(folder))) as line:
         os.environ["XDG_STATE_HOME"] = f"{folder}/state"
         line.tick()
         first, second, *_ = (one for one in line.inbox() if one.asks.kind == "merge")

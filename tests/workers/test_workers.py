@@ -88,7 +88,7 @@ def test_an_order_holds_no_key_and_an_answer_for_another_tree_is_refused(world, 
     monkeypatch.setattr(client, "run_remotely", lambda *_: reply.outcome)
     with pytest.raises(Later, match="another tree"):
         checks(world)
-    assert check_run.Outcome.model_validate_json(reply.outcome).runs[0].ok
+    assert check_run.CheckRunResult.model_validate_json(reply.outcome).runs[0].ok
 
 
 def test_a_killed_workers_run_goes_to_another_and_a_cancelled_run_leaves_no_process(world, start):

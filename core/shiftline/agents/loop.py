@@ -16,7 +16,7 @@ from shiftline.context.assembly import message_block, opening
 from shiftline.context.blocks import Block
 from shiftline.context.run_status import RunStatus
 from shiftline.context.transcript import Transcript
-from shiftline.context.window import Entry
+from shiftline.context.window import TranscriptEntry
 from shiftline.disk import retry_on_disk_error
 from shiftline.errors import extra
 from shiftline.journal.events import OPERATOR
@@ -109,7 +109,7 @@ def _enforce_limits(transcript: Transcript, agent: str, turns: int) -> None:
     latest = [entry for entry in transcript.entries if entry.get("message", {}).get("role") == "assistant"]
     latest = latest[-MAX_SILENT_TURNS:]
     replies = [entry["message"] for entry in latest]
-    if len(latest) == MAX_SILENT_TURNS and latest[-1].get("cut_short") and all(map(_came_to_nothing, latest)):
+    if len(latest) == MAX_SILENT_TURNS and latest[-1].get("cut_short") and all(map(_has_no_usable_call, latest)):
         tokens = latest[-1].get("max_tokens")
         limit = f"the output limit of {tokens:,} tokens" if tokens else "the output limit"
         raise GaveUp(
@@ -126,7 +126,7 @@ def _enforce_limits(transcript: Transcript, agent: str, turns: int) -> None:
         raise GaveUp(f"The {agent} did not finish in {turns} turns.", "Split the ticket, or raise budget.run_turns.")
 
 
-def _came_to_nothing(entry: Entry) -> bool:
+def _has_no_usable_call(entry: TranscriptEntry) -> bool:
     """True for a reply with no tool call, or whose calls all lost their arguments when it was cut off."""
     calls = entry["message"].get("tool_calls", [])
     return all(entry.get("cut_short") and call["function"]["arguments"] == "{}" for call in calls)

@@ -10,7 +10,7 @@ from shiftline.agents.stops import GaveUp
 from shiftline.context import compaction
 from shiftline.context.run_status import RunStatus, restate
 from shiftline.context.transcript import Transcript, account_of
-from shiftline.context.window import Entry, Window
+from shiftline.context.window import TranscriptEntry, Window
 from shiftline.log import log
 from shiftline.models.catalog import price_of
 from shiftline.models.client import ModelReply
@@ -54,7 +54,7 @@ def _call(run: AgentRun, window: Window, take: Callable[[ModelReply], None]) -> 
     run.caller.call(run.config, run.models, prompt, run.check, take, run.cancelled)
 
 
-def _compact(run: AgentRun, terms: compaction.Terms, change: Entry | None) -> None:
+def _compact(run: AgentRun, terms: compaction.Terms, change: TranscriptEntry | None) -> None:
     """Apply a compaction. Any summary is requested on the unchanged history if that fits, to reuse the cache."""
     transcript, window = run.transcript, run.transcript.window
     if change is None:

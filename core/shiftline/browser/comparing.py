@@ -66,7 +66,7 @@ class Comparison:
             return Browsing(problem=problem, detail=failure.output, stops_the_product=not base_failure)
         if base_failure:
             gap = f"it was not compared, since the product does not start on the base: {base_failure}"
-            return Browsing(pages=[self._alone(page, gap) for page in pages], detail=base_failure.output)
+            return Browsing(pages=[self._uncompared_result(page, gap) for page in pages], detail=base_failure.output)
         if again := _to_load_again(pages, [page for page in pages if self._differs(page)]):
             self._load(self.change.base, again, self._before)
             self._load(self.change.head, again, self._after)
@@ -90,7 +90,7 @@ class Comparison:
         return bool(old.tree != new.tree or old.picture != new.picture or sort_errors([old], [new]).new)
 
     def _compared(self, page: Page) -> PageResult:
-        before, after = _whole(self._before[page]), _whole(self._after[page])
+        before, after = _complete_loads(self._before[page]), _complete_loads(self._after[page])
         is_new = _is_missing(before) and not _is_missing(after)
         # A new page shares its layout's old errors with the other pages.
         known = [load for loads in self._before.values() for load in loads] if is_new else self._before[page]
@@ -122,7 +122,7 @@ class Comparison:
             result["pictures"] = self._kept(gaps, before[0].picture, after[0].picture, marked)
         return PageResult.model_validate({**result, "gaps": [*gaps, *errors.unreached], "in_doubt": bool(gaps)})
 
-    def _alone(self, page: Page, gap: str) -> PageResult:
+    def _uncompared_result(self, page: Page, gap: str) -> PageResult:
         load = self._after[page][0]
         errors = sort_errors([], [load])
         gaps = [gap, *errors.new, *errors.doubtful, *_gaps_of(load)]
@@ -155,7 +155,7 @@ def _to_load_again(pages: Sequence[Page], differing: Sequence[Page]) -> list[Pag
     return again
 
 
-def _whole(loads: Sequence[Load]) -> list[Load]:
+def _complete_loads(loads: Sequence[Load]) -> list[Load]:
     """The loads that were not caught half drawn. Such a load would make the whole page count as varying."""
     loads = [load for load in loads if not load.seen.loading] or loads
     most = max(len(load.tree) for load in loads)

@@ -137,8 +137,7 @@ class Visit:
                 break
 
     async def _await_content(self) -> None:
-        """Wait until the page stops showing that it is loading. On a busy machine, a quiet network does not show
-        that."""
+        """Wait until the page stops showing that it is loading. A quiet network is not proof of that."""
         deadline = time.monotonic() + min(_LOADING_SECONDS, self.plan["seconds"] / 3)
         has_waited = False
         while time.monotonic() < deadline and not self._has_crashed:

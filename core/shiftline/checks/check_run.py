@@ -42,7 +42,7 @@ class CheckRun(Record):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
 
-class Outcome(Record):
+class CheckRunResult(Record):
     """The result of a `CheckRun` with the digest `asked`, on `tree`. `runs` follow the steps, and may stop early. If
     generating code failed, `runs` holds only that failure. `probes` are the probes that ran."""
 
@@ -58,18 +58,18 @@ class Outcome(Record):
         return {run.command: run for run in self.runs}
 
 
-def dispatch(fresh: FreshTrees, asked: CheckRun) -> Outcome:
+def dispatch(fresh: FreshTrees, asked: CheckRun) -> CheckRunResult:
     """Carry out the run on a worker if one is configured and can do it, and otherwise on this machine."""
     if not goes_to_workers(fresh.config, fresh.mirror, asked.commit):
         return perform(fresh, asked)
     fresh.check()
     client = extra("shiftline.workers.client", "workers")
     answer = client.run_remotely(fresh.trees, asked.commit, asked.setup, asked.model_dump_json(), fresh.cancelled)
-    outcome = Outcome.model_validate_json(answer)
-    if not _answers(fresh.mirror, asked, outcome):
+    outcome = CheckRunResult.model_validate_json(answer)
+    if not _is_result_of(fresh.mirror, asked, outcome):
         raise Later("A worker answered for another tree or other commands, so its result is not used.")
     # A worker does not know this line's secrets, so they are masked here. Commands stay unmasked: they are keys.
-    masked = Outcome.model_validate_json(fresh.trees.secrets.redact(answer)).runs
+    masked = CheckRunResult.model_validate_json(fresh.trees.secrets.redact(answer)).runs
     runs = [replace(run, command=own.command) for run, own in zip(masked, outcome.runs, strict=True)]
     return outcome.model_copy(update={"runs": runs, "on_worker": True})
 
@@ -81,12 +81,12 @@ def goes_to_workers(config: Config, mirror: Mirror, commit: str) -> bool:
     return not (mirror.lfs.used_by(commit) or mirror.git.entry(commit, ".gitmodules"))
 
 
-def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> Outcome:
+def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> CheckRunResult:
     """Carry out the run here. `probes` is the probes' output folder, if the sandbox cannot give it a fixed path."""
     trees = fresh.trees
     runs: list[NamedRun] = []
     with clean_tree(trees, asked.commit, asked.setup, fresh.cancelled) as tree, scratch_folder(trees.state) as folder:
-        outcome = partial(Outcome, asked=asked.digest, tree=trees.mirror.git.resolve(asked.commit, "tree") or "")
+        outcome = partial(CheckRunResult, asked=asked.digest, tree=trees.mirror.git.resolve(asked.commit, "tree") or "")
         if (generated := tree.generated) and not generated.result.ok:
             ensure_room(trees.state)
             return outcome(runs=[NamedRun(generated.command, generated.result)], generation_failed=True)
@@ -104,7 +104,7 @@ def is_failure(run: NamedRun) -> bool:
     return not run.ok and (not run.narrowed or bool(run.named("failed")))
 
 
-def _answers(mirror: Mirror, asked: CheckRun, outcome: Outcome) -> bool:
+def _is_result_of(mirror: Mirror, asked: CheckRun, outcome: CheckRunResult) -> bool:
     if (outcome.asked, outcome.tree) != (asked.digest, mirror.git.resolve(asked.commit, "tree")):
         return False
     if outcome.generation_failed:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from shiftline.context.blocks import SHARED, split, tokens_in
-from shiftline.context.window import Entry, Part, Window
+from shiftline.context.window import Part, TranscriptEntry, Window
 from shiftline.models.images import image_tokens
 
 _SHOWN_CHARS = 60
@@ -58,9 +58,9 @@ class Turn:
     miss: Miss | None = None
 
 
-def turns_of(entries: list[Entry], earlier: list[Entry]) -> Iterator[Turn]:
+def turns_of(entries: list[TranscriptEntry], earlier: list[TranscriptEntry]) -> Iterator[Turn]:
     """Account for each turn. `earlier` opens the agent's previous run, whose prefix the first turn should share."""
-    window, sent, last = Window(), Window().after(earlier[0]) if earlier else None, Entry()
+    window, sent, last = Window(), Window().after(earlier[0]) if earlier else None, TranscriptEntry()
     caches = any((entry.get("call") or {}).get("cache_read_tokens") for entry in entries)
     number, compactions = 0, list[Compaction]()
     for entry in entries:
@@ -101,7 +101,7 @@ def first_change(old: Window, new: Window, cause: str = "", *, shared_only: bool
     return None
 
 
-def _unexplained(last: Entry, call: Entry) -> Miss | None:
+def _unexplained(last: TranscriptEntry, call: TranscriptEntry) -> Miss | None:
     sent = last.get("input_tokens", 0)
     if sent < _LEAST_CACHED or call.get("cache_read_tokens", sent) >= sent * _HIT:
         return None

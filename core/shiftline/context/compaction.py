@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from shiftline.config import ContextSettings
 from shiftline.config.models import Price
 from shiftline.context.blocks import GATHERED, Block, split
-from shiftline.context.window import Entry, Part, Window
+from shiftline.context.window import Part, TranscriptEntry, Window
 from shiftline.models.caching import Message
 
 PRICE, WINDOW, OVERFLOW = "price", "window", "overflow"
@@ -37,11 +37,11 @@ class Terms:
         return min(self.window * _FULL / window.scale if self.window else math.inf, window.ceiling or math.inf)
 
 
-def due(window: Window, terms: Terms, *, overflowed: bool = False) -> Entry | None:
+def due(window: Window, terms: Terms, *, overflowed: bool = False) -> TranscriptEntry | None:
     """The compaction to make before the next request, if any. If its `summary` is empty, the caller writes one."""
     ceiling = window.tokens * _FULL if overflowed else terms.ceiling(window)
     if window.tokens <= ceiling:
-        return _for_the_price(window, terms)
+        return _compaction_to_save_money(window, terms)
     # Aim halfway between the ceiling and the opening, so that the next compaction is far off.
     target = (ceiling + min(window.opening_tokens, ceiling)) / 2
     target = min(target, window.accepted or target) if overflowed else target
@@ -61,7 +61,7 @@ def due(window: Window, terms: Terms, *, overflowed: bool = False) -> Entry | No
     return change | {"reason": WINDOW} if size < window.tokens * _FULL or size <= limit < window.tokens else None
 
 
-def size_after(window: Window, change: Entry) -> int:
+def size_after(window: Window, change: TranscriptEntry) -> int:
     after = window.after({"compaction": change})
     return after.tokens + (summary_room(window) if change.get("summary") == "" else 0)
 
@@ -70,7 +70,7 @@ def summary_room(window: Window) -> int:
     return min(SUMMARY_TOKENS, (window.tokens - window.opening_tokens) // 8)
 
 
-def summary_of(window: Window, change: Entry, said: str) -> str:
+def summary_of(window: Window, change: TranscriptEntry, said: str) -> str:
     """The model's new summary, or else its previous one, followed by a list of the latest dropped calls."""
     calls = calls_of((part.number, part.message) for part in window.parts)
     dropped, room = set(change["dropped"]), summary_room(window)
@@ -110,7 +110,7 @@ def written_paths(call: Message) -> list[str]:
     return list(dict.fromkeys(posixpath.normpath(str(path)) for path in paths if path))
 
 
-def _for_the_price(window: Window, terms: Terms) -> Entry | None:
+def _compaction_to_save_money(window: Window, terms: Terms) -> TranscriptEntry | None:
     """A compaction that drops old results to save money, or None. Keeping them costs a cache read every turn, and
     dropping them costs one cache write. They are dropped once the reads have cost as much as that write would."""
     parts, keep, start = window.parts, terms.settings.keep_results, window.marks.anchors[-1] + 1
@@ -128,7 +128,7 @@ def _for_the_price(window: Window, terms: Terms) -> Entry | None:
     return _stubbing(parts, old) | {"reason": PRICE}
 
 
-def _options_by_depth(window: Window, keep: int) -> Iterator[Entry]:
+def _options_by_depth(window: Window, keep: int) -> Iterator[TranscriptEntry]:
     """Compactions that drop more and more: outdated results, old results, the product's files, then whole turns."""
     parts, keeps = window.parts, sorted({keep, min(keep, 2), 1}, reverse=True)
     stale = list(_outdated(parts))
@@ -143,17 +143,19 @@ def _options_by_depth(window: Window, keep: int) -> Iterator[Entry]:
             yield stubbing | shorter | {"dropped": sorted({*stubbing["dropped"], *folded}), "summary": ""}
 
 
-def _dropping_unseen(window: Window, limit: float, otherwise: tuple[int, Entry]) -> tuple[int, Entry]:
+def _dropping_unseen(
+    window: Window, limit: float, otherwise: tuple[int, TranscriptEntry]
+) -> tuple[int, TranscriptEntry]:
     """As a last resort, drop the results that the model has not seen yet, if that leaves room to fetch one."""
     size, change = otherwise
     stubs = _stubbing(window.parts, list(_old_results(window.parts, 0, unseen=True)))["stubs"]
-    deeper: list[Entry] = [change | {"stubs": stubs}]
+    deeper: list[TranscriptEntry] = [change | {"stubs": stubs}]
     deeper.append(deeper[0] | {"dropped": sorted({*change["dropped"], *_summarizable(window.parts, 0)}), "summary": ""})
     sizes = ((size_after(window, option), option) for option in deeper)
     return next((option for option in sizes if option[0] <= limit * (1 - RESULT_SHARE)), (size, change))
 
 
-def _stubbing(parts: Sequence[Part], positions: list[int]) -> Entry:
+def _stubbing(parts: Sequence[Part], positions: list[int]) -> TranscriptEntry:
     """Replace these results with stubs. Every status is dropped too, since a new one follows a compaction."""
     numbers = [parts[position].number for position in sorted(set(positions))]
     return {

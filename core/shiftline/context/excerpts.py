@@ -97,8 +97,7 @@ def tests_of(paths: Sequence[str], tests: Iterable[str]) -> list[str]:
 
 
 def fitted_texts(texts: Mapping[str, str], names: Sequence[str], room: int) -> dict[str, str]:
-    """Fit files into `room`. Each gets an equal share and passes on what it does not need; a longer one is
-    excerpted."""
+    """Fit files into `room`. Each gets an equal share and passes on any surplus. A longer file is excerpted."""
     paths = sorted(list(texts)[: max(room // _LEAST_CHARS, min(room, 1))], key=lambda path: len(texts[path]))
     fitted: dict[str, str] = {}
     for path in paths:

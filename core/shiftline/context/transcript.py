@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from shiftline.context.compaction import calls_of
-from shiftline.context.window import Entry, Window
+from shiftline.context.window import TranscriptEntry, Window
 from shiftline.disk import replace_file
 from shiftline.log import ignoring
 from shiftline.models.caching import Message
@@ -29,7 +29,7 @@ class Transcript:
     def __init__(self, path: Path, secrets: Secrets) -> None:
         self._secrets = secrets
         self.path = path
-        self.entries: list[Entry] = []
+        self.entries: list[TranscriptEntry] = []
         self.messages: list[Message] = []
         self.window = Window()
         stored = path.read_bytes() if path.exists() else b""
@@ -93,7 +93,7 @@ class Transcript:
         """The newest value recorded under a key."""
         return next((entry[fact] for entry in reversed(self.entries) if entry.get(fact) is not None), default)
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: TranscriptEntry) -> None:
         line = json.dumps(self._secrets.redacted(entry), ensure_ascii=False).encode(errors="replace") + b"\n"
         self.path.parent.mkdir(exist_ok=True)
         with self.path.open("ab") as file:
@@ -115,13 +115,13 @@ class Transcript:
         return self.path.with_suffix(f".{number}.txt")
 
 
-def opening_of(path: Path) -> list[Entry]:
+def opening_of(path: Path) -> list[TranscriptEntry]:
     """A transcript's first entry alone, if it has one."""
     with ignoring(FileNotFoundError, ValueError, doing="read the opening of a transcript"), path.open("rb") as file:
         return [json.loads(file.readline())]
     return []
 
 
-def account_of(reply: ModelReply) -> Entry:
+def account_of(reply: ModelReply) -> TranscriptEntry:
     """What an entry records of the call that it came from."""
     return {"model": reply.model, "at": time.time(), "usd": reply.usd, **(asdict(reply.usage) if reply.usage else {})}

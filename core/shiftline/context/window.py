@@ -10,7 +10,7 @@ from shiftline.models.history import without_claudes_thinking
 from shiftline.models.images import image_tokens
 from shiftline.models.request import Prompt
 
-Entry = dict[str, Any]
+TranscriptEntry = dict[str, Any]
 Kind = Literal["opening", "reply", "result", "stub", "note", "status", "summary"]
 
 _FRAME_TOKENS = 4
@@ -81,7 +81,7 @@ class Window:
         authors = tuple(part.author for part in self.parts)
         return Prompt(run, ticket, self.messages, self.tools, self.known, self.marks, authors, self.cut_offs)
 
-    def after(self, entry: Entry) -> "Window":
+    def after(self, entry: TranscriptEntry) -> "Window":
         if "opening" in entry:
             parts = tuple(Part.of(number, "opening", message) for number, message in enumerate(entry["opening"]))
             tools = entry["tools"]
@@ -104,7 +104,7 @@ class Window:
             cut_offs=self.cut_offs + 1 if entry.get("cut_short") else self.cut_offs,
         )
 
-    def _answered(self, call: Entry) -> "Window":
+    def _answered(self, call: TranscriptEntry) -> "Window":
         marks, sent = replace(self.marks, previous=len(self.parts) - 1), self.tokens
         window = replace(self, marks=marks, accepted=sent, overflowed=False)
         if not (counted := call.get("input_tokens")):
@@ -112,7 +112,7 @@ class Window:
         scale = min(max(counted / sent, _SCALES[0]), _SCALES[1])
         return replace(window, known=(len(self.parts) + 1, counted + call["output_tokens"]), scale=scale)
 
-    def _compacted(self, change: Entry) -> "Window":
+    def _compacted(self, change: TranscriptEntry) -> "Window":
         """Apply a compaction. Its entry holds every new text, so that a later release resumes with the same bytes."""
         stubs, dropped = change.get("stubs", {}), set(change.get("dropped", []))
         parts = [

@@ -13,7 +13,7 @@ from shiftline.journal.events import Allowance, Built, Postponed, RunNow, Ticket
 from shiftline.journal.held import held_landings
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import progress_in, put_aside
-from shiftline.memory.decisions import Decisions
+from shiftline.memory.decisions import DecisionNotes
 from shiftline.memory.recall import decisions_in
 from shiftline.merging.base_health import REPAIR, why_builds_wait
 from shiftline.merging.stacks import Stacks, is_stacked, stacks_in
@@ -47,7 +47,7 @@ class Situation:
     in_hours: bool
     halt: str | None
     disputed: Mapping[str, str]
-    decisions: Decisions
+    decisions: DecisionNotes
     red: str | None = None
     vault_busy: str | None = None
 
@@ -78,7 +78,7 @@ def situation(vault: Vault, journal: Journal, config: Config, board: Board, vaul
         decided={request.id: request.progress for request in waiting if request.state == "decided"}
         | held_landings(journal),
         disputed=notes_in_conflict(journal),
-        decisions=decisions_in(vault) if any(card.decision for card in board.cards) else Decisions([]),
+        decisions=decisions_in(vault) if any(card.decision for card in board.cards) else DecisionNotes([]),
         in_hours=in_working_hours(config.clock, now),
         halt=_halt(journal, config),
         red=why_builds_wait(journal, board, config.product.base),

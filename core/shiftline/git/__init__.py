@@ -166,8 +166,7 @@ class Git:
         return blobs, {path: entry[0] for path, entry in entries.items()}
 
     def tree_with(self, tree: str, blobs: Mapping[str, str | None], modes: Mapping[str, str] | None = None) -> str:
-        """A tree with these paths set to these objects, or removed. A path with no given mode keeps its executable
-        bit."""
+        """A tree with these paths set to these objects, or removed. An executable stays so unless `modes` says."""
         with TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}
             self("read-tree", tree, env=env)

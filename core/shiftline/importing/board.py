@@ -124,7 +124,7 @@ def _recognise(plan: ImportPlan, tasks: list[BoardTask], project: str) -> None:
         with ignoring(ShiftlineError, doing=f"read {card.path}"):
             if (note := plan.vault.note(card.path)).text("imported_from"):
                 old = BoardTask(Path(card.path), note, card.old_id or "", note.text("imported_from"), "", card.id or "")
-                earlier[_lasting_part(old.old_id)].append(old)
+                earlier[_id_without_prefix(old.old_id)].append(old)
 
     def in_project(task: BoardTask, field: str) -> str:
         return task.note.text(field) * task.origin.startswith(f"{project}: ")
@@ -137,7 +137,7 @@ def _recognise(plan: ImportPlan, tasks: list[BoardTask], project: str) -> None:
     ]
     for mark in marks:
         for task in (task for task in tasks if not task.id):
-            held = earlier[_lasting_part(task.old_id)]
+            held = earlier[_id_without_prefix(task.old_id)]
             with ignoring(NoteError, doing=f"compare {task.file} with earlier imports"):
                 if same := next((old for old in held if mark(task) and mark(old) == mark(task)), None):
                     held.remove(same)
@@ -192,7 +192,7 @@ def _split(old_id: str) -> tuple[str, str]:
     return (found[1] or "", ".".join(map(str, _numbers(found[2])))) if found else (old_id.lower(), "")
 
 
-def _lasting_part(old_id: str) -> str:
+def _id_without_prefix(old_id: str) -> str:
     """The part of an id that stays the same when a board changes its prefix."""
     return f"{old_id.lower().startswith('draft')} {_numbers(old_id) or old_id.lower()}"
 

@@ -17,7 +17,7 @@ _STATUS_CLAIM = re.compile(
 )
 
 
-class Decisions:
+class DecisionNotes:
     """All decision notes. One that an accepted decision supersedes is `superseded`, whatever its own note says."""
 
     def __init__(self, sources: Iterable[Source]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from shiftline.memory.decisions import Decisions
+from shiftline.memory.decisions import DecisionNotes
 from shiftline.memory.index import Index
 from shiftline.memory.sources import RANKS, UNBINDING, Source, kind_of, subject_key, value_key
 from shiftline.vault.store import Vault
@@ -57,8 +57,8 @@ class Memory:
         self.index = index
 
     @cached_property
-    def decisions(self) -> Decisions:
-        return Decisions(self.index.where("kind = 'decision'"))
+    def decisions(self) -> DecisionNotes:
+        return DecisionNotes(self.index.where("kind = 'decision'"))
 
     @cached_property
     def lapsed(self) -> dict[str, str]:
@@ -145,7 +145,7 @@ def recall(vault: Vault, *, board_is_fresh: bool = False) -> Iterator[Memory]:
         yield Memory(index)
 
 
-def decisions_in(vault: Vault) -> Decisions:
+def decisions_in(vault: Vault) -> DecisionNotes:
     with closing(Index(vault, "decisions")) as index:
         return Memory(index).decisions
 

@@ -60,7 +60,7 @@ class Caller:
         give_up = time.time() + PATIENCE_SECONDS
         while True:
             check()
-            willing = self._willing(models, prompt.run) or models
+            willing = self._not_declined(models, prompt.run) or models
             model = self._first_up(willing, give_up)
             if model is None:
                 time.sleep(0.1)
@@ -72,7 +72,7 @@ class Caller:
                 self._back_off(model, error)
             except ModelDeclined as error:
                 self._declined.add((prompt.run, _address(model)))
-                if not self._willing(models, prompt.run):
+                if not self._not_declined(models, prompt.run):
                     self._declined -= {(prompt.run, _address(other)) for other in models}
                     raise
                 announce(self._journal, f"declined:{prompt.run}", f"{prompt.run} uses its fallback model: {error}")
@@ -118,7 +118,7 @@ class Caller:
                     self._in_flight.remove(call)
                     self._settled.notify_all()
 
-    def _willing(self, models: Sequence[Model], run: str) -> list[Model]:
+    def _not_declined(self, models: Sequence[Model], run: str) -> list[Model]:
         return [model for model in models if (run, _address(model)) not in self._declined]
 
     def _first_up(self, models: Sequence[Model], give_up: float) -> Model | None:

@@ -95,7 +95,7 @@ class Mirror:
     def all_branches(self) -> dict[str, str]:
         """The tips of all tickets' branches in the product, by name, whichever vault made them."""
         prefix = f"refs/heads/{PREFIX}"
-        rows = map(str.split, self._reach("ls-remote", "--", self.product.repo, f"{prefix}*").splitlines())
+        rows = map(str.split, self._remote("ls-remote", "--", self.product.repo, f"{prefix}*").splitlines())
         return {ref.removeprefix("refs/heads/"): commit for commit, ref in rows if ref.startswith(prefix)}
 
     def push(self, commit: str, branch: str, expected: str | None) -> None:
@@ -103,7 +103,7 @@ class Mirror:
         ref = f"refs/heads/{branch}"
         if commit:
             self.lfs.send(commit)
-        self._reach(
+        self._remote(
             "push", "--quiet", f"--force-with-lease={ref}:{expected or ''}", "--", self.product.repo, f"{commit}:{ref}"
         )
 
@@ -302,7 +302,7 @@ class Mirror:
         # A product that cannot be read must give an error, and not look as if it lacked the branch.
         if local and git_folder_of(local.folder) and local.resolve(f"refs/heads/{self.product.base}"):
             return local.resolve(f"refs/heads/{branch}")
-        rows = map(str.split, self._reach("ls-remote", "--", self.product.repo, f"refs/heads/{branch}").splitlines())
+        rows = map(str.split, self._remote("ls-remote", "--", self.product.repo, f"refs/heads/{branch}").splitlines())
         return next((commit for commit, ref in rows if ref == f"refs/heads/{branch}"), None)
 
     def _fetch(self, branch: str, ref: str) -> str:
@@ -311,7 +311,7 @@ class Mirror:
         temporary = f"{_FETCHING}/{uuid.uuid4().hex}"
         # Git's garbage collection could delete files during a clone, so it runs only in `receive`, under the lock.
         options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow", "--no-auto-gc")
-        self._reach("fetch", *options, "--", self.product.repo, f"+refs/heads/{branch}:{temporary}")
+        self._remote("fetch", *options, "--", self.product.repo, f"+refs/heads/{branch}:{temporary}")
         commit = self._commit_at(temporary)
         with self._lock:
             current = self.git.resolve(ref)
@@ -326,7 +326,7 @@ class Mirror:
             raise GitError(f"git fetched no commit into {ref}.")
         return commit
 
-    def _reach(self, *args: str) -> str:
+    def _remote(self, *args: str) -> str:
         reply = self.git.attempt(*args)
         if reply.code:
             raise Later(f"git {args[0]} failed for {without_login(self.product.repo)}: {reply.cause}")

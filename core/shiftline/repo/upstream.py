@@ -28,7 +28,7 @@ def behind_upstream(source: ProductRepository) -> str:
     branch = settings.get(f"branch.{base}.merge", base).removeprefix("refs/heads/")
     name = f"{remote}/{branch}"
     fetched = local.resolve(f"refs/remotes/{name}")
-    theirs = _tip_there(source, local, address, branch, fetched) or fetched
+    theirs = _upstream_tip(source, local, address, branch, fetched) or fetched
     if not theirs:
         return ""
     if not local.resolve(theirs):
@@ -44,7 +44,7 @@ def stale_base_warning(source: ProductRepository) -> str:
     return f"{product.base} is {behind}. {advice}" if behind else ""
 
 
-def _tip_there(source: ProductRepository, local: Git, address: str, branch: str, fetched: str | None) -> str:
+def _upstream_tip(source: ProductRepository, local: Git, address: str, branch: str, fetched: str | None) -> str:
     """The tip of the upstream's branch, or "" if the upstream cannot be reached."""
     file = source.mirror.folder.with_name("upstream.json")
     ref = f"refs/heads/{branch}"

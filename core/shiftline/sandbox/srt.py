@@ -63,7 +63,7 @@ class Srt(Sandbox):
             folder = Path(name).resolve()
             # Variables go in a script that runs inside, so no value is on a command line or in srt's own process.
             lines = [f"export {key}={shlex.quote(value)}" for key, value in env.items()]
-            lines += [f"cd {shlex.quote(str(tree.repo))} || exit", *self._lending(command), *_forwarding(ports)]
+            lines += [f"cd {shlex.quote(str(tree.repo))} || exit", *self._home_file_links(command), *_forwarding(ports)]
             (folder / "enter").write_text("\n".join([*lines, f"exec {SHELL} -c {shlex.quote(self._script(command))}"]))
             # The sockets that lead to its proxy are made in this folder too.
             settings = self._settings(tree, command, [*visible, folder], hosts)
@@ -79,7 +79,7 @@ class Srt(Sandbox):
         settings += [(Path.home() / name).read_text(errors="replace") for name in command.home_files]
         return list(dict.fromkeys([*self.config.boundary.allow, *_ADDRESS.findall(" ".join(settings))]))
 
-    def _lending(self, command: Command) -> Iterator[str]:
+    def _home_file_links(self, command: Command) -> Iterator[str]:
         """Commands that link `home_files` into the scratch home. The links lead nowhere for later commands."""
         for name in command.home_files:
             yield f"mkdir -p ~/{Path(name).parent} && ln -sf {shlex.quote(str(Path.home() / name))} ~/{name}"

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from shiftline import AlreadyRunning, BusLine, JournalInUse, Line, count, extra, staged, stop_earlier_engine
+from shiftline import AlreadyRunning, BusLine, JournalInUse, Line, count, extra, serving_demo_model, stop_earlier_engine
 from shiftline_tui.cli.options import JsonOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, print_result, say
 from shiftline_tui.cli.read_only import is_read_only
@@ -30,7 +30,7 @@ def tick(take_over: TakeOver = False, as_json: JsonOption = False, vault: VaultO
     """Do one wake-up in the foreground: take each ticket as far as it can go."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     lines: list[BusLine] = []
-    with staged(open_line(vault)) as line:
+    with serving_demo_model(open_line(vault)) as line:
         if not as_json:
             print_tick(line, take_over)
             return
@@ -102,7 +102,7 @@ def _run_in_foreground(line: Line, take_over: bool) -> None:
         if signal.getsignal(stop_signal) != signal.SIG_IGN:
             signal.signal(stop_signal, signal.default_int_handler)
     try:
-        with staged(line):
+        with serving_demo_model(line):
             line.run(_print_bus_line, take_over=take_over, started=announce)
     except KeyboardInterrupt:
         log.info("stopped by a signal")

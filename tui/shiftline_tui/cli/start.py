@@ -24,8 +24,8 @@ from shiftline import (
     locate,
     propose,
     refuse_taken,
+    serving_demo_model,
     sources_in,
-    staged,
     with_settings,
 )
 from shiftline_tui.cli.engine import print_tick
@@ -155,7 +155,7 @@ def doctor(
     from shiftline import listening
 
     found = []
-    with staged(open_line(vault)) as line:
+    with serving_demo_model(open_line(vault)) as line:
         if drop_check:
             drop_checks(line.root, drop_check)
             say(f"Removed from [checks] in {CONFIG_NAME}: {', '.join(drop_check)}", error=as_json)
@@ -200,7 +200,7 @@ def demo(
         say("The line, git and the checks are real. The model is a script, and its prices are made up.")
         if line.status().unsandboxed:
             say("No sandbox starts here, so the script's known commands run without one. Real work would be refused.")
-        with staged(line):
+        with serving_demo_model(line):
             print_tick(line)
         say("")
         print_inbox(line)

@@ -41,14 +41,14 @@ class Connection:
         self._methods = (await self.agent.initialize(PROTOCOL_VERSION)).auth_methods or ()
         if self.settings.auth_method:
             await self._log_in()
-        opened = await self._logged_in(lambda: self.agent.new_session(cwd=self.folder, mcp_servers=[]))
+        opened = await self._with_login(lambda: self.agent.new_session(cwd=self.folder, mcp_servers=[]))
         self.session = opened.session_id
 
     async def prompt(self, text: str) -> Any:
         blocks = [schema.TextContentBlock(type="text", text=text)]
-        return await self._logged_in(lambda: self.agent.prompt(session_id=self.session, prompt=blocks))
+        return await self._with_login(lambda: self.agent.prompt(session_id=self.session, prompt=blocks))
 
-    async def _logged_in(self, request: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
+    async def _with_login(self, request: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
         """Make a request, logging in and retrying only if the agent asks. Agents offer logins that they do not need."""
         try:
             return await request()
@@ -113,7 +113,7 @@ def talk(
                 return task.result()
             finally:
                 if task.cancel() and connection.session:
-                    await _briefly(agent.cancel(connection.session))
+                    await _await_briefly(agent.cancel(connection.session))
 
     with scratch_folder(trees.state) as folder, sandbox.launching(tree, start) as launch:
         try:
@@ -174,11 +174,11 @@ async def _connected(
     try:
         yield agent, reader
     finally:
-        await _briefly(agent.close())
+        await _await_briefly(agent.close())
         reading.close()
 
 
-async def _briefly(farewell: Coroutine[Any, Any, Any]) -> None:
+async def _await_briefly(farewell: Coroutine[Any, Any, Any]) -> None:
     """Wait briefly for a last message to the agent, and ignore any error. Its process is killed next."""
     try:
         await asyncio.wait_for(farewell, _GRACE_SECONDS)

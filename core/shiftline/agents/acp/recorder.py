@@ -37,7 +37,7 @@ class Recorder:
             case "agent_message_chunk":
                 self.said = (self.said + update["content"].get("text", ""))[-_MOST_SAID_CHARS:]
             case "tool_call" | "tool_call_update" if update["toolCallId"] not in self._closed:
-                call = self._noted(update)
+                call = self._merge_update(update)
                 if update.get("status") in ("completed", "failed"):
                     self._close(call, _output(call), "failed" if update["status"] == "failed" else None)
             case "plan":
@@ -51,7 +51,7 @@ class Recorder:
                 self._settle()
 
     def permits(self, asked: Json) -> bool:
-        call = self._noted(asked)
+        call = self._merge_update(asked)
         try:
             for use in self._as_hooks_see_it(call):
                 self.run.vet(use, f"{self.run.id}:{call['toolCallId']}")
@@ -86,7 +86,7 @@ class Recorder:
     def _settle(self) -> None:
         self.run.journal.append(CallSettled(ticket=self.run.ticket, call=self._call, usd=self._usd, **self._tokens))
 
-    def _noted(self, update: Json) -> Json:
+    def _merge_update(self, update: Json) -> Json:
         """Merge `update` into its tool call and return the call, whose fields may arrive in several messages."""
         call = self._open.setdefault(update["toolCallId"], {})
         is_news = update.get("title") not in (None, call.get("title"))

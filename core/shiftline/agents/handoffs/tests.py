@@ -22,8 +22,7 @@ class ProposedTest(BaseModel):
     existing: bool = Field(False, description="True if the claim holds already, and must go on holding.")
 
     def quotes(self, ticket: str) -> bool:
-        """Whether the claim, or a part of it in quotation marks, occurs in the ticket, ignoring case and
-        punctuation."""
+        """Whether the claim, or a quoted part of it, occurs in the ticket, ignoring case and punctuation."""
         quoted = [
             part for part in re.findall(r'["“]([^"”]+)["”]', self.claim) if len(part.split()) >= _SHORTEST_QUOTE_WORDS
         ]

@@ -36,8 +36,7 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Tool(Generic[R_co]):
-    """A tool. `function` gets the parsed arguments, and may raise `Rejected`. In a hand-off it returns the run's
-    result."""
+    """`function` gets the parsed arguments, and may raise `Rejected`. In a hand-off it returns the run's result."""
 
     name: str
     description: str

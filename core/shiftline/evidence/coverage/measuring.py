@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from shiftline.checks.check_run import PROBES, CheckRun, CheckStep, Outcome, dispatch, is_failure, perform
+from shiftline.checks.check_run import PROBES, CheckRun, CheckRunResult, CheckStep, dispatch, is_failure, perform
 from shiftline.checks.commands import runs_no_code
 from shiftline.checks.named_runs import FreshTrees, removing
 from shiftline.checks.selection import Selection, is_worth_narrowing
@@ -86,7 +86,7 @@ class Measurement:
         return _coverage(sources, unrun, _OTHER_LANGUAGE)
 
     def _after_rework(
-        self, probed: Mapping[str, ProbedFile], own: Selection, run: Callable[[Selection], Outcome]
+        self, probed: Mapping[str, ProbedFile], own: Selection, run: Callable[[Selection], CheckRunResult]
     ) -> TestMap | None:
         """Update the earlier version's test map by running only a few tests. None if the whole suite must run."""
         earlier = load_map(self.fresh.mirror, self.ticket, self.change) if is_worth_narrowing(self.green) else None
@@ -119,7 +119,7 @@ class Measurement:
         checks = [result for result in self.green if not result.criterion]
         return [check for check in checks if not runs_no_code(check.name)] or checks
 
-    def _run_probed(self, commit: str, local_folder: Path | None, selection: Selection | None) -> Outcome:
+    def _run_probed(self, commit: str, local_folder: Path | None, selection: Selection | None) -> CheckRunResult:
         """Run the checks on the probed commit, and also the criteria and the tester's commands, which add coverage."""
         limits = {check.command: check.seconds * _PATIENCE_FACTOR + _PATIENCE_SECONDS for check in self._checks}
         steps = [
@@ -131,7 +131,7 @@ class Measurement:
         asked = CheckRun(commit=commit, setup=self.fresh.setup, steps=steps, probed=True)
         return perform(self.fresh, asked, local_folder) if local_folder else dispatch(self.fresh, asked)
 
-    def _failed_check(self, outcome: Outcome) -> str:
+    def _failed_check(self, outcome: CheckRunResult) -> str:
         """The name of a failed check that may have left tests unrun. Empty if there is none."""
         runs = {check.name: outcome.by_command.get(check.command, outcome.runs[0]) for check in self._checks}
         some_tests_passed = any(run.ok and run.tests for run in runs.values())
@@ -140,7 +140,7 @@ class Measurement:
         )
         return next(failed, "")
 
-    def _map_of(self, probed: Mapping[str, ProbedFile], outcome: Outcome) -> TestMap:
+    def _map_of(self, probed: Mapping[str, ProbedFile], outcome: CheckRunResult) -> TestMap:
         traces = [trace for run in outcome.runs for trace in run.traces]
         tests_by_probe = defaultdict(set)
         for trace in traces:

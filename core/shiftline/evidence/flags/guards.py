@@ -54,7 +54,7 @@ def removed_guards(files: list[File], roles: FileRoles) -> Iterator[RemovedGuard
                 continue
             where = f" in {function}" if function else ""
             if node.type == "if_statement":
-                if after[key] < before[key] and _stops(file.old, function) > _stops(file.new, function):
+                if after[key] < before[key] and _guard_ifs(file.old, function) > _guard_ifs(file.new, function):
                     text = f"removes the check `{key[:60]}`{where}"
                     yield RemovedGuard(file, hunk, text, _is_about_access(text_of(node)))
             elif _is_about_access(key):
@@ -79,7 +79,7 @@ def _by_function(side: Version) -> dict[str, set[str]]:
     return dict(found)
 
 
-def _stops(side: Version, function: str) -> int:
+def _guard_ifs(side: Version, function: str) -> int:
     return sum(name == function and node.type == "if_statement" for name, _, node in _guards(side))
 
 

@@ -25,11 +25,11 @@ def scope_flags(
             yield Flag(name="out-of-scope", text=f"outside the product's folder, {folder}", path=file.path)
         elif scope and not within(scope, file.paths):
             yield Flag(name="out-of-scope", path=file.path)
-        elif not scope and _is_left_behind(file, files, roles, ticket_text):
+        elif not scope and _is_stray_file(file, files, roles, ticket_text):
             yield Flag(name="out-of-scope", text="a new file that nothing asks for or refers to", path=file.path)
 
 
-def _is_left_behind(file: File, files: list[File], roles: FileRoles, ticket_text: str) -> bool:
+def _is_stray_file(file: File, files: list[File], roles: FileRoles, ticket_text: str) -> bool:
     """True for a stray file: new, covered by no removal trial, and mentioned by neither the ticket nor the change."""
     if not _is_new_and_untried(file, roles) or _CHANGELOG_ENTRY.fullmatch(file.path):
         return False

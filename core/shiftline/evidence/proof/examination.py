@@ -85,14 +85,14 @@ class Examination:
         changed = self._tests(self._files)
         proof, prover = self._prove(changed)
         started, seconds = time.monotonic(), self.fresh.config.evidence.seconds
-        tests = self._each_test(changed, proof, started + seconds * _SHARE_FOR_TEST_FILES)
+        tests = self._results_on_base(changed, proof, started + seconds * _SHARE_FOR_TEST_FILES)
         marks = self._with_idle_tests(self._marks(tests, started + seconds), tests, started + seconds)
         return Examined(
             ticket=self.checked.ticket,
             commit=self.checked.commit,
             proof=proof.model_copy(update={"tests": tests}),
             marks=marks,
-            flaky=list(prover.flaky) if prover.repeated else self._once_more(started + seconds),
+            flaky=list(prover.flaky) if prover.repeated else self._flaky_on_rerun(started + seconds),
         )
 
     def _prove(self, changed: list[str]) -> tuple[Proof, Prover]:
@@ -116,9 +116,9 @@ class Examination:
         comparing = prover if all(map(holds_tests, changed)) else whole
         # Added files stay out too, since a new file can override an old test.
         tree = self._with(commit, self.base, changed)
-        return comparing.with_base_tests(proof, tree, self._since_last_time(changed)), prover
+        return comparing.with_base_tests(proof, tree, self._affected_by_rework(changed)), prover
 
-    def _since_last_time(self, changed: list[str]) -> Selection | None:
+    def _affected_by_rework(self, changed: list[str]) -> Selection | None:
         """The base's tests that the rework can have broken, if all passed on the previous version. None means all."""
         test_map, earlier = self._map, self.earlier
         if not (test_map and earlier and test_map.earlier == earlier.commit and earlier.proof.base_tests):
@@ -141,7 +141,7 @@ class Examination:
         )
         return list(islice(named, _MOST_NAMESAKES))
 
-    def _each_test(self, changed: list[str], proof: Proof, deadline: float) -> dict[str, Colour]:
+    def _results_on_base(self, changed: list[str], proof: Proof, deadline: float) -> dict[str, Colour]:
         """Run each changed test file on the base, with the changed fixtures and helpers but no other changed tests."""
         commit, red = self.checked.commit, not all(result.passed for result in proof.on_base if not result.criterion)
         cases = [file for file in self._test_files if file.new and holds_tests(file.path)]
@@ -287,7 +287,7 @@ class Examination:
                 tree = git.tree_with(tree, {path: git.store(content)}, {path: file.sides[-1].mode})
         return tree
 
-    def _once_more(self, deadline: float) -> list[str]:
+    def _flaky_on_rerun(self, deadline: float) -> list[str]:
         """If there is time left, run the checks on the change again. Returns the names of those that now fail."""
         first = self.checked.results
         if time.monotonic() + sum(result.seconds for result in first) >= deadline:

@@ -61,10 +61,10 @@ class Prover:
         """The commands' runs on the change. They passed before, so a failure is flaky or caused by the reporters."""
         first = runs = self._run_all(self.trials.head, self._steps(self.green, self.selection))
         if any(not run.ok and not run.narrowed for run in first.values()):
-            runs = self._again(self.trials.head, self._steps(self.green, self.selection), first)
+            runs = self._retry(self.trials.head, self._steps(self.green, self.selection), first)
         if unnamed := {command for command, run in runs.items() if not (run.ok or run.narrowed or run.named("failed"))}:
             steps = [_as_written(step, unnamed) for step in self._steps(self.green, self.selection)]
-            runs = self._again(self.trials.head, steps, runs)
+            runs = self._retry(self.trials.head, steps, runs)
             self.as_written = {command for command in unnamed if runs[command].ok}
         self.repeated = True
         self.flaky = tuple(
@@ -90,7 +90,7 @@ class Prover:
         outcome = self.trials.run(tree, steps, reuse=reuse)
         return {step.command: _judged(outcome.by_command.get(step.command, outcome.runs[0])) for step in steps}
 
-    def _again(self, tree: str, steps: Sequence[CheckStep], runs: Mapping[str, NamedRun]) -> dict[str, NamedRun]:
+    def _retry(self, tree: str, steps: Sequence[CheckStep], runs: Mapping[str, NamedRun]) -> dict[str, NamedRun]:
         """`runs`, with a new result for each that failed. All steps run, since one may build what the next needs."""
         second = self._run_all(tree, steps, reuse=False)
         return {command: run if run.ok else second[command] for command, run in runs.items()}
@@ -220,7 +220,7 @@ class Prover:
         runs = first = self._run_all(tree, steps)
         if any(not run.ok and run.result.code is not None for run in first.values()):
             unnamed = {command for command, run in first.items() if not (run.ok or run.named("failed"))}
-            runs = self._again(tree, [_as_written(step, unnamed) for step in steps], first)
+            runs = self._retry(tree, [_as_written(step, unnamed) for step in steps], first)
         broken = {
             name
             for command, run in runs.items()
@@ -231,7 +231,7 @@ class Prover:
             name
             for command, run in runs.items()
             if run.tests
-            for name in _lost(self._comparable(run), self._changed_files[command])
+            for name in _missing_tests(self._comparable(run), self._changed_files[command])
         ]
         names = {"broken": sorted(broken)[:_MOST_NAMES], "missing": sorted(set(lost))[:_MOST_NAMES]}
         return proof.model_copy(update={"base_tests": self._results(runs, self.trials.checks), **names})
@@ -274,7 +274,7 @@ def _as_written(step: CheckStep, commands: Collection[str]) -> CheckStep:
     return CheckStep(command=step.command, seconds=step.seconds) if step.command in commands else step
 
 
-def _lost(base: NamedRun, change: NamedRun) -> list[str]:
+def _missing_tests(base: NamedRun, change: NamedRun) -> list[str]:
     """The base's tests that no longer run. If a file runs as many tests as before, they count as renamed."""
     if not (change.ok and change.tests is not None):
         return []

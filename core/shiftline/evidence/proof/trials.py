@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from shiftline.checks.check_run import CheckRun, CheckStep, Outcome, dispatch, goes_to_workers, is_failure
+from shiftline.checks.check_run import CheckRun, CheckRunResult, CheckStep, dispatch, goes_to_workers, is_failure
 from shiftline.checks.named_runs import FreshTrees
 from shiftline.checks.selection import Selection
 from shiftline.disk import replace_file
@@ -93,7 +93,7 @@ class Trials:
 
         return self.in_parallel(colour, likely)
 
-    def run(self, tree: str, steps: Sequence[CheckStep], *, stops: bool = False, reuse: bool = True) -> Outcome:
+    def run(self, tree: str, steps: Sequence[CheckStep], *, stops: bool = False, reuse: bool = True) -> CheckRunResult:
         """Run `steps` on `tree`. With `reuse`, a result for the same inputs from the past day is returned instead."""
         trees = self.fresh.trees
         what = [(step.command, step.named, step.selection) for step in steps], stops, trees.config.evidence.test_report
@@ -101,7 +101,7 @@ class Trials:
         file = trees.state / "results" / f"{inputs.key}.json"
         if reuse and file.exists() and file.stat().st_mtime > time.time() - _REUSE_SECONDS:
             with ignoring(OSError, ValidationError, doing="read an earlier trial"):
-                return Outcome.model_validate_json(file.read_bytes())
+                return CheckRunResult.model_validate_json(file.read_bytes())
         commit = self.fresh.commit_of(tree, self.base)
         setup = setup_for_tree(self.fresh.mirror, tree, self.fresh.setup)
         outcome = dispatch(self.fresh, CheckRun(commit=commit, setup=setup, steps=list(steps), stops_at_failure=stops))
@@ -111,7 +111,7 @@ class Trials:
 
     def _outcome(
         self, tree: str, wanted: Sequence[CheckResult], only: Selection | None, deadline: float
-    ) -> Outcome | None:
+    ) -> CheckRunResult | None:
         """Run `wanted` on `tree`. None if the time for trials ran out first, or the tree cannot be set up."""
         if time.monotonic() >= deadline:
             return None

@@ -37,7 +37,7 @@ def doubts_about_tests(files: list[File], roles: FileRoles) -> Iterator[Doubt]:
                 Doubt(file, hunk, "the recorded output of a test is changed", True) for hunk in islice(hunks, 1)
             )
     yield from doubts_from_text([file for file in tests if file not in parsed and file not in snapshots], roles)
-    arrivals = [test for file in parsed for test in _arrivals(file)]
+    arrivals = [test for file in parsed for test in _newly_named_tests(file)]
     for file in parsed:
         found = list(_about_file(file, arrivals))
         yield from found
@@ -65,7 +65,7 @@ def _parsed(side: Version | None) -> ParsedFile:
     return (side and parse_tests(side.path, side.content)) or _NO_FILE
 
 
-def _arrivals(file: File) -> list[ParsedTest]:
+def _newly_named_tests(file: File) -> list[ParsedTest]:
     known = {test.name for test in _parsed(file.old).tests}
     return [test for test in _parsed(file.new).tests if test.name not in known]
 

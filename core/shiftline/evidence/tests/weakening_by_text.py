@@ -53,7 +53,7 @@ def doubts_from_text(tests: list[File], roles: FileRoles) -> Iterator[Doubt]:
         if old and not file.new and roles.is_test(old.path) and holds_tests(old.path) and not list(_names(old.code)):
             yield Doubt(file, file.hunks[0], "a test file is deleted", True)
         for hunk in file.hunks:
-            if found := next(_about(file, hunk, gone, asserted, roles.is_test(file.sides[0].path)), None):
+            if found := next(_hunk_doubts(file, hunk, gone, asserted, roles.is_test(file.sides[0].path)), None):
                 yield Doubt(file, hunk, *found)
             if name := next(_empty_tests(file, hunk), None):
                 yield Doubt(file, hunk, f"{name} asserts nothing that could fail")
@@ -82,7 +82,7 @@ def _shadowed(file: File, added: list[str]) -> Iterator[str]:
         yield from sorted((twice(file.new) - twice(file.old)) & set(added))
 
 
-def _about(
+def _hunk_doubts(
     file: File, hunk: Hunk, gone: Counter[str], asserted: list[str], is_test: bool
 ) -> Iterator[tuple[str, bool]]:
     """Yield what a hunk does to existing tests and whether that weakens them, the most serious first."""

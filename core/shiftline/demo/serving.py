@@ -12,7 +12,7 @@ PACE_VARIABLE = "SHIFTLINE_DEMO_PACE"
 
 
 @contextmanager
-def staged(line: Line) -> Iterator[Line]:
+def serving_demo_model(line: Line) -> Iterator[Line]:
     """The line, with the scripted model listening if its vault is a demo."""
     if not line.status().scripted:
         yield line
