@@ -62,7 +62,7 @@ class Files:
             return decoded(name, file.read(MAX_FILE_BYTES + 1))
 
     def write(self, name: str, content: str) -> bool:
-        """Write a file in its old line endings and byte order mark, unless `content` has CRLF. True if it differed."""
+        """Write a file, keeping its line endings and byte order mark. Returns whether those had to be added."""
         path, text = self.locate(name), content
         if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
             stored = readable(path.read_bytes())
