@@ -155,8 +155,7 @@ class MergesApi:
         return comments_on(self._journal, request)
 
     def comment(self, name: str, path: str, line: int | None, text: str) -> list[Finding]:
-        """Add a comment to send with a rejection, or with no text withdraw one. Returns all of the request's
-        comments."""
+        """Add a comment to send with a rejection, or with no text withdraw one. Returns all the comments."""
         journal = self._journal
         request = find_request(journal, name)
         if not request.merge or request.state != "open":

@@ -12,7 +12,7 @@ from shiftline.journal import views
 from shiftline.journal.events import Allowance, Built, Postponed, RunNow, TicketMoved
 from shiftline.journal.held import held_landings
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.features import progress_in, put_aside
+from shiftline.lifecycle.features import held_by_feature, progress_in
 from shiftline.memory.decisions import DecisionNotes
 from shiftline.memory.recall import decisions_in
 from shiftline.merging.base_health import REPAIR, why_builds_wait
@@ -46,7 +46,7 @@ class Situation:
     decided: Mapping[str, str]
     in_hours: bool
     halt: str | None
-    disputed: Mapping[str, str]
+    conflicted_notes: Mapping[str, str]
     decisions: DecisionNotes
     red: str | None = None
     vault_busy: str | None = None
@@ -77,7 +77,7 @@ def situation(vault: Vault, journal: Journal, config: Config, board: Board, vaul
         rushed=_rushed(journal, board),
         decided={request.id: request.progress for request in waiting if request.state == "decided"}
         | held_landings(journal),
-        disputed=notes_in_conflict(journal),
+        conflicted_notes=notes_in_conflict(journal),
         decisions=decisions_in(vault) if any(card.decision for card in board.cards) else DecisionNotes([]),
         in_hours=in_working_hours(config.clock, now),
         halt=_halt(journal, config),
@@ -108,28 +108,28 @@ def hold(card: Card, now: Situation, running: Sequence[Card] = ()) -> str | None
     if parts := now.board.parts(card):
         return f"it is a feature, with {progress_in(parts)}"
     if card.lane not in WORKED:
-        return "; ".join(filter(None, [_resting(card, now), barred]))
+        return "; ".join(filter(None, [_why_not_worked(card, now), barred]))
     return barred or _held_up(card, now, running)
 
 
 def _held_up(card: Card, now: Situation, running: Sequence[Card]) -> str | None:
     if now.places.get(card.id or "", views.BoardPlace()).lane == Lane.DONE:
         return "it was merged, and its note has been changed since; the next wake-up looks at that"
-    if reason := put_aside(now.board, card):
+    if reason := held_by_feature(now.board, card):
         return reason
     if (card.lane != Lane.BUILDING or now.stacks.limit or card.id in now.stacked) and (
         obstacle := now.stacks.obstacle(card)
     ):
         return obstacle
-    if card.path in now.disputed:
-        return f"its note has two versions ({now.disputed[card.path]})"
+    if card.path in now.conflicted_notes:
+        return f"its note has two versions ({now.conflicted_notes[card.path]})"
     if now.halt:
         return now.halt
     if later := now.postponed.get(card.id or ""):
         return f"{later.reason} It is tried again from {datetime.fromtimestamp(later.until):%H:%M:%S}."
     if now.red and card.lane != Lane.IDEA and REPAIR not in card.labels:
         return now.red
-    if card.lane != Lane.BUILDING and card.id not in now.rushed and (reason := _not_yet(card, now)):
+    if card.lane != Lane.BUILDING and card.id not in now.rushed and (reason := _reason_not_to_start(card, now)):
         return reason
     if card.lane == Lane.READY and now.postponed:
         held_up = [
@@ -139,12 +139,16 @@ def _held_up(card: Card, now: Situation, running: Sequence[Card]) -> str | None:
             return f"it waits for {', '.join(held_up)} to get going again"
     if card.lane != Lane.IDEA:
         for other in running:
-            if other.id != card.id and other.lane == Lane.BUILDING and (shared := _shared(card.files, other.files)):
+            if (
+                other.id != card.id
+                and other.lane == Lane.BUILDING
+                and (shared := _shared_path(card.files, other.files))
+            ):
                 return f"it takes turns with {other.id}, which also changes {shared}"
     return None
 
 
-def _not_yet(card: Card, now: Situation) -> str | None:
+def _reason_not_to_start(card: Card, now: Situation) -> str | None:
     if not now.in_hours:
         return f"it is outside the working hours, {now.config.clock.hours}"
     # Rework, repairs of a red base and stacked tickets are exempt from `max_waiting`.
@@ -189,7 +193,7 @@ def _halt(journal: Journal, config: Config) -> str | None:
     return None
 
 
-def _resting(card: Card, now: Situation) -> str:
+def _why_not_worked(card: Card, now: Situation) -> str:
     place = now.places.get(card.id or "", views.BoardPlace())
     if card.lane == Lane.BACKLOG:
         return f"no agent works in the backlog; `shiftline move {card.id} idea` starts it"
@@ -200,7 +204,7 @@ def _resting(card: Card, now: Situation) -> str:
     return f"it was put in {card.lane} by hand and has no request; `shiftline move {card.id} ready` runs it"
 
 
-def _shared(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
+def _shared_path(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
     def covers(pattern: str, path: str) -> bool:
         return could_match(pattern, path) or path.startswith(pattern.rstrip("/") + "/")
 

@@ -13,7 +13,7 @@ from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import finish_split, follow_parts
 from shiftline.lifecycle.moves import assign_id, block_ticket, notice_lane, tickets_waiting_on, unblock_ticket
 from shiftline.requests.types.added_note import void_for_edit
-from shiftline.requests.types.already_merged import dispute_merged, was_set_back
+from shiftline.requests.types.already_merged import block_already_merged, was_set_back
 from shiftline.requests.types.broken_stack import ask_about_broken_stacks, release, restarted_parents
 from shiftline.requests.types.day_budget import DayBudget
 from shiftline.requests.types.dropped_dependency import DroppedDependency
@@ -47,11 +47,11 @@ def reconcile(vault: Vault, journal: Journal, config: Config) -> Board:
         finish_split(vault, journal)
         board = vault.board()
         head = journal.head()
-        if first_look := _surprises(vault, journal, board):
+        if first_look := _outside_changes(vault, journal, board):
             time.sleep(SETTLE_SECONDS)
             board = vault.board()
-            for surprise in sorted(first_look & _surprises(vault, journal, board)):
-                _accept(vault, journal, board, *surprise)
+            for change in sorted(first_look & _outside_changes(vault, journal, board)):
+                _record_change(vault, journal, board, *change)
             board = vault.board()
         follow_parts(vault, journal, board)
         board = _follow_stacks(vault, journal, board, config)
@@ -94,7 +94,7 @@ def _still_has_two_versions(vault: Vault, board: Board, copy: Copy) -> bool:
     return shares_id or (copy.copy_path.startswith(CONFLICTS) and (vault.root / copy.copy_path).exists())
 
 
-def _surprises(vault: Vault, journal: Journal, board: Board) -> set[tuple[str, str, str]]:
+def _outside_changes(vault: Vault, journal: Journal, board: Board) -> set[tuple[str, str, str]]:
     found = {("unnumbered", card.path, "") for card in board.cards if card.id is None and not card.problem}
     for ticket, place in views.places(journal).items():
         card = board.get(ticket)
@@ -110,13 +110,13 @@ def _surprises(vault: Vault, journal: Journal, board: Board) -> set[tuple[str, s
     return found
 
 
-def _accept(vault: Vault, journal: Journal, board: Board, what: str, subject: str, value: str) -> None:
+def _record_change(vault: Vault, journal: Journal, board: Board, what: str, subject: str, value: str) -> None:
     if what == "unnumbered":
         assign_id(vault, journal, subject)
     elif what == "moved":
         card = board.get(subject)
         if card and was_set_back(vault, journal, card):
-            dispute_merged(vault, journal, card)
+            block_already_merged(vault, journal, card)
         else:
             notice_lane(journal, subject, value)
     else:

@@ -153,8 +153,7 @@ class ForgeClient(ABC):
 
     @abstractmethod
     def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
-        """Merge exactly `head`. Returns the merge commit, or None if it is only queued. Raises `Declined` if
-        refused."""
+        """Merge exactly `head`. Returns the merge commit, or None if it is only queued. May raise `Declined`."""
 
     @abstractmethod
     def may_write(self, login: str) -> bool: ...
@@ -174,8 +173,7 @@ class ForgeClient(ABC):
             yield status["context"], status.get("state") or status.get("status")
 
     def _if_allowed(self, path: str, key: str = "", **query: str) -> list[Any] | None:
-        """All items of a list, or None if the token, the repository's plan or the server's version does not offer
-        it."""
+        """All items of a list, or None if the token, the plan or the server's version does not offer it."""
         try:
             return list(self._rest.pages(path, key, **query))
         except Declined as refusal:

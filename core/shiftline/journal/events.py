@@ -438,8 +438,7 @@ class RequestClosed(Event, name="RequestClosed"):
 
 
 class TicketMoving(Event, name="TicketMoving"):
-    """A move with its related events. It is recorded before the note is written, so it can be finished after a
-    crash."""
+    """A move and its events, recorded before the note is written so that it can be finished after a crash."""
 
     move: TicketMoved
     opens: SerializeAsAny[RequestOpened] | None = None

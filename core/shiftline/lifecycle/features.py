@@ -65,7 +65,7 @@ def follow_parts(vault: Vault, journal: Journal, board: Board) -> None:
             )
 
 
-def put_aside(board: Board, card: Card) -> str | None:
+def held_by_feature(board: Board, card: Card) -> str | None:
     """Why the lane of the ticket's feature keeps the ticket from being worked on or merged, if it does."""
     feature = board.get(card.part_of)
     if feature and feature.lane not in (Lane.BUILDING, Lane.DONE):

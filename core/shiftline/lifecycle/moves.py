@@ -75,7 +75,7 @@ def move_ticket(
 
     with vault.locked():
         # When a merge is missing, the note's lane is in doubt, so it must not be recorded as the operator's move.
-        if transition is not transitions.DISPUTED:
+        if transition is not transitions.MERGE_MISSING:
             notice_move(journal, vault.ticket(card).card)
         write(vault.note(card.path))
         journal.append(moving)

@@ -55,7 +55,7 @@ FOR_ANOTHER_PRODUCT = Transition(
     "A copy of the vault starts afresh for another product", (*WORKED, *WAITING), (Lane.BACKLOG,)
 )
 REVERTED = Transition("Its merge is reverted", (Lane.DONE,), (Lane.BACKLOG,))
-DISPUTED = Transition("The base or the vault has lost the record of its merge", _ANY, (Lane.BLOCKED,))
+MERGE_MISSING = Transition("The base or the vault has lost the record of its merge", _ANY, (Lane.BLOCKED,))
 OBSOLETE = Transition("A repair or a follow-up is no longer needed", (Lane.IDEA, Lane.READY), (Lane.DROPPED,))
 BY_HAND = Transition("The operator moves it", _ANY, _ANY)
 

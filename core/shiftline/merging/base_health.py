@@ -35,7 +35,7 @@ def check_base(
     journal: Journal,
     trees: Trees,
     base: str,
-    check: Callable[[], None] = lambda: None,
+    raise_if_stopped: Callable[[], None] = lambda: None,
     cancelled: Callable[[], bool] = lambda: False,
     *,
     within: float = math.inf,
@@ -46,7 +46,7 @@ def check_base(
 
     def run() -> list[CheckResult]:
         try:
-            return run_checks(trees, base, base, [], check, cancelled, locally=for_landing)
+            return run_checks(trees, base, base, [], raise_if_stopped, cancelled, locally=for_landing)
         except SetupFailed as error:
             # A build reports a failed set-up itself. A landing records it as a red base, so that the approval can wait.
             if not (for_landing or red_base(journal)) or cancelled():
@@ -54,7 +54,7 @@ def check_base(
             return [failed_setup(trees.config, error)]
 
     # The lock makes builds that start together share one run of the checks.
-    with holding(named_lock(trees.state, "base"), check):
+    with holding(named_lock(trees.state, "base"), raise_if_stopped):
         recent = (entry for entry in journal.entries([BaseChecked], last=20) if time.time() - entry.at < within)
         known = [entry.event for entry in recent if isinstance(entry.event, BaseChecked) and entry.event.key == key]
         if known and known[-1] == journal.latest(BaseChecked):

@@ -99,7 +99,7 @@ def _report(vault: Vault, journal: Journal, lost: list[Merged], branch: str, tip
         for card in done:
             notice_move(journal, card)
             move_ticket(
-                vault, journal, card, transitions.DISPUTED, LINE, f"its merge is gone from {branch}", opens=request
+                vault, journal, card, transitions.MERGE_MISSING, LINE, f"its merge is gone from {branch}", opens=request
             )
         for merged in lost:
             journal.append(MergeLost(ticket=merged.ticket, merge=merged.merge))

@@ -20,7 +20,7 @@ def advance(job: Job) -> None:
     """Run the first stage that is not done, again and again, until the ticket leaves its lane."""
     stages = (*STAGES, Publish(STAGES))
     while not job.superseded():
-        replace(job, settings=tuple(Config.model_fields)).check()
+        replace(job, settings=tuple(Config.model_fields)).raise_if_stopped()
         progress = progress_of(job.journal, job.id)
         events: list[Event]
         if progress.built and progress.history.digest_for(progress.built.digest) != (digest := job.ticket().digest):

@@ -83,7 +83,17 @@ class Assignment:
         copy = None if role.edits_its_tree else self._throwaway_copy
         place = AgentTree(job.trees, tree, shown or self.head or self.base, job.cancelled, copy)
         run = AgentRun(
-            name, agent, models, job.config, job.vault, job.journal, job.caller, job.check, job.cancelled, job.id, place
+            name,
+            agent,
+            models,
+            job.config,
+            job.vault,
+            job.journal,
+            job.caller,
+            job.raise_if_stopped,
+            job.cancelled,
+            job.id,
+            place,
         )
         hand_off = handoff.tool(lambda given: accept(given, run))
         if agent.command:
@@ -92,7 +102,7 @@ class Assignment:
             return value, self._handed_off(run)
         tools = [*tools_for(run), *self._other_hand_offs(run)]
         if role.tests:
-            _write_again(run.transcript, tools)
+            _replay_edits(run.transcript, tools)
         opening = partial(self._opening, run, contract, goal, [*tools, hand_off])
         with closing(place):
             value = run_agent(run, opening, tools, hand_off, partial(self._status, run.id))
@@ -240,7 +250,7 @@ class Assignment:
         return Block("operator", "\n\n".join(filter(None, said)))
 
 
-def _write_again(transcript: Transcript, tools: Sequence[AnyTool]) -> None:
+def _replay_edits(transcript: Transcript, tools: Sequence[AnyTool]) -> None:
     """Repeat the tester's earlier writes and edits, since it resumes in a new tree. They passed the hooks before."""
     editing = {tool.name: tool for tool in tools if tool.name in EDITING_TOOLS}
     for call, mark in transcript.answered().values():

@@ -90,7 +90,7 @@ class Trial:
         job = self.job
         results = {}
         for check in _commands([*self.proposed, *self.kept]):
-            job.check()
+            job.raise_if_stopped()
             results[check] = job.trees.sandbox.run(tree, Command(check, services=True, cancelled=job.cancelled))
         return results
 

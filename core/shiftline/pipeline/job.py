@@ -13,7 +13,7 @@ from shiftline.errors import Interrupted
 from shiftline.journal import views
 from shiftline.journal.events import Built, Event
 from shiftline.journal.store import Journal
-from shiftline.lifecycle.features import put_aside
+from shiftline.lifecycle.features import held_by_feature
 from shiftline.log import log
 from shiftline.memory.recall import barred
 from shiftline.merging.changes import change_of
@@ -82,7 +82,7 @@ class Job:
         return setup_for(self.mirror, self.journal, self.id, base)
 
     def fresh_trees(self, base: str) -> FreshTrees:
-        return FreshTrees(self.trees, self.setup_for(base), self.check, self.cancelled)
+        return FreshTrees(self.trees, self.setup_for(base), self.raise_if_stopped, self.cancelled)
 
     def record(self, *events: Event) -> None:
         """Append results, unless the ticket has moved meanwhile."""
@@ -97,7 +97,7 @@ class Job:
         """Whether a command that is running should be killed."""
         return self.stopping.is_set() or self.superseded()
 
-    def check(self) -> None:
+    def raise_if_stopped(self) -> None:
         """Raise `Interrupted` if the work must stop. It is called before every model call and command."""
         if self.stopping.is_set():
             raise Interrupted("the engine was stopped")
@@ -108,7 +108,7 @@ class Job:
             raise Interrupted("the config changed, and the work goes on under the new one")
         ensure_room(self.trees.state, self.vault.root)
         card = self.ticket().card
-        if reason := barred(self.vault, card.decision) or (card.part_of and put_aside(self.vault.board(), card)):
+        if reason := barred(self.vault, card.decision) or (card.part_of and held_by_feature(self.vault.board(), card)):
             raise Interrupted(reason)
 
     def ticket(self) -> Ticket:

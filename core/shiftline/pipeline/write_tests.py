@@ -66,7 +66,7 @@ def tester_alongside(job: Job, ticket: Ticket, history: History, base: str) -> I
         yield
         return
     with ThreadPoolExecutor(1, thread_name_prefix=f"{job.id} tester") as thread:
-        thread.submit(copy_context().run, _write_or_put_aside, job, ticket, base)
+        thread.submit(copy_context().run, _write_or_suspend, job, ticket, base)
         yield
 
 
@@ -79,7 +79,7 @@ def failure_report(failed: list[IndependentResult], written: TestsWritten) -> st
     return "\n\n".join(parts)
 
 
-def _write_or_put_aside(job: Job, ticket: Ticket, base: str) -> None:
+def _write_or_suspend(job: Job, ticket: Ticket, base: str) -> None:
     try:
         job.record(*write_tests(job, ticket, base))
     except Exception as error:

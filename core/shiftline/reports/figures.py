@@ -63,8 +63,7 @@ class _Merge:
 
 
 def periods(since: str, until: str, step: str, zone: tzinfo, first: float) -> list[tuple[float, float]]:
-    """Split a period by `step`. `since` and `until` are inclusive dates or times such as `7d`. `first` is the default
-    start."""
+    """Split a period by `step`. Its ends are inclusive dates or times ago such as `7d`, by default `first` and now."""
     now = datetime.now(zone)
     start = _moment(since, now, 0) if since else min(first, now.timestamp())
     end = _moment(until, now, 1) if until else now.timestamp() + 1

@@ -35,8 +35,7 @@ class VaultHistory:
         self._highest = private / "highest-id.json"
 
     def prepare(self, contents: Mapping[str, bytes | None], message: str) -> None:
-        """Record a write that is about to happen. Any uncommitted edits to these notes are committed as the
-        operator's."""
+        """Record a write in advance. Uncommitted edits to these notes are first committed as the operator's."""
         self.wait_until_free()
         self.finish()
         if present := [path for path in contents if (self._root / path).exists()]:

@@ -229,8 +229,7 @@ def read_choice(note: Note, key: str, choices: tuple[str, ...], default: str) ->
 
 
 def _position(note: Note) -> int | None:
-    """The note's `position` if that is a positive number. Other values are ignored, as the field may have other
-    uses."""
+    """The note's `position` if it is a positive number. Other values are ignored, as they may mean something else."""
     typed = str(note.fields["position"].value) if "position" in note.fields else ""
     return int(typed) if re.fullmatch(r"[1-9]\d{0,8}", typed) else None
 

@@ -93,7 +93,7 @@ class ForgeSync:
             is_open = views.requests(self._journal, id=request.id, state="open")
             if now != seen and is_open and views.pull_of(self._journal, request) == seen:
                 self._journal.append(now)
-                self._hear(request, counted)
+                self._record_remarks(request, counted)
         return False
 
     def _follow_revert(self, request: Request) -> bool:
@@ -142,7 +142,7 @@ class ForgeSync:
         entries = self._journal.entries([RequestReopened], ticket=request.ticket, last=1)
         return entries[-1].at if entries else time.time()
 
-    def _hear(self, request: Request, remarks: list[Remark]) -> None:
+    def _record_remarks(self, request: Request, remarks: list[Remark]) -> None:
         for remark in remarks:
             path, text = remark.path or _WHOLE_CHANGE, f"{remark.author}: {remark.text.strip()[:_MOST_CHARS]}"
             if remark.text.strip():

@@ -77,7 +77,7 @@ def unread(vault: Vault, journal: Journal) -> list[str]:
 
 
 def scan_note(
-    vault: Vault, journal: Journal, config: Config, caller: Caller, path: str, check: Callable[[], None]
+    vault: Vault, journal: Journal, config: Config, caller: Caller, path: str, raise_if_stopped: Callable[[], None]
 ) -> None:
     """Have the librarian compare a note with similar ones. It does nothing while too many contradictions are open."""
     if sum(request.asks.kind == "contradiction" for request in views.unsettled(journal)) >= MOST_OPEN:
@@ -89,7 +89,7 @@ def scan_note(
         note = memory.current(found[0])
         near = map(memory.current, memory.index.matching(f"{note.title}\n{note.text}", list(RANKS), 3 * _NEIGHBOURS))
         others = [source for source in near if source.path != path and _has_prose(memory, source)][:_NEIGHBOURS]
-    requests = _consult(vault, journal, config, caller, note, others, check) if others else []
+    requests = _consult(vault, journal, config, caller, note, others, raise_if_stopped) if others else []
     with journal.transaction():
         for request in requests:
             if not any(_same_notes(request, waiting) for waiting in views.unsettled(journal)):
@@ -104,7 +104,7 @@ def _consult(
     caller: Caller,
     note: Source,
     others: list[Source],
-    check: Callable[[], None],
+    raise_if_stopped: Callable[[], None],
 ) -> list[DisagreeingNotes]:
     agent = read_agent(vault, LIBRARIAN)
     goal = [Block("changed_note", f"{note.path}\n{note.text[:_NOTE_CHARS]}")]
@@ -113,7 +113,15 @@ def _consult(
     ]
     name = f"{agent.name}-{hashlib.sha256(repr([agent, goal]).encode(errors='replace')).hexdigest()[:12]}"
     run = AgentRun(
-        name, agent, [config.model(agent.model)], config, vault, journal, caller, check, partial(_must_end, check)
+        name,
+        agent,
+        [config.model(agent.model)],
+        config,
+        vault,
+        journal,
+        caller,
+        raise_if_stopped,
+        partial(_must_end, raise_if_stopped),
     )
     hand_off = SubmitContradictions.tool(lambda given: given.accepted_requests(note, others))
     try:
@@ -123,9 +131,9 @@ def _consult(
         return []
 
 
-def _must_end(check: Callable[[], None]) -> bool:
+def _must_end(raise_if_stopped: Callable[[], None]) -> bool:
     try:
-        check()
+        raise_if_stopped()
     except Interrupted:
         return True
     return False

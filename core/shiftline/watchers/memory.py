@@ -63,13 +63,13 @@ class MemoryWatcher(Watcher):
     def _start_librarian(self, round_: Round) -> None:
         from shiftline.watchers.librarian import scan_note, unread
 
-        def check() -> None:
+        def raise_if_stopped() -> None:
             if round_.threads.stopping.is_set() or views.pause(self.journal):
                 raise Interrupted("the next wake-up reads on")
 
         def read(caller: Caller) -> None:
             for path in paths:
-                scan_note(self.vault, self.journal, round_.config, caller, path, check)
+                scan_note(self.vault, self.journal, round_.config, caller, path, raise_if_stopped)
 
         if paths := unread(self.vault, self.journal):
             self._in_background(round_, LIBRARIAN, partial(read, self._caller()))

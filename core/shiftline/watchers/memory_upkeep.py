@@ -107,7 +107,7 @@ class Upkeep:
 
     def _ask(self, memory: Memory, untried: set[str]) -> None:
         """Open and withdraw memory's requests. A fact with a probe gets a request only if the probe cannot run."""
-        journal, wanted = self._journal, list(_questions(memory))
+        journal, wanted = self._journal, list(_wanted_requests(memory))
         current, waiting = {asks.cause: asks for asks, _ in wanted}, Counter[str]()
         for request in views.requests(journal, state="open"):
             asks, notes = request.asks, request.as_type(DisagreeingNotes)
@@ -156,7 +156,7 @@ class Upkeep:
             open_request(journal, request)
 
 
-def _questions(memory: Memory) -> Iterator[tuple[RequestOpened, Source | None]]:
+def _wanted_requests(memory: Memory) -> Iterator[tuple[RequestOpened, Source | None]]:
     """The requests that memory needs now, each with its fact if it is about one."""
     disputes = [dispute for dispute in memory.contradictions if dispute.open and not _is_an_update(dispute)]
     yield from ((about_claims(dispute), None) for dispute in disputes)

@@ -43,7 +43,7 @@ class Notifier(Watcher):
                 self._told |= {(event.target, name) for name in event.requests}
             self._read = head
             waiting = views.requests(self.journal, state="open")
-            new = [request for request in waiting if (target, _occasion(request)) not in self._told]
+            new = [request for request in waiting if (target, _notification_key(request)) not in self._told]
             held = [request for request in new if request.at < time.time() - _FRESH_SECONDS]
             for batch in filter(None, [held, *([request] for request in new[len(held) :])]):
                 try:
@@ -54,8 +54,8 @@ class Notifier(Watcher):
                     announce(self.journal, f"notify:{target}:{batch[0].id}", text)
                     break
                 self._backoffs[target].clear()
-                self._told |= {(target, _occasion(request)) for request in batch}
-                self.journal.append(Notified(target=target, requests=list(map(_occasion, batch))))
+                self._told |= {(target, _notification_key(request)) for request in batch}
+                self.journal.append(Notified(target=target, requests=list(map(_notification_key, batch))))
 
     def trouble(self, config: Config, error: Exception) -> None:
         """Send a daily notification about a disk error. It cannot be a request, since the journal cannot be written."""
@@ -101,7 +101,7 @@ def send(url: str, title: str | None = None, body: str = "") -> None:
         raise ShiftlineError("did not take the message.")
 
 
-def _occasion(request: views.Request) -> str:
+def _notification_key(request: views.Request) -> str:
     """The key under which a request is notified once. A request that is reopened for a new reason gets a new key."""
     return f"{request.id} again {crc32(request.result.encode())}" if request.result else request.id
 

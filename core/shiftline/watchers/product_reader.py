@@ -32,8 +32,7 @@ class ProductReader:
         self._not_landed: set[tuple[str, str]] = set()
 
     def read(self, trees: Trees, cancelled: Callable[[], bool], *, woken: bool) -> None:
-        """Fetch the product and record what changed. Errors are only logged, since the work that needs it reports
-        them."""
+        """Fetch the product and record what changed. Errors are left for the work that needs it to report."""
         mirror = trees.mirror
         waiting = list(waiting_changes(self._journal))
         with ignoring(ShiftlineError, doing="look at the product"):

@@ -37,7 +37,7 @@ class ProductionWatcher(Watcher):
         self._woken = False
 
     def _watch(self, round_: Round, merged: Merged) -> None:
-        def check() -> None:
+        def raise_if_stopped() -> None:
             if round_.threads.stopping.is_set() or round_.yielding():
                 raise Interrupted("the next engine goes on watching")
 
@@ -45,7 +45,7 @@ class ProductionWatcher(Watcher):
         if not live.production:
             self.journal.append(Sighted(ticket=ticket, commit=merged.merge, sightings=[]))
             return
-        seen = self._look(round_, ticket, merged.merge, live.seconds, check)
+        seen = self._look(round_, ticket, merged.merge, live.seconds, raise_if_stopped)
         detail = f"{seen.text}.\n{seen.detail}"
         request = None if seen.passed else revert_request(round_.mirror, merged, _NOT_SHOWN, detail)
         with self.journal.transaction():
@@ -64,7 +64,9 @@ class ProductionWatcher(Watcher):
                 withdraw(self.journal, request.cause, seen.text)
                 self.journal.append(Posted(ticket=request.ticket, sender=LINE, text=f"is live after all: {seen.text}"))
 
-    def _look(self, round_: Round, ticket: str, merge: str, seconds: float, check: Callable[[], None]) -> Sighting:
+    def _look(
+        self, round_: Round, ticket: str, merge: str, seconds: float, raise_if_stopped: Callable[[], None]
+    ) -> Sighting:
         mirror = round_.mirror
 
         def commits() -> list[str]:
@@ -77,7 +79,7 @@ class ProductionWatcher(Watcher):
         with ignoring(ShiftlineError, doing=f"read {ticket}"):
             expect = self.vault.ticket(self.vault.board().find(ticket)).expect
         address = address_for(round_.config.live.production or "", ticket, merge, mirror.names.of(ticket))
-        return await_page("production", address, Awaited(commits, expect), seconds, check)
+        return await_page("production", address, Awaited(commits, expect), seconds, raise_if_stopped)
 
 
 def _open_revert_requests(journal: Journal) -> list[RevertRequest | UndoMigration]:

@@ -59,7 +59,7 @@ def _stalls(journal: Journal, now: Situation, busy: Container[str]) -> Iterator[
     postponed = {event.ticket for event in journal.events(Postponed, last=500)}
     for card in now.board.cards:
         name = card.id or card.path
-        if card.lane in IDLE or card.path in now.disputed or now.board.parts(card):
+        if card.lane in IDLE or card.path in now.conflicted_notes or now.board.parts(card):
             continue
         if card.problem:
             yield f"note:{name}", f"{name}: {card.problem}"

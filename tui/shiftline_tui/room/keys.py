@@ -25,7 +25,7 @@ class KeyAction:
     reverses: str = ""
 
 
-_later = partial(KeyAction, gives_way=True)
+_giving_way = partial(KeyAction, gives_way=True)
 
 
 _ZOOM = KeyAction("zoom", "d", "Show the selection on the whole screen; Enter does too")
@@ -39,8 +39,8 @@ _MESSAGE = KeyAction("message", "m", "Send the ticket's agent a message", writes
 _STOP = KeyAction("stop_run", "x", "Stop the run; its ticket goes to the backlog", writes=True)
 _RETRY = KeyAction("retry", "R", "Try a failed or stopped ticket again", writes=True)
 _TAKE = KeyAction("take", "t", "Take the ticket's branch to work on yourself", writes=True)
-_RUN_NOW = _later("run_now", "N", "Run the ticket now, outside the working hours too", writes=True)
-_RELATED = _later("related", ".", "Go from a request to its ticket, then to its transcript, then back")
+_RUN_NOW = _giving_way("run_now", "N", "Run the ticket now, outside the working hours too", writes=True)
+_RELATED = _giving_way("related", ".", "Go from a request to its ticket, then to its transcript, then back")
 _LEFT = KeyAction("left", "h", "Go left", reverses="right")
 _RIGHT = KeyAction("right", "l", "Go right")
 _BRIEF = KeyAction("brief", "B", "Show the planner's brief for a ticket, with each line's source")
@@ -57,10 +57,10 @@ KEY_GROUPS = {
         KeyAction("reject", "r", "Reject it, with a reason for the agent", "reject", writes=True),
         KeyAction("mark", "space", "Mark a fact or an unflagged merge, to approve several at once", writes=True),
         KeyAction("advise", "w", "Write advice on a failure, and try again", writes=True),
-        _later("follow_up", "A", "Approve the merge, and write a follow-up ticket", writes=True),
+        _giving_way("follow_up", "A", "Approve the merge, and write a follow-up ticket", writes=True),
         replace(_ZOOM, help="Read the code on the whole screen; Enter opens on the card", label="diff"),
-        _later("pictures", "P", "Open the request and its pictures in a browser, over SSH too"),
-        _later("inline_pictures", "i", "Show the pictures in the terminal"),
+        _giving_way("pictures", "P", "Open the request and its pictures in a browser, over SSH too"),
+        _giving_way("inline_pictures", "i", "Show the pictures in the terminal"),
         _RELATED,
         _SCROLL_DOWN,
         _SCROLL_UP,
@@ -72,30 +72,30 @@ KEY_GROUPS = {
         replace(_FILTER, label=""),
     ),
     "Diff": (
-        _later("files", "f", "List the changed files with their sizes, and go to one"),
-        _later("viewed", "space", "Mark this file as viewed, and go to the next", writes=True),
-        _later("find", "/", "Search the diff"),
-        _later("next_match", "n", "Go to the next match"),
-        _later("previous_match", "N", "Go to the previous match", reverses="next_match"),
-        _later("side_by_side", "|", "Show old and new side by side, or in one column"),
+        _giving_way("files", "f", "List the changed files with their sizes, and go to one"),
+        _giving_way("viewed", "space", "Mark this file as viewed, and go to the next", writes=True),
+        _giving_way("find", "/", "Search the diff"),
+        _giving_way("next_match", "n", "Go to the next match"),
+        _giving_way("previous_match", "N", "Go to the previous match", reverses="next_match"),
+        _giving_way("side_by_side", "|", "Show old and new side by side, or in one column"),
         KeyAction("next", "]", "Go to the next hunk, which is one block of changed lines"),
         KeyAction("previous", "[", "Go to the previous hunk", reverses="next"),
         KeyAction("next_file", "}", "Go to the next file"),
         KeyAction("previous_file", "{", "Go to the previous file", reverses="next_file"),
         KeyAction("comment", "c", "Comment on the line at the cursor; rejecting sends it", writes=True),
-        _later("select_lines", "L", "Start a comment on several lines here; move, then press the comment key"),
+        _giving_way("select_lines", "L", "Start a comment on several lines here; move, then press the comment key"),
         KeyAction("whole", "v", "Show the whole change, or only what is new since you looked"),
-        _later("stack", "V", "Show a stack up to this step as one diff, or this step alone"),
+        _giving_way("stack", "V", "Show a stack up to this step as one diff, or this step alone"),
         KeyAction("unfold", "z", "Unfold or fold lock and generated files"),
         KeyAction("pager", "o", "Open the diff in $PAGER"),
         KeyAction("shell", "!", "Open a shell on a copy of the change", writes=True),
     ),
     "Board": (
-        _later("form", "E", "Edit the ticket in a form", "edit", writes=True),
+        _giving_way("form", "E", "Edit the ticket in a form", "edit", writes=True),
         _EDIT,
-        _later("select", "space", "Select several tickets, to move or reprioritise them together", "select"),
+        _giving_way("select", "space", "Select several tickets, to move or reprioritise them together", "select"),
         KeyAction("move", "M", "Move the ticket to another lane", "move", writes=True),
-        _later(
+        _giving_way(
             "earlier",
             "[",
             "Move the ticket up in its lane, so that it runs earlier",
@@ -103,8 +103,8 @@ KEY_GROUPS = {
             writes=True,
             reverses="later",
         ),
-        _later("later", "]", "Move the ticket down in its lane", "down", writes=True),
-        _later("undo", "U", "Undo your last change to the board", "undo", writes=True),
+        _giving_way("later", "]", "Move the ticket down in its lane", "down", writes=True),
+        _giving_way("undo", "U", "Undo your last change to the board", "undo", writes=True),
         _RELATED,
         KeyAction("raise", "+", "Raise its priority", writes=True, reverses="lower"),
         KeyAction("lower", "-", "Lower its priority", writes=True),
@@ -174,7 +174,9 @@ KEY_GROUPS = {
         KeyAction("start", "s", "Start the engine; it keeps running after you leave the room", writes=True),
         KeyAction("stop", "S", "Stop the engine; its runs resume next time", writes=True),
         KeyAction("boundary", "b", "See what changed in the settings that limit agents"),
-        _later("dismiss_summary", "D", "Dismiss the summary under the header, so that it counts from now", writes=True),
+        _giving_way(
+            "dismiss_summary", "D", "Dismiss the summary under the header, so that it counts from now", writes=True
+        ),
         KeyAction("inbox", "1", "Inbox: the requests that wait for you"),
         KeyAction("board", "2", "Board: the tickets, by lane"),
         KeyAction("agents", "3", "Agents: each run and its transcript"),
@@ -182,9 +184,9 @@ KEY_GROUPS = {
         KeyAction("memory", "5", "Memory: the facts, decisions and skills that agents are given"),
         KeyAction("report", "6", "Report: merges, time and spend"),
         KeyAction("context", "7", "Context: what a run sent to its model, and what that cost"),
-        _later("plan", "8", "Plan: what will run tonight, and what will not"),
-        _later("history", "9", "History: who decided what"),
-        _later("products", "0", "Switch to another product, or to all of them"),
+        _giving_way("plan", "8", "Plan: what will run tonight, and what will not"),
+        _giving_way("history", "9", "History: who decided what"),
+        _giving_way("products", "0", "Switch to another product, or to all of them"),
         KeyAction("theme", "T", "Switch to the next theme"),
         KeyAction("palette", ":", "Find any action, or run any command"),
         KeyAction("back", "escape", "Back, or clear a filter"),

@@ -33,14 +33,14 @@ class ResultCopy(StageResult):
     name: str
     fields: dict[str, Any]
     card_rows: list[CardRow]
-    reasons: list[str]
+    rule_obstacles: list[str]
     unobserved: list[Statement]
 
     def rows(self) -> list[CardRow]:
         return self.card_rows
 
     def obstacles(self) -> list[str]:
-        return self.reasons
+        return self.rule_obstacles
 
     def gaps(self) -> list[Statement]:
         return self.unobserved
@@ -91,7 +91,7 @@ def _read(value: StageResult | dict[str, Any]) -> StageResult:
         name=type(value).__name__,
         fields=value.json_fields(),
         card_rows=list(value.rows()),
-        reasons=list(value.obstacles()),
+        rule_obstacles=list(value.obstacles()),
         unobserved=list(value.gaps()),
     )
 

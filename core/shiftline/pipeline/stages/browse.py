@@ -30,7 +30,9 @@ class Browse(Stage):
             from shiftline.browser.comparing import Comparison
 
             keep = partial(job.vault.artifacts.keep, job.id)
-            comparison = Comparison(job.trees, change, job.setup_for(change.base), keep, job.check, job.cancelled)
+            comparison = Comparison(
+                job.trees, change, job.setup_for(change.base), keep, job.raise_if_stopped, job.cancelled
+            )
             browsing = comparison.carry_out(pages)
         if browsing is None:
             return [Browsed(ticket=job.id, commit=change.head)]

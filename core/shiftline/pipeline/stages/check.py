@@ -66,7 +66,7 @@ def is_out_of_date(job: Job, progress: Progress) -> bool:
 
 def base_in_the_way(job: Job, ticket: Ticket, base: str, within: float = math.inf) -> list[CheckResult]:
     """The base's check results if the base is red and this ticket is not its repair, and otherwise an empty list."""
-    checked = check_base(job.vault, job.journal, job.trees, base, job.check, job.cancelled, within=within)
+    checked = check_base(job.vault, job.journal, job.trees, base, job.raise_if_stopped, job.cancelled, within=within)
     return checked.results if checked.red and REPAIR not in ticket.card.labels else []
 
 
@@ -76,10 +76,10 @@ def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
     inputs = inputs_of_evidence(job.trees, change.head, setup, ticket.criteria)
     own = (event for event in job.journal.events(Checked, ticket=job.id) if event.commit == change.head)
     earlier = [event.results for event in own if event.inputs == inputs]
-    results = run_checks(job.trees, change.head, setup, ticket.criteria, job.check, job.cancelled)
+    results = run_checks(job.trees, change.head, setup, ticket.criteria, job.raise_if_stopped, job.cancelled)
     if not earlier and deserves_a_second_run(results, job.config):
         earlier = [results]
-        results = run_checks(job.trees, change.head, setup, ticket.criteria, job.check, job.cancelled)
+        results = run_checks(job.trees, change.head, setup, ticket.criteria, job.raise_if_stopped, job.cancelled)
     return Checked(
         ticket=job.id, commit=change.head, results=results, flaky=flaky_checks(results, *earlier), inputs=inputs
     )

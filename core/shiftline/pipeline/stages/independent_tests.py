@@ -57,7 +57,7 @@ class RunIndependentTests(Stage):
             detail = f"{_ADVICE}\n\n{failure_report(to_fix, written)}"
             sent_back = SentBack(ticket=job.id, by=TESTER.name, headline=headline, detail=detail, free=True)
             return [tested.model_copy(update={"sent_back": to_fix}), sent_back]
-        return _joining(job, built, change, tested, written, history)
+        return _add_catching_tests(job, built, change, tested, written, history)
 
     def result(self, job: Job, progress: Progress) -> Testing | None:
         tested = progress.result(Tested)
@@ -115,7 +115,7 @@ def _caught(tested: Tested, history: History) -> list[IndependentTest]:
     return list(dict.fromkeys(result.test for result in history.sent_tests if result.test in passing))
 
 
-def _joining(
+def _add_catching_tests(
     job: Job, built: Built, change: Change, tested: Tested, written: TestsWritten, history: History
 ) -> list[Event]:
     """Add the test files that caught a fault to the change, if they pass and the project's checks pass with them."""
@@ -133,7 +133,7 @@ def _joining(
     subject = mirror.commits.chore_subject(job.id, "add the independent tests that caught a fault")
     head = mirror.commits.create(mirror.git.tree_with(change.head, blobs), [change.head], subject)
     setup = job.setup_for(change.base)
-    results = run_checks(job.trees, head, setup, job.ticket().criteria, job.check, job.cancelled)
+    results = run_checks(job.trees, head, setup, job.ticket().criteria, job.raise_if_stopped, job.cancelled)
     if failed := failures(results):
         text = f"{', '.join(paths)} caught a fault and stays out of the change: with it, {failed}"
         return [Posted(ticket=job.id, sender=LINE, text=text), tested]

@@ -43,7 +43,7 @@ class Preview(Stage):
         deploys = surroundings(
             job.config, job.mirror, unmerged, read_change(mirror.git, unmerged.base, unmerged.head)
         ).deploys
-        with _turn_on_staging(job):
+        with _preview_lock(job):
             if theirs != change.head:
                 mirror.push(change.head, mirror.names.of(job.id), expected=theirs)
             job.journal.append(Pushed(ticket=job.id, commit=change.head))
@@ -119,11 +119,11 @@ def _not_tried(job: Job, why: str) -> list[Sighting]:
     return [Sighting(stage="preview", passed=False, text=f"not tried, since {why}")]
 
 
-def _turn_on_staging(job: Job) -> AbstractContextManager[None]:
+def _preview_lock(job: Job) -> AbstractContextManager[None]:
     """A lock for the preview address if all tickets share one, so that one ticket at a time is shown there."""
     preview = job.config.live.preview
     is_shared = preview and "{" not in preview
-    return holding(named_lock(job.trees.state, "preview"), job.check) if is_shared else nullcontext()
+    return holding(named_lock(job.trees.state, "preview"), job.raise_if_stopped) if is_shared else nullcontext()
 
 
 def _see_preview(job: Job, ticket: Ticket, change: Change) -> list[Sighting]:
@@ -135,13 +135,13 @@ def _see_preview(job: Job, ticket: Ticket, change: Change) -> list[Sighting]:
         return earlier.sightings
     sightings = []
     if live.staging:
-        job.check()
+        job.raise_if_stopped()
         sightings.append(stage(job.trees, job.id, commit, job.setup_for(change.base), job.cancelled))
         ensure_room(job.trees.state)
     if live.preview and all(seen.passed for seen in sightings):
         address = address_for(live.preview, job.id, commit, job.mirror.names.of(job.id))
         awaited = Awaited(lambda: [commit], ticket.expect)
-        sightings.append(await_page("preview", address, awaited, live.seconds, job.check))
+        sightings.append(await_page("preview", address, awaited, live.seconds, job.raise_if_stopped))
     if sightings:
         job.journal.append(Sighted(ticket=job.id, commit=commit, sightings=sightings))
     return sightings

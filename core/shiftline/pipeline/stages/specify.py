@@ -58,7 +58,7 @@ class Specify(Stage):
             add_parts(job, ticket, handed_in)
             return []
         if handoff.packages:
-            handoff = _announcing(handoff, put_manifests_on_branch(job, ticket, base))
+            handoff = _with_manifests(handoff, put_manifests_on_branch(job, ticket, base))
         handoff = handoff.model_copy(update={"pages": job.trees.secrets.redacted(handoff.pages)})
         spec = sections.contained(job.trees.secrets.redact(handoff.spec))
         criteria = [criterion.redacted(job.trees.secrets) for criterion in as_criteria(handoff.criteria)]
@@ -105,7 +105,7 @@ def _refuse_useless_pages(job: Job, pages: list[str]) -> None:
             raise Rejected(f"pages: {error}.") from None
 
 
-def _announcing(handoff: SubmitSpec, manifests: list[str]) -> SubmitSpec:
+def _with_manifests(handoff: SubmitSpec, manifests: list[str]) -> SubmitSpec:
     """Add the approved manifests to the spec's files and flags, so that the card shows them as expected."""
     files = list(dict.fromkeys([*handoff.files, *manifests]))
     flags = list(dict.fromkeys([*handoff.flags, "dependency"]))

@@ -28,8 +28,7 @@ class AddedNote(RequestType):
         return RequestCard(key_labels={"approved": "keep the change", "rejected": "rework"})
 
     def _keep(self, decision: Decision) -> None:
-        """Accept the added text without rework. If the ticket has been edited further, it still goes to the
-        developer."""
+        """Accept the added text without rework. A ticket that was edited further still goes to the developer."""
         ticket = self.ticket or ""
         built = views.merge_requests(decision.journal, ticket=ticket)[-1].merge
         assert built

@@ -46,7 +46,7 @@ def was_set_back(vault: Vault, journal: Journal, card: Card) -> bool:
     return card.lane != Lane.BACKLOG and vault.ticket(card).digest in worked_on
 
 
-def dispute_merged(vault: Vault, journal: Journal, card: Card) -> None:
+def block_already_merged(vault: Vault, journal: Journal, card: Card) -> None:
     """Block a merged ticket whose note was set back. All such tickets wait on one request."""
     request = AlreadyMerged(
         cause="already_merged:",
@@ -56,4 +56,4 @@ def dispute_merged(vault: Vault, journal: Journal, card: Card) -> None:
             "To have one built again, edit it and move it to ready."
         ),
     )
-    move_ticket(vault, journal, card, transitions.DISPUTED, LINE, "it is merged already", opens=request)
+    move_ticket(vault, journal, card, transitions.MERGE_MISSING, LINE, "it is merged already", opens=request)

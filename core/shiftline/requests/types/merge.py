@@ -9,7 +9,7 @@ from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
 from shiftline.lifecycle.decision import Decision
-from shiftline.lifecycle.features import put_aside
+from shiftline.lifecycle.features import held_by_feature
 from shiftline.log import ignoring
 from shiftline.merging.comments import comments_on
 from shiftline.merging.stacks import current_change, refuse_before_parent
@@ -128,7 +128,7 @@ def _held_because(vault: Vault, ticket: Ticket, *, may_be_in_review: bool = Fals
 
         if reason := barred(vault, ticket.card.decision):
             return f"{reason}. Change that, or give the ticket another decision."
-    if ticket.card.part_of and (reason := put_aside(vault.board(), ticket.card)):
+    if ticket.card.part_of and (reason := held_by_feature(vault.board(), ticket.card)):
         return f"{reason}. Move that to ready first."
     awaited = vault.board().awaited(ticket.card) if ticket.card.after else []
     if first := next((card for card in awaited if not (may_be_in_review and card.lane == Lane.REVIEW)), None):

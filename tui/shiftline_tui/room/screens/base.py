@@ -264,7 +264,11 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         messages = warnings(self.snapshot.status)
         unread = {product.name: product.problem for product in room.shown_products if product.problem}
         others = (product for product in room.shown_products if product is not room.product)
-        unread |= {product.name: "; ".join(found) for product in others if (found := _grave(product.snapshot.status))}
+        unread |= {
+            product.name: "; ".join(found)
+            for product in others
+            if (found := _serious_warnings(product.snapshot.status))
+        }
         messages += [
             f"{name}: {problem}" for name, problem in (unread | (room.unopened if room.shows_all else {})).items()
         ]
@@ -289,6 +293,6 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         return Text().join(parts)
 
 
-def _grave(status: Status) -> list[str]:
+def _serious_warnings(status: Status) -> list[str]:
     """The warnings that must be seen even while another product is selected."""
     return warnings(replace(status, unsandboxed=False, scripted=False))

@@ -51,8 +51,7 @@ class BusScreen(FilteredScreen):
         self.update_panes()
 
     def _read(self) -> list[BusLine]:
-        """The matching lines. A ticket or agent is looked up in the whole journal, and other words in the latest
-        lines."""
+        """The matching lines. A ticket or agent is looked up in the whole journal, other words in recent lines."""
         words = [] if self._filter.startswith("!") else self._filter.lower().split()
         ticket = next((word for word in words if _TICKET.fullmatch(word)), None)
         agent = next((word for word in words if word in (*ROLES, LINE, OPERATOR)), None)

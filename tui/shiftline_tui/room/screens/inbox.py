@@ -226,8 +226,7 @@ class Inbox:
         )
 
     def _decide(self, chosen: Sequence[Owned], verdict: Verdict, text: str) -> None:
-        """Record a decision. This runs on the UI thread, so that leaving the room straight afterwards cannot lose
-        it."""
+        """Record a decision on the UI thread, so that leaving the room straight afterwards cannot lose it."""
         self.stopwatch.watch(None)
         for product in dict.fromkeys(item.product for item in chosen):
             own = [item for item in chosen if item.product is product]

@@ -49,8 +49,7 @@ class Lanes:
 
     @property
     def chosen(self) -> list[Card]:
-        """The tickets that an action applies to: the marked ones, or the selected one if none is marked or it is
-        zoomed."""
+        """The tickets to act on: the marked ones, or the selected one if none is marked or the screen is zoomed."""
         menus = self.menus.values() if self.marked and not self._screen.zoomed else ()
         marked = [card for menu in menus for card in menu.items if card.path in self.marked]
         return marked or list(filter(None, [self.selected]))
@@ -89,8 +88,7 @@ class Lanes:
         return not self._filter or matches_filter(self._filter, _filter_text(card))
 
     def _fill_lanes(self, board: Board) -> None:
-        """Fill each lane with its tickets. If the selected ticket has moved to another lane, the selection follows
-        it."""
+        """Fill the lanes. If the selected ticket has moved to another lane, the selection follows it."""
         previous = board.get(self._wanted) or self.selected
         self._wanted = ""
         cards = defaultdict(list)
