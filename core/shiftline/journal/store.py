@@ -43,7 +43,7 @@ def damage_marker(path: Path) -> Path:
 
 
 class Journal:
-    """One connection, shared by a process's threads."""
+    """The journal. It holds one connection, which a process's threads share."""
 
     def __init__(self, path: Path, secrets: Secrets) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -80,7 +80,7 @@ class Journal:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Everything read and appended inside happens at once, for every process. It may be nested."""
+        """Make the block's reads and appends atomic, across processes. Transactions may be nested."""
         with self._lock, self._noticing_damage():
             if self._db.in_transaction:
                 yield
@@ -102,7 +102,8 @@ class Journal:
                 projections.apply(self._db, seq or 0, at, type(event).model_validate_json(data))
 
     def jot(self, event: Event) -> None:
-        """Append without waiting for the disk, for what a power cut may lose. The next `append` makes it durable."""
+        """Append without waiting for the disk, so a power cut may lose the event. The next `append` makes it
+        durable."""
         with self._lock:
             self._db.execute("PRAGMA synchronous = NORMAL")
             try:
@@ -143,18 +144,18 @@ class Journal:
         return next((float(row[0]) for row in self.query("SELECT at FROM events ORDER BY seq LIMIT 1")), None)
 
     def last_before(self, moment: float) -> int:
-        """The number of the last event before a moment, found by halving, since times have no index."""
+        """The number of the last event before `moment`. It uses a binary search, since times have no index."""
         sql = "SELECT at FROM events WHERE seq = ?"
         return bisect_left(range(1, self.head() + 1), moment, key=lambda seq: self.query(sql, seq)[0][0])
 
     def copy_to(self, path: Path) -> None:
-        """A whole copy of one moment, however many processes are writing."""
+        """Write a consistent copy of the journal, even while other processes are writing."""
         path.parent.mkdir(parents=True, exist_ok=True)
         with self._lock, closing(sqlite3.connect(path)) as copy:
             self._db.backup(copy)
 
     def meta(self, key: str) -> str:
-        """A value that describes this file, or an empty one."""
+        """A value from the file's metadata, or an empty string."""
         return next((str(row[0]) for row in self.query("SELECT value FROM meta WHERE key = ?", key)), "")
 
     def set_meta(self, key: str, value: str) -> None:
@@ -195,7 +196,7 @@ class Journal:
         self._db.row_factory = sqlite3.Row
 
     def _migrate(self) -> None:
-        """It needs the file to itself: a process that kept it open would misread new events and append old ones."""
+        """Migrate under an exclusive lock, since an older release's process would misread and append old shapes."""
         self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA busy_timeout = 2000; PRAGMA locking_mode = EXCLUSIVE")
         try:
             with self.transaction():

@@ -1,4 +1,4 @@
-"""The bus, requests, runs, lanes and spend, as the events add up to them."""
+"""Read-only queries over the journal: the bus, requests, runs, lanes and spend."""
 
 import sqlite3
 from dataclasses import dataclass
@@ -51,10 +51,10 @@ class BusLine:
 
 @dataclass(frozen=True)
 class Request:
-    """`reply` is what the operator wrote, and `result` what came of their decision.
+    """A request and its state. `reply` is what the operator wrote, and `result` what came of their decision.
 
-    `stacked_on` is the unmerged ticket that its change is built on. Like `pull` and `ticket_title`, it is filled in
-    for front ends. `decided_by` is a person's name, or "rule" and a standing rule's name.
+    `stacked_on` is the unmerged ticket that its change is built on. Like `pull` and `ticket_title`, it is filled in for
+    front ends. `decided_by` is a person's name, or "rule" and a standing rule's name.
     """
 
     id: str
@@ -85,7 +85,7 @@ class Request:
 
     @property
     def progress(self) -> str:
-        """What to say of one that is decided and not yet closed."""
+        """The status text of a request that is decided and not yet closed."""
         merging = self.merge and self.verdict == "approved"
         return f"{self.id} is {self.verdict}, and being {'checked and merged' if merging else 'carried out'}"
 
@@ -126,7 +126,7 @@ class BoardPlace:
 
 @dataclass(frozen=True)
 class Spend:
-    """`usd` covers priced calls only, and counts an unsettled call at its reservation."""
+    """The totals of some model calls. `usd` covers priced calls only, and counts unsettled ones as reserved."""
 
     usd: float
     calls: int
@@ -285,14 +285,14 @@ def lane_at(journal: Journal, run: Run) -> str | None:
 
 
 def builder_of(journal: Journal, commit: str) -> Built | None:
-    """The record of the change that ends at this commit."""
+    """The `Built` event of the change that ends at this commit."""
     sql = "SELECT data FROM events WHERE type = 'Built' AND json_extract(data, '$.commit') = ? ORDER BY seq LIMIT 1"
     rows = journal.query(sql, commit)
     return Built.model_validate_json(rows[0][0]) if rows else None
 
 
 def unwatched_merges(journal: Journal) -> list[Merged]:
-    """The merges that have yet to be seen in production, or given up on."""
+    """The merges whose check in production has not finished."""
     sql = """SELECT data FROM events AS merged WHERE type = 'Merged' AND json_extract(data, '$.watched')
         AND NOT EXISTS (SELECT 1 FROM events WHERE ticket = merged.ticket AND type = 'Sighted'
             AND seq > merged.seq AND json_extract(data, '$.commit') = json_extract(merged.data, '$.merge'))"""
@@ -340,7 +340,7 @@ def pause(journal: Journal) -> PauseSet | None:
 
 
 def next_id(journal: Journal, table: Literal["requests", "runs"], prefix: str) -> str:
-    """Call inside the transaction that uses the id."""
+    """The next free id, such as `R-7`. Call inside the transaction that uses it."""
     return f"{prefix}-{journal.query(f'SELECT coalesce(max(rowid), 0) + 1 FROM {table}')[0][0]}"
 
 

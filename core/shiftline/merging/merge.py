@@ -60,7 +60,7 @@ class MergeLanding(Landable):
             return None
         tree, conflicts = self.change.applied_to(self.mirror, base)
         if not self.mirror.git.is_ancestor(self.change.base, base):
-            self._carry_over(ticket, base, tree, conflicts)
+            self._rebuild_on_rewritten_base(ticket, base, tree, conflicts)
             return None
         if conflicts:
             name = self.mirror.product.base
@@ -84,7 +84,7 @@ class MergeLanding(Landable):
         return Candidate(base, commit, setup, ticket.criteria, passed, self._pages(ticket, base))
 
     def on_top_of(self, first: Candidate, tip: str) -> Candidate | None:
-        """A forge merges one pull request at a time. A stacked change, or one with its own packages, goes alone too."""
+        """Returns None with a forge, and for a change that is stacked, conflicts with `tip` or needs another set-up."""
         ticket = self._ticket()
         setup = setup_for(self.mirror, self.journal, ticket.id, first.base)
         if self.trees.config.forge or self.evidence.stacked_on or not setup == first.setup == first.base:
@@ -169,7 +169,7 @@ class MergeLanding(Landable):
         return self.mirror.commits.create(tree, parents, message, by_operator=not self.rule)
 
     def _carry_from_parent(self, ticket: Ticket, base: str) -> bool:
-        """Whether the request stands. It does if the parent is merged, and the diff on `base` is the approved one."""
+        """Move a stacked change onto `base`. If its parent or its diff has changed, recheck it and return False."""
         if parent_merged_as_it_was(self.journal, self.change) and self._carry_unchanged(base):
             return True
         self.approval.confirm()
@@ -185,8 +185,8 @@ class MergeLanding(Landable):
         push_carried(self.journal, self.trees, self.request)
         return True
 
-    def _carry_over(self, ticket: Ticket, base: str, tree: str, conflicts: list[str]) -> None:
-        """The branch holds commits that were taken off the base. Merging it would bring them back, unseen."""
+    def _rebuild_on_rewritten_base(self, ticket: Ticket, base: str, tree: str, conflicts: list[str]) -> None:
+        """Rebuild the change on a base that was rewritten, since merging its branch would restore dropped commits."""
         why = f"{self.mirror.product.base} was rewritten after this change was built"
         built = self.journal.latest(Built, ticket.id)
         if conflicts or built is None:
@@ -214,7 +214,7 @@ class MergeLanding(Landable):
 
 
 def record_merged_stacks(vault: Vault, journal: Journal, trees: Trees, tip: str) -> list[str | None]:
-    """Record the steps of each stack that was put on the base by hand. Returns their tickets."""
+    """Record a merge for each ticket of a stack that was merged by hand. Returns those tickets."""
     steps = merged_with_their_stack(journal, trees.mirror, tip)
     with vault.locked():
         for merged in steps:

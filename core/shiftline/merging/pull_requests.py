@@ -48,7 +48,7 @@ def offer(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request
         if pull.open and pull.base == earlier.base:
             forge.retarget(earlier.number, base)
     issue = journal.latest(IssueTaken, ticket)
-    # Gitea closes an issue that is named by its number, and not by its address.
+    # Gitea closes an issue only if it is named by number, not by URL.
     number = forge.issue_number(issue.url) if issue and not evidence.result(Work).remaining else None
     body = _description(request.merge) + (f"\nCloses #{number}\n" if number else "")
     card = Card(request.merge.path, ticket, request.asks.title, labels=tuple(evidence.labels))
@@ -134,7 +134,7 @@ def leave_merge_queue(journal: Journal, config: Config, secrets: Secrets, reques
 
 
 def inert(text: str) -> str:
-    """Anybody may have written the text, so on a forge it must not mention a user or close an issue."""
+    """Make untrusted text safe for a forge, so that it cannot mention a user, close an issue or form a link."""
     return text.replace("@", "@\u200b").replace("#", "#\u200b").replace("://", ":\u200b//")
 
 
@@ -184,7 +184,7 @@ def _description(merge: MergePayload) -> str:
         "Live": [seen.text for seen in evidence.live],
         "The developer says": evidence.result(Work).summary.splitlines(),
     }
-    # Indented, so that all of it is shown as text.
+    # The lines are indented so that Markdown shows them literally.
     parts = (
         f"**{name}**\n\n" + "".join(f"    {row}\n" for line in lines for row in line.splitlines())
         for name, lines in sections.items()
@@ -212,7 +212,7 @@ def _finding(finding: Finding) -> list[str]:
 
 
 def revert_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request, commit: str) -> str:
-    """Returns the forge's commit. A second approval reuses the pull request, so that its checks and reviews count."""
+    """Land a revert through a pull request, reusing an open one. Returns the commit that the forge made."""
     title, _, message = mirror.git("log", "-1", "--format=%B", commit).partition("\n\n")
     seen = views.pull_of(journal, request)
     if seen is None or seen.closed:

@@ -53,9 +53,9 @@ class Replay:
 def obstacles(
     journal: Journal, config: Config, rule: Rule, request: Request, merging: Collection[str | None] = ()
 ) -> Iterator[str]:
-    """Why a rule does not merge a request, or would not have merged one that is decided. Nothing else decides that.
+    """Every reason why `rule` does not merge `request`. For a decided request, why it would not have.
 
-    `merging` are tickets that the rule is taken to have merged first.
+    `merging` are tickets that the rule is assumed to have merged first.
     """
     yield from obstacles_in_change(rule, request.merge) if request.merge else ["it is not a merge"]
     if _operator_was_involved(journal, request):
@@ -82,7 +82,7 @@ def obstacles_in_change(rule: Rule, merge: MergePayload) -> Iterator[str]:
 
 
 def _doubts_that_its_code_ran(evidence: Evidence) -> Iterator[str]:
-    """No single result can tell this, since the proof, the tester and the coverage can each show that code ran."""
+    """The obstacles to show if no test is known to run the changed code. The proof, tester and coverage all count."""
     if not any(mark.role == "source" for mark in evidence.marks):
         return
     is_tested = evidence.proof.by_test or (evidence.testing and evidence.testing.fails_on_base)
@@ -124,7 +124,7 @@ def apply_rules(journal: Journal, config: Config) -> None:
 
 
 def why_not(journal: Journal, config: Config, request: Request) -> str:
-    """Why a request was not merged by the rule that has the fewest obstacles to it."""
+    """The first obstacle of the rule that came closest to merging the request."""
     rules = in_force(journal, config) if request.merge and request.state == "open" else []
     if not rules:
         return ""
@@ -134,7 +134,7 @@ def why_not(journal: Journal, config: Config, request: Request) -> str:
 
 
 def confirm_rule(journal: Journal, config: Config, vault: Path, request: Request, ticket: Ticket) -> None:
-    """Raises if a rule approved the request, and would not with the config and the labels as they are now."""
+    """Raise if the rule that approved the request no longer covers it, with the current config and labels."""
     name = views.deciding_rule(journal, request)
     if not (name and request.merge):
         return
@@ -177,7 +177,7 @@ def replay(journal: Journal, rules: list[Rule], config: Config) -> list[Replay]:
 
 
 def _reason_to_wait(journal: Journal, config: Config, request: Request, merging: Collection[str | None]) -> str:
-    """What must happen before a rule may merge a request that it covers."""
+    """Why a rule must wait before it merges the request: an unmerged parent, or the forge's checks."""
     if (parent := unmerged_parent(journal, request)) and parent not in merging:
         return f"it is built on {parent}, which is not merged"
     if not config.forge or views.deciding_rule(journal, request):
@@ -200,9 +200,9 @@ def _checks_in_the_way(pull: PullSeen | None) -> str:
 
 
 def _operator_was_involved(journal: Journal, request: Request) -> bool:
-    """A rule never merges a request that the operator has taken or commented on, or whose approval has failed once.
+    """Whether the operator has taken or commented on the change, or an approval of it has already failed.
 
-    Nor does it merge the rework of a change that they rejected or reverted, since only they can judge that. In a
+    It is also true for the rework of a change that they rejected or reverted, since only they can judge that. In a
     replay, what they did to a request after it was opened does not count, since the rule would have come first.
     """
     is_open = request.state == "open"
