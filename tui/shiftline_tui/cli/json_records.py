@@ -98,7 +98,7 @@ def of_entry(entry: Entry) -> Record:
 
     record = {"seq": entry.seq, "at": entry.at, **entry.event.as_stored()}
     request = record if record["type"] == "RequestOpened" else record.get("opens")
-    if request and request.get("evidence"):
+    if request and request.get("type_name") == "merge":
         request["evidence"] = Evidence.model_validate(request["evidence"]).json_fields()
     return record
 
