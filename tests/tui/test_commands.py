@@ -76,6 +76,15 @@ def test_markup_escapes_and_bidirectional_marks_are_printed_as_text(world):
         assert "\x1b" not in said and "\u202e" not in said
 
 
+@pytest.mark.parametrize("name", ["list", "inbox", "status", "plan"])
+def test_a_listing_imports_neither_the_agents_nor_the_doctor(world, name):
+    command = [sys.executable, "-X", "importtime", "-c", "from shiftline_tui.cli.app import main; main()", name]
+    done = subprocess.run(command, cwd=world.vault, capture_output=True, text=True, check=True)
+    imported = {row.rpartition(" ")[2] for row in done.stderr.splitlines()}
+    assert "shiftline.journal.store" in imported
+    assert not imported & {"shiftline.agents", "shiftline.doctor", "litellm", "textual"}
+
+
 def test_a_wake_up_with_no_work_imports_no_large_library(world):
     command = [sys.executable, "-X", "importtime", "-c", "from shiftline_tui.cli.app import main; main()", "tick"]
     done = subprocess.run(command, cwd=world.vault, capture_output=True, text=True)

@@ -81,7 +81,7 @@ class ActivityApi(TicketsApi):
 
     def unread_files(self) -> list[str]:
         """A sentence for each file in the vault that looks like a note or an agent, and that the line does not read."""
-        from shiftline.doctor.unread import unread_files
+        from shiftline.memory.unread import unread_files
 
         return unread_files(self.vault)
 

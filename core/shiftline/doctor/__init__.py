@@ -14,7 +14,6 @@ from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.doctor.integrations import try_forge, try_outside_agent, try_workers
 from shiftline.doctor.models import try_model
 from shiftline.doctor.repository import try_git
-from shiftline.doctor.unread import unread_files
 from shiftline.doctor.volatile import volatile
 from shiftline.environment import env_path, notify_urls
 from shiftline.errors import ShiftlineError
@@ -23,6 +22,7 @@ from shiftline.journal.store import Journal
 from shiftline.log import ignoring
 from shiftline.memory.probes import probe
 from shiftline.memory.recall import recall
+from shiftline.memory.unread import unread_files
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.hooks import Blocked, BrokenHook, Hooks, ToolUse
 from shiftline.sandbox.scratch import scratch_folder
