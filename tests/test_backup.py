@@ -2,6 +2,7 @@ import tarfile
 
 from shiftline.line import Line
 from shiftline.requests.recording import decide
+from starts import after_a_build
 from world import SUBMIT, git, put
 
 
@@ -48,8 +49,9 @@ def test_a_backup_has_the_work_of_a_run_that_was_stopped(world, model):
     assert git(world.product, "show", "shiftline/T-1:half.txt") == "begun"
 
 
+@after_a_build
 def test_a_decision_in_a_backup_is_asked_for_again(world):
-    request = world.build()
+    request = world.line.request("R-1")
     decide(world.line.journal, request.id, "approved", "", "operator")
     world.line.backup(world.folder / "saved")
     line = Line.from_backup(world.folder / "saved", world.folder / "copy")

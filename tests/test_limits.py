@@ -3,8 +3,6 @@
 import os
 import subprocess
 
-import pytest
-
 from shiftline.demo.server import call
 from world import SHIFTLINE, SUBMIT, run, write
 
@@ -42,13 +40,11 @@ def test_too_many_tickets_are_refused(world):
     assert "over 100,000 notes" in capped(world, "list")
 
 
-@pytest.mark.parametrize(
-    ("command", "cause"),
-    [("seq 500001 >made", "500,000 lines"), ("truncate -s 201M made", "200 MB")],
-)
-def test_a_change_that_is_too_large_goes_back_and_a_flood_of_output_is_clipped(world, model, command, cause):
-    model.developer = [run(f"{command}; yes | head -c 700M"), SUBMIT, call("ask", question="Now?")]
+def test_a_change_that_is_too_large_goes_back_and_a_flood_of_output_is_clipped(world, model):
+    too_long, too_heavy = run("seq 500001 >made; yes | head -c 700M"), run("rm made; truncate -s 201M made")
+    model.developer = [too_long, SUBMIT, too_heavy, SUBMIT, call("ask", question="Now?")]
     world.line.add("Make it", lane="ready")
     capped(world, "tick")
-    flood, refusal = model.results()
-    assert len(flood) < 17_000 and f"too large to examine: over {cause}" in refusal
+    flood, lines, _, size = model.results()
+    assert len(flood) < 17_000
+    assert "too large to examine: over 500,000 lines" in lines and "too large to examine: over 200 MB" in size

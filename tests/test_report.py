@@ -20,29 +20,30 @@ def test_the_report_adds_up_and_never_calls_unmeasured_time_zero(world, model):
     model.developer = lambda asked: Said(
         [*put(ticket_of(asked), str(len(model.asked))).calls, *SUBMIT.calls], usage=USAGE
     )
+    model.tester = Said(model.tester[0].calls, usage=USAGE)
     model.reviewer = Said(PASS.calls, usage=USAGE)
-    world.line.approve(world.build().id)
-    assert "Minutes per merge    unmeasured" in world.cli("report")
-    assert next(csv.DictReader(world.cli("report", "--csv").splitlines()))["minutes_a_merge"] == "unmeasured"
+    world.approve(world.build().id)
+    assert "Minutes per merge    unmeasured" in world.view("report")
+    assert next(csv.DictReader(world.view("report", "--csv").splitlines()))["minutes_a_merge"] == "unmeasured"
     first = world.build()
     world.line.merges.viewed(first, 60)
-    world.line.reject(first.id, "Again.")
+    world.reject(first.id, "Again.")
     world.line.tick()
     world.line.merges.viewed(second := world.line.inbox()[0], 30)
-    world.line.approve(second.id)
+    world.approve(second.id)
     world.build()
     world.line.move("T-3", "dropped")
-    report = world.cli("report", "--since", "7d", "--json")
+    report = world.view("report", "--since", "7d", "--json")
     expected = {
         **{"merges": 2, "by_hand": 2, "by_rule": 0, "measured_merges": 1, "unmeasured_merges": 1},
         **{"minutes_a_merge": 1.5, "rework_rate": 0.333333, "revert_rate": 0, "cache_share": 0.5},
-        **{"spend_usd": 0.8, "usd_a_merge": 0.3, "dropped_usd": 0.2},
+        **{"spend_usd": 1.1, "usd_a_merge": 0.4, "dropped_usd": 0.3},
     }
     assert {name: report[name] for name in expected} == expected
     assert 0 < report["waiting_minutes_median"] <= report["waiting_minutes_longest"]
     (before,) = world.line.report("2020-01-01", "2020-12-31")
     assert (before.merges, before.minutes_a_merge, before.cache_share) == (0, None, None)
-    assert "1.5*" in world.cli("report", "--by", "month")
+    assert "1.5*" in world.view("report", "--by", "month")
 
 
 def test_a_period_is_cut_at_local_midnights_and_takes_in_its_last_day():

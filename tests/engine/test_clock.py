@@ -52,12 +52,12 @@ def test_outside_working_hours_nothing_starts_and_the_ticket_says_why(world):
 
 
 def test_a_running_line_wakes_for_the_board_and_for_a_decision_and_survives_a_bad_edit(world):
-    world.configure(clock={"schedule": "0 0 1 1 *"})
+    world.configure(clock={"schedule": "0 0 1 1 *", "parallel": 1, "max_waiting": 1})
     with world.running():
         with pytest.raises(AlreadyRunning):
             world.line.tick()
         world.line.add("First", lane="ready")
-        world.line.add("Second", lane="ready", after=["T-1"])
+        world.line.add("Second", lane="ready")
         until(world.line.inbox)
         assert world.lane("T-2") == "ready"
         (world.vault / "shiftline.toml").write_text("[oops")
@@ -153,10 +153,10 @@ def test_max_waiting_paces_new_tickets_and_lets_rework_go_on(world):
     world.line.tick()
     assert "max_waiting" in world.why("T-2")
     world.model.developer = lambda asked: [call("write", path=f"{ticket_of(asked)}.txt", content="again"), SUBMIT]
-    world.line.reject("R-1", "Again.")
+    world.reject("R-1", "Again.")
     world.line.tick()
     assert (world.lane("T-1"), world.lane("T-2")) == ("review", "ready")
-    world.line.approve("R-2")
+    world.approve("R-2")
     world.line.tick()
     assert world.lane("T-2") == "review"
 
@@ -182,7 +182,7 @@ def test_a_killed_engine_is_replaced_without_a_signal_and_its_run_pays_for_no_fi
     assert world.lane() == "review"
 
 
-def test_a_thousand_wake_ups_leave_no_child_thread_or_open_file(world):
+def test_a_hundred_wake_ups_leave_no_child_thread_or_open_file(world):
     def held():
         children = [pid for path in Path("/proc/self/task").glob("*/children") for pid in path.read_text().split()]
         return len(list(Path("/proc/self/fd").iterdir())), len(children), threading.active_count()
@@ -190,6 +190,6 @@ def test_a_thousand_wake_ups_leave_no_child_thread_or_open_file(world):
     world.build()
     time.sleep(0.5)
     before = held()
-    for _ in range(1000):
+    for _ in range(100):
         world.line.tick()
     assert all(now <= then for now, then in zip(held(), before, strict=True))

@@ -12,6 +12,7 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal.events import BackedOff, Postponed
 from shiftline.journal.results.preview import Previewed
 from shiftline.pipeline.progress import progress_of
+from starts import after_a_build
 from world import SUBMIT, WRITE, call, git, until, write
 
 
@@ -24,7 +25,7 @@ def test_a_rate_limit_is_waited_out_for_as_long_as_the_provider_asks_and_costs_n
     assert world.build().asks.kind == "merge"
     assert times[1] - times[0] >= 2
     assert times[2] - times[1] >= 2
-    assert (world.line.status().calls, len(world.line.runs())) == (3, 2)
+    assert (world.line.status().calls, len(world.line.runs())) == (4, 3)
 
 
 def test_a_long_outage_frees_the_line_blocks_nothing_and_is_reported_once_if_it_lasts(world):
@@ -85,7 +86,7 @@ def test_a_failed_push_backs_off_and_costs_neither_an_attempt_nor_a_call(world, 
     assert "maintenance" in world.events(Postponed)[0].reason
     (world.bare / "hooks/pre-receive").unlink()
     until(lambda: world.line.tick() is not None and world.line.inbox())
-    assert (progress_of(world.line.journal, "T-1").attempts, len(world.model.asked), world.lane()) == (0, 3, "review")
+    assert (progress_of(world.line.journal, "T-1").attempts, len(world.model.asked), world.lane()) == (0, 4, "review")
 
 
 def test_parallel_runs_cannot_together_pass_the_days_budget(world):
@@ -135,17 +136,17 @@ def test_a_check_that_fails_on_a_full_disk_costs_the_ticket_nothing(world, monke
     assert "is full" in world.line.status().problem
     full.clear()
     world.line.tick()
-    assert (world.lane(), len(world.model.asked)) == ("review", 3)
+    assert (world.lane(), len(world.model.asked)) == ("review", 4)
 
 
+@after_a_build
 def test_rework_goes_on_while_the_operator_has_its_branch_checked_out(world):
-    world.build()
     git(world.product, "checkout", "-q", "shiftline/T-1")
     world.model.developer = [call("write", path="T-1.txt", content="better"), SUBMIT]
-    world.line.reject("R-1", "Better, please.")
+    world.reject("R-1", "Better, please.")
     world.line.tick()
     assert "you have the branch checked out" in world.line.request("R-2").merge.evidence.result(Previewed).held
-    world.line.approve("R-2")
+    world.approve("R-2")
     assert git(world.product, "show", "main:T-1.txt") == "better"
 
 

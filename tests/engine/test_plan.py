@@ -26,11 +26,11 @@ def test_the_plan_is_what_the_next_wake_up_then_does_and_it_calls_no_model(world
     }.items():
         world.line.add(title, **{"lane": "ready", **fields})
     calls = len(model.asked)
-    plan = world.cli("plan", "--json")
+    plan = world.view("plan", "--json")
     assert [(run["id"], run["stacked_on"]) for run in plan["runs"]] == [("T-7", None), ("T-2", "T-1")]
     assert [(held["id"], held["root"]) for held in plan["held"]] == [("T-3", "T-3"), ("T-5", "T-4"), ("T-6", "T-4")]
     assert (plan["history"], plan["likely_usd"], len(model.asked)) == (1, round(2 * cost, 9), calls)
-    assert "The cause is T-4: no agent works in the backlog" in " ".join(world.cli("plan").split())
+    assert "The cause is T-4: no agent works in the backlog" in " ".join(world.view("plan").split())
     world.line.tick()
     assert [request.ticket for request in world.line.inbox()] == ["T-1", "T-7", "T-2"]
 

@@ -12,6 +12,7 @@ from shiftline.disk import state_home
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import EngineStarted
 from shiftline.line import Line
+from starts import after_a_proven_build
 from world import proven, run, until, web_server, write
 
 
@@ -37,8 +38,9 @@ def overwrite_requests(private):
 
 
 @pytest.mark.parametrize("harm", [delete, shutil.rmtree, overwrite_header, overwrite_requests])
+@after_a_proven_build
 def test_a_lost_journal_is_restored_from_its_copy_with_one_request(world, harm):
-    request = world.build(*proven())
+    request = world.line.request("R-1")
     spend = world.line.spend()
     world.line.close()
     harm(world.vault / ".shiftline")
@@ -49,8 +51,8 @@ def test_a_lost_journal_is_restored_from_its_copy_with_one_request(world, harm):
     assert world.settle(request.id).outcome == "done"
 
 
+@after_a_proven_build
 def test_a_journal_that_has_no_copy_is_reported_as_lost(world):
-    world.build(*proven())
     world.line.close()
     delete(world.vault / ".shiftline")
     shutil.rmtree(state_home() / "journals")
@@ -72,8 +74,8 @@ def test_a_running_engine_goes_on_with_the_restored_journal(world):
     assert world.lane() == "done"
 
 
+@after_a_proven_build
 def test_a_new_vault_at_an_old_ones_path_starts_empty(world, model):
-    world.build(*proven())
     world.line.close()
     shutil.rmtree(world.vault)
     world.create_vault()
@@ -106,7 +108,8 @@ def test_checks_start_again_only_for_an_edit_that_bears_on_them(world, edit, run
         until(log.exists)
         world.configure(**edit)
         gate.touch()
-    assert (world.lane(), log.read_text().count("\n")) == ("review", 1 + runs)
+    # A change that passes is checked twice, to find a flaky check.
+    assert (world.lane(), log.read_text().count("\n")) == ("review", 2 + runs)
 
 
 def test_an_engine_that_cannot_start_says_so_in_the_status_and_in_one_notification(world):
@@ -129,7 +132,7 @@ def test_an_engine_that_cannot_start_says_so_in_the_status_and_in_one_notificati
             assert len(sent) == number and "the line has stopped" in sent[-1]
             assert str(raised.value)[:30] in world.line.status().problem
     world.configure(vault=None, clock={"parallel": 1})
-    assert "The engine stopped" in world.cli("status")
+    assert "The engine stopped" in world.view("status")
     world.line.tick()
     assert world.line.status().problem is None
 

@@ -16,7 +16,7 @@ def review(verdict, *findings, **more):
 
 def test_the_card_tells_a_reproduced_finding_from_an_opinion_and_shows_both_outputs(world, model):
     model.reviewer = [review("pass", DEFECT, OPINION)]
-    shown = " ".join(world.cli("show", world.build(BROKEN, *proven()).id).split())
+    shown = " ".join(world.view("show", world.build(BROKEN, *proven()).id).split())
     assert "loses its sign. (reproduced: its command fails on the change, and passes on the base)" in shown
     assert "could be clearer. (an opinion)" in shown
     assert "base: got 0" in shown and "change: got 2" in shown
@@ -48,7 +48,7 @@ def test_a_finding_whose_command_now_passes_is_shown_as_fixed(world, model):
     model.developer = lambda asked: mended if "<sent_back>" in asked.goal else [BROKEN, SUBMIT]
     request = world.build()
     assert request.merge.evidence.findings == []
-    assert "its command now passes" in " ".join(world.cli("show", request.id).split())
+    assert "its command now passes" in " ".join(world.view("show", request.id).split())
 
 
 def test_a_note_neither_repeats_nor_vanishes_until_the_reviewer_closes_it(world, model):
@@ -57,7 +57,7 @@ def test_a_note_neither_repeats_nor_vanishes_until_the_reviewer_closes_it(world,
     standing = []
     reworded = OPINION | {"text": "This word could be much clearer."}
     for number, said in enumerate([review("pass", reworded, reworded), PASS, review("pass", fixed=[1])]):
-        world.line.reject(request.id, "Again.")
+        world.reject(request.id, "Again.")
         model.developer, model.reviewer = [put("other.txt", f"{number}\n"), SUBMIT], [said]
         world.line.tick()
         (request,) = world.line.inbox()

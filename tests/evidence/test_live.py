@@ -49,7 +49,7 @@ def test_a_change_is_seen_on_its_preview_before_review_and_in_production_after_t
     request = world.build(page("Term marks"), SUBMIT)
     (seen,) = request.merge.evidence.live
     assert seen.text == f"{site}/shiftline-t-1/version shows {request.asks.commit[:7]}"
-    assert "Preview" in world.cli("show", request.id)
+    assert "Preview" in world.view("show", request.id)
     world.line.approve(request.id)
     until(lambda: "is live" in world.said())
     assert (world.folder / "www/main/index.html").read_text() == "<h1>Term marks</h1>\n"
@@ -133,7 +133,7 @@ def test_no_agent_gets_the_operators_commits_when_staging_fails_on_them(world):
     assert [run.agent for run in world.line.runs()].count("developer") == 1
     (request,) = world.line.inbox()
     assert request.asks.commit == theirs
-    assert "staging failed" in world.cli("show", request.id)
+    assert "staging failed" in world.view("show", request.id)
 
 
 def test_a_missing_staging_secret_is_the_operators_to_mend(world):

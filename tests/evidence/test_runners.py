@@ -17,7 +17,7 @@ from shiftline.evidence.proof.examination import Examination
 from shiftline.evidence.summary import not_verified
 from shiftline.journal.results.check import Checked
 from shiftline.policy.rules import obstacles_in_change
-from world import SUBMIT, commit, git, need, put
+from world import SUBMIT, commit, git, independent_test, need, put
 
 PYTHON = f"{sys.executable} -B"
 FEE = "def fee(total):\n    if total < 0:\n        raise ValueError(total)\n    return 5\n"
@@ -27,6 +27,23 @@ CASE = "import unittest\n\nimport shop\n\n\nclass Shop(unittest.TestCase):\n    
 JS_FEE = "function fee(total{}) {{\n  if (total < 0)\n    throw new Error('negative');\n  return 5;\n}}\n"
 GO_FEE = 'package shop\n\nfunc Fee(total int) int {\n\tif total < 0 {\n\t\tpanic("negative")\n\t}\n\treturn 5\n}\n'
 GO_TEST = 'package shop\n\nimport "testing"\n\nfunc Test{}(t *testing.T) {{\n\tif {} {{\n\t\tt.Fatal("no")\n\t}}\n}}\n'
+GO_SUITE = """package shop
+
+import (
+	"reflect"
+	"testing"
+)
+
+type Suite struct{}
+
+func TestSuite(t *testing.T) {
+	suite := reflect.ValueOf(&Suite{})
+	for i := 0; i < suite.NumMethod(); i++ {
+		t.Run(suite.Type().Method(i).Name, suite.Method(i).Interface().(func(*testing.T)))
+	}
+}
+"""
+GO_METHOD = '\nfunc (s *Suite) TestLarge(t *testing.T) {\n\tif Fee(900) != 5 {\n\t\tt.Fatal("no")\n\t}\n}\n'
 
 
 @dataclass
@@ -36,7 +53,7 @@ class Product:
     base: dict
     change: dict
     unrun: tuple
-    proof: str
+    proof: list
 
 
 PRODUCTS = {
@@ -49,7 +66,7 @@ PRODUCTS = {
             "tests/test_fee.py": "from shop import fee\n\n\ndef test_fee():\n    assert fee(1) == 5\n",
         },
         ("shop.py", 3),
-        "tests/test_fee.py::test_fee",
+        ["tests/test_fee.py::test_fee"],
     ),
     "unittest": Product(
         "",
@@ -61,7 +78,7 @@ PRODUCTS = {
         },
         {"shop.py": f"{FEE}\n\n{ADD}", "tests/test_fee.py": CASE.format("fee", "self.assertEqual(shop.fee(1), 5)")},
         ("shop.py", 3),
-        "tests/test_fee.py::Shop.test_fee",
+        ["tests/test_fee.py::Shop.test_fee"],
     ),
     "vitest": Product(
         "vitest",
@@ -75,7 +92,7 @@ PRODUCTS = {
             "tests/fee.test.ts": "import { fee } from '../fee';\ntest('fee', () => expect(fee(1)).toBe(5));\n",
         },
         ("fee.ts", 3),
-        "tests/fee.test.ts::fee",
+        ["tests/fee.test.ts::fee"],
     ),
     "jest": Product(
         "jest",
@@ -89,15 +106,19 @@ PRODUCTS = {
             "tests/fee.test.js": "const fee = require('../fee');\ntest('fee', () => expect(fee(1)).toBe(5));\n",
         },
         ("fee.js", 3),
-        "tests/fee.test.js::fee",
+        ["tests/fee.test.js::fee"],
     ),
     "go": Product(
         "go",
         "go test ./...",
-        {"go.mod": "module shop\n\ngo 1.22\n", "one_test.go": GO_TEST.format("One", 'len("a") != 1')},
-        {"fee.go": GO_FEE, "fee_test.go": GO_TEST.format("Fee", "Fee(1) != 5")},
+        {
+            "go.mod": "module shop\n\ngo 1.22\n",
+            "one_test.go": GO_TEST.format("One", 'len("a") != 1'),
+            "suite_test.go": GO_SUITE,
+        },
+        {"fee.go": GO_FEE, "fee_test.go": GO_TEST.format("Fee", "Fee(1) != 5") + GO_METHOD},
         ("fee.go", 5),
-        "shop::TestFee",
+        ["shop::TestFee", "shop::TestSuite/TestLarge"],
     ),
 }
 
@@ -130,10 +151,10 @@ def test_proof_is_a_named_test_and_an_unrun_branch_goes_back_once_and_then_comes
     path, line = product.unrun
     start(world, product)
     request = world.build(writing(product.change), SUBMIT)
-    assert [run.agent for run in world.line.runs()] == ["developer", "developer", "reviewer"]
+    assert [run.agent for run in world.line.runs()] == ["developer", "tester", "developer", "reviewer"]
     assert f"{path}:{line}\n" in model.to("developer")[-1].goal
-    assert (request.asks.flags, request.merge.evidence.proof.failing) == ([], {product.check: [product.proof]})
-    assert world.cli("show", request.id, "--json")["uncovered"] == [{"path": path, "line": line}]
+    assert (request.asks.flags, request.merge.evidence.proof.failing) == (["untested"], {product.check: product.proof})
+    assert world.view("show", request.id, "--json")["uncovered"] == [{"path": path, "line": line}]
     first = world.line.merges.reading(request).passages[0]
     assert (first.file.path, first.unrun) == (path, (line,))
 
@@ -166,23 +187,6 @@ let five;
 beforeAll(() => { five = fees.fee(1); });
 test('fee', () => expect(five).toBe(5));
 """
-GO_SUITE = """package shop
-
-import (
-	"reflect"
-	"testing"
-)
-
-type Suite struct{}
-
-func TestSuite(t *testing.T) {
-	suite := reflect.ValueOf(&Suite{})
-	for i := 0; i < suite.NumMethod(); i++ {
-		t.Run(suite.Type().Method(i).Name, suite.Method(i).Interface().(func(*testing.T)))
-	}
-}
-"""
-GO_METHOD = GO_TEST.format("Fee", "Fee(1) != 5").replace("func ", "func (s *Suite) ")
 VARIANTS = {
     "two runs of pytest": variant("pytest", f"{PYTEST} && {PYTEST} tests/test_add.py"),
     "pytest's own report": variant("pytest", f"{PYTEST} --junitxml=own.xml && test -s own.xml"),
@@ -200,10 +204,6 @@ VARIANTS = {
         base={"fee.ts": "export const none = 0;\n"},
         change={"fee.ts": PRODUCTS["vitest"].change["fee.ts"], "tests/fee.test.ts": BEFORE_ALL},
     ),
-    "a method of a Go suite": replace(
-        variant("go", base={"suite_test.go": GO_SUITE}, change={"fee.go": GO_FEE, "fee_test.go": GO_METHOD}),
-        proof="shop::TestSuite/TestFee",
-    ),
 }
 
 
@@ -211,7 +211,7 @@ VARIANTS = {
 def test_the_proof_is_a_named_test_however_the_runner_is_used(world, name):
     product = VARIANTS[name]
     proof = examine(world, product)
-    assert (proof.failing, proof.unreported) == ({product.check: [product.proof]}, "")
+    assert (proof.failing, proof.unreported) == ({product.check: product.proof}, "")
 
 
 def test_a_test_that_the_first_of_two_runs_now_skips_is_named(world):
@@ -225,7 +225,7 @@ def test_a_test_that_the_first_of_two_runs_now_skips_is_named(world):
 def test_a_command_that_the_reporters_break_proves_only_what_it_does_without_them(world, test, proven):
     check = 'test -z "$NODE_OPTIONS" && for file in tests/*.sh; do sh $file || exit; done'
     change = {"new.txt": "x\n", "tests/test_new.sh": test}
-    proof = examine(world, Product("", check, {"tests/test_old.sh": "true"}, change, (), ""))
+    proof = examine(world, Product("", check, {"tests/test_old.sh": "true"}, change, (), []))
     assert (proof.proven, proof.report_lost) == (proven, True)
 
 
@@ -244,9 +244,10 @@ def test_a_build_or_an_analyser_that_fails_on_the_base_is_no_test(world, name):
     assert request.merge.evidence.proof.kinds == {"sh compile": "other"}
 
 
-def test_no_rule_merges_a_function_that_only_a_search_has_seen(world):
+def test_without_a_tester_no_rule_merges_a_function_that_only_a_search_has_seen(world):
+    world.remove_tester()
     start(world, PRODUCTS["unittest"])
-    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
     criteria = "## Criteria\n\n- It is there `cd . && grep -q 'def fee' shop.py`"
     request = world.build(put("shop.py", f"{FEE}\n\n{ADD}"), SUBMIT, body=criteria)
     assert request.merge.evidence.proof.by_search_alone
@@ -256,7 +257,7 @@ def test_no_rule_merges_a_function_that_only_a_search_has_seen(world):
 def test_where_there_is_a_tester_no_rule_merges_a_line_that_no_test_runs(world, model):
     product = PRODUCTS["unittest"]
     start(world, product)
-    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
     tests = [{"path": "tests/test_five.py", "claim": "The fee is 5", "check": f"{product.check} tests.test_five"}]
     five = put("tests/test_five.py", CASE.format("five", "self.assertEqual(shop.fee(9), 5)"))
     model.tester = [five, call("submit_tests", tests=tests)]
@@ -281,7 +282,7 @@ def test_each_test_that_an_announced_weakening_breaks_or_loses_is_named(world):
     change = {"shop.py": ADD.replace("+", "*"), "tests/test_add.py": CASE.format("add", "assert shop.add(2, 3) == 6")}
     world.model.developer = [writing(change), call("run", command="rm tests/test_zero.py"), SUBMIT]
     world.line.tick()
-    shown = world.cli("show", "R-1")
+    shown = world.view("show", "R-1")
     assert "✗ tests/test_add.py::Shop.test_add" in shown and "Shop.test_zero no longer runs" in shown
 
 
@@ -293,10 +294,9 @@ def test_a_test_that_fails_by_chance_is_no_proof(world):
     commit(world.product, {"tests/test_moody.py": CASE.format("moody", moody)})
     world.configure(boundary={"sandbox": "none"})
     change = {"new.txt": "x\n", "tests/test_new.py": CASE.format("new", "self.assertEqual(shop.add(1, 1), 2)")}
-    reasons = world.build(writing(change), SUBMIT).merge.evidence.reasons
-    assert [(flag.name, flag.text) for flag in reasons] == [
-        ("unproven", "without the change, tests/test_moody.py::Shop.test_moody fails only some of the time")
-    ]
+    unproven, untested = world.build(writing(change), SUBMIT).merge.evidence.reasons
+    assert (unproven.name, untested.name) == ("unproven", "untested")
+    assert unproven.text == "without the change, tests/test_moody.py::Shop.test_moody fails only some of the time"
 
 
 # Like RSpec, it starts each path with `./`, and reports no test of a file that does not load.
@@ -327,20 +327,19 @@ def start_with_junit(world, case=JUNIT_CASES["on the case"]):
 def test_any_other_runner_names_its_tests_in_the_report_that_its_checks_write(world, path):
     start_with_junit(world, JUNIT_CASES[path])
     request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
-    assert request.asks.flags == []
+    assert request.asks.flags == ["untested"]
     assert request.merge.evidence.proof.failing == {"sh tests/run.sh": ["tests/test_sub.sh::sums"]}
 
 
 def test_a_report_that_names_no_file_still_proves_a_change_by_its_command(world):
     start_with_junit(world, "<testsuite><testcase name='sums'>$fault</testcase></testsuite>")
     request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
-    assert request.asks.flags == []
+    assert request.asks.flags == ["untested"]
     assert request.merge.evidence.proof.failing == {"sh tests/run.sh": []}
 
 
 @pytest.mark.parametrize(("attributes", "group"), [("", "first"), ("*.generated.sh linguist-generated\n", "folded")])
 def test_a_change_cannot_hide_a_new_file_by_naming_it_as_generated(world, attributes, group):
-    world.configure(evidence={"seconds": 60})
     commit(world.product, {".gitattributes": attributes})
     change = {"calc.sh": ADD_SH + ". ./sub.generated.sh\n", "sub.generated.sh": SUB_SH}
     request = world.build(writing(change | {"tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
@@ -362,6 +361,7 @@ def test_the_report_names_the_testers_tests_and_those_of_the_base_that_break(wor
 def test_a_report_that_is_committed_is_not_read(world, pattern, path):
     commit(world.product, {path: "<testsuite><testcase name='old'/></testsuite>"})
     world.configure(evidence={"test_report": pattern})
+    world.model.tester = independent_test(TEST_SUB_SH)
     request = world.build(writing({"calc.sh": ADD_SH + SUB_SH, "tests/test_sub.sh": TEST_SUB_SH}), SUBMIT)
     assert request.merge.evidence.proof.failing == {"sh tests/run.sh": []}
     assert ("Which tests ran", f"the checks wrote no report at {pattern}") in not_verified(request.merge.evidence)
@@ -393,4 +393,4 @@ def test_any_other_language_is_measured_from_the_report_that_its_checks_write(wo
     request = world.build(put("calc.sh", "add() { echo $(($1 + $2)); }\nsub() { echo 0; }\n"), SUBMIT)
     places = request.merge.evidence.uncovered
     assert (places and [(place.path, place.line) for place in places]) == uncovered
-    assert ("coverage not measured" in " ".join(world.cli("show", request.id).split())) == (uncovered is None)
+    assert ("coverage not measured" in " ".join(world.view("show", request.id).split())) == (uncovered is None)

@@ -50,7 +50,7 @@ def test_every_hunk_is_tried_in_four_runs_of_the_suite_and_a_rework_in_two(world
     bodies = {"new": "value + 1", "same": "value * 1", "dead": "value - 0"}
     tests = case("new", "self.assertEqual(app.new(), 1)", "self.assertEqual(app.dead(), 0)")
     request = world.build(*changes({"app.py": source(**bodies), **tests}))
-    assert undone(request) == ["noticed", "unnoticed", "unnoticed"] and request.asks.flags == []
+    assert undone(request) == ["noticed", "unnoticed", "unnoticed"] and request.asks.flags == ["untested"]
     # The base's own check, the change's, coverage, the base's tests on the change, and both idle hunks undone at once.
     assert full_runs() == 1 + 4
 

@@ -6,9 +6,10 @@ from shiftline.config import Rule
 from shiftline.config.globs import could_match, within
 from shiftline.demo.server import Said, call
 from shiftline.evidence.flags.name_clashes import new_clash
-from world import SUBMIT, WRITE, commit, git, proven, put, run
+from starts import after_a_build
+from world import SUBMIT, commit, git, independent_test, proven, put, run
 
-EVERYTHING = {"auto_merge": [{"name": "all", "paths": ["**"]}], "evidence": {"seconds": 60}}
+EVERYTHING = {"auto_merge": [{"name": "all", "paths": ["**"]}]}
 PAGE = "app/users/[user-id]/page.js"
 
 
@@ -43,7 +44,7 @@ def test_a_path_with_brackets_is_specified_built_and_in_scope(world, model):
     model.developer = [put(PAGE, "true\n"), call("glob", pattern="**/[user-id]/*.js"), SUBMIT]
     world.line.add("Make it")
     world.line.tick()
-    assert world.line.inbox()[0].asks.flags == [] and len(model.to("planner")) == 1
+    assert world.line.inbox()[0].asks.flags == ["untested"] and len(model.to("planner")) == 1
     assert PAGE in model.results()[1]
 
 
@@ -85,7 +86,7 @@ def test_the_developer_is_told_of_ignored_files_and_the_operator_of_one_that_is_
     )
     assert "change: web/lib/price.js, web/lib/kept.js, web/lib/tax.js. " in str(model.to("developer")[2].messages)
     assert [file.path for file in request.merge.evidence.files] == ["web/lib/kept.js", "web/main.js"]
-    assert "ignored-file: the change needs web/lib/price.js" in world.cli("show", request.id)
+    assert "ignored-file: the change needs web/lib/price.js" in world.view("show", request.id)
 
 
 def test_what_a_run_leaves_is_not_needed_for_having_the_name_of_an_import(world):
@@ -97,6 +98,7 @@ def test_what_a_run_leaves_is_not_needed_for_having_the_name_of_an_import(world)
 
 def test_a_rule_merges_a_ticket_without_files_unless_a_note_was_left_behind(world):
     world.configure(**EVERYTHING)
+    world.model.tester = independent_test()
     notes = Said([*put("scratch/summary.md", "Did it.\n").calls, *put("docs/use.md", "Use it.\n").calls])
     request = world.build(notes, *proven(), body="Add a summary, and describe it in docs/use.md.")
     assert [(flag.name, flag.path) for flag in request.merge.evidence.reasons] == [
@@ -116,6 +118,7 @@ def test_a_generated_file_is_shown_and_flagged_unless_the_generator_writes_it_so
     commit(world.product, {"rate.txt": "1\n", "rate.sh": f"{HEADER}RATE=1\n"})
     world.configure(**EVERYTHING, product={} if by_hand else {"generate": GENERATE})
     test = put("tests/test_rate.sh", ". ./rate.sh; [ $RATE = 2 ]\n")
+    world.model.tester = independent_test(". ./rate.sh; [ $RATE = 2 ]")
     world.model.developer = [
         put("rate.txt", "1\n" if by_hand else "2\n"),
         put("rate.sh", f"{HEADER}RATE=2\n"),
@@ -131,11 +134,12 @@ def test_a_generated_file_is_shown_and_flagged_unless_the_generator_writes_it_so
         assert (request.asks.flags, first.file.path, first.folded) == (["generated-edit"], "rate.sh", False)
 
 
+@after_a_build
 def test_a_rejected_change_goes_back_once_and_then_the_card_says_so_first(world, model):
-    world.line.reject(world.build(WRITE, SUBMIT).id, "Not like that.")
+    world.reject("R-1", "Not like that.")
     commit(world.product, {"other.txt": "The base moves.\n"})
     world.line.tick()
     (request,) = world.line.inbox()
     assert "the operator rejected as R-1" in model.results()[-1]
     assert request.merge.evidence.base == git(world.product, "rev-parse", "HEAD")
-    assert world.cli("show", request.id).splitlines()[2].split()[:3] == ["Flags", "!", "resubmitted:"]
+    assert world.view("show", request.id).splitlines()[2].split()[:3] == ["Flags", "!", "resubmitted:"]

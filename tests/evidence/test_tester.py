@@ -53,18 +53,18 @@ def test_a_wrong_boundary_is_fixed_overnight_and_only_the_file_that_caught_it_jo
     evidence = request.merge.evidence
     assert [file.path for file in evidence.files] == ["free.sh", EDGE, "tests/test_free.sh"]
     assert (request.asks.flags, EDGE in model.to("reviewer")[0].goal) == ([], True)
-    shown = world.cli("show", request.id)
+    shown = world.view("show", request.id)
     assert f"✓ {CLAIM} (independent test)" in shown and f"{CLAIM} (caught by the tester)" in shown
     assert "each source hunk is needed" not in shown
     verified, _, fixed = _description(request.merge).partition("**Fixed**")
     assert f"{CLAIM} (independent test)" in verified and f"{CLAIM} (caught by the tester)" in fixed
-    record = world.cli("show", request.id, "--json")
+    record = world.view("show", request.id, "--json")
     assert record["claims"] == [
         {"text": CLAIM, "state": "verified", "how": "independent test"},
         {"text": "Sums are as before", "state": "verified", "how": "independent test, as before"},
     ]
     assert record["uncovered"] is None and "coverage not measured" in shown
-    assert "[ $(add 1 1) = 2 ]" in world.cli("show", request.id, "--tests")
+    assert "[ $(add 1 1) = 2 ]" in world.view("show", request.id, "--tests")
 
 
 def test_a_disputed_test_reaches_the_operator_as_contested_and_no_rule_merges_it(world, model):
@@ -73,7 +73,7 @@ def test_a_disputed_test_reaches_the_operator_as_contested_and_no_rule_merges_it
     model.developer = then(WRONG, [dispute])
     request = build(world)
     assert (world.lane(), request.asks.flags) == ("review", ["contested"])
-    shown = world.cli("show", request.id)
+    shown = world.view("show", request.id)
     assert shown.index(CLAIM) < shown.index("expected yes, got no") < shown.index("100 itself") < shown.index("Checks")
     assert f"**Contested**\n\n    {CLAIM}\n" in _description(request.merge)
     assert "100 itself" not in model.to("reviewer")[0].goal
@@ -88,7 +88,7 @@ def test_the_developer_cannot_edit_a_test_away_and_is_not_asked_for_ever(world, 
 
 
 def test_a_rule_merges_a_change_that_passes_the_independent_tests(world, model):
-    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
     model.developer = RIGHT
     build(world)
     assert world.lane() == "done"
@@ -101,11 +101,11 @@ def test_code_that_was_changed_for_a_claim_that_the_ticket_does_not_make_is_flag
     request = build(world)
     assert "its claim is not copied from the ticket" in model.results("tester")[-1]
     assert request.asks.flags == ["unfounded-test"]
-    assert "a claim that is not the ticket's" in " ".join(world.cli("show", request.id).split())
+    assert "a claim that is not the ticket's" in " ".join(world.view("show", request.id).split())
 
 
 def test_a_test_of_new_behavior_that_passes_on_the_base_verifies_nothing(world, model):
-    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
     model.tester, model.developer = replies(script="test -f calc.sh\n"), WRONG
     request = build(world)
     assert request.merge.evidence.claims[0].state == "unverified"
@@ -140,7 +140,7 @@ def test_the_tester_works_beside_the_developer_on_its_own_model_and_sees_nothing
     world.line.tick()
     assert world.line.inbox()[0].merge.evidence.testing.usd > 0
     assert {asked.body["model"] for asked in model.to("tester")} == {"other"}
-    world.line.reject("R-1", "Once more.")
+    world.reject("R-1", "Once more.")
     world.edit("T-1", "ships free.", "ships free. That includes 100.")
     model.tester = [run("git cat-file --batch-all-objects --batch; ls"), *replies()]
     world.line.tick()
@@ -153,7 +153,7 @@ def test_the_tests_are_reused_across_rework_and_written_again_when_the_ticket_is
     model.developer = RIGHT
     build(world)
     model.developer = [put("notes.sh", "true\n"), SUBMIT]
-    world.line.reject("R-1", "Add notes.")
+    world.reject("R-1", "Add notes.")
     world.line.tick()
     assert agents(world).count("tester") == 1
     assert [result.state for result in world.line.inbox()[0].merge.evidence.testing.results] == ["passed", "passed"]
@@ -179,6 +179,6 @@ def test_the_tester_cannot_hand_in_a_file_of_the_product_or_a_command_that_a_hoo
 
 
 def test_without_a_tester_the_card_says_that_nobody_tested_the_change(world):
-    git(world.vault, "rm", "-q", "agents/tester.md")
-    shown = world.cli("show", world.build(*proven()).id)
+    world.remove_tester()
+    shown = world.view("show", world.build(*proven()).id)
     assert "no independent test was run" in shown

@@ -20,7 +20,7 @@ from shiftline.forge.rest import Declined
 from shiftline.merging.forge_checks import checks_of
 from shiftline.secrets import NO_SECRETS
 from shiftline.watchers import forge_sync
-from world import commit, git, need, proven, web_server
+from world import commit, git, independent_test, need, proven, web_server
 
 DESCRIPTION = Path(__file__).parents[2] / ".tools/api.github.com.json"
 HEAD = "a" * 40
@@ -190,7 +190,8 @@ def merges(hub):
 
 
 def test_a_rule_waits_until_every_check_has_begun_been_read_and_passed(hub, world, queueing, monkeypatch):
-    world.configure(evidence={"seconds": 60}, auto_merge=[{"name": "all", "paths": ["**"]}])
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
+    world.model.tester = independent_test()
     assert set(world.build(*proven()).pull.checks.values()) == {"passed"}
     monkeypatch.setattr(forge_sync, "SETTLE_SECONDS", 0)
     runs, twins = (
@@ -214,13 +215,13 @@ def test_a_pull_request_is_merged_only_into_the_base_and_leaves_the_queue_when_r
     for base, refusal in (("release", "now leads into release"), ("main", "queued it")):
         pull_is(hub, base)
         with pytest.raises(ShiftlineError, match=refusal):
-            world.line.approve(request.id)
-    world.line.reject(request.id, "No.")
+            world.approve(request.id)
+    world.reject(request.id, "No.")
     assert merges(hub) == 1 and hub.asked[-1] == ("PATCH", "/pulls/{pull_number}", {"state": "closed"})
 
 
 def test_closing_a_pull_request_stops_its_rework(hub, world, queueing):
-    world.line.reject(world.build().id, "No.")
+    world.reject(world.build().id, "No.")
     world.line.pause()
     pull_is(hub, state="closed", merged=False)
     world.line.tick()
@@ -231,7 +232,7 @@ def test_a_queued_merge_leaves_the_ticket_in_review_until_it_lands_or_is_ejected
     request = world.build()
     assert request.pull.number == 1347 and request.pull.checks
     with pytest.raises(ShiftlineError, match="queued it"):
-        world.line.approve(request.id)
+        world.approve(request.id)
     assert world.lane() == "review" and git(world.product, "rev-list", "--count", "main") == "1"
     history = [{"id": 1, "event": "added_to_merge_queue"}, {"id": 2, "event": "removed_from_merge_queue"}]
     for events, said in ((history[:1], "queued it"), (history, "merge queue removed the pull request")):
@@ -239,7 +240,7 @@ def test_a_queued_merge_leaves_the_ticket_in_review_until_it_lands_or_is_ejected
         world.line.tick()
         assert said in world.line.request(request.id).result
     with pytest.raises(ShiftlineError, match="queued it"):
-        world.line.approve(request.id)
+        world.approve(request.id)
     world.line.tick()
     assert "queued it" in world.line.request(request.id).result
     git(world.product, "merge", "--no-ff", "-m", "From the queue", "shiftline/T-1")
@@ -259,7 +260,8 @@ def doctor_says(hub, world):
 
 def test_a_token_that_cannot_read_check_runs_hears_comments_and_lets_no_rule_merge(hub, world, queueing, monkeypatch):
     monkeypatch.setattr(forge_sync, "SETTLE_SECONDS", 0)
-    world.configure(evidence={"seconds": 60}, auto_merge=[{"name": "all", "paths": ["**"]}])
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
+    world.model.tester = independent_test()
     hub.answers["GET /commits/{ref}/check-runs"] = NOT_FOR_THIS_TOKEN
     hub.answers["GET /actions/runs"] = [(200, {"workflow_runs": [{"name": "CI", "conclusion": "success"}]})]
     request = world.build(*proven())

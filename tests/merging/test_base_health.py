@@ -24,9 +24,9 @@ def test_the_repair_ticket_is_built_on_the_red_base_and_its_merge_frees_the_rest
     model.developer = [put("calc.sh", "add() { echo $(($1 + $2)); }\n"), SUBMIT]
     world.line.tick()
     (repair,) = world.line.inbox()
-    assert (repair.ticket, repair.asks.flags, world.lane("T-1")) == ("T-2", [], "ready")
+    assert (repair.ticket, repair.asks.flags, world.lane("T-1")) == ("T-2", ["untested"], "ready")
     assert all(text in model.asked[0].goal for text in ("2 + 3 is not 5", "It is in calc.sh."))
-    world.line.approve(repair.id)
+    world.approve(repair.id)
     model.developer = [WRITE, SUBMIT]
     world.line.tick()
     assert world.lane("T-1") == "review"
@@ -40,7 +40,7 @@ def test_work_that_met_a_base_gone_red_is_checked_on_the_mended_one_without_a_de
     mended = commit(world.product, {"renewed": ""})
     world.line.tick()
     assert world.line.inbox()[0].merge.evidence.base == mended
-    assert [one.agent for one in world.line.runs()] == ["developer", "reviewer"]
+    assert [one.agent for one in world.line.runs()] == ["developer", "tester", "reviewer"]
     assert base.red_base(world.line.journal) is None
 
 
@@ -50,7 +50,7 @@ def test_an_approval_outlasts_a_red_base_and_the_cause_is_shown_first(world, mod
     assert "The approval stands" in world.cli("approve", first.id, code=1)
     assert [request.id for request in world.line.inbox()] == ["R-3", second.id]
     assert world.line.freed_by(world.line.inbox()) == {"R-3": 2, second.id: 1}
-    assert "main is red" in world.cli("status") and "lands once main is green" in world.why()
+    assert "main is red" in world.view("status") and "lands once main is green" in world.why()
     world.line.tick()
     assert world.line.request(first.id).state == "decided"
     commit(world.product, {"tests/test_red.sh": "true\n"})

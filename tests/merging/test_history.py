@@ -3,7 +3,8 @@
 import pytest
 
 from shiftline.errors import ShiftlineError
-from world import SUBMIT, commit, git, proven, put
+from starts import after_a_proven_build
+from world import SUBMIT, commit, git, independent_test, proven, put
 
 
 def on_main(world):
@@ -19,8 +20,8 @@ def on_main(world):
         ["rebase main", "reset --soft main", "commit -m Tidied", "checkout -q main", "merge shiftline/T-1"],
     ],
 )
+@after_a_proven_build
 def test_reverting_a_branch_that_was_updated_and_merged_by_hand_keeps_other_peoples_work(world, steps):
-    world.build(*proven())
     commit(world.product, {"other.txt": "A colleague's.\n"})
     for step in ["checkout -q shiftline/T-1", *steps]:
         git(world.product, *step.split())
@@ -35,18 +36,19 @@ def test_a_commit_that_was_taken_off_the_base_does_not_come_back_with_a_merge(wo
     request = world.build(*proven())
     git(world.product, "reset", "--hard", "HEAD~1")
     with pytest.raises(ShiftlineError, match="main was rewritten"):
-        world.line.approve(request.id)
+        world.approve(request.id)
     world.line.tick()
-    world.line.approve(world.line.inbox()[0].id)
+    world.approve(world.line.inbox()[0].id)
     assert on_main(world) & {"dump.sql", "T-1.txt"} == {"T-1.txt"}
     assert leak not in git(world.product, "rev-list", "--branches")
 
 
+@after_a_proven_build
 def test_rework_that_could_not_be_pushed_is_kept_when_the_operator_commits_too(world, model):
-    request = world.build(*proven())
+    request = world.line.request("R-1")
     git(world.product, "checkout", "-q", "shiftline/T-1")
     model.developer = [put("fix.txt", "asked for\n"), SUBMIT]
-    world.line.reject(request.id, "Add the fix.")
+    world.reject(request.id, "Add the fix.")
     world.line.tick()
     commit(world.product, {"mine.txt": "mine\n"})
     world.line.tick()
@@ -54,12 +56,12 @@ def test_rework_that_could_not_be_pushed_is_kept_when_the_operator_commits_too(w
 
 
 def test_comments_that_were_never_sent_pass_to_the_next_request_which_no_rule_merges(world, model):
-    world.configure(evidence={"seconds": 60})
+    world.model.tester = independent_test()
     world.line.merges.comment(world.build(*proven(), body="Plain.").id, "T-1.txt", 1, "Do not ship.")
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
     world.edit("T-1", "Plain.", "Plainer.")
     world.line.tick()
-    world.line.reject(world.line.inbox()[0].id, "")
+    world.reject(world.line.inbox()[0].id, "")
     world.line.tick()
     assert "T-1.txt:1: Do not ship." in model.to("developer")[-1].goal
     assert world.line.merges.comments(world.line.inbox()[0]) == []

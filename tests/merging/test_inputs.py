@@ -64,7 +64,7 @@ def test_an_edit_of_the_config_while_a_request_waits_has_it_checked_again(world,
     request = world.build(Said([*WRITE.calls, *test.calls]), SUBMIT)
     world.configure(**edit)
     with pytest.raises(ShiftlineError, match="check `tests` failed"):
-        world.line.approve(request.id)
+        world.approve(request.id)
     assert "T-1.txt" not in git(world.product, "ls-tree", "main")
 
 

@@ -8,6 +8,7 @@ import pytest
 from shiftline.errors import ShiftlineError
 from shiftline.journal.results.check import Checked
 from shiftline.requests.recording import decide
+from starts import after_a_proven_build
 from world import commit, git, proven, until, write
 
 
@@ -34,8 +35,9 @@ def held_at(world, request, gate):
 
 
 @pytest.mark.parametrize("how", ["command", "note"])
+@after_a_proven_build
 def test_a_revert_whose_ticket_is_moved_during_its_checks_does_not_land(world, how):
-    world.settle(world.build(*proven()).id)
+    world.settle("R-1")
     gate = world.folder / "gate"
     world.configure(boundary={"sandbox": "none"}, checks={"tests": held_until(gate)})
     request = world.line.merges.ask_to_revert("T-1")

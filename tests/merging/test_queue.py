@@ -1,4 +1,4 @@
-"""Many merges at once, and what the operator does to branches with their own hands."""
+"""Squashes, reverts, and what the operator does to branches with their own hands."""
 
 import signal
 import subprocess
@@ -7,13 +7,9 @@ import pytest
 
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import Merged
-from shiftline.journal.results.check import Checked
 from shiftline.requests import recording as requests
-from world import SHIFTLINE, SUBMIT, commit, git, proven, put, ticket_of, write
-
-
-def subjects(repo):
-    return git(repo, "log", "--first-parent", "--reverse", "--format=%s", "main").splitlines()[1:]
+from starts import after_a_build, after_a_proven_build
+from world import SHIFTLINE, commit, git, put, write
 
 
 def workspaces(world):
@@ -25,25 +21,6 @@ def commit_on_branch(world, files):
     made = commit(world.product, files, "By hand")
     git(world.product, "switch", "-q", "main")
     return made
-
-
-def test_ten_approved_at_once_land_in_order_on_trees_that_passed_and_a_conflict_goes_back(world, model):
-    world.configure(clock={"max_waiting": 20})
-    model.developer = lambda asked: [put(f"{ticket_of(asked).replace('T-5', 'T-6')}.txt", ticket_of(asked)), SUBMIT]
-    for number in range(1, 11):
-        world.line.add(f"Make {number}", lane="ready")
-    world.line.tick()
-    waiting = {request.ticket: request.id for request in world.line.inbox()}
-    order = [f"T-{number}" for number in range(10, 0, -1)]
-    assert "There is no request R-99" in world.cli("approve", "R-1", "R-99", code=1)
-    assert "conflicts with main in T-6.txt" in world.cli("approve", *map(waiting.get, order), code=1)
-    assert [subject.split()[1] for subject in subjects(world.product)] == [f"{one}:" for one in order if one != "T-5"]
-    green = {event.commit for event in world.events(Checked) if all(result.passed for result in event.results)}
-    mirror = world.line._trees().mirror.git
-    passed = {mirror("rev-parse", f"{one}^{{tree}}") for one in green}
-    moves = git(world.product, "log", "--walk-reflogs", "--format=%T", "main").split()[:-1]
-    assert 1 < len(moves) < 9 and set(moves) <= passed
-    assert (world.lane("T-5"), workspaces(world)) == ("ready", ["T-5"])
 
 
 def test_a_squash_names_its_ticket_and_decision_and_lands_once_through_a_crash(world):
@@ -67,8 +44,8 @@ def test_a_squash_names_its_ticket_and_decision_and_lands_once_through_a_crash(w
 
 
 @pytest.mark.parametrize("how", ["--ff-only", "--no-ff", "--squash"])
+@after_a_build
 def test_a_merge_made_by_hand_is_noticed_and_can_be_reverted(world, how):
-    world.build()
     git(world.product, "merge", "-q", how, "shiftline/T-1")
     git(world.product, "commit", "-qm", "More", "--allow-empty")
     commit(world.product, {"later": ""})
@@ -79,8 +56,8 @@ def test_a_merge_made_by_hand_is_noticed_and_can_be_reverted(world, how):
     assert {"later", "T-1.txt"} & set(git(world.product, "ls-files").split()) == {"later"}
 
 
+@after_a_proven_build
 def test_the_operators_commits_on_a_taken_branch_are_checked_and_make_a_new_request(world, model):
-    world.build(*proven())
     assert "switch shiftline/T-1" in world.cli("take", "T-1")
     commit_on_branch(world, {"calc.sh": "add() { echo 0; }\n"})
     world.line.tick()
@@ -90,8 +67,8 @@ def test_the_operators_commits_on_a_taken_branch_are_checked_and_make_a_new_requ
     world.line.tick()
     (again,) = world.line.inbox()
     assert (again.asks.kind, again.asks.commit, world.line.request("R-1").outcome) == ("merge", mended, "void")
-    assert [run.agent for run in world.line.runs()] == ["developer", "reviewer", "reviewer"]
-    world.line.approve(again.id)
+    assert [run.agent for run in world.line.runs()] == ["developer", "tester", "reviewer", "reviewer"]
+    world.approve(again.id)
     assert "expr" in (world.product / "calc.sh").read_text()
 
 
@@ -106,8 +83,9 @@ def test_taking_a_blocked_ticket_hands_over_its_unfinished_work(world):
     assert [request.asks.commit for request in world.line.inbox()] == [finished]
 
 
+@after_a_build
 def test_revert_is_one_command_and_is_refused_where_the_base_needs_the_change(world):
-    world.line.approve(world.build().id)
+    world.approve("R-1")
     needs = commit(world.product, {"tests/test_needs.sh": "test -f T-1.txt\n"})
     assert "without the change, check `tests` failed" in world.cli("revert", "T-1", code=1)
     assert git(world.product, "rev-parse", "main") == needs
@@ -119,12 +97,13 @@ def test_revert_is_one_command_and_is_refused_where_the_base_needs_the_change(wo
         world.line.revert("T-1")
     world.line.move("T-1", "ready")
     world.line.tick()
-    world.line.approve(world.line.inbox()[0].id)
+    world.approve(world.line.inbox()[0].id)
     assert ((world.product / "T-1.txt").exists(), len(world.events(Merged))) == (True, 2)
 
 
+@after_a_build
 def test_a_branch_is_deleted_only_by_approval_and_only_as_it_was_shown(world):
-    world.line.approve(world.build().id)
+    world.approve("R-1")
     world.build()
     assert "needs its branch" in world.cli("prune", "T-2", code=1)
     world.line.move("T-2", "dropped")
@@ -133,5 +112,5 @@ def test_a_branch_is_deleted_only_by_approval_and_only_as_it_was_shown(world):
     assert "NOT MERGED" in both.asks.detail
     assert len(git(world.product, "branch", "--list", "shiftline/*").split()) == 2
     commit_on_branch(world, {"more": ""})
-    assert "Deleted 1 of 2. shiftline/T-1 is kept" in world.line.approve(both.id)
+    assert "Deleted 1 of 2. shiftline/T-1 is kept" in world.approve(both.id)
     assert (git(world.product, "branch", "--list", "shiftline/*").split(), workspaces(world)) == (["shiftline/T-1"], [])

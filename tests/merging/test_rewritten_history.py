@@ -3,6 +3,7 @@
 import pytest
 
 from shiftline.errors import ShiftlineError
+from starts import starts_with
 from world import SUBMIT, commit, git, proven, put, ticket_of
 
 
@@ -10,7 +11,7 @@ def on_main(world):
     return set(git(world.product, "ls-tree", "--name-only", "main").split())
 
 
-def merge_tickets(world, count):
+def merge_tickets(world, count=1):
     world.model.developer = lambda asked: proven(ticket_of(asked))
     for _ in range(count):
         world.settle(world.build().id)
@@ -56,12 +57,13 @@ def test_merges_that_a_reset_drops_make_one_request_and_can_be_offered_again(wor
     assert [card.lane for card in world.line.tickets()] == ["blocked", "blocked", "ready"]
     world.settle(request.id)
     world.line.tick()
-    assert sorted(request.ticket for request in world.line.inbox()) == ["T-1", "T-2"]
-    assert len(model.to("developer")) == calls and not on_main(world) & {"T-1.txt", "T-2.txt"}
+    assert sorted(request.ticket for request in world.line.inbox()) == ["T-1", "T-2", "T-3"]
+    assert {ticket_of(asked) for asked in model.to("developer")[calls:]} == {"T-3"}
+    assert not on_main(world) & {"T-1.txt", "T-2.txt"}
 
 
+@starts_with(merge_tickets)
 def test_undoing_the_reset_withdraws_the_request(world):
-    merge_tickets(world, 1)
     tip = git(world.product, "rev-parse", "HEAD")
     git(world.product, "reset", "--hard", "HEAD^")
     world.line.tick()
@@ -73,7 +75,7 @@ def test_undoing_the_reset_withdraws_the_request(world):
 
 def test_a_merge_that_survives_a_rebase_is_not_lost_and_its_revert_brings_nothing_back(world):
     private = commit(world.product, {"private.txt": "customers\n"})
-    merge_tickets(world, 1)
+    merge_tickets(world)
     git(world.product, "rebase", "--onto", f"{private}^", private)
     world.line.tick()
     assert (world.lane(), world.line.inbox()) == ("done", [])
@@ -81,8 +83,8 @@ def test_a_merge_that_survives_a_rebase_is_not_lost_and_its_revert_brings_nothin
     assert not on_main(world) & {"private.txt", "T-1.txt"}
 
 
+@starts_with(merge_tickets)
 def test_a_ticket_is_held_while_the_one_that_it_comes_after_is_reverted(world):
-    merge_tickets(world, 1)
     second = world.build(after=["T-1"])
     world.settle(world.line.merges.ask_to_revert("T-1"))
     assert "T-2 comes after T-1, which is in backlog" in world.line.request(second.id).result
@@ -108,8 +110,8 @@ def test_a_vault_that_is_reset_makes_one_request_and_builds_nothing_again(world,
     assert ([card.lane for card in world.line.tickets()], len(model.asked)) == (["done", "done"], calls)
 
 
+@starts_with(merge_tickets)
 def test_a_merged_ticket_that_is_edited_and_moved_is_built_again(world, model):
-    merge_tickets(world, 1)
     model.developer = [put("more.txt", "more\n"), SUBMIT]
     world.edit("T-1", "title: Make it", "title: Make more")
     world.edit("T-1", "lane: done", "lane: ready")

@@ -2,14 +2,14 @@ import pytest
 
 from shiftline.config import Rule
 from shiftline.policy.rules import obstacles_in_change
-from world import SUBMIT, WRITE, git, proven, put, ticket_of
+from world import SUBMIT, WRITE, git, independent_test, proven, put, ticket_of
 
 EVERYTHING = {"name": "all", "paths": ["**"]}
 
 
 @pytest.fixture(autouse=True)
-def examined(world, model):
-    world.configure(evidence={"seconds": 60})
+def tested(model):
+    model.tester = independent_test()
     model.developer = lambda asked: proven(ticket_of(asked))
 
 
@@ -27,12 +27,12 @@ def test_a_rule_merges_a_clean_change_names_itself_and_is_suspended_by_a_revert(
     assert "is suspended" in world.line.revert("T-1")
     build(world)
     assert world.lane("T-2") == "review"
-    (replay,) = world.cli("policy", "--json")
+    (replay,) = world.view("policy", "--json")
     assert (replay["state"], replay["merged"], replay["reverted"]) == ("suspended", 1, ["R-1"])
-    world.cli("policy", "--resume")
+    world.view("policy", "--resume")
     world.line.tick()
     assert world.lane("T-2") == "done"
-    report = world.cli("report", "--json")
+    report = world.view("report", "--json")
     assert (report["by_rule"], report["by_hand"], report["revert_rate"], report["rules"]) == (2, 0, 0.5, {"all": 2})
 
 
@@ -61,25 +61,25 @@ def test_paths_size_and_labels_each_bound_a_rule_and_policy_replays_one_without_
     assert why(paths=["*.txt", "tests/"], max_lines=2, labels=["docs", "chore"]) is None
     assert why(paths=["*.txt"]) == why(paths=["**", "!tests/**"]) == "it touches other paths"
     assert (why(max_lines=1), why(labels=["docs"])) == ("it changes over 1 lines", "its ticket lacks the label")
-    world.line.reject(request.id, "Not like that.")
+    world.reject(request.id, "Not like that.")
     world.model.developer = [put("T-1.txt", "made well\n"), SUBMIT]
-    assert "R-1 T-1 Make it" in world.cli("policy", "--paths", "**")
-    assert world.cli("policy", "--max-lines", "1", "--json")[0]["would_merge"] == []
+    assert "R-1 T-1 Make it" in world.view("policy", "--paths", "**")
+    assert world.view("policy", "--max-lines", "1", "--json")[0]["would_merge"] == []
     world.configure(auto_merge=[EVERYTHING])
     world.line.tick()
     assert "you have had a hand in it" in world.line.merges.left_to_you(world.line.inbox()[0])
-    assert world.cli("policy", "--json")[0]["would_merge"] == ["R-1"]
+    assert world.view("policy", "--json")[0]["would_merge"] == ["R-1"]
     world.settle("R-2")
-    assert world.cli("policy", "--json")[0]["would_merge"] == ["R-1"]
+    assert world.view("policy", "--json")[0]["would_merge"] == ["R-1"]
 
 
 def test_policy_leaves_out_a_request_that_a_rule_leaves_for_a_comment(world):
     build(world)
-    assert world.cli("policy", "--paths", "**", "--json")[0]["would_merge"] == ["R-1"]
+    assert world.view("policy", "--paths", "**", "--json")[0]["would_merge"] == ["R-1"]
     world.cli("comment", "R-1", "T-1.txt:1", "Why?")
     world.configure(auto_merge=[EVERYTHING])
     world.line.tick()
-    assert (world.lane(), world.cli("policy", "--json")[0]["would_merge"]) == ("review", [])
+    assert (world.lane(), world.view("policy", "--json")[0]["would_merge"]) == ("review", [])
 
 
 @pytest.mark.parametrize(
@@ -89,15 +89,17 @@ def test_policy_leaves_out_a_request_that_a_rule_leaves_for_a_comment(world):
         ("perl -0ne 'exit !/sub/' calc.sh", "nothing shows that its code ran"),
     ],
 )
-def test_a_rule_needs_a_test_for_code_that_cannot_be_traced(world, check, reason):
+def test_without_a_tester_a_rule_needs_a_test_for_code_that_cannot_be_traced(world, check, reason):
+    world.remove_tester()
     world.configure(auto_merge=[EVERYTHING])
     code = put("calc.sh", "add() { echo $(($1 + $2)); }\nsub() { echo 0; }\n")
     request = world.build(code, SUBMIT, body=f"## Criteria\n\n- It subtracts `{check}`")
     assert world.line.merges.left_to_you(request).endswith(reason)
-    assert "a test fails before" not in world.cli("show", request.id)
+    assert "a test fails before" not in world.view("show", request.id)
 
 
-def test_a_search_proves_prose_for_a_rule_and_nothing_else(world):
+def test_without_a_tester_a_search_proves_prose_for_a_rule_and_nothing_else(world):
+    world.remove_tester()
     world.configure(auto_merge=[EVERYTHING])
     request = world.build(WRITE, SUBMIT, body="## Criteria\n\n- It is there `cd . && grep -q made T-1.txt`")
     assert world.line.merges.left_to_you(request).endswith("only a search of its text proves it")

@@ -7,14 +7,10 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.develop import Work
 from shiftline.journal.results.preview import Previewed
-from world import SUBMIT, commit, git, proven, put, run, ticket_of
+from starts import starts_with
+from world import SUBMIT, commit, git, independent_test, proven, put, run, ticket_of
 
 STYLES = pytest.mark.parametrize("style", ["merge", "squash"])
-
-
-@pytest.fixture(autouse=True)
-def stacking(world):
-    world.configure(clock={"stack": 4})
 
 
 def chain(world, count, work=None):
@@ -27,6 +23,18 @@ def chain(world, count, work=None):
     for number in range(1, count + 1):
         world.line.add(f"Step {number}", lane="ready", after=[f"T-{number - 1}"] if number > 1 else [])
     world.line.tick()
+
+
+def two_steps(world):
+    chain(world, 2)
+
+
+def three_steps(world):
+    chain(world, 3)
+
+
+def a_draft_that_the_second_step_removes(world):
+    chain(world, 2, {"T-1": [put("draft.txt", "draft\n")], "T-2": [run("rm draft.txt")]})
 
 
 def request_of(world, ticket):
@@ -45,22 +53,14 @@ def asked_about(world, after):
     return {ticket_of(asked) for asked in world.model.asked[after:]}
 
 
-def test_a_lock_file_is_folded_in_the_diff_of_a_whole_stack(world):
-    chain(world, 2, {"T-1": [put("go.sum", "a sum\n")]})
-    passages = world.line.merges.stack_reading(request_of(world, "T-2")).passages
-    assert [(passage.file.path, passage.folded) for passage in passages] == [
-        ("T-1.txt", False),
-        ("T-2.txt", False),
-        ("go.sum", True),
-    ]
-
-
-def test_a_new_file_with_a_generated_name_comes_first_in_the_diff_of_a_whole_stack_too(world):
-    chain(world, 2, {"T-1": [put("sub.generated.sh", "true\n")]})
-    for reading in (
-        world.line.merges.reading(request_of(world, "T-1")),
-        world.line.merges.stack_reading(request_of(world, "T-2")),
-    ):
+def test_in_a_whole_stacks_diff_a_lock_file_is_folded_and_a_new_file_with_a_generated_name_comes_first(world):
+    files = {"go.sum": "a sum\n", "sub.generated.sh": "true\n", "tests/test_sub.sh": "sh sub.generated.sh\n"}
+    chain(world, 2, {"T-1": [put(*file) for file in files.items()]})
+    whole = world.line.merges.stack_reading(request_of(world, "T-2"))
+    assert {passage.file.path for passage in whole.passages} == {*files, "T-1.txt", "T-2.txt"}
+    assert [passage.file.path for passage in whole.passages if passage.folded] == ["sub.generated.sh", "go.sum"]
+    assert whole.passages[-1].file.path == "go.sum"
+    for reading in (world.line.merges.reading(request_of(world, "T-1")), whole):
         (passage,) = (one for one in reading.passages if one.file.path == "sub.generated.sh")
         assert (passage.group, passage.notes) == ("first", ("a new file, which only its name marks as generated",))
 
@@ -69,14 +69,14 @@ def test_a_new_file_with_a_generated_name_comes_first_in_the_diff_of_a_whole_sta
 def test_a_chain_is_built_in_one_wake_up_and_lands_in_order_on_one_approval(world, style):
     world.configure(product={"merge": style}, clock={"max_waiting": 1})
     chain(world, 3, {"T-1": [put("draft.txt", "for now\n")], "T-2": [run("rm draft.txt")]})
-    requests = world.cli("inbox", "--json")
+    requests = world.view("inbox", "--json")
     assert [(request["ticket"], request["stacked_on"]) for request in requests] == [
         ("T-1", None),
         ("T-2", "T-1"),
         ("T-3", "T-2"),
     ]
     assert [file["path"] for file in requests[2]["evidence"]["files"]] == ["T-3.txt"]
-    whole = world.cli("show", "R-3", "--stack", "--json")["diff"]
+    whole = world.view("show", "R-3", "--stack", "--json")["diff"]
     assert "T-1.txt" in whole and "T-3.txt" in whole and "draft.txt" not in whole
     assert "built on T-2, which is not merged" in world.cli("approve", "R-3", code=1)
     calls = len(world.model.asked)
@@ -88,9 +88,9 @@ def test_a_chain_is_built_in_one_wake_up_and_lands_in_order_on_one_approval(worl
 
 
 @STYLES
+@starts_with(three_steps)
 def test_a_childs_request_stands_after_its_parent_merges_and_is_checked_again_unless_its_tree_is_the_same(world, style):
     world.configure(product={"merge": style})
-    chain(world, 3)
     world.settle("R-1")
     world.line.tick()
     assert [(request.id, request.stacked_on) for request in world.line.inbox()] == [("R-2", None), ("R-3", "T-2")]
@@ -103,8 +103,8 @@ def test_a_childs_request_stands_after_its_parent_merges_and_is_checked_again_un
 
 
 @pytest.mark.parametrize("noticed_by", ["a wake-up", "the lower step's approval"])
+@starts_with(a_draft_that_the_second_step_removes)
 def test_the_top_branch_squashed_by_hand_finishes_the_steps_beneath_it(world, noticed_by):
-    chain(world, 2, {"T-1": [put("draft.txt", "draft\n")], "T-2": [run("rm draft.txt")]})
     lower = request_of(world, "T-1")
     git(world.product, "merge", "-q", "--squash", "shiftline/T-2")
     git(world.product, "commit", "-qm", "The whole feature")
@@ -117,8 +117,8 @@ def test_the_top_branch_squashed_by_hand_finishes_the_steps_beneath_it(world, no
     assert git(world.product, "rev-parse", "main") == squashed
 
 
+@starts_with(a_draft_that_the_second_step_removes)
 def test_a_squashed_top_branch_that_has_no_request_finishes_the_step_beneath_it(world):
-    chain(world, 2, {"T-1": [put("draft.txt", "draft\n")], "T-2": [run("rm draft.txt")]})
     world.line.move("T-2", "backlog")
     git(world.product, "merge", "-q", "--squash", "shiftline/T-2")
     git(world.product, "commit", "-qm", "The whole feature")
@@ -126,8 +126,8 @@ def test_a_squashed_top_branch_that_has_no_request_finishes_the_step_beneath_it(
     assert (world.lane(), on_main(world)) == ("done", ["T-1.txt", "T-2.txt"])
 
 
+@starts_with(two_steps)
 def test_a_parent_that_is_squashed_by_hand_leaves_none_of_its_commits_to_a_child(world):
-    chain(world, 2)
     git(world.product, "merge", "--squash", "shiftline/T-1")
     git(world.product, "commit", "-qm", "Squashed")
     world.line.tick()
@@ -135,13 +135,13 @@ def test_a_parent_that_is_squashed_by_hand_leaves_none_of_its_commits_to_a_child
     assert world.line.request("R-1").asks.commit not in git(world.product, "rev-list", "main")
 
 
+@starts_with(three_steps)
 def test_children_wait_for_a_rejected_parent_and_are_then_carried_over_with_no_model_call(world):
-    chain(world, 3)
     world.line.pause()
     world.settle("R-1", "rejected", "Louder.")
     assert "T-1, which is in ready" in world.line.request("R-2").result
     with pytest.raises(ShiftlineError, match="T-1, which is in ready"):
-        world.line.approve("R-2")
+        world.approve("R-2")
     calls = len(world.model.asked)
     world.model.developer = [put("T-1.txt", "MADE\n"), SUBMIT]
     world.line.resume()
@@ -178,8 +178,8 @@ def test_a_child_that_fails_on_its_reworked_parent_goes_to_its_developer(world, 
 
 
 @pytest.mark.parametrize("fate", ["dropped", "reverted"])
+@starts_with(three_steps)
 def test_a_parent_that_is_gone_makes_one_request_and_none_of_its_work_lands(world, fate):
-    chain(world, 3)
     if fate == "dropped":
         world.line.move("T-1", "dropped")
     else:
@@ -195,11 +195,11 @@ def test_a_parent_that_is_gone_makes_one_request_and_none_of_its_work_lands(worl
     assert (on_main(world), len(world.model.asked)) == (["T-2.txt", "T-3.txt"], calls)
 
 
+@starts_with(two_steps)
 def test_taking_the_parent_out_of_after_does_not_smuggle_it_in(world):
-    chain(world, 2)
     world.edit("T-2", "after: [T-1]\n", "")
     with pytest.raises(ShiftlineError, match="built on T-1"):
-        world.line.approve("R-2")
+        world.approve("R-2")
     world.line.tick()
     world.settle(request_of(world, "T-2").id)
     assert (lanes(world), on_main(world)) == (["review", "done"], ["T-2.txt"])
@@ -207,7 +207,8 @@ def test_taking_the_parent_out_of_after_does_not_smuggle_it_in(world):
 
 
 def test_a_rule_merges_a_child_only_after_its_parent(world, model):
-    world.configure(auto_merge=[{"name": "second", "paths": ["T-2.txt", "tests/**"]}], evidence={"seconds": 60})
+    world.configure(auto_merge=[{"name": "second", "paths": ["T-2.txt", "tests/**"]}])
+    model.tester = independent_test()
     model.developer = lambda asked: proven(ticket_of(asked))
     world.line.add("First", lane="ready")
     world.line.add("Second", lane="ready", after=["T-1"])
@@ -260,16 +261,16 @@ def test_what_remains_of_a_ticket_is_stacked_on_it_and_sees_the_original_request
     assert "The client wants both halves." in model.to("planner")[0].goal
 
 
+@starts_with(two_steps)
 def test_a_child_does_not_land_on_a_parent_that_was_reverted_with_git(world):
-    chain(world, 2)
     world.settle("R-1")
     git(world.product, "revert", "--no-edit", "-m", "1", "HEAD")
     world.settle("R-2")
     assert (on_main(world), world.lane("T-1")) == ([], "backlog")
 
 
+@starts_with(two_steps)
 def test_turning_stacks_off_leaves_a_child_waiting_for_its_parent_at_no_cost(world, model):
-    chain(world, 2)
     world.configure(clock={"stack": 0})
     model.developer = [put("T-1.txt", "MADE\n"), SUBMIT]
     calls = len(model.asked)
@@ -281,8 +282,8 @@ def test_turning_stacks_off_leaves_a_child_waiting_for_its_parent_at_no_cost(wor
     assert (lanes(world), asked_about(world, calls)) == (["done", "review"], {"T-1"})
 
 
+@starts_with(two_steps)
 def test_a_child_that_is_held_back_with_its_reworked_parent_is_not_taken_for_the_operators_work(world, model):
-    chain(world, 2)
     model.developer = [put(".github/workflows/ci.yml", "on: push\n"), SUBMIT]
     world.settle("R-1", "rejected", "Add CI.")
     world.line.tick()
@@ -311,8 +312,8 @@ def test_each_step_keeps_the_packages_that_were_approved_for_it_and_for_its_pare
     assert git(world.product, "show", "main:requirements.txt").split() == ["six", "for-T-1", "for-T-2"]
 
 
+@starts_with(two_steps)
 def test_a_child_waits_for_an_edited_parent_and_is_then_carried_over_with_no_model_call(world):
-    chain(world, 2)
     calls = len(world.model.asked)
     world.model.developer = [put("T-1.txt", "made again\n"), SUBMIT]
     world.edit("T-1", "title: Step 1", "title: Another first step")

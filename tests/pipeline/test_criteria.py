@@ -7,7 +7,7 @@ from shiftline.errors import ShiftlineError
 from shiftline.journal.results.settle_disputes import SettledCriteria
 from shiftline.policy.rules import obstacles_in_change
 from shiftline.shell.exit_status import can_fail
-from world import SUBMIT, WRITE, proven, run, spec
+from world import SUBMIT, WRITE, independent_test, proven, run, spec
 
 BROKEN = "grep --no-such-option made T-1.txt"
 SOUND = "grep made T-1.txt"
@@ -95,7 +95,8 @@ def test_a_command_that_can_fail_is_not_taken_for_one_that_cannot(script):
 
 
 def test_plainly_sound_criteria_cost_no_extra_turn_and_one_without_a_command_needs_eyes(world):
-    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
+    world.model.tester = independent_test()
     checks = ['. ./calc.sh; [ "$(echo $(add 2 3))" = 5 ]', SOUND, "sh tests/test_T-1.sh"]
     criteria = [{"text": "It works", "check": check} for check in checks] + [{"text": "It reads `well`"}]
     world.model.planner = [call("submit_spec", spec="Make it.", criteria=criteria, files=FILES)]
@@ -103,7 +104,7 @@ def test_plainly_sound_criteria_cost_no_extra_turn_and_one_without_a_command_nee
     request = from_idea(world)
     assert len(world.model.to("planner")) == 1
     assert (world.lane(), request.asks.flags) == ("review", [])
-    shown = world.cli("show", request.id)
+    shown = world.view("show", request.id)
     assert "It reads 'well' (needs your eyes)" in shown
     assert (
         next(obstacles_in_change(world.line.config().auto_merge[0], request.merge), None)
@@ -138,20 +139,21 @@ def test_criteria_are_tried_in_a_fresh_tree_and_confirmed_by_repeating_them(worl
 
 
 def test_a_disputed_criterion_goes_back_to_the_planner_and_the_work_is_kept(world):
-    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
+    world.model.tester = independent_test()
     widened = spec(SOUND, ["**"], "Anything goes.")
     world.model.planner = lambda asked: widened if "<disputed>" in asked.goal else spec(BROKEN, FILES)
     world.model.developer = [proven()[0], disputing("make"), disputing(BROKEN)]
     request = from_idea(world)
     assert "`make` is not a criterion" in world.model.results()[-1]
-    assert agents(world) == ["planner", "developer", "planner", "reviewer"]
+    assert agents(world) == ["planner", "developer", "tester", "planner", "reviewer"]
     told = world.model.to("planner")[-1].goal.partition("<disputed>")[2]
     assert "No file passes that." in told and "[exit 2]" in told
     ticket = world.line.ticket("T-1")
     assert [criterion.check for criterion in ticket.criteria] == [SOUND]
     assert (ticket.spec, ticket.card.files) == ("Make the file.", tuple(FILES))
     assert (world.lane(), request.asks.flags) == ("review", ["criterion-changed"])
-    shown = world.cli("show", request.id)
+    shown = world.view("show", request.id)
     assert "by the planner, after a dispute" in shown and BROKEN in shown and "No file passes that." in shown
     assert world.settle(request.id).outcome == "done"
 
@@ -161,12 +163,12 @@ def test_a_dispute_that_the_planner_will_not_yield_on_ends_with_the_operator(wor
     world.model.planner = lambda asked: kept if "<disputed>" in asked.goal else spec(BROKEN)
     world.model.developer = [WRITE, disputing(BROKEN)]
     request = from_idea(world)
-    assert agents(world) == ["planner", "developer"] * 3
+    assert agents(world) == ["planner", "developer", "tester", *["planner", "developer"] * 2]
     assert "It is right." in world.model.to("developer")[-1].goal
     assert request.asks.title == "The developer and the planner cannot agree on a criterion."
     world.settle(request.id)
     world.line.tick()
-    assert agents(world)[6:] == ["reviewer"]
+    assert agents(world)[7:] == ["reviewer"]
     assert len(world.line.inbox()[0].merge.evidence.result(SettledCriteria).unchecked) == 1
 
 
@@ -180,9 +182,9 @@ def test_only_the_operator_changes_their_own_criterion_even_if_the_planner_repea
         world.settle(request.id, "answered", "Just drop it")
     world.settle(request.id, "answered", f"`{SOUND}`")
     world.line.tick()
-    assert agents(world) == ["planner", "developer", "reviewer"]
+    assert agents(world) == ["planner", "developer", "tester", "reviewer"]
     assert list(map(str, world.line.ticket("T-1").criteria)) == [f"It is there `{SOUND}`"]
-    assert world.line.inbox()[0].asks.flags == ["criterion-changed"]
+    assert world.line.inbox()[0].asks.flags == ["untested", "criterion-changed"]
 
 
 def test_a_criterion_that_the_operator_keeps_is_not_asked_about_again(world):

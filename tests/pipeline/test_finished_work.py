@@ -2,6 +2,8 @@
 
 import pytest
 
+from starts import after_a_build
+
 
 def add_note(world):
     path = world.vault / "tickets/T-1.md"
@@ -23,8 +25,8 @@ def test_a_note_on_a_ticket_in_review_is_asked_about_and_the_change_can_be_kept_
     assert world.settle(again.id).outcome == "done"
 
 
+@after_a_build
 def test_a_note_that_needs_work_goes_to_the_developer(world, model):
-    world.build()
     add_note(world)
     world.line.tick()
     world.settle(world.line.inbox()[0].id, "rejected", "It needs that too.")
@@ -33,8 +35,9 @@ def test_a_note_that_needs_work_goes_to_the_developer(world, model):
 
 
 @pytest.mark.parametrize(("lanes", "is_reused"), [("backlog review", True), ("dropped ready", True), ("ready", False)])
+@after_a_build
 def test_a_ticket_that_is_moved_out_of_review_and_back_keeps_its_change(world, model, lanes, is_reused):
-    first = world.build()
+    first = world.line.request("R-1")
     calls = len(model.asked)
     for lane in lanes.split():
         world.line.move("T-1", lane)

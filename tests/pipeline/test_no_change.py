@@ -13,14 +13,14 @@ def test_approving_an_answer_closes_the_ticket_and_frees_those_after_it(world):
     world.line.add("Can it add?")
     world.line.add("Next", after=["T-1"])
     world.line.tick()
-    shown = world.cli("show", "R-1", "--json")
+    shown = world.view("show", "R-1", "--json")
     assert shown["kind"] == "no-change" and "`add` in calc.sh does that." in shown["detail"]
     assert world.settle("R-1").result == "T-1 is done, with no change."
     world.line.tick()
     assert (world.lane(), world.lane("T-2")) == ("done", "review")
     assert [request.id for request in world.line.inbox()] == ["R-2"]
     assert git(world.product, "rev-list", "--count", "main") == "1"
-    assert world.cli("report", "--json")["merges"] == 0
+    assert world.view("report", "--json")["merges"] == 0
     with pytest.raises(ShiftlineError, match="has not been merged"):
         world.line.revert("T-1")
 
@@ -34,7 +34,7 @@ def test_rejecting_an_answer_continues_the_run_with_the_reason(world):
     world.settle(request.id, "rejected", "It fails on negative numbers.")
     world.line.tick()
     assert "It fails on negative numbers." in world.model.results()[0]
-    assert ([run.agent for run in world.line.runs()], world.lane()) == (["developer", "reviewer"], "review")
+    assert ([run.agent for run in world.line.runs()], world.lane()) == (["developer", "tester", "reviewer"], "review")
 
 
 def test_an_answer_does_not_close_a_ticket_that_was_edited_since(world):

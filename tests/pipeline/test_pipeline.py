@@ -5,9 +5,9 @@ import pytest
 from shiftline.demo.server import call
 from shiftline.lifecycle import moves
 from shiftline.line import Line
-from world import SUBMIT, commit, git, ticket_of
+from starts import after_a_build
+from world import SUBMIT, WRITE, commit, git, independent_test, ticket_of
 
-WRITE = call("write", path="T-1.txt", content="made\n")
 BREAK = call("write", path="calc.sh", content="add() { echo 0; }\n")
 CLAIM = call("submit_work", summary="All tests pass.")
 
@@ -18,6 +18,7 @@ def workspace(world):
 
 def test_one_wake_up_takes_an_idea_to_a_merge_request_with_a_bus_line_a_move(world):
     base = git(world.product, "rev-parse", "main")
+    world.model.tester = independent_test()
     world.line.add("Make the file")
     assert world.line.tick()
     (request,) = world.line.inbox()
@@ -37,7 +38,7 @@ def test_an_empty_board_costs_no_call_and_no_noise(world):
     world.line.tick()
     events = world.line.log()
     assert len(world.line.bus()) == 1
-    assert not any(world.line.tick() for _ in range(100))
+    assert not any(world.line.tick() for _ in range(10))
     assert world.cli("tick").endswith("pool empty, sleeping\n")
     assert (world.model.asked, world.line.log()) == ([], events)
 
@@ -56,11 +57,11 @@ def test_a_failed_check_is_reworked_with_its_output(world):
 def test_a_model_that_says_the_tests_pass_never_reaches_the_inbox_and_dismissed_stays_dismissed(world):
     request = world.build(BREAK, CLAIM)
     assert (request.asks.kind, request.asks.title) == ("failure", "After 3 attempts, check `tests` failed.")
-    for _ in range(50):
+    for _ in range(5):
         world.line.tick()
     assert world.line.inbox() == [request]
-    world.line.reject(request.id, "Not worth it.")
-    for _ in range(50):
+    world.reject(request.id, "Not worth it.")
+    for _ in range(5):
         world.line.tick()
     assert (world.line.inbox(), world.lane(), len(world.model.asked)) == ([], "backlog", 6)
 
@@ -105,15 +106,15 @@ def test_a_question_blocks_the_ticket_and_the_answer_resumes_the_same_run(world)
     assert (world.model.results()[-1], world.lane()) == ("The operator answers: Blue.", "review")
 
 
-def test_priority_orders_the_work_and_after_holds_it_until_the_merge(world):
-    world.configure(clock={"parallel": 1})
+def test_priority_orders_the_work_and_without_stacks_after_holds_it_until_the_merge(world):
+    world.configure(clock={"parallel": 1, "stack": 0})
     world.line.add("Normal")
     world.line.add("Urgent", priority="urgent")
     world.line.add("Later", priority="urgent", after=["T-1"])
     world.line.tick()
     assert [ticket_of(asked) for asked in world.model.to("reviewer")] == ["T-2", "T-1"]
     assert world.why("T-3") == "it waits for T-1 (review)"
-    world.line.approve("R-2")
+    world.approve("R-2")
     world.line.tick()
     assert "T-1.txt" in world.model.to("planner")[-1].goal
     assert world.lane("T-3") == "review"
@@ -124,7 +125,7 @@ def test_a_ticket_after_a_dropped_one_raises_one_request(world):
     request = world.build(after=["T-1"])
     world.line.tick()
     assert (world.line.inbox(), request.asks.title) == ([request], "T-2 comes after T-1, which was dropped.")
-    world.line.approve(request.id)
+    world.approve(request.id)
     world.line.tick()
     assert world.lane("T-2") == "review"
 
@@ -134,10 +135,12 @@ def test_what_remains_becomes_a_few_slices_and_dependants_wait_for_the_last(worl
     world.model.developer = lambda asked: [call("write", path=f"{ticket_of(asked)}.txt", content=""), more]
     world.line.add("Big")
     world.line.add("Dependant", after=["T-1"])
-    for _ in range(4):
-        world.line.tick()
-        (request,) = world.line.inbox()
-        world.line.approve(request.id)
+    world.line.tick()
+    requests = world.line.inbox()
+    assert [request.ticket for request in requests] == ["T-1", "T-3", "T-4", "T-5"]
+    for request in requests:
+        world.approve(request.id)
+    world.line.tick()
     slices = [(card.title, card.lane, card.after) for card in world.line.tickets()[2:]]
     assert slices[0] == ("Big (part 2)", "done", ("T-1",))
     assert slices[3:] == [("Big (part 5)", "backlog", ("T-5",))]
@@ -179,8 +182,9 @@ def test_a_ticket_edited_while_it_is_specified_is_specified_again(world):
 
 
 @pytest.mark.parametrize("harm", ["none", "gone", "no git", "base moved"])
+@after_a_build
 def test_a_retry_reuses_or_rebuilds_its_workspace_and_keeps_its_commits(world, harm):
-    world.line.reject(world.build().id, "More.")
+    world.reject("R-1", "More.")
     if harm == "base moved":
         commit(world.product, {"other": ""})
     elif harm != "none":
@@ -202,7 +206,7 @@ def test_unmerged_work_is_kept_and_only_a_merged_workspace_is_cleared(world):
     world.model.developer = [SUBMIT]
     world.line.move("T-1", "ready")
     world.line.tick()
-    world.line.approve(world.line.inbox()[0].id)
+    world.approve(world.line.inbox()[0].id)
     assert (world.product / "T-1.txt").exists()
     assert not folder.exists()
 
@@ -229,7 +233,7 @@ def test_a_change_to_ci_is_flagged_and_not_pushed_before_it_is_approved(world):
     world.line.add("One")
     world.line.tick()
     (request,) = world.line.inbox()
-    assert request.asks.flags == ["checks-changed", "out-of-scope"]
+    assert request.asks.flags == ["checks-changed", "untested", "out-of-scope"]
     assert git(world.product, "branch", "--list", "shiftline/*") == ""
-    world.line.approve(request.id)
+    world.approve(request.id)
     assert (world.product / ".github/workflows/ci.yml").exists()

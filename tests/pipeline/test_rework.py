@@ -8,6 +8,8 @@ def block(asked, tag):
 
 
 def test_what_remains_and_every_caveat_survive_rework_until_they_are_replaced(world):
+    # With stacks, the ticket for what remains is built at once, and only one that has not begun is replaced.
+    world.configure(clock={"stack": 0})
     first = call("submit_work", summary="Adds the file. It is not translated.", remaining="The second page.")
     breaks = [put("calc.sh", "add() { echo 0; }\n"), WRITE, first]
     fixes = [run("git checkout shiftline-base -- calc.sh"), call("submit_work", summary="Restores add.")]
@@ -34,8 +36,9 @@ def test_what_remains_and_every_caveat_survive_rework_until_they_are_replaced(wo
 
 
 def test_what_remains_survives_a_refused_hand_off(world):
-    request = world.build(call("submit_work", summary="Part.", remaining="The rest."), WRITE, SUBMIT)
-    assert request.merge.evidence.result(Work).remaining == "The rest."
+    world.model.planner = [call("ask", question="What is the rest?")]
+    world.build(call("submit_work", summary="Part.", remaining="The rest."), WRITE, SUBMIT)
+    assert world.line.request("R-1").merge.evidence.result(Work).remaining == "The rest."
 
 
 def test_rework_starts_with_the_diff_the_git_state_and_earlier_findings(world):

@@ -26,7 +26,6 @@ def idea(world, model):
 
 
 def test_one_wake_up_splits_plans_and_stacks_and_the_feature_is_done_with_its_tickets(world, model):
-    world.configure(clock={"stack": 4})
     commit(world.vault, {"decisions/D-1.md": "---\ntitle: Be open\nstatus: accepted\n---\nYes.\n"})
     world.edit("T-1", "lane: idea", "lane: idea\ndecision: D-1\nlabels: [school]\nsource: a mail")
     world.line.tick()
@@ -39,7 +38,7 @@ def test_one_wake_up_splits_plans_and_stacks_and_the_feature_is_done_with_its_ti
         assert "Teachers want to explain a mark." in goal and "T-2 (review): Store notes" in goal
     assert ["submit_split" in str(asked.body["tools"]) for asked in model.to("planner")] == [True, False, False]
     assert world.why() == "it is a feature, with 0 of its 2 tickets done, 2 in review"
-    inbox = world.cli("inbox").splitlines()
+    inbox = world.view("inbox").splitlines()
     assert [line[:5] for line in inbox[:3]] == ["T-1 N", "├ R-1", "└ R-2"]
     world.cli("approve", "R-2", "--stack")
     assert world.lane() == "done"
@@ -97,13 +96,15 @@ def test_the_features_cap_stops_its_tickets_until_it_is_raised(world, model):
         "feature",
         "T-1",
     )
-    assert "spent of its cap of" in world.cli("plan")
+    assert "spent of its cap of" in world.view("plan")
     world.configure(budget={"feature_usd": 5})
     world.line.tick()
     assert world.lane("T-2") == "review"
 
 
 def test_putting_a_feature_aside_holds_its_tickets(world):
+    world.configure(clock={"parallel": 1, "max_waiting": 1})
+    world.model.planner = splitting(call("submit_split", tickets=[PARTS[0], PARTS[1] | {"after": []}]))
     world.line.tick()
     world.line.move("T-1", "backlog")
     assert world.why("T-3") == "it is part of T-1, which is in backlog"

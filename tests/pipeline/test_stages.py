@@ -7,7 +7,7 @@ from shiftline.merging.pull_requests import _description
 from shiftline.pipeline import advance
 from shiftline.pipeline.stage import Stage
 from shiftline.rows import text_row
-from world import SUBMIT, commit, proven, put
+from world import SUBMIT, commit, independent_test, proven, put
 
 
 class NamesRead(StageFinished, name="NamesRead"):
@@ -37,6 +37,7 @@ class ReadNames(Stage):
 def test_a_new_stage_reaches_the_card_the_json_and_the_rules_of_a_process_that_lacks_its_code(world, monkeypatch):
     monkeypatch.setattr(advance, "STAGES", (*advance.STAGES, ReadNames()))
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
+    world.model.tester = independent_test("test -f draft.txt -o -f secret.txt -o -f final.txt")
     request = world.build(*proven("draft"))
     card = " ".join(world.cli("show", request.id).split())
     assert "Drafts draft.txt Flags none" in card and "leaves it to you: it adds a draft" in card
@@ -53,7 +54,8 @@ def test_coverage_that_cannot_be_measured_offline_stops_a_rule(world):
     setup = "mkdir -p .deps; cp app.py .deps/; [ $(wc -c <app.py) -lt 40 ] || { echo Could not resolve host; exit 1; }"
     commit(world.product, {"app.py": "def one():\n    return 0\n", "install.sh": setup})
     world.configure(product={"setup": "sh install.sh && mkdir -p .more"}, auto_merge=[{"name": "all", "paths": ["**"]}])
-    test = put("tests/test_one.sh", "python3 -B -c 'import app; assert app.one() == 1'\n")
+    script = "python3 -B -c 'import app; assert app.one() == 1'"
+    test, world.model.tester = put("tests/test_one.sh", script), independent_test(script)
     request = world.build(put("app.py", "def one():\n    return 1\n"), test, SUBMIT)
     assert "cannot be repeated offline" in request.merge.evidence.result(Measured).coverage.reason
     assert world.line.merges.left_to_you(request).endswith("its coverage could not be measured")

@@ -34,7 +34,7 @@ def test_a_vault_that_never_signs_uses_the_products_identity_and_neither_signs_n
     global_config("")
     world.configure(product={"sign": "never"})
     assert [state for state, _ in diagnose("commits")] == ["ok"]
-    world.line.approve(world.build().id)
+    world.approve(world.build().id)
     assert git(world.product, "log", "--format=%s, %ae, %ce, %G?", "main^..main").splitlines() == [
         "Merge T-1: Make it, me@work.example, me@work.example, N",
         "T-1: Make it, shiftline@localhost, me@work.example, N",
@@ -49,7 +49,7 @@ def test_a_product_given_by_url_gets_the_identity_that_git_includes_for_it(world
         f'[includeIf "hasconfig:remote.*.url:work://team/**"]\npath = {world.folder}/work\n'
     )
     world.configure(product={"repo": "work://team/product.git"})
-    world.line.approve(world.build().id)
+    world.approve(world.build().id)
     assert git(world.bare, "log", "-1", "--format=%ae") == "me@work.example"
 
 
@@ -63,7 +63,7 @@ def test_every_commit_that_reaches_the_product_is_signed_and_conventional(world,
     model.developer[2:] = [call("write", path="more", content=""), SUBMIT]
     world.line.tick()
     start = git(world.product, "rev-parse", "main")
-    world.line.approve(world.line.inbox()[0].id)
+    world.approve(world.line.inbox()[0].id)
     world.line.revert("T-1")
     made = git(world.product, "rev-list", "--branches", f"^{start}").split()
     git(world.product, "verify-commit", *made)
@@ -80,7 +80,7 @@ def test_a_key_that_does_not_work_makes_one_request_and_the_work_is_not_paid_for
     request = world.build(WRITE, SUBMIT)
     assert "could not be signed" in request.asks.title
     hidden.rename(key)
-    world.line.approve(request.id)
+    world.approve(request.id)
     world.line.tick()
     git(world.product, "verify-commit", "shiftline/T-1")
     assert len(model.to("developer")) == 2

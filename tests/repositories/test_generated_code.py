@@ -25,7 +25,7 @@ def assert_a_stale_client_is_red_and_a_fresh_one_merges(world):
     assert red.asks.kind == "failure" and "client/name: No such file" in red.asks.detail
     green = world.build(put("schema.txt", "name\nage\n"), SUBMIT, body="## Criteria\n- [ ] Age: `test -f client/age`")
     assert [file.path for file in green.merge.evidence.files] == ["schema.txt"]
-    world.line.approve(green.id)
+    world.approve(green.id)
     assert git(world.product, "show", "main:schema.txt") == "name\nage"
     return green
 

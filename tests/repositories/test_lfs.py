@@ -78,7 +78,7 @@ def test_agents_see_content_and_the_product_gets_pointers_and_objects(world, mod
     assert model.results()[0] == "1\told content" and "sha256" not in model.to("developer")[0].goal
     assert [text.strip() for text in model.results("reviewer")] == ["1\tnew content", "new.bin:1:new content"]
     assert "in Git LFS, 12 bytes" in model.to("reviewer")[0].goal
-    world.line.approve(merge.id)
+    world.approve(merge.id)
     assert git(world.product, "show", "main:new.bin") == pointer("new content\n").strip()
     assert (world.product / "new.bin").read_text() == "new content\n"
     assert git(world.product, "status", "--short") == ""
@@ -93,7 +93,7 @@ def test_objects_come_from_and_go_to_the_server_that_the_base_names(world, model
     redirect = put(".lfsconfig", f"[lfs]\nurl = {address}/elsewhere\n")
     merge = world.build(run("cat old.bin old.bin >new.bin"), redirect, SUBMIT)
     assert objects[oid("old\nold\n")] == b"old\nold\n"
-    world.line.approve(merge.id)
+    world.approve(merge.id)
     assert git(world.bare, "show", "main:new.bin") == pointer("old\nold\n").strip()
 
 

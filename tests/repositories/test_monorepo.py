@@ -17,7 +17,7 @@ def test_a_product_in_a_subfolder_is_shown_set_up_and_flagged_by_its_folder(worl
     goal = model.to("developer")[0].goal
     assert "the folder apps/web/" in goal and "The page" in goal and "README.md" in goal and "apps/api" not in goal
     assert "out-of-scope" not in inside.asks.flags and world.line.status().product == "web"
-    world.line.approve(inside.id)
+    world.approve(inside.id)
 
     commit(world.product, {"apps/api/package.json": '{"name": "api"}'})
     world.configure(context={"whole_tokens": 0})

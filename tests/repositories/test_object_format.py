@@ -36,7 +36,7 @@ def test_a_product_is_built_in_its_own_format_whatever_the_machines_default(
     request = world.build(*proven())
     world.line.merges.copy_into(request, world.folder / "copy")
     assert (world.folder / "copy/library/shared.txt").exists()
-    world.line.approve(request.id)
+    world.approve(request.id)
     target = world.bare if by_url else world.product
     assert git(target, "show", "main:T-1.txt") == "made"
     world.line.revert("T-1")

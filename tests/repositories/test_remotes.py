@@ -60,6 +60,6 @@ def test_plan_doctor_and_the_card_say_that_the_base_is_behind(world, diagnose):
     git(world.product, "remote", "add", "origin", "../origin")
     commit(world.folder / "origin", {"later.txt": "later\n"})
     request = world.build()
-    assert "behind origin/main" in world.cli("show", request.id)
-    assert "main is behind origin/main" in world.cli("plan")
+    assert "behind origin/main" in world.view("show", request.id)
+    assert "main is behind origin/main" in world.view("plan")
     assert [state for state, text in diagnose("upstream") if "behind origin/main" in text] == ["warning"]

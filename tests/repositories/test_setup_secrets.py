@@ -55,7 +55,7 @@ def test_a_registry_token_reaches_set_up_and_nothing_else(world, model, registry
     assert "x" * len(TOKEN) in model.results()[1]
     holders = subprocess.run(["grep", "-rlF", TOKEN, world.folder], capture_output=True, text=True).stdout.split()
     assert holders == [str(world.vault / ".shiftline/env")]
-    assert "Merged T-1" in world.line.approve(merge.id)
+    assert "Merged T-1" in world.approve(merge.id)
 
 
 def test_a_missing_secret_is_named_and_a_printed_one_is_redacted(world, model):
@@ -63,7 +63,7 @@ def test_a_missing_secret_is_named_and_a_printed_one_is_redacted(world, model):
     request = world.build()
     assert "Set-up needs $LOGIN" in request.asks.title and not model.asked
     world.keys(LOGIN="made-up-1")
-    world.line.approve(request.id)
+    world.approve(request.id)
     world.line.tick()
     assert "got [secret]" in world.line.inbox()[0].asks.detail
 
@@ -74,4 +74,4 @@ def test_a_lock_command_gets_the_secret_but_not_ci_and_may_not_write_the_secret_
     world.configure(product={"setup": "true", "setup_secrets": ["LOGIN"], "ci": True})
     ask = call("request", kind="dependency", reason="Lock.", command='test -z "$CI" && echo $LOGIN >deps.lock')
     with pytest.raises(Exception, match=r"wrote a secret to deps\.lock"):
-        world.line.approve(world.build(ask, call("ask", question="Now?")).id)
+        world.approve(world.build(ask, call("ask", question="Now?")).id)

@@ -12,7 +12,7 @@ def test_a_shallow_product_is_built_reworked_merged_and_reverted(world, model, b
     if bare:
         world.use_bare_product()
     product = world.bare if bare else world.product
-    world.configure(product={"setup": "true"}, evidence={"seconds": 60})
+    world.configure(product={"setup": "true"})
     first = world.build(*proven())
     assert first.merge.evidence.proof.proven
 
@@ -20,9 +20,9 @@ def test_a_shallow_product_is_built_reworked_merged_and_reverted(world, model, b
     if bare:
         git(world.product, "push", "-q", "origin", "main")
     model.developer = [put("T-1.txt", "again\n"), SUBMIT]
-    world.line.reject(first.id, "Again.")
+    world.reject(first.id, "Again.")
     world.line.tick()
-    world.line.approve(world.line.inbox()[0].id)
+    world.approve(world.line.inbox()[0].id)
     assert git(product, "show", "main:T-1.txt") == "again"
     world.line.revert("T-1")
     assert "T-1.txt" not in git(product, "ls-tree", "main")

@@ -49,7 +49,7 @@ def test_nested_submodules_reach_set_up_agents_and_checks(world, model, lib, san
     assert model.results()[0].strip() == "vendor/lib/inner/inner.sh:1:DEEP=yes"
     assert "vendor/lib is a submodule" in model.results()[3]
     assert [file.path for file in merge.merge.evidence.files] == ["T-1.txt"]
-    assert "Merged T-1" in world.line.approve(merge.id)
+    assert "Merged T-1" in world.approve(merge.id)
 
 
 def test_rework_follows_a_submodule_that_the_base_moved(world, model, lib):
@@ -57,9 +57,9 @@ def test_rework_follows_a_submodule_that_the_base_moved(world, model, lib):
     moved = commit(lib, {"lib.sh": "VERSION=2\n"})
     link(world.product, "vendor/lib", "../lib", moved)
     model.developer = [run("cat vendor/lib/lib.sh | tee T-1.txt"), SUBMIT]
-    world.line.reject(first.id, "Again.")
+    world.reject(first.id, "Again.")
     world.line.tick()
-    world.line.approve(world.line.inbox()[0].id)
+    world.approve(world.line.inbox()[0].id)
     assert (git(world.product, "show", "main:T-1.txt"), pinned(world)) == ("VERSION=2", moved)
 
 
@@ -70,7 +70,7 @@ def test_a_submodule_can_be_moved_only_to_a_published_commit(world, model, lib):
         run("git -C vendor/lib commit --allow-empty -m Mine"), SUBMIT, run("git -C vendor/lib checkout v2"), SUBMIT
     )
     assert "must be at a published commit" in model.results()[1] and "dependency" in merge.asks.flags
-    world.line.approve(merge.id)
+    world.approve(merge.id)
     assert pinned(world) == newer
 
 
@@ -82,10 +82,10 @@ def test_a_new_address_is_fetched_only_after_an_approval(world, model):
     request = world.build(declare, add, SUBMIT, ask, run("cat other/other.sh"), SUBMIT)
     assert "nested git repository, other" in model.results()[2] and "url = ../other" in world.line.diff(request)
     assert not list(world.folder.glob("state/*/*/submodules/*"))
-    world.line.approve(request.id)
+    world.approve(request.id)
     world.line.tick()
     assert model.results()[4].startswith("OTHER=1")
-    world.line.approve(world.line.inbox()[0].id)
+    world.approve(world.line.inbox()[0].id)
     assert pinned(world, "other") == tip
 
 
@@ -94,7 +94,7 @@ def test_the_operators_checkout_serves_a_submodule_whose_address_is_down(world, 
     shutil.rmtree(lib)
     shutil.rmtree(world.folder / "inner")
     action = world.build(call("request", kind="other", reason="Look.", command=f"{CHECK} && echo $DEEP"), STOP)
-    world.line.approve(action.id)
+    world.approve(action.id)
     world.line.tick()
     assert "yes" in world.model.results()[0]
 
@@ -103,7 +103,7 @@ def test_a_submodule_that_cannot_be_fetched_stays_empty_and_doctor_says_so(world
     link(world.product, "theme", "../gone", "1" * 40)
     ((state, text),) = diagnose("submodules")
     assert state == "warning" and text.startswith("theme stays empty")
-    assert "Merged T-1" in world.line.approve(world.build().id)
+    assert "Merged T-1" in world.approve(world.build().id)
 
 
 @pytest.mark.parametrize(

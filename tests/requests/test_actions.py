@@ -23,9 +23,9 @@ def test_an_action_is_shown_exactly_and_runs_once_on_the_host_in_a_fresh_checkou
     world.line.add("Migrate", lane="ready")
     world.build()
     assert (world.lane("T-1"), world.lane("T-2")) == ("blocked", "review")
-    shown = world.cli("show", "R-1", "--json")
+    shown = world.view("show", "R-1", "--json")
     assert (shown["kind"], shown["commit"], shown["action"]["command"]) == ("schema", base, "sh migrate.sh")
-    assert "It can be dropped again." in world.cli("show", "R-1")
+    assert "It can be dropped again." in world.view("show", "R-1")
     assert not log.exists()
     commit(world.product, {"migrate.sh": f"echo not what was shown >> {log}", "x": ""})
     assert world.line.approve("R-1") == "R-1 ran (exit 0).\n3 rows"
@@ -34,7 +34,7 @@ def test_an_action_is_shown_exactly_and_runs_once_on_the_host_in_a_fresh_checkou
     world.line.tick()
     assert log.read_text() == f"base {shown['action']['folder']} 2\n"
     assert world.model.results()[-1] == "R-1 ran (exit 0).\n3 rows"
-    assert "3 rows" in world.cli("show", "T-1")
+    assert "3 rows" in world.view("show", "T-1")
     assert world.lane() == "review"
 
 
@@ -101,9 +101,9 @@ def test_an_action_is_not_run_on_a_commit_that_has_left_the_base(world, tmp_path
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("command", ["", "ls \x1b[8m; rm x", "ls" + " " * 200 + "; rm x", "ls \u202e"])
-def test_a_command_that_could_not_be_shown_whole_is_refused(world, command):
-    world.try_tools(request(command))
+def test_a_command_that_could_not_be_shown_whole_is_refused(world):
+    commands = ["", "ls \x1b[8m; rm x", "ls" + " " * 200 + "; rm x", "ls \u202e"]
+    assert len(world.try_tools(*map(request, commands))) == len(commands)
     assert [one.asks.kind for one in world.line.inbox()] == ["question"]
 
 

@@ -14,6 +14,7 @@ from shiftline.requests import types
 from shiftline.requests.actions import Action
 from shiftline.requests.types import type_of
 from shiftline.requests.types.note_conflict import Copy
+from starts import starts_with
 from world import commit, git, proven, write
 
 VERDICTS = ("approved", "answered", "rejected")
@@ -92,7 +93,6 @@ def dropped_dependency(world):
 
 
 def broken_stack(world):
-    world.configure(clock={"stack": 1})
     world.line.add("First", lane="ready")
     world.line.add("Second", lane="ready", after=["T-1"])
     world.line.tick()
@@ -258,10 +258,16 @@ def test_every_type_has_a_case():
     }
 
 
-@pytest.mark.parametrize(("name", "verdict"), [(name, verdict) for name in CASES for verdict in CASES[name][2]])
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        pytest.param(name, verdict, marks=starts_with(make))
+        for name, (make, _, ends) in CASES.items()
+        for verdict in ends
+    ],
+)
 def test_a_verdict_does_what_the_card_says_and_any_other_is_refused(world, name, verdict):
-    make, observe, expected = CASES[name]
-    make(world)
+    _, observe, expected = CASES[name]
     (request,) = world.line.inbox()
     assert type(type_of(request)).__module__ == f"{types.__name__}.{name.partition('/')[0]}"
     assert set(world.line.choices(request)) == set(expected)

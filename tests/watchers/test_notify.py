@@ -44,7 +44,7 @@ def test_quiet_hours_hold_messages_and_what_still_waits_then_comes_as_one(world,
     world.configure(notify={"quiet_hours": f"{now - timedelta(hours=1):%H:%M}-{now + timedelta(hours=1):%H:%M}"})
     for _ in range(3):
         world.build()
-    world.line.approve("R-2")
+    world.approve("R-2")
     assert phone.got["one"] == []
     monkeypatch.setattr(notify, "_FRESH_SECONDS", 0)
     world.configure(notify={"quiet_hours": None})

@@ -3,6 +3,7 @@ import time
 
 from shiftline.demo.server import call
 from shiftline.watchers.retention import MAX_LOG_BYTES
+from starts import after_a_build
 from world import SUBMIT, WRITE, put, run
 
 
@@ -16,15 +17,16 @@ def workspaces(world):
     return sorted(folder.name for folder in world.folder.glob("state/shiftline/*/workspaces/*"))
 
 
+@after_a_build
 def test_only_old_transcripts_of_finished_tickets_go_and_their_cost_stays(world):
-    world.line.approve(world.build().id)
+    world.approve("R-1")
     world.build()
     log = world.vault / ".shiftline/engine.log"
     log.write_bytes(b"x" * (MAX_LOG_BYTES + 1))
     next_day(world, 89)
     assert world.line.transcript("run-1") and log.stat().st_size == 0 < log.with_suffix(".log.1").stat().st_size
     next_day(world, 90)
-    assert sorted(file.stem for file in (world.vault / ".shiftline/runs").iterdir()) == ["run-3", "run-4"]
+    assert sorted(file.stem for file in (world.vault / ".shiftline/runs").iterdir()) == ["run-4", "run-5", "run-6"]
     assert world.line.spend(ticket="T-1").usd > 0
     for command in ("log", "context"):
         assert "retention.transcript_days" in world.cli(command, "run-1")
@@ -42,7 +44,7 @@ def test_an_idle_workspace_goes_and_its_work_is_kept(world, model):
     world.configure(retention={"workspace_days": 0})
     next_day(world)
     assert workspaces(world) == ["T-3", "T-4"] and "a git repository of its own" in world.said()
-    assert "Merged T-1" in world.line.approve(merge.id)
+    assert "Merged T-1" in world.approve(merge.id)
     model.developer = [run("cat half.txt"), SUBMIT]
     world.line.move("T-2", "ready")
     world.line.tick()

@@ -78,7 +78,7 @@ def test_a_conflict_keeps_both_versions_and_makes_one_request(world, laptop, set
     if settled_by == "deleting the copy":
         (world.vault / copy).unlink()
     else:
-        world.line.approve("R-1") if settled_by == "approving" else world.line.reject("R-1", "Keep.")
+        world.approve("R-1") if settled_by == "approving" else world.reject("R-1", "Keep.")
     world.line.tick()
     assert ("the train" if settled_by == "approving" else "the server") in world.model.asked[0].goal
     assert [one.asks.kind for one in world.line.inbox()] == ["merge"]
@@ -89,7 +89,7 @@ def test_two_tickets_added_under_one_id_are_both_kept_and_one_key_renumbers(worl
     push(laptop, {"tickets/T-1.md": TICKET})
     world.line.tick()
     assert ([card.id for card in world.line.tickets()], world.model.asked) == (["T-1", "T-1"], [])
-    world.line.approve(world.line.inbox()[0].id)
+    world.approve(world.line.inbox()[0].id)
     assert [(card.id, card.title) for card in world.line.tickets()] == [("T-1", "From the server"), ("T-2", "Make it")]
 
 
@@ -108,7 +108,7 @@ def test_an_approval_is_checked_against_an_edit_that_was_pushed_meanwhile(world,
     git(laptop, "pull", "-q")
     push(laptop, {"tickets/T-1.md": (laptop / "tickets/T-1.md").read_text().replace("As it was", "Otherwise")})
     with pytest.raises(ShiftlineError, match="ticket was edited"):
-        world.line.approve("R-1")
+        world.approve("R-1")
 
 
 def test_a_second_clone_starts_no_engine_unless_it_takes_over(world, laptop):
@@ -169,9 +169,9 @@ def test_a_conflict_holds_the_merge_and_taking_the_other_version_takes_only_what
     world.configure(vault={"remote": "origin"})
     push(laptop, {"tickets/T-1.md": before.replace("Make it", "Make it there")})
     with pytest.raises(ShiftlineError, match="Settle R-2 first"):
-        world.line.approve("R-1")
+        world.approve("R-1")
     world.edit("T-1", "lane: review", "lane: review\npriority: low")
-    world.line.approve("R-2")
+    world.approve("R-2")
     card = world.line.card("T-1")
     assert (card.title, card.lane, card.priority) == ("Make it there", "review", "low")
 
