@@ -102,8 +102,7 @@ class Journal:
                 projections.apply(self._db, seq or 0, at, type(event).model_validate_json(data))
 
     def jot(self, event: Event) -> None:
-        """Append without waiting for the disk, so a power cut may lose the event. The next `append` makes it
-        durable."""
+        """Append without waiting for the disk. A power cut may lose the event, until the next `append`."""
         with self._lock:
             self._db.execute("PRAGMA synchronous = NORMAL")
             try:

@@ -274,7 +274,6 @@ def tickets_in(journal: Journal, *lanes: str) -> dict[str, str | None]:
 
 
 def moved_at(journal: Journal) -> dict[str | None, float]:
-    """When each ticket last moved."""
     return dict(map(tuple, journal.query("SELECT lanes.ticket, at FROM lanes JOIN events USING (seq)")))
 
 
@@ -334,7 +333,6 @@ def pull_of(journal: Journal, request: Request) -> PullSeen | None:
 
 
 def pause(journal: Journal) -> PauseSet | None:
-    """The pause in force, if any."""
     latest = journal.latest(PauseSet)
     return latest if latest and latest.paused else None
 

@@ -82,18 +82,9 @@ class Assignment:
         name = self.earlier.id if self.earlier else self._start(agent, models[0])
         copy = None if role.edits_its_tree else self._throwaway_copy
         place = AgentTree(job.trees, tree, shown or self.head or self.base, job.cancelled, copy)
+        config, vault, journal = job.config, job.vault, job.journal
         run = AgentRun(
-            name,
-            agent,
-            models,
-            job.config,
-            job.vault,
-            job.journal,
-            job.caller,
-            job.raise_if_stopped,
-            job.cancelled,
-            job.id,
-            place,
+            name, agent, models, config, vault, journal, job.caller, job.raise_if_stopped, job.cancelled, job.id, place
         )
         hand_off = handoff.tool(lambda given: accept(given, run))
         if agent.command:

@@ -28,15 +28,8 @@ class Remote:
             if remote_ref not in listed:
                 self.git("update-ref", "-d", local_ref)
             elif listed[remote_ref] != self.git.resolve(local_ref):
-                self._call_remote(
-                    "fetch",
-                    "--quiet",
-                    "--no-tags",
-                    "--no-write-fetch-head",
-                    "--",
-                    self.name,
-                    f"+{remote_ref}:{local_ref}",
-                )
+                refspec = f"+{remote_ref}:{local_ref}"
+                self._call_remote("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", self.name, refspec)
 
     def engine(self) -> str:
         """The description that the engine's clone wrote of itself, as last fetched. It is empty if there is none."""
@@ -63,7 +56,7 @@ class Remote:
                 incoming = set(git.names("diff", "--name-only", "--no-renames", "-z", f"HEAD...{theirs}"))
                 status = git.names("status", "--porcelain", "--no-renames", "--untracked-files=all", "-z")
                 for path in sorted(incoming & {row[3:] for row in status}):
-                    history.commit([path], f"Edit {path}", git.operator_identity())
+                    history.commit([path], f"Edit {path}")
             ours = git("rev-parse", "HEAD")
             merged = theirs
             if not git.is_ancestor(ours, theirs):

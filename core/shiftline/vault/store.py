@@ -131,7 +131,6 @@ class Vault:
         return notes
 
     def give_id(self, path: str, used: Iterable[str]) -> str:
-        """Give a ticket a new id of its own."""
         with self.locked():
             name = self._next_id(used)
             self.edit(path, lambda note: note.with_field("id", name), f"Number {path} as {name}")

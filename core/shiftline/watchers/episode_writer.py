@@ -49,10 +49,7 @@ def _episode(vault: Vault, journal: Journal, run: views.Run, events: list[Event]
             case Reviewed():
                 said = "\n".join([event.verdict, *map(str, event.findings)])
     cost = "at an unknown price" if spent.unpriced_calls else f"for {dollars(spent.usd)}"
-    seen += [
-        f"Model calls: {spent.calls}, {cost}.",
-        *_tried(vault, run),
-    ]
+    seen += [f"Model calls: {spent.calls}, {cost}.", *_tried(vault, run)]
     fields = {"title": f"{run.agent} on {run.ticket}", "agent": run.agent, "ticket": run.ticket, "run": run.id}
     return episode(run.id, run.since, fields, seen, SAID, said, vault.secrets)
 

@@ -112,16 +112,9 @@ def _consult(
         Block("other_note", "\n".join([source.path, *passages(source, note.text, _PASSAGES)])) for source in others
     ]
     name = f"{agent.name}-{hashlib.sha256(repr([agent, goal]).encode(errors='replace')).hexdigest()[:12]}"
+    cancelled = partial(_must_end, raise_if_stopped)
     run = AgentRun(
-        name,
-        agent,
-        [config.model(agent.model)],
-        config,
-        vault,
-        journal,
-        caller,
-        raise_if_stopped,
-        partial(_must_end, raise_if_stopped),
+        name, agent, [config.model(agent.model)], config, vault, journal, caller, raise_if_stopped, cancelled
     )
     hand_off = SubmitContradictions.tool(lambda given: given.accepted_requests(note, others))
     try:

@@ -102,7 +102,6 @@ def follow_up_body(request: Request, comments: Sequence[Finding]) -> str:
 
 
 def decision_row(request: Request, product: str = "") -> Text:
-    """One line of the history of decisions."""
     failed = request.outcome not in (None, "done")
     return row(
         (f"{timestamp(request.decided_at or request.at)} ", "dim"),

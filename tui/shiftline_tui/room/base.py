@@ -197,7 +197,6 @@ class BaseRoom(QuietCrashApp):
         threading.Thread(target=work).start()
 
     def reload(self) -> None:
-        """Read a new snapshot in the background."""
         self.change_in_background(lambda: None)
 
     def _deliver_snapshot(self, product: OpenProduct, snapshot: Snapshot) -> None:

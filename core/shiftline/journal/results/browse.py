@@ -66,7 +66,6 @@ class Browsed(StageFinished, name="Browsed"):
 
 
 def tree_line(line: str) -> Span:
-    """A line of a page's `tree_diff`, with its colour."""
     return line, {"+": "green", "-": "red"}.get(line[:1], "dim")
 
 

@@ -264,11 +264,8 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         messages = warnings(self.snapshot.status)
         unread = {product.name: product.problem for product in room.shown_products if product.problem}
         others = (product for product in room.shown_products if product is not room.product)
-        unread |= {
-            product.name: "; ".join(found)
-            for product in others
-            if (found := _serious_warnings(product.snapshot.status))
-        }
+        serious = {product.name: _serious_warnings(product.snapshot.status) for product in others}
+        unread |= {name: "; ".join(found) for name, found in serious.items() if found}
         messages += [
             f"{name}: {problem}" for name, problem in (unread | (room.unopened if room.shows_all else {})).items()
         ]

@@ -123,7 +123,6 @@ class MemoryScreen(BaseScreen):
         self.room.change_in_background(lambda: f"{self.line.memory.restore(path)} is back.")
 
     def _fact_state(self) -> str | None:
-        """The state of the selected fact, or None if the selection is not a fact."""
         if isinstance(self.subject, Found) and self.subject.source.kind == "fact":
             return self.subject.source.state
         return None

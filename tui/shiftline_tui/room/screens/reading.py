@@ -31,7 +31,6 @@ class Reader:
 
     @property
     def shown(self) -> Owned:
-        """The request on screen."""
         assert self.detail.shown
         return self.detail.shown
 

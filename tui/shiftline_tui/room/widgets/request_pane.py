@@ -79,7 +79,6 @@ class RequestPane(Pager):
         return self.diff.lines[cursor] if self.diff and cursor is not None else None
 
     def show_hint(self, hint: str) -> None:
-        """Show a hint in place of a request."""
         self.shown = None
         self.diff = None
         self.has_folds = False
