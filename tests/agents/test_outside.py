@@ -55,7 +55,8 @@ def test_its_requests_pass_through_the_hooks_and_its_work_through_the_checks(wor
         "All done.",
         "pass",
     )
-    assert request.merge.evidence.unpriced_calls == 1 and "an outside agent" in world.view("show", request.id)
+    assert request.merge.evidence.unpriced_calls == 1
+    assert "an outside agent" in " ".join(world.view("show", request.id).split())
 
 
 def test_its_word_counts_for_nothing(world):
