@@ -2,7 +2,6 @@
 
 import sqlite3
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, TypeVar
 
 from shiftline.journal.events import (
@@ -78,10 +77,10 @@ class Request:
             return None
         return request_type.model_validate(dict(self.asks))
 
-    @cached_property
+    @property
     def merge(self) -> MergePayload | None:
         """Its payload, if it asks to merge a ticket's change."""
-        return self.as_type(MergePayload)
+        return self.asks if isinstance(self.asks, MergePayload) else None
 
     @property
     def progress(self) -> str:
@@ -349,4 +348,5 @@ def _matching(**equal: str | None) -> tuple[str, list[str]]:
 
 def _request(row: sqlite3.Row) -> Request:
     columns = ("id", "at", "ticket", "state", "verdict", "reply", "outcome", "result", "decided_by", "decided_at")
-    return Request(asks=RequestOpened.model_validate_json(row["opened"]), **{name: row[name] for name in columns})
+    asks = (MergePayload if row["type_name"] == "merge" else RequestOpened).model_validate_json(row["opened"])
+    return Request(asks=asks, **{name: row[name] for name in columns})

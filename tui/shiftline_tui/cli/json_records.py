@@ -48,7 +48,7 @@ def of_request(request: Request) -> Record:
     payload = type_of(request).model_dump(mode="json", exclude={"request", "cause", "evidence"})
     asked |= {name: payload.pop(name) for name in [*asked, "type_name"] if name in payload}
     pull = request.pull and request.pull.model_dump(include={"number", "url", "checks"})
-    state = {name: value for name, value in vars(request).items() if name not in ("asks", "merge")}
+    state = {name: value for name, value in vars(request).items() if name != "asks"}
     record = {"id": request.id, **asked, "payload": payload, **state, "pull": pull}
     return record | _of_evidence(request.merge.evidence if request.merge else None)
 

@@ -13,7 +13,7 @@ from shiftline.requests.request_type import RequestType
 
 def type_of(request: Request) -> RequestType:
     """What a request asks, as an instance of its type."""
-    return _class_named(request.asks.type_name).model_validate(dict(request.merge or request.asks))
+    return _class_named(request.asks.type_name).model_validate(dict(request.asks))
 
 
 @cache
