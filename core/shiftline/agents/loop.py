@@ -73,7 +73,7 @@ def _take_turns(run: AgentRun, toolbox: Toolbox[V], status: Callable[[], RunStat
     transcript = run.transcript
     while True:
         for call in transcript.unanswered():
-            run.check()
+            run.raise_if_stopped()
             result = toolbox.use(call)
             if isinstance(result, HandedOff):
                 return result.value

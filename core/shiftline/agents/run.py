@@ -37,7 +37,7 @@ class AgentRun:
     journal: Journal
     caller: Caller
     # Called before every model call and tool call. It raises when the run must end or wait.
-    check: Callable[[], None] = lambda: None
+    raise_if_stopped: Callable[[], None] = lambda: None
     # Whether a model call or command that is under way should be cut off.
     cancelled: Callable[[], bool] = lambda: False
     ticket: str | None = None

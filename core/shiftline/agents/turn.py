@@ -51,7 +51,7 @@ def take_turn(run: AgentRun, status: RunStatus | None) -> None:
 
 def _call(run: AgentRun, window: Window, take: Callable[[ModelReply], None]) -> None:
     prompt = replace(window.prompt(run.id, run.ticket), read_image=run.vault.artifacts.read)
-    run.caller.call(run.config, run.models, prompt, run.check, take, run.cancelled)
+    run.caller.call(run.config, run.models, prompt, run.raise_if_stopped, take, run.cancelled)
 
 
 def _compact(run: AgentRun, terms: compaction.Terms, change: TranscriptEntry | None) -> None:

@@ -30,13 +30,13 @@ Loads = dict[Page, list[Load]]
 
 @dataclass
 class Comparison:
-    """`keep` stores a picture and returns its name. `check` is called before each start, and raises to stop."""
+    """`keep` stores a picture and returns its name. `raise_if_stopped` is called before the product is started."""
 
     trees: Trees
     change: Change
     setup: str
     keep: Callable[[Image], str]
-    check: Callable[[], None] = lambda: None
+    raise_if_stopped: Callable[[], None] = lambda: None
     cancelled: Callable[[], bool] = lambda: False
     _now: float = field(default_factory=lambda: time.time() // 60 * 60)
     _before: Loads = field(default_factory=lambda: defaultdict(list))
@@ -74,7 +74,7 @@ class Comparison:
         return Browsing(pages=results, detail=self._after[pages[0]][0].log if any(r.errors for r in results) else "")
 
     def _load(self, commit: str, pages: Sequence[Page], loads: Loads) -> NotStarted | None:
-        self.check()
+        self.raise_if_stopped()
         with clean_tree(self.trees, commit, self.setup, self.cancelled) as tree:
             if tree.generated and not tree.generated.result.ok:
                 return NotStarted(f"`{tree.generated.command}` failed", tree.generated.result.output)

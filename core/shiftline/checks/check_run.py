@@ -62,7 +62,7 @@ def dispatch(fresh: FreshTrees, asked: CheckRun) -> CheckRunResult:
     """Carry out the run on a worker if one is configured and can do it, and otherwise on this machine."""
     if not goes_to_workers(fresh.config, fresh.mirror, asked.commit):
         return perform(fresh, asked)
-    fresh.check()
+    fresh.raise_if_stopped()
     client = extra("shiftline.workers.client", "workers")
     answer = client.run_remotely(fresh.trees, asked.commit, asked.setup, asked.model_dump_json(), fresh.cancelled)
     outcome = CheckRunResult.model_validate_json(answer)

@@ -79,11 +79,11 @@ class NamedRun:
 
 @dataclass(frozen=True)
 class FreshTrees:
-    """Trees for one ticket. `check` is called before each command, and raises to stop the work."""
+    """Trees for one ticket. `raise_if_stopped` is called before each command, and raises to stop the work."""
 
     trees: Trees
     setup: str
-    check: Callable[[], None]
+    raise_if_stopped: Callable[[], None]
     cancelled: Callable[[], bool]
 
     @property
@@ -123,7 +123,7 @@ class Runner:
         generated = self.tree.generated
         if generated and (command == generated.command or not generated.result.ok):
             return NamedRun(command, generated.result)
-        self.fresh.check()
+        self.fresh.raise_if_stopped()
         if not named:
             return NamedRun(command, self._run(Command(command, seconds)))
         with scratch_folder(self.fresh.trees.state) as folder:

@@ -33,7 +33,7 @@ def run_checks(
     commit: str,
     setup: str,
     criteria: Sequence[Criterion],
-    before_each: Callable[[], None] = lambda: None,
+    raise_if_stopped: Callable[[], None] = lambda: None,
     cancelled: Callable[[], bool] = lambda: False,
     *,
     locally: bool = False,
@@ -46,7 +46,7 @@ def run_checks(
     steps = [CheckStep(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
     setup = setup_for_tree(trees.mirror, commit, setup)
     asked = CheckRun(commit=commit, setup=setup, steps=steps)
-    fresh = FreshTrees(trees, setup, before_each, cancelled)
+    fresh = FreshTrees(trees, setup, raise_if_stopped, cancelled)
     outcome = perform(fresh, asked) if locally else dispatch(fresh, asked)
     if outcome.generation_failed:
         # Every other check would fail for want of the generated code, and hide the cause.

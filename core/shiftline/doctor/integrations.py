@@ -57,12 +57,12 @@ def try_outside_agent(vault: Vault, trees: Trees) -> Iterator[Diagnosis]:
 def _try_session(trees: Trees, tree: Tree, command: str) -> Diagnosis:
     deadline = time.monotonic() + _SESSION_SECONDS
 
-    def check() -> None:
+    def raise_if_stopped() -> None:
         if time.monotonic() > deadline:
             raise ShiftlineError(f"`{command}` opened no session in {_SESSION_SECONDS} s. Does it speak ACP?")
 
     try:
-        method = extra("shiftline.agents.acp.connection", "acp").try_session(trees, tree, command, check)
+        method = extra("shiftline.agents.acp.connection", "acp").try_session(trees, tree, command, raise_if_stopped)
     except (SharedFailure, GaveUp) as error:
         return Diagnosis("outside agent", "failed", str(error), error.detail)
     return Diagnosis("outside agent", "ok", "it opens a session" + (f", logged in by `{method}`" if method else ""))

@@ -79,11 +79,13 @@ def stage(trees: Trees, ticket: str, commit: str, setup: str, cancelled: Callabl
     return Sighting(stage="staging", passed=False, text=f"staging failed ({result.ending})", detail=result.output)
 
 
-def await_page(stage: str, address: str, awaited: Awaited, seconds: float, check: Callable[[], None]) -> Sighting:
-    """Fetch until the page passes or the time is up. `check` raises to give up."""
+def await_page(
+    stage: str, address: str, awaited: Awaited, seconds: float, raise_if_stopped: Callable[[], None]
+) -> Sighting:
+    """Fetch until the page passes or the time is up. `raise_if_stopped` raises to give up."""
     deadline, gap, shown = time.monotonic() + seconds, 0.25, without_login(address)
     while True:
-        check()
+        raise_if_stopped()
         page, fault = _fetch(address)
         if found := awaited.found_in(page):
             return Sighting.model_validate({"stage": stage, "passed": True, "text": f"{shown} shows {found}"})
@@ -93,7 +95,7 @@ def await_page(stage: str, address: str, awaited: Awaited, seconds: float, check
             return Sighting.model_validate({"stage": stage, "passed": False, "text": text, "detail": detail})
         wake, gap = min(time.monotonic() + gap, deadline), min(gap * 2, _LONGEST_GAP_SECONDS)
         while time.monotonic() < wake:
-            check()
+            raise_if_stopped()
             time.sleep(0.25)
 
 

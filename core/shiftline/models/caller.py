@@ -49,17 +49,17 @@ class Caller:
         config: Config,
         models: Sequence[Model],
         prompt: Prompt,
-        check: Callable[[], None],
+        raise_if_stopped: Callable[[], None],
         keep: Callable[[ModelReply], None],
         cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
         """Ask the first of `models` that is up and has not declined the run, and pass its reply to `keep`.
 
-        `check` raises to give up before a call. `cancelled` cuts off a call in flight.
+        `raise_if_stopped` raises to give up before a call. `cancelled` cuts off a call in flight.
         """
         give_up = time.time() + PATIENCE_SECONDS
         while True:
-            check()
+            raise_if_stopped()
             willing = self._not_declined(models, prompt.run) or models
             model = self._first_up(willing, give_up)
             if model is None:

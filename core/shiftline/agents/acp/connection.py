@@ -92,9 +92,9 @@ def talk(
     command: str,
     client: object,
     work: Callable[[Connection], Coroutine[Any, Any, T]],
-    check: Callable[[], None],
+    raise_if_stopped: Callable[[], None],
 ) -> T:
-    """Start the agent, and return what `work` does. `check` is called meanwhile, and raises to end it."""
+    """Start the agent, and return what `work` does. `raise_if_stopped` is called meanwhile, and raises to end it."""
     settings, secrets, sandbox = trees.config.outside, trees.secrets, trees.sandbox
     env = settings.env | {name: secrets.variable(name) for name in settings.secrets}
     keys = {name: value for name, value in env.items() if _holds_a_key(name, value, secrets)}
@@ -107,7 +107,7 @@ def talk(
             task = asyncio.create_task(work(connection))
             try:
                 while not (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
-                    check()
+                    raise_if_stopped()
                     if reader.at_eof():
                         raise ConnectionError
                 return task.result()
@@ -148,14 +148,14 @@ def check_requirements(trees: Trees) -> None:
         )
 
 
-def try_session(trees: Trees, tree: Tree, command: str, check: Callable[[], None]) -> str | None:
+def try_session(trees: Trees, tree: Tree, command: str, raise_if_stopped: Callable[[], None]) -> str | None:
     """Open a session and send no prompt, which costs nothing. Returns the method that logged it in, if one did."""
 
     async def only_open(connection: Connection) -> str | None:
         await connection.open_session()
         return connection.logged_in_by
 
-    return talk(trees, tree, command, _SilentClient(), only_open, check)
+    return talk(trees, tree, command, _SilentClient(), only_open, raise_if_stopped)
 
 
 class _SilentClient:

@@ -107,7 +107,7 @@ class Session(Generic[V]):
 
     def _enforce_limits(self, began: float) -> None:
         run, config = self.run, self.run.config
-        run.check()
+        run.raise_if_stopped()
         if time.monotonic() - began > config.outside.seconds:
             raise GaveUp(f"The outside agent did not finish in {config.outside.seconds:g} s.", "Raise outside.seconds.")
         if run.transcript.turns >= config.budget.run_turns:
