@@ -12,10 +12,13 @@ NO_FAULT = {
     "KeyboardInterrupt", "AlreadyRunning",
 }  # fmt: skip
 # `doctor` tries a hook to see whether it runs, and a client of the demo's model may hang up at any time.
+# An object that git cannot read is returned as None, and the pipe of a reader that was killed cannot be flushed.
 EXPECTED = {
     ("doctor/__init__.py", "Blocked"),
     ("demo/server.py", "ConnectionError"),
     ("demo/server.py", "JSONDecodeError"),
+    ("git/__init__.py", "EOFError"),
+    ("git/repositories.py", "BrokenPipeError"),
 }
 
 

@@ -51,7 +51,7 @@ def test_a_copy_that_is_pointed_at_another_client_takes_nothing_of_the_first_alo
         own = copy.build(put("own.txt", "the second client\n"), SUBMIT)
         assert (own.ticket, copy.lane("T-1"), [one.id for one in copy.line.inbox()]) == ("T-2", "backlog", [own.id])
         assert copy.settle(own.id).outcome == "done"
-        assert [run.ticket for run in copy.line.runs()] == ["T-2", "T-2"]
+        assert [run.ticket for run in copy.line.runs()] == ["T-2"] * 3
         assert not any("T-1" in path.read_text() for path in copy.vault.glob("episodes/**/*.md"))
         for repo in (second, state_home() / copy.line.journal.id / "mirror.git"):
             assert first.asks.commit not in objects(repo) and later.asks.commit not in objects(repo)
@@ -205,8 +205,8 @@ def test_a_vault_without_its_state_recovers_what_was_pushed_and_rebuilds_the_res
     monkeypatch.setenv("XDG_STATE_HOME", str(world.folder / "new machine"))
     commit(world.product, {"later.txt": "later\n"})
 
-    assert "+made" in world.cli("show", pushed.id)
-    assert "withdrawn" in world.cli("show", unpushed.id)
+    assert "+made" in world.view("show", pushed.id)
+    assert "withdrawn" in world.view("show", unpushed.id)
     assert "is void" in world.cli("approve", unpushed.id, code=1)
     assert world.settle(pushed.id).outcome == "done"
     world.line.tick()

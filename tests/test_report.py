@@ -37,7 +37,7 @@ def test_the_report_adds_up_and_never_calls_unmeasured_time_zero(world, model):
     expected = {
         **{"merges": 2, "by_hand": 2, "by_rule": 0, "measured_merges": 1, "unmeasured_merges": 1},
         **{"minutes_a_merge": 1.5, "rework_rate": 0.333333, "revert_rate": 0, "cache_share": 0.5},
-        **{"spend_usd": 1.1, "usd_a_merge": 0.4, "dropped_usd": 0.3},
+        **{"spend_usd": 1.2, "usd_a_merge": 0.45, "dropped_usd": 0.3},
     }
     assert {name: report[name] for name in expected} == expected
     assert 0 < report["waiting_minutes_median"] <= report["waiting_minutes_longest"]

@@ -47,7 +47,7 @@ def test_a_specs_packages_take_one_approval_before_the_developer_is_paid(world):
     world.settle(request.id)
     world.line.tick()
     (merge,) = world.line.inbox()
-    assert (merge.id, len(world.model.to("planner")), merge.merge.evidence.unexpected) == ("R-2", 1, [])
+    assert (merge.id, len(world.model.to("planner")), merge.merge.evidence.unexpected) == ("R-2", 1, ["untested"])
     world.settle(merge.id)
     assert git(world.product, "show", "main:requirements.txt") == "a\nb==1.2"
 

@@ -2,7 +2,7 @@
 
 from shiftline.config.product import ProductSettings
 from shiftline.git import Git
-from shiftline.repo.source import Source
+from shiftline.repo.source import ProductRepository
 from shiftline.repo.upstream import behind_upstream
 from world import SUBMIT, commit, git, put, write
 
@@ -31,7 +31,7 @@ def test_unread_code_goes_to_a_remote_product_only_for_what_needs_it(world, mode
 
 def test_a_checkout_with_a_hook_that_follows_a_push_is_not_private(tmp_path):
     commit(tmp_path / "product", {"a.txt": "a\n"})
-    source = Source(ProductSettings(repo=str(tmp_path / "product")), Git(tmp_path / "mirror.git"))
+    source = ProductRepository(ProductSettings(repo=str(tmp_path / "product")), Git(tmp_path / "mirror.git"))
     assert source.is_private()
     write(tmp_path, {"product/.git/hooks/post-receive": "#!/bin/sh\ndeploy\n"})
     (tmp_path / "product/.git/hooks/post-receive").chmod(0o755)
@@ -42,7 +42,7 @@ def test_a_base_that_is_behind_its_upstream_is_told_whether_or_not_that_was_fetc
     commit(tmp_path / "origin", {"a.txt": "a\n"})
     git(tmp_path, "clone", "-q", "origin", "product")
     product = tmp_path / "product"
-    source = Source(ProductSettings(repo=str(product)), Git(tmp_path / "state/mirror.git"))
+    source = ProductRepository(ProductSettings(repo=str(product)), Git(tmp_path / "state/mirror.git"))
     commit(product, {"b.txt": "ahead\n"})
     assert behind_upstream(source) == ""
 
