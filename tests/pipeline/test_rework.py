@@ -1,6 +1,6 @@
 from shiftline.demo.server import call
 from shiftline.journal.results.develop import Work
-from world import PASS, SUBMIT, WRITE, commit, put, run
+from world import PASS, SUBMIT, WRITE, commit, put, run, ticket_of
 
 
 def block(asked, tag):
@@ -8,31 +8,39 @@ def block(asked, tag):
 
 
 def test_what_remains_and_every_caveat_survive_rework_until_they_are_replaced(world):
-    # With stacks, the ticket for what remains is built at once, and only one that has not begun is replaced.
-    world.configure(clock={"stack": 0})
     first = call("submit_work", summary="Adds the file. It is not translated.", remaining="The second page.")
     breaks = [put("calc.sh", "add() { echo 0; }\n"), WRITE, first]
     fixes = [run("git checkout shiftline-base -- calc.sh"), call("submit_work", summary="Restores add.")]
-    world.model.developer = lambda asked: fixes if "<sent_back>" in asked.goal else breaks
-    request = world.build()
-    assert "The second page." in block(world.model.to("developer")[-1], "remaining")
+    others = world.model.developer
+
+    def for_the_first(replies):
+        world.model.developer = lambda asked: (replies if ticket_of(asked) == "T-1" else others)(asked)
+
+    for_the_first(lambda asked: fixes if "<sent_back>" in asked.goal else breaks)
+    world.build()
+    request = world.line.request("R-1")
+    reworked = [asked for asked in world.model.to("developer") if ticket_of(asked) == "T-1"][-1]
+    assert "The second page." in block(reworked, "remaining")
     assert request.merge.evidence.result(Work).remaining == "The second page."
     assert (
         request.merge.evidence.result(Work).summary
         == "Adds the file. It is not translated.\nAfter rework: Restores add."
     )
-    assert world.lane("T-2") == "idea"
+    assert world.lane("T-2") == "review"
+
+    for_the_first(lambda asked: [put("footer", ""), call("submit_work", summary="More.", remaining="The third page.")])
+    world.settle(request.id, "rejected", "Do more.")
+    world.line.tick()
+    assert world.lane("T-2") == "dropped" and "The third page." in world.line.ticket("T-3").note.body
+    assert [request.ticket for request in world.line.inbox()] == ["T-1", "T-3"]
 
     whole = call("submit_work", summary="Adds both pages.", remaining="none", replaces_summary=True)
-    world.model.developer = [put("second", ""), whole]
-    world.settle(request.id, "rejected", "Do it all.")
+    for_the_first(lambda asked: [put("second", ""), whole])
+    world.settle(world.line.inbox()[0].id, "rejected", "Do it all.")
     world.line.tick()
-    evidence = world.line.inbox()[0].merge.evidence
-    assert (evidence.result(Work).summary, evidence.result(Work).remaining, world.lane("T-2")) == (
-        "Adds both pages.",
-        "",
-        "dropped",
-    )
+    (request,) = world.line.inbox()
+    work = request.merge.evidence.result(Work)
+    assert (work.summary, work.remaining, world.lane("T-3")) == ("Adds both pages.", "", "dropped")
 
 
 def test_what_remains_survives_a_refused_hand_off(world):

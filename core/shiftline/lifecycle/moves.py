@@ -149,7 +149,7 @@ def _complete(journal: Journal, moving: TicketMoving) -> None:
     with journal.transaction():
         journal.append(*filter(None, [moving.closes, moving.ended]))
         if move.by == OPERATOR:
-            _void_requests(journal, ticket, f"{ticket} was moved to {move.target} by hand.")
+            void_requests(journal, ticket, f"{ticket} was moved to {move.target} by hand.")
         if move.by == OPERATOR or move.target not in KEEPS_RUNS:
             for run in views.runs(journal, ticket=ticket):
                 if run.live:
@@ -160,7 +160,7 @@ def _complete(journal: Journal, moving: TicketMoving) -> None:
         journal.append(move.model_copy(update={"request": request_id}), *filter(None, [moving.sent_back]))
 
 
-def _void_requests(journal: Journal, ticket: str, reason: str) -> None:
+def void_requests(journal: Journal, ticket: str, reason: str) -> None:
     """Void the ticket's requests, except one that is being pushed. The landing code settles that one."""
     for request in views.unsettled(journal, ticket=ticket):
         if not views.is_landing(journal, request):

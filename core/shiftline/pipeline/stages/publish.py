@@ -11,14 +11,15 @@ from shiftline.evidence.flags.scope import scope_flags
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.pushing import surroundings
 from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, Event, PartOf
+from shiftline.journal.events import LINE, OPERATOR, Event, PartOf, TicketMoved
 from shiftline.journal.evidence import Flag
 from shiftline.journal.results.base import StageResult
 from shiftline.journal.results.develop import Work
 from shiftline.journal.results.evidence import Evidence
 from shiftline.journal.results.examine import Examined
+from shiftline.journal.store import Journal
 from shiftline.lifecycle import transitions
-from shiftline.lifecycle.moves import add_ticket, move_ticket
+from shiftline.lifecycle.moves import add_ticket, move_ticket, void_requests
 from shiftline.memory.decisions import label
 from shiftline.memory.recall import decisions_in
 from shiftline.pipeline.job import Job
@@ -30,9 +31,9 @@ from shiftline.repo.diff import read_change
 from shiftline.repo.upstream import behind_upstream
 from shiftline.requests.types.merge import MergeRequest
 from shiftline.roles import DEVELOPER
-from shiftline.vault.lane import Lane
+from shiftline.vault.lane import FINISHED, Lane
 from shiftline.vault.sections import contained
-from shiftline.vault.tickets import Ticket
+from shiftline.vault.tickets import Card, Ticket
 
 MAX_SLICES = 4
 
@@ -117,14 +118,17 @@ def _evidence(
 
 
 def _add_next_slice(job: Job, ticket: Ticket, remaining: str) -> None:
-    """Add a ticket for the `remaining` work, in place of an unstarted one that an earlier build left."""
+    """Add a ticket for the `remaining` work, in place of those that an earlier build left."""
     board = job.vault.board()
     if existing := board.next_slice(ticket.card):
-        if existing.lane != Lane.IDEA or (remaining and contained(remaining) in job.vault.ticket(existing).note.body):
+        is_current = remaining and contained(remaining) in job.vault.ticket(existing).note.body
+        if is_current or not _is_replaceable(job.journal, existing):
             return
-        move_ticket(
-            job.vault, job.journal, existing, transitions.OBSOLETE, LINE, f"the rework of {job.id} changed what is left"
-        )
+    while existing and _is_replaceable(job.journal, existing):
+        reason = f"the rework of {job.id} changed what is left"
+        void_requests(job.journal, existing.id or "", f"{existing.id} was dropped, because {reason}.")
+        move_ticket(job.vault, job.journal, existing, transitions.OBSOLETE, LINE, reason)
+        existing = board.next_slice(existing)
     if not remaining:
         return
     earlier = board.earlier_slices(ticket.card)
@@ -143,3 +147,9 @@ def _add_next_slice(job: Job, ticket: Ticket, remaining: str) -> None:
     added = add_ticket(job.vault, job.journal, f"{first.title[:280]} (part {number})", body, fields, DEVELOPER.name)
     if ticket.card.part_of:
         job.journal.append(PartOf(ticket=added.id, feature=ticket.card.part_of))
+
+
+def _is_replaceable(journal: Journal, card: Card) -> bool:
+    """Whether a ticket for remaining work may be dropped. One that the operator moved on is theirs to drop."""
+    moves = journal.events(TicketMoved, ticket=card.id)
+    return card.lane == Lane.IDEA or not (card.lane in FINISHED or any(move.by == OPERATOR for move in moves))
