@@ -169,7 +169,8 @@ class BaseRoom(QuietCrashApp):
         self.post_message(UiCall(function))
 
     def on_ui_call(self, message: UiCall) -> None:
-        if not self.closing.is_set():
+        # The screens are removed before `closing` is set.
+        if self.is_running and not self.closing.is_set():
             message.function()
 
     def read_in_background(
