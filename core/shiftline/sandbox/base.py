@@ -15,6 +15,7 @@ from shiftline.config.values import expand_home
 from shiftline.errors import ShiftlineError
 from shiftline.git import LINE_IDENTITY
 from shiftline.sandbox.live_output import LiveOutput
+from shiftline.sandbox.prefixes import installed_prefix, package_sets
 from shiftline.sandbox.process import Result, run_bounded
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import Secrets
@@ -107,6 +108,10 @@ class Sandbox(ABC):
         """The path at which a command finds one of its `files`."""
         return file
 
+    def prefixes(self, cancelled: Callable[[], bool] = lambda: False) -> list[Path]:
+        """The shared programs that every command can read and has on its PATH. Missing ones are installed first."""
+        return [installed_prefix(specs, self.secrets, cancelled) for specs in package_sets(self.config)]
+
     @abstractmethod
     def launching(self, tree: Tree, command: Command) -> AbstractContextManager[Launch]:
         """How to start a command in here."""
@@ -178,6 +183,7 @@ class NoSandbox(Sandbox):
     @contextmanager
     def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
         path = [*(str(expand_home(folder)) for folder in self.config.boundary.path), os.environ.get("PATH", "")]
+        path = [*(str(prefix / "bin") for prefix in self.prefixes(command.cancelled)), *path]
         env = {"PATH": ":".join(path), "HOME": str(Path.home() if command.home_files else tree.home)}
         env |= {name: str(file) for name, file in command.files.items()}
         command = replace(command, env={**command.env, **command.keys})

@@ -74,7 +74,8 @@ class Bubblewrap(Sandbox):
             yield replace(self._launch(tree, command, mounts), temporary=(folder,))
 
     def _launch(self, tree: Tree, command: Command, temporary_mounts: list[str]) -> Launch:
-        visible = [*readable(self.config), *command.visible]
+        prefixes = self.prefixes(command.cancelled)
+        visible = [*readable(self.config), *prefixes, *command.visible]
         args = [self.program, *_ISOLATION, *temporary_mounts, *_system()]
         args += [*self._covers(), *self._accounts(), *self._mounts(visible)]
         args += ["--bind" if command.writable else "--ro-bind", str(tree.repo), str(WORKSPACE)]
@@ -84,7 +85,7 @@ class Bubblewrap(Sandbox):
         if command.network:
             resolver = Path("/etc/resolv.conf").resolve()
             args += ["--share-net", "--ro-bind-try", str(resolver), str(resolver)]
-        env = {"PATH": search_path(self.config, visible), "HOME": str(HOME), "USER": "sandbox"}
+        env = {"PATH": search_path(self.config, visible, prefixes), "HOME": str(HOME), "USER": "sandbox"}
         for name, file in command.files.items():
             env[name] = str(self.path_to(name, file))
             args += ["--bind", str(file), env[name]]

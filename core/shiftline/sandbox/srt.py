@@ -51,8 +51,9 @@ class Srt(Sandbox):
     @contextmanager
     def _launching(self, tree: Tree, command: Command, ports: Ports) -> Iterator[Launch]:
         """Prepare the launch. srt starts in an empty folder, since it puts placeholder files where it starts."""
-        visible = [*readable(self.config), *command.visible]
-        own = {"PATH": search_path(self.config, visible), "HOME": str(tree.home), "TMPDIR": "/tmp"}
+        prefixes = self.prefixes(command.cancelled)
+        visible = [*readable(self.config), *prefixes, *command.visible]
+        own = {"PATH": search_path(self.config, visible, prefixes), "HOME": str(tree.home), "TMPDIR": "/tmp"}
         own |= {name: str(file) for name, file in command.files.items()}
         hosts = self._hosts(command)
         # srt would also send private addresses past its proxy, to an empty network of the sandbox's own.

@@ -1,6 +1,7 @@
 """What of the host every sandbox shows: system folders and the operator's toolchains."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from shiftline.config import Config, ConfigError
@@ -20,8 +21,8 @@ def readable(config: Config) -> list[Path]:
     return folders
 
 
-def search_path(config: Config, visible: list[Path]) -> str:
+def search_path(config: Config, visible: list[Path], prefixes: Sequence[Path] = ()) -> str:
     shown = tuple(f"{folder}/" for folder in (*SYSTEM, *visible))
     usable = [folder for folder in os.environ.get("PATH", "").split(":") if f"{folder}/".startswith(shown)]
     named = [str(expand_home(folder)) for folder in config.boundary.path]
-    return ":".join(dict.fromkeys([*named, *usable, *SYSTEM_PATH]))
+    return ":".join(dict.fromkeys([*(str(prefix / "bin") for prefix in prefixes), *named, *usable, *SYSTEM_PATH]))
