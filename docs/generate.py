@@ -10,16 +10,15 @@ import re
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
-import tomlkit
 from typer.main import get_command
 
 import shiftline
 from shiftline.agents.catalog import TOOLS
 from shiftline.agents.tools.base import Arguments
 from shiftline.config import Config
-from shiftline.config.values import Table
+from shiftline.config.reference import reference_of
 from shiftline.evidence.flags.names import ANNOUNCEABLE, NAMES
 from shiftline.lifecycle.transitions import TRANSITIONS
 from shiftline.requests import types
@@ -98,41 +97,17 @@ def keys(_: str) -> Iterator[str]:
 
 
 def config(_: str) -> Iterator[str]:
-    return _settings("", Config)
-
-
-def _settings(path: str, table: type[Table]) -> Iterator[str]:
-    """A key's meaning is the comment that ends its line."""
-    meanings = dict(re.findall(r"(?m)^    (\w+): .*  # (.*)", inspect.getsource(table)))
-    inner = {name: found for name, field in table.model_fields.items() if (found := _table_in(field.annotation))}
-    if path:
-        yield f"\n## {path}\n\n{inspect.getdoc(table)}\n"
-    rows = []
-    for name, field in table.model_fields.items():
-        if name not in inner:
-            default = "required" if field.is_required() else _as_toml(field.default)
-            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-            one_of = f". One of {', '.join(map(_as_toml, choices))}" if choices else ""
-            rows.append((f"`{name}`", default, meanings[name] + one_of))
-    yield from _table("Key | Default | Means", rows)
-    for name, found in inner.items():
-        suffix = {dict: ".NAME", list: " (a list)"}.get(get_origin(table.model_fields[name].annotation), "")
-        yield from _settings(f"{path}.{name}{suffix}".lstrip("."), found)
-
-
-def _table_in(annotation: Any) -> type[Table] | None:
-    kinds = (annotation, *get_args(annotation))
-    return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Table)), None)
-
-
-def _as_toml(value: Any) -> str:
-    return "" if value in (None, "", [], {}) else f"`{tomlkit.item(value).as_string()}`"
+    for table in reference_of(Config):
+        if table.path:
+            yield f"\n## {table.path}\n\n{table.summary}\n"
+        yield from _table("Key | Default | Means", [(f"`{name}`", *rest) for name, *rest in table.keys])
 
 
 def tools(_: str) -> Iterator[str]:
     notes = {path.stem: read_note(path).items("tools") for path in sorted(HERE.parent.glob("vault/agents/*.md"))}
     rows = []
-    declared = {getattr(model, "name", ""): model for model in _subclasses(Arguments)}
+    shared = (model for model in _subclasses(Arguments) if model.__module__.startswith("shiftline.agents."))
+    declared = {getattr(model, "name", ""): model for model in shared}
     for name in TOOLS:
         fields = declared[name].model_fields
         arguments = (key if field.is_required() else f"{key}?" for key, field in fields.items())
