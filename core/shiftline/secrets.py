@@ -5,6 +5,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -52,6 +53,10 @@ class Secrets:
     def variable(self, name: str) -> str:
         """A variable's value, or "" if it is not set."""
         return self.own_variables.get(name, os.environ.get(name, ""))
+
+    def may_lend(self, path: Path) -> bool:
+        """Whether set-up may see this file of the user's package settings, which may hold a login."""
+        return True
 
     def redact(self, text: str) -> str:
         self._refresh()

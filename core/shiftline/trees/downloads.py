@@ -48,12 +48,12 @@ def with_package_settings(command: Command, secrets: Secrets) -> Command:
     """`command` with the network and the user's package-mirror, proxy and certificate settings. For set-up only."""
     env = {name: value for name, value in secrets.environment.items() if _VARIABLES.fullmatch(name)}
     paths = [Path(word.removeprefix("file://")) for value in env.values() for word in value.split()]
+    named = {path.resolve() for path in paths if path.is_absolute() and not Path.home().is_relative_to(path)}
+    home_files = (name for name in _HOME_FILES if (Path.home() / name).is_file())
     return replace(
         command,
         network=True,
         env={**_ENV, **env},
-        visible=tuple(
-            {path.resolve() for path in paths if path.is_absolute() and not Path.home().is_relative_to(path)}
-        ),
-        home_files=tuple(name for name in _HOME_FILES if (Path.home() / name).is_file()),
+        visible=tuple(filter(secrets.may_lend, named)),
+        home_files=tuple(name for name in home_files if secrets.may_lend(Path.home() / name)),
     )
