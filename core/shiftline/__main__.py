@@ -27,7 +27,7 @@ from shiftline.line import AlreadyRunning, Line
 log = logging.getLogger("shiftline")
 
 
-def main(task: str, vault: str) -> None:
+def main(task: str, vault: str, step: str = "") -> None:
     logging.basicConfig(format=LOG_FORMAT)
     log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -35,7 +35,7 @@ def main(task: str, vault: str) -> None:
     try:
         line = Line.find(Path(vault))
         with serving_demo_model(line):
-            _perform(task, line)
+            _perform(task, line, step)
     except (ShiftlineError, *DISK_TROUBLE) as error:
         text = " ".join(str(error).split())
         sys.exit(line.redact(text) if line else text)
@@ -43,15 +43,18 @@ def main(task: str, vault: str) -> None:
         pass  # A signal is an ordinary way to stop.
 
 
-def _perform(task: str, line: Line) -> None:
+def _perform(task: str, line: Line, step: str) -> None:
     if task == "settle":
         line.settle()
     elif task == "tick":
         with suppress(AlreadyRunning):  # The engine that is running does the work.
             line.tick(_log_line)
     elif task.startswith("doctor"):
-        for diagnosis in line.doctor(notify=task == "doctor-notify"):
-            os.write(1, json.dumps(line.redact(asdict(diagnosis))).encode() + b"\n")
+        from shiftline.doctor.progress import announcing_output
+
+        with announcing_output():
+            for diagnosis in line.doctor(step, notify=task == "doctor-notify"):
+                os.write(1, json.dumps(line.redact(asdict(diagnosis))).encode() + b"\n")
     else:
         if task == "accompany":
             threading.Thread(target=_stop_when_input_ends, args=[line], daemon=True).start()

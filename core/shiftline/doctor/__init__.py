@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from itertools import chain
+from functools import partial
 
 from shiftline.agents.catalog import tool_names
 from shiftline.config import CONFIG_NAME, Config
@@ -13,7 +13,8 @@ from shiftline.doctor.checks import try_checks, try_sandbox
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.doctor.integrations import try_forge, try_outside_agent, try_workers
 from shiftline.doctor.models import try_model
-from shiftline.doctor.repository import try_git
+from shiftline.doctor.repository import GIT_FINDINGS, try_git, try_setup_again
+from shiftline.doctor.steps import DoctorStep, is_named, try_all, try_one
 from shiftline.doctor.volatile import volatile
 from shiftline.environment import env_path, notify_urls
 from shiftline.errors import ShiftlineError
@@ -40,58 +41,64 @@ __all__ = ["Diagnosis", "examine"]
 
 
 def examine(
-    vault: Vault, journal: Journal, load_trees: Callable[[], Trees], notify: bool = False
+    vault: Vault, journal: Journal, load_trees: Callable[[], Trees], notify: bool = False, step: str = ""
 ) -> Iterator[Diagnosis]:
-    yield from _trying("notes", _tickets(vault))
+    """Try every step, or only the one whose findings are named `step`."""
+    notes = DoctorStep("notes", partial(_tickets, vault))
     try:
         trees = load_trees()
     except ShiftlineError as error:
+        if step in ("", notes.name):
+            yield from notes.findings()
         yield Diagnosis("config", "failed", str(error))
         return
-    yield Diagnosis("config", "ok", CONFIG_NAME)
+    steps = [notes, *_steps(vault, journal, trees, notify, step)]
+    yield from try_one(steps, step) if step else try_all(steps)
+
+
+def _steps(vault: Vault, journal: Journal, trees: Trees, notify: bool, wanted: str) -> Iterator[DoctorStep]:
+    """The steps that this config calls for, each after those that it needs."""
+    config = trees.config
+    yield DoctorStep("config", lambda: [Diagnosis("config", "ok", CONFIG_NAME)])
+    yield DoctorStep("account", partial(_account, vault))
+    yield DoctorStep("agents", partial(_agents, vault, config))
+    yield DoctorStep("upgrade", lambda: (Diagnosis("upgrade", "warning", text) for text in why_behind(vault.root)))
+    yield DoctorStep("memory", partial(_memory, vault))
+    if config.probes:
+        yield DoctorStep("probe", partial(_probes, vault, config))
+    yield DoctorStep("keys", partial(_keys, trees), prints=["live"])
+    if config.boundary.hooks:
+        yield DoctorStep("hooks", partial(_hooks, trees))
+    if config.vault.remote:
+        yield DoctorStep("vault remote", partial(_remote, vault, config))
+    if config.forge:
+        yield DoctorStep("forge", partial(try_forge, config, trees.secrets))
+    yield DoctorStep("notify", partial(_notifications, config, trees.secrets, notify))
+    yield DoctorStep("git", partial(try_git, vault, trees), prints=GIT_FINDINGS)
+    yield DoctorStep("sandbox", partial(try_sandbox, trees))
+    in_sandbox = partial(DoctorStep, needs=["sandbox"], after=["git"])
+    checks = [name for name in config.checks if not wanted or is_named(f"check {name}", wanted)]
+    prints = ["trees", *(["generate"] if config.product.generate else []), *(f"check {name}" for name in config.checks)]
+    yield in_sandbox("set-up", partial(try_checks, trees, checks), prints=prints)
+    if config.product.setup and not config.product.generate:
+        yield DoctorStep("set-up again", partial(try_setup_again, trees), ["generated code"], needs=["set-up"])
+    if config.browser:
+        yield DoctorStep("browser", partial(try_browser, trees, config.browser), needs=["set-up"])
+    if config.workers:
+        yield in_sandbox("workers", partial(try_workers, trees))
+    yield in_sandbox("outside agent", partial(try_outside_agent, vault, trees))
+    yield in_sandbox("cache", partial(_cache, vault, journal, config, trees.mirror))
+    for name in config.models:
+        yield DoctorStep(f"model {name}", partial(try_model, journal, config, name))
+
+
+def _account(vault: Vault) -> Iterator[Diagnosis]:
     if vault.private.stat().st_uid != os.geteuid():
         text = "The vault belongs to another Unix account, and sharing one between accounts is not supported."
         yield Diagnosis("account", "warning", text, "Log in to that account, and set SHIFTLINE_OPERATOR to your name.")
-    yield from _trying("agents", _agents(vault, trees.config))
-    yield from (Diagnosis("upgrade", "warning", text) for text in why_behind(vault.root))
-    yield from _trying("memory", _memory(vault))
-    yield from _probes(vault, trees.config)
-    yield from _keys(trees)
-    yield from _trying("hooks", _hooks(trees))
-    yield from _trying("vault remote", _remote(vault, trees.config))
-    yield from _trying("forge", try_forge(trees.config, trees.secrets))
-    yield from _notifications(trees.config, trees.secrets, notify)
-    can_run = True
-    repository = _trying(
-        "git",
-        try_git(vault, trees),
-        "the repository, with set-up if that may generate code",
-    )
-    for found in chain(repository, _trying("sandbox", try_sandbox(trees))):
-        can_run = can_run and found.state != "failed"
-        yield found
-    if can_run:
-        yield from _trying("set-up", try_checks(trees))
-        if trees.config.browser:
-            yield from _trying("browser", try_browser(trees, trees.config.browser))
-        if trees.config.workers:
-            yield from _trying("workers", try_workers(trees))
-        yield from _trying("outside agent", try_outside_agent(vault, trees))
-        yield from _cache(vault, journal, trees.config, trees.mirror)
-    for name in trees.config.models:
-        yield from _trying(f"model {name}", try_model(journal, trees.config, name))
-
-
-def _trying(name: str, steps: Iterator[Diagnosis], announced_as: str = "") -> Iterator[Diagnosis]:
-    progress.starting(announced_as or name)
-    try:
-        yield from steps
-    except ShiftlineError as error:
-        yield Diagnosis(name, "failed", str(error))
 
 
 def _cache(vault: Vault, journal: Journal, config: Config, mirror: Mirror) -> Iterator[Diagnosis]:
-    progress.starting("cache")
     with ignoring(ShiftlineError, doing="examine the agents' prefixes, for a cause that is reported"):
         warnings = [Diagnosis("cache", "warning", text) for text in volatile(vault, journal, config, mirror)]
         yield from warnings or [Diagnosis("cache", "ok", "nothing volatile in any agent's prefix")]

@@ -2,8 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 
 from shiftline.disk import ensure_room
 from shiftline.doctor import progress
@@ -34,7 +34,8 @@ def try_sandbox(trees: Trees) -> Iterator[Diagnosis]:
         yield Diagnosis("sandbox", "ok", sandbox.name)
 
 
-def try_checks(trees: Trees) -> Iterator[Diagnosis]:
+def try_checks(trees: Trees, only: Collection[str] | None = None) -> Iterator[Diagnosis]:
+    """Try set-up, and then every check or `only` those of these names."""
     config = trees.config
     base = trees.mirror.fetch_base()
     setup = config.product.setup
@@ -54,7 +55,10 @@ def try_checks(trees: Trees) -> Iterator[Diagnosis]:
                 if not tree.generated.result.ok:
                     return
             for name, command in config.checks.items():
-                yield from run.check(name, command)
+                if only is None or name in only:
+                    yield from run.check(name, command)
+                else:
+                    run.left_out.append(name)
     except SetupFailed as error:
         failure = FailedCommand(config, setup, error.detail, paths, is_setup=True, timed_out="timed out" in str(error))
         yield Diagnosis("set-up", "failed", f"{error} The command is product.setup.", explained(failure))
@@ -76,6 +80,7 @@ class _BaseRun:
     sandbox: Sandbox
     tree: Tree
     paths: list[str]
+    left_out: list[str] = field(default_factory=list)
 
     def judge_generation(self, generated: Generated) -> Diagnosis:
         command = generated.command
@@ -106,7 +111,9 @@ class _BaseRun:
                 self.sandbox.config, command, str(result), self.paths, timed_out=result.code is None
             )
             text = f"`{command}` fails on the base, so no change could pass. Fix the product or the check."
-            yield Diagnosis(title, "failed", text, "\n".join([explained(failure), *self._how_to_drop(name)]))
+            alone = [f"It ran without the checks that come before it: {', '.join(self.left_out)}."]
+            detail = "\n".join([explained(failure), *(alone if self.left_out else []), *self._how_to_drop(name)])
+            yield Diagnosis(title, "failed", text, detail, count.number if count and not count.in_packages else None)
         if rewritten:
             text = f"it rewrites committed files, which later checks then see: {', '.join(rewritten[:5])}"
             yield Diagnosis(title, "warning", text, "Use a form of the command that only reads.")

@@ -27,6 +27,7 @@ from shiftline.trees.outdating import outdated_by
 from shiftline.trees.repeating import works_offline
 from shiftline.vault.store import Vault
 
+GIT_FINDINGS = ("upstream", "folder", "commits", "git hooks", "submodules", "set-up secrets", "git lfs")
 _CLIENT_HOOKS = (
     "pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout", "post-merge",
     "pre-push",
@@ -60,10 +61,8 @@ def try_git(vault: Vault, trees: Trees) -> Iterator[Diagnosis]:
     yield from _skipped_hooks(mirror, base)
     yield from _submodules(mirror, base)
     yield from _setup_secrets(trees, base)
-    with ignoring(ShiftlineError, doing="use the sandbox or set-up, for a cause that a later step reports"):
+    with ignoring(ShiftlineError, doing="use the sandbox, for a cause that a later step reports"):
         yield from _lfs(mirror, trees.sandbox, base)
-        if product.setup and not product.generate:
-            yield from _generation_in_setup(trees, base)
 
 
 def _fetch_remedy(mirror: Mirror) -> str:
@@ -157,8 +156,9 @@ def _setup_secrets(trees: Trees, base: str) -> Iterator[Diagnosis]:
                 yield Diagnosis("set-up secrets", "warning", f"{path} reads ${name}, which set-up lacks. {remedy}")
 
 
-def _generation_in_setup(trees: Trees, base: str) -> Iterator[Diagnosis]:
-    progress.starting("set-up, and whether it generates code")
+def try_setup_again(trees: Trees) -> Iterator[Diagnosis]:
+    """Say which code set-up generates, and whether it can run again offline for a change to a file that it reads."""
+    base = trees.mirror.fetch_base()
     generator = find_generator(trees, base)
     if generator.command:
         text = f"set-up makes {generator.outputs[0]}, so `{generator.command}` runs again in each tree, offline"

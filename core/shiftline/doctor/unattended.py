@@ -18,9 +18,9 @@ _NO_AGENT = (
 _NO_SHELL = "A service does not see your shell's variables. Put those that it needs in the environment file."
 
 
-def examine_unattended(vault: Path, notify: bool) -> Iterator[Diagnosis]:
+def examine_unattended(vault: Path, notify: bool, step: str) -> Iterator[Diagnosis]:
     env = {name: os.environ[name] for name in _GIVEN if name in os.environ} | service_environment()
-    command = [sys.executable, "-P", "-m", "shiftline", "doctor-notify" if notify else "doctor", str(vault)]
+    command = [sys.executable, "-P", "-m", "shiftline", "doctor-notify" if notify else "doctor", str(vault), step]
     with subprocess.Popen(
         command,
         cwd="/",
@@ -44,9 +44,7 @@ def _findings(process: subprocess.Popen[str]) -> Iterator[Diagnosis]:
     for line in process.stdout or ():
         if line.startswith('{"name"'):
             yield _with_advice(Diagnosis(**json.loads(line)))
-        elif step := progress.step_in(line):
-            progress.starting(step)
-        else:
+        elif not progress.pass_on(line):
             last_words = line.strip() or last_words
     if process.wait():
         text = f"The line does not start as a service would start it: {last_words}"

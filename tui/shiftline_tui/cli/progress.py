@@ -1,4 +1,4 @@
-"""Shows which long step is running, and for how long, on standard error."""
+"""Shows which long step is running, for how long, and its latest output, on standard error."""
 
 import sys
 import threading
@@ -19,14 +19,14 @@ _NEXT_LINE_SECONDS = 30
 
 
 class StepProgress:
-    """Shows the current step. A terminal gets one line that is redrawn, and a log gets a line every 30 seconds."""
+    """Shows the current step. In a terminal it is redrawn, and a log gets it every 30 seconds."""
 
     def __init__(self) -> None:
         self._console = Console(file=sys.stderr, highlight=False)
         self._lock = threading.Lock()
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._keep_showing, daemon=True)
-        self._is_drawn = False
+        self._lines_drawn = 0
         self.start("")
 
     def __enter__(self) -> Self:
@@ -41,8 +41,12 @@ class StepProgress:
     def start(self, step: str) -> None:
         with self._lock:
             self._step = step
+            self._output = ""
             self._started = time.monotonic()
             self._next_line = _FIRST_LINE_SECONDS
+
+    def show_output(self, line: str) -> None:
+        self._output = line
 
     @contextmanager
     def hidden(self) -> Iterator[None]:
@@ -58,17 +62,22 @@ class StepProgress:
                     self._show(time.monotonic() - self._started)
 
     def _show(self, seconds: float) -> None:
-        line = plain(f"… {seconds:.0f} s  {self._step}", "dim")
+        lines = [plain(f"… {seconds:.0f} s  {self._step}", "dim")]
+        if output := " ".join(self._output.split()):
+            lines.append(plain(f"    {output}", "dim"))
         if self._console.is_terminal and not self._console.is_dumb_terminal:
             self._erase()
-            line.truncate(self._console.width - 1, overflow="ellipsis")
-            self._console.print(line, end="", soft_wrap=True)
-            self._is_drawn = True
+            for line in lines:
+                line.truncate(self._console.width - 1, overflow="ellipsis")
+            self._console.print(*lines, sep="\n", end="", soft_wrap=True)
+            self._lines_drawn = len(lines)
         elif seconds >= self._next_line:
             self._next_line += _NEXT_LINE_SECONDS
-            self._console.print(line, soft_wrap=True)
+            self._console.print(*lines, sep="\n", soft_wrap=True)
 
     def _erase(self) -> None:
-        if self._is_drawn:
+        for above in reversed(range(self._lines_drawn)):
             self._console.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
-            self._is_drawn = False
+            if above:
+                self._console.control(Control.move(y=-1))
+        self._lines_drawn = 0

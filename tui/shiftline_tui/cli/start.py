@@ -136,6 +136,10 @@ def _confirm(proposal: Proposal, *, ask_setup: bool, ask_checks: bool, ask_model
 
 
 def doctor(
+    step: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[STEP]", help="Try only this step, by the name that is printed, such as: check tests."),
+    ] = None,
     renumber: Annotated[bool, typer.Option("--renumber", help="Give new ids to tickets that share one.")] = False,
     same_repository: Annotated[
         bool,
@@ -163,8 +167,8 @@ def doctor(
             line.accept_repository()
         for path, name in line.renumber().items() if renumber else ():
             say(f"{path} is now {name}. Check any `after` that meant it.", error=as_json)
-        with StepProgress() as steps, listening(steps.start):
-            for diagnosis in line.doctor(unattended=unattended, notify=notify):
+        with StepProgress() as steps, listening(steps.start, steps.show_output):
+            for diagnosis in line.doctor(" ".join(step or ()), unattended=unattended, notify=notify):
                 found.append(diagnosis)
                 if not as_json:
                     with steps.hidden():
