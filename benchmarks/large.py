@@ -15,13 +15,24 @@ from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import Proposal
 from shiftline.git import LINE_IDENTITY, Git
 from shiftline.journal import events as e
+from shiftline.journal.evidence import Proof
+from shiftline.journal.results.check import Checked
+from shiftline.journal.results.develop import Work
 from shiftline.journal.results.evidence import Evidence
+from shiftline.journal.results.examine import Examined
+from shiftline.journal.results.preview import Previewed
+from shiftline.journal.results.review import Reviewed
 from shiftline.line import Line
 
 _MATERIAL = tomllib.loads((Path(__file__).parent / "recall/filler.toml").read_text())["en"]
-_EVIDENCE = Evidence(
-    base="0" * 40, branch="b", pushed=True, files=[], checks=[], review="pass", summary="", usd=0.1, turns=10
-)
+_RESULTS = [
+    Checked(commit="0" * 40, results=[]),
+    Reviewed(commit="0" * 40, verdict="pass"),
+    Examined(commit="0" * 40, proof=Proof(), marks=[]),
+    Previewed(commit="0" * 40),
+    Work(summary=""),
+]
+_EVIDENCE = Evidence(base="0" * 40, branch="b", into="main", files=[], results=_RESULTS, usd=0.1, turns=10)
 _MERGE = {"type_name": "merge", "kind": "merge", "commit": "0" * 40, "path": "", "digest": "0", "evidence": _EVIDENCE}
 _YEAR = 365 * 86400
 
