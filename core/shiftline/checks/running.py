@@ -10,7 +10,7 @@ from shiftline.trees.installing import SetupFailed
 from shiftline.trees.making import Trees
 from shiftline.vault.sections import Criterion
 
-GENERATE, SETUP = "generate", "set-up"
+GENERATE, SETUP, MIGRATE = "generate", "set-up", "migrate"
 MAX_FAILURE_CHARS = 6000
 
 
@@ -51,7 +51,8 @@ def run_checks(
     if outcome.generation_failed:
         # Every other check would fail for want of the generated code, and hide the cause.
         failed = outcome.runs[0].command
-        wanted = [(SETUP if failed == trees.config.product.setup else GENERATE, failed, False)]
+        product = trees.config.product
+        wanted = [({product.migrate: MIGRATE, product.setup: SETUP}.get(failed, GENERATE), failed, False)]
     runs = outcome.by_command
     results = [runs[command].as_check(name, criterion=criterion, whole=True) for name, command, criterion in wanted]
     return [result.model_copy(update={"on_worker": outcome.on_worker}) for result in results]

@@ -23,7 +23,7 @@ from shiftline.config.integrations import Forge, Notify, Outside, Workers
 from shiftline.config.models import Budget, Model
 from shiftline.config.models import Price as Price
 from shiftline.config.pasted import hint_for_line
-from shiftline.config.product import Live, ProductSettings, ServiceSettings
+from shiftline.config.product import Live, ProductSettings, ServiceSettings, with_distinct_ports
 from shiftline.config.values import Amount, Command, Count, Glob, Hours, Schedule, Seconds, Table, Text, expand_home
 from shiftline.errors import ShiftlineError, describe, suggest
 
@@ -160,6 +160,11 @@ class Config(Table):
     workers: Workers | None = None
     retention: Retention = Field(default_factory=Retention)
     room: RoomSettings = Field(default_factory=RoomSettings)
+
+    @field_validator("services")
+    @classmethod
+    def _one_service_on_a_port(cls, services: dict[str, ServiceSettings]) -> dict[str, ServiceSettings]:
+        return with_distinct_ports(services)
 
     @field_validator("auto_merge", mode="before")
     @classmethod

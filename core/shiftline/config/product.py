@@ -2,9 +2,9 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from shiftline.config.values import Command, Glob, OptionalCommand, Seconds, Table, Text, VariableName
 from shiftline.errors import suggest
@@ -12,6 +12,9 @@ from shiftline.errors import suggest
 PLACEHOLDERS = ("branch", "slug", "ticket", "commit")
 DEFAULT_SUBJECT = "{ticket}: {title}"
 _SUBJECT_PLACEHOLDERS = ("ticket", "title", "type")
+USUAL_PORTS = {"postgres": 5432, "mysql": 3306, "redis": 6379}
+SERVICE_PASSWORD = r"[!#-&(-\[\]-~]*"
+SERVICE_NAME = r"\w[\w.-]{0,62}"
 
 
 class ProductSettings(Table):
@@ -23,6 +26,8 @@ class ProductSettings(Table):
     setup: OptionalCommand = ""  # Installs packages: the one step with network
     setup_secrets: list[VariableName] = []  # Secret variables that only set-up gets, such as a registry's token
     generate: OptionalCommand = ""  # Rebuilds generated, ignored code in each tree, offline
+    migrate: OptionalCommand = ""  # Updates the database's schema, offline: on the base, and again on each change
+    seed: OptionalCommand = ""  # Fills the database once on the base, offline. The vault's setup/ is $SHIFTLINE_SETUP
     manifests: list[Glob] = []  # More files whose change repeats set-up
     tests: list[Glob] = ["tests/**"]  # Where tests live
     merge: Literal["merge", "squash"] = "merge"  # How a change lands
@@ -58,10 +63,83 @@ class ProductSettings(Table):
 
 
 class ServiceSettings(Table):
-    """A server that starts inside the sandbox for every command."""
+    """A server that starts inside the sandbox for every command. It needs either `kind` or `start`."""
 
-    start: Command  # The command that runs it
-    ready: Command = "true"  # Exits 0 once it is up
+    kind: Literal["postgres", "mysql", "redis"] | None = (
+        None  # A server that Shiftline installs, and whose data it keeps
+    )
+    version: str = ""  # Its version, such as "16". By default, the newest
+    database: str = ""  # A database to create. For PostgreSQL, the user's name by default
+    user: str = ""  # A user with every right. By default, postgres or root
+    password: str = ""  # Only if the product sends one to MySQL or Redis. PostgreSQL accepts any
+    port: Annotated[int, Field(ge=1024, le=65535)] | None = None  # On localhost. By default, the usual one
+    start: OptionalCommand = ""  # The command that runs any other server
+    ready: Command = "true"  # Exits 0 once that is up
+
+    @field_validator("version")
+    @classmethod
+    def _version(cls, version: str) -> str:
+        if not re.fullmatch(r"(\d+(\.\d+){0,2})?", version):
+            raise ValueError('must be a version such as "16" or "8.4".')
+        return version
+
+    @field_validator("database", "user")
+    @classmethod
+    def _name(cls, name: str) -> str:
+        if name and not re.fullmatch(SERVICE_NAME, name, re.ASCII):
+            raise ValueError(
+                "must be at most 63 letters, digits and underscores, with dots or hyphens after the first."
+            )
+        return name
+
+    @field_validator("password")
+    @classmethod
+    def _password(cls, password: str) -> str:
+        if not re.fullmatch(SERVICE_PASSWORD, password):
+            raise ValueError(
+                "must be ASCII, without spaces, quotes or backslashes. It is for tests, and agents see it."
+            )
+        return password
+
+    @model_validator(mode="after")
+    def _kind_or_start(self) -> "ServiceSettings":
+        if bool(self.kind) == bool(self.start.strip()):
+            raise ValueError(f"needs either `kind` ({', '.join(USUAL_PORTS)}) or `start`, and not both.")
+        if self.kind and self.ready != "true":
+            raise ValueError("`ready` goes with `start`. Shiftline knows when a server with a `kind` is up.")
+        for key in () if self.kind else ("version", "database", "user", "password", "port"):
+            if getattr(self, key):
+                raise ValueError(f"`{key}` goes with `kind`. With `start`, put it in that command.")
+        if self.kind == "redis" and self.database:
+            raise ValueError("Redis has numbered databases, which all exist. Remove `database`.")
+        return self
+
+    @property
+    def listens_on(self) -> int | None:
+        return self.port or USUAL_PORTS.get(self.kind or "")
+
+    @property
+    def user_name(self) -> str:
+        return self.user or {"postgres": "postgres", "mysql": "root"}.get(self.kind or "", "")
+
+    @property
+    def database_name(self) -> str:
+        return self.database or (self.user_name if self.kind == "postgres" else "")
+
+    @property
+    def summary(self) -> str:
+        """How to reach a server that has a `kind`."""
+        names = [f"{key} {name}" for key, name in (("database", self.database_name), ("user", self.user_name)) if name]
+        password = f"password {self.password}" if self.password else "no password"
+        return ", ".join([f"{self.kind} at localhost:{self.listens_on}", *names, password])
+
+
+def with_distinct_ports(services: dict[str, ServiceSettings]) -> dict[str, ServiceSettings]:
+    taken: dict[int, str] = {}
+    for name, service in services.items():
+        if (port := service.listens_on) and taken.setdefault(port, name) != name:
+            raise ValueError(f"`{taken[port]}` and `{name}` both use port {port}. Give one of them another `port`.")
+    return services
 
 
 class Live(Table):

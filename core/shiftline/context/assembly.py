@@ -40,8 +40,7 @@ def project_rules(contract: str, instructions: Mapping[str, str], config: Config
     if config.product.setup:
         facts.append(f"Already installed by: {config.product.setup}")
     facts.append(f"Tests live in: {', '.join(config.product.tests)}")
-    if config.services:
-        facts.append(f"Started afresh for every command: {', '.join(config.services)}")
+    facts += _data_facts(config)
     if browser := config.browser:
         steps = f"{'log in, ' if browser.login else ''}open, click, fill, press, expect and expect no"
         facts.append(f"Opened in a browser for every change, with the ticket's own pages: {', '.join(browser.pages)}")
@@ -51,6 +50,24 @@ def project_rules(contract: str, instructions: Mapping[str, str], config: Config
         Block("product_rules", _laid_out(instructions), RULES_TOKENS),
         Block("product", "\n".join(facts)),
     ]
+
+
+def _data_facts(config: Config) -> list[str]:
+    product, facts = config.product, []
+    if config.services:
+        named = (f"{name} ({service.summary})" if service.kind else name for name, service in config.services.items())
+        facts.append(f"Started afresh for every command: {', '.join(named)}")
+    if made_by := " and then ".join(f"`{command}`" for command in (product.migrate, product.seed) if command):
+        facts.append(
+            f"Every command starts from its own copy of the data that {made_by} made on the base. "
+            "Query it to see what is there. What a command writes to a database is gone by the next."
+        )
+    if product.migrate:
+        facts.append(
+            "Before a change is checked or opened, it is migrated on that data. "
+            f"To try a migration that you have just written, start the same command with `{product.migrate} &&`."
+        )
+    return facts
 
 
 def feature_block(vault: Vault, ticket: Ticket) -> Block:

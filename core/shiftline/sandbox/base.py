@@ -1,28 +1,31 @@
 """The interface of a sandbox, and the code that all sandboxes share."""
 
 import os
-import shlex
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import ClassVar
 
 from shiftline.config import Config
-from shiftline.config.product import ServiceSettings
 from shiftline.config.values import expand_home
-from shiftline.errors import ShiftlineError
+from shiftline.disk import state_home
+from shiftline.errors import SharedFailure, ShiftlineError
 from shiftline.git import LINE_IDENTITY
+from shiftline.sandbox import services
 from shiftline.sandbox.live_output import LiveOutput
-from shiftline.sandbox.prefixes import installed_prefix, package_sets
+from shiftline.sandbox.locks import holding, named_lock
+from shiftline.sandbox.prefixes import installed_prefix, package_sets, packages_in
 from shiftline.sandbox.process import Result, run_bounded
 from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.setup_files import SETUP_VARIABLE
 from shiftline.secrets import Secrets
 
 SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
-SERVICE_FAILED = 125
-_SERVICE_TENTHS = 600
+SERVICE_FAILED = services.SERVICE_FAILED
 
 _QUIET = {
     "LANG": "C.UTF-8",
@@ -49,6 +52,11 @@ class Tree:
     @property
     def home(self) -> Path:
         return self.folder / "home"
+
+    @property
+    def data(self) -> Path:
+        """What the databases hold at the start of each command with `services`. They are empty if it is missing."""
+        return self.folder / "data"
 
 
 @dataclass(frozen=True)
@@ -90,13 +98,15 @@ class Launch:
 class Sandbox(ABC):
     """`private` are the folders that stay hidden even where they lie inside a visible one.
 
-    A sandbox that `filters` the network can let a command reach some hosts and no others.
+    A sandbox that `filters` the network can let a command reach some hosts and no others. Every command can read
+    `setup_files`, the copy of the vault's `setup/`.
     """
 
     config: Config
     secrets: Secrets
     state: Path
     private: tuple[Path, ...]
+    setup_files: Path | None = field(default=None, kw_only=True)
     name: ClassVar[str]
     filters: ClassVar[bool] = False
 
@@ -112,9 +122,30 @@ class Sandbox(ABC):
         """The shared programs that every command can read and has on its PATH. Missing ones are installed first."""
         return [installed_prefix(specs, self.secrets, cancelled) for specs in package_sets(self.config)]
 
+    def servers(self, cancelled: Callable[[], bool]) -> list[services.KnownServer]:
+        """The services that have a `kind`. Missing programs are installed first."""
+        found = []
+        for name, service in self.config.services.items():
+            if service.kind:
+                prefix = installed_prefix(services.packages_for(service), self.secrets, cancelled)
+                found.append(services.KnownServer(name, service, prefix, packages_in(prefix)))
+        return found
+
     @abstractmethod
-    def launching(self, tree: Tree, command: Command) -> AbstractContextManager[Launch]:
-        """How to start a command in here."""
+    def shares_network(self, command: Command) -> bool:
+        """Whether a port that the command opens is one of the host's."""
+
+    @abstractmethod
+    def _entering(self, tree: Tree, command: Command) -> AbstractContextManager[Launch]:
+        """How to start a script in here, as it is."""
+
+    @contextmanager
+    def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
+        """How to start a command in here, with its services and data if it asks for them."""
+        with ExitStack() as stack:
+            if command.services:
+                command = self._with_services(tree, command, stack)
+            yield stack.enter_context(self._entering(tree, command))
 
     def run(self, tree: Tree, command: Command) -> Result:
         with (
@@ -142,10 +173,7 @@ class Sandbox(ABC):
     def try_out(self, script: str, seconds: float | None = None) -> Result:
         """Run a script in an empty tree."""
         with scratch_folder(self.state) as folder:
-            tree = Tree(folder.resolve())
-            tree.repo.mkdir()
-            tree.home.mkdir()
-            return self.run(tree, Command(script, seconds))
+            return self.run(_empty_tree(folder), Command(script, seconds))
 
     def run_script(self, tree: Tree, command: Command) -> str:
         """Run one of the line's own scripts, which must not fail. Returns what it printed."""
@@ -162,9 +190,62 @@ class Sandbox(ABC):
             (folder / "input").write_bytes(content)
             self.run_script(tree, Command(script, files={"INPUT": folder / "input"}))
 
-    def _script(self, command: Command) -> str:
-        services = self.config.services if command.services else {}
-        return _with_services(services, command.script) if services else command.script
+    def _with_services(self, tree: Tree, command: Command, stack: ExitStack) -> Command:
+        script, visible = command.script, [*command.visible, *filter(Path.exists, [tree.data])]
+        if own := {name: service for name, service in self.config.services.items() if service.start}:
+            script = services.with_own_services(own, script, SHELL)
+        if command.writable and (tree.data / services.SQLITE_ARCHIVE).exists():
+            script = services.with_sqlite_files(tree.data, script, SHELL)
+        if servers := self.servers(command.cancelled):
+            archives = [(server, self._archive_for(tree, server, command.cancelled)) for server in servers]
+            script = services.with_servers(archives, script, SHELL, own_tmp=not self.shares_network(command))
+            visible += [server.prefix for server in servers]
+            visible += [file for _, file in archives if file.parent != tree.data]
+            command = self._with_room_for_servers(command, stack)
+        return replace(command, script=script, visible=tuple(visible))
+
+    def _archive_for(self, tree: Tree, server: services.KnownServer, cancelled: Callable[[], bool]) -> Path:
+        """The tree's data for a server, or else an empty database, which is made once."""
+        if (tree.data / server.archive).exists():
+            return tree.data / server.archive
+        empty = self.state / "empty-databases" / server.archive
+        with holding(named_lock(self.state, server.archive), cancelled), ExitStack() as stack:
+            if not empty.exists():
+                scratch, saved = (stack.enter_context(scratch_folder(self.state)) for _ in range(2))
+                command = Command(
+                    services.creating(server, own_tmp=False),
+                    self.config.boundary.setup_seconds,
+                    files={services.SAVED: saved},
+                    visible=(server.prefix,),
+                    cancelled=cancelled,
+                    title=f"create the database of {server.name}",
+                )
+                result = self.run(_empty_tree(scratch), self._with_room_for_servers(command, stack))
+                if not result.ok:
+                    text = f"The service {server.name} could not be created. {result.output.strip()[-900:]}"
+                    raise SharedFailure(f"service:{server.archive}", text)
+                empty.parent.mkdir(exist_ok=True)
+                (saved / server.archive).rename(empty)
+        return empty
+
+    def _with_room_for_servers(self, command: Command, stack: ExitStack) -> Command:
+        """On the host's network, wait for the turn to use the ports, and give the servers a folder that is removed."""
+        if not self.shares_network(command):
+            return command
+        deadline = time.monotonic() + self.config.boundary.setup_seconds
+
+        def gives_up() -> bool:
+            if time.monotonic() > deadline:
+                raise ShiftlineError(
+                    "Another command still has the services' ports. Under bubblewrap each has its own."
+                )
+            return command.cancelled()
+
+        state_home().mkdir(parents=True, exist_ok=True)
+        stack.enter_context(holding(named_lock(state_home(), "service-ports"), gives_up))
+        # A socket's path must be short, which one in the state folder is not.
+        folder = stack.enter_context(TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True))
+        return replace(command, files={**command.files, services.RUN: Path(folder).resolve()})
 
     def _environment(self, command: Command, own: Mapping[str, str]) -> dict[str, str]:
         product = self.config.product
@@ -172,6 +253,8 @@ class Sandbox(ABC):
         defaults = dict.fromkeys(product.setup_secrets, "")
         if product.ci:
             defaults["CI"] = "true"
+        if self.setup_files:
+            defaults[SETUP_VARIABLE] = str(self.path_to(SETUP_VARIABLE, self.setup_files))
         return {**defaults, **_QUIET, **LINE_IDENTITY, **own, **product.env, **command.env}
 
 
@@ -180,27 +263,21 @@ class NoSandbox(Sandbox):
 
     name = "none"
 
+    def shares_network(self, command: Command) -> bool:
+        return True
+
     @contextmanager
-    def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
+    def _entering(self, tree: Tree, command: Command) -> Iterator[Launch]:
         path = [*(str(expand_home(folder)) for folder in self.config.boundary.path), os.environ.get("PATH", "")]
         path = [*(str(prefix / "bin") for prefix in self.prefixes(command.cancelled)), *path]
         env = {"PATH": ":".join(path), "HOME": str(Path.home() if command.home_files else tree.home)}
         env |= {name: str(file) for name, file in command.files.items()}
         command = replace(command, env={**command.env, **command.keys})
-        yield Launch([SHELL, "-c", self._script(command)], self._environment(command, env), tree.repo)
+        yield Launch([SHELL, "-c", command.script], self._environment(command, env), tree.repo)
 
 
-def _with_services(services: Mapping[str, ServiceSettings], script: str) -> str:
-    """Start each service, wait until it is ready, then run the script. A service may stay in front or detach."""
-    lines = ["logs=$(mktemp -d)"]
-    for name, service in services.items():
-        start, ready, log = shlex.quote(service.start), shlex.quote(service.ready), f'"$logs"/{name}'
-        lines += [
-            f"({SHELL} -c {start} || touch {log}.failed) >{log} 2>&1 &",
-            f"tries=0; until {SHELL} -c {ready} >{log}.ready 2>&1; do",
-            f'  if [ -e {log}.failed ] || [ "$((tries += 1))" -gt {_SERVICE_TENTHS} ]; then',
-            f"    echo 'The service {name} did not start:'; tail -qn 20 {log} {log}.ready; exit {SERVICE_FAILED}",
-            "  fi; sleep 0.1",
-            "done",
-        ]
-    return "\n".join([*lines, f"{SHELL} -c {shlex.quote(script)}"])
+def _empty_tree(folder: Path) -> Tree:
+    tree = Tree(folder.resolve())
+    tree.repo.mkdir()
+    tree.home.mkdir()
+    return tree

@@ -17,6 +17,7 @@ from shiftline.sandbox.base import SHELL, Command, Launch, Sandbox, Tree
 from shiftline.sandbox.process import Result
 from shiftline.sandbox.restricted import restricted_paths
 from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.setup_files import SETUP_VARIABLE
 from shiftline.sandbox.visible import SYSTEM, readable, search_path
 
 WORKSPACE = Path("/workspace")
@@ -60,8 +61,11 @@ class Bubblewrap(Sandbox):
         refused = re.fullmatch(r"bwrap: Can't \w+[^/]* (/.+): Read-only file system\s*", result.output)
         return super().run(tree, command) if refused and not result.ok and not Path(refused[1]).exists() else result
 
+    def shares_network(self, command: Command) -> bool:
+        return command.network
+
     @contextmanager
-    def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
+    def _entering(self, tree: Tree, command: Command) -> Iterator[Launch]:
         if not self.config.boundary.has_limits:
             yield self._launch(tree, command, [word for path in _TEMPORARY for word in ("--tmpfs", path)])
             return
@@ -89,7 +93,9 @@ class Bubblewrap(Sandbox):
         for name, file in command.files.items():
             env[name] = str(self.path_to(name, file))
             args += ["--bind", str(file), env[name]]
-        script = self._script(command)
+        if self.setup_files:
+            args += ["--ro-bind", str(self.setup_files), str(self.path_to(SETUP_VARIABLE, self.setup_files))]
+        script = command.script
         if processes := self.config.boundary.processes:
             script = f"ulimit -u {processes * _THREADS_PER_PROCESS} 2>/dev/null; {script}"
         args += ["--remount-ro", "/", "--", SHELL, "-c", script]

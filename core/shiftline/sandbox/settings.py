@@ -11,9 +11,11 @@ from shiftline.config.values import expand_home
 from shiftline.journal.events import BoundarySeen, BoundarySet
 from shiftline.journal.store import Journal
 from shiftline.log import ignoring
+from shiftline.sandbox.setup_files import SETUP_FOLDER, install_reads_setup_files
 from shiftline.secrets import Secrets, without_login
 
 _FILE = "file "
+_OWN_SERVICE = {"start", "ready"}
 _PRODUCT_KEYS = ("setup", "setup_secrets", "generate", "manifests", "env")
 
 
@@ -28,13 +30,21 @@ def settings_of(config: Config, vault: Path, secrets: Secrets) -> dict[str, str]
         "outside": config.outside.model_dump(exclude_defaults=True),
         "browser": config.browser and config.browser.model_dump(include={"start", "chromium"}),
         "workers": config.workers and config.workers.model_dump(include={"temporal", "store"}),
-        "services": {name: service.model_dump() for name, service in config.services.items()},
+        "services": {
+            name: service.model_dump(exclude_defaults=True)
+            if service.kind
+            else service.model_dump(include=_OWN_SERVICE)
+            for name, service in config.services.items()
+        },
         "probes": config.probes,
         "auto_merge": [rule.model_dump(exclude_defaults=True) for rule in config.auto_merge],
     }
     found = {name: without_login(json.dumps(value, ensure_ascii=False)) for name, value in values.items()}
     named = [expand_home(word) for hook in config.boundary.hooks for word in shlex.split(hook.command)]
     beside = [path.relative_to(vault) for path in (vault / "hooks").rglob("*") if path.suffix in (".sh", ".py", ".js")]
+    if install_reads_setup_files(config):
+        # Set-up has the network and its secrets.
+        beside += [path.relative_to(vault) for path in (vault / SETUP_FOLDER).rglob("*")]
     for path in {*named, *beside}:
         with ignoring(OSError, doing=f"read the hook file {path}"):
             if (vault / path).is_file() and not path.name.startswith("."):

@@ -29,8 +29,11 @@ class Srt(Sandbox):
     name = "srt"
     filters = True
 
+    def shares_network(self, command: Command) -> bool:
+        return sys.platform != "linux"
+
     @contextmanager
-    def launching(self, tree: Tree, command: Command) -> Iterator[Launch]:
+    def _entering(self, tree: Tree, command: Command) -> Iterator[Launch]:
         if not command.keys:
             with self._launching(tree, command, _loopback_ports(self._hosts(command))) as launch:
                 yield launch
@@ -52,7 +55,7 @@ class Srt(Sandbox):
     def _launching(self, tree: Tree, command: Command, ports: Ports) -> Iterator[Launch]:
         """Prepare the launch. srt starts in an empty folder, since it puts placeholder files where it starts."""
         prefixes = self.prefixes(command.cancelled)
-        visible = [*readable(self.config), *prefixes, *command.visible]
+        visible = [*readable(self.config), *prefixes, *command.visible, *filter(None, [self.setup_files])]
         own = {"PATH": search_path(self.config, visible, prefixes), "HOME": str(tree.home), "TMPDIR": "/tmp"}
         own |= {name: str(file) for name, file in command.files.items()}
         hosts = self._hosts(command)
@@ -65,7 +68,7 @@ class Srt(Sandbox):
             # Variables go in a script that runs inside, so no value is on a command line or in srt's own process.
             lines = [f"export {key}={shlex.quote(value)}" for key, value in env.items()]
             lines += [f"cd {shlex.quote(str(tree.repo))} || exit", *self._home_file_links(command), *_forwarding(ports)]
-            (folder / "enter").write_text("\n".join([*lines, f"exec {SHELL} -c {shlex.quote(self._script(command))}"]))
+            (folder / "enter").write_text("\n".join([*lines, f"exec {SHELL} -c {shlex.quote(command.script)}"]))
             # The sockets that lead to its proxy are made in this folder too.
             settings = self._settings(tree, command, [*visible, folder], hosts)
             (folder / "settings.json").write_text(json.dumps(settings))

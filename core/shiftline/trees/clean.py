@@ -1,10 +1,11 @@
-"""A throw-away checkout that is ready for the checks: set-up fits its files, and its generated code is rebuilt."""
+"""A throw-away checkout that is ready for the checks: set-up, generated code and data all fit its files."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from shiftline.sandbox.base import Tree
+from shiftline.trees.data import migrate, provide_data
 from shiftline.trees.generation import Generated, find_generator, generate
 from shiftline.trees.inputs import setup_for_tree
 from shiftline.trees.making import Trees
@@ -13,7 +14,7 @@ from shiftline.trees.repeating import repeat_setup
 
 @dataclass(frozen=True)
 class CleanTree(Tree):
-    """`generated` is the result of rebuilding generated code, or of repeating set-up if that failed."""
+    """`generated` is the result of rebuilding generated code, or of repeating set-up or migrating if that failed."""
 
     generated: Generated | None = None
 
@@ -33,5 +34,9 @@ def clean_tree(
         repeated = repeat_setup(trees, tree, commit, setup, generator, cancelled)
         if repeated and not repeated.ok:
             yield CleanTree(tree.folder, Generated(trees.config.product.setup, repeated))
-        else:
-            yield CleanTree(tree.folder, generate(trees, tree, commit, setup, cancelled))
+            return
+        provide_data(trees, tree, setup, cancelled)
+        generated = generate(trees, tree, commit, setup, cancelled)
+        if not generated or generated.result.ok:
+            generated = migrate(trees, tree, commit, setup, cancelled) or generated
+        yield CleanTree(tree.folder, generated)

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
+from shiftline.config.product import ProductSettings
 from shiftline.ecosystems import ECOSYSTEMS
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import Sandbox
+from shiftline.sandbox.setup_files import install_reads_setup_files
 from shiftline.sandbox.visible import readable, search_path
 from shiftline.trees.manifests import is_manifest, named_by
 
@@ -20,7 +22,8 @@ _LIMITS = {"command_seconds", "memory_mb", "processes", "disk_mb"}
 
 @dataclass(frozen=True)
 class Inputs:
-    """Everything that a result depends on. `data` is what a tree gets from outside git: submodules and LFS files.
+    """Everything that a result depends on. `data` is what a tree gets from outside git: submodules, LFS files,
+    the vault's `setup/`, and the databases that are made on the base.
 
     `setup` need not name the other files that set-up reads: it is repeated in any tree in which they differ.
     """
@@ -52,7 +55,7 @@ def inputs_of_setup(mirror: Mirror, sandbox: Sandbox, commit: str) -> Inputs:
         toolchain=_toolchain(sandbox),
         variables=(product.env, product.ci, product.setup_secrets),
         services=None,
-        data=_data(mirror, commit),
+        data=(_data(mirror, commit), install_reads_setup_files(sandbox.config) and _setup_files(sandbox)),
         command=(product.setup, product.generate),
     )
 
@@ -67,7 +70,7 @@ def inputs_of_run(mirror: Mirror, sandbox: Sandbox, tree: str, setup: str, comma
         toolchain=(installed.toolchain, config.boundary.model_dump(include=_LIMITS)),
         variables=(config.product.env, config.product.ci),
         services=list(config.services.items()),
-        data=installed.data,
+        data=(installed.data, _setup_files(sandbox), _databases(mirror, config.product, setup)),
         command=command,
     )
 
@@ -86,6 +89,17 @@ def _data(mirror: Mirror, commit: str) -> object:
     lfs.fetch(commit)
     submodules = {module.path: module.commit for module in mirror.submodules.of(commit, commit) if module.available}
     return submodules, lfs.used_by(commit), sorted(lfs.missing(commit))
+
+
+def _setup_files(sandbox: Sandbox) -> str:
+    return sandbox.setup_files.name if sandbox.setup_files else ""
+
+
+def _databases(mirror: Mirror, product: ProductSettings, setup: str) -> object:
+    """What fills the databases. The commands run on the base, and may read any of its files."""
+    if not (product.migrate or product.seed):
+        return None
+    return product.migrate, product.seed, mirror.git.resolve(mirror.real_base(setup), "tree")
 
 
 def setup_for_tree(mirror: Mirror, tree: str, setup: str) -> str:

@@ -15,6 +15,7 @@ from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import NoSandbox, Sandbox, Tree
 from shiftline.sandbox.bubblewrap import Bubblewrap, SandboxMissing, find_bubblewrap
 from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.setup_files import SETUP_FOLDER, read_setup_files, stored_copy
 from shiftline.sandbox.srt import Srt, started
 from shiftline.secrets import Secrets
 from shiftline.trees.checking_out import check_out, empty_submodules
@@ -31,6 +32,8 @@ class Trees:
 
     Wherever a method takes `setup`, that is the real base, or the base with approved manifests. Only that commit is
     trusted with the network: set-up runs on it, and submodules' addresses are read from it.
+
+    `setup_folder` stands in for the vault's `setup/`. Either is read once, when the sandbox is first used.
     """
 
     config: Config
@@ -39,6 +42,7 @@ class Trees:
     secrets: Secrets
     known_commands: bool = False
     journal: Journal | None = None
+    setup_folder: Path | None = None
 
     def __post_init__(self) -> None:
         self.state.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -47,15 +51,17 @@ class Trees:
 
     @cached_property
     def sandbox(self) -> Sandbox:
+        shared = (self.config, self.secrets, self.state, self._private)
+        files = stored_copy(self.state, read_setup_files(self.setup_folder or self.vault / SETUP_FOLDER))
         if self.config.boundary.sandbox == "none":
-            return NoSandbox(self.config, self.secrets, self.state, self._private)
+            return NoSandbox(*shared, setup_files=files)
         if self.config.boundary.sandbox == "srt":
-            return started(Srt(self.config, self.secrets, self.state, self._private))
+            return started(Srt(*shared, setup_files=files))
         try:
-            return Bubblewrap(self.config, self.secrets, self.state, self._private, find_bubblewrap())
+            return Bubblewrap(*shared, find_bubblewrap(), setup_files=files)
         except SandboxMissing:
             if self.known_commands:
-                return NoSandbox(self.config, self.secrets, self.state, self._private)
+                return NoSandbox(*shared, setup_files=files)
             raise
 
     @contextmanager

@@ -17,8 +17,10 @@ from shiftline.repo.lfs import ENABLE_FILTER
 from shiftline.repo.mirror import BASE
 from shiftline.sandbox.base import Command, Tree
 from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.services import SQLITE_LIST
 from shiftline.trees.checking_out import empty_submodules, fill_submodules
 from shiftline.trees.cloning import clone
+from shiftline.trees.data import FILES_LIST, data_name, listed_in, provide_data
 from shiftline.trees.generation import generate
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.making import Trees
@@ -41,7 +43,7 @@ _GIT = 'git -c core.hooksPath=/dev/null -c core.excludesFile="$EXCLUDES"'
 
 @dataclass(frozen=True)
 class Workspace:
-    """The ticket's work so far, merged with `base`. `installed` are the paths that belong to set-up.
+    """The ticket's work so far, merged with `base`. `installed` are the paths that belong to set-up, or to its data.
 
     `setup` is the commit that set-up ran on. It is empty unless the workspace came from `open_workspace`.
     """
@@ -192,7 +194,8 @@ def find_workspace(trees: Trees, ticket: str) -> Workspace | None:
 
 def open_workspace(trees: Trees, ticket: str, base: str, setup: str, cancelled: Callable[[], bool]) -> Workspace:
     """The old workspace if it still fits, else a new one that keeps its work and has `base` merged in."""
-    key, old = inputs_of_setup(trees.mirror, trees.sandbox, setup).key, find_workspace(trees, ticket)
+    key = inputs_of_setup(trees.mirror, trees.sandbox, setup).key + data_name(trees, setup, cancelled)
+    old = find_workspace(trees, ticket)
     if old and (old.base, old.setup_key) == (base, key):
         return replace(old, setup=setup)
     if old:
@@ -201,6 +204,9 @@ def open_workspace(trees: Trees, ticket: str, base: str, setup: str, cancelled: 
     tree = _tree(trees.state, ticket)
     start, *merged = Workspace(trees, ticket, base, key, [])._parents()
     installed = trees.lay_out(tree, start, setup, cancelled, also=merged)
+    provide_data(trees, tree, setup, cancelled)
+    committed = trees.mirror.listing(start)
+    installed = [*installed, *(path for path in listed_in(tree, SQLITE_LIST, FILES_LIST) if path not in committed)]
     workspace = Workspace(trees, ticket, base, key, installed, setup)
     workspace._start_branch(MERGE_SCRIPT if merged else "")
     files = trees.mirror.merge_tree(start, base)[0] if merged else start

@@ -10,12 +10,13 @@ from pathlib import Path
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.service import RPCError
 
-from shiftline.config import Config
 from shiftline.errors import Interrupted, Later
 from shiftline.log import ignoring
 from shiftline.repo.mirror import BASE, Mirror
+from shiftline.sandbox.base import Sandbox
 from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.setup_files import read_setup_files
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.installing import NeedsNetwork, SetupFailed
 from shiftline.trees.making import Trees
@@ -44,7 +45,7 @@ def run_remotely(trees: Trees, commit: str, setup: str, work: str, cancelled: Ca
         await _demand_a_worker(server, client)
         order = store.put(
             f"{folder}/order.json",
-            _order(trees.config, trees.mirror, store, folder, [commit, setup], work, cancelled),
+            _order(trees.sandbox, trees.mirror, store, folder, [commit, setup], work, cancelled),
         )
         reply = WorkerReply.model_validate_json(store.get(await _await_reply(server, client, order, cancelled)))
         if reply.order != order.sha256:
@@ -103,7 +104,7 @@ async def _demand_a_worker(server: Server, client: Client) -> None:
 
 
 def _order(
-    config: Config,
+    sandbox: Sandbox,
     mirror: Mirror,
     store: Store,
     folder: str,
@@ -111,7 +112,8 @@ def _order(
     work: str,
     cancelled: Callable[[], bool],
 ) -> Order:
-    git = mirror.git
+    git, config = mirror.git, sandbox.config
+    files = read_setup_files(sandbox.setup_files) if sandbox.setup_files else {}
     base = mirror.real_base(commits[-1])
     root, history = _history(mirror, store, base, cancelled)
     tags = git("for-each-ref", f"--merged={base}", "--format=%(refname) %(objectname)", "refs/tags").splitlines()
@@ -129,6 +131,7 @@ def _order(
         services=config.services,
         boundary=config.boundary.model_copy(update={"hooks": []}),
         test_report=config.evidence.test_report,
+        setup_files={name: (runs, content.hex()) for name, (runs, content) in files.items()},
     )
 
 

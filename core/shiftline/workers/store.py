@@ -38,6 +38,8 @@ class Order(BaseModel):
     services: dict[str, ServiceSettings]
     boundary: Boundary
     test_report: str
+    # The vault's `setup/`: whether each file can be run, and its content in hexadecimal.
+    setup_files: dict[str, tuple[bool, str]] = {}
 
 
 class WorkerReply(BaseModel):

@@ -25,6 +25,7 @@ from shiftline.git.creating import create_repository
 from shiftline.repo.mirror import BASE, Mirror
 from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.scratch import clear_abandoned, scratch_folder
+from shiftline.sandbox.setup_files import stored_copy
 from shiftline.secrets import Secrets
 from shiftline.trees.installing import NeedsNetwork, SetupFailed
 from shiftline.trees.making import Trees
@@ -127,7 +128,8 @@ class CheckWorker:
             models={"default": Model(name="unused")},
         )
         state = state_home() / "workers" / self.server.queue
-        return Trees(config, state, state, self.server.secrets)
+        files = {name: (runs, bytes.fromhex(content)) for name, (runs, content) in order.setup_files.items()}
+        return Trees(config, state, state, self.server.secrets, setup_folder=stored_copy(state, files))
 
 
 def _receive(mirror: Mirror, store: Store, order: Order) -> None:

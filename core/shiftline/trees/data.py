@@ -1,0 +1,176 @@
+"""A tree's data: what `product.migrate` and `product.seed` made on the base, with the tree's own migrations on top.
+
+A change is never seeded. It migrates the base's rows, as it would in production.
+"""
+
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import Timeout
+
+from shiftline.disk import remove_tree
+from shiftline.ecosystems import every
+from shiftline.log import ignoring
+from shiftline.sandbox.base import Command, Tree
+from shiftline.sandbox.files import read_untrusted
+from shiftline.sandbox.locks import holding, named_lock
+from shiftline.sandbox.process import Result
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.services import SAVED, SQLITE_ARCHIVE, SQLITE_LIST, SQLITE_SUFFIXES
+from shiftline.trees.generation import Generated, generate
+from shiftline.trees.inputs import inputs_of_run
+from shiftline.trees.installing import SetupFailed
+from shiftline.trees.making import Trees
+
+_KEPT = 4
+_IN_USE_SECONDS = 3600
+_MOST_LIST_BYTES = 10_000_000
+# A file's time comes from a coarse clock, which advances at least once in this time.
+_TICK_SECONDS = 0.015
+# The other files that were written, such as uploads, and the committed files that were changed and then put back.
+_FILES_ARCHIVE, FILES_LIST, REWRITTEN_LIST = "files.tar", "files.list", "rewritten.list"
+_NOT_DATA = [
+    ".git",
+    "*cache",
+    "*.log",
+    *(name for name in every(lambda ecosystem: ecosystem.packages.folders) if not name.startswith("~")),
+    *(name.rstrip("/") for name in every(lambda ecosystem: ecosystem.files.litter)),
+]
+_COLLECT = rf"""set -e -o pipefail; export LC_ALL=C; out=${SAVED}; work=$(mktemp -d); trap 'rm -r "$work"' EXIT
+find . -mindepth 1 \( {" -o ".join(f"-name {shlex.quote(name)}" for name in _NOT_DATA)} \) -prune \
+    -o \( -type f -o -type l \) -newerct "@$SINCE" -printf '%P\0' | sort -z >"$work/written"
+git ls-files -z --recurse-submodules | sort -z >"$work/tracked"
+git diff --name-only --ignore-submodules -z | sort -z | comm -z -12 - "$work/written" >"$out/{REWRITTEN_LIST}"
+xargs -0r git --literal-pathspecs checkout -q -- <"$out/{REWRITTEN_LIST}"
+comm -z -23 "$work/written" "$work/tracked" >"$work/new"
+while IFS= read -rd '' file; do
+    if [ ! -L "$file" ] && IFS= read -rd '' -n 16 header <"$file" && [ "$header" = 'SQLite format 3' ]; then
+        for suffix in {shlex.join(SQLITE_SUFFIXES)}; do printf '%s\0' "$file$suffix"; done
+    fi
+done <"$work/new" | sort -z >"$out/{SQLITE_LIST}"
+comm -z -23 "$work/new" "$out/{SQLITE_LIST}" >"$out/{FILES_LIST}"
+comm -z -12 "$work/new" "$out/{SQLITE_LIST}" >"$work/sqlite"
+[ ! -s "$work/sqlite" ] || tar -cf "$out/{SQLITE_ARCHIVE}" --null -T "$work/sqlite"
+[ ! -s "$out/{FILES_LIST}" ] || tar -cf "$out/{_FILES_ARCHIVE}" --null -T "$out/{FILES_LIST}"
+"""
+# A file that the tree has committed is the tree's own, whatever the base's seed wrote at that path.
+_UNPACK = r"""set -e; git ls-files -z | LC_ALL=C sort -z | LC_ALL=C comm -z -12 - "$DATA/{listed}" |
+    {{ tar -xf "$DATA/{archive}"; xargs -0r git --literal-pathspecs checkout -q --; }}"""
+
+
+class DataFailed(SetupFailed):
+    """The `step` migrate, seed or generate failed on the base."""
+
+    def __init__(self, step: str, command: str, key: str, commit: str, result: Result) -> None:
+        self.step = step
+        self.command = command
+        super().__init__(
+            f"setup:data:{key}", f"product.{step} failed on {commit[:7]} ({result.ending}).", result.output
+        )
+
+
+def data_name(trees: Trees, setup: str, cancelled: Callable[[], bool]) -> str:
+    """A name for the data that trees on `setup` start from, or "" if the product has none."""
+    if not (trees.config.product.migrate or trees.config.product.seed):
+        return ""
+    base = trees.mirror.real_base(setup)
+    archives = [server.archive for server in trees.sandbox.servers(cancelled)]
+    installed = trees.config.product.setup and trees.installation_name(base, cancelled)
+    return inputs_of_run(trees.mirror, trees.sandbox, base, base, (archives, installed)).key
+
+
+def provide_data(trees: Trees, tree: Tree, setup: str, cancelled: Callable[[], bool]) -> None:
+    """Give a new tree the base's data, which is made first if need be. Raises `DataFailed` if it cannot be."""
+    if not (name := data_name(trees, setup, cancelled)):
+        return
+    kept = trees.state / "data" / name
+    with holding(named_lock(trees.state, f"data-{name}"), cancelled):
+        if not kept.exists():
+            _make(trees, trees.mirror.real_base(setup), kept, cancelled)
+            _prune(trees.state)
+        kept.touch()
+    # No sandbox can write to a tree's data, so trees can share its files.
+    shutil.copytree(kept, tree.data, symlinks=True, copy_function=_link_or_copy)
+    if (tree.data / _FILES_ARCHIVE).exists():
+        script = _UNPACK.format(listed=FILES_LIST, archive=_FILES_ARCHIVE)
+        trees.sandbox.run_script(tree, Command(script, env={"DATA": str(tree.data)}, visible=(tree.data,)))
+
+
+def migrate(trees: Trees, tree: Tree, commit: str, setup: str, cancelled: Callable[[], bool]) -> Generated | None:
+    """Run `product.migrate` on the data of a throw-away tree, unless it holds the base. Returns only a failure."""
+    command, git = trees.config.product.migrate, trees.mirror.git
+    if not command or git.resolve(commit, "tree") == git.resolve(trees.mirror.real_base(setup), "tree"):
+        return None
+    result = _advance(trees, tree, command, _now(), cancelled)
+    return None if result.ok else Generated(command, result)
+
+
+def listed_in(tree: Tree, *lists: str) -> list[str]:
+    """The paths in some of the lists that come with a tree's data."""
+    files = filter(Path.exists, (tree.data / name for name in lists))
+    return [os.fsdecode(path) for file in files for path in read_untrusted(file, _MOST_LIST_BYTES).split(b"\0") if path]
+
+
+def _make(trees: Trees, base: str, kept: Path, cancelled: Callable[[], bool]) -> None:
+    product = trees.config.product
+    with trees.laid_out(base, base, cancelled) as tree:
+        if (generated := generate(trees, tree, base, base, cancelled)) and not generated.result.ok:
+            raise DataFailed("generate", generated.command, kept.name, base, generated.result)
+        since = _now()
+        rewritten = b""
+        for step, command in (("migrate", product.migrate), ("seed", product.seed)):
+            if not command:
+                continue
+            if not (result := _advance(trees, tree, command, since, cancelled)).ok:
+                raise DataFailed(step, command, kept.name, base, result)
+            rewritten += read_untrusted(tree.data / REWRITTEN_LIST, _MOST_LIST_BYTES)
+        (tree.data / REWRITTEN_LIST).unlink()
+        (tree.data / REWRITTEN_LIST).write_bytes(rewritten)
+        kept.parent.mkdir(exist_ok=True)
+        tree.data.rename(kept)
+
+
+def _advance(trees: Trees, tree: Tree, script: str, since: float, cancelled: Callable[[], bool]) -> Result:
+    """Run a script on the tree's data. If it passes, what it leaves becomes that data, with the files from `since`."""
+    with scratch_folder(trees.state) as folder:
+        saved, collected = folder / "saved", folder / "data"
+        saved.mkdir()
+        collected.mkdir()
+        seconds = trees.config.boundary.setup_seconds
+        command = Command(script, seconds, services=True, files={SAVED: saved}, cancelled=cancelled)
+        result = trees.sandbox.run(tree, command)
+        if not result.ok:
+            return result
+        trees.sandbox.run_script(tree, Command(_COLLECT, env={"SINCE": f"{since:.3f}"}, files={SAVED: collected}))
+        for server in trees.sandbox.servers(cancelled):
+            (saved / server.archive).rename(collected / server.archive)
+        remove_tree(tree.data)
+        collected.rename(tree.data)
+    return result
+
+
+def _now() -> float:
+    """A time after that of every file written so far, and before that of any written from here on."""
+    time.sleep(_TICK_SECONDS)
+    now = time.time()
+    time.sleep(_TICK_SECONDS)
+    return now
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def _prune(state: Path) -> None:
+    with ignoring(FileNotFoundError, Timeout, doing="remove old data, which another tree had reached first"):
+        for folder in sorted((state / "data").iterdir(), key=lambda folder: -folder.stat().st_mtime)[_KEPT:]:
+            with scratch_folder(state) as trash, named_lock(state, f"data-{folder.name}").acquire(blocking=False):
+                if folder.stat().st_mtime < time.time() - _IN_USE_SECONDS:
+                    folder.rename(trash / "old")
