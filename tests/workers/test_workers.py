@@ -13,6 +13,7 @@ import hpack
 import psutil
 import pytest
 
+from conda_mirror import conda_mirror
 from seat import seated
 from shiftline import ConfigError, Workers
 from shiftline.checks import check_run
@@ -209,3 +210,13 @@ def test_tls_a_client_certificate_and_an_api_key_reach_the_server(world, start, 
         world.configure(workers={name: str(world.folder / file) for name, file in files.items()})
         with worker(world.folder / "one", "--vault", world.vault):
             assert checks(world)[0].passed and headers["authorization"] == "Bearer key-0123456789"
+
+
+def test_a_worker_installs_the_very_version_that_the_engine_has(world, start, monkeypatch):
+    with conda_mirror(world.folder / "programs", monkeypatch) as mirror:
+        world.configure(toolchain={"node": "7"}, checks={"tests": "node | grep v7.1.0"})
+        world.line._trees().sandbox.prefixes()
+        mirror.publish("7.2.0")
+        start(env={"XDG_DATA_HOME": str(world.folder / "worker's programs")})
+        assert [(result.passed, result.on_worker) for result in checks(world)] == [(True, True)]
+        assert len(mirror.downloads) == 2

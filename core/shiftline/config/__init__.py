@@ -24,6 +24,7 @@ from shiftline.config.models import Budget, Model
 from shiftline.config.models import Price as Price
 from shiftline.config.pasted import hint_for_line
 from shiftline.config.product import Live, ProductSettings, ServiceSettings, with_distinct_ports
+from shiftline.config.toolchain import ToolchainSettings
 from shiftline.config.values import Amount, Command, Count, Glob, Hours, Schedule, Seconds, Table, Text, expand_home
 from shiftline.errors import ShiftlineError, describe, suggest
 
@@ -140,6 +141,7 @@ class Rule(Table):
 class Config(Table):
     demo: bool = False  # Set by `demo`: the model is the demo's script
     product: ProductSettings
+    toolchain: ToolchainSettings = Field(default_factory=ToolchainSettings)
     services: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], ServiceSettings] = {}
     checks: dict[str, Command] = Field(default={}, validate_default=True)  # Named commands that must pass
     models: dict[str, Model] = Field(default={}, validate_default=True)

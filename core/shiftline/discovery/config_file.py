@@ -31,11 +31,15 @@ def config_text(root: Path, proposal: Proposal) -> str:
     commands = [product.get("setup", ""), product.get("generate", ""), *document.get("checks", {}).values(), *services]
     commands.append(document.get("browser", {}).get("start", ""))
     checkout = Path(proposal.repo, proposal.folder) if Path(proposal.repo).is_absolute() else Path.cwd()
-    readable, path = toolchains.resolve(["git", *toolchains.programs_in(map(str, commands))], checkout)
+    tools = ["git", *toolchains.programs_in(map(str, commands))]
+    readable, path = toolchains.resolve(tools, checkout, document.get("toolchain", {}))
     boundary = document.setdefault("boundary", {})
     for key, found in (("readable", readable), ("path", [*proposal.path, *path])):
         if found:
             boundary[key] = list(dict.fromkeys([*boundary.get(key, []), *found]))
+    for name, source in proposal.toolchain_sources.items():
+        if document.get("toolchain", {}).get(name) == proposal.toolchain[name] and source.isprintable():
+            document["toolchain"][name] = tomlkit.item(proposal.toolchain[name]).comment(f"from {source}")
     tables = {name: table for name, table in document.items() if table != {} or name == "checks"}
     return f"{_HEADING}\n\n{tomlkit.dumps(tables)}"
 
@@ -67,6 +71,7 @@ def _document(root: Path, proposal: Proposal) -> Document:
     return {
         **({"demo": True} if proposal.demo else {}),
         "product": {name: value for name, value in product.items() if value},
+        **({"toolchain": proposal.toolchain} if proposal.toolchain else {}),
         **({"services": proposal.services} if proposal.services else {}),
         "checks": proposal.checks,
         **({"browser": proposal.browser} if proposal.browser else {}),

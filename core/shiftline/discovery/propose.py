@@ -68,6 +68,8 @@ class Proposal:
     unknown: list[str] = field(default_factory=list)
     settings: list[str] = field(default_factory=list)
     browser: dict[str, Any] = field(default_factory=dict)
+    toolchain: dict[str, str] = field(default_factory=dict)
+    toolchain_sources: dict[str, str] = field(default_factory=dict)
 
 
 def propose(repo: str, base: str | None = None, folder: str = "") -> Proposal:
@@ -132,6 +134,8 @@ def _fill(proposal: Proposal, files: ProductFiles) -> None:
     proposal.setup = list(dict.fromkeys([*conventions.env_file_copies(files, folders), *steps]))
     proposal.checks = found.checks
     proposal.sources = found.sources
+    proposal.toolchain = {name: wanted.version for name, wanted in found.toolchain.items()}
+    proposal.toolchain_sources = {name: wanted.source for name, wanted in found.toolchain.items() if wanted.source}
     proposal.generate = " && ".join(command for project in projects for command in project.generate)
     proposal.path = list(dict.fromkeys(str(HOME / place) for project in projects for place in project.path))
     patterns = [pattern for project in projects for pattern in project.tests]

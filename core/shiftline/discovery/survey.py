@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from shiftline.discovery.follow import Makefile, followed
-from shiftline.discovery.workflows import read_workflows
+from shiftline.discovery.toolchains import provided_by
+from shiftline.discovery.workflows import Workflows, read_workflows
 from shiftline.ecosystems import ECOSYSTEMS, PACKAGE_PROGRAMS, any_of
 from shiftline.ecosystems.common.effects import side_effect
 from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.ecosystems.common.project import Project, shortened
-from shiftline.ecosystems.protocol import Discovery
+from shiftline.ecosystems.common.versions import NamedVersion, version_wanted
+from shiftline.ecosystems.protocol import Discovery, Ecosystem
 from shiftline.shell.calls import Call, quoted, without
 from shiftline.shell.paths import join, upwards
 
@@ -35,11 +37,15 @@ _MOST_LEFT_OVER = 6
 
 @dataclass
 class Survey:
-    """`sources` gives, for each check, the CI file that it was read from, or `manifests`."""
+    """`sources` gives, for each check, the CI file that it was read from, or `manifests`.
+
+    `toolchain` has the version of each language that is to be installed.
+    """
 
     projects: list[Project] = field(default_factory=list)
     checks: dict[str, str] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
+    toolchain: dict[str, NamedVersion] = field(default_factory=dict)
     services: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
 
@@ -58,11 +64,17 @@ def survey(files: ProductFiles, folder: str) -> Survey:
     if left_out := [place for _, place in places[_MOST_PROJECTS:]]:
         found.unknown.append(f"Nothing is proposed for {', '.join(left_out)}. Use --folder for a vault per project.")
     planned: list[tuple[str, Project]] = []
+    languages: list[str] = []
     for ecosystem, place in places[:_MOST_PROJECTS]:
         own = [call for call in calls if call.folder == place]
         project = Project(files, place, own, partial(followed, files), is_alone=len(places) == 1)
+        wanted = _version_for(ecosystem, project, workflows)
+        project.has_toolchain = bool(wanted or (ecosystem.runtime and ecosystem.runtime.name in found.toolchain))
         ecosystem.discovery.plan(project)
         if project.checks or project.is_alone:
+            if ecosystem.runtime:
+                languages.append(ecosystem.runtime.name)
+                _add_toolchain(found, ecosystem.runtime.name, wanted)
             planned.append((ecosystem.name if place == folder else posixpath.basename(place), project))
     if not any(project.checks_for("tests") for _, project in planned):
         planned.append(("make", _own_test_command(files, folder, workflows.calls)))
@@ -70,8 +82,32 @@ def survey(files: ProductFiles, folder: str) -> Survey:
         found.projects.append(project)
         found.unknown += project.unknown
         _name_checks(found, project, label, is_ambiguous=len(planned) > 1 and project.folder != folder)
+    found.unknown += [
+        f"No version of {name} is named, so this machine's is used. To have one installed, set toolchain.{name}."
+        for name in dict.fromkeys(languages)
+        if name not in found.toolchain
+    ]
     found.unknown += _gaps(found, [call for call in calls if folder in upwards(call.folder)])
     return found
+
+
+def _version_for(ecosystem: Ecosystem, project: Project, workflows: Workflows) -> NamedVersion | None:
+    """The version to install. There is none if the product names none and this machine has the language."""
+    if not (runtime := ecosystem.runtime):
+        return None
+    wanted = version_wanted(runtime, project.files, project.folder, workflows.actions)
+    return wanted or (None if shutil.which(ecosystem.packages.runtime) else NamedVersion(runtime.usual, ""))
+
+
+def _add_toolchain(found: Survey, name: str, wanted: NamedVersion | None) -> None:
+    earlier = found.toolchain.get(name)
+    if wanted and not (earlier and earlier.source):
+        found.toolchain[name] = wanted
+    elif wanted and earlier and wanted.source and wanted.version != earlier.version:
+        found.unknown.append(
+            f"{wanted.source} wants {name} {wanted.version}, but a vault has one version: {earlier.version}, "
+            f"from {earlier.source}. Use --folder for a vault per project."
+        )
 
 
 def _is_about_product(files: ProductFiles, call: Call) -> bool:
@@ -130,7 +166,7 @@ def _gaps(found: Survey, calls: list[Call]) -> Iterator[str]:
     elif not any(check.source for check in tests):
         yield "No test command was found in CI, so it is a guess from the manifests."
     for tool in dict.fromkeys(tool for project in found.projects for tool in project.tools):
-        if not shutil.which(tool):
+        if tool not in provided_by(found.toolchain) and not shutil.which(tool):
             yield f"`{tool}` is not installed here. Install it, and `shiftline doctor` will say if it needs settings."
     understood = {(call.folder, call.words) for project in found.projects for call in project.understood}
     left = [

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from shiftline.ecosystems import ECOSYSTEMS, every
@@ -25,14 +25,28 @@ def programs_in(commands: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def resolve(tools: Iterable[str], folder: Path) -> tuple[list[str], list[str]]:
-    """`boundary.readable` and `boundary.path` for these programs, as they are found from `folder`."""
+def provided_by(languages: Collection[str]) -> set[str]:
+    """The programs that come with these languages of `[toolchain]`."""
+    return {
+        program
+        for ecosystem in ECOSYSTEMS
+        if ecosystem.runtime and ecosystem.runtime.name in languages
+        for program in (ecosystem.packages.runtime, *ecosystem.runtime.programs)
+    }
+
+
+def resolve(tools: Iterable[str], folder: Path, languages: Collection[str] = ()) -> tuple[list[str], list[str]]:
+    """`boundary.readable` and `boundary.path` for these programs, as they are found from `folder`.
+
+    The host's own copies of the `languages` under `[toolchain]` are left out.
+    """
     readable: list[Path] = []
     path: list[Path] = []
     wanted = [name for tool in tools for name in (_RUNS_ON.get(tool), tool) if name]
+    provided = provided_by(languages)
     for tool in dict.fromkeys(wanted):
         program = shutil.which(tool)
-        if program is None:
+        if program is None or tool in provided:
             continue
         home = _home_of(tool, folder)
         if home and not _is_shared(home):

@@ -9,6 +9,7 @@ from typing import Any
 
 from shiftline.ecosystems import every
 from shiftline.ecosystems.common.product_files import ProductFiles, items, strings, table
+from shiftline.ecosystems.common.versions import ActionUse
 from shiftline.shell.calls import UNKNOWN, Call, parse
 from shiftline.shell.paths import join
 
@@ -33,6 +34,7 @@ class Workflows:
     """`unknown` says what CI does that could not be read."""
 
     calls: list[Call] = field(default_factory=list)
+    actions: list[ActionUse] = field(default_factory=list)
     services: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
 
@@ -99,6 +101,7 @@ class _GitHubWorkflow:
             action, _, version = str(step.get("uses", "")).partition("@")
             if "toolchain" in action and "nightly" in version + inputs.get("toolchain", ""):
                 return
+            self.found.actions.append(ActionUse(action, inputs, self.path))
             if action == "actions/checkout" and "repository" not in inputs:
                 checkout = join("", inputs.get("path", ""))
             if action.startswith("./") and depth < 3:

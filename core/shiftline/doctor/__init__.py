@@ -15,6 +15,7 @@ from shiftline.doctor.integrations import try_forge, try_outside_agent, try_work
 from shiftline.doctor.models import try_model
 from shiftline.doctor.repository import GIT_FINDINGS, try_git, try_setup_again
 from shiftline.doctor.steps import DoctorStep, is_named, try_all, try_one
+from shiftline.doctor.toolchain import try_toolchain
 from shiftline.doctor.volatile import volatile
 from shiftline.environment import env_path, notify_urls
 from shiftline.errors import ShiftlineError
@@ -76,7 +77,9 @@ def _steps(vault: Vault, journal: Journal, trees: Trees, notify: bool, wanted: s
     yield DoctorStep("notify", partial(_notifications, config, trees.secrets, notify))
     yield DoctorStep("git", partial(try_git, vault, trees), prints=GIT_FINDINGS)
     yield DoctorStep("sandbox", partial(try_sandbox, trees))
-    in_sandbox = partial(DoctorStep, needs=["sandbox"], after=["git"])
+    if config.toolchain.versions or config.toolchain.packages:
+        yield DoctorStep("toolchain", partial(try_toolchain, trees), needs=["sandbox"])
+    in_sandbox = partial(DoctorStep, needs=["sandbox", "toolchain"], after=["git"])
     checks = [name for name in config.checks if not wanted or is_named(f"check {name}", wanted)]
     prints = ["trees", *(["generate"] if config.product.generate else []), *(f"check {name}" for name in config.checks)]
     yield in_sandbox("set-up", partial(try_checks, trees, checks), prints=prints)

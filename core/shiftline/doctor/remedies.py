@@ -31,8 +31,8 @@ def _printed_for(cause: Cause, general: str = "") -> str:
 _FOR_BOTH = {
     **dict(every(lambda ecosystem: ecosystem.packages.remedies.items())),
     _printed_for("wrong toolchain"): (
-        "The product needs another version of its toolchain. Install that, and put its folder first in `readable` and "
-        "its bin folder first in `path`, under [boundary]."
+        "The product needs another version of its toolchain. Name that under [toolchain], or install it yourself and "
+        "put its folder first in `readable` and its bin folder first in `path`, under [boundary]."
     ),
 }
 _FOR_SETUP = {
@@ -103,7 +103,7 @@ def _hidden_tool(failure: FailedCommand) -> str:
     else:
         return ""
     boundary = failure.config.boundary
-    readable, path = toolchains.resolve(tools, Path.cwd())
+    readable, path = toolchains.resolve(tools, Path.cwd(), failure.config.toolchain.versions)
     if set(readable) <= set(boundary.readable) and set(path) <= {*boundary.path, *SYSTEM_PATH}:
         return ""
     # An entry inside a folder that is now shown would still replace a link with a copy.

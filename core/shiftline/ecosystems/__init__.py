@@ -42,3 +42,4 @@ def ecosystem_of(path: str) -> Ecosystem:
 
 LOCK_FILES = every(lambda ecosystem: ecosystem.files.locks)
 PACKAGE_PROGRAMS = "|".join(every(lambda ecosystem: ecosystem.packages.programs))
+RUNTIMES = {ecosystem.runtime.name: ecosystem.runtime for ecosystem in ECOSYSTEMS if ecosystem.runtime}

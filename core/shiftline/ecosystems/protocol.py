@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 Globs = tuple[str, ...]  # Patterns as in .gitignore.
 Cause = Literal["wrong toolchain", "needs credentials", "stale lock", "missing package"]
+# GCC 13 is the last that accepts the loose C of many older native packages.
+C_COMPILER = ("c-compiler=1.9", "cxx-compiler=1.9", "make", "pkg-config")
 
 
 class FileNames(NamedTuple):
@@ -56,6 +58,30 @@ class Discovery(NamedTuple):
     tools: tuple[str, ...] = ()  # The programs that need the runtime.
     homes: Mapping[str, str] = {}  # By program: a shell command that prints its runtime's folder. `$0` is the program.
     postgres: Mapping[str, str] = {}  # By the path of a manifest: the names of PostgreSQL's drivers.
+
+
+class Runtime(NamedTuple):
+    """How the line installs the language from conda-forge, and how `init` reads the version that a product wants."""
+
+    name: str  # Its key under [toolchain].
+    package: str
+    usual: str  # The version to choose where the product admits it, or names none and this machine has none.
+    series: int = 2  # How many numbers of a version name a release series.
+    beside: tuple[str, ...] = ()  # Conda specs that are installed with it.
+    programs: tuple[str, ...] = ()  # What its prefix puts on the path, besides `packages.runtime`.
+    print_version: str = "--version"  # The arguments with which `doctor` starts it.
+    compiles: bool = False  # Whether its packages may need a C compiler, and any will do.
+    env: Mapping[str, str] = {}  # For every command. `{prefix}` and `{version}` are filled in.
+
+    version_files: tuple[str, ...] = ()  # They hold only a version.
+    aliases: tuple[str, ...] = ()  # Its other names, for version managers and container images.
+    before_version: str = ""  # What may come before the numbers, as in `ruby-3.4.1`.
+    codenames: Mapping[str, str] = {}
+    actions: Mapping[str, str] = {}  # By GitHub action: the input that gives the version.
+    # By file: the version that its tools insist on, as the last group. With no group, that of the version file.
+    pins: Mapping[str, str] = {}
+    ranges: Mapping[str, str] = {}  # By file: the versions that it admits, as the last group.
+    names_a_minimum: bool = False  # Whether such a range is one version, which also admits later ones.
 
 
 class Downloads(NamedTuple):
@@ -137,6 +163,7 @@ class Ecosystem(NamedTuple):
     packages: Packages = Packages()
     suites: Suites = Suites()
     code: Code = Code()
+    runtime: Runtime | None = None
 
 
 def lazy(package: str, function: str) -> Callable[..., Any]:

@@ -42,6 +42,8 @@ def check_base(
     for_landing: bool = False,
 ) -> BaseChecked:
     """Check `base` and record the results. Results for the same inputs are reused if under `within` seconds old."""
+    # The key needs the toolchain, and here its install can be stopped.
+    trees.sandbox.prefixes(cancelled)
     key = _key(trees, base, base)
 
     def run() -> list[CheckResult]:

@@ -18,10 +18,11 @@ from shiftline.git import LINE_IDENTITY
 from shiftline.sandbox import services
 from shiftline.sandbox.live_output import LiveOutput
 from shiftline.sandbox.locks import holding, named_lock
-from shiftline.sandbox.prefixes import installed_prefix, package_sets, packages_in
+from shiftline.sandbox.prefixes import installed_prefix, packages_in
 from shiftline.sandbox.process import Result, run_bounded
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.setup_files import SETUP_VARIABLE
+from shiftline.sandbox.toolchain import toolchain_sets, toolchain_variables
 from shiftline.secrets import Secrets
 
 SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
@@ -120,7 +121,8 @@ class Sandbox(ABC):
 
     def prefixes(self, cancelled: Callable[[], bool] = lambda: False) -> list[Path]:
         """The shared programs that every command can read and has on its PATH. Missing ones are installed first."""
-        return [installed_prefix(specs, self.secrets, cancelled) for specs in package_sets(self.config)]
+        sets = toolchain_sets(self.config.toolchain).values()
+        return [installed_prefix(specs, self.secrets, cancelled) for specs in sets]
 
     def servers(self, cancelled: Callable[[], bool]) -> list[services.KnownServer]:
         """The services that have a `kind`. Missing programs are installed first."""
@@ -250,7 +252,7 @@ class Sandbox(ABC):
     def _environment(self, command: Command, own: Mapping[str, str]) -> dict[str, str]:
         product = self.config.product
         # Some package managers refuse to start if their settings name a variable that does not exist.
-        defaults = dict.fromkeys(product.setup_secrets, "")
+        defaults = dict.fromkeys(product.setup_secrets, "") | toolchain_variables(self.config.toolchain)
         if product.ci:
             defaults["CI"] = "true"
         if self.setup_files:

@@ -25,7 +25,7 @@ class _CannotInstall(Exception):
     """The message names the cause and the remedy."""
 
 
-class _Progress(rattler.InstallerReporter):
+class _InstallProgress(rattler.InstallerReporter):
     def __init__(self, total: int) -> None:
         self._total = total
         self._linked = self._downloads = 0
@@ -63,7 +63,7 @@ async def _install(prefix: Path, specs: Sequence[str]) -> None:
         records = await rattler.solve([channel], specs, gateway, virtual_packages=rattler.VirtualPackage.detect())
     except exceptions.SolverError as error:
         raise _CannotInstall(await _missing(gateway, channel, specs) or str(error)[:700]) from None
-    progress = _Progress(len(records))  # type: ignore[abstract]  # Its other callbacks are optional.
+    progress = _InstallProgress(len(records))  # type: ignore[abstract]  # Its other callbacks are optional.
     await rattler.install(records, prefix, cache / "packages", client=client, reporter=progress)
     _trust_as_the_host_does(prefix)
 
@@ -140,7 +140,7 @@ def _failure_of_install() -> str:
     try:
         asyncio.run(_install(Path(sys.argv[1]), sys.argv[2:]))
     except (exceptions.GatewayError, exceptions.InstallerError, exceptions.IoError) as error:
-        return f"{str(error)[:600]}. Check this machine's network, proxy and conda mirror, then try again."
+        return f"{str(error)[:600]}. Check this machine's network, proxy, certificates and conda mirror."
     except (
         _CannotInstall,
         exceptions.InvalidMatchSpecError,

@@ -12,7 +12,6 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from shiftline.config import Config
 from shiftline.disk import raise_if_disk_full, remove_tree, replace_file
 from shiftline.errors import SharedFailure
 from shiftline.sandbox.live_output import LiveOutput
@@ -27,11 +26,6 @@ _INSTALL_SECONDS = 3600
 
 class NotInstalled(SharedFailure):
     """Packages could not be installed."""
-
-
-def package_sets(config: Config) -> list[tuple[str, ...]]:
-    """The conda specs of each prefix that the product's sandboxes show, in their order on PATH."""
-    return []
 
 
 def prefix_of(specs: Sequence[str]) -> Path:

@@ -12,6 +12,7 @@ from shiftline.config.product import ProductSettings
 from shiftline.ecosystems import ECOSYSTEMS
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import Sandbox
+from shiftline.sandbox.prefixes import packages_in
 from shiftline.sandbox.setup_files import install_reads_setup_files
 from shiftline.sandbox.visible import readable, search_path
 from shiftline.trees.manifests import is_manifest, named_by
@@ -78,10 +79,11 @@ def inputs_of_run(mirror: Mirror, sandbox: Sandbox, tree: str, setup: str, comma
 def _toolchain(sandbox: Sandbox) -> object:
     """Identify the sandbox and the runtimes. Upgrading a runtime changes its path, size or date."""
     config = sandbox.config
-    path = search_path(config, readable(config))
+    prefixes = sandbox.prefixes()
+    path = search_path(config, readable(config), prefixes)
     files = [Path(found).resolve() for name in _RUNTIMES if (found := shutil.which(name, path=path))]
     runtimes = [(file, file.stat().st_size, file.stat().st_mtime) for file in files]
-    return sandbox.name, config.boundary.readable, config.boundary.path, runtimes
+    return sandbox.name, config.boundary.readable, config.boundary.path, runtimes, *map(packages_in, prefixes)
 
 
 def _data(mirror: Mirror, commit: str) -> object:

@@ -194,6 +194,8 @@ def find_workspace(trees: Trees, ticket: str) -> Workspace | None:
 
 def open_workspace(trees: Trees, ticket: str, base: str, setup: str, cancelled: Callable[[], bool]) -> Workspace:
     """The old workspace if it still fits, else a new one that keeps its work and has `base` merged in."""
+    # The key needs the toolchain, and here its install can be stopped.
+    trees.sandbox.prefixes(cancelled)
     key = inputs_of_setup(trees.mirror, trees.sandbox, setup).key + data_name(trees, setup, cancelled)
     old = find_workspace(trees, ticket)
     if old and (old.base, old.setup_key) == (base, key):

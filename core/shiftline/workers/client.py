@@ -17,6 +17,7 @@ from shiftline.sandbox.base import Sandbox
 from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.setup_files import read_setup_files
+from shiftline.sandbox.toolchain import exact_versions
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.installing import NeedsNetwork, SetupFailed
 from shiftline.trees.making import Trees
@@ -128,6 +129,8 @@ def _order(
         refs=refs,
         shallow=shallow.read_text() if shallow.exists() else "",
         product=config.product.model_copy(update={"repo": "/nonexistent"}),
+        # A result is stored under this machine's inputs, so the worker must use the same versions.
+        toolchain=exact_versions(config.toolchain, sandbox.secrets, cancelled),
         services=config.services,
         boundary=config.boundary.model_copy(update={"hooks": []}),
         test_report=config.evidence.test_report,

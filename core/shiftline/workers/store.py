@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from shiftline.config.boundary import Boundary
 from shiftline.config.product import ProductSettings, ServiceSettings
+from shiftline.config.toolchain import ToolchainSettings
 from shiftline.errors import Later
 from shiftline.log import ignoring
 from shiftline.secrets import without_login
@@ -35,6 +36,7 @@ class Order(BaseModel):
     refs: dict[str, str]
     shallow: str
     product: ProductSettings
+    toolchain: ToolchainSettings = ToolchainSettings()
     services: dict[str, ServiceSettings]
     boundary: Boundary
     test_report: str

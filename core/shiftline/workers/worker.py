@@ -121,6 +121,7 @@ class CheckWorker:
             raise ShiftlineError(f"Set-up needs ${min(withheld)}. Start the worker with --secret {min(withheld)}.")
         config = Config(
             product=order.product,
+            toolchain=order.toolchain,
             services=order.services,
             boundary=order.boundary,
             evidence=EvidenceSettings(test_report=order.test_report),

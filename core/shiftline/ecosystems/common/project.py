@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -49,6 +50,7 @@ class Project:
     calls: list[Call]
     follow: Callable[[Call], Iterable[Call]]
     is_alone: bool = True
+    has_toolchain: bool = False
     setup: list[str] = field(default_factory=list)
     checks: list[ProposedCheck] = field(default_factory=list)
     generate: list[str] = field(default_factory=list)
@@ -69,6 +71,10 @@ class Project:
 
     def matching(self, pattern: str) -> list[str]:
         return self.files.matching(pattern, self.folder)
+
+    def host_tool(self, name: str) -> str | None:
+        """Where this machine has a tool. A project with a toolchain uses none, as it may run on another runtime."""
+        return None if self.has_toolchain else shutil.which(name)
 
     def checks_for(self, kind: Kind) -> list[ProposedCheck]:
         return [check for check in self.checks if check.kind == kind]

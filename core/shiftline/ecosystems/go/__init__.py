@@ -4,7 +4,17 @@ import re
 import shlex
 
 from shiftline.ecosystems.common.packages import PackageManager
-from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
+from shiftline.ecosystems.protocol import (
+    Code,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    FileNames,
+    Packages,
+    Runtime,
+    Suites,
+    lazy,
+)
 
 
 def _lock(before: str, after: str) -> str:
@@ -64,5 +74,20 @@ ECOSYSTEM = Ecosystem(
         skips=r"\bt\.[Ss]kip|^//go:build ignore",
         linters=r"\bvet\b",
         silences_line=r"//\s*nolint",
+    ),
+    runtime=Runtime(
+        "go",
+        "go",
+        usual="1.26",
+        programs=("gofmt",),
+        print_version="version",
+        compiles=True,
+        # This build would otherwise look for a compiler under the name that it was built with.
+        env={"GOTOOLCHAIN": "local", "CC": "cc", "CXX": "c++"},
+        version_files=(".go-version",),
+        aliases=("golang",),
+        actions={"actions/setup-go": "go-version"},
+        ranges=dict.fromkeys(("go.work", "go.mod"), r"(?s)\A(?:.*^toolchain go|.*?^go )(\d+\.\d+)"),
+        names_a_minimum=True,
     ),
 )

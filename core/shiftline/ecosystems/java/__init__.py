@@ -1,9 +1,20 @@
 """Java, Kotlin and Scala, with Maven or Gradle."""
 
-from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
+from shiftline.ecosystems.protocol import (
+    Code,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    FileNames,
+    Packages,
+    Runtime,
+    Suites,
+    lazy,
+)
 
 _BUILD_FILES = ("pom.xml", "*.gradle", "*.gradle.kts")
 _RUNS_GRADLE_TESTS = r"(?s)^(?=.*gradle).*\b(\w*[tT]est|check|build)\b(?!-)"
+_GRADLE_VERSION = r"""(?:Version\.of\(|jvmToolchain\(|JavaVersion\.VERSION_|Compatibility = ['"]?)(?:1[._])?(\d+)"""
 _GRADLE_REPORTS = "find . -path '*/test-results/*' -name 'TEST-*.xml' -exec grep -h -m1 '<testsuite ' {} +"
 
 ECOSYSTEM = Ecosystem(
@@ -59,5 +70,25 @@ ECOSYSTEM = Ecosystem(
         skips=r"@(Disabled|Ignore)\b",
         silences_line="@SuppressWarnings",
         migrators=("flyway", "liquibase"),
+    ),
+    runtime=Runtime(
+        "java",
+        "openjdk",
+        usual="21",
+        series=1,
+        beside=("maven",),
+        programs=("javac", "mvn"),
+        print_version="-version",
+        env={"JAVA_HOME": "{prefix}/lib/jvm"},
+        version_files=(".java-version",),
+        aliases=("eclipse-temurin",),
+        # A vendor's name, and the `1.` of Java 1.8.
+        before_version=r"(?:[a-z][a-z0-9]*-)*(?:1\.)?",
+        actions={"actions/setup-java": "java-version"},
+        ranges={
+            "pom.xml": r"<(?:java\.version|maven\.compiler\.(?:release|source)|release)>\s*(?:1\.)?(\d+)",
+            **dict.fromkeys(("build.gradle", "build.gradle.kts"), _GRADLE_VERSION),
+        },
+        names_a_minimum=True,
     ),
 )

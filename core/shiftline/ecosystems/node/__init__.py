@@ -4,7 +4,17 @@ import json
 import re
 
 from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager, PackageScripts
-from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
+from shiftline.ecosystems.protocol import (
+    Code,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    FileNames,
+    Packages,
+    Runtime,
+    Suites,
+    lazy,
+)
 
 MANAGERS = ("npm", "pnpm", "yarn", "bun")
 LOCKS = {
@@ -142,5 +152,22 @@ ECOSYSTEM = Ecosystem(
         changes_schema=r"\.(create|alter|drop)Table\(|\b(pg|mysql|sqlite)(Table|Enum)\(",
         defines_tables=r"""from ['"]drizzle-orm/\w+-core['"]""",
         migrators=("prisma", "knex", "sequelize", "npm", "yarn", "pnpm"),
+    ),
+    runtime=Runtime(
+        "node",
+        "nodejs",
+        usual="24",
+        series=1,
+        programs=("npm", "npx"),
+        compiles=True,
+        # Native packages are built with its own headers, which would otherwise be downloaded.
+        env={"npm_config_nodedir": "{prefix}"},
+        version_files=(".nvmrc", ".node-version"),
+        codenames={
+            "lts/fermium": "14", "lts/gallium": "16", "lts/hydrogen": "18", "lts/iron": "20", "lts/jod": "22",
+            "lts/krypton": "24",
+        },
+        actions={"actions/setup-node": "node-version"},
+        ranges={"package.json": r'"(?:engines|volta)"\s*:\s*\{[^}]*"node"\s*:\s*"([^"]+)'},
     ),
 )  # fmt: skip

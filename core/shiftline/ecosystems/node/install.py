@@ -3,7 +3,6 @@
 import posixpath
 import re
 import shlex
-import shutil
 from dataclasses import dataclass
 
 from shiftline.ecosystems.common.project import Project
@@ -81,7 +80,7 @@ def add_install(project: Project, manager: Installer) -> None:
 def _package_to_fetch(project: Project, manager: Installer) -> str:
     """The npm package that provides the manager, or "" if none is needed. Yarn 1 can start a committed later Yarn."""
     is_committed = "yarnPath" in project.files.text(join(manager.root, ".yarnrc.yml"))
-    program = shutil.which(manager.name)
+    program = project.host_tool(manager.name)
     if manager.is_berry and not is_committed:
         is_corepack = program and "corepack" in posixpath.realpath(program)
         return "" if is_corepack else f"@yarnpkg/cli-dist@{manager.version or '4'}"

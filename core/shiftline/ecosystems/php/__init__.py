@@ -5,7 +5,17 @@ import re
 import shlex
 
 from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager
-from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
+from shiftline.ecosystems.protocol import (
+    Code,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    FileNames,
+    Packages,
+    Runtime,
+    Suites,
+    lazy,
+)
 from shiftline.log import ignoring
 
 _ONLY_LOCK = "--no-install --no-scripts --no-interaction"
@@ -58,4 +68,12 @@ ECOSYSTEM = Ecosystem(
         none_ran="No tests executed",
     ),
     code=Code(suffixes=(".php",), skips="markTestSkipped", linters="phpstan|psalm", migrators=("php",)),
+    runtime=Runtime(
+        "php",
+        "php",
+        usual="8.5",
+        version_files=(".php-version",),
+        actions={"shivammathur/setup-php": "php-version"},
+        ranges={"composer.json": r'"require"\s*:\s*\{[^}]*"php"\s*:\s*"([^"]+)'},
+    ),
 )

@@ -18,11 +18,23 @@ _TOOLS: dict[str, tuple[Kind, str, str]] = {
     "php-cs-fixer": ("format", "php-cs-fixer", "--dry-run"),
     "pint": ("format", "pint", "--test"),
 }
+# conda-forge has no Composer, and a distribution's own starts that distribution's PHP.
+_TOOLS_FOLDER = ".php-tools"
+_COMPOSER_URL = "https://getcomposer.org/download/latest-2.x/composer.phar"
+_FETCH_COMPOSER = (
+    f"mkdir -p ~/{_TOOLS_FOLDER} && "
+    f"php -r 'exit(copy($argv[1], $argv[2]) ? 0 : 1);' {_COMPOSER_URL} ~/{_TOOLS_FOLDER}/composer && "
+    f"chmod +x ~/{_TOOLS_FOLDER}/composer"
+)
 _REPORTING = r"--coverage-\w+|--log-\w+|--min|--error-format|--output-format|--report"
 
 
 def plan(project: Project) -> None:
-    project.tools += ["php", "composer"]
+    if project.has_toolchain:
+        project.add_setup(_FETCH_COMPOSER, "")
+        project.path.append(_TOOLS_FOLDER)
+    else:
+        project.tools += ["php", "composer"]
     project.add_setup("composer install --no-interaction --no-progress")
     for call in project.calls:
         for tool in _tools(project, call):

@@ -5,7 +5,17 @@ import tomllib
 from pathlib import Path
 
 from shiftline.ecosystems.common.packages import DESCRIPTION_KEYS, PACKAGE_KEYS, ManifestFormat, PackageManager
-from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
+from shiftline.ecosystems.protocol import (
+    Code,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    FileNames,
+    Packages,
+    Runtime,
+    Suites,
+    lazy,
+)
 
 TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py"
 _PRINT_HOME = "-c 'import sys; print(sys.base_prefix)'"
@@ -152,5 +162,25 @@ ECOSYSTEM = Ecosystem(
             r"|= ?(models\.(\w+Field|ForeignKey)|(sa|db|sqlalchemy)\.Column|mapped_column)\("
         ),
         migrators=("manage.py", "django-admin", "alembic", "flask"),
+    ),
+    runtime=Runtime(
+        "python",
+        "python",
+        usual="3.13",
+        beside=("pip",),
+        programs=("python", "pip", "pip3"),
+        compiles=True,
+        # uv would otherwise download the very version that .python-version names.
+        env={"UV_PYTHON": "{version}", "UV_PYTHON_DOWNLOADS": "never"},
+        version_files=(".python-version", "runtime.txt"),
+        before_version="c?python[-@]",
+        actions={"actions/setup-python": "python-version", "astral-sh/setup-uv": "python-version"},
+        pins={"pyproject.toml": r"""^(?:requires-)?python\s*=\s*["'](?:==\s*)?(\d+\.\d+\.\d+)["']"""},
+        ranges={
+            "pyproject.toml": r"""^(?:requires-)?python\s*=\s*["']([^"'\n]+)""",
+            "Pipfile": r"""^python_version\s*=\s*["']([^"'\n]+)""",
+            "setup.cfg": r"^python_requires\s*=(.+)",
+            "setup.py": r"""python_requires\s*=\s*["']([^"'\n]+)""",
+        },
     ),
 )  # fmt: skip

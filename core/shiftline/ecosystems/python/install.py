@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 from collections.abc import Iterator
 from typing import Any
 
@@ -36,7 +35,7 @@ def add_install(project: Project, needed: list[str]) -> bool:
 
 def _installer(project: Project, name: str) -> tuple[str, str]:
     """The command that fetches an installer if this machine lacks it, and then the word that starts it."""
-    if shutil.which(name):
+    if project.host_tool(name):
         return "", name
     project.tools.append("python3")
     return f"tool=$(mktemp -d) && python3 -m venv $tool && $tool/bin/pip install -q {name} && ", f"$tool/bin/{name}"

@@ -1,7 +1,18 @@
 """Ruby, with Bundler."""
 
 from shiftline.ecosystems.common.packages import PackageManager
-from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
+from shiftline.ecosystems.protocol import (
+    C_COMPILER,
+    Code,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    FileNames,
+    Packages,
+    Runtime,
+    Suites,
+    lazy,
+)
 
 _BUNDLER = PackageManager(
     ("Gemfile", "*.gemspec"),
@@ -54,5 +65,18 @@ ECOSYSTEM = Ecosystem(
         silences_line=r"#\s*rubocop:disable",
         changes_schema=r"\b(add|remove|rename|change)_column :|\b(create|drop)_table :",
         migrators=("rails", "rake"),
+    ),
+    runtime=Runtime(
+        "ruby",
+        "ruby",
+        usual="3.4",
+        # This build compiles gems only with the compiler of its own prefix.
+        beside=C_COMPILER,
+        programs=("bundle", "gem"),
+        version_files=(".ruby-version",),
+        before_version="ruby-",
+        actions={"ruby/setup-ruby": "ruby-version"},
+        pins={"Gemfile": r"""^ruby[ (]+(?:["'](\d+\.\d+\.\d+)["']|file:|File\.read)"""},
+        ranges={"Gemfile": r"^ruby[ (]+([^#\n]+)"},
     ),
 )
