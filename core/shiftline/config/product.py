@@ -65,9 +65,7 @@ class ProductSettings(Table):
 class ServiceSettings(Table):
     """A server that starts inside the sandbox for every command. It needs either `kind` or `start`."""
 
-    kind: Literal["postgres", "mysql", "redis"] | None = (
-        None  # A server that Shiftline installs, and whose data it keeps
-    )
+    kind: Literal["postgres", "mysql", "redis"] | None = None  # A server to install, whose data is kept
     version: str = ""  # Its version, such as "16". By default, the newest
     database: str = ""  # A database to create. For PostgreSQL, the user's name by default
     user: str = ""  # A user with every right. By default, postgres or root
