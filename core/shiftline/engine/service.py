@@ -40,8 +40,8 @@ def service_environment() -> dict[str, str]:
     path = dict.fromkeys(
         folder for folder in os.get_exec_path() if Path(folder).is_absolute() and Path(folder).is_dir()
     )
-    state = {"XDG_STATE_HOME": os.environ["XDG_STATE_HOME"]} if os.environ.get("XDG_STATE_HOME") else {}
-    return {"PATH": ":".join(path), **state}
+    kept = ("XDG_STATE_HOME", "XDG_DATA_HOME")
+    return {"PATH": ":".join(path), **{name: os.environ[name] for name in kept if os.environ.get(name)}}
 
 
 def _command(task: str, vault: Path) -> list[str]:

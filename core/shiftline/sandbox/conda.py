@@ -66,6 +66,7 @@ async def _install(prefix: Path, specs: Sequence[str]) -> None:
     progress = _InstallProgress(len(records))  # type: ignore[abstract]  # Its other callbacks are optional.
     await rattler.install(records, prefix, cache / "packages", client=client, reporter=progress)
     _trust_as_the_host_does(prefix)
+    _let_packages_link_with_python(prefix)
 
 
 def _read_condarc() -> dict[str, Any]:
@@ -134,6 +135,22 @@ def _trust_as_the_host_does(prefix: Path) -> None:
         if (prefix / name).exists() and (system := next(filter(os.path.exists, places), None)):
             (prefix / name).unlink()
             (prefix / name).symlink_to(system)
+
+
+def _let_packages_link_with_python(prefix: Path) -> None:
+    """Let pip build packages that use the host's libraries, or that embed Python as uWSGI does.
+
+    conda's Python names a linker that cannot find the host's libraries, and a static library that it does not ship.
+    The shared one stands in for that. It gets a folder of its own, so that programs find no other library with it.
+    """
+    (prefix / "compiler_compat/ld").unlink(missing_ok=True)
+    for shared in prefix.glob("lib/libpython3.*.so.1.0"):
+        name = shared.name.removesuffix(".so.1.0")
+        for folder in prefix.glob(f"lib/{name.removeprefix('lib')}/config-*"):
+            if not os.path.lexists(folder / f"{name}.a"):
+                (folder / f"{name}.a").symlink_to(shared)
+        (prefix / "lib/embedded").mkdir(exist_ok=True)
+        (prefix / "lib/embedded" / shared.name).symlink_to(shared)
 
 
 def _failure_of_install() -> str:

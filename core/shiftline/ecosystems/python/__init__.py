@@ -170,8 +170,13 @@ ECOSYSTEM = Ecosystem(
         beside=("pip",),
         programs=("python", "pip", "pip3"),
         compiles=True,
-        # uv would otherwise download the very version that .python-version names.
-        env={"UV_PYTHON": "{version}", "UV_PYTHON_DOWNLOADS": "never"},
+        env={
+            # uv would otherwise download the very version that .python-version names.
+            "UV_PYTHON": "{version}",
+            "UV_PYTHON_DOWNLOADS": "never",
+            # The linker records where a program that embeds Python will find it.
+            "LD_RUN_PATH": "{prefix}/lib/embedded",
+        },
         version_files=(".python-version", "runtime.txt"),
         before_version="c?python[-@]",
         actions={"actions/setup-python": "python-version", "astral-sh/setup-uv": "python-version"},
