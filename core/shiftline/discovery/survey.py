@@ -14,8 +14,8 @@ from shiftline.ecosystems import ECOSYSTEMS, PACKAGE_PROGRAMS, any_of
 from shiftline.ecosystems.common.effects import side_effect
 from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.ecosystems.common.project import Project, shortened
-from shiftline.ecosystems.common.versions import NamedVersion, version_wanted
 from shiftline.ecosystems.protocol import Discovery, Ecosystem
+from shiftline.ecosystems.versions import NamedVersion, version_wanted
 from shiftline.shell.calls import Call, quoted, without
 from shiftline.shell.paths import join, upwards
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from shiftline.ecosystems import every
 from shiftline.ecosystems.common.product_files import ProductFiles, items, strings, table
-from shiftline.ecosystems.common.versions import ActionUse
+from shiftline.ecosystems.versions import ActionUse
 from shiftline.shell.calls import UNKNOWN, Call, parse
 from shiftline.shell.paths import join
 
