@@ -11,19 +11,17 @@ from shiftline.browser.errors import sort_errors
 from shiftline.browser.finding import NoBrowser
 from shiftline.browser.pixel_diff import pixel_diff
 from shiftline.browser.text_diff import tree_diff
-from shiftline.browser.visiting import STILL_LOADING, Load, NotStarted, visit
+from shiftline.browser.visiting import STILL_LOADING, Load, NotStarted, built_tree, visit
 from shiftline.config.pages import Page
 from shiftline.journal.pages import Browsing, PageResult, Pictures
 from shiftline.repo.change import Change
-from shiftline.trees.clean import clean_tree
 from shiftline.trees.making import Trees
 from shiftline.vault.artifacts import NoRoom
 
 _FURTHER_LOADS = 3
+_MOST_LOGS = 2
 # If more of a page than this varies, it is never said to be unchanged.
 _MOST_VARYING = 0.25
-# Any other step may change what the product has stored, so its page is loaded only once per start.
-_HARMLESS_STEPS = ("log in", "open", "expect", "expect no")
 
 Loads = dict[Page, list[Load]]
 
@@ -44,7 +42,7 @@ class Comparison:
 
     def carry_out(self, pages: Sequence[Page], *, faults_only: bool = False) -> Browsing:
         """With `faults_only`, nothing is compared if every page loads on the change with no error or failed step."""
-        pages = sorted(pages, key=lambda page: not _is_repeatable(page))
+        pages = sorted(pages, key=lambda page: page.may_store)
         try:
             return Browsing() if faults_only and self._has_no_fault(pages) else self._compare(pages)
         except NoBrowser as error:
@@ -71,18 +69,17 @@ class Comparison:
             self._load(self.change.base, again, self._before)
             self._load(self.change.head, again, self._after)
         results = [self._compared(page) for page in pages]
-        return Browsing(pages=results, detail=self._after[pages[0]][0].log if any(r.errors for r in results) else "")
+        logs = [self._after[page][0].log for page, result in zip(pages, results, strict=True) if result.errors]
+        return Browsing(pages=results, detail="".join(logs[:_MOST_LOGS]))
 
     def _load(self, commit: str, pages: Sequence[Page], loads: Loads) -> NotStarted | None:
         self.raise_if_stopped()
-        with clean_tree(self.trees, commit, self.setup, self.cancelled) as tree:
-            if tree.generated and not tree.generated.result.ok:
-                return NotStarted(f"`{tree.generated.command}` failed", tree.generated.result.output)
-            try:
+        try:
+            with built_tree(self.trees, commit, self.setup, self.cancelled) as tree:
                 for page, load in zip(pages, visit(self.trees, tree, pages, self._now, self.cancelled), strict=True):
                     loads[page].append(load)
-            except NotStarted as failure:
-                return failure
+        except NotStarted as failure:
+            return failure
         return None
 
     def _differs(self, page: Page) -> bool:
@@ -143,15 +140,11 @@ def _named(page: Page) -> dict[str, object]:
     return {"place": page.place, "steps": list(map(str, page.steps))}
 
 
-def _is_repeatable(page: Page) -> bool:
-    return all(step.action in _HARMLESS_STEPS for step in page.steps)
-
-
 def _to_load_again(pages: Sequence[Page], differing: Sequence[Page]) -> list[Page]:
     """The loads to repeat. Pages that change stored data are repeated together, so each sees the same data again."""
-    again = [page for page in differing if _is_repeatable(page) for _ in range(_FURTHER_LOADS)]
-    if not all(map(_is_repeatable, differing)):
-        again += [page for page in pages if not _is_repeatable(page)]
+    again = [page for page in differing if not page.may_store for _ in range(_FURTHER_LOADS)]
+    if any(page.may_store for page in differing):
+        again += [page for page in pages if page.may_store]
     return again
 
 

@@ -1,9 +1,11 @@
 """Starts the product and opens its pages in Chromium. It runs inside the sandbox, and imports nothing of Shiftline.
 
-It reads `plan.json` beside itself, and writes `report.json` and one picture per load there.
+It reads `plan.json` beside itself. It then answers each `ask-N.json` that appears there with `report-N.json` and one
+picture per load, until it is ended.
 """
 
 import asyncio
+import itertools
 import json
 import os
 import re
@@ -12,9 +14,10 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from typing import IO, Any
+from urllib.parse import parse_qs, urlsplit
 
 Json = dict[str, Any]
 
@@ -41,6 +44,19 @@ _QUIET_SECONDS, _MOCKED_SECONDS, _LONGEST_REQUEST_SECONDS = 0.08, 0.5, 15
 _TICK_MILLISECONDS = 500
 _TICKS_PER_LOAD, _FURTHER_TICKS, _TICKS_PER_STEP, _TICKS_TO_WAIT = 3, 10, 2, 20
 _LOADING_SECONDS = 15
+_LOG_BYTES = 20_000
+# Following such a link would end the session or remove data, or it leads to a file.
+_NOT_FOLLOWED = re.compile(
+    r"(?i)(log|sign)[-_]?(out|off)|delete|destroy|remove|\.(css|js|json|xml|pdf|zip|csv|png|jpe?g|gif|svg)($|\?)"
+)
+_LINKS = """() => [...document.querySelectorAll("a[href]:not([download], [data-method], [data-turbo-method])")]
+  .map((link) => String(link.href))"""
+# Markup that only waits in a script or a <template> has not been rendered.
+_MARKS = """(mark) => {
+  const copy = document.implementation.createHTMLDocument().importNode(document.documentElement, true);
+  copy.querySelectorAll("script, template").forEach((element) => (element.innerHTML = ""));
+  return [...copy.outerHTML.matchAll(new RegExp(mark + "([0-9]{1,9})", "g"))].map((found) => Number(found[1]));
+}"""
 _PASSWORD = "input[type=password]"
 _LOGIN_PATH = re.compile(r"(?i)(^|[/#])(log|sign)[-_]?in(\.\w+)?$")
 _CLICKABLE = ("button", "link", "tab", "menuitem", "checkbox", "radio", "option")
@@ -82,7 +98,7 @@ class Visit:
     def __init__(self, page: Any, plan: Json) -> None:
         self.page = page
         self.plan = plan
-        self.seen: Json = {"errors": [], "offline": {}}
+        self.seen: Json = {"errors": [], "offline": {}, "marks": [], "reached": []}
         self._pending: set[Any] = set()
         self._asked = ""
         # The password field that was last filled, and the cookies and storage as they were then.
@@ -111,17 +127,50 @@ class Visit:
         for step in [*wanted["steps"], *arrival]:
             try:
                 await self._take(step)
+                if not step["text"].startswith("log in,"):
+                    self.seen["marks"] += await self._marks()
             except (StepFailed, Error) as error:
                 self.seen["failed_step"] = f"{step['text']}: {str(error).splitlines()[0]}"
                 self.seen["is_logged_out"] = isinstance(error, LoggedOut) or step["text"].startswith("log in")
                 break
         await self._await_content()
+        self.seen["marks"] += await self._marks()
         await self.page.evaluate(_HIDE, self.plan["hide"])
         self.seen["loading"] = await self.page.evaluate(_IS_LOADING)
         self.seen["tree"] = await self._tree()
         self.seen["height"] = await self.page.evaluate("document.documentElement.scrollHeight")
         area = {"x": 0, "y": 0, "width": _TALLEST, "height": _TALLEST}
         await self.page.screenshot(path=picture, full_page=True, clip=area, animations="disabled")
+
+    async def follow_links(self, paths: list[str], most: int) -> None:
+        """Open `paths` and the product's own links, nearest first, and note the marks on each page."""
+        from playwright.async_api import Error
+
+        root = self.plan["url"]
+        waiting = [self.page.url, *(root + path for path in paths)]
+        tried: set[tuple[str, ...]] = set()
+        while waiting and len(tried) < most:
+            address = waiting.pop(0)
+            path = address.removeprefix(root)
+            if not address.startswith(f"{root}/") or _shape(address) in tried or _NOT_FOLLOWED.search(path):
+                continue
+            tried.add(_shape(address))
+            with suppress(Error):
+                await self._open(path)
+                if self.page.url.startswith(f"{root}/"):
+                    reached = {"path": self.page.url.removeprefix(root), "status": self.seen["status"]}
+                    self.seen["reached"].append({**reached, "marks": await self._marks()})
+                    # A list's filters and pages are many, and seldom render anything new.
+                    waiting = sorted([*waiting, *await self.page.evaluate(_LINKS)], key=lambda link: "?" in link)
+
+    async def _marks(self) -> list[int]:
+        from playwright.async_api import Error
+
+        # A server's error page may quote a template.
+        if self.seen["status"] < 500:
+            with suppress(Error):
+                return list(set(await self.page.evaluate(_MARKS, self.plan["mark"])))
+        return []
 
     async def _open(self, path: str) -> None:
         self._asked = self.plan["url"] + path
@@ -287,6 +336,11 @@ def _place(address: str) -> str:
     return (parts.path.rstrip("/") + (f"/#{route}" if route.strip("!/") else "")).rstrip("/")
 
 
+def _shape(address: str) -> tuple[str, ...]:
+    """What addresses of one kind of page share: the path without its numbers, and the names in the query."""
+    return re.sub(r"\d+", "0", _place(address)), *sorted(parse_qs(urlsplit(address).query))
+
+
 def _is_outside(address: str) -> bool:
     parts = urlsplit(address)
     return parts.scheme in ("http", "https", "ws", "wss") and parts.hostname not in _LOOPBACK
@@ -307,8 +361,8 @@ async def _load(browser: Any, plan: Json, wanted: Json, picture: Path) -> Json:
     )
     context.set_default_timeout(0)
     await context.add_init_script(_SAME_RANDOM_NUMBERS)
-    await context.clock.install(time=plan["now"] - 60)
-    await context.clock.pause_at(plan["now"])
+    await context.clock.install(time=wanted["now"] - 60)
+    await context.clock.pause_at(wanted["now"])
     visit = Visit(await context.new_page(), plan)
     try:
         await asyncio.wait_for(visit.carry_out(wanted, picture), plan["seconds"])
@@ -316,6 +370,9 @@ async def _load(browser: Any, plan: Json, wanted: Json, picture: Path) -> Json:
         visit.note(f"page error: it did not finish loading in {plan['seconds']:.0f} s")
     except Error as error:
         visit.note(f"page error: {error.message.splitlines()[0]}")
+    if "follow" in wanted and "status" in visit.seen and not visit.seen.get("failed_step", "").startswith("log in"):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(visit.follow_links(**wanted["follow"]), plan["seconds"])
     await context.close()
     return visit.seen
 
@@ -331,7 +388,7 @@ def _answers(url: str) -> bool:
 
 async def _start_product(plan: Json, log: Path) -> str:
     """Start the product and wait for it. Returns "" or why it does not answer. The sandbox ends it later."""
-    with log.open("wb") as output:
+    with log.open("ab") as output:
         product = subprocess.Popen(plan["start"], stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     deadline = time.monotonic() + plan["seconds"]
     while not _answers(plan["url"]):
@@ -350,32 +407,49 @@ def _launcher(chromium: str, script: Path) -> str:
     return str(script) if os.access(script, os.X_OK) else chromium
 
 
-async def _report(plan: Json, folder: Path) -> Json:
+def _news(log: IO[bytes]) -> str:
+    """The end of what the product has printed since the last call."""
+    log.seek(max(log.tell(), os.fstat(log.fileno()).st_size - _LOG_BYTES))
+    return log.read(_LOG_BYTES).decode(errors="replace")
+
+
+def _report(folder: Path, number: int, report: Json) -> None:
+    (folder / "report.new").write_text(json.dumps(report))
+    (folder / "report.new").replace(folder / f"report-{number}.json")
+
+
+async def _serve(plan: Json, folder: Path, log: IO[bytes]) -> None:
     from playwright.async_api import async_playwright
 
     if _answers(plan["url"]):
-        return {"not_started": f"another program already answers at {plan['url']}"}
+        return _report(folder, 0, {"not_started": f"another program already answers at {plan['url']}"})
     launcher = _launcher(plan["chromium"], folder / "chromium.sh")
     starting = asyncio.create_task(_start_product(plan, folder / "product.log"))
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=launcher, args=_ARGUMENTS)
-        if reason := await starting:
-            return {"not_started": reason}
-        loads = []
-        for number, wanted in enumerate(plan["pages"]):
-            seen = await _load(browser, plan, wanted, folder / f"{number}.png")
-            # Vite answers 504 while it bundles a package that it has just discovered.
-            if any(error.endswith("answered 504") for error in seen["errors"]):
-                seen = await _load(browser, plan, wanted, folder / f"{number}.png")
-            loads.append(seen)
-        return {"loads": loads}
+        reason = await starting
+        for number in itertools.count():
+            while not (folder / f"ask-{number}.json").exists():
+                await asyncio.sleep(0.03)
+            if reason or (number and not _answers(plan["url"])):
+                return _report(folder, number, {"not_started": reason or "it stopped answering", "log": _news(log)})
+            loads = []
+            for index, wanted in enumerate(json.loads((folder / f"ask-{number}.json").read_text())):
+                picture = folder / f"{number}-{index}.png"
+                seen = await _load(browser, plan, wanted, picture)
+                # Vite answers 504 while it bundles a package that it has just discovered.
+                if any(error.endswith("answered 504") for error in seen["errors"]):
+                    seen = await _load(browser, plan, wanted, picture)
+                loads.append({**seen, "log": _news(log)})
+            _report(folder, number, {"loads": loads})
 
 
 def main() -> None:
     folder = Path(__file__).parent
     plan = json.loads((folder / "plan.json").read_text())
     sys.path.append(plan["packages"])
-    (folder / "report.json").write_text(json.dumps(asyncio.run(_report(plan, folder))))
+    with (folder / "product.log").open("w+b", buffering=0) as log:
+        asyncio.run(_serve(plan, folder, log))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,12 @@
 import json
 import shlex
 import shutil
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
+from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +16,7 @@ from PIL.Image import Image
 from pydantic import BaseModel, ValidationError
 
 from shiftline.browser.finding import NoBrowser, find_browser
+from shiftline.browser.templates import MARK
 from shiftline.config.browser import Browser
 from shiftline.config.pages import Page, parse_step
 from shiftline.disk import ensure_room
@@ -22,7 +27,7 @@ from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.process import Result, clip
 from shiftline.sandbox.scratch import scratch_folder
-from shiftline.secrets import Secrets
+from shiftline.trees.clean import clean_tree
 from shiftline.trees.making import Trees
 from shiftline.vault.pictures import MAX_FILE_BYTES, BadPicture, open_picture
 
@@ -30,6 +35,7 @@ _FOLDER = "SHIFTLINE_BROWSER"
 STILL_LOADING = "it stayed blank, or kept showing a sign of loading"
 _LOG_CHARS = 3000
 _MAX_TREE_LINES = 5000
+_LONGEST_UP_SECONDS = 24 * 3600
 
 
 class NotStarted(ShiftlineError):
@@ -38,6 +44,14 @@ class NotStarted(ShiftlineError):
     def __init__(self, reason: str, output: str) -> None:
         super().__init__(reason)
         self.output = output
+
+
+class Reached(BaseModel):
+    """A page that a link led to."""
+
+    path: str
+    status: int
+    marks: list[int]
 
 
 class Seen(BaseModel):
@@ -53,25 +67,135 @@ class Seen(BaseModel):
     height: int = 0
     # It was blank, or showed a sign of loading, even after a wait.
     loading: bool = False
+    # The numbers of the templates' marks that it showed.
+    marks: list[int] = []
+    reached: list[Reached] = []
+    # What the product printed since the load before, or since its start.
+    log: str = ""
 
 
 class _DriverReport(BaseModel):
     not_started: str = ""
+    log: str = ""
     loads: list[Seen] = []
 
 
 @dataclass(frozen=True)
 class Load:
-    """There is no `picture` where the page never finished loading. `log` is what the product printed."""
+    """There is no `picture` where the page never finished loading."""
 
     seen: Seen
     picture: Image | None
-    log: str
+
+    @property
+    def log(self) -> str:
+        return clip(self.seen.log, _LOG_CHARS)
 
     @property
     def tree(self) -> list[str]:
         lines = self.seen.tree.splitlines()
         return [line.removeprefix("  ") for line in lines if not line.startswith("- document")][:_MAX_TREE_LINES]
+
+
+@dataclass
+class Serving:
+    """The product and a browser, in one sandbox. The product can write to `folder`, so nothing there is trusted.
+
+    Unless it `has_own_ports`, no other product can start while it is up.
+    """
+
+    trees: Trees
+    settings: Browser
+    folder: Path
+    running: Future[Result]
+    has_own_ports: bool
+    _asked: int = 0
+
+    def open(self, pages: Sequence[Page], now: float) -> list[Load]:
+        """Load each page in turn. The pages' clocks start at `now`."""
+        number = self._asked
+        seen = self._ask([self._wanted(page, now) for page in pages])
+        return [Load(one, _picture(self.folder / f"{number}-{index}.png")) for index, one in enumerate(seen)]
+
+    def follow_links(self, start: Page, paths: Sequence[str], most: int, now: float) -> list[Reached]:
+        """Load `start`, and then up to `most` addresses in its session: `paths`, and those that links lead to."""
+        return self._ask([{**self._wanted(start, now), "follow": {"paths": paths, "most": most}}])[0].reached
+
+    def _wanted(self, page: Page, now: float) -> dict[str, object]:
+        return {"path": page.path, "phone": page.phone, "steps": list(_steps(self.settings, page)), "now": now}
+
+    def _ask(self, wanted: list[dict[str, object]]) -> list[Seen]:
+        number, self._asked = self._asked, self._asked + 1
+        # Written outside the folder and moved in, so that no link in there is followed.
+        (self.folder.parent / "ask").write_text(json.dumps(wanted))
+        with ignoring(IsADirectoryError, doing="ask the browser for pages"):
+            (self.folder.parent / "ask").replace(self.folder / f"ask-{number}.json")
+        file, report = self.folder / f"report-{number}.json", None
+        deadline = time.monotonic() + self.settings.seconds * (2 * len(wanted) + 2)
+        while not (file.exists() or self.running.done() or time.monotonic() > deadline):
+            wait([self.running], 0.03)
+        with ignoring(OSError, ValidationError, doing="read the browser's report"):
+            report = _DriverReport.model_validate_json(self.trees.secrets.redact(_text(file)))
+        if report and report.not_started:
+            raise NotStarted(report.not_started, clip(report.log, _LOG_CHARS))
+        if report and len(report.loads) == len(wanted):
+            return report.loads
+        ensure_room(self.trees.state)
+        if not self.running.done():
+            raise NoBrowser("The browser failed in the sandbox (it did not answer).")
+        result = self.running.result()
+        if result.code == SERVICE_FAILED or result.exceeded:
+            raise NotStarted(result.exceeded or "a service did not start", result.output)
+        raise NoBrowser(f"The browser failed in the sandbox ({result.ending}).\n{clip(result.output, _LOG_CHARS)}")
+
+
+@contextmanager
+def serving(trees: Trees, tree: Tree, cancelled: Callable[[], bool] = lambda: False) -> Iterator[Serving]:
+    """Start the product, with its services and a fresh copy of its data. It ends with the block, or with the engine."""
+    settings = trees.config.browser
+    assert settings
+    found = find_browser(settings.chromium)
+    plan = {
+        **settings.model_dump(include={"url", "hide", "seconds"}),
+        "start": [SHELL, "-c", settings.start],
+        "chromium": str(found.chromium),
+        "packages": str(found.packages),
+        "login_paths": settings.login_paths,
+        "mark": MARK,
+    }
+    # Only bubblewrap gives each command a network of its own.
+    has_own_ports = trees.sandbox.name == "bubblewrap"
+    port = nullcontext() if has_own_ports else holding(named_lock(trees.state, "browser"), cancelled)
+    ended = threading.Event()
+    with scratch_folder(trees.state) as private, port, ThreadPoolExecutor(1, "product") as thread:
+        folder = private / "shared"
+        folder.mkdir()
+        shutil.copyfile(Path(__file__).with_name("driver.py"), folder / "driver.py")
+        (folder / "plan.json").write_text(json.dumps(plan))
+        command = Command(
+            f'{shlex.quote(str(found.python))} -I -S "${_FOLDER}/driver.py"',
+            seconds=_LONGEST_UP_SECONDS,
+            services=True,
+            files={_FOLDER: folder},
+            visible=found.visible,
+            cancelled=lambda: ended.is_set() or cancelled(),
+            title=settings.start,
+        )
+        context = copy_context()
+        try:
+            running = thread.submit(lambda: context.run(trees.sandbox.run, tree, command))
+            yield Serving(trees, settings, folder, running, has_own_ports)
+        finally:
+            ended.set()
+
+
+@contextmanager
+def built_tree(trees: Trees, commit: str, setup: str, cancelled: Callable[[], bool]) -> Iterator[Tree]:
+    """A throw-away checkout to start the product in."""
+    with clean_tree(trees, commit, setup, cancelled) as tree:
+        if tree.generated and not tree.generated.result.ok:
+            raise NotStarted(f"`{tree.generated.command}` failed", tree.generated.result.output)
+        yield tree
 
 
 def visit(
@@ -82,34 +206,8 @@ def visit(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> list[Load]:
     """Start the product once, and load each page in turn. The pages' clocks start at `now`."""
-    settings = trees.config.browser
-    assert settings
-    found = find_browser(settings.chromium)
-    plan = {
-        **settings.model_dump(include={"url", "hide", "seconds"}),
-        "start": [SHELL, "-c", settings.start],
-        "chromium": str(found.chromium),
-        "packages": str(found.packages),
-        "login_paths": [step.target for step in map(parse_step, settings.login) if step.action == "open"][:1],
-        "now": now,
-        "pages": [{"path": page.path, "phone": page.phone, "steps": list(_steps(settings, page))} for page in pages],
-    }
-    # Only bubblewrap gives each command a network of its own.
-    port = (
-        nullcontext() if trees.sandbox.name == "bubblewrap" else holding(named_lock(trees.state, "browser"), cancelled)
-    )
-    with scratch_folder(trees.state) as folder, port:
-        shutil.copyfile(Path(__file__).with_name("driver.py"), folder / "driver.py")
-        (folder / "plan.json").write_text(json.dumps(plan))
-        command = Command(
-            f'{shlex.quote(str(found.python))} -I -S "${_FOLDER}/driver.py"',
-            seconds=settings.seconds * (2 * len(pages) + 2),
-            services=True,
-            files={_FOLDER: folder},
-            visible=found.visible,
-            cancelled=cancelled,
-        )
-        return _loads(trees.secrets, trees.state, folder, trees.sandbox.run(tree, command), len(pages))
+    with serving(trees, tree, cancelled) as product:
+        return product.open(pages, now)
 
 
 def _steps(settings: Browser, page: Page) -> Iterator[dict[str, str]]:
@@ -121,24 +219,6 @@ def _steps(settings: Browser, page: Page) -> Iterator[dict[str, str]]:
         for number, own in enumerate(settings.login, 1):
             yield {**vars(parse_step(own)), "text": f"log in, step {number}"}
         yield {"action": "return", "target": page.path, "text": "log in"}
-
-
-def _loads(secrets: Secrets, state: Path, folder: Path, result: Result, wanted: int) -> list[Load]:
-    """Read the driver's results. The product shares its sandbox, so anything in `folder` may be malformed."""
-    log = ""
-    report = None
-    with ignoring(OSError, doing="read the product's output"):
-        log = clip(secrets.redact(_text(folder / "product.log")), _LOG_CHARS)
-    with ignoring(OSError, ValidationError, doing="read the browser's report"):
-        report = _DriverReport.model_validate_json(secrets.redact(_text(folder / "report.json")))
-    if report and report.not_started:
-        raise NotStarted(report.not_started, log)
-    if not report or len(report.loads) != wanted:
-        ensure_room(state)
-        if result.code == SERVICE_FAILED or result.exceeded:
-            raise NotStarted(result.exceeded or "a service did not start", result.output)
-        raise NoBrowser(f"The browser failed in the sandbox ({result.ending}).\n{clip(result.output, _LOG_CHARS)}")
-    return [Load(seen, _picture(folder / f"{number}.png"), log) for number, seen in enumerate(report.loads)]
 
 
 def _text(path: Path) -> str:

@@ -19,6 +19,11 @@ class Browser(Table):
     chromium: Text | None = None  # The browser's path, if it is not on PATH
     seconds: Seconds = 90  # How long the product may take to start, and a page to load
 
+    @property
+    def login_paths(self) -> list[str]:
+        """The path at which the login starts, if its steps name one."""
+        return [step.target for step in map(parse_step, self.login) if step.action == "open"][:1]
+
     @field_validator("url")
     @classmethod
     def _on_loopback(cls, url: str) -> str:

@@ -46,6 +46,11 @@ class Page:
     def place(self) -> str:
         return self.path + _PHONE if self.phone else self.path
 
+    @property
+    def may_store(self) -> bool:
+        """Whether its steps may change what the product has stored."""
+        return any(step.action in ("click", "fill", "press") for step in self.steps)
+
     def __str__(self) -> str:
         return "; ".join([self.place, *map(str, self.steps)])
 

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from shiftline.journal.record import Record
 
+_MOST_RUNS = 6
+
 
 class Pictures(Record):
     """Names in the vault's artifact store. `difference` is `after` with the changed pixels marked."""
@@ -24,6 +26,8 @@ class PageResult(Record):
     # The path, and " on a phone" if that is how it was opened.
     place: str
     steps: list[str] = []
+    # Neither the config nor the ticket names it. It was found by following links.
+    found: bool = False
     state: Literal["same", "changed", "new", "not compared"]
     # Page errors, console errors and failed requests that the base does not have, and those that it has too.
     errors: list[str] = []
@@ -62,6 +66,24 @@ class PageResult(Record):
         return f"{text}, {share} of the pixels changed" if self.pixels else f"{text}, same pixels"
 
 
+class UnseenTemplate(Record):
+    """A changed template that was not seen to render. Without `lines`, that holds for all of it."""
+
+    path: str
+    lines: list[int] = []
+    reason: str
+
+    @property
+    def place(self) -> str:
+        if not self.lines:
+            return self.path
+        known = set(self.lines)
+        firsts = [line for line in self.lines if line - 1 not in known]
+        lasts = [line for line in self.lines if line + 1 not in known]
+        runs = [f"{first}-{last}" if last > first else str(first) for first, last in zip(firsts, lasts, strict=True)]
+        return f"{self.path}:{','.join(runs[:_MOST_RUNS])}{',…' if runs[_MOST_RUNS:] else ''}"
+
+
 class Browsing(Record):
     """The comparison of all pages. `problem` says why none could be opened, and `detail` is the output that shows it.
 
@@ -74,6 +96,9 @@ class Browsing(Record):
     stops_the_product: bool = False
     # The ticket's lines under `## Pages` that were not opened, each with the reason.
     skipped: list[str] = []
+    unseen_templates: list[UnseenTemplate] = []
+    # How many more pages render a changed template than were opened.
+    left_out: int = 0
 
     @property
     def visible(self) -> list[PageResult]:

@@ -156,7 +156,9 @@ class MergeLanding(Landable):
         cards = [card for name in merged if (card := self.vault.board().get(name)) and not card.problem]
         tickets = [ticket, *map(self.vault.ticket, cards)]
         pages = [page for one in tickets for page in pages_to_open(self.trees.config.browser, one.pages)[0]]
-        return PagesToLand(pages, self.evidence.browsing.pages if self.evidence.browsing else [])
+        shown = self.evidence.browsing.pages if self.evidence.browsing else []
+        found = pages_to_open(self.trees.config.browser, [page.title for page in shown if page.found])[0]
+        return PagesToLand([*pages, *found], shown)
 
     def _commit(self, ticket: Ticket, tree: str, base: str) -> str:
         squash = self.mirror.product.merge == "squash"

@@ -81,7 +81,8 @@ class Assignment:
         contract = read_contract(job.vault)
         name = self.earlier.id if self.earlier else self._start(agent, models[0])
         copy = None if role.edits_its_tree else self._throwaway_copy
-        place = AgentTree(job.trees, tree, shown or self.head or self.base, job.cancelled, copy)
+        setup = job.setup_for(self.base)
+        place = AgentTree(job.trees, tree, shown or self.head or self.base, job.cancelled, copy, setup)
         config, vault, journal = job.config, job.vault, job.journal
         run = AgentRun(
             name, agent, models, config, vault, journal, job.caller, job.raise_if_stopped, job.cancelled, job.id, place

@@ -1,7 +1,6 @@
 """The tool that opens a page of the product in the browser."""
 
 import shlex
-import time
 
 from pydantic import Field
 
@@ -12,11 +11,14 @@ from shiftline.agents.tools.tree import AgentTree
 from shiftline.config.browser import page_to_open
 from shiftline.config.pages import FORMAT
 from shiftline.context.images import LONGEST_SIDE
+from shiftline.errors import Fatal, Later, ShiftlineError
 from shiftline.sandbox.hooks import ToolUse
+
+_STILL_UP = "The product has stayed up since your last look, with whatever your steps stored. An edit starts it afresh."
 
 
 class LookArguments(Arguments):
-    """Start the product from your files, and open a page. Returns its screenshot, accessibility tree and errors."""
+    """Open a page of the product, built from your files. Returns its screenshot, text, errors and the server's log."""
 
     name = "look"
     page: str = Field(description=f"A path, and then any steps: {FORMAT}")
@@ -28,19 +30,22 @@ def look_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
     def use(given: LookArguments) -> str | ToolResult:
         from shiftline.browser.errors import hosts_of, readable
         from shiftline.browser.finding import NoBrowser
-        from shiftline.browser.visiting import STILL_LOADING, NotStarted, visit
+        from shiftline.browser.visiting import STILL_LOADING, NotStarted
 
         try:
             page = page_to_open(browser, given.page)
         except ValueError as error:
             raise Rejected(f"Not opened: {error}.") from None
-        place, note = tree.for_commands(output.transcript)
         try:
-            (load,) = visit(tree.trees, place, [page], time.time() // 60 * 60, tree.cancelled)
+            load, was_up = tree.look(page)
         except NotStarted as error:
             raise Failed(f"The product does not start: {error}.\n{error.output}") from None
         except NoBrowser as error:
             raise Failed(f"{error}\nOnly the operator can fix that. Go on without `look`.") from None
+        except (Fatal, Later):
+            raise
+        except ShiftlineError as error:
+            raise Failed(f"Your files could not be built: {error}") from None
         lines = list(dict.fromkeys(map(readable, load.seen.errors))) or ["No errors."]
         if load.seen.loading:
             lines.append(f"The page is not ready: {STILL_LOADING}.")
@@ -48,9 +53,11 @@ def look_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
             lines.append(f"failed step: {load.seen.failed_step}")
         if hosts := hosts_of([load]):
             lines.append(f"The sandbox has no network, so nothing was loaded from {hosts}.")
-        if load.seen.errors and load.log:
-            lines.append(f"The product printed:\n{load.log}")
-        text = note + output.clipped("\n".join([*lines, "", "Accessibility tree:", *load.tree]))
+        if was_up:
+            lines.append(_STILL_UP)
+        if load.log:
+            lines.append(f"The product printed:\n{load.log.rstrip()}")
+        text = output.clipped("\n".join([*lines, "", "Accessibility tree:", *load.tree]))
         if load.picture is None:
             return text
         top = load.picture.crop((0, 0, load.picture.width, min(load.picture.height, LONGEST_SIDE)))

@@ -42,6 +42,8 @@ class Browsed(StageFinished, name="Browsed"):
             yield CHANGES_A_PAGE
         if self.browsing and not self.browsing.is_complete:
             yield "a page could not be checked"
+        if self.browsing and self.browsing.unseen_templates:
+            yield "a changed template was not seen to render"
 
     def claims(self) -> Iterator[Claim]:
         """A claim for each page that has a failed step, or an `expect` step and no errors."""
@@ -58,6 +60,10 @@ class Browsed(StageFinished, name="Browsed"):
             yield "How it looks and runs", "no page was opened"
         if self.browsing and self.browsing.skipped:
             yield ", ".join(dict.fromkeys(self.browsing.skipped)), "not opened"
+        if self.browsing:
+            yield from ((template.place, template.reason) for template in self.browsing.unseen_templates)
+        if self.browsing and self.browsing.left_out:
+            yield count(self.browsing.left_out, "more page"), "a changed template renders there too; not opened"
         places: dict[str, list[str]] = defaultdict(list)
         for page in self.pages:
             for gap in [*page.gaps, "parts that differ on every load were not compared"] if page.varies else page.gaps:
@@ -81,6 +87,8 @@ def _overview(browsing: Browsing) -> Iterator[list[Span]]:
         places = ", ".join(dict.fromkeys(page.place for page in quiet))
         mark = ("? ", "yellow") if any(page.in_doubt for page in quiet) else ("✓ ", "green")
         yield [mark, (f"{places}: unchanged, {_no_errors(quiet)}", "")]
+    if unseen := browsing.unseen_templates:
+        yield [("? ", "yellow"), (f"{count(len(unseen), 'changed template')}: not verified", "")]
 
 
 def _details(browsing: Browsing) -> Iterator[list[Span]]:

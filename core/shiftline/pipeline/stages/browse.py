@@ -3,12 +3,17 @@
 from functools import partial
 
 from shiftline.browser.choosing import pages_to_open
+from shiftline.browser.templates import mark_templates
+from shiftline.config.pages import Page
+from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.events import LINE, OPERATOR, Event, SentBack
 from shiftline.journal.pages import Browsing, PageResult
 from shiftline.journal.results.browse import Browsed
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
+from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
 
 _STEP_ADVICE = (
     "If a step is wrong, or needs something that the sandbox lacks, hand in the same work again and say why in the "
@@ -24,16 +29,8 @@ class Browse(Stage):
         assert progress.built
         change = job.change(progress)
         pages, skipped = pages_to_open(job.config.browser, job.ticket().pages)
-        browsing = Browsing() if skipped else None
-        if pages:
-            # Pillow is slow to import, and only a vault with a browser needs it.
-            from shiftline.browser.comparing import Comparison
-
-            keep = partial(job.vault.artifacts.keep, job.id)
-            comparison = Comparison(
-                job.trees, change, job.setup_for(change.base), keep, job.raise_if_stopped, job.cancelled
-            )
-            browsing = comparison.carry_out(pages)
+        browsing = _browse(job, change, pages) if job.config.browser else None
+        browsing = browsing or (Browsing() if skipped else None)
         if browsing is None:
             return [Browsed(ticket=job.id, commit=change.head)]
         browsed = Browsed(ticket=job.id, commit=change.head, browsing=browsing.model_copy(update={"skipped": skipped}))
@@ -46,6 +43,24 @@ class Browse(Stage):
         return [browsed.model_copy(update={"sent_back": True}), sent_back]
 
 
+def _browse(job: Job, change: Change, named: list[Page]) -> Browsing | None:
+    """Compare the `named` pages, and those that render a changed template. None if there is nothing to tell."""
+    # Pillow is slow to import, and only a vault with a browser needs it.
+    from shiftline.browser.affected import find_affected
+    from shiftline.browser.comparing import Comparison
+
+    setup, roles = job.setup_for(change.base), FileRoles(job.mirror, change.base)
+    files = read_change(job.mirror.git, change.base, change.head)
+    marked = mark_templates(file for file in files if roles.of(file) == "source")
+    affected = find_affected(job.trees, change.head, setup, marked, named, job.cancelled)
+    pages = list(dict.fromkeys([*named, *affected.pages, *affected.failing]))
+    if not (pages or affected.unseen):
+        return None
+    keep = partial(job.vault.artifacts.keep, job.id)
+    comparison = Comparison(job.trees, change, setup, keep, job.raise_if_stopped, job.cancelled)
+    return affected.added_to(comparison.carry_out(pages) if pages else Browsing(), named)
+
+
 def pages_report(browsing: Browsing | None) -> str:
     """What the reviewer is told of the pages."""
     if browsing is None:
@@ -54,6 +69,7 @@ def pages_report(browsing: Browsing | None) -> str:
         "\n".join([f"{page.title}: {_state_for_reviewer(page)}", *page.tree_diff, *_faults(page), *page.gaps])
         for page in browsing.pages
     ]
+    parts += [f"{template.place}: {template.reason}" for template in browsing.unseen_templates]
     return "\n\n".join(filter(None, [browsing.problem, *parts]))
 
 
