@@ -65,7 +65,7 @@ def test_a_page_that_nobody_named_is_opened_and_lines_that_never_rendered_stop_a
     assert shop.line.merges.left_to_you(request).endswith("a changed template was not seen to render")
 
 
-def test_the_product_stays_up_between_looks_until_an_edit(shop):
+def test_the_product_stays_up_between_looks_until_an_edit_and_each_tree_is_built_once(shop):
     look = call("look", page="/login")
     shop.model.developer = [
         *(look, call("run", command="ls"), call("look", page="/about; log in")),
@@ -84,7 +84,7 @@ def test_the_product_stays_up_between_looks_until_an_edit(shop):
     assert "New footer" in edited and "Old footer" in undone and "stayed up" not in edited + undone
     found = (re.search(r"start (\w+) build (\w+) left False", text).groups() for text in (first, edited, undone))
     starts, builds = zip(*found, strict=True)
-    assert len(set(starts)) == 3 and builds[0] != builds[1]
+    assert len(set(starts)) == 3 and builds[0] == builds[2] != builds[1]
 
 
 def servers(shop):

@@ -191,8 +191,8 @@ def serving(trees: Trees, tree: Tree, cancelled: Callable[[], bool] = lambda: Fa
 
 @contextmanager
 def built_tree(trees: Trees, commit: str, setup: str, cancelled: Callable[[], bool]) -> Iterator[Tree]:
-    """A throw-away checkout to start the product in."""
-    with clean_tree(trees, commit, setup, cancelled) as tree:
+    """A throw-away checkout to start the product in. Its assets are built only the first time for these files."""
+    with clean_tree(trees, commit, setup, cancelled, reuse_build=True) as tree:
         if tree.generated and not tree.generated.result.ok:
             raise NotStarted(f"`{tree.generated.command}` failed", tree.generated.result.output)
         yield tree

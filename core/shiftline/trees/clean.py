@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from shiftline.sandbox.base import Tree
-from shiftline.trees.data import migrate, provide_data
-from shiftline.trees.generation import Generated, find_generator, generate
+from shiftline.trees.builds import build, build_once
+from shiftline.trees.data import migrate
+from shiftline.trees.generation import Generated, find_generator
 from shiftline.trees.inputs import setup_for_tree
 from shiftline.trees.making import Trees
-from shiftline.trees.repeating import repeat_setup
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,17 @@ class CleanTree(Tree):
 
 @contextmanager
 def clean_tree(
-    trees: Trees, commit: str, setup: str | None, cancelled: Callable[[], bool] = lambda: False
+    trees: Trees,
+    commit: str,
+    setup: str | None,
+    cancelled: Callable[[], bool] = lambda: False,
+    *,
+    reuse_build: bool = False,
 ) -> Iterator[CleanTree]:
-    """A throw-away checkout of `commit`. Without `setup`, nothing is installed or generated in it."""
+    """A throw-away checkout of `commit`. Without `setup`, nothing is installed or generated in it.
+
+    `reuse_build` is for a caller that needs the generator's files, and not to see it run.
+    """
     if not setup:
         with trees.laid_out(commit, trees.mirror.fork_point(commit), cancelled, set_up=False) as tree:
             yield CleanTree(tree.folder)
@@ -31,12 +39,7 @@ def clean_tree(
     setup = setup_for_tree(trees.mirror, commit, setup)
     generator = find_generator(trees, setup, cancelled)
     with trees.laid_out(commit, setup, cancelled) as tree:
-        repeated = repeat_setup(trees, tree, commit, setup, generator, cancelled)
-        if repeated and not repeated.ok:
-            yield CleanTree(tree.folder, Generated(trees.config.product.setup, repeated))
-            return
-        provide_data(trees, tree, setup, cancelled)
-        generated = generate(trees, tree, commit, setup, cancelled)
+        generated = (build_once if reuse_build else build)(trees, tree, commit, setup, generator, cancelled)
         if not generated or generated.result.ok:
             generated = migrate(trees, tree, commit, setup, cancelled) or generated
         yield CleanTree(tree.folder, generated)

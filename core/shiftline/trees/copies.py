@@ -67,6 +67,38 @@ def keep_for_reuse(tree: Tree, snapshots: Path) -> None:
         kept.rename(snapshot.folder / "copies" / uuid.uuid4().hex)
 
 
+def origin_of(tree: Tree) -> str:
+    """Identify the snapshot that a tree was copied from. It is empty if there is none."""
+    file = tree.folder / _ORIGIN
+    return file.read_text() if file.exists() else ""
+
+
+def list_files(tree: Tree) -> set[bytes]:
+    """The state of a tree's files outside `.git`, for `save_changes`."""
+    rows = _find(tree.folder, *_PARTS, "-name", ".git", "-prune", "-o")
+    time.sleep(_TICK_SECONDS)
+    return set(rows.split(b"\0"))
+
+
+def save_changes(tree: Tree, before: set[bytes], store: Path) -> None:
+    """Put what has changed in a tree since `list_files` into the new folder `store`.
+
+    Its file `removed` lists the paths that are gone or replaced, and `repo` and `home` hold what is new.
+    """
+    now = list_files(tree)
+    old, new = _kinds(before - now), _kinds(now - before)
+    folders = {path for path, kind in old.items() if kind == "d" and new.get(path) == "d"}
+    for name in _PARTS:
+        (store / name).mkdir(parents=True)
+    (store / "removed").write_bytes(b"".join(bytes(path) + b"\0" for path in _outermost(old.keys() - folders)))
+    made: dict[Path, list[Path]] = {}
+    for path in _outermost(new.keys() - folders):
+        made.setdefault(path.parent, []).append(tree.folder / path)
+    for parent, sources in made.items():
+        (store / parent).mkdir(parents=True, exist_ok=True)
+        _copy(sources, store / parent)
+
+
 @cache
 def changes_are_visible(folder: Path) -> bool:
     """Whether this file system notes even a write through a memory map, and this machine's find can list it."""
