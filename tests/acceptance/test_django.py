@@ -19,6 +19,7 @@ STRANGER = 54321
 MIGRATE = call("run", command=".venv/bin/python manage.py makemigrations && .venv/bin/python manage.py migrate")
 PRODUCT = {
     "requirements.txt": "django>=5.2,<5.3\npsycopg[binary]\n",
+    "compose.yaml": "services:\n  db:\n    image: postgres\n",
     "manage.py": "import os\nfrom django.core.management import execute_from_command_line\n"
     'os.environ["DJANGO_SETTINGS_MODULE"] = "settings"\nexecute_from_command_line()\n',
     "settings.py": 'SECRET_KEY = "test"\nINSTALLED_APPS = ["django.contrib.postgres", "shop"]\n'
@@ -59,7 +60,6 @@ WORK = {
 
 @pytest.fixture
 def home():
-    need(list(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or shutil.which("initdb"), "PostgreSQL")
     probe = "import sys, ensurepip; assert sys.version_info >= (3, 11)"
     need(SYSTEM_PYTHON.exists() and not subprocess.run([SYSTEM_PYTHON, "-c", probe]).returncode, "a system Python")
     with tempfile.TemporaryDirectory() as folder:
@@ -77,7 +77,9 @@ def test_two_tickets_merge_and_one_whose_model_lies_does_not(home, model, sandbo
     user = {"user": STRANGER, "group": STRANGER, "extra_groups": []} if os.getuid() == 0 else {}
     if user:
         subprocess.run(["chown", "-R", f"{STRANGER}:{STRANGER}", home], check=True)
-    mirrors = {name: value for name, value in os.environ.items() if name.lower().startswith(("pip_", "http", "no_pr"))}
+    mirrors = {
+        name: value for name, value in os.environ.items() if name.lower().startswith(("pip_", "http", "no_pr", "ssl_"))
+    }
     env = mirrors | {"HOME": str(home), "USER": "operator", "PATH": f"{python}/bin:/usr/bin:/bin"}
 
     def run(*args):

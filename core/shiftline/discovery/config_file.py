@@ -27,7 +27,7 @@ def config_text(root: Path, proposal: Proposal) -> str:
 
     document = with_settings(root, proposal)
     product = document["product"]
-    services = [command for service in document.get("services", {}).values() for command in service.values()]
+    services = [service.get(key, "") for service in document.get("services", {}).values() for key in ("start", "ready")]
     commands = [product.get("setup", ""), product.get("generate", ""), *document.get("checks", {}).values(), *services]
     commands.append(document.get("browser", {}).get("start", ""))
     checkout = Path(proposal.repo, proposal.folder) if Path(proposal.repo).is_absolute() else Path.cwd()

@@ -42,15 +42,6 @@ def registry_secrets(files: ProductFiles, folders: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def uses_postgres(files: ProductFiles, folders: list[str]) -> bool:
-    return any(
-        re.search(drivers, files.text(join(folder, name)))
-        for manifests, drivers in every(lambda ecosystem: ecosystem.discovery.postgres.items())
-        for folder in folders
-        for name in files.matching(manifests, folder)
-    )
-
-
 def uses_conventional_commits(files: ProductFiles, subjects: list[str]) -> bool:
     """Whether a tool enforces them, or most of the recent `subjects` follow them."""
     settings = files.matching(r"(\.commitlintrc|commitlint\.config|\.cz)(\.\w+)?|\.pre-commit-config\.yaml")

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 from shiftline.browser.finding import NoBrowser, find_browser
 from shiftline.config.globs import matcher
 from shiftline.discovery import conventions
+from shiftline.discovery.services import propose_services
 from shiftline.discovery.survey import survey
 from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.errors import ShiftlineError
@@ -28,16 +28,6 @@ PROVIDERS = {
 }
 _RECENT_COMMITS = 30
 _NAMED_AS_TEST = r"(.*/)?(test_[^/]+|[^/]*([._-](tests?|spec)|Tests?)\.\w+)"
-_POSTGRES = {
-    "start": "initdb -D /tmp/pg -U postgres -A trust --no-sync && postgres -D /tmp/pg -k /tmp -c fsync=off",
-    "ready": "pg_isready -h localhost",
-}
-_POSTGRES_ENV = {
-    "PGHOST": "localhost",
-    "PGUSER": "postgres",
-    "PGDATABASE": "postgres",
-    "DATABASE_URL": "postgres://postgres@localhost/postgres",
-}
 
 
 @dataclass
@@ -53,7 +43,7 @@ class Proposal:
     setup: list[str] = field(default_factory=list)
     checks: dict[str, str] = field(default_factory=dict)
     tests: list[str] = field(default_factory=list)
-    services: dict[str, dict[str, str]] = field(default_factory=dict)
+    services: dict[str, dict[str, Any]] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
     path: list[str] = field(default_factory=list)
     model: str = ""
@@ -142,10 +132,10 @@ def _fill(proposal: Proposal, files: ProductFiles) -> None:
     proposal.tests = list(dict.fromkeys([*patterns, *_test_folders(files, proposal.folder)]))
     proposal.unknown = found.unknown
     _add_secrets(proposal, conventions.registry_secrets(files, folders))
-    if conventions.uses_postgres(files, folders) or any("postg" in image for image in found.services):
-        _add_postgres(proposal)
-    if others := [image for image in found.services if "postg" not in image]:
-        proposal.unknown.append(f"CI starts {', '.join(others)}. If the tests need that, add it under [services].")
+    is_tested_in_ci = any(check.source for project in projects for check in project.checks_for("tests"))
+    beside = propose_services(files, proposal.folder, found.services, is_tested_in_ci and not found.ci_uses_compose)
+    proposal.services, proposal.env = beside.services, beside.env
+    proposal.unknown += beside.unknown
     _add_browser(proposal, conventions.browser_settings(files, proposal.folder, projects))
     compiled = [project for project in projects if project.matching(r".*\.proto") and project.ignores_generated_code()]
     if compiled and not proposal.generate:
@@ -193,16 +183,3 @@ def _add_browser(proposal: Proposal, settings: dict[str, Any]) -> None:
     except NoBrowser as error:
         keys = f"start = {json.dumps(settings['start'])} and url = {json.dumps(settings['url'])}"
         proposal.unknown.append(f"Changes will not be opened in a browser. {error} Then set {keys} under [browser].")
-
-
-def _add_postgres(proposal: Proposal) -> None:
-    proposal.services["db"] = dict(_POSTGRES)
-    proposal.env = dict(_POSTGRES_ENV)
-    if shutil.which("initdb"):
-        return
-    # Debian and Ubuntu keep the server's programs off the path.
-    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    if installed:
-        proposal.path.append(str(installed[-1].parent))
-    else:
-        proposal.unknown.append("PostgreSQL is not installed here. Install it, or remove [services.db] if unneeded.")

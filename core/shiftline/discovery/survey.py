@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from shiftline.discovery.follow import Makefile, followed
+from shiftline.discovery.services import Container
 from shiftline.discovery.toolchains import provided_by
 from shiftline.discovery.workflows import Workflows, read_workflows
 from shiftline.ecosystems import ECOSYSTEMS, PACKAGE_PROGRAMS, any_of
@@ -46,7 +47,8 @@ class Survey:
     checks: dict[str, str] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     toolchain: dict[str, NamedVersion] = field(default_factory=dict)
-    services: list[str] = field(default_factory=list)
+    services: list[Container] = field(default_factory=list)
+    ci_uses_compose: bool = False
     unknown: list[str] = field(default_factory=list)
 
 
@@ -60,7 +62,8 @@ def survey(files: ProductFiles, folder: str) -> Survey:
         places = [
             (ecosystem, folder) for ecosystem in ECOSYSTEMS if files.matching(ecosystem.discovery.lone_tests, folder)
         ]
-    found = Survey(services=list(dict.fromkeys(workflows.services)), unknown=list(workflows.unknown))
+    found = Survey(services=workflows.services, unknown=list(workflows.unknown))
+    found.ci_uses_compose = any({"compose", "docker-compose"} & set(call.words[:2]) for call in calls)
     if left_out := [place for _, place in places[_MOST_PROJECTS:]]:
         found.unknown.append(f"Nothing is proposed for {', '.join(left_out)}. Use --folder for a vault per project.")
     planned: list[tuple[str, Project]] = []

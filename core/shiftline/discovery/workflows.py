@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from shiftline.discovery.services import Container, variables_in
 from shiftline.ecosystems import every
 from shiftline.ecosystems.common.product_files import ProductFiles, items, strings, table
 from shiftline.ecosystems.versions import ActionUse
@@ -35,7 +36,7 @@ class Workflows:
 
     calls: list[Call] = field(default_factory=list)
     actions: list[ActionUse] = field(default_factory=list)
-    services: list[str] = field(default_factory=list)
+    services: list[Container] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
 
 
@@ -80,14 +81,26 @@ class _GitHubWorkflow:
             return
         if (uses := str(job.get("uses", "./"))) and not uses.startswith("./"):
             self.found.unknown.append(f"{self.path} calls {uses.partition('@')[0]}, which is in another repository.")
-        self.found.services += _images(table(job, "services").values())
         defaults = table(workflow, "defaults", "run") | table(job, "defaults", "run")
         for matrix in _combinations(table(job, "strategy", "matrix")):
             known = dict(matrix)
             for name, given in table(workflow, "on", "workflow_call", "inputs").items():
                 known[f"inputs.{name}"] = str(table(given).get("default", UNKNOWN))
             env = _environment(table(workflow, "env") | table(job, "env"), known)
+            self._services(job, env, known)
             self._steps(items(job.get("steps")), str(defaults.get("working-directory", "")), env, known)
+
+    def _services(self, job: dict[str, Any], env: dict[str, str], known: dict[str, str]) -> None:
+        scope = known | {f"env.{name}": value for name, value in env.items()}
+        job_env = dict(env)
+        for step in items(job.get("steps")):
+            job_env |= _environment(table(step, "env"), scope)
+        for name, given in table(job, "services").items():
+            image = _filled(str(table(given).get("image", given)), scope)
+            own = _environment(table(given, "env"), scope)
+            ports = [_filled(port, scope) for port in strings(table(given).get("ports"))]
+            if image and not image.startswith(UNKNOWN):
+                self.found.services.append(Container(name, image, own, ports, self.path, job_env))
 
     def _steps(self, steps: list[Any], folder: str, env: dict[str, str], known: dict[str, str], depth: int = 0) -> None:
         is_on_artifact = False
@@ -202,11 +215,6 @@ def _filled(text: str, known: Mapping[str, str]) -> str:
     return re.sub(r"\$\{\{(.*?)\}\}", value_of, text, flags=re.DOTALL)
 
 
-def _images(services: Any) -> list[str]:
-    names = (table(service).get("image") or table(service).get("name") or service for service in services)
-    return [name.partition(":")[0].rpartition("/")[2] for name in names if isinstance(name, str) and "$" not in name]
-
-
 def _gitlab(files: ProductFiles, found: Workflows) -> None:
     path = ".gitlab-ci.yml"
     config = files.yaml(path)
@@ -223,7 +231,11 @@ def _gitlab(files: ProductFiles, found: Workflows) -> None:
         lines = [line for key in ("before_script", "script") for part in items(job.get(key)) for line in strings(part)]
         env = _environment(table(config, "variables") | table(job, "variables"), {})
         found.calls += parse("\n".join(lines), Call(env=env, source=path))
-        found.services += _images(items(job.get("services")))
+        for service in items(job.get("services")):
+            if "$" not in (image := str(table(service).get("name", service))).partition(":")[0]:
+                alias = str(table(service).get("alias", image.partition(":")[0].replace("/", "-")))
+                own = env | variables_in(table(service, "variables"))
+                found.services.append(Container(alias, image, own, [], path, env))
 
 
 def _circleci(files: ProductFiles, found: Workflows) -> None:

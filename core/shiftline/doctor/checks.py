@@ -7,14 +7,19 @@ from dataclasses import dataclass, field
 
 from shiftline.disk import ensure_room
 from shiftline.doctor import progress
+from shiftline.doctor.data import judge_data, judge_failed_data, unused_servers
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.doctor.remedies import FailedCommand, explained
 from shiftline.ecosystems import ECOSYSTEMS, any_of, every
 from shiftline.ecosystems.common.test_reports import Count
 from shiftline.sandbox.base import Command, Sandbox, Tree
+from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.process import Result
+from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.services import USED
 from shiftline.trees.clean import clean_tree
 from shiftline.trees.copies import changes_are_visible
+from shiftline.trees.data import DataFailed
 from shiftline.trees.generation import Generated
 from shiftline.trees.installing import SetupFailed
 from shiftline.trees.making import Trees
@@ -54,11 +59,20 @@ def try_checks(trees: Trees, only: Collection[str] | None = None) -> Iterator[Di
                 yield run.judge_generation(tree.generated)
                 if not tree.generated.result.ok:
                     return
+            for found in judge_data(trees.sandbox, tree):
+                yield found
+                if found.state == "failed":
+                    return
             for name, command in config.checks.items():
                 if only is None or name in only:
                     yield from run.check(name, command)
                 else:
                     run.left_out.append(name)
+            if run.all_passed and not run.left_out:
+                yield from unused_servers(config, run.used)
+    except DataFailed as error:
+        yield Diagnosis("set-up", "ok", setup or "none is configured")
+        yield from judge_failed_data(config, error, paths)
     except SetupFailed as error:
         failure = FailedCommand(config, setup, error.detail, paths, is_setup=True, timed_out="timed out" in str(error))
         yield Diagnosis("set-up", "failed", f"{error} The command is product.setup.", explained(failure))
@@ -75,12 +89,14 @@ def _how_trees_are_made(sandbox: Sandbox, tree: Tree) -> Diagnosis:
 
 @dataclass
 class _BaseRun:
-    """Runs the checks one after another in one tree, as the line does."""
+    """Runs the checks one after another in one tree, as the line does. `used` are the servers they connected to."""
 
     sandbox: Sandbox
     tree: Tree
     paths: list[str]
     left_out: list[str] = field(default_factory=list)
+    used: set[str] = field(default_factory=set)
+    all_passed: bool = True
 
     def judge_generation(self, generated: Generated) -> Diagnosis:
         command = generated.command
@@ -95,7 +111,7 @@ class _BaseRun:
         title = f"check {name}"
         progress.starting(f"{title}: {command}")
         before = self._changed_files()
-        result = self.sandbox.run(self.tree, Command(command, services=True, output_chars=_OUTPUT_CHARS))
+        result = self._run(command)
         count = self._count(command, result)
         rewritten = sorted(self._changed_files() - before)
         # Some runners exit with an error when they find no test.
@@ -117,6 +133,15 @@ class _BaseRun:
         if rewritten:
             text = f"it rewrites committed files, which later checks then see: {', '.join(rewritten[:5])}"
             yield Diagnosis(title, "warning", text, "Use a form of the command that only reads.")
+
+    def _run(self, script: str) -> Result:
+        with scratch_folder(self.sandbox.state) as folder:
+            (folder / "used").touch()
+            command = Command(script, services=True, output_chars=_OUTPUT_CHARS, files={USED: folder / "used"})
+            result = self.sandbox.run(self.tree, command)
+            self.used.update(read_untrusted(folder / "used", _OUTPUT_CHARS).decode(errors="replace").split())
+        self.all_passed = self.all_passed and result.ok
+        return result
 
     def _count(self, command: str, result: Result) -> Count | None:
         """Count the tests that a check ran. For a runner that prints no summary, its reports are read."""

@@ -59,7 +59,7 @@ _FOR_CHECKS = {
 
 @dataclass(frozen=True)
 class FailedCommand:
-    """`paths` are the base's files."""
+    """`paths` are the base's files. `is_data` is for `migrate` and `seed`, which have set-up's time and no network."""
 
     config: Config
     command: str
@@ -67,6 +67,7 @@ class FailedCommand:
     paths: list[str]
     is_setup: bool = False
     timed_out: bool = False
+    is_data: bool = False
 
 
 def explained(failure: FailedCommand) -> str:
@@ -84,7 +85,7 @@ def _timeout(failure: FailedCommand) -> str:
     if re.search(r"Waiting for file changes|Watch Usage|\bDEV +v\d", failure.output):
         setting = "" if failure.config.product.ci else "Remove ci = false from [product], or use"
         return f"It is waiting for files to change. {setting or 'Use'} the command that runs the tests once."
-    key = "setup_seconds" if failure.is_setup else "command_seconds"
+    key = "setup_seconds" if failure.is_setup or failure.is_data else "command_seconds"
     return f"It ran out of time. If it only needs longer, raise `{key}` under [boundary]."
 
 

@@ -57,7 +57,6 @@ class Discovery(NamedTuple):
     routine: str = ""  # Commands with which CI prepares its machine.
     tools: tuple[str, ...] = ()  # The programs that need the runtime.
     homes: Mapping[str, str] = {}  # By program: a shell command that prints its runtime's folder. `$0` is the program.
-    postgres: Mapping[str, str] = {}  # By the path of a manifest: the names of PostgreSQL's drivers.
 
 
 class Runtime(NamedTuple):

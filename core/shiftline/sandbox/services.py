@@ -23,7 +23,7 @@ SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 _READY_TENTHS = 600
 # The first package has the server. MySQL's redo log can be made small from 8.0.30 on.
 _PACKAGES = {
-    "postgres": ("postgresql{}",),
+    "postgres": ("postgresql{}", "tzdata"),
     "mysql": ("mysql-server{}", "mysql-server>=8.0.30", "mysql-client{}", "tzdata"),
     "redis": ("redis-server{}",),
 }

@@ -40,7 +40,6 @@ ECOSYSTEM = Ecosystem(
         actions={"golangci/golangci-lint-action": "golangci-lint run {args}"},
         tools=("gofmt",),
         homes={"go": "go env GOROOT"},
-        postgres={r"go\.mod": "jackc/pgx|lib/pq"},
     ),
     packages=Packages(
         runtime="go",

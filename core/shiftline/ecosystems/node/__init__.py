@@ -76,7 +76,6 @@ ECOSYSTEM = Ecosystem(
         routine=r"enable|prepare|yarn( -\S+)*$",
         tools=("npm", "npx", "pnpm", "yarn", "corepack"),
         homes={"node": """node -p "require('path').resolve(process.execPath, '../..')" """},
-        postgres={r"package\.json": r"""["']pg["']"""},
     ),
     packages=Packages(
         runtime="node",

@@ -90,7 +90,6 @@ ECOSYSTEM = Ecosystem(
         routine=r"coverage|pipx|pip3?|python\S* -c|tox .*--notest|uv (sync|pip|venv|python|lock|tool)",
         tools=("poetry", "pipenv"),
         homes={"python3": f'"$0" {_PRINT_HOME}', "uv": f'"$(uv python find --offline)" {_PRINT_HOME}'},
-        postgres={r"pyproject\.toml|(requirements/)?[^/]*requirements[\w/.-]*\.txt": "psycopg|asyncpg"},
     ),
     packages=Packages(
         runtime="python3",

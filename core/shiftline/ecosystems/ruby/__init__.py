@@ -37,7 +37,6 @@ ECOSYSTEM = Ecosystem(
         routine=r"gem|bundle( -\S+)*$",
         tools=("bundle",),
         homes={"ruby": """ruby -e "print RbConfig::CONFIG['prefix']" """},
-        postgres={"Gemfile": r"""["']pg["']"""},
     ),
     packages=Packages(
         runtime="ruby",
