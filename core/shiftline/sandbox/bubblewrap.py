@@ -98,8 +98,13 @@ class Bubblewrap(Sandbox):
         script = command.script
         if processes := self.config.boundary.processes:
             script = f"ulimit -u {processes * _THREADS_PER_PROCESS} 2>/dev/null; {script}"
+        env = self._environment(command, env)
+        # Bubblewrap itself runs on the host, where a variable such as LD_PRELOAD must have no effect.
+        for name, value in self.config.product.env.items():
+            if env[name] == value:
+                args += ["--setenv", name, env.pop(name)]
         args += ["--remount-ro", "/", "--", SHELL, "-c", script]
-        return Launch(args, self._environment(command, env), tree.repo)
+        return Launch(args, env, tree.repo)
 
     def _covers(self) -> Iterator[str]:
         for path in restricted_paths(self.state, readable(self.config)):
