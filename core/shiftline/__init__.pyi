@@ -93,6 +93,8 @@ from .reports.status import Status as Status
 from .requests.types import type_of as type_of
 from .rows import CardRow as CardRow
 from .sandbox.live_output import RunningCommand as RunningCommand
+from .setup.comparing import CheckChange as CheckChange
+from .setup.proposal import SetupProposal as SetupProposal
 from .upgrade.plan import NoteChange as NoteChange
 from .upgrade.plan import Upgrade as Upgrade
 from .vault.agents import ROLES as ROLES

@@ -26,6 +26,8 @@ class Role:
     independent: bool = False
     # It writes tests in a throwaway copy of the base, beside the role that writes. It never sees the change.
     tests: bool = False
+    # A vault that lacks its note uses the starter note in the package.
+    optional_note: bool = False
 
     @property
     def edits_its_tree(self) -> bool:

@@ -76,7 +76,10 @@ class OpenLine:
         close_repositories(self.vault.secrets)
 
     def config(self) -> Config:
-        config = load_config(self.vault.root)
+        return self._config()
+
+    def _config(self, *, needs_checks: bool = True) -> Config:
+        config = load_config(self.vault.root, needs_checks=needs_checks)
         self.vault.secrets.load(config)
         if self.scripted_at:
             # The price is made up, so that the demo has spend to show.
@@ -100,13 +103,13 @@ class OpenLine:
     def _on_duty(self) -> bool:
         return lock.is_held(self.vault.private / lock.DUTY)
 
-    def _trees(self) -> Trees:
+    def _trees(self, *, needs_checks: bool = True) -> Trees:
         """The trees for work that stays on this machine. Code that reaches the product calls `_product`."""
         from shiftline.trees.making import Trees
 
         state = state_of(self.journal)
         return Trees(
-            self.config(),
+            self._config(needs_checks=needs_checks),
             self.vault.root,
             state,
             self.vault.secrets,
@@ -114,11 +117,11 @@ class OpenLine:
             journal=self.journal,
         )
 
-    def _product(self, *, may_start_afresh: bool = False) -> Trees:
+    def _product(self, *, may_start_afresh: bool = False, needs_checks: bool = True) -> Trees:
         """As `_trees`, but it raises unless the config names the repository that the work was built on."""
         from shiftline.identity.product import confirm_product
 
-        trees = self._trees()
+        trees = self._trees(needs_checks=needs_checks)
         confirm_product(self.vault, self.journal, trees, may_start_afresh=may_start_afresh)
         return trees
 

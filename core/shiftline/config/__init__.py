@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 
@@ -189,8 +190,8 @@ class Config(Table):
 
     @field_validator("checks")
     @classmethod
-    def _one_check(cls, checks: dict[str, str]) -> dict[str, str]:
-        if not checks:
+    def _one_check(cls, checks: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        if not checks and (info.context or {}).get("needs_checks", True):
             raise ValueError('at least one is needed. Under [checks], write for example tests = "make test".')
         return checks
 
@@ -217,11 +218,11 @@ class Config(Table):
         return self.models[name]
 
 
-def load_config(vault: Path) -> Config:
+def load_config(vault: Path, *, needs_checks: bool = True) -> Config:
     """The vault's config, with a product path made absolute."""
     try:
         text = (vault / CONFIG_NAME).read_text(encoding="utf-8-sig")
-        config = Config.model_validate(tomllib.loads(text))
+        config = Config.model_validate(tomllib.loads(text), context={"needs_checks": needs_checks})
     except ValidationError as error:
         raise ConfigError(f"{CONFIG_NAME}: {describe(error)}") from None
     except UnicodeDecodeError:

@@ -14,6 +14,7 @@ _AGENTS = {
     "submit_tests": "tester",
     "submit_work": "developer",
     "submit_review": "reviewer",
+    "submit_setup": "setup",
     "submit_answer": "scout",
     "submit_contradictions": "librarian",
 }

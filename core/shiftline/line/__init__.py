@@ -7,7 +7,7 @@ from typing import Any
 
 from shiftline.api.activity import ActivityApi
 from shiftline.api.control import AlreadyRunning, ControlApi
-from shiftline.api.requests import RequestsApi
+from shiftline.api.setup import SetupApi
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, Posted
@@ -21,7 +21,7 @@ from shiftline.vault.tickets import Card, parse_choice
 __all__ = ["AlreadyRunning", "Line", "Status"]
 
 
-class Line(ActivityApi, RequestsApi, ControlApi):
+class Line(ActivityApi, SetupApi, ControlApi):
     """A vault and its journal. Only `tick`, `run` and `settle` act; everything else reads or records."""
 
     def stop_run(self, name: str) -> Run:

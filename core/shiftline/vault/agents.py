@@ -44,7 +44,9 @@ class Agent:
 
 def read_agent(vault: Vault, role: Role) -> Agent:
     path = f"agents/{role.name}.md"
-    note = read_note(STARTER / path) if path == _TESTER_NOTE and _predates_tester(vault) else vault.note(path)
+    is_missing = role.optional_note and not (vault.root / path).exists()
+    uses_starter = is_missing or (path == _TESTER_NOTE and _predates_tester(vault))
+    note = read_note(STARTER / path) if uses_starter else vault.note(path)
     if not note.body.strip():
         raise Unreadable(f"{path} has no instructions below its front matter.")
     try:

@@ -18,7 +18,8 @@ from shiftline_tui.cli.vaults import open_all, open_line, redact
 
 # The commands in each panel of `--help`, as module:command. Only the module of the command that runs is imported.
 _PANELS = {
-    "Start": "start:demo start:init products:products importing:import start:doctor upgrade:upgrade backups:backup",
+    "Start": "start:demo start:init setup:setup products:products importing:import start:doctor upgrade:upgrade"
+    " backups:backup",
     "Tickets": "tickets:add tickets:list show:show tickets:move plan:plan plan:now",
     "Engine": "engine:tick engine:run engine:service engine:stop engine:pause engine:resume engine:post engine:mcp"
     " worker:worker",

@@ -8,7 +8,7 @@ import tempfile
 import tomllib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.table import Table
@@ -36,7 +36,12 @@ from shiftline_tui.cli.requests import print_inbox
 from shiftline_tui.cli.vaults import open_line
 from shiftline_tui.render.text import plain
 
+if TYPE_CHECKING:
+    from shiftline import Diagnosis
+
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
+_FINISHES = "has a model work out the rest, for you to confirm."
+_SET_UP_STEPS = ("toolchain", "set-up", "generate", "migrate", "seed", "data", "service", "check", "browser")
 
 
 def init(
@@ -103,6 +108,8 @@ def _say_findings(root: Path, proposal: Proposal, config: dict[str, Any]) -> Non
         say(plain(f"Your notes in {', '.join(folders)} now count as sources, and models may be sent them.", "yellow"))
     if not config.get("checks"):
         say(plain(f'No check was found. Add one under [checks] in {CONFIG_NAME}: tests = "COMMAND"', "yellow"))
+    if proposal.unknown or not config.get("checks"):
+        _say_wrapped(f"`shiftline setup` {_FINISHES}")
     if not config["models"]["default"]["name"]:
         say(plain(f"No API key was found. Name a model under [models.default] in {CONFIG_NAME}.", "yellow"))
 
@@ -172,13 +179,20 @@ def doctor(
                 found.append(diagnosis)
                 if not as_json:
                     with steps.hidden():
-                        _say_diagnosis(diagnosis.state, diagnosis.name, diagnosis.text, diagnosis.detail)
+                        say_diagnosis(diagnosis.state, diagnosis.name, diagnosis.text, diagnosis.detail)
     if as_json:
         emit(list(map(asdict, found)))
+    elif any(map(_needs_setup, found)):
+        _say_wrapped(f"To fix the set-up, edit {CONFIG_NAME}, or run `shiftline setup`, which {_FINISHES}")
     raise typer.Exit(any(diagnosis.state == "failed" for diagnosis in found))
 
 
-def _say_diagnosis(state: str, name: str, text: str, detail: str) -> None:
+def _needs_setup(diagnosis: "Diagnosis") -> bool:
+    lacks_checks = diagnosis.name == "config" and "checks: at least one" in diagnosis.text
+    return diagnosis.state == "failed" and (lacks_checks or diagnosis.name.partition(" ")[0] in _SET_UP_STEPS)
+
+
+def say_diagnosis(state: str, name: str, text: str, detail: str) -> None:
     mark, style = _MARKS[state]
     _say_wrapped(text, lead=Text.assemble((f"{mark} ", style), plain(f"{name:<13} ", "bold")))
     for line in detail.splitlines():

@@ -3,6 +3,9 @@
 from shiftline.journal.events import Verdict
 from shiftline.lifecycle.decision import Decision
 from shiftline.requests.request_type import SHELVE, Choice, RequestCard, RequestType
+from shiftline.rows import text_row
+
+_OFFER = "Run `shiftline setup` to have a model repair the set-up. Once you confirm its proposal, this is tried again."
 
 
 class FailedWork(RequestType):
@@ -10,6 +13,10 @@ class FailedWork(RequestType):
     kind: str = "failure"
 
     retries = True
+
+    @property
+    def is_about_setup(self) -> bool:
+        return self.cause.startswith("setup:")
 
     def choices(self) -> dict[Verdict, Choice]:
         return {
@@ -19,4 +26,7 @@ class FailedWork(RequestType):
         }
 
     def card(self) -> RequestCard:
-        return RequestCard(key_labels={"approved": "try again", "answered": "advise", "rejected": "to backlog"})
+        return RequestCard(
+            rows=[text_row("Set-up", _OFFER)] if self.is_about_setup else [],
+            key_labels={"approved": "try again", "answered": "advise", "rejected": "to backlog"},
+        )

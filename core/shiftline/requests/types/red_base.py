@@ -2,7 +2,8 @@
 
 from shiftline.journal.events import Verdict
 from shiftline.lifecycle.decision import Decision
-from shiftline.requests.request_type import Choice, RequestType
+from shiftline.requests.request_type import Choice, RequestCard, RequestType
+from shiftline.rows import text_row
 from shiftline.vault.lane import IN_DEVELOPMENT, Lane
 
 
@@ -18,6 +19,10 @@ class RedBase(RequestType):
             "answered": Choice("adds that ticket with your advice", _add_repair),
             "rejected": Choice("leaves the repair to you; builds still wait", Decision.close),
         }
+
+    def card(self) -> RequestCard:
+        offer = "If the base now needs another runtime, service, variable or install step, run `shiftline setup`."
+        return RequestCard(rows=[text_row("Set-up", offer)])
 
 
 def _add_repair(decision: Decision) -> None:
