@@ -53,7 +53,7 @@ def _perform(task: str, line: Line, step: str) -> None:
         from shiftline.doctor.progress import announcing_output
 
         with announcing_output():
-            for diagnosis in line.doctor(step, notify=task == "doctor-notify"):
+            for diagnosis in line.doctor(step, notify="-notify" in task, exact="-exact" in task):
                 os.write(1, json.dumps(line.redact(asdict(diagnosis))).encode() + b"\n")
     else:
         if task == "accompany":

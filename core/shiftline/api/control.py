@@ -154,14 +154,16 @@ class ControlApi(OpenLine):
 
         return list_workers(self.config(), self._trees()) if self.config().workers else None
 
-    def doctor(self, step: str = "", *, unattended: bool = False, notify: bool = False) -> Iterator[Diagnosis]:
-        """Try every step, or one by name. `unattended` does so as a service, and `notify` messages each address."""
+    def doctor(
+        self, step: str = "", *, unattended: bool = False, notify: bool = False, exact: bool = False
+    ) -> Iterator[Diagnosis]:
+        """Try every step, or one by name. The options are those of the command."""
         from shiftline.doctor import examine
         from shiftline.doctor.unattended import examine_unattended
 
         if unattended:
-            return examine_unattended(self.vault.root, notify, step)
-        return examine(self.vault, self.journal, partial(self._product, may_start_afresh=True), notify, step)
+            return examine_unattended(self.vault.root, notify, step, exact)
+        return examine(self.vault, self.journal, partial(self._product, may_start_afresh=True), notify, step, exact)
 
     def accept_repository(self) -> None:
         """Confirm that `product.repo` is still the same repository, when the line cannot tell by itself."""

@@ -29,7 +29,10 @@ from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.hooks import Blocked, BrokenHook, Hooks, ToolUse
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import Secrets
+from shiftline.trees.installing import caveat, installation_in
 from shiftline.trees.making import Trees
+from shiftline.trees.pruning import remove_unused
+from shiftline.trees.snapshots import snapshots_for
 from shiftline.upgrade.plan import why_behind
 from shiftline.vault.agents import read_agent, read_contract, roles_in
 from shiftline.vault.lane import FINISHED
@@ -42,9 +45,14 @@ __all__ = ["Diagnosis", "examine"]
 
 
 def examine(
-    vault: Vault, journal: Journal, load_trees: Callable[[], Trees], notify: bool = False, step: str = ""
+    vault: Vault,
+    journal: Journal,
+    load_trees: Callable[[], Trees],
+    notify: bool = False,
+    step: str = "",
+    exact: bool = False,
 ) -> Iterator[Diagnosis]:
-    """Try every step, or only the one whose findings are named `step`."""
+    """Try every step, or only the one whose findings are named `step`. `exact` sets up as for a ticket."""
     notes = DoctorStep("notes", partial(_tickets, vault))
     try:
         trees = load_trees()
@@ -53,6 +61,7 @@ def examine(
             yield from notes.findings()
         yield Diagnosis("config", "failed", str(error))
         return
+    trees.quick = not exact
     steps = [notes, *_steps(vault, journal, trees, notify, step)]
     yield from try_one(steps, step) if step else try_all(steps)
 
@@ -82,7 +91,7 @@ def _steps(vault: Vault, journal: Journal, trees: Trees, notify: bool, wanted: s
     in_sandbox = partial(DoctorStep, needs=["sandbox", "toolchain"], after=["git"])
     checks = [name for name in config.checks if not wanted or is_named(f"check {name}", wanted)]
     prints = ["trees", *(["generate"] if config.product.generate else []), *(f"check {name}" for name in config.checks)]
-    yield in_sandbox("set-up", partial(try_checks, trees, checks), prints=prints)
+    yield in_sandbox("set-up", partial(_set_up, trees, journal, checks), prints=prints)
     if config.product.setup and not config.product.generate:
         yield DoctorStep("set-up again", partial(try_setup_again, trees), ["generated code"], needs=["set-up"])
     if config.browser:
@@ -93,6 +102,18 @@ def _steps(vault: Vault, journal: Journal, trees: Trees, notify: bool, wanted: s
     yield in_sandbox("cache", partial(_cache, vault, journal, config, trees.mirror))
     for name in config.models:
         yield DoctorStep(f"model {name}", partial(try_model, journal, config, name))
+
+
+def _set_up(trees: Trees, journal: Journal, checks: list[str]) -> Iterator[Diagnosis]:
+    for found in try_checks(trees, checks):
+        yield found
+        if (found.name, found.state) == ("set-up", "ok"):
+            for snapshot in snapshots_for(trees.mirror, trees.sandbox, trees.mirror.fetch_base(), quick=True):
+                if trees.quick and (installation := installation_in(snapshot)) and installation.assumed:
+                    yield Diagnosis("set-up", "warning", caveat(installation.assumed))
+    progress.starting("removing unused snapshots")
+    with ignoring(ShiftlineError, OSError, doing="remove the snapshots that nothing needs"):
+        remove_unused(trees, journal)
 
 
 def _account(vault: Vault) -> Iterator[Diagnosis]:

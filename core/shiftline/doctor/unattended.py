@@ -18,9 +18,10 @@ _NO_AGENT = (
 _NO_SHELL = "A service does not see your shell's variables. Put those that it needs in the environment file."
 
 
-def examine_unattended(vault: Path, notify: bool, step: str) -> Iterator[Diagnosis]:
+def examine_unattended(vault: Path, notify: bool, step: str, exact: bool) -> Iterator[Diagnosis]:
     env = {name: os.environ[name] for name in _GIVEN if name in os.environ} | service_environment()
-    command = [sys.executable, "-P", "-m", "shiftline", "doctor-notify" if notify else "doctor", str(vault), step]
+    task = "doctor" + ("-notify" if notify else "") + ("-exact" if exact else "")
+    command = [sys.executable, "-P", "-m", "shiftline", task, str(vault), step]
     with subprocess.Popen(
         command,
         cwd="/",

@@ -87,14 +87,26 @@ def from_step(script: str, number: int) -> str:
     return "\n".join([*filter(prepares_the_shell, steps(script)[:number]), rest])
 
 
-def with_markers(script: str, marker: str) -> str:
-    """The script with the command `marker N` before its step N. That command must succeed."""
+def with_markers(script: str, marker: str, first: int = 0) -> str:
+    """The script from step `first` on, with the command `marker N` before its step N. That command must succeed."""
     source = script.encode(errors="replace")
-    # A marker would replace the exit status that such a script reads.
-    ranges = [] if "$?" in script or "PIPESTATUS" in script or parse(script).has_error else _step_ranges(script)
-    for number, (start, _) in reversed(list(enumerate(ranges))[1:]):
+    ranges = _separable_steps(script)
+    for number, (start, _) in reversed(list(enumerate(ranges))[first + 1 :]):
         source = source[:start] + f"{marker} {number} && ".encode() + source[start:]
-    return f"{marker} 0\n{source.decode()}"
+    if first:
+        source = source[ranges[first][0] :] if ranges[first:] else b""
+    return f"{marker} {first}\n{source.decode()}"
+
+
+def beginnings(script: str) -> list[str]:
+    """The script up to the end of each step. Empty if its steps cannot be marked."""
+    source = script.encode(errors="replace")
+    return [source[:end].decode() for _, end in _separable_steps(script)]
+
+
+def _separable_steps(script: str) -> list[tuple[int, int]]:
+    # A marker would replace the exit status that such a script reads.
+    return [] if "$?" in script or "PIPESTATUS" in script or parse(script).has_error else _step_ranges(script)
 
 
 def _step_ranges(script: str) -> list[tuple[int, int]]:

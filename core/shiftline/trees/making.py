@@ -23,7 +23,7 @@ from shiftline.trees.cloning import clone
 from shiftline.trees.copies import keep_for_reuse
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.installing import installation_in, run_setup
-from shiftline.trees.snapshots import copy_snapshot, snapshot_for
+from shiftline.trees.snapshots import copy_snapshot, keep_latest, snapshot_for
 
 
 @dataclass(eq=False)
@@ -32,6 +32,9 @@ class Trees:
 
     Wherever a method takes `setup`, that is the real base, or the base with approved manifests. Only that commit is
     trusted with the network: set-up runs on it, and submodules' addresses are read from it.
+
+    `quick` is for trying a config that is being edited: set-up saves its steps, and an install may be reused after an
+    edit of a variable. It is never for a ticket.
 
     `setup_folder` stands in for the vault's `setup/`. Either is read once, when the sandbox is first used.
     """
@@ -43,6 +46,7 @@ class Trees:
     known_commands: bool = False
     journal: Journal | None = None
     setup_folder: Path | None = None
+    quick: bool = False
 
     def __post_init__(self) -> None:
         self.state.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -81,7 +85,7 @@ class Trees:
         """A name for the result of set-up on `setup`. Two commits share a name only if the result is the same."""
         if self._sets_up_in_place:
             return f"{inputs_of_setup(self.mirror, self.sandbox, setup).key}-{setup}"
-        return snapshot_for(self.mirror, self.sandbox, setup, cancelled).folder.name
+        return snapshot_for(self.mirror, self.sandbox, setup, cancelled, quick=self.quick).folder.name
 
     def release(self, tree: Tree) -> None:
         """Call before a tree is removed, so that the next tree can reuse its copy of the snapshot."""
@@ -102,7 +106,10 @@ class Trees:
         set_up = set_up and bool(self.config.product.setup)
         in_place = set_up and self._sets_up_in_place
         if set_up and not in_place:
-            copy_snapshot(self.mirror, self.sandbox, tree, setup, cancelled)
+            snapshot = snapshot_for(self.mirror, self.sandbox, setup, cancelled, quick=self.quick)
+            if self.journal is None:
+                keep_latest(self.state)
+            copy_snapshot(snapshot, tree, self.state)
         tree.home.mkdir(exist_ok=True)
         clone(self.mirror, tree.repo, setup, [commit, *also, setup] if in_place else [commit, *also])
         if in_place:

@@ -5,7 +5,7 @@ import posixpath
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -42,13 +42,20 @@ class Reads(Record):
 class ReadWatch:
     """Records the files that a command opens. It marks step N by writing `markers/N`; reads meanwhile are ignored."""
 
-    def __init__(self, root: Path, files: Collection[str], markers: Path | None = None) -> None:
+    def __init__(
+        self, root: Path, files: Collection[str], markers: Path | None = None, opened: Mapping[str, int] = {}
+    ) -> None:
         self._root = root
         self._files = files
         self._markers = markers
         self._folders = {".", *(str(parent) for path in files for parent in PurePosixPath(path).parents)}
-        self._opened: dict[str, int] = {}
+        self._opened = dict(opened)
         self._known = False
+
+    @property
+    def opened(self) -> dict[str, int] | None:
+        """The first step to open each file and folder, with those given at the start. None if that is not known."""
+        return self._opened if self._known else None
 
     @contextmanager
     def watching(self) -> Iterator[None]:

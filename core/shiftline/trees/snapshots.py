@@ -1,9 +1,11 @@
 """Snapshots of what set-up installed. Each is made once, and every tree gets its own copy."""
 
+import os
 import shlex
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from filelock import Timeout
@@ -22,32 +24,65 @@ from shiftline.trees.generators import known_generator
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.installing import INSTALLATION, installation_in, run_setup
 from shiftline.trees.outdating import outdating
+from shiftline.trees.saved_steps import Resumption
 
+IN_USE_SECONDS = 3600
 _KEPT_SNAPSHOTS = 3
-_IN_USE_SECONDS = 3600
 _REMOVE_TRACKED = "git rm -rqf --ignore-unmatch . && rm -rf .git"
+# It ends the name of a snapshot with steps that ran with other variables. Only a quick try may use one.
+_ASSUMED = "-assumed"
 
 
-def copy_snapshot(mirror: Mirror, sandbox: Sandbox, tree: Tree, commit: str, cancelled: Callable[[], bool]) -> None:
-    """Put the result of set-up on `commit` into an empty tree."""
-    snapshot = snapshot_for(mirror, sandbox, commit, cancelled)
-    _prune(mirror.state)
-    with scratch_folder(mirror.state) as spare_room:
+def copy_snapshot(snapshot: Tree, tree: Tree, state: Path) -> None:
+    """Put the result of set-up into an empty tree."""
+    with scratch_folder(state) as spare_room:
         fill_from(snapshot, tree, spare_room)
     shutil.copyfile(snapshot.folder / INSTALLATION, tree.folder / INSTALLATION)
 
 
-def snapshot_for(mirror: Mirror, sandbox: Sandbox, commit: str, cancelled: Callable[[], bool]) -> Tree:
+def snapshot_for(
+    mirror: Mirror, sandbox: Sandbox, commit: str, cancelled: Callable[[], bool], *, quick: bool = False
+) -> Tree:
     """Find or make the snapshot for `commit`. Another commit's is reused if nothing that set-up used differs."""
     key = inputs_of_setup(mirror, sandbox, commit).key
     with holding(named_lock(mirror.state, key), cancelled):
-        known = map(Tree, sorted((mirror.state / "snapshots").glob(f"{key}-*")))
-        snapshot = next((one for one in known if _is_reusable(sandbox.config, mirror, one, commit)), None)
-        snapshot = snapshot or _make(
-            mirror, sandbox, Tree(mirror.state / "snapshots" / f"{key}-{commit}"), commit, cancelled
-        )
+        snapshot = next(_reusable(mirror, sandbox.config, key, commit, quick), None)
+        snapshot = snapshot or _make(mirror, sandbox, f"{key}-{commit}", commit, cancelled, quick)
+        (snapshot.folder / "users").mkdir(exist_ok=True)
+        (snapshot.folder / "users" / _user(quick)).touch()
         snapshot.folder.touch()
     return snapshot
+
+
+def snapshots_for(mirror: Mirror, sandbox: Sandbox, commit: str, *, quick: bool = False) -> list[Tree]:
+    """The snapshot that `snapshot_for` would find, if there is one."""
+    key = inputs_of_setup(mirror, sandbox, commit).key
+    return list(islice(_reusable(mirror, sandbox.config, key, commit, quick), 1))
+
+
+def is_in_use(snapshot: Path) -> bool:
+    """Whether a process that is still alive took it in the last hour. This process's own quick tries do not count."""
+    # Importing psutil would slow down every command of the CLI.
+    import psutil
+
+    return any(
+        user.name != _user(quick=True)
+        and user.stat().st_mtime > time.time() - IN_USE_SECONDS
+        and psutil.pid_exists(int(user.name.partition("-")[0]))
+        for user in (snapshot / "users").glob("*")
+    )
+
+
+def _user(quick: bool) -> str:
+    return f"{os.getpid()}-quick" if quick else str(os.getpid())
+
+
+def _reusable(mirror: Mirror, config: Config, key: str, commit: str, quick: bool) -> Iterator[Tree]:
+    """The snapshots that fit, those that assume nothing first."""
+    folders = sorted((mirror.state / "snapshots").glob(f"{key}-*"), key=lambda one: (one.name.endswith(_ASSUMED), one))
+    for folder in folders:
+        if (quick or not folder.name.endswith(_ASSUMED)) and _is_reusable(config, mirror, Tree(folder), commit):
+            yield Tree(folder)
 
 
 def _is_reusable(config: Config, mirror: Mirror, snapshot: Tree, commit: str) -> bool:
@@ -60,13 +95,19 @@ def _is_reusable(config: Config, mirror: Mirror, snapshot: Tree, commit: str) ->
     return not outdating(config, mirror, installation, commit, known_generator(mirror.state, snapshot.folder.name))
 
 
-def _make(mirror: Mirror, sandbox: Sandbox, snapshot: Tree, commit: str, cancelled: Callable[[], bool]) -> Tree:
+def _make(mirror: Mirror, sandbox: Sandbox, name: str, commit: str, cancelled: Callable[[], bool], quick: bool) -> Tree:
     with scratch_folder(mirror.state) as folder:
         tree = Tree(folder / "snapshot")
-        tree.home.mkdir(parents=True)
-        clone(mirror, tree.repo, commit, [commit])
-        check_out(mirror, sandbox, tree, commit, commit)
-        run_setup(mirror, sandbox, tree, commit, cancelled, snapshot.folder)
+        resumption = Resumption(mirror, sandbox, commit, folder, quick)
+        if resumption.restore(tree, cancelled):
+            # The copies are new to git's index, so `git status` in set-up would seem to read them all.
+            sandbox.run_script(tree, Command("git update-index -q --refresh || true"))
+        else:
+            tree.home.mkdir()
+            clone(mirror, tree.repo, commit, [commit])
+            check_out(mirror, sandbox, tree, commit, commit)
+        snapshot = Tree(mirror.state / "snapshots" / (name + _ASSUMED if resumption.start.assumed else name))
+        run_setup(mirror, sandbox, tree, commit, cancelled, snapshot.folder, resumption)
         sandbox.run_script(tree, Command(_strip_script(mirror.submodules.filled(commit, commit))))
         set_downloads_aside(tree)
         snapshot.folder.parent.mkdir(exist_ok=True)
@@ -86,11 +127,12 @@ def _strip_script(submodules: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _prune(state: Path) -> None:
+def keep_latest(state: Path) -> None:
+    """Remove all but the latest snapshots. This is for a worker, which cannot know which ones tickets need."""
     with ignoring(FileNotFoundError, Timeout, doing="remove an old snapshot, which another tree had reached first"):
         newest_first = sorted((state / "snapshots").iterdir(), key=lambda folder: -folder.stat().st_mtime)
         for folder in newest_first[_KEPT_SNAPSHOTS:]:
             lock = named_lock(state, folder.name.partition("-")[0])
             with scratch_folder(state) as trash, lock.acquire(blocking=False):
-                if folder.stat().st_mtime < time.time() - _IN_USE_SECONDS:
+                if folder.stat().st_mtime < time.time() - IN_USE_SECONDS:
                     folder.rename(trash / "old")

@@ -4,9 +4,11 @@ import os
 import shutil
 import time
 from collections.abc import Container
+from functools import partial
 
 from shiftline.engine.log_file import LOG_NAME
 from shiftline.engine.queue import Situation
+from shiftline.engine.threads import Task
 from shiftline.engine.watcher import Round, Watcher
 from shiftline.errors import ShiftlineError
 from shiftline.journal import views
@@ -21,7 +23,8 @@ from shiftline.vault.lane import FINISHED
 from shiftline.vault.store import Vault
 
 MAX_LOG_BYTES = 10_000_000
-_STAMP = "tidied"
+_STAMP, _PRUNED = "tidied", "pruned"
+_HOUR = 3600
 
 
 class RetentionWatcher(Watcher):
@@ -29,6 +32,23 @@ class RetentionWatcher(Watcher):
         if not now.vault_busy:
             with ignoring(OSError, doing="clear away old files"):
                 tidy(self.vault, self.journal, round_.trees, now.board, round_.threads)
+                self._prune_snapshots(round_)
+
+    def _prune_snapshots(self, round_: Round) -> None:
+        """At most once an hour, and only if there is more than the one snapshot that a product usually needs."""
+        state, stamp = round_.trees.state, self.vault.private / _PRUNED
+        if _PRUNED in round_.threads or (stamp.exists() and 0 <= time.time() - stamp.stat().st_mtime < _HOUR):
+            return
+        usual = 1 if round_.config.product.setup else 0
+        if len(list(state.glob("snapshots/*"))) > usual or any(state.glob("saved-steps/*")):
+            stamp.touch()
+            round_.threads.start(Task(_PRUNED, partial(self._remove_unused, round_.trees), background=True))
+
+    def _remove_unused(self, trees: Trees) -> None:
+        from shiftline.trees.pruning import remove_unused
+
+        with ignoring(ShiftlineError, OSError, doing="remove the snapshots that nothing needs"):
+            remove_unused(trees, self.journal)
 
 
 def tidy(vault: Vault, journal: Journal, trees: Trees, board: Board, busy: Container[str]) -> None:
