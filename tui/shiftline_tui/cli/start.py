@@ -156,6 +156,9 @@ def doctor(
         bool, typer.Option("--unattended", help="Try it as a service would: no SSH agent, and none of your variables.")
     ] = False,
     notify: Annotated[bool, typer.Option("--notify", help="Send a test to each notification address.")] = False,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Repeat the install after any edit of product.env, as the line does.")
+    ] = False,
     drop_check: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="First remove this check from the config. Repeatable.")
     ] = None,
@@ -175,7 +178,7 @@ def doctor(
         for path, name in line.renumber().items() if renumber else ():
             say(f"{path} is now {name}. Check any `after` that meant it.", error=as_json)
         with StepProgress() as steps, listening(steps.start, steps.show_output):
-            for diagnosis in line.doctor(" ".join(step or ()), unattended=unattended, notify=notify):
+            for diagnosis in line.doctor(" ".join(step or ()), unattended=unattended, notify=notify, exact=exact):
                 found.append(diagnosis)
                 if not as_json:
                     with steps.hidden():
