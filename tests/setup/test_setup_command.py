@@ -1,5 +1,7 @@
 """`shiftline setup`, with a scripted model and a real sandbox."""
 
+import signal
+import subprocess
 from http.server import BaseHTTPRequestHandler
 
 import pytest
@@ -8,7 +10,7 @@ from shiftline import ShiftlineError
 from shiftline.demo.server import call
 from shiftline.requests.types import type_of
 from shiftline.sandbox.bubblewrap import sandbox_starts
-from world import Said, commit, git, need, run, web_server, write
+from world import SHIFTLINE, Said, commit, git, need, processes, run, until, web_server, write
 
 # It runs a test for each word, and prints a summary in a form that is counted.
 SUITE = 'test -f built || { echo "nothing is built"; exit 1; }\necho "Ran $# tests in 0.1s"\n'
@@ -194,3 +196,24 @@ def test_doctor_points_to_it_only_for_a_fault_in_the_set_up(app):
     assert "shiftline setup" in app.cli("doctor", "check", code=1)
     app.configure(product={"setup": "touch built"})
     assert "shiftline setup" not in app.cli("doctor", "check")
+
+
+def test_the_agent_looks_at_a_drafts_pages(app, browser):
+    commit(app.product, {"index.html": "<h1>Marks</h1>"})
+    config = f'{WORKING}[browser]\nstart = "python3 -m http.server 8123"\nurl = "http://127.0.0.1:8123"\n'
+    app.model.setup = [call("try_setup", config=config, only=["set-up"]), call("look", page="/"), submit()]
+    app.line.setup()
+    assert 'heading "Marks"' in app.model.results("setup")[1]
+
+
+def test_an_interrupted_run_changes_nothing_and_keeps_its_draft(app):
+    app.model.setup = [call("try_setup", config=WORKING, only=["set-up"]), run("sleep 6071"), run("ls built"), submit()]
+    before = state_of(app.vault)
+    with subprocess.Popen([SHIFTLINE, "setup", "--yes"], cwd=app.vault, stderr=subprocess.PIPE, text=True) as process:
+        until(lambda: processes("sleep 6071"))
+        process.send_signal(signal.SIGINT)
+        said = process.communicate(timeout=30)[1]
+    assert "goes on from here" in said and "Traceback" not in said and process.returncode
+    until(lambda: not processes("sleep 6071"))
+    assert state_of(app.vault) == before
+    assert app.line.setup().passed and "built\n" in app.model.results("setup")[2]
