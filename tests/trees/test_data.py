@@ -14,7 +14,7 @@ from shiftline.trees.data import DataFailed
 from shiftline.trees.inputs import inputs_of_run, inputs_of_setup
 from shiftline.trees.making import Trees
 from shiftline.trees.workspace import open_workspace
-from world import commit, write
+from world import SUBMIT, commit, put, write
 
 SQL = """import sqlite3, sys
 db = sqlite3.connect("app.db", isolation_level=None)
@@ -124,6 +124,17 @@ def test_a_result_depends_on_what_made_its_data_and_the_install_does_not(tmp_pat
     found.append(keys(SQLITE))
     assert len({run for run, _ in found}) == 5 and len({install for _, install in found}) == 1
     assert keys(reading)[1] != before[1]
+
+
+@pytest.mark.slow
+def test_a_migration_that_fails_on_the_seeded_rows_goes_back_to_the_developer(world, sandboxed):
+    commit(world.product, FILES)
+    write(world.vault, {"setup/seed.sh": SEED})
+    world.configure(product=SQLITE, budget={"attempts": 1})
+    request = world.build(put("migrations/2", "create unique index one on people (name)"), SUBMIT)
+    told = world.model.to("developer")[0]
+    assert "its own copy of the data that `sh migrate.sh`" in str(told)
+    assert request.asks.kind == "failure" and "UNIQUE constraint" in request.asks.detail
 
 
 def test_a_link_among_the_vault_s_files_is_refused(tmp_path, base):

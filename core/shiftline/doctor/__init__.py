@@ -10,6 +10,7 @@ from shiftline.config.boundary import HOOKED_TOOLS
 from shiftline.doctor import progress
 from shiftline.doctor.browser import try_browser
 from shiftline.doctor.checks import try_checks, try_sandbox
+from shiftline.doctor.data import data_findings
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.doctor.integrations import try_forge, try_outside_agent, try_workers
 from shiftline.doctor.models import try_model
@@ -91,7 +92,7 @@ def _steps(vault: Vault, journal: Journal, trees: Trees, notify: bool, wanted: s
     in_sandbox = partial(DoctorStep, needs=["sandbox", "toolchain"], after=["git"])
     checks = [name for name in config.checks if not wanted or is_named(f"check {name}", wanted)]
     prints = ["trees", *(["generate"] if config.product.generate else []), *(f"check {name}" for name in config.checks)]
-    yield in_sandbox("set-up", partial(_set_up, trees, journal, checks), prints=prints)
+    yield in_sandbox("set-up", partial(_set_up, trees, journal, checks), prints=[*prints, *data_findings(config)])
     if config.product.setup and not config.product.generate:
         yield DoctorStep("set-up again", partial(try_setup_again, trees), ["generated code"], needs=["set-up"])
     if config.browser:
