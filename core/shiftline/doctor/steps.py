@@ -48,7 +48,7 @@ def try_all(steps: Sequence[DoctorStep]) -> Iterator[Diagnosis]:
 
 
 def try_one(steps: Sequence[DoctorStep], wanted: str) -> Iterator[Diagnosis]:
-    """The findings of that name, and any warning or failure on the way to them."""
+    """The findings of that name, any failure on the way to them, and the needed steps' own warnings."""
     chosen = [step for step in steps if any(is_named(name, wanted) for name in (step.name, *step.prints))]
     if not chosen:
         names = [name for step in steps for name in (step.name, *step.prints)]
@@ -60,9 +60,10 @@ def try_one(steps: Sequence[DoctorStep], wanted: str) -> Iterator[Diagnosis]:
     shown = [wanted, *(name for step in chosen if step.name == wanted for name in step.prints)]
     is_silent = True
     for found in try_all([step for step in steps if step.name in needed]):
-        if found.state != "ok" or any(is_named(found.name, name) for name in shown):
-            yield found
         if found.state == "failed" or any(is_named(found.name, name) for name in shown):
             is_silent = False
+            yield found
+        elif found.state == "warning" and found.name in needed:
+            yield found
     if is_silent:
         yield Diagnosis(wanted, "ok", "nothing to report")
