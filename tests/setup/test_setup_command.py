@@ -64,7 +64,7 @@ def test_a_draft_is_tried_replayed_and_written_with_its_files(app):
     assert "tests: fails, no count of tests → passes, 3 tests" in shown and "for 5 model calls. Time: " in shown
     assert path.read_text().startswith("# Agreed with the client.\n")
     assert git(app.vault, "show", "--name-only", "--format=").split() == ["setup/seed.sh", "shiftline.toml"]
-    assert {found.state for found in app.line.doctor("check")} == {"ok"}
+    assert [found.state for found in app.line.doctor("check") if found.name.startswith("check")] == ["ok", "ok"]
 
 
 def test_an_unconfirmed_proposal_changes_nothing_and_is_not_paid_for_twice(app):

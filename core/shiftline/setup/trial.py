@@ -10,6 +10,7 @@ from shiftline.doctor.browser import try_browser
 from shiftline.doctor.checks import try_checks
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.doctor.steps import DoctorStep, try_all
+from shiftline.doctor.toolchain import try_toolchain
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.setup_files import SETUP_FOLDER
 from shiftline.setup.comparing import CheckChange, CheckOutcome, paired
@@ -41,7 +42,9 @@ def trees_for(current: Trees, draft: SetupDraft, config: Config, *, from_clean: 
     with scratch_folder(current.state) as scratch:
         draft.copy_files(folder, scratch / SETUP_FOLDER)
         config = config if is_confirmed else without_setup_secrets(config)
-        trees = replace(current, config=config, setup_folder=scratch / SETUP_FOLDER)
+        # A set-up that gets secrets must not resume from steps that ran with a model's variables.
+        quick = not (from_clean or is_confirmed)
+        trees = replace(current, config=config, setup_folder=scratch / SETUP_FOLDER, quick=quick)
         if from_clean:
             trees = replace(trees, state=scratch / "state", journal=None)
         if not is_confirmed:
@@ -50,8 +53,11 @@ def trees_for(current: Trees, draft: SetupDraft, config: Config, *, from_clean: 
 
 
 def try_config(trees: Trees, only: Collection[str] | None = None) -> list[Diagnosis]:
-    """Try set-up and the data, and then the checks and pages, or `only` those of these names."""
-    steps = [DoctorStep("set-up", lambda: try_checks(trees, only))]
+    """Try the toolchain, set-up and the data, and then the checks and pages, or `only` those of these names."""
+    steps = [
+        DoctorStep("toolchain", lambda: try_toolchain(trees)),
+        DoctorStep("set-up", lambda: try_checks(trees, only), needs=["toolchain"]),
+    ]
     if (browser := trees.config.browser) and (only is None or BROWSER in only):
         steps.append(DoctorStep(BROWSER, lambda: try_browser(trees, browser), needs=["set-up"]))
     found = [replace(one, detail=_without_shortcut(one.detail)) for one in try_all(steps) if one.name != "trees"]
