@@ -78,7 +78,10 @@ without_root() {
     local as_nobody=(unshare --map-user=65534 --map-group=65534)
     ! "${as_nobody[@]}" true 2>/dev/null || exec "${as_nobody[@]}" "$@"
     # Without user namespaces it really is another user, who must still reach programs in root's home folder.
-    chown -R 65534 .
+    if ! chown -R 65534 . 2>/dev/null; then
+        echo "It cannot run as root, and this sandbox has no other user. Run Shiftline as another user, or use bubblewrap."
+        exit 1
+    fi
     exec setpriv --reuid=65534 --regid=65534 --clear-groups --securebits +no_setuid_fixup \
         --inh-caps +dac_override --ambient-caps +dac_override "$@"
 }
