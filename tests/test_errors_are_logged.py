@@ -13,7 +13,10 @@ NO_FAULT = {
 }  # fmt: skip
 # `doctor` tries a hook to see whether it runs, and a client of the demo's model may hang up at any time.
 # An object that git cannot read is returned as None, and the pipe of a reader that was killed cannot be flushed.
+# The browser's driver has no log. A link that it cannot follow shows no template, which the card then says.
 EXPECTED = {
+    ("browser/driver.py", "Error"),
+    ("browser/driver.py", "TimeoutError"),
     ("doctor/__init__.py", "Blocked"),
     ("demo/server.py", "ConnectionError"),
     ("demo/server.py", "JSONDecodeError"),
