@@ -97,7 +97,7 @@ class Files:
             raise
 
 
-def read_untrusted(path: Path, limit: int) -> bytes:
+def read_untrusted(path: Path, limit: int | None = None) -> bytes:
     """The start of a file that a sandboxed command wrote. No link is followed, and a pipe is not waited for."""
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         return file.read(limit) or b""

@@ -18,6 +18,7 @@ from shiftline.journal.record import Record
 from shiftline.log import ignoring, log
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import Command, Sandbox, Tree
+from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import spellings
 from shiftline.trees.checking_out import files_of
@@ -177,7 +178,11 @@ def _effects_of_steps(markers: Path) -> tuple[list[list[str]], list[int]]:
 
 
 def _names_in(listing: Path) -> list[str]:
-    return [name for name in listing.read_text(errors="replace").split("\0") if name]
+    try:
+        content = read_untrusted(listing)
+    except OSError as error:
+        raise SetupFailed("setup:steps", "Set-up damaged the record of its steps.", str(error)) from None
+    return [name for name in content.decode(errors="replace").split("\0") if name]
 
 
 def _secret_forms(sandbox: Sandbox) -> set[bytes]:

@@ -17,6 +17,7 @@ from shiftline.journal.record import Record
 from shiftline.log import ignoring
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import Sandbox, Tree
+from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.shell.parsing import beginnings, steps, with_markers
@@ -114,9 +115,9 @@ class Resumption:
             for key in reversed(self._keys):
                 folder = self.mirror.state / SAVED_STEPS / key
                 if saved := self._usable(folder):
-                    self._copy([folder / "tree/repo", folder / "tree/home"], tree.folder)
                     shutil.copytree(folder / "markers", self.markers, dirs_exist_ok=True)
-                    shutil.copyfile(folder / "tree/temporary.tar", self.markers / "temporary.tar")
+                    self._copy([folder / "tree/temporary.tar"], self.markers)
+                    self._copy([folder / "tree/repo", folder / "tree/home"], tree.folder)
                     folder.touch()
                     self.start = saved
                     return True
@@ -179,8 +180,8 @@ class Resumption:
             (copy / "markers").mkdir()
             for name in (f"{step}{suffix}" for step in range(count) for suffix in ("", ".stamps")):
                 if (self.markers / name).exists():
-                    shutil.copyfile(self.markers / name, copy / "markers" / name)
-            before, after = ((self.markers / f"{name}.shell").read_bytes() for name in ("start", count))
+                    (copy / "markers" / name).write_bytes(read_untrusted(self.markers / name))
+            before, after = (read_untrusted(self.markers / f"{name}.shell") for name in ("start", count))
             script = _restoring_script(before, after)
             (copy / "markers/restore").write_bytes(script)
             # A variable that a step set may hold a secret in a form that no search would find.
