@@ -30,6 +30,9 @@ _URL_PASSWORD = re.compile(r"(://)[^/\s@]+@")
 class Secrets:
     """Variables, and the secrets to mask. This base class knows none; a line's subclass reads them from its files."""
 
+    # Whether logins are kept from set-up, as they are from one that a model wrote.
+    withholds = False
+
     def __init__(self) -> None:
         self._own: Mapping[str, str] = {}
         # Each secret, longest first, and where it counts as one if that is not everywhere.

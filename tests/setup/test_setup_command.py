@@ -217,3 +217,15 @@ def test_an_interrupted_run_changes_nothing_and_keeps_its_draft(app):
     until(lambda: not processes("sleep 6071"))
     assert state_of(app.vault) == before
     assert app.line.setup().passed and "built\n" in app.model.results("setup")[2]
+
+
+def test_a_draft_does_not_resume_from_a_step_that_had_the_operators_logins(app, tmp_path, monkeypatch):
+    write(tmp_path / "home", {".npmrc": "//host/:_authToken=abc123\n"})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    lending = "{ cat ~/.npmrc || true; } >/tmp/settings"
+    app.configure(product={"setup": f"{lending} && rm /tmp/settings"})
+    assert [found.state for found in app.line.doctor("set-up")] == ["ok"]
+    config = WORKING.replace("touch built", f"{lending} && wc -c </tmp/settings >built")
+    app.model.setup = [call("try_setup", config=config, only=["set-up"]), run("echo size $(cat built)"), submit()]
+    app.line.setup()
+    assert "size 0" in app.model.results("setup")[1]

@@ -19,6 +19,8 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*")
 class WithheldSecrets(Secrets):
     """Masks what a line's secrets mask. It gives out the settings for package mirrors, but no login among them."""
 
+    withholds = True
+
     def __init__(self, real: Secrets) -> None:
         super().__init__()
         self._real = real

@@ -54,7 +54,8 @@ def inputs_of_setup(mirror: Mirror, sandbox: Sandbox, commit: str) -> Inputs:
         },
         setup=None,
         toolchain=_toolchain(sandbox),
-        variables=(product.env, product.ci, product.setup_secrets),
+        # A set-up without logins shares no step with one that had them, which may have left one in its files.
+        variables=(product.env, product.ci, "withheld" if sandbox.secrets.withholds else product.setup_secrets),
         services=None,
         data=(_data(mirror, commit), install_reads_setup_files(sandbox.config) and _setup_files(sandbox)),
         command=(product.setup, product.generate),
