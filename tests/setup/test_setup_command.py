@@ -123,7 +123,8 @@ def test_the_agents_commands_get_no_secret_until_confirmed(app, tmp_path, monkey
         call("run", command=probe, network=True),
         submit(config),
     ]
-    assert app.line.setup(confirm=lambda proposal: True).gets_secrets == ["REGISTRY"]
+    proposal = app.line.setup(confirm=lambda proposal: True)
+    assert proposal.passed and proposal.objections == ["A set-up that a model wrote would get REGISTRY."]
     assert ["0 25 1" in text for text in app.model.results("setup")] == [False, True, True]
     app.configure(checks={"tests": "grep '18 43 2' built"})
     assert [found.state for found in app.line.doctor("check")] == ["ok"]

@@ -56,7 +56,10 @@ class SetupProposal:
     @property
     def objections(self) -> list[str]:
         """Why only a person may confirm it."""
-        return [*([] if self.passed else ["The replay failed."]), *self.weaker]
+        found = [] if self.passed else ["The replay failed."]
+        if self.gets_secrets:
+            found.append(f"A set-up that a model wrote would get {', '.join(self.gets_secrets)}.")
+        return [*found, *self.weaker]
 
 
 def content_of(file: Path) -> bytes | None:

@@ -23,7 +23,7 @@ _KEPT = "The proposal is kept: `shiftline setup` shows it again, and `shiftline 
 
 def setup(
     yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Confirm a proposal whose replay passes, unless it checks less.")
+        bool, typer.Option("--yes", "-y", help="Confirm a passing proposal, unless it checks less or gets secrets.")
     ] = False,
     afresh: Annotated[
         bool, typer.Option("--afresh", help="Start again, where a run was interrupted or declined.")
