@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from shiftline.config import Config
 from shiftline.errors import SharedFailure, ShiftlineError
 from shiftline.sandbox.base import Command
+from shiftline.sandbox.settings import settings_of
 from shiftline.secrets import Secrets
 from shiftline.trees.clean import clean_tree
 from shiftline.trees.data import DataFailed
@@ -196,3 +197,11 @@ def test_without_a_sandbox_a_server_starts_for_any_user_but_never_on_a_port_in_u
 def test_a_service_that_cannot_work_is_refused(tmp_path, services, problem):
     with pytest.raises(ValidationError, match=problem):
         config_of(tmp_path, services=services)
+
+
+def test_a_change_to_what_set_up_runs_is_announced(tmp_path):
+    product = {"setup": '. "$SHIFTLINE_SETUP/.profile"'}
+    before = settings_of(config_of(tmp_path, product), tmp_path, Secrets())
+    write(tmp_path, {"setup/.profile": "true", "setup/.DS_Store": ""})
+    after = settings_of(config_of(tmp_path, product, toolchain={"packages": ["libvips"]}), tmp_path, Secrets())
+    assert {name for name, _ in before.items() ^ after.items()} == {"file setup/.profile", "toolchain"}

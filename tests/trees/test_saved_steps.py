@@ -14,7 +14,7 @@ from shiftline.trees.installing import SetupFailed, installation_in
 from shiftline.trees.making import Trees
 from shiftline.trees.variables import may_be_read
 from shiftline.trees.workspace import discard_workspace, open_workspace
-from world import commit
+from world import commit, write
 
 FILES = {"app/main.py": "READ_BY_THE_APP\n", "example.ini": "NAMED_IN_A_FILE\n", "build.sh": "env >built\n"}
 # Each run of this step leaves another number.
@@ -181,3 +181,11 @@ def test_a_link_among_the_records_of_steps_is_not_followed(set_up, tmp_path, nam
             set_up(f"true; {{ {linking}; }}; {last}")
     files = [file for file in tmp_path.glob("line/**/*") if file.is_file() and not file.is_symlink()]
     assert not [file for file in files if b"only-on-the-host" in file.read_bytes()]
+
+
+def test_set_up_sees_the_vault_s_files_only_if_an_edit_of_them_repeats_it(set_up, tmp_path):
+    commit(tmp_path / "product", {"build.sh": 'cat "$SHIFTLINE_SETUP/word" >built || echo hidden >built'})
+    for word in ("one", "two"):
+        write(tmp_path / "vault", {"setup/word": word})
+        assert set_up("sh build.sh", "cat built")[0] == "hidden\n"
+        assert set_up("sh build.sh", "cat built", env={"FILES": "$SHIFTLINE_SETUP"})[0] == word

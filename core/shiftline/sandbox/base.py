@@ -75,6 +75,7 @@ class Command:
     network: bool = False
     hosts: tuple[str, ...] = ()
     services: bool = False
+    sees_setup_files: bool = True
     output_chars: int | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     keys: Mapping[str, str] = field(default_factory=dict)
@@ -99,8 +100,8 @@ class Launch:
 class Sandbox(ABC):
     """`private` are the folders that stay hidden even where they lie inside a visible one.
 
-    A sandbox that `filters` the network can let a command reach some hosts and no others. Every command can read
-    `setup_files`, the copy of the vault's `setup/`.
+    A sandbox that `filters` the network can let a command reach some hosts and no others. A command that
+    `sees_setup_files` can read `setup_files`, the copy of the vault's `setup/`.
     """
 
     config: Config
@@ -147,7 +148,8 @@ class Sandbox(ABC):
         with ExitStack() as stack:
             if command.services:
                 command = self._with_services(tree, command, stack)
-            yield stack.enter_context(self._entering(tree, command))
+            sandbox = self if command.sees_setup_files else replace(self, setup_files=None)
+            yield stack.enter_context(sandbox._entering(tree, command))
 
     def run(self, tree: Tree, command: Command) -> Result:
         with (

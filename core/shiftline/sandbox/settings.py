@@ -11,7 +11,7 @@ from shiftline.config.values import expand_home
 from shiftline.journal.events import BoundarySeen, BoundarySet
 from shiftline.journal.store import Journal
 from shiftline.log import ignoring
-from shiftline.sandbox.setup_files import SETUP_FOLDER, install_reads_setup_files
+from shiftline.sandbox.setup_files import LITTER, SETUP_FOLDER, install_reads_setup_files
 from shiftline.secrets import Secrets, without_login
 
 _FILE = "file "
@@ -27,6 +27,7 @@ def settings_of(config: Config, vault: Path, secrets: Secrets) -> dict[str, str]
         **{f"boundary.{name}": value for name, value in boundary.items()},
         **{f"live.{name}": getattr(config.live, name) for name in ("staging", "secrets", "preview", "production")},
         **{f"product.{name}": getattr(config.product, name) for name in _PRODUCT_KEYS},
+        "toolchain": config.toolchain.model_dump(exclude_defaults=True),
         "outside": config.outside.model_dump(exclude_defaults=True),
         "browser": config.browser and config.browser.model_dump(include={"start", "chromium"}),
         "workers": config.workers and config.workers.model_dump(include={"temporal", "store"}),
@@ -42,12 +43,13 @@ def settings_of(config: Config, vault: Path, secrets: Secrets) -> dict[str, str]
     found = {name: without_login(json.dumps(value, ensure_ascii=False)) for name, value in values.items()}
     named = [expand_home(word) for hook in config.boundary.hooks for word in shlex.split(hook.command)]
     beside = [path.relative_to(vault) for path in (vault / "hooks").rglob("*") if path.suffix in (".sh", ".py", ".js")]
+    paths = {path for path in (*named, *beside) if not path.name.startswith(".")}
     if install_reads_setup_files(config):
         # Set-up has the network and its secrets.
-        beside += [path.relative_to(vault) for path in (vault / SETUP_FOLDER).rglob("*")]
-    for path in {*named, *beside}:
+        paths |= {path.relative_to(vault) for path in (vault / SETUP_FOLDER).rglob("*") if path.name != LITTER}
+    for path in paths:
         with ignoring(OSError, doing=f"read the hook file {path}"):
-            if (vault / path).is_file() and not path.name.startswith("."):
+            if (vault / path).is_file():
                 with (vault / path).open("rb") as file:
                     found[f"{_FILE}{path}"] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
     return dict(secrets.redacted(found))

@@ -11,6 +11,7 @@ from shiftline.sandbox.scratch import scratch_folder
 
 SETUP_FOLDER = "setup"
 SETUP_VARIABLE = "SHIFTLINE_SETUP"
+LITTER = ".DS_Store"
 # Each file's path in the folder, with whether it can be run, and its content.
 SetupFiles = Mapping[str, tuple[bool, bytes]]
 
@@ -21,7 +22,7 @@ def read_setup_files(folder: Path) -> SetupFiles:
     for path in [folder, *sorted(folder.rglob("*"))]:
         if path.is_symlink():
             raise ShiftlineError(f"{path} is a link, which the sandbox does not follow. Put a copy there.")
-        if path.is_file() and path != folder and path.name != ".DS_Store":
+        if path.is_file() and path != folder and path.name != LITTER:
             files[path.relative_to(folder).as_posix()] = (os.access(path, os.X_OK), path.read_bytes())
     return files
 
@@ -51,7 +52,11 @@ def stored_copy(state: Path, files: SetupFiles) -> Path | None:
     return copy
 
 
+def setup_names_files(config: Config) -> bool:
+    """Whether set-up or a variable names the folder. Only then can a command with set-up's secrets see it."""
+    return any(SETUP_VARIABLE in text for text in (config.product.setup, *config.product.env.values()))
+
+
 def install_reads_setup_files(config: Config) -> bool:
     """Whether set-up or generation names the folder. Otherwise an edit there does not repeat the install."""
-    product = config.product
-    return any(SETUP_VARIABLE in text for text in (product.setup, product.generate))
+    return setup_names_files(config) or SETUP_VARIABLE in config.product.generate

@@ -98,7 +98,7 @@ def _propose(vault: Vault, journal: Journal, trees: Trees, afresh: bool) -> Setu
     edits_files = any(edit.before for edit in edits if edit.path != CONFIG_NAME)
     page_states = {found.state for found in before if found.name == BROWSER}
     pages_worked = bool(page_states) and "failed" not in page_states
-    is_confirmed = sets_up_as_confirmed(draft, config, current, bool(files_in(folder)))
+    is_confirmed = sets_up_as_confirmed(draft, config, current)
     return SetupProposal(
         edits=edits,
         checks=changes,

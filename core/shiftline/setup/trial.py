@@ -14,7 +14,7 @@ from shiftline.doctor.toolchain import try_toolchain
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.setup_files import SETUP_FOLDER
 from shiftline.setup.comparing import CheckChange, CheckOutcome, paired
-from shiftline.setup.draft import SetupDraft, files_in
+from shiftline.setup.draft import SetupDraft
 from shiftline.setup.withholding import WithheldSecrets, sets_up_as_confirmed, without_setup_secrets
 from shiftline.trees.making import Trees
 
@@ -38,7 +38,7 @@ class Replayed:
 def trees_for(current: Trees, draft: SetupDraft, config: Config, *, from_clean: bool = False) -> Iterator[Trees]:
     """Trees with the draft's config and files. With `from_clean` they share no snapshot or download with any other."""
     folder = current.vault / SETUP_FOLDER
-    is_confirmed = sets_up_as_confirmed(draft, config, current.config, bool(files_in(folder)))
+    is_confirmed = sets_up_as_confirmed(draft, config, current.config)
     with scratch_folder(current.state) as scratch:
         draft.copy_files(folder, scratch / SETUP_FOLDER)
         config = config if is_confirmed else without_setup_secrets(config)

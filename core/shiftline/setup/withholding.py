@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shiftline.config import Config
 from shiftline.environment.guessing import is_secret
-from shiftline.sandbox.setup_files import SETUP_VARIABLE
+from shiftline.sandbox.setup_files import setup_names_files
 from shiftline.secrets import Secrets, without_login
 from shiftline.setup.draft import SetupDraft
 
@@ -44,10 +44,10 @@ class WithheldSecrets(Secrets):
         self._values = self._real._values
 
 
-def sets_up_as_confirmed(draft: SetupDraft, config: Config, current: Config, has_files: bool) -> bool:
-    """Whether nothing that a model wrote can run in the draft's set-up. `has_files` is about the vault's `setup/`."""
+def sets_up_as_confirmed(draft: SetupDraft, config: Config, current: Config) -> bool:
+    """Whether nothing that a model wrote can run in the draft's set-up."""
     ours, theirs = config.product, current.product
-    if draft.files and (has_files or SETUP_VARIABLE in " ".join([ours.setup, *ours.env.values()])):
+    if draft.files and setup_names_files(config):
         return False
     return (ours.setup, ours.env, config.toolchain) == (theirs.setup, theirs.env, current.toolchain)
 

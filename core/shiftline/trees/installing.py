@@ -20,6 +20,7 @@ from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.setup_files import setup_names_files
 from shiftline.secrets import spellings
 from shiftline.trees.checking_out import files_of
 from shiftline.trees.downloads import keeping_downloads, with_package_settings
@@ -95,7 +96,7 @@ def installer(sandbox: Sandbox, script: str, cancelled: Callable[[], bool]) -> C
             remedy = f"Put it in {config.clock.env_file}, or take it out of product.setup_secrets."
             raise SetupFailed(f"setup:{name}", f"Set-up needs ${name}, which is not set.", remedy)
     command = with_package_settings(Command(script, config.boundary.setup_seconds, cancelled=cancelled), secrets)
-    return replace(command, env={**command.env, **values})
+    return replace(command, env={**command.env, **values}, sees_setup_files=setup_names_files(config))
 
 
 def run_setup(

@@ -20,6 +20,7 @@ from shiftline.sandbox.base import Sandbox, Tree
 from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.setup_files import SETUP_VARIABLE
 from shiftline.shell.parsing import beginnings, steps, with_markers
 from shiftline.trees.checking_out import files_of
 from shiftline.trees.inputs import inputs_of_setup
@@ -71,10 +72,14 @@ class SavedStep(Record):
 
 
 def keys_of_steps(mirror: Mirror, sandbox: Sandbox, commit: str) -> list[str]:
-    """For each step, the key of its inputs and those of the steps before it, without `product.env`."""
+    """For each step, the key of its inputs and those of the steps before it.
+
+    Of `product.env`, it has only the variables that lead to the vault's `setup/`.
+    """
     config, keys = sandbox.config, []
+    env = {name: value for name, value in config.product.env.items() if SETUP_VARIABLE in value}
     for script in beginnings(config.product.setup):
-        product = config.product.model_copy(update={"setup": script, "generate": "", "env": {}})
+        product = config.product.model_copy(update={"setup": script, "generate": "", "env": env})
         shortened = replace(sandbox, config=config.model_copy(update={"product": product}))
         keys.append(replace(inputs_of_setup(mirror, shortened, commit), tree=commit).key)
     return keys
