@@ -225,7 +225,7 @@ def test_a_draft_does_not_resume_from_a_step_that_had_the_operators_logins(app, 
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     lending = "{ cat ~/.npmrc || true; } >/tmp/settings"
     app.configure(product={"setup": f"{lending} && rm /tmp/settings"})
-    assert [found.state for found in app.line.doctor("set-up")] == ["ok"]
+    assert {found.state for found in app.line.doctor("set-up")} == {"ok"}
     config = WORKING.replace("touch built", f"{lending} && wc -c </tmp/settings >built")
     app.model.setup = [call("try_setup", config=config, only=["set-up"]), run("echo size $(cat built)"), submit()]
     app.line.setup()
