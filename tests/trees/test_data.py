@@ -167,6 +167,16 @@ def test_each_kind_of_server_starts_from_its_own_copy_of_the_data(tmp_path, base
 
 
 @pytest.mark.slow
+def test_one_config_s_variables_do_not_spoil_the_empty_database_of_the_next(tmp_path, base):
+    for env in ({"TAR_OPTIONS": "--exclude=data"}, {}):
+        trees = trees_of(tmp_path, {"env": env}, services={"cache": {"kind": "redis"}})
+        trees.mirror.fetch_base()
+        with clean_tree(trees, base, base) as tree:
+            answers = outputs(trees, tree, "redis-cli ping")
+    assert answers == ["PONG"]
+
+
+@pytest.mark.slow
 def test_without_a_sandbox_a_server_starts_for_any_user_but_never_on_a_port_in_use(tmp_path, base):
     with socket.create_server(("127.0.0.1", 0)) as other:
         services = {"db": {"kind": "postgres", "port": other.getsockname()[1]}}

@@ -224,7 +224,10 @@ class Sandbox(ABC):
                     cancelled=cancelled,
                     title=f"create the database of {server.name}",
                 )
-                result = self.run(_empty_tree(scratch), self._with_room_for_servers(command, stack))
+                # Every config with this server shares the result, so no config's variables may affect it.
+                product = self.config.product.model_copy(update={"env": {}})
+                plain = replace(self, config=self.config.model_copy(update={"product": product}))
+                result = plain.run(_empty_tree(scratch), self._with_room_for_servers(command, stack))
                 if not result.ok:
                     text = f"The service {server.name} could not be created. {result.output.strip()[-900:]}"
                     raise SharedFailure(f"service:{server.archive}", text)
