@@ -111,6 +111,13 @@ def test_seeding_has_no_secrets_and_cannot_edit_the_vault_s_files(tmp_path, base
     assert failure.value.detail.startswith("[]\n") and "Read-only" in failure.value.detail
 
 
+def test_a_setup_folder_that_no_setting_names_is_hidden(tmp_path, base):
+    write(tmp_path / "vault", {"setup/passwords.md": "private"})
+    trees = trees_of(tmp_path)
+    with clean_tree(trees, base, base) as tree:
+        assert outputs(trees, tree, 'echo "[$SHIFTLINE_SETUP]"') == ["[]"]
+
+
 def test_a_result_depends_on_what_made_its_data_and_the_install_does_not(tmp_path, base):
     def keys(product, on=base):
         trees = trees_of(tmp_path, {"setup": "true", **product})

@@ -52,6 +52,11 @@ def stored_copy(state: Path, files: SetupFiles) -> Path | None:
     return copy
 
 
+def config_names_files(config: Config) -> bool:
+    """Whether any setting names the folder. If none does, it may hold private notes, so no command sees it."""
+    return SETUP_VARIABLE in config.model_dump_json()
+
+
 def setup_names_files(config: Config) -> bool:
     """Whether set-up or a variable names the folder. Only then can a command with set-up's secrets see it."""
     return any(SETUP_VARIABLE in text for text in (config.product.setup, *config.product.env.values()))

@@ -15,7 +15,7 @@ from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import NoSandbox, Sandbox, Tree
 from shiftline.sandbox.bubblewrap import Bubblewrap, SandboxMissing, find_bubblewrap
 from shiftline.sandbox.scratch import scratch_folder
-from shiftline.sandbox.setup_files import SETUP_FOLDER, read_setup_files, stored_copy
+from shiftline.sandbox.setup_files import SETUP_FOLDER, config_names_files, read_setup_files, stored_copy
 from shiftline.sandbox.srt import Srt, started
 from shiftline.secrets import Secrets
 from shiftline.trees.checking_out import check_out, empty_submodules
@@ -56,7 +56,8 @@ class Trees:
     @cached_property
     def sandbox(self) -> Sandbox:
         shared = (self.config, self.secrets, self.state, self._private)
-        files = stored_copy(self.state, read_setup_files(self.setup_folder or self.vault / SETUP_FOLDER))
+        folder = self.setup_folder or (self.vault / SETUP_FOLDER if config_names_files(self.config) else None)
+        files = stored_copy(self.state, read_setup_files(folder)) if folder else None
         if self.config.boundary.sandbox == "none":
             return NoSandbox(*shared, setup_files=files)
         if self.config.boundary.sandbox == "srt":
