@@ -114,6 +114,7 @@ def test_seeding_has_no_secrets_and_cannot_edit_the_vault_s_files(tmp_path, base
 def test_a_setup_folder_that_no_setting_names_is_hidden(tmp_path, base):
     write(tmp_path / "vault", {"setup/passwords.md": "private"})
     trees = trees_of(tmp_path)
+    trees.mirror.fetch_base()
     with clean_tree(trees, base, base) as tree:
         assert outputs(trees, tree, 'echo "[$SHIFTLINE_SETUP]"') == ["[]"]
 
