@@ -149,7 +149,7 @@ def test_a_migration_that_fails_on_the_seeded_rows_goes_back_to_the_developer(wo
 def test_a_link_among_the_vault_s_files_is_refused(tmp_path, base):
     (tmp_path / "vault/setup/other").symlink_to(tmp_path / "product/sql.py")
     with pytest.raises(ShiftlineError, match="other is a link"):
-        trees_of(tmp_path).sandbox.try_out("true")
+        trees_of(tmp_path, SQLITE).sandbox.try_out("true")
 
 
 @pytest.mark.slow
