@@ -43,7 +43,10 @@ def test_the_names_in_the_manual_and_in_that_of_each_release_work():
         for name, arguments in documented["methods"].items():
             method = reduce(getattr, name.split("."), shiftline)
             if arguments:
-                now = [one for one in inspect.signature(method).parameters if one != "self"]
-                assert now[: len(arguments)] == arguments, name
+                now = inspect.signature(method).parameters
+                # A new argument may come before those that can only be passed by name.
+                positional = [one for one in now if one != "self" and now[one].kind != inspect.Parameter.KEYWORD_ONLY]
+                kept = [one for one in arguments if one in positional]
+                assert set(arguments) <= set(now) and positional[: len(kept)] == kept, name
         for name, options in documented["commands"].items():
             assert set(options) <= {option for parameter in commands[name].params for option in parameter.opts}, name
