@@ -3,7 +3,7 @@
 import re
 
 from shiftline.errors import ShiftlineError
-from shiftline.evidence.kinds.migrations import is_migration
+from shiftline.evidence.kinds.migrations import deleted_migrations
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Landing, Merged, Posted, RequestClosed, Reverted
@@ -37,7 +37,7 @@ class RevertLanding(Landable):
         tree, conflicts = self._undoing.applied_to(self.mirror, base)
         if conflicts:
             raise ShiftlineError(f"Later work on {name} changed {', '.join(conflicts[:3])}. Revert it by hand.")
-        if deleted := sorted(filter(is_migration, self.mirror.listing(base).keys() - self.mirror.listing(tree).keys())):
+        if deleted := deleted_migrations(self.mirror, base, tree):
             raise ShiftlineError(
                 f"This would delete the migration {deleted[0]}, which a database may have run. Reject this request and "
                 "revert again, to get a ticket for a reversing migration."

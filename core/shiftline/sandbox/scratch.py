@@ -20,6 +20,16 @@ def scratch_folder(state: Path) -> Iterator[Path]:
         _discard(folder)
 
 
+def keep_as(folder: Path, target: Path) -> None:
+    """Move a finished folder to `target`, unless another process has stored the same one there meanwhile."""
+    target.parent.mkdir(exist_ok=True)
+    try:
+        folder.rename(target)
+    except OSError:
+        if not target.exists():
+            raise
+
+
 def clear_abandoned(state: Path) -> None:
     """Remove what processes that are no longer alive left behind."""
     for folder in (state / "scratch").glob("*"):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shiftline.config import Config
 from shiftline.errors import ShiftlineError
-from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.scratch import keep_as, scratch_folder
 
 SETUP_FOLDER = "setup"
 SETUP_VARIABLE = "SHIFTLINE_SETUP"
@@ -42,13 +42,7 @@ def stored_copy(state: Path, files: SetupFiles) -> Path | None:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
                 file.chmod(0o755 if runs else 0o644)
-            copy.parent.mkdir(exist_ok=True)
-            try:
-                (scratch / "copy").rename(copy)
-            except OSError:
-                # Another process may have stored the same files meanwhile.
-                if not copy.exists():
-                    raise
+            keep_as(scratch / "copy", copy)
     return copy
 
 

@@ -70,7 +70,7 @@ def set_up(
 
 def _propose(vault: Vault, journal: Journal, trees: Trees, afresh: bool) -> SetupProposal:
     started, current, folder = time.monotonic(), trees.config, vault.root / SETUP_FOLDER
-    document = tomllib.loads((vault.root / CONFIG_NAME).read_text(encoding="utf-8-sig"))
+    document = _parsed((vault.root / CONFIG_NAME).read_bytes())
     agent = read_agent(vault, SETUP)
     models = [current.model(name) for name in agent.model_names]
     progress.starting("the repository")

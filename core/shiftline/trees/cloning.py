@@ -11,7 +11,7 @@ from shiftline.git import Git
 from shiftline.git.creating import create_repository
 from shiftline.log import ignoring
 from shiftline.repo.mirror import BASE, Mirror
-from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.scratch import keep_as, scratch_folder
 
 _KEPT_HISTORIES = 3
 _IN_USE_SECONDS = 300
@@ -33,13 +33,7 @@ def _history_of(mirror: Mirror, base: str) -> Path:
     if not history.exists():
         with scratch_folder(mirror.state) as folder:
             _write_history(mirror.git, base, folder)
-            history.parent.mkdir(exist_ok=True)
-            try:
-                (folder / ".git").rename(history)
-            except OSError:
-                # Another tree may have stored the same history meanwhile.
-                if not history.exists():
-                    raise
+            keep_as(folder / ".git", history)
         _prune(mirror.state, history.parent)
     history.touch()
     return history

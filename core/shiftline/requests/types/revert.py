@@ -60,7 +60,7 @@ def revert_request(
     mirror: Mirror, merged: Merged, why: str, detail: str = "", by: str = LINE
 ) -> RevertRequest | UndoMigration:
     """The request to undo a merge. Where a revert would delete a migration, it offers a ticket instead."""
-    from shiftline.evidence.kinds.migrations import is_migration
+    from shiftline.evidence.kinds.migrations import deleted_migrations
 
     ticket, cause = merged.ticket, revert_cause(merged)
     tree = f"{merged.merge}^1^{{tree}}"
@@ -70,8 +70,7 @@ def revert_request(
             tree = undone
     undoing = mirror.commit(tree, [merged.merge], f"Revert {ticket}")
     mirror.pin(undoing)
-    deleted = mirror.listing(merged.merge).keys() - mirror.listing(undoing).keys()
-    if migrations := sorted(filter(is_migration, deleted)):
+    if migrations := deleted_migrations(mirror, merged.merge, undoing):
         reason = (
             f"{ticket} added the migration {', '.join(migrations)}. A revert would delete that, and a database that "
             "has run it would keep the change and no longer match the code. A new migration has to reverse it."
