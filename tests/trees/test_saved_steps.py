@@ -186,3 +186,10 @@ def test_set_up_sees_the_vault_s_files_only_if_an_edit_of_them_repeats_it(set_up
         write(tmp_path / "vault", {"setup/word": word})
         assert set_up("sh build.sh", "cat built")[0] == "hidden\n"
         assert set_up("sh build.sh", "cat built", env={"FILES": "$SHIFTLINE_SETUP"})[0] == word
+
+
+def test_a_step_whose_script_reads_the_vault_s_files_is_repeated_though_only_a_later_step_names_them(set_up, tmp_path):
+    commit(tmp_path / "product", {"build.sh": 'cat "$SHIFTLINE_SETUP/word" >built'})
+    for word in ("one", "two"):
+        write(tmp_path / "vault", {"setup/word": word})
+        assert set_up('sh build.sh && ls "$SHIFTLINE_SETUP"', "cat built")[0] == word

@@ -12,6 +12,7 @@ from shiftline.disk import replace_file
 from shiftline.ecosystems import any_of
 from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.process import Result
+from shiftline.sandbox.setup_files import setup_names_files
 from shiftline.shell.parsing import from_step
 from shiftline.trees.downloads import offline, with_package_settings
 from shiftline.trees.generators import Generator
@@ -70,4 +71,5 @@ def _run_from(sandbox: Sandbox, tree: Tree, step: int, cancelled: Callable[[], b
         command = with_package_settings(Command(script), sandbox.secrets)
     else:
         command = offline(script, Path(installation.folder) / "downloads")
+    command = replace(command, sees_setup_files=setup_names_files(config))
     return sandbox.run(tree, replace(command, seconds=config.boundary.setup_seconds, cancelled=cancelled))

@@ -20,7 +20,7 @@ from shiftline.sandbox.base import Sandbox, Tree
 from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.scratch import scratch_folder
-from shiftline.sandbox.setup_files import SETUP_VARIABLE
+from shiftline.sandbox.setup_files import setup_names_files
 from shiftline.shell.parsing import beginnings, steps, with_markers
 from shiftline.trees.checking_out import files_of
 from shiftline.trees.inputs import inputs_of_setup
@@ -74,14 +74,14 @@ class SavedStep(Record):
 def keys_of_steps(mirror: Mirror, sandbox: Sandbox, commit: str) -> list[str]:
     """For each step, the key of its inputs and those of the steps before it.
 
-    Of `product.env`, it has only the variables that lead to the vault's `setup/`.
+    It leaves out `product.env`. If set-up sees the vault's `setup/`, any step may read it, so every key has it.
     """
     config, keys = sandbox.config, []
-    env = {name: value for name, value in config.product.env.items() if SETUP_VARIABLE in value}
+    seen = sandbox.setup_files.name if sandbox.setup_files and setup_names_files(config) else ""
     for script in beginnings(config.product.setup):
-        product = config.product.model_copy(update={"setup": script, "generate": "", "env": env})
+        product = config.product.model_copy(update={"setup": script, "generate": "", "env": {}})
         shortened = replace(sandbox, config=config.model_copy(update={"product": product}))
-        keys.append(replace(inputs_of_setup(mirror, shortened, commit), tree=commit).key)
+        keys.append(replace(inputs_of_setup(mirror, shortened, commit), tree=(commit, seen)).key)
     return keys
 
 
