@@ -5,6 +5,7 @@ import socket
 import pytest
 from pydantic import ValidationError
 
+from shiftline.checks.running import run_checks
 from shiftline.config import Config
 from shiftline.errors import SharedFailure, ShiftlineError
 from shiftline.sandbox.base import Command
@@ -87,6 +88,23 @@ def test_a_change_migrates_the_seeded_rows_and_keeps_its_own_files(tmp_path, bas
         assert tree.generated.command == "sh migrate.sh" and "UNIQUE constraint" in tree.generated.result.output
     with clean_tree(trees, base, base) as tree:
         assert outputs(trees, tree, "python3 sql.py 'select name from done'") == ["migrations/1"]
+
+
+def test_a_change_that_breaks_making_the_data_from_empty_fails_and_others_do_not_try_it(tmp_path, base):
+    base = commit(tmp_path / "product", {"views/home": "old"})
+    write(tmp_path / "vault", {"setup/seed.sh": f"set -e; {SEED}"})
+    trees = trees_of(tmp_path, SQLITE)
+    trees.mirror.fetch_base()
+
+    def failed(files):
+        return {
+            one.name: one.output for one in run_checks(trees, changed(trees, base, files), base, []) if not one.passed
+        }
+
+    assert not failed({"views/home": "new", "views/about": "new"}) and not list(trees.state.glob("results/*"))
+    assert "2 columns but 1 values" in failed({"migrations/2": "alter table people add age"})["seed"]
+    assert "on an empty database" in failed({"migrations/1": "create tabel people (name)"})["migrate"]
+    assert not failed({"migrations/2": "create table pets (name)"}) and list(trees.state.glob("results/*"))
 
 
 def test_a_workspace_has_the_data_and_never_commits_it(tmp_path, base):

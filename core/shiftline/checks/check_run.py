@@ -14,6 +14,7 @@ from shiftline.journal.record import Record
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.clean import clean_tree
+from shiftline.trees.seeding import try_from_empty
 
 # The variable that names the folder in which probes leave their files.
 PROBES = "SHIFTLINE_PROBES"
@@ -29,13 +30,17 @@ class CheckStep(Record):
 
 
 class CheckRun(Record):
-    """A request to run `steps` on `commit`. Set-up runs on `setup`. With `probed`, the source has coverage probes."""
+    """A request to run `steps` on `commit`. Set-up runs on `setup`. With `probed`, the source has coverage probes.
+
+    With `from_empty`, the commit must first be able to make the product's data anew.
+    """
 
     commit: str
     setup: str
     steps: list[CheckStep]
     stops_at_failure: bool = False
     probed: bool = False
+    from_empty: bool = False
 
     @property
     def digest(self) -> str:
@@ -44,7 +49,7 @@ class CheckRun(Record):
 
 class CheckRunResult(Record):
     """The result of a `CheckRun` with the digest `asked`, on `tree`. `runs` follow the steps, and may stop early. If
-    generating code failed, `runs` holds only that failure. `probes` are the probes that ran."""
+    generating code or data failed, `runs` holds only that failure. `probes` are the probes that ran."""
 
     asked: str
     tree: str
@@ -87,7 +92,10 @@ def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> C
     runs: list[NamedRun] = []
     with clean_tree(trees, asked.commit, asked.setup, fresh.cancelled) as tree, scratch_folder(trees.state) as folder:
         outcome = partial(CheckRunResult, asked=asked.digest, tree=trees.mirror.git.resolve(asked.commit, "tree") or "")
-        if (generated := tree.generated) and not generated.result.ok:
+        generated = tree.generated
+        if asked.from_empty and (not generated or generated.result.ok):
+            generated = try_from_empty(trees, tree, asked.commit, asked.setup, fresh.cancelled)
+        if generated and not generated.result.ok:
             ensure_room(trees.state)
             return outcome(runs=[NamedRun(generated.command, generated.result)], generation_failed=True)
         folder = probes or folder

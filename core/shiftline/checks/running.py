@@ -10,7 +10,7 @@ from shiftline.trees.installing import SetupFailed
 from shiftline.trees.making import Trees
 from shiftline.vault.sections import Criterion
 
-GENERATE, SETUP, MIGRATE = "generate", "set-up", "migrate"
+GENERATE, SETUP, MIGRATE, SEED = "generate", "set-up", "migrate", "seed"
 MAX_FAILURE_CHARS = 6000
 
 
@@ -45,14 +45,15 @@ def run_checks(
     wanted = commands(trees.config, criteria)
     steps = [CheckStep(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
     setup = setup_for_tree(trees.mirror, commit, setup)
-    asked = CheckRun(commit=commit, setup=setup, steps=steps)
+    asked = CheckRun(commit=commit, setup=setup, steps=steps, from_empty=True)
     fresh = FreshTrees(trees, setup, raise_if_stopped, cancelled)
     outcome = perform(fresh, asked) if locally else dispatch(fresh, asked)
     if outcome.generation_failed:
         # Every other check would fail for want of the generated code, and hide the cause.
         failed = outcome.runs[0].command
         product = trees.config.product
-        wanted = [({product.migrate: MIGRATE, product.setup: SETUP}.get(failed, GENERATE), failed, False)]
+        names = {product.seed: SEED, product.migrate: MIGRATE, product.setup: SETUP}
+        wanted = [(names.get(failed, GENERATE), failed, False)]
     runs = outcome.by_command
     results = [runs[command].as_check(name, criterion=criterion, whole=True) for name, command, criterion in wanted]
     return [result.model_copy(update={"on_worker": outcome.on_worker}) for result in results]

@@ -1,16 +1,19 @@
 """A tree's data: what `product.migrate` and `product.seed` made on the base, with the tree's own migrations on top.
 
-A change is never seeded. It migrates the base's rows, as it would in production.
+A change's checks never run on its own seed. It migrates the base's rows, as it would in production.
 """
 
 import os
 import shlex
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 from filelock import Timeout
+from pydantic import TypeAdapter
 
 from shiftline.disk import remove_tree
 from shiftline.ecosystems import every
@@ -21,10 +24,13 @@ from shiftline.sandbox.locks import holding, named_lock
 from shiftline.sandbox.process import Result
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.services import SAVED, SQLITE_ARCHIVE, SQLITE_LIST, SQLITE_SUFFIXES
+from shiftline.trees.checking_out import files_of
 from shiftline.trees.generation import Generated, generate
 from shiftline.trees.inputs import inputs_of_run
 from shiftline.trees.installing import SetupFailed
 from shiftline.trees.making import Trees
+from shiftline.trees.manifests import is_read_by_name
+from shiftline.trees.reads import Reads, ReadWatch
 
 _KEPT = 4
 _IN_USE_SECONDS = 3600
@@ -33,6 +39,7 @@ _MOST_LIST_BYTES = 10_000_000
 _TICK_SECONDS = 0.015
 # The other files that were written, such as uploads, and the committed files that were changed and then put back.
 _FILES_ARCHIVE, FILES_LIST, REWRITTEN_LIST = "files.tar", "files.list", "rewritten.list"
+_READS = "reads.json"
 _NOT_DATA = [
     ".git",
     "*cache",
@@ -95,6 +102,9 @@ def provide_data(trees: Trees, tree: Tree, setup: str, cancelled: Callable[[], b
         kept.touch()
     # No sandbox can write to a tree's data, so trees can share its files.
     shutil.copytree(kept, tree.data, symlinks=True, copy_function=_link_or_copy)
+    if (tree.data / _READS).exists():
+        # The tree's own migrations replace its data.
+        (tree.data / _READS).rename(tree.folder / _READS)
     if (tree.data / _FILES_ARCHIVE).exists():
         script = _UNPACK.format(listed=FILES_LIST, archive=_FILES_ARCHIVE)
         trees.sandbox.run_script(tree, Command(script, env={"DATA": str(tree.data)}, visible=(tree.data,)))
@@ -115,26 +125,61 @@ def listed_in(tree: Tree, *lists: str) -> list[str]:
     return [os.fsdecode(path) for file in files for path in read_untrusted(file, _MOST_LIST_BYTES).split(b"\0") if path]
 
 
+def reads_of_data(tree: Tree) -> list[Reads]:
+    """What each command read to make the base's data, given a tree that has that data."""
+    file = tree.folder / _READS
+    return TypeAdapter(list[Reads]).validate_json(file.read_bytes()) if file.exists() else [Reads()]
+
+
+def fill_from_empty(
+    trees: Trees, tree: Tree, commit: str, setup: str, cancelled: Callable[[], bool]
+) -> tuple[str, Generated] | None:
+    """Generate, migrate and seed in a new tree that holds `commit`. Returns the step that failed, if one did."""
+    product, files = trees.config.product, files_of(trees.mirror, commit)
+    reads: list[Reads] = []
+
+    @contextmanager
+    def noting_reads() -> Iterator[None]:
+        watch = ReadWatch(tree.repo, files)
+        with watch.watching():
+            yield
+        reads.append(watch.reads(partial(is_read_by_name, product)))
+
+    with noting_reads():
+        generated = generate(trees, tree, commit, setup, cancelled)
+    if generated and not generated.result.ok:
+        return "generate", generated
+    since = _now()
+    rewritten = b""
+    for step, command in (("migrate", product.migrate), ("seed", product.seed)):
+        if not command:
+            continue
+        if not (result := _advance(trees, tree, command, since, cancelled, noting_reads)).ok:
+            return step, Generated(command, result)
+        rewritten += read_untrusted(tree.data / REWRITTEN_LIST, _MOST_LIST_BYTES)
+    for name, content in ((REWRITTEN_LIST, rewritten), (_READS, TypeAdapter(list[Reads]).dump_json(reads))):
+        (tree.data / name).unlink(missing_ok=True)
+        (tree.data / name).write_bytes(content)
+    return None
+
+
 def _make(trees: Trees, base: str, kept: Path, cancelled: Callable[[], bool]) -> None:
-    product = trees.config.product
     with trees.laid_out(base, base, cancelled) as tree:
-        if (generated := generate(trees, tree, base, base, cancelled)) and not generated.result.ok:
-            raise DataFailed("generate", generated.command, kept.name, base, generated.result)
-        since = _now()
-        rewritten = b""
-        for step, command in (("migrate", product.migrate), ("seed", product.seed)):
-            if not command:
-                continue
-            if not (result := _advance(trees, tree, command, since, cancelled)).ok:
-                raise DataFailed(step, command, kept.name, base, result)
-            rewritten += read_untrusted(tree.data / REWRITTEN_LIST, _MOST_LIST_BYTES)
-        (tree.data / REWRITTEN_LIST).unlink()
-        (tree.data / REWRITTEN_LIST).write_bytes(rewritten)
+        if failure := fill_from_empty(trees, tree, base, base, cancelled):
+            step, failed = failure
+            raise DataFailed(step, failed.command, kept.name, base, failed.result)
         kept.parent.mkdir(exist_ok=True)
         tree.data.rename(kept)
 
 
-def _advance(trees: Trees, tree: Tree, script: str, since: float, cancelled: Callable[[], bool]) -> Result:
+def _advance(
+    trees: Trees,
+    tree: Tree,
+    script: str,
+    since: float,
+    cancelled: Callable[[], bool],
+    around_script: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> Result:
     """Run a script on the tree's data. If it passes, what it leaves becomes that data, with the files from `since`."""
     with scratch_folder(trees.state) as folder:
         saved, collected = folder / "saved", folder / "data"
@@ -142,7 +187,8 @@ def _advance(trees: Trees, tree: Tree, script: str, since: float, cancelled: Cal
         collected.mkdir()
         seconds = trees.config.boundary.setup_seconds
         command = Command(script, seconds, services=True, files={SAVED: saved}, cancelled=cancelled)
-        result = trees.sandbox.run(tree, command)
+        with around_script():
+            result = trees.sandbox.run(tree, command)
         if not result.ok:
             return result
         trees.sandbox.run_script(tree, Command(_COLLECT, env={"SINCE": f"{since:.3f}"}, files={SAVED: collected}))
