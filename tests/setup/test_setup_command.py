@@ -124,7 +124,7 @@ def test_the_agents_commands_get_no_secret_until_confirmed(app, tmp_path, monkey
         submit(config),
     ]
     proposal = app.line.setup(confirm=lambda proposal: True)
-    assert proposal.passed and proposal.objections == ["A set-up that a model wrote would get REGISTRY."]
+    assert proposal.passed and {"REGISTRY", "the login in PIP_INDEX_URL"} < set(proposal.gets_secrets)
     assert ["0 25 1" in text for text in app.model.results("setup")] == [False, True, True]
     app.configure(checks={"tests": "grep '18 43 2' built"})
     assert [found.state for found in app.line.doctor("check")] == ["ok"]
@@ -137,6 +137,43 @@ def test_the_operators_own_set_up_keeps_its_secrets_in_a_draft(app):
     app.model.setup = [submit(f"[product]\nsetup = '{setup}'\n{CHECKS}lint = 'test -f built'")]
     proposal = app.line.setup()
     assert proposal.passed and not proposal.gets_secrets
+
+
+def test_the_agent_cannot_read_a_login_that_the_operators_set_up_copied(app, tmp_path, monkeypatch):
+    write(tmp_path / "home", {".npmrc": "//host/:_authToken=npm-4f9a8b7c6d5e\n"})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    app.keys(PIP_INDEX_URL="http://me:hunter2hunter2@127.0.0.1:9/simple")
+    app.configure(product={"setup": "{ cat ~/.npmrc; echo $PIP_INDEX_URL; } | tee ~/copy > built"})
+    app.model.setup = [run("cat built ~/copy | rev"), submit()]
+    app.line.setup()
+    read = app.model.results("setup")[0][::-1]
+    assert read.count("127.0.0.1:9/simple") == 2 and "hunter2" not in read and "4f9a8b" not in read
+
+
+def test_yes_gives_no_login_to_a_set_up_that_a_model_wrote(app, tmp_path, monkeypatch):
+    write(tmp_path / "home", {".npmrc": "//host/:_authToken=abc123\n"})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    app.model.setup = [submit()]
+    before = state_of(app.vault)
+    assert "the login in ~/.npmrc" in app.cli("setup", "--yes", code=1)
+    assert state_of(app.vault) == before
+
+
+def test_a_setup_folder_that_the_config_does_not_name_is_kept_from_the_agent(app):
+    write(app.vault, {"setup/router.md": "The office door code is 4711."})
+    config = WORKING.replace("[checks]", 'seed = "sh $SHIFTLINE_SETUP/seed.sh"\n[checks]')
+    seed = [{"path": "seed.sh", "content": "true"}]
+    app.model.setup = [
+        call("try_setup", config=config, files=[{"path": "router.md", "content": "x"}]),
+        call("try_setup", config=config, files=seed, only=["set-up"]),
+        run("grep -r . $SHIFTLINE_SETUP"),
+        submit(config),
+    ]
+    proposal = app.line.setup()
+    refused, _, listed = app.model.results("setup")
+    assert "is the operator's" in refused and "seed.sh:true" in listed
+    assert "door code" not in str(app.model.to("setup")[-1].messages)
+    assert proposal.objections == ["Agents could then read setup/router.md."]
 
 
 def test_a_run_that_reaches_its_budget_goes_on_once_that_is_raised(app):

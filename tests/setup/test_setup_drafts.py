@@ -96,7 +96,7 @@ def test_a_file_stays_inside_the_folder(tmp_path, name):
     (tmp_path / "link").symlink_to(tmp_path.parent)
     (tmp_path / "seed").write_text("x")
     with pytest.raises(Rejected):
-        SetupDraft({}).with_files([(name, "text")], tmp_path)
+        SetupDraft({}).with_files([(name, "text")], tmp_path, {})
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,8 @@ class SetupProposal:
     """The result of `Line.setup`.
 
     `replay` is what code saw when it tried the proposal from clean, and `weaker` each way in which it checks less.
-    `left_out` is in the model's words. `gets_secrets` names the variables that a changed set-up would be given.
+    `left_out` is in the model's words. `gets_secrets` names the secrets and logins that a changed set-up would get.
+    `exposes` names what the vault's `setup/` already holds, and agents could read only once this is confirmed.
     `spend` covers the whole run, and `seconds` only this part of a run that was resumed.
     """
 
@@ -43,6 +44,7 @@ class SetupProposal:
     weaker: list[str]
     left_out: list[str]
     gets_secrets: list[str]
+    exposes: list[str]
     spend: Spend
     seconds: float
     applied: bool = False
@@ -59,6 +61,8 @@ class SetupProposal:
         found = [] if self.passed else ["The replay failed."]
         if self.gets_secrets:
             found.append(f"A set-up that a model wrote would get {', '.join(self.gets_secrets)}.")
+        if self.exposes:
+            found.append(f"Agents could then read {', '.join(self.exposes)}.")
         return [*found, *self.weaker]
 
 

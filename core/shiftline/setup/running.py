@@ -32,14 +32,14 @@ from shiftline.journal.store import Journal
 from shiftline.models.budget import BudgetReached
 from shiftline.models.caller import Caller
 from shiftline.roles import Role
-from shiftline.sandbox.setup_files import SETUP_FOLDER
+from shiftline.sandbox.setup_files import SETUP_FOLDER, SetupFiles
 from shiftline.setup.comparing import weaker_checks, weaker_settings
 from shiftline.setup.config_text import rewritten
-from shiftline.setup.draft import SetupDraft, files_in
+from shiftline.setup.draft import SetupDraft, files_in_use, newly_visible
 from shiftline.setup.proposal import SetupProposal, VaultEdit, content_of, write_edits
 from shiftline.setup.settings import Settings, config_with, settable_part, settable_reference, with_settable_part
 from shiftline.setup.trial import BROWSER, check_changes, report, try_config
-from shiftline.setup.withholding import sets_up_as_confirmed
+from shiftline.setup.withholding import sets_up_as_confirmed, withheld_from
 from shiftline.setup.workbench import THINKING, Submitted, Workbench
 from shiftline.trees.clean import clean_tree
 from shiftline.trees.making import Trees
@@ -69,13 +69,13 @@ def set_up(
 
 
 def _propose(vault: Vault, journal: Journal, trees: Trees, afresh: bool) -> SetupProposal:
-    started, current, folder = time.monotonic(), trees.config, vault.root / SETUP_FOLDER
+    started, current = time.monotonic(), trees.config
     document = _parsed((vault.root / CONFIG_NAME).read_bytes())
     agent = read_agent(vault, SETUP)
     models = [current.model(name) for name in agent.model_names]
     progress.starting("the repository")
     base = trees.mirror.fetch_base()
-    origin = _origin(document, folder)
+    origin = _origin(document, files_in_use(vault.root, current))
     name = _run_name(vault, agent, f"{base} {origin}", afresh)
     # The agent must be able to read the product even if the current toolchain or a service cannot be installed.
     plain = replace(trees, config=current.model_copy(update={"toolchain": ToolchainSettings(), "services": {}}))
@@ -86,7 +86,7 @@ def _propose(vault: Vault, journal: Journal, trees: Trees, afresh: bool) -> Setu
 
     # The operator may have edited other keys meanwhile, and those edits are kept.
     stored = (vault.root / CONFIG_NAME).read_bytes()
-    if _origin(document := _parsed(stored), folder) != origin:
+    if _origin(document := _parsed(stored), files_in_use(vault.root, current)) != origin:
         raise ShiftlineError(
             f"The set-up in {CONFIG_NAME} or {SETUP_FOLDER}/ was edited during the run, so nothing was written. "
             f"Run `shiftline setup` again. {_account(run, started)}"
@@ -105,7 +105,8 @@ def _propose(vault: Vault, journal: Journal, trees: Trees, afresh: bool) -> Setu
         replay=replayed.findings,
         weaker=[*weaker_checks(changes, paths, edits_files), *weaker_settings(current, config, paths, pages_worked)],
         left_out=left_out,
-        gets_secrets=[] if is_confirmed else config.product.setup_secrets,
+        gets_secrets=[] if is_confirmed else withheld_from(config, trees.secrets),
+        exposes=newly_visible(vault.root, config, current),
         spend=views.spend(journal, run=name),
         seconds=time.monotonic() - started,
     )
@@ -118,9 +119,9 @@ def _parsed(stored: bytes) -> Settings:
         raise ShiftlineError(f"{CONFIG_NAME} cannot be read: {error}. Fix it, and run `shiftline setup`.") from None
 
 
-def _origin(document: Settings, folder: Path) -> str:
+def _origin(document: Settings, in_use: SetupFiles) -> str:
     """What a proposal is compared with: the settable part of the config, and the files of `setup/`."""
-    files = {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files_in(folder).items()}
+    files = {name: hashlib.sha256(content).hexdigest() for name, (_, content) in in_use.items()}
     return SetupDraft(settable_part(document), files).digest
 
 
@@ -161,10 +162,10 @@ def _opening(run: AgentRun, trees: Trees, document: Settings) -> Opening:
     progress.starting(THINKING)
     view = ProductView(trees.mirror, run.tree.commit, run.config, masked)
     goal = [view.layout(), view.outline(), Block("current_config", tomlkit.dumps(settable_part(document)))]
-    for name, path in files_in(run.vault.root / SETUP_FOLDER).items():
-        text = masked(path.read_bytes()[:100_000].decode(errors="replace"))
+    for name, (_, content) in files_in_use(run.vault.root, run.config).items():
+        text = masked(content[:100_000].decode(errors="replace"))
         goal.append(Block("current_file", name if "\0" in text else f"{name}\n{text}", _FILE_TOKENS))
-    if names := run.config.product.setup_secrets:
+    if names := withheld_from(run.config, trees.secrets):
         goal.append(Block("setup_secrets", f"Only a confirmed set-up gets: {', '.join(names)}"))
     goal.append(Block("current_results", report(before), 4 * _FILE_TOKENS))
     return Opening(

@@ -14,7 +14,7 @@ from shiftline.doctor.toolchain import try_toolchain
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.setup_files import SETUP_FOLDER
 from shiftline.setup.comparing import CheckChange, CheckOutcome, paired
-from shiftline.setup.draft import SetupDraft
+from shiftline.setup.draft import SetupDraft, files_in_use
 from shiftline.setup.withholding import WithheldSecrets, sets_up_as_confirmed, without_setup_secrets
 from shiftline.trees.making import Trees
 
@@ -37,10 +37,9 @@ class Replayed:
 @contextmanager
 def trees_for(current: Trees, draft: SetupDraft, config: Config, *, from_clean: bool = False) -> Iterator[Trees]:
     """Trees with the draft's config and files. With `from_clean` they share no snapshot or download with any other."""
-    folder = current.vault / SETUP_FOLDER
     is_confirmed = sets_up_as_confirmed(draft, config, current.config)
     with scratch_folder(current.state) as scratch:
-        draft.copy_files(folder, scratch / SETUP_FOLDER)
+        draft.copy_files(files_in_use(current.vault, current.config), scratch / SETUP_FOLDER)
         config = config if is_confirmed else without_setup_secrets(config)
         # A set-up that gets secrets must not resume from steps that ran with a model's variables.
         quick = not (from_clean or is_confirmed)

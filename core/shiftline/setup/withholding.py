@@ -5,9 +5,11 @@ from pathlib import Path
 
 from shiftline.config import Config
 from shiftline.environment.guessing import is_secret
+from shiftline.sandbox.base import Command
 from shiftline.sandbox.setup_files import setup_names_files
 from shiftline.secrets import Secrets, without_login
 from shiftline.setup.draft import SetupDraft
+from shiftline.trees.downloads import with_package_settings
 
 _CREDENTIAL = re.compile(
     r"""(?i)(auth(?!or)|token|passw|passphrase|secret|credential|api_?key)[\w-]*["']?\s*[=:>]|password\s+\S"""
@@ -50,6 +52,17 @@ def sets_up_as_confirmed(draft: SetupDraft, config: Config, current: Config) -> 
     if draft.files and setup_names_files(config):
         return False
     return (ours.setup, ours.env, config.toolchain) == (theirs.setup, theirs.env, current.toolchain)
+
+
+def withheld_from(config: Config, secrets: Secrets) -> list[str]:
+    """The variables and files that the config's set-up gets only once it is confirmed."""
+    if not config.product.setup:
+        return []
+    full, plain = (with_package_settings(Command(""), given) for given in (secrets, WithheldSecrets(secrets)))
+    names = sorted(name for name, value in full.env.items() if plain.env.get(name) != value)
+    names += [f"~/{name}" for name in full.home_files if name not in plain.home_files]
+    names += sorted(str(path) for path in full.visible if path not in plain.visible)
+    return [*config.product.setup_secrets, *(f"the login in {name}" for name in names)]
 
 
 def without_setup_secrets(config: Config) -> Config:

@@ -23,7 +23,7 @@ from shiftline.sandbox.base import Command
 from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.hooks import Blocked, ToolUse
 from shiftline.sandbox.setup_files import SETUP_FOLDER
-from shiftline.setup.draft import SetupDraft
+from shiftline.setup.draft import SetupDraft, files_in_use
 from shiftline.setup.settings import Settings, config_with, parse_settings, settable_part
 from shiftline.setup.trial import BROWSER, Replayed, replay, report, trees_for, try_config
 from shiftline.setup.withholding import WithheldSecrets
@@ -127,7 +127,8 @@ class Workbench:
         """Make this the latest draft, if it is valid and the operator's hooks allow its commands."""
         draft = replace(self._draft, settings=parse_settings(text)) if text else self._draft
         folder = self._current.vault / SETUP_FOLDER
-        draft = draft.with_files([(file.path, file.content) for file in files], folder)
+        in_use = files_in_use(self._current.vault, self._current.config)
+        draft = draft.with_files([(file.path, file.content) for file in files], folder, in_use)
         config = self._config(draft)
         for name in set(only) - set(known := [*config.checks, BROWSER, _SETUP]):
             raise Rejected(f"`only` names `{name}`, which is not a check. {suggest(name, known)}")

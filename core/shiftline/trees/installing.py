@@ -1,4 +1,4 @@
-"""Running set-up: the one step with the network and `product.setup_secrets`, whose values must not outlast it."""
+"""Running set-up: the one step with the network, `product.setup_secrets` and logins. No secret may outlast it."""
 
 import os
 import posixpath
@@ -21,10 +21,11 @@ from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.setup_files import setup_names_files
-from shiftline.secrets import spellings
+from shiftline.secrets import MASK, spellings
 from shiftline.trees.checking_out import files_of
 from shiftline.trees.downloads import keeping_downloads, with_package_settings
 from shiftline.trees.inputs import inputs_of_setup
+from shiftline.trees.logins import logins_lent_to
 from shiftline.trees.manifests import is_read_by_name
 from shiftline.trees.reads import Reads, ReadWatch
 from shiftline.trees.saved_steps import Resumption
@@ -128,6 +129,8 @@ def run_setup(
         if not result.ok:
             cause = f"setup:{inputs_of_setup(mirror, sandbox, commit).key}"
             output = "\n".join(filter(None, [result.output, caveat(start.assumed)]))
+            for form in sorted(_secret_forms(sandbox), key=len, reverse=True):
+                output = output.replace(form.decode(), MASK)
             raise SetupFailed(cause, f"Set-up failed on {commit[:7]} ({result.ending}).", output)
         # Mounting `home_files` left empty files in the scratch home, so they are removed.
         closing = f"""{list_files}; _list_files end; git ls-files -z --others --directory >"$SHIFTLINE_STEPS/paths" &&
@@ -187,9 +190,10 @@ def _names_in(listing: Path) -> list[str]:
 
 
 def _secret_forms(sandbox: Sandbox) -> set[bytes]:
+    logins = logins_lent_to(with_package_settings(Command(""), sandbox.secrets))
     return {
         form
-        for value in setup_secrets(sandbox.config, sandbox.secrets).values()
+        for value in (*setup_secrets(sandbox.config, sandbox.secrets).values(), *logins)
         for text in (*value.splitlines(), *spellings(value))
         if min(len(value), len(form := text.strip().encode())) >= SHORTEST_NAMED_SECRET and b"\n" not in form
     }

@@ -15,8 +15,9 @@ from shiftline_tui.render.text import plain
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 _NOTICE = (
-    "A model will now work on the set-up, in the sandbox. Its commands have the network, as set-up does, and none of "
-    "your secrets. Its cost counts against your budget. Nothing in the vault changes until you confirm its proposal."
+    "A model will now work on the set-up, in the sandbox. Its commands get none of your secrets. They do have this "
+    "machine's network, as set-up does, so they can reach any service on localhost, another client's too. Its cost "
+    "counts against your budget. Nothing in the vault changes until you confirm its proposal."
 )
 _KEPT = "The proposal is kept: `shiftline setup` shows it again, and `shiftline setup --afresh` makes another."
 
@@ -82,6 +83,9 @@ def _print_proposal(proposal: SetupProposal) -> None:
     if proposal.gets_secrets:
         names = ", ".join(proposal.gets_secrets)
         say("", plain(f"Once confirmed, this set-up gets {names} with the network. The replay ran without.", "yellow"))
+    if proposal.exposes:
+        names = ", ".join(proposal.exposes)
+        say("", plain(f"Once confirmed, agents can read {names}. Move what is private out of the folder.", "yellow"))
     spend, (minutes, seconds) = proposal.spend, divmod(round(proposal.seconds), 60)
     time = f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
     say("", f"Cost: {cost(spend.usd, spend.unpriced_calls)} for {count(spend.calls, 'model call')}. Time: {time}.")
