@@ -48,7 +48,7 @@ def test_a_draft_is_tried_replayed_and_written_with_its_files(app):
         run("ls suite.sh"),
         call("try_setup", config=config, files=[seed], only=["data"]),
         run("cat users"),
-        submit(config, left_out=["The deploy job."]),
+        call("submit_setup", left_out=["The deploy job."]),
     ]
 
     shown = app.cli("setup", "--yes")
@@ -58,7 +58,7 @@ def test_a_draft_is_tried_replayed_and_written_with_its_files(app):
     assert "[services.NAME]" in str(first.messages) and "\\nseed: " in str(first.messages)
     failed, listed, tried, seeded = app.model.results("setup")
     assert "no compiler" in failed and "suite.sh" in listed and "Ada" in seeded
-    assert "ok: check data" in tried and "check tests" not in tried
+    assert "ok: check data" in tried and "check tests" not in tried and "has these files: seed.sh." in tried
     for text in ("none of your secrets", '+setup = "touch built"', "+echo Ada > users", "The deploy job."):
         assert text in shown
     assert "tests: fails, no count of tests → passes, 3 tests" in shown and "for 5 model calls. Time: " in shown
@@ -172,6 +172,7 @@ def test_a_setup_folder_that_the_config_does_not_name_is_kept_from_the_agent(app
     proposal = app.line.setup()
     refused, _, listed = app.model.results("setup")
     assert "is the operator's" in refused and "seed.sh:true" in listed
+    assert "files of this call were kept. The draft has no files." in refused
     assert "door code" not in str(app.model.to("setup")[-1].messages)
     assert proposal.objections == ["Agents could then read setup/router.md."]
 
@@ -237,11 +238,16 @@ def test_doctor_points_to_it_only_for_a_fault_in_the_set_up(app):
 
 
 def test_the_agent_looks_at_a_drafts_pages(app, browser):
-    commit(app.product, {"index.html": "<h1>Marks</h1>"})
+    page = "<h1>Marks</h1><a href=/>Sign out Ada</a>" + "<p>One of very many rows.</p>" * 900 + "<h2>Totals</h2>"
+    commit(app.product, {"index.html": page})
     config = f'{WORKING}[browser]\nstart = "python3 -m http.server 8123"\nurl = "http://127.0.0.1:8123"\n'
-    app.model.setup = [call("try_setup", config=config, only=["set-up"]), call("look", page="/"), submit()]
+    config += """login = ['expect "Sign out"']\npages = ['/; log in; expect "Mark"']\n"""
+    app.model.setup = [call("try_setup", config=config, only=["browser"]), call("look", page="/"), submit()]
     app.line.setup()
-    assert 'heading "Marks"' in app.model.results("setup")[1]
+    tried, looked = app.model.results("setup")
+    assert "log in, step 1: matched <a> Sign out Ada" in tried and "did not lead to the login" in tried
+    assert 'expect "Mark": matched <h1> Marks' in tried
+    assert 'heading "Marks"' in looked and 'heading "Totals"' in looked and len(looked) < 3500
 
 
 def test_an_interrupted_run_changes_nothing_and_keeps_its_draft(app):

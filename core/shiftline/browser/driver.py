@@ -49,6 +49,7 @@ _LOG_BYTES = 20_000
 _NOT_FOLLOWED = re.compile(
     r"(?i)(log|sign)[-_]?(out|off)|delete|destroy|remove|\.(css|js|json|xml|pdf|zip|csv|png|jpe?g|gif|svg)($|\?)"
 )
+_DESCRIBE = "it => `<${it.localName}> ${(it.innerText || it.ariaLabel || it.alt || it.value || '').slice(0, 100)}`"
 _LINKS = """() => [...document.querySelectorAll("a[href]:not([download], [data-method], [data-turbo-method])")]
   .map((link) => String(link.href))"""
 # Markup that only waits in a script or a <template> has not been rendered.
@@ -98,7 +99,7 @@ class Visit:
     def __init__(self, page: Any, plan: Json) -> None:
         self.page = page
         self.plan = plan
-        self.seen: Json = {"errors": [], "offline": {}, "marks": [], "reached": []}
+        self.seen: Json = {"errors": [], "offline": {}, "marks": [], "reached": [], "observed": []}
         self._pending: set[Any] = set()
         self._asked = ""
         # The password field that was last filled, and the cookies and storage as they were then.
@@ -214,12 +215,15 @@ class Visit:
         if action == "return":
             await self._refuse_failed_login()
             await self._open(target)
-            return await self._refuse_login_page()
+            await self._refuse_login_page()
+            return self._observe(f"log in: the steps ran, and {target} then did not lead to the login")
         if action == "press":
             await self.page.keyboard.press(target)
         else:
             element = await self._await_element(action, target)
-            if action == "click":
+            if action == "expect":
+                self._observe(f"{step['text']}: matched {await self._described(element)}")
+            elif action == "click":
                 await element.click(timeout=5000)
             elif action == "fill" and await element.evaluate("element => element.tagName") == "SELECT":
                 await element.select_option(step["value"], timeout=5000)
@@ -228,6 +232,16 @@ class Visit:
                     self._password, self._form_places = (element, await self._stored()), set()
                 await element.fill(step["value"], timeout=5000)
         return None if action.startswith("expect") else await self._settle(_TICKS_PER_STEP)
+
+    def _observe(self, text: str) -> None:
+        self.seen["observed"].append(text[:200])
+
+    async def _described(self, element: Any) -> str:
+        from playwright.async_api import Error
+
+        with suppress(Error):
+            return " ".join((await element.evaluate(_DESCRIBE, timeout=1000)).split())
+        return "an element that has since gone"
 
     async def _refuse_failed_login(self) -> None:
         """A login that worked has left its form, or has stored something in the browser without sending the form.

@@ -61,6 +61,8 @@ class Seen(BaseModel):
     errors: list[str] = []
     offline: dict[str, str] = {}
     failed_step: str = ""
+    # What each `log in` and `expect` found.
+    observed: list[str] = []
     # The login failed, or the page led to it.
     is_logged_out: bool = False
     tree: str = ""

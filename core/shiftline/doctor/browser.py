@@ -39,15 +39,16 @@ def _try_pages(trees: Trees, lines: list[str]) -> Iterator[Diagnosis]:
             return
     for page, first, second in zip(pages, loads, loads[len(pages) :], strict=False):
         errors = "\n".join(dict.fromkeys(map(readable, first.seen.errors)))
+        detail = "\n".join([errors, *first.seen.observed]).strip()
         if first.seen.failed_step:
-            yield Diagnosis("browser", "failed", f"On {page.place}, a step fails: {first.seen.failed_step}", errors)
+            yield Diagnosis("browser", "failed", f"On {page.place}, a step fails: {first.seen.failed_step}", detail)
         elif first.picture is None or first.seen.status >= 400:
             text = f"{page.place} does not load on the base. Fix it, or name another page in browser.pages."
             yield Diagnosis("browser", "failed", text, f"{errors}\n{first.log}".strip())
         elif errors:
-            yield Diagnosis("browser", "warning", f"{page.place} has errors that no change will be blamed for:", errors)
+            yield Diagnosis("browser", "warning", f"{page.place} has errors that no change will be blamed for:", detail)
         else:
-            yield Diagnosis("browser", "ok", f"{page.place} loads with no errors")
+            yield Diagnosis("browser", "ok", f"{page.place} loads with no errors", detail)
         if hosts := hosts_of([first]):
             yield Diagnosis("browser", "warning", f"{page.place} needs {hosts}, and the sandbox has no network")
         if (first.tree, first.picture) != (second.tree, second.picture):

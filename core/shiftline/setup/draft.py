@@ -57,6 +57,9 @@ class SetupDraft:
             raise Rejected(f"The operator must read every file, so there may be at most {_MOST_FILES}.")
         return SetupDraft(self.settings, files)
 
+    def file_names(self, in_use: SetupFiles) -> list[str]:
+        return sorted(name for name in {*in_use, *self.files} if self.files.get(name) != "")
+
     def copy_files(self, in_use: SetupFiles, target: Path) -> None:
         """Fill `target` with the vault's files that are `in_use`, as this draft would leave them."""
         target.mkdir(exist_ok=True)

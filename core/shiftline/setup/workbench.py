@@ -35,8 +35,8 @@ from shiftline.trees.making import Trees
 
 THINKING = "the model is thinking"
 _SETUP = "set-up"
-_CONFIG = "TOML with all the tables and keys that you may set. One that you leave out is removed."
-_FILES = "Files to add or replace. Those that you gave earlier are kept. An empty `content` removes one."
+_CONFIG = "The whole TOML: a key that you leave out of it is removed. Omit `config` to use your last draft's."
+_FILES = "Files to add or replace. Earlier ones are kept, even from a try that failed. An empty `content` removes one."
 
 
 class SetupFile(BaseModel):
@@ -51,7 +51,7 @@ class TrySetup(Arguments):
     """
 
     name = "try_setup"
-    config: Prose | None = Field(None, description=f"{_CONFIG} By default, your last draft's.")
+    config: Prose | None = Field(None, description=_CONFIG)
     files: list[SetupFile] = Field([], description=_FILES)
     only: list[Name] = Field(
         [], description=f'Names of checks, or "{BROWSER}" for the pages. ["{_SETUP}"] runs none. By default, all.'
@@ -75,7 +75,7 @@ class SubmitSetup(Arguments):
     """Hand off the config. Code replays it from nothing, and if that passes, your work ends."""
 
     name = "submit_setup"
-    config: Prose = Field(description=_CONFIG)
+    config: Prose | None = Field(None, description=_CONFIG)
     files: list[SetupFile] = Field([], description=_FILES)
     left_out: list[Remark] = Field(max_length=30, description="What the config does not cover, and why. May be empty.")
 
@@ -124,6 +124,18 @@ class Workbench:
         return config_with(self._document, draft.settings, self._current.config)
 
     def _take(self, text: str | None, files: Sequence[SetupFile], only: Sequence[str] = ()) -> Config:
+        """Make this the latest draft. If it is refused, the agent is told what it still has."""
+        try:
+            return self._take_if_allowed(text, files, only)
+        except Rejected as error:
+            raise Rejected(f"{error}\nNeither the config nor the files of this call were kept. {self._held}") from None
+
+    @property
+    def _held(self) -> str:
+        names = self._draft.file_names(files_in_use(self._current.vault, self._current.config))
+        return f"The draft has these files: {', '.join(names)}." if names else "The draft has no files."
+
+    def _take_if_allowed(self, text: str | None, files: Sequence[SetupFile], only: Sequence[str]) -> Config:
         """Make this the latest draft, if it is valid and the operator's hooks allow its commands."""
         draft = replace(self._draft, settings=parse_settings(text)) if text else self._draft
         folder = self._current.vault / SETUP_FOLDER
@@ -171,10 +183,11 @@ class Workbench:
         self.close()
         progress.starting(f"set-up: {config.product.setup}")
         trees = self._draft_tree().trees
+        kept = f"\nThis is now your draft, so send only what changes: all of `config`, or single files. {self._held}"
         if self._setup_failure:
-            raise Failed(self._run.output.clipped(f"failed: {self._setup_failure}"))
+            raise Failed(self._run.output.clipped(f"failed: {self._setup_failure}") + kept)
         findings = try_config(trees, given.only or None)
-        text = self._run.output.clipped(report(findings))
+        text = self._run.output.clipped(report(findings)) + kept
         if any(found.state == "failed" for found in findings):
             raise Failed(text)
         return text
@@ -193,7 +206,7 @@ class Workbench:
         return text
 
     def _look(self, given: Any) -> str | ToolResult:
-        return look_tool(self._draft_tree(), self._run.output).function(given)
+        return look_tool(self._draft_tree(), self._run.output, is_brief=True).function(given)
 
     def _look_hook_inputs(self, given: Any) -> list[ToolUse]:
         browser = self._config(self._draft).browser
@@ -212,7 +225,7 @@ class Workbench:
             self._replayed[draft.digest] = replayed
             raise LookAgain(
                 "The replay from clean failed. Fix the cause. If it is beyond your reach, explain it in `left_out` "
-                "and hand off the same config again: the operator then sees the failure.\n\n"
+                "and hand off again with no `config`: the operator then sees the failure.\n\n"
                 + self._run.output.clipped(report(replayed.findings))
             )
         return draft, replayed, given.left_out

@@ -1,6 +1,8 @@
 """The tool that opens a page of the product in the browser."""
 
+import re
 import shlex
+from itertools import accumulate
 
 from pydantic import Field
 
@@ -15,6 +17,7 @@ from shiftline.errors import Fatal, Later, ShiftlineError
 from shiftline.sandbox.hooks import ToolUse
 
 _STILL_UP = "The product has stayed up since your last look, with whatever your steps stored. An edit starts it afresh."
+_BRIEF_CHARS, _BRIEF_LINE_CHARS = 2500, 100
 
 
 class LookArguments(Arguments):
@@ -24,7 +27,8 @@ class LookArguments(Arguments):
     page: str = Field(description=f"A path, and then any steps: {FORMAT}")
 
 
-def look_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
+def look_tool(tree: AgentTree, output: ToolOutput, *, is_brief: bool = False) -> AnyTool:
+    """A brief result only shows whether the page works: it is short, and has the log only if something went wrong."""
     browser = tree.trees.config.browser
 
     def use(given: LookArguments) -> str | ToolResult:
@@ -47,6 +51,8 @@ def look_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
         except ShiftlineError as error:
             raise Failed(f"Your files could not be built: {error}") from None
         lines = list(dict.fromkeys(map(readable, load.seen.errors))) or ["No errors."]
+        has_trouble = load.seen.errors or load.seen.failed_step or load.seen.loading
+        lines += load.seen.observed if is_brief else []
         if load.seen.loading:
             lines.append(f"The page is not ready: {STILL_LOADING}.")
         if load.seen.failed_step:
@@ -55,9 +61,10 @@ def look_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
             lines.append(f"The sandbox has no network, so nothing was loaded from {hosts}.")
         if was_up:
             lines.append(_STILL_UP)
-        if load.log:
+        if load.log and (has_trouble or not is_brief):
             lines.append(f"The product printed:\n{load.log.rstrip()}")
-        text = output.clipped("\n".join([*lines, "", "Accessibility tree:", *load.tree]))
+        tree_lines = _outline(load.tree) if is_brief else load.tree
+        text = output.clipped("\n".join([*lines, "", "Accessibility tree:", *tree_lines]))
         if load.picture is None:
             return text
         top = load.picture.crop((0, 0, load.picture.width, min(load.picture.height, LONGEST_SIDE)))
@@ -67,3 +74,13 @@ def look_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
         return [ToolUse("Bash", {"command": f"{browser.start} # look {shlex.quote(given.page)}"})] if browser else []
 
     return LookArguments.tool(use, hook_inputs=hook_inputs, repeatable=True)
+
+
+def _outline(tree: list[str]) -> list[str]:
+    """The start of the tree without indentation, long texts or unnamed containers, and after that only its headings."""
+    lines = [line.strip()[:_BRIEF_LINE_CHARS] for line in tree if not re.fullmatch(r"\s*- \w+:", line)]
+    fitting = sum(size <= _BRIEF_CHARS for size in accumulate(map(len, lines)))
+    if fitting == len(lines):
+        return lines
+    headings = [line for line in lines[fitting:] if line.startswith("- heading")][:10]
+    return [*lines[:fitting], f"[{len(lines) - fitting} more lines. Test for a text with `expect`.]", *headings]
