@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from shiftline.agents.tools.tree import AgentTree
 from shiftline.config import Config
 from shiftline.sandbox.base import Command
 from shiftline.secrets import Secrets
@@ -14,7 +15,8 @@ from shiftline.trees.clean import clean_tree
 from shiftline.trees.inputs import inputs_of_run
 from shiftline.trees.installing import NeedsNetwork
 from shiftline.trees.making import Trees
-from world import commit, web_server
+from shiftline.trees.workspace import open_workspace
+from world import commit, web_server, write
 
 LIBRARY = {"libs/core/price.py": "old\n", "libs/core/gone.py": "old\n", "app.py": "old\n", "requirements.txt": "a\n"}
 INSTALL = "mkdir deps && date +%N >deps/id && cp -r libs/core deps/core"
@@ -76,6 +78,44 @@ def test_a_tree_gets_its_own_version_of_a_package_that_set_up_copies(tmp_path, s
     assert product.output("ls deps/core; cat deps/core/*", head) == "price.py\nnew"
     assert product.output("cat deps/core/more/tax.py", product.change({"libs/core/more/tax.py": "added"})) == "added"
     assert product.output("cat deps/core/*") == "old\nold"
+
+
+def in_workspace(product):
+    """Runs a developer's command after writing some files. Returns the line's note, and what the command printed."""
+    workspace = open_workspace(product.trees, "T-1", product.base, product.base, lambda: False)
+    tree = AgentTree(product.trees, workspace.tree, product.base, setup=product.base)
+
+    def run(script, files={}):  # noqa: B006
+        write(workspace.tree.repo, files)
+        place, note = tree.for_commands(None)
+        return note, product.trees.sandbox.run(place, Command(script)).output.split()
+
+    return workspace, run
+
+
+def test_the_developer_s_commands_get_its_own_version_of_a_package_that_set_up_copies(tmp_path):
+    product = Product(tmp_path, f"{INSTALL} && ! grep -r broken deps/core && echo spoilt >app.py")
+    workspace, run = in_workspace(product)
+    first = run("cat deps/id")[1]
+    assert run("rm libs/core/gone.py; cat deps/id", {"notes.txt": "new"}) == ("", first)
+    note, output = run("ls deps/core; cat deps/core/* deps/id app.py", {"libs/core/price.py": "new\n"})
+    assert "was repeated" in note and output == ["price.py", "new", *first, "old"]
+    assert run("true")[0] == ""
+    for word in ("one", "two"):
+        assert run("cat deps/core/more/tax.py", {"libs/core/more/tax.py": word})[1] == [word]
+    changed = {change.path for change in product.trees.mirror.changes(product.base, workspace.propose("Work"))}
+    assert changed == {"notes.txt", "libs/core/gone.py", "libs/core/price.py", "libs/core/more/tax.py"}
+
+    note, output = run("cat deps/core/price.py", {"libs/core/price.py": "broken\n"})
+    assert "price.py:broken" in note and output == ["new"] and run("true")[0] == note
+    run("git reset -q --hard")
+    assert run("ls deps/core; cat deps/core/price.py")[1] == ["gone.py", "price.py", "old"]
+
+
+def test_without_a_sandbox_the_developer_is_told_that_the_copy_is_old(tmp_path):
+    _, run = in_workspace(Product(tmp_path, INSTALL, sandbox="none"))
+    assert run("true")[0] == ""
+    assert "older than your edits" in run("true", {"libs/core/price.py": "newer\n"})[0]
 
 
 def test_only_the_steps_that_a_change_affects_are_repeated_and_a_merge_makes_a_new_snapshot(tmp_path):

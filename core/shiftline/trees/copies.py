@@ -80,8 +80,8 @@ def list_files(tree: Tree) -> set[bytes]:
     return set(rows.split(b"\0"))
 
 
-def save_changes(tree: Tree, before: set[bytes], store: Path) -> None:
-    """Put what has changed in a tree since `list_files` into the new folder `store`.
+def save_changes(tree: Tree, before: set[bytes], store: Path) -> list[Path]:
+    """Put what has changed in a tree since `list_files` into the new folder `store`. Returns the outermost new paths.
 
     Its file `removed` lists the paths that are gone or replaced, and `repo` and `home` hold what is new.
     """
@@ -92,11 +92,12 @@ def save_changes(tree: Tree, before: set[bytes], store: Path) -> None:
         (store / name).mkdir(parents=True)
     (store / "removed").write_bytes(b"".join(bytes(path) + b"\0" for path in _outermost(old.keys() - folders)))
     made: dict[Path, list[Path]] = {}
-    for path in _outermost(new.keys() - folders):
+    for path in (added := _outermost(new.keys() - folders)):
         made.setdefault(path.parent, []).append(tree.folder / path)
     for parent, sources in made.items():
         (store / parent).mkdir(parents=True, exist_ok=True)
         _copy(sources, store / parent)
+    return added
 
 
 @cache

@@ -37,7 +37,7 @@ def repeat_setup(
     if not (installation and paths):
         return None
     step = installation.restart_for(min(paths.values()))
-    result = _run_from(trees.sandbox, tree, step, cancelled)
+    result = run_from(trees.sandbox, tree, step, cancelled)
     if result.ok or result.code is None:
         return result
     if _NEEDS_A_DOWNLOAD.search(result.output) or not works_offline(trees, installation, setup, step, cancelled):
@@ -52,14 +52,14 @@ def works_offline(
     record = Path(installation.folder) / f"offline-{step}"
     if not record.exists():
         with trees.laid_out(setup, setup, cancelled) as tree:
-            result = _run_from(trees.sandbox, tree, step, cancelled)
+            result = run_from(trees.sandbox, tree, step, cancelled)
         if cancelled():
             return result.ok
         replace_file(record, b"works" if result.ok else b"")
     return bool(record.read_bytes())
 
 
-def _run_from(sandbox: Sandbox, tree: Tree, step: int, cancelled: Callable[[], bool]) -> Result:
+def run_from(sandbox: Sandbox, tree: Tree, step: int, cancelled: Callable[[], bool]) -> Result:
     """Remove what `step` and the later steps made, then run them again."""
     installation = installation_in(tree)
     assert installation

@@ -10,6 +10,7 @@ from shiftline.context.transcript import Transcript
 from shiftline.sandbox.base import Tree
 from shiftline.sandbox.files import Files
 from shiftline.trees.making import Trees
+from shiftline.trees.refreshing import Refreshing
 from shiftline.trees.uncommitted import commit_files
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class AgentTree:
     make_copy: Callable[[], AbstractContextManager[Tree]] | None = None
     setup: str = ""
     _looking: "Looking | None" = field(default=None, init=False)
+    _refreshing: Refreshing | None = field(default=None, init=False)
     _copy: Tree | None = field(default=None, init=False)
     _open: ExitStack = field(default_factory=ExitStack, init=False)
 
@@ -46,9 +48,13 @@ class AgentTree:
         return str(self.files.locate(name))
 
     def for_commands(self, transcript: Transcript) -> tuple[Tree, str]:
-        """Where commands run, and a note for the model if its earlier commands ran in another copy."""
-        if self._copy or not self.make_copy:
-            return self._copy or self.checkout, ""
+        """Where commands run, and a note for the model if that place was replaced or installed again."""
+        if not self.make_copy:
+            if self.setup and not self._refreshing:
+                self._refreshing = Refreshing(self.trees, self.checkout, self.setup, self.cancelled)
+            return self.checkout, self._refreshing.catch_up() if self._refreshing else ""
+        if self._copy:
+            return self._copy, ""
         self._copy = self._open.enter_context(self.make_copy())
         note = _NEW_COPY if transcript.last("copied") else ""
         transcript.append({"copied": True})
