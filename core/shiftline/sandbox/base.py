@@ -27,6 +27,7 @@ from shiftline.secrets import Secrets
 
 SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 SERVICE_FAILED = services.SERVICE_FAILED
+EMPTY_DATABASES = "empty-databases"
 
 _QUIET = {
     "LANG": "C.UTF-8",
@@ -148,6 +149,8 @@ class Sandbox(ABC):
         with ExitStack() as stack:
             if command.services:
                 command = self._with_services(tree, command, stack)
+            if self.setup_files:
+                os.utime(self.setup_files)
             sandbox = self if command.sees_setup_files else replace(self, setup_files=None)
             yield stack.enter_context(sandbox._entering(tree, command))
 
@@ -212,7 +215,7 @@ class Sandbox(ABC):
         """The tree's data for a server, or else an empty database, which is made once."""
         if (tree.data / server.archive).exists():
             return tree.data / server.archive
-        empty = self.state / "empty-databases" / server.archive
+        empty = self.state / EMPTY_DATABASES / server.archive
         with holding(named_lock(self.state, server.archive), cancelled), ExitStack() as stack:
             if not empty.exists():
                 scratch, saved = (stack.enter_context(scratch_folder(self.state)) for _ in range(2))
@@ -233,6 +236,7 @@ class Sandbox(ABC):
                     raise SharedFailure(f"service:{server.archive}", text)
                 empty.parent.mkdir(exist_ok=True)
                 (saved / server.archive).rename(empty)
+            os.utime(empty)
         return empty
 
     def _with_room_for_servers(self, command: Command, stack: ExitStack) -> Command:

@@ -11,6 +11,7 @@ from shiftline.sandbox.scratch import keep_as, scratch_folder
 
 SETUP_FOLDER = "setup"
 SETUP_VARIABLE = "SHIFTLINE_SETUP"
+SETUP_COPIES = "setup-files"
 LITTER = ".DS_Store"
 # Each file's path in the folder, with whether it can be run, and its content.
 SetupFiles = Mapping[str, tuple[bool, bytes]]
@@ -32,7 +33,7 @@ def stored_copy(state: Path, files: SetupFiles) -> Path | None:
     if not files:
         return None
     listing = sorted((name, runs, hashlib.sha256(content).hexdigest()) for name, (runs, content) in files.items())
-    copy = state / "setup-files" / hashlib.sha256(repr(listing).encode()).hexdigest()[:24]
+    copy = state / SETUP_COPIES / hashlib.sha256(repr(listing).encode()).hexdigest()[:24]
     if not copy.exists():
         with scratch_folder(state) as scratch:
             for name, (runs, content) in files.items():
@@ -43,6 +44,7 @@ def stored_copy(state: Path, files: SetupFiles) -> Path | None:
                 file.write_bytes(content)
                 file.chmod(0o755 if runs else 0o644)
             keep_as(scratch / "copy", copy)
+    os.utime(copy)
     return copy
 
 

@@ -1,12 +1,11 @@
 """Building what a new checkout needs besides set-up's snapshot, and keeping that for the next with the same inputs."""
 
 import os
-import time
 from collections.abc import Callable
-from pathlib import Path
 
 from shiftline.log import ignoring
 from shiftline.sandbox.base import Command, Tree
+from shiftline.sandbox.old_folders import remove_old
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.copies import changes_are_visible, list_files, origin_of, save_changes
 from shiftline.trees.data import provide_data
@@ -55,11 +54,5 @@ def build_once(
             save_changes(tree, before, folder / "build")
             kept.parent.mkdir(exist_ok=True)
             (folder / "build").rename(kept)
-            _prune(kept.parent, folder)
+            remove_old(kept.parent, keep=_KEPT_BUILDS, idle_seconds=_IN_USE_SECONDS)
     return built
-
-
-def _prune(builds: Path, trash: Path) -> None:
-    for old in sorted(builds.iterdir(), key=lambda folder: -folder.stat().st_mtime)[_KEPT_BUILDS:]:
-        if old.stat().st_mtime < time.time() - _IN_USE_SECONDS:
-            old.rename(trash / old.name)

@@ -2,15 +2,14 @@
 
 import hashlib
 import shutil
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from shiftline.disk import stamp_of
 from shiftline.git import Git
 from shiftline.git.creating import create_repository
-from shiftline.log import ignoring
 from shiftline.repo.mirror import BASE, Mirror
+from shiftline.sandbox.old_folders import remove_old
 from shiftline.sandbox.scratch import keep_as, scratch_folder
 
 _KEPT_HISTORIES = 3
@@ -34,7 +33,7 @@ def _history_of(mirror: Mirror, base: str) -> Path:
         with scratch_folder(mirror.state) as folder:
             _write_history(mirror.git, base, folder)
             keep_as(folder / ".git", history)
-        _prune(mirror.state, history.parent)
+        remove_old(history.parent, keep=_KEPT_HISTORIES, idle_seconds=_IN_USE_SECONDS)
     history.touch()
     return history
 
@@ -53,12 +52,3 @@ def _pack(mirror: Git, revisions: list[str], git_folder: Path) -> None:
     target = git_folder.absolute() / "objects" / "pack" / "pack"
     options = ("--quiet", "--revs", "--non-empty", "--delta-base-offset", "--window=0")
     mirror("pack-objects", *options, str(target), stdin="\n".join([*revisions, ""]))
-
-
-def _prune(state: Path, histories: Path) -> None:
-    with ignoring(FileNotFoundError, doing="remove an old history, which another tree was removing"):
-        newest_first = sorted(histories.iterdir(), key=lambda folder: -folder.stat().st_mtime)
-        for folder in newest_first[_KEPT_HISTORIES:]:
-            if folder.stat().st_mtime < time.time() - _IN_USE_SECONDS:
-                with scratch_folder(state) as trash:
-                    folder.rename(trash / "old")

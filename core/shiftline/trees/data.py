@@ -12,15 +12,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
-from filelock import Timeout
 from pydantic import TypeAdapter
 
 from shiftline.disk import remove_tree
 from shiftline.ecosystems import every
-from shiftline.log import ignoring
 from shiftline.sandbox.base import Command, Tree
 from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.locks import holding, named_lock
+from shiftline.sandbox.old_folders import HOUR, remove_old
 from shiftline.sandbox.process import Result
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.services import SAVED, SQLITE_ARCHIVE, SQLITE_LIST, SQLITE_SUFFIXES
@@ -33,7 +32,6 @@ from shiftline.trees.manifests import is_read_by_name
 from shiftline.trees.reads import Reads, ReadWatch
 
 _KEPT = 4
-_IN_USE_SECONDS = 3600
 _MOST_LIST_BYTES = 10_000_000
 # A file's time comes from a coarse clock, which advances at least once in this time.
 _TICK_SECONDS = 0.015
@@ -95,10 +93,10 @@ def provide_data(trees: Trees, tree: Tree, setup: str, cancelled: Callable[[], b
     if not (name := data_name(trees, setup, cancelled)):
         return
     kept = trees.state / "data" / name
-    with holding(named_lock(trees.state, f"data-{name}"), cancelled):
+    with holding(named_lock(trees.state, _lock_name(kept)), cancelled):
         if not kept.exists():
             _make(trees, trees.mirror.real_base(setup), kept, cancelled)
-            _prune(trees.state)
+            remove_old(kept.parent, keep=_KEPT, idle_seconds=HOUR, lock=_lock_name)
         kept.touch()
     # No sandbox can write to a tree's data, so trees can share its files.
     shutil.copytree(kept, tree.data, symlinks=True, copy_function=_link_or_copy)
@@ -163,6 +161,10 @@ def fill_from_empty(
     return None
 
 
+def _lock_name(kept: Path) -> str:
+    return f"data-{kept.name}"
+
+
 def _make(trees: Trees, base: str, kept: Path, cancelled: Callable[[], bool]) -> None:
     with trees.laid_out(base, base, cancelled) as tree:
         if failure := fill_from_empty(trees, tree, base, base, cancelled):
@@ -212,11 +214,3 @@ def _link_or_copy(source: str, target: str) -> None:
         os.link(source, target)
     except OSError:
         shutil.copyfile(source, target)
-
-
-def _prune(state: Path) -> None:
-    with ignoring(FileNotFoundError, Timeout, doing="remove old data, which another tree had reached first"):
-        for folder in sorted((state / "data").iterdir(), key=lambda folder: -folder.stat().st_mtime)[_KEPT:]:
-            with scratch_folder(state) as trash, named_lock(state, f"data-{folder.name}").acquire(blocking=False):
-                if folder.stat().st_mtime < time.time() - _IN_USE_SECONDS:
-                    folder.rename(trash / "old")

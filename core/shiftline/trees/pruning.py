@@ -1,26 +1,25 @@
-"""Removes the snapshots and saved steps of set-up that nothing needs."""
+"""Removes the snapshots, saved steps of set-up and shared files that nothing needs."""
 
-import time
 from pathlib import Path
-
-from filelock import Timeout
 
 from shiftline.journal import views
 from shiftline.journal.events import Built, SetupApproved
 from shiftline.journal.store import Journal
-from shiftline.log import ignoring
-from shiftline.sandbox.locks import named_lock
-from shiftline.sandbox.scratch import scratch_folder
+from shiftline.sandbox.base import EMPTY_DATABASES, Sandbox
+from shiftline.sandbox.old_folders import DAY, remove_old
+from shiftline.sandbox.prefixes import remove_unused_prefixes
+from shiftline.sandbox.services import packages_for
+from shiftline.sandbox.setup_files import SETUP_COPIES
+from shiftline.sandbox.toolchain import toolchain_sets
 from shiftline.trees.dependencies import setup_for
-from shiftline.trees.generators import generator_file
 from shiftline.trees.installing import installation_in
 from shiftline.trees.making import Trees
 from shiftline.trees.saved_steps import SAVED_STEPS, keys_of_steps
-from shiftline.trees.snapshots import is_in_use, snapshots_for
+from shiftline.trees.snapshots import is_in_use, remove_snapshots, snapshots_for
 from shiftline.trees.workspace import find_workspace, tickets_with_workspaces
 from shiftline.vault.lane import FINISHED
 
-_SAVED_STEP_SECONDS = 24 * 3600
+_IDLE_SECONDS = 7 * DAY
 _OTHER_STEPS_KEPT = 3
 
 
@@ -34,20 +33,26 @@ def remove_unused(trees: Trees, journal: Journal) -> None:
     current = snapshots_for(mirror, trees.sandbox, base, quick=True)
     if current or not trees.config.product.setup:
         needed = {snapshot.folder.name for snapshot in current} | _needed_by_tickets(trees, journal)
-        for folder in list((state / "snapshots").glob("*")):
-            if folder.name not in needed:
-                _remove_snapshot(state, folder)
+        remove_snapshots(state, is_needed=lambda folder: folder.name in needed or is_in_use(folder))
     _remove_saved_steps(state, keys_of_steps(mirror, trees.sandbox, base))
+    _remove_shared_files(trees.sandbox)
 
 
 def _remove_saved_steps(state: Path, keys: list[str]) -> None:
     """Keep those of this config, and the latest few others in case an edit is undone, for a day after their use."""
-    with scratch_folder(state) as trash, named_lock(state, SAVED_STEPS):
-        newest_first = sorted((state / SAVED_STEPS).glob("*"), key=lambda folder: -folder.stat().st_mtime)
-        surplus = [folder for folder in newest_first if folder.name not in keys][_OTHER_STEPS_KEPT:]
-        for folder in newest_first:
-            if folder in surplus or folder.stat().st_mtime < time.time() - _SAVED_STEP_SECONDS:
-                folder.rename(trash / folder.name)
+    store = state / SAVED_STEPS
+    remove_old(store, idle_seconds=DAY, lock=lambda _: SAVED_STEPS)
+    keep = _OTHER_STEPS_KEPT + sum((store / key).exists() for key in keys)
+    remove_old(store, keep=keep, is_needed=lambda folder: folder.name in keys, lock=lambda _: SAVED_STEPS)
+
+
+def _remove_shared_files(sandbox: Sandbox) -> None:
+    """Remove the copies of `setup/`, empty databases and programs that this config does not use, once they are idle."""
+    state = sandbox.state
+    remove_old(state / SETUP_COPIES, idle_seconds=_IDLE_SECONDS, is_needed=lambda copy: copy == sandbox.setup_files)
+    remove_old(state / EMPTY_DATABASES, idle_seconds=_IDLE_SECONDS, lock=lambda archive: archive.name)
+    servers = (packages_for(service) for service in sandbox.config.services.values() if service.kind)
+    remove_unused_prefixes([*toolchain_sets(sandbox.config.toolchain).values(), *servers])
 
 
 def _needed_by_tickets(trees: Trees, journal: Journal) -> set[str]:
@@ -63,15 +68,3 @@ def _needed_by_tickets(trees: Trees, journal: Journal) -> set[str]:
             if event and mirror.git.resolve(event.base):
                 commits |= {mirror.real_base(event.base), setup_for(mirror, journal, ticket, event.base)}
     return names | {one.folder.name for commit in commits for one in snapshots_for(mirror, trees.sandbox, commit)}
-
-
-def _remove_snapshot(state: Path, folder: Path) -> None:
-    lock = named_lock(state, folder.name.partition("-")[0])
-    with (
-        ignoring(FileNotFoundError, Timeout, doing="remove a snapshot, which another process had reached first"),
-        scratch_folder(state) as trash,
-        lock.acquire(blocking=False),
-    ):
-        if not is_in_use(folder):
-            folder.rename(trash / "old")
-            generator_file(state, folder.name).unlink(missing_ok=True)

@@ -8,19 +8,17 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from filelock import Timeout
-
 from shiftline.config import Config
-from shiftline.log import ignoring
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.locks import holding, named_lock
+from shiftline.sandbox.old_folders import remove_old
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.checking_out import check_out
 from shiftline.trees.cloning import clone
 from shiftline.trees.copies import fill_from
 from shiftline.trees.downloads import set_downloads_aside
-from shiftline.trees.generators import known_generator
+from shiftline.trees.generators import generator_file, known_generator
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.installing import INSTALLATION, installation_in, run_setup
 from shiftline.trees.outdating import outdating
@@ -129,10 +127,18 @@ def _strip_script(submodules: list[str]) -> str:
 
 def keep_latest(state: Path) -> None:
     """Remove all but the latest snapshots. This is for a worker, which cannot know which ones tickets need."""
-    with ignoring(FileNotFoundError, Timeout, doing="remove an old snapshot, which another tree had reached first"):
-        newest_first = sorted((state / "snapshots").iterdir(), key=lambda folder: -folder.stat().st_mtime)
-        for folder in newest_first[_KEPT_SNAPSHOTS:]:
-            lock = named_lock(state, folder.name.partition("-")[0])
-            with scratch_folder(state) as trash, lock.acquire(blocking=False):
-                if folder.stat().st_mtime < time.time() - IN_USE_SECONDS:
-                    folder.rename(trash / "old")
+    remove_snapshots(state, keep=_KEPT_SNAPSHOTS, idle_seconds=IN_USE_SECONDS)
+
+
+def remove_snapshots(
+    state: Path, *, keep: int = 0, idle_seconds: float = 0, is_needed: Callable[[Path], bool] = lambda folder: False
+) -> None:
+    """As `remove_old`, for the snapshots and what is known of their generators."""
+    for folder in remove_old(
+        state / "snapshots", keep=keep, idle_seconds=idle_seconds, is_needed=is_needed, lock=_key_of
+    ):
+        generator_file(state, folder.name).unlink(missing_ok=True)
+
+
+def _key_of(snapshot: Path) -> str:
+    return snapshot.name.partition("-")[0]

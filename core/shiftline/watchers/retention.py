@@ -16,6 +16,8 @@ from shiftline.journal.opening import announce
 from shiftline.journal.store import Journal
 from shiftline.log import ignoring
 from shiftline.memory.forgetting import DAY
+from shiftline.sandbox.base import EMPTY_DATABASES
+from shiftline.sandbox.setup_files import SETUP_COPIES
 from shiftline.trees.making import Trees
 from shiftline.trees.workspace import NESTED_REPOSITORY, discard_workspace, find_workspace, tickets_with_workspaces
 from shiftline.vault.board import Board
@@ -35,12 +37,18 @@ class RetentionWatcher(Watcher):
                 self._prune_snapshots(round_)
 
     def _prune_snapshots(self, round_: Round) -> None:
-        """At most once an hour, and only if there is more than the one snapshot that a product usually needs."""
+        """At most once an hour, and only if the product has stored more than it usually needs."""
         state, stamp = round_.trees.state, self.vault.private / _PRUNED
         if _PRUNED in round_.threads or (stamp.exists() and 0 <= time.time() - stamp.stat().st_mtime < _HOUR):
             return
-        usual = 1 if round_.config.product.setup else 0
-        if len(list(state.glob("snapshots/*"))) > usual or any(state.glob("saved-steps/*")):
+        config = round_.config
+        usual = {
+            "snapshots": 1 if config.product.setup else 0,
+            "saved-steps": 0,
+            SETUP_COPIES: 1,
+            EMPTY_DATABASES: len(config.services),
+        }
+        if any(len(list(state.glob(f"{store}/*"))) > most for store, most in usual.items()):
             stamp.touch()
             round_.threads.start(Task(_PRUNED, partial(self._remove_unused, round_.trees), background=True))
 
