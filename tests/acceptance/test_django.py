@@ -19,7 +19,7 @@ STRANGER = 54321
 MIGRATE = call("run", command=".venv/bin/python manage.py makemigrations && .venv/bin/python manage.py migrate")
 PRODUCT = {
     "requirements.txt": "django>=5.2,<5.3\npsycopg[binary]\n",
-    "compose.yaml": "services:\n  db:\n    image: postgres\n",
+    ".gitlab-ci.yml": "test:\n  services: [postgres]\n  script: python manage.py test --noinput\n",
     "manage.py": "import os\nfrom django.core.management import execute_from_command_line\n"
     'os.environ["DJANGO_SETTINGS_MODULE"] = "settings"\nexecute_from_command_line()\n',
     "settings.py": 'SECRET_KEY = "test"\nINSTALLED_APPS = ["django.contrib.postgres", "shop"]\n'

@@ -29,7 +29,8 @@ COMPOSE = """x-login: &login
   MYSQL_USER: ${DB_USER:-shop}
   MYSQL_PASSWORD: ${DB_PASSWORD}
 services:
-  web: {build: ., environment: ["DATABASE_URL=mysql://shop@db/shop"]}
+  cache: {image: nginx}
+  web: {build: ., depends_on: [db], environment: ["DATABASE_URL=mysql://shop@db/shop"]}
   db:
     image: mysql:8.4.2
     env_file: [db.env]
@@ -68,18 +69,49 @@ def test_ci_s_services_keep_their_names_and_ports_and_come_before_compose(tmp_pa
 
 
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
-@pytest.mark.parametrize("ci", [{}, workflow(run="docker compose up -d && pytest")])
-def test_compose_is_read_with_its_variables_but_never_the_operator_s(tmp_path, monkeypatch, ci, saved):
+@pytest.mark.parametrize("start", ["docker compose up -d", "docker-compose -f compose.yaml up --wait web"])
+def test_compose_is_read_with_its_variables_but_never_the_operator_s(tmp_path, monkeypatch, start, saved):
+    ci = workflow(run=f"{start} && pytest")
     monkeypatch.setenv("DB_USER", "operator")
     proposal = proposed(tmp_path, {name: saved(text) for name, text in COMPOSED.items()} | ci)
     assert (proposal.services, proposal.env) == ({"db": MYSQL}, {})
 
 
-@pytest.mark.parametrize("files", [{}, COMPOSED | workflow()])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {},
+        COMPOSED,
+        COMPOSED | workflow(),
+        COMPOSED | workflow(run="docker compose build && pytest"),
+        COMPOSED | workflow(run="docker compose up cache && pytest"),
+    ],
+)
 def test_neither_a_driver_nor_a_compose_file_that_ci_ignores_makes_a_service(tmp_path, files):
     proposal = proposed(tmp_path, files)
     assert (proposal.services, proposal.env) == ({}, {})
-    assert any("compose.yaml starts mysql" in text for text in proposal.unknown) == bool(files)
+    assert any("No service is proposed for mysql (compose.yaml)" in text for text in proposal.unknown) == bool(files)
+
+
+@pytest.mark.parametrize("run", ["pytest", "make test", "sh ci.sh"])
+def test_a_job_that_gives_no_check_gives_no_service_or_variable(tmp_path, run):
+    other = """  smoke-test:
+    runs-on: ubuntu-latest
+    services: {db: {image: postgres}}
+    env: {DATABASE_URL: "postgres://localhost/shop"}
+    steps: [{run: ./smoke}]
+"""
+    files = {".github/workflows/ci.yml": CI % ("", run, "") + other, "Makefile": "test:\n\tpytest\n", "ci.sh": "pytest"}
+    proposal = proposed(tmp_path, files)
+    assert (proposal.services, proposal.env) == ({}, {})
+    assert any("No service is proposed for postgres" in text for text in proposal.unknown)
+
+
+def test_rails_s_database_tasks_are_left_out_of_the_check_and_named(tmp_path):
+    commit(tmp_path, {"Gemfile": "", "bin/rails": ""} | workflow(run="bin/rails db:schema:load test"))
+    proposal = propose(str(tmp_path))
+    assert proposal.checks["tests"].endswith("bin/rails test")
+    assert any("`db:schema:load`" in text for text in proposal.unknown)
 
 
 def test_gitlab_s_services_take_the_job_s_variables_and_a_stand_in_is_named(tmp_path):

@@ -133,7 +133,8 @@ def _fill(proposal: Proposal, files: ProductFiles) -> None:
     proposal.unknown = found.unknown
     _add_secrets(proposal, conventions.registry_secrets(files, folders))
     is_tested_in_ci = any(check.source for project in projects for check in project.checks_for("tests"))
-    beside = propose_services(files, proposal.folder, found.services, is_tested_in_ci and not found.ci_uses_compose)
+    jobs = {check.job for project in projects for check in project.checks if check.source and is_tested_in_ci}
+    beside = propose_services(files, proposal.folder, found.services, found.calls, jobs)
     proposal.services, proposal.env = beside.services, beside.env
     proposal.unknown += beside.unknown
     _add_browser(proposal, conventions.browser_settings(files, proposal.folder, projects))

@@ -1,16 +1,16 @@
-"""Proposes `[services]` from the containers that the product's CI starts, or else those in its Compose file."""
+"""Proposes `[services]` from the containers that the product's CI starts for its checks, itself or with Compose."""
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dotenv import dotenv_values
 
 from shiftline.config.product import SERVICE_NAME, SERVICE_PASSWORD, USUAL_PORTS
 from shiftline.ecosystems.common.product_files import ProductFiles, items, strings, table
-from shiftline.shell.calls import UNKNOWN
+from shiftline.shell.calls import UNKNOWN, Call
 from shiftline.shell.paths import join
 
 _COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
@@ -37,6 +37,7 @@ class Container:
     ports: Sequence[Any]
     source: str
     job_env: Mapping[str, str] = field(default_factory=dict)
+    job: str = ""
 
     @property
     def program(self) -> str:
@@ -61,17 +62,20 @@ class ProposedServices:
 
 
 def propose_services(
-    files: ProductFiles, folder: str, in_ci: Sequence[Container], ci_suffices: bool
+    files: ProductFiles, folder: str, in_ci: Sequence[Container], calls: Sequence[Call], jobs: Set[str]
 ) -> ProposedServices:
-    """`ci_suffices` says that CI runs the tests without Compose, so that they cannot need its containers."""
+    """The services of `jobs`, from which the checks were taken. Where those are not known, any job counts."""
+    started = [*in_ci, *(container for call in calls for container in _started_by(files, call))]
+    containers = [container for container in started if not jobs or "" in jobs or container.job in {"", *jobs}]
     found = ProposedServices()
-    containers = list(in_ci) or [container for container in _composed(files, folder) if container.kind]
-    if containers and ci_suffices and not in_ci:
-        names = ", ".join(dict.fromkeys(container.program for container in containers))
+    left_out: dict[str, str] = {}
+    for container in [*started, *_composed(files, files.nearest(folder, *_COMPOSE_FILES))]:
+        if container.kind and all(container.kind != used.kind for used in containers):
+            left_out.setdefault(container.kind, f"{container.program} ({container.source})")
+    if left_out:
         found.unknown.append(
-            f"{containers[0].source} starts {names}, but CI does not use it, so no service is proposed."
+            f"No service is proposed for {', '.join(left_out.values())}, which CI was not seen to start for its tests."
         )
-        return found
     ports = set()
     for container in (container for container in containers if container.kind):
         settings = _settings(container)
@@ -140,15 +144,31 @@ def _differences(container: Container, settings: Mapping[str, Any]) -> Iterator[
         yield f"{container.source} uses {container.image}. The newest plain {kind} is proposed, which may differ."
 
 
-def _composed(files: ProductFiles, folder: str) -> Iterator[Container]:
-    """The containers that `docker compose up` starts."""
-    if not (path := files.nearest(folder, *_COMPOSE_FILES)):
+def _started_by(files: ProductFiles, call: Call) -> Iterator[Container]:
+    """The servers that a command of CI starts with Compose."""
+    words = list(call.args)
+    verb = next((word for word in words if word in ("up", "run", "start")), "")
+    if not (verb and (call.program.endswith("-compose") or call.args[0] == "compose")):
+        return
+    options, operands = words[: words.index(verb)], words[words.index(verb) + 1 :]
+    named = re.findall(r"(?:^| )(?:-f|--file)[ =](\S+)", " ".join(options))
+    for path in [join(call.folder, name) for name in named] or [files.nearest(call.folder, *_COMPOSE_FILES) or ""]:
+        yield from (replace(one, job=call.job) for one in _composed(files, path, operands) if one.kind)
+
+
+def _composed(files: ProductFiles, path: str | None, operands: Sequence[str] = ()) -> Iterator[Container]:
+    """The containers that `docker compose up` starts: those among `operands` and what they depend on, or else all."""
+    if not path:
         return
     beside = path.rpartition("/")[0]
     known = _env_file(files, join(beside, ".env"))
-    for name, given in table(files.yaml(path), "services").items():
-        service = _merged(given)
-        if service.get("profiles"):
+    services = {name: _merged(given) for name, given in table(files.yaml(path), "services").items()}
+    wanted = [name for name in services if name in operands]
+    for name in wanted:
+        needs = services[name].get("depends_on")
+        wanted += [other for other in table(needs) or strings(needs) if other in services and other not in wanted]
+    for name, service in services.items():
+        if name not in wanted and (wanted or service.get("profiles")):
             continue
         env: dict[str, str] = {}
         for entry in items(service.get("env_file")):

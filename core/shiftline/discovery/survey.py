@@ -40,7 +40,7 @@ _MOST_LEFT_OVER = 6
 class Survey:
     """`sources` gives, for each check, the CI file that it was read from, or `manifests`.
 
-    `toolchain` has the version of each language that is to be installed.
+    `toolchain` has the version of each language that is to be installed. `services` and `calls` are all of CI's.
     """
 
     projects: list[Project] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Survey:
     sources: dict[str, str] = field(default_factory=dict)
     toolchain: dict[str, NamedVersion] = field(default_factory=dict)
     services: list[Container] = field(default_factory=list)
-    ci_uses_compose: bool = False
+    calls: list[Call] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
 
 
@@ -62,8 +62,7 @@ def survey(files: ProductFiles, folder: str) -> Survey:
         places = [
             (ecosystem, folder) for ecosystem in ECOSYSTEMS if files.matching(ecosystem.discovery.lone_tests, folder)
         ]
-    found = Survey(services=workflows.services, unknown=list(workflows.unknown))
-    found.ci_uses_compose = any({"compose", "docker-compose"} & set(call.words[:2]) for call in calls)
+    found = Survey(services=workflows.services, calls=calls, unknown=list(workflows.unknown))
     if left_out := [place for _, place in places[_MOST_PROJECTS:]]:
         found.unknown.append(f"Nothing is proposed for {', '.join(left_out)}. Use --folder for a vault per project.")
     planned: list[tuple[str, Project]] = []

@@ -4,6 +4,7 @@ import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,6 +39,14 @@ class Workflows:
     actions: list[ActionUse] = field(default_factory=list)
     services: list[Container] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def in_job(self, job: str) -> Iterator[None]:
+        """Mark the calls and services that are added meanwhile as this job's."""
+        calls, services = len(self.calls), len(self.services)
+        yield
+        self.calls[calls:] = [replace(call, job=job) for call in self.calls[calls:]]
+        self.services[services:] = [replace(service, job=job) for service in self.services[services:]]
 
 
 def read_workflows(files: ProductFiles) -> Workflows:
@@ -74,7 +83,8 @@ class _GitHubWorkflow:
         is_for_checks = _is_check(self.path.rpartition("/")[2])
         for name, job in table(workflow, "jobs").items():
             if _is_check(name) and (is_for_checks or _CHECK_WORD.search(name)):
-                self._job(workflow, table(job))
+                with self.found.in_job(f"{self.path} {name}"):
+                    self._job(workflow, table(job))
 
     def _job(self, workflow: dict[str, Any], job: dict[str, Any]) -> None:
         if _is_skipped(job) or _OTHER_PLATFORM.search(str(job.get("runs-on"))):
@@ -230,12 +240,12 @@ def _gitlab(files: ProductFiles, found: Workflows) -> None:
             continue
         lines = [line for key in ("before_script", "script") for part in items(job.get(key)) for line in strings(part)]
         env = _environment(table(config, "variables") | table(job, "variables"), {})
-        found.calls += parse("\n".join(lines), Call(env=env, source=path))
+        found.calls += parse("\n".join(lines), Call(env=env, source=path, job=name))
         for service in items(job.get("services")):
             if "$" not in (image := str(table(service).get("name", service))).partition(":")[0]:
                 alias = str(table(service).get("alias", image.partition(":")[0].replace("/", "-")))
                 own = env | variables_in(table(service, "variables"))
-                found.services.append(Container(alias, image, own, [], path, env))
+                found.services.append(Container(alias, image, own, [], path, env, name))
 
 
 def _circleci(files: ProductFiles, found: Workflows) -> None:

@@ -42,6 +42,8 @@ class Call:
     env: Mapping[str, str] = field(default_factory=dict)
     source: str = ""
     launcher: tuple[str, ...] = ()
+    # The CI job that runs it, where that is known.
+    job: str = field(default="", compare=False)
 
     @property
     def program(self) -> str:

@@ -28,6 +28,7 @@ class ProposedCheck:
     kind: Kind
     command: str
     source: str
+    job: str = ""
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class Project:
             self.understood.append(call)
         if not is_repeat:
             settings = _settings(call) if call and kind not in ("lint", "format") else ""
-            self.checks.append(ProposedCheck(kind, within(folder, settings + command), call.source if call else ""))
+            origin = call or Call()
+            self.checks.append(ProposedCheck(kind, within(folder, settings + command), origin.source, origin.job))
 
     def leave_out(self, call: Call, reason: str) -> None:
         self.understood.append(call)

@@ -67,7 +67,7 @@ class Scripts:
             for step in (f"pre{name}", name, f"post{name}"):
                 if step in scripts and (folder, step) not in seen:
                     seen.add((folder, step))
-                    commands = parse(scripts[step], Call(folder=folder, source=call.source))
+                    commands = parse(scripts[step], Call(folder=folder, source=call.source, job=call.job))
                     if commands and step == name and call.program in MANAGERS and name in call.args:
                         passed = [word for word in call.args[call.args.index(name) + 1 :] if word != "--"]
                         commands[-1] = replace(commands[-1], words=(*commands[-1].words, *without(passed, "", _VALUED)))

@@ -33,8 +33,10 @@ def _from_ci(project: Project, call: Call) -> None:
             project.add_check("tests", quoted(start), call)
         for kind, pattern in _TASKS.items():
             if tasks := [task for task in call.operands if re.fullmatch(pattern, task)]:
-                prepare = [task for task in call.operands if kind == "tests" and re.match(r"db:|compile", task)]
+                prepare = [task for task in call.operands if kind == "tests" and task.startswith("compile")]
                 project.add_check(kind, quoted([*start, *prepare, *tasks]), call)
+                if kind == "tests" and (left := [task for task in call.operands if task.startswith("db:")]):
+                    project.unknown.append(f"CI runs `{' '.join(left)}` before the tests. Set product.migrate.")
 
 
 def _tests_from_manifests(project: Project) -> None:
