@@ -8,7 +8,6 @@ import pytest
 
 from shiftline import ShiftlineError
 from shiftline.demo.server import call
-from shiftline.requests.types import type_of
 from shiftline.sandbox.bubblewrap import sandbox_starts
 from world import SHIFTLINE, Said, commit, git, need, processes, run, until, web_server, write
 
@@ -209,12 +208,14 @@ def test_a_set_up_that_breaks_on_a_moved_base_offers_it_and_is_retried(app):
     app.line.add("Make it", lane="ready")
     app.line.tick()
     (request,) = app.line.inbox()
-    assert "shiftline setup" in str(type_of(request).card().rows)
+    assert all(f"shiftline fix {request.id}" in app.cli(*words) for words in (["inbox"], ["show", request.id]))
 
     app.model.setup = [submit(WORKING.replace("touch built", "sh build.sh"))]
-    assert app.line.setup(confirm=lambda proposal: True).retried == (request.id,)
-    app.line.outcome(request.id)
+    assert '+setup = "sh build.sh"' in app.cli("fix", request.id, code=1) and app.line.inbox()
+    assert f"waited on {request.id} are tried again" in app.cli("fix", request.id, "--yes")
+    until(lambda: app.line.request(request.id).outcome == "done")
     assert not app.line.inbox() and app.lane() != "blocked"
+    assert "no longer waits" in app.cli("fix", request.id, code=1)
 
 
 def test_it_refuses_to_run_without_a_sandbox(world):

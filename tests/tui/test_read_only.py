@@ -18,7 +18,7 @@ WRITING = [
     "approve R-1", "reject R-1 --why No", "answer R-1 Yes", "comment R-1 T-1.txt:1 Hm", "take T-1", "revert T-1",
     "prune", "policy --resume", "add New", "move T-1 dropped", "now T-1", "tick", "run", "stop", "pause", "resume",
     "post T-1 Hi", "retract F-1", "restore F-1", "skills draft --adopt", "status --seen", "products remove product",
-    "upgrade --yes", "doctor", "setup",
+    "upgrade --yes", "doctor", "fix R-1", "setup",
     "import .", "init new --repo .", "demo", "worker", "backup file --restore new",
 ]  # fmt: skip
 

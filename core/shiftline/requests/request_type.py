@@ -37,6 +37,21 @@ SHELVE = Choice("moves the ticket to backlog", Decision.shelve)
 
 
 @dataclass(frozen=True)
+class Fix:
+    """A `shiftline` command that may remove a request's cause. It runs in the operator's terminal, and asks there.
+
+    `label` is for its key, and `words` complete the sentence "This …".
+    """
+
+    command: str
+    label: str
+    words: str
+
+
+REPAIR_SETUP = Fix("setup", "fix set-up", "has a model repair the set-up, and asks you to confirm the config's diff")
+
+
+@dataclass(frozen=True)
 class RequestCard:
     """What front ends show of a request, besides its title, its detail and its choices."""
 
@@ -56,6 +71,8 @@ class RequestCard:
     key_labels: Mapping[Verdict, str] = field(default_factory=dict)
     # Whether it may be approved together with other requests.
     in_batch: bool = False
+    # What the request offers besides its choices.
+    fix: Fix | None = None
 
 
 class RequestType(RequestOpened):

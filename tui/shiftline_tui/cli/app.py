@@ -23,7 +23,8 @@ _PANELS = {
     "Tickets": "tickets:add tickets:list show:show tickets:move plan:plan plan:now",
     "Engine": "engine:tick engine:run engine:service engine:stop engine:pause engine:resume engine:post engine:mcp"
     " worker:worker",
-    "Decide": "requests:inbox requests:approve requests:reject requests:answer requests:history merges:comment",
+    "Decide": "requests:inbox requests:approve requests:reject requests:answer fixing:fix requests:history"
+    " merges:comment",
     "Merges": "merges:take merges:revert merges:prune merges:policy",
     "Memory": "memory:search memory:facts memory:retract memory:decisions memory:skills memory:brief memory:restore",
     "Look": "status:status reports:report reports:context status:bus status:log",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from shiftline import Line, Request, ShiftlineError, Verdict, count
+from shiftline import Line, Request, ShiftlineError, Verdict, count, type_of
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import AllOption, JsonOption, LastOption, VaultOption, text_or_input
 from shiftline_tui.cli.output import emit, has_terminal, print_result, say
@@ -81,6 +81,8 @@ def _print_requests(line: Line, requests: list[Request]) -> None:
         )
         if request.result:
             say(plain(f"      {request.result}", "yellow"))
+        if fix := type_of(request).card().fix:
+            say(plain(f"      To {fix.label}: shiftline fix {request.id}", "dim"))
 
 
 def approve(

@@ -63,6 +63,9 @@ def request_card(request: Request, rule_note: str = "", unblocks: int = 0) -> Re
         top.append(plain(request.result, "yellow"))
     detail = request.asks.detail.removeprefix(request.asks.title).strip()
     body: list[str | CardRow] = ["", *card.rows] if card.rows else []
+    if is_open and card.fix:
+        # It comes before the detail, which may be pages of a command's output.
+        body += ["", f"`shiftline fix {request.id}` {card.fix.words}."]
     if not request.merge:
         body += ["", detail, ""] if detail else [""]
     return Group(*top, *_rendered(body), table)

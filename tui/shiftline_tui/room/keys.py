@@ -57,6 +57,7 @@ KEY_GROUPS = {
         KeyAction("reject", "r", "Reject it, with a reason for the agent", "reject", writes=True),
         KeyAction("mark", "space", "Mark a fact or an unflagged merge, to approve several at once", writes=True),
         KeyAction("advise", "w", "Write advice on a failure, and try again", writes=True),
+        _giving_way("fix", "F", "Run the fix that the request offers, such as repairing set-up", writes=True),
         _giving_way("follow_up", "A", "Approve the merge, and write a follow-up ticket", writes=True),
         replace(_ZOOM, help="Read the code on the whole screen; Enter opens on the card", label="diff"),
         _giving_way("pictures", "P", "Open the request and its pictures in a browser, over SSH too"),

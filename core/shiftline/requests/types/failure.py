@@ -2,10 +2,7 @@
 
 from shiftline.journal.events import Verdict
 from shiftline.lifecycle.decision import Decision
-from shiftline.requests.request_type import SHELVE, Choice, RequestCard, RequestType
-from shiftline.rows import text_row
-
-_OFFER = "Run `shiftline setup` to have a model repair the set-up. Once you confirm its proposal, this is tried again."
+from shiftline.requests.request_type import REPAIR_SETUP, SHELVE, Choice, RequestCard, RequestType
 
 
 class FailedWork(RequestType):
@@ -27,6 +24,6 @@ class FailedWork(RequestType):
 
     def card(self) -> RequestCard:
         return RequestCard(
-            rows=[text_row("Set-up", _OFFER)] if self.is_about_setup else [],
+            fix=REPAIR_SETUP if self.is_about_setup else None,
             key_labels={"approved": "try again", "answered": "advise", "rejected": "to backlog"},
         )

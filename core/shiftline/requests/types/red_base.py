@@ -2,8 +2,7 @@
 
 from shiftline.journal.events import Verdict
 from shiftline.lifecycle.decision import Decision
-from shiftline.requests.request_type import Choice, RequestCard, RequestType
-from shiftline.rows import text_row
+from shiftline.requests.request_type import REPAIR_SETUP, Choice, RequestCard, RequestType
 from shiftline.vault.lane import IN_DEVELOPMENT, Lane
 
 
@@ -21,8 +20,7 @@ class RedBase(RequestType):
         }
 
     def card(self) -> RequestCard:
-        offer = "If the base now needs another runtime, service, variable or install step, run `shiftline setup`."
-        return RequestCard(rows=[text_row("Set-up", offer)])
+        return RequestCard(fix=REPAIR_SETUP)
 
 
 def _add_repair(decision: Decision) -> None:

@@ -11,6 +11,7 @@ from shiftline_tui.render.merge_request import unexpected_flags
 from shiftline_tui.render.requests import choices, clipboard_text, follow_up_body, kind_colour
 from shiftline_tui.render.stacks import as_tree, feature_row
 from shiftline_tui.render.text import row, safe
+from shiftline_tui.room import programs
 from shiftline_tui.room.open_product import OpenProduct, Owned, last_event_number
 from shiftline_tui.room.screens.base import BaseScreen
 from shiftline_tui.room.screens.filtering import matches_filter
@@ -62,12 +63,15 @@ class Inbox:
     def footer_labels(self) -> dict[str, str]:
         if self._request is None:
             return {}
-        words = type_of(self._request).card().key_labels
+        card = type_of(self._request).card()
+        words = card.key_labels
         labels = {"approve": words.get("approved", "approve"), "reject": words.get("rejected", "reject")}
         if "approved" not in choices(self._request):
             labels["approve"] = "answer"
         elif "answered" in choices(self._request):
             labels["advise"] = words.get("answered", "answer")
+        if card.fix:
+            labels["fix"] = card.fix.label
         if self._request.stacked_on:
             labels["approve"] = "approve to here"
         return labels
@@ -153,6 +157,15 @@ class Inbox:
 
     def do_advise(self) -> None:
         self._ask_for_reply("answered")
+
+    def why_not_fix(self) -> str | None:
+        if self._request and not type_of(self._request).card().fix:
+            return f"{self._request.id} offers no fix."
+        return self.why_not_approve()
+
+    def do_fix(self) -> None:
+        shown = self._reader.shown
+        programs.run_command(self._screen.room, shown.line, f"fix {shown.id}")
 
     def why_not_mark(self) -> str | None:
         if self._request and (self._request.result or not type_of(self._request).card().in_batch):
