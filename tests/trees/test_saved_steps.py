@@ -2,7 +2,9 @@
 
 import gzip
 import shlex
+import zipfile
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -12,13 +14,15 @@ from shiftline.sandbox.base import Command
 from shiftline.secrets import Secrets
 from shiftline.trees.installing import SetupFailed, installation_in
 from shiftline.trees.making import Trees
-from shiftline.trees.variables import may_be_read
+from shiftline.trees.variables import cannot_be_read, may_be_read
 from shiftline.trees.workspace import discard_workspace, open_workspace
 from world import commit, write
 
 FILES = {"app/main.py": "READ_BY_THE_APP\n", "example.ini": "NAMED_IN_A_FILE\n", "build.sh": "env >built\n"}
 # Each run of this step leaves another number.
 INSTALL = "mkdir deps && echo $RANDOM$RANDOM >deps/id"
+# A package manager that may run the scripts of packages.
+WITH_SCRIPTS = "(pdm install --help >/dev/null 2>&1 || true)"
 
 
 @pytest.fixture
@@ -82,15 +86,52 @@ def test_a_step_that_leaves_a_secret_is_not_saved(set_up, tmp_path, monkeypatch)
 
 
 def test_only_a_quick_try_reuses_an_install_after_an_edit_of_a_variable_that_it_does_not_name(set_up):
-    setup = f"{INSTALL} && cp example.ini deps && sh build.sh"
+    setup = f"{WITH_SCRIPTS} && {INSTALL} && cp example.ini deps && sh build.sh"
     first, _ = set_up(setup)
     output, done = set_up(setup, "cat deps/id; grep READ_BY built", env={"READ_BY_THE_APP": "1"})
     assert (output, done.assumed) == (f"{first}READ_BY_THE_APP=1\n", ["READ_BY_THE_APP"])
-    assert set_up(setup, env={"NAMED_IN_A_FILE": "1"})[1].reused == 2
+    assert set_up(setup, env={"NAMED_IN_A_FILE": "1"})[1].reused == 3
 
     output, done = set_up(setup, quick=False, env={"READ_BY_THE_APP": "1"})
     assert output != first and (done.reused, done.assumed) == (0, [])
     assert set_up(setup, env={"READ_BY_THE_APP": "1"})[0] == output
+
+
+def test_the_line_keeps_an_install_that_only_unpacked_wheels_after_an_edit_of_a_variable(set_up, tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "links"))
+    (tmp_path / "links").mkdir()
+    commit(tmp_path / "product", {"requirements.txt": "shop==1${SUFFIX}\n"})
+    with zipfile.ZipFile(tmp_path / "links/shop-1-py3-none-any.whl", "w") as archive:
+        archive.writestr("shop.py", "import os; print(os.environ['DEBUG'])")
+        archive.writestr("shop-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: shop\nVersion: 1\n")
+        archive.writestr("shop-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr("shop-1.dist-info/RECORD", "")
+    install = ".venv/bin/pip install -q --no-index -r requirements.txt"
+    setup = f"python3 -m venv .venv && {install} && .venv/bin/python -m shop >built"
+    run = partial(set_up, setup, "cat built")
+    run(env={"DEBUG": "a", "SUFFIX": ".0"})
+    output, done = run(quick=False, env={"DEBUG": "b", "SUFFIX": ".0"})
+    assert (output, done.reused, done.assumed) == ("b\n", 2, [])
+    assert run(quick=False, env={"DEBUG": "b", "SUFFIX": ".0.0"})[1].reused == 1
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        "home/.cache/pip-archives/shop-1.tar.gz",
+        "home/.cache/uv/sdists-v9/pypi/shop/built",
+        "repo/.venv/site-packages/shop-1.dist-info/direct_url.json",
+        "repo/.venv/site-packages/unexplained-1.dist-info/RECORD",
+        "repo/.venv/site-packages/shop.egg-link",
+    ],
+)
+def test_an_install_that_may_have_built_a_package_may_have_read_any_variable(tmp_path, sign):
+    wheel = ["home/.cache/pip-archives/Shop-1-py3-none-any.whl", "repo/.venv/site-packages/shop-1.dist-info/RECORD"]
+    write(tmp_path, dict.fromkeys(wheel, ""))
+    assert cannot_be_read(["DEBUG"], ["pip install shop"], tmp_path, [])
+    assert not cannot_be_read(["PIP_NO_BINARY"], ["pip install shop"], tmp_path, [])
+    write(tmp_path, {sign: ""})
+    assert not cannot_be_read(["DEBUG"], ["pip install shop"], tmp_path, [])
 
 
 @pytest.mark.parametrize(
@@ -120,7 +161,7 @@ def try_setup(world, setup, **options):
 
 
 def test_doctor_says_what_it_assumed_and_exact_assumes_nothing(world, sandboxed):
-    try_setup(world, "touch made-a")
+    try_setup(world, WITH_SCRIPTS)
     world.configure(product={"env": {"COLOUR": "red"}})
     warning, check = world.line.doctor("check tests")
     assert (warning.state, check.state) == ("warning", "ok") and "COLOUR" in warning.text

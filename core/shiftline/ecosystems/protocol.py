@@ -107,6 +107,9 @@ class Packages(NamedTuple):
     edit: Callable[[str, str, list[Package], str], str | None] = lambda path, text, packages, setup: None
     scripts: PackageScripts | None = None
     only_install: str = ""  # Further programs that set-up runs, and that never generate the product's code.
+    # Commands that run no code of the product or of a package, if `only_unpacked` holds for the tree that they leave.
+    unpacks: str = ""
+    only_unpacked: Callable[[Path], bool] = lambda tree: True
     folders: tuple[str, ...] = ()  # They hold packages or build results: names in a checkout, or paths from `~`.
     downloads: Downloads = Downloads()
     failures: Mapping[Cause, str] = {}  # What its tools print for each cause that `doctor` has a remedy for.

@@ -24,7 +24,7 @@ from shiftline.sandbox.setup_files import setup_names_files
 from shiftline.shell.parsing import beginnings, steps, with_markers
 from shiftline.trees.checking_out import files_of
 from shiftline.trees.inputs import inputs_of_setup
-from shiftline.trees.variables import may_be_read, only_install
+from shiftline.trees.variables import cannot_be_read, may_be_read, only_install
 
 SAVED_STEPS = "saved-steps"
 _RECORD = "saved.json"
@@ -89,7 +89,7 @@ def keys_of_steps(mirror: Mirror, sandbox: Sandbox, commit: str) -> list[str]:
 class Resumption:
     """One run of set-up that starts from a saved step if there is one. `room` is an empty scratch folder.
 
-    Only a `quick` run saves steps, or takes one that ran with other variables.
+    Only a `quick` run saves steps, or takes one that ran with other variables that it might have read.
     """
 
     mirror: Mirror
@@ -134,17 +134,20 @@ class Resumption:
         saved = SavedStep.model_validate_json((folder / _RECORD).read_bytes())
         product = self.sandbox.config.product
         edited = {name for name, _ in saved.env.items() ^ product.env.items()}
-        if (edited or saved.assumed) and not self.quick:
+        if saved.assumed and not self.quick:
             return None
-        if edited:
-            script = steps(product.setup)[: saved.count]
-            files = set(files_of(self.mirror, self.commit))
-            read = {path: step for path, step in saved.opened.items() if path in files}
-            unread = {folder / "tree/repo" / path for path in files - read.keys()}
-            if not only_install(product, script, read):
-                return None
-            if may_be_read(edited, "\n".join(script), folder / "tree", unread):
-                return None
+        if not edited:
+            return saved
+        script = steps(product.setup)[: saved.count]
+        files = set(files_of(self.mirror, self.commit))
+        read = {path: step for path, step in saved.opened.items() if path in files}
+        if not only_install(product, script, read):
+            return None
+        if cannot_be_read(edited, script, folder / "tree", read):
+            return saved
+        unread = {folder / "tree/repo" / path for path in files - read.keys()}
+        if not self.quick or may_be_read(edited, "\n".join(script), folder / "tree", unread):
+            return None
         return saved.model_copy(update={"assumed": sorted({*saved.assumed, *edited})})
 
     @contextmanager

@@ -1,18 +1,20 @@
-"""Judges whether a variable could have changed what the first steps of set-up did.
+"""Whether a variable could have changed what the first steps of set-up did.
 
-No tool reports which variables a program reads, so this is a judgement. It only shortens `doctor`'s tries, and no
-ticket's result rests on it.
+No tool reports which variables a program reads. Where only package managers ran, theirs are known. Where a package's
+own code ran too, it is a judgement, which only shortens `doctor`'s tries: no ticket's result rests on it.
 """
 
 import gzip
 import os
 import re
 import subprocess
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from shiftline.config.product import ProductSettings
-from shiftline.ecosystems import ECOSYSTEMS, PACKAGE_PROGRAMS, any_of
+from shiftline.ecosystems import ECOSYSTEMS, PACKAGE_PROGRAMS, any_of, every
+from shiftline.log import log
+from shiftline.sandbox.files import read_untrusted
 from shiftline.shell.parsing import invocations
 from shiftline.trees.manifests import is_read_by_name
 
@@ -25,6 +27,8 @@ _FOR_TOOLS = re.compile(
     r"|cc|cxx|cpp|ar|ld|ld_preload|libs|ci|lang|language|tz|tmpdir|shell|user|virtual_env|source_date_epoch",
     re.IGNORECASE,
 )
+_UNPACKING = [ecosystem.packages for ecosystem in ECOSYSTEMS if ecosystem.packages.unpacks]
+_HOME_FILES = every(lambda ecosystem: ecosystem.packages.downloads.home_files)
 _INSTALLS = re.compile(rf"({PACKAGE_PROGRAMS})( pip)? (install|sync|ci|fetch|venv|mod download)( .*)?")
 _HANDLES_FILES = re.compile(r"(cd|mkdir|touch|cp|mv|ln|rm|chmod|true|sleep|echo)( .*)?")
 _INSTALLS_ONLY = re.compile(rf"({_ONLY_INSTALL})( .*)?")
@@ -45,9 +49,32 @@ def only_install(product: ProductSettings, script: Sequence[str], read: Mapping[
     return True
 
 
+def cannot_be_read(names: Collection[str], script: Sequence[str], folder: Path, read: Iterable[str]) -> bool:
+    """Whether steps that `only_install` ran no package's code, and nothing hands these variables to a package manager.
+
+    `folder` is the tree that the steps left, and `read` are the product's files that they opened.
+    """
+    calls = [" ".join([call.program, *call.arguments]) for step in script for call in invocations(step)]
+    calls = [call for call in calls if not _HANDLES_FILES.fullmatch(call)]
+    ran = [next((own for own in _UNPACKING if re.fullmatch(f"({own.unpacks})( .*)?", call)), None) for call in calls]
+    if None in ran or any(map(_FOR_TOOLS.fullmatch, names)):
+        return False
+    # Settings and lists of packages may say `${NAME}`.
+    settings = [file for name in _HOME_FILES if (file := Path.home() / name).is_file()]
+    try:
+        texts = [read_untrusted(folder / "repo" / path) for path in read]
+        texts += ["\n".join(script).encode(errors="replace"), *(file.read_bytes() for file in settings)]
+    except OSError as error:
+        log.info("a file that set-up read is gone, so it may have named a variable: %s", error)
+        return False
+    if any(map(_naming(names).search, texts)):
+        return False
+    return all(own.only_unpacked(folder) for own in _UNPACKING if own in ran)
+
+
 def may_be_read(names: Collection[str], script: str, folder: Path, unread: Collection[Path]) -> bool:
     """Whether a variable is one for tools, or is named in `script` or in a file of `folder` that is not `unread`."""
-    naming = re.compile(rf"\b({'|'.join(map(re.escape, names))})\b".encode())
+    naming = _naming(names)
     if any(map(_FOR_TOOLS.fullmatch, names)) or naming.search(script.encode(errors="replace")):
         return True
     search = ["grep", "-rlFw", "--null", "--devices=skip", "--exclude-dir=.git", *(f"-e{name}" for name in names)]
@@ -56,6 +83,10 @@ def may_be_read(names: Collection[str], script: str, folder: Path, unread: Colle
         return True
     # A package that was built from source leaves its build script only in the archive that was downloaded.
     return any(_archive_names(archive, naming) for archive in (folder / "home").rglob("*.tar.gz"))
+
+
+def _naming(names: Collection[str]) -> re.Pattern[bytes]:
+    return re.compile(rf"\b({'|'.join(map(re.escape, names))})\b".encode())
 
 
 def _archive_names(archive: Path, naming: re.Pattern[bytes]) -> bool:

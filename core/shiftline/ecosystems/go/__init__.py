@@ -44,6 +44,7 @@ ECOSYSTEM = Ecosystem(
     packages=Packages(
         runtime="go",
         programs=("go",),
+        unpacks="go mod download",
         managers=(
             PackageManager(
                 ("go.mod",), "go get", "", "go.mod", _lock, creates="go.sum", names=r"[a-z0-9][\w.-]*(/\w[\w.~-]*)+"

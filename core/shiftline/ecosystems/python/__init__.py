@@ -100,6 +100,8 @@ ECOSYSTEM = Ecosystem(
         ),
         edit=lazy(__name__, "manifests.with_packages"),
         only_install="venv|virtualenv",
+        unpacks="venv|virtualenv|pip3? install|uv (venv|sync|pip (install|sync))",
+        only_unpacked=lazy(__name__, "wheels.only_unpacked"),
         folders=("site-packages", "~/.cache/pypoetry/virtualenvs", "~/.local/share/virtualenvs", "~/.local/lib"),
         downloads=Downloads(
             variables=(

@@ -31,6 +31,7 @@ ECOSYSTEM = Ecosystem(
         programs=("cargo",),
         managers=(_CARGO._replace(lock_file="Cargo.lock", lock="cargo fetch", after_adding="cargo fetch"), _CARGO),
         only_install="rustup",
+        unpacks="cargo fetch",
         folders=("target",),
         downloads=Downloads(
             variables=r"cargo_(http_\w+|registries_\w+_index)",
