@@ -158,6 +158,20 @@ class Code(NamedTuple):
     migrators: tuple[str, ...] = ()  # The programs that can run a migration.
 
 
+class Risks(NamedTuple):
+    """What its frameworks write where a change is `sensitive`. Each expression is searched for in one line.
+
+    Names such as `login_required` need no entry, since their words are recognised in every language.
+    """
+
+    routes: str = ""
+    access: str = ""  # Guards, and lists of the fields that a request may read or set.
+    settings: str = ""  # Security settings.
+    injection: str = ""  # Code that runs its input, or shows it unescaped.
+    silences: str = ""  # A comment or annotation that turns a security scanner off.
+    files: Globs = ()  # The settings of security scanners.
+
+
 class Ecosystem(NamedTuple):
     name: str  # It starts a check's name where two ecosystems share a folder, as in `js-tests`.
     files: FileNames = FileNames()
@@ -166,6 +180,7 @@ class Ecosystem(NamedTuple):
     suites: Suites = Suites()
     code: Code = Code()
     runtime: Runtime | None = None
+    risks: Risks = Risks()
 
 
 def lazy(package: str, function: str) -> Callable[..., Any]:
