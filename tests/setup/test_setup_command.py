@@ -84,6 +84,17 @@ def test_yes_refuses_fewer_tests_even_if_the_old_set_up_never_ran_them(app):
     shown = app.cli("setup", "--yes", code=1)
     assert "runs fewer tests: 1 instead of 3" in shown and "--yes does not confirm" in shown
     assert state_of(app.vault) == before
+    (told,) = app.model.results("setup")
+    assert "runs fewer tests: 1 instead of 3" in told
+
+
+def test_the_agent_is_told_once_what_may_check_less_and_yes_accepts_other_arguments(app):
+    app.configure(checks={"lint": "test -f suite.sh", "types": "test -d ."})
+    config = f'{WORKING}lint = "test -f built"\n'
+    app.model.setup = [call("try_setup", config=config, only=["lint"]), submit(f'{config}types = "test -d ."')]
+    assert "`lint` has other arguments" in app.cli("setup", "--yes")
+    (told,) = app.model.results("setup")
+    assert "`types` is dropped" in told and "`lint` has other arguments" in told and "`tests`" not in told
 
 
 def test_what_only_worked_in_the_agents_tree_fails_the_replay(app):

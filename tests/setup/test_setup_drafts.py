@@ -62,6 +62,12 @@ def test_comments_other_keys_and_line_endings_are_kept(bom, ending):
     assert [text.count(part) for part in kept] == [1] * len(kept), text
 
 
+def test_a_long_list_has_one_item_per_line_and_no_escaped_quotes():
+    pages = ['/orders; log in; expect "Order 1"', '/customers; log in; expect "Ada"']
+    text = rewritten(TEXT, tomllib.loads(TEXT) | {"browser": {"pages": pages}})
+    assert f"pages = [\n    '{pages[0]}',\n    '{pages[1]}',\n]\n" in text
+
+
 @pytest.mark.parametrize("names", [["build", "tests", "lint"], ["lint", "tests"]])
 def test_checks_are_written_in_the_order_in_which_they_were_replayed(names):
     document = tomllib.loads(TEXT)
@@ -116,7 +122,10 @@ def test_a_file_stays_inside_the_folder(tmp_path, name):
         ("pytest --cov-fail-under=90", 9, "pytest", 9, "drops `--cov-fail-under=90`"),
         ("pytest && ruff check .", 9, "pytest", 9, "no longer runs `ruff check .`"),
         ("pytest", 9, "sh $SHIFTLINE_SETUP/test.sh", 9, "no longer runs `pytest`"),
-        ("mypy --strict .", None, "mypy .", None, "no longer runs `mypy --strict .`"),
+        ("mypy --strict .", None, "mypy .", None, "drops `--strict`"),
+        ("mypy .", None, "ls .", None, "no longer runs `mypy .`"),
+        ("flake8", None, "flake8 --ignore=E", None, "adds `--ignore=E`"),
+        (".venv/bin/flake8 --exclude=.venv", None, "venv/bin/flake8 --exclude=venv", None, ""),
     ],
 )
 def test_a_weaker_check_is_named(old, had, new, has, said):

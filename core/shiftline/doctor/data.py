@@ -47,9 +47,14 @@ def unused_servers(config: Config, used: Collection[str]) -> Iterator[Diagnosis]
     """A warning for each server that is not among those that the checks `used`."""
     for name in _servers(config):
         if name not in used:
+            otherwise = (
+                "If CI does without it too, and it is here for the seed and the pages, nothing needs to change."
+                if config.browser
+                else f"Or remove [services.{name}], since there are no pages that could need it."
+            )
             advice = (
-                "The tests may use another database than production does. Point them at this one in [product.env], "
-                f"or remove [services.{name}] if the pages do not need it either."
+                "The tests may use another database than production does. To have them use this one, name it in "
+                f"[product.env]. {otherwise}"
             )
             yield Diagnosis(f"service {name}", "warning", "no check connected to it", advice)
 

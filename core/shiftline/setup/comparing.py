@@ -1,6 +1,7 @@
 """Finds the ways in which a proposed config checks less than the one that it would replace."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -89,13 +90,19 @@ def _loss(old: str, new: CheckOutcome, paths: Collection[str], is_counted: bool)
                 return f"it adds `{setting}`"
     if not removed:
         return ""
-    if not new.tests or len(added) < len(removed) or len(removed) > 1 or SETUP_VARIABLE in new.command:
+    keeps_programs = Counter(call.program for call in removed) <= Counter(call.program for call in added)
+    is_rewritten_run = new.tests and added and len(removed) == 1
+    if not (keeps_programs or is_rewritten_run) or SETUP_VARIABLE in new.command:
         return f"it no longer runs {' or '.join(f'`{_shown(call)}`' for call in removed)} as it did"
-    had, has = removed[0].arguments, [word for call in added for word in call.arguments]
+    had, has = ([word for call in calls for word in call.arguments] for calls in (removed, added))
     if lost := [word for word in had if word not in has and _TIGHTENS.search(word) and "/" not in word]:
         return f"it drops `{' '.join(lost)}`"
     if is_counted:
         return ""
+    if not new.tests:
+        options = {word.partition("=")[0] for word in had}
+        fresh = (word for word in has if word.partition("=")[0] not in options)
+        return next((f"it adds `{word}`" for word in fresh if _NARROWS.fullmatch(word)), "")
     narrowing = [word for word in has if word not in had and (_NARROWS.fullmatch(word) or _names_a_part(word, paths))]
     if narrowing or any(map(_NARROWS.fullmatch, had)):
         return f"{f'it adds `{narrowing[0]}`' if narrowing else 'it selects tests'}, and no earlier count exists"
@@ -140,7 +147,16 @@ def weaker_settings(before: Config, after: Config, paths: Collection[str], pages
         for page in map(parse_page, before.browser.pages):
             if not may_replace and not any(_covers(other, page) for other in kept):
                 yield f"The page `{page}` is dropped."
-        for selector in after.browser.hide if pages_worked else ():
+
+
+def doubtful(changes: list[CheckChange], before: Config, after: Config, pages_worked: bool) -> Iterator[str]:
+    """A sentence for each change of which code cannot tell whether it checks less."""
+    for change in changes:
+        old, new = change.before, change.after
+        if old and new and not new.tests and _calls(old.command).keys() - _calls(new.command).keys():
+            yield f"The check `{change.name}` has other arguments, and no count of tests shows what it still covers."
+    if before.browser and after.browser and pages_worked:
+        for selector in after.browser.hide:
             if selector not in before.browser.hide:
                 yield f"browser.hide leaves `{selector}` out of the comparison of pages."
 

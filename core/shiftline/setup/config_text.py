@@ -15,6 +15,7 @@ from shiftline.log import ignoring
 from shiftline.setup.settings import Settings
 
 _BOM = "\ufeff"
+_LIST_CHARS = 60
 # Their entries run in the order in which they are written.
 _ORDERED = ("checks", "services")
 # It may also match inside a string or a list. The text before a real heading is TOML by itself.
@@ -83,7 +84,20 @@ def _update(table: Any, old: Settings, wanted: Settings, *, in_order: bool = Fal
         if isinstance(value, dict) and isinstance(old.get(key), dict):
             _update(table[key], old[key], value, in_order=key in _ORDERED)
         elif key not in old or old[key] != value:
-            table[key] = value
+            table[key] = _written(value)
+
+
+def _written(value: Any) -> Any:
+    """A value in the form that is easiest to read: quotes are not escaped, and a long list has one item per line."""
+    if isinstance(value, dict):
+        return {key: _written(item) for key, item in value.items()}
+    if isinstance(value, list):
+        written = tomlkit.array()
+        written.extend(map(_written, value))
+        return written.multiline(len(written.as_string()) > _LIST_CHARS)
+    if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
+        return tomlkit.string(value, literal=True)
+    return value
 
 
 def _with_lost_comments(old: str, new: str) -> str:

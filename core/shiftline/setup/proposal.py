@@ -33,6 +33,7 @@ class SetupProposal:
     """The result of `Line.setup`.
 
     `replay` is what code saw when it tried the proposal from clean, and `weaker` each way in which it checks less.
+    `doubts` are changes that code cannot judge, which are no objection.
     `left_out` is in the model's words. `gets_secrets` names the secrets and logins that a changed set-up would get.
     `exposes` names what the vault's `setup/` already holds, and agents could read only once this is confirmed.
     `spend` covers the whole run, and `seconds` only this part of a run that was resumed.
@@ -42,6 +43,7 @@ class SetupProposal:
     checks: list[CheckChange]
     replay: list[Diagnosis]
     weaker: list[str]
+    doubts: list[str]
     left_out: list[str]
     gets_secrets: list[str]
     exposes: list[str]

@@ -23,7 +23,6 @@ from shiftline.context.blocks import Block
 from shiftline.context.product import ProductView
 from shiftline.context.transcript import Transcript
 from shiftline.doctor import progress
-from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.engine import lock
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.flags.secret_patterns import masked
@@ -33,12 +32,11 @@ from shiftline.models.budget import BudgetReached
 from shiftline.models.caller import Caller
 from shiftline.roles import Role
 from shiftline.sandbox.setup_files import SETUP_FOLDER, SetupFiles
-from shiftline.setup.comparing import weaker_checks, weaker_settings
 from shiftline.setup.config_text import rewritten
 from shiftline.setup.draft import SetupDraft, files_in_use, newly_visible
 from shiftline.setup.proposal import SetupProposal, VaultEdit, content_of, write_edits
 from shiftline.setup.settings import Settings, config_with, settable_part, settable_reference, with_settable_part
-from shiftline.setup.trial import BROWSER, check_changes, report, try_config
+from shiftline.setup.trial import report, try_config
 from shiftline.setup.withholding import sets_up_as_confirmed, withheld_from
 from shiftline.setup.workbench import THINKING, Submitted, Workbench
 from shiftline.trees.clean import clean_tree
@@ -82,7 +80,7 @@ def _propose(vault: Vault, journal: Journal, trees: Trees, afresh: bool) -> Setu
     with clean_tree(plain, base, None) as checkout:
         run = AgentRun(name, agent, models, current, vault, journal, Caller(journal))
         run = replace(run, works_in=AgentTree(plain, checkout, base))
-        draft, replayed, left_out = _work(run, trees, document, started)
+        draft, replayed, compared, left_out = _work(run, trees, document, started)
 
     # The operator may have edited other keys meanwhile, and those edits are kept.
     stored = (vault.root / CONFIG_NAME).read_bytes()
@@ -92,18 +90,13 @@ def _propose(vault: Vault, journal: Journal, trees: Trees, afresh: bool) -> Setu
             f"Run `shiftline setup` again. {_account(run, started)}"
         )
     config = config_with(document, draft.settings, current)
-    before = [Diagnosis(**found) for found in run.transcript.last("before")]
-    changes, paths = check_changes(current, before, config, replayed), trees.mirror.listing(base)
-    edits = _edits(vault.root, stored, draft)
-    edits_files = any(edit.before for edit in edits if edit.path != CONFIG_NAME)
-    page_states = {found.state for found in before if found.name == BROWSER}
-    pages_worked = bool(page_states) and "failed" not in page_states
     is_confirmed = sets_up_as_confirmed(draft, config, current)
     return SetupProposal(
-        edits=edits,
-        checks=changes,
+        edits=_edits(vault.root, stored, draft),
+        checks=compared.checks,
         replay=replayed.findings,
-        weaker=[*weaker_checks(changes, paths, edits_files), *weaker_settings(current, config, paths, pages_worked)],
+        weaker=compared.weaker,
+        doubts=compared.doubts,
         left_out=left_out,
         gets_secrets=[] if is_confirmed else withheld_from(config, trees.secrets),
         exposes=newly_visible(vault.root, config, current),

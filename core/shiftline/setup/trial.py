@@ -13,7 +13,7 @@ from shiftline.doctor.steps import DoctorStep, try_all
 from shiftline.doctor.toolchain import try_toolchain
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.setup_files import SETUP_FOLDER
-from shiftline.setup.comparing import CheckChange, CheckOutcome, paired
+from shiftline.setup.comparing import CheckChange, CheckOutcome, doubtful, paired, weaker_checks, weaker_settings
 from shiftline.setup.draft import SetupDraft, files_in_use
 from shiftline.setup.withholding import WithheldSecrets, sets_up_as_confirmed, without_setup_secrets
 from shiftline.trees.making import Trees
@@ -84,7 +84,37 @@ def outcome_of(name: str, command: str, findings: Sequence[Diagnosis]) -> CheckO
     return CheckOutcome(command, found.state != "failed", found.tests) if found else CheckOutcome(command)
 
 
-def check_changes(current: Config, before: Sequence[Diagnosis], config: Config, after: Replayed) -> list[CheckChange]:
+@dataclass(frozen=True)
+class DraftComparison:
+    """How a draft differs from the current config. It surely checks less in `weaker`, and perhaps in `doubts`."""
+
+    checks: list[CheckChange]
+    weaker: list[str]
+    doubts: list[str]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The current config, and what it did on the commit `base`."""
+
+    trees: Trees
+    base: str
+    findings: Sequence[Diagnosis]
+
+    def compare(self, draft: SetupDraft, config: Config, after: Replayed, *, is_whole: bool = True) -> DraftComparison:
+        """Unless the try `is_whole`, a check that failed or was not run is not judged yet."""
+        current, paths = self.trees.config, self.trees.mirror.listing(self.base)
+        changes = _check_changes(current, self.findings, config, after)
+        judged = [change for change in changes if is_whole or not change.after or change.after.passed]
+        edits_files = bool(draft.files.keys() & files_in_use(self.trees.vault, current).keys())
+        page_states = {found.state for found in self.findings if found.name == BROWSER}
+        pages_worked = bool(page_states) and "failed" not in page_states
+        weaker = [*weaker_checks(judged, paths, edits_files), *weaker_settings(current, config, paths, pages_worked)]
+        unnamed = [change for change in judged if not any(weaker_checks([change], paths, edits_files))]
+        return DraftComparison(changes, weaker, list(doubtful(unnamed, current, config, pages_worked)))
+
+
+def _check_changes(current: Config, before: Sequence[Diagnosis], config: Config, after: Replayed) -> list[CheckChange]:
     new = {name: outcome_of(name, command, after.findings) for name, command in config.checks.items()}
     pairs = paired(current.checks, config.checks)
     changes = [

@@ -18,6 +18,7 @@ from shiftline.agents.tools.output import KEPT_CHARS
 from shiftline.agents.tools.tree import AgentTree
 from shiftline.config import Config
 from shiftline.doctor import progress
+from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.errors import SharedFailure, ShiftlineError, suggest
 from shiftline.sandbox.base import Command
 from shiftline.sandbox.files import FileRefused
@@ -25,7 +26,7 @@ from shiftline.sandbox.hooks import Blocked, ToolUse
 from shiftline.sandbox.setup_files import SETUP_FOLDER
 from shiftline.setup.draft import SetupDraft, files_in_use
 from shiftline.setup.settings import Settings, config_with, parse_settings, settable_part
-from shiftline.setup.trial import BROWSER, Replayed, replay, report, trees_for, try_config
+from shiftline.setup.trial import BROWSER, Baseline, DraftComparison, Replayed, replay, report, trees_for, try_config
 from shiftline.setup.withholding import WithheldSecrets
 from shiftline.trees.clean import clean_tree
 from shiftline.trees.data import DataFailed
@@ -37,6 +38,10 @@ THINKING = "the model is thinking"
 _SETUP = "set-up"
 _CONFIG = "The whole TOML: a key that you leave out of it is removed. Omit `config` to use your last draft's."
 _FILES = "Files to add or replace. Earlier ones are kept, even from a try that failed. An empty `content` removes one."
+_CHECKS_LESS = (
+    "The operator will be warned of the following, and may have to confirm it by hand. Undo each one, or if it cannot "
+    "be avoided, say why in `left_out`."
+)
 
 
 class SetupFile(BaseModel):
@@ -80,7 +85,7 @@ class SubmitSetup(Arguments):
     left_out: list[Remark] = Field(max_length=30, description="What the config does not cover, and why. May be empty.")
 
 
-Submitted = tuple[SetupDraft, Replayed, list[str]]
+Submitted = tuple[SetupDraft, Replayed, DraftComparison, list[str]]
 
 
 class Workbench:
@@ -188,6 +193,7 @@ class Workbench:
             raise Failed(self._run.output.clipped(f"failed: {self._setup_failure}") + kept)
         findings = try_config(trees, given.only or None)
         text = self._run.output.clipped(report(findings)) + kept
+        text += self._news_in(self._baseline.compare(self._draft, config, Replayed(findings, {}), is_whole=False))
         if any(found.state == "failed" for found in findings):
             raise Failed(text)
         return text
@@ -213,22 +219,40 @@ class Workbench:
         return [_bash(f"{browser.start} # look {shlex.quote(given.page)}")] if browser else []
 
     def _submit(self, given: SubmitSetup) -> Submitted:
-        """A draft whose replay fails goes back to the agent once. Handed off again, it goes to the operator."""
+        """A draft that fails or checks less goes back to the agent once. Handed off again, it goes to the operator."""
         self._take(given.config, given.files)
         draft, transcript = self._draft, self._run.transcript
         config = config_with(self._document, draft.settings, self._current.config)
         self.close()
         progress.starting("the replay from clean")
         replayed = self._replayed.get(draft.digest) or replay(self._current, draft, config)
+        self._replayed[draft.digest] = replayed
+        compared = self._baseline.compare(draft, config, replayed)
+        news = self._news_in(compared)
         if not replayed.passed and transcript.last("sent_back") != draft.digest:
             transcript.append({"sent_back": draft.digest})
-            self._replayed[draft.digest] = replayed
             raise LookAgain(
                 "The replay from clean failed. Fix the cause. If it is beyond your reach, explain it in `left_out` "
                 "and hand off again with no `config`: the operator then sees the failure.\n\n"
                 + self._run.output.clipped(report(replayed.findings))
+                + news
             )
-        return draft, replayed, given.left_out
+        if news:
+            raise LookAgain(f"Not handed off yet. To keep this draft, hand off again with no `config`.{news}")
+        return draft, replayed, compared, given.left_out
+
+    @property
+    def _baseline(self) -> Baseline:
+        findings = [Diagnosis(**found) for found in self._run.transcript.last("before")]
+        return Baseline(self._current, self._run.tree.commit, findings)
+
+    def _news_in(self, compared: DraftComparison) -> str:
+        """The ways in which the draft may check less, of which the agent has not been told yet."""
+        told = self._run.transcript.last("told") or []
+        if not (new := [text for text in (*compared.weaker, *compared.doubts) if text not in told]):
+            return ""
+        self._run.transcript.append({"told": [*told, *new]})
+        return "\n- ".join([f"\n\n{_CHECKS_LESS}", *new])
 
 
 def _use(tool: AnyTool, given: Any) -> str | ToolResult:

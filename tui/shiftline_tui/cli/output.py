@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.style import Style
+from rich.table import Table
 from rich.text import Text
 
 from shiftline_tui.render.text import plain, safe
@@ -32,6 +33,19 @@ def say(*lines: str | RenderableType, error: bool = False) -> None:
     console = Console(file=sys.stderr if error else sys.stdout, highlight=False)
     for line in lines:
         console.print(plain(line) if isinstance(line, str) else line, soft_wrap=isinstance(line, str | Text))
+
+
+def say_wrapped(text: str, lead: str | Text = "", style: str = "") -> None:
+    """In a terminal, wrap between words and beside `lead`. Elsewhere, keep to one line."""
+    if not sys.stdout.isatty():
+        return say(Text.assemble(lead, plain(text, style)))
+    cells = [lead, plain(text, style)] if lead else [plain(text, style)]
+    grid = Table.grid()
+    if lead:
+        grid.add_column(no_wrap=True, width=len(lead))
+    grid.add_column(overflow="fold")
+    grid.add_row(*cells)
+    return say(grid)
 
 
 def say_rows(rows: Iterable[Iterable[tuple[str, str]]]) -> None:

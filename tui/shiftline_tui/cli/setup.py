@@ -1,5 +1,6 @@
 """The `setup` command."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ import typer
 
 from shiftline import CONFIG_NAME, CheckChange, SetupProposal, ShiftlineError, cost, count, listening
 from shiftline_tui.cli.options import JsonOption, VaultOption
-from shiftline_tui.cli.output import emit, has_terminal, say
+from shiftline_tui.cli.output import emit, has_terminal, say, say_wrapped
 from shiftline_tui.cli.progress import StepProgress
 from shiftline_tui.cli.start import say_diagnosis
 from shiftline_tui.cli.vaults import open_line
@@ -46,7 +47,10 @@ def setup(
                 return typer.confirm("Use this set-up all the same?" if proposal.objections else "Use this set-up?")
         return yes and not proposal.objections
 
-    say(_NOTICE, error=as_json)
+    if as_json:
+        say(_NOTICE, error=True)
+    else:
+        say_wrapped(_NOTICE)
     try:
         with steps, listening(steps.start, steps.show_output):
             result = line.setup(confirm=confirm, afresh=afresh)
@@ -70,43 +74,44 @@ def _print_proposal(proposal: SetupProposal) -> None:
     """Print the diffs first, so that the counts and warnings are on screen beside the question."""
     for edit in proposal.edits:
         say("", plain(edit.path, "bold"))
-        say(*(plain(line, _DIFF_STYLES.get(line[:1], "")) for line in edit.diff.split("\n")[2:]))
+        for line in edit.diff.split("\n")[2:]:
+            style = _DIFF_STYLES.get(line[:1], "")
+            say_wrapped(line[1:], lead=plain(line[:1], style), style=style)
     say("", plain("The replay from clean", "bold"))
     for found in proposal.replay:
-        say_diagnosis(found.state, found.name, found.text, found.detail)
-    say("", plain("Checks, before → after", "bold"), *map(_check_line, proposal.checks))
-    if proposal.left_out:
-        say("", plain("Left out, as the model says", "bold"), *(f"  - {_one_line(text)}" for text in proposal.left_out))
-    if proposal.weaker:
-        say("", plain("It checks less than before", "bold red"))
-        say(*(plain(f"  - {_one_line(text)}", "red") for text in proposal.weaker))
-    if proposal.gets_secrets:
-        names = ", ".join(proposal.gets_secrets)
-        say("", plain(f"Once confirmed, this set-up gets {names} with the network. The replay ran without.", "yellow"))
-    if proposal.exposes:
-        names = ", ".join(proposal.exposes)
-        say("", plain(f"Once confirmed, agents can read {names}. Move what is private out of the folder.", "yellow"))
+        is_good_page = (found.name, found.state) == ("browser", "ok")
+        say_diagnosis(found.state, found.name, found.text, "" if is_good_page else found.detail)
+    _print_list("Left out, as the model says", proposal.left_out)
+    _print_list("Checks, before → after", map(_check_line, proposal.checks))
+    _print_list("Look at these in the diff, since code cannot judge them", proposal.doubts, "yellow")
+    _print_list("It checks less than before", proposal.weaker, "red")
+    _print_list("Once confirmed, set-up gets these. The replay ran without them", proposal.gets_secrets, "yellow")
+    _print_list("Once confirmed, agents can read these. Move out what is private", proposal.exposes, "yellow")
     spend, (minutes, seconds) = proposal.spend, divmod(round(proposal.seconds), 60)
     time = f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
     say("", f"Cost: {cost(spend.usd, spend.unpriced_calls)} for {count(spend.calls, 'model call')}. Time: {time}.")
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
+def _print_list(heading: str, items: Iterable[str], style: str = "") -> None:
+    for number, item in enumerate(items):
+        if not number:
+            say("", plain(heading, f"bold {style}".strip()))
+        say_wrapped(" ".join(item.split()), lead="  - ", style=style)
 
 
 def _check_line(change: CheckChange) -> str:
-    line = f"  {_one_line(change.name)}: {change.before or 'new'} → {change.after or 'dropped'}"
-    return f"{line} (the old command with the new set-up: {change.old_command})" if change.old_command else line
+    line = f"{change.name}: {change.before or 'new'} → {change.after or 'dropped'}"
+    has_count = change.old_command and change.old_command.tests
+    return f"{line} (the old command with the new set-up: {change.old_command})" if has_count else line
 
 
 def _print_outcome(result: SetupProposal, was_asked: bool) -> None:
     if result.applied:
-        say(f"Committed {', '.join(edit.path for edit in result.edits)}. Next: `shiftline doctor`.")
+        say_wrapped(f"Committed {', '.join(edit.path for edit in result.edits)}. Next: `shiftline doctor`.")
     elif not result.edits:
         say(f"The model proposes no change to {CONFIG_NAME}.")
     elif was_asked:
-        say(f"Nothing was changed. {_KEPT}")
+        say_wrapped(f"Nothing was changed. {_KEPT}")
     if result.retried:
         say(f"The tickets that waited on {', '.join(result.retried)} are tried again.")
 

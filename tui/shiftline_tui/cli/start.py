@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.table import Table
 from rich.text import Text
 
 from shiftline import (
@@ -30,7 +29,7 @@ from shiftline import (
 )
 from shiftline_tui.cli.engine import print_tick
 from shiftline_tui.cli.options import JsonOption, VaultOption
-from shiftline_tui.cli.output import emit, has_terminal, say
+from shiftline_tui.cli.output import emit, has_terminal, say, say_wrapped
 from shiftline_tui.cli.progress import StepProgress
 from shiftline_tui.cli.requests import print_inbox
 from shiftline_tui.cli.vaults import open_line
@@ -88,7 +87,7 @@ def init(
         return emit({"vault": str(root), **asdict(proposal), "config": config})
     say(f"Made the vault {root}", "", text.partition("\n\n")[2])
     _say_findings(root, proposal, config)
-    return _say_wrapped(
+    return say_wrapped(
         f'Next: cd {shlex.quote(str(folder))}, then `shiftline doctor`, `shiftline add "TITLE"` and `shiftline run`.'
     )
 
@@ -99,32 +98,19 @@ def _say_findings(root: Path, proposal: Proposal, config: dict[str, Any]) -> Non
         if config.get("checks", {}).get(name) == proposal.checks.get(name, ""):
             by_source.setdefault(source, []).append(name)
     for source, names in by_source.items():
-        _say_wrapped(f"Checks from {source}: {', '.join(names)}")
+        say_wrapped(f"Checks from {source}: {', '.join(names)}")
     if proposal.unknown:
         say(plain("What init could not work out, or left out:", "yellow"))
     for sentence in proposal.unknown:
-        _say_wrapped(sentence, lead="  - ")
+        say_wrapped(sentence, lead="  - ")
     if folders := sources_in(root):
         say(plain(f"Your notes in {', '.join(folders)} now count as sources, and models may be sent them.", "yellow"))
     if not config.get("checks"):
         say(plain(f'No check was found. Add one under [checks] in {CONFIG_NAME}: tests = "COMMAND"', "yellow"))
     if proposal.unknown or not config.get("checks"):
-        _say_wrapped(f"`shiftline setup` {_FINISHES}")
+        say_wrapped(f"`shiftline setup` {_FINISHES}")
     if not config["models"]["default"]["name"]:
         say(plain(f"No API key was found. Name a model under [models.default] in {CONFIG_NAME}.", "yellow"))
-
-
-def _say_wrapped(text: str, lead: str | Text = "", style: str = "") -> None:
-    """In a terminal, wrap between words and beside `lead`. Elsewhere, keep to one line."""
-    if not sys.stdout.isatty():
-        return say(Text.assemble(lead, plain(text, style)))
-    cells = [lead, plain(text, style)] if lead else [plain(text, style)]
-    grid = Table.grid()
-    if lead:
-        grid.add_column(no_wrap=True, width=len(lead))
-    grid.add_column(overflow="fold")
-    grid.add_row(*cells)
-    return say(grid)
 
 
 def _confirm(proposal: Proposal, *, ask_setup: bool, ask_checks: bool, ask_model: bool) -> None:
@@ -186,7 +172,7 @@ def doctor(
     if as_json:
         emit(list(map(asdict, found)))
     elif any(map(_needs_setup, found)):
-        _say_wrapped(f"To fix the set-up, edit {CONFIG_NAME}, or run `shiftline setup`, which {_FINISHES}")
+        say_wrapped(f"To fix the set-up, edit {CONFIG_NAME}, or run `shiftline setup`, which {_FINISHES}")
     raise typer.Exit(any(diagnosis.state == "failed" for diagnosis in found))
 
 
@@ -197,9 +183,9 @@ def _needs_setup(diagnosis: "Diagnosis") -> bool:
 
 def say_diagnosis(state: str, name: str, text: str, detail: str) -> None:
     mark, style = _MARKS[state]
-    _say_wrapped(text, lead=Text.assemble((f"{mark} ", style), plain(f"{name:<13} ", "bold")))
+    say_wrapped(text, lead=Text.assemble((f"{mark} ", style), plain(f"{name:<13} ", "bold")))
     for line in detail.splitlines():
-        _say_wrapped(line, lead="    ", style="dim")
+        say_wrapped(line, lead="    ", style="dim")
 
 
 def demo(

@@ -18,6 +18,7 @@ from shiftline.sandbox.hooks import ToolUse
 
 _STILL_UP = "The product has stayed up since your last look, with whatever your steps stored. An edit starts it afresh."
 _BRIEF_CHARS, _BRIEF_LINE_CHARS = 2500, 100
+_SERVED = re.compile(r"(?m)^.*GET /.* (200|304)\b.*\n?")
 
 
 class LookArguments(Arguments):
@@ -62,13 +63,15 @@ def look_tool(tree: AgentTree, output: ToolOutput, *, is_brief: bool = False) ->
         if was_up:
             lines.append(_STILL_UP)
         if load.log and (has_trouble or not is_brief):
-            lines.append(f"The product printed:\n{load.log.rstrip()}")
+            log = _SERVED.sub("", load.log) if is_brief else load.log
+            lines.append(f"The product printed:\n{log.rstrip()}")
         tree_lines = _outline(load.tree) if is_brief else load.tree
         text = output.clipped("\n".join([*lines, "", "Accessibility tree:", *tree_lines]))
-        if load.picture is None:
+        if load.picture is None or (is_brief and output.why_blind):
             return text
         top = load.picture.crop((0, 0, load.picture.width, min(load.picture.height, LONGEST_SIDE)))
-        return output.with_picture(text, f"a screenshot of {given.page[:120]}", top)
+        name = given.page if len(given.page) <= 120 else page.place[:120]
+        return output.with_picture(text, f"a screenshot of {name}", top)
 
     def hook_inputs(given: LookArguments) -> list[ToolUse]:
         return [ToolUse("Bash", {"command": f"{browser.start} # look {shlex.quote(given.page)}"})] if browser else []
