@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from seat import seated
 from shiftline import ShiftlineError
 from shiftline.demo.server import call
 from shiftline.sandbox.bubblewrap import sandbox_starts
@@ -227,6 +228,16 @@ def test_a_set_up_that_breaks_on_a_moved_base_offers_it_and_is_retried(app):
     until(lambda: app.line.request(request.id).outcome == "done")
     assert not app.line.inbox() and app.lane() != "blocked"
     assert "no longer waits" in app.cli("fix", request.id, code=1)
+
+
+async def test_the_room_offers_it_on_a_red_base_and_writes_nothing_unconfirmed(app):
+    app.line.add("Make it", lane="ready")
+    app.line.tick()
+    app.model.setup = [submit()]
+    async with seated(app) as seat:
+        await seat.sees("F fix set-up")
+        await seat.press("F")
+    assert app.model.to("setup") and not app.line.config().product.setup
 
 
 def test_it_refuses_to_run_without_a_sandbox(world):
