@@ -128,11 +128,15 @@ class RoomSettings(Table):
     keys: dict[str, Text] = {}  # Other keys, as in { approve = "A" }
 
 
+_RuleKind = Literal["dependency", "behavior", "refactor", "style", "translation", "tests", "docs"]
+
+
 class Rule(Table):
     """A change must lie within `paths`, and its ticket must have one of `labels` if any are given."""
 
     name: Annotated[Text, StringConstraints(max_length=100, pattern=r"^[^\x00-\x1f]*$")]  # Each merge names it
     paths: list[Glob] = Field(min_length=1)  # Patterns as in .gitignore
+    kinds: list[_RuleKind] = Field(["behavior", "docs"], min_length=1)  # It must cover all of a change's kinds
     max_lines: Count | None = None  # The most changed lines
     labels: list[Text] = []  # Ticket labels
     visible: bool = False  # Whether it may merge a change that alters a page in the browser

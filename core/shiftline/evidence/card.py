@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from shiftline.amounts import cost, count
 from shiftline.evidence.summary import caught_and_fixed, not_verified, verified
-from shiftline.journal.evidence import Flag
+from shiftline.journal.evidence import NEVER_BY_RULE, Flag, Kinds
 from shiftline.journal.results.base import Statement
 from shiftline.journal.results.evidence import Evidence
 from shiftline.journal.results.examine import Examined
@@ -13,8 +13,8 @@ from shiftline.rows import CardRow, Span, text_row
 
 # The verdicts come before the details, so that they all fit on a small screen. A row that is not listed is a verdict.
 _VERDICTS = (
-    "Contested", "Flags", "Implements", "Pages", "Verified", "Fixed", "Not verified", "Checks", "Proof", "Preview",
-    "Reviewer",
+    "Contested", "Flags", "Kind", "Implements", "Pages", "Verified", "Fixed", "Not verified", "Checks", "Proof",
+    "Preview", "Reviewer",
 )  # fmt: skip
 _DETAILS = (
     "Flags", "Look closely", "Change", "Cost", "Built by", "Disputed", "Reviewer's\nnotes", "Old tests", "Page details",
@@ -48,6 +48,7 @@ def _position(label: str, evidence: Evidence) -> int:
 
 def _summary_rows(evidence: Evidence, commit: str) -> Iterator[CardRow]:
     yield CardRow("Flags", list(_flag_lines(evidence.reasons)) or [[("none", "")]])
+    yield CardRow("Kind", list(_kind_lines(evidence.kinds)))
     decision, _, parents = evidence.why.partition("\n")
     yield text_row("Implements", decision and f"decision {decision}")
     yield text_row("Parent\ndecision", parents)
@@ -55,7 +56,8 @@ def _summary_rows(evidence: Evidence, commit: str) -> Iterator[CardRow]:
     first, rest = claims[:_FIRST_VERIFIED], claims[_FIRST_VERIFIED:]
     if rest:
         first.append([(f"  and {len(rest)} more, below", "dim")])
-    yield CardRow("Verified", first or [[("nothing that the ticket says has a test of its own", "yellow")]])
+    nothing = [[("nothing that the ticket says has a test of its own", "yellow")]]
+    yield CardRow("Verified", first or (nothing if evidence.kinds.needs_a_failing_test else []))
     yield CardRow("Verified too", rest)
     yield CardRow("Fixed", _statements(caught_and_fixed(evidence), "• ", "cyan"))
     yield CardRow("Not verified", _statements(not_verified(evidence), "? ", "yellow"))
@@ -65,6 +67,16 @@ def _summary_rows(evidence: Evidence, commit: str) -> Iterator[CardRow]:
     if evidence.testing and evidence.testing.usd:
         spent += f", {cost(evidence.testing.usd, 0)} of it for the tester"
     yield text_row("Cost", spent)
+
+
+def _kind_lines(kinds: Kinds) -> Iterator[list[Span]]:
+    """Most changes are only `behavior`, and have no such row."""
+    if kinds.names != ["behavior"]:
+        yield [(", ".join(kinds.names), "bold")]
+    for kind in NEVER_BY_RULE:
+        if paths := kinds.paths(kind):
+            more = f" and {len(paths) - _MOST_REASONS} more" if paths[_MOST_REASONS:] else ""
+            yield [(f"! no rule merges {kind}: {', '.join(paths[:_MOST_REASONS])}{more}", "yellow")]
 
 
 def _statements(statements: Sequence[Statement], mark: str, style: str) -> list[list[Span]]:

@@ -2,18 +2,21 @@
 
 from shiftline.checks.commands import runs_a_test_file
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.journal.evidence import Claim, Proof
+from shiftline.journal.evidence import Claim
+from shiftline.journal.results.examine import Examined
 from shiftline.vault.sections import Criterion
 
 _BEFORE_AND_AFTER = "fails before, passes after"
 
 
-def claim_of(criterion: Criterion, proof: Proof, roles: FileRoles) -> Claim:
-    check = criterion.check
+def claim_of(criterion: Criterion, examined: Examined, roles: FileRoles) -> Claim:
+    check, proof = criterion.check, examined.proof
     text = criterion.text or check or ""
     if not check:
         return Claim(text=text, state="unverified", how="needs your eyes")
     if check not in proof.failing:
+        if not examined.needs_proof and runs_a_test_file(check, roles.is_test):
+            return Claim(text=text, state="verified", how="its test passes")
         passes = any(result.passed for result in proof.on_base if result.command == check)
         how = "its command passes without the change too" if passes else "none of its tests fails without the change"
         return Claim(text=text, state="unverified", how=how)

@@ -6,7 +6,6 @@ from itertools import groupby
 from shiftline.journal.evidence import Place
 from shiftline.journal.results.base import Statement
 from shiftline.journal.results.evidence import Evidence
-from shiftline.journal.results.examine import Examined
 from shiftline.journal.results.review import Reviewed
 
 UNRUN = "no test runs these lines"
@@ -31,7 +30,7 @@ def not_verified(evidence: Evidence) -> list[Statement]:
     statements = [(place, UNRUN) for place in line_ranges(evidence.uncovered or [])]
     statements += [(claim.text, claim.how) for claim in evidence.claims if claim.state == "unverified"]
     statements += [gap for result in evidence.results for gap in result.gaps()]
-    if not (evidence.testing or evidence.result(Examined).is_only_prose):
+    if evidence.kinds.changes_code and not evidence.testing:
         statements.append(("That the change is right", "no independent test was run"))
     return statements
 

@@ -1,18 +1,48 @@
 """The values that make up the results of stages, such as a check's result, a finding or a flag."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
 from shiftline.journal.record import Record
 
 Role = Literal["source", "test", "prose", "lock", "generated"]
+# The strictest comes first.
+ChangeKind = Literal[
+    "migration", "config", "dependency", "behavior", "refactor", "style", "translation", "tests", "docs"
+]
+CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
+NEVER_BY_RULE: tuple[ChangeKind, ...] = ("migration", "config")
 Colour = Literal["red", "green", "untried"]
 # A search only looks at the source's text. Any other command that is not a test may or may not run the change.
 CommandKind = Literal["test", "search", "other"]
 # The groups in which a change is read.
 FIRST, UNTRIED, REST, FOLDED = "first", "untried", "rest", "folded"
+
+
+class Kinds(Record):
+    """A change's paths by kind. With none, as in a request from before there were kinds, the change is `behavior`."""
+
+    files: dict[ChangeKind, list[str]] = {}
+
+    @property
+    def names(self) -> list[ChangeKind]:
+        """The change's kinds, strictest first. The tests and prose that come with another kind add none."""
+        present = [kind for kind in CHANGE_KINDS if kind in self.files]
+        return [kind for kind in present if kind not in ("tests", "docs")] or present[:1] or ["behavior"]
+
+    @property
+    def needs_a_failing_test(self) -> bool:
+        return "behavior" in self.names
+
+    @property
+    def changes_code(self) -> bool:
+        """Whether it needs the tester and coverage."""
+        return "behavior" in self.names or "refactor" in self.names
+
+    def paths(self, *kinds: ChangeKind) -> list[str]:
+        return list(dict.fromkeys(path for kind in kinds for path in self.files.get(kind, ())))
 
 
 class CheckResult(Record):

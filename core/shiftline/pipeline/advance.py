@@ -28,7 +28,7 @@ def advance(job: Job) -> None:
         elif not (events := _restacked(job, progress)):
             if is_out_of_date(job, progress):
                 progress = progress.without(Checked)
-            stage = next(stage for stage in stages if not stage.done(progress))
+            stage = next(stage for stage in stages if not stage.done(progress) and stage.applies(job, progress))
             events = _run(stage, replace(job, settings=stage.settings), progress)
         job.record(*events)
 

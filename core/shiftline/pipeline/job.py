@@ -2,16 +2,20 @@
 
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from shiftline.checks.named_runs import FreshTrees
 from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.engine.recovery import SETTLE_SECONDS
 from shiftline.errors import Interrupted
+from shiftline.evidence.kinds.classify import classify, planned_kinds
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.kinds.operators_words import operators_words
 from shiftline.journal import views
 from shiftline.journal.events import Built, Event
+from shiftline.journal.evidence import Kinds
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.features import held_by_feature
 from shiftline.log import log
@@ -21,6 +25,7 @@ from shiftline.merging.stacks import is_stacked, stacks_in
 from shiftline.models.caller import Caller
 from shiftline.pipeline.progress import Progress
 from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
 from shiftline.repo.mirror import Mirror
 from shiftline.trees.dependencies import setup_for
 from shiftline.trees.making import Trees
@@ -43,6 +48,7 @@ class Job:
     latest_config: Callable[[], Config]
     # The config's tables whose edit interrupts the work.
     settings: tuple[str, ...] = ()
+    known_kinds: dict[tuple[str, str, str], Kinds] = field(default_factory=dict)
 
     @property
     def config(self) -> Config:
@@ -55,6 +61,20 @@ class Job:
     def change(self, progress: Progress) -> Change:
         assert progress.built
         return change_of(self.journal, self.mirror, progress.built)
+
+    def operators_words(self) -> str:
+        return operators_words(self.journal, self.ticket())
+
+    def kinds(self, change: Change) -> Kinds:
+        words = self.operators_words()
+        if (key := (change.base, change.head, words)) not in self.known_kinds:
+            files = read_change(self.mirror.git, change.base, change.head)
+            self.known_kinds[key] = classify(files, FileRoles(self.mirror, change.base), words)
+        return self.known_kinds[key]
+
+    def planned_kinds(self, base: str, files: Sequence[str]) -> Kinds:
+        """The kinds that a change to a spec's `files` is likely to have."""
+        return planned_kinds(files, FileRoles(self.mirror, base), self.operators_words())
 
     def built_at(self) -> int:
         """The number of the event that recorded the ticket's latest build, or 0."""

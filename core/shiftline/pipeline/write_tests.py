@@ -10,7 +10,6 @@ from shiftline.agents.handoffs.tests import SubmitTests
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain
 from shiftline.context.transcript import Transcript
-from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.tests.independent import run_tests, without_other_tests
 from shiftline.journal import views
 from shiftline.journal.events import Event, RunSuspended, TestsWritten
@@ -59,8 +58,7 @@ def tester_alongside(job: Job, ticket: Ticket, history: History, base: str) -> I
 
     Otherwise, or if the tester stops early here, the stage `RunIndependentTests` runs it after the build.
     """
-    roles = FileRoles(job.mirror, base)
-    changes_code = any(not (roles.is_prose(path) or path.startswith(("doc/", "docs/"))) for path in ticket.card.files)
+    changes_code = ticket.card.files and job.planned_kinds(base, ticket.card.files).changes_code
     has_room = job.config.clock.parallel > 1
     if not (changes_code and has_room and has_tester(job.vault)) or current_tests(history, ticket):
         yield

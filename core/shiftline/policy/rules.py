@@ -21,6 +21,7 @@ from shiftline.journal.events import (
     RuleResumed,
     Taken,
 )
+from shiftline.journal.evidence import NEVER_BY_RULE, Kinds
 from shiftline.journal.merge_payload import MergePayload
 from shiftline.journal.results.browse import CHANGES_A_PAGE
 from shiftline.journal.results.evidence import Evidence
@@ -69,6 +70,11 @@ def obstacles_in_change(rule: Rule, merge: MergePayload) -> Iterator[str]:
     evidence = merge.evidence
     if merge.flags:
         yield "it has flags"
+    yield from obstacles_in_kinds(rule, evidence.kinds)
+    covered = {kind for result in evidence.results for kind in result.covers()}
+    for kind in evidence.kinds.names:
+        if kind not in (*covered, *NEVER_BY_RULE):
+            yield f"it lacks the evidence for `{kind}`"
     for result in evidence.results:
         yield from (reason for reason in result.obstacles() if not (rule.visible and reason == CHANGES_A_PAGE))
     yield from _doubts_that_its_code_ran(evidence)
@@ -81,9 +87,20 @@ def obstacles_in_change(rule: Rule, merge: MergePayload) -> Iterator[str]:
         yield "its ticket lacks the label"
 
 
+def obstacles_in_kinds(rule: Rule, kinds: Kinds) -> Iterator[str]:
+    """A rule must cover all of a change's kinds."""
+    for kind in kinds.names:
+        if kind in NEVER_BY_RULE:
+            yield f"no rule merges a change of the kind `{kind}`"
+        elif kind not in rule.kinds:
+            yield f"it does not cover the kind `{kind}`"
+        elif kind == "style" and not rule.visible:
+            yield "a change of style needs `visible`"
+
+
 def _doubts_that_its_code_ran(evidence: Evidence) -> Iterator[str]:
     """The obstacles to show if no test is known to run the changed code. The proof, tester and coverage all count."""
-    if not any(mark.role == "source" for mark in evidence.marks):
+    if not (evidence.kinds.needs_a_failing_test and any(mark.role == "source" for mark in evidence.marks)):
         return
     is_tested = evidence.proof.by_test or (evidence.testing and evidence.testing.fails_on_base)
     measured = evidence.find(Measured)

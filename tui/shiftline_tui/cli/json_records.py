@@ -57,6 +57,7 @@ def _of_evidence(evidence: Evidence | None) -> Record:
     uncovered = evidence.uncovered if evidence else None
     return {
         "evidence": evidence.json_fields() if evidence else None,
+        "change_kind": evidence.kinds.names[0] if evidence else None,
         "claims": [claim.model_dump() for claim in evidence.claims] if evidence else [],
         "uncovered": None if uncovered is None else [place.model_dump() for place in uncovered],
     }

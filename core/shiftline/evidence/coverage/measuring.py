@@ -19,7 +19,7 @@ from shiftline.evidence.coverage.test_map import ANY_TEST, Lines, Rework, TestMa
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.syntax import parse
 from shiftline.evidence.tests.selection import own_selection
-from shiftline.journal.evidence import CheckResult, Coverage, Place
+from shiftline.journal.evidence import CheckResult, Coverage, Kinds, Place
 from shiftline.log import ignoring
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, read_change
@@ -40,11 +40,13 @@ class Measurement:
     green: Sequence[CheckResult]
     extra_files: Mapping[str, str]
     extra_commands: Sequence[str]
+    kinds: Kinds
 
     def carry_out(self) -> Coverage:
         roles = FileRoles(self.fresh.mirror, self.change.base)
         files = read_change(self.fresh.mirror.git, self.change.base, self.change.head)
-        sources = [file for file in files if roles.of(file) == "source" and _new_lines(file)]
+        code = set(self.kinds.paths("behavior", "refactor"))
+        sources = [file for file in files if file.path in code and roles.of(file) == "source" and _new_lines(file)]
         paths = [file.path for file in sources]
         if not sources:
             return Coverage(uncovered=[])

@@ -1,10 +1,12 @@
 """What a changed file is to the reader: source, a test, prose, or something that a tool wrote."""
 
 import re
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, cached_property
 from pathlib import PurePosixPath
 
 from shiftline.config.globs import matcher
+from shiftline.context.instructions import Instructions
 from shiftline.ecosystems import ECOSYSTEMS, LOCK_FILES, every
 from shiftline.journal.evidence import Role
 from shiftline.repo.diff import File, Version
@@ -43,6 +45,10 @@ _PROSE = re.compile(
 )
 _HOLDS_TESTS = re.compile(r"(?i)test[^/]*\.\w+|.*([._-](tests?|spec)|(?-i:Tests?|Spec))\.\w+")
 _LOOSE_PATTERNS = every(lambda ecosystem: ecosystem.suites.loose_globs)
+_CODE = [f"*{suffix}" for suffix in every(lambda ecosystem: ecosystem.code.suffixes) if suffix != ".sh"]
+_CODE += ["*.vue", "*.svelte", "*.erb", "*.twig"]
+_PATH_START, _PATH_END = r"""["'`]([[:alnum:]_.{}$#*-]*/)*""", r"""(["']|/[[:alnum:]_/*-]*["'$#{%*])"""
+_BUILD_FILES = matcher(every(lambda ecosystem: (*ecosystem.files.manifests, *ecosystem.files.check_settings)))
 
 
 class FileRoles:
@@ -60,6 +66,24 @@ class FileRoles:
         self._tests = matcher(patterns := mirror.product.tests)
         self._surely_tests = matcher(glob for glob in patterns if glob not in _LOOSE_PATTERNS)
         self._on_base = cache(lambda path: mirror.text(base, path) or "")
+        self.code_naming = cache(self._code_naming)
+
+    @cached_property
+    def instructions(self) -> set[str]:
+        """The paths that decide what agents are told on the base."""
+        return Instructions(self.mirror, self._real_base).paths
+
+    def grep(self, *options: str, among: Sequence[str] = ()) -> list[str]:
+        """The base's text files in which `git grep` finds something."""
+        found = self.mirror.git.attempt("grep", "-l", "-z", "-I", *options, self.base, "--", *among).out
+        return [entry.partition(":")[2] for entry in found.split("\0") if entry]
+
+    def _code_naming(self, name: str) -> list[str]:
+        """The product's own source files on the base in which a path holds this name of a file or a folder."""
+        name = re.sub(r"[][\\.*+?(){}|^$]", r"\\\g<0>", name)
+        pattern = f"{_PATH_START}{name}{_PATH_END}|go:embed.*{name}"
+        paths = self.grep("-E", "-e", pattern, among=_CODE)
+        return [path for path in paths if not (self.is_test(path) or _BUILD_FILES.match_file(path))]
 
     def is_test(self, path: str) -> bool:
         """Whether `path` is a test or supports tests. A `!` pattern in `product.tests` excludes it."""

@@ -11,19 +11,15 @@ from pathspec import GitIgnoreSpec
 from shiftline.config import Config
 from shiftline.context.instructions import INSTRUCTION_FILES
 from shiftline.ecosystems import LOCK_FILES, any_of, every
+from shiftline.evidence.kinds.configuration import CI_FILES
 from shiftline.evidence.kinds.file_roles import holds_tests
 from shiftline.evidence.kinds.manifests import manifest_parts
 from shiftline.journal.evidence import Flag, Role
 from shiftline.repo.diff import LINK, SUBMODULE, File, target_of
 
-_CI = (
-    "/.github/workflows/", "/.github/actions/", "/.gitea/workflows/", "/.forgejo/workflows/", ".gitlab-ci.yml",
-    "/.gitlab/", "/.circleci/", "/.buildkite/", "/.woodpecker*", "/.ci/", "Jenkinsfile*", ".travis.yml", ".drone.yml",
-    "azure-pipelines*.yml", "bitbucket-pipelines.yml", "*appveyor.yml", ".cirrus.yml",
-)  # fmt: skip
 _PATHS = {
     "checks-changed": (
-        *_CI, *INSTRUCTION_FILES, ".gitattributes", *every(lambda ecosystem: ecosystem.files.check_settings),
+        *CI_FILES, *INSTRUCTION_FILES, ".gitattributes", *every(lambda ecosystem: ecosystem.files.check_settings),
     ),
     "schema": every(lambda ecosystem: ecosystem.files.schemas),
     "access": (
@@ -91,7 +87,7 @@ class Surroundings:
 def touches_ci(files: Sequence[File], around: Surroundings) -> bool:
     """Whether the files change CI. Pushing such a change would run it with the forge's secrets."""
     paths = [path for file in files for path in around.names(file)]
-    return any(_spec(_CI).match_file(name) for path in paths for name in (path, f"{path}/", f"{path}/workflows/"))
+    return any(_spec(CI_FILES).match_file(name) for path in paths for name in (path, f"{path}/", f"{path}/workflows/"))
 
 
 def touched(file: File, role: Role, around: Surroundings) -> Iterator[Flag]:

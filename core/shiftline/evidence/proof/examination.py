@@ -5,7 +5,7 @@ import re
 import shlex
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
@@ -25,7 +25,7 @@ from shiftline.evidence.proof.inert_hunks import is_inert
 from shiftline.evidence.proof.trials import Trials
 from shiftline.evidence.tests.selection import own_selection
 from shiftline.evidence.tests.weakening_by_text import adds_a_test
-from shiftline.journal.evidence import Colour, Mark, Proof
+from shiftline.journal.evidence import CHANGE_KINDS, Colour, Kinds, Mark, Proof
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.examine import Examined
 from shiftline.repo.change import Change
@@ -53,6 +53,7 @@ class Examination:
     base: str
     checked: Checked
     earlier: Examined | None = None
+    kinds: Kinds = field(default_factory=Kinds)
 
     @cached_property
     def _files(self) -> list[File]:
@@ -83,6 +84,8 @@ class Examination:
     def carry_out(self) -> Examined:
         """Prove the change, then run the trials. The time limit applies only to the trials."""
         changed = self._tests(self._files)
+        if not self.kinds.needs_a_failing_test:
+            return self._without_proof(changed)
         proof, prover = self._prove(changed)
         started, seconds = time.monotonic(), self.fresh.config.evidence.seconds
         tests = self._results_on_base(changed, proof, started + seconds * _SHARE_FOR_TEST_FILES)
@@ -93,6 +96,23 @@ class Examination:
             proof=proof.model_copy(update={"tests": tests}),
             marks=marks,
             flaky=list(prover.flaky) if prover.repeated else self._flaky_on_rerun(started + seconds),
+        )
+
+    def _without_proof(self, changed: list[str]) -> Examined:
+        """Examine a change whose kinds have no failing test. The base's tests must still pass on it."""
+        commit, proof = self.checked.commit, Proof()
+        if criteria := [result for result in self.checked.results if result.criterion]:
+            prover = Prover(replace(self._trials, green=criteria), self._roles, self._test_files)
+            proof = prover.prove(self._with(self.base, commit, changed))
+        if changed:
+            prover = Prover(self._trials, self._roles, self._test_files)
+            proof = prover.with_base_tests(proof, self._with(commit, self.base, changed))
+        return Examined(
+            ticket=self.checked.ticket,
+            commit=commit,
+            proof=proof.model_copy(update={"unreported": "", "report_lost": False}),
+            marks=self._marks({}, time.monotonic() + self.fresh.config.evidence.seconds),
+            needs_proof=False,
         )
 
     def _prove(self, changed: list[str]) -> tuple[Proof, Prover]:
@@ -165,9 +185,11 @@ class Examination:
         sources = [file for file in self._files if self._roles.of(file) == "source" and not changes_packages(file)]
         generated = [file for file in self._files if self._roles.of(file) == "generated"]
         regenerated = self._regenerated()
-        sources = [file for file in sources if file.path not in regenerated]
+        # The other kinds have evidence of their own.
+        exempt = regenerated | (set(self.kinds.paths(*CHANGE_KINDS)) - set(self.kinds.paths("behavior")))
+        sources = [file for file in sources if file.path not in exempt]
         alone: list[Undoing] = [(file, (hunk,)) for file in sources for hunk in file.hunks if not is_inert(file, hunk)]
-        alone += [(file, (Hunk(),)) for file in generated if not (file.path in regenerated or is_inert(file, Hunk()))]
+        alone += [(file, (Hunk(),)) for file in generated if not (file.path in exempt or is_inert(file, Hunk()))]
         undone: dict[tuple[str, int], _Undone] = {}
         for (file, hunks), colour in zip(alone, self._undo(alone, deadline), strict=True):
             undone |= {(file.path, hunk.line): _WORDS[colour] for hunk in (hunks if hunks[0].rows else file.hunks)}

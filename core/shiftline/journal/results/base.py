@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from shiftline.journal.events import Event
-from shiftline.journal.evidence import Claim, Flag
+from shiftline.journal.evidence import ChangeKind, Claim, Flag
 from shiftline.journal.record import Record
 from shiftline.rows import CardRow
 
@@ -25,6 +25,10 @@ class StageResult(Record):
 
     def obstacles(self) -> Iterable[str]:
         """Its other reasons why no rule may merge the change. Each is read after "the rule leaves it to you:"."""
+        return ()
+
+    def covers(self) -> Iterable[ChangeKind]:
+        """The kinds of change whose evidence this is. No rule merges a change with a kind that no result covers."""
         return ()
 
     def claims(self) -> Iterable[Claim]:

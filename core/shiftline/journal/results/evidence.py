@@ -5,7 +5,19 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator
 
-from shiftline.journal.evidence import CheckResult, Claim, FileChange, Finding, Flag, Mark, Place, Proof, Sighting
+from shiftline.journal.evidence import (
+    ChangeKind,
+    CheckResult,
+    Claim,
+    FileChange,
+    Finding,
+    Flag,
+    Kinds,
+    Mark,
+    Place,
+    Proof,
+    Sighting,
+)
 from shiftline.journal.pages import Browsing
 from shiftline.journal.record import Record
 from shiftline.journal.results.base import StageResult, Statement
@@ -35,12 +47,16 @@ class ResultCopy(StageResult):
     card_rows: list[CardRow]
     rule_obstacles: list[str]
     unobserved: list[Statement]
+    covered: list[ChangeKind] = []
 
     def rows(self) -> list[CardRow]:
         return self.card_rows
 
     def obstacles(self) -> list[str]:
         return self.rule_obstacles
+
+    def covers(self) -> list[ChangeKind]:
+        return self.covered
 
     def gaps(self) -> list[Statement]:
         return self.unobserved
@@ -93,6 +109,7 @@ def _read(value: StageResult | dict[str, Any]) -> StageResult:
         card_rows=list(value.rows()),
         rule_obstacles=list(value.obstacles()),
         unobserved=list(value.gaps()),
+        covered=list(value.covers()),
     )
 
 
@@ -123,6 +140,7 @@ class Evidence(Record):
     why: str = ""
     labels: list[str] = []
     files: list[FileChange]
+    kinds: Kinds = Kinds()
     # The changed lines, without those of lock files and generated files.
     lines: int = 0
     # The flags and the claims of the ticket, of the diff and of all results.
@@ -147,7 +165,7 @@ class Evidence(Record):
         fields: dict[str, Any] = {"testing": None, "coverage": None, "browsing": None}
         for result in self.results:
             fields |= result.json_fields()
-        return self.model_dump(mode="json", exclude={"results"}) | fields
+        return self.model_dump(mode="json", exclude={"results"}) | {"kinds": self.kinds.names} | fields
 
     @property
     def unexpected(self) -> list[str]:
@@ -159,7 +177,7 @@ class Evidence(Record):
 
     @property
     def testing(self) -> Testing | None:
-        """None where the vault has no tester, or the change is only prose."""
+        """None where the vault has no tester, or the change's kinds need none."""
         return self.find(Testing)
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from shiftline.amounts import count
-from shiftline.journal.evidence import CheckResult, Flag, Mark, Proof, failures
+from shiftline.journal.evidence import ChangeKind, CheckResult, Flag, Mark, Proof, failures
 from shiftline.journal.results.base import StageFinished, Statement
 from shiftline.journal.results.check import flaky_flag
 from shiftline.rows import FAILED, PASSED, UNKNOWN, CardRow, Span
@@ -15,17 +15,16 @@ _ON_BASE = {"red": FAILED, "green": ("✓", "dim"), "untried": UNKNOWN}
 
 
 class Examined(StageFinished, name="Examined"):
+    """Without `needs_proof`, the change's kinds have no failing test, and only its criteria ran on the base."""
+
     proof: Proof
     marks: list[Mark]
     flaky: list[str] = []
-
-    @property
-    def is_only_prose(self) -> bool:
-        return all(mark.role == "prose" for mark in self.marks)
+    needs_proof: bool = True
 
     def rows(self) -> Iterator[CardRow]:
         proof = self.proof
-        yield CardRow("Proof", [_verdict(proof)])
+        yield CardRow("Proof", [_verdict(proof)] if self.needs_proof else [])
         yield CardRow("Look closely", [[(warning, "yellow")] for warning in _warnings(self.marks)])
         old_tests = [*(f"✗ {name}" for name in proof.broken), *(f"? {name} no longer runs" for name in proof.missing)]
         yield CardRow("Old tests", [[(line, "yellow")] for line in old_tests])
@@ -53,7 +52,7 @@ class Examined(StageFinished, name="Examined"):
     def flags(self) -> Iterator[Flag]:
         proof = self.proof
         yield from map(flaky_flag, self.flaky)
-        if not proof.proven:
+        if self.needs_proof and not proof.proven:
             text = "no criterion or changed test fails without the change"
             if proof.by_chance:
                 text = f"without the change, {proof.by_chance[0]} fails only some of the time"
@@ -64,7 +63,7 @@ class Examined(StageFinished, name="Examined"):
             yield Flag(name="tests-weakened", text=f"with the base's own tests, {failed}")
 
     def obstacles(self) -> Iterator[str]:
-        if not self.proof.proven:
+        if self.needs_proof and not self.proof.proven:
             yield "it is not proven"
         if self.proof.report_lost:
             yield "its checks reported no tests"
@@ -75,8 +74,11 @@ class Examined(StageFinished, name="Examined"):
         if any(mark.undone == "untried" for mark in self.marks):
             yield "a hunk was not tried"
 
+    def covers(self) -> list[ChangeKind]:
+        return ["behavior"] if self.needs_proof else []
+
     def gaps(self) -> Iterator[Statement]:
-        if self.proof.unreported and not self.is_only_prose:
+        if self.proof.unreported and self.needs_proof:
             yield "Which tests ran", self.proof.unreported
 
     def json_fields(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ _MODULES = (
     "develop",
     "check",
     "settle_disputes",
+    "check_links",
     "independent_tests",
     "measure_coverage",
     "browse",

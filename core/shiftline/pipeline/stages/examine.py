@@ -17,9 +17,10 @@ class Examine(Stage):
     settings = (*COMMAND_SETTINGS, "evidence")
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
-        base = job.change(progress).base
+        change = job.change(progress)
         earlier = job.journal.latest(Examined, job.id)
-        return [Examination(job.fresh_trees(base), base, progress.result(Checked), earlier).carry_out()]
+        fresh = job.fresh_trees(change.base)
+        return [Examination(fresh, change.base, progress.result(Checked), earlier, job.kinds(change)).carry_out()]
 
     def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
         log.info("%s is unproven, since its tests cannot be tried on the base: %s", job.id, error)

@@ -16,7 +16,6 @@ from shiftline.pipeline.progress import History, Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.write_tests import current_tests, failure_report, write_tests
 from shiftline.repo.change import Change
-from shiftline.repo.diff import read_change
 from shiftline.roles import TESTER
 from shiftline.vault.agents import has_tester
 
@@ -38,7 +37,7 @@ class RunIndependentTests(Stage):
         ticket = job.ticket()
         change = job.change(progress)
         history = progress.history
-        if not has_tester(job.vault) or _is_only_prose(job, change):
+        if not has_tester(job.vault) or not job.kinds(change).changes_code:
             return [Tested(ticket=job.id, commit=change.head, had_tester=False)]
         written = current_tests(history, ticket)
         if not written:
@@ -75,12 +74,6 @@ class RunIndependentTests(Stage):
             joined=sorted(path for path in progress.history.joined if path in listing),
             usd=sum(views.spend(job.journal, run=run.id).usd for run in runs),
         )
-
-
-def _is_only_prose(job: Job, change: Change) -> bool:
-    mirror = job.mirror
-    roles = FileRoles(mirror, change.base)
-    return all(roles.of(file) == "prose" for file in read_change(mirror.git, change.base, change.head))
 
 
 def _with_dispute(result: IndependentResult, history: History) -> IndependentResult:

@@ -32,7 +32,8 @@ class MeasureCoverage(Stage):
         files = written.files if written and passing else {}
         files = {path: text for path, text in files.items() if path not in tested.taken}
         fresh = job.fresh_trees(change.base)
-        coverage = Measurement(fresh, job.id, change, progress.result(Checked).results, files, passing).carry_out()
+        green = progress.result(Checked).results
+        coverage = Measurement(fresh, job.id, change, green, files, passing, job.kinds(change)).carry_out()
         # The operator's own commits are never sent back, nor is a change that has been reviewed already.
         sends_back = not (progress.history.sent_coverage or progress.built.by == OPERATOR or progress.find(Reviewed))
         if not (coverage.uncovered and sends_back):

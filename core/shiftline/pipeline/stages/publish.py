@@ -94,7 +94,7 @@ def _evidence(
     ]
     if ticket.source:
         flags.append(Flag(name="outside-source", text=f"the ticket's text came from {ticket.source[:200]}"))
-    claims = [claim_of(criterion, examined.proof, roles) for criterion in ticket.criteria]
+    claims = [claim_of(criterion, examined, roles) for criterion in ticket.criteria]
     claims += [claim for result in results for claim in result.claims()]
     cost = views.spend(job.journal, ticket=job.id)
     chain = decisions_in(job.vault).chain(ticket.card.decision) if ticket.card.decision else []
@@ -107,6 +107,7 @@ def _evidence(
         why="\n".join(f"{label(decision)} {decision.title}" for decision in chain),
         labels=list(ticket.card.labels),
         files=mirror.changes(change.base, change.head),
+        kinds=job.kinds(change),
         lines=lines_to_read(files, roles),
         reasons=ranked(flags, ticket),
         claims=list(dict.fromkeys(claims)),

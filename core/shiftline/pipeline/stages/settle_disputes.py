@@ -129,7 +129,9 @@ def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Di
         new = [criterion for criterion in as_criteria(revision.criteria) if criterion not in ticket.criteria]
         refuse_useless_commands(run, new)
         trial = Trial(job, run.transcript, change.base, new, others, ticket.card.files)
-        trial.demand_sound_criteria(may_all_pass="unproven" in ticket.flags)
+        trial.demand_sound_criteria(
+            may_all_pass="unproven" in ticket.flags or not job.kinds(change).needs_a_failing_test
+        )
         return revision
 
     unfinished = unfinished_run(job, ticket, PLANNER, change.head)

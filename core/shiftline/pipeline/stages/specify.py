@@ -47,7 +47,8 @@ class Specify(Stage):
             _refuse_useless_pages(job, handoff.pages)
             demand_packages(job, run, base, [package.as_package() for package in handoff.packages])
             trial = Trial(job, run.transcript, base, as_criteria(handoff.criteria), operators, handoff.files)
-            trial.demand_sound_criteria(may_all_pass="unproven" in handoff.flags)
+            has_failing_test = job.planned_kinds(base, handoff.files).needs_a_failing_test
+            trial.demand_sound_criteria(may_all_pass="unproven" in handoff.flags or not has_failing_test)
             return handoff
 
         assignment = Assignment(job, ticket, PLANNER, base, unfinished, may_split=may_split(job, ticket))

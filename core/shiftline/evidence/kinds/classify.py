@@ -1,0 +1,79 @@
+"""The kinds of a change, which decide what evidence it needs. A file that fits no narrower kind is `behavior`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from shiftline.config.globs import matcher
+from shiftline.ecosystems import LOCK_FILES, every
+from shiftline.evidence.kinds.configuration import is_configuration
+from shiftline.evidence.kinds.documents import changes_active_markup, is_document
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.kinds.manifests import manifest_parts
+from shiftline.evidence.kinds.migrations import is_migration
+from shiftline.journal.evidence import ChangeKind, Kinds
+from shiftline.repo.diff import LINK, SUBMODULE, File
+
+_PACKAGES = matcher(
+    (*LOCK_FILES, *every(lambda ecosystem: (*ecosystem.files.manifests, *ecosystem.files.dependencies)))
+)
+_STYLES = (".css", ".scss", ".sass", ".less")
+_REFACTOR = re.compile(r"(?i)\b(?P<denied>(?:no|not|never|without|avoid|\w+n['’]t)\s+(?:\w+\s+){0,3})?refactor")
+_PLAIN_FILE = "100644"
+
+
+def classify(files: Sequence[File], roles: FileRoles, words: str = "") -> Kinds:
+    """The kinds of a change. `words` are the operator's own, from `operators_words`."""
+    return _kinds(((kind, file.path) for file in files for kind in _kinds_of(file, roles)), words)
+
+
+def planned_kinds(patterns: Sequence[str], roles: FileRoles, words: str = "") -> Kinds:
+    """The kinds that a change to these paths, folders and globs is likely to have, before there is a diff."""
+    listing = roles.mirror.listing(roles.base)
+    paths = []
+    for pattern in patterns:
+        paths += list(matcher([f"/{pattern.removeprefix('./')}"]).match_files(listing)) or [pattern]
+    return _kinds(((_kind_by_name(path, roles), path) for path in paths), words)
+
+
+def asks_for_a_refactor(words: str) -> bool:
+    mentions = list(_REFACTOR.finditer(words))
+    return bool(mentions) and not any(mention["denied"] for mention in mentions)
+
+
+def _kinds(pairs: Iterable[tuple[ChangeKind, str]], words: str) -> Kinds:
+    code: ChangeKind = "refactor" if asks_for_a_refactor(words) else "behavior"
+    files: dict[ChangeKind, list[str]] = defaultdict(list)
+    for kind, path in pairs:
+        files[code if kind == "behavior" else kind].append(path)
+    return Kinds(files=files)
+
+
+def _kinds_of(file: File, roles: FileRoles) -> set[ChangeKind]:
+    """A file has two kinds if it is renamed from one to another, or is a manifest whose settings change too."""
+    modes = {side.mode for side in file.sides}
+    if SUBMODULE in modes:
+        return {"dependency"}
+    kinds = {_kind_by_name(path, roles) for path in file.paths}
+    if kinds == {"dependency"} and (parts := manifest_parts(file)):
+        changed: dict[ChangeKind, list[str]] = {"dependency": parts[0], "config": parts[1]}
+        return {kind for kind, keys in changed.items() if keys} or {"behavior"}
+    is_plain = modes == {_PLAIN_FILE} and roles.of(file) != "generated"
+    is_plain = is_plain and not ("docs" in kinds and changes_active_markup(file))
+    if LINK in modes or (not is_plain and kinds & {"style", "translation", "docs"}):
+        return (kinds - {"style", "translation", "tests", "docs"}) | {"behavior"}
+    return kinds
+
+
+def _kind_by_name(path: str, roles: FileRoles) -> ChangeKind:
+    if is_migration(path):
+        return "migration"
+    if _PACKAGES.match_file(path):
+        return "dependency"
+    if is_configuration(path, roles):
+        return "config"
+    if roles.is_test(path):
+        return "tests"
+    if path.endswith(_STYLES):
+        return "style"
+    return "docs" if is_document(path, roles) else "behavior"

@@ -1,0 +1,46 @@
+"""The evidence for a change to documents alone. A broken link goes back to the developer."""
+
+from collections.abc import Iterator
+
+from shiftline.amounts import count
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.kinds.links import LinkCheck, check_links
+from shiftline.journal.events import Event
+from shiftline.journal.evidence import ChangeKind
+from shiftline.journal.results.base import StageFinished, Statement
+from shiftline.pipeline.job import Job
+from shiftline.pipeline.progress import Progress
+from shiftline.pipeline.stage import Stage, with_faults_sent_back
+from shiftline.repo.diff import read_change
+from shiftline.rows import FAILED, PASSED, CardRow
+
+
+class LinksChecked(StageFinished, name="LinksChecked"):
+    links: LinkCheck
+
+    def covers(self) -> list[ChangeKind]:
+        return ["docs"]
+
+    def rows(self) -> Iterator[CardRow]:
+        links = self.links
+        lines = [[FAILED, (f" {link} leads nowhere", "")] for link in links.broken]
+        yield CardRow("Docs", lines or [[PASSED, (f" prose only, no link broken ({links.resolved} resolve)", "")]])
+
+    def obstacles(self) -> Iterator[str]:
+        return self.links.obstacles()
+
+    def gaps(self) -> Iterator[Statement]:
+        if number := self.links.new_addresses:
+            sites = f"; new to the product: {', '.join(self.links.new_sites)}" if self.links.new_sites else ""
+            yield count(number, "new outside link"), f"not opened{sites}"
+
+
+class CheckLinks(Stage):
+    records = LinksChecked
+    kind = "docs"
+
+    def run(self, job: Job, progress: Progress) -> list[Event]:
+        change = job.change(progress)
+        links = check_links(read_change(job.mirror.git, change.base, change.head), FileRoles(job.mirror, change.base))
+        result = LinksChecked(ticket=job.id, commit=change.head, links=links)
+        return with_faults_sent_back(job, progress, result, "a link leads nowhere", links.broken)
