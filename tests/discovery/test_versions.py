@@ -9,7 +9,9 @@ from shiftline.config import ConfigError, load_config
 from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import propose
 from shiftline.discovery.survey import survey
+from shiftline.ecosystems import RUNTIMES
 from shiftline.ecosystems.common.product_files import ProductFiles
+from shiftline.ecosystems.versions import version_wanted
 from world import commit
 
 PYTHON = {"pyproject.toml": '[project]\nname = "a"\n', "tests/test_a.py": "import pytest\n"}
@@ -58,6 +60,16 @@ def engines(node):
         (python(">=3.9,<3.12"), "python", "3.11"),
         (python("~=3.11.2"), "python", "3.11"),
         (python("==3.12.*"), "python", "3.12"),
+        (PYTHON | {"pyproject.toml": '[tool.poetry.dependencies]\n  python = "~3.10"'}, "python", "3.10"),
+        (
+            PYTHON | {"pyproject.toml": '[tool.a]\npython = "3.8"\n[project]\nrequires-python = "<3.12"'},
+            "python",
+            "3.11",
+        ),
+        (PYTHON | {"Pipfile": '[requires]\npython_full_version = "3.10.4"'}, "python", "3.10"),
+        (python(">=3.8") | {"mise.toml": "[tools]\npython = 3.10"}, "python", "3.13"),
+        ({"package.json": '{"engines": {"node": ">=16"}, "volta": {"node": "18.1.0"}}'}, "node", "18"),
+        ({"pom.xml": "<!-- <release>8</release> -->\n<release>17</release>"}, "java", "17"),
         (python("==3.12.3"), "python", "3.12.3"),
         (NODE | {".nvmrc": "v20.11.1\n"}, "node", "20"),
         (NODE | {".nvmrc": "lts/jod\n"}, "node", "22"),
@@ -123,3 +135,9 @@ def test_init_writes_the_toolchain_and_shows_the_sandbox_none_of_the_hosts(tmp_p
         file.write_text(text.replace('python = "3.10"', line))
         with pytest.raises(ConfigError, match=cause):
             load_config(file.parent)
+
+
+def test_a_version_file_in_utf_16_is_named_as_unreadable():
+    files = ProductFiles([".nvmrc"], lambda path: "v20.11.1".encode("utf-16"))
+    assert version_wanted(RUNTIMES["node"], files, "", []) is None
+    assert files.problems[0].startswith(".nvmrc was skipped") and "UTF-16" in files.problems[0]

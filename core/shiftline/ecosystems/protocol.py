@@ -80,6 +80,7 @@ class Runtime(NamedTuple):
     # By file: the version that its tools insist on, as the last group. With no group, that of the version file.
     pins: Mapping[str, str] = {}
     ranges: Mapping[str, str] = {}  # By file: the versions that it admits, as the last group.
+    tilde: str = "~"  # What `~1.2` means in such a range: `~` admits only 1.2, and `~>` later ones of 1 too.
     names_a_minimum: bool = False  # Whether such a range is one version, which also admits later ones.
 
 

@@ -11,6 +11,7 @@ Numbers = tuple[int, ...]
 
 _NUMBERS = r"\d{1,4}(?:\.\d{1,8}){0,2}"
 _BOUND = re.compile(rf"(>=|<=|~>|~=|!=|=+|[<>^~])?\s*v?({_NUMBERS})")
+_COMMENT = re.compile(r"^[ \t]*(?:#|//)[^\n]*|<!--.*?-->", re.MULTILINE | re.DOTALL)
 _CI_WITH_IMAGES = (".gitlab-ci.yml", ".circleci/config.yml")
 
 
@@ -62,14 +63,22 @@ def _in_version_files(runtime: Runtime, files: ProductFiles, folder: str) -> Ite
     found = list(_stated(dict.fromkeys(runtime.version_files, r"^[ \t]*([^#\s]+)"), files, folder))
     if path := files.nearest(folder, "mise.toml", ".mise.toml"):
         given = [value for name in names for value in items(table(files.toml(path), "tools").get(name))]
-        found += [NamedVersion(str(table(value).get("version", value)), path) for value in given]
+        # Without its quotes, 3.10 has been read as 3.1.
+        versions = (table(value).get("version", value) for value in given)
+        found += [
+            NamedVersion(str(one).removeprefix("prefix:"), path) for one in versions if not isinstance(one, float)
+        ]
     found += _stated({".tool-versions": rf"^[ \t]*(?:{'|'.join(names)})[ \t]+(\S+)"}, files, folder)
     return (named for named in found if len(_numbers(runtime, named.version)) >= runtime.series)
 
 
 def _stated(patterns: Mapping[str, str], files: ProductFiles, folder: str) -> Iterator[NamedVersion]:
     for name, pattern in patterns.items():
-        if (path := files.nearest(folder, name)) and (match := re.search(pattern, files.text(path), re.MULTILINE)):
+        if not (path := files.nearest(folder, name)):
+            continue
+        if "\0" in files.text(path):
+            files.report(path, "text", ValueError("it has zero bytes, as UTF-16 does"))
+        elif match := re.search(pattern, _COMMENT.sub("", files.text(path)), re.MULTILINE):
             yield NamedVersion(match[match.lastindex or 0], path)
 
 
@@ -103,9 +112,12 @@ def _text(numbers: Numbers) -> str:
 def _allows(runtime: Runtime, constraint: str, series: Numbers) -> bool:
     """Whether a range admits some version of a series. Each language's notation shares these operators."""
     alternatives = re.sub(r"(\S+) - (\S+)", r">=\1 <=\2", constraint).replace("||", "|").split("|")
-    plain = ">=" if runtime.names_a_minimum else "="
+    signs = {"": ">=" if runtime.names_a_minimum else "=", "~": runtime.tilde}
     return any(
-        all(_meets(series, sign or plain, _numbers(runtime, number)) for sign, number in _BOUND.findall(alternative))
+        all(
+            _meets(series, signs.get(sign, sign), _numbers(runtime, number))
+            for sign, number in _BOUND.findall(alternative)
+        )
         for alternative in alternatives
     )
 
@@ -114,7 +126,7 @@ def _meets(series: Numbers, sign: str, bound: Numbers) -> bool:
     shared = min(len(series), len(bound))
     ours, theirs = series[:shared], bound[:shared]
     if sign[0] in "^~":
-        fixed = 1 if sign == "^" else max(1, len(bound) - 1)
+        fixed = {"^": 1, "~": min(2, len(bound))}.get(sign, max(1, len(bound) - 1))
         return ours >= theirs and ours[:fixed] == theirs[:fixed]
     is_inside = any(bound[len(series) :])
     outcomes = {

@@ -167,6 +167,7 @@ ECOSYSTEM = Ecosystem(
             "lts/krypton": "24",
         },
         actions={"actions/setup-node": "node-version"},
-        ranges={"package.json": r'"(?:engines|volta)"\s*:\s*\{[^}]*"node"\s*:\s*"([^"]+)'},
+        # Volta's is the version in use, so it comes before the range in `engines`.
+        ranges={"package.json": r'(?s)\A(?:.*?"volta"|.*?"engines")\s*:\s*\{[^}]*"node"\s*:\s*"([^"]+)'},
     ),
 )  # fmt: skip

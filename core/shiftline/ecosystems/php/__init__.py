@@ -74,6 +74,7 @@ ECOSYSTEM = Ecosystem(
         usual="8.5",
         version_files=(".php-version",),
         actions={"shivammathur/setup-php": "php-version"},
+        tilde="~>",
         ranges={"composer.json": r'"require"\s*:\s*\{[^}]*"php"\s*:\s*"([^"]+)'},
     ),
 )

@@ -30,6 +30,11 @@ _DESCRIPTION_LINES = (
 )
 # Poetry 1 upgrades every package unless it is told not to. Poetry 2 does not, and has dropped the option.
 _POETRY_LOCK = "if poetry lock --help | grep -q -e --no-update; then poetry lock --no-update; else poetry lock; fi"
+# Other tools have a key `python` too, so only Poetry's counts, and only where `requires-python` is missing.
+_PYTHON_KEY = (
+    r"(?s)\A(?:.*?^[ \t]*requires-python|(?!.*^[ \t]*requires-python)"
+    r".*?^[ \t]*\[tool\.poetry\.dependencies\](?:(?!^[ \t]*\[).)*?^[ \t]*python)\s*=\s*"
+)
 
 
 def requirement(name: str, version: str) -> str:
@@ -181,10 +186,10 @@ ECOSYSTEM = Ecosystem(
         version_files=(".python-version", "runtime.txt"),
         before_version="c?python[-@]",
         actions={"actions/setup-python": "python-version", "astral-sh/setup-uv": "python-version"},
-        pins={"pyproject.toml": r"""^(?:requires-)?python\s*=\s*["'](?:==\s*)?(\d+\.\d+\.\d+)["']"""},
+        pins={"pyproject.toml": _PYTHON_KEY + r"""["'](?:==\s*)?(\d+\.\d+\.\d+)["']"""},
         ranges={
-            "pyproject.toml": r"""^(?:requires-)?python\s*=\s*["']([^"'\n]+)""",
-            "Pipfile": r"""^python_version\s*=\s*["']([^"'\n]+)""",
+            "pyproject.toml": _PYTHON_KEY + r"""["']([^"'\n]+)""",
+            "Pipfile": r"""^python_(?:full_)?version\s*=\s*["']([^"'\n]+)""",
             "setup.cfg": r"^python_requires\s*=(.+)",
             "setup.py": r"""python_requires\s*=\s*["']([^"'\n]+)""",
         },
