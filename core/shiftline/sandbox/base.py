@@ -31,6 +31,7 @@ EMPTY_DATABASES = "empty-databases"
 
 _QUIET = {
     "LANG": "C.UTF-8",
+    "SHELL": SHELL,
     "TERM": "dumb",
     "NO_COLOR": "1",
     "PAGER": "cat",
