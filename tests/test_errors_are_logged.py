@@ -15,8 +15,10 @@ NO_FAULT = {
 # An object that git cannot read is returned as None, and the pipe of a reader that was killed cannot be flushed.
 # The browser's driver has no log. A link that it cannot follow shows no template, which the card then says.
 EXPECTED = {
-    ("browser/driver.py", "Error"),
-    ("browser/driver.py", "TimeoutError"),
+    ("driver/links.py", "Error"),
+    ("driver/links.py", "TimeoutError"),
+    ("driver/serving.py", "TimeoutError"),
+    ("driver/visit.py", "Error"),
     ("doctor/__init__.py", "Blocked"),
     ("demo/server.py", "ConnectionError"),
     ("demo/server.py", "JSONDecodeError"),

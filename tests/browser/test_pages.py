@@ -8,12 +8,16 @@ import pytest
 from PIL import Image
 
 from shiftline import Line
+from shiftline.browser.affected import find_affected
 from shiftline.browser.comparing import Comparison
-from shiftline.browser.visiting import visit
+from shiftline.browser.templates import MarkedTemplates
+from shiftline.browser.visiting import serving, visit
 from shiftline.config.pages import parse_page
 from shiftline.demo.server import Said, call
 from shiftline.evidence.summary import not_verified, verified
 from shiftline.journal.events import SentBack
+from shiftline.journal.pages import Browsing
+from shiftline.journal.results.browse import Browsed
 from shiftline.repo.change import Change
 from shiftline.trees.clean import clean_tree
 from world import PASS, SUBMIT, commit, git, independent_test, put, spec
@@ -47,6 +51,29 @@ class Page(BaseHTTPRequestHandler):
         luck.textContent = Math.random() + crypto.randomUUID()</script>\"\"\".encode())
 HTTPServer(("127.0.0.1", 8123), Page).serve_forever()
 """.replace('\\"', '"')
+
+ONE_TIME_SECRET = """
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+SECRETS = ["The secret"]
+FORM = "<form action=/reveal><textarea name=word></textarea><button>Reveal</button></form><a href=/crash>Crash</a>"
+class Page(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        is_json = self.headers["Content-Type"] == "application/json"
+        self.send_response(200 if is_json and body == b'{"user": "ada"}' else 401)
+        self.send_header("Set-Cookie", "user=ada")
+        self.end_headers()
+    def do_GET(self):
+        status, text = {"/": (200, FORM), "/crash": (500, "data-shiftline-1")}.get(self.path, (404, "No such secret"))
+        if self.path == "/me":
+            status, text = (200, "Ada") if "user=ada" in self.headers.get("Cookie", "") else (401, "Who?")
+        if self.path.startswith("/reveal") and SECRETS:
+            status, text = 200, SECRETS.pop()
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(f"<!doctype html>{text}".encode())
+ThreadingHTTPServer(("127.0.0.1", 8123), Page).serve_forever()
+"""
 
 
 @pytest.fixture
@@ -205,6 +232,68 @@ def test_a_product_that_does_not_start_and_a_missing_browser_are_never_a_pass(si
     site.configure(browser={"chromium": "/nowhere/chromium"})
     request = site.build()
     assert "not-opened" in request.asks.flags and "no Chromium at /nowhere" in request.merge.evidence.browsing.problem
+
+
+def test_pages_that_a_script_or_a_style_affects_are_found_and_others_are_not(site):
+    files = {
+        "index.html": "".join(f"<a href=/{name}.html>{name}</a>" for name in ("styled", "scripted", "plain", "late")),
+        "styled.html": '<link rel="stylesheet" href="site.css"><h1>Styled</h1>',
+        "scripted.html": '<h1>Scripted</h1><script src="app.js"></script>',
+        "plain.html": "<h1>Plain</h1>",
+        "late.html": '<button onclick="import(`/late.js`)">Later</button>',
+    }
+    base = commit(site.product, files)
+    head = commit(site.product, {"site.css": "h1 { color: red }", "app.js": "gone()", "late.js": "gone()"})
+    trees = site.line._trees()
+    trees.mirror.fetch_base()
+    found = find_affected(trees, Change(base, head), base, MarkedTemplates(), [parse_page("/")], lambda: False)
+    assert ([page.path for page in found.suspects], found.searched) == (["/scripted.html", "/styled.html"], 4)
+    card = Browsed(ticket="T-1", commit=head, browsing=found.added_to(Browsing(), []))
+    assert "loaded 4 linked pages, and pressed no button" in dict(card.gaps())["Other pages, and what a click does"]
+
+
+def test_pages_that_vary_by_themselves_do_not_crowd_out_one_that_changed(site, monkeypatch):
+    monkeypatch.setattr("shiftline.browser.affected.MOST_FOUND", 1)
+    links = "<a href=/clock>Clock</a><a href=/news>News</a>"
+    pages = f'"/": (200, "{links}"), "/clock": (200, __import__("time").time()), "/news": (200, "Old")'
+    server = ONE_TIME_SECRET.replace('"/": (200, FORM)', pages)
+    base = commit(site.product, {"serve.py": server})
+    head = commit(site.product, {"serve.py": server.replace("Old", "New")})
+    site.configure(browser={"start": "python3 serve.py"})
+    trees = site.line._trees()
+    trees.mirror.fetch_base()
+    found = find_affected(trees, Change(base, head), base, MarkedTemplates(), [], lambda: False)
+    assert ([page.path for page in found.suspects], found.left_out) == (["/news"], 1)
+
+
+def test_a_page_with_steps_has_its_own_data_and_one_may_be_meant_to_answer_404(site):
+    commit(site.product, {"serve.py": ONE_TIME_SECRET})
+    reveal = '/; fill "word" with "a"; click Reveal; expect "The secret"'
+    pages = [reveal, f"{reveal}; expect secret", '/gone; expect "No such secret"', "/; fill Name with Ada"]
+    site.configure(browser={"start": "python3 serve.py", "pages": pages})
+    found = [(step.state, step.text) for step in site.line.doctor("browser") if step.name == "browser"]
+    assert [state for state, _ in found] == ["ok", "ok", "ok", "failed"]
+    assert "answers 404" in found[2][1] and found[3][1].endswith('Its fields are "word"')
+
+
+def test_an_api_is_logged_in_to_with_a_post(site):
+    commit(site.product, {"serve.py": ONE_TIME_SECRET})
+    site.configure(browser={"start": "python3 serve.py", "login": ['post /login with {"user": "ada"}']})
+    inside, refused = seen(site, "/me; log in; expect Ada", "/; post /login with user=bob")
+    assert (inside.status, inside.errors, inside.failed_step) == (200, [], "")
+    assert "it answered 401" in refused.failed_step
+
+
+def test_a_server_s_error_page_after_a_click_shows_no_mark_and_a_look_hides_nothing(site):
+    commit(site.product, {"serve.py": ONE_TIME_SECRET})
+    site.configure(browser={"start": "python3 serve.py", "hide": ["button"]})
+    trees = site.line._trees()
+    base = trees.mirror.fetch_base()
+    with clean_tree(trees, base, base) as tree, serving(trees, tree) as product:
+        crashed, hidden = product.open([parse_page("/; click Crash"), parse_page("/")], time.time())
+        (whole,) = product.open([parse_page("/")], time.time(), hides=False)
+    assert "data-shiftline-1" in crashed.seen.tree and crashed.seen.marks == []
+    assert "Reveal" in whole.seen.tree and "Reveal" not in hidden.seen.tree
 
 
 def test_doctor_opens_each_page(site):

@@ -1,74 +1,156 @@
-"""Finding the pages that render a change's templates, by following the links of a product in which they are marked."""
+"""Finding the pages that a change affects, by following the product's links.
+
+A page is affected if it renders a marked line of a template, or if it comes out differently on the base. That needs no
+knowledge of a language, and holds for views, routes, components, scripts and styles alike.
+"""
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
+from shiftline.browser.errors import has_new_error
 from shiftline.browser.finding import NoBrowser
 from shiftline.browser.templates import MarkedTemplates
-from shiftline.browser.visiting import NotStarted, built_tree, serving
+from shiftline.browser.visiting import NotStarted, Reached, built_tree, serving, visit_commit
 from shiftline.config.browser import Browser
 from shiftline.config.pages import Page, PageStep, parse_page
-from shiftline.journal.pages import Browsing, UnseenTemplate
+from shiftline.journal.pages import Browsing, PageResult, UnseenTemplate
 from shiftline.log import ignoring
+from shiftline.repo.change import Change
 from shiftline.trees.making import Trees
 
 MOST_FOUND, MOST_FOLLOWED = 5, 30
 _MOST_FOLLOWED_LOGGED_OUT = 5
 _LOG_IN = (PageStep("log in"),)
 
+# By the page that each session starts from.
+Crawl = dict[Page, list[Reached]]
+
 
 @dataclass(frozen=True)
 class Affected:
-    """`pages` render changed lines, and `left_out` more do. `failing` answered with a server's error."""
+    """`pages` render changed lines, and `suspects` differed from the base in one load. `left_out` more do either.
+
+    `searched` pages were loaded on both sides.
+    """
 
     unseen: list[UnseenTemplate]
     pages: list[Page] = field(default_factory=list)
-    failing: list[Page] = field(default_factory=list)
+    suspects: list[Page] = field(default_factory=list)
     left_out: int = 0
+    searched: int = 0
 
     def added_to(self, browsing: Browsing, named: Sequence[Page]) -> Browsing:
-        """Complete a comparison. A failing page with no new error is dropped, as the change is not its cause."""
-        titles, failing = set(map(str, named)), set(map(str, self.failing))
+        """Complete a comparison. A suspect that it has cleared is dropped."""
+        titles, suspects = set(map(str, named)), set(map(str, self.suspects))
         pages = [
             page.model_copy(update={"found": page.title not in titles})
             for page in browsing.pages
-            if page.errors or page.title not in failing
+            if page.title not in suspects or not _is_cleared(page)
         ]
-        return browsing.model_copy(update={"pages": pages, "unseen_templates": self.unseen, "left_out": self.left_out})
+        found = {"pages": pages, "unseen_templates": self.unseen, "left_out": self.left_out, "searched": self.searched}
+        return browsing.model_copy(update=found)
 
 
 def find_affected(
-    trees: Trees, head: str, setup: str, marked: MarkedTemplates, pages: Sequence[Page], cancelled: Callable[[], bool]
+    trees: Trees,
+    change: Change,
+    setup: str,
+    marked: MarkedTemplates,
+    pages: Sequence[Page],
+    cancelled: Callable[[], bool],
 ) -> Affected:
     """The pages to open besides `pages`, and the changed lines that none of them all renders."""
-    if not marked.texts:
-        return Affected(marked.unseen((), ""))
-    mirror, settings = trees.mirror, trees.config.browser
+    mirror, settings, commit = trees.mirror, trees.config.browser, change.head
     assert settings
-    blobs = {path: mirror.git.store(text) for path, text in marked.texts.items()}
-    commit = mirror.commit(mirror.git.tree_with(head, blobs), [head], "Mark the changed templates")
-    shown: set[int] = set()
-    found: dict[Page, set[int]] = {}
-    failing = []
+    if blobs := {path: mirror.git.store(text) for path, text in marked.texts.items()}:
+        commit = mirror.commit(mirror.git.tree_with(commit, blobs), [commit], "Mark the changed templates")
     now = time.time() // 60 * 60
     try:
         with built_tree(trees, commit, setup, cancelled) as tree, serving(trees, tree, cancelled) as product:
-            for start, paths, most in _starts(settings, pages):
-                for reached in product.follow_links(start, paths, most, now):
-                    with ignoring(ValueError, doing="read a link as a page"):
-                        page = Page(parse_page(reached.path).path, steps=start.steps)
-                        found[page] = set(reached.marks)
-                        failing += [page] if reached.status >= 500 and page not in pages else []
-            for load in product.open(sorted(pages, key=lambda page: page.may_store), now):
-                shown.update(load.seen.marks)
+            after = {
+                start: product.follow_links(start, paths, most, now) for start, paths, most in _starts(settings, pages)
+            }
+            loads = product.open([page for page in pages if blobs and not page.may_store], now)
+        loads += visit_commit(
+            trees, commit, setup, [page for page in pages if blobs and page.may_store], now, cancelled
+        )
     except (NotStarted, NoBrowser) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
-        return Affected(marked.unseen((), f"it is not known whether a page rendered it: {cause}"))
+        unseen = marked.unseen((), f"it is not known whether a page rendered it: {cause}")
+        # With no page to compare, a change that stops the product would go unnoticed.
+        return Affected(unseen, suspects=[] if pages else [Page("/")])
+    shown = {mark for load in loads for mark in load.seen.marks}
+    found = {page: set(one.marks) for start in after for one in after[start] if (page := _page(start, one.path))}
     chosen, left_out = _choose({page: marks for page, marks in found.items() if marks}, pages, shown)
     shown.update(*(found[page] for page in chosen))
     unseen = marked.unseen(shown, "never rendered on the pages that were opened")
-    return Affected(unseen, chosen, list(dict.fromkeys(failing))[:MOST_FOUND], left_out)
+
+    opened = {(page.path, _LOG_IN[0] in page.steps) for page in (*pages, *chosen) if not (page.may_store or page.phone)}
+    others = {start: [one for one in after[start] if (one.asked, bool(start.steps)) not in opened] for start in after}
+    before, again = _on_base(trees, change.base, setup, others, now, cancelled)
+    suspects = [page for page in _suspects(before, again, others) if (page.path, bool(page.steps)) not in opened]
+    left_out = (left_out | {page.path for page in suspects}) - {page.path for page in suspects[:MOST_FOUND]}
+    searched = len({one.asked for own in before.values() for one in own})
+    return Affected(unseen, chosen, suspects[:MOST_FOUND], len(left_out), searched)
+
+
+def _on_base(
+    trees: Trees, base: str, setup: str, after: Crawl, now: float, cancelled: Callable[[], bool]
+) -> tuple[Crawl, Crawl]:
+    """The same addresses on the base, and a second load where too many differ. Both are empty if it does not start."""
+    if wanted := {start: [one.asked for one in own] for start, own in after.items() if own}:
+        with (
+            ignoring(NotStarted, NoBrowser, doing="open on the base the pages that links led to"),
+            built_tree(trees, base, setup, cancelled) as tree,
+            serving(trees, tree, cancelled) as product,
+        ):
+            before = {start: product.reach(start, paths, now) for start, paths in wanted.items()}
+            differing = [page.path for page in _suspects(before, {}, after)]
+            if len(differing) <= MOST_FOUND:
+                return before, {}
+            wanted = {start: [path for path in paths if path in differing] for start, paths in wanted.items()}
+            return before, {start: product.reach(start, paths, now) for start, paths in wanted.items() if paths}
+    return {}, {}
+
+
+def _suspects(before: Crawl, again: Crawl, after: Crawl) -> list[Page]:
+    """The pages that differ, one for each path. The gravest come first, and last what `again` shows to vary anyway."""
+    ranked = []
+    for start, own in after.items():
+        known, repeated = ({one.asked: one for one in crawl.get(start, [])} for crawl in (before, again))
+        for new in own:
+            old = known.get(new.asked)
+            signs = _differences(old, new)
+            if any(signs) and (page := _page(start, new.asked)):
+                noise = _differences(old, repeated[new.asked]) if new.asked in repeated else ()
+                ranked.append(([bool(sign and not varies) for sign, varies in zip_longest(signs, noise)], page))
+    first: dict[str, Page] = {}
+    # Where both sessions show it, the one that is logged in comes first.
+    for _, page in sorted(ranked, key=lambda pair: (pair[0], bool(pair[1].steps)), reverse=True):
+        first.setdefault(page.path, page)
+    return list(first.values())
+
+
+def _differences(old: Reached | None, new: Reached) -> tuple[bool, ...]:
+    if old is None:
+        return (new.status >= 500,)
+    # Marks can alter a picture, and their pages are chosen for them anyway.
+    looks = (old.text != new.text, old.picture != new.picture) if not new.marks else ()
+    return has_new_error(old.errors, new.errors), (old.status, old.path) != (new.status, new.path), *looks
+
+
+def _page(start: Page, path: str) -> Page | None:
+    with ignoring(ValueError, doing="read a link as a page"):
+        return Page(parse_page(path).path, steps=start.steps)
+    return None
+
+
+def _is_cleared(page: PageResult) -> bool:
+    """Whether it only varies by itself. A step that fails on both sides is no news, since nobody named the page."""
+    is_restless = page.state == "not compared" and page.varies
+    return not page.errors and (page.fails_on_base if page.failed_step else page.state == "same" or is_restless)
 
 
 def _starts(settings: Browser, pages: Sequence[Page]) -> list[tuple[Page, list[str], int]]:
@@ -83,14 +165,14 @@ def _starts(settings: Browser, pages: Sequence[Page]) -> list[tuple[Page, list[s
     ]
 
 
-def _choose(found: dict[Page, set[int]], named: Sequence[Page], shown: set[int]) -> tuple[list[Page], int]:
-    """The found pages to open, first those that show the most new marks, and the number of paths left out."""
+def _choose(found: dict[Page, set[int]], named: Sequence[Page], shown: set[int]) -> tuple[list[Page], set[str]]:
+    """The found pages to open, first those that show the most new marks, and the paths left out."""
     chosen: list[Page] = []
     shown = set(shown)
     while True:
         paths = {page.path for page in (*named, *chosen)}
         rest = [page for page in found if page not in named and (page.path not in paths or found[page] - shown)]
         if not rest or len(chosen) == MOST_FOUND:
-            return chosen, len({page.path for page in rest})
+            return chosen, {page.path for page in rest}
         chosen.append(max(rest, key=lambda page: len(found[page] - shown)))
         shown |= found[chosen[-1]]

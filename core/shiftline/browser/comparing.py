@@ -11,7 +11,7 @@ from shiftline.browser.errors import sort_errors
 from shiftline.browser.finding import NoBrowser
 from shiftline.browser.pixel_diff import pixel_diff
 from shiftline.browser.text_diff import tree_diff
-from shiftline.browser.visiting import STILL_LOADING, Load, NotStarted, built_tree, visit
+from shiftline.browser.visiting import STILL_LOADING, Load, NotStarted, visit_commit
 from shiftline.config.pages import Page
 from shiftline.journal.pages import Browsing, PageResult, Pictures
 from shiftline.repo.change import Change
@@ -65,7 +65,7 @@ class Comparison:
         if base_failure:
             gap = f"it was not compared, since the product does not start on the base: {base_failure}"
             return Browsing(pages=[self._uncompared_result(page, gap) for page in pages], detail=base_failure.output)
-        if again := _to_load_again(pages, [page for page in pages if self._differs(page)]):
+        if again := _to_load_again([page for page in pages if self._differs(page)]):
             self._load(self.change.base, again, self._before)
             self._load(self.change.head, again, self._after)
         results = [self._compared(page) for page in pages]
@@ -75,11 +75,11 @@ class Comparison:
     def _load(self, commit: str, pages: Sequence[Page], loads: Loads) -> NotStarted | None:
         self.raise_if_stopped()
         try:
-            with built_tree(self.trees, commit, self.setup, self.cancelled) as tree:
-                for page, load in zip(pages, visit(self.trees, tree, pages, self._now, self.cancelled), strict=True):
-                    loads[page].append(load)
+            seen = visit_commit(self.trees, commit, self.setup, pages, self._now, self.cancelled)
         except NotStarted as failure:
             return failure
+        for page, load in zip(pages, seen, strict=True):
+            loads[page].append(load)
         return None
 
     def _differs(self, page: Page) -> bool:
@@ -95,7 +95,8 @@ class Comparison:
         lines, varies = tree_diff([load.tree for load in before], [load.tree for load in after])
         old, new = ([load.picture for load in side if load.picture] for side in (before, after))
         pixels = pixel_diff(old, new) if old and new else None
-        gaps = [*errors.doubtful, *_gaps_of(after[0])]
+        is_intended = after[0].is_intended_refusal(page) and before[0].seen.status == after[0].seen.status
+        gaps = [*errors.doubtful, *_gaps_of(after[0], any_status=is_intended)]
         state = "new" if is_new else "changed" if lines or (pixels and pixels.share) else "same"
         if pixels and pixels.varying > _MOST_VARYING:
             gaps.append(f"{pixels.varying:.0%} of it differs on every load; browser.hide can take such parts out")
@@ -140,12 +141,9 @@ def _named(page: Page) -> dict[str, object]:
     return {"place": page.place, "steps": list(map(str, page.steps))}
 
 
-def _to_load_again(pages: Sequence[Page], differing: Sequence[Page]) -> list[Page]:
-    """The loads to repeat. Pages that change stored data are repeated together, so each sees the same data again."""
-    again = [page for page in differing if not page.may_store for _ in range(_FURTHER_LOADS)]
-    if any(page.may_store for page in differing):
-        again += [page for page in pages if page.may_store]
-    return again
+def _to_load_again(differing: Sequence[Page]) -> list[Page]:
+    """The loads to repeat. Each load of a page that may store something costs a start, so it is repeated only once."""
+    return [page for page in differing for _ in range(1 if page.may_store else _FURTHER_LOADS)]
 
 
 def _complete_loads(loads: Sequence[Load]) -> list[Load]:
@@ -159,10 +157,10 @@ def _is_missing(loads: Sequence[Load]) -> bool:
     return all(load.seen.status == 404 or load.seen.failed_step for load in loads)
 
 
-def _gaps_of(load: Load) -> list[str]:
+def _gaps_of(load: Load, *, any_status: bool = False) -> list[str]:
     if load.picture is None:
         return ["it did not finish loading"]
-    gaps = [f"it answers {load.seen.status}"] if load.seen.status >= 400 else []
+    gaps = [f"it answers {load.seen.status}"] if load.seen.status >= 400 and not any_status else []
     if load.seen.loading:
         gaps.append(STILL_LOADING)
     if load.seen.height > load.picture.height:

@@ -62,6 +62,10 @@ def readable(error: str) -> str:
     return _message(error) + (f" (at {frame[1]}{frame[2]})" if frame else "")
 
 
+def has_new_error(before: Sequence[str], after: Sequence[str]) -> bool:
+    return not set(map(_key, after)) <= set(map(_key, before))
+
+
 def same_error(one: str, other: str) -> bool:
     """Whether two results of `readable` are the same error."""
     return _key(one.partition(" (at /")[0]) == _key(other.partition(" (at /")[0])

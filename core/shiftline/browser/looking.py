@@ -35,11 +35,11 @@ class Looking:
             self._built = files, tree
         if self._product:
             with ignoring(NotStarted, NoBrowser, doing="use the running product, so it is started again"):
-                return self._product.open([page], now)[0], True
+                return self._product.open([page], now, hides=False)[0], True
             self._stop()
         with ExitStack() as started:
             product = started.enter_context(serving(self.trees, self._built[1], self.cancelled))
-            (load,) = product.open([page], now)
+            (load,) = product.open([page], now, hides=False)
             if product.has_own_ports:
                 self._product, self._open_product = product, started.pop_all()
         return load, False

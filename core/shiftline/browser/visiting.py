@@ -32,6 +32,8 @@ from shiftline.trees.making import Trees
 from shiftline.vault.pictures import MAX_FILE_BYTES, BadPicture, open_picture
 
 _FOLDER = "SHIFTLINE_BROWSER"
+_DRIVE = """import pathlib, sys; sys.path.append(sys.argv[1])
+from driver.serving import main; main(pathlib.Path(sys.argv[1]))"""
 STILL_LOADING = "it stayed blank, or kept showing a sign of loading"
 _LOG_CHARS = 3000
 _MAX_TREE_LINES = 5000
@@ -47,11 +49,15 @@ class NotStarted(ShiftlineError):
 
 
 class Reached(BaseModel):
-    """A page that a link led to."""
+    """The page at `path`, which the address `asked` led to. `text` and `picture` are digests."""
 
+    asked: str
     path: str
     status: int
     marks: list[int]
+    errors: list[str]
+    text: str
+    picture: str
 
 
 class Seen(BaseModel):
@@ -89,6 +95,11 @@ class Load:
     seen: Seen
     picture: Image | None
 
+    def is_intended_refusal(self, page: Page) -> bool:
+        """Whether it answers 404 or the like, and the page's steps found what they `expect` there."""
+        expects = any(step.action == "expect" for step in page.steps)
+        return expects and 400 <= self.seen.status < 500 and not self.seen.failed_step
+
     @property
     def log(self) -> str:
         return clip(self.seen.log, _LOG_CHARS)
@@ -113,15 +124,22 @@ class Serving:
     has_own_ports: bool
     _asked: int = 0
 
-    def open(self, pages: Sequence[Page], now: float) -> list[Load]:
-        """Load each page in turn. The pages' clocks start at `now`."""
+    def open(self, pages: Sequence[Page], now: float, *, hides: bool = True) -> list[Load]:
+        """Load each page in turn. The pages' clocks start at `now`. It `hides` the parts in `browser.hide`."""
         number = self._asked
-        seen = self._ask([self._wanted(page, now) for page in pages])
+        seen = self._ask([{**self._wanted(page, now), "hides": hides} for page in pages])
         return [Load(one, _picture(self.folder / f"{number}-{index}.png")) for index, one in enumerate(seen)]
 
     def follow_links(self, start: Page, paths: Sequence[str], most: int, now: float) -> list[Reached]:
         """Load `start`, and then up to `most` addresses in its session: `paths`, and those that links lead to."""
-        return self._ask([{**self._wanted(start, now), "follow": {"paths": paths, "most": most}}])[0].reached
+        return self._reach(start, {"paths": paths, "most": most, "goes_further": True}, now)
+
+    def reach(self, start: Page, paths: Sequence[str], now: float) -> list[Reached]:
+        """As `follow_links`, for just these `paths`."""
+        return self._reach(start, {"paths": paths, "most": len(paths), "goes_further": False}, now)
+
+    def _reach(self, start: Page, follow: dict[str, object], now: float) -> list[Reached]:
+        return self._ask([{**self._wanted(start, now), "hides": True, "follow": follow}])[0].reached
 
     def _wanted(self, page: Page, now: float) -> dict[str, object]:
         return {"path": page.path, "phone": page.phone, "steps": list(_steps(self.settings, page)), "now": now}
@@ -172,10 +190,10 @@ def serving(trees: Trees, tree: Tree, cancelled: Callable[[], bool] = lambda: Fa
     with scratch_folder(trees.state) as private, port, ThreadPoolExecutor(1, "product") as thread:
         folder = private / "shared"
         folder.mkdir()
-        shutil.copyfile(Path(__file__).with_name("driver.py"), folder / "driver.py")
+        shutil.copytree(Path(__file__).with_name("driver"), folder / "driver", ignore=shutil.ignore_patterns("*.pyc"))
         (folder / "plan.json").write_text(json.dumps(plan))
         command = Command(
-            f'{shlex.quote(str(found.python))} -I -S "${_FOLDER}/driver.py"',
+            f'{shlex.quote(str(found.python))} -I -S -B -c {shlex.quote(_DRIVE)} "${_FOLDER}"',
             seconds=_LONGEST_UP_SECONDS,
             services=True,
             files={_FOLDER: folder},
@@ -210,6 +228,24 @@ def visit(
     """Start the product once, and load each page in turn. The pages' clocks start at `now`."""
     with serving(trees, tree, cancelled) as product:
         return product.open(pages, now)
+
+
+def visit_commit(
+    trees: Trees,
+    commit: str,
+    setup: str,
+    pages: Sequence[Page],
+    now: float,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> list[Load]:
+    """Load each page of `commit`. One whose steps may store something gets a checkout, data and start of its own."""
+    sharing = [number for number, page in enumerate(pages) if not page.may_store]
+    alone = [[number] for number, page in enumerate(pages) if page.may_store]
+    loads: dict[int, Load] = {}
+    for numbers in filter(None, [sharing, *alone]):
+        with built_tree(trees, commit, setup, cancelled) as tree:
+            loads |= zip(numbers, visit(trees, tree, [pages[one] for one in numbers], now, cancelled), strict=True)
+    return [loads[number] for number in range(len(pages))]
 
 
 def _steps(settings: Browser, page: Page) -> Iterator[dict[str, str]]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-Action = Literal["log in", "open", "click", "fill", "press", "expect", "expect no"]
+Action = Literal["log in", "open", "click", "fill", "press", "post", "expect", "expect no"]
 
 MAX_PAGES = 20
 MAX_STEPS = 30
@@ -16,6 +16,7 @@ _WORDS = rf"{_QUOTED}|.+?"
 _PART = re.compile(rf"(?:{_QUOTED}|[^;])+")
 _PLACE = re.compile(r"`?(/[^\s`]*)`?(\s+on (?:a )?phone)?", re.IGNORECASE)
 _FILL = re.compile(rf"fill(?: in)?\s+({_WORDS})\s+with\s+({_WORDS})", re.IGNORECASE)
+_POST = re.compile(rf"post\s+({_WORDS})\s+with\s+(.+)", re.IGNORECASE)
 _ON_TARGET: tuple[Action, ...] = ("expect no", "expect", "open", "click", "press")
 
 
@@ -29,8 +30,8 @@ class PageStep:
         match self.action:
             case "log in":
                 return self.action
-            case "fill":
-                return f"fill {_quoted(self.target)} with {_quoted(self.value)}"
+            case "fill" | "post":
+                return f"{self.action} {_quoted(self.target)} with {_quoted(self.value)}"
         return f"{self.action} {_quoted(self.target)}"
 
 
@@ -49,7 +50,7 @@ class Page:
     @property
     def may_store(self) -> bool:
         """Whether its steps may change what the product has stored."""
-        return any(step.action in ("click", "fill", "press") for step in self.steps)
+        return any(step.action in ("click", "fill", "press", "post") for step in self.steps)
 
     def __str__(self) -> str:
         return "; ".join([self.place, *map(str, self.steps)])
@@ -73,12 +74,14 @@ def parse_step(text: str) -> PageStep:
         return PageStep("log in")
     if fill := _FILL.fullmatch(text):
         return PageStep("fill", _unquoted(fill[1]), _unquoted(fill[2]))
+    if post := _POST.fullmatch(text):
+        return PageStep("post", _within_the_app(_unquoted(post[1])), _unquoted(post[2]))
     for action in _ON_TARGET:
         if (step := re.fullmatch(rf"{action}\s+({_WORDS})", text, re.IGNORECASE)) and (target := _unquoted(step[1])):
             return PageStep(action, _within_the_app(target) if action == "open" else target)
     raise ValueError(
         f"`{text[:80]}` is not a step. Use: log in, open PATH, click TEXT, fill LABEL with TEXT, press KEY, "
-        "expect TEXT or expect no TEXT"
+        "post PATH with BODY, expect TEXT or expect no TEXT"
     )
 
 

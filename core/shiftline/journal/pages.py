@@ -97,8 +97,10 @@ class Browsing(Record):
     # The ticket's lines under `## Pages` that were not opened, each with the reason.
     skipped: list[str] = []
     unseen_templates: list[UnseenTemplate] = []
-    # How many more pages render a changed template than were opened.
+    # How many more pages render a changed template, or differed from the base in one load, than were compared.
     left_out: int = 0
+    # How many other pages were loaded once on each side, to find those that differ. None if no search was due.
+    searched: int | None = None
 
     @property
     def visible(self) -> list[PageResult]:

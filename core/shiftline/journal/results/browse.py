@@ -63,12 +63,20 @@ class Browsed(StageFinished, name="Browsed"):
         if self.browsing:
             yield from ((template.place, template.reason) for template in self.browsing.unseen_templates)
         if self.browsing and self.browsing.left_out:
-            yield count(self.browsing.left_out, "more page"), "a changed template renders there too; not opened"
+            yield count(self.browsing.left_out, "more page"), "the change may show there too; not compared"
+        if self.browsing and self.browsing.searched is not None and not self.browsing.problem:
+            yield "Other pages, and what a click does", _extent_of_search(self.browsing.searched)
         places: dict[str, list[str]] = defaultdict(list)
         for page in self.pages:
             for gap in [*page.gaps, "parts that differ on every load were not compared"] if page.varies else page.gaps:
                 places[gap].append(page.place)
         yield from ((", ".join(dict.fromkeys(names)), gap) for gap, names in places.items())
+
+
+def _extent_of_search(searched: int) -> str:
+    if not searched:
+        return "following links found no other page to compare"
+    return f"the search for differences loaded {count(searched, 'linked page')}, and pressed no button"
 
 
 def tree_line(line: str) -> Span:

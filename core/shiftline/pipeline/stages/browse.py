@@ -44,20 +44,20 @@ class Browse(Stage):
 
 
 def _browse(job: Job, change: Change, named: list[Page]) -> Browsing | None:
-    """Compare the `named` pages, and those that render a changed template. None if there is nothing to tell."""
+    """Compare the `named` pages, and others that the change affects. None if there is nothing to tell."""
     # Pillow is slow to import, and only a vault with a browser needs it.
     from shiftline.browser.affected import find_affected
     from shiftline.browser.comparing import Comparison
 
     setup, roles = job.setup_for(change.base), FileRoles(job.mirror, change.base)
     files = read_change(job.mirror.git, change.base, change.head)
-    marked = mark_templates(file for file in files if roles.of(file) == "source")
-    affected = find_affected(job.trees, change.head, setup, marked, named, job.cancelled)
-    pages = list(dict.fromkeys([*named, *affected.pages, *affected.failing]))
-    if not (pages or affected.unseen):
-        return None
     keep = partial(job.vault.artifacts.keep, job.id)
     comparison = Comparison(job.trees, change, setup, keep, job.raise_if_stopped, job.cancelled)
+    if all(roles.of(file) in ("test", "prose") for file in files):
+        return comparison.carry_out(named) if named else None
+    marked = mark_templates(file for file in files if roles.of(file) == "source")
+    affected = find_affected(job.trees, change, setup, marked, named, job.cancelled)
+    pages = list(dict.fromkeys([*named, *affected.pages, *affected.suspects]))
     return affected.added_to(comparison.carry_out(pages) if pages else Browsing(), named)
 
 
