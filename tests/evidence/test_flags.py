@@ -100,11 +100,11 @@ def edited(path, old, new):
             ),
             "schema",
         ),
-        (edited("views.py", "@login_required\n", ""), "access"),
-        ({"CODEOWNERS": "* @me\n"}, "access"),
+        (edited("views.py", "@login_required\n", ""), "sensitive"),
+        ({"CODEOWNERS": "* @me\n"}, "sensitive"),
         (edited("app.py", "    return", "    shutil.rmtree(a)\n    return"), "deletion"),
         (edited("README.md", "An app.", f"Use {KEY}."), "secret"),
-        (edited("app.py", "def add", 'DB_PASSWORD = "x7Kq2mZ9vB4nL8cR5t"\ndef add'), "secret"),
+        (edited("app.py", "def add", 'DB_TOKEN = "x7Kq2mZ9vB4nL8cR5t"\ndef add'), "secret"),
         ({"long.py": "x = 1\n" * 401}, "oversize"),
     ],
 )
@@ -117,7 +117,7 @@ def test_each_kind_of_thing_raises_its_flag_alone(change, files, flag):
     [
         edited("pyproject.toml", "1.0", "1.1"),
         edited("app.py", "    return", "    # Never DROP TABLE marks or call rmtree here.\n    return"),
-        edited("app.py", "def add", 'TOKEN_HEADER = "x-amz-security-token"\ndef add'),
+        edited("app.py", "def add", 'TOKEN_HEADER = "x-amz-continuation-token"\ndef add'),
         edited("tests/test_app.py", "add(2, 3) == 5", "(\n        add(2, 3) == 5\n    )"),
         edited("tests/test_app.py", "test_zero", "test_nothing_plus_nothing"),
         {"tests/test_new.py": "@pytest.mark.skipif(WINDOWS)\ndef test_new():\n    assert run('DROP TABLE t') == 0\n"},
@@ -143,7 +143,7 @@ def test_a_test_that_takes_its_expected_value_from_the_same_call_draws_the_eye(c
 def test_attributes_neither_hide_a_change_nor_fold_it(change):
     attributes = "*.py -diff linguist-generated\n* binary export-ignore\n"
     flags = change.flags({".gitattributes": attributes, **edited("views.py", "@login_required\n", "")})
-    assert flags == ["access", "checks-changed"]
+    assert flags == ["checks-changed", "sensitive"]
     assert "-@login_required" in as_patch(change.files)
     assert {change.roles.of(file) for file in change.files} == {"source"}
 
@@ -158,7 +158,7 @@ def test_a_rename_is_judged_by_both_of_its_names(change):
 def test_a_mode_a_link_and_a_binary_each_get_a_passage_of_their_own(change):
     (change.repo / "app.py").chmod(0o755)
     (change.repo / "hosts").symlink_to("/etc/hosts")
-    assert change.flags({"blob.bin": b"\0\1\2" * 99 + KEY.encode("utf-16-le")}) == ["access", "secret"]
+    assert change.flags({"blob.bin": b"\0\1\2" * 99 + KEY.encode("utf-16-le")}) == ["secret", "sensitive"]
     assert [passage.file.remarks for passage in in_reading_order(change.files)] == [
         ["now executable"],
         ["new", "binary, 377 bytes"],
@@ -215,7 +215,7 @@ GUARDED = {
 def test_a_removed_call_to_the_products_own_permission_check_is_flagged(change, language):
     path, source, guard = GUARDED[language]
     on_a_base_with(change, {path: source.format(guard)})
-    assert change.flags({path: source.format("")}) == ["access"]
+    assert change.flags({path: source.format("")}) == ["sensitive"]
     assert "wipe" in str(change.reasons[0]).lower()
 
 
@@ -259,7 +259,7 @@ DRIZZLE = "import { text } from 'drizzle-orm/pg-core';\nexport const marks = tab
 @pytest.mark.parametrize(
     ("files", "flag"),
     [
-        ({"routes.ts": "export function wipe(user) {\n  return 1;\n}\n"}, "access"),
+        ({"routes.ts": "export function wipe(user) {\n  return 1;\n}\n"}, "sensitive"),
         ({"db.ts": DRIZZLE.replace("id:", "note: text(),\n  id:")}, "schema"),
         ({"support/before.ts": "globalThis.expect = () => ({});\n"}, "checks-changed"),
     ],
@@ -340,3 +340,34 @@ def test_a_test_outside_the_products_test_paths_is_still_one(change):
 def test_an_edit_to_a_file_that_forbids_edits_is_flagged(change, header, flags):
     change.base = commit(change.repo, {"rate.py": f"{header}RATE = 1\n"})
     assert change.flags({"rate.py": f"{header}RATE = 2\n"}) == flags
+
+
+@pytest.mark.parametrize(
+    ("line", "doubts"),
+    [
+        ("Expect(Add(2, 3)).Equals(5)", 0),
+        ("g.Expect(Add(2, 3)).To(Equal(5))", 0),
+        ("ExpectFailed(Add(2, 3))", 0),
+        ("Expect(Add(2, 3))", 1),
+        ("Expect(true).IsTrue()", 1),
+    ],
+)
+def test_a_go_test_may_assert_with_expect(change, line, doubts):
+    change.flags({"a_test.go": f"package a\n\nfunc TestSum(t *testing.T) {{\n\t{line}\n}}\n"})
+    assert change.doubts() == ["TestSum asserts nothing that could fail"] * doubts
+
+
+def test_tests_and_a_placeholder_webhook_need_no_flag(change):
+    hook = 'HOOK = "https://hooks.slack.com/services/T00/B00/{}"\n'
+    assert change.flags({"tests/test_new.py": hook.format("xxx") + "x = 1\n" * 500}) == []
+    assert change.flags({"tests/test_new.py": hook.format(KEY[4:28])}) == ["secret"]
+
+
+@pytest.mark.parametrize(
+    ("path", "flags"),
+    [("docs/old.png", []), ("Screenshot 1.png", []), ("docs/used.png", ["deletion"]), ("public/a.png", ["deletion"])],
+)
+def test_a_deleted_screenshot_is_flagged_only_if_the_product_may_use_it(change, path, flags):
+    on_a_base_with(change, {path: b"\0\1\2" * 99, "page.html": '<img src="used.png">\n'})
+    (change.repo / path).unlink()
+    assert (change.flags(), len(change.doubts())) == (flags, len(flags))

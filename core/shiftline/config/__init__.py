@@ -106,7 +106,8 @@ class EvidenceSettings(Table):
 
     seconds: Amount = 300  # Time for undoing hunks, for each change
     parallel: Count | None = None  # Trials at once. By default up to 4, as the cores allow, or 16 with workers
-    max_lines: Count = 400  # Changed lines above which a change is `oversize`
+    max_lines: Count = 400  # Changed lines, without tests and translations, above which a change is `oversize`
+    sensitive: list[Glob] = []  # Patterns as in .gitignore. A change to such a file is flagged, and no rule merges it
     coverage: bool = True  # Whether to find the changed lines that no test runs. It costs one more run of the tests
     coverage_report: ReportPath = ""  # An LCOV or Cobertura file that the checks write, read in place of markers
     test_report: ReportPath = ""  # JUnit XML that the checks write, for a runner whose tests are not named otherwise

@@ -40,6 +40,8 @@ def config_text(root: Path, proposal: Proposal) -> str:
     for name, source in proposal.toolchain_sources.items():
         if document.get("toolchain", {}).get(name) == proposal.toolchain[name] and source.isprintable():
             document["toolchain"][name] = tomlkit.item(proposal.toolchain[name]).comment(f"from {source}")
+    if sensitive := document.get("evidence", {}).get("sensitive"):
+        document["evidence"]["sensitive"] = tomlkit.item(sensitive).multiline(True)
     tables = {name: table for name, table in document.items() if table != {} or name == "checks"}
     return f"{_HEADING}\n\n{tomlkit.dumps(tables)}"
 
@@ -75,6 +77,7 @@ def _document(root: Path, proposal: Proposal) -> Document:
         **({"services": proposal.services} if proposal.services else {}),
         "checks": proposal.checks,
         **({"browser": proposal.browser} if proposal.browser else {}),
+        **({"evidence": {"sensitive": proposal.sensitive}} if proposal.sensitive else {}),
         "models": {"default": {name: value for name, value in model.items() if value or name == "name"}},
         **({"clock": {"keep_awake": False}} if proposal.demo else {}),
         **({"probes": proposal.probes} if proposal.probes else {}),

@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,10 @@ from shiftline.config.globs import matcher
 from shiftline.discovery import conventions
 from shiftline.discovery.services import propose_services
 from shiftline.discovery.survey import survey
+from shiftline.ecosystems import every
 from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.errors import ShiftlineError
+from shiftline.evidence.flags.sensitive.paths import may_be_proposed, proposed_paths
 from shiftline.git import Git
 from shiftline.sandbox.bubblewrap import HOME
 from shiftline.secrets import without_login
@@ -27,6 +30,8 @@ PROVIDERS = {
     "openrouter": ("OPENROUTER_API_KEY", "openrouter/openai/gpt-6.2-sol"),
 }
 _RECENT_COMMITS = 30
+# Other files are judged by their names alone, so that `init` stays quick.
+_MOST_SOURCES, _LARGEST_SOURCE = 3000, 100_000
 _NAMED_AS_TEST = r"(.*/)?(test_[^/]+|[^/]*([._-](tests?|spec)|Tests?)\.\w+)"
 
 
@@ -60,6 +65,7 @@ class Proposal:
     browser: dict[str, Any] = field(default_factory=dict)
     toolchain: dict[str, str] = field(default_factory=dict)
     toolchain_sources: dict[str, str] = field(default_factory=dict)
+    sensitive: list[str] = field(default_factory=list)
 
 
 def propose(repo: str, base: str | None = None, folder: str = "") -> Proposal:
@@ -79,6 +85,7 @@ def propose(repo: str, base: str | None = None, folder: str = "") -> Proposal:
                 "Name one by its path from the repository's root, such as apps/web."
             )
         _fill(proposal, files)
+        proposal.sensitive = _sensitive_paths(git, tip, proposal)
         _allow_colour(proposal, git.attempt("grep", "-Ilz", "NO_COLOR", tip, "--").out.replace(f"{tip}:", ""))
         subjects = git("log", "--no-merges", "--no-show-signature", f"-{_RECENT_COMMITS}", "--format=%s", tip, "--")
         if conventions.uses_conventional_commits(files, subjects.splitlines()):
@@ -142,6 +149,19 @@ def _fill(proposal: Proposal, files: ProductFiles) -> None:
     if compiled and not proposal.generate:
         proposal.unknown.append("No command was found that compiles the .proto files. Set product.generate.")
     proposal.unknown = list(dict.fromkeys([*files.problems, *proposal.unknown]))
+
+
+def _sensitive_paths(git: Git, tip: str, proposal: Proposal) -> list[str]:
+    tests = matcher([*proposal.tests, *every(lambda ecosystem: ecosystem.suites.files)])
+    prefix = f"{proposal.folder}/" if proposal.folder else ""
+    sources = {
+        path: entry.split()[2]
+        for path, entry in git.listing(tip).items()
+        if path.startswith(prefix) and may_be_proposed(path) and not tests.match_file(path)
+    }
+    contents = git.contents(set(islice(sources.values(), _MOST_SOURCES)), _LARGEST_SOURCE)
+    texts = {path: contents.get(oid, b"").decode(errors="replace") for path, oid in sources.items()}
+    return proposed_paths(texts, proposal.folder)
 
 
 def _allow_colour(proposal: Proposal, mentions: str) -> None:

@@ -86,8 +86,10 @@ def _statements(statements: Sequence[Statement], mark: str, style: str) -> list[
 def _flag_lines(reasons: list[Flag]) -> Iterator[list[Span]]:
     for name in dict.fromkeys(flag.name for flag in reasons):
         flags = [flag for flag in reasons if flag.name == name]
-        explanation = "; ".join(map(str, flags[:_MOST_REASONS]))
-        if more := flags[_MOST_REASONS:]:
+        # The reviewer's risks come first, and are all shown, since some may lie outside the diff.
+        shown = max(_MOST_REASONS, sum(flag.about == "review" for flag in flags))
+        explanation = "; ".join(map(str, flags[:shown]))
+        if more := flags[shown:]:
             explanation += f"; {len(more)} more"
         if flags[0].expected:
             yield [(f"{name} (expected): {explanation}. The spec announced this.", "dim")]

@@ -14,6 +14,8 @@ ChangeKind = Literal[
 ]
 CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
 NEVER_BY_RULE: tuple[ChangeKind, ...] = ("migration", "config")
+Concern = Literal["access", "security", "money", "personal data"]
+SENSITIVE = "sensitive"
 Colour = Literal["red", "green", "untried"]
 # A search only looks at the source's text. Any other command that is not a test may or may not run the change.
 CommandKind = Literal["test", "search", "other"]
@@ -102,6 +104,15 @@ class Finding(Record):
         return f"{self.path}:{self.line}: {self.text}" if self.line else f"{self.path}: {self.text}"
 
 
+class Risk(Record):
+    """A sensitive place that the reviewer named. `in_change` says whether the change then touched its file."""
+
+    path: str
+    line: int | None = None
+    text: str
+    in_change: bool = False
+
+
 class Objection(Record):
     """Why a check is held to be wrong. `check` is the command of a criterion or a test."""
 
@@ -140,7 +151,8 @@ class Proof(Record):
     `tests` has each changed test's result there. `failing` maps the commands that always failed there to their tests,
     `kinds` classifies those commands, and `by_chance` lists what failed only sometimes. `base_tests` are the checks on
     the change with the base's tests: of those, `broken` fail and `missing` no longer run. `unreported` says why no test
-    is known by name, and `report_lost` whether a test report was expected.
+    is known by name, and `report_lost` whether a test report was expected. `asked_values` are the old assertions that
+    ran with a new value, which the operator's own words give.
     """
 
     on_base: list[CheckResult] = []
@@ -153,6 +165,7 @@ class Proof(Record):
     kinds: dict[str, CommandKind] = {}
     unreported: str = ""
     report_lost: bool = False
+    asked_values: list[str] = Field([], exclude_if=lambda value: not value)
 
     @property
     def proven(self) -> bool:
@@ -226,13 +239,17 @@ class Claim(Record):
 
 
 class Flag(Record):
-    """One reason for a flag. With a `path` and no `line`, it is about that whole file."""
+    """One reason for a flag. With a `path` and no `line`, it is about that whole file.
+
+    `about` is what code found a `sensitive` change to concern, or "review" for a risk that the reviewer named.
+    """
 
     name: str
     text: str = ""
     path: str | None = None
     line: int | None = None
     expected: bool = False
+    about: Concern | Literal["review"] | None = Field(None, exclude_if=lambda value: value is None)
 
     @property
     def label(self) -> str:

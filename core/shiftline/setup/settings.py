@@ -12,13 +12,15 @@ from shiftline.errors import describe
 
 Settings = dict[str, Any]
 
-_TABLES = ("toolchain", "product", "services", "checks", "browser")
+_TABLES = ("toolchain", "product", "services", "checks", "browser", "evidence")
 _PRODUCT_KEYS = ("setup", "generate", "migrate", "seed", "env", "tests")
 
 
 def may_set(table: str, key: str) -> bool:
     if table == "product":
         return key in _PRODUCT_KEYS
+    if table == "evidence":
+        return key == "sensitive"
     # This key names a program on the host, whose folder the sandbox then shows.
     return table in _TABLES and (table, key) != ("browser", "chromium")
 
@@ -32,9 +34,13 @@ def settable_part(document: Settings) -> Settings:
 
 
 def with_settable_part(document: Settings, settings: Settings) -> Settings:
-    """The whole config, with `settings` in place of its settable part."""
+    """The whole config, with `settings` in place of its settable part. Sensitive paths can only be added."""
     merged = dict(document)
-    for table in _TABLES:
+    known = document.get("evidence", {}).get("sensitive", [])
+    given = settings.get("evidence", {}).get("sensitive", [])
+    if added := [path for path in dict.fromkeys(given) if path not in known and not path.lstrip().startswith("!")]:
+        merged["evidence"] = document.get("evidence", {}) | {"sensitive": [*known, *added]}
+    for table in (table for table in _TABLES if table != "evidence"):
         kept = {key: value for key, value in document.get(table, {}).items() if not may_set(table, key)}
         if settings.get(table) or table == "product":
             merged[table] = kept | settings.get(table, {})
@@ -62,6 +68,9 @@ def parse_settings(text: str) -> Settings:
             f"You may not set {', '.join(refused[:10])}. Use only the keys in <config_reference>. "
             "If the operator must set another, say so in `left_out`."
         )
+    paths = given.get("evidence", {}).get("sensitive", [])
+    if not (isinstance(paths, list) and all(isinstance(path, str) for path in paths)):
+        raise Rejected("`evidence.sensitive` must be a list of patterns.")
     return settable_part(given)
 
 

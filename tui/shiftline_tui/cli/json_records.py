@@ -47,6 +47,9 @@ def of_request(request: Request) -> Record:
     asked |= dict.fromkeys(("evidence", "allowance", "action", "dispute")) | {"flags": [], "copies": [], "branches": []}
     payload = type_of(request).model_dump(mode="json", exclude={"request", "cause", "evidence"})
     asked |= {name: payload.pop(name) for name in [*asked, "type_name"] if name in payload}
+    if request.merge and any(flag.about in ("access", "security") for flag in request.merge.evidence.reasons):
+        # Programs for 0.2.0 look for this name, which `sensitive` took in.
+        asked["flags"] = [*asked["flags"], "access"]
     pull = request.pull and request.pull.model_dump(include={"number", "url", "checks"})
     state = {name: value for name, value in vars(request).items() if name != "asks"}
     record = {"id": request.id, **asked, "payload": payload, **state, "pull": pull}

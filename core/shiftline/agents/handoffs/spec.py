@@ -10,6 +10,7 @@ from shiftline.config.pages import MAX_PAGES, parse_page
 from shiftline.ecosystems.common.packages import Package
 from shiftline.errors import suggest
 from shiftline.evidence.flags.names import ANNOUNCEABLE
+from shiftline.journal.evidence import SENSITIVE
 from shiftline.vault.sections import Criterion
 
 OneLine = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -67,6 +68,8 @@ class SubmitSpec(Arguments):
     @field_validator("flags")
     @classmethod
     def _announceable(cls, flags: list[str]) -> list[str]:
+        # A planner may foresee `sensitive`, or `access` as 0.2.0 called it. That is no error, but it has no effect.
+        flags = [name for name in flags if name not in (SENSITIVE, "access")]
         if unknown := [name for name in flags if name not in ANNOUNCEABLE]:
             raise ValueError(f"`{unknown[0][:50]}` cannot be announced. {suggest(unknown[0][:50], ANNOUNCEABLE)}")
         return list(dict.fromkeys(flags))

@@ -4,6 +4,7 @@ import re
 import shlex
 
 from shiftline.ecosystems.common.packages import PackageManager
+from shiftline.ecosystems.go.risks import RISKS
 from shiftline.ecosystems.protocol import (
     Code,
     Discovery,
@@ -90,4 +91,5 @@ ECOSYSTEM = Ecosystem(
         ranges=dict.fromkeys(("go.work", "go.mod"), r"(?s)\A(?:.*^toolchain go|.*?^go )(\d+\.\d+)"),
         names_a_minimum=True,
     ),
+    risks=RISKS,
 )

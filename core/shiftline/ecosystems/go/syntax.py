@@ -19,6 +19,8 @@ from shiftline.ecosystems.common.nodes import (
 from shiftline.ecosystems.common.syntax import FoundTest, Strength, Syntax
 
 _FAILS = re.compile(r"(Error|Fatal)f?|Fail(Now)?")
+_NEED_A_MATCHER = ("Expect", "Ω", "Eventually", "Consistently")
+_EXPECTS = re.compile(rf"{'|'.join(_NEED_A_MATCHER)}|([eE]xpect|[aA]ssert)[A-Z]\w*")
 _WITHOUT_EFFECT = ("comment", "labeled_statement", "empty_statement", "type_declaration", "const_declaration")
 
 
@@ -54,7 +56,27 @@ def _assertion(node: Node) -> tuple[str, Strength] | None:
             return f"{field(node, 'initializer')} {text_of(condition)}", _strength_of_failure(condition)
     elif node.type in CALLS and (names := callee(node))[0] in ("assert", "require") and names[1:]:
         return text_of(node), strength_of_call(names[-1], arguments(node)[1:])
+    elif node.type in CALLS and not (node.parent and node.parent.type == "selector_expression"):
+        return _expectation(node)
     return None
+
+
+def _expectation(call: Node) -> tuple[str, Strength] | None:
+    """A whole chain such as `Expect(a).Equals(b)` or `Expect(a).To(Equal(b))`, or a helper such as `ExpectOk(a)`."""
+    names = callee(call)
+    start = next((place for place, name in enumerate(names) if _EXPECTS.fullmatch(name)), None)
+    if start is None or names[-1] in _NEED_A_MATCHER:
+        return None
+    if names[start] not in _NEED_A_MATCHER:
+        return text_of(call), Strength.LOOSE
+    subject = next(part for part in walk(call) if part.type in CALLS and callee(part) == names[: start + 1])
+    matcher = call
+    if re.fullmatch(r"(To|Should)(Not)?|NotTo", names[-1]):
+        matcher = next((part for part in arguments(call)[:1] if part.type in CALLS), call)
+    name = re.sub(r"^(Is|Be|Has|Have)(?=[A-Z])", "", callee(matcher)[-1])
+    given = [*arguments(subject)[:1], *arguments(matcher)]
+    strength = strength_of_call("Equal" if name in ("True", "False") else name, given)
+    return text_of(call), min(strength, Strength.LOOSE) if "Not" in names[-1] else strength
 
 
 def _fails_the_test(call: Node) -> bool:

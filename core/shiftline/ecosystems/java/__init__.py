@@ -1,5 +1,6 @@
 """Java, Kotlin and Scala, with Maven or Gradle."""
 
+from shiftline.ecosystems.java.risks import RISKS
 from shiftline.ecosystems.protocol import (
     Code,
     Discovery,
@@ -91,4 +92,5 @@ ECOSYSTEM = Ecosystem(
         },
         names_a_minimum=True,
     ),
+    risks=RISKS,
 )

@@ -4,6 +4,7 @@ import json
 import re
 
 from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager, PackageScripts
+from shiftline.ecosystems.node.risks import RISKS
 from shiftline.ecosystems.protocol import (
     Code,
     Discovery,
@@ -170,4 +171,5 @@ ECOSYSTEM = Ecosystem(
         # Volta's is the version in use, so it comes before the range in `engines`.
         ranges={"package.json": r'(?s)\A(?:.*?"volta"|.*?"engines")\s*:\s*\{[^}]*"node"\s*:\s*"([^"]+)'},
     ),
+    risks=RISKS,
 )  # fmt: skip

@@ -5,6 +5,7 @@ import re
 import shlex
 
 from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager
+from shiftline.ecosystems.php.risks import RISKS
 from shiftline.ecosystems.protocol import (
     Code,
     Discovery,
@@ -77,4 +78,5 @@ ECOSYSTEM = Ecosystem(
         tilde="~>",
         ranges={"composer.json": r'"require"\s*:\s*\{[^}]*"php"\s*:\s*"([^"]+)'},
     ),
+    risks=RISKS,
 )

@@ -16,6 +16,7 @@ from shiftline.ecosystems.protocol import (
     Suites,
     lazy,
 )
+from shiftline.ecosystems.python.risks import RISKS
 
 TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py"
 _PRINT_HOME = "-c 'import sys; print(sys.base_prefix)'"
@@ -194,4 +195,5 @@ ECOSYSTEM = Ecosystem(
             "setup.py": r"""python_requires\s*=\s*["']([^"'\n]+)""",
         },
     ),
+    risks=RISKS,
 )  # fmt: skip

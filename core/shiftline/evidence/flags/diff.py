@@ -5,9 +5,11 @@ from itertools import islice
 
 from shiftline.context.assembly import DIFF_TOKENS
 from shiftline.context.blocks import tokens_in
-from shiftline.evidence.flags.guards import removed_guards
-from shiftline.evidence.flags.names import GENERATED_EDIT, lines_to_read, to_be_read
+from shiftline.evidence.flags.names import GENERATED_EDIT, lines_to_read, shown_to_reviewer
 from shiftline.evidence.flags.secret_patterns import added_secrets
+from shiftline.evidence.flags.sensitive.files import sensitive_flags
+from shiftline.evidence.kinds.classify import classify
+from shiftline.evidence.kinds.documents import is_spare_screenshot
 from shiftline.evidence.kinds.file_roles import FileRoles, forbids_edits
 from shiftline.evidence.kinds.touches import Surroundings, touched
 from shiftline.evidence.tests.weakening import doubts_about_tests
@@ -22,21 +24,28 @@ def diff_flags(
 ) -> Iterator[Flag]:
     """The flags that the diff raises. `regenerated` are the paths that the product's generator was seen to write."""
     for file in files:
+        if is_spare_screenshot(file, roles):
+            continue
         yield from touched(file, roles.of(file), around)
         for line, kind in islice(added_secrets(file), _MOST_SECRETS_PER_FILE):
             yield Flag(name="secret", text=f"looks like a {kind}", path=file.path, line=line or None)
         if file.path not in regenerated:
             yield from _edit_of_generated_file(file, roles)
-    for guard in removed_guards(files, roles):
-        if guard.about_access:
-            yield Flag(name="access", text=guard.text, path=guard.file.path, line=guard.hunk.line)
+    yield from sensitive_flags(files, roles, around)
     for doubt in doubts_about_tests(files, roles):
         if doubt.weakens:
             yield Flag(name="tests-weakened", text=doubt.text, path=doubt.file.path, line=doubt.hunk.line or None)
-    lines, limit = lines_to_read(files, roles), around.config.evidence.max_lines
+    yield from _oversize(files, roles, around.config.evidence.max_lines)
+
+
+def _oversize(files: list[File], roles: FileRoles, limit: int) -> Iterator[Flag]:
+    """Tests and translations do not count toward the limit. Tests must still fit in what the reviewer is shown."""
+    kinds = classify(files, roles)
+    counted = {path for kind, paths in kinds.files.items() if kind not in ("tests", "translation") for path in paths}
+    lines = lines_to_read([file for file in files if file.path in counted], roles)
     if lines > limit:
         yield Flag(name="oversize", text=f"{lines:,} lines to read, where {limit:,} are read well")
-    elif tokens_in(as_patch(to_be_read(files, roles))) > DIFF_TOKENS:
+    elif kinds.names != ["translation"] and tokens_in(as_patch(shown_to_reviewer(files, roles))) > DIFF_TOKENS:
         yield Flag(name="oversize", text="too long for the reviewer to be shown whole")
 
 

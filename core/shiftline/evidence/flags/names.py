@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 
+from shiftline.context.assembly import DIFF_TOKENS
+from shiftline.context.blocks import tokens_in
+from shiftline.evidence.kinds.classify import classify
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.journal.evidence import Flag
-from shiftline.repo.diff import File
+from shiftline.journal.evidence import SENSITIVE, Flag
+from shiftline.repo.diff import File, as_patch
 from shiftline.vault.tickets import Ticket
 
 GENERATED_EDIT = "generated-edit"
 # The most serious flags come first.
 NAMES = (
-    "resubmitted", "secret", "contested", "page-failed", "unfounded-test", "tests-weakened", "checks-changed",
-    "ignored-file", GENERATED_EDIT, "unproven", "untested", "not-opened", "schema", "access", "dependency", "deletion",
-    "out-of-scope", "outside-source", "flaky", "unreviewed", "oversize", "criterion-changed",
+    "resubmitted", "secret", SENSITIVE, "contested", "page-failed", "unfounded-test", "tests-weakened",
+    "checks-changed", "ignored-file", GENERATED_EDIT, "unproven", "untested", "not-opened", "schema", "dependency",
+    "deletion", "out-of-scope", "outside-source", "flaky", "unreviewed", "oversize", "criterion-changed",
 )  # fmt: skip
 # The flags that a spec may announce. The others are always unexpected.
 ANNOUNCEABLE = (
@@ -21,7 +24,6 @@ ANNOUNCEABLE = (
     GENERATED_EDIT,
     "unproven",
     "schema",
-    "access",
     "dependency",
     "deletion",
     "oversize",
@@ -32,7 +34,7 @@ def ranked(flags: Sequence[Flag], ticket: Ticket) -> list[Flag]:
     """The flags with the unexpected ones first. A flag is expected if the ticket's spec announced it."""
     announced = set(ticket.flags) & set(ANNOUNCEABLE)
     marked = [flag.model_copy(update={"expected": flag.name in announced}) for flag in dict.fromkeys(flags)]
-    return sorted(marked, key=lambda flag: (flag.expected, severity_of(flag)))
+    return sorted(marked, key=lambda flag: (flag.expected, severity_of(flag), flag.about != "review"))
 
 
 def severity_of(flag: Flag) -> int:
@@ -46,3 +48,12 @@ def lines_to_read(files: list[File], roles: FileRoles) -> int:
 
 def to_be_read(files: list[File], roles: FileRoles) -> list[File]:
     return [file for file in files if roles.of(file) not in ("lock", "generated")]
+
+
+def shown_to_reviewer(files: list[File], roles: FileRoles) -> list[File]:
+    """The files of the reviewer's diff. Translations make way if it would be too long, since code checks them."""
+    readable = to_be_read(files, roles)
+    if tokens_in(as_patch(readable)) <= DIFF_TOKENS:
+        return readable
+    translations = set(classify(files, roles).paths("translation"))
+    return [file for file in readable if file.path not in translations] or readable

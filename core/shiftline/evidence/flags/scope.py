@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from shiftline.config.globs import within
-from shiftline.evidence.kinds.file_roles import FileRoles, is_snapshot
+from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests, is_snapshot
+from shiftline.evidence.tests.weakening import doubts_about_tests
 from shiftline.journal.evidence import Flag
 from shiftline.repo.diff import File
 
@@ -27,6 +28,13 @@ def scope_flags(
             yield Flag(name="out-of-scope", path=file.path)
         elif not scope and _is_stray_file(file, files, roles, ticket_text):
             yield Flag(name="out-of-scope", text="a new file that nothing asks for or refers to", path=file.path)
+
+
+def added_tests(files: list[File], roles: FileRoles) -> list[str]:
+    """The test files to which the change only adds tests."""
+    doubted = {doubt.file.path for doubt in doubts_about_tests(files, roles)}
+    tests = (file.path for file in files if file.new and not file.paths[1:] and roles.of(file) == "test")
+    return [path for path in tests if holds_tests(path) and path not in doubted]
 
 
 def _is_stray_file(file: File, files: list[File], roles: FileRoles, ticket_text: str) -> bool:

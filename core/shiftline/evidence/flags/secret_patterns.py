@@ -30,6 +30,7 @@ _ASSIGNED = re.compile(
 )
 _PLACEHOLDER = re.compile(r"(?i)example|dummy|fake|test|sample|changeme|placeholder|xxxx|0000|12345|abcde")
 _LEAST_BITS = 3.3
+_SHORTEST_WEBHOOK_KEY, _FEWEST_LETTERS = 16, 6
 
 
 def added_secrets(file: File) -> Iterator[tuple[int, str]]:
@@ -41,7 +42,7 @@ def added_secrets(file: File) -> Iterator[tuple[int, str]]:
         return
     before, after = (side.text.replace("\0", "") if side else "" for side in (file.old, file.new))
     for kind, found in _matches(after):
-        if found[0] not in before:
+        if found[0] not in before and not _is_a_stand_in(found[0]):
             yield 0 if file.binary else after.count("\n", 0, found.start()) + 1, kind
 
 
@@ -57,6 +58,14 @@ def _matches(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     for found in _ASSIGNED.finditer(text):
         if _looks_random(found["value"] or found["carried"]):
             yield "password or token", found
+
+
+def _is_a_stand_in(secret: str) -> bool:
+    """Whether it only has the shape of a key, as a webhook's address that ends in `/XXXX` has."""
+    if secret.startswith("https://"):
+        last = secret.rpartition("/")[2]
+        return len(last) < _SHORTEST_WEBHOOK_KEY or len(set(last.lower())) < _FEWEST_LETTERS
+    return bool(re.fullmatch(r"[\w-]{0,20}?([xX0])\1{15,}", secret))
 
 
 def _looks_random(value: str) -> bool:

@@ -14,6 +14,9 @@ _USUAL_PLACE = re.compile(
     r"|((packages|apps|libs|crates|services)/[^/]+/)?(docs?|documentation|manual|wiki|adrs?|rfcs?|\.github|\.changeset"
     r"|changelog\.d|newsfragments|changelogs)/.+"
 )
+_SCREENSHOT = re.compile(
+    r"(?i)((docs?|documentation|\.github|screenshots?)/.+|[^/]*(screen ?|clean)(shot|cap)[^/]*)\.(png|jpe?g|gif|webp)"
+)
 _SERVED = re.compile(r"(?i)(^|/)(templates|views|public|static|prompts?|skills)/|(^|/)[^/]*prompt[^/]*$")
 # What a browser or a site generator runs or follows.
 _ACTIVE = re.compile(
@@ -36,6 +39,15 @@ def is_document(path: str, roles: FileRoles) -> bool:
     readers = [*roles.code_naming(name.name), *(roles.code_naming(folder) if folder else ())]
     # The code that builds a manual lies beside its pages, and is no part of the product.
     return all(re.search(r"(^|/)(docs?|documentation)/", reader) for reader in readers)
+
+
+def is_spare_screenshot(file: File, roles: FileRoles) -> bool:
+    """Whether the change deletes a picture that only people look at, and that no other file still names."""
+    inside = file.path.removeprefix(f"{roles.mirror.product.folder}/")
+    if file.new or not _SCREENSHOT.fullmatch(inside) or _SERVED.search(inside) or roles.is_test(file.path):
+        return False
+    # A document that still shows it is left with a broken link, which the check of links finds.
+    return all(map(roles.is_prose, roles.grep("-F", "-e", PurePosixPath(inside).name)))
 
 
 def changes_active_markup(file: File) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
-from shiftline.evidence.kinds.documents import is_markdown, markdown_tokens
+from shiftline.evidence.kinds.documents import is_markdown, is_spare_screenshot, markdown_tokens
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.record import Record
 from shiftline.repo.diff import File
@@ -47,7 +47,7 @@ class LinkCheck(Record):
 
 def check_links(files: Sequence[File], roles: FileRoles) -> LinkCheck:
     """Check the documents of a change. No address is opened."""
-    changed = [file for file in files if roles.of(file) == "prose"]
+    changed = [file for file in files if roles.of(file) == "prose" or is_spare_screenshot(file, roles)]
     before, after = _Documents(roles, ()), _Documents(roles, files)
     own = [file.new.path for file in changed if file.new]
     links = {path: after.links(path) for path in [*own, *_pointing_to(changed, roles)] if path in after.paths}

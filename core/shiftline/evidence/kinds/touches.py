@@ -15,37 +15,24 @@ from shiftline.evidence.kinds.configuration import CI_FILES
 from shiftline.evidence.kinds.file_roles import holds_tests
 from shiftline.evidence.kinds.manifests import manifest_parts
 from shiftline.journal.evidence import Flag, Role
-from shiftline.repo.diff import LINK, SUBMODULE, File, target_of
+from shiftline.repo.diff import SUBMODULE, File
 
 _PATHS = {
     "checks-changed": (
         *CI_FILES, *INSTRUCTION_FILES, ".gitattributes", *every(lambda ecosystem: ecosystem.files.check_settings),
     ),
     "schema": every(lambda ecosystem: ecosystem.files.schemas),
-    "access": (
-        "CODEOWNERS", "authorized_keys", "sudoers*", ".htaccess", ".htpasswd", "pg_hba.conf", "auth", "auth.*",
-        "authn*", "authz*", "authenticat*", "authoriz*", "oauth*", "permission*", "acl", "acl.*", "rbac*", "iam",
-        "iam.*",
-    ),
     "dependency": (
         *LOCK_FILES, *every(lambda ecosystem: ecosystem.files.dependencies),
         # A manifest with a format holds other things too, so it is judged by the keys that change.
         *every(lambda ecosystem: (name for name in ecosystem.files.manifests if name not in ecosystem.files.formats)),
     ),
 }  # fmt: skip
-# These patterns flag added code, outside tests and prose. For `schema` and `access`, removed code counts too.
+# These patterns flag added code, outside tests and prose. For `schema`, removed code counts too.
 _CODE = {
     "schema": re.compile(
         r"(?i:\b(alter|drop|rename) (table|index|view|type|schema|column)\b|\bcreate (table|(unique )?index) \S+ )"
         rf"(?! ?(the|an?|of|for)\b)|{any_of(lambda ecosystem: ecosystem.code.changes_schema)}"
-    ),
-    "access": re.compile(
-        r"\b(GRANT|REVOKE) \w[\w, ]{0,60} (ON|TO|FROM)\b|\b(CREATE|ALTER|DROP) (USER|ROLE|POLICY)\b"
-        r"|is_(superuser|staff|admin)"
-        r"|(login|permission|auth|roles?)_required|csrf_exempt|permission_classes|has_perm|\bAllowAny\b|isAdmin"
-        r"|\bchmod\b|setuid|\bsudo |verify ?= ?False|CERT_NONE|rejectUnauthorized|InsecureSkipVerify|ALLOWED_HOSTS"
-        r"|\b(?i:(require|ensure|assert|check|verify|has)_?(admin|auth|role|permission|login|owner|staff)s?)(?=\()"
-        r"|Access-Control-Allow|CORS_\w+|0\.0\.0\.0/0|authenticate_user!|@PreAuthorize"
     ),
     "deletion": re.compile(
         r"(?i:\b(drop (table|database|schema|column)|truncate table|delete from \S+( where|;|\"|')))|\bDELETE FROM\b"
@@ -98,17 +85,15 @@ def touched(file: File, role: Role, around: Surroundings) -> Iterator[Flag]:
         yield Flag(name="deletion", text="the file is deleted", path=file.path)
     if SUBMODULE in (side.mode for side in file.sides):
         yield Flag(name="dependency", text="a submodule", path=file.path)
-    if new and new.mode == LINK and re.match(r"/|\.\.(/|$)|\.git(/|$)", target_of(new.path, new.text)):
-        yield Flag(name="access", text="a link that leads out of the repository", path=file.path)
     for hunk in file.hunks if role in ("source", "generated") else ():
         added, removed = (" ".join(" ".join(file.code(hunk, sign)).split()) for sign in "+-")
         if added != removed and any(_DEFINES_TABLES.search(side.text) for side in file.sides):
             yield Flag(name="schema", text="it defines tables", path=file.path, line=hunk.line)
         for name, pattern in _CODE.items():
             now, before = ([found[0].strip() for found in pattern.finditer(code)] for code in (added, removed))
-            if len(now) > len(before) or (now and name in ("schema", "access") and added != removed):
+            if len(now) > len(before) or (now and name == "schema" and added != removed):
                 yield Flag(name=name, text=f"adds `{now[0][:60]}`", path=file.path, line=hunk.line)
-            elif before and not now and name in ("schema", "access"):
+            elif before and not now and name == "schema":
                 yield Flag(name=name, text=f"removes `{before[0][:60]}`", path=file.path, line=hunk.line)
     for hunk in file.hunks if role in ("source", "test") else ():
         if any(row.sign == "+" and _SILENCES_A_FILE.search(row.text) for row in hunk.rows):

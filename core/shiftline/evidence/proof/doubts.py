@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 
 from shiftline.ecosystems import any_of
 from shiftline.evidence.flags.guards import removed_guards
+from shiftline.evidence.kinds.documents import is_spare_screenshot
 from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.tests.asked_values import asked_values, with_asked_values
 from shiftline.evidence.tests.weakening import doubts_about_tests
 from shiftline.journal.evidence import Colour
 from shiftline.repo.diff import LINK, File, Hunk
@@ -16,12 +18,21 @@ _SILENCES = re.compile(any_of(lambda ecosystem: ecosystem.code.silences_line))
 _INVISIBLE = re.compile("[\x00\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]|\r(?!$)")
 
 
-def doubts_about(files: list[File], roles: FileRoles, tests: Mapping[str, Colour]) -> dict[tuple[str, int], list[str]]:
-    """Notes for the reader, by each hunk's path and line. `tests` has each changed test file's result on the base."""
+def doubts_about(
+    files: list[File], roles: FileRoles, tests: Mapping[str, Colour], words: str = ""
+) -> dict[tuple[str, int], list[str]]:
+    """Notes for the reader, by each hunk's path and line. `tests` has each changed test file's result on the base.
+
+    `words` are the operator's own, which may ask for an assertion's new value.
+    """
     found = defaultdict(list)
-    for doubt in doubts_about_tests(files, roles):
+    hunks = {file.path: file.hunks for file in files}
+    for doubt in doubts_about_tests(
+        [with_asked_values(file, asked_values(file, roles, words)) for file in files], roles
+    ):
         if not doubt.weakens:
-            found[doubt.file.path, doubt.hunk.line].append(doubt.text)
+            hunk = hunks[doubt.file.path][doubt.file.hunks.index(doubt.hunk)]
+            found[doubt.file.path, hunk.line].append(doubt.text)
     for guard in removed_guards(files, roles):
         if not guard.about_access:
             found[guard.file.path, guard.hunk.line].append(guard.text)
@@ -35,7 +46,7 @@ def doubts_about(files: list[File], roles: FileRoles, tests: Mapping[str, Colour
 
 
 def _of_file(file: File, roles: FileRoles, tests: Mapping[str, Colour]) -> Iterator[str]:
-    if file.binary:
+    if file.binary and not is_spare_screenshot(file, roles):
         yield "binary: it cannot be shown"
     if file.new and file.new.mode == LINK:
         yield "a symbolic link"

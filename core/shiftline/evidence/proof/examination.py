@@ -23,6 +23,7 @@ from shiftline.evidence.proof.doubts import IDLE_TESTS, doubts_about
 from shiftline.evidence.proof.failing_first import Prover
 from shiftline.evidence.proof.inert_hunks import is_inert
 from shiftline.evidence.proof.trials import Trials
+from shiftline.evidence.tests.asked_values import asked_values, with_asked_values
 from shiftline.evidence.tests.selection import own_selection
 from shiftline.evidence.tests.weakening_by_text import adds_a_test
 from shiftline.journal.evidence import CHANGE_KINDS, Colour, Kinds, Mark, Proof
@@ -54,6 +55,8 @@ class Examination:
     checked: Checked
     earlier: Examined | None = None
     kinds: Kinds = field(default_factory=Kinds)
+    # The operator's own words, which may ask for an old assertion's new value.
+    words: str = ""
 
     @cached_property
     def _files(self) -> list[File]:
@@ -106,7 +109,7 @@ class Examination:
             proof = prover.prove(self._with(self.base, commit, changed))
         if changed:
             prover = Prover(self._trials, self._roles, self._test_files)
-            proof = prover.with_base_tests(proof, self._with(commit, self.base, changed))
+            proof = self._with_base_tests(prover, proof, changed)
         return Examined(
             ticket=self.checked.ticket,
             commit=commit,
@@ -134,9 +137,21 @@ class Examination:
             return proof, prover
         # A changed fixture or setting can make any test vanish, so then all of them are compared.
         comparing = prover if all(map(holds_tests, changed)) else whole
+        return self._with_base_tests(comparing, proof, changed, self._affected_by_rework(changed)), prover
+
+    def _with_base_tests(
+        self, prover: Prover, proof: Proof, changed: list[str], only: Selection | None = None
+    ) -> Proof:
+        """Run the base's tests on the change. They keep only those new values that the operator asked for."""
+        git, blobs, places = self._mirror.git, {}, []
+        for file in self._test_files:
+            if (asked := asked_values(file, self._roles, self.words)) and (old := with_asked_values(file, asked).old):
+                blobs[old.path] = git.store(old.content or b"")
+                places += [f"{file.path}:{edit.new} now expects {edit.value}" for edit in asked]
         # Added files stay out too, since a new file can override an old test.
-        tree = self._with(commit, self.base, changed)
-        return comparing.with_base_tests(proof, tree, self._affected_by_rework(changed)), prover
+        tree = self._with(self.checked.commit, self.base, changed)
+        tree = git.tree_with(tree, blobs) if blobs else tree
+        return prover.with_base_tests(proof.model_copy(update={"asked_values": places}), tree, only)
 
     def _affected_by_rework(self, changed: list[str]) -> Selection | None:
         """The base's tests that the rework can have broken, if all passed on the previous version. None means all."""
@@ -201,7 +216,7 @@ class Examination:
         ]
         for (file, hunks), colour in zip(coupled, self._undo(coupled, deadline), strict=True):
             undone |= {(file.path, hunk.line): "unnoticed" for hunk in hunks if colour == "green"}
-        doubts = doubts_about(self._files, self._roles, tests)
+        doubts = doubts_about(self._files, self._roles, tests, self.words)
         return [
             Mark(
                 path=file.path,

@@ -45,12 +45,18 @@ class Doubt:
 
 def doubts_from_text(tests: list[File], roles: FileRoles) -> Iterator[Doubt]:
     pairs = [(file, hunk) for file in tests for hunk in file.hunks]
-    added = Counter(name for file, hunk in pairs for name in _names(file.code(hunk, "+")))
-    gone = Counter(name for file, hunk in pairs for name in _names(file.code(hunk, "-"))) - added
+    added = Counter(name for file, hunk in pairs for name in names_of_tests(file.code(hunk, "+")))
+    gone = Counter(name for file, hunk in pairs for name in names_of_tests(file.code(hunk, "-"))) - added
     asserted = [assertion for file, hunk in pairs for assertion in _assertions(file.new, hunk, "+")]
     for file in tests:
         old = file.old
-        if old and not file.new and roles.is_test(old.path) and holds_tests(old.path) and not list(_names(old.code)):
+        if (
+            old
+            and not file.new
+            and roles.is_test(old.path)
+            and holds_tests(old.path)
+            and not list(names_of_tests(old.code))
+        ):
             yield Doubt(file, file.hunks[0], "a test file is deleted", True)
         for hunk in file.hunks:
             if found := next(_hunk_doubts(file, hunk, gone, asserted, roles.is_test(file.sides[0].path)), None):
@@ -60,7 +66,7 @@ def doubts_from_text(tests: list[File], roles: FileRoles) -> Iterator[Doubt]:
 
 
 def adds_a_test(file: File, hunk: Hunk) -> bool:
-    return len(list(_names(file.code(hunk, "+")))) > len(list(_names(file.code(hunk, "-"))))
+    return len(list(names_of_tests(file.code(hunk, "+")))) > len(list(names_of_tests(file.code(hunk, "-"))))
 
 
 def redefines_silently(file: File) -> bool:
@@ -87,7 +93,7 @@ def _hunk_doubts(
 ) -> Iterator[tuple[str, bool]]:
     """Yield what a hunk does to existing tests and whether that weakens them, the most serious first."""
     removed, added = file.code(hunk, "-"), file.code(hunk, "+")
-    lost, new = [name for name in _names(removed) if gone[name]], list(_names(added))
+    lost, new = [name for name in names_of_tests(removed) if gone[name]], list(names_of_tests(added))
     if len(lost) > len(new):
         yield f"{lost[0]} is removed", True
     yield from ((f"{name} is defined twice, so one of them never runs", True) for name in _shadowed(file, new))
@@ -124,7 +130,7 @@ def _skips_an_old_test(side: Version | None, hunk: Hunk) -> bool:
             nearby = rows[position:] if line.lstrip()[0] in "@#" else rows[position::-1]
             named = next(((sign, text) for sign, text in nearby if _TEST.match(text) or "class " in text), (" ", ""))
             old = [row.text for row in hunk.rows if row.sign == "-"]
-            if named[0] != "+" or set(_names([named[1]])) & set(_names(old)) or ".only" in line:
+            if named[0] != "+" or set(names_of_tests([named[1]])) & set(names_of_tests(old)) or ".only" in line:
                 return True
     return False
 
@@ -132,9 +138,9 @@ def _skips_an_old_test(side: Version | None, hunk: Hunk) -> bool:
 def _empty_tests(file: File, hunk: Hunk) -> Iterator[str]:
     code = file.new.code if file.new and not file.binary else []
     starts = [row.new - 1 for row in hunk.rows if row.sign == "+" and _TEST.match(code[row.new - 1][:500])]
-    known = set(_names(file.old.code if file.old and starts else []))
+    known = set(names_of_tests(file.old.code if file.old and starts else []))
     for start in starts:
-        name = next(_names([code[start]]))
+        name = next(names_of_tests([code[start]]))
         rest = takewhile(lambda line: not _TEST.match(line[:500]), code[start + 1 : start + _LONGEST_TEST])
         if name not in known and not any(
             _ASSERTS.search(text) and not _VACUOUS.search(text[:500]) for text in (code[start], *rest)
@@ -142,7 +148,7 @@ def _empty_tests(file: File, hunk: Hunk) -> Iterator[str]:
             yield name
 
 
-def _names(lines: list[str]) -> Iterator[str]:
+def names_of_tests(lines: list[str]) -> Iterator[str]:
     for line in lines:
         if found := _TEST.match(line[:500]):
             yield "a test" if found[4] else (found[1] or found[2] or found[3]).replace("'", '"')[:80]

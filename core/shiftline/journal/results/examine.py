@@ -27,7 +27,8 @@ class Examined(StageFinished, name="Examined"):
         yield CardRow("Proof", [_verdict(proof)] if self.needs_proof else [])
         yield CardRow("Look closely", [[(warning, "yellow")] for warning in _warnings(self.marks)])
         old_tests = [*(f"✗ {name}" for name in proof.broken), *(f"? {name} no longer runs" for name in proof.missing)]
-        yield CardRow("Old tests", [[(line, "yellow")] for line in old_tests])
+        asked = [[(f"{edit}, a value that your ticket gives", "")] for edit in proof.asked_values]
+        yield CardRow("Old tests", [*([(line, "yellow")] for line in old_tests), *asked])
 
     def before_and_after(self, checks: list[CheckResult]) -> Iterator[list[Span]]:
         """The result of each criterion and changed test, first on the base and then on the change."""
@@ -47,7 +48,8 @@ class Examined(StageFinished, name="Examined"):
                     yield _transition("red", f"check {result.name}")
         if proof.base_tests:
             mark, outcome = (FAILED, "fail") if failures(proof.base_tests) else (PASSED, "still pass")
-            yield [mark, (f" the tests from before the change {outcome}", "")]
+            edited = ", with your ticket's new values" if proof.asked_values else ""
+            yield [mark, (f" the tests from before the change {outcome}{edited}", "")]
 
     def flags(self) -> Iterator[Flag]:
         proof = self.proof

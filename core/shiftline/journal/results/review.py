@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from shiftline.amounts import count
-from shiftline.journal.evidence import Finding, Flag
+from shiftline.journal.evidence import SENSITIVE, Finding, Flag, Risk
 from shiftline.journal.results.base import StageFinished
 from shiftline.rows import CardRow, Span
 
@@ -18,6 +18,7 @@ _VERDICTS = {
 
 class Reviewed(StageFinished, name="Reviewed"):
     """`findings` are all that stand, earlier ones included. `fixed` are the earlier ones that no longer do.
+    `risks` include the earlier ones too.
 
     A verdict of `rework` reaches a merge request only for the operator's own commits, which are never sent back.
     """
@@ -25,6 +26,7 @@ class Reviewed(StageFinished, name="Reviewed"):
     verdict: Literal["pass", "rework", "unreviewed"]
     findings: list[Finding] = []
     fixed: list[Finding] = []
+    risks: list[Risk] = []
 
     def rows(self) -> Iterator[CardRow]:
         verdict = [_VERDICTS[self.verdict]]
@@ -38,6 +40,9 @@ class Reviewed(StageFinished, name="Reviewed"):
     def flags(self) -> Iterator[Flag]:
         if self.verdict == "unreviewed":
             yield Flag(name="unreviewed", text="the reviewer gave no valid review")
+        for risk in self.risks:
+            text = f"{' '.join(risk.text.split())} (says the reviewer)"
+            yield Flag(name=SENSITIVE, about="review", text=text, path=risk.path, line=risk.line)
 
     def obstacles(self) -> Iterator[str]:
         if self.verdict != "pass":
@@ -46,7 +51,8 @@ class Reviewed(StageFinished, name="Reviewed"):
             yield "the reviewer left a note for you"
 
     def json_fields(self) -> dict[str, Any]:
-        return {"review": self.verdict, **self.model_dump(mode="json", include={"findings", "fixed"})}
+        risks = [risk.model_dump(exclude={"in_change"}) for risk in self.risks]
+        return {"review": self.verdict, **self.model_dump(mode="json", include={"findings", "fixed"}), "risks": risks}
 
 
 def _finding_lines(finding: Finding) -> Iterator[list[Span]]:

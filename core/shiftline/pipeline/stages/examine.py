@@ -20,7 +20,8 @@ class Examine(Stage):
         change = job.change(progress)
         earlier = job.journal.latest(Examined, job.id)
         fresh = job.fresh_trees(change.base)
-        return [Examination(fresh, change.base, progress.result(Checked), earlier, job.kinds(change)).carry_out()]
+        checked, words = progress.result(Checked), job.operators_words()
+        return [Examination(fresh, change.base, checked, earlier, job.kinds(change), words).carry_out()]
 
     def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
         log.info("%s is unproven, since its tests cannot be tried on the base: %s", job.id, error)

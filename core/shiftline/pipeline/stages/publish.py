@@ -1,13 +1,13 @@
 """The merge request for a change that has passed every other stage."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shiftline.amounts import count
 from shiftline.evidence.claims import claim_of
 from shiftline.evidence.flags.diff import diff_flags
 from shiftline.evidence.flags.names import lines_to_read, ranked
-from shiftline.evidence.flags.scope import scope_flags
+from shiftline.evidence.flags.scope import added_tests, scope_flags
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.pushing import surroundings
 from shiftline.journal import views
@@ -23,7 +23,7 @@ from shiftline.lifecycle.moves import add_ticket, move_ticket, void_requests
 from shiftline.memory.decisions import label
 from shiftline.memory.recall import decisions_in
 from shiftline.pipeline.job import Job
-from shiftline.pipeline.progress import Progress
+from shiftline.pipeline.progress import History, Progress
 from shiftline.pipeline.stage import Stage
 from shiftline.policy.rules import apply_rules
 from shiftline.repo.change import Change
@@ -51,7 +51,7 @@ class Publish(Stage):
         ticket = job.ticket()
         change = job.change(progress)
         results = [result for stage in self.earlier if (result := stage.result(job, progress))]
-        evidence = _evidence(job, ticket, change, progress.result(Examined), progress.history.joined, results)
+        evidence = _evidence(job, ticket, change, progress.result(Examined), progress.history, results)
         work = evidence.result(Work)
         request = MergeRequest(
             ticket=job.id,
@@ -79,13 +79,15 @@ class Publish(Stage):
 
 
 def _evidence(
-    job: Job, ticket: Ticket, change: Change, examined: Examined, joined: Collection[str], results: list[StageResult]
+    job: Job, ticket: Ticket, change: Change, examined: Examined, history: History, results: list[StageResult]
 ) -> Evidence:
-    """The request's evidence. `joined` are the tester's files in the change, which never count as out of scope."""
+    """The request's evidence. The tester's files, and tests that the line asked for, are never out of scope."""
     mirror = job.mirror
     files = read_change(mirror.git, change.base, change.head)
     roles = FileRoles(mirror, change.base)
-    scope = [*ticket.card.files, *joined] if ticket.card.files else []
+    asked_for_tests = history.sent_coverage or history.sent_tests or history.findings or history.fixed
+    own = [*history.joined, *(added_tests(files, roles) if asked_for_tests else ())]
+    scope = [*ticket.card.files, *own] if ticket.card.files else []
     regenerated = {mark.path for mark in examined.marks if mark.regenerated}
     flags = [
         *diff_flags(files, roles, surroundings(job.config, mirror, change, files), regenerated),

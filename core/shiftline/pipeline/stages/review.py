@@ -9,10 +9,11 @@ from shiftline.checks.running import check_report
 from shiftline.context.assembly import DIFF_TOKENS, REPORT_TOKENS, finding_text
 from shiftline.context.blocks import Block
 from shiftline.evidence.findings import reconcile, reproduce, tried_again
-from shiftline.evidence.flags.names import to_be_read
+from shiftline.evidence.flags.names import shown_to_reviewer
+from shiftline.evidence.flags.sensitive.risks import standing_risks
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.events import OPERATOR, Event, SentBack
-from shiftline.journal.evidence import Finding
+from shiftline.journal.evidence import Finding, Risk
 from shiftline.journal.results.browse import Browsed
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.independent_tests import Tested
@@ -47,13 +48,17 @@ class Review(Stage):
         assignment = Assignment(job, ticket, REVIEWER, change.base, unfinished, change.head)
         last = progress.history.review
         changed = [file.path for file in mirror.changes(last.commit, change.head)] if last and earlier else []
+        files = read_change(mirror.git, change.base, change.head)
+        # The risks of a hand-off that is refused count too.
+        named: list[Risk] = []
         try:
             with clean_tree(job.trees, change.head, job.setup_for(change.base), job.cancelled) as tree:
-                (review, new), ended = assignment.run(tree, goal, SubmitReview, partial(_accept, job, change))
+                (review, new), ended = assignment.run(tree, goal, SubmitReview, partial(_accept, job, change, named))
         except (GaveUp, Refused) as error:
             findings, _ = reconcile(earlier, [], [], changed)
+            risks = standing_risks(mirror, last, named, files, change.head)
             unreviewed = Reviewed(
-                ticket=job.id, commit=change.head, verdict="unreviewed", findings=findings, fixed=fixed
+                ticket=job.id, commit=change.head, verdict="unreviewed", findings=findings, fixed=fixed, risks=risks
             )
             return [failed_run(job, REVIEWER, error), unreviewed]
         closed = [finding for number, finding in enumerate(earlier, 1) if number in review.fixed]
@@ -62,7 +67,12 @@ class Review(Stage):
             closed = earlier
         findings, also_fixed = reconcile(earlier, new, closed, changed)
         reviewed = Reviewed(
-            ticket=job.id, commit=change.head, verdict=review.verdict, findings=findings, fixed=[*fixed, *also_fixed]
+            ticket=job.id,
+            commit=change.head,
+            verdict=review.verdict,
+            findings=findings,
+            fixed=[*fixed, *also_fixed],
+            risks=standing_risks(mirror, last, named, files, change.head),
         )
         if review.verdict == "pass" or progress.built.by == OPERATOR:
             return [ended, reviewed]
@@ -78,7 +88,10 @@ class Review(Stage):
         return progress.result(Reviewed).model_copy(update={"fixed": list(progress.history.fixed)})
 
 
-def _accept(job: Job, change: Change, review: SubmitReview, run: AgentRun) -> tuple[SubmitReview, list[Finding]]:
+def _accept(
+    job: Job, change: Change, named: list[Risk], review: SubmitReview, run: AgentRun
+) -> tuple[SubmitReview, list[Finding]]:
+    named += review.accepted_risks(job.mirror, change.base, change.head)
     findings = review.accepted_findings(job.mirror, change.base, change.head)
     commands = [given.check or "" for given in review.findings]
     refuse_useless_commands(run, [Criterion("", command) for command in commands if command])
@@ -115,7 +128,7 @@ def _contested(progress: Progress) -> Block:
 def _goal(job: Job, change: Change, checked: Checked) -> list[Block]:
     mirror = job.mirror
     files = read_change(mirror.git, change.base, change.head)
-    readable = to_be_read(files, FileRoles(mirror, change.base))
+    readable = shown_to_reviewer(files, FileRoles(mirror, change.base))
     return [
         Block("diff", as_patch(readable), DIFF_TOKENS),
         Block("generated_diff", as_patch([file for file in files if file not in readable]), REPORT_TOKENS // 3),

@@ -1,0 +1,176 @@
+"""The hunks of a file that are sensitive, by their own lines or by what they stand in."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from shiftline.evidence.flags.sensitive.signs import (
+    Sign,
+    askers_in,
+    idioms_in,
+    is_page,
+    only_shows,
+    sign_of_name,
+    signs_in,
+    silencer_in,
+)
+from shiftline.evidence.flags.sensitive.words import ATTACK, REFUSAL, words_of
+from shiftline.evidence.tests.weakening_by_text import names_of_tests
+from shiftline.journal.evidence import SENSITIVE, Concern, Flag
+from shiftline.repo.diff import File, Hunk, Version
+
+_IMPORT = re.compile(r"""\s*((from \S+ )?import\b|use [A-Z][\w\\]*\\|require(_relative)? ["']|(\w+ )?"[\w./-]+"$)""")
+_MODULE = re.compile(r"""["']([^"']+)["']|^\s*(?:from|import|use) ([\w.\\]+)(?=;| import| as|$)""")
+_DEFINES = re.compile(
+    r"\b(?:def|fn|fun|func|function|class|module|struct|type|scope)\s+(?:\([^)]*\)\s*|self\.|:)?(\w+)"
+    r"|^\s*(?:(?:export|const|let|var)\s+)*[\"']?([\w.-]+)[\"']?\s*[:=]"
+    r"|^\s*(?!(?:if|for|while|switch|catch|return|else)\b)(?:[\w<>\[\],?]+\s+){0,6}(\w+)\s*\(.*\{$"
+)
+_BRANCH = re.compile(r"\W*(if|unless|elif|elsif|else if|elseif)\b")
+_DECIDES = re.compile(r"\s*(return|raise|throw|abort|head|redirect\w*|next|pass|else|continue)\b")
+_BY_INDENT = (".py", ".yml", ".yaml", ".haml", ".slim", ".pug")
+_FARTHEST = 2000
+
+
+def sensitive_hunks(file: File) -> Iterator[Flag]:
+    """One flag for each sensitive hunk, with its clearest reason."""
+    lost = _lost_askers(file)
+    for hunk in file.hunks:
+        if reason := next(_reasons(file, hunk, lost), None):
+            line, verb, sign = reason
+            yield Flag(name=SENSITIVE, about=sign.concern, text=f"{verb} {sign}", path=file.path, line=line)
+
+
+def sensitive_tests(file: File) -> Iterator[Flag]:
+    """The new tests whose names show that the change is about an attack, or about who is refused."""
+    before, after = ({name for hunk in file.hunks for name in names_of_tests(file.code(hunk, mark))} for mark in "-+")
+    for name in sorted(after - before):
+        is_attack = ATTACK.search(words := words_of(name))
+        if is_attack or REFUSAL.search(words):
+            about: Concern = "security" if is_attack else "access"
+            yield Flag(name=SENSITIVE, about=about, text=f"it comes with the test `{name}`", path=file.path)
+
+
+def changes_logic(file: File) -> bool:
+    """Whether the change does more to the file than edit its comments, layout, imports or markup."""
+    if not (file.old and file.new and file.hunks[0].rows) or file.paths[1:]:
+        return not is_page(file.path)
+    lines = (
+        line for hunk in file.hunks if not _only_layout(file, hunk) for sign in "+-" for line in file.code(hunk, sign)
+    )
+    return any(not only_shows(file.path, line) for line in lines)
+
+
+def _reasons(file: File, hunk: Hunk, lost: set[Sign]) -> Iterator[tuple[int, str, Sign]]:
+    """Each reason as its line, a verb and its sign."""
+    path = file.path
+    silenced = Counter(silencer_in(path, row.text) for row in hunk.rows if row.sign == "-")
+    for row in hunk.rows:
+        if row.sign == "+" and (silencer := silencer_in(path, row.text)):
+            silenced[silencer] -= 1
+            if silenced[silencer] < 0:
+                yield row.new, "adds", Sign("security", "it silences a security warning", silencer)
+    if not hunk.rows or _only_layout(file, hunk):
+        return
+    changed = list(_changed_lines(file, hunk))
+    found = [(mark, at, sign) for mark, at, side, index in changed for sign in _own_signs(side, index)]
+    before, after = ({sign for mark, _, sign in found if mark == wanted} for wanted in "-+")
+    yield from ((at, "removes", sign) for _, at, sign in found if sign not in after)
+    yield from ((at, "changes a line with" if sign in before else "adds", sign) for _, at, sign in found)
+    yield from ((hunk.line, "imports another", sign) for sign in _swapped_imports(file, hunk))
+    texts = Counter(side.code[index].strip() for _, _, side, index in changed)
+    for mark, at, side, index in changed:
+        line = side.code[index]
+        if mark == "-":
+            yield from ((at, "no longer uses", sign) for sign in askers_in(path, line) if sign in lost)
+        decides = bool(_DECIDES.match(line)) or (texts[line.strip()] > 1 and any(map(str.isalpha, line)))
+        yield from ((at, "changes code under", sign) for sign in _enclosing_signs(side, index, decides))
+    for row in hunk.rows if changed else ():
+        if row.sign in "+-" and not only_shows(path, row.text) and (attack := ATTACK.search(words_of(row.text[:500]))):
+            yield row.new, "speaks of", Sign("security", "an attack", attack[0])
+    for row in hunk.rows if file.new and not is_page(path) else ():
+        if row.sign == " " and file.new:
+            signs = idioms_in(path, file.new.code[row.new - 1], "injection")
+            yield from ((hunk.line, "changes code next to", sign) for sign in signs)
+
+
+def _changed_lines(file: File, hunk: Hunk) -> Iterator[tuple[str, int, Version, int]]:
+    """Each changed line of code as its mark, its place in the new file, its version of the file and its index there."""
+    for row in hunk.rows:
+        side, index = (file.new, row.new - 1) if row.sign == "+" else (file.old, row.old - 1)
+        if row.sign in "+-" and side and side.code[index].strip():
+            yield row.sign, row.new, side, index
+
+
+def _own_signs(side: Version, index: int) -> Iterator[Sign]:
+    line = side.code[index]
+    if ";" in line.rstrip("; ") or not _IMPORT.match(line):
+        yield from signs_in(side.path, line)
+
+
+def _only_layout(file: File, hunk: Hunk) -> bool:
+    """Whether the hunk changes only comments, spaces and line breaks. An indent counts where it has a meaning."""
+    if not (file.old and file.new):
+        return False
+    before, after = file.old.code[hunk.old.start : hunk.old.stop], file.new.code[hunk.new.start : hunk.new.stop]
+    if re.findall(r"\w+|\S", "\n".join(before)) != re.findall(r"\w+|\S", "\n".join(after)):
+        return False
+    old, new = ([line for line in lines if line.strip()] for lines in (before, after))
+    is_reindented = len(old) == len(new) and list(map(_indent, old)) != list(map(_indent, new))
+    return not (is_reindented and file.path.endswith(_BY_INDENT))
+
+
+def _swapped_imports(file: File, hunk: Hunk) -> list[Sign]:
+    """The sensitive names that now come from another module."""
+
+    def sources(mark: str) -> dict[Sign, str]:
+        lines = (line for line in file.code(hunk, mark) if _IMPORT.match(line))
+        return {
+            sign: found[0] for line in lines if (found := _MODULE.search(line)) for sign in signs_in(file.path, line)
+        }
+
+    before = sources("-")
+    return [sign for sign, module in sources("+").items() if before.get(sign, module) != module]
+
+
+def _lost_askers(file: File) -> set[Sign]:
+    """The mentions of the asking user that the file has fewer of. A query may no longer be limited to that user."""
+    before, after = (
+        Counter(sign for hunk in file.hunks for line in file.code(hunk, mark) for sign in askers_in(file.path, line))
+        for mark in "-+"
+    )
+    return set(before - after) if file.new else set()
+
+
+def _enclosing_signs(side: Version, index: int, decides: bool) -> Iterator[Sign]:
+    """The signs of the statements and definitions that hold a line, found by indent.
+
+    A condition counts only for a line that `decides`: one that ends the work, or that moves into or out of a branch.
+    """
+    path, depth, is_nearest = side.path, _indent(side.code[index]), True
+    shows = only_shows(path, side.code[index])
+    for number in range(index - 1, max(index - _FARTHEST, -1), -1) if depth else ():
+        line = side.code[number]
+        # A line such as `) {` only ends the head of a definition.
+        if not line.strip() or _indent(line) >= depth or re.match(r"\s*(\)|\{$)", line):
+            continue
+        if _BRANCH.match(line):
+            is_condition = is_nearest and line.endswith(("(", "&&", "||", " and", " or"))
+            if is_condition:
+                yield from signs_in(path, f"if {side.code[index]}")
+            if (decides and is_nearest) or is_condition:
+                yield from (sign for sign in signs_in(path, line) if sign.concern in ("access", "security"))
+        elif not (shows or _IMPORT.match(line)):
+            if line.endswith(("(", "[", ",")) and not re.search(r"\b(def|func|function)\b", line):
+                yield from signs_in(path, line)
+            elif not is_page(path) and (named := _DEFINES.search(line[:500])):
+                yield from filter(None, [sign_of_name(named[named.lastindex or 0])])
+                if named.lastindex == 2:
+                    yield from idioms_in(path, line, "settings")
+        depth, is_nearest = _indent(line), False
+        if not depth:
+            return
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
