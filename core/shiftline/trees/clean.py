@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from shiftline.sandbox.base import Tree
 from shiftline.trees.builds import build, build_once
-from shiftline.trees.data import migrate
+from shiftline.trees.data import copy_data, migrate
 from shiftline.trees.generation import Generated, find_generator
 from shiftline.trees.inputs import setup_for_tree
 from shiftline.trees.making import Trees
@@ -27,10 +28,12 @@ def clean_tree(
     cancelled: Callable[[], bool] = lambda: False,
     *,
     reuse_build: bool = False,
+    data: Path | None = None,
 ) -> Iterator[CleanTree]:
     """A throw-away checkout of `commit`. Without `setup`, nothing is installed or generated in it.
 
-    `reuse_build` is for a caller that needs the generator's files, and not to see it run.
+    `reuse_build` is for a caller that needs the generator's files, and not to see it run. `data` is another tree's,
+    which is migrated in place of the base's.
     """
     if not setup:
         with trees.laid_out(commit, trees.mirror.fork_point(commit), cancelled, set_up=False) as tree:
@@ -40,6 +43,8 @@ def clean_tree(
     generator = find_generator(trees, setup, cancelled)
     with trees.laid_out(commit, setup, cancelled) as tree:
         generated = (build_once if reuse_build else build)(trees, tree, commit, setup, generator, cancelled)
+        if data:
+            copy_data(data, tree)
         if not generated or generated.result.ok:
             generated = migrate(trees, tree, commit, setup, cancelled) or generated
         yield CleanTree(tree.folder, generated)

@@ -98,8 +98,7 @@ def provide_data(trees: Trees, tree: Tree, setup: str, cancelled: Callable[[], b
             _make(trees, trees.mirror.real_base(setup), kept, cancelled)
             remove_old(kept.parent, keep=_KEPT, idle_seconds=HOUR, lock=_lock_name)
         kept.touch()
-    # No sandbox can write to a tree's data, so trees can share its files.
-    shutil.copytree(kept, tree.data, symlinks=True, copy_function=_link_or_copy)
+    copy_data(kept, tree)
     if (tree.data / _READS).exists():
         # The tree's own migrations replace its data.
         (tree.data / _READS).rename(tree.folder / _READS)
@@ -108,12 +107,23 @@ def provide_data(trees: Trees, tree: Tree, setup: str, cancelled: Callable[[], b
         trees.sandbox.run_script(tree, Command(script, env={"DATA": str(tree.data)}, visible=(tree.data,)))
 
 
+def copy_data(data: Path, tree: Tree) -> None:
+    """Replace a tree's data. No sandbox can write to that, so trees can share its files."""
+    remove_tree(tree.data)
+    shutil.copytree(data, tree.data, symlinks=True, copy_function=_link_or_copy)
+
+
+def run_on_data(trees: Trees, tree: Tree, script: str, cancelled: Callable[[], bool]) -> Result:
+    """Run a script in a throw-away tree. If it passes, what it leaves becomes the tree's data."""
+    return _advance(trees, tree, script, _now(), cancelled)
+
+
 def migrate(trees: Trees, tree: Tree, commit: str, setup: str, cancelled: Callable[[], bool]) -> Generated | None:
     """Run `product.migrate` on the data of a throw-away tree, unless it holds the base. Returns only a failure."""
     command, git = trees.config.product.migrate, trees.mirror.git
     if not command or git.resolve(commit, "tree") == git.resolve(trees.mirror.real_base(setup), "tree"):
         return None
-    result = _advance(trees, tree, command, _now(), cancelled)
+    result = run_on_data(trees, tree, command, cancelled)
     return None if result.ok else Generated(command, result)
 
 
