@@ -1,6 +1,7 @@
 """What is known about languages that have no folder here, and about tools that serve any language."""
 
-from shiftline.ecosystems.protocol import Code, Downloads, Ecosystem, FileNames, Packages
+from shiftline.ecosystems.common.migrations import stepping_back
+from shiftline.ecosystems.protocol import Code, Downloads, Ecosystem, FileNames, Migrations, Packages
 
 ECOSYSTEM = Ecosystem(
     "other",
@@ -26,5 +27,20 @@ ECOSYSTEM = Ecosystem(
         redefining=(".sh",),
         silences_line="shellcheck disable",
         migrators=("dbmate", "migrate"),
+    ),
+    migrations=Migrations(
+        ledgers="(schema_)?migrations(_history)?|schema_?version|goose_db_version|_sqlx_migrations",
+        way_back=(
+            r"(?i:^-- ?(migrate:|\+goose |\+migrate )?down( migration)?\b[^\n]{0,20}$.*?"
+            r"(?=^-- ?(migrate:|\+goose |\+migrate )up\b|\Z))"
+        ),
+        in_order=r".*\.up\.sql",
+        rollback=stepping_back(
+            {
+                r"\bdbmate\b.* (up|migrate)(?!\S)": "rollback",
+                r"\bgoose\b.* (up)(?!\S)": "down",
+                r"\bmigrate\b.* --?(?:path|source)\b.* (up)$": "down {count}",
+            }
+        ),
     ),
 )

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from shiftline.ecosystems.common.packages import ManifestFormat, Package, PackageManager, PackageScripts
 
 if TYPE_CHECKING:
+    from shiftline.ecosystems.common.migrations import Applied, Link
     from shiftline.ecosystems.common.product_files import ProductFiles
     from shiftline.ecosystems.common.project import Project, Site
     from shiftline.ecosystems.common.syntax import Syntax
@@ -173,6 +174,19 @@ class Risks(NamedTuple):
     files: Globs = ()  # The settings of security scanners.
 
 
+class Migrations(NamedTuple):
+    """What its migration tools do that a look at the database does not show."""
+
+    ledgers: str = ""  # The tables in which the tools keep their own records. Case does not count.
+    models: Globs = ()  # Those of `files.schemas` from which the product's code is generated.
+    rewrites: str = ""  # Code in a migration that changes rows, other than SQL.
+    way_back: str = ""  # The lines of a migration that undo it. `^` starts a line, and `.` also matches its end.
+    in_order: str = ""  # File names of the tools that skip or refuse a migration that is older than the last.
+    # For a tool whose migrations name those that they follow. It is given the path and the text.
+    link: Callable[[str, str], Link | None] = lambda path, text: None
+    rollback: Callable[[Applied], str] = lambda applied: ""  # The command that undoes them, or "".
+
+
 class Ecosystem(NamedTuple):
     name: str  # It starts a check's name where two ecosystems share a folder, as in `js-tests`.
     files: FileNames = FileNames()
@@ -181,6 +195,7 @@ class Ecosystem(NamedTuple):
     suites: Suites = Suites()
     code: Code = Code()
     runtime: Runtime | None = None
+    migrations: Migrations = Migrations()
     risks: Risks = Risks()
 
 

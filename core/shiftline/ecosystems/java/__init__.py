@@ -7,6 +7,7 @@ from shiftline.ecosystems.protocol import (
     Downloads,
     Ecosystem,
     FileNames,
+    Migrations,
     Packages,
     Runtime,
     Suites,
@@ -93,4 +94,8 @@ ECOSYSTEM = Ecosystem(
         names_a_minimum=True,
     ),
     risks=RISKS,
+    migrations=Migrations(
+        ledgers="flyway_schema_history|databasechangelog(lock)?",
+        in_order=r"V\d[\d._]*__.*",
+    ),
 )

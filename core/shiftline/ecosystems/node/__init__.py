@@ -11,6 +11,7 @@ from shiftline.ecosystems.protocol import (
     Downloads,
     Ecosystem,
     FileNames,
+    Migrations,
     Packages,
     Runtime,
     Suites,
@@ -172,4 +173,14 @@ ECOSYSTEM = Ecosystem(
         ranges={"package.json": r'(?s)\A(?:.*?"volta"|.*?"engines")\s*:\s*\{[^}]*"node"\s*:\s*"([^"]+)'},
     ),
     risks=RISKS,
+    migrations=Migrations(
+        ledgers=r"knex_migrations(_lock)?|SequelizeMeta|(_prisma|__drizzle|mikro_orm)_migrations|pgmigrations",
+        models=("schema.prisma",),
+        rewrites=r"\.(update|del|delete|insert|truncate|increment|decrement|bulk(Update|Delete|Insert))\(",
+        way_back=(
+            r"^[ \t]*((module\.)?exports\.|(export|public|async|function|const) )*down\b *[=:(].*?"
+            r"(?=^[ \t]*((module\.)?exports\.|(export|public|async|function|const) )*up\b *[=:(]|\Z)"
+        ),
+        rollback=lazy(__name__, "migrations.rollback"),
+    ),
 )  # fmt: skip

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 
+from shiftline.ecosystems.common.migrations import stepping_back
 from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager
 from shiftline.ecosystems.php.risks import RISKS
 from shiftline.ecosystems.protocol import (
@@ -12,6 +13,7 @@ from shiftline.ecosystems.protocol import (
     Downloads,
     Ecosystem,
     FileNames,
+    Migrations,
     Packages,
     Runtime,
     Suites,
@@ -79,4 +81,10 @@ ECOSYSTEM = Ecosystem(
         ranges={"composer.json": r'"require"\s*:\s*\{[^}]*"php"\s*:\s*"([^"]+)'},
     ),
     risks=RISKS,
+    migrations=Migrations(
+        ledgers="doctrine_migration_versions|phinxlog",
+        rewrites=r"(->|::)(update|delete|insert|truncate|save)\(",
+        way_back=r"^[^\n]*\bfunction down\(.*?(?=^[^\n]*\bfunction \w|\Z)",
+        rollback=stepping_back({r"\bartisan (migrate)(?!\S)": "migrate:rollback --step={count}"}),
+    ),
 )

@@ -11,6 +11,7 @@ from shiftline.ecosystems.protocol import (
     Downloads,
     Ecosystem,
     FileNames,
+    Migrations,
     Packages,
     Runtime,
     Suites,
@@ -196,4 +197,11 @@ ECOSYSTEM = Ecosystem(
         },
     ),
     risks=RISKS,
+    migrations=Migrations(
+        ledgers=r"django_(migrations|content_type)|auth_permission|alembic_version\w*|_yoyo_\w+",
+        rewrites=r"\bRunPython\((?!(migrations\.)?RunPython\.noop)|(\b|bulk_)(update|delete|insert)\(",
+        way_back=r"^def (downgrade|reverse|backward)\w*\(.*?(?=^[^\s)#]|\Z)",
+        link=lazy(__name__, "migrations.link"),
+        rollback=lazy(__name__, "migrations.rollback"),
+    ),
 )  # fmt: skip

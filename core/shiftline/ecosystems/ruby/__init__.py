@@ -1,5 +1,6 @@
 """Ruby, with Bundler."""
 
+from shiftline.ecosystems.common.migrations import stepping_back
 from shiftline.ecosystems.common.packages import PackageManager
 from shiftline.ecosystems.protocol import (
     C_COMPILER,
@@ -8,6 +9,7 @@ from shiftline.ecosystems.protocol import (
     Downloads,
     Ecosystem,
     FileNames,
+    Migrations,
     Packages,
     Runtime,
     Suites,
@@ -77,5 +79,11 @@ ECOSYSTEM = Ecosystem(
         actions={"ruby/setup-ruby": "ruby-version"},
         pins={"Gemfile": r"""^ruby[ (]+(?:["'](\d+\.\d+\.\d+)["']|file:|File\.read)"""},
         ranges={"Gemfile": r"^ruby[ (]+([^#\n]+)"},
+    ),
+    migrations=Migrations(
+        ledgers="ar_internal_metadata",
+        rewrites=r"\.(update(_all|_columns?|_attributes?)?|(delete|destroy)(_all)?|create|save|(insert|upsert)_all)\b",
+        way_back=r"^ *def (self\.)?down\b.*?(?=^ *def |\Z)",
+        rollback=stepping_back({r"\b(?:rails|rake)\b.* (db:(?:migrate|prepare))(?!\S)": "db:rollback STEP={count}"}),
     ),
 )
