@@ -276,6 +276,15 @@ def test_a_page_with_steps_has_its_own_data_and_one_may_be_meant_to_answer_404(s
     assert "answers 404" in found[2][1] and found[3][1].endswith('Its fields are "word"')
 
 
+def test_a_page_of_json_or_plain_text_has_that_text(site):
+    base = commit(site.product, {"marks.json": '{"ada": 7}', "marks.txt": "Ada has 7"})
+    trees = site.line._trees()
+    trees.mirror.fetch_base()
+    with clean_tree(trees, base, base) as tree:
+        data, plain = visit(trees, tree, [parse_page("/marks.json"), parse_page("/marks.txt")], time.time())
+    assert "ada" in "".join(data.tree) and plain.tree == ["- text: Ada has 7"]
+
+
 def test_an_api_is_logged_in_to_with_a_post(site):
     commit(site.product, {"serve.py": ONE_TIME_SECRET})
     site.configure(browser={"start": "python3 serve.py", "login": ['post /login with {"user": "ada"}']})

@@ -1,6 +1,7 @@
 """Opening pages of the product in one tree, and reading what the driver saw there."""
 
 import json
+import re
 import shlex
 import shutil
 import threading
@@ -106,7 +107,8 @@ class Load:
 
     @property
     def tree(self) -> list[str]:
-        lines = self.seen.tree.splitlines()
+        # A page with nothing but text, such as JSON, has it on the document's own line.
+        lines = re.sub(r"^- document: ", "- text: ", self.seen.tree).splitlines()
         return [line.removeprefix("  ") for line in lines if not line.startswith("- document")][:_MAX_TREE_LINES]
 
 
