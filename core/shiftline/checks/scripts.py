@@ -2,27 +2,33 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from shiftline.ecosystems import ECOSYSTEMS
+from shiftline.shell.make import Makefile
 from shiftline.shell.parsing import Invocation, invocations
 
 _INTERPRETERS = re.compile(r"(ba|z|da)?sh|node|tsx|ts-node|ruby|perl|python[\d.]*|source|\.")
-_RULE = re.compile(r"^([\w./ -]+):(?!=)(.*)\n((?:\t.*\n?)*)", re.MULTILINE)
 _MOST_SCRIPTS = 200
 
 
-def files_run_by(commands: Iterable[str], read: Callable[[str], str | None], folder: str = "") -> set[str]:
-    """The paths that `commands` run. `read` reads a file of the base. A path that ends in `/` is a Python package."""
+def files_run_by(
+    commands: Iterable[str], paths: Collection[str], read: Callable[[str], str | None], folder: str = ""
+) -> set[str]:
+    """The paths that `commands` run. A path that ends in `/` is a Python package.
+
+    `read` reads a file of the base. `paths` are those of the base and the change, which a pattern may pull in.
+    """
     found: set[str] = set()
     pending = list(commands)
+    folders = dict.fromkeys(["", folder])
     seen: set[str] = set()
     while pending and len(seen) < _MOST_SCRIPTS:
         script = pending.pop()
         if script in seen:
             continue
         seen.add(script)
-        for start in dict.fromkeys(["", folder]):
+        for start in list(folders):
             for name in _programs(script):
                 path = posixpath.join(start, name)
                 found.add(path)
@@ -31,6 +37,12 @@ def files_run_by(commands: Iterable[str], read: Callable[[str], str | None], fol
                     pending.append(text)
             for call in invocations(script):
                 pending += _scripts_behind(call, read, start)
+                if call.program == "make":
+                    makefile = Makefile.called_with(call.arguments, paths, lambda path: read(path) or "", start)
+                    found |= makefile.files
+                    pending += makefile.commands()
+                    if makefile.files & set(paths):
+                        folders[makefile.folder] = None
     return found
 
 
@@ -45,14 +57,9 @@ def _programs(script: str) -> Iterator[str]:
 
 
 def _scripts_behind(call: Invocation, read: Callable[[str], str | None], folder: str) -> list[str]:
-    """The commands of the package script or make target that a call names."""
+    """The commands of the package script that a call names."""
     words = [word for word in call.arguments if not word.startswith("-")]
     for packages in (ecosystem.packages for ecosystem in ECOSYSTEMS):
         if packages.scripts and call.program in packages.programs:
             return packages.scripts.named(read(posixpath.join(folder, packages.scripts.manifest)) or "", words)
-    if call.program == "make":
-        rules = _RULE.findall(read(posixpath.join(folder, "Makefile")) or "")
-        chosen = [rule for rule in rules if set(rule[0].split()) & set(words)] if words else rules[:1]
-        recipes = [re.sub(r"(?m)^\t[@+-]*", "", recipe) for _, _, recipe in chosen]
-        return [*recipes, *(f"make {needs}" for _, needs, _ in chosen if needs.strip())]
     return []

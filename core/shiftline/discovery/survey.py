@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from shiftline.discovery.follow import Makefile, followed
+from shiftline.discovery.follow import followed
 from shiftline.discovery.services import Container
 from shiftline.discovery.toolchains import provided_by
 from shiftline.discovery.workflows import Workflows, read_workflows
@@ -18,6 +18,7 @@ from shiftline.ecosystems.common.project import Project, shortened
 from shiftline.ecosystems.protocol import Discovery, Ecosystem
 from shiftline.ecosystems.versions import NamedVersion, version_wanted
 from shiftline.shell.calls import Call, quoted, without
+from shiftline.shell.make import Makefile
 from shiftline.shell.paths import join, upwards
 
 _NOT_THE_PRODUCT = re.compile(
@@ -134,7 +135,11 @@ def _folders(files: ProductFiles, discovery: Discovery, folder: str, calls: list
 def _own_test_command(files: ProductFiles, folder: str, calls: list[Call]) -> Project:
     """For a product in no known ecosystem: the make target or script that runs its tests."""
     project = Project(files, folder, [], partial(followed, files))
-    targets = [Call(("make", name), folder) for name in ("test", "check") if name in Makefile(files, folder).rules]
+    targets = [
+        Call(("make", name), folder)
+        for name in ("test", "check")
+        if name in Makefile(files.paths, files.text, folder).rules
+    ]
     for call in [*(call for call in calls if call.folder == folder), *targets]:
         is_own = call.program in ("make", "sh", "bash") or join(folder, call.words[0]) in files
         if is_own and re.search(r"(?<![a-z])(tests?|check)(?![a-z])", str(call)):

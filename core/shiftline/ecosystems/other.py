@@ -3,6 +3,16 @@
 from shiftline.ecosystems.common.migrations import stepping_back
 from shiftline.ecosystems.protocol import Code, Downloads, Ecosystem, FileNames, Migrations, Packages
 
+# The line cannot tell a package from a setting in these, so each counts as a setting, which no rule merges.
+_BUILD_FILES = (
+    "CMakeLists.txt", "*.cmake", "meson.build", "conanfile.*", "vcpkg.json", "*.bazel", "*.bzl", "*.[cf]sproj",
+    "*.vbproj", "*.sln", "Directory.*.props", "Directory.*.targets", "packages.config", "paket.dependencies",
+    "pubspec.yaml", "Package.swift", "Package.resolved", "Podfile", "*.podspec", "Cartfile", "*.sbt", "deps.edn",
+    "project.clj", "*.cabal", "cabal.project", "stack.yaml", "package.yaml", "rebar.config", "gleam.toml", "elm.json",
+    "shard.yml", "dune-project", "*.opam", "*.nimble", "build.zig", "build.zig.zon", "dub.json", "cpanfile",
+    "*.rockspec", "Project.toml", "Manifest.toml", "/DESCRIPTION", "deno.json*", "bower.json", "environment.y*ml",
+)  # fmt: skip
+
 ECOSYSTEM = Ecosystem(
     "other",
     files=FileNames(
@@ -11,7 +21,7 @@ ECOSYSTEM = Ecosystem(
         locks=("*.lock",),
         install_settings=(".tool-versions",),
         dependencies=(".gitmodules", "/vendor/", "_vendor/", "third_party/"),
-        check_settings=("Makefile", "GNUmakefile", "justfile", "CMakeLists.txt", "meson.build"),
+        check_settings=("[Mm]akefile", "GNUmakefile", "*.mk", "[Jj]ustfile", "*.just", "Taskfile*.y*ml", *_BUILD_FILES),
         generated=("*.pb.cc", "*.pb.h", "*.generated.*", "*.g.dart"),
         schemas=("**/migrations/", "schema.sql", "structure.sql"),
     ),

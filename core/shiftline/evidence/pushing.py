@@ -20,7 +20,7 @@ def surroundings(config: Config, mirror: Mirror, change: Change, files: list[Fil
     def read(path: str) -> str | None:
         return mirror.text(change.base, path) if path in on_base else None
 
-    scripts = files_run_by(config.checks.values(), read, config.product.folder)
+    scripts = files_run_by(config.checks.values(), {*on_base, *listing}, read, config.product.folder)
     scripts.update(every(lambda ecosystem: ecosystem.suites.setup_files(on_base, read)))
     instructions = Instructions(mirror, mirror.real_base(change.base)).paths
     deploys = staging_files(config, [path for file in files for path in file.paths])

@@ -1,6 +1,8 @@
 """Which files set up CI, deployment, infrastructure or the tools that work on the product."""
 
+import posixpath
 import re
+from functools import lru_cache
 
 from shiftline.config.globs import matcher
 from shiftline.context.instructions import INSTRUCTION_FILES
@@ -22,7 +24,7 @@ _DEPLOYMENT = (
     "_headers", "_redirects", "*.conf", "*.conf.*", "*.service", "*.timer", "*.socket", "crontab*", "*.cron",
     "logrotate*", "uwsgi*.ini", "haproxy.cfg", "ansible.cfg", "[Ww]eb.config", "**/config/deploy*", "**/config/puma*",
     "**/config/environments/", "**/config/database.yml*", "**/config/credentials*", "*.env", "renovate.json*",
-    "CODEOWNERS", "mkdocs.y*ml", "deploy*.sh",
+    "CODEOWNERS", "mkdocs.y*ml", "deploy*.sh", "/*.toml", "/*.y*ml", "/*.ini", "/*.cfg", "/*.config.*",
 )  # fmt: skip
 _AGENTS = (*INSTRUCTION_FILES, "SKILL.md", "*.mdc", "*.instructions.md", "*.prompt.md", "*.agent.md")
 _ALWAYS = matcher((*CI_FILES, *_AGENTS))
@@ -52,4 +54,18 @@ def is_configuration(path: str, roles: FileRoles) -> bool:
         return True
     if roles.is_prose(path):
         return False
-    return any(names.match_file(one) for names in (_BY_NAME, _AT_THE_ROOT, _ANYWHERE) for one in (path, inside))
+    return _has_a_lock_file(path, roles) or any(
+        names.match_file(one) for names in (_BY_NAME, _AT_THE_ROOT, _ANYWHERE) for one in (path, inside)
+    )
+
+
+def _has_a_lock_file(path: str, roles: FileRoles) -> bool:
+    """True for the manifest of an unknown language, whose lock file is named after it."""
+    stem = posixpath.splitext(path)[0]
+    locks = {f"{stem}.lock", f"{path}.lock", f"{stem}.lock.json", f"{stem}-lock.json"}
+    return not locks.isdisjoint(_lock_files(roles))
+
+
+@lru_cache(maxsize=1)
+def _lock_files(roles: FileRoles) -> frozenset[str]:
+    return frozenset(path for path in roles.mirror.listing(roles.base) if "lock" in path)
