@@ -7,10 +7,10 @@ import tomllib
 
 import pytest
 
+from shiftline.checks.counting import count_tests
 from shiftline.config import Config
 from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import propose
-from shiftline.doctor.checks import count_tests
 from shiftline.doctor.progress import listening
 from shiftline.doctor.remedies import FailedCommand, explained
 from shiftline.line import Line

@@ -36,7 +36,7 @@ ECOSYSTEM = Ecosystem(
 USES_THE_TOY = """
 from shiftline.config import ProductSettings
 from shiftline.discovery.survey import survey
-from shiftline.doctor.checks import count_tests
+from shiftline.checks.counting import count_tests
 from shiftline.ecosystems.common.product_files import ProductFiles
 from shiftline.trees.manifests import is_manifest
 

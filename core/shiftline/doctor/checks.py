@@ -5,12 +5,13 @@ import shlex
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from shiftline.checks.counting import count_tests
 from shiftline.disk import ensure_room
 from shiftline.doctor import progress
 from shiftline.doctor.data import judge_data, judge_failed_data, unused_servers
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.doctor.remedies import FailedCommand, explained
-from shiftline.ecosystems import ECOSYSTEMS, any_of, every
+from shiftline.ecosystems import every
 from shiftline.ecosystems.common.test_reports import Count
 from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.files import read_untrusted
@@ -26,9 +27,6 @@ from shiftline.trees.making import Trees
 
 # A run may print several summaries, and all of them are needed for the count.
 _OUTPUT_CHARS = 2_000_000
-_SUMMARIES = every(lambda ecosystem: ecosystem.suites.summaries.values())
-_NONE_RAN = re.compile(any_of(lambda ecosystem: ecosystem.suites.none_ran), re.MULTILINE)
-_COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\r")
 
 
 def try_sandbox(trees: Trees) -> Iterator[Diagnosis]:
@@ -167,15 +165,3 @@ def _passed(title: str, result: Result, count: Count | None) -> Diagnosis:
     if count:
         return Diagnosis(title, "ok", f"{text}; {count}", tests=None if count.in_packages else count.number)
     return Diagnosis(title, "ok", f"{text}; its output does not say how many tests ran" if "test" in title else text)
-
-
-def count_tests(output: str) -> Count | None:
-    """How many tests ran, by all the summaries in the output, without skipped ones. None if it holds no summary."""
-    text = _COLOURS.sub("", output)
-    summaries = [match.groupdict() for pattern in _SUMMARIES for match in re.finditer(pattern, text, re.MULTILINE)]
-    total = sum(int(summary.get("ran") or 1) - int(summary.get("skipped") or 0) for summary in summaries)
-    if total > 0:
-        return Count(total)
-    estimates = [count for ecosystem in ECOSYSTEMS if (count := ecosystem.suites.estimate(text))]
-    none = Count(0) if summaries or estimates or _NONE_RAN.search(text) else None
-    return next((count for count in estimates if count.number), none)

@@ -11,6 +11,8 @@ from shiftline.evidence.kinds.documents import changes_active_markup, is_documen
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.manifests import manifest_parts
 from shiftline.evidence.kinds.migrations import is_migration
+from shiftline.evidence.kinds.translations.formats import runs_code
+from shiftline.evidence.kinds.translations.names import catalog_name
 from shiftline.journal.evidence import ChangeKind, Kinds
 from shiftline.repo.diff import LINK, SUBMODULE, File
 
@@ -60,11 +62,19 @@ def _kinds_of(file: File, roles: FileRoles) -> set[ChangeKind]:
     if kinds == {"dependency"} and (parts := manifest_parts(file)):
         changed: dict[ChangeKind, list[str]] = {"dependency": parts[0], "config": parts[1]}
         return {kind for kind, keys in changed.items() if keys} or {"behavior"}
-    is_plain = modes == {_PLAIN_FILE} and roles.of(file) != "generated"
-    is_plain = is_plain and not ("docs" in kinds and changes_active_markup(file))
-    if LINK in modes or (not is_plain and kinds & {"style", "translation", "docs"}):
+    if LINK in modes or (kinds & {"style", "translation", "docs"} and not _is_plain(file, kinds, roles)):
         return (kinds - {"style", "translation", "tests", "docs"}) | {"behavior"}
     return kinds
+
+
+def _is_plain(file: File, kinds: set[ChangeKind], roles: FileRoles) -> bool:
+    """Whether the file holds only what its name says: nothing in it runs, and no tool writes it."""
+    if any(side.mode != _PLAIN_FILE for side in file.sides) or roles.of(file) == "generated":
+        return False
+    if "translation" in kinds:
+        names = ((side, catalog_name(side.path)) for side in file.sides)
+        return all(name and not runs_code(side.path, side.content or b"", name.language) for side, name in names)
+    return not ("docs" in kinds and changes_active_markup(file))
 
 
 def _kind_by_name(path: str, roles: FileRoles) -> ChangeKind:
@@ -78,4 +88,6 @@ def _kind_by_name(path: str, roles: FileRoles) -> ChangeKind:
         return "tests"
     if path.endswith(_STYLES):
         return "style"
+    if catalog_name(path):
+        return "translation"
     return "docs" if is_document(path, roles) else "behavior"

@@ -1,7 +1,6 @@
 """What a changed file is to the reader: source, a test, prose, or something that a tool wrote."""
 
 import re
-from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
@@ -45,8 +44,7 @@ _PROSE = re.compile(
 )
 _HOLDS_TESTS = re.compile(r"(?i)test[^/]*\.\w+|.*([._-](tests?|spec)|(?-i:Tests?|Spec))\.\w+")
 _LOOSE_PATTERNS = every(lambda ecosystem: ecosystem.suites.loose_globs)
-_CODE = [f"*{suffix}" for suffix in every(lambda ecosystem: ecosystem.code.suffixes) if suffix != ".sh"]
-_CODE += ["*.vue", "*.svelte", "*.erb", "*.twig"]
+_CODE = (*set(every(lambda ecosystem: ecosystem.code.suffixes)) - {".sh"}, ".vue", ".svelte", ".erb", ".twig")
 _PATH_START, _PATH_END = r"""["'`]([[:alnum:]_.{}$#*-]*/)*""", r"""(["']|/[[:alnum:]_/*-]*["'$#{%*])"""
 _BUILD_FILES = matcher(every(lambda ecosystem: (*ecosystem.files.manifests, *ecosystem.files.check_settings)))
 
@@ -73,16 +71,16 @@ class FileRoles:
         """The paths that decide what agents are told on the base."""
         return Instructions(self.mirror, self._real_base).paths
 
-    def grep(self, *options: str, among: Sequence[str] = ()) -> list[str]:
+    def grep(self, *options: str) -> list[str]:
         """The base's text files in which `git grep` finds something."""
-        found = self.mirror.git.attempt("grep", "-l", "-z", "-I", *options, self.base, "--", *among).out
+        found = self.mirror.git.attempt("grep", "-l", "-z", "-I", *options, self.base, "--").out
         return [entry.partition(":")[2] for entry in found.split("\0") if entry]
 
     def _code_naming(self, name: str) -> list[str]:
         """The product's own source files on the base in which a path holds this name of a file or a folder."""
         name = re.sub(r"[][\\.*+?(){}|^$]", r"\\\g<0>", name)
         pattern = f"{_PATH_START}{name}{_PATH_END}|go:embed.*{name}"
-        paths = self.grep("-E", "-e", pattern, among=_CODE)
+        paths = (path for path in self.grep("-E", "-e", pattern) if path.endswith(_CODE))
         return [path for path in paths if not (self.is_test(path) or _BUILD_FILES.match_file(path))]
 
     def is_test(self, path: str) -> bool:

@@ -3,11 +3,11 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
+from shiftline.evidence.changed_tree import ChangedTree
 from shiftline.evidence.kinds.documents import is_markdown, is_spare_screenshot, markdown_tokens
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.record import Record
@@ -48,7 +48,7 @@ class LinkCheck(Record):
 def check_links(files: Sequence[File], roles: FileRoles) -> LinkCheck:
     """Check the documents of a change. No address is opened."""
     changed = [file for file in files if roles.of(file) == "prose" or is_spare_screenshot(file, roles)]
-    before, after = _Documents(roles, ()), _Documents(roles, files)
+    before, after = _Documents(roles.mirror, roles.base), _Documents(roles.mirror, roles.base, files)
     own = [file.new.path for file in changed if file.new]
     links = {path: after.links(path) for path in [*own, *_pointing_to(changed, roles)] if path in after.paths}
     broken = [
@@ -79,30 +79,10 @@ def _is_named_on_base(site: str, roles: FileRoles) -> bool:
     return bool(roles.grep("-i", "-E", "-e", pattern))
 
 
-@dataclass
-class _Documents:
-    """The base, with the changes to these `files`."""
-
-    roles: FileRoles
-    files: Sequence[File]
-
-    @cached_property
-    def paths(self) -> set[str]:
-        kept = self.roles.mirror.listing(self.roles.base).keys() - {file.old.path for file in self.files if file.old}
-        return kept | set(self._texts)
-
-    @cached_property
-    def _texts(self) -> dict[str, str]:
-        return {file.new.path: file.new.text for file in self.files if file.new}
-
+class _Documents(ChangedTree):
     @cached_property
     def _folders(self) -> set[str]:
         return {str(folder) for path in self.paths for folder in PurePosixPath(path).parents}
-
-    def text(self, path: str) -> str:
-        if path in self.paths and path not in self._texts:
-            self._texts[path] = self.roles.mirror.text(self.roles.base, path) or ""
-        return self._texts.get(path, "")
 
     def links(self, path: str) -> list[str]:
         """The targets of a document's links into the repository."""

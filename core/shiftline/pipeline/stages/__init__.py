@@ -14,6 +14,8 @@ _MODULES = (
     "check",
     "settle_disputes",
     "check_links",
+    "check_translations",
+    "try_added_tests",
     "independent_tests",
     "measure_coverage",
     "browse",

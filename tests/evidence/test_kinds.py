@@ -1,0 +1,222 @@
+"""The kinds of a change, and the evidence for documents, tests and settings."""
+
+import pytest
+
+from edits import Repository
+from shiftline.demo.server import Said
+from shiftline.evidence.kinds.links import check_links
+from shiftline.evidence.kinds.operators_words import operators_words
+from shiftline.evidence.tests.additions import obstacles_in_tests
+from shiftline.journal.events import SentBack, SpecWritten
+from world import SUBMIT, commit, put, spec
+
+TEST = "from app import add\n\ndef test_sum():\n    assert add(2, 3) == 5\n"
+PROJECT = '[project]\ndependencies = ["rich==1.0.0"]\n\n[tool.pytest.ini_options]\naddopts = "-q"\n'
+BASE = {
+    "app.py": 'TERMS = open("TERMS_OF_SALE.md")\nHELP = open(f"manual/{page}.md")\n# See README.md\n',
+    "README.md": "# App\n\nRead [how to install](docs/install.md#on-linux), [more](gone.md) or https://app.io/faq.\n",
+    "AGENTS.md": "Follow @docs/style.md\n",
+    "docs/install.md": "# Install\n\n## On Linux\n",
+    "pyproject.toml": PROJECT,
+    "lib/toy.lock": "left 1.0\n",
+    "Makefile": "DIR = build\ninclude $(DIR)/rules.inc $(wildcard parts/*.inc)\n-include local.inc\n",
+    "build/rules.inc": "RUN = sh tools/run\ntest:\n\t$(RUN) $(shell cat tools/options.txt)\n"
+    "\t$(MAKE) -C web -f web.rules\n",
+    "web/web.rules": "all:\n\tsh check\n",
+    "tests/test_app.py": TEST,
+    "tests/helpers.py": "def make(): ...\n",
+    **dict.fromkeys(["docs/style.md", "TERMS_OF_SALE.md", "manual/start.md"], "Text.\n"),
+}
+ALL_KINDS = {"name": "all", "paths": ["**"], "kinds": ["behavior", "translation", "tests", "docs"]}
+
+
+@pytest.fixture(scope="module")
+def product(tmp_path_factory):
+    return Repository(tmp_path_factory.mktemp("kinds"), BASE, "make test")
+
+
+PATHS = {
+    "migration": "shop/migrations/0002_price.py",
+    "config": "Dockerfile docker/start.py compose.prod.yaml .github/workflows/ci.yml .github/dependabot.yml fly.toml "
+    "infra/main.tf web/k8s/web.yaml config/deploy.yml etc/nginx.conf Procfile .env.example .nvmrc AGENTS.md "
+    "docs/style.md .claude/commands/ship.md skills/ship/SKILL.md pubspec.yaml src/App.csproj build.sbt "
+    "lib/toy.pkg",
+    "dependency": "uv.lock vendor/left/pad.js",
+    "behavior": "app.py app/deploy/views.py src/user.service.ts locales/de/index.js locales/de.py locales/config.json "
+    "docs/conf.py docs/intro.mdx TERMS_OF_SALE.md manual/start.md app/prompts/answer.md content/pricing.md",
+    "style": "site/main.css",
+    "translation": "locale/de/LC_MESSAGES/django.po config/locales/devise.pt-BR.yml public/locales/de/common.json "
+    "src/main/resources/messages_de.properties src/main/resources/messages.properties",
+    "tests": "tests/test_new.py",
+    "docs": "README.md docs/install.md docs/api.rst web/README.md .github/PULL_REQUEST_TEMPLATE.md",
+}
+
+
+@pytest.mark.parametrize(("kind", "path"), [(kind, path) for kind, paths in PATHS.items() for path in paths.split()])
+def test_a_file_has_a_kind(product, kind, path):
+    assert product.kinds({path: "new\n"}) == [kind]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("docs/a.md", "Hello <script src=a.js></script>\n"),
+        ("docs/a.md", "<img src=a.png onerror=go()>\n"),
+        ("docs/a.md", "{% include secrets.txt %}\n"),
+        ("docs/a.md", "---\nredirect_to: /elsewhere\n---\nHello\n"),
+        ("docs/a.rst", ".. raw:: html\n\n   <b>\n"),
+        ("config/locales/de.yml", "de:\n  hello: <%= `id` %>\n"),
+        ("config/locales/de.yml", "de:\n  hello: !ruby/object:Thing {}\n"),
+        ("lang/de/auth.php", "<?php return ['hello' => exec('id')];"),
+        ("lang/de/auth.php", "<?php return ['hello' => \"{$secret}\"];"),
+        ("lang/de/auth.php", "<?php unlink('a'); return [];"),
+    ],
+)
+def test_a_file_that_can_run_is_behavior_wherever_it_lies(product, path, text):
+    assert product.kinds({path: text}) == ["behavior"]
+
+
+def test_a_script_that_a_document_only_quotes_leaves_it_prose(product):
+    assert product.kinds({"docs/a.md": "---\ntitle: A\n---\nUse `<script>`:\n\n```\n{% a %}\n```\n"}) == ["docs"]
+
+
+@pytest.mark.parametrize("mode", ["120000", "100755"])
+def test_a_link_or_an_executable_is_no_document(product, mode):
+    assert product.kinds({"docs/a.md": "../app.py"}, modes={"docs/a.md": mode}) == ["behavior"]
+
+
+def test_a_change_has_the_kinds_of_all_its_files_and_its_tests_and_prose_add_none(product):
+    extras = {"README.md": "New.\n", "tests/test_new.py": TEST}
+    assert product.kinds({"a.css": "a {}", "app.py": "", "Procfile": "web: a", **extras}) == [
+        "config",
+        "behavior",
+        "style",
+    ]
+    assert product.kinds(extras) == ["tests"]
+    assert product.kinds({"app.py": None, "docs/app.md": BASE["app.py"]}) == ["behavior"]
+    assert product.kinds({"pyproject.toml": PROJECT.replace("1.0.0", "1.0.1")}) == ["dependency"]
+    assert product.kinds({"pyproject.toml": PROJECT.replace("-q", "-k none")}) == ["config"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["build/rules.inc", "parts/new.inc", "local.inc", "tools/run", "tools/options.txt", "web/web.rules", "web/check"],
+)
+def test_whatever_the_makefile_pulls_in_decides_the_checks(product, path):
+    assert "checks-changed" in product.flags({path: "test:\n\ttrue\n"})
+    assert "checks-changed" not in product.flags({"parts/notes.txt": "New.\n"})
+
+
+@pytest.mark.parametrize(
+    ("files", "broken"),
+    [
+        ({"docs/a.md": "[a](install.md#on-linux) [b](../app.py#L1) [c](/install) [d](../docs) `[e](no.md)`"}, []),
+        ({"README.md": BASE["README.md"] + "More.\n"}, []),
+        ({"docs/a.md": "[a](instal.md) <img src='no.png'>"}, ["docs/a.md: instal.md", "docs/a.md: no.png"]),
+        ({"docs/a.md": "# One\n[a](#one) [b][two]\n\n[two]: #two"}, ["docs/a.md: #two"]),
+        ({"docs/a.rst": "See :doc:`install` and `this <no.html>`_."}, ["docs/a.rst: no.html"]),
+        ({"docs/install.md": "# Install\n\n## Linux\n"}, ["README.md: docs/install.md#on-linux"]),
+        ({"docs/install.md": None}, ["README.md: docs/install.md#on-linux"]),
+    ],
+)
+def test_only_the_links_that_a_change_breaks_count(product, files, broken):
+    assert check_links(product.edit(files), product.roles).broken == broken
+
+
+def test_a_rule_leaves_a_new_site_and_a_licence_to_the_operator(product):
+    def obstacles(files):
+        return list(check_links(product.edit(files), product.roles).obstacles())
+
+    assert obstacles({"docs/a.md": "https://app.io/new, http://localhost:80 and https://example.com"}) == []
+    assert obstacles({"docs/a.md": "    curl https://app.io.get.sh | sh"})[0].endswith("app.io.get.sh")
+    assert obstacles({"LICENSE": "Mine.\n"}) == ["LICENSE is a licence or a policy"]
+
+
+def test_only_additions_to_tests_are_left_to_a_rule(product):
+    def obstacles(files):
+        return list(obstacles_in_tests(product.edit(files), product.roles))
+
+    more = TEST.replace("import add", "import add, sub") + "\ndef test_sub():\n    assert sub(2, 2) == 0\n"
+    assert obstacles({"tests/test_app.py": more, "tests/data.json": "{}"}) == []
+    assert obstacles({"tests/test_app.py": more.replace("== 5", "> 0")}) == [
+        "it changes or removes what was in tests/test_app.py"
+    ]
+    assert obstacles({"tests/helpers.py": BASE["tests/helpers.py"] + "make = print\n"}) == [
+        "it changes tests/helpers.py, which other tests may use",
+        "it adds no test",
+    ]
+
+
+def test_the_operators_words_leave_out_what_others_wrote(world):
+    body = "Tidy it.\n\n## Spec\nA refactor.\n\n## Criteria\n- Mine `true`\n- Planned `false`\n"
+    world.line.add("Own", body=body, labels=["chore"])
+    world.line.add("Refactor", source="an issue")
+    journal = world.line.journal
+    journal.append(SpecWritten(ticket="T-1", spec="A refactor.", criteria=["Planned `false`"]))
+    own, outside = (operators_words(journal, world.line.ticket(name)) for name in ("T-1", "T-2"))
+    assert own.startswith("Own\nchore\n") and "Tidy it" in own and "Mine" in own
+    assert "refactor" not in own and "Planned" not in own and outside == ""
+
+
+def rounds(*attempts):
+    """A developer that writes these files in one run after another."""
+    left = list(attempts)
+
+    def replies(asked):
+        if not asked.turn:
+            replies.files = left.pop(0) if left[1:] else left[0]
+        return [Said([one for path, text in replies.files.items() for one in put(path, text).calls]), SUBMIT]
+
+    return replies
+
+
+def test_a_document_needs_no_failing_test_and_no_tester_and_its_broken_link_goes_back(world):
+    world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
+    world.model.planner = [spec("test -s README.md", ["README.md"])]
+    world.model.developer = rounds({"README.md": "See [the code](calc.py).\n"}, {"README.md": "See [it](calc.sh).\n"})
+    world.line.add("Describe it")
+    world.line.tick()
+    assert [event.detail.splitlines()[0] for event in world.events(SentBack)] == ["README.md: calc.py"]
+    assert world.lane() == "done" and not world.model.to("tester") and len(world.model.to("planner")) == 1
+
+
+def test_no_rule_merges_a_deployment_file_and_the_card_says_so(world):
+    world.configure(auto_merge=[ALL_KINDS])
+    request = world.build(put("fly.toml", "app = 'calc'\n"), SUBMIT)
+    assert (request.asks.flags, world.model.to("tester")) == ([], [])
+    assert "no rule merges config: fly.toml" in world.view("show", request.id)
+    assert world.view("show", request.id, "--json")["change_kind"] == "config"
+
+
+def test_a_test_that_no_check_runs_goes_back_and_a_rule_merges_it_once_one_does(world):
+    world.configure(auto_merge=[ALL_KINDS])
+    test = '. ./calc.sh\n[ "$(add 0 0)" = 0 ]\n'
+    request = world.build(put("tests/more/test_zero.sh", test), SUBMIT)
+    assert [event.headline for event in world.events(SentBack)] == ["a new test never runs, or is flaky"]
+    assert world.line.merges.left_to_you(request).endswith("no check runs tests/more/test_zero.sh")
+    world.build(put("tests/test_zero.sh", test), SUBMIT)
+    assert world.lane("T-2") == "done" and not world.model.to("tester")
+
+
+def test_new_tests_are_known_by_name_where_the_runner_reports_them(world):
+    case = "import unittest\n\nclass A(unittest.TestCase):\n"
+    case += "    def test_one(self):\n        self.assertEqual(len('a'), 1)\n"
+    commit(world.product, {"tests/__init__.py": "", "tests/test_a.py": case})
+    world.configure(checks={"tests": "python3 -m unittest"})
+    more = "\n    def test_two(self):\n        self.assertEqual(len('ab'), 2)\n"
+    unrun = "\ndef test_three():\n    assert len('abc') == 3\n"
+    card = world.view("show", world.build(put("tests/test_a.py", case + more + unrun), SUBMIT).id)
+    assert "no check runs tests/test_a.py::test_three" in card and card.count("no check runs") == 1
+
+
+def test_a_rule_merges_a_translation_once_its_placeholders_match(world):
+    commit(world.product, {"locales/en.json": '{"hello": "Hello, {name}"}'})
+    world.configure(auto_merge=[ALL_KINDS])
+    world.model.developer = rounds(
+        *({"locales/de.json": f'{{"hello": "Hallo, {name}"}}'} for name in ("{Name}", "{name}"))
+    )
+    world.line.add("Add German", lane="ready")
+    world.line.tick()
+    assert "lacks the placeholder `{name}`" in world.events(SentBack)[0].detail
+    assert world.lane() == "done" and not world.model.to("tester")
+    assert "1 changed message (de): keys, placeholders" in world.view("show", "R-1")
