@@ -12,7 +12,7 @@ RISKS = Risks(
     r"""|\bfields\s*=\s*["']__all__|\bdependencies\s*=\s*\[\s*(Depends|Security)|\bis_active\b""",
     settings=r"^\s*(DEBUG|MIDDLEWARE|ALLOWED_HOSTS|INTERNAL_IPS|REST_FRAMEWORK|SESSION_[A-Z_]+)\b\s*(\+?=|\.|:)"
     r"|\bverify\s*=\s*False|\bCERT_NONE\b|\bcheck_hostname\b|\bdebug\s*=\s*True|\.add_middleware\("
-    r"|\ballow_(origins?\w*|methods|headers)\b|\bxframe_options_\w+|\bthrottle_(classes|scope)\b|\w*RateThrottle\b"
+    r"|\ballow_(origins?\w*|methods|headers)\b|\bxframe_options_\w+|\bthrottle_(classes|scope)\b|RateThrottle\b"
     r"|\burl_has_allowed_host_and_scheme\b|\bsafe_join\b|@(cache_page|never_cache|require_(POST|GET|http_methods))\b",
     injection=r"\b(mark_safe|Markup|RawSQL|render_template_string)\(|\|\s*safe(seq)?\b|\bautoescape\b|\.(raw|extra)\("
     r"|\bshell\s*=\s*True|\bos\.(system|popen)\(|\b(pickle|marshal)\.loads?\(|\byaml\.(unsafe_)?load\(|\.extractall\(",

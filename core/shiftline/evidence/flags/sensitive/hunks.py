@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from shiftline.evidence.flags.sensitive.signs import (
     Sign,
@@ -23,13 +24,14 @@ _IMPORT = re.compile(r"""\s*((from \S+ )?import\b|use [A-Z][\w\\]*\\|require(_re
 _MODULE = re.compile(r"""["']([^"']+)["']|^\s*(?:from|import|use) ([\w.\\]+)(?=;| import| as|$)""")
 _DEFINES = re.compile(
     r"\b(?:def|fn|fun|func|function|class|module|struct|type|scope)\s+(?:\([^)]*\)\s*|self\.|:)?(\w+)"
-    r"|^\s*(?:(?:export|const|let|var)\s+)*[\"']?([\w.-]+)[\"']?\s*[:=]"
+    r"|^\s*(?:(?:export|const|let|var)\s+)*[\"']?(?P<setting>[\w.-]+)[\"']?\s*[:=]"
     r"|^\s*(?!(?:if|for|while|switch|catch|return|else)\b)(?:[\w<>\[\],?]+\s+){0,6}(\w+)\s*\(.*\{$"
 )
 _BRANCH = re.compile(r"\W*(if|unless|elif|elsif|else if|elseif)\b")
 _DECIDES = re.compile(r"\s*(return|raise|throw|abort|head|redirect\w*|next|pass|else|continue)\b")
 _BY_INDENT = (".py", ".yml", ".yaml", ".haml", ".slim", ".pug")
-_FARTHEST = 2000
+_GOES_ON = re.compile(r"([(\[,]|\bwhere: \{)$")
+_DEEPEST, _LONGEST_HEAD = 12, 500
 
 
 def sensitive_hunks(file: File) -> Iterator[Flag]:
@@ -143,33 +145,47 @@ def _lost_askers(file: File) -> set[Sign]:
 
 
 def _enclosing_signs(side: Version, index: int, decides: bool) -> Iterator[Sign]:
-    """The signs of the statements and definitions that hold a line, found by indent.
+    """The signs of the statements and definitions that hold a line.
 
     A condition counts only for a line that `decides`: one that ends the work, or that moves into or out of a branch.
     """
-    path, depth, is_nearest = side.path, _indent(side.code[index]), True
-    shows = only_shows(path, side.code[index])
-    for number in range(index - 1, max(index - _FARTHEST, -1), -1) if depth else ():
-        line = side.code[number]
-        # A line such as `) {` only ends the head of a definition.
-        if not line.strip() or _indent(line) >= depth or re.match(r"\s*(\)|\{$)", line):
-            continue
-        if _BRANCH.match(line):
-            is_condition = is_nearest and line.endswith(("(", "&&", "||", " and", " or"))
-            if is_condition:
-                yield from signs_in(path, f"if {side.code[index]}")
-            if (decides and is_nearest) or is_condition:
-                yield from (sign for sign in signs_in(path, line) if sign.concern in ("access", "security"))
-        elif not (shows or _IMPORT.match(line)):
-            if line.endswith(("(", "[", ",")) and not re.search(r"\b(def|func|function)\b", line):
-                yield from signs_in(path, line)
-            elif not is_page(path) and (named := _DEFINES.search(line[:500])):
-                yield from filter(None, [sign_of_name(named[named.lastindex or 0])])
-                if named.lastindex == 2:
-                    yield from idioms_in(path, line, "settings")
-        depth, is_nearest = _indent(line), False
-        if not depth:
+    path, own, parents = side.path, side.code[index], _parents(side)
+    shows = only_shows(path, own)
+    number = parents[index]
+    for _ in range(_DEEPEST):
+        if number is None:
             return
+        line, is_nearest = side.code[number][:_LONGEST_HEAD], number == parents[index]
+        if _BRANCH.match(line):
+            if is_nearest and line.endswith(("(", "&&", "||", " and", " or")):
+                yield from signs_in(path, f"{line} {own}")
+            elif is_nearest and decides:
+                yield from (sign for sign in signs_in(path, line) if sign.concern in ("access", "security"))
+        elif shows or _IMPORT.match(line):
+            pass
+        elif _GOES_ON.search(line) and not re.search(r"\b(def|func|function)\b", line):
+            yield from signs_in(path, f"{line} {own}" if is_nearest else line)
+        elif not is_page(path) and (named := _DEFINES.search(line)):
+            yield from filter(None, [sign_of_name(named[named.lastindex or 0])])
+            if named["setting"]:
+                yield from idioms_in(path, line, "settings")
+        number = parents[number]
+
+
+@lru_cache(maxsize=4)
+def _parents(side: Version) -> list[int | None]:
+    """For each line, the nearest line above it with a smaller indent."""
+    parents: list[int | None] = []
+    above: list[int] = []
+    for number, line in enumerate(side.code):
+        # A line such as `) {` only ends the head of a definition, so it neither opens nor closes anything.
+        is_code = bool(line.strip()) and not re.match(r"\s*(\)|\{$)", line)
+        while is_code and above and _indent(side.code[above[-1]]) >= _indent(line):
+            above.pop()
+        parents.append(above[-1] if above else None)
+        if is_code:
+            above.append(number)
+    return parents
 
 
 def _indent(line: str) -> int:

@@ -23,7 +23,8 @@ _ONLY_SHOWN = re.compile(
 _IS_MARKUP = re.compile(r"""\s*(</?[\w>]|/?>|\{[^{}]*\}\s*$|[:@\w.-]+=["'{]|[A-Z][^=(){};]*$)""")
 _CONDITION = re.compile(r"\b(if|unless|elif|elsif|elseif|when|case|assert)\b|&&|\|\||[=!]==?|\s\?\s")
 _QUERY = re.compile(
-    r"\b(WHERE|AND|OR|where\w*|Where|filter\w*|exclude|find_?[bB]y\w*|get_object_or_404|Q)\b|\breturn\b.*\b(and|or|in)\b"
+    r"\b(WHERE|AND|OR|where\w*|(and|or)?Where|filter\w*|exclude|find_?[bB]y\w*|get_object_or_404|Q)\b"
+    r"|\breturn\b.{0,200}\b(and|or|in)\b"
 )
 _SUM = re.compile(r"[\w)\]] [-+*/]=? [\w($]|\b(round|floor|ceil|sum|toFixed|quantize)\(")
 _LEAVES = re.compile(

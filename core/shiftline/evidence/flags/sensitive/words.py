@@ -7,6 +7,9 @@ from shiftline.journal.evidence import Concern
 
 _PERSON = "user|customer|member|account|client|patient|employee|person|profile|contact|subscriber|recipient|student"
 _RANK = "admin|administrator|staff|moderator|mod|owner|role|manager|collaborator|member|editor|user|access|scope"
+_DEED = (
+    "create|edit|update|delete|destroy|view|see|read|write|manage|access|moderate|invite|publish|approve|transfer|admin"
+)
 
 # A name with one of these words is sensitive wherever it stands.
 _PLAIN: dict[Concern, str] = {
@@ -17,7 +20,11 @@ _PLAIN: dict[Concern, str] = {
     r"|(access|refresh|reset|session|api|invite|invitation|confirmation|remember) tokens?"
     r"|verification (keys?|codes?|tokens?)|is (admin|administrator|staff|moderator|owner|collaborator|banned)"
     rf"|(requires?|ensure|assert|check|verify|only|must be) ({_RANK})s?|has (any )?(role|access|scope)s?"
-    rf"|({_RANK})s? (only|required)|(can|may) (be )?(edit|delete|destroy|view|see|read|write|manage|access|moderate)\w*"
+    rf"|({_RANK})s? (only|required)|(can|may|cannot) (be )?({_DEED})\w*|user can|has rights?"
+    r"|(verify|validate|check|generate|create|issue|parse|decode|revoke|rotate) (\w+ )?tokens?|share (token|key|link)s?"
+    r"|token (expir\w+|hash|digest|lifetime)|(destroy|invalidate|revoke|verify|regenerate) (\w+ )?sessions?"
+    r"|session (store|key|expir\w+|timeout|lifetime|max age)|(verify|confirm|change) email|email verif\w+"
+    r"|(allow|enable|disable|open) (\w+ )?(registration|sign ?up)s?|(registration|sign ?up)s? (open|enabled|allowed)"
     r"|(visible|accessible|available) (to|by|for) user|allowed roles"
     r"|(edit|view|read|writ|delet|manage)able by|(un)?ban user|user (roles?|bans?)",
     "security": r"[cx]srf|xss|ssrf|cors|csp|hsts|security|(in)?secure|unsafe|(un)?trusted|spoof\w*|nonce|\w*captcha"
@@ -27,14 +34,19 @@ _PLAIN: dict[Concern, str] = {
     r"|(set|delete|signed|session) cookies?|cookie (path|domain|age|name)|rate ?limit\w*|brute force|lockout"
     r"|(allow|white|block|black|deny) ?list\w*|allowed (hosts|origins|schemes|tags|attr\w*|domains|extensions|ips)"
     r"|(verify|check|valid|validate) signature|x (frame|content type) options|x forwarded \w+|referrer policy"
-    r"|private (network|ip|address)\w*|(max|maximum) (\w+ )?(attempts|upload\w*)|chmod|setuid",
+    r"|private (network|ip|address)\w*|(max|maximum) (\w+ )?(attempts|upload\w*)|chmod|setuid"
+    r"|(encode|decode|clean|safe) html|html (encode|decode|filter)\w*|strip tags|safe (url|redirect|path|file ?name)"
+    r"|max (body|file|request|response|payload) (size|bytes|length)|(body|upload) (size )?limit|nosniff|audit log"
+    r"|allowed (mime|file|content) types|content disposition|timing safe|compare digest|(client|remote|real) ip",
     "money": r"billing|billed|payments?|payouts?|payroll|invoic\w+|refund\w*|stripe|paypal|braintree|adyen|paddle"
     r"|mollie|chargebee|razorpay|prices?|pricing|sub ?totals?|tax(es|able)?|vat|discount\w*|coupons?|vouchers?|cents"
     r"|fees?|surcharges?|money|ledger|wallet|salary|prorat\w+|exchange rate|(credit|gift) card|card number|iban"
     r"|(total|paid|due|net|gross|order|charge) amount|amount (due|paid|owed)|(order|cart|grand|line) total"
-    r"|checkout session|(account|opening|closing) balance|shipping (cost|rate)s?",
+    r"|checkout session|(account|opening|closing) balance|shipping (cost|rate)s?"
+    r"|is (pro|paid|premium)|(paid|pro|free) (plan|tier)|entitlements?|licen[cs]e key|trial (ends?|expir\w+|days)"
+    r"|subscription (status|plan|tier)|(cancel|activate|active|renew) subscription",
     "personal data": r"ssn|social security|national id|passport (number|no)|date of birth|birth ?(date|day)|dob|gdpr"
-    r"|ccpa|hipaa|pii|(an|pseud)onymi[sz]\w+|personal (data|info\w*)|consent\w*|redact\w*|data retention"
+    r"|ccpa|hipaa|pii|(an|pseud)onymi[sz]\w+|personal (data|info\w*)|consent\w*|redact\w*|data retention|telemetry"
     rf"|(delete|destroy|erase|purge|wipe|export) (my |all |current )?({_PERSON}|tenant)s?"
     rf"|({_PERSON}|tenant) (deletion|erasure|export)",
 }
