@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from shiftline.agents.run import AgentRun
 from shiftline.agents.scout import scout_tool
-from shiftline.agents.tools import files, look, memory, navigation, operator, search, shell
+from shiftline.agents.tools import files, look, memory, navigation, operator, packages, search, shell
 from shiftline.agents.tools.base import AnyTool
 from shiftline.errors import suggest
 from shiftline.memory.brief import RECALL_TOOL
@@ -20,13 +20,14 @@ TOOLS: dict[str, Callable[[AgentRun], AnyTool]] = {
     "edit": lambda run: files.edit_tool(run.tree, run.output),
     "run": lambda run: shell.run_tool(run.tree, run.output),
     "look": lambda run: look.look_tool(run.tree, run.output),
+    "versions": lambda run: packages.versions_tool(run.tree),
     "fetch": lambda run: navigation.fetch_tool(run.output),
     "plan": lambda run: navigation.plan_tool(run.transcript),
     "scout": lambda run: scout_tool(run, tools_for),
     "ask": lambda run: operator.ask_tool(run.record),
     "post": lambda run: operator.post_tool(run.record, _ticket(run)),
     "surface": lambda run: operator.surface_tool(run.record, _ticket(run)),
-    "request": lambda run: operator.request_tool(run.record, _ticket(run), run.tree),
+    "request": lambda run: operator.request_tool(run.record, _ticket(run), run.tree, run.vault),
     "skill": lambda run: memory.skill_tool(run.record, run.vault, run.agent.skills),
     RECALL_TOOL: lambda run: memory.recall_tool(run.record, run.vault, run.output),
     "propose_fact": lambda run: memory.propose_fact_tool(run.record, run.vault),

@@ -15,9 +15,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from shiftline.ecosystems.common.packages import ManifestFormat, Package, PackageManager, PackageScripts
 
 if TYPE_CHECKING:
+    from shiftline.ecosystems.common.locks import Lock
     from shiftline.ecosystems.common.migrations import Applied, Link
     from shiftline.ecosystems.common.product_files import ProductFiles
     from shiftline.ecosystems.common.project import Project, Site
+    from shiftline.ecosystems.common.registries import DryRun, Registry
     from shiftline.ecosystems.common.syntax import Syntax
     from shiftline.ecosystems.common.test_reports import Count, NamedTest, Reporting
     from shiftline.shell.calls import Call
@@ -99,12 +101,22 @@ class Downloads(NamedTuple):
     missing: str = ""  # What an offline install prints if it lacks a download. Case does not count.
 
 
+class LockFormat(NamedTuple):
+    """How one kind of lock file is read, and how its package manager is asked about the packages in it."""
+
+    names: Globs
+    read: Callable[[str], Lock]
+    registry: Callable[[], Registry] | None = None
+    dry_run: Callable[[], DryRun] | None = None  # For a file that may leave out packages that an install brings.
+
+
 class Packages(NamedTuple):
     """How packages are installed, locked and added."""
 
     runtime: str = ""  # The name of the interpreter or compiler.
     programs: tuple[str, ...] = ()  # The names of its package managers.
     managers: tuple[PackageManager, ...] = ()
+    locks: tuple[LockFormat, ...] = ()
     # Returns a manifest's text with the packages added, or None. It is given the path, text, packages and set-up.
     edit: Callable[[str, str, list[Package], str], str | None] = lambda path, text, packages, setup: None
     scripts: PackageScripts | None = None

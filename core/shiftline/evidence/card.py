@@ -13,8 +13,8 @@ from shiftline.rows import CardRow, Span, text_row
 
 # The verdicts come before the details, so that they all fit on a small screen. A row that is not listed is a verdict.
 _VERDICTS = (
-    "Contested", "Flags", "Kind", "Implements", "Pages", "Verified", "Fixed", "Not verified", "Checks", "Proof",
-    "Preview", "Reviewer",
+    "Contested", "Flags", "Kind", "Packages", "Ran on", "Implements", "Pages", "Verified", "Fixed", "Not verified",
+    "Checks", "Proof", "Preview", "Reviewer",
 )  # fmt: skip
 _DETAILS = (
     "Flags", "Look closely", "Change", "Cost", "Built by", "Disputed", "Reviewer's\nnotes", "Old tests", "Page details",

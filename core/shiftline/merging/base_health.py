@@ -67,6 +67,12 @@ def check_base(
         return record_base(vault, journal, trees, base, base, results)
 
 
+def results_on_base(journal: Journal, trees: Trees, base: str, setup: str) -> list[CheckResult]:
+    """The recorded results of the checks on `base` with today's inputs, or an empty list."""
+    key = _key(trees, base, setup)
+    return next((run.results for run in reversed(journal.events(BaseChecked, last=20)) if run.key == key), [])
+
+
 def record_base(
     vault: Vault, journal: Journal, trees: Trees, base: str, setup: str, results: list[CheckResult]
 ) -> BaseChecked:

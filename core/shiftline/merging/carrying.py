@@ -10,6 +10,7 @@ from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.merging.base_branch import checkout_of
 from shiftline.merging.changes import commit_onto, rebuilt, replace_branch
+from shiftline.merging.lock_conflicts import Relocked
 from shiftline.merging.stacks import current_change, heads_of, parent_merged_as_it_was
 from shiftline.repo.change import Change
 from shiftline.repo.diff import as_patch, read_change
@@ -25,21 +26,32 @@ def carry(journal: Journal, trees: Trees, ticket: Ticket, change: Change, onto: 
     tree, conflicts = change.applied_to(mirror, onto)
     if conflicts or not mirror.changes(onto, tree):
         return [_sent_back(mirror, ticket, change, conflicts)]
-    moved = _committed(journal, mirror, ticket, change, tree, onto)
-    return _replacing(journal, trees, ticket, change, moved)
+    return carry_as(journal, trees, ticket, change, tree, onto)
+
+
+def carry_as(journal: Journal, trees: Trees, ticket: Ticket, change: Change, tree: str, onto: str) -> list[Event]:
+    """The events that replace a built change with `tree`, which is that change on `onto`."""
+    return _replacing(journal, trees, ticket, change, _committed(journal, trees.mirror, ticket, change, tree, onto))
 
 
 def carry_request(
-    vault: Vault, journal: Journal, trees: Trees, request: Request, onto: str, parent: str | None
+    vault: Vault,
+    journal: Journal,
+    trees: Trees,
+    request: Request,
+    onto: str,
+    parent: str | None,
+    settled: Relocked | None = None,
 ) -> bool:
     """Move a merge request's change onto `onto` if its diff stays the same, so that the request stands.
 
-    `parent` is the ticket whose head `onto` is. Returns whether it was moved.
+    `parent` is the ticket whose head `onto` is. With `settled`, the diff may differ in its rebuilt lock files.
+    Returns whether it was moved.
     """
     mirror = trees.mirror
     change = current_change(journal, request)
-    tree, conflicts = change.applied_to(mirror, onto)
-    if conflicts or _edits(mirror, onto, tree) != _edits(mirror, change.base, change.head):
+    tree, conflicts = (settled.tree, []) if settled else change.applied_to(mirror, onto)
+    if conflicts or not (settled or _edits(mirror, onto, tree) == _edits(mirror, change.base, change.head)):
         return False
     ticket = vault.ticket(vault.board().find(request.ticket or ""))
     moved = _committed(journal, mirror, ticket, change, tree, onto)
@@ -50,7 +62,9 @@ def carry_request(
     with vault.locked():
         if not views.unsettled(journal, id=request.id):
             return False
-        journal.append(carried, *_replacing(journal, trees, ticket, change, moved))
+        journal.append(
+            carried, *_replacing(journal, trees, ticket, change, moved), *(settled.events if settled else ())
+        )
     return True
 
 

@@ -19,9 +19,10 @@ from shiftline.log import ignoring
 from shiftline.merging.base_branch import landed_in
 from shiftline.merging.base_health import RECENT_SECONDS, REPAIR, check_base
 from shiftline.merging.branches import RECHECKED
-from shiftline.merging.carrying import carry_request, needs_carrying_to_base, push_carried
+from shiftline.merging.carrying import carry_as, carry_request, needs_carrying_to_base, push_carried
 from shiftline.merging.changes import rebuild_on
 from shiftline.merging.landing import Candidate, Landable
+from shiftline.merging.lock_conflicts import Relocked, relocked
 from shiftline.merging.merged_stacks import merged_with_their_stack
 from shiftline.merging.pages import PagesToLand
 from shiftline.merging.pull_requests import merge_there
@@ -62,6 +63,10 @@ class MergeLanding(Landable):
         if not self.mirror.git.is_ancestor(self.change.base, base):
             self._rebuild_on_rewritten_base(ticket, base, tree, conflicts)
             return None
+        if conflicts and (settled := self._relocked(ticket, base)):
+            if not self._carry_relocked(ticket, base, settled):
+                return None
+            tree, conflicts = settled.tree, []
         if conflicts:
             name = self.mirror.product.base
             detail = f"{name} has been merged into your workspace. Resolve the conflicts in: {', '.join(conflicts)}"
@@ -179,9 +184,23 @@ class MergeLanding(Landable):
         self._check_again(ticket, why)
         return False
 
-    def _carry_unchanged(self, base: str) -> bool:
+    def _relocked(self, ticket: Ticket, base: str) -> Relocked | None:
+        return relocked(self.journal, self.trees, ticket.id, self.change, base, self.approval.cancelled)
+
+    def _carry_relocked(self, ticket: Ticket, base: str, settled: Relocked) -> bool:
+        """Move the change onto `base` with its rebuilt lock files. Returns whether its approval stands."""
+        self.approval.confirm()
+        if not settled.approval:
+            self.journal.append(*carry_as(self.journal, self.trees, ticket, self.change, settled.tree, base))
+            self._check_again(
+                ticket, "its lock file had a conflict, and was rebuilt with a version that is not approved"
+            )
+            return False
+        return self._carry_unchanged(base, settled)
+
+    def _carry_unchanged(self, base: str, settled: Relocked | None = None) -> bool:
         """Move the change onto `base` if its diff stays the same. Returns whether it was moved."""
-        if not carry_request(self.vault, self.journal, self.trees, self.request, base, None):
+        if not carry_request(self.vault, self.journal, self.trees, self.request, base, None, settled):
             return False
         self.change = current_change(self.journal, self.request)
         push_carried(self.journal, self.trees, self.request)

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import LookAgain, Rejected
 from shiftline.agents.tools.operator import outcome_of, setup_action
-from shiftline.ecosystems.common.packages import CannotAdd, Package
+from shiftline.ecosystems.common.packages import ADD_BY_HAND, CannotAdd, Package
+from shiftline.ecosystems.locks import numbers
+from shiftline.evidence.kinds.packages import installed_words
+from shiftline.evidence.packages.resolving import resolution_of
 from shiftline.journal.events import SetupApproved
+from shiftline.journal.packages import headline
 from shiftline.merging.changes import replace_branch
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
 from shiftline.requests.types.dependency import Dependency, dependency_requests
 from shiftline.trees.dependencies import commit_manifests, inherited_setup, with_approved_manifests
-from shiftline.trees.package_managers import plan_addition
+from shiftline.trees.package_managers import locked_for, plan_addition, versions_of
 from shiftline.trees.workspace import find_workspace
 from shiftline.vault.tickets import Ticket
 
@@ -57,6 +61,12 @@ def put_manifests_on_branch(job: Job, ticket: Ticket, base: str) -> list[str]:
     return list(blobs)
 
 
+def installed_for(job: Job, base: str) -> str:
+    """A sentence with the versions that were installed for the ticket."""
+    inherited = inherited_setup(job.mirror, job.journal, base)
+    return installed_words(job.mirror.git, inherited, _approved(job, inherited))
+
+
 def _approved(job: Job, base: str) -> str:
     return with_approved_manifests(job.mirror, job.journal, job.id, base)
 
@@ -75,16 +85,40 @@ def _request(job: Job, run: AgentRun, base: str, packages: Sequence[Package], di
     except CannotAdd as error:
         raise Rejected(str(error)) from None
     blobs = {path: job.mirror.git.store(text) for path, text in addition.edited.items()}
+    commit = commit_manifests(job.mirror, job.id, start, blobs) if blobs else start
+    manifests = [package.manifest for package in packages]
+    resolution = resolution_of(
+        job.trees, job.ticket(), base, start, commit, job.cancelled, adding=addition.command, manifests=manifests
+    )
+    if resolution.commit:
+        _refuse_other_versions(job, packages, base, resolution.commit)
+    are_locked = all(
+        versions_of(one.name, locked_for(job.config, job.mirror, base, one.manifest)[1]) for one in packages
+    )
+    names = f"{'Update' if are_locked else 'Add'} {', '.join(package.name for package in packages)}"
     listed = "\n".join(map(str, packages))
     return Dependency(
         ticket=job.id,
         cause=f"packages:{job.id}:{digest}:{run.record.call}",
         packages=digest,
         run=run.id,
-        title=f"Add {', '.join(package.name for package in packages)} for: {job.card.title}"[:200],
+        title=f"{headline(resolution.report.changes) or names} for: {job.card.title}"[:200],
         detail=f"The spec needs these packages, and whatever they depend on:\n{listed}",
         by=run.agent.name,
-        action=setup_action(job.config, run.tree.files.inside, addition.command),
+        action=setup_action(job.config, run.tree.files.inside, "" if resolution.commit else addition.command),
         base=base,
-        commit=commit_manifests(job.mirror, job.id, start, blobs) if blobs else start,
+        commit=commit,
+        resolution=resolution,
     )
+
+
+def _refuse_other_versions(job: Job, packages: Sequence[Package], base: str, resolved: str) -> None:
+    """Tell the planner, and not the operator, if its packages would change nothing or get another version."""
+    for package in packages:
+        locked = versions_of(package.name, locked_for(job.config, job.mirror, resolved, package.manifest)[1])
+        wanted = numbers(package.version) if package.version.count(".") > 1 else None
+        if wanted and locked and wanted not in (numbers(one.version) for one in locked):
+            chosen = f"The package manager chooses {package.name} {locked[0].version}, and not {package.version}."
+            raise Rejected(f"{chosen} Name that version, or else: {ADD_BY_HAND}")
+    if not job.mirror.changes(base, resolved):
+        raise Rejected("These packages change nothing: the product has them, as new as its manifest allows.")

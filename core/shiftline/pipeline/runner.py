@@ -17,6 +17,7 @@ from shiftline.models.budget import BudgetReached
 from shiftline.models.failures import Misconfigured, ModelDeclined
 from shiftline.pipeline.advance import advance
 from shiftline.pipeline.job import Job
+from shiftline.policy.rules import apply_rules
 from shiftline.requests.types.day_budget import DayBudget
 from shiftline.requests.types.failure import FailedWork
 from shiftline.requests.types.model_unusable import ModelUnusable
@@ -56,7 +57,10 @@ def _handle(job: Job, stop: Exception) -> None:
         case Interrupted():
             pass
         case NeedsOperator():
-            block(stop.request)
+            with job.vault.locked():
+                block(stop.request)
+                # The rules are applied at once, so that nobody is notified of an install that a rule approves.
+                apply_rules(journal, job.config)
         case BudgetReached(allowance=more) if more.scope == "day":
             cause = day_cause(journal, job.config)
             open_request(journal, DayBudget(cause=cause, title=str(stop), allowance=more))

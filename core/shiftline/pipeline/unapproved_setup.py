@@ -2,8 +2,10 @@
 
 from shiftline.agents.stops import NeedsOperator
 from shiftline.agents.tools.operator import setup_action
-from shiftline.evidence.kinds.touches import changes_packages
+from shiftline.evidence.kinds.packages import changes_packages
+from shiftline.evidence.packages.resolving import resolution_of
 from shiftline.journal.events import LINE, SentBack, SetupApproved
+from shiftline.journal.packages import headline
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
 from shiftline.repo.diff import File, read_change
@@ -23,7 +25,12 @@ def added_packages(job: Job, change: Change) -> list[str]:
     setup = setup_for_tree(job.mirror, change.head, job.setup_for(change.base))
     files = read_change(job.mirror.git, setup, change.head)
     paths = [file.path for file in files if is_manifest(job.config.product, file.path) and _names_packages(file)]
-    if not paths:
+    return read_by_setup(job, setup, paths)
+
+
+def read_by_setup(job: Job, setup: str, paths: list[str]) -> list[str]:
+    """Those of `paths` that set-up reads on the commit `setup`."""
+    if not (paths and job.config.product.setup):
         return []
     with job.trees.laid_out(setup, setup, job.cancelled) as tree:
         installation = installation_in(tree)
@@ -48,18 +55,21 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
             return SentBack(
                 ticket=job.id, by=LINE, headline="its packages could not be installed", detail=request.result
             )
-    locking = lock_command(job.config, job.mirror, base, commit)
+    resolution = resolution_of(job.trees, job.ticket(), base, job.setup_for(change.base), commit, job.cancelled)
+    locking = "" if resolution.commit else lock_command(job.config, job.mirror, base, commit)
+    title = headline(resolution.report.changes) or f"Run set-up with the changed {', '.join(paths[:3])}"
     listed = "\n".join(paths)
     raise NeedsOperator(
         Dependency(
             ticket=job.id,
             packages=manifests,
             cause=cause,
-            title=f"Run set-up with the changed {', '.join(paths[:3])} for: {job.card.title}"[:200],
+            title=f"{title} for: {job.card.title}"[:200],
             detail=f"The change cannot be checked until set-up has run with the network on these files:\n{listed}",
             action=setup_action(job.config, job.trees.sandbox.inside(Tree(job.trees.state)), locking),
             base=base,
             commit=commit,
+            resolution=resolution,
         )
     )
 

@@ -23,6 +23,7 @@ from shiftline.journal.events import (
 )
 from shiftline.journal.evidence import NEVER_BY_RULE, Kinds
 from shiftline.journal.merge_payload import MergePayload
+from shiftline.journal.packages import InstallPayload
 from shiftline.journal.results.browse import CHANGES_A_PAGE
 from shiftline.journal.results.evidence import Evidence
 from shiftline.journal.results.measure_coverage import Measured
@@ -31,6 +32,7 @@ from shiftline.journal.views import Request
 from shiftline.log import ignoring
 from shiftline.merging.comments import comments_on
 from shiftline.merging.stacks import current_change, unmerged_parent
+from shiftline.policy.installs import obstacles_to_install
 from shiftline.vault.tickets import Ticket
 
 
@@ -54,10 +56,13 @@ class Replay:
 def obstacles(
     journal: Journal, config: Config, rule: Rule, request: Request, merging: Collection[str | None] = ()
 ) -> Iterator[str]:
-    """Every reason why `rule` does not merge `request`. For a decided request, why it would not have.
+    """Every reason why `rule` does not approve `request`. For a decided request, why it would not have.
 
     `merging` are tickets that the rule is assumed to have merged first.
     """
+    if request.as_type(InstallPayload):
+        yield from obstacles_to_install(journal, rule, request)
+        return
     yield from obstacles_in_change(rule, request.merge) if request.merge else ["it is not a merge"]
     if _operator_was_involved(journal, request):
         yield "you have had a hand in it"
@@ -142,7 +147,9 @@ def apply_rules(journal: Journal, config: Config) -> None:
 
 def why_not(journal: Journal, config: Config, request: Request) -> str:
     """The first obstacle of the rule that came closest to merging the request."""
-    rules = in_force(journal, config) if request.merge and request.state == "open" else []
+    rules = in_force(journal, config) if request.state == "open" else []
+    if not request.merge:
+        rules = [rule for rule in rules if "dependency" in rule.kinds and request.as_type(InstallPayload)]
     if not rules:
         return ""
     reasons = {rule.name: list(obstacles(journal, config, rule, request)) for rule in rules}
@@ -153,16 +160,22 @@ def why_not(journal: Journal, config: Config, request: Request) -> str:
 def confirm_rule(journal: Journal, config: Config, vault: Path, request: Request, ticket: Ticket) -> None:
     """Raise if the rule that approved the request no longer covers it, with the current config and labels."""
     name = views.deciding_rule(journal, request)
-    if not (name and request.merge):
+    if not name:
         return
-    evidence = request.merge.evidence.model_copy(update={"labels": list(ticket.card.labels)})
+    labels = list(ticket.card.labels)
     with ignoring(ConfigError, doing="read the config again"):
         config = load_config(vault)
     rules = [rule for rule in in_force(journal, config) if rule.name == name]
+    if merge := request.merge:
+        merge = merge.model_copy(update={"evidence": merge.evidence.model_copy(update={"labels": labels})})
+        refused, stands = "Not merged by rule", rules and not any(obstacles_in_change(rules[0], merge))
+    else:
+        refused = "Not installed by rule"
+        stands = rules and not any(obstacles_to_install(journal, rules[0], request, labels))
     if views.pause(journal):
-        raise ShiftlineError("Not merged by rule: the line is paused. It is yours to decide.")
-    if not rules or any(obstacles_in_change(rules[0], request.merge.model_copy(update={"evidence": evidence}))):
-        raise ShiftlineError(f"Not merged by rule: the rule `{name}` no longer covers it. It is yours to decide.")
+        raise ShiftlineError(f"{refused}: the line is paused. It is yours to decide.")
+    if not stands:
+        raise ShiftlineError(f"{refused}: the rule `{name}` no longer covers it. It is yours to decide.")
 
 
 def replay(journal: Journal, rules: list[Rule], config: Config) -> list[Replay]:

@@ -16,7 +16,8 @@ from shiftline.trees.clean import clean_tree
 from shiftline.trees.installing import SetupFailed, installer
 from shiftline.trees.making import Trees
 from shiftline.trees.manifests import is_manifest
-from shiftline.trees.package_managers import files_created_beside
+from shiftline.trees.package_managers import files_created_beside, manager_for
+from shiftline.trees.registries import NO_REPOSITORIES
 from shiftline.trees.workspace import Workspace, find_workspace
 
 
@@ -47,12 +48,14 @@ def lock_files(mirror: Mirror, commit: str) -> list[str]:
     return [path for path in mirror.listing(commit) if any(map(PurePosixPath(path).match, LOCK_FILES))]
 
 
-def install(trees: Trees, ticket: str, base: str, commit: str, locking: str, cancelled: Callable[[], bool]) -> str:
-    """Run set-up on approved manifests, after `locking` if one is given. Returns the commit that it ran on."""
-    locked = _run_locking(trees, base, commit, locking, cancelled) if locking else {}
-    if locked:
-        blobs = {path: trees.mirror.git.store(content) for path, content in locked.items()}
-        commit = commit_manifests(trees.mirror, ticket, commit, blobs)
+def install(
+    trees: Trees, ticket: str, base: str, commit: str, cancelled: Callable[[], bool], *, locking: str, resolved: str
+) -> str:
+    """Run set-up on approved manifests, after `locking` if one is given. Returns the commit that it ran on.
+
+    `resolved` is `commit` with the lock files that were written before the approval, if they were.
+    """
+    asked, commit = commit, resolved or (_run_locking(trees, base, commit, locking, cancelled) if locking else commit)
     before = trees.mirror.submodules.of(base, base)
     for module in trees.mirror.submodules.of(commit, commit, retry=True):
         if module.problem and module.commit not in (old.commit for old in before if old.problem):
@@ -60,22 +63,35 @@ def install(trees: Trees, ticket: str, base: str, commit: str, locking: str, can
     with clean_tree(trees, commit, commit, cancelled):
         pass
     if workspace := find_workspace(trees, ticket):
-        for path, content in locked.items():
+        for path in (change.path for change in trees.mirror.changes(asked, commit)):
             file = Files(workspace.tree.repo, workspace.tree.repo).locate(path)
             if file.exists() and not file.is_file():
                 raise FileRefused(f"{path} is not a regular file.")
-            file.write_bytes(content)
+            file.write_bytes(trees.mirror.git.read(f"{commit}:{path}") or b"")
     return commit
 
 
-def _run_locking(trees: Trees, base: str, commit: str, command: str, cancelled: Callable[[], bool]) -> dict[str, bytes]:
-    """The manifests and lock files that the command changes. Whatever else it writes is thrown away."""
+def locked_without_code(
+    trees: Trees, base: str, commit: str, command: str, paths: Collection[str], cancelled: Callable[[], bool]
+) -> str:
+    """Run a command of the package managers of `paths`, which are set to run no package's code. Returns its commit."""
+    managers = [manager for path in paths if (manager := manager_for(trees.config, trees.mirror, base, path))]
+    if unsafe := next((manager for manager in managers if not manager.without_code), None):
+        raise SetupFailed("", f"{unsafe.program} may run a package's code in order to resolve it")
+    settings = dict.fromkeys(manager.without_code for manager in managers)
+    return _run_locking(trees, base, commit, command, cancelled, "\n".join([NO_REPOSITORIES, *settings]))
+
+
+def _run_locking(
+    trees: Trees, base: str, commit: str, command: str, cancelled: Callable[[], bool], settings: str = ""
+) -> str:
+    """`commit` with the manifests and lock files that the command changes. Whatever else it writes is thrown away."""
     mirror = trees.mirror
     paths = [path for path in mirror.listing(commit) if is_manifest(trees.config.product, path)]
     paths += [created for path in paths for created in files_created_beside(path)]
     with trees.laid_out(commit, base, cancelled) as tree:
         # With CI set, some package managers refuse to change a lock file.
-        result = trees.sandbox.run(tree, installer(trees.sandbox, f"unset CI\n{command}", cancelled))
+        result = trees.sandbox.run(tree, installer(trees.sandbox, f"unset CI\n{settings}\n{command}", cancelled))
         if not result.ok:
             raise SetupFailed("", f"`{command}` failed ({result.ending}).", result.output)
         files = Files(tree.repo, tree.repo)
@@ -85,7 +101,8 @@ def _run_locking(trees: Trees, base: str, commit: str, command: str, cancelled: 
         known = trees.secrets.found_in(mirror.text(commit, path) or "")
         if trees.secrets.found_in(data.decode(errors="replace")) - known:
             raise SetupFailed("", f"`{command}` wrote a secret to {path}.")
-    return changed
+    blobs = {path: mirror.git.store(data) for path, data in changed.items()}
+    return commit_manifests(mirror, "locked", commit, blobs) if blobs else commit
 
 
 def setup_for(mirror: Mirror, journal: Journal, ticket: str, base: str) -> str:

@@ -48,6 +48,8 @@ def with_package_settings(command: Command, secrets: Secrets) -> Command:
     """`command` with the network and the user's package-mirror, proxy and certificate settings. For set-up only."""
     env = {name: value for name, value in secrets.environment.items() if _VARIABLES.fullmatch(name)}
     paths = [Path(word.removeprefix("file://")) for value in env.values() for word in value.split()]
+    # A variable may name /dev/null to turn a file of settings off. Mounting that read-only would break the device.
+    paths = [path for path in paths if not path.is_relative_to("/dev")]
     named = {path.resolve() for path in paths if path.is_absolute() and not Path.home().is_relative_to(path)}
     home_files = (name for name in _HOME_FILES if (Path.home() / name).is_file())
     return replace(

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from shiftline.config import Config
-from shiftline.ecosystems import ECOSYSTEMS, every
+from shiftline.ecosystems import ECOSYSTEMS, LOCK_FILES, every
+from shiftline.ecosystems.common.locks import Locked
 from shiftline.ecosystems.common.packages import ADD_BY_HAND, PLAIN_NAME, CannotAdd, Package, PackageManager
+from shiftline.ecosystems.locks import comparable, lock_format, numbers, read_lock
 from shiftline.repo.mirror import Mirror
 from shiftline.trees.manifests import is_manifest
 
@@ -30,13 +32,42 @@ def manager_of(config: Config, mirror: Mirror, commit: str, manifest: str) -> tu
     return next(((manager, "") for manager in candidates if not manager.lock_file), None)
 
 
-def lock_command(config: Config, mirror: Mirror, base: str, commit: str) -> str:
-    """The command that updates the lock files of the manifests that `commit` changes, or "" if none has one."""
+def manager_for(config: Config, mirror: Mirror, commit: str, path: str) -> PackageManager | None:
+    """The package manager of a manifest or a lock file."""
+    return (manager_of(config, mirror, commit, _manifest_of(path)) or (None,))[0]
+
+
+def only_locks(path: str) -> bool:
+    """Whether `path` is a lock file that a tool writes from a manifest, and not a list that people edit too."""
+    return _manifest_of(path) != path
+
+
+def locked_for(config: Config, mirror: Mirror, commit: str, manifest: str) -> tuple[str, Sequence[Locked]]:
+    """The file that locks a manifest's packages, which may be itself, and those packages. Both may be empty."""
+    _, lock = manager_of(config, mirror, commit, _manifest_of(manifest)) or (None, "")
+    beside = (f"{manifest}.lock", manifest)
+    path = lock or next((path for path in beside if lock_format(path) and path in mirror.listing(commit)), "")
+    found = read_lock(path, mirror.git.read(f"{commit}:{path}")) if path else None
+    return path, found.packages if found else ()
+
+
+def versions_of(name: str, packages: Sequence[Locked]) -> list[Locked]:
+    """The locked versions of a package, with a direct one first."""
+    own = {one.version: one for one in packages if comparable(one.name) == comparable(name.partition("[")[0])}
+    return sorted(own.values(), key=lambda package: package.indirect)
+
+
+def lock_command(config: Config, mirror: Mirror, base: str, commit: str, *, with_lock_files: bool = False) -> str:
+    """The command that updates the lock files of the manifests that `commit` changes, or "" if none has one.
+
+    `with_lock_files` also has each changed lock file rewritten by its tool.
+    """
     commands = []
     for change in mirror.changes(base, commit):
-        manager, lock = manager_of(config, mirror, base, change.path) or (None, "")
+        manifest = _manifest_of(change.path) if with_lock_files else change.path
+        manager, lock = manager_of(config, mirror, base, manifest) or (None, "")
         if manager and lock:
-            texts = (mirror.text(side, change.path) or "" for side in (base, commit))
+            texts = (mirror.text(side, manifest) or "" for side in (base, commit))
             command = manager.lock if isinstance(manager.lock, str) else manager.lock(*texts)
             commands.append(in_product(config, manager, posixpath.dirname(lock), [command]))
     return " && ".join(dict.fromkeys(commands))
@@ -51,6 +82,13 @@ def in_product(config: Config, manager: PackageManager, folder: str, commands: l
 def files_created_beside(manifest: str) -> list[str]:
     folder = posixpath.dirname(manifest)
     return [posixpath.join(folder, manager.creates) for manager in _candidates(manifest) if manager.creates]
+
+
+def _manifest_of(path: str) -> str:
+    """The manifest beside a lock file that a known manager writes. Any other path is returned as it is."""
+    folder, name = posixpath.split(path)
+    managers = every(lambda ecosystem: ecosystem.packages.managers) if name in LOCK_FILES else ()
+    return next((posixpath.join(folder, one.manifests[0]) for one in managers if one.lock_file == name), path)
 
 
 def _candidates(manifest: str) -> list[PackageManager]:
@@ -79,12 +117,33 @@ def plan_addition(config: Config, mirror: Mirror, commit: str, packages: Sequenc
             _refuse_odd_words(package, manager.names if manager else PLAIN_NAME)
         edits = (ecosystem.packages.edit(manifest, text, own, config.product.setup) for ecosystem in ECOSYSTEMS)
         if manager:
-            commands.append(in_product(config, manager, posixpath.dirname(manifest), _adding(manager, own)))
+            _, locked = locked_for(config, mirror, commit, manifest)
+            steps = _commands(manager, own, locked, text)
+            commands.append(in_product(config, manager, posixpath.dirname(manifest), steps))
         elif new_text := next(filter(None, edits), None):
             edited[manifest] = new_text
         else:
             raise CannotAdd(f"The line cannot add a package to {manifest}. {ADD_BY_HAND}")
     return Addition(edited, " && ".join(commands))
+
+
+def _commands(manager: PackageManager, packages: list[Package], locked: Sequence[Locked], manifest: str) -> list[str]:
+    """Add the new packages, and update the others with as small an edit of the manifest as the manager can make."""
+    new, commands = [], []
+    for package in packages:
+        is_listed = re.search(rf"(?<![\w/@-]){re.escape(comparable(package.name))}(?![\w/-])", comparable(manifest))
+        if not (manager.update and versions_of(package.name, locked) and (is_listed or package.indirect)):
+            new.append(package)
+            continue
+        is_exact = numbers(package.version)
+        update = manager.update([(package.name, package.version if is_exact else "")])
+        keeping = manager._replace(add=f"{manager.add} {manager.keeps_range(package.name, manifest)}".strip())
+        add = " && ".join(_adding(keeping, [package]))
+        if not (is_listed and package.version):
+            commands.append(update)
+        else:
+            commands.append(f"{{ {update} || {add}; }}" if is_exact and manager.prefers_update else add)
+    return [*(_adding(manager, new) if new else ()), *commands]
 
 
 def _refuse_odd_words(package: Package, names: str) -> None:

@@ -43,10 +43,11 @@ class ProposedPackage(BaseModel):
     manifest: Name = Field(description="The path of the file that lists it.")
     version: str | None = Field(None, max_length=100)
     dev: bool = False
+    indirect: bool = Field(False, description="True to update one that only another package needs.")
 
     def as_package(self) -> Package:
         manifest = str(PurePosixPath(self.manifest.strip().removeprefix("/workspace/")))
-        return Package(manifest, self.name.strip(), (self.version or "").strip(), self.dev)
+        return Package(manifest, self.name.strip(), (self.version or "").strip(), self.dev, self.indirect)
 
 
 class SubmitSpec(Arguments):
@@ -57,7 +58,7 @@ class SubmitSpec(Arguments):
     criteria: list[ProposedCriterion] = Field(min_length=1, max_length=20)
     files: list[Name] = Field(min_length=1, max_length=100, description="Paths or globs to change, tests included.")
     flags: list[str] = Field([], description=f"Those that this work must raise, of: {', '.join(ANNOUNCEABLE)}.")
-    packages: list[ProposedPackage] = Field([], max_length=20, description="New packages that the work needs.")
+    packages: list[ProposedPackage] = Field([], max_length=20, description="Packages to add or to update.")
     pages: list[str] = Field([], max_length=MAX_PAGES, description="Pages that show the work in a browser, if any.")
 
     @field_validator("pages")

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import partial
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
@@ -12,6 +13,7 @@ from shiftline.agents.stops import Rejected
 from shiftline.agents.tools.base import AnyTool, Arguments, Name, Prose, Remark, ToolResult
 from shiftline.agents.tools.tree import AgentTree
 from shiftline.config import Config
+from shiftline.evidence.packages.resolving import resolution_of, unresolved
 from shiftline.journal import views
 from shiftline.journal.events import OPERATOR, ActionEnded, Posted, RequestOpened
 from shiftline.journal.opening import open_request
@@ -25,9 +27,10 @@ from shiftline.requests.types.instruction import Instruction
 from shiftline.requests.types.question import Question
 from shiftline.roles import role_named
 from shiftline.secrets import MASK
-from shiftline.trees.dependencies import changes_submodules, inherited_setup, lock_files, propose_manifests
+from shiftline.trees.dependencies import changes_submodules, inherited_setup, lock_files, propose_manifests, setup_for
 from shiftline.trees.package_managers import lock_command
 from shiftline.trees.workspace import find_workspace
+from shiftline.vault.store import Vault
 
 MAX_POSTS = 20
 MAX_SURFACED = 3
@@ -121,13 +124,13 @@ class RequestArguments(Arguments):
     )
 
 
-def request_tool(record: RunRecord, ticket: str, tree: AgentTree) -> AnyTool:
+def request_tool(record: RunRecord, ticket: str, tree: AgentTree, vault: Vault) -> AnyTool:
     def use(given: RequestArguments) -> ToolResult:
         settled = [
             asked for asked in views.requests(record.journal, cause=record.call, state="closed") if asked.verdict
         ]
         if not settled:
-            make = _dependency if given.kind == "dependency" else _action
+            make = partial(_dependency, vault) if given.kind == "dependency" else _action
             settled = [record.decision(make(given, record, ticket, tree))]
         return ToolResult(outcome_of(record.journal, settled[0]), lasts=True)
 
@@ -156,7 +159,9 @@ def _action(given: RequestArguments, record: RunRecord, ticket: str, tree: Agent
     )
 
 
-def _dependency(given: RequestArguments, record: RunRecord, ticket: str, tree: AgentTree) -> RequestOpened:
+def _dependency(
+    vault: Vault, given: RequestArguments, record: RunRecord, ticket: str, tree: AgentTree
+) -> RequestOpened:
     config, mirror = tree.trees.config, tree.trees.mirror
     workspace = find_workspace(tree.trees, ticket) if record.role.edits_its_tree else None
     base = inherited_setup(mirror, record.journal, workspace.base) if workspace else ""
@@ -167,16 +172,23 @@ def _dependency(given: RequestArguments, record: RunRecord, ticket: str, tree: A
     locking = given.command if lock_files(mirror, base) else ""
     if commit is None and not locking:
         raise Rejected("No manifest has changed. Add the package to the product's manifest first.")
+    commit = commit or base
     if locking:
         _refuse_hidden_text(locking)
-    elif commit and config.product.setup:
-        locking = lock_command(config, mirror, base, commit)
+        resolution = unresolved(tree.trees, base, commit)
+    else:
+        approved = setup_for(mirror, record.journal, ticket, workspace.base)
+        own = vault.ticket(vault.board().find(ticket))
+        resolution = resolution_of(tree.trees, own, base, approved, commit, tree.cancelled)
+        if config.product.setup and not resolution.commit:
+            locking = lock_command(config, mirror, base, commit)
     return Dependency(
         **_asked(record, record.call, given.reason),
         run=record.id,
         action=setup_action(config, tree.files.inside, locking),
         base=base,
-        commit=commit or base,
+        commit=commit,
+        resolution=resolution,
     )
 
 

@@ -1,6 +1,7 @@
 """Packages, the manifests that list them, and the programs that install them."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from shiftline.errors import ShiftlineError
@@ -24,6 +25,7 @@ class Package(NamedTuple):
     name: str
     version: str = ""
     dev: bool = False
+    indirect: bool = False  # Whether to update it only in the lock file, since another package needs it.
 
     def __str__(self) -> str:
         use = ", for development" if self.dev else ""
@@ -39,7 +41,7 @@ class ManifestFormat(NamedTuple):
 
 
 class PackageManager(NamedTuple):
-    """The commands for a manifest that has this lock file beside or above it. They run no package's code."""
+    """The commands for a manifest that has this lock file beside or above it. They install nothing."""
 
     manifests: tuple[str, ...]  # Globs for its name.
     add: str
@@ -52,12 +54,32 @@ class PackageManager(NamedTuple):
     versioned: Callable[[str, str], list[str]] = lambda name, version: [f"{name}@{version}"]
     adds_one_at_a_time: bool = False
     after_adding: str = ""
+    # The command that moves locked packages to these versions, or as far as the manifest allows for an empty one.
+    update: Callable[[Sequence[tuple[str, str]]], str] | None = None
+    prefers_update: bool = False  # Whether to try `update` before `add` for a package that the manifest lists.
+    # From a listed package's name and the manifest's text: the option with which `add` keeps its kind of range.
+    keeps_range: Callable[[str, str], str] = lambda name, manifest: ""
+    # A shell line after which its commands run no package's code. Without one, they wait for an approval.
+    without_code: str = ""
+    entry: str = ""  # What `package_entries` gives for a package in a registry, with `<version>` for its versions.
+    settles_conflicts: bool = False  # Whether `lock` reads a lock file that has git's conflict markers.
     # From its commands and the set-up command: commands that get and configure the manager as set-up does.
     as_in_setup: Callable[[list[str], str], list[str]] = lambda commands, setup: commands
 
     @property
     def program(self) -> str:
         return self.add.split()[0]
+
+
+def updating(command: str, versioned: str = "{0}") -> Callable[[Sequence[tuple[str, str]]], str]:
+    """A manager's `update`: `command` with a word for each package. `versioned` is given its name and version."""
+    return lambda packages: (
+        f"{command} "
+        + shlex.join(
+            versioned.format(name, version) if version else versioned.partition("{0}")[0] + name
+            for name, version in packages
+        )
+    )
 
 
 class PackageScripts(NamedTuple):

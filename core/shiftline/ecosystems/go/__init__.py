@@ -11,6 +11,7 @@ from shiftline.ecosystems.protocol import (
     Downloads,
     Ecosystem,
     FileNames,
+    LockFormat,
     Packages,
     Runtime,
     Suites,
@@ -48,8 +49,19 @@ ECOSYSTEM = Ecosystem(
         unpacks="go mod download",
         managers=(
             PackageManager(
-                ("go.mod",), "go get", "", "go.mod", _lock, creates="go.sum", names=r"[a-z0-9][\w.-]*(/\w[\w.~-]*)+"
+                ("go.mod",),
+                "go get",
+                "",
+                "go.mod",
+                _lock,
+                creates="go.sum",
+                names=r"[a-z0-9][\w.-]*(/\w[\w.~-]*)+",
+                without_code="export GOTOOLCHAIN=local",
             ),
+        ),
+        locks=(
+            LockFormat(("go.mod",), lazy(__name__, "locks.read_modules"), lazy(__name__, "registry.registry")),
+            LockFormat(("go.sum", "go.work.sum"), lazy(__name__, "locks.read_sums")),
         ),
         downloads=Downloads(
             variables="go(proxy|private|sumdb|nosumdb|flags)",

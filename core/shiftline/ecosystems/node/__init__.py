@@ -3,7 +3,7 @@
 import json
 import re
 
-from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager, PackageScripts
+from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager, PackageScripts, updating
 from shiftline.ecosystems.node.risks import RISKS
 from shiftline.ecosystems.protocol import (
     Code,
@@ -11,6 +11,7 @@ from shiftline.ecosystems.protocol import (
     Downloads,
     Ecosystem,
     FileNames,
+    LockFormat,
     Migrations,
     Packages,
     Runtime,
@@ -26,14 +27,24 @@ LOCKS = {
 IN_BERRY_LOCK = "__metadata:"
 _NPM = "npm install --package-lock-only --ignore-scripts"
 _PNPM = "--lockfile-only --ignore-scripts"
+_PNPM_UPDATE = f"pnpm update {_PNPM} --no-save"
 _YARN = "--ignore-scripts --non-interactive"
 _BERRY = "--mode update-lockfile"
 _AT_ROOT = "--ignore-workspace-root-check"
 # A manager refuses to work on packages that were installed with other values of these.
 _SETUP_OPTIONS = {"npm": r"--legacy-peer-deps", "pnpm": r"--store-dir[ =][\w./-]+"}
+# Some versions of npm build a package from a repository in a child process, which sees only the variables.
+_NO_SCRIPTS = "export npm_config_ignore_scripts=true npm_config_script_shell=/bin/false YARN_ENABLE_SCRIPTS=0"
+_NAME = r"(@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*"
+_REGISTRY = lazy(__name__, "registry.registry")
 
 
-def _manager(add: str, lock_file: str = "", lock: str = "", lock_says: str = "") -> PackageManager:
+def _keeps_range(name: str, manifest: str) -> str:
+    found = re.search(rf'"{re.escape(name)}"\s*:\s*"([~\d])', manifest)
+    return "" if not found else "--save-prefix='~'" if found[1] == "~" else "--save-exact"
+
+
+def _manager(add: str, lock_file: str = "", lock: str = "", lock_says: str = "", update: str = "") -> PackageManager:
     program = add.split()[0]
 
     def as_in_setup(commands: list[str], setup: str) -> list[str]:
@@ -42,7 +53,9 @@ def _manager(add: str, lock_file: str = "", lock: str = "", lock_says: str = "")
 
     return PackageManager(
         ("package.json",), add, "--dev" if program == "yarn" else "--save-dev", lock_file, lock, lock_says,
-        names=r"(@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*", as_in_setup=as_in_setup,
+        names=_NAME, as_in_setup=as_in_setup, update=updating(update) if update else None, without_code=_NO_SCRIPTS,
+        keeps_range=_keeps_range if program != "yarn" else lambda name, manifest: "",
+        settles_conflicts=not lock_says, entry=rf"(?i)(dev|optional|peer)?dependencies\.{_NAME} = <version>",
     )  # fmt: skip
 
 
@@ -83,12 +96,17 @@ ECOSYSTEM = Ecosystem(
         runtime="node",
         programs=MANAGERS,
         managers=(
-            _manager(f"pnpm add {_PNPM} {_AT_ROOT}", "pnpm-lock.yaml", f"pnpm install {_PNPM}"),
+            _manager(f"pnpm add {_PNPM} {_AT_ROOT}", "pnpm-lock.yaml", f"pnpm install {_PNPM}", update=_PNPM_UPDATE),
             _manager(f"yarn add {_BERRY}", "yarn.lock", f"yarn install {_BERRY}", IN_BERRY_LOCK),
             _manager(f"yarn add {_YARN} {_AT_ROOT}", "yarn.lock", f"yarn install {_YARN}"),
-            _manager(_NPM, "package-lock.json", _NPM),
-            _manager(_NPM, "npm-shrinkwrap.json", _NPM),
+            _manager(_NPM, "package-lock.json", _NPM, update=_NPM.replace("install", "update")),
+            _manager(_NPM, "npm-shrinkwrap.json", _NPM, update=_NPM.replace("install", "update")),
             _manager("npm install --no-package-lock --ignore-scripts"),
+        ),
+        locks=(
+            LockFormat(("package-lock.json", "npm-shrinkwrap.json"), lazy(__name__, "locks.read_npm"), _REGISTRY),
+            LockFormat(("pnpm-lock.yaml",), lazy(__name__, "locks.read_pnpm"), _REGISTRY),
+            LockFormat(("yarn.lock",), lazy(__name__, "locks.read_yarn"), _REGISTRY),
         ),
         scripts=PackageScripts(
             "package.json",

@@ -5,7 +5,7 @@ import re
 import shlex
 
 from shiftline.ecosystems.common.migrations import stepping_back
-from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager
+from shiftline.ecosystems.common.packages import ManifestFormat, PackageManager, updating
 from shiftline.ecosystems.php.risks import RISKS
 from shiftline.ecosystems.protocol import (
     Code,
@@ -13,6 +13,7 @@ from shiftline.ecosystems.protocol import (
     Downloads,
     Ecosystem,
     FileNames,
+    LockFormat,
     Migrations,
     Packages,
     Runtime,
@@ -28,6 +29,10 @@ _COMPOSER = PackageManager(
     "--dev",
     names=r"[a-z0-9][\w.-]*/[a-z0-9][\w.-]*",
     versioned=lambda name, version: [f"{name}:{version}"],
+    update=updating(f"composer update {_ONLY_LOCK}", "{0}:{1}"),
+    # It installs nothing, so only the plug-ins of the approved packages are there to run.
+    without_code="export COMPOSER_NO_INTERACTION=1",
+    entry=r"require(-dev)?\.[\w.-]+/[\w.-]+ = <version>",
 )
 
 
@@ -62,6 +67,7 @@ ECOSYSTEM = Ecosystem(
             _COMPOSER._replace(add=f"composer require {_ONLY_LOCK}", lock_file="composer.lock", lock=_lock),
             _COMPOSER,
         ),
+        locks=(LockFormat(("composer.lock",), lazy(__name__, "locks.read")),),
         downloads=Downloads(offline="export COMPOSER_DISABLE_NETWORK=1", caches=("home/.cache/composer",)),
     ),
     suites=Suites(

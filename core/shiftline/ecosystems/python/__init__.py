@@ -4,13 +4,20 @@ import re
 import tomllib
 from pathlib import Path
 
-from shiftline.ecosystems.common.packages import DESCRIPTION_KEYS, PACKAGE_KEYS, ManifestFormat, PackageManager
+from shiftline.ecosystems.common.packages import (
+    DESCRIPTION_KEYS,
+    PACKAGE_KEYS,
+    ManifestFormat,
+    PackageManager,
+    updating,
+)
 from shiftline.ecosystems.protocol import (
     Code,
     Discovery,
     Downloads,
     Ecosystem,
     FileNames,
+    LockFormat,
     Migrations,
     Packages,
     Runtime,
@@ -30,6 +37,11 @@ _DESCRIPTION_LINES = (
     r"""\s*((version|\w*description\w*|url|author\w*|maintainer\w*|license|keywords|python_requires)"""
     r"""\s*=\s*['"][^'"]*['"]|['"][^'"]* :: [^'"]*['"]),?\s*"""
 )
+_ENTRY = (
+    r"(project\.dependencies|(project\.optional-dependencies|dependency-groups)\.[\w-]+)"
+    r" = \w[\w.-]*(\[[\w, -]+\])? ?(<version>)?"
+)
+_REGISTRY = lazy(__name__, "registry.registry")
 # Poetry 1 upgrades every package unless it is told not to. Poetry 2 does not, and has dropped the option.
 _POETRY_LOCK = "if poetry lock --help | grep -q -e --no-update; then poetry lock --no-update; else poetry lock; fi"
 # Other tools have a key `python` too, so only Poetry's counts, and only where `requires-python` is missing.
@@ -102,8 +114,22 @@ ECOSYSTEM = Ecosystem(
         runtime="python3",
         programs=("pip", "pip3", "pipx", "uv", "poetry", "pdm", "pipenv"),
         managers=(
-            _manager("uv", "uv add --no-sync", "--dev", "uv lock"),
-            _manager("poetry", "poetry add --lock", "--group dev", _POETRY_LOCK),
+            _manager("uv", "uv add --no-sync", "--dev", "uv lock")._replace(
+                update=updating("uv lock", "--upgrade-package={0}=={1}"), prefers_update=True,
+                without_code="export UV_NO_BUILD=1", entry=_ENTRY,
+            ),
+            _manager("poetry", "poetry add --lock", "--group dev", _POETRY_LOCK)._replace(
+                update=updating("poetry update --lock")
+            ),
+        ),
+        locks=(
+            LockFormat(("uv.lock",), lazy(__name__, "locks.read_uv"), _REGISTRY),
+            LockFormat(("poetry.lock",), lazy(__name__, "locks.read_poetry"), _REGISTRY),
+            LockFormat(("Pipfile.lock",), lazy(__name__, "locks.read_pipenv"), _REGISTRY),
+            LockFormat(
+                ("*requirements*.txt", "**/requirements/*.txt", "constraints*.txt"),
+                lazy(__name__, "locks.read_requirements"), _REGISTRY, lazy(__name__, "registry.dry_run"),
+            ),
         ),
         edit=lazy(__name__, "manifests.with_packages"),
         only_install="venv|virtualenv",

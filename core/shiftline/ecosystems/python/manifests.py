@@ -1,7 +1,8 @@
-"""Reads `setup.cfg`, and adds packages to a manifest that no package manager edits."""
+"""Reads `setup.cfg`, and adds or updates packages in a manifest that no package manager edits."""
 
 import configparser
 import posixpath
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from typing import Any
@@ -11,7 +12,11 @@ from tomlkit.exceptions import TOMLKitError
 
 from shiftline.ecosystems.common.packages import ADD_BY_HAND, CannotAdd, Package
 from shiftline.ecosystems.python import requirement
+from shiftline.ecosystems.python.locks import normalized
 
+_LISTED = re.compile(
+    r"(?P<start>\ufeff?\s*(?P<name>\w[\w.-]*)(\[[^]]*\])?)([ ,]*[<>=!~]=* *[\w.*+!]+)*(?=[ \t]*([;#\r\n]|$))"
+)
 _DEV_GROUPS = ("dev", "test", "tests", "testing")
 
 
@@ -25,9 +30,30 @@ def with_packages(path: str, text: str, packages: list[Package], setup: str) -> 
 
 def _with_requirements(text: str, packages: Sequence[Package]) -> str:
     ending = "\r\n" if "\r\n" in text else "\n"
-    if text and not text.endswith("\n"):
-        text += ending
-    return text + "".join(requirement(package.name, package.version) + ending for package in packages)
+    for package in packages:
+        lines = text.splitlines(keepends=True)
+        if _update(lines, package):
+            text = "".join(lines)
+        else:
+            text += (
+                (ending if text and not text.endswith("\n") else "")
+                + requirement(package.name, package.version)
+                + ending
+            )
+    return text
+
+
+def _update(entries: list[Any], package: Package) -> bool:
+    """Give the package its new version wherever `entries` list it, and keep the rest. Returns whether any does."""
+    is_listed = False
+    for index, entry in enumerate(entries):
+        found = _LISTED.match(entry) if isinstance(entry, str) else None
+        if found and normalized(found["name"]) == normalized(package.name):
+            if not package.version:
+                raise CannotAdd(f"{package.manifest} lists {package.name} already. To update it, give a version.")
+            entries[index] = requirement(found["start"], package.version) + entry[found.end() :]
+            is_listed = True
+    return is_listed
 
 
 def _with_project_packages(text: str, packages: Sequence[Package], setup: str) -> str:
@@ -39,7 +65,10 @@ def _with_project_packages(text: str, packages: Sequence[Package], setup: str) -
     project = document.get("project", {})
     tables = [project.get("optional-dependencies", {}), document.get("dependency-groups", {})]
     groups = [table[name] for table in tables for name in _DEV_GROUPS if name in table and name in setup]
+    lists = [project.get("dependencies", []), *(entries for table in tables for entries in table.values())]
     for package in packages:
+        if [entries for entries in lists if _update(entries, package)]:
+            continue
         line = requirement(package.name, package.version)
         if package.dev and groups:
             groups[0].append(line)

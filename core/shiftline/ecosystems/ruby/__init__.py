@@ -1,7 +1,7 @@
 """Ruby, with Bundler."""
 
 from shiftline.ecosystems.common.migrations import stepping_back
-from shiftline.ecosystems.common.packages import PackageManager
+from shiftline.ecosystems.common.packages import PackageManager, updating
 from shiftline.ecosystems.protocol import (
     C_COMPILER,
     Code,
@@ -9,12 +9,14 @@ from shiftline.ecosystems.protocol import (
     Downloads,
     Ecosystem,
     FileNames,
+    LockFormat,
     Migrations,
     Packages,
     Runtime,
     Suites,
     lazy,
 )
+from shiftline.ecosystems.ruby.risks import RISKS
 
 _BUNDLER = PackageManager(
     ("Gemfile", "*.gemspec"),
@@ -22,6 +24,10 @@ _BUNDLER = PackageManager(
     "--group development",
     versioned=lambda name, version: [name, "--version", version],
     adds_one_at_a_time=True,
+    update=updating("bundle lock --conservative --update"),
+    prefers_update=True,
+    without_code="export BUNDLE_PLUGINS=false",
+    entry=r"""\s*gem ['"][\w.-]+['"](, ['"]<version>['"])*(, require: false)?""",
 )
 
 ECOSYSTEM = Ecosystem(
@@ -47,6 +53,11 @@ ECOSYSTEM = Ecosystem(
             _BUNDLER._replace(lock_file="Gemfile.lock", lock="bundle lock", after_adding="bundle lock"),
             _BUNDLER,
         ),
+        locks=(
+            LockFormat(
+                ("Gemfile.lock", "gems.locked"), lazy(__name__, "locks.read"), lazy(__name__, "registry.registry")
+            ),
+        ),
         downloads=Downloads(
             variables=r"bundle_(mirror__\w+|ssl_ca_cert)", home_files=(".gemrc",), caches=("home/.bundle/cache",)
         ),
@@ -67,6 +78,7 @@ ECOSYSTEM = Ecosystem(
         changes_schema=r"\b(add|remove|rename|change)_column :|\b(create|drop)_table :",
         migrators=("rails", "rake"),
     ),
+    risks=RISKS,
     runtime=Runtime(
         "ruby",
         "ruby",

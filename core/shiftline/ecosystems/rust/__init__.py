@@ -1,11 +1,36 @@
 """Rust, with Cargo packages and workspaces."""
 
+import shlex
 import tomllib
+from collections.abc import Sequence
 
 from shiftline.ecosystems.common.packages import DESCRIPTION_KEYS, PACKAGE_KEYS, ManifestFormat, PackageManager
-from shiftline.ecosystems.protocol import Code, Discovery, Downloads, Ecosystem, FileNames, Packages, Suites, lazy
+from shiftline.ecosystems.protocol import (
+    Code,
+    Discovery,
+    Downloads,
+    Ecosystem,
+    FileNames,
+    LockFormat,
+    Packages,
+    Suites,
+    lazy,
+)
 
-_CARGO = PackageManager(("Cargo.toml",), "cargo add", "--dev")
+
+def _update(packages: Sequence[tuple[str, str]]) -> str:
+    calls = (["-p", name, *(["--precise", version] if version else [])] for name, version in packages)
+    return " && ".join(f"cargo update {shlex.join(call)}" for call in calls)
+
+
+_CARGO = PackageManager(
+    ("Cargo.toml",),
+    "cargo add",
+    "--dev",
+    update=_update,
+    without_code="export CARGO_NET_GIT_FETCH_WITH_CLI=true",
+    entry=r"(workspace\.|dev-|build-)?dependencies\.[\w-]+(\.version)? = <version>",
+)
 _FORMAT = ManifestFormat(tomllib.loads, rf"{PACKAGE_KEYS}|^patch\.", rf"(package\.)?{DESCRIPTION_KEYS}")
 
 ECOSYSTEM = Ecosystem(
@@ -30,6 +55,7 @@ ECOSYSTEM = Ecosystem(
         runtime="rustc",
         programs=("cargo",),
         managers=(_CARGO._replace(lock_file="Cargo.lock", lock="cargo fetch", after_adding="cargo fetch"), _CARGO),
+        locks=(LockFormat(("Cargo.lock",), lazy(__name__, "locks.read")),),
         only_install="rustup",
         unpacks="cargo fetch",
         folders=("target",),

@@ -11,7 +11,7 @@ from shiftline.evidence.flags.sensitive.files import sensitive_flags
 from shiftline.evidence.kinds.classify import classify
 from shiftline.evidence.kinds.documents import is_spare_screenshot
 from shiftline.evidence.kinds.file_roles import FileRoles, forbids_edits
-from shiftline.evidence.kinds.touches import Surroundings, touched
+from shiftline.evidence.kinds.touches import Surroundings, dependency_flags, touched
 from shiftline.evidence.tests.weakening import doubts_about_tests
 from shiftline.journal.evidence import Flag
 from shiftline.repo.diff import File, as_patch
@@ -32,6 +32,7 @@ def diff_flags(
         if file.path not in regenerated:
             yield from _edit_of_generated_file(file, roles)
     yield from sensitive_flags(files, roles, around)
+    yield from dependency_flags(files, around)
     for doubt in doubts_about_tests(files, roles):
         if doubt.weakens:
             yield Flag(name="tests-weakened", text=doubt.text, path=doubt.file.path, line=doubt.hunk.line or None)

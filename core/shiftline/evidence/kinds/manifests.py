@@ -7,9 +7,12 @@ from pathlib import PurePosixPath
 from shiftline.config import flattened
 from shiftline.ecosystems import every
 from shiftline.ecosystems.common.packages import ManifestFormat
-from shiftline.repo.diff import File
+from shiftline.repo.diff import File, Version
 
 _FORMATS = dict(every(lambda ecosystem: ecosystem.files.formats.items()))
+# A version, or a range of them. One in an address, a path or a name is not matched.
+_BOUND = r"""(?:[<>=~^!]+\s*|(?<=['"\s,]))v?\d+(?:\.(?:\d+|[x*]))*(?![\w.+/@#:-])"""
+_VERSIONS = re.compile(rf"{_BOUND}(?:[\s,]*{_BOUND})*")
 
 
 def manifest_parts(file: File) -> tuple[list[str], list[str]] | None:
@@ -27,6 +30,41 @@ def manifest_parts(file: File) -> tuple[list[str], list[str]] | None:
     changed = [key for key in changed if not re.fullmatch(form.describes, key)]
     packages = [key for key in changed if re.search(form.packages, key)]
     return packages, [key for key in changed if key not in packages]
+
+
+def package_entries(file: File) -> tuple[list[str], list[str]] | None:
+    """What a manifest says of packages, before and after, as `key = value` or as lines.
+
+    None if the file is new, moved or unreadable, or if another of its settings changes too.
+    """
+    parts = manifest_parts(file)
+    if not (file.old and file.new) or file.binary or file.remarks or (parts and parts[1]):
+        return None
+    form = _FORMATS.get(PurePosixPath(file.path).name)
+    before, after = (_entries(side, form) for side in file.sides)
+    return before, after
+
+
+def without_versions(entry: str) -> str:
+    """The entry with `<version>` for each version or range. A condition after `;` keeps its numbers."""
+    requirement, semicolon, condition = entry.partition(";")
+    key, equals, value = requirement.partition(" = ") if re.match(r"\S+ = ", entry) else ("", "", requirement)
+    return f"{key}{equals.rstrip()}{_VERSIONS.sub('<version>', ' ' * bool(equals) + value)}{semicolon}{condition}"
+
+
+def kinds_of_range(entry: str) -> list[str]:
+    """The operators of the entry's ranges, and the major version of each upper bound."""
+    ranges = _VERSIONS.findall(entry.replace(" = ", " "))
+    return [sign for text in ranges for sign in re.findall(r"<=?\s*\d+|[>=~^!*x]+", text)]
+
+
+def _entries(side: Version, form: ManifestFormat | None) -> list[str]:
+    if not (form and form.read):
+        return [line for line in side.code if line]
+    settings = flattened(form.read(side.text))
+    listed = {key: value for key, value in settings.items() if not re.fullmatch(form.describes, key)}
+    values = {key: value if isinstance(value, list) else [value] for key, value in listed.items()}
+    return sorted((f"{key} = {item}" for key in values for item in values[key]), key=without_versions)
 
 
 def _parts_by_line(file: File, form: ManifestFormat) -> tuple[list[str], list[str]]:

@@ -10,10 +10,11 @@ from pathspec import GitIgnoreSpec
 
 from shiftline.config import Config
 from shiftline.context.instructions import INSTRUCTION_FILES
-from shiftline.ecosystems import LOCK_FILES, any_of, every
+from shiftline.ecosystems import any_of, every
 from shiftline.evidence.kinds.configuration import CI_FILES
 from shiftline.evidence.kinds.file_roles import holds_tests
 from shiftline.evidence.kinds.manifests import manifest_parts
+from shiftline.evidence.kinds.packages import package_flags
 from shiftline.journal.evidence import Flag, Role
 from shiftline.repo.diff import SUBMODULE, File
 
@@ -22,11 +23,7 @@ _PATHS = {
         *CI_FILES, *INSTRUCTION_FILES, ".gitattributes", *every(lambda ecosystem: ecosystem.files.check_settings),
     ),
     "schema": every(lambda ecosystem: ecosystem.files.schemas),
-    "dependency": (
-        *LOCK_FILES, *every(lambda ecosystem: ecosystem.files.dependencies),
-        # A manifest with a format holds other things too, so it is judged by the keys that change.
-        *every(lambda ecosystem: (name for name in ecosystem.files.manifests if name not in ecosystem.files.formats)),
-    ),
+    "dependency": every(lambda ecosystem: ecosystem.files.dependencies),
 }  # fmt: skip
 # These patterns flag added code, outside tests and prose. For `schema`, removed code counts too.
 _CODE = {
@@ -100,9 +97,8 @@ def touched(file: File, role: Role, around: Surroundings) -> Iterator[Flag]:
             yield Flag(name="checks-changed", text="turns a checker off", path=file.path, line=hunk.line)
 
 
-def changes_packages(file: File) -> bool:
-    parts = manifest_parts(file)
-    return bool(parts[0]) if parts else _spec(_PATHS["dependency"]).match_file(file.path)
+def dependency_flags(files: Sequence[File], around: Surroundings) -> Iterator[Flag]:
+    return package_flags([file for file in files if not _goes_with_its_folder(file, around)])
 
 
 def _goes_with_its_folder(file: File, around: Surroundings) -> bool:
@@ -119,13 +115,12 @@ def _goes_with_its_folder(file: File, around: Surroundings) -> bool:
 
 def _by_name(file: File, role: Role, around: Surroundings) -> Iterator[Flag]:
     names, parts = around.names(file), manifest_parts(file)
-    for flag, keys in zip(("dependency", "checks-changed"), parts or ((), ()), strict=True):
-        if keys:
-            yield Flag(name=flag, text=", ".join(keys[:3]) + (" and more" if keys[3:] else ""), path=file.path)
+    if parts and (keys := parts[1]):
+        yield Flag(name="checks-changed", text=", ".join(keys[:3]) + (" and more" if keys[3:] else ""), path=file.path)
     for flag, patterns in _PATHS.items():
         applies = flag == "checks-changed" or role not in ("test", "prose") or (flag, role) == ("dependency", "test")
         named = any(_spec(patterns).match_files(names)) or (flag == "checks-changed" and touches_ci([file], around))
-        if applies and named and not (parts and flag in ("dependency", "checks-changed")):
+        if applies and named and not (parts and flag == "checks-changed"):
             yield Flag(name=flag, path=file.path)
     if any(not holds_tests(name) and {name, name.partition("/")[0] + "/"} & set(around.scripts) for name in names):
         yield Flag(name="checks-changed", text="a check runs it", path=file.path)

@@ -18,7 +18,7 @@ from shiftline.checks.selection import Selection, is_worth_narrowing
 from shiftline.ecosystems import every
 from shiftline.evidence.coverage.test_map import TestMap, load_map
 from shiftline.evidence.kinds.file_roles import FileRoles, forbids_edits, holds_tests
-from shiftline.evidence.kinds.touches import changes_packages
+from shiftline.evidence.kinds.packages import changes_packages
 from shiftline.evidence.proof.doubts import IDLE_TESTS, doubts_about
 from shiftline.evidence.proof.failing_first import Prover
 from shiftline.evidence.proof.inert_hunks import is_inert

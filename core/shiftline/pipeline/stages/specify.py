@@ -15,7 +15,7 @@ from shiftline.lifecycle.moves import move_ticket
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
 from shiftline.pipeline.criteria_trial import Trial, refuse_useless_commands
 from shiftline.pipeline.job import Job
-from shiftline.pipeline.packages import demand_packages, put_manifests_on_branch
+from shiftline.pipeline.packages import demand_packages, installed_for, put_manifests_on_branch
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.stages.settle_disputes import planned_criteria
@@ -59,7 +59,7 @@ class Specify(Stage):
             add_parts(job, ticket, handed_in)
             return []
         if handoff.packages:
-            handoff = _with_manifests(handoff, put_manifests_on_branch(job, ticket, base))
+            handoff = _with_manifests(handoff, put_manifests_on_branch(job, ticket, base), installed_for(job, base))
         handoff = handoff.model_copy(update={"pages": job.trees.secrets.redacted(handoff.pages)})
         spec = sections.contained(job.trees.secrets.redact(handoff.spec))
         criteria = [criterion.redacted(job.trees.secrets) for criterion in as_criteria(handoff.criteria)]
@@ -106,11 +106,14 @@ def _refuse_useless_pages(job: Job, pages: list[str]) -> None:
             raise Rejected(f"pages: {error}.") from None
 
 
-def _with_manifests(handoff: SubmitSpec, manifests: list[str]) -> SubmitSpec:
-    """Add the approved manifests to the spec's files and flags, so that the card shows them as expected."""
+def _with_manifests(handoff: SubmitSpec, manifests: list[str], installed: str) -> SubmitSpec:
+    """Add the approved manifests to the spec's files and flags, so that the card shows them as expected.
+
+    The spec also says which versions were `installed`, for the developer, the tester and the reviewer.
+    """
     files = list(dict.fromkeys([*handoff.files, *manifests]))
     flags = list(dict.fromkeys([*handoff.flags, "dependency"]))
-    return handoff.model_copy(update={"files": files, "flags": flags})
+    return handoff.model_copy(update={"spec": f"{handoff.spec}\n\n{installed}".strip(), "files": files, "flags": flags})
 
 
 def _with_spec(

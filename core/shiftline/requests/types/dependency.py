@@ -1,8 +1,11 @@
 """The planner asks for a spec's packages, or the developer asks for set-up to run on changed manifests."""
 
+from dataclasses import replace
+
 from shiftline.disk import raise_if_disk_full
 from shiftline.journal import views
 from shiftline.journal.events import SetupApproved, Verdict
+from shiftline.journal.packages import InstallPayload
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle.decision import Decision
@@ -13,11 +16,9 @@ from shiftline.sandbox.files import FileRefused
 from shiftline.trees.installing import SetupFailed
 
 
-class Dependency(ActionRequest):
+class Dependency(InstallPayload, ActionRequest):
     """A request to install packages. `commit` is `base` with the new manifests."""
 
-    type_name: str = "dependency"
-    kind: str = "dependency"
     base: str
     # A digest of the packages, used to find an earlier decision on the same ones.
     packages: str = ""
@@ -26,28 +27,55 @@ class Dependency(ActionRequest):
         return self._choices("runs the command in the sandbox, with the network")
 
     def card(self) -> RequestCard:
-        return self._card("the base with these manifests", undo="reject the ticket's merge")
+        card = self._card("the base with these manifests", undo="reject the ticket's merge")
+        row = self.resolution.report.row() if self.resolution else None
+        return replace(card, rows=[row, *card.rows]) if row and row.lines else card
 
     def change(self) -> Change:
-        return Change(self.base, self.commit)
+        return Change(self.base, self._resolved or self.commit)
+
+    def needed_commit(self) -> str:
+        return self.change().head
+
+    def still_stands(self, decision: Decision) -> bool:
+        from shiftline.policy.rules import confirm_rule
+
+        request, vault = decision.request, decision.vault
+        if views.deciding_rule(decision.journal, request):
+            ticket = vault.ticket(vault.board().find(self.ticket or ""))
+            confirm_rule(decision.journal, decision.config, vault.root, request, ticket)
+        return True
+
+    @property
+    def _resolved(self) -> str:
+        return self.resolution.commit if self.resolution else ""
 
     def perform(self, decision: Decision) -> None:
         """Install the packages in the sandbox. This is safe to repeat."""
+        from shiftline.evidence.kinds.packages import installed_words
         from shiftline.trees.dependencies import install
 
         request = decision.request
         locking = self.action.command if self.action.then else ""
         try:
-            commit = install(decision.trees, request.ticket or "", self.base, self.commit, locking, decision.cancelled)
+            commit = install(
+                decision.trees,
+                request.ticket or "",
+                self.base,
+                self.commit,
+                decision.cancelled,
+                locking=locking,
+                resolved=self._resolved,
+            )
         except (SetupFailed, FileRefused) as error:
             raise_if_disk_full(error, decision.trees.state)
             decision.journal.append(
                 action_ended(request, "failed", f"Not installed: {error}", getattr(error, "detail", ""))
             )
         else:
-            installed = action_ended(
-                request, "done", "Set-up ran on the approved manifests, and the packages are installed."
-            )
+            versions = installed_words(decision.mirror.git, self.base, commit)
+            text = f"Set-up ran on the approved manifests, and the packages are installed. {versions}"
+            installed = action_ended(request, "done", text.strip())
             decision.journal.append(SetupApproved(ticket=request.ticket, commit=commit, base=self.base), installed)
 
 

@@ -1,0 +1,1 @@
+"""What the package managers and their registries say of a change to packages."""
