@@ -159,7 +159,10 @@ def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_i
     commit(world.product, {"requirements.txt": "a\n"})
     world.configure(product={"setup": setup}, checks={"tests": "cat deps/id && cmp deps/id ~/id"})
     world.configure(boundary={"allow": [f"127.0.0.1:{port}"]})
-    world.model.developer = [run("ls -A ~; env | grep PIP; echo spoiled | tee deps/id >~/id; date +%N >new"), SUBMIT]
+    world.model.developer = [
+        run("ls -A ~; env | grep PIP_INDEX; echo spoiled | tee deps/id >~/id; date +%N >new"),
+        SUBMIT,
+    ]
     first = world.build()
     assert world.model.results() == ["id\n[exit 0]"]
     assert [file.path for file in first.merge.evidence.files] == ["new"]

@@ -264,3 +264,8 @@ def test_a_step_that_adds_to_an_earlier_steps_file_starts_from_that_step(tmp_pat
 
 def inputs_in(trees, *arguments):
     return inputs_of_run(trees.mirror, trees.sandbox, *arguments)
+
+
+def test_only_a_command_without_the_network_is_told_not_to_retry_and_each_has_a_shell(tmp_path):
+    show = 'echo "[$npm_config_fetch_retries]"'
+    assert Product(tmp_path, f"{show} >seen").output(f"cat seen; printenv SHELL >/dev/null && {show}") == "[]\n[0]"

@@ -97,6 +97,7 @@ class Downloads(NamedTuple):
     hooks: tuple[Path, ...] = ()  # Files that are copied to the folder `$SHIFTLINE_HOOKS`.
     online: str = ""  # Shell lines that come before set-up.
     offline: str = ""  # Shell lines that come before set-up when it is repeated.
+    no_retries: Mapping[str, str] = {}  # For any command without the network, so that a download fails at once.
     caches: tuple[str, ...] = ()  # Globs under `repo/` or `home/` that only an install reads. Trees do not get them.
     missing: str = ""  # What an offline install prints if it lacks a download. Case does not count.
 

@@ -13,6 +13,7 @@ from typing import ClassVar
 from shiftline.config import Config
 from shiftline.config.values import expand_home
 from shiftline.disk import state_home
+from shiftline.ecosystems import every
 from shiftline.errors import SharedFailure, ShiftlineError
 from shiftline.git import LINE_IDENTITY
 from shiftline.sandbox import services
@@ -29,6 +30,7 @@ SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 SERVICE_FAILED = services.SERVICE_FAILED
 EMPTY_DATABASES = "empty-databases"
 
+_NO_RETRIES = dict(every(lambda ecosystem: ecosystem.packages.downloads.no_retries.items()))
 _QUIET = {
     "LANG": "C.UTF-8",
     "SHELL": SHELL,
@@ -263,6 +265,8 @@ class Sandbox(ABC):
         product = self.config.product
         # Some package managers refuse to start if their settings name a variable that does not exist.
         defaults = dict.fromkeys(product.setup_secrets, "") | toolchain_variables(self.config.toolchain)
+        if not (command.network or self.name == "none"):
+            defaults |= _NO_RETRIES
         if product.ci:
             defaults["CI"] = "true"
         if self.setup_files:

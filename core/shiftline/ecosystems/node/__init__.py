@@ -25,6 +25,9 @@ LOCKS = {
     "bun.lock": "bun", "bun.lockb": "bun",
 }  # fmt: skip
 IN_BERRY_LOCK = "__metadata:"
+_NODEDIR = "npm_package_config_node_gyp_nodedir"
+# An older node-gyp knows only this other name. npm warns of it on every run, so only set-up gets it.
+_OWN_HEADERS = f'[ -z "${_NODEDIR}" ] || export npm_config_nodedir="${{npm_config_nodedir:-${_NODEDIR}}}"'
 _NPM = "npm install --package-lock-only --ignore-scripts"
 _PNPM = "--lockfile-only --ignore-scripts"
 _PNPM_UPDATE = f"pnpm update {_PNPM} --no-save"
@@ -123,7 +126,9 @@ ECOSYSTEM = Ecosystem(
             ),
             home_files=(".npmrc", ".yarnrc", ".yarnrc.yml"),
             secret_files=r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml",
-            offline="export npm_config_offline=true YARN_ENABLE_NETWORK=0",
+            online=_OWN_HEADERS,
+            offline=f"{_OWN_HEADERS}\nexport npm_config_offline=true YARN_ENABLE_NETWORK=0",
+            no_retries={"npm_config_fetch_retries": "0", "YARN_HTTP_RETRY": "0"},
             # Yarn 2's cache is read by every build, so it stays in the trees.
             caches=(
                 "repo/.pnpm-store/v*/files", "home/.local/share/pnpm/store/v*/files", "home/.cache/pnpm",
@@ -180,7 +185,7 @@ ECOSYSTEM = Ecosystem(
         programs=("npm", "npx"),
         compiles=True,
         # Native packages are built with its own headers, which would otherwise be downloaded.
-        env={"npm_config_nodedir": "{prefix}"},
+        env={_NODEDIR: "{prefix}"},
         version_files=(".nvmrc", ".node-version"),
         codenames={
             "lts/fermium": "14", "lts/gallium": "16", "lts/hydrogen": "18", "lts/iron": "20", "lts/jod": "22",

@@ -153,6 +153,7 @@ ECOSYSTEM = Ecosystem(
                 "export PIP_DISABLE_PIP_VERSION_CHECK=1 UV_OFFLINE=1 UV_LINK_MODE=copy\n"
                 "mkdir -p ~/.cache/pip-archives"
             ),
+            no_retries={"PIP_RETRIES": "0", "UV_HTTP_RETRIES": "0"},
             caches=(
                 "home/.cache/uv", "home/.cache/pip-archives", "home/.cache/pipenv", "home/.cache/pypoetry/cache",
                 "home/.cache/pypoetry/artifacts",

@@ -59,7 +59,10 @@ ECOSYSTEM = Ecosystem(
             ),
         ),
         downloads=Downloads(
-            variables=r"bundle_(mirror__\w+|ssl_ca_cert)", home_files=(".gemrc",), caches=("home/.bundle/cache",)
+            variables=r"bundle_(mirror__\w+|ssl_ca_cert)",
+            home_files=(".gemrc",),
+            no_retries={"BUNDLE_RETRY": "0"},
+            caches=("home/.bundle/cache",),
         ),
         failures={"wrong toolchain": "Your Ruby version is", "missing package": "Could not find gem"},
     ),

@@ -62,6 +62,7 @@ ECOSYSTEM = Ecosystem(
         downloads=Downloads(
             variables=r"cargo_(http_\w+|registries_\w+_index)",
             home_files=(".cargo/config.toml",),
+            no_retries={"CARGO_NET_RETRY": "0"},
             offline="export CARGO_NET_OFFLINE=true",
         ),
         failures={"wrong toolchain": "requires rustc"},
