@@ -54,7 +54,10 @@ def test_the_reviewer_gets_the_diff_and_checks_but_none_of_the_developers_words(
 @pytest.mark.parametrize(
     ("bad", "reason"),
     [
-        (call("submit_spec", spec="Do.", criteria=[], files=["a"]), "criteria: List should have at least 1"),
+        (
+            call("submit_spec", spec="Do.", criteria=[], files=["a"]),
+            "criteria: a change of behaviour needs at least one",
+        ),
         (spec(text=" "), "spec:"),
         (spec(files=["../vault/contract.md"]), "not a path inside the repository"),
         (spec("true"), "cannot fail"),

@@ -3,7 +3,7 @@
 import pytest
 
 from edits import Repository
-from shiftline.demo.server import Said
+from shiftline.demo.server import Said, call
 from shiftline.evidence.kinds.links import check_links
 from shiftline.evidence.kinds.operators_words import operators_words
 from shiftline.evidence.tests.additions import obstacles_in_tests
@@ -172,12 +172,25 @@ def rounds(*attempts):
 
 def test_a_document_needs_no_failing_test_and_no_tester_and_its_broken_link_goes_back(world):
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
-    world.model.planner = [spec("test -s README.md", ["README.md"])]
+    world.model.planner = [call("submit_spec", spec="Describe it.", criteria=[], files=["README.md"])]
     world.model.developer = rounds({"README.md": "See [the code](calc.py).\n"}, {"README.md": "See [it](calc.sh).\n"})
     world.line.add("Describe it")
     world.line.tick()
     assert [event.detail.splitlines()[0] for event in world.events(SentBack)] == ["README.md: calc.py"]
     assert world.lane() == "done" and not world.model.to("tester") and len(world.model.to("planner")) == 1
+
+
+def test_prose_gives_no_way_round_the_proof(world):
+    world.remove_tester()
+    world.configure(auto_merge=[ALL_KINDS])
+    searched = "## Criteria\n\n- It says so `grep -q Sums README.md`"
+    request = world.build(put("README.md", "Sums.\n<script src=a.js></script>\n"), SUBMIT, body=searched)
+    assert world.line.merges.left_to_you(request).endswith("only a search of its text proves it")
+    world.model.planner = [spec("grep -q Sums README.md", ["calc.sh", "README.md"])]
+    world.model.developer = [put("README.md", "Sums.\n"), SUBMIT]
+    world.line.add("Sum three numbers")
+    world.line.tick()
+    assert world.line.merges.left_to_you(world.line.inbox()[-1]).endswith("though its spec names calc.sh")
 
 
 def test_no_rule_merges_a_deployment_file_and_the_card_says_so(world):
@@ -219,4 +232,17 @@ def test_a_rule_merges_a_translation_once_its_placeholders_match(world):
     world.line.tick()
     assert "lacks the placeholder `{name}`" in world.events(SentBack)[0].detail
     assert world.lane() == "done" and not world.model.to("tester")
+    would = [world.view("policy", "--kind", kind, "--json")[0]["would_merge"] for kind in ("translation", "docs")]
+    assert list(map(len, would)) == [1, 0]
     assert "1 changed message (de): keys, placeholders" in world.view("show", "R-1")
+
+
+def test_a_test_that_fails_by_chance_is_flagged_however_often_it_is_handed_in(world):
+    world.configure(auto_merge=[ALL_KINDS])
+    # It passes the line's first run of the checks, and fails the next ones, which ask for a report.
+    case = "import os, unittest\n\nclass A(unittest.TestCase):\n    def test_one(self):\n"
+    case += "        self.assertEqual(os.environ.get('PYTHONPATH', '').count('shiftline'), 0)\n"
+    commit(world.product, {"tests/__init__.py": "", "tests/test_b.py": case.replace(", 0)", " >= 0, True)")})
+    world.configure(checks={"tests": "python3 -m unittest"})
+    request = world.build(put("tests/test_a.py", case), SUBMIT)
+    assert len(world.events(SentBack)) == 1 and "flaky" in request.asks.flags

@@ -103,6 +103,7 @@ def policy(
     paths: Annotated[list[str] | None, typer.Option(help="Try a rule for this glob instead. Repeatable.")] = None,
     max_lines: Annotated[int | None, typer.Option(min=1, help="Try a rule for changes up to this size.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="Try a rule for this label. Repeatable.")] = None,
+    kind: Annotated[list[str] | None, typer.Option(help="Try a rule for this kind of change. Repeatable.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Lift the suspension that a revert put on it.")] = False,
     as_json: JsonOption = False,
     vault: VaultOption = None,
@@ -110,11 +111,12 @@ def policy(
     """Replay the standing rules over the journal: what each would have merged, and what you decided."""
     merges = open_line(vault).merges
     trial = None
-    if paths or max_lines or label:
+    if paths or max_lines or label or kind:
         if name or resume:
             raise typer.BadParameter("Either name a rule, or try one.")
         try:
-            trial = Rule(name="A trial rule", paths=paths or ["**"], max_lines=max_lines, labels=label or [])
+            terms = {"name": "A trial rule", "paths": paths or ["**"], "max_lines": max_lines, "labels": label or []}
+            trial = Rule.model_validate(terms | ({"kinds": kind} if kind else {}))
         except ValidationError as error:
             raise typer.BadParameter(describe(error)) from None
     if resume:

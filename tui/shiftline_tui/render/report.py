@@ -53,7 +53,7 @@ def report_total(reports: Sequence[Report]) -> Text:
 
 def replay_card(replay: Replay, trial: bool = False) -> RenderableType:
     rule = replay.rule
-    conditions = [", ".join(rule.paths)]
+    conditions = [", ".join(rule.paths), " and ".join(rule.kinds)]
     if rule.max_lines:
         conditions.append(f"up to {rule.max_lines} lines")
     conditions.append(" or ".join(f"label {label}" for label in rule.labels))

@@ -55,7 +55,7 @@ class SubmitSpec(Arguments):
 
     name = "submit_spec"
     spec: Prose = Field(description="What to build, what to leave alone, and every fact that the developer needs.")
-    criteria: list[ProposedCriterion] = Field(min_length=1, max_length=20)
+    criteria: list[ProposedCriterion] = Field(max_length=20, description="At least one, if behaviour changes.")
     files: list[Name] = Field(min_length=1, max_length=100, description="Paths or globs to change, tests included.")
     flags: list[str] = Field([], description=f"Those that this work must raise, of: {', '.join(ANNOUNCEABLE)}.")
     packages: list[ProposedPackage] = Field([], max_length=20, description="Packages to add or to update.")

@@ -38,7 +38,9 @@ def is_document(path: str, roles: FileRoles) -> bool:
     folder = name.parts[0] if name.parts[1:] and not name.name.lower().startswith("readme") else ""
     readers = [*roles.code_naming(name.name), *(roles.code_naming(folder) if folder else ())]
     # The code that builds a manual lies beside its pages, and is no part of the product.
-    return all(re.search(r"(^|/)(docs?|documentation)/", reader) for reader in readers)
+    # Nor is a script that writes the changelog.
+    tools = "|scripts?|tools" if re.match(r"(?i)readme|change", name.name) else ""
+    return all(re.search(rf"(^|/)(docs?|documentation{tools})/", reader) for reader in readers)
 
 
 def is_spare_screenshot(file: File, roles: FileRoles) -> bool:

@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
+from babel import Locale
 from babel.messages.plurals import get_plural
 
 from shiftline.evidence.changed_tree import ChangedTree
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.translations.formats import (
+    CATEGORIES,
     NUMBERS,
     BadCatalog,
     Catalog,
@@ -99,7 +102,7 @@ class _Checker:
         self.messages += len(changed)
         if new.plural_rule != old.plural_rule and name.locale and _has_plurals(new):
             usual = get_plural(name.locale)
-            if new.plural_rule != plural_rule(usual.plural_expr):
+            if not (new.plural_rule == plural_rule(usual.plural_expr) or _follows_cldr(new.plural_rule, name.locale)):
                 self.doubts.append(f"{path}: its Plural-Forms are not the usual ones, `{usual.plural_forms}`")
         if source or any(entry.source for entry in new.entries.values()) or _has_texts_as_keys(new):
             self._check_translation(path, name, old, new, changed, source or Catalog())
@@ -248,6 +251,12 @@ def _read_if_sound(tree: ChangedTree, path: str, name: CatalogName) -> Catalog:
 
 def _has(catalog: Catalog, key: str) -> bool:
     return key in catalog.entries and catalog.entries[key].is_translated
+
+
+def _follows_cldr(rule: Sequence[int], locale: Locale) -> bool:
+    """Whether the rule has one form for each of the language's categories, in their order."""
+    pairs = sorted({(CATEGORIES.index(locale.plural_form(number)), rule[number]) for number in NUMBERS})
+    return all(one[0] < other[0] and one[1] < other[1] for one, other in pairwise(pairs))
 
 
 def _has_plurals(catalog: Catalog) -> bool:

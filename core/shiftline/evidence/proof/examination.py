@@ -26,7 +26,7 @@ from shiftline.evidence.proof.trials import Trials
 from shiftline.evidence.tests.asked_values import asked_values, with_asked_values
 from shiftline.evidence.tests.selection import own_selection
 from shiftline.evidence.tests.weakening_by_text import adds_a_test
-from shiftline.journal.evidence import CHANGE_KINDS, Colour, Kinds, Mark, Proof
+from shiftline.journal.evidence import CHANGE_KINDS, Colour, Kinds, Mark, Proof, Role
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.examine import Examined
 from shiftline.repo.change import Change
@@ -161,6 +161,11 @@ class Examination:
         has_passed = all(result.passed for result in earlier.proof.base_tests) and all(map(holds_tests, changed))
         return Selection().plus(test_map.affected, changed) if has_passed else None
 
+    def _role(self, file: File) -> Role:
+        """Prose that the product may serve or act on is tried as its source is."""
+        role = self._roles.of(file)
+        return "source" if role == "prose" and file.path in self.kinds.paths("behavior") else role
+
     def _tests(self, files: Iterable[File]) -> list[str]:
         return [path for file in files for path in file.paths if self._roles.is_test(path)]
 
@@ -197,8 +202,8 @@ class Examination:
     def _marks(self, tests: dict[str, Colour], deadline: float) -> list[Mark]:
         """Undo each hunk and mark whether a check notices. Coupled hunks are also undone together."""
         # Every trial has the same packages installed, so undoing a change to their list would show nothing.
-        sources = [file for file in self._files if self._roles.of(file) == "source" and not changes_packages(file)]
-        generated = [file for file in self._files if self._roles.of(file) == "generated"]
+        sources = [file for file in self._files if self._role(file) == "source" and not changes_packages(file)]
+        generated = [file for file in self._files if self._role(file) == "generated"]
         regenerated = self._regenerated()
         # The other kinds have evidence of their own.
         exempt = regenerated | (set(self.kinds.paths(*CHANGE_KINDS)) - set(self.kinds.paths("behavior")))
@@ -221,7 +226,7 @@ class Examination:
             Mark(
                 path=file.path,
                 line=hunk.line,
-                role=self._roles.of(file),
+                role=self._role(file),
                 undone=undone.get((file.path, hunk.line)),
                 doubts=doubts.get((file.path, hunk.line), []),
                 regenerated=file.path in regenerated,
@@ -235,7 +240,7 @@ class Examination:
         files = [
             file.new
             for file in self._files
-            if file.new and (self._roles.of(file) == "generated" or (file.old and forbids_edits(file.old)))
+            if file.new and (self._role(file) == "generated" or (file.old and forbids_edits(file.old)))
         ]
         product = self.fresh.config.product
         if not (files and (product.generate or product.setup)):

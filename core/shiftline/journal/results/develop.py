@@ -17,6 +17,7 @@ class Work(StageResult):
     """`outside` is the command of the outside agent that built the change, if one did.
 
     `rejected_as` is a rejected request for the same change, and `left_out` are ignored files that the change needs.
+    `left_alone` is the code that the spec names, if the change touches only such things as documents and tests.
     """
 
     by: str = "developer"
@@ -26,6 +27,7 @@ class Work(StageResult):
     unseen_images: list[UnseenImage] = []
     rejected_as: str = ""
     left_out: list[str] = []
+    left_alone: list[str] = []
 
     def rows(self) -> Iterator[CardRow]:
         if self.outside:
@@ -44,6 +46,8 @@ class Work(StageResult):
             yield "an agent could not see an image"
         if self.by == OPERATOR:
             yield "its commits are your own"
+        if self.left_alone:
+            yield f"it changes no code, though its spec names {self.left_alone[0]}"
 
     def gaps(self) -> Iterator[Statement]:
         """The images that agents did not see. Those that the same agents missed for the same reason share a line."""
@@ -56,4 +60,4 @@ class Work(StageResult):
         return ((", ".join(names), why) for why, names in images.items())
 
     def json_fields(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude={"rejected_as", "left_out"})
+        return self.model_dump(mode="json", exclude={"rejected_as", "left_out", "left_alone"})

@@ -1,4 +1,4 @@
-"""The evidence for a change to documents alone. A broken link goes back to the developer."""
+"""The evidence for documents. A broken link goes back to the developer."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ class LinksChecked(StageFinished, name="LinksChecked"):
     def rows(self) -> Iterator[CardRow]:
         links = self.links
         lines = [[FAILED, (f" {link} leads nowhere", "")] for link in links.broken]
-        yield CardRow("Docs", lines or [[PASSED, (f" prose only, no link broken ({links.resolved} resolve)", "")]])
+        yield CardRow("Docs", lines or [[PASSED, (f" no link is broken ({links.resolved} checked)", "")]])
 
     def obstacles(self) -> Iterator[str]:
         return self.links.obstacles()
@@ -37,7 +37,11 @@ class LinksChecked(StageFinished, name="LinksChecked"):
 
 class CheckLinks(Stage):
     records = LinksChecked
-    kind = "docs"
+
+    def applies(self, job: Job, progress: Progress) -> bool:
+        """Documents that come with a translation, say, are checked too, so that they get no easier way in."""
+        kinds = job.kinds(job.change(progress))
+        return "docs" in kinds.files and not kinds.changes_code
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         change = job.change(progress)

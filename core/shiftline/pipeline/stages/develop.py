@@ -89,7 +89,17 @@ class Develop(Stage):
             unseen_images=_unseen_images(job),
             rejected_as=rejected.id if rejected else "",
             left_out=[path for path in built.left_out if path not in job.mirror.listing(built.commit)],
+            left_alone=_code_left_alone(job, job.change(progress)),
         )
+
+
+def _code_left_alone(job: Job, change: Change) -> list[str]:
+    """A developer must not escape the failing test by changing only the prose or the tests of a ticket about code."""
+    if not set(job.kinds(change).names) <= {"style", "translation", "tests", "docs"}:
+        return []
+    named = job.ticket().card.files
+    code = job.planned_kinds(change.base, named).paths("behavior", "refactor")
+    return [path for path in code if path in named and "*" not in path]
 
 
 def _accept(

@@ -43,11 +43,13 @@ class Specify(Stage):
         operators = [criterion for criterion in ticket.criteria if str(criterion) not in planned]
 
         def accept(handoff: SubmitSpec, run: AgentRun) -> SubmitSpec:
+            has_failing_test = job.planned_kinds(base, handoff.files).needs_a_failing_test
+            if has_failing_test and not handoff.criteria:
+                raise Rejected("criteria: a change of behaviour needs at least one.")
             refuse_useless_commands(run, as_criteria(handoff.criteria))
             _refuse_useless_pages(job, handoff.pages)
             demand_packages(job, run, base, [package.as_package() for package in handoff.packages])
             trial = Trial(job, run.transcript, base, as_criteria(handoff.criteria), operators, handoff.files)
-            has_failing_test = job.planned_kinds(base, handoff.files).needs_a_failing_test
             trial.demand_sound_criteria(may_all_pass="unproven" in handoff.flags or not has_failing_test)
             return handoff
 

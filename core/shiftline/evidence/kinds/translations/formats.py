@@ -84,7 +84,7 @@ def read_catalog(path: str, content: bytes, language: str) -> Catalog:
         ValueError, LookupError, OSError, RecursionError, ZeroDivisionError, struct.error, yaml.YAMLError, PoFileError,
         ElementTree.ParseError,
     ) as error:  # fmt: skip
-        raise BadCatalog(" ".join(str(error).split())[:300]) from None
+        raise BadCatalog(f"it is not a valid .{suffix} file: {' '.join(str(error).split())[:300]}") from None
 
 
 def runs_code(path: str, content: bytes, language: str) -> bool:
