@@ -125,7 +125,7 @@ def test_a_change_of_style_has_pictures_that_are_escaped_backed_up_and_cleared(s
     site.model.tester = independent_test("grep -q red site.css")
     request = site.build(changes, call("submit_work", summary=HOSTILE), title=HOSTILE)
 
-    (page,) = request.merge.evidence.browsing.pages
+    page, _ = request.merge.evidence.browsing.pages
     assert (page.state, page.tree_diff) == ("changed", []) and 0 < page.pixels < 0.01
     before, after = (
         Image.open(BytesIO(site.line.merges.picture(name))) for name in list(vars(page.pictures).values())[:2]
@@ -391,3 +391,8 @@ def test_a_new_cookie_is_no_login_and_a_page_behind_the_login_may_have_a_passwor
     right = logged_in_with("right")
     assert (right.status, right.failed_step, right.errors) == (200, "", [])
     assert "the login form is still there" in logged_in_with("wrong").failed_step
+
+
+def test_a_page_whose_steps_stop_early_on_the_base_is_not_compared(site):
+    (page,) = compare(site, {"index.html": "<a href=/about.html>More</a>"}, "/; click More; expect About").pages
+    assert (page.state, page.tree_diff, page.pixels) == ("new", [], None) and "not compared" in page.summary

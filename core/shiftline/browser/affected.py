@@ -11,11 +11,12 @@ from itertools import zip_longest
 
 from shiftline.browser.errors import has_new_error
 from shiftline.browser.finding import NoBrowser
+from shiftline.browser.styles import FIRST_STYLE_MARK, MarkedStyles
 from shiftline.browser.templates import MarkedTemplates
 from shiftline.browser.visiting import NotStarted, Reached, built_tree, serving, visit_commit
 from shiftline.config.browser import Browser
 from shiftline.config.pages import Page, PageStep, parse_page
-from shiftline.journal.pages import Browsing, PageResult, UnseenTemplate
+from shiftline.journal.pages import Browsing, PageResult, StyleSheet, UnseenTemplate
 from shiftline.log import ignoring
 from shiftline.repo.change import Change
 from shiftline.trees.making import Trees
@@ -32,7 +33,7 @@ Crawl = dict[Page, list[Reached]]
 class Affected:
     """`pages` render changed lines, and `suspects` differed from the base in one load. `left_out` more do either.
 
-    `searched` pages were loaded on both sides.
+    `searched` pages were loaded on both sides. `styled` load one of the changed `style_sheets`, on either screen.
     """
 
     unseen: list[UnseenTemplate]
@@ -40,17 +41,20 @@ class Affected:
     suspects: list[Page] = field(default_factory=list)
     left_out: int = 0
     searched: int = 0
+    style_sheets: list[StyleSheet] = field(default_factory=list)
+    styled: list[Page] = field(default_factory=list)
 
     def added_to(self, browsing: Browsing, named: Sequence[Page]) -> Browsing:
         """Complete a comparison. A suspect that it has cleared is dropped."""
         titles, suspects = set(map(str, named)), set(map(str, self.suspects))
+        styled = set(map(str, self.styled))
         pages = [
-            page.model_copy(update={"found": page.title not in titles})
+            page.model_copy(update={"found": page.title not in titles, "uses_style": page.title in styled})
             for page in browsing.pages
-            if page.title not in suspects or not _is_cleared(page)
+            if page.title not in suspects - styled or not _is_cleared(page)
         ]
         found = {"pages": pages, "unseen_templates": self.unseen, "left_out": self.left_out, "searched": self.searched}
-        return browsing.model_copy(update=found)
+        return browsing.model_copy(update=found | {"style_sheets": self.style_sheets})
 
 
 def find_affected(
@@ -60,12 +64,14 @@ def find_affected(
     marked: MarkedTemplates,
     pages: Sequence[Page],
     cancelled: Callable[[], bool],
+    styles: MarkedStyles | None = None,
 ) -> Affected:
     """The pages to open besides `pages`, and the changed lines that none of them all renders."""
     mirror, settings, commit = trees.mirror, trees.config.browser, change.head
     assert settings
-    if blobs := {path: mirror.git.store(text) for path, text in marked.texts.items()}:
-        commit = mirror.commit(mirror.git.tree_with(commit, blobs), [commit], "Mark the changed templates")
+    styles = styles or MarkedStyles()
+    if blobs := {path: mirror.git.store(text) for path, text in (marked.texts | styles.texts).items()}:
+        commit = mirror.commit(mirror.git.tree_with(commit, blobs), [commit], "Mark the changed templates and styles")
     now = time.time() // 60 * 60
     try:
         with built_tree(trees, commit, setup, cancelled) as tree, serving(trees, tree, cancelled) as product:
@@ -80,7 +86,7 @@ def find_affected(
         cause = str(error).partition("\n")[0].rstrip(".")
         unseen = marked.unseen((), f"it is not known whether a page rendered it: {cause}")
         # With no page to compare, a change that stops the product would go unnoticed.
-        return Affected(unseen, suspects=[] if pages else [Page("/")])
+        return Affected(unseen, suspects=[] if pages else [Page("/")], style_sheets=styles.sheets(()))
     shown = {mark for load in loads for mark in load.seen.marks}
     found = {page: set(one.marks) for start in after for one in after[start] if (page := _page(start, one.path))}
     chosen, left_out = _choose({page: marks for page, marks in found.items() if marks}, pages, shown)
@@ -93,7 +99,22 @@ def find_affected(
     suspects = [page for page in _suspects(before, again, others) if (page.path, bool(page.steps)) not in opened]
     left_out = (left_out | {page.path for page in suspects}) - {page.path for page in suspects[:MOST_FOUND]}
     searched = len({one.asked for own in before.values() for one in own})
-    return Affected(unseen, chosen, suspects[:MOST_FOUND], len(left_out), searched)
+    suspects = suspects[:MOST_FOUND]
+
+    marks = {page: found.get(page, set()) for page in (*chosen, *suspects)}
+    in_order = sorted(pages, key=lambda page: page.may_store)
+    marks |= {page: set(load.seen.marks) for page, load in zip(in_order, loads, strict=False)}
+    users = [page for page, own in marks.items() if max(own, default=0) >= FIRST_STYLE_MARK]
+    styled = list(dict.fromkeys([*users, *(twin for page in users for twin in _on_both_screens(page))]))
+    with ignoring(NotStarted, NoBrowser, doing="open the styled pages on the other screen"):
+        twins = visit_commit(trees, commit, setup, [page for page in styled if page not in users], now, cancelled)
+        shown.update(*(marks[page] for page in users), *(load.seen.marks for load in twins))
+    return Affected(unseen, chosen, suspects, len(left_out), searched, styles.sheets(shown), styled)
+
+
+def _on_both_screens(page: Page) -> list[Page]:
+    """Without its steps, since those that suit one screen may fail on the other."""
+    return [Page(page.path, phone, _LOG_IN if _LOG_IN[0] in page.steps else ()) for phone in (False, True)]
 
 
 def _on_base(
@@ -136,8 +157,9 @@ def _suspects(before: Crawl, again: Crawl, after: Crawl) -> list[Page]:
 def _differences(old: Reached | None, new: Reached) -> tuple[bool, ...]:
     if old is None:
         return (new.status >= 500,)
-    # Marks can alter a picture, and their pages are chosen for them anyway.
-    looks = (old.text != new.text, old.picture != new.picture) if not new.marks else ()
+    # A template's marks can alter a picture, and their pages are chosen for them anyway.
+    is_marked = any(mark < FIRST_STYLE_MARK for mark in new.marks)
+    looks = (old.text != new.text, old.picture != new.picture) if not is_marked else ()
     return has_new_error(old.errors, new.errors), (old.status, old.path) != (new.status, new.path), *looks
 
 

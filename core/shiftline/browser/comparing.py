@@ -19,6 +19,7 @@ from shiftline.trees.making import Trees
 from shiftline.vault.artifacts import NoRoom
 
 _FURTHER_LOADS = 3
+_MOST_OBSCURED = 5
 _MOST_LOGS = 2
 # If more of a page than this varies, it is never said to be unchanged.
 _MOST_VARYING = 0.25
@@ -95,6 +96,9 @@ class Comparison:
         lines, varies = tree_diff([load.tree for load in before], [load.tree for load in after])
         old, new = ([load.picture for load in side if load.picture] for side in (before, after))
         pixels = pixel_diff(old, new) if old and new else None
+        # A step that fails on one side leaves the two on different pages, whose differences say nothing.
+        if before[0].seen.actions != after[0].seen.actions:
+            lines, varies, pixels = [], False, None
         is_intended = after[0].is_intended_refusal(page) and before[0].seen.status == after[0].seen.status
         gaps = [*errors.doubtful, *_gaps_of(after[0], any_status=is_intended)]
         state = "new" if is_new else "changed" if lines or (pixels and pixels.share) else "same"
@@ -113,6 +117,7 @@ class Comparison:
             "login_fails_on_base": all(load.seen.is_logged_out for load in before),
             "tree_diff": lines,
             "pixels": pixels and pixels.share,
+            "obscured": _newly_obscured(before, after) if pixels else [],
             "varies": varies or bool(pixels and pixels.varying),
         }
         if state != "same":
@@ -151,6 +156,12 @@ def _complete_loads(loads: Sequence[Load]) -> list[Load]:
     loads = [load for load in loads if not load.seen.loading] or loads
     most = max(len(load.tree) for load in loads)
     return [load for load in loads if len(load.tree) >= most / 2]
+
+
+def _newly_obscured(before: Sequence[Load], after: Sequence[Load]) -> list[str]:
+    old = {problem for load in before for problem in load.seen.obscured}
+    lasting = (one for one in after[0].seen.obscured if all(one in load.seen.obscured for load in after))
+    return list(dict.fromkeys(problem for problem in lasting if problem not in old))[:_MOST_OBSCURED]
 
 
 def _is_missing(loads: Sequence[Load]) -> bool:

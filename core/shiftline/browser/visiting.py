@@ -68,6 +68,8 @@ class Seen(BaseModel):
     errors: list[str] = []
     offline: dict[str, str] = {}
     failed_step: str = ""
+    # How many steps it took, besides those that only look.
+    actions: int = 0
     # What each `log in` and `expect` found.
     observed: list[str] = []
     # The login failed, or the page led to it.
@@ -76,8 +78,10 @@ class Seen(BaseModel):
     height: int = 0
     # It was blank, or showed a sign of loading, even after a wait.
     loading: bool = False
-    # The numbers of the templates' marks that it showed.
+    # The numbers of the marks of templates and style sheets that it showed.
     marks: list[int] = []
+    # One sentence for each text or control that cannot be read or reached.
+    obscured: list[str] = []
     reached: list[Reached] = []
     # What the product printed since the load before, or since its start.
     log: str = ""

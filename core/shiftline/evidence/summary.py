@@ -27,10 +27,11 @@ def caught_and_fixed(evidence: Evidence) -> list[Statement]:
 
 
 def not_verified(evidence: Evidence) -> list[Statement]:
-    statements = [(place, UNRUN) for place in line_ranges(evidence.uncovered or [])]
+    unrun = "no old test runs these lines" if "refactor" in evidence.kinds.names else UNRUN
+    statements = [(place, unrun) for place in line_ranges(evidence.uncovered or [])]
     statements += [(claim.text, claim.how) for claim in evidence.claims if claim.state == "unverified"]
     statements += [gap for result in evidence.results for gap in result.gaps()]
-    if evidence.kinds.changes_code and not evidence.testing:
+    if evidence.kinds.needs_a_failing_test and not evidence.testing:
         statements.append(("That the change is right", "no independent test was run"))
     return statements
 

@@ -146,9 +146,13 @@ class BaseChecked(Event, name="BaseChecked"):
 
 
 class TestsWritten(Event, name="TestsWritten"):
-    """The tester's hand-off for the ticket of this `digest`. `problem` says why it has no tests."""
+    """The tester's hand-off for the ticket of this `digest`. `problem` says why it has no tests.
+
+    For a refactor they `are_inputs`, whose outputs are compared. One that `passes_on_base` has a steady output there.
+    """
 
     digest: str
+    are_inputs: bool = False
     tests: list[IndependentTest] = []
     files: dict[str, str] = {}
     untestable: list[str] = []

@@ -47,6 +47,10 @@ class PageResult(Record):
     pixels: float | None = None
     # Some of the page differs on every load, and was left out of the comparison.
     varies: bool = False
+    # It loads a changed style sheet.
+    uses_style: bool = False
+    # One sentence for each text or control that cannot be read or reached, and that is not so on the base.
+    obscured: list[str] = []
     pictures: Pictures = Field(default_factory=Pictures)
 
     @property
@@ -58,6 +62,8 @@ class PageResult(Record):
         """What the change did to the page, in a few words."""
         if self.state != "changed":
             new = "its steps pass only with the change" if self.steps else "a new page"
+            if self.fails_on_base and self.pixels is None and not self.tree_diff:
+                new += "; not compared, since they stop early on the base"
             return {"same": "unchanged", "new": new}.get(self.state, self.state)
         text = "text changed" if self.tree_diff else "same text"
         if self.pixels is None:
@@ -84,6 +90,16 @@ class UnseenTemplate(Record):
         return f"{self.path}:{','.join(runs[:_MOST_RUNS])}{',…' if runs[_MOST_RUNS:] else ''}"
 
 
+class StyleSheet(Record):
+    """A changed style sheet. `unseen_rules` are its changed rules that applied to nothing on the pages opened."""
+
+    path: str
+    loaded: bool
+    unseen_rules: list[str] = []
+    # It changes a variable, a mixin, an import or the like, whose effect can be anywhere.
+    has_indirect_changes: bool = False
+
+
 class Browsing(Record):
     """The comparison of all pages. `problem` says why none could be opened, and `detail` is the output that shows it.
 
@@ -97,6 +113,7 @@ class Browsing(Record):
     # The ticket's lines under `## Pages` that were not opened, each with the reason.
     skipped: list[str] = []
     unseen_templates: list[UnseenTemplate] = []
+    style_sheets: list[StyleSheet] = []
     # How many more pages render a changed template, or differed from the base in one load, than were compared.
     left_out: int = 0
     # How many other pages were loaded once on each side, to find those that differ. None if no search was due.

@@ -13,6 +13,7 @@ from shiftline.errors import Interrupted
 from shiftline.evidence.kinds.classify import classify, planned_kinds
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.operators_words import operators_words
+from shiftline.evidence.refactors.parts import RefactorParts, parts_of
 from shiftline.journal import views
 from shiftline.journal.events import Built, Event
 from shiftline.journal.evidence import Kinds
@@ -71,6 +72,10 @@ class Job:
             files = read_change(self.mirror.git, change.base, change.head)
             self.known_kinds[key] = classify(files, FileRoles(self.mirror, change.base), words)
         return self.known_kinds[key]
+
+    def refactor_parts(self, change: Change) -> RefactorParts:
+        files = read_change(self.mirror.git, change.base, change.head)
+        return parts_of(files, FileRoles(self.mirror, change.base), self.kinds(change))
 
     def planned_kinds(self, base: str, files: Sequence[str]) -> Kinds:
         """The kinds that a change to a spec's `files` is likely to have."""

@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
 
-from shiftline.agents.handoffs.tests import SubmitTests
+from shiftline.agents.handoffs.tests import SubmitInputs, SubmitTests
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain
+from shiftline.context.blocks import Block
 from shiftline.context.transcript import Transcript
+from shiftline.evidence.kinds.refactor_words import asks_for_formatting
+from shiftline.evidence.refactors.outputs import OUTPUT, Inputs, Output, first_differences
 from shiftline.evidence.tests.independent import run_tests, without_other_tests
 from shiftline.journal import views
 from shiftline.journal.events import Event, RunSuspended, TestsWritten
@@ -21,15 +24,35 @@ from shiftline.pipeline.criteria_trial import refuse_useless_commands
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History
 from shiftline.roles import TESTER
+from shiftline.sandbox.process import clip
 from shiftline.trees.clean import clean_tree
 from shiftline.vault.agents import has_tester
 from shiftline.vault.sections import Criterion
 from shiftline.vault.tickets import Ticket
 
+_OUTPUT_CHARS = 1500
+_REFACTOR = f"""\
+This ticket is a refactor, so give inputs instead of tests. Write no expected values. The line runs each of your \
+commands before and after the change, and any difference in what it prints, or in its exit code, goes to the developer.
 
-def current_tests(history: History, ticket: Ticket) -> TestsWritten | None:
+- Call the code that the ticket rewrites through interfaces that will stay: its callers, routes and commands. Use no \
+name that the ticket adds, renames, moves or removes.
+- Print one line for each input: the input, then the result in full, with its type and order. Also print what a call \
+stores, sends or does to its arguments. Catch each error, and print its type and message.
+- Reach every branch, since a changed line that no input runs is left for the operator to read. Use many inputs: each \
+limit and both sides of it, empty, missing, zero, negative, duplicates, ties, wrong types, unusual text, each kind of \
+user, and a second call with the same objects.
+- Print nothing that differs between runs, such as times, random ids, addresses or the order of a set. A command whose \
+output varies is discarded whole.
+- Under a test runner, or where the product logs, append the lines to the file that ${OUTPUT} names, if it is \
+set. Then only that file is compared.
+- If the ticket also asks for any change of behavior, give that an entry of its own, with `existing` set to false.
+- Each entry keeps one file, so use no new helpers. Several entries may name the same file."""
+
+
+def current_tests(history: History, ticket: Ticket, *, as_inputs: bool = False) -> TestsWritten | None:
     """The tester's tests, unless the ticket was edited since. Accepted edits and settled disputes do not count."""
-    if not history.tests:
+    if not history.tests or history.tests.are_inputs != as_inputs:
         return None
     digest = history.tests.digest
     for edit in history.criteria_changes:
@@ -38,29 +61,33 @@ def current_tests(history: History, ticket: Ticket) -> TestsWritten | None:
     return history.tests if ticket.digest in (history.digest_for(digest), history.tests.digest) else None
 
 
-def write_tests(job: Job, ticket: Ticket, base: str) -> list[Event]:
-    """Run the tester, and return the events to record. If it fails, the change is `untested` but not blocked."""
+def write_tests(job: Job, ticket: Ticket, base: str, *, as_inputs: bool = False) -> list[Event]:
+    """Run the tester, and return the events to record. If it fails, the change waits for the operator."""
     unfinished = unfinished_run(job, ticket, TESTER)
     base = unfinished.base if unfinished else base
     assignment = Assignment(job, ticket, TESTER, base, unfinished)
     try:
         with clean_tree(job.trees, base, job.setup_for(base), job.cancelled) as tree:
-            written, ended = assignment.run(tree, [], SubmitTests, partial(_accept, job, ticket, base))
+            goal, handoff = ([Block("refactor", _REFACTOR)], SubmitInputs) if as_inputs else ([], SubmitTests)
+            written, ended = assignment.run(tree, goal, handoff, partial(_accept, job, ticket, base))
     except (GaveUp, Refused) as error:
         problem = f"the tester gave no valid tests: {error}"
-        return [failed_run(job, TESTER, error), TestsWritten(ticket=job.id, digest=ticket.digest, problem=problem)]
+        nothing = TestsWritten(ticket=job.id, digest=ticket.digest, are_inputs=as_inputs, problem=problem)
+        return [failed_run(job, TESTER, error), nothing]
     return [ended, written]
 
 
 @contextmanager
 def tester_alongside(job: Job, ticket: Ticket, history: History, base: str) -> Iterator[None]:
-    """Run the tester in parallel with the block, if the ticket is known to change code.
+    """Run the tester in parallel with the block, if the ticket is known to change behavior.
 
-    Otherwise, or if the tester stops early here, the stage `RunIndependentTests` runs it after the build.
+    Otherwise, or if the tester stops early here, the stage `RunIndependentTests` runs it after the build. Only then is
+    it known whether a refactor is more than formatting.
     """
-    changes_code = ticket.card.files and job.planned_kinds(base, ticket.card.files).changes_code
+    is_behavior = ticket.card.files and job.planned_kinds(base, ticket.card.files).needs_a_failing_test
+    is_needed = is_behavior and not asks_for_formatting(job.operators_words())
     has_room = job.config.clock.parallel > 1
-    if not (changes_code and has_room and has_tester(job.vault)) or current_tests(history, ticket):
+    if not (is_needed and has_room and has_tester(job.vault)) or current_tests(history, ticket):
         yield
         return
     with ThreadPoolExecutor(1, thread_name_prefix=f"{job.id} tester") as thread:
@@ -71,7 +98,7 @@ def tester_alongside(job: Job, ticket: Ticket, history: History, base: str) -> I
 def failure_report(failed: list[IndependentResult], written: TestsWritten) -> str:
     """Each failure, and then each file with only its tests that failed."""
     parts = [f"Claim: {result.test.claim}\nCommand: {result.test.check}\n{result.output}" for result in failed]
-    for path in dict.fromkeys(result.test.path for result in failed):
+    for path in dict.fromkeys(result.test.path for result in failed if result.test.path):
         names = [name for result in failed if result.test.path == path for name in result.names]
         parts.append(f"=== {path}\n{without_other_tests(path, written.files[path], names)}")
     return "\n\n".join(parts)
@@ -92,7 +119,7 @@ def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, run: Agen
     text = f"{ticket.card.title}\n{ticket.note.body}"
     proposed = [
         IndependentTest(
-            path=run.tree.files.relative(test.path),
+            path=test.path and run.tree.files.relative(test.path),
             claim=test.claim,
             check=test.check,
             quotes_ticket=test.quotes(text),
@@ -101,25 +128,42 @@ def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, run: Agen
         )
         for test in handoff.tests
     ]
-    results = run_tests(job.fresh_trees(base), base, base, files, proposed, repeat_failures=False) if files else []
-    _show_surprises_once(run.transcript, results)
+    fresh, are_inputs = job.fresh_trees(base), isinstance(handoff, SubmitInputs)
+    tried: list[tuple[IndependentTest, bool, str]] = []
+    if proposed and are_inputs:
+        inputs = Inputs(fresh, base, [test.check for test in proposed], files)
+        first, second = inputs.run(base), inputs.run(base)
+        outputs = [(test, first[test.check], second[test.check]) for test in proposed]
+        tried = [(test, one == other, _fault_of_input(one, other)) for test, one, other in outputs]
+    elif proposed:
+        results = run_tests(fresh, base, base, files, proposed, repeat_failures=False)
+        tried = [(result.test, result.state != "failed", _surprise(result)) for result in results]
+    _show_surprises_once(run.transcript, [f"{test.check}\n{surprise}" for test, _, surprise in tried if surprise])
     return TestsWritten(
         ticket=job.id,
         digest=ticket.digest,
-        tests=[result.test.model_copy(update={"passes_on_base": result.state != "failed"}) for result in results],
+        are_inputs=are_inputs,
+        tests=[test.model_copy(update={"passes_on_base": passes}) for test, passes, _ in tried],
         files=files,
         untestable=handoff.untestable,
-        problem="" if results else f"the tester wrote no test. It could not test: {handoff.untestable[0]}",
+        problem="" if tried else f"the tester wrote no test. It could not test: {handoff.untestable[0]}",
     )
 
 
-def _show_surprises_once(transcript: Transcript, results: list[IndependentResult]) -> None:
+def _show_surprises_once(transcript: Transcript, surprises: list[str]) -> None:
     """Show the tester its unexpected results on the base, once. Its next hand-off is accepted as it is."""
-    surprises = [f"{result.test.check}\n{text}" for result in results if (text := _surprise(result))]
     if surprises and not transcript.last("shown_results"):
         transcript.append({"shown_results": True})
         advice = "Fix or drop each of these, or hand in the same tests again if that is what you meant."
         raise LookAgain("\n\n".join(["The line ran your tests on the base, in a fresh copy.", *surprises, advice]))
+
+
+def _fault_of_input(first: Output, second: Output) -> str:
+    if first.problem:
+        return f"It will be discarded, since {first.problem}:\n{clip(first.text, _OUTPUT_CHARS)}"
+    if first != second:
+        return f"It will be discarded, since two runs differ:\n{first_differences(first.text, second.text)}"
+    return ""
 
 
 def _surprise(result: IndependentResult) -> str:

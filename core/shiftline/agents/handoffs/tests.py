@@ -1,6 +1,7 @@
 """The tester's hand-off."""
 
 import re
+from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
@@ -33,7 +34,7 @@ class SubmitTests(Arguments):
     """Hand in your tests. Only the files that they name are kept. This ends your work."""
 
     name = "submit_tests"
-    tests: list[ProposedTest] = Field(max_length=MAX_TESTS)
+    tests: Sequence[ProposedTest] = Field(max_length=MAX_TESTS)
     untestable: list[Name] = Field(
         [], max_length=10, description="Statements of the ticket that no test here can check, each with the reason."
     )
@@ -44,7 +45,7 @@ class SubmitTests(Arguments):
             raise Rejected("Give at least one test, or say in `untestable` why there can be none.")
         files = {}
         try:
-            for test in self.tests:
+            for test in (test for test in self.tests if test.path):
                 files[tree.files.relative(test.path)] = tree.files.stored(test.path)
                 if not is_utf8(tree.files.locate(test.path).read_bytes()):
                     raise FileRefused(f"{test.path} is not UTF-8 text.")
@@ -55,6 +56,25 @@ class SubmitTests(Arguments):
         if sum(len(text.encode()) for text in files.values()) > MAX_BYTES:
             raise Rejected(f"The test files may hold {MAX_BYTES:,} bytes together.")
         return {path: tree.trees.secrets.redact(text) for path, text in files.items()}
+
+
+class ProposedInput(ProposedTest):
+    path: str = Field("", description="The new file that the command runs, if it needs one.")
+    claim: Name = Field(description="A few words that say which inputs these are.")
+    check: Name = Field(description="A one-line command that prints each input and what the product makes of it.")
+    existing: bool = Field(
+        True, description="False only if the ticket asks for this output to change. Then quote its words as `claim`."
+    )
+
+
+class SubmitInputs(SubmitTests):
+    """Hand in your inputs. The line runs each command before and after the refactor, and compares what it prints.
+    Only the files that they name are kept. This ends your work."""
+
+    tests: Sequence[ProposedInput] = Field(max_length=MAX_TESTS)
+    untestable: list[Name] = Field(
+        [], max_length=10, description="Code of the ticket that no input here can reach, each with the reason."
+    )
 
 
 def _words(text: str) -> str:

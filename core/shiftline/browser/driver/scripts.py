@@ -9,6 +9,56 @@ MARKS = """(mark) => {
   copy.querySelectorAll("script, template").forEach((element) => (element.innerHTML = ""));
   return [...copy.outerHTML.matchAll(new RegExp(mark + "([0-9]{1,9})", "g"))].map((found) => Number(found[1]));
 }"""
+# A style sheet's mark counts once it is `loaded`, or if it is `applied` to an element that can be seen.
+STYLE_MARKS = """(mark) => {
+  const text = (sheet) => {
+    try {
+      return [...sheet.cssRules].map((rule) => (rule.styleSheet ? text(rule.styleSheet) : rule.cssText)).join("");
+    } catch {
+      return "";
+    }
+  };
+  const found = [...[...document.styleSheets, ...document.adoptedStyleSheets].map(text).join("")
+    .matchAll(new RegExp(`(--${mark}([0-9]{1,9})): ?(loaded|applied)`, "g"))];
+  const styles = !found.length ? [] : [...document.querySelectorAll("*")].filter((it) => it.checkVisibility())
+    .flatMap((it) => [getComputedStyle(it), ...["::before", "::after"].map((part) => getComputedStyle(it, part))
+      .filter((style) => style.content !== "none")]);
+  return found.filter(([, name, , value]) => value === "loaded" || styles.some((style) => style.getPropertyValue(name)))
+    .map(([, , number]) => Number(number));
+}"""
+# The texts and controls that are on the page but cannot be read or reached. Only the first screen is tried for cover.
+OBSCURED = """() => {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const light = (colours) => {
+    for (const colour of ["white", ...colours]) {
+      canvas.fillStyle = colour;
+      canvas.fillRect(0, 0, 1, 1);
+    }
+    const [red, green, blue] = [...canvas.getImageData(0, 0, 1, 1).data].map((part) => (part / 255) ** 2.2);
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+  };
+  const problem = (it) => {
+    const box = it.getBoundingClientRect(), styles = [];
+    for (let outer = it; outer; outer = outer.parentElement) styles.push(getComputedStyle(outer));
+    if (box.width < 2 || box.height < 4 || parseFloat(styles[0].fontSize) < 7) return "too small to read";
+    if (box.right + scrollX < 0 || box.bottom + scrollY < 0 || box.left > innerWidth) return "off the screen";
+    const behind = styles.map((style) => style.backgroundColor).reverse();
+    const contrast = Math.abs(Math.log(light([...behind, styles[0].webkitTextFillColor]) / light(behind)));
+    const isPlain = styles.every((style) => style.backgroundImage === "none");
+    const opacity = styles.reduce((product, style) => product * style.opacity, 1);
+    if (opacity < 0.3 || (isPlain && contrast < Math.log(1.6))) return "too faint to read";
+    const line = it.getClientRects()[0];
+    const top = document.elementFromPoint(line.x + line.width / 2, line.y + line.height / 2);
+    return top && !it.contains(top) ? "covered" : "";
+  };
+  const ownText = (it) => [...it.childNodes].map((node) => (node.nodeType === 3 ? node.data : "")).join(" ").trim()
+    || (it.matches("input, select, textarea, button") ? it.ariaLabel || it.name || it.localName : "");
+  const root = document.documentElement;
+  return [...document.querySelectorAll("body *")].filter((it) => ownText(it) && it.checkVisibility()).slice(0, 1000)
+    .flatMap((it) => [problem(it)].filter(Boolean).map((why) => `"${ownText(it).slice(0, 40)}" is ${why}`))
+    .map((sentence) => sentence.toWellFormed().replace(/\\s+/g, " "))
+    .concat(root.scrollWidth > root.clientWidth + 1 ? ["the page is wider than the screen"] : []);
+}"""
 SAME_RANDOM_NUMBERS = """{
   let state = 1;
   Math.random = () => (state = (state * 48271) % 2147483647) / 2147483647;

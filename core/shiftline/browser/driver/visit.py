@@ -45,7 +45,7 @@ class Visit:
     def __init__(self, page: Any, plan: Json) -> None:
         self.page = page
         self.plan = plan
-        self.seen: Json = {"errors": [], "offline": {}, "marks": [], "reached": [], "observed": []}
+        self.seen: Json = {"errors": [], "offline": {}, "marks": [], "reached": [], "observed": [], "actions": 0}
         self._pending: set[Any] = set()
         self._asked = ""
         # The status of the document on screen, which a step may have replaced since `open`.
@@ -76,6 +76,7 @@ class Visit:
         for step in [*wanted["steps"], *arrival]:
             try:
                 await self._take(step)
+                self.seen["actions"] += step["action"] not in ("expect", "expect no", "arrive")
                 if not step["text"].startswith("log in,"):
                     self.seen["marks"] += await self.marks()
             except (StepFailed, Error) as error:
@@ -91,6 +92,8 @@ class Visit:
         self.seen["tree"] = await self.tree()
         self.seen["height"] = await self.page.evaluate("document.documentElement.scrollHeight")
         picture.write_bytes(await self.screenshot())
+        with suppress(Error):
+            self.seen["obscured"] = await self.page.evaluate(scripts.OBSCURED)
 
     async def screenshot(self) -> bytes:
         area = {"x": 0, "y": 0, "width": _TALLEST, "height": _TALLEST}
@@ -102,7 +105,8 @@ class Visit:
         # A server's error page may quote a template.
         if self._shown_status < 500:
             with suppress(Error):
-                return list(set(await self.page.evaluate(scripts.MARKS, self.plan["mark"])))
+                finders = (scripts.MARKS, scripts.STYLE_MARKS)
+                return list({mark for one in finders for mark in await self.page.evaluate(one, self.plan["mark"])})
         return []
 
     async def open(self, path: str) -> None:

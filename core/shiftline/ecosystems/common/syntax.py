@@ -40,6 +40,8 @@ class Syntax:
     # The probe must create that path, and raise if it cannot.
     probe: Callable[[bytes, Node, str, int], tuple[str, str]]
     probe_header: Callable[[Node], tuple[int, str]] = lambda root: (0, "")  # An offset, and what probes need there.
+    # The source's tree from the language's own parser, as text without positions, or None if it does not parse.
+    exact_tree: Callable[[bytes], str | None] | None = None
     asserts_with_if: bool = False
     indentation_counts: bool = False
     type_nodes: tuple[str, ...] = ()  # The kinds of node that are erased before the code runs.

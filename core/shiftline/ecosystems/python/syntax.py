@@ -1,7 +1,9 @@
 """Python's tests, assertions and probes."""
 
+import ast
 import os
 import re
+import warnings
 from collections.abc import Iterator
 
 import tree_sitter_python
@@ -30,8 +32,23 @@ _WITHOUT_EFFECT = ("string", "concatenated_string", "ellipsis")
 
 def syntax() -> Syntax:
     return Syntax(
-        lambda suffix: tree_sitter_python.language(), _tests, _assertion, _takes_probe, _probe, indentation_counts=True
+        lambda suffix: tree_sitter_python.language(),
+        _tests,
+        _assertion,
+        _takes_probe,
+        _probe,
+        exact_tree=_exact_tree,
+        indentation_counts=True,
     )
+
+
+def _exact_tree(source: bytes) -> str | None:
+    name = "the product's source"
+    warnings.filterwarnings("ignore", module=name)
+    try:
+        return ast.dump(ast.parse(source, name))
+    except (SyntaxError, ValueError, MemoryError):
+        return None
 
 
 def _tests(root: Node) -> Iterator[FoundTest]:

@@ -1,6 +1,5 @@
 """Which of a change's new lines no test runs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from shiftline.checks.commands import runs_no_code
 from shiftline.checks.named_runs import FreshTrees, removing
 from shiftline.checks.selection import Selection, is_worth_narrowing
 from shiftline.ecosystems.common.test_reports import UNREADABLE
-from shiftline.evidence.coverage.probes import ProbedFile, with_probes
+from shiftline.evidence.coverage.probes import ProbedFile, changed_lines, with_probes
 from shiftline.evidence.coverage.reports import lines_by_file
 from shiftline.evidence.coverage.test_map import ANY_TEST, Lines, Rework, TestMap, load_map, save_map
 from shiftline.evidence.kinds.file_roles import FileRoles
@@ -46,13 +45,13 @@ class Measurement:
         roles = FileRoles(self.fresh.mirror, self.change.base)
         files = read_change(self.fresh.mirror.git, self.change.base, self.change.head)
         code = set(self.kinds.paths("behavior", "refactor"))
-        sources = [file for file in files if file.path in code and roles.of(file) == "source" and _new_lines(file)]
+        sources = [file for file in files if file.path in code and roles.of(file) == "source" and changed_lines(file)]
         paths = [file.path for file in sources]
         if not sources:
             return Coverage(uncovered=[])
         if not self.fresh.config.evidence.coverage:
             return Coverage(unmeasured=paths, reason="evidence.coverage is off")
-        if sum(len(_new_lines(file)) for file in sources) > _MOST_LINES:
+        if sum(len(changed_lines(file)) for file in sources) > _MOST_LINES:
             return Coverage(unmeasured=paths, reason=f"it changes over {_MOST_LINES:,} lines", failed=True)
         if pattern := self.fresh.config.evidence.coverage_report:
             return self._from_report(sources, pattern)
@@ -66,7 +65,7 @@ class Measurement:
             probed: dict[str, ProbedFile] = {}
             for file in sources:
                 if parsed := file.new and parse(file.path, file.new.content):
-                    probed[file.path] = with_probes(parsed, _new_lines(file), inside, numbers)
+                    probed[file.path] = with_probes(parsed, changed_lines(file), inside, numbers)
             if not any(file.lines for file in probed.values()):
                 return _coverage(sources, {path: [] for path in probed}, _OTHER_LANGUAGE)
             contents: dict[str, str | bytes] = {**self.extra_files}
@@ -178,7 +177,7 @@ class Measurement:
         for file in sources:
             ends = [path for path in reported if f"/{file.path}".endswith(f"/{path}")]
             if found := reported.get(file.path) or (len(ends) == 1 and reported[ends[0]]):
-                unrun[file.path] = [line for line in _new_lines(file) if found.get(line) is False]
+                unrun[file.path] = [line for line in changed_lines(file) if found.get(line) is False]
         reason = (
             f"{pattern} does not list it" if reported else f"the checks wrote no LCOV or Cobertura report at {pattern}"
         )
@@ -196,10 +195,3 @@ def _coverage(sources: list[File], unrun: Mapping[str, list[int]], why_unmeasure
     return Coverage(
         uncovered=places if unrun else None, unmeasured=unmeasured, reason=why_unmeasured if unmeasured else ""
     )
-
-
-def _new_lines(file: File) -> set[int]:
-    """The added lines that hold more than a comment or brackets."""
-    code = file.new.code if file.new else []
-    rows = (row for hunk in file.hunks for row in hunk.rows if row.sign == "+")
-    return {row.new for row in rows if row.new <= len(code) and re.search(r"\w", code[row.new - 1])}

@@ -4,6 +4,7 @@ The probes are in a throwaway tree's source, so they work under any test runner 
 """
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from tree_sitter import Node
 
 from shiftline.ecosystems.common.nodes import lines_of, walk
 from shiftline.evidence.syntax import Parsed
+from shiftline.repo.diff import File
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,14 @@ class ProbedFile:
 
     source: bytes
     lines: dict[int, list[int]]
+
+
+def changed_lines(file: File, sign: str = "+") -> set[int]:
+    """The added (`+`) or removed (`-`) lines that hold more than a comment or brackets."""
+    side = file.new if sign == "+" else file.old
+    code = side.code if side else []
+    lines = (row.new if sign == "+" else row.old for hunk in file.hunks for row in hunk.rows if row.sign == sign)
+    return {line for line in lines if line <= len(code) and re.search(r"\w", code[line - 1])}
 
 
 def with_probes(parsed: Parsed, changed: set[int], folder: Path, numbers: Iterator[int]) -> ProbedFile:

@@ -1,16 +1,18 @@
 """The kinds of a change, which decide what evidence it needs. A file that fits no narrower kind is `behavior`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from shiftline.browser.style_sheets import STYLE_SUFFIXES
 from shiftline.config.globs import matcher
 from shiftline.ecosystems import LOCK_FILES, every
+from shiftline.evidence.formatting import is_only_formatted
 from shiftline.evidence.kinds.configuration import is_configuration
 from shiftline.evidence.kinds.documents import changes_active_markup, is_document, is_spare_screenshot
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.manifests import manifest_parts
 from shiftline.evidence.kinds.migrations import is_migration
+from shiftline.evidence.kinds.refactor_words import asks_for_a_refactor, asks_for_formatting
 from shiftline.evidence.kinds.translations.formats import runs_code
 from shiftline.evidence.kinds.translations.names import catalog_name
 from shiftline.journal.evidence import ChangeKind, Kinds
@@ -19,14 +21,15 @@ from shiftline.repo.diff import LINK, SUBMODULE, File
 _PACKAGES = matcher(
     (*LOCK_FILES, *every(lambda ecosystem: (*ecosystem.files.manifests, *ecosystem.files.dependencies)))
 )
-_STYLES = (".css", ".scss", ".sass", ".less")
-_REFACTOR = re.compile(r"(?i)\b(?P<denied>(?:no|not|never|without|avoid|\w+n['’]t)\s+(?:\w+\s+){0,3})?refactor")
 _PLAIN_FILE = "100644"
 
 
 def classify(files: Sequence[File], roles: FileRoles, words: str = "") -> Kinds:
     """The kinds of a change. `words` are the operator's own, from `operators_words`."""
-    return _kinds(((kind, file.path) for file in files for kind in _kinds_of(file, roles)), words)
+    pairs = [(kind, file) for file in files for kind in _kinds_of(file, roles)]
+    code = (file for kind, file in pairs if kind == "behavior")
+    is_refactor = asks_for_a_refactor(words) or (asks_for_formatting(words) and all(map(is_only_formatted, code)))
+    return _kinds(((kind, file.path) for kind, file in pairs), is_refactor)
 
 
 def planned_kinds(patterns: Sequence[str], roles: FileRoles, words: str = "") -> Kinds:
@@ -35,16 +38,11 @@ def planned_kinds(patterns: Sequence[str], roles: FileRoles, words: str = "") ->
     paths = []
     for pattern in patterns:
         paths += list(matcher([f"/{pattern.removeprefix('./')}"]).match_files(listing)) or [pattern]
-    return _kinds(((_kind_by_name(path, roles), path) for path in paths), words)
+    return _kinds(((_kind_by_name(path, roles), path) for path in paths), asks_for_a_refactor(words))
 
 
-def asks_for_a_refactor(words: str) -> bool:
-    mentions = list(_REFACTOR.finditer(words))
-    return bool(mentions) and not any(mention["denied"] for mention in mentions)
-
-
-def _kinds(pairs: Iterable[tuple[ChangeKind, str]], words: str) -> Kinds:
-    code: ChangeKind = "refactor" if asks_for_a_refactor(words) else "behavior"
+def _kinds(pairs: Iterable[tuple[ChangeKind, str]], is_refactor: bool) -> Kinds:
+    code: ChangeKind = "refactor" if is_refactor else "behavior"
     files: dict[ChangeKind, list[str]] = defaultdict(list)
     for kind, path in pairs:
         files[code if kind == "behavior" else kind].append(path)
@@ -86,7 +84,7 @@ def _kind_by_name(path: str, roles: FileRoles) -> ChangeKind:
         return "config"
     if roles.is_test(path):
         return "tests"
-    if path.endswith(_STYLES):
+    if path.endswith(STYLE_SUFFIXES):
         return "style"
     if catalog_name(path):
         return "translation"

@@ -25,7 +25,7 @@ from shiftline.journal.results.browse import Browsed
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.develop import Work
 from shiftline.journal.results.examine import Examined
-from shiftline.journal.results.independent_tests import Testing
+from shiftline.journal.results.independent_tests import OutputsCompared, Testing
 from shiftline.journal.results.measure_coverage import Measured
 from shiftline.journal.results.preview import Previewed
 from shiftline.journal.results.review import Reviewed
@@ -84,6 +84,7 @@ class UnknownResult(StageResult):
 _TYPES: dict[str, type[StageResult]] = {
     "Checked": Checked,
     "Testing": Testing,
+    "OutputsCompared": OutputsCompared,
     "Measured": Measured,
     "Reviewed": Reviewed,
     "Examined": Examined,

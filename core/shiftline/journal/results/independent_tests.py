@@ -4,21 +4,24 @@ from collections.abc import Iterator
 from textwrap import dedent
 from typing import Any
 
+from shiftline.amounts import count
 from shiftline.journal.evidence import Claim, Flag, IndependentResult, IndependentTest
-from shiftline.journal.results.base import StageFinished, StageResult
-from shiftline.rows import CardRow, Span
+from shiftline.journal.results.base import StageFinished, StageResult, Statement
+from shiftline.rows import PASSED, CardRow, Span
 
-_SOURCE_LINES, _MESSAGE_LINES = 8, 4
+_SOURCE_LINES, _MESSAGE_LINES, _DIFFERENCE_LINES = 8, 4, 7
 
 
 class Tested(StageFinished, name="Tested"):
     """One run of the tester's tests, which is empty unless `had_tester`. `Testing` sums up all the runs.
 
     `taken` are the tests' paths at which the developer had files of its own. `joined` are those added to the commit.
+    `unreached` are the changed places of a refactor that no input runs.
     """
 
     had_tester: bool = True
     results: list[IndependentResult] = []
+    unreached: list[str] = []
     taken: list[str] = []
     joined: list[str] = []
     sent_back: list[IndependentResult] = []
@@ -31,6 +34,7 @@ class Testing(StageResult):
     """
 
     results: list[IndependentResult] = []
+    unreached: list[str] = []
     files: dict[str, str] = {}
     untestable: list[str] = []
     problem: str = ""
@@ -79,6 +83,46 @@ class Testing(StageResult):
         return {"testing": super().json_fields()}
 
 
+class OutputsCompared(Testing):
+    """The tester's work on a refactor. Its tests are inputs, and one has `passed` if its output is as on the base."""
+
+    def rows(self) -> Iterator[CardRow]:
+        lines = [line for result in self.contested for line in _failure_lines(result, _DIFFERENCE_LINES)]
+        yield CardRow("Contested", lines)
+        same = sum(result.state == "passed" for result in self.results)
+        lines = [[PASSED, (f" the same before and after, for {count(same, 'set')} of inputs", "")]] if same else []
+        discarded = (result for result in self.results if result.state == "not run")
+        lines += [[(f"not counted: {result.test.claim} ({result.message})", "dim")] for result in discarded]
+        yield CardRow("Outputs", lines)
+
+    def flags(self) -> Iterator[Flag]:
+        for result in self.contested:
+            yield Flag(name="contested", text=f"the refactor changes the output for: {result.test.claim}")
+
+    def obstacles(self) -> Iterator[str]:
+        if self.unreached:
+            yield "no input runs some of its changed lines"
+        if not all(result.test.protects for result in self.results):
+            yield "the tester finds that its ticket asks for more than a refactor"
+
+    def claims(self) -> Iterator[Claim]:
+        for result in self.results:
+            text = result.test.claim
+            if result.state == "failed":
+                yield Claim(text=text, state="failed", how="its output differs")
+            elif not result.test.protects:
+                yield Claim(text=text, state="unverified", how="it asks for new behavior, and none was seen")
+            elif result.state == "passed":
+                yield Claim(text=text, state="verified", how="same output before and after")
+        for text in self.untestable:
+            yield Claim(text=text, state="unverified", how="the tester could not reach it")
+
+    def gaps(self) -> Iterator[Statement]:
+        yield from ((place, "no input of the tester runs it") for place in self.unreached)
+        if all(result.state == "not run" for result in self.results):
+            yield "That its outputs are the same", "no input could be compared"
+
+
 def _claim(text: str, results: list[IndependentResult]) -> Claim:
     """The claim's state, which is that of its worst test."""
     states = {result.state for result in results}
@@ -94,10 +138,10 @@ def _claim(text: str, results: list[IndependentResult]) -> Claim:
     return Claim(text=text, state="unverified", how="its test passes without the change too")
 
 
-def _failure_lines(result: IndependentResult) -> Iterator[list[Span]]:
+def _failure_lines(result: IndependentResult, message_lines: int = _MESSAGE_LINES) -> Iterator[list[Span]]:
     """The card's lines for a failed test: its claim, the runner's message, its source and any dispute."""
     yield [(f"✗ {result.test.claim}", "bold red")]
-    yield [(_first_lines(result.message, _MESSAGE_LINES), "red")]
+    yield [(_first_lines(result.message, message_lines), "red")]
     yield [(_first_lines(dedent(result.source), _SOURCE_LINES), "dim")]
     if result.dispute:
         yield [(f"The developer says: {result.dispute}", "italic")]

@@ -19,6 +19,8 @@ _MODULES = (
     "independent_tests",
     "measure_coverage",
     "browse",
+    "check_refactor",
+    "check_styles",
     "review",
     "examine",
     "preview",

@@ -3,6 +3,7 @@
 from functools import partial
 
 from shiftline.browser.choosing import pages_to_open
+from shiftline.browser.styles import mark_styles
 from shiftline.browser.templates import mark_templates
 from shiftline.config.pages import Page
 from shiftline.evidence.kinds.file_roles import FileRoles
@@ -56,8 +57,9 @@ def _browse(job: Job, change: Change, named: list[Page]) -> Browsing | None:
     if all(roles.of(file) in ("test", "prose") for file in files):
         return comparison.carry_out(named) if named else None
     marked = mark_templates(file for file in files if roles.of(file) == "source")
-    affected = find_affected(job.trees, change, setup, marked, named, job.cancelled)
-    pages = list(dict.fromkeys([*named, *affected.pages, *affected.suspects]))
+    styles = mark_styles(file for file in files if roles.of(file) == "source")
+    affected = find_affected(job.trees, change, setup, marked, named, job.cancelled, styles)
+    pages = list(dict.fromkeys([*named, *affected.pages, *affected.suspects, *affected.styled]))
     return affected.added_to(comparison.carry_out(pages) if pages else Browsing(), named)
 
 

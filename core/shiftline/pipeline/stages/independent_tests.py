@@ -4,19 +4,23 @@ from collections import Counter
 
 from shiftline.checks.running import inputs_of_evidence, run_checks
 from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.refactors.comparing import compare_outputs
+from shiftline.evidence.refactors.outputs import Inputs
 from shiftline.evidence.tests.independent import run_tests
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Built, Event, Posted, SentBack, TestsWritten
 from shiftline.journal.evidence import IndependentResult, IndependentTest, failures
 from shiftline.journal.results.check import Checked
-from shiftline.journal.results.independent_tests import Tested, Testing
+from shiftline.journal.results.independent_tests import OutputsCompared, Tested, Testing
 from shiftline.merging.changes import rebuilt, replace_branch
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History, Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.write_tests import current_tests, failure_report, write_tests
 from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
 from shiftline.roles import TESTER
+from shiftline.trees.installing import NeedsNetwork
 from shiftline.vault.agents import has_tester
 
 MAX_ROUNDS_PER_TEST, MAX_ROUNDS = 2, 3
@@ -24,6 +28,11 @@ _ADVICE = (
     "An independent tester wrote these from the ticket, without seeing your work. They are not in your workspace, and "
     "you cannot change them. Fix the code where a test is right. Where it asks for something that the ticket does not, "
     "leave the code alone and name its command in `disputes`, with your reason."
+)
+_REFACTOR_ADVICE = (
+    "A refactor must not change what the product does, and these inputs give other outputs than on the base. They are "
+    "not in your workspace. Restore the old behavior for every such input, even if it looks like a fault, and mention "
+    "the fault in your summary. If the ticket asks for the difference, name the command in `disputes` and say why."
 )
 
 
@@ -37,36 +46,46 @@ class RunIndependentTests(Stage):
         ticket = job.ticket()
         change = job.change(progress)
         history = progress.history
-        if not has_tester(job.vault) or not job.kinds(change).changes_code:
+        kinds = job.kinds(change)
+        rewritten = job.refactor_parts(change).rewritten if "refactor" in kinds.names else []
+        if not (has_tester(job.vault) and (kinds.needs_a_failing_test or rewritten)):
             return [Tested(ticket=job.id, commit=change.head, had_tester=False)]
-        written = current_tests(history, ticket)
+        written = current_tests(history, ticket, as_inputs=bool(rewritten))
         if not written:
-            return write_tests(job, ticket, change.base)
+            return write_tests(job, ticket, change.base, as_inputs=bool(rewritten))
         if not written.tests:
             return [Tested(ticket=job.id, commit=change.head)]
-        known = [earlier.results for earlier in history.tested if earlier.commit == change.head and earlier.results]
-        fresh = job.fresh_trees(change.base)
-        results = known[-1] if known else run_tests(fresh, change.head, change.base, written.files, written.tests)
+        known = [earlier for earlier in history.tested if earlier.commit == change.head and earlier.results]
+        results, unreached = (
+            (known[-1].results, known[-1].unreached) if known else _run(job, change, written, rewritten)
+        )
         results = [_with_dispute(result, history) for result in results]
-        tested = Tested(ticket=job.id, commit=change.head, results=results, taken=_taken(job, change, written, history))
+        taken = _taken(job, change, written, history)
+        tested = Tested(ticket=job.id, commit=change.head, results=results, unreached=unreached, taken=taken)
         if built.by == OPERATOR:
             return [tested]
         if to_fix := _to_send_back(tested, history):
             headline = "an independent test failed" if len(to_fix) == 1 else f"{len(to_fix)} independent tests failed"
-            detail = f"{_ADVICE}\n\n{failure_report(to_fix, written)}"
+            headline, advice = (
+                ("the refactor changes an output", _REFACTOR_ADVICE) if rewritten else (headline, _ADVICE)
+            )
+            detail = f"{advice}\n\n{failure_report(to_fix, written)}"
             sent_back = SentBack(ticket=job.id, by=TESTER.name, headline=headline, detail=detail, free=True)
             return [tested.model_copy(update={"sent_back": to_fix}), sent_back]
-        return _add_catching_tests(job, built, change, tested, written, history)
+        return [tested] if rewritten else _add_catching_tests(job, built, change, tested, written, history)
 
     def result(self, job: Job, progress: Progress) -> Testing | None:
         tested = progress.result(Tested)
         written = progress.history.tests
         if not (tested.had_tester and written):
             return None
+        if written.are_inputs != ("refactor" in job.kinds(job.change(progress)).names):
+            return Testing(problem="the ticket's kind changed after the tester's work")
         listing = job.mirror.listing(tested.commit)
         runs = views.runs(job.journal, ticket=job.id, agent=TESTER.name)
-        return Testing(
+        return (OutputsCompared if written.are_inputs else Testing)(
             results=tested.results,
+            unreached=tested.unreached,
             files=written.files,
             untestable=written.untestable,
             problem=written.problem,
@@ -74,6 +93,21 @@ class RunIndependentTests(Stage):
             joined=sorted(path for path in progress.history.joined if path in listing),
             usd=sum(views.spend(job.journal, run=run.id).usd for run in runs),
         )
+
+
+def _run(
+    job: Job, change: Change, written: TestsWritten, rewritten: list[str]
+) -> tuple[list[IndependentResult], list[str]]:
+    """The results and, for a refactor, the places in the `rewritten` files that no input runs."""
+    fresh = job.fresh_trees(change.base)
+    if not written.are_inputs:
+        return run_tests(fresh, change.head, change.base, written.files, written.tests), []
+    inputs = Inputs(fresh, change.base, [test.check for test in written.tests], written.files)
+    files = [file for file in read_change(job.mirror.git, change.base, change.head) if file.path in rewritten]
+    try:
+        return compare_outputs(inputs, written.tests, change.head, files)
+    except NeedsNetwork as error:
+        return [IndependentResult(test=test, state="not run", message=str(error)) for test in written.tests], []
 
 
 def _with_dispute(result: IndependentResult, history: History) -> IndependentResult:
@@ -95,10 +129,13 @@ def _to_send_back(tested: Tested, history: History) -> list[IndependentResult]:
     if len(rounds) >= MAX_ROUNDS or any(earlier.commit == tested.commit for earlier in rounds):
         return []
     times = Counter(result.test for earlier in rounds for result in earlier.sent_back)
+    # An output that the ticket asks to change is the operator's to judge.
+    are_inputs = bool(history.tests and history.tests.are_inputs)
     return [
         result
         for result in tested.results
         if result.state == "failed" and not result.dispute and times[result.test] < MAX_ROUNDS_PER_TEST
+        if result.test.protects or not are_inputs
     ]
 
 

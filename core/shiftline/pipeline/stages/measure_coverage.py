@@ -1,9 +1,10 @@
 """Finding the changed lines that no test runs. They go back to the developer once."""
 
 from shiftline.evidence.coverage.measuring import Measurement
+from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.summary import line_ranges
 from shiftline.journal.events import LINE, OPERATOR, Event, SentBack
-from shiftline.journal.evidence import Coverage
+from shiftline.journal.evidence import Coverage, Kinds
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.independent_tests import Tested
 from shiftline.journal.results.measure_coverage import Measured
@@ -11,6 +12,8 @@ from shiftline.journal.results.review import Reviewed
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
+from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
 from shiftline.trees.installing import NeedsNetwork
 
 _ADVICE = (
@@ -27,6 +30,8 @@ class MeasureCoverage(Stage):
         assert progress.built
         tested = progress.result(Tested)
         change = job.change(progress)
+        if "refactor" in job.kinds(change).names:
+            return [Measured(ticket=job.id, commit=change.head, coverage=_by_old_tests(job, change, progress))]
         written = progress.history.tests
         passing = [result.test.check for result in tested.results if result.state == "passed"]
         files = written.files if written and passing else {}
@@ -48,3 +53,13 @@ class MeasureCoverage(Stage):
         reason = "set-up reads it, and cannot be repeated offline"
         coverage = Coverage(unmeasured=error.paths, reason=reason, failed=True)
         return [Measured(ticket=job.id, commit=progress.result(Checked).commit, coverage=coverage)]
+
+
+def _by_old_tests(job: Job, change: Change, progress: Progress) -> Coverage:
+    """The coverage of a refactor. Only the base's tests count, so there is nothing to send back to the developer."""
+    git, roles, fresh = job.mirror.git, FileRoles(job.mirror, change.base), job.fresh_trees(change.base)
+    tests = [path for file in read_change(git, change.base, change.head) for path in file.paths if roles.is_test(path)]
+    head = fresh.commit_of(git.tree_with(change.head, *git.files_as_in(change.base, tests)), change.base)
+    checks = [result for result in progress.result(Checked).results if not result.criterion]
+    rewritten = Kinds(files={"refactor": job.refactor_parts(change).rewritten})
+    return Measurement(fresh, job.id, Change(change.base, head), checks, {}, [], rewritten).carry_out()
