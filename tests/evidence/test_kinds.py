@@ -76,6 +76,10 @@ def test_a_file_that_can_run_is_behavior_wherever_it_lies(product, path, text):
     assert product.kinds({path: text}) == ["behavior"]
 
 
+def test_a_refactor_does_not_cover_a_document_that_the_product_serves(product):
+    assert product.kinds({"app.py": "", "TERMS_OF_SALE.md": ""}, "Refactor the app") == ["behavior", "refactor"]
+
+
 def test_a_script_that_a_document_only_quotes_leaves_it_prose(product):
     assert product.kinds({"docs/a.md": "---\ntitle: A\n---\nUse `<script>`:\n\n```\n{% a %}\n```\n"}) == ["docs"]
 

@@ -29,7 +29,7 @@ def classify(files: Sequence[File], roles: FileRoles, words: str = "") -> Kinds:
     pairs = [(kind, file) for file in files for kind in _kinds_of(file, roles)]
     code = (file for kind, file in pairs if kind == "behavior")
     is_refactor = asks_for_a_refactor(words) or (asks_for_formatting(words) and all(map(is_only_formatted, code)))
-    return _kinds(((kind, file.path) for kind, file in pairs), is_refactor)
+    return _kinds(((kind, file.path) for kind, file in pairs), roles, is_refactor)
 
 
 def planned_kinds(patterns: Sequence[str], roles: FileRoles, words: str = "") -> Kinds:
@@ -38,14 +38,15 @@ def planned_kinds(patterns: Sequence[str], roles: FileRoles, words: str = "") ->
     paths = []
     for pattern in patterns:
         paths += list(matcher([f"/{pattern.removeprefix('./')}"]).match_files(listing)) or [pattern]
-    return _kinds(((_kind_by_name(path, roles), path) for path in paths), asks_for_a_refactor(words))
+    return _kinds(((_kind_by_name(path, roles), path) for path in paths), roles, asks_for_a_refactor(words))
 
 
-def _kinds(pairs: Iterable[tuple[ChangeKind, str]], is_refactor: bool) -> Kinds:
+def _kinds(pairs: Iterable[tuple[ChangeKind, str]], roles: FileRoles, is_refactor: bool) -> Kinds:
+    """Prose that the product serves has nothing to refactor, so it stays `behavior`."""
     code: ChangeKind = "refactor" if is_refactor else "behavior"
     files: dict[ChangeKind, list[str]] = defaultdict(list)
     for kind, path in pairs:
-        files[code if kind == "behavior" else kind].append(path)
+        files[code if kind == "behavior" and not roles.is_prose(path) else kind].append(path)
     return Kinds(files=files)
 
 
