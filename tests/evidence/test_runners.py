@@ -20,12 +20,12 @@ from shiftline.policy.rules import obstacles_in_change
 from world import SUBMIT, commit, git, independent_test, need, put
 
 PYTHON = f"{sys.executable} -B"
-FEE = "def fee(total):\n    if total < 0:\n        raise ValueError(total)\n    return 5\n"
+FAN = "def fan(total):\n    if total < 0:\n        raise ValueError(total)\n    return 5\n"
 ADD = "def add(a, b):\n    return a + b\n"
 TEST_ADD = "from shop import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n"
 CASE = "import unittest\n\nimport shop\n\n\nclass Shop(unittest.TestCase):\n    def test_{}(self):\n        {}\n"
-JS_FEE = "function fee(total{}) {{\n  if (total < 0)\n    throw new Error('negative');\n  return 5;\n}}\n"
-GO_FEE = 'package shop\n\nfunc Fee(total int) int {\n\tif total < 0 {\n\t\tpanic("negative")\n\t}\n\treturn 5\n}\n'
+JS_FEE = "function fan(total{}) {{\n  if (total < 0)\n    throw new Error('negative');\n  return 5;\n}}\n"
+GO_FEE = 'package shop\n\nfunc Fan(total int) int {\n\tif total < 0 {\n\t\tpanic("negative")\n\t}\n\treturn 5\n}\n'
 GO_TEST = 'package shop\n\nimport "testing"\n\nfunc Test{}(t *testing.T) {{\n\tif {} {{\n\t\tt.Fatal("no")\n\t}}\n}}\n'
 GO_SUITE = """package shop
 
@@ -43,7 +43,7 @@ func TestSuite(t *testing.T) {
 	}
 }
 """
-GO_METHOD = '\nfunc (s *Suite) TestLarge(t *testing.T) {\n\tif Fee(900) != 5 {\n\t\tt.Fatal("no")\n\t}\n}\n'
+GO_METHOD = '\nfunc (s *Suite) TestLarge(t *testing.T) {\n\tif Fan(900) != 5 {\n\t\tt.Fatal("no")\n\t}\n}\n'
 
 
 @dataclass
@@ -62,11 +62,11 @@ PRODUCTS = {
         f"{PYTHON} -m pytest -q -p no:cacheprovider",
         {"shop.py": ADD, "tests/test_add.py": TEST_ADD},
         {
-            "shop.py": f"{FEE}\n\n{ADD}",
-            "tests/test_fee.py": "from shop import fee\n\n\ndef test_fee():\n    assert fee(1) == 5\n",
+            "shop.py": f"{FAN}\n\n{ADD}",
+            "tests/test_fan.py": "from shop import fan\n\n\ndef test_fan():\n    assert fan(1) == 5\n",
         },
         ("shop.py", 3),
-        ["tests/test_fee.py::test_fee"],
+        ["tests/test_fan.py::test_fan"],
     ),
     "unittest": Product(
         "",
@@ -76,9 +76,9 @@ PRODUCTS = {
             "tests/__init__.py": "",
             "tests/test_add.py": CASE.format("add", "self.assertEqual(shop.add(2, 3), 5)"),
         },
-        {"shop.py": f"{FEE}\n\n{ADD}", "tests/test_fee.py": CASE.format("fee", "self.assertEqual(shop.fee(1), 5)")},
+        {"shop.py": f"{FAN}\n\n{ADD}", "tests/test_fan.py": CASE.format("fan", "self.assertEqual(shop.fan(1), 5)")},
         ("shop.py", 3),
-        ["tests/test_fee.py::Shop.test_fee"],
+        ["tests/test_fan.py::Shop.test_fan"],
     ),
     "vitest": Product(
         "vitest",
@@ -88,11 +88,11 @@ PRODUCTS = {
             "tests/one.test.ts": "test('one', () => expect(Math.abs(-1)).toBe(1));\n",
         },
         {
-            "fee.ts": "export " + JS_FEE.format(": number"),
-            "tests/fee.test.ts": "import { fee } from '../fee';\ntest('fee', () => expect(fee(1)).toBe(5));\n",
+            "fan.ts": "export " + JS_FEE.format(": number"),
+            "tests/fan.test.ts": "import { fan } from '../fan';\ntest('fan', () => expect(fan(1)).toBe(5));\n",
         },
-        ("fee.ts", 3),
-        ["tests/fee.test.ts::fee"],
+        ("fan.ts", 3),
+        ["tests/fan.test.ts::fan"],
     ),
     "jest": Product(
         "jest",
@@ -102,11 +102,11 @@ PRODUCTS = {
             "tests/one.test.js": "test('one', () => expect(Math.abs(-1)).toBe(1));\n",
         },
         {
-            "fee.js": JS_FEE.format("") + "module.exports = fee;\n",
-            "tests/fee.test.js": "const fee = require('../fee');\ntest('fee', () => expect(fee(1)).toBe(5));\n",
+            "fan.js": JS_FEE.format("") + "module.exports = fan;\n",
+            "tests/fan.test.js": "const fan = require('../fan');\ntest('fan', () => expect(fan(1)).toBe(5));\n",
         },
-        ("fee.js", 3),
-        ["tests/fee.test.js::fee"],
+        ("fan.js", 3),
+        ["tests/fan.test.js::fan"],
     ),
     "go": Product(
         "go",
@@ -116,9 +116,9 @@ PRODUCTS = {
             "one_test.go": GO_TEST.format("One", 'len("a") != 1'),
             "suite_test.go": GO_SUITE,
         },
-        {"fee.go": GO_FEE, "fee_test.go": GO_TEST.format("Fee", "Fee(1) != 5") + GO_METHOD},
-        ("fee.go", 5),
-        ["shop::TestFee", "shop::TestSuite/TestLarge"],
+        {"fan.go": GO_FEE, "fan_test.go": GO_TEST.format("Fan", "Fan(1) != 5") + GO_METHOD},
+        ("fan.go", 5),
+        ["shop::TestFan", "shop::TestSuite/TestLarge"],
     ),
 }
 
@@ -182,10 +182,10 @@ def examine(world, product):
 
 
 PYTEST = PRODUCTS["pytest"].check
-BEFORE_ALL = """import * as fees from '../fee';
+BEFORE_ALL = """import * as fans from '../fan';
 let five;
-beforeAll(() => { five = fees.fee(1); });
-test('fee', () => expect(five).toBe(5));
+beforeAll(() => { five = fans.fan(1); });
+test('fan', () => expect(five).toBe(5));
 """
 VARIANTS = {
     "two runs of pytest": variant("pytest", f"{PYTEST} && {PYTEST} tests/test_add.py"),
@@ -201,8 +201,8 @@ VARIANTS = {
     "jest's printed report": variant("jest", "jest --json | grep -q 'success.:true'"),
     "vitest's beforeAll": variant(
         "vitest",
-        base={"fee.ts": "export const none = 0;\n"},
-        change={"fee.ts": PRODUCTS["vitest"].change["fee.ts"], "tests/fee.test.ts": BEFORE_ALL},
+        base={"fan.ts": "export const none = 0;\n"},
+        change={"fan.ts": PRODUCTS["vitest"].change["fan.ts"], "tests/fan.test.ts": BEFORE_ALL},
     ),
 }
 
@@ -239,8 +239,8 @@ def test_a_linter_that_fails_on_the_base_is_no_test(world):
 def test_a_build_or_an_analyser_that_fails_on_the_base_is_no_test(world, name):
     # It stands for a compiler, which reads the new test and runs nothing.
     world.configure(checks={name: "sh compile"})
-    commit(world.product, {"compile": "! ls tests/new.sh || ls fee.sh\n"})
-    request = world.build(put("fee.sh", "fee() { echo 5; }\n"), put("tests/new.sh", ". ./fee.sh\n"), SUBMIT)
+    commit(world.product, {"compile": "! ls tests/new.sh || ls fan.sh\n"})
+    request = world.build(put("fan.sh", "fan() { echo 5; }\n"), put("tests/new.sh", ". ./fan.sh\n"), SUBMIT)
     assert request.merge.evidence.proof.kinds == {"sh compile": "other"}
 
 
@@ -248,8 +248,8 @@ def test_without_a_tester_no_rule_merges_a_function_that_only_a_search_has_seen(
     world.remove_tester()
     start(world, PRODUCTS["unittest"])
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
-    criteria = "## Criteria\n\n- It is there `cd . && grep -q 'def fee' shop.py`"
-    request = world.build(put("shop.py", f"{FEE}\n\n{ADD}"), SUBMIT, body=criteria)
+    criteria = "## Criteria\n\n- It is there `cd . && grep -q 'def fan' shop.py`"
+    request = world.build(put("shop.py", f"{FAN}\n\n{ADD}"), SUBMIT, body=criteria)
     assert request.merge.evidence.proof.by_search_alone
     assert world.line.merges.left_to_you(request).endswith("no test runs some of its lines")
 
@@ -258,12 +258,26 @@ def test_where_there_is_a_tester_no_rule_merges_a_line_that_no_test_runs(world, 
     product = PRODUCTS["unittest"]
     start(world, product)
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}])
-    tests = [{"path": "tests/test_five.py", "claim": "The fee is 5", "check": f"{product.check} tests.test_five"}]
-    five = put("tests/test_five.py", CASE.format("five", "self.assertEqual(shop.fee(9), 5)"))
+    tests = [{"path": "tests/test_five.py", "claim": "The fan is 5", "check": f"{product.check} tests.test_five"}]
+    five = put("tests/test_five.py", CASE.format("five", "self.assertEqual(shop.fan(9), 5)"))
     model.tester = [five, call("submit_tests", tests=tests)]
-    request = world.build(writing(product.change), SUBMIT, body="The fee is 5.")
+    request = world.build(writing(product.change), SUBMIT, body="The fan is 5.")
     assert request.merge.evidence.testing.results[0].names == ["Shop.test_five"]
     assert world.line.merges.left_to_you(request).endswith("no test runs some of its lines")
+
+
+@pytest.mark.parametrize("is_asked_for", [True, False])
+def test_a_test_that_the_line_asked_for_is_in_scope(world, model, is_asked_for):
+    world.remove_tester()
+    start(world, PRODUCTS["unittest"])
+    code = put("shop.py", f"def five():\n    return 5\n\n\n{ADD}")
+    test = put("tests/test_five.py", CASE.format("five", "self.assertEqual(shop.five(), 5)"))
+    replies = iter([code, *([SUBMIT] if is_asked_for else []), test, SUBMIT])
+    model.developer = lambda asked: next(replies)
+    world.line.add("Make it", lane="ready")
+    world.edit("T-1", "lane: ready", "lane: ready\nfiles: [shop.py]")
+    world.line.tick()
+    assert world.line.inbox()[0].asks.flags == ([] if is_asked_for else ["out-of-scope"])
 
 
 def test_a_new_test_file_cannot_override_a_test_of_the_base(world):

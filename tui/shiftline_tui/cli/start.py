@@ -99,6 +99,8 @@ def _say_findings(root: Path, proposal: Proposal, config: dict[str, Any]) -> Non
             by_source.setdefault(source, []).append(name)
     for source, names in by_source.items():
         say_wrapped(f"Checks from {source}: {', '.join(names)}")
+    if sensitive := config.get("evidence", {}).get("sensitive"):
+        say_wrapped(f"Sensitive paths, which no rule will merge: {len(sensitive)}. Read them under [evidence].")
     if proposal.unknown:
         say(plain("What init could not work out, or left out:", "yellow"))
     for sentence in proposal.unknown:

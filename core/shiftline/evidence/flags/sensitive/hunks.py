@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from shiftline.evidence.flags.sensitive.signs import (
     Sign,
-    askers_in,
     idioms_in,
     is_page,
     only_shows,
+    safeguards_in,
     sign_of_name,
     signs_in,
     silencer_in,
@@ -29,6 +29,7 @@ _DEFINES = re.compile(
 )
 _BRANCH = re.compile(r"\W*(if|unless|elif|elsif|else if|elseif)\b")
 _DECIDES = re.compile(r"\s*(return|raise|throw|abort|head|redirect\w*|next|pass|else|continue)\b")
+_ONLY_BRACKETS = re.compile(r"\s*(const \w+ = )?[][)}> ,;]+")
 _BY_INDENT = (".py", ".yml", ".yaml", ".haml", ".slim", ".pug")
 _GOES_ON = re.compile(r"([(\[,]|\bwhere: \{)$")
 _DEEPEST, _LONGEST_HEAD = 12, 500
@@ -36,7 +37,7 @@ _DEEPEST, _LONGEST_HEAD = 12, 500
 
 def sensitive_hunks(file: File) -> Iterator[Flag]:
     """One flag for each sensitive hunk, with its clearest reason."""
-    lost = _lost_askers(file)
+    lost = _lost_safeguards(file)
     for hunk in file.hunks:
         if reason := next(_reasons(file, hunk, lost), None):
             line, verb, sign = reason
@@ -60,7 +61,8 @@ def changes_logic(file: File) -> bool:
     lines = (
         line for hunk in file.hunks if not _only_layout(file, hunk) for sign in "+-" for line in file.code(hunk, sign)
     )
-    return any(not only_shows(file.path, line) for line in lines)
+    acts = (line for line in lines if not is_page(file.path) or not _ONLY_BRACKETS.fullmatch(line))
+    return any(not only_shows(file.path, line) for line in acts)
 
 
 def _reasons(file: File, hunk: Hunk, lost: set[Sign]) -> Iterator[tuple[int, str, Sign]]:
@@ -76,15 +78,16 @@ def _reasons(file: File, hunk: Hunk, lost: set[Sign]) -> Iterator[tuple[int, str
         return
     changed = list(_changed_lines(file, hunk))
     found = [(mark, at, sign) for mark, at, side, index in changed for sign in _own_signs(side, index)]
-    before, after = ({sign for mark, _, sign in found if mark == wanted} for wanted in "-+")
-    yield from ((at, "removes", sign) for _, at, sign in found if sign not in after)
-    yield from ((at, "changes a line with" if sign in before else "adds", sign) for _, at, sign in found)
+    before, after = ("\n".join(file.code(hunk, mark)) for mark in "-+")
+    yield from ((at, "removes", sign) for mark, at, sign in found if mark == "-" and sign.quote not in after)
+    for mark, at, sign in found:
+        yield at, "adds" if mark == "+" and sign.quote not in before else "changes a line with", sign
     yield from ((hunk.line, "imports another", sign) for sign in _swapped_imports(file, hunk))
     texts = Counter(side.code[index].strip() for _, _, side, index in changed)
     for mark, at, side, index in changed:
         line = side.code[index]
         if mark == "-":
-            yield from ((at, "no longer uses", sign) for sign in askers_in(path, line) if sign in lost)
+            yield from ((at, "no longer uses", sign) for sign in safeguards_in(path, line) if sign in lost)
         decides = bool(_DECIDES.match(line)) or (texts[line.strip()] > 1 and any(map(str.isalpha, line)))
         yield from ((at, "changes code under", sign) for sign in _enclosing_signs(side, index, decides))
     for row in hunk.rows if changed else ():
@@ -135,10 +138,12 @@ def _swapped_imports(file: File, hunk: Hunk) -> list[Sign]:
     return [sign for sign, module in sources("+").items() if before.get(sign, module) != module]
 
 
-def _lost_askers(file: File) -> set[Sign]:
-    """The mentions of the asking user that the file has fewer of. A query may no longer be limited to that user."""
+def _lost_safeguards(file: File) -> set[Sign]:
+    """The safeguards that the file names less often. A query may no longer be limited to the user who asks."""
     before, after = (
-        Counter(sign for hunk in file.hunks for line in file.code(hunk, mark) for sign in askers_in(file.path, line))
+        Counter(
+            sign for hunk in file.hunks for line in file.code(hunk, mark) for sign in safeguards_in(file.path, line)
+        )
         for mark in "-+"
     )
     return set(before - after) if file.new else set()

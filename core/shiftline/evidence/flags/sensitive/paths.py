@@ -23,7 +23,7 @@ _LIKELY = re.compile(
     r"|registrations?|invit(e|ation)s?|webhooks?|checkout|subscriptions?|carts?|crypto|privacy|attack|voters?)\b"
 )
 _NOT_THE_PRODUCTS = re.compile(
-    r"(.*/)?(node_modules|vendor|third_party|dist|docs?|examples?|e2e|migrat\w+|mocks?)/.*|.*\.(min|d)\.\w+"
+    r"(.*/)?(node_modules|vendor|third_party|dist|docs?|examples?|e2e|\w*migrat\w+|mocks?)/.*|.*\.(min|d)\.\w+"
 )
 # A file is proposed for its content if this many lines, and this share of them, have this many sensitive names.
 _LEAST_LINES, _LEAST_SHARE, _LEAST_NAMES = 6, 0.12, 4
@@ -71,11 +71,16 @@ def proposed_paths(texts: Mapping[str, str], root: str = "") -> list[str]:
 def _weight(path: str, text: str) -> int:
     """How many of its lines are sensitive, or 0 if the file as a whole is not. A telling name counts as several."""
     lines = [line for line in text.split("\n") if re.match(r"\s*(?!#|/[/*]|\*)\S", line)]
-    names = [found for line in lines if (found := list(filter(concern_of, names_in(line[:500]))))]
+    names = [found for line in lines if (found := list(filter(_protects, names_in(line[:500]))))]
     marked, different = len(names), len({name for found in names for name in found})
     if any(map(_has_telling_name, [path, *_folders(path)])):
         return marked + _LEAST_LINES
     return marked if different >= _LEAST_NAMES and marked >= max(_LEAST_LINES, _LEAST_SHARE * len(lines)) else 0
+
+
+def _protects(name: str) -> bool:
+    """Money is left out, since most of a shop's files name it, and a change to those lines is flagged anyway."""
+    return concern_of(name) in ("access", "security")
 
 
 def _has_telling_name(path: str) -> bool:

@@ -13,12 +13,13 @@ from shiftline.journal.evidence import Concern
 _TEMPLATE = re.compile(r".*\.(html?|erb|haml|slim|twig|blade\.php|jinja2?|j2|njk|hbs|ejs|pug|liquid|(go)?tmpl|jsp|ftl)")
 _COMPONENT = re.compile(r".*\.([jt]sx|vue|svelte|astro)")
 _NAME = re.compile(r"[A-Za-z_]\w{0,99}(?:-[A-Za-z]\w{0,30}){0,5}")
-# A sentence, a label, a class and a translation's key say nothing about what the code does.
+# A sentence, a label, a style and a translation's key say nothing about what the code allows.
 _ONLY_SHOWN = re.compile(
     r"""(["'])(?![^"']{0,400}\b(?:SELECT|WHERE|AND|UPDATE|where)\b)"""
     r"""[A-Z][a-z']*(?: [\w%{}#$,.:!?()/-]{1,40}){1,80} ?\1"""
     r"""|(?<![=-])>[^<>{}()=;%]{1,400}(?=<)|\b(?:class|className|role|placeholder|title|label|alt|aria-\w+)="[^"{<]*\""""
     r"""|\b(?:t|_|__|trans|gettext\w*|translate)[( ]\s*(["'])[^"']{0,300}\2|<Trans id="[^"]*\""""
+    r"|\b(?:disabled|className)=\{[^{}]{0,300}\}"
 )
 _IS_MARKUP = re.compile(r"""\s*(</?[\w>]|/?>|\{[^{}]*\}\s*$|[:@\w.-]+=["'{]|[A-Z][^=(){};]*$)""")
 _CONDITION = re.compile(r"\b(if|unless|elif|elsif|elseif|when|case|assert)\b|&&|\|\||[=!]==?|\s\?\s")
@@ -31,8 +32,9 @@ _LEAVES = re.compile(
     r"(?i)\b(log|logger|logging|slog|console|sentry|analytics|posthog|mixpanel|segment|csv|writer)(\.|::|->| <<)"
     r"|\b(track|identify|capture|writerow|\w{0,20}json\w{0,10}|serialize|attributes?|fields|only|expose)\s*[(=:]"
 )
-_ASKER = re.compile(
+_SAFEGUARD = re.compile(
     r"\b(req|request|session|ctx|locals|Current)(\.|->)user\b|\bcurrent_?[uU]ser\b|\b(tenant|owner|user)_?(id|Id|ID)\b"
+    r"|\bSecureRandom\b"
 )
 _GENERAL = {
     "routes": "",
@@ -83,7 +85,7 @@ def only_shows(path: str, line: str) -> bool:
     if not is_page(path):
         return False
     code = _ONLY_SHOWN.sub("", line)
-    if not re.search(r"\w", code) and code != line:
+    if code != line and re.fullmatch(r"\s*((const|let) \w+ =)?\W*", code):
         return True
     is_markup = _TEMPLATE.fullmatch(path) or _IS_MARKUP.match(line)
     return bool(is_markup) and not (_CONDITION.search(code) and re.search(r"[<{(=@&|]|^\s*-", code))
@@ -122,9 +124,9 @@ def sign_of_name(name: str) -> Sign | None:
     return _named(concern, name) if concern else None
 
 
-def askers_in(path: str, line: str) -> list[Sign]:
-    """The line's mentions of the user who asks, or of a record's owner."""
-    found = () if only_shows(path, line) else _ASKER.finditer(line)
+def safeguards_in(path: str, line: str) -> list[Sign]:
+    """The line's names that matter only when they go, such as the user who asks or a record's owner."""
+    found = () if only_shows(path, line) else _SAFEGUARD.finditer(line)
     return [Sign("access", _SUBJECTS["access"], mention[0]) for mention in found]
 
 

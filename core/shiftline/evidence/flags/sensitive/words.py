@@ -27,8 +27,8 @@ _PLAIN: dict[Concern, str] = {
     r"|(allow|enable|disable|open) (\w+ )?(registration|sign ?up)s?|(registration|sign ?up)s? (open|enabled|allowed)"
     r"|(visible|accessible|available) (to|by|for) user|allowed roles"
     r"|(edit|view|read|writ|delet|manage)able by|(un)?ban user|user (roles?|bans?)",
-    "security": r"[cx]srf|xss|ssrf|cors|csp|hsts|security|(in)?secure|unsafe|(un)?trusted|spoof\w*|nonce|\w*captcha"
-    r"|saniti[sz]\w+|(dom)?purif(y|ier)|bleach"
+    "security": r"[cx]srf|xss|ssrf|cors|csp|hsts|security|(in)?secure(?! random)|unsafe|(un)?trusted"
+    r"|spoof\w*|nonce|\w*captcha|saniti[sz]\w+|(dom)?purif(y|ier)|bleach"
     r"|(html|sql|js|shell) (un)?escape\w*|(un)?escape (html|sql|js|shell|string)"
     r"|(en|de)crypt\w*|cipher\w*|[bs]crypt|argon|pbkdf|hmac|(start)?tls|ssl|http ?only|same ?site|constant time"
     r"|(set|delete|signed|session) cookies?|cookie (path|domain|age|name)|rate ?limit\w*|brute force|lockout"
