@@ -248,9 +248,14 @@ def test_an_update_cannot_hide_another_edit_of_the_lock_file(path, old, new, rea
     assert list(package_flags(files))
 
 
+def test_no_rule_covers_an_edit_of_a_lock_file_that_updates_nothing():
+    files = [edited("Gemfile.lock", ("      util (~> 4.0)\n", ""))]
+    assert package_obstacles(files) == ["Gemfile.lock changes, though no package does"]
+
+
 def test_go_sum_may_gain_checksums_but_not_change_one():
     text = "web v1.2.3 h1:old=\n"
-    assert package_obstacles([edited("go.sum", ("=\n", "=\nweb v1.3.0 h1:new=\n"), text=text)]) == []
+    assert not changes_packages(edited("go.sum", ("=\n", "=\nweb v1.3.0 h1:new=\n"), text=text))
     assert "another checksum" in package_obstacles([edited("go.sum", ("old", "new"), text=text)])[0]
 
 

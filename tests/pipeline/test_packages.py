@@ -176,3 +176,24 @@ def test_real_npm_installs_a_specs_package_and_locks_a_developers_with_one_appro
         assert world.settle("R-3").asks.kind == "merge"
     locked = json.loads(git(world.product, "show", "main:web/package-lock.json"))["packages"]
     assert sorted(locked) == ["", "node_modules/first", "node_modules/second"]
+
+
+def test_an_update_edits_the_manifest_as_little_as_its_manager_can(world):
+    yarn = 'web@^1.0.0:\n  version "1.0.0"\n'
+    npm = json.dumps({"packages": {f"node_modules/{name}": {"version": "1.0.0"} for name in ("web", "util")}})
+    files = {"a/package.json": '{"dependencies": {"web": "^1.0.0"}}', "a/yarn.lock": yarn}
+    files |= {"b/package.json": '{"dependencies": {"web": "1.0.0"}}', "b/package-lock.json": npm}
+    requirements = "Web_App[fast]==1.0 ; os_name == 'posix'  # why\r\nweb-app-extra==1.0\r\n"
+    trees, base = with_files(world, files | {"requirements.txt": requirements})
+
+    def planned(*package, **more):
+        return plan_addition(trees.config, trees.mirror, base, [Package(*package, **more)])
+
+    assert planned("a/package.json", "web", "1.1.0").command.endswith(" 'web@^1.1.0')")
+    assert planned("b/package.json", "web", "1.1.0").command.endswith(" --save-exact web@1.1.0)")
+    assert "npm update" in planned("b/package.json", "util", indirect=True).command
+    assert "npm install" in planned("b/package.json", "util").command
+    edited = planned("requirements.txt", "web-app", "1.1").edited
+    assert edited == {"requirements.txt": requirements.replace("1.0", "1.1", 1)}
+    with pytest.raises(CannotAdd, match="give a version"):
+        planned("requirements.txt", "web-app")

@@ -12,7 +12,8 @@ from shiftline.evidence.kinds.packages import installed_words
 from shiftline.evidence.packages.resolving import resolution_of
 from shiftline.journal.events import SetupApproved
 from shiftline.journal.packages import headline
-from shiftline.merging.changes import replace_branch
+from shiftline.merging.changes import change_ending_at, commit_onto, replace_branch
+from shiftline.merging.lock_conflicts import relocked
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
 from shiftline.requests.types.dependency import Dependency, dependency_requests
@@ -59,6 +60,21 @@ def put_manifests_on_branch(job: Job, ticket: Ticket, base: str) -> list[str]:
         message = f"{mirror.commits.chore_subject(job.id, 'add the approved packages')}\n\n{ticket.trailers}"
         replace_branch(job.trees, job.id, mirror.commits.create(tree, [parent], message))
     return list(blobs)
+
+
+def relock_unfinished_work(job: Job, ticket: Ticket, base: str) -> None:
+    """Move the ticket's branch onto `base` if their lock files conflict, so that no developer has to merge those."""
+    mirror = job.mirror
+    if not job.journal.latest(SetupApproved, job.id) or mirror.holds_unmerged_work(base):
+        return
+    if workspace := find_workspace(job.trees, job.id):
+        workspace.save_to_branch()
+    tip = mirror.tip(job.id)
+    change = change_ending_at(job.journal, mirror, job.id, tip) if tip else None
+    if change and (settled := relocked(job.journal, job.trees, job.id, change, base, job.cancelled)):
+        mirror.pin(change.head)
+        replace_branch(job.trees, job.id, commit_onto(mirror, ticket, settled.tree, base).head)
+        job.record(*settled.events)
 
 
 def installed_for(job: Job, base: str) -> str:

@@ -132,14 +132,17 @@ def _commands(manager: PackageManager, packages: list[Package], locked: Sequence
     new, commands = [], []
     for package in packages:
         is_listed = re.search(rf"(?<![\w/@-]){re.escape(comparable(package.name))}(?![\w/-])", comparable(manifest))
-        if not (manager.update and versions_of(package.name, locked) and (is_listed or package.indirect)):
+        if not (versions_of(package.name, locked) and (is_listed or package.indirect)):
             new.append(package)
             continue
         is_exact = numbers(package.version)
-        update = manager.update([(package.name, package.version if is_exact else "")])
-        keeping = manager._replace(add=f"{manager.add} {manager.keeps_range(package.name, manifest)}".strip())
-        add = " && ".join(_adding(keeping, [package]))
-        if not (is_listed and package.version):
+        update = manager.update([(package.name, package.version if is_exact else "")]) if manager.update else ""
+        if not (update or is_listed):
+            raise CannotAdd(f"The line cannot update {package.name} without listing it. {ADD_BY_HAND}")
+        option, sign = manager.keeps_range(package.name, manifest) if is_exact else ("", "")
+        keeping = manager._replace(add=f"{manager.add} {option}".strip())
+        add = " && ".join(_adding(keeping, [package._replace(version=sign + package.version)]))
+        if update and not (is_listed and package.version):
             commands.append(update)
         else:
             commands.append(f"{{ {update} || {add}; }}" if is_exact and manager.prefers_update else add)

@@ -57,8 +57,9 @@ class PackageManager(NamedTuple):
     # The command that moves locked packages to these versions, or as far as the manifest allows for an empty one.
     update: Callable[[Sequence[tuple[str, str]]], str] | None = None
     prefers_update: bool = False  # Whether to try `update` before `add` for a package that the manifest lists.
-    # From a listed package's name and the manifest's text: the option with which `add` keeps its kind of range.
-    keeps_range: Callable[[str, str], str] = lambda name, manifest: ""
+    # From a listed package's name and the manifest's text: an option, and a sign before the version, with which `add`
+    # keeps its kind of range.
+    keeps_range: Callable[[str, str], tuple[str, str]] = lambda name, manifest: ("", "")
     # A shell line after which its commands run no package's code. Without one, they wait for an approval.
     without_code: str = ""
     entry: str = ""  # What `package_entries` gives for a package in a registry, with `<version>` for its versions.

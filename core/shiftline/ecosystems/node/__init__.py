@@ -42,11 +42,6 @@ _NAME = r"(@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*"
 _REGISTRY = lazy(__name__, "registry.registry")
 
 
-def _keeps_range(name: str, manifest: str) -> str:
-    found = re.search(rf'"{re.escape(name)}"\s*:\s*"([~\d])', manifest)
-    return "" if not found else "--save-prefix='~'" if found[1] == "~" else "--save-exact"
-
-
 def _manager(add: str, lock_file: str = "", lock: str = "", lock_says: str = "", update: str = "") -> PackageManager:
     program = add.split()[0]
 
@@ -54,11 +49,16 @@ def _manager(add: str, lock_file: str = "", lock: str = "", lock_says: str = "",
         option = re.search(_SETUP_OPTIONS[program], setup) if program in _SETUP_OPTIONS else None
         return [f"{command} {option[0]}" if option else command for command in commands]
 
+    def keeps_range(name: str, manifest: str) -> tuple[str, str]:
+        sign = found[1] if (found := re.search(rf'"{re.escape(name)}"\s*:\s*"([~^]?)\d', manifest)) else "^"
+        # Yarn writes a version down as it is given.
+        return ("", sign) if program == "yarn" else ({"": "--save-exact", "~": "--save-prefix='~'"}.get(sign, ""), "")
+
     return PackageManager(
         ("package.json",), add, "--dev" if program == "yarn" else "--save-dev", lock_file, lock, lock_says,
         names=_NAME, as_in_setup=as_in_setup, update=updating(update) if update else None, without_code=_NO_SCRIPTS,
-        keeps_range=_keeps_range if program != "yarn" else lambda name, manifest: "",
-        settles_conflicts=not lock_says, entry=rf"(?i)(dev|optional|peer)?dependencies\.{_NAME} = <version>",
+        keeps_range=keeps_range, settles_conflicts=not lock_says,
+        entry=rf"(?i)(dev|optional|peer)?dependencies\.{_NAME} = <version>",
     )  # fmt: skip
 
 

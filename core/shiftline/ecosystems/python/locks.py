@@ -77,7 +77,8 @@ def read_pipenv(text: str) -> Lock:
         index = indexes.get(entry["index"], entry["index"]) if "index" in entry else next(iter(indexes.values()), "")
         version = entry.get("version", "").removeprefix("==")
         hashes = checksums(*entry.get("hashes", []))
-        packages.append(Locked(normalized(name), version, " ".join(elsewhere) or index, not elsewhere, hashes))
+        source, terms = " ".join(elsewhere) or index, str([entry.get("markers"), entry.get("extras")])
+        packages.append(Locked(normalized(name), version, source, not elsewhere, hashes, terms=terms))
     return Lock(packages, [meta.get("sources"), meta.get("requires")], can_be_vetted=True)
 
 

@@ -14,6 +14,7 @@ from shiftline.journal.packages import PackageChange, PackageReport
 from shiftline.repo.diff import SUBMODULE, File, read_change
 
 _MANIFESTS = matcher(every(lambda ecosystem: ecosystem.files.manifests))
+_LOCKS = matcher(LOCK_FILES)
 _LISTS = matcher((*LOCK_FILES, *every(lambda ecosystem: ecosystem.files.manifests)))
 _OTHERS = matcher(every(lambda ecosystem: ecosystem.files.dependencies))
 _INSTALL_SETTINGS = matcher(every(lambda ecosystem: ecosystem.files.install_settings))
@@ -32,6 +33,8 @@ def package_report(files: Sequence[File]) -> PackageReport:
     doubts = [f"{path} {text}" for path, text in _doubts_about_files(files)]
     if changes:
         doubts += [f"{file.path} changes how packages are installed" for file in files if _is_install_setting(file)]
+    else:
+        doubts += [f"{file.path} changes, though no package does" for file in files if _is_edited_without_cause(file)]
     return PackageReport(changes=changes, doubts=doubts)
 
 
@@ -166,6 +169,19 @@ def _doubt_about_manifest(file: File, steps: Sequence[Step]) -> str:
 def _names_one(entry: str, steps: Sequence[Step]) -> bool:
     text = comparable(without_versions(entry))
     return any(re.search(_ENTRY.format(re.escape(comparable(step.package.name))), text) for step in steps)
+
+
+def _is_edited_without_cause(file: File) -> bool:
+    """Whether a lock file in which no package changes has any edit besides that of the product's own version."""
+    if not (is_lock(file) and _LOCKS.match_file(file.path) and file.old and file.new):
+        return False
+    before, after = (re.findall(r"[\w.+-]+|\S", side.text) for side in file.sides)
+    edits = {(old, new) for old, new in zip(before, after, strict=False) if old != new}
+    return (
+        len(before) != len(after)
+        or len(edits) > 1
+        or not all(re.match(r"\d+\.\d", word) for edit in edits for word in edit)
+    )
 
 
 def _is_install_setting(file: File) -> bool:

@@ -51,8 +51,10 @@ def doubt_about(old: Locked, new: Locked, releases: Mapping[str, Release]) -> st
         return "is not in the registry" if before else "has an old version that the registry does not have"
     if not (new.checksums <= after.checksums and new.addresses <= after.addresses):
         return "is locked to a file that the registry does not have"
-    if before.sources and not after.sources <= before.sources:
-        return "is in a registry that the old version is not in"
+    if (before.sources and not after.sources <= before.sources) or (
+        old.source != new.source and old.source not in after.sources
+    ):
+        return "is in a registry that the old version is not from"
     if not (new.checksums or not new.source or new.source in after.sources):
         return "is from another registry than the configured one"
     if after.withdrawn:

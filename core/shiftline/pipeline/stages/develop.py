@@ -22,6 +22,7 @@ from shiftline.merging.changes import change_ending_at
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
 from shiftline.pipeline.ignored_files import ignored_files
 from shiftline.pipeline.job import Job
+from shiftline.pipeline.packages import relock_unfinished_work
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.rework import earlier_hand_offs, whole_summary, work_so_far
 from shiftline.pipeline.rewritten_base import carry_unfinished_work
@@ -56,6 +57,7 @@ class Develop(Stage):
                 move_ticket(job.vault, job.journal, ticket.card, transitions.BASE_IS_RED, LINE, note)
                 return []
             to_redo = carry_unfinished_work(job, ticket, base)
+            relock_unfinished_work(job, ticket, base)
         built_on = _earlier_base(job)
         workspace = open_workspace(job.trees, job.id, base, job.setup_for(base), job.cancelled)
         shown = base

@@ -25,6 +25,7 @@ from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
 from shiftline.pipeline.stages.browse import pages_report
+from shiftline.pipeline.stages.compare_packages import PackagesCompared
 from shiftline.repo.change import Change
 from shiftline.repo.diff import as_patch, read_change
 from shiftline.roles import REVIEWER
@@ -45,6 +46,10 @@ class Review(Stage):
         earlier, fixed = tried_again(job.fresh_trees(change.base), change, progress.history.findings)
         goal = [*_goal(job, change, progress.result(Checked)), _contested(progress), _earlier_findings(earlier)]
         goal.append(Block("pages", pages_report(progress.result(Browsed).browsing), REPORT_TOKENS))
+        if compared := progress.find(PackagesCompared):
+            # The reviewer's diff leaves lock files out.
+            lines = (f"{package} {package.doubt}".strip() for package in compared.report.changes)
+            goal.append(Block("packages", "\n".join(lines), REPORT_TOKENS))
         assignment = Assignment(job, ticket, REVIEWER, change.base, unfinished, change.head)
         last = progress.history.review
         changed = [file.path for file in mirror.changes(last.commit, change.head)] if last and earlier else []
