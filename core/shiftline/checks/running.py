@@ -37,6 +37,7 @@ def run_checks(
     cancelled: Callable[[], bool] = lambda: False,
     *,
     locally: bool = False,
+    from_empty: bool = True,
 ) -> list[CheckResult]:
     # These are imported late so that an idle tick does not load their parsers.
     from shiftline.checks.check_run import CheckRun, CheckStep, dispatch, perform
@@ -45,7 +46,7 @@ def run_checks(
     wanted = commands(trees.config, criteria)
     steps = [CheckStep(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
     setup = setup_for_tree(trees.mirror, commit, setup)
-    asked = CheckRun(commit=commit, setup=setup, steps=steps, from_empty=True)
+    asked = CheckRun(commit=commit, setup=setup, steps=steps, from_empty=from_empty)
     fresh = FreshTrees(trees, setup, raise_if_stopped, cancelled)
     outcome = perform(fresh, asked) if locally else dispatch(fresh, asked)
     if outcome.generation_failed:

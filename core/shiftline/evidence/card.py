@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from shiftline.amounts import cost, count
 from shiftline.evidence.summary import caught_and_fixed, not_verified, verified
-from shiftline.journal.evidence import NEVER_BY_RULE, Flag, Kinds
+from shiftline.journal.evidence import Flag, Kinds
 from shiftline.journal.results.base import Statement
 from shiftline.journal.results.evidence import Evidence
 from shiftline.journal.results.examine import Examined
@@ -13,10 +13,12 @@ from shiftline.rows import CardRow, Span, text_row
 
 # The verdicts come before the details, so that they all fit on a small screen. A row that is not listed is a verdict.
 _VERDICTS = (
+    "Migration", "Rows", "Old code", "Seed", "To deploy", "To undo",
     "Contested", "Flags", "Kind", "Packages", "Ran on", "Implements", "Pages", "Verified", "Fixed", "Not verified",
     "Checks", "Proof", "Preview", "Reviewer",
 )  # fmt: skip
 _DETAILS = (
+    "Migration\ndetails",
     "Flags", "Look closely", "Change", "Cost", "Built by", "Disputed", "Reviewer's\nnotes", "Old tests", "Page details",
     "Verified too", "Before→after", "Agent's\nsummary", "Your\nsummary", "Still to do", "Parent\ndecision",
 )  # fmt: skip
@@ -73,10 +75,9 @@ def _kind_lines(kinds: Kinds) -> Iterator[list[Span]]:
     """Most changes are only `behavior`, and have no such row."""
     if kinds.names != ["behavior"]:
         yield [(", ".join(kinds.names), "bold")]
-    for kind in NEVER_BY_RULE:
-        if paths := kinds.paths(kind):
-            more = f" and {len(paths) - _MOST_REASONS} more" if paths[_MOST_REASONS:] else ""
-            yield [(f"! no rule merges {kind}: {', '.join(paths[:_MOST_REASONS])}{more}", "yellow")]
+    if paths := kinds.paths("config"):
+        more = f" and {len(paths) - _MOST_REASONS} more" if paths[_MOST_REASONS:] else ""
+        yield [(f"! no rule merges config: {', '.join(paths[:_MOST_REASONS])}{more}", "yellow")]
 
 
 def _statements(statements: Sequence[Statement], mark: str, style: str) -> list[list[Span]]:

@@ -11,6 +11,7 @@ from shiftline.journal import views
 from shiftline.journal.events import LINE, Landing, LandingMissed, Posted
 from shiftline.journal.evidence import CheckResult, failures
 from shiftline.journal.results.check import Checked
+from shiftline.journal.results.migration import Migrated
 from shiftline.lifecycle.decision import Decision
 from shiftline.log import ignoring
 from shiftline.merging.base_branch import move_base
@@ -153,9 +154,14 @@ def _check(batch: Batch) -> list[CheckResult]:
     approval = landable.approval
     journal, trees, cancelled = approval.journal, approval.trees, approval.cancelled
     criteria = [criterion for _, own in batch for criterion in own.criteria]
+    shown = [member.request.merge.evidence.find(Migrated) for member, _ in batch if member.request.merge]
+    # The operator has accepted a failure of `seed` that the card showed.
+    from_empty = not any(migrated and migrated.seed_failure for migrated in shown)
 
     def run() -> list[CheckResult]:
-        results = run_checks(trees, candidate.commit, candidate.setup, criteria, cancelled=cancelled, locally=True)
+        results = run_checks(
+            trees, candidate.commit, candidate.setup, criteria, cancelled=cancelled, locally=True, from_empty=from_empty
+        )
         journal.append(
             *(Checked(ticket=member.request.ticket, commit=candidate.commit, results=results) for member, _ in batch)
         )

@@ -4,6 +4,7 @@ from shiftline.browser.choosing import pages_to_open
 from shiftline.checks.running import check_report, inputs_of_evidence
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.flags.name_clashes import new_clash
+from shiftline.evidence.migrations.files import CLASH_ADVICE, migration_clash
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, LandingHeld, Merged, RequestClosed, SentBack
@@ -75,6 +76,9 @@ class MergeLanding(Landable):
         if clash := new_clash(self.mirror.listing(base), self.mirror.listing(tree)):
             self._send_back(ticket, f"merged with today's {self.mirror.product.base}, {clash}", "Choose another name.")
             return None
+        if clash := migration_clash(self.mirror, base, tree):
+            self._send_back(ticket, f"merged with today's {self.mirror.product.base}, {clash}", CLASH_ADVICE)
+            return None
         if self.trees.config.forge and plain_merge(self.mirror.git, base, self.change.head)[1]:
             # A forge ignores `merge=union`, and would refuse the pull request. So the same change is put on `base`.
             self._carry_unchanged(base)
@@ -105,6 +109,8 @@ class MergeLanding(Landable):
             notice_reverts(self.vault, self.journal, self.mirror, first.base)
         tree, conflicts = self.change.applied_to(self.mirror, tip)
         if conflicts or not mirror.changes(tip, tree) or new_clash(mirror.listing(tip), mirror.listing(tree)):
+            return None
+        if migration_clash(mirror, tip, tree):
             return None
         commit = self._commit(ticket, tree, tip)
         self.mirror.keep("landing", commit)

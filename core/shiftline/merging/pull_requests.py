@@ -15,6 +15,7 @@ from shiftline.journal.evidence import Finding
 from shiftline.journal.merge_payload import MergePayload
 from shiftline.journal.results.develop import Work
 from shiftline.journal.results.evidence import ResultCopy
+from shiftline.journal.results.migration import Migrated
 from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
@@ -153,7 +154,9 @@ def _description(merge: MergePayload) -> str:
         "Fixed": summary.caught_and_fixed(evidence),
         "Not verified": summary.not_verified(evidence),
     }
+    migrated = evidence.find(Migrated)
     sections = {
+        "Migration": migrated.without_values() if migrated else [],
         "Contested": [
             line
             for result in (evidence.testing.contested if evidence.testing else ())

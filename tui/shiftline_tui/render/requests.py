@@ -40,7 +40,8 @@ def request_card(request: Request, rule_note: str = "", unblocks: int = 0) -> Re
     card = type_of(request).card()
     is_open = request.state == "open"
     table = label_table()
-    for label, value in merge_request_rows(request, rule_note):
+    rows = merge_request_rows(request, rule_note)
+    for label, value in rows:
         table.add_row(label, value)
     if is_open:
         for verdict, effect in choices(request).items():
@@ -49,7 +50,7 @@ def request_card(request: Request, rule_note: str = "", unblocks: int = 0) -> Re
     other_tickets = unblocks - 1 if request.ticket else unblocks
     if other_tickets > 0:
         table.add_row("Unblocks", count(other_tickets, "more ticket" if request.ticket else "ticket"))
-    if is_open and card.undo:
+    if is_open and card.undo and "To undo" not in dict(rows):
         table.add_row("To undo", plain(card.undo))
 
     top = [*_ticket_line(request), plain(request.asks.title, "bold")]

@@ -227,7 +227,7 @@ ECOSYSTEM = Ecosystem(
     migrations=Migrations(
         ledgers=r"django_(migrations|content_type)|auth_permission|alembic_version\w*|_yoyo_\w+",
         rewrites=r"\bRunPython\((?!(migrations\.)?RunPython\.noop)|(\b|bulk_)(update|delete|insert)\(",
-        way_back=r"^def (downgrade|reverse|backward)\w*\(.*?(?=^[^\s)#]|\Z)",
+        way_back=r"^def \w*(downgrade|reverse|backward)\w*\(.*?(?=^[^\s)#]|\Z)",
         link=lazy(__name__, "migrations.link"),
         rollback=lazy(__name__, "migrations.rollback"),
     ),

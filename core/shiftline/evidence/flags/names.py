@@ -10,12 +10,12 @@ from shiftline.journal.evidence import SENSITIVE, Flag
 from shiftline.repo.diff import File, as_patch
 from shiftline.vault.tickets import Ticket
 
-GENERATED_EDIT = "generated-edit"
+GENERATED_EDIT, MIGRATION_EDITED = "generated-edit", "migration-edited"
 # The most serious flags come first.
 NAMES = (
-    "resubmitted", "secret", SENSITIVE, "contested", "page-failed", "unfounded-test", "tests-weakened",
-    "checks-changed", "ignored-file", GENERATED_EDIT, "unproven", "untested", "not-opened", "schema", "dependency",
-    "deletion", "out-of-scope", "outside-source", "flaky", "unreviewed", "oversize", "criterion-changed",
+    "resubmitted", "secret", SENSITIVE, MIGRATION_EDITED, "contested", "page-failed", "unfounded-test",
+    "tests-weakened", "checks-changed", "ignored-file", GENERATED_EDIT, "unproven", "untested", "not-opened", "schema",
+    "dependency", "deletion", "out-of-scope", "outside-source", "flaky", "unreviewed", "oversize", "criterion-changed",
 )  # fmt: skip
 # The flags that a spec may announce. The others are always unexpected.
 ANNOUNCEABLE = (

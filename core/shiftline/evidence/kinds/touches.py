@@ -101,6 +101,10 @@ def dependency_flags(files: Sequence[File], around: Surroundings) -> Iterator[Fl
     return package_flags([file for file in files if not _goes_with_its_folder(file, around)])
 
 
+def deletes_data(code: str) -> bool:
+    return bool(_CODE["deletion"].search(" ".join(code.split())))
+
+
 def _goes_with_its_folder(file: File, around: Surroundings) -> bool:
     """True for a file deleted along with its whole example folder, whose settings never affected the product."""
     is_example = re.search(r"(?i)(^|/)(examples?|samples?|demos?|templates?|docs?)/", file.path)

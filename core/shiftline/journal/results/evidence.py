@@ -27,6 +27,7 @@ from shiftline.journal.results.develop import Work
 from shiftline.journal.results.examine import Examined
 from shiftline.journal.results.independent_tests import OutputsCompared, Testing
 from shiftline.journal.results.measure_coverage import Measured
+from shiftline.journal.results.migration import Migrated
 from shiftline.journal.results.preview import Previewed
 from shiftline.journal.results.review import Reviewed
 from shiftline.journal.results.settle_disputes import SettledCriteria
@@ -92,6 +93,7 @@ _TYPES: dict[str, type[StageResult]] = {
     "Previewed": Previewed,
     "Browsed": Browsed,
     "Work": Work,
+    "Migrated": Migrated,
     "ResultCopy": ResultCopy,
     "Unknown": UnknownResult,
 }
@@ -163,7 +165,7 @@ class Evidence(Record):
 
     def json_fields(self) -> dict[str, Any]:
         """As `--json` prints it, with the fields of all results beside its own."""
-        fields: dict[str, Any] = {"testing": None, "coverage": None, "browsing": None}
+        fields: dict[str, Any] = {"testing": None, "coverage": None, "browsing": None, "migration": None}
         for result in self.results:
             fields |= result.json_fields()
         return self.model_dump(mode="json", exclude={"results"}) | {"kinds": self.kinds.names} | fields

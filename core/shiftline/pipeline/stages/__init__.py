@@ -13,6 +13,7 @@ _MODULES = (
     "develop",
     "check",
     "settle_disputes",
+    "migrate",
     "check_links",
     "check_translations",
     "try_added_tests",

@@ -1,24 +1,24 @@
 """The checks of a change that was built, and whose fault it is when they fail."""
 
 import math
+from functools import partial
 
 from shiftline.checks.running import deserves_a_second_run, flaky_checks, inputs_of_evidence, run_checks
 from shiftline.errors import Interrupted
+from shiftline.evidence.kinds.migrations import is_migration
 from shiftline.evidence.pushing import holds_a_secret, unpushed
-from shiftline.journal.events import LINE, OPERATOR, BaseChecked, Built, Event, Pushed, SentBack
+from shiftline.journal.events import OPERATOR, BaseChecked, Event, Pushed
 from shiftline.journal.evidence import CheckResult, failures
 from shiftline.journal.results.check import Checked
-from shiftline.lifecycle import transitions
-from shiftline.lifecycle.moves import move_ticket
 from shiftline.merging.base_health import RECENT_SECONDS, REPAIR, check_base
 from shiftline.merging.changes import commit_onto, rebuilt, replace_branch
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
+from shiftline.pipeline.sending_back import send_back
 from shiftline.pipeline.stage import Stage
 from shiftline.pipeline.stages.settle_disputes import failed_checks, open_disputes
 from shiftline.pipeline.unapproved_setup import added_packages, ask_for_setup, with_lock_files
 from shiftline.repo.change import Change
-from shiftline.requests.types.own_commits import OwnCommits
 from shiftline.trees.installing import NeedsNetwork
 from shiftline.vault.tickets import Ticket
 
@@ -38,7 +38,7 @@ class Check(Stage):
             replace_branch(job.trees, job.id, better.head)
             return [rebuilt(built, better)]
         if paths := added_packages(job, change):
-            return _send_back(job, built, change, [], ask_for_setup(job, change, paths))
+            return send_back(job, built, change, [], ask_for_setup(job, change, paths))
         checked = _run_checks(job, ticket, change)
         if not failures(checked.results):
             return [checked]
@@ -47,12 +47,12 @@ class Check(Stage):
             raise Interrupted("the base is red, which costs the ticket no attempt")
         if open_disputes(job, ticket, built, checked):
             return [checked]
-        return _send_back(job, built, change, [checked], failed_checks(job, checked))
+        return send_back(job, built, change, [checked], failed_checks(job, checked))
 
     def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
         assert progress.built
         change = job.change(progress)
-        return _send_back(job, progress.built, change, [], ask_for_setup(job, change, error.paths))
+        return send_back(job, progress.built, change, [], ask_for_setup(job, change, error.paths))
 
 
 def is_out_of_date(job: Job, progress: Progress) -> bool:
@@ -76,26 +76,17 @@ def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
     inputs = inputs_of_evidence(job.trees, change.head, setup, ticket.criteria)
     own = (event for event in job.journal.events(Checked, ticket=job.id) if event.commit == change.head)
     earlier = [event.results for event in own if event.inputs == inputs]
-    results = run_checks(job.trees, change.head, setup, ticket.criteria, job.raise_if_stopped, job.cancelled)
+    # The stage for migrations makes the data anew itself, since only the operator may be able to fit the seed to one.
+    unmerged = job.mirror.changes(job.mirror.real_base(setup), change.head)
+    from_empty = not any(is_migration(file.path) for file in unmerged)
+    run = partial(run_checks, job.trees, change.head, setup, ticket.criteria, job.raise_if_stopped, job.cancelled)
+    results = run(from_empty=from_empty)
     if not earlier and deserves_a_second_run(results, job.config):
         earlier = [results]
-        results = run_checks(job.trees, change.head, setup, ticket.criteria, job.raise_if_stopped, job.cancelled)
+        results = run(from_empty=from_empty)
     return Checked(
         ticket=job.id, commit=change.head, results=results, flaky=flaky_checks(results, *earlier), inputs=inputs
     )
-
-
-def _send_back(job: Job, built: Built, change: Change, events: list[Event], sent_back: SentBack) -> list[Event]:
-    """Send the change back to the developer, or block the ticket if the commits are the operator's own."""
-    if built.by != OPERATOR:
-        return [*events, sent_back]
-    title = f"With your commits on {job.mirror.names.of(job.id)}, {sent_back.headline}."
-    detail = f"Commit to the branch again, and it is checked again.\n\n{sent_back.detail}"
-    request = OwnCommits(ticket=job.id, cause=f"yours:{job.id}:{change.head}", title=title, detail=detail)
-    move_ticket(
-        job.vault, job.journal, job.ticket().card, transitions.BLOCKED, LINE, title, opens=request, sent_back=sent_back
-    )
-    return []
 
 
 def _onto_fixed_base(job: Job, change: Change) -> Change | None:

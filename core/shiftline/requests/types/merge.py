@@ -5,6 +5,7 @@ from itertools import takewhile
 from shiftline.errors import ShiftlineError
 from shiftline.journal.events import OPERATOR, SentBack, Verdict
 from shiftline.journal.merge_payload import MergePayload
+from shiftline.journal.results.migration import Migrated
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.lifecycle import transitions
@@ -32,6 +33,8 @@ class MergeRequest(MergePayload, RequestType):
         }
 
     def card(self) -> RequestCard:
+        if migrated := self._migrated():
+            return RequestCard(undo=migrated.undoing)
         return RequestCard(undo=f"shiftline revert {self.ticket}", in_batch=not self.evidence.unexpected)
 
     def change(self) -> Change:
@@ -73,6 +76,18 @@ class MergeRequest(MergePayload, RequestType):
 
     def told_to(self, role: Role, request: Request) -> str:
         return f"Rejected an earlier change: {request.reply}" if request.verdict == "rejected" else ""
+
+    def _migrated(self) -> Migrated | None:
+        """What is known of its effect on a database, if it has one."""
+        from shiftline.evidence.kinds.migrations import is_migration
+
+        migrated = self.evidence.find(Migrated)
+        if not migrated and (files := [file.path for file in self.evidence.files if is_migration(file.path)]):
+            # The request was opened by a release that did not try migrations.
+            migrated = Migrated(
+                ticket=self.ticket, commit=self.commit, files=files, adds_one=True, unobserved="not run"
+            )
+        return migrated if migrated and migrated.changes_a_database else None
 
     def _ticket(self, decision: Decision) -> Ticket:
         vault = decision.vault
