@@ -20,6 +20,7 @@ _MODULES = (
     "independent_tests",
     "measure_coverage",
     "browse",
+    "compare_packages",
     "check_refactor",
     "check_styles",
     "review",
