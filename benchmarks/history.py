@@ -31,6 +31,7 @@ from shiftline.evidence.kinds.packages import package_obstacles
 from shiftline.evidence.kinds.translation_check import check_translations
 from shiftline.evidence.proof.doubts import doubts_about
 from shiftline.evidence.pushing import surroundings
+from shiftline.evidence.refactors.parts import parts_of
 from shiftline.evidence.tests.additions import obstacles_in_tests
 from shiftline.git import Git
 from shiftline.journal.evidence import CHANGE_KINDS, NEVER_BY_RULE, Kinds
@@ -46,6 +47,7 @@ ASSUMES = (
     "The commit's message stands for the operator's own words, and its ticket names no files.",
     "Nothing is run. The checks, the base's tests, the tester and the pages pass, and the reviewer names no risk.",
     "A change of behavior has a test that fails without it and depends on each hunk, even if the commit has none.",
+    "A refactor's old tests run its changed lines, and its outputs are the same.",
     "A generated file is as the generator writes it, unless it is flagged.",
     "The registry confirms that each updated package is old enough, and has no new install script.",
 )
@@ -93,6 +95,8 @@ def _obstacles(files: list[File], roles: FileRoles, kinds: Kinds, words: str) ->
     yield from obstacles_in_kinds(RULE, kinds)
     if "dependency" in kinds.names:
         yield from (f"its packages: {reason}" for reason in package_obstacles(files))
+    if "refactor" in kinds.names:
+        yield from parts_of(files, roles, kinds).obstacles()
     if "translation" in kinds.names:
         yield from (f"its translations: {reason}" for reason in check_translations(files, roles, kinds).obstacles())
     if "tests" in kinds.names:
