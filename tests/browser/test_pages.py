@@ -13,14 +13,14 @@ from shiftline.browser.comparing import Comparison
 from shiftline.browser.templates import MarkedTemplates
 from shiftline.browser.visiting import serving, visit
 from shiftline.config.pages import parse_page
-from shiftline.demo.server import Said, call
+from shiftline.demo.server import call
 from shiftline.evidence.summary import not_verified, verified
 from shiftline.journal.events import SentBack
 from shiftline.journal.pages import Browsing
 from shiftline.journal.results.browse import Browsed
 from shiftline.repo.change import Change
 from shiftline.trees.clean import clean_tree
-from world import PASS, SUBMIT, commit, git, independent_test, put, spec
+from world import PASS, SUBMIT, commit, git, put, spec
 
 SERVER = {"start": "python3 -m http.server 8123 --bind 127.0.0.1", "url": "http://127.0.0.1:8123"}
 HOSTILE = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>"
@@ -118,14 +118,13 @@ def test_a_change_that_crashes_an_untested_page_is_sent_back_and_fixed(site):
 
 
 def test_a_change_of_style_has_pictures_that_are_escaped_backed_up_and_cleared(site, tmp_path):
-    rule = {"name": "all", "paths": ["**"]}
+    rule = {"name": "all", "paths": ["**"], "kinds": ["style"]}
     site.configure(auto_merge=[rule])
-    test = put("tests/test_colour.sh", "grep -q red site.css\n")
-    changes = Said([*put("site.css", "h1 { color: red }\n").calls, *test.calls])
-    site.model.tester = independent_test("grep -q red site.css")
+    changes = put("site.css", "h1 { color: red }\n")
     request = site.build(changes, call("submit_work", summary=HOSTILE), title=HOSTILE)
 
-    page, _ = request.merge.evidence.browsing.pages
+    page, narrow = request.merge.evidence.browsing.pages
+    assert (narrow.place, narrow.state) == ("/ on a phone", "changed")
     assert (page.state, page.tree_diff) == ("changed", []) and 0 < page.pixels < 0.01
     before, after = (
         Image.open(BytesIO(site.line.merges.picture(name))) for name in list(vars(page.pictures).values())[:2]
@@ -133,11 +132,11 @@ def test_a_change_of_style_has_pictures_that_are_escaped_backed_up_and_cleared(s
     assert (255, 0, 0) in dict(map(reversed, after.getcolors())) and (255, 0, 0) not in dict(
         map(reversed, before.getcolors())
     )
-    assert site.line.merges.left_to_you(request).endswith("it changes what a page shows")
+    assert site.line.merges.left_to_you(request).endswith("a change of style needs `visible`")
 
     site.cli("show", request.id, "--html", tmp_path / "page.html")
     html = (tmp_path / "page.html").read_text()
-    assert html.count('src="data:image/png;base64,') == 3 and "color: red" in html
+    assert html.count('src="data:image/png;base64,') == 6 and "color: red" in html
     assert "<script" not in html and "<img src=x" not in html and "&lt;script&gt;" in html
 
     site.line.backup(tmp_path / "backup.tar.gz")

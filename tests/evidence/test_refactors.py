@@ -70,6 +70,7 @@ def edit(path, old, new):
          'def f(\n    a,\n    b,\n):\n    return {"x": a}  # The sum.\n'),
         ("a.py", "\ufeffimport os # noqa: F401\r\nx='\\d'\r\n", 'import os  # noqa: F401\n\nx = "\\d"\n'),
         ("a.js", "const f = (a,b) => {return (a+'x')}", 'const f = (\n  a,\n  b,\n) => {\n  return a + "x";\n};\n'),
+        ("a.ts", "x = `a ${b+'c'}`", 'x = `a ${b + "c"}`;'),
         ("a.tsx", "const a = <p>Hi <b>you</b></p>", "const a = (\n  <p>\n    Hi <b>you</b>\n  </p>\n);\n"),
         ("a.go", "//go:build linux\n\npackage a\nfunc f( ) {x:=1;g(x)}\n",
          "//go:build linux\n\npackage a\n\nfunc f() {\n\tx := 1\n\tg(x)\n}\n"),
@@ -140,7 +141,10 @@ SIZES = {"path": "inputs.py", "claim": "Sizes around 50", "check": "python3 inpu
 
 def refactor(world, *developer, title="Refactor the delays", inputs=(SIZES,)):
     commit(world.product, {"delays.py": DELAYS, "tests/test_delays.sh": OLD_TEST, ".gitignore": "__pycache__\n"})
-    world.model.tester = [put("inputs.py", INPUTS), call("submit_tests", tests=list(inputs))]
+    world.model.tester = [
+        put("inputs.py", INPUTS),
+        call("submit_tests", tests=list(inputs), untestable=[] if inputs else ["A page"]),
+    ]
     world.configure(auto_merge=[{"name": "refactors", "kinds": ["refactor"], "visible": True, "paths": ["**"]}])
     if developer:
         world.model.developer = [Said([made for reply in developer for made in reply.calls]), SUBMIT]
@@ -190,6 +194,7 @@ def test_a_changed_output_that_stays_is_on_the_card(world):
 
     assert request.state == "open" and request.merge.flags == ["contested"]
     assert "Sizes around 50 before: delay(50) -> 0 after: delay(50) -> 5 $ python3 inputs.py" in card(world)
+    assert "not the same for 1 of 1 set of inputs" in card(world)
 
 
 def test_lines_that_no_old_test_or_input_runs_hold_a_refactor(world):
@@ -200,12 +205,14 @@ def test_lines_that_no_old_test_or_input_runs_hold_a_refactor(world):
         put("tests/test_name.sh", "python3 -c 'import delays; assert delays.name()'\n"),
         put("tests/test_add.sh", "true\n"),
         put("calc.sh", "add() { echo $(($2 + $1)); }\n"),
+        inputs=[SIZES, {"claim": "Delays are shorter", "check": "python3 inputs.py | sort", "existing": False}],
     )
 
     assert request.merge.evidence.testing.unreached == ["delays.py:6", "delays.py:3, 10 on the base", "calc.sh"]
     assert "delays.py:6 (no old test runs these lines)" in card(world) and not world.events(SentBack)
     assert set(obstacles(world, request)) >= {
         "no input runs some of its changed lines",
+        "the tester finds that its ticket asks for more than a refactor",
         "no test runs some of its lines",
         "the old tests are not known to run its changed lines",
         "it is a refactor, and changes a test that was there before",
@@ -217,3 +224,12 @@ def test_formatting_needs_no_tester(world):
 
     assert world.lane() == "done" and not world.model.to("tester")
     assert "only formatting in 1 file: the syntax tree is the same" in card(world)
+
+
+def test_a_visible_rule_leaves_a_refactor_that_changes_a_page(world, browser):
+    commit(world.product, {"index.html": "<h1>Delays</h1>\n"})
+    server = {"start": "python3 -m http.server 8123 --bind 127.0.0.1", "url": "http://127.0.0.1:8123"}
+    world.configure(browser={**server, "pages": ["/"]})
+    request = refactor(world, put("index.html", "<h2>Delays</h2>\n"), inputs=[])
+
+    assert "it is a refactor, and a page is not the same" in obstacles(world, request)

@@ -6,7 +6,7 @@ knowledge of a language, and holds for views, routes, components, scripts and st
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from shiftline.browser.errors import has_new_error
@@ -105,16 +105,17 @@ def find_affected(
     in_order = sorted(pages, key=lambda page: page.may_store)
     marks |= {page: set(load.seen.marks) for page, load in zip(in_order, loads, strict=False)}
     users = [page for page, own in marks.items() if max(own, default=0) >= FIRST_STYLE_MARK]
-    styled = list(dict.fromkeys([*users, *(twin for page in users for twin in _on_both_screens(page))]))
+    twins = _on_the_other_screen(users)
+    shown.update(*(marks[page] for page in users))
     with ignoring(NotStarted, NoBrowser, doing="open the styled pages on the other screen"):
-        twins = visit_commit(trees, commit, setup, [page for page in styled if page not in users], now, cancelled)
-        shown.update(*(marks[page] for page in users), *(load.seen.marks for load in twins))
-    return Affected(unseen, chosen, suspects, len(left_out), searched, styles.sheets(shown), styled)
+        shown.update(*(load.seen.marks for load in visit_commit(trees, commit, setup, twins, now, cancelled)))
+    return Affected(unseen, chosen, suspects, len(left_out), searched, styles.sheets(shown), [*users, *twins])
 
 
-def _on_both_screens(page: Page) -> list[Page]:
-    """Without its steps, since those that suit one screen may fail on the other."""
-    return [Page(page.path, phone, _LOG_IN if _LOG_IN[0] in page.steps else ()) for phone in (False, True)]
+def _on_the_other_screen(pages: Sequence[Page]) -> list[Page]:
+    """What is missing to see each page wide and narrow. It has no steps, since they may suit only one screen."""
+    bare = [Page(page.path, page.phone, _LOG_IN if _LOG_IN[0] in page.steps else ()) for page in pages]
+    return [twin for page in dict.fromkeys(bare) if (twin := replace(page, phone=not page.phone)) not in bare]
 
 
 def _on_base(

@@ -16,7 +16,7 @@ _DIRECTIVE = re.compile(
     any_of(lambda ecosystem: ecosystem.code.silences_line)
     + r"|(?i:\b(no(qa|sec|lint|sonar|semgrep)|pragma|globals?)\b|\w-(disable|enable|ignore|env)\b|^\W+\w+ ignore\b)"
 )
-_QUOTED = ("template_string", "template_literal_type", "interpreted_string_literal", "raw_string_literal", "regex")
+_QUOTED = ("template_literal_type", "interpreted_string_literal", "raw_string_literal", "regex")
 # A line break after one of these ends the statement, which the grammar does not always see.
 _ENDS_AT_A_BREAK = ("return", "yield", "throw", "break", "continue", "async")
 
@@ -50,7 +50,8 @@ def _tree(node: Node, source: bytes) -> Hashable:
     parts = [child for child in node.named_children if child.type != "comment"]
     if node.type == "parenthesized_expression" and len(parts) == 1 and not _needs_its_brackets(parts[0]):
         return _tree(parts[0], source)
-    return node.type, tuple(_markup(node, source) if node.type == "jsx_element" else _children(node, source))
+    read = {"jsx_element": _markup, "template_string": _template}.get(node.type, _children)
+    return node.type, tuple(read(node, source))
 
 
 def _needs_its_brackets(node: Node) -> bool:
@@ -83,6 +84,16 @@ def _markup(element: Node, source: bytes) -> Iterator[Hashable]:
             yield b" ".join(filter(None, lines))
             yield _tree(child, source)
             position = child.end_byte
+
+
+def _template(string: Node, source: bytes) -> Iterator[Hashable]:
+    """A template string's exact text, and the code that it holds."""
+    position = string.start_byte
+    for child in string.children:
+        if child.type == "template_substitution":
+            yield source[position : child.start_byte], _tree(child, source)
+            position = child.end_byte
+    yield source[position : string.end_byte]
 
 
 def _directives(parsed: Parsed) -> list[Hashable]:

@@ -12,7 +12,7 @@ from shiftline.agents.stops import GaveUp, LookAgain
 from shiftline.context.blocks import Block
 from shiftline.context.transcript import Transcript
 from shiftline.evidence.kinds.refactor_words import asks_for_formatting
-from shiftline.evidence.refactors.outputs import OUTPUT, Inputs, Output, first_differences
+from shiftline.evidence.refactors.outputs import OUTPUT, InputRunner, Output, first_differences
 from shiftline.evidence.tests.independent import run_tests, without_other_tests
 from shiftline.journal import views
 from shiftline.journal.events import Event, RunSuspended, TestsWritten
@@ -24,6 +24,7 @@ from shiftline.pipeline.criteria_trial import refuse_useless_commands
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History
 from shiftline.roles import TESTER
+from shiftline.sandbox.hooks import ToolUse
 from shiftline.sandbox.process import clip
 from shiftline.trees.clean import clean_tree
 from shiftline.vault.agents import has_tester
@@ -40,8 +41,8 @@ name that the ticket adds, renames, moves or removes.
 - Print one line for each input: the input, then the result in full, with its type and order. Also print what a call \
 stores, sends or does to its arguments. Catch each error, and print its type and message.
 - Reach every branch, since a changed line that no input runs is left for the operator to read. Use many inputs: each \
-limit and both sides of it, empty, missing, zero, negative, duplicates, ties, wrong types, unusual text, each kind of \
-user, and a second call with the same objects.
+limit and both sides of it, empty, missing, zero, negative, duplicates, ties, unusual text, each kind of \
+user, and a second call with the same objects. Give only inputs that a real caller could.
 - Print nothing that differs between runs, such as times, random ids, addresses or the order of a set. A command whose \
 output varies is discarded whole.
 - Under a test runner, or where the product logs, append the lines to the file that ${OUTPUT} names, if it is \
@@ -115,7 +116,12 @@ def _write_or_suspend(job: Job, ticket: Ticket, base: str) -> None:
 
 def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, run: AgentRun) -> TestsWritten:
     files = handoff.accepted_files(run.tree, base)
-    refuse_useless_commands(run, [Criterion(test.claim, test.check) for test in handoff.tests])
+    if are_inputs := isinstance(handoff, SubmitInputs):
+        # An input only prints, so it need not be able to fail. The operator's hooks still see it.
+        for test in handoff.tests:
+            run.vet(ToolUse("Bash", {"command": test.check}), f"{run.id}:input")
+    else:
+        refuse_useless_commands(run, [Criterion(test.claim, test.check) for test in handoff.tests])
     text = f"{ticket.card.title}\n{ticket.note.body}"
     proposed = [
         IndependentTest(
@@ -128,10 +134,10 @@ def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, run: Agen
         )
         for test in handoff.tests
     ]
-    fresh, are_inputs = job.fresh_trees(base), isinstance(handoff, SubmitInputs)
+    fresh = job.fresh_trees(base)
     tried: list[tuple[IndependentTest, bool, str]] = []
     if proposed and are_inputs:
-        inputs = Inputs(fresh, base, [test.check for test in proposed], files)
+        inputs = InputRunner(fresh, base, [test.check for test in proposed], files)
         first, second = inputs.run(base), inputs.run(base)
         outputs = [(test, first[test.check], second[test.check]) for test in proposed]
         tried = [(test, one == other, _fault_of_input(one, other)) for test, one, other in outputs]

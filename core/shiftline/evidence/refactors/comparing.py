@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shiftline.ecosystems.common.nodes import FUNCTIONS, lines_of, walk
 from shiftline.evidence.coverage.probes import changed_lines, with_probes
-from shiftline.evidence.refactors.outputs import NOT_BUILT, Files, Inputs, Output, first_differences
+from shiftline.evidence.refactors.outputs import NOT_BUILT, Contents, InputRunner, Output, first_differences
 from shiftline.evidence.summary import ranges_of
 from shiftline.evidence.syntax import Parsed, parse
 from shiftline.journal.evidence import IndependentResult, IndependentTest
@@ -29,7 +29,7 @@ class _ProbedSide:
     sign: str
     lines: dict[str, dict[int, list[int]]] = field(default_factory=dict)
 
-    def sources(self, folder: Path) -> Files:
+    def sources(self, folder: Path) -> Contents:
         numbers, sources = count(), {}
         for file in self.files:
             side = file.new if self.sign == "+" else file.old
@@ -47,7 +47,7 @@ class _ProbedSide:
 
 
 def compare_outputs(
-    inputs: Inputs, tests: Sequence[IndependentTest], head: str, files: Sequence[File]
+    inputs: InputRunner, tests: Sequence[IndependentTest], head: str, files: Sequence[File]
 ) -> tuple[list[IndependentResult], list[str]]:
     """Each input's result, and the changed places in `files` that no counted input runs.
 
@@ -126,7 +126,7 @@ def _may_run(file: File) -> bool:
 
 
 def _users(
-    inputs: Inputs, head: str, file: File, before: Mapping[str, Output], after: Mapping[str, Output]
+    inputs: InputRunner, head: str, file: File, before: Mapping[str, Output], after: Mapping[str, Output]
 ) -> set[str]:
     """The commands whose output depends on the file."""
     commit, whole = (head, after) if file.new else (inputs.base, before)

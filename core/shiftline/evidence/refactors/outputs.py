@@ -28,7 +28,7 @@ _FRAMES = re.compile(r'(?m)^ +File ".*", line \d+.*\n(    .*\n)*|^\s+(at|from) \
 _SUMMARIES = every(lambda ecosystem: ecosystem.suites.summaries.values())
 _DURATION = re.compile(r"\b\d+\.\d+ ?(m?s|seconds)\b|\b\d+ ?ms\b|(?<=duration_ms):? [\d.]+")
 
-Files = Mapping[str, str | bytes]
+Contents = Mapping[str, str | bytes]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputRunner:
     """The tester's `commands` and `files`. The commands always run in one order, since they share a tree."""
 
     fresh: FreshTrees
@@ -49,7 +49,7 @@ class Inputs:
     commands: Sequence[str]
     files: Mapping[str, str]
 
-    def run(self, commit: str, edits: Callable[[Path], Files] = lambda probes: {}) -> dict[str, Output]:
+    def run(self, commit: str, edits: Callable[[Path], Contents] = lambda probes: {}) -> dict[str, Output]:
         """Each command's output in a fresh tree. `edits` gives files to replace, from the probes' folder."""
         fresh = self.fresh
         git, trees = fresh.mirror.git, fresh.trees

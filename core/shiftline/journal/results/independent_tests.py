@@ -7,7 +7,7 @@ from typing import Any
 from shiftline.amounts import count
 from shiftline.journal.evidence import Claim, Flag, IndependentResult, IndependentTest
 from shiftline.journal.results.base import StageFinished, StageResult, Statement
-from shiftline.rows import PASSED, CardRow, Span
+from shiftline.rows import FAILED, PASSED, CardRow, Span
 
 _SOURCE_LINES, _MESSAGE_LINES, _DIFFERENCE_LINES = 8, 4, 7
 
@@ -91,6 +91,8 @@ class OutputsCompared(Testing):
         yield CardRow("Contested", lines)
         same = sum(result.state == "passed" for result in self.results)
         lines = [[PASSED, (f" the same before and after, for {count(same, 'set')} of inputs", "")]] if same else []
+        if differing := len(self.contested):
+            lines = [[FAILED, (f" not the same for {differing} of {count(same + differing, 'set')} of inputs", "")]]
         discarded = (result for result in self.results if result.state == "not run")
         lines += [[(f"not counted: {result.test.claim} ({result.message})", "dim")] for result in discarded]
         yield CardRow("Outputs", lines)

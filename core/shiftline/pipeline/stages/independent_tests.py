@@ -5,7 +5,7 @@ from collections import Counter
 from shiftline.checks.running import inputs_of_evidence, run_checks
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.refactors.comparing import compare_outputs
-from shiftline.evidence.refactors.outputs import Inputs
+from shiftline.evidence.refactors.outputs import InputRunner
 from shiftline.evidence.tests.independent import run_tests
 from shiftline.journal import views
 from shiftline.journal.events import LINE, OPERATOR, Built, Event, Posted, SentBack, TestsWritten
@@ -102,7 +102,7 @@ def _run(
     fresh = job.fresh_trees(change.base)
     if not written.are_inputs:
         return run_tests(fresh, change.head, change.base, written.files, written.tests), []
-    inputs = Inputs(fresh, change.base, [test.check for test in written.tests], written.files)
+    inputs = InputRunner(fresh, change.base, [test.check for test in written.tests], written.files)
     files = [file for file in read_change(job.mirror.git, change.base, change.head) if file.path in rewritten]
     try:
         return compare_outputs(inputs, written.tests, change.head, files)
