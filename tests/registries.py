@@ -14,6 +14,8 @@ from http.server import BaseHTTPRequestHandler
 
 from world import web_server
 
+_NOW = datetime.now(UTC)
+
 
 @dataclass
 class Published:
@@ -29,7 +31,7 @@ class Published:
 
     @property
     def date(self):
-        return self.days and (datetime.now(UTC) - timedelta(days=self.days, hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return self.days and (_NOW - timedelta(days=self.days, hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
     @property
     def manifest(self):

@@ -154,7 +154,7 @@ source = "registry+{HOST}"
 """,
 }
 KNOW_INDIRECT = {"package-lock.json", "pnpm-lock.yaml", "uv.lock", "Gemfile.lock", "go.mod", "Cargo.lock"}
-UNVETTED = {"berry/yarn.lock", "composer.lock", "go.mod", "Cargo.lock"}
+UNVETTED = {"berry/yarn.lock", "poetry.lock", "Pipfile.lock", "composer.lock", "go.mod", "Cargo.lock"}
 UPDATE = ("1.2.3", "1.3.0")
 
 
@@ -223,7 +223,7 @@ HIDDEN = [
         'sdist = {hash="x"}',
         "runs its",
     ),
-    ("uv.lock", f"{HOST}/util-", "https://example.org/util-", "util 4.5.6 is altered"),
+    ("uv.lock", f"{HOST}/web-", "https://example.org/web-", "now has files at https://example.org"),
     ("uv.lock", f'registry = "{HOST}/simple"', 'git = "https://me:token@example.org/x"', "from https://example.org/x"),
     ("poetry.lock", "web-1.3.0.whl", "web-1.3.0.tar.gz", "runs its own code"),
     ("Pipfile.lock", HOST, "https://example.org", "now comes from"),

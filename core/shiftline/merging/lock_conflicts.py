@@ -1,6 +1,5 @@
 """Settling a conflict between two changes to packages with the package manager, and without a model."""
 
-import posixpath
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from shiftline.sandbox.files import FileRefused
 from shiftline.trees.dependencies import commit_manifests, locked_without_code, setup_for
 from shiftline.trees.installing import SetupFailed
 from shiftline.trees.making import Trees
-from shiftline.trees.package_managers import in_product, lock_command, manager_for, only_locks
+from shiftline.trees.package_managers import lock_command, manager_for, only_locks, update_command
 
 
 @dataclass(frozen=True)
@@ -138,11 +137,8 @@ def _command(trees: Trees, onto: str, start: str, conflicts: Sequence[File]) -> 
     commands = [lock_command(trees.config, trees.mirror, onto, start, with_lock_files=True)]
     for file in (file for file in conflicts if only_locks(file.path)):
         manager = manager_for(trees.config, trees.mirror, onto, file.path)
-        wanted = [(new.name, new.version) for _, new in steps_in(file) if new and new.in_registry]
-        if manager and manager.update and wanted and not manager.settles_conflicts:
-            # The base's packages may rule those versions out. The result is then judged as it is.
-            update = f"{{ {manager.update(wanted)} || true; }}"
-            commands.append(in_product(trees.config, manager, posixpath.dirname(file.path), [update]))
+        if manager and not manager.settles_conflicts:
+            commands.append(update_command(trees.config, trees.mirror, onto, file.path, steps_in(file)))
     return " && ".join(filter(None, commands))
 
 

@@ -11,7 +11,7 @@ from shiftline.config import Config
 from shiftline.ecosystems import ECOSYSTEMS, LOCK_FILES, every
 from shiftline.ecosystems.common.locks import Locked
 from shiftline.ecosystems.common.packages import ADD_BY_HAND, PLAIN_NAME, CannotAdd, Package, PackageManager
-from shiftline.ecosystems.locks import comparable, lock_format, numbers, read_lock
+from shiftline.ecosystems.locks import Step, comparable, lock_format, numbers, read_lock
 from shiftline.repo.mirror import Mirror
 from shiftline.trees.manifests import is_manifest
 
@@ -71,6 +71,15 @@ def lock_command(config: Config, mirror: Mirror, base: str, commit: str, *, with
             command = manager.lock if isinstance(manager.lock, str) else manager.lock(*texts)
             commands.append(in_product(config, manager, posixpath.dirname(lock), [command]))
     return " && ".join(dict.fromkeys(commands))
+
+
+def update_command(config: Config, mirror: Mirror, commit: str, lock: str, steps: Sequence[Step]) -> str:
+    """The command that asks for the versions that `steps` lead to, or "". It succeeds even if they cannot be had."""
+    manager = manager_for(config, mirror, commit, lock)
+    wanted = [(new.name, new.version) for _, new in steps if new and new.in_registry]
+    if not (manager and manager.update and wanted):
+        return ""
+    return in_product(config, manager, posixpath.dirname(lock), [f"{{ {manager.update(wanted)} || true; }}"])
 
 
 def in_product(config: Config, manager: PackageManager, folder: str, commands: list[str]) -> str:

@@ -24,7 +24,8 @@ class Lock(NamedTuple):
     packages: Sequence[Locked] = ()
     settings: object = None
     checksums: Mapping[str, str] = {}
-    # Whether its registry can confirm a release's date, files and install script. A rule needs all three.
+    # Whether its tool resolves without running code, and its registry confirms a release's date, files and install
+    # script. A rule needs all of that.
     can_be_vetted: bool = False
 
 

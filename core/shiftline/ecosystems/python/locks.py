@@ -64,7 +64,7 @@ def read_poetry(text: str) -> Lock:
                 terms=" ".join(sorted(entry.get("dependencies", {}))),
             )
         )
-    return Lock(packages, can_be_vetted=True)
+    return Lock(packages)
 
 
 def read_pipenv(text: str) -> Lock:
@@ -79,7 +79,7 @@ def read_pipenv(text: str) -> Lock:
         hashes = checksums(*entry.get("hashes", []))
         source, terms = " ".join(elsewhere) or index, str([entry.get("markers"), entry.get("extras")])
         packages.append(Locked(normalized(name), version, source, not elsewhere, hashes, terms=terms))
-    return Lock(packages, [meta.get("sources"), meta.get("requires")], can_be_vetted=True)
+    return Lock(packages, [meta.get("sources"), meta.get("requires")])
 
 
 def read_requirements(text: str) -> Lock:

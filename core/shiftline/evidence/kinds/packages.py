@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from shiftline.config.globs import matcher
 from shiftline.ecosystems import LOCK_FILES, every
-from shiftline.ecosystems.common.locks import Lock
+from shiftline.ecosystems.common.locks import Lock, Locked
 from shiftline.ecosystems.locks import Step, comparable, is_small_step, lock_format, numbers, read_lock, steps_between
 from shiftline.evidence.kinds.manifests import kinds_of_range, manifest_parts, package_entries, without_versions
 from shiftline.git import Git
@@ -41,7 +41,7 @@ def package_report(files: Sequence[File]) -> PackageReport:
 def unvetted(files: Sequence[File]) -> Iterator[str]:
     for file in files:
         if (locks := _locks(file)) and file.new and not locks[1].can_be_vetted and steps_between(*locks):
-            yield f"the age and install scripts of the packages in {file.path} cannot be found out"
+            yield f"the age, files and install scripts of the packages in {file.path} cannot be confirmed in advance"
 
 
 def package_flags(files: Sequence[File]) -> Iterator[Flag]:
@@ -95,6 +95,8 @@ def _doubt(step: Step) -> str:
         return "is a new package" + ("" if new.in_registry else f", from {_place(new.source)}")
     if new.source not in ("", old.source) or new.in_registry != old.in_registry:
         return f"now comes from {_place(new.source)}"
+    if hosts := sorted(_hosts(new) - _hosts(old)):
+        return f"now has files at {_place(hosts[0])}"
     if not new.in_registry:
         return "is not from a registry"
     if old.version == new.version:
@@ -104,6 +106,10 @@ def _doubt(step: Step) -> str:
     if old.checksums and not new.checksums:
         return "has lost its checksum"
     return "runs its own code when it is installed" if new.runs_code else ""
+
+
+def _hosts(package: Locked) -> set[str]:
+    return {found[0] for address in package.addresses if (found := re.match(r"\w+://[^/]*", address))}
 
 
 def _size_of_step(old: str, new: str) -> str:

@@ -4,19 +4,21 @@ The package manager then has the network, so it is given nothing but names and v
 registries, and is set to run no package's code.
 """
 
+import posixpath
 import re
 from collections.abc import Callable, Sequence
 
+from shiftline.ecosystems import LOCK_FILES
 from shiftline.evidence.kinds.manifests import package_entries, without_versions
-from shiftline.evidence.kinds.packages import is_lock, package_report
+from shiftline.evidence.kinds.packages import changes_packages, is_lock, package_report, steps_in
 from shiftline.evidence.packages.vetting import vetted
 from shiftline.journal.packages import PackageReport, Resolution
 from shiftline.repo.diff import File, read_change
 from shiftline.sandbox.files import FileRefused
-from shiftline.trees.dependencies import locked_without_code
+from shiftline.trees.dependencies import commit_manifests, locked_without_code
 from shiftline.trees.installing import SetupFailed
 from shiftline.trees.making import Trees
-from shiftline.trees.package_managers import lock_command, manager_for
+from shiftline.trees.package_managers import lock_command, manager_for, update_command
 from shiftline.trees.registries import last_words
 from shiftline.vault.tickets import Ticket
 
@@ -50,7 +52,7 @@ def resolution_of(
     files = read_change(mirror.git, base, locked)
     report = vetted(trees, approved, files, cancelled)
     paths = [file.path for file in files]
-    if others := [file.path for file in files if not (is_lock(file) or package_entries(file))]:
+    if others := [file.path for file in files if not changes_packages(file)]:
         report = report if report.obstacles() else report.with_doubt(f"set-up would also read the changed {others[0]}")
     return Resolution(commit=locked, report=report, paths=paths, labels=list(ticket.card.labels), source=ticket.source)
 
@@ -69,11 +71,16 @@ def resolve(
     adding: str = "",
     manifests: Sequence[str] = (),
 ) -> str:
-    """`commit`, which differs from `approved` only in manifests, with the lock files that their tools make of it."""
+    """`commit`, which differs from `approved` only in manifests, with the lock files that their tools make of it.
+
+    A lock file that `commit` edits could name any address, so no tool reads it. The tool starts from the approved one,
+    is asked for the same versions, and must arrive at the same packages.
+    """
     config, mirror = trees.config, trees.mirror
     files = read_change(mirror.git, approved, commit)
-    command = " && ".join(filter(None, [adding, lock_command(config, mirror, approved, commit, with_lock_files=True)]))
-    if not command:
+    edited = [file for file in files if is_lock(file) and posixpath.basename(file.path) in LOCK_FILES]
+    commands = [adding, lock_command(config, mirror, approved, commit, with_lock_files=True)]
+    if not (any(commands) or edited):
         return commit
     if doubts := package_report([file for file in files if is_lock(file)]).obstacles():
         raise NotResolved(f"{_ONLY_AFTER}, as {doubts[0]}")
@@ -81,12 +88,21 @@ def resolve(
         manager = manager_for(config, mirror, approved, file.path)
         if not (manager and _names_only_packages(file, manager.entry)):
             raise NotResolved(f"{_ONLY_AFTER}, as {file.path} changes more than names and versions")
+    start = commit
+    if edited:
+        as_approved = mirror.git.files_as_in(approved, [file.path for file in edited])
+        start = commit_manifests(mirror, "unlocked", commit, *as_approved)
+        commands += [update_command(config, mirror, approved, file.path, steps_in(file)) for file in edited]
     paths = [*manifests, *(file.path for file in files)]
     try:
-        return locked_without_code(trees, approved, commit, command, paths, cancelled)
+        locked = locked_without_code(trees, approved, start, " && ".join(filter(None, commands)), paths, cancelled)
     except (SetupFailed, FileRefused) as error:
         cause = last_words(getattr(error, "detail", "")) or str(error)
         raise NotResolved(f"its versions could not be resolved beforehand: {cause}") from None
+    for file in read_change(mirror.git, commit, locked):
+        if file.path in (one.path for one in edited) and changes_packages(file):
+            raise NotResolved(f"{file.path} is not what its tool makes of the manifest")
+    return locked
 
 
 def _names_only_packages(file: File, pattern: str) -> bool:

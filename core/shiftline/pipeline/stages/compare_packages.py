@@ -143,7 +143,7 @@ def _confirmed(job: Job, change: Change, files: Sequence[File]) -> PackageReport
         relocked = resolve(job.trees, approved, setup, job.cancelled)
     except NotResolved as error:
         return report.with_doubt(str(error))
-    stale = [file.path for file in read_change(mirror.git, setup, relocked) if changes_packages(file)]
+    stale = [file.path for file in mirror.changes(setup, relocked)]
     return report.with_doubt(f"{stale[0]} is not what its tool makes of the manifest") if stale else report
 
 
