@@ -12,7 +12,7 @@ from shiftline.repo.diff import read_change
 from shiftline.secrets import Secrets
 from shiftline.trees.clean import clean_tree
 from shiftline.trees.data import run_on_data
-from shiftline.trees.databases import read_databases
+from shiftline.trees.databases import Column, Contents, DatabaseTable, read_databases
 from shiftline.trees.making import Trees
 from world import SUBMIT, call, commit, put
 
@@ -90,6 +90,17 @@ def test_an_empty_table_and_a_rewrite_that_matches_no_row_get_no_check_mark(card
     assert rows["Migration"][0] == "! has code that changes rows: delete from book where id > 9 (2_new.sql:1)"
     assert "`loan` had no rows" in rows["Rows"][0] and "It may change real ones" in rows["Rows"][1]
     assert "no duplicates in `loan` (who)" in rows["To deploy"][1] and "✓" not in str(rows)
+
+
+@pytest.mark.parametrize(
+    ("names", "said"), [("abcd", []), ("abx", ["rewrites 1 row of `auth_permission`"])], ids=["added", "rewritten"]
+)
+def test_a_tool_s_own_table_is_left_out_only_if_it_gained_rows(names, said):
+    def holding(names):
+        table = DatabaseTable({"name": Column("text", None, True)}, [], len(names), [(name,) for name in names])
+        return {"app.db": Contents({"auth_permission": table}, {})}
+
+    assert list(map(str, difference(holding("abc"), holding(names)).operations)) == said
 
 
 @pytest.mark.parametrize(

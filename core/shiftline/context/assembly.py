@@ -64,7 +64,7 @@ def _data_facts(config: Config) -> list[str]:
         )
     if product.migrate:
         facts.append(
-            "Before a change is checked or opened, it is migrated on that data. "
+            "Before a change is checked or opened, it is migrated on that data. Never edit an old migration. "
             f"To try a migration that you have just written, start the same command with `{product.migrate} &&`."
         )
     return facts

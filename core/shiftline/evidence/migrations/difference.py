@@ -12,6 +12,7 @@ from shiftline.trees.databases import Column, Constraint, Contents, DatabaseTabl
 
 _LEDGER = re.compile(rf'(?i)(.*\.)?"?{any_of(lambda ecosystem: ecosystem.migrations.ledgers)}"?')
 _NOTHING = Contents({}, {})
+_STATE_ROWS = 2
 _MOST_COLUMNS = 8
 _MOST_CHARS = 40
 
@@ -43,7 +44,7 @@ def _of_database(before: Contents, after: Contents) -> Difference:
     found = Difference()
     old, new = dict(before.tables), dict(after.tables)
     for name in filter(_LEDGER.fullmatch, after.tables):
-        if name not in old or old[name].size <= new[name].size:
+        if name not in old or _only_keeps_records(old[name], new[name]):
             found.is_recorded |= old.pop(name, None) != new.pop(name)
     added = {name: table for name, table in new.items() if name not in old}
     for name, table in old.items():
@@ -63,6 +64,12 @@ def _of_database(before: Contents, after: Contents) -> Difference:
     found.operations += [Operation(text=_new_table(name, table)) for name, table in added.items()]
     found.operations += _object_changes(before.objects, after.objects)
     return found
+
+
+def _only_keeps_records(old: DatabaseTable, new: DatabaseTable) -> bool:
+    """Whether a tool's table only gained rows, or had its row or two of state updated. Anything else is shown."""
+    is_state = old.size == new.size <= _STATE_ROWS
+    return old.columns == new.columns and (is_state or set(old.rows or ()) <= set(new.rows or ()))
 
 
 def _holds_the_same(old: DatabaseTable, new: DatabaseTable) -> bool:
@@ -180,7 +187,7 @@ class _TableChange:
         elif old.required and not new.required:
             yield Operation(text=f"lets {label} be NULL")
         if old.default != new.default and new.default is not None:
-            yield Operation(text=f"sets the default of {label} to {new.default}")
+            yield Operation(text=f"sets the default of {label} to {_clipped(new.default)}")
         elif old.default != new.default:
             yield Operation(text=f"removes the default of {label}", old_code=f"relies on the default of {label}")
 
@@ -242,7 +249,7 @@ class _TableChange:
 
 
 def _definition(column: Column) -> str:
-    default = column.default if column.default in (None, "generated") else f"default {column.default}"
+    default = column.default if column.default in (None, "generated") else f"default {_clipped(column.default or '')}"
     return ", ".join(filter(None, [column.type, "required" if column.required else "optional", default]))
 
 
@@ -262,4 +269,8 @@ def _is_wider(old: str, new: str) -> bool:
 def _shown(value: str | None) -> str:
     if value is None:
         return "NULL"
-    return repr(value if len(value) <= _MOST_CHARS else f"{value[:_MOST_CHARS]}…")
+    return repr(_clipped(value))
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _MOST_CHARS else f"{text[:_MOST_CHARS]}…"

@@ -155,11 +155,11 @@ class Migrated(StageFinished, name="Migrated"):
             yield _line(_BULLET if self._may_lose_data else PASSED, f"unchanged: {_listed(kept)}")
         if empty := [f"`{own.table}`" for own in others if not own.before]:
             yield _line(UNKNOWN, f"{_listed(empty)} had no rows, so nothing shows what happens to real ones")
-        if self._drops_data and not any(own.lost or own.values_lost for own in self.tables):
+        if self._drops_data and not any(own.lost or own.values_lost or not own.is_compared for own in self.tables):
             yield _line(UNKNOWN, "what it drops held no seeded values. Any real ones are lost")
         if large := [f"`{own.table}`" for own in self.tables if not own.is_compared]:
             yield _line(UNKNOWN, f"the rows of {_listed(large)} were only counted, since there are too many")
-        if self.rewrites and not any(own.changed or own.lost for own in self.tables):
+        if self.rewrites and not any(own.changed or own.lost or not own.is_compared for own in self.tables):
             yield _line(UNKNOWN, "its code changed no existing value of the seeded data. It may change real ones")
         elif self.operations and not self.tables:
             yield _line(_BULLET, "no existing table is affected")
