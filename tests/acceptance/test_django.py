@@ -143,6 +143,7 @@ def test_a_crashed_page_is_fixed_with_no_operator_and_a_change_of_style_has_pict
 
     sent_back = model.to("developer")[-1].goal
     assert "GET / answered 500" in sent_back and "no attribute 'cuont'" in sent_back
-    (page,) = line.inbox()[0].merge.evidence.browsing.pages
+    page, narrow = line.inbox()[0].merge.evidence.browsing.pages
+    assert (narrow.place, narrow.state) == ("/ on a phone", "changed")
     assert (page.state, page.errors, page.tree_diff) == ("changed", [], [])
     assert line.merges.picture(page.pictures.before) != line.merges.picture(page.pictures.after)
