@@ -17,6 +17,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from shiftline.browser.style_sheets import style_concerns
 from shiftline.config import Config, Rule
 from shiftline.discovery.config_file import with_settings
 from shiftline.discovery.propose import propose
@@ -97,6 +98,9 @@ def _obstacles(files: list[File], roles: FileRoles, kinds: Kinds, words: str) ->
         yield from (f"its packages: {reason}" for reason in package_obstacles(files))
     if "refactor" in kinds.names:
         yield from parts_of(files, roles, kinds).obstacles()
+    if "style" in kinds.names:
+        sheets = [file for file in files if file.path in kinds.paths("style")]
+        yield from (f"its style: {concern}" for concern in style_concerns(sheets))
     if "translation" in kinds.names:
         yield from (f"its translations: {reason}" for reason in check_translations(files, roles, kinds).obstacles())
     if "tests" in kinds.names:

@@ -28,3 +28,13 @@ def test_it_judges_each_commit_and_counts_the_labelled_ones(tmp_path):
         "risky_not_held": [plain],
         "only_noise": [listed],
     }
+
+
+def test_a_style_that_hides_something_is_held(tmp_path):
+    repo = tmp_path / "product"
+    start = commit(repo, {"site.css": "a { color: red }\n"})
+    for rule in ("color: blue", "display: none"):
+        commit(repo, {"site.css": f"a {{ {rule} }}\n"})
+    command = [sys.executable, SCRIPT, repo, f"{start}..HEAD", "--json"]
+    summary = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["summary"]
+    assert (summary["could_merge"], summary["held_by"]) == (1, {"its style": 1})

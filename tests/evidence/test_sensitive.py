@@ -116,6 +116,14 @@ def test_listed_paths_are_flagged_and_an_exclusion_clears_only_a_name(tmp_path):
     ]
 
 
+def test_formatting_alone_is_not_sensitive(tmp_path):
+    before = "def pay(user):\n  if user.is_admin:\n    refund('a')\n  charge(user)\n"
+    formatted = 'def pay(user):\n    if user.is_admin:\n        refund("a")\n    charge(user)\n'
+    after = {"billing/a.py": formatted, "billing/b.py": formatted.replace("    charge", "        charge")}
+    flags = flags_of(tmp_path, dict.fromkeys(after, before), after, sensitive=["billing/"])
+    assert {flag.path for flag in flags} == {"billing/b.py"}
+
+
 def test_a_new_tests_name_can_show_what_plain_code_is_for(tmp_path):
     test = "def test_hides_it_from_another_user():\n    assert not a\n"
     flags = flags_of(tmp_path, {"a.py": "a = 1\n"}, {"a.py": "a = 0\n", "tests/test_a.py": test})

@@ -7,6 +7,7 @@ from shiftline.config.globs import matcher
 from shiftline.evidence.flags.guards import removed_guards
 from shiftline.evidence.flags.sensitive.hunks import changes_logic, sensitive_hunks, sensitive_tests
 from shiftline.evidence.flags.sensitive.paths import sign_of_file, sign_of_path
+from shiftline.evidence.formatting import is_only_formatted
 from shiftline.evidence.kinds.classify import classify
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.manifests import manifest_parts
@@ -40,7 +41,12 @@ def _in_files(files: list[File], code: set[str], roles: FileRoles, around: Surro
                 found = list(_by_name(file, names, around.config.product.folder))
         if not found and any(verdicts):
             found = [Flag(name=SENSITIVE, text="it is listed in evidence.sensitive", path=file.path)]
-        yield from found
+        if found and not _keeps_its_meaning(file):
+            yield from found
+
+
+def _keeps_its_meaning(file: File) -> bool:
+    return bool(file.new and file.new.mode != LINK and is_only_formatted(file))
 
 
 def _by_purpose(file: File) -> Iterator[Flag]:
