@@ -229,6 +229,9 @@ HIDDEN = [
     ("Pipfile.lock", HOST, "https://example.org", "now comes from"),
     ("requirements.txt", "# For", "--extra-index-url https://example.org\n#", "changes more than versions"),
     ("requirements.txt", "# For", "# A form feed ends a line.\f-r more.txt\n#", "changes more than versions"),
+    ("requirements.txt", "# For", "# A note \\\n--index-url https://example.org\n#", "changes more than versions"),
+    ("requirements.txt", "# For", "# A note \\\nother==1.0\n#", "other 1.0 is a new package"),
+    ("requirements.txt", "# For", "# coding: utf-7\n# +AAo-other\n#", "changes more than versions"),
     ("requirements.txt", "[fast]", "[fast,all]", "changes more than versions"),
     ("requirements.txt", "Util==4.5.6", "util @ https://example.org/u.whl", "util 4.5.6 is removed"),
     ("requirements.txt", "Util==4.5.6", "util>=4.5.7", "is not a step between two releases"),
@@ -251,6 +254,8 @@ def test_an_update_cannot_hide_another_edit_of_the_lock_file(path, old, new, rea
 def test_no_rule_covers_an_edit_of_a_lock_file_that_updates_nothing():
     files = [edited("Gemfile.lock", ("      util (~> 4.0)\n", ""))]
     assert package_obstacles(files) == ["Gemfile.lock changes, though no package does"]
+    elsewhere = edited("api/requirements.txt", ("1.0.0", "1.0.1"), text="a==1.0.0")
+    assert package_obstacles([*files, elsewhere]) == package_obstacles(files)
 
 
 def test_go_sum_may_gain_checksums_but_not_change_one():

@@ -13,6 +13,9 @@ REQUIREMENT = re.compile(
     r"(?P<marker>;.*)?"
 )
 _HASH = re.compile(r"\s--hash[= ](\S+)")
+_COMMENT = re.compile(r"(?m)(?:^|[^\S\n])#.*")
+# pip decodes the file as a comment tells it to. Installers differ on whether a comment can take in the next line.
+_ACTS = re.compile(r"coding[:=]|\\$")
 
 
 def normalized(name: str) -> str:
@@ -84,8 +87,9 @@ def read_pipenv(text: str) -> Lock:
 
 def read_requirements(text: str) -> Lock:
     """A requirement that is not pinned has its range as its version. Options and addresses are settings."""
-    packages, settings = [], []
-    for line in re.sub(r"(?m)(^|\s)#.*", "", "\n".join(text.splitlines()).replace("\\\n", "")).split("\n"):
+    text = "\n".join(text.splitlines())
+    packages, settings = [], list(filter(_ACTS.search, _COMMENT.findall(text)))
+    for line in _COMMENT.sub("", text).replace("\\\n", "").split("\n"):
         found = REQUIREMENT.fullmatch(_HASH.sub("", line).strip())
         if found and "--" not in found[0] and not found["name"].endswith((".whl", ".zip", ".gz")):
             name, versions = normalized(found["name"]), (found["versions"] or "any version").strip()

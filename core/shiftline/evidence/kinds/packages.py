@@ -1,5 +1,6 @@
 """What a diff alone shows of a change to packages: each one's versions, and why a rule may not cover it."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
@@ -33,8 +34,10 @@ def package_report(files: Sequence[File]) -> PackageReport:
     doubts = [f"{path} {text}" for path, text in _doubts_about_files(files)]
     if changes:
         doubts += [f"{file.path} changes how packages are installed" for file in files if _is_install_setting(file)]
-    else:
-        doubts += [f"{file.path} changes, though no package does" for file in files if _is_edited_without_cause(file)]
+    # One lock file may change along with another beside it, as a list of checksums does.
+    folders = {posixpath.dirname(change.path) for change in changes}
+    idle = (file for file in files if posixpath.dirname(file.path) not in folders and _is_edited_without_cause(file))
+    doubts += [f"{file.path} changes, though no package does" for file in idle]
     return PackageReport(changes=changes, doubts=doubts)
 
 
