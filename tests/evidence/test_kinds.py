@@ -1,14 +1,21 @@
 """The kinds of a change, and the evidence for documents, tests and settings."""
 
+from http.server import BaseHTTPRequestHandler
+
 import pytest
 
 from edits import Repository
+from shiftline.config import Rule
 from shiftline.demo.server import Said, call
-from shiftline.evidence.kinds.links import check_links
+from shiftline.evidence.kinds.classify import classify
+from shiftline.evidence.kinds.links import check_links, needs_a_link_check
 from shiftline.evidence.kinds.operators_words import operators_words
+from shiftline.evidence.proof.doubts import doubts_about
 from shiftline.evidence.tests.additions import obstacles_in_tests
 from shiftline.journal.events import SentBack, SpecWritten
-from world import SUBMIT, commit, put, spec
+from shiftline.policy.rules import obstacles_in_change
+from shiftline.requests.types import type_of
+from world import SUBMIT, commit, put, spec, web_server
 
 TEST = "from app import add\n\ndef test_sum():\n    assert add(2, 3) == 5\n"
 PROJECT = '[project]\ndependencies = ["rich==1.0.0"]\n\n[tool.pytest.ini_options]\naddopts = "-q"\n'
@@ -25,6 +32,8 @@ BASE = {
     "web/web.rules": "all:\n\tsh check\n",
     "tests/test_app.py": TEST,
     "tests/helpers.py": "def make(): ...\n",
+    "mkdocs.yml": "nav: [listed.md]\nlogo: logo.png\n",
+    **dict.fromkeys(["docs/listed.md", "docs/old.md", "docs/SECURITY.md", "web/README.md"], "Text.\n"),
     **dict.fromkeys(["docs/style.md", "TERMS_OF_SALE.md", "manual/start.md"], "Text.\n"),
 }
 ALL_KINDS = {"name": "all", "paths": ["**"], "kinds": ["behavior", "translation", "tests", "docs"]}
@@ -136,6 +145,41 @@ def test_a_rule_leaves_a_new_site_and_a_licence_to_the_operator(product):
     assert obstacles({"LICENSE": "Mine.\n"}) == ["LICENSE is a licence or a policy"]
 
 
+@pytest.mark.parametrize("path", ["docs/listed.md", "web/README.md", "manual/start.md", "TERMS_OF_SALE.md"])
+def test_a_deleted_document_is_flagged_only_if_something_may_need_it(product, path):
+    assert (product.flags({path: None}), product.flags({"docs/old.md": None})) == ({"deletion"}, set())
+
+
+def test_a_document_that_is_deleted_beside_code_has_its_links_checked(product):
+    def obstacles(files):
+        diff = product.edit({"app.py": "", **files})
+        is_checked = needs_a_link_check(diff, classify(diff, product.roles))
+        return list(check_links(diff, product.roles).obstacles()) if is_checked else None
+
+    assert obstacles({"docs/install.md": None}) == ["it breaks a link"]
+    assert obstacles({"docs/SECURITY.md": None}) == ["docs/SECURITY.md is a licence or a policy"]
+    assert obstacles({"docs/old.md": "New.\n"}) is None
+
+
+PNG = b"\x89PNG\r\n\x1a\n\0http://ns.adobe.com/xap" + bytes(range(256)) * 4
+
+
+def test_a_picture_in_the_manual_is_a_document(product):
+    diff = product.edit({"docs/shot.png": PNG})
+    links = check_links(diff, product.roles)
+    assert classify(diff, product.roles).names == ["docs"] and not any(doubts_about(diff, product.roles, {}).values())
+    assert (links.pictures, list(links.obstacles())) == (["docs/shot.png"], [])
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [("docs/logo.png", PNG), ("screenshots/home.png", PNG), ("static/a.png", PNG), ("docs/a.png", b"\x7fELF\0")],
+)
+def test_any_other_picture_needs_eyes(product, path, content):
+    diff = product.edit({path: content})
+    assert classify(diff, product.roles).names == ["behavior"] and any(doubts_about(diff, product.roles, {}).values())
+
+
 def test_only_additions_to_tests_are_left_to_a_rule(product):
     def obstacles(files):
         return list(obstacles_in_tests(product.edit(files), product.roles))
@@ -203,6 +247,29 @@ def test_no_rule_merges_a_deployment_file_and_the_card_says_so(world):
     assert (request.asks.flags, world.model.to("tester")) == ([], [])
     assert "no rule merges config: fly.toml" in world.view("show", request.id)
     assert world.view("show", request.id, "--json")["change_kind"] == "config"
+    assert not type_of(request).card().in_batch
+
+
+def test_a_test_that_comes_with_a_translation_must_run_too(world):
+    commit(world.product, {"locales/en.json": '{"hello": "Hello"}'})
+    world.configure(auto_merge=[ALL_KINDS])
+    world.model.developer = rounds({"locales/de.json": '{"hello": "Hallo"}', "startup/extra_spec.rb": "puts 1\n"})
+    request = world.build()
+    assert world.line.merges.left_to_you(request).endswith("no check runs startup/extra_spec.rb")
+    assert request.asks.flags == [] and not type_of(request).card().in_batch
+
+
+def test_a_change_that_cannot_be_tried_offline_is_held_and_not_called_unproven(world, sandboxed):
+    with web_server(BaseHTTPRequestHandler) as address:
+        # It needs the network unless the test and the document are both old, or both new.
+        script = f'[ "$(cat docs/a.md)" = "$(cat tests/a.txt)" ] || : >/dev/tcp/127.0.0.1/{address.split(":")[2]}'
+        script += " || { echo Could not resolve host; false; }"
+        commit(world.product, {"docs/a.md": "old", "tests/a.txt": "old", "install.sh": script})
+        world.configure(product={"setup": "bash install.sh"}, auto_merge=[ALL_KINDS])
+        world.model.developer = rounds({"docs/a.md": "new", "tests/a.txt": "new"})
+        request = world.build()
+    assert "it could not be tried against the base" in obstacles_in_change(Rule(**ALL_KINDS), request.merge)
+    assert request.asks.flags == [] and not type_of(request).card().in_batch
 
 
 def test_a_test_that_no_check_runs_goes_back_and_a_rule_merges_it_once_one_does(world):

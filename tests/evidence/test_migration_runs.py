@@ -7,6 +7,7 @@ from shiftline.config import Config
 from shiftline.evidence.migrations.difference import difference
 from shiftline.evidence.migrations.trial import MigrationTrial
 from shiftline.journal.events import SentBack
+from shiftline.merging.pull_requests import _description
 from shiftline.repo.change import Change
 from shiftline.repo.diff import read_change
 from shiftline.secrets import Secrets
@@ -171,6 +172,8 @@ def test_duplicates_go_back_the_card_opens_with_the_rewrite_and_a_second_number_
     assert shown.count("To undo") == 1 and "`shiftline revert T-1` changes no database" in shown
     assert "adds `" not in shown.partition("Flags")[2]
     assert world.view("show", first.id, "--json")["evidence"]["migration"]["tables"][0]["changed"] == 1
+    pull = _description(first.merge)
+    assert "**Migration**\n\n    rewrites `book.title` in 1 row\n" in pull and "Tides" not in pull
 
     world.line.add("Another", lane="ready")
     world.model.developer = [put("migrations/2_other.sql", "create table other (a);"), SUBMIT]
@@ -181,6 +184,19 @@ def test_duplicates_go_back_the_card_opens_with_the_rewrite_and_a_second_number_
     world.model.developer = [call("ask", question="Which number?")]
     assert world.settle(second.id).outcome == "failed"
     assert "2_other.sql has the same number as migrations/2_unique.sql" in world.events(SentBack)[-1].headline
+
+
+def test_an_old_test_that_the_new_schema_breaks_is_not_flagged_as_weakened_too(world, sandboxed):
+    test = "import sqlite3, unittest\n\nclass A(unittest.TestCase):\n    def test_book(self):\n"
+    test += "        self.assertTrue(sqlite3.connect('app.db').execute('select note from book').fetchall())\n"
+    commit(world.product, {**FILES, "tests/__init__.py": "", "tests/test_a.py": test, ".gitignore": "__pycache__\n"})
+    world.configure(product={**PRODUCT, "seed": "python3 dbmate.py 'insert into book (id) values (1)'"})
+    world.configure(checks={"tests": "python3 -m unittest"})
+    migration = put("migrations/2_drop.sql", "alter table book drop note;")
+    request = world.build(migration, put("tests/test_a.py", test.replace("note", "title")), SUBMIT)
+    evidence = request.merge.evidence
+    assert evidence.proof.broken and "its tests fail on the new schema" in world.view("show", request.id)
+    assert not [flag for flag in evidence.reasons if "the base's" in flag.text]
 
 
 def test_a_model_with_no_migration_is_named_once(world, sandboxed):

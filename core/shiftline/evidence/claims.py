@@ -3,7 +3,7 @@
 from shiftline.checks.commands import runs_a_test_file
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.evidence import Claim
-from shiftline.journal.results.examine import Examined
+from shiftline.journal.results.examine import NOT_TRIED, Examined
 from shiftline.vault.sections import Criterion
 
 _BEFORE_AND_AFTER = "fails before, passes after"
@@ -19,7 +19,7 @@ def claim_of(criterion: Criterion, examined: Examined, roles: FileRoles) -> Clai
             return Claim(text=text, state="verified", how="its test passes")
         passes = any(result.passed for result in proof.on_base if result.command == check)
         how = "its command passes without the change too" if passes else "none of its tests fails without the change"
-        return Claim(text=text, state="unverified", how=how)
+        return Claim(text=text, state="unverified", how=NOT_TRIED if examined.needed_network else how)
     # Where the runner names no test, a test file that the command runs counts as one.
     if proof.failing[check] or (runs_a_test_file(check, roles.is_test) and proof.kinds[check] == "test"):
         return Claim(text=text, state="verified", how=_BEFORE_AND_AFTER)

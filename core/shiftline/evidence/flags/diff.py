@@ -10,7 +10,7 @@ from shiftline.evidence.flags.names import GENERATED_EDIT, lines_to_read, shown_
 from shiftline.evidence.flags.secret_patterns import added_secrets
 from shiftline.evidence.flags.sensitive.files import sensitive_flags
 from shiftline.evidence.kinds.classify import classify
-from shiftline.evidence.kinds.documents import is_spare_screenshot
+from shiftline.evidence.kinds.documents import is_spare
 from shiftline.evidence.kinds.file_roles import FileRoles, forbids_edits
 from shiftline.evidence.kinds.migrations import is_migration
 from shiftline.evidence.kinds.touches import Surroundings, dependency_flags, touched
@@ -27,9 +27,8 @@ def diff_flags(
     """The flags that the diff raises. `regenerated` are the paths that the product's generator was seen to write."""
     has_migration = any(is_migration(path) for file in files for path in file.paths)
     for file in files:
-        if is_spare_screenshot(file, roles):
-            continue
         flags = touched(file, roles.of(file), around)
+        flags = (flag for flag in flags if not (flag.name == "deletion" and is_spare(file, roles)))
         yield from with_migrations(file, flags) if has_migration else flags
         for line, kind in islice(added_secrets(file), _MOST_SECRETS_PER_FILE):
             yield Flag(name="secret", text=f"looks like a {kind}", path=file.path, line=line or None)

@@ -8,7 +8,7 @@ from shiftline.config.globs import matcher
 from shiftline.ecosystems import LOCK_FILES, every
 from shiftline.evidence.formatting import is_only_formatted
 from shiftline.evidence.kinds.configuration import is_configuration
-from shiftline.evidence.kinds.documents import changes_active_markup, is_document, is_spare_screenshot
+from shiftline.evidence.kinds.documents import changes_active_markup, is_document, is_illustration
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.manifests import manifest_parts
 from shiftline.evidence.kinds.migrations import is_migration
@@ -55,7 +55,7 @@ def _kinds_of(file: File, roles: FileRoles) -> set[ChangeKind]:
     modes = {side.mode for side in file.sides}
     if SUBMODULE in modes:
         return {"dependency"}
-    if is_spare_screenshot(file, roles):
+    if modes == {_PLAIN_FILE} and is_illustration(file, roles):
         return {"docs"}
     kinds = {_kind_by_name(path, roles) for path in file.paths}
     if kinds == {"dependency"} and (parts := manifest_parts(file)):

@@ -15,8 +15,12 @@ _USUAL_PLACE = re.compile(
     r"|changelog\.d|newsfragments|changelogs)/.+"
 )
 _SCREENSHOT = re.compile(
-    r"(?i)((docs?|documentation|\.github|screenshots?)/.+|[^/]*(screen ?|clean)(shot|cap)[^/]*)\.(png|jpe?g|gif|webp)"
+    r"(?i)((?P<manual>docs?|documentation|\.github)/.+|screenshots?/.+|[^/]*(screen ?|clean)(shot|cap)[^/]*)"
+    r"\.(png|jpe?g|gif|webp)"
 )
+_PICTURE = re.compile(rb"(?s)\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP")
+# People and forges look for these by name, so no link shows that they are needed.
+_LOOKED_FOR = re.compile(r"(?i)readme|index|change|contributing|code.of.conduct|upgrad|.*template")
 _SERVED = re.compile(r"(?i)(^|/)(templates|views|public|static|prompts?|skills)/|(^|/)[^/]*prompt[^/]*$")
 # What a browser or a site generator runs or follows.
 _ACTIVE = re.compile(
@@ -32,24 +36,48 @@ _DESCRIBES = re.compile(r"\s*(title|description|date|tags|authors?|status|order|
 def is_document(path: str, roles: FileRoles) -> bool:
     """Whether the file is of the kind `docs`: prose, in a usual place for that, which the base's code does not name."""
     inside = path.removeprefix(f"{roles.mirror.product.folder}/")
-    if not (roles.is_prose(inside) and _USUAL_PLACE.fullmatch(inside)) or _SERVED.search(inside):
-        return False
+    return roles.is_prose(inside) and bool(_USUAL_PLACE.fullmatch(inside)) and not _may_be_served(inside, roles)
+
+
+def _may_be_served(inside: str, roles: FileRoles) -> bool:
+    if _SERVED.search(inside):
+        return True
     name = PurePosixPath(inside)
     folder = name.parts[0] if name.parts[1:] and not name.name.lower().startswith("readme") else ""
     readers = [*roles.code_naming(name.name), *(roles.code_naming(folder) if folder else ())]
     # The code that builds a manual lies beside its pages, and is no part of the product.
     # Nor is a script that writes the changelog.
     tools = "|scripts?|tools" if re.match(r"(?i)readme|change", name.name) else ""
-    return all(re.search(rf"(^|/)(docs?|documentation{tools})/", reader) for reader in readers)
+    return not all(re.search(rf"(^|/)(docs?|documentation{tools})/", reader) for reader in readers)
 
 
-def is_spare_screenshot(file: File, roles: FileRoles) -> bool:
-    """Whether the change deletes a picture that only people look at, and that no other file still names."""
+def is_illustration(file: File, roles: FileRoles) -> bool:
+    """Whether the file is a picture that only people look at, so that nothing but a document names it."""
     inside = file.path.removeprefix(f"{roles.mirror.product.folder}/")
-    if file.new or not _SCREENSHOT.fullmatch(inside) or _SERVED.search(inside) or roles.is_test(file.path):
+    if file.paths[1:] or not (place := _SCREENSHOT.fullmatch(inside)) or roles.is_test(file.path):
         return False
-    # A document that still shows it is left with a broken link, which the check of links finds.
-    return all(map(roles.is_prose, roles.grep("-F", "-e", PurePosixPath(inside).name)))
+    naming = _files_naming(file, roles)
+    if _may_be_served(inside, roles) or not all(map(roles.is_prose, naming)):
+        return False
+    # Outside the manual, a picture that no document shows may be one that a test compares with.
+    return not file.new or bool(_PICTURE.match(file.new.content or b"") and (place["manual"] or naming))
+
+
+def is_spare(file: File, roles: FileRoles) -> bool:
+    """Whether the change deletes a picture or a Markdown document that at most other documents name.
+
+    One that still points to it is left with a broken link, which the check of links finds.
+    """
+    if file.new:
+        return False
+    if not is_markdown(file.path):
+        return is_illustration(file, roles)
+    is_needed = _LOOKED_FOR.match(PurePosixPath(file.path).name) or not is_document(file.path, roles)
+    return not is_needed and all(map(roles.is_prose, _files_naming(file, roles)))
+
+
+def _files_naming(file: File, roles: FileRoles) -> list[str]:
+    return roles.grep("-F", "-e", PurePosixPath(file.path).name)
 
 
 def changes_active_markup(file: File) -> bool:

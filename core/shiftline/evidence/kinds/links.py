@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from shiftline.evidence.changed_tree import ChangedTree
-from shiftline.evidence.kinds.documents import is_markdown, is_spare_screenshot, markdown_tokens
+from shiftline.evidence.kinds.documents import is_illustration, is_markdown, markdown_tokens
 from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.journal.evidence import Kinds
 from shiftline.journal.record import Record
 from shiftline.repo.diff import File
 
@@ -35,6 +36,7 @@ class LinkCheck(Record):
     new_addresses: int = 0
     new_sites: list[str] = []
     legal: list[str] = []
+    pictures: list[str] = []
 
     def obstacles(self) -> Iterator[str]:
         if self.broken:
@@ -45,11 +47,20 @@ class LinkCheck(Record):
             yield f"{self.legal[0]} is a licence or a policy"
 
 
+def needs_a_link_check(files: Sequence[File], kinds: Kinds) -> bool:
+    """Documents that come with a translation, say, are checked too, so that they get no easier way in.
+
+    Beside code, only a picture or a deleted document needs it, since no flag is raised for those.
+    """
+    own = [file for file in files if file.path in kinds.paths("docs")]
+    return any(file.binary or not (file.new and kinds.changes_code) for file in own)
+
+
 def check_links(files: Sequence[File], roles: FileRoles) -> LinkCheck:
     """Check the documents of a change. No address is opened."""
-    changed = [file for file in files if roles.of(file) == "prose" or is_spare_screenshot(file, roles)]
+    changed = [file for file in files if roles.of(file) == "prose" or is_illustration(file, roles)]
     before, after = _Documents(roles.mirror, roles.base), _Documents(roles.mirror, roles.base, files)
-    own = [file.new.path for file in changed if file.new]
+    own = [file.new.path for file in changed if file.new and roles.of(file) == "prose"]
     links = {path: after.links(path) for path in [*own, *_pointing_to(changed, roles)] if path in after.paths}
     broken = [
         f"{path}: {target}"
@@ -65,6 +76,7 @@ def check_links(files: Sequence[File], roles: FileRoles) -> LinkCheck:
         new_addresses=max(len(new) - len(old), len(unknown)),
         new_sites=[site for site in unknown if not _is_named_on_base(site, roles)][:_MOST_SHOWN],
         legal=[path for file in changed for path in file.paths if _LEGAL.fullmatch(path)],
+        pictures=[file.path for file in changed if file.new and file.path not in own],
     )
 
 

@@ -34,7 +34,7 @@ _WITH_THE_MIGRATIONS = matcher(
         *(f"!{name}" for name in every(lambda ecosystem: ecosystem.migrations.models)),
     )
 )
-_MOST_CHARS = 200
+_MOST_CHARS, _MOST_TESTS = 200, 200
 
 
 class MigrationFailed(Exception):
@@ -146,7 +146,8 @@ class MigrationTrial:
             return OldCodeTrial(state="failed", detail=_cause(failed.result))
         more = f" and {len(tests) - 1} more" if tests[1:] else ""
         why = _one_line(tests[0].message.strip().partition("\n")[0]) or _cause(failed.result)
-        return OldCodeTrial(state="failed", detail=f"{tests[0].name}{more} ({why})")
+        failing = sorted(failed.named("failed"))[:_MOST_TESTS]
+        return OldCodeTrial(state="failed", detail=f"{tests[0].name}{more} ({why})", failing=failing)
 
     @contextmanager
     def _tree(self, commit: str, data: Path | None = None) -> Iterator[CleanTree]:

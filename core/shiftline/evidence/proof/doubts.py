@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from shiftline.ecosystems import any_of
 from shiftline.evidence.flags.guards import removed_guards
-from shiftline.evidence.kinds.documents import is_spare_screenshot
+from shiftline.evidence.kinds.documents import is_illustration
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.tests.asked_values import asked_values, with_asked_values
 from shiftline.evidence.tests.weakening import doubts_about_tests
@@ -46,7 +46,7 @@ def doubts_about(
 
 
 def _of_file(file: File, roles: FileRoles, tests: Mapping[str, Colour]) -> Iterator[str]:
-    if file.binary and not is_spare_screenshot(file, roles):
+    if file.binary and not is_illustration(file, roles):
         yield "binary: it cannot be shown"
     if file.new and file.new.mode == LINK:
         yield "a symbolic link"

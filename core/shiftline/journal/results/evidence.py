@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, PlainSerializer, PlainValidator
 
 from shiftline.journal.evidence import (
+    NEVER_BY_RULE,
     ChangeKind,
     CheckResult,
     Claim,
@@ -173,6 +174,13 @@ class Evidence(Record):
     @property
     def unexpected(self) -> list[str]:
         return list(dict.fromkeys(flag.name for flag in self.reasons if not flag.expected))
+
+    @property
+    def is_unremarkable(self) -> bool:
+        """Whether it has no unexpected flag, and no gap in its kinds' evidence. Only `behavior` flags such a gap."""
+        if self.unexpected or self.kinds.names[0] in NEVER_BY_RULE or self.result(Examined).needed_network:
+            return False
+        return not any(any(result.obstacles()) for result in self.results if set(result.covers()) - {"behavior"})
 
     @property
     def checks(self) -> list[CheckResult]:

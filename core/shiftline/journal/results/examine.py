@@ -10,21 +10,28 @@ from shiftline.journal.results.base import StageFinished, Statement
 from shiftline.journal.results.check import flaky_flag
 from shiftline.rows import FAILED, PASSED, UNKNOWN, CardRow, Span
 
+NOT_TRIED = "it could not be tried against the base"
 _MOST_TESTS = 6
 _ON_BASE = {"red": FAILED, "green": ("✓", "dim"), "untried": UNKNOWN}
 
 
 class Examined(StageFinished, name="Examined"):
-    """Without `needs_proof`, the change's kinds have no failing test, and only its criteria ran on the base."""
+    """Without `needs_proof`, the change's kinds have no failing test, and only its criteria ran on the base.
+
+    With `needed_network`, nothing ran there, since set-up could not be repeated offline. `shown_above` are the broken
+    tests that the trial of a migration has reported already.
+    """
 
     proof: Proof
     marks: list[Mark]
     flaky: list[str] = []
     needs_proof: bool = True
+    needed_network: bool = False
+    shown_above: list[str] = []
 
     def rows(self) -> Iterator[CardRow]:
         proof = self.proof
-        yield CardRow("Proof", [_verdict(proof)] if self.needs_proof else [])
+        yield CardRow("Proof", [_verdict(proof)] if self.needs_proof and not self.needed_network else [])
         yield CardRow("Look closely", [[(warning, "yellow")] for warning in _warnings(self.marks)])
         old_tests = [*(f"✗ {name}" for name in proof.broken), *(f"? {name} no longer runs" for name in proof.missing)]
         asked = [[(f"{edit}, a value that your ticket gives", "")] for edit in proof.asked_values]
@@ -58,8 +65,9 @@ class Examined(StageFinished, name="Examined"):
             text = "no criterion or changed test fails without the change"
             if proof.by_chance:
                 text = f"without the change, {proof.by_chance[0]} fails only some of the time"
-            yield Flag(name="unproven", text=text)
-        yield from (Flag(name="tests-weakened", text=f"the base's {name} fails") for name in proof.broken)
+            yield Flag(name="unproven", text=NOT_TRIED if self.needed_network else text)
+        broken = (name for name in proof.broken if name not in self.shown_above)
+        yield from (Flag(name="tests-weakened", text=f"the base's {name} fails") for name in broken)
         yield from (Flag(name="tests-weakened", text=f"the base's {name} no longer runs") for name in proof.missing)
         if not proof.broken and (failed := failures(proof.base_tests)):
             yield Flag(name="tests-weakened", text=f"with the base's own tests, {failed}")
@@ -67,6 +75,8 @@ class Examined(StageFinished, name="Examined"):
     def obstacles(self) -> Iterator[str]:
         if self.needs_proof and not self.proof.proven:
             yield "it is not proven"
+        if self.needed_network:
+            yield NOT_TRIED
         if self.proof.report_lost:
             yield "its checks reported no tests"
         if any(mark.needs_eyes for mark in self.marks):
@@ -80,6 +90,8 @@ class Examined(StageFinished, name="Examined"):
         return ["behavior"] if self.needs_proof else []
 
     def gaps(self) -> Iterator[Statement]:
+        if self.needed_network:
+            yield "That the old tests still pass", "set-up cannot be repeated offline"
         if self.proof.unreported and self.needs_proof:
             yield "Which tests ran", self.proof.unreported
 

@@ -51,6 +51,7 @@ class OldCodeTrial(Record):
 
     state: Literal["passed", "failed", "untried"] = "untried"
     detail: str = ""
+    failing: list[str] = []
 
 
 class Rollback(Record):

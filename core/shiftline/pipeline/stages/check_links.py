@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from shiftline.amounts import count
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.evidence.kinds.links import LinkCheck, check_links
+from shiftline.evidence.kinds.links import LinkCheck, check_links, needs_a_link_check
 from shiftline.journal.events import Event
 from shiftline.journal.evidence import ChangeKind
 from shiftline.journal.results.base import StageFinished, Statement
@@ -33,15 +33,19 @@ class LinksChecked(StageFinished, name="LinksChecked"):
         if number := self.links.new_addresses:
             sites = f"; new to the product: {', '.join(self.links.new_sites)}" if self.links.new_sites else ""
             yield count(number, "new outside link"), f"not opened{sites}"
+        if pictures := self.links.pictures:
+            yield f"What {pictures[0] if not pictures[1:] else count(len(pictures), 'picture')} shows", "not looked at"
 
 
 class CheckLinks(Stage):
     records = LinksChecked
 
     def applies(self, job: Job, progress: Progress) -> bool:
-        """Documents that come with a translation, say, are checked too, so that they get no easier way in."""
-        kinds = job.kinds(job.change(progress))
-        return "docs" in kinds.files and not kinds.changes_code
+        change = job.change(progress)
+        kinds = job.kinds(change)
+        return "docs" in kinds.files and needs_a_link_check(
+            read_change(job.mirror.git, change.base, change.head), kinds
+        )
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         change = job.change(progress)

@@ -97,7 +97,7 @@ class Develop(Stage):
 
 def _code_left_alone(job: Job, change: Change) -> list[str]:
     """A developer must not escape the failing test by changing only the prose or the tests of a ticket about code."""
-    if not set(job.kinds(change).names) <= {"style", "translation", "tests", "docs"}:
+    if not set(job.kinds(change).names) <= {"dependency", "style", "translation", "tests", "docs"}:
         return []
     named = job.ticket().card.files
     code = job.planned_kinds(change.base, named).paths("behavior", "refactor")

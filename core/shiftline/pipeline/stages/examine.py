@@ -5,6 +5,7 @@ from shiftline.journal.events import Event
 from shiftline.journal.evidence import Proof
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.examine import Examined
+from shiftline.journal.results.migration import Migrated
 from shiftline.log import log
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
@@ -24,5 +25,17 @@ class Examine(Stage):
         return [Examination(fresh, change.base, checked, earlier, job.kinds(change), words).carry_out()]
 
     def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
-        log.info("%s is unproven, since its tests cannot be tried on the base: %s", job.id, error)
-        return [Examined(ticket=job.id, commit=progress.result(Checked).commit, proof=Proof(), marks=[])]
+        log.info("%s cannot be tried against the base: %s", job.id, error)
+        change = job.change(progress)
+        needs_proof = job.kinds(change).needs_a_failing_test
+        return [
+            Examined(
+                ticket=job.id, commit=change.head, proof=Proof(), marks=[], needs_proof=needs_proof, needed_network=True
+            )
+        ]
+
+    def result(self, job: Job, progress: Progress) -> Examined:
+        """An old test that fails on a migration's schema is reported there, and is not flagged as weakened too."""
+        migrated = progress.find(Migrated)
+        shown = migrated.old_code.failing if migrated else []
+        return progress.result(Examined).model_copy(update={"shown_above": shown})

@@ -1,11 +1,11 @@
-"""The evidence for a change to tests alone. One that never runs, or fails by chance, goes back to the developer."""
+"""The evidence for added tests. One that never runs, or fails by chance, goes back to the developer."""
 
 from collections.abc import Iterator
 
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.proof.added_tests import AddedTests, AdditionTrial
 from shiftline.evidence.proof.trials import Trials
-from shiftline.evidence.tests.additions import obstacles_in_tests
+from shiftline.evidence.tests.additions import obstacles_in_tests, tests_to_try
 from shiftline.journal.events import Event
 from shiftline.journal.evidence import ChangeKind, Flag
 from shiftline.journal.results.base import StageFinished
@@ -13,14 +13,15 @@ from shiftline.journal.results.check import Checked
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage, with_faults_sent_back
-from shiftline.repo.diff import read_change
+from shiftline.repo.diff import File, read_change
 from shiftline.rows import FAILED, PASSED, CardRow
+from shiftline.trees.installing import NeedsNetwork
 
 _MOST_NAMES = 3
 
 
 class AddedTestsTried(StageFinished, name="AddedTestsTried"):
-    """`edits` say how the change is more than an addition."""
+    """`edits` say why the change is not known to be a plain addition."""
 
     tests: AddedTests
     edits: list[str]
@@ -50,19 +51,31 @@ class AddedTestsTried(StageFinished, name="AddedTestsTried"):
 
 class TryAddedTests(Stage):
     records = AddedTestsTried
-    kind = "tests"
     settings = (*COMMAND_SETTINGS, "evidence")
+
+    def applies(self, job: Job, progress: Progress) -> bool:
+        kinds = job.kinds(job.change(progress))
+        return kinds.names == ["tests"] or ("tests" in kinds.files and bool(_files(job, progress)))
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         change = job.change(progress)
-        roles = FileRoles(job.mirror, change.base)
-        files = [file for file in read_change(job.mirror.git, change.base, change.head) if roles.is_test(file.path)]
+        files, is_alone = _files(job, progress), job.kinds(change).names == ["tests"]
         earlier = job.journal.latest(AddedTestsTried, job.id)
         if earlier and earlier.commit == change.head and earlier.tests.unsteady:
             # A luckier run of the same commit would clear nothing.
             return [earlier]
         trials = Trials(job.fresh_trees(change.base), change.base, change.head, progress.result(Checked).results)
         tests = AdditionTrial(trials, files).carry_out()
-        edits = list(obstacles_in_tests(files, roles))
+        edits = list(obstacles_in_tests(files, FileRoles(job.mirror, change.base))) if is_alone else []
         result = AddedTestsTried(ticket=job.id, commit=change.head, tests=tests, edits=edits)
         return with_faults_sent_back(job, progress, result, "a new test never runs, or is flaky", result.faults)
+
+    def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
+        edits = ["its tests were not tried, since set-up reads them and cannot be repeated offline"]
+        return [AddedTestsTried(ticket=job.id, commit=job.change(progress).head, tests=AddedTests(), edits=edits)]
+
+
+def _files(job: Job, progress: Progress) -> list[File]:
+    change = job.change(progress)
+    files = read_change(job.mirror.git, change.base, change.head)
+    return tests_to_try(files, FileRoles(job.mirror, change.base), job.kinds(change))

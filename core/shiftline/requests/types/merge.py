@@ -35,7 +35,7 @@ class MergeRequest(MergePayload, RequestType):
     def card(self) -> RequestCard:
         if migrated := self._migrated():
             return RequestCard(undo=migrated.undoing)
-        return RequestCard(undo=f"shiftline revert {self.ticket}", in_batch=not self.evidence.unexpected)
+        return RequestCard(undo=f"shiftline revert {self.ticket}", in_batch=self.evidence.is_unremarkable)
 
     def change(self) -> Change:
         return Change(self.evidence.base, self.commit)
