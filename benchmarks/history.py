@@ -27,7 +27,7 @@ from shiftline.evidence.flags.names import severity_of
 from shiftline.evidence.flags.scope import scope_flags
 from shiftline.evidence.kinds.classify import classify
 from shiftline.evidence.kinds.file_roles import FileRoles
-from shiftline.evidence.kinds.links import check_links
+from shiftline.evidence.kinds.links import check_links, needs_a_link_check
 from shiftline.evidence.kinds.packages import package_obstacles
 from shiftline.evidence.kinds.translation_check import check_translations
 from shiftline.evidence.proof.doubts import doubts_about
@@ -105,7 +105,7 @@ def _obstacles(files: list[File], roles: FileRoles, kinds: Kinds, words: str) ->
         yield from (f"its translations: {reason}" for reason in check_translations(files, roles, kinds).obstacles())
     if "tests" in kinds.names:
         yield from (f"its tests: {reason}" for reason in obstacles_in_tests(files, roles))
-    if "docs" in kinds.names:
+    if needs_a_link_check(files, kinds):
         yield from (f"its documents: {reason}" for reason in check_links(files, roles).obstacles())
     for (path, line), doubts in doubts_about(files, roles, {}, words).items():
         yield from (f"a hunk needs your eyes: {path}:{line}: {doubt}" for doubt in doubts)

@@ -253,9 +253,9 @@ def test_no_rule_merges_a_deployment_file_and_the_card_says_so(world):
 def test_a_test_that_comes_with_a_translation_must_run_too(world):
     commit(world.product, {"locales/en.json": '{"hello": "Hello"}'})
     world.configure(auto_merge=[ALL_KINDS])
-    world.model.developer = rounds({"locales/de.json": '{"hello": "Hallo"}', "startup/extra_spec.rb": "puts 1\n"})
+    world.model.developer = rounds({"locales/de.json": '{"hello": "Hallo"}', "startup/extra.test.js": "start()\n"})
     request = world.build()
-    assert world.line.merges.left_to_you(request).endswith("no check runs startup/extra_spec.rb")
+    assert world.line.merges.left_to_you(request).endswith("no check runs startup/extra.test.js")
     assert request.asks.flags == [] and not type_of(request).card().in_batch
 
 
