@@ -1,8 +1,15 @@
 """Counts and sums of money, as they are shown to people."""
 
+from collections.abc import Sequence
+
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], most: int = 3, between: str = ", ") -> str:
+    """Such as "a, b, c and 2 more"."""
+    return between.join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def dollars(usd: float) -> str:

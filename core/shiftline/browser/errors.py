@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from shiftline.amounts import first_few
 from shiftline.browser.visiting import Load
 
 _MOST, _CHARS = 10, 300
@@ -53,7 +54,7 @@ def sort_errors(before: Sequence[Load], after: Sequence[Load]) -> Errors:
 def hosts_of(loads: Sequence[Load]) -> str:
     """The hosts that these loads could not reach."""
     hosts = sorted({urlsplit(address).hostname or address for load in loads for address in load.seen.offline})
-    return ", ".join(hosts[:3]) + (f" and {len(hosts) - 3} more" if hosts[3:] else "")
+    return first_few(hosts)
 
 
 def readable(error: str) -> str:

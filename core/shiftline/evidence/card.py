@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from shiftline.amounts import cost, count
+from shiftline.amounts import cost, count, first_few
 from shiftline.evidence.summary import caught_and_fixed, not_verified, verified
 from shiftline.journal.evidence import Flag, Kinds
 from shiftline.journal.results.base import Statement
@@ -76,8 +76,7 @@ def _kind_lines(kinds: Kinds) -> Iterator[list[Span]]:
     if kinds.names != ["behavior"]:
         yield [(", ".join(kinds.names), "bold")]
     if paths := kinds.paths("config"):
-        more = f" and {len(paths) - _MOST_REASONS} more" if paths[_MOST_REASONS:] else ""
-        yield [(f"! no rule merges config: {', '.join(paths[:_MOST_REASONS])}{more}", "yellow")]
+        yield [(f"! no rule merges config: {first_few(paths)}", "yellow")]
 
 
 def _statements(statements: Sequence[Statement], mark: str, style: str) -> list[list[Span]]:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from shiftline.amounts import first_few
 from shiftline.config.globs import matcher
 from shiftline.ecosystems import LOCK_FILES, every
 from shiftline.ecosystems.common.locks import Lock, Locked
@@ -60,9 +61,8 @@ def package_flags(files: Sequence[File]) -> Iterator[Flag]:
 def installed_words(git: Git, base: str, commit: str) -> str:
     """A sentence for an agent, with the versions that `commit` installs and `base` does not."""
     changes = [change for change in package_report(read_change(git, base, commit)).changes if change.new]
-    named = [f"{one.name} {one.new}" + (f" (was {one.old})" if one.old else "") for one in changes[:_MOST_TOLD]]
-    more = f" and {len(changes) - len(named)} more" if changes[_MOST_TOLD:] else ""
-    return f"Installed: {', '.join(named)}{more}." if named else ""
+    named = [f"{one.name} {one.new}" + (f" (was {one.old})" if one.old else "") for one in changes]
+    return f"Installed: {first_few(named, _MOST_TOLD)}." if named else ""
 
 
 def changes_packages(file: File) -> bool:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from shiftline.amounts import first_few
 from shiftline.checks.commands import suites_among
 from shiftline.checks.named_runs import FreshTrees, NamedRun, Runner
 from shiftline.config.globs import matcher
@@ -144,10 +145,11 @@ class MigrationTrial:
         tests = [test for test in failed.tests or () if test.state == "failed"]
         if not tests:
             return OldCodeTrial(state="failed", detail=_cause(failed.result))
-        more = f" and {len(tests) - 1} more" if tests[1:] else ""
         why = _one_line(tests[0].message.strip().partition("\n")[0]) or _cause(failed.result)
         failing = sorted(failed.named("failed"))[:_MOST_TESTS]
-        return OldCodeTrial(state="failed", detail=f"{tests[0].name}{more} ({why})", failing=failing)
+        return OldCodeTrial(
+            state="failed", detail=f"{first_few([test.name for test in tests], 1)} ({why})", failing=failing
+        )
 
     @contextmanager
     def _tree(self, commit: str, data: Path | None = None) -> Iterator[CleanTree]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
+from shiftline.amounts import first_few
 from shiftline.journal.evidence import Coverage
 from shiftline.journal.results.base import StageFinished, Statement
-
-_MOST_FILES = 3
 
 
 class Measured(StageFinished, name="Measured"):
@@ -20,5 +19,4 @@ class Measured(StageFinished, name="Measured"):
 
     def gaps(self) -> Iterator[Statement]:
         if unmeasured := self.coverage.unmeasured:
-            more = f" and {len(unmeasured) - _MOST_FILES} more" if unmeasured[_MOST_FILES:] else ""
-            yield ", ".join(unmeasured[:_MOST_FILES]) + more, f"coverage not measured: {self.coverage.reason}"
+            yield first_few(unmeasured), f"coverage not measured: {self.coverage.reason}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shiftline.amounts import count
+from shiftline.amounts import count, first_few
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.links import LinkCheck, check_links, needs_a_link_check
 from shiftline.journal.events import Event
@@ -34,7 +34,7 @@ class LinksChecked(StageFinished, name="LinksChecked"):
             sites = f"; new to the product: {', '.join(self.links.new_sites)}" if self.links.new_sites else ""
             yield count(number, "new outside link"), f"not opened{sites}"
         if pictures := self.links.pictures:
-            yield f"What {pictures[0] if not pictures[1:] else count(len(pictures), 'picture')} shows", "not looked at"
+            yield f"What is in {first_few(pictures)}", "not looked at"
 
 
 class CheckLinks(Stage):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shiftline.amounts import count
+from shiftline.amounts import count, first_few
 from shiftline.evidence.refactors.parts import RefactorParts
 from shiftline.journal.events import Event
 from shiftline.journal.evidence import ChangeKind, Coverage
@@ -14,8 +14,6 @@ from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import Stage
 from shiftline.rows import FAILED, PASSED, UNKNOWN, CardRow, Span
-
-_MOST_NAMES = 3
 
 
 class RefactorChecked(StageFinished, name="RefactorChecked"):
@@ -47,7 +45,7 @@ class RefactorChecked(StageFinished, name="RefactorChecked"):
         if parts.formatted:
             yield PASSED, f"only formatting in {count(len(parts.formatted), 'file')}: the syntax tree is the same"
         if parts.edited_tests:
-            yield FAILED, f"it changes old tests: {_some(parts.edited_tests)}"
+            yield FAILED, f"it changes old tests: {first_few(parts.edited_tests)}"
         elif coverage.uncovered or coverage.unmeasured:
             yield UNKNOWN, "the old tests are untouched and pass, but were not seen to run every changed line"
         elif parts.rewritten:
@@ -55,7 +53,7 @@ class RefactorChecked(StageFinished, name="RefactorChecked"):
         if parts.rewritten and not self.had_tester:
             yield UNKNOWN, "its outputs were not compared, since the vault has no tester"
         if self.changed_pages:
-            yield FAILED, f"not the same as before: {_some(self.changed_pages)}"
+            yield FAILED, f"not the same as before: {first_few(self.changed_pages)}"
 
 
 class CheckRefactor(Stage):
@@ -76,8 +74,3 @@ class CheckRefactor(Stage):
                 changed_pages=list(dict.fromkeys(page.place for page in pages if page.state in ("changed", "new"))),
             )
         ]
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
-    return ", ".join(names[:_MOST_NAMES]) + more

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shiftline.amounts import count
+from shiftline.amounts import count, first_few
 from shiftline.browser.style_sheets import style_concerns
 from shiftline.journal.events import Event
 from shiftline.journal.evidence import ChangeKind
@@ -15,7 +15,7 @@ from shiftline.pipeline.stage import Stage
 from shiftline.repo.diff import read_change
 from shiftline.rows import PASSED, UNKNOWN, CardRow, Span
 
-_MOST_CONCERNS, _MOST_RULES = 6, 3
+_MOST_CONCERNS = 6
 
 
 class StylesChecked(StageFinished, name="StylesChecked"):
@@ -84,8 +84,7 @@ def _why_unverified(sheet: StyleSheet | None, browsing: Browsing) -> str:
     if not _wide_and_narrow(browsing):
         return "no page that loads it was compared both wide and narrow"
     if rules := sheet.unseen_rules:
-        more = f" and {len(rules) - _MOST_RULES} more" if rules[_MOST_RULES:] else ""
-        return f"nothing on the pages that were opened matches {'; '.join(rules[:_MOST_RULES])}{more}"
+        return f"nothing on the pages that were opened matches {first_few(rules, between='; ')}"
     if sheet.has_indirect_changes and not any(page.uses_style and page.state == "changed" for page in browsing.pages):
         return "it changes a variable or the like, and no page that was opened looks different"
     return ""

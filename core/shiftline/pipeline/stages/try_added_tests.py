@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from shiftline.amounts import first_few
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.proof.added_tests import AddedTests, AdditionTrial
 from shiftline.evidence.proof.trials import Trials
@@ -37,8 +38,7 @@ class AddedTestsTried(StageFinished, name="AddedTestsTried"):
     def rows(self) -> Iterator[CardRow]:
         lines = [[FAILED, (f" {fault}", "")] for fault in self.faults[: 2 * _MOST_NAMES]]
         if (ran := self.tests.ran) and not lines:
-            more = f" and {len(ran) - _MOST_NAMES} more" if ran[_MOST_NAMES:] else ""
-            names = f": {', '.join(ran[:_MOST_NAMES])}{more}"
+            names = f": {first_few(ran)}"
             lines = [[PASSED, (f" your checks run them, and passed {self.tests.runs} times", ""), (names, "dim")]]
         yield CardRow("Tests", [*lines, *([(f"! {edit}", "yellow")] for edit in self.edits[:_MOST_NAMES])])
 
