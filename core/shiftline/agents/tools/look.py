@@ -3,6 +3,7 @@
 import re
 import shlex
 from itertools import accumulate
+from textwrap import shorten
 
 from pydantic import Field
 
@@ -81,7 +82,9 @@ def look_tool(tree: AgentTree, output: ToolOutput, *, is_brief: bool = False) ->
 
 def _outline(tree: list[str]) -> list[str]:
     """The start of the tree without indentation, long texts or unnamed containers, and after that only its headings."""
-    lines = [line.strip()[:_BRIEF_LINE_CHARS] for line in tree if not re.fullmatch(r"\s*- \w+:", line)]
+    lines = [
+        shorten(line, _BRIEF_LINE_CHARS, placeholder=" …") for line in tree if not re.fullmatch(r"\s*- \w+:", line)
+    ]
     fitting = sum(size <= _BRIEF_CHARS for size in accumulate(map(len, lines)))
     if fitting == len(lines):
         return lines
