@@ -116,12 +116,13 @@ def test_listed_paths_are_flagged_and_an_exclusion_clears_only_a_name(tmp_path):
     ]
 
 
-def test_formatting_alone_is_not_sensitive(tmp_path):
+def test_formatting_alone_is_sensitive_only_in_a_listed_file(tmp_path):
     before = "def pay(user):\n  if user.is_admin:\n    refund('a')\n  charge(user)\n"
     formatted = 'def pay(user):\n    if user.is_admin:\n        refund("a")\n    charge(user)\n'
     after = {"billing/a.py": formatted, "billing/b.py": formatted.replace("    charge", "        charge")}
-    flags = flags_of(tmp_path, dict.fromkeys(after, before), after, sensitive=["billing/"])
-    assert {flag.path for flag in flags} == {"billing/b.py"}
+    after["listed.py"] = formatted
+    flags = flags_of(tmp_path, dict.fromkeys(after, before), after, sensitive=["listed.py"])
+    assert {flag.path for flag in flags} == {"billing/b.py", "listed.py"}
 
 
 def test_a_new_tests_name_can_show_what_plain_code_is_for(tmp_path):

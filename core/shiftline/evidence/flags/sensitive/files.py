@@ -39,10 +39,10 @@ def _in_files(files: list[File], code: set[str], roles: FileRoles, around: Surro
             found = list(sensitive_hunks(file))
             if not found and verdicts.count(False) < len(names):
                 found = list(_by_name(file, names, around.config.product.folder))
-        if not found and any(verdicts):
-            found = [Flag(name=SENSITIVE, text="it is listed in evidence.sensitive", path=file.path)]
         if found and not _keeps_its_meaning(file):
             yield from found
+        elif any(verdicts):
+            yield Flag(name=SENSITIVE, text="it is listed in evidence.sensitive", path=file.path)
 
 
 def _keeps_its_meaning(file: File) -> bool:
