@@ -234,11 +234,11 @@ def test_prose_gives_no_way_round_the_proof(world):
     searched = "## Criteria\n\n- It says so `grep -q Sums README.md`"
     request = world.build(put("README.md", "Sums.\n<script src=a.js></script>\n"), SUBMIT, body=searched)
     assert world.line.merges.left_to_you(request).endswith("only a search of its text proves it")
-    world.model.planner = [spec("grep -q Sums README.md", ["calc.sh", "README.md"])]
+    world.model.planner = [spec("grep -q Sums README.md", ["calc.*", "*.md"])]
     world.model.developer = [put("README.md", "Sums.\n"), SUBMIT]
     world.line.add("Sum three numbers")
     world.line.tick()
-    assert world.line.merges.left_to_you(world.line.inbox()[-1]).endswith("though its spec names calc.sh")
+    assert world.line.merges.left_to_you(world.line.inbox()[-1]).endswith("though its spec names calc.*")
 
 
 def test_no_rule_merges_a_deployment_file_and_the_card_says_so(world):

@@ -6,12 +6,13 @@ from shiftline.agents.handoffs.work import SubmitWork
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, LookAgain, NeedsOperator
 from shiftline.checks.criteria import missing_program, shell_problem
+from shiftline.config.globs import within
 from shiftline.context.transcript import Transcript
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.repeats import rejected_as
 from shiftline.journal import views
 from shiftline.journal.events import LINE, Built, Event, ImagesUnseen
-from shiftline.journal.evidence import Objection, failures
+from shiftline.journal.evidence import CHANGE_KINDS, Objection, failures
 from shiftline.journal.pages import UnseenImage
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.develop import Work
@@ -99,9 +100,10 @@ def _code_left_alone(job: Job, change: Change) -> list[str]:
     """A developer must not escape the failing test by changing only the prose or the tests of a ticket about code."""
     if not set(job.kinds(change).names) <= {"dependency", "style", "translation", "tests", "docs"}:
         return []
-    named = job.ticket().card.files
-    code = job.planned_kinds(change.base, named).paths("behavior", "refactor")
-    return [path for path in code if path in named and "*" not in path]
+    changed = job.kinds(change).paths(*CHANGE_KINDS)
+    named = (pattern for pattern in job.ticket().card.files if not pattern.startswith("!"))
+    idle = (pattern for pattern in named if not any(within([pattern], [path]) for path in changed))
+    return [pattern for pattern in idle if job.planned_kinds(change.base, [pattern]).changes_code]
 
 
 def _accept(
