@@ -47,7 +47,17 @@ def examine_new(world, files):
 @pytest.mark.parametrize(
     ("output", "number"),
     [
-        ("==== 1 failed, 12 passed, 3 skipped in 0.52s ====", 12),
+        ("==== 1 failed, 12 passed, 3 skipped in 0.52s ====", 13),
+        ("2 failed, 43 passed, 4 warnings, 15 errors in 9.10s", 60),
+        ("2 failed in 0.10s", 2),
+        ("1 error in 0.10s", None),
+        (".F.sE [100%]", 4),
+        ("Ran 7 tests in 0.003s\n\nFAILED (failures=1, skipped=2)", 5),
+        ("Tests:       2 failed, 1 skipped, 8 passed, 11 total", 10),
+        ("      Tests  1 failed | 31 passed (32)", 32),
+        ("  14 passing (9ms)\n  2 failing", 16),
+        ("# tests 4\n# pass 3\n# fail 1", 4),
+        ("test result: FAILED. 5 passed; 1 failed", 6),
         ("...s. [ 71%]\n..    [100%]", 6),
         ("3 skipped in 0.01s", 0),
         ("no tests ran in 0.01s", 0),

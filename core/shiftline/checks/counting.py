@@ -11,7 +11,7 @@ _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\r")
 
 
 def count_tests(output: str) -> Count | None:
-    """How many tests ran, by all the summaries in the output, without skipped ones. None if it holds no summary."""
+    """How many tests passed or failed, by all the summaries in the output. None if it holds no summary."""
     text = _COLOURS.sub("", output)
     summaries = [match.groupdict() for pattern in _SUMMARIES for match in re.finditer(pattern, text, re.MULTILINE)]
     total = sum(int(summary.get("ran") or 1) - int(summary.get("skipped") or 0) for summary in summaries)

@@ -150,6 +150,7 @@ class Suites(NamedTuple):
     was_narrowed: Callable[[Reporting, str], bool] = lambda run, output: False
 
     # By runner: its summary line. The tests that ran are the group `ran` (1 without it) less the group `skipped`.
+    # Failed tests count too, or leaving one out would not show as fewer tests. All matches are added up.
     summaries: Mapping[str, str] = {}
     none_ran: str = ""
     estimate: Callable[[str], Count | None] = lambda output: None  # For output with no summary.

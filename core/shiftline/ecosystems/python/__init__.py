@@ -175,7 +175,9 @@ ECOSYSTEM = Ecosystem(
         readers={".jsonl": lazy(__name__, "runners.from_lines")},
         summaries={
             "pytest": r"^[= ]*(?:\d+ \w+, )*(?P<ran>\d+) passed\b.* in [\d.]+ ?s",
-            "unittest": r"^Ran (?P<ran>\d+) tests? in .*(?:\s+OK \(.*?skipped=(?P<skipped>\d+))?",
+            "pytest's failures": r"^[= ]*(?P<ran>\d+) failed\b.* in [\d.]+ ?s",
+            "pytest's errors": r"^[= ]*\d+ (?:failed|passed), (?:\d+ \w+, )*(?P<ran>\d+) errors? in [\d.]+ ?s",
+            "unittest": r"^Ran (?P<ran>\d+) tests? in .*(?:\s+(?:OK|FAILED) \(.*?skipped=(?P<skipped>\d+))?",
         },
         none_ran=r"^[= ]*(no tests ran|(\d+ (skipped|deselected|warnings?),? )+)\s*in [\d.]+ ?s|^Found 0 test",
         estimate=lazy(__name__, "runners.count_dots"),

@@ -86,6 +86,6 @@ def from_lines(text: str) -> Iterator[NamedTest]:
 
 
 def count_dots(output: str) -> Count | None:
-    """Count the passed tests by their dots, which are all that pytest prints when it gets -q twice."""
+    """Count the tests by their marks, which are all that pytest prints when it gets -q twice."""
     lines = re.findall(r"^([.sxXFE]+) +\[ *\d+%\]$", output, re.MULTILINE)
-    return Count("".join(lines).count(".")) if lines else None
+    return Count(sum(mark in ".FE" for mark in "".join(lines))) if lines else None

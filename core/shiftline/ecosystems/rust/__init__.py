@@ -70,7 +70,10 @@ ECOSYSTEM = Ecosystem(
     suites=Suites(
         in_source=True,
         read_output=lazy(__name__, "runners.read_output"),
-        summaries={"cargo test": r"^test result: \w+\. (?P<ran>\d+) passed"},
+        summaries={
+            "cargo test": r"^test result: \w+\. (?P<ran>\d+) passed",
+            "its failures": r"^test result: FAILED\. \d+ passed; (?P<ran>\d+) failed",
+        },
     ),
     code=Code(
         suffixes=(".rs",),
