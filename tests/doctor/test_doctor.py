@@ -69,6 +69,7 @@ def examine_new(world, files):
         ("No test files found, exiting with code 0", 0),
         ("  14 passing (9ms)", 14),
         ("  21 tests passed", 21),
+        ("  1 failed\n    [chromium] a.spec.ts:2:1\n  15 passed (4.6m)", 16),
         ("# tests 4\n# pass 4\n# fail 0", 4),
         ("test result: ok. 0 passed; 0 failed\ntest result: ok. 6 passed; 0 failed", 6),
         ("test result: ok. 0 passed; 0 failed", 0),
@@ -90,6 +91,16 @@ def examine_new(world, files):
 def test_tests_are_counted_from_each_runners_summary(output, number):
     count = count_tests(output)
     assert (count.number if count else None) == number
+
+
+def test_a_failure_shows_its_cause_though_a_long_table_follows():
+    config = Config.model_validate(
+        {"product": {"repo": "."}, "checks": {"tests": "make test"}, "models": {"default": {"name": "openai/none"}}}
+    )
+    cause = ["✔ reports an error politely", "✖ lists users", *["  Error: no table users"] * 2]
+    output = "\n".join([*cause, *(f"file{number}.ts | 100" for number in range(30))])
+    said = explained(FailedCommand(config, "make test", output, [])).splitlines()
+    assert said[:4] == ["✖ lists users", "Error: no table users", "…", "file18.ts | 100"]
 
 
 def test_a_check_that_runs_no_test_is_not_green_and_one_that_rewrites_files_is_named(world):

@@ -17,6 +17,10 @@ _MISSING_PROGRAM = re.compile(
     r"([\w./+-]+): (?:command )?not found$|^env: \W?([\w.+-]+)\W?: No such file|line \d+: ([\w./+-]+): No such file",
     re.MULTILINE,
 )
+_NAMES_AN_ERROR = re.compile(
+    r"^\s*(FAIL(ED)?\b|ERROR\b|--- FAIL|not ok |[✖✗●] )|(Error|Exception)( \[\w+\])?: |\b(error|fatal|panic)(:| TS\d)"
+)
+_LAST_LINES, _ERROR_LINES, _LINE_CHARS = 12, 8, 240
 _NO_NETWORK = (
     r"ENOTFOUND|EAI_AGAIN|ENETUNREACH|[Nn]etwork is unreachable|failure in name resolution|Could not resolve host"
     r"|Name or service not known|UnknownHostException|no such host|dial (tcp|udp).*lookup|in offline mode|--offline"
@@ -71,12 +75,19 @@ class FailedCommand:
 
 
 def explained(failure: FailedCommand) -> str:
-    """The end of the output, and then what to do."""
-    tail = failure.output.strip().splitlines()[-12:]
+    """What matters of the output, and then what to do."""
     remedy = _timeout(failure) or _hidden_tool(failure) or _env_file(failure) or _missing_tool(failure)
     patterns = _FOR_BOTH | (_FOR_SETUP if failure.is_setup else _FOR_CHECKS)
     remedy = remedy or next((text for pattern, text in patterns.items() if re.search(pattern, failure.output)), "")
-    return "\n".join([*tail, remedy]).strip()
+    return "\n".join([*_excerpt(failure.output), remedy]).strip()
+
+
+def _excerpt(output: str) -> list[str]:
+    """The last lines, after the first that name an error. A coverage table or warnings often follow the cause."""
+    lines = output.strip().splitlines()
+    earlier, tail = lines[:-_LAST_LINES], lines[-_LAST_LINES:]
+    errors = dict.fromkeys(line.strip()[:_LINE_CHARS] for line in earlier if _NAMES_AN_ERROR.search(line[:_LINE_CHARS]))
+    return [*list(errors)[:_ERROR_LINES], "…", *tail] if errors else tail
 
 
 def _timeout(failure: FailedCommand) -> str:
