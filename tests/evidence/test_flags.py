@@ -12,6 +12,7 @@ from shiftline.evidence.proof.doubts import doubts_about
 from shiftline.evidence.proof.inert_hunks import is_inert
 from shiftline.evidence.pushing import surroundings
 from shiftline.evidence.reading import in_reading_order
+from shiftline.evidence.tests.parsed import parse_tests
 from shiftline.repo.change import Change as Commits
 from shiftline.repo.diff import as_patch, read_change
 from shiftline.repo.mirror import Mirror
@@ -371,3 +372,15 @@ def test_a_deleted_screenshot_is_flagged_only_if_the_product_may_use_it(change, 
     on_a_base_with(change, {path: b"\0\1\2" * 99, "page.html": '<img src="used.png">\n'})
     (change.repo / path).unlink()
     assert (change.flags(), len(change.doubts())) == (flags, len(flags))
+
+
+@pytest.mark.parametrize(
+    ("path", "source"),
+    [
+        ("a.test.js", "it('a', async () => { (await load()).should.equal(1); });"),
+        ("a.test.ts", "it('a', () => { expect(a())!.toBe(1); expect[name(1)].length; });"),
+        ("a_test.go", "package a\nfunc TestA(t *testing.T) { Expect.That(a).Equals(1) }"),
+    ],
+)
+def test_an_assertion_of_an_unusual_shape_is_read(path, source):
+    assert parse_tests(path, source.encode())

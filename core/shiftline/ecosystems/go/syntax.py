@@ -69,7 +69,7 @@ def _expectation(call: Node) -> tuple[str, Strength] | None:
         return None
     if names[start] not in _NEED_A_MATCHER:
         return text_of(call), Strength.LOOSE
-    subject = next(part for part in walk(call) if part.type in CALLS and callee(part) == names[: start + 1])
+    subject = next((part for part in walk(call) if part.type in CALLS and callee(part) == names[: start + 1]), call)
     matcher = call
     if re.fullmatch(r"(To|Should)(Not)?|NotTo", names[-1]):
         matcher = next((part for part in arguments(call)[:1] if part.type in CALLS), call)

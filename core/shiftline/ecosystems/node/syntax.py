@@ -81,7 +81,7 @@ def _assertion(node: Node) -> tuple[str, Strength] | None:
     if names[0] == "expect" or "should" in names:
         if len(names) == 1 or not any(part.type in CALLS for part in walk(node)):
             return None
-        subject = next(part for part in walk(node) if part.type in CALLS and callee(part)[0] == names[0])
+        subject = next((part for part in walk(node) if part.type in CALLS and callee(part)[0] == names[0]), node)
         while inner := next((part for part in walk(subject, ["arguments"]) if part.type in CALLS), None):
             subject = inner
         strength = strength_of_call(names[-1], [*arguments(subject)[:1], *arguments(node)])
