@@ -134,6 +134,7 @@ def test_a_new_tests_name_can_show_what_plain_code_is_for(tmp_path):
 def test_init_proposes_files_by_name_and_by_content(tmp_path):
     dense = "".join(f"{name} = 1\n" for name in ("jwt", "password", "csrf", "login", "is_admin", "api_key"))
     plain = ["app/policies/a.rb", "app/policies/[b].rb", "app/sessions.rb", "app/posts.rb", "tests/test_login.py"]
+    plain += ["lang/en/auth.php", "lang/de_informal/passwords.php"]
     commit(tmp_path / "product", {**dict.fromkeys(plain, "a = 1\n"), "app/gate.py": dense, "app/login.html": dense})
     config = tomllib.loads(config_text(tmp_path / "vault", propose(str(tmp_path / "product"))))
     assert config["evidence"] == {"sensitive": ["/app/gate.py", "/app/policies/", "/app/sessions.rb"]}

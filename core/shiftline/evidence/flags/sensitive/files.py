@@ -15,7 +15,7 @@ from shiftline.evidence.kinds.touches import Surroundings, touches_ci
 from shiftline.journal.evidence import SENSITIVE, Flag
 from shiftline.repo.diff import LINK, File, target_of
 
-_NOT_CODE = (".svg", ".map")
+_NOT_CODE = (".svg", ".map", "licenses.txt", "licences.txt")
 
 
 def sensitive_flags(files: list[File], roles: FileRoles, around: Surroundings) -> list[Flag]:

@@ -9,6 +9,7 @@ from shiftline.config.globs import escape_glob, matcher
 from shiftline.ecosystems import ecosystem_of, every
 from shiftline.evidence.flags.sensitive.signs import Sign, is_page, names_in, sign_of_name
 from shiftline.evidence.flags.sensitive.words import concern_of, words_of
+from shiftline.evidence.kinds.translations.names import catalog_name
 
 _GRANTS = matcher(
     ["CODEOWNERS", "authorized_keys", "sudoers*", ".htaccess", ".htpasswd", "pg_hba.conf", "iam", "iam.*"]
@@ -45,7 +46,8 @@ def sign_of_path(path: str, folder: str = "") -> Sign | None:
 
 
 def may_be_proposed(path: str) -> bool:
-    return bool(ecosystem_of(path).code.suffixes) and not (is_page(path) or _NOT_THE_PRODUCTS.fullmatch(path))
+    only_shows = is_page(path) or catalog_name(path)
+    return bool(ecosystem_of(path).code.suffixes) and not (only_shows or _NOT_THE_PRODUCTS.fullmatch(path))
 
 
 def proposed_paths(texts: Mapping[str, str], root: str = "") -> list[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from babel import Locale, UnknownLocaleError
 
-_CODE = r"(?P<language>[a-z]{2,3}(?:[_@-][A-Za-z0-9]{2,5}){0,2})"
+_CODE = r"(?P<language>[a-z]{2,3}(?:[_@-][A-Za-z0-9]{2,8}){0,2})"
 _FOLDER = r"(?:.*/)?(?:_?locales?|langs?|languages|i18n|l10n|intl|translations?|messages)/(?:.*?/)??"
 _DATA = r"\.(?:json|ya?ml|php|properties|xlf|xliff)"
 _GETTEXT = r"\.(?:po|pot|mo)"
