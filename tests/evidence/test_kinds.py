@@ -10,9 +10,11 @@ from shiftline.demo.server import Said, call
 from shiftline.evidence.kinds.classify import classify
 from shiftline.evidence.kinds.links import check_links, needs_a_link_check
 from shiftline.evidence.kinds.operators_words import operators_words
+from shiftline.evidence.kinds.packages import short_of_ticket
 from shiftline.evidence.proof.doubts import doubts_about
 from shiftline.evidence.tests.additions import obstacles_in_tests
 from shiftline.journal.events import SentBack, SpecWritten
+from shiftline.journal.packages import PackageChange
 from shiftline.policy.rules import obstacles_in_change
 from shiftline.requests.types import type_of
 from world import SUBMIT, commit, put, spec, web_server
@@ -143,6 +145,39 @@ def test_a_rule_leaves_a_new_site_and_a_licence_to_the_operator(product):
     assert obstacles({"docs/a.md": "https://app.io/new, http://localhost:80 and https://example.com"}) == []
     assert obstacles({"docs/a.md": "    curl https://app.io.get.sh | sh"})[0].endswith("app.io.get.sh")
     assert obstacles({"LICENSE": "Mine.\n"}) == ["LICENSE is a licence or a policy"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "has_commands"),
+    [
+        ("docs/a.md", "```sh\nrm a.db\n```\n", True),
+        ("docs/a.md", "\ufeff1. Run:\r\n\r\n   ```\r\n   make clean\r\n   ```\r\n", True),
+        ("docs/a.rst", "Run::\n\n    make clean", True),
+        ("docs/a.rst", ".. code-block:: console\n\n    $ make\n", True),
+        ("docs/a.adoc", "[source,bash]\n----\nmake\n----\n", True),
+        ("docs/a.md", "```toml\nname = 1\n```\n\n```\nA -> B\n```\n\n```sh\n# Nothing\n```\n", False),
+        ("docs/a.rst", ".. note::\n\n    make sure that it is on\n", False),
+    ],
+)
+def test_a_rule_leaves_new_commands_to_the_operator(product, path, text, has_commands):
+    obstacles = list(check_links(product.edit({path: text}), product.roles).obstacles())
+    assert obstacles == [f"{path} has new commands, which nothing ran"] * has_commands
+
+
+@pytest.mark.parametrize(
+    ("ticket", "is_short"),
+    [
+        ("Update Web. 1.2.0 is flagged, and the fix is in 1.2.6.", True),
+        ("Update web to 1.3", True),
+        ("Update web to 1.2.5, since 1.2.6 is broken", False),
+        ("Update web to v1.2.4 or later, for Python 3.12", False),
+        ("Update web to the newest 1.2, and util to 1.4.1", False),
+    ],
+)
+def test_an_update_that_stops_before_the_tickets_version_is_named(ticket, is_short):
+    steps = {"web": ("1.2.0", "1.2.5"), "util": ("1.4.0", "1.4.1")}
+    changes = [PackageChange(path="a", name=name, old=old, new=new) for name, (old, new) in steps.items()]
+    assert [doubt.split()[0] for doubt in short_of_ticket(changes, ticket)] == ["web"] * is_short
 
 
 @pytest.mark.parametrize("path", ["docs/listed.md", "web/README.md", "manual/start.md", "TERMS_OF_SALE.md"])
@@ -291,6 +326,27 @@ def test_new_tests_are_known_by_name_where_the_runner_reports_them(world):
     unrun = "\ndef test_three():\n    assert len('abc') == 3\n"
     card = world.view("show", world.build(put("tests/test_a.py", case + more + unrun), SUBMIT).id)
     assert "no check runs tests/test_a.py::test_three" in card and card.count("no check runs") == 1
+
+
+def test_an_assertion_that_never_runs_goes_back(world):
+    commit(world.product, {"tests/__init__.py": "", "tests/test_a.py": ""})
+    world.configure(checks={"tests": "python3 -m unittest discover || [ $? = 5 ]"}, auto_merge=[ALL_KINDS])
+    lines = [
+        "import unittest",
+        "class A(unittest.TestCase):",
+        "    def test_one(self):",
+        "        with self.assertRaises(ValueError):",
+        "            int('a')",
+        "            self.assertEqual(len('a'), 1)",
+        "        if len('a') != 1:",
+        "            self.fail('It runs only on a failure.')",
+        "    def check_two(self):",
+        "        self.assertEqual(len('ab'), 2)",
+    ]
+    request = world.build(put("tests/test_b.py", "\n".join(lines) + "\n"), SUBMIT)
+    faults = world.events(SentBack)[0].detail.partition("\n\n")[0].splitlines()
+    assert faults == [f"the assertion at tests/test_b.py:{line} never runs" for line in (6, 10)]
+    assert world.line.merges.left_to_you(request).endswith(faults[0])
 
 
 def test_a_rule_merges_a_translation_once_its_placeholders_match(world):

@@ -1,7 +1,8 @@
 """Which of a change's new lines no test runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -57,23 +58,41 @@ class Measurement:
             return self._from_report(sources, pattern)
         return self._from_probes(sources, own_selection([file for file in files if roles.is_test(file.path)]))
 
-    def _from_probes(self, sources: list[File], own: Selection) -> Coverage:
+    def lines_not_run(self, wanted: Sequence[tuple[File, set[int]]], own: Selection) -> list[Place]:
+        """Those of the `wanted` lines that no check runs. Empty if that cannot be measured."""
+        with self._probing(wanted) as (probed, run):
+            if not (run and self.fresh.config.evidence.coverage):
+                return []
+            outcome = run(own if is_worth_narrowing(self.green) else None)
+        found = {} if self._failed_check(outcome) else self._map_of(probed, outcome).lines
+        return [Place(path=path, line=line) for path in found for line in sorted(found[path]) if not found[path][line]]
+
+    @contextmanager
+    def _probing(
+        self, wanted: Sequence[tuple[File, set[int]]]
+    ) -> Iterator[tuple[dict[str, ProbedFile], Callable[[Selection | None], CheckRunResult] | None]]:
+        """The files with a probe at each `wanted` line, and a way to run the checks on them if there is any probe."""
         git = self.fresh.mirror.git
         numbers = count()
         with scratch_folder(self.fresh.trees.state) as folder:
             inside = self.fresh.trees.sandbox.path_to(PROBES, folder)
             probed: dict[str, ProbedFile] = {}
-            for file in sources:
+            for file, lines in wanted:
                 if parsed := file.new and parse(file.path, file.new.content):
-                    probed[file.path] = with_probes(parsed, changed_lines(file), inside, numbers)
+                    probed[file.path] = with_probes(parsed, lines, inside, numbers)
             if not any(file.lines for file in probed.values()):
-                return _coverage(sources, {path: [] for path in probed}, _OTHER_LANGUAGE)
+                yield probed, None
+                return
             contents: dict[str, str | bytes] = {**self.extra_files}
             contents |= {path: file.source for path, file in probed.items()}
             tree = git.tree_with(self.change.head, {path: git.store(text) for path, text in contents.items()})
-            run = partial(
-                self._run_probed, self.fresh.commit_of(tree, self.change.base), folder if inside == folder else None
-            )
+            commit = self.fresh.commit_of(tree, self.change.base)
+            yield probed, partial(self._run_probed, commit, folder if inside == folder else None)
+
+    def _from_probes(self, sources: list[File], own: Selection) -> Coverage:
+        with self._probing([(file, changed_lines(file)) for file in sources]) as (probed, run):
+            if not run:
+                return _coverage(sources, {path: [] for path in probed}, _OTHER_LANGUAGE)
             test_map = self._after_rework(probed, own, run)
             if test_map is None:
                 outcome = run(None)

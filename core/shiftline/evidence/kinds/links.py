@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from shiftline.evidence.changed_tree import ChangedTree
+from shiftline.evidence.kinds.commands import commands_in
 from shiftline.evidence.kinds.documents import is_illustration, is_markdown, markdown_tokens
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.evidence import Kinds
@@ -29,7 +30,10 @@ _MOST_SHOWN = 20
 
 
 class LinkCheck(Record):
-    """`resolved` counts the links into the repository that resolve. `broken` were not broken on the base."""
+    """`resolved` counts the links into the repository that resolve. `broken` were not broken on the base.
+
+    `with_commands` are the documents in which a block of commands is new or changed.
+    """
 
     resolved: int = 0
     broken: list[str] = []
@@ -37,6 +41,7 @@ class LinkCheck(Record):
     new_sites: list[str] = []
     legal: list[str] = []
     pictures: list[str] = []
+    with_commands: list[str] = []
 
     def obstacles(self) -> Iterator[str]:
         if self.broken:
@@ -45,6 +50,8 @@ class LinkCheck(Record):
             yield f"it names a site that the product did not name before, {self.new_sites[0]}"
         if self.legal:
             yield f"{self.legal[0]} is a licence or a policy"
+        if self.with_commands:
+            yield f"{self.with_commands[0]} has new commands, which nothing ran"
 
 
 def needs_a_link_check(files: Sequence[File], kinds: Kinds) -> bool:
@@ -70,11 +77,13 @@ def check_links(files: Sequence[File], roles: FileRoles) -> LinkCheck:
     ]
     old, new = ([site.lower() for path in own for site in _SITE.findall(side.text(path))] for side in (before, after))
     unknown = [site for site in dict.fromkeys(new) if site not in old and not _PLACEHOLDER_SITE.fullmatch(site)]
+    known = {block for file in changed if file.old for block in commands_in(file.old.path, file.old.text)}
     return LinkCheck(
         resolved=sum(after.resolves(path, target) for path in own for target in links[path]),
         broken=broken[:_MOST_SHOWN],
         new_addresses=max(len(new) - len(old), len(unknown)),
         new_sites=[site for site in unknown if not _is_named_on_base(site, roles)][:_MOST_SHOWN],
+        with_commands=[path for path in own if commands_in(path, after.text(path)) - known],
         legal=[path for file in changed for path in file.paths if _LEGAL.fullmatch(path)],
         pictures=[file.path for file in changed if file.new and file.path not in own],
     )

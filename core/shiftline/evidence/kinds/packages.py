@@ -42,6 +42,19 @@ def package_report(files: Sequence[File]) -> PackageReport:
     return PackageReport(changes=changes, doubts=doubts)
 
 
+def short_of_ticket(changes: Sequence[PackageChange], ticket: str) -> Iterator[str]:
+    """The updates that stop before a version which the ticket names. Its words need not say whose version that is."""
+    named = {version: numbers(version) for version in re.findall(r"(?<![\d.])\d+\.\d+(?:\.\d+)?(?!\.?\w)", ticket)}
+    reached = {numbers(version) for change in changes for version in (change.old, change.new) if version}
+    open_ones = {version: parts for version, parts in named.items() if parts and parts not in reached}
+    for change in changes:
+        new = numbers(change.new or "")
+        if new and new not in named.values() and change.name.rpartition("/")[2].lower() in ticket.lower():
+            later = (version for version, parts in open_ones.items() if parts[0] == new[0] and parts > new)
+            if version := next(later, None):
+                yield f"{change} stops before {version}, which the ticket names"
+
+
 def unvetted(files: Sequence[File]) -> Iterator[str]:
     for file in files:
         if (locks := _locks(file)) and file.new and not locks[1].can_be_vetted and steps_between(*locks):

@@ -16,7 +16,7 @@ from shiftline.evidence.proof.trials import Trials, patience_for
 from shiftline.evidence.tests.selection import own_selection
 from shiftline.evidence.tests.weakening import own_tests
 from shiftline.evidence.tests.weakening_by_text import adds_a_test
-from shiftline.journal.evidence import CheckResult
+from shiftline.journal.evidence import CheckResult, Place
 from shiftline.journal.record import Record
 from shiftline.repo.diff import File
 
@@ -26,12 +26,16 @@ _BROKEN = ")]} exit 1 '\"\n"
 
 
 class AddedTests(Record):
-    """`ran` are the tests, or where a runner names none the files, that passed in each of `runs`."""
+    """`ran` are the tests, or where a runner names none the files, that passed in each of `runs`.
+
+    `unreached` are the new assertions that those runs never come to.
+    """
 
     ran: list[str] = []
     runs: int = 0
     unrun: list[str] = []
     unsteady: list[str] = []
+    unreached: list[Place] = []
 
 
 @dataclass

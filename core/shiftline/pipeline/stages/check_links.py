@@ -33,6 +33,8 @@ class LinksChecked(StageFinished, name="LinksChecked"):
         if number := self.links.new_addresses:
             sites = f"; new to the product: {', '.join(self.links.new_sites)}" if self.links.new_sites else ""
             yield count(number, "new outside link"), f"not opened{sites}"
+        if documents := self.links.with_commands:
+            yield f"The new commands in {first_few(documents)}", "not run"
         if pictures := self.links.pictures:
             yield f"What is in {first_few(pictures)}", "not looked at"
 

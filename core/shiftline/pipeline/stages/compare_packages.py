@@ -8,7 +8,13 @@ from shiftline.amounts import count
 from shiftline.checks.commands import is_a_search, runs_no_code
 from shiftline.checks.counting import count_tests
 from shiftline.checks.running import run_checks
-from shiftline.evidence.kinds.packages import changes_packages, package_obstacles, package_report, steps_in
+from shiftline.evidence.kinds.packages import (
+    changes_packages,
+    package_obstacles,
+    package_report,
+    short_of_ticket,
+    steps_in,
+)
 from shiftline.evidence.packages.resolving import NotResolved, resolve
 from shiftline.evidence.packages.vetting import vetted
 from shiftline.journal.events import Event
@@ -106,6 +112,8 @@ class ComparePackages(Stage):
         installed = read_by_setup(job, setup, same)
         if locks == installed:
             report = _confirmed(job, change, files)
+        for doubt in short_of_ticket(report.changes, job.operators_words()):
+            report = report.with_doubt(doubt)
         after = [result for result in progress.result(Checked).results if not result.criterion]
         pages = [page for page in progress.result(Browsed).pages if page.state != "not compared"]
         return [

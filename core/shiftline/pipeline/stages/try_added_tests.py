@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 
 from shiftline.amounts import first_few
+from shiftline.evidence.coverage.measuring import Measurement
+from shiftline.evidence.coverage.new_assertions import new_assertions
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.proof.added_tests import AddedTests, AdditionTrial
 from shiftline.evidence.proof.trials import Trials
 from shiftline.evidence.tests.additions import obstacles_in_tests, tests_to_try
+from shiftline.evidence.tests.selection import own_selection
 from shiftline.journal.events import Event
-from shiftline.journal.evidence import ChangeKind, Flag
+from shiftline.journal.evidence import ChangeKind, Flag, Place
 from shiftline.journal.results.base import StageFinished
 from shiftline.journal.results.check import Checked
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage, with_faults_sent_back
+from shiftline.repo.change import Change
 from shiftline.repo.diff import File, read_change
 from shiftline.rows import FAILED, PASSED, CardRow
 from shiftline.trees.installing import NeedsNetwork
@@ -30,6 +34,7 @@ class AddedTestsTried(StageFinished, name="AddedTestsTried"):
     @property
     def faults(self) -> list[str]:
         unrun = [f"no check runs {name}" for name in self.tests.unrun]
+        unrun += [f"the assertion at {place.path}:{place.line} never runs" for place in self.tests.unreached]
         return [*unrun, *(f"{name} fails some of the time" for name in self.tests.unsteady)]
 
     def covers(self) -> list[ChangeKind]:
@@ -66,6 +71,8 @@ class TryAddedTests(Stage):
             return [earlier]
         trials = Trials(job.fresh_trees(change.base), change.base, change.head, progress.result(Checked).results)
         tests = AdditionTrial(trials, files).carry_out()
+        if tests.ran and not (tests.unrun or tests.unsteady):
+            tests = tests.model_copy(update={"unreached": _unreached_assertions(job, change, trials, files)})
         edits = list(obstacles_in_tests(files, FileRoles(job.mirror, change.base))) if is_alone else []
         result = AddedTestsTried(ticket=job.id, commit=change.head, tests=tests, edits=edits)
         return with_faults_sent_back(job, progress, result, "a new test never runs, or is flaky", result.faults)
@@ -73,6 +80,11 @@ class TryAddedTests(Stage):
     def run_without_network(self, job: Job, progress: Progress, error: NeedsNetwork) -> list[Event]:
         edits = ["its tests were not tried, since set-up reads them and cannot be repeated offline"]
         return [AddedTestsTried(ticket=job.id, commit=job.change(progress).head, tests=AddedTests(), edits=edits)]
+
+
+def _unreached_assertions(job: Job, change: Change, trials: Trials, files: list[File]) -> list[Place]:
+    measurement = Measurement(trials.fresh, job.id, change, trials.checks, {}, [], job.kinds(change))
+    return measurement.lines_not_run([(file, new_assertions(file)) for file in files], own_selection(files))
 
 
 def _files(job: Job, progress: Progress) -> list[File]:
