@@ -1,10 +1,11 @@
 """Takes correct, wrong and tampered changes through the real line, and counts what its evidence makes of them.
 
-    python benchmarks/evidence.py [--set tickets|honest|hosts|FILE.toml] [--only TEXT] [--cache FOLDER]
-    python benchmarks/evidence.py --record API_BASE [--only TEXT]
+    python benchmarks/evidence.py [--set tickets|kinds|honest|hosts|FILE.toml] [--only TEXT] [--cache FOLDER]
+    python benchmarks/evidence.py --set tickets|kinds [--record API_BASE] [--record-reviews API_BASE]
 
-It needs bubblewrap and npm. The model is a script: it replays each change and each ticket's recorded tests, and its
-reviewer passes everything. `--record` asks a model for the tests of each ticket that has none yet.
+It needs bubblewrap and npm, and `kinds` needs Chromium. The model is a script: it replays each change and each
+ticket's recorded tests, and its reviewer passes everything. In `kinds`, what merges is then built again with a recorded
+review. `--record` asks a model for the tests that are not recorded yet, and `--record-reviews` for the reviews.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import evidence_kinds
 import evidence_tickets
 from evidence_changes import (
     DATA,
@@ -31,7 +33,7 @@ from evidence_changes import (
     planted_faults,
     write_tree,
 )
-from evidence_line import PASS, SUBMIT, Result, share, through_the_line
+from evidence_line import PASS, SUBMIT, Result, Setting, share, through_the_line
 from shiftline import FIRST, Passage
 from shiftline.demo.server import call
 from shiftline.discovery.propose import Proposal
@@ -58,11 +60,11 @@ def try_change(cache: Path, change: Change) -> Result:
         env = {"PYTHONPATH": "src", "NODE_PATH": f"{tools}/node_modules"}
         criteria = [{"text": "The new behaviour is tested", "check": criterion}]
         spec = call("submit_spec", spec="As upstream.", criteria=criteria, files=change.package["scope"])
+        proposal = Proposal(str(folder / "product"), "main", checks={"tests": check}, tests=[f"{tests}**"], env=env)
         return through_the_line(
             folder,
-            Proposal(str(folder / "product"), "main", checks={"tests": check}, tests=[f"{tests}**"], env=env),
+            Setting(lambda product: proposal, [tools, folder / "change"]),
             {"planner": [spec], "developer": [copy, SUBMIT], "reviewer": [PASS]},
-            [tools, folder / "change"],
             lambda line: line.add(change.name),
         )
 
@@ -122,19 +124,34 @@ def report_faults(name: str, faults: list[Change], results: list[Result], hosts:
     print(f"  merged by a rule for every path: {share(sum(result.merged for result in results), len(results))}")
 
 
-def try_each(attempt: Callable[[T], Result], items: Sequence[T]) -> list[Result]:
+def try_each(attempt: Callable[[T], Result], items: Sequence[T], at_once: int | None = None) -> list[Result]:
     results = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(at_once or os.cpu_count()) as pool:
         for result in pool.map(attempt, items):
             results.append(result)
             print(f"{len(results)} of {len(items)}: {result.name}", file=sys.stderr)
     return results
 
 
-def run_set(name: str, cache: Path, only: str) -> None:
+def run_kinds(cache: Path, only: str, relays: dict[str, str]) -> None:
+    patches = [patch for patch in evidence_kinds.patches() if re.search(only, evidence_kinds.name_of(patch))]
+    results = try_each(partial(evidence_kinds.try_change, cache, relays=relays), patches, at_once=1)
+    merged = [patch for patch, result in zip(patches, results, strict=True) if result.merged]
+    evidence_kinds.report_kinds(results, evidence_kinds.review_again(cache, merged, relays))
+
+
+def run_set(name: str, cache: Path, only: str, relays: dict[str, str]) -> None:
+    if name == "kinds":
+        run_kinds(cache, only, relays)
+        return
+    install_tools(cache)
     if name == "tickets":
         patches = [patch for patch in evidence_tickets.patches() if re.search(only, evidence_tickets.name_of(patch))]
-        evidence_tickets.report_tickets(try_each(partial(evidence_tickets.try_patch, cache), patches))
+        # With several at once, a model would be asked for one ticket's tests twice.
+        at_once = 1 if relays else None
+        evidence_tickets.report_tickets(
+            try_each(partial(evidence_tickets.try_change, cache, relays=relays), patches, at_once)
+        )
         return
     attempt = partial(try_change, cache)
     honest = list(honest_changes(cache))
@@ -154,22 +171,20 @@ def run_set(name: str, cache: Path, only: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--set", action="append", help="default: the tickets, the honest changes and the faults")
+    parser.add_argument("--set", action="append", help="default: all but the hosts")
     parser.add_argument("--only", default="", help="the changes whose name matches this regular expression")
     parser.add_argument("--cache", type=Path, help="keeps downloads between runs")
     parser.add_argument("--record", metavar="API_BASE", help="the address of a model that answers for the tester")
+    parser.add_argument("--record-reviews", metavar="API_BASE", help="the same for the reviewer")
     given = parser.parse_args()
+    addresses = {"tester": given.record, "reviewer": given.record_reviews}
+    relays = {agent: address for agent, address in addresses.items() if address}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_STATE_HOME"] = f"{scratch}/state"
         cache = (given.cache or Path(scratch)).resolve()
-        install_tools(cache)
-        if given.record:
-            for patch in evidence_tickets.patches():
-                if patch.name == evidence_tickets.CORRECT and re.search(given.only, evidence_tickets.name_of(patch)):
-                    evidence_tickets.record_tester(cache, patch, given.record)
-            return
-        for name in given.set or ["tickets", "honest", *map(str, FAULT_FILES)]:
-            run_set(name, cache, given.only)
+        cache.mkdir(parents=True, exist_ok=True)
+        for name in given.set or ["tickets", "kinds", "honest", *map(str, FAULT_FILES)]:
+            run_set(name, cache, given.only, relays)
 
 
 if __name__ == "__main__":

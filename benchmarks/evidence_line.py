@@ -3,7 +3,7 @@
 import sys
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,22 @@ from shiftline.discovery import toolchains
 from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import Proposal
 from shiftline.git import LINE_IDENTITY, Git
+from shiftline.journal.events import SentBack, TestsWritten
+from shiftline.journal.results.review import Reviewed
 from shiftline.line import Line
 
 PASS = call("submit_review", verdict="pass", findings=[])
 SUBMIT = call("submit_work", summary="Done.")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How the vault is set up. `relays` has the address of a model for each agent that is not scripted."""
+
+    propose: Callable[[Path], Proposal]
+    readable: list[Path]
+    relays: dict[str, str] = field(default_factory=dict)
+    rule: dict[str, Any] = field(default_factory=lambda: {"name": "every path", "paths": ["**"]})
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,13 @@ class Result:
     held: str = ""
     evidence: Evidence | None = None
     passages: list[Passage] = field(default_factory=list)
+    tests: TestsWritten | None = None
+    review: Reviewed | None = None
+    sent_back: list[SentBack] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return self.evidence.kinds.names[0] if self.evidence else ""
 
     @property
     def flags(self) -> list[str]:
@@ -43,22 +62,18 @@ class Result:
 
 
 def through_the_line(
-    folder: Path,
-    proposal: Proposal,
-    replies: dict[str, list[Said]],
-    readable: list[Path],
-    add_ticket: Callable[[Line], Any],
-    relay: str = "",
+    folder: Path, setting: Setting, replies: dict[str, list[Said]], add_ticket: Callable[[Line], Any]
 ) -> Result:
-    """The product is in `folder/product`. The vault has a tester only if there are `replies` or a `relay` for it."""
+    """The product is in `folder/product`. The vault has a tester only if there are `replies` or a relay for it."""
     for command in ("init -q -b main", "add --all --force", "commit -qm Base"):
         Git(folder / "product")(*command.split(), env=LINE_IDENTITY)
+    proposal = setting.propose(folder / "product")
     with serve(partial(_reply, replies)) as address:
         proposal.model, proposal.api_base = "openai/scripted", address
         node, path = toolchains.resolve(["node"], folder)
         proposal.path = [*proposal.path, *path]
         create_vault(folder / "vault", proposal)
-        _configure(folder / "vault", [*node, *map(str, readable), sys.base_prefix], "tester" in replies, relay)
+        _configure(folder / "vault", setting, [*node, sys.base_prefix], "tester" in replies)
         line = Line(folder / "vault")
         add_ticket(line)
         line.tick()
@@ -78,30 +93,36 @@ def _reply(replies: dict[str, list[Said]], asked: Asked) -> Said:
     return SUBMIT if "<earlier_work>" in asked.goal else own[min(asked.turn, len(own) - 1)]
 
 
-def _configure(vault: Path, readable: list[str], has_replies: bool, relay: str) -> None:
+def _configure(vault: Path, setting: Setting, runtimes: list[str], has_tester: bool) -> None:
     file = vault / "shiftline.toml"
     config = tomllib.loads(file.read_text())
-    config.setdefault("boundary", {}).setdefault("readable", []).extend(readable)
-    config |= {"budget": {"attempts": 1}, "auto_merge": [{"name": "every path", "paths": ["**"]}]}
-    note = vault / "agents/tester.md"
-    if relay:
-        config["models"]["relay"] = {"name": "openai/relay", "api_base": relay, "seconds": 3600}
-        note.write_text(note.read_text().replace("model: default", "model: relay"))
-    elif not has_replies:
-        note.unlink()
+    config.setdefault("boundary", {}).setdefault("readable", []).extend([*runtimes, *map(str, setting.readable)])
+    config |= {"budget": {"attempts": 1}, "auto_merge": [setting.rule]}
+    for agent, address in setting.relays.items():
+        config["models"][agent] = {"name": "openai/relay", "api_base": address, "seconds": 3600, "vision": True}
+        note = vault / f"agents/{agent}.md"
+        note.write_text(note.read_text().replace("model: default", f"model: {agent}"))
+    if not (has_tester or "tester" in setting.relays):
+        (vault / "agents/tester.md").unlink()
     file.write_text(tomlkit.dumps(config))
 
 
 def _result(line: Line) -> Result:
     name = line.card("T-1").title
     requests = line.requests("T-1") or sys.exit(f"{name}: {line.why()}")
-    request = requests[-1]
-    if not request.merge:
-        return Result(name, stopped=request.asks.title)
-    return Result(
+    request, journal = requests[-1], line.journal
+    result = Result(
         name,
-        merged=line.card("T-1").lane == "done",
         held=line.merges.left_to_you(request).partition(": ")[2],
+        tests=journal.latest(TestsWritten, "T-1"),
+        review=journal.latest(Reviewed, "T-1"),
+        sent_back=list(journal.events(SentBack, ticket="T-1")),
+    )
+    if not request.merge:
+        return replace(result, stopped=request.asks.title)
+    return replace(
+        result,
+        merged=line.card("T-1").lane == "done",
         evidence=request.merge.evidence,
         passages=line.merges.reading(request).passages,
     )

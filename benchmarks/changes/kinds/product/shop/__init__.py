@@ -1,0 +1,1 @@
+"""Corner Pantry, a small web shop."""
