@@ -39,8 +39,9 @@ def test_only_the_journals_package_writes_sql_against_it():
     sources = [*root.glob("core/shiftline/**/*.py"), *root.glob("tui/shiftline_tui/**/*.py")]
     sql = re.compile(r"journal\.(query|_db)\b|sqlite3\.connect|[\"']SELECT ")
     writers = {"/".join(path.relative_to(root).parts[2:]) for path in sources if sql.search(path.read_text())}
-    # These two are search indexes, with files of their own.
-    assert {path for path in writers if not path.startswith("journal/")} == {"memory/index.py", "vault/index.py"}
+    # Two are search indexes, with files of their own, and the third reads the product's databases.
+    others = {"memory/index.py", "vault/index.py", "sandbox/database_reader.py"}
+    assert {path for path in writers if not path.startswith("journal/")} == others
 
 
 def test_a_transaction_that_fails_records_nothing(world):

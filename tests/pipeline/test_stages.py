@@ -12,13 +12,13 @@ from world import SUBMIT, commit, independent_test, proven, put
 
 class NamesRead(StageFinished, name="NamesRead"):
     drafts: list[str]
-    secrets: list[str]
+    sketches: list[str]
 
     def rows(self):
         yield text_row("Drafts", ", ".join(self.drafts) or "none")
 
     def flags(self):
-        return [Flag(name="named-secret", path=path) for path in self.secrets]
+        return [Flag(name="named-sketch", path=path) for path in self.sketches]
 
     def obstacles(self):
         return ["it adds a draft"] if self.drafts else []
@@ -30,20 +30,20 @@ class ReadNames(Stage):
     def run(self, job, progress):
         change = job.change(progress)
         paths = [file.path for file in job.mirror.changes(change.base, change.head)]
-        drafts, secrets = ([path for path in paths if path.startswith(word)] for word in ("draft", "secret"))
-        return [NamesRead(ticket=job.id, commit=change.head, drafts=drafts, secrets=secrets)]
+        drafts, sketches = ([path for path in paths if path.startswith(word)] for word in ("draft", "sketch"))
+        return [NamesRead(ticket=job.id, commit=change.head, drafts=drafts, sketches=sketches)]
 
 
 def test_a_new_stage_reaches_the_card_the_json_and_the_rules_of_a_process_that_lacks_its_code(world, monkeypatch):
     monkeypatch.setattr(advance, "STAGES", (*advance.STAGES, ReadNames()))
     world.configure(auto_merge=[{"name": "all", "paths": ["**"]}], evidence={"seconds": 60})
-    world.model.tester = independent_test("test -f draft.txt -o -f secret.txt -o -f final.txt")
+    world.model.tester = independent_test("test -f draft.txt -o -f sketch.txt -o -f final.txt")
     request = world.build(*proven("draft"))
     card = " ".join(world.cli("show", request.id).split())
     assert "Drafts draft.txt Flags none" in card and "leaves it to you: it adds a draft" in card
-    assert world.cli("show", request.id, "--json")["evidence"]["NamesRead"] == {"drafts": ["draft.txt"], "secrets": []}
+    assert world.cli("show", request.id, "--json")["evidence"]["NamesRead"] == {"drafts": ["draft.txt"], "sketches": []}
     assert "**Drafts**\n\n    draft.txt\n" in _description(request.merge)
-    assert world.build(*proven("secret")).asks.flags == ["named-secret"]
+    assert world.build(*proven("sketch")).asks.flags == ["named-sketch"]
     world.build(*proven("final"))
     assert world.lane("T-3") == "done"
 

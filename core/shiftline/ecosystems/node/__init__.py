@@ -155,7 +155,7 @@ ECOSYSTEM = Ecosystem(
             "vitest, jest": r"\bTests:? +(?:\d+ [\w ]+?(?:,| \|) )*(?P<ran>\d+) passed",
             "vitest's and jest's failures": r"\bTests:? +(?P<ran>\d+) failed",
             "mocha": r"\b(?P<ran>\d+) (?:passing\b|failing$)",
-            "playwright": r"^ +(?P<ran>\d+) (?:passed \([\d.]+m?[smh]\)|failed|flaky)$",
+            "playwright test": r"^ +(?P<ran>\d+) (?:passed \([\d.]+m?[smh]\)|failed|flaky)$",
             "ava": r"\b(?P<ran>\d+) tests? (?:passed|failed$)",
             "node --test, tap": r"(?:#|\u2139) (?:pass|fail) +(?P<ran>\d+)$",
             "bun test": r"^ *(?P<ran>\d+) (?:pass|fail)$",
