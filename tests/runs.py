@@ -22,8 +22,8 @@ TOOLS = ("read", "search", "glob", "write", "edit", "run", "plan", "scout")
 
 def new_run(world, tools=TOOLS, tree=None):
     line = world.line
-    agent, config = Agent(BUILDER, "default", None, tools, "You build."), line.config()
-    models = [config.model(agent.model)]
+    agent, config = Agent(BUILDER, ("default",), None, tools, "You build."), line.config()
+    models = agent.first_models(config)
     return AgentRun("builder-1", agent, models, config, line.vault, line.journal, Caller(line.journal), works_in=tree)
 
 

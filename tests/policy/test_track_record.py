@@ -37,11 +37,12 @@ class Past:
             self.record.apply(next(self.numbers), event)
 
     def set(self, *rules, **models):
-        self.add(e.PolicySet(rules=rules, models=MODELS | models))
+        self.models = MODELS | models
+        self.add(e.PolicySet(rules=rules, models=self.models))
 
     def open(self, ticket=None, **change):
         number = next(self.numbers)
-        usual = {"kinds": ["behavior"], "paths": ["src/app.py"], "lines": 10, "models": self.record.models}
+        usual = {"kinds": ["behavior"], "paths": ["src/app.py"], "lines": 10, "models": self.models}
         change = e.Screened(ticket=ticket or f"T-{number}", request=f"R-{number}", **{"commit": "c"} | usual | change)
         self.add(change)
         return change
@@ -321,3 +322,25 @@ def test_the_bound_counts_only_what_a_person_read():
 )
 def test_the_bound_is_the_exact_one(faults, read, bound):
     assert fault_bound(faults, read) == bound
+
+
+def test_a_record_belongs_to_all_of_a_roles_models_together():
+    docs = CHECKED.model_copy(update={"name": "docs", "kinds": ["docs"]})
+    policy = e.PolicySet(
+        rules=[CHECKED, docs], models=MODELS, first_models={"developer": ["b"]}, routine_models={"developer": ["s"]}
+    )
+    past = Past()
+    past.add(policy)
+
+    def held(model, rule):
+        return past.held(past.open(kinds=rule.kinds, models={"developer": model}), rule)
+
+    assert [held(model, docs) for model in "sba"] + [held(model, CHECKED) for model in "ba"] == [""] * 5
+    assert held("s", CHECKED) == held("x", docs) == "the developer had another model on it"
+    past.add(policy.model_copy(update={"routine_models": {"developer": ["t"]}}))
+    assert "got another model" in held("a", docs) and not held("a", CHECKED)
+    for model in "tba" * 7:
+        past.clean(1, kinds=["docs"], models={"developer": model})
+    assert not held("t", docs)
+    past.add(policy.model_copy(update={"first_models": {}}))
+    assert "got another model" in held("a", CHECKED)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,8 @@ from shiftline.context.window import TranscriptEntry
 from shiftline.disk import retry_on_disk_error
 from shiftline.errors import extra
 from shiftline.journal.events import OPERATOR
+from shiftline.log import log
+from shiftline.models.failures import Refused
 from shiftline.models.images import Attachment
 from shiftline.vault.agents import OUTSIDE_NOTE
 
@@ -57,6 +59,17 @@ def run_agent(
         value: V = extra("shiftline.agents.acp.session", "acp").Session(run, hand_off.function).finish()
         return value
     return _take_turns(run, Toolbox(run, {tool.name: tool for tool in tools}, hand_off), status)
+
+
+def on_each_model(run: AgentRun, attempt: Callable[[AgentRun], V]) -> V:
+    """Make the `attempt` with each of the agent's models until one succeeds. A ticket's runs move up by themselves."""
+    for number, model in enumerate(list(run.agent.ladder(run.config).values())[1:], 2):
+        try:
+            return attempt(run)
+        except (GaveUp, Refused) as error:
+            log.info("%s moves up to %s: %s", run.id, model.name, error)
+        run = replace(run, models=run.agent.with_fallback(run.config, model), suffix=f".model-{number}")
+    return attempt(run)
 
 
 def _begin(run: AgentRun, given: Opening, tools: Sequence[Tool[Any]]) -> None:

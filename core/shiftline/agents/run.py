@@ -44,6 +44,8 @@ class AgentRun:
     works_in: AgentTree | None = None
     # A run that another run started shares its parent's id. This suffix gives it a transcript of its own.
     suffix: str = ""
+    # What such a run does for its parent. See `Prompt`.
+    errand: str = ""
     # For a run that a person watches. See `Prompt`.
     on_arguments: Callable[[str], None] | None = None
 

@@ -83,14 +83,16 @@ def scout_tool(asker: AgentRun, tools_for: Callable[[AgentRun], list[AnyTool]]) 
 
 
 def _send_scout(asker: AgentRun, tools_for: Callable[[AgentRun], list[AnyTool]], question: str) -> str:
-    """Run the scout on its own model, and if that fails on the asker's. Its calls count against the asker's budget."""
+    """Run the scout on its own models, and if they fail on the asker's. Its calls count against the asker's budget."""
     try:
         agent = read_agent(asker.vault, SCOUT)
     except Unreadable as error:
         raise Rejected(f"There is no scout ({error}). Use `search`.") from None
-    small, main = asker.config.model(agent.model), asker.models
-    for attempt, models in enumerate([[small], main] if small != main[0] else [main], 1):
-        run = replace(asker, agent=agent, models=models, suffix=f".scout-{len(asker.transcript.messages)}-{attempt}")
+    main = asker.models
+    own = [[model] for model in agent.ladder(asker.config).values() if model != main[0]]
+    for attempt, models in enumerate([*own, main], 1):
+        suffix = f"{asker.suffix}.scout-{len(asker.transcript.messages)}-{attempt}"
+        run = replace(asker, agent=agent, models=models, suffix=suffix, errand=SCOUT.name)
         hand_off = SubmitAnswer.tool(partial(SubmitAnswer.report, run=run))
         try:
             return run_agent(run, partial(_opening, run, question), tools_for(run), hand_off)
@@ -98,7 +100,7 @@ def _send_scout(asker: AgentRun, tools_for: Callable[[AgentRun], list[AnyTool]],
             if models is main and not isinstance(error, GaveUp | Refused):
                 raise
             if models is not main:
-                text = f"the scout's model failed, so the main one searched: {error}"
+                text = f"the scout's model failed, so the next one searched: {error}"
                 announce(run.journal, f"scout:{date.today()}:{type(error).__name__}", text)
     raise Rejected("The scout found no answer. Use `search` and `read`.")
 

@@ -1,25 +1,32 @@
 """One turn of a model: compact if that is due, restate what has changed, call, and record the reply."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp
+from shiftline.config.models import Model
 from shiftline.context import compaction
 from shiftline.context.run_status import RunStatus, restate
 from shiftline.context.transcript import Transcript, account_of
 from shiftline.context.window import TranscriptEntry, Window
-from shiftline.log import log
-from shiftline.models.catalog import price_of
+from shiftline.errors import Later
+from shiftline.log import ignoring, log
+from shiftline.models.catalog import price_of, window_of
 from shiftline.models.client import ModelReply
-from shiftline.models.failures import Overflow, Refused, StaleReasoning
+from shiftline.models.failures import ModelError, Overflow, Refused, StaleReasoning
 from shiftline.models.history import without_claudes_thinking
-from shiftline.vault.agents import SUMMARY
+from shiftline.models.prices import Usage, cost, worst_case
+from shiftline.vault.agents import read_summary
 from shiftline.vault.store import Unreadable
 
 _ASKING_TOKENS = 300
+# The length of a usual summary, with its reasoning.
+_SUMMARY_TOKENS = 1500
+_SUMMARY = "summary"
 _ADVICE = "Use a model with a larger window, or shorten the ticket, its skills or AGENTS.md."
 
 
@@ -50,9 +57,8 @@ def take_turn(run: AgentRun, status: RunStatus | None) -> None:
 
 
 def _call(run: AgentRun, window: Window, take: Callable[[ModelReply], None]) -> None:
-    prompt = replace(
-        window.prompt(run.id, run.ticket), read_image=run.vault.artifacts.read, on_arguments=run.on_arguments
-    )
+    prompt = window.prompt(run.id, run.ticket)
+    prompt = replace(prompt, read_image=run.vault.artifacts.read, on_arguments=run.on_arguments, errand=run.errand)
     run.caller.call(run.config, run.models, prompt, run.raise_if_stopped, take, run.cancelled)
 
 
@@ -71,11 +77,36 @@ def _compact(run: AgentRun, terms: compaction.Terms, change: TranscriptEntry | N
     try:
         fits = "ceiling" not in change and window.tokens * window.scale < (terms.window or 0) - _ASKING_TOKENS
         asked = window if fits else window.after({"compaction": {"stubs": change["stubs"]}})
-        words = {"role": "user", "content": run.vault.note(SUMMARY).body.strip()}
-        return _call(run, asked.after({"message": words}), record)
+        words, name = read_summary(run.vault)
+        asked = asked.after({"message": {"role": "user", "content": words}})
+        if writer := _cheaper_writer(run, name, asked):
+            with ignoring(ModelError, Later, doing=f"get a summary from {writer.name}"):
+                return _call(replace(run, models=[writer], errand=_SUMMARY), asked, record)
+        return _call(replace(run, errand=_SUMMARY), asked, record)
     except (Refused, Unreadable) as error:
         log.info("%s gets a list of its calls in place of a summary: %s", run.id, error)
         return record(None)
+
+
+def _cheaper_writer(run: AgentRun, name: str, asked: Window) -> Model | None:
+    """The model of this name, if it should write the summary. It reads afresh what the run's own model has cached.
+
+    A run that judges the work, or whose model is on a server of its own, is summarised by that model.
+    """
+    own, other = run.models[0], run.config.models.get(name)
+    if other is None or other == own or run.agent.role.independent:
+        return None
+    tokens = int(asked.tokens * asked.scale)
+    if own.api_base not in (None, other.api_base) or tokens > (window_of(other) or math.inf):
+        return None
+    own_price, other_price = price_of(own, tokens), price_of(other, tokens)
+    if not (own_price and other_price):
+        return other
+    cached = tokens if (run.transcript.last("call") or {}).get("cache_read_tokens") else 0
+    is_cheaper = worst_case(other_price, tokens, _SUMMARY_TOKENS) <= cost(
+        own_price, Usage(tokens, _SUMMARY_TOKENS, cached)
+    )
+    return other if is_cheaper else None
 
 
 def keep(transcript: Transcript, reply: ModelReply) -> None:

@@ -212,7 +212,7 @@ class Config(Table):
     @classmethod
     def _default_model(cls, models: dict[str, Model]) -> dict[str, Model]:
         if "default" not in models:
-            raise ValueError('no default model. Under [models.default], write for example name = "openai/gpt-4.1".')
+            raise ValueError('no default model. Under [models.default], write for example name = "openai/gpt-5.5".')
         return models
 
     @model_validator(mode="after")

@@ -20,7 +20,7 @@ class Price(Table):
 
 
 class Model(Table):
-    """`default` is needed, and `small` does side jobs. An agent's note may name any other."""
+    """`default` is needed, and `small` does side jobs and routine changes. An agent's note may name any other."""
 
     name: Text  # Any litellm name
     api_base: Text | None = None  # A local or private server

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from shiftline.config import CONFIG_NAME, Config, load_config
 from shiftline.discovery import toolchains
 from shiftline.discovery.forge import forge_at
-from shiftline.discovery.propose import PROVIDERS, Proposal
+from shiftline.discovery.propose import Proposal
+from shiftline.discovery.providers import provider_in, small_beside
 from shiftline.disk import replace_file
 from shiftline.errors import ShiftlineError, describe, suggest
 
@@ -50,12 +51,27 @@ def config_text(root: Path, proposal: Proposal) -> str:
 def with_settings(root: Path, proposal: Proposal) -> Document:
     """The config's tables once `proposal.settings` are applied. Raises if the config would not accept them."""
     document = _document(root, proposal)
-    for setting in proposal.settings:
+    # The small model depends on the default as the operator has set it, and can itself be set.
+    later = [setting for setting in proposal.settings if _keys(setting.partition("=")[0])[:2] == ["models", "small"]]
+    for setting in (setting for setting in proposal.settings if setting not in later):
+        document = _applied(document, setting)
+    _add_small_model(document, later)
+    for setting in later:
         document = _applied(document, setting)
     _complete_forge(document, proposal)
     if proposal.settings and (error := _error_in(document)):
         raise ShiftlineError(f"--set gives a config that cannot be used: {describe(error)}")
     return document
+
+
+def _add_small_model(document: Document, settings: list[str]) -> None:
+    """A small model that the operator names may be another provider's, so it gets nothing of the proposed one."""
+    if any(_keys(setting.partition("=")[0])[2:] in (["name"], ["api_base"]) for setting in settings):
+        return
+    models = document.get("models")
+    default = models.get("default") if isinstance(models, dict) else None
+    if isinstance(default, dict) and (small := small_beside(default)):
+        document["models"].setdefault("small", small)
 
 
 def _complete_forge(document: Document, proposal: Proposal) -> None:
@@ -73,7 +89,8 @@ def _complete_forge(document: Document, proposal: Proposal) -> None:
 
 
 def _document(root: Path, proposal: Proposal) -> Document:
-    key = "" if proposal.api_base else PROVIDERS.get(proposal.model.partition("/")[0], ("", ""))[0]
+    provider = provider_in(proposal.model)
+    key = provider.key if provider and not proposal.api_base else ""
     product = {
         "repo": os.path.relpath(proposal.repo, root) if Path(proposal.repo).is_absolute() else proposal.repo,
         "base": proposal.base,

@@ -13,6 +13,7 @@ from shiftline.browser.finding import NoBrowser, find_browser
 from shiftline.config.globs import matcher
 from shiftline.discovery import conventions
 from shiftline.discovery.forge import forge_at
+from shiftline.discovery.providers import PROVIDERS, default_model
 from shiftline.discovery.services import propose_services
 from shiftline.discovery.survey import survey
 from shiftline.ecosystems import every
@@ -24,12 +25,6 @@ from shiftline.sandbox.bubblewrap import HOME
 from shiftline.secrets import without_login
 from shiftline.shell.paths import join
 
-PROVIDERS = {
-    "anthropic": ("ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5"),
-    "openai": ("OPENAI_API_KEY", "openai/gpt-5.5"),
-    "gemini": ("GEMINI_API_KEY", "gemini/gemini-3.1-pro-preview"),
-    "openrouter": ("OPENROUTER_API_KEY", "openrouter/openai/gpt-6.2-sol"),
-}
 _RECENT_COMMITS = 30
 # Other files are judged by their names alone, so that `init` stays quick.
 _MOST_SOURCES, _LARGEST_SOURCE = 3000, 100_000
@@ -96,7 +91,7 @@ def propose(repo: str, base: str | None = None, folder: str = "") -> Proposal:
         subjects = git("log", "--no-merges", "--no-show-signature", f"-{_RECENT_COMMITS}", "--format=%s", tip, "--")
         if conventions.uses_conventional_commits(files, subjects.splitlines()):
             proposal.commit_subject = "{type}: {title}"
-    proposal.model = next((model for key, model in PROVIDERS.values() if os.environ.get(key)), "")
+    proposal.model = default_model()
     return proposal
 
 
@@ -197,7 +192,7 @@ def _test_folders(files: ProductFiles, folder: str) -> list[str]:
 
 def _add_secrets(proposal: Proposal, names: list[str]) -> None:
     """Propose `names` as set-up secrets, except for model keys, which a product's files must never obtain."""
-    model_keys = [key for key, _ in PROVIDERS.values()]
+    model_keys = [provider.key for provider in PROVIDERS.values()]
     proposal.setup_secrets = [name for name in names if name not in model_keys]
     for name in proposal.setup_secrets:
         if not os.environ.get(name):

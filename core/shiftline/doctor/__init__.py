@@ -166,8 +166,7 @@ def _agents(vault: Vault, config: Config) -> Iterator[Diagnosis]:
     for role in roles:
         agent = read_agent(vault, role)
         tool_names(agent)
-        for name in agent.model_names:
-            config.model(name)
+        agent.ladder(config)
     yield Diagnosis("agents", "ok", ", ".join(role.name for role in roles))
 
 

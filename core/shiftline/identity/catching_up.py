@@ -59,7 +59,8 @@ def _recover_work(vault: Vault, journal: Journal, trees: Trees, base: str) -> No
             elif commit:
                 transition = transitions.SENT_BACK if request.ticket in lost else transitions.RECHECKED
                 void_and_move(vault, journal, request, f"It is withdrawn, since {_NO_COMMIT}.", transition, _NO_COMMIT)
-        journal.append(*(SentBack(ticket=ticket, by=LINE, headline=_LOST, free=True) for ticket in sorted(lost)))
+        for ticket in sorted(lost):
+            journal.append(SentBack(ticket=ticket, by=LINE, headline=_LOST, free=True, blameless=True))
 
 
 def _put_back(journal: Journal, trees: Trees, ticket: str, base: str) -> bool:

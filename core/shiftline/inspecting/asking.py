@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pydantic_core import from_json
 
 from shiftline.agents.catalog import tools_for
-from shiftline.agents.loop import Opening, run_agent
+from shiftline.agents.loop import Opening, on_each_model, run_agent
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import Failed, GaveUp
 from shiftline.agents.tools.base import AnyTool, Arguments, Prose, ToolResult
@@ -117,7 +117,7 @@ def explain(
             raise Interrupted("the question was withdrawn")
 
     config, agent = trees.config, read_agent(vault, EXPLAINER)
-    models = [config.model(name) for name in agent.model_names]
+    models = agent.first_models(config)
     request = views.request(journal, asked.request) if asked.request else None
     # A ticket that waits for more budget could not pay for the question of where its money went.
     pays = None if request and request.as_type(TicketBudget) else asked.ticket
@@ -141,9 +141,13 @@ def explain(
             # The messages on the ticket were for those who work on it.
             facts={"heard": journal.head()},
         )
-        tools = list(map(answering.watched, tools_for(run)))
+
+        def attempt(run: AgentRun) -> str:
+            tools = list(map(answering.watched, tools_for(run)))
+            return run_agent(run, lambda: opening, tools, SubmitExplanation.tool(lambda given: given.answer))
+
         try:
-            answer = run_agent(run, lambda: opening, tools, SubmitExplanation.tool(lambda given: given.answer))
+            answer = on_each_model(run, attempt)
         except GaveUp as error:
             raise ShiftlineError(f"{error} Ask something narrower. Its transcript is {run.transcript.path}.") from None
         except BudgetReached as error:

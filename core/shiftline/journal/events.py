@@ -190,12 +190,25 @@ class ImagesUnseen(Event, name="ImagesUnseen"):
 
 
 class SentBack(Event, name="SentBack"):
-    """A change goes back to the developer. If this is `free` it costs no attempt, so it never blocks the ticket."""
+    """A change goes back to the developer. If this is `free` it costs no attempt, so it never blocks the ticket.
+
+    It is `blameless` if nothing was wrong with the work, as when the base or the ticket has changed since.
+    """
 
     by: str
     headline: str
     detail: str = ""
     free: bool = False
+    blameless: bool = False
+
+
+class MovedUp(Event, name="MovedUp"):
+    """The `agent` failed on the ticket with the `model` of this name in the config. Its next run is on `to`."""
+
+    agent: str
+    model: str
+    to: str
+    reason: str
 
 
 class Pushed(Event, name="Pushed"):
@@ -284,11 +297,16 @@ class RuleTerms(Record):
 
 
 class PolicySet(Event, name="PolicySet"):
-    """The enabled standing rules, each role's model, and the paths of the operator's own reviewers, from here on."""
+    """The enabled standing rules, each role's model, and the paths of the operator's own reviewers, from here on.
+
+    A role tries its `first_models` before that one, and before those its `routine_models`, on routine kinds of change.
+    """
 
     rules: list[RuleTerms]
     models: dict[str, str]
     reviewers: dict[str, list[str]] = {}
+    first_models: dict[str, list[str]] = {}
+    routine_models: dict[str, list[str]] = {}
 
 
 class Screened(Event, name="Screened"):
@@ -473,13 +491,17 @@ class RunEnded(Event, name="RunEnded"):
 
 
 class CallReserved(Event, name="CallReserved"):
-    """The most that a call can cost. It counts as spent unless the call is settled."""
+    """The most that a call can cost. It counts as spent unless the call is settled.
+
+    `errand` names a call that is not one of the run's own turns.
+    """
 
     call: str
     run: str
     model: str
     usd: float | None
     tokens: int
+    errand: str = ""
 
 
 class CallSettled(Event, name="CallSettled"):

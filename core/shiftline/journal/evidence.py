@@ -13,6 +13,8 @@ ChangeKind = Literal[
     "migration", "config", "dependency", "behavior", "refactor", "style", "translation", "tests", "docs"
 ]
 CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
+# The kinds that code can check, so that a small model may try them first.
+ROUTINE_KINDS = frozenset[ChangeKind]({"dependency", "refactor", "style", "translation", "tests", "docs"})
 NEVER_BY_RULE: tuple[ChangeKind, ...] = ("migration", "config")
 Concern = Literal["access", "security", "money", "personal data"]
 SENSITIVE = "sensitive"

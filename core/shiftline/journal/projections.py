@@ -77,6 +77,8 @@ def _bus_line(event: e.Event) -> tuple[str, str | None, str] | None:
             path = f"{event.source} → {event.target}" if event.source else f"added to {event.target}"
             path = f"stays {event.target}" if event.source == event.target else path
             return event.by, None, f"{path}: {event.note}" if event.note else path
+        case e.MovedUp():
+            return e.LINE, None, f"the {event.agent} moves up from {event.model} to {event.to}: {event.reason}"
         case e.Posted():
             return event.sender, event.to, event.text
         case e.RequestDecided() if event.title:

@@ -121,7 +121,7 @@ def _replacing(journal: Journal, trees: Trees, ticket: Ticket, old: Change, new:
 def _sent_back(mirror: Mirror, ticket: Ticket, change: Change, conflicts: list[str]) -> SentBack:
     if not conflicts:
         headline = "what it is built on now holds all of its change"
-        return SentBack(ticket=ticket.id, by=LINE, headline=headline, free=True)
+        return SentBack(ticket=ticket.id, by=LINE, headline=headline, free=True, blameless=True)
     files = [file for file in read_change(mirror.git, change.base, change.head) if set(file.paths) & set(conflicts)]
     return SentBack(
         ticket=ticket.id,
@@ -129,6 +129,7 @@ def _sent_back(mirror: Mirror, ticket: Ticket, change: Change, conflicts: list[s
         headline=f"what it is built on has changed, and they conflict in {', '.join(conflicts[:3])}",
         detail=f"Make your change fit what is there now. In those files it was:\n\n{masked(as_patch(files))}",
         free=True,
+        blameless=True,
     )
 
 

@@ -239,7 +239,7 @@ class MergeLanding(Landable):
         self.approval.move(ticket.card, transitions.RECHECKED, why, closes=closes)
 
     def _send_back(self, ticket: Ticket, headline: str, detail: str) -> None:
-        sent_back = SentBack(ticket=ticket.id, by=LINE, headline=headline, detail=detail)
+        sent_back = SentBack(ticket=ticket.id, by=LINE, headline=headline, detail=detail, blameless=True)
         closes = self.approval.closing(f"Not merged: {headline}. {ticket.id} goes back to the developer.", "failed")
         self.approval.move(ticket.card, transitions.SENT_BACK, headline, closes=closes, sent_back=sent_back)
 

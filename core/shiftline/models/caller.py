@@ -163,7 +163,13 @@ class Caller:
                     tokens = input_tokens + int(room)
                     self._journal.append(
                         CallReserved(
-                            ticket=prompt.ticket, call=call, run=prompt.run, model=model.name, usd=usd, tokens=tokens
+                            ticket=prompt.ticket,
+                            call=call,
+                            run=prompt.run,
+                            model=model.name,
+                            usd=usd,
+                            tokens=tokens,
+                            errand=prompt.errand,
                         )
                     )
                     self._in_flight.add(call)

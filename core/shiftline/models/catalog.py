@@ -28,8 +28,11 @@ _TIER_KEY = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 def listing(model: Model) -> dict[str, Any]:
     """litellm's entry for the model, which is empty if it has none."""
-    table = load_litellm().model_cost
-    name = model.name.replace("/responses/", "/", 1)
+    return entry_in(load_litellm().model_cost, model.name)
+
+
+def entry_in(table: dict[str, Any], name: str) -> dict[str, Any]:
+    name = name.replace("/responses/", "/", 1)
     provider, _, bare = name.partition("/")
     entry = table.get(name) or {}
     if not entry and table.get(bare, {}).get("litellm_provider", "").startswith(provider):
@@ -53,7 +56,11 @@ def price_of(model: Model, input_tokens: int = 0) -> Price | None:
     """The price of a request of this size. litellm lists some unpriced models at zero, so its zero is unknown."""
     if model.price:
         return model.price
-    rates = _with_surcharges(model, _rates(listing(model), input_tokens))
+    entry = listing(model)
+    if not entry and model.name.startswith("openrouter/openai/gpt-") and "-oss" not in model.name:
+        # litellm lists few of OpenRouter's models. OpenAI's own cost the same there.
+        entry = entry_in(load_litellm().model_cost, model.name.removeprefix("openrouter/"))
+    rates = _with_surcharges(model, _rates(entry, input_tokens))
     fresh, output, read, write = (rates[key] * MILLION if rates.get(key) else None for key in _PRICE_KEYS)
     return Price(input=fresh, output=output, cache_read=read, cache_write=write) if fresh and output else None
 

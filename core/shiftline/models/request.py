@@ -35,6 +35,8 @@ class Prompt:
     read_image: Callable[[str], bytes | None] = lambda name: None
     # Gets the arguments of the reply's tool calls while they arrive, each time from their start.
     on_arguments: Callable[[str], None] | None = None
+    # Names a call that is not one of the run's own turns, such as a scout's or a summary.
+    errand: str = ""
 
     def tokens(self) -> int:
         counted, tokens = self.known

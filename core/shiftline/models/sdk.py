@@ -1,5 +1,6 @@
 """The one module that imports litellm. That takes seconds, so it is done on first use."""
 
+import json
 import logging
 import os
 import threading
@@ -7,6 +8,8 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 _importing = threading.Lock()
@@ -26,6 +29,13 @@ def load_litellm() -> Any:
         litellm.suppress_debug_info = True
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
         return litellm
+
+
+def bundled_list() -> dict[str, Any]:
+    """litellm's list of models, for a command that calls none and so should not wait for the import."""
+    package = find_spec("litellm")
+    assert package and package.origin
+    return dict(json.loads(Path(package.origin).with_name("model_prices_and_context_window_backup.json").read_bytes()))
 
 
 def completion(arguments: Mapping[str, Any], variables: Mapping[str, str]) -> Callable[[], Any]:

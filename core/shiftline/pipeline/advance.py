@@ -7,6 +7,7 @@ from shiftline.journal.events import OPERATOR, Built, Event, SentBack
 from shiftline.journal.results.check import Checked
 from shiftline.merging.carrying import carry
 from shiftline.merging.repairs import stack_on_repair
+from shiftline.pipeline.escalation import NextModel
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History, Progress, progress_of
 from shiftline.pipeline.stage import Stage
@@ -40,6 +41,8 @@ def advance(job: Job) -> None:
 def _run(stage: Stage, job: Job, progress: Progress) -> list[Event]:
     try:
         return stage.run(job, progress)
+    except NextModel:
+        return []
     except NeedsNetwork as error:
         return stage.run_without_network(job, progress, error)
 
@@ -59,4 +62,4 @@ def _after_edit(built: Built, history: History, digest: str) -> Event:
         (edit.before, edit.after) == (history.digest_for(built.digest), digest) for edit in history.criteria_changes
     ):
         return built.model_copy(update={"digest": digest})
-    return SentBack(ticket=built.ticket, by=OPERATOR, headline=TICKET_CHANGED)
+    return SentBack(ticket=built.ticket, by=OPERATOR, headline=TICKET_CHANGED, blameless=True)

@@ -15,7 +15,7 @@ from shiftline.agents.handoffs.no_change import no_change_tool
 from shiftline.agents.handoffs.split import split_tool
 from shiftline.agents.loop import Opening, run_agent
 from shiftline.agents.run import AgentRun
-from shiftline.agents.stops import Rejected
+from shiftline.agents.stops import GaveUp, Rejected
 from shiftline.agents.toolbox import V
 from shiftline.agents.tools.base import AnyTool, Arguments, Tool
 from shiftline.agents.tools.memory import SkillArguments
@@ -43,8 +43,10 @@ from shiftline.memory.brief import brief, relied_on
 from shiftline.memory.recall import recall
 from shiftline.memory.rule_notes import RuleNote
 from shiftline.models.budget import budget_state
+from shiftline.models.failures import Misconfigured, Refused
 from shiftline.models.images import image_tokens, why_blind
 from shiftline.pipeline.attached_rules import as_given, files_named_in, rules_for, show_further_rules
+from shiftline.pipeline.escalation import NextModel, models_left, moving_up
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.outside import from_closing_words, pass_on_rejection
 from shiftline.requests.actions import ActionRequest
@@ -81,7 +83,8 @@ class Assignment:
         job, role = self.job, self.role
         assert handoff.name in role.hand_offs
         agent = read_agent(job.vault, role)
-        models = [job.config.model(name) for name in agent.model_names]
+        ladder = models_left(job, self.ticket, agent, self.base, self.earlier)
+        models = agent.with_fallback(job.config, ladder[0][1])
         # These two calls raise on a faulty agent note or contract, so they come before the run is recorded.
         tool_names(agent)
         contract = read_contract(job.vault)
@@ -108,8 +111,15 @@ class Assignment:
         if role.tests:
             _replay_edits(run.transcript, tools)
         opening = partial(self._opening, run, contract, goal, [*tools, hand_off])
-        with closing(place):
-            value = run_agent(run, opening, tools, hand_off, partial(self._status, run.id))
+        try:
+            with closing(place):
+                value = run_agent(run, opening, tools, hand_off, partial(self._status, run.id))
+        except (GaveUp, Refused, Misconfigured) as error:
+            if not ladder[1:]:
+                raise
+            ended = RunEnded(ticket=job.id, run=run.id, outcome="failed", reason=str(error))
+            job.record(ended, moving_up(job, agent, ladder, str(error)))
+            raise NextModel from error
         job.ticket()
         return value, self._handed_off(run)
 

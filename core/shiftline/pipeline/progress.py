@@ -10,6 +10,7 @@ from shiftline.journal.events import (
     CriteriaChanged,
     EditAccepted,
     Event,
+    MovedUp,
     Posted,
     SentBack,
     Taken,
@@ -25,12 +26,12 @@ from shiftline.journal.results.own_reviews import OwnReview, OwnReviewed
 from shiftline.journal.results.preview import Previewed
 from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
-from shiftline.roles import PLANNER
+from shiftline.roles import DEVELOPER, PLANNER
 from shiftline.vault.lane import KEEPS_CHANGE, WAITING, WORKED, Lane
 
 R = TypeVar("R", bound=StageFinished)
 
-_EVENTS = (TicketMoved, Built, CriteriaChanged, TestsWritten, SentBack, EditAccepted, Posted, Taken)
+_EVENTS = (TicketMoved, Built, CriteriaChanged, TestsWritten, SentBack, EditAccepted, Posted, Taken, MovedUp)
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,8 @@ def _after_step(progress: Progress, event: Event) -> Progress:
             return replace(unbuilt, built=event)
         case Taken() | Posted(sender="operator"):
             return replace(progress, put_aside=None)
+        case MovedUp(agent=DEVELOPER.name):
+            return replace(progress, attempts=0)
         case SentBack():
             costs_an_attempt = commit is not None and event.by != OPERATOR and not event.free
             return replace(unbuilt, attempts=progress.attempts + costs_an_attempt, sent_back=event)

@@ -42,4 +42,4 @@ def carry_built_change(job: Job, ticket: Ticket, built: Built, change: Change) -
     headline = f"{mirror.product.base} was rewritten, and the change conflicts with it in {', '.join(conflicts[:3])}"
     if built.by == OPERATOR:
         raise GaveUp(f"{headline}.", f"`shiftline take {job.id}` hands you the branch to rebase.")
-    return [SentBack(ticket=job.id, by=LINE, headline=headline)]
+    return [SentBack(ticket=job.id, by=LINE, headline=headline, blameless=True)]

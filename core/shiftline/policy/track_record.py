@@ -7,7 +7,7 @@ and a fault starts the run again.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from shiftline.config.globs import may_overlap
 from shiftline.journal.events import (
@@ -26,7 +26,7 @@ from shiftline.journal.events import (
     Screened,
     SpotCheckDrawn,
 )
-from shiftline.journal.evidence import ChangeKind
+from shiftline.journal.evidence import ROUTINE_KINDS, ChangeKind
 from shiftline.policy.scope import covers, excludes
 from shiftline.roles import TESTER
 
@@ -36,6 +36,26 @@ EVENTS: tuple[type[Event], ...] = (
     OfferSettled,
 )  # fmt: skip
 HowFound = Literal["rejected", "edited", "reverted", "traced"]
+M = TypeVar("M")
+
+
+@dataclass(frozen=True)
+class RoleModels:
+    """A role's models, in the order in which they get their turn. A record is earned by all of them together."""
+
+    usual: tuple[str, ...]
+    routine: tuple[str, ...] = ()
+
+    def on(self, *, routine: bool) -> tuple[str, ...]:
+        return self.routine + self.usual if routine else self.usual
+
+
+def role_models(policy: PolicySet) -> dict[str, RoleModels]:
+    first, routine = policy.first_models, policy.routine_models
+    return {
+        role: RoleModels((*first.get(role, ()), last), tuple(routine.get(role, ())))
+        for role, last in policy.models.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -113,7 +133,7 @@ class RuleState:
     run: int = 0
     earned_again_at: int = 0
     # The models that it last ran with, which stay while it is turned off.
-    models: dict[str, str] | None = None
+    models: dict[str, RoleModels] | None = None
 
 
 class TrackRecord:
@@ -121,7 +141,7 @@ class TrackRecord:
 
     def __init__(self) -> None:
         self.rules: dict[str, RuleTerms] = {}
-        self.models: dict[str, str] = {}
+        self.models: dict[str, RoleModels] = {}
         self.states: defaultdict[str, RuleState] = defaultdict(RuleState)
         # For each kind, the clean changes in a row that no rule covers.
         self.runs: dict[ChangeKind, list[Screened]] = {}
@@ -173,9 +193,12 @@ class TrackRecord:
                 yield case
 
     def other_model(self, change: Screened) -> str:
-        """A role that worked on the change with a model other than the one that it has now, if there is one."""
-        models = _for_kinds(change.models, change.kinds)
-        return next((role for role, model in models.items() if self.models.get(role) != model), "")
+        """A role that worked on the change with a model that it does not now have for such changes, if any."""
+        is_routine = ROUTINE_KINDS.issuperset(change.kinds)
+        for role, model in _for_kinds(change.models, change.kinds).items():
+            if role not in self.models or model not in self.models[role].on(routine=is_routine):
+                return role
+        return ""
 
     def counts_toward_a_rule(self, change: Screened) -> bool:
         """Whether a clean reading of it helps to earn a rule. A rule for one kind would not merge one of several."""
@@ -291,19 +314,19 @@ class TrackRecord:
     def _policy_set(self, policy: PolicySet) -> None:
         rules, before = {rule.name: rule for rule in policy.rules}, self.models
         self._follow_renames(rules)
-        self.rules, self.models = rules, policy.models
+        self.rules, self.models = rules, role_models(policy)
         earlier_paths, self._reviewers = self._reviewers, self._reviewers | policy.reviewers
         for kind in self.runs:
             # A reviewer of the operator's undoes only the changes that it read, which are taken out below.
-            if set(_new_models(before, policy.models, [kind])) - set(self._reviewers):
+            if set(_new_models(before, self.models, [kind])) - set(self._reviewers):
                 self.runs[kind] = []
         for name, rule in rules.items():
             state = self.states[name]
-            roles = [] if state.models is None else _new_models(state.models, policy.models, rule.kinds)
+            roles = [] if state.models is None else _new_models(state.models, self.models, rule.kinds)
             roles = [role for role in roles if self._rests_on(rule, role, earlier_paths.get(role, []))]
             if roles and rule.is_spot_checked and not self._was_earned_while_off(rule):
                 self._suspend(state, self._what_changed(roles), "", self._seq)
-            state.models = policy.models
+            state.models = self.models
         self.runs = {kind: list(filter(self.counts_toward_a_rule, run)) for kind, run in self.runs.items()}
 
     def _rests_on(self, rule: RuleTerms, role: str, earlier_paths: list[str]) -> bool:
@@ -335,12 +358,18 @@ def _scope_of(rule: RuleTerms) -> tuple[frozenset[str], frozenset[str]]:
     return frozenset(rule.paths), frozenset(rule.kinds)
 
 
-def _new_models(before: Mapping[str, str], after: Mapping[str, str], kinds: list[ChangeKind]) -> list[str]:
-    old, new = _for_kinds(before, kinds), _for_kinds(after, kinds)
+def _new_models(
+    before: Mapping[str, RoleModels], after: Mapping[str, RoleModels], kinds: list[ChangeKind]
+) -> list[str]:
+    is_routine = not ROUTINE_KINDS.isdisjoint(kinds)
+    old, new = (
+        {role: own.on(routine=is_routine) for role, own in _for_kinds(models, kinds).items()}
+        for models in (before, after)
+    )
     return [role for role in old | new if old.get(role) != new.get(role)]
 
 
-def _for_kinds(models: Mapping[str, str], kinds: list[ChangeKind]) -> dict[str, str]:
+def _for_kinds(models: Mapping[str, M], kinds: list[ChangeKind]) -> dict[str, M]:
     """The models of the roles that work on changes of these kinds. The tester works only on code."""
     tests = "behavior" in kinds or "refactor" in kinds
     return {role: model for role, model in models.items() if tests or role != TESTER.name}

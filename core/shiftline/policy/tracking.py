@@ -14,9 +14,9 @@ from shiftline.journal.store import Journal
 from shiftline.log import ignoring
 from shiftline.policy.assurance import RuleRecord, record_of
 from shiftline.policy.scope import terms_of
-from shiftline.policy.track_record import EVENTS, TrackRecord
+from shiftline.policy.track_record import EVENTS, RoleModels, TrackRecord, role_models
 from shiftline.roles import TICKET_ROLES
-from shiftline.vault.agents import OUTSIDE, read_agent, roles_in
+from shiftline.vault.agents import OUTSIDE, Agent, read_agent, roles_in
 from shiftline.vault.reviewers import own_reviewers
 from shiftline.vault.store import Vault
 
@@ -90,7 +90,8 @@ def models_on(vault: Vault, journal: Journal, config: Config, ticket: str) -> di
     """The model that each role last used on the ticket's unmerged work. A fallback counts if it was called at all."""
     since = next((entry.seq for entry in journal.entries([Merged], ticket=ticket, last=1)), 0)
     runs = {run.agent: run for run in views.runs(journal, ticket=ticket) if run.seq > since}
-    called = {(call.run, call.model) for call in journal.events(CallReserved, ticket=ticket, after=since)}
+    calls = journal.events(CallReserved, ticket=ticket, after=since)
+    called = {(call.run, call.model) for call in calls if not call.errand}
     models = {}
     roles = [*TICKET_ROLES, *(reviewer.role for reviewer in own_reviewers(vault))]
     for role in (role for role in roles if role.name in runs):
@@ -106,12 +107,25 @@ def models_on(vault: Vault, journal: Journal, config: Config, ticket: str) -> di
 def _policy_in(vault: Vault, config: Config, last: PolicySet | None) -> PolicySet:
     """A role whose note cannot be read keeps its last model, since it does no work meanwhile."""
     roles = roles_in(vault)
-    models = {role.name: last.models[role.name] for role in roles if last and role.name in last.models}
+    known = role_models(last) if last else {}
+    models = {role.name: known[role.name] for role in roles if role.name in known}
     for role in roles:
         with ignoring(ShiftlineError, doing=f"read the model of the {role.name}"):
-            agent = read_agent(vault, role)
-            models[role.name] = OUTSIDE + agent.command if agent.command else config.model(agent.model).name
+            models[role.name] = _models_of(read_agent(vault, role), config)
     reviewers = {reviewer.role.name: list(reviewer.paths) for reviewer in own_reviewers(vault)}
     rules = [terms_of(rule) for rule in config.auto_merge if rule.enabled]
-    policy = PolicySet(rules=rules, models=models, reviewers=reviewers)
+    policy = PolicySet(
+        rules=rules,
+        models={role: own.usual[-1] for role, own in models.items()},
+        reviewers=reviewers,
+        first_models={role: list(own.usual[:-1]) for role, own in models.items() if own.usual[:-1]},
+        routine_models={role: list(own.routine) for role, own in models.items() if own.routine},
+    )
     return PolicySet.model_validate(vault.secrets.redacted(policy.model_dump()))
+
+
+def _models_of(agent: Agent, config: Config) -> RoleModels:
+    if agent.command:
+        return RoleModels((OUTSIDE + agent.command,))
+    usual, routine = ([model.name for model in agent.ladder(config, routine=on).values()] for on in (False, True))
+    return RoleModels(tuple(usual), tuple(name for name in routine if name not in usual))

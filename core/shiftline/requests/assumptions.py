@@ -97,7 +97,11 @@ def send_back(vault: Vault, journal: Journal, request: Request, answer: str, by:
     merged = [card for card in cards if card.lane == Lane.DONE and request.ticket in (card.id, card.part_of)]
     detail = f"The {request.asks.by} asked: {request.asks.detail}\n\nThe answer is now: {answer}"
     back = SentBack(
-        by=OPERATOR if by == OPERATOR else LINE, headline=f"{request.id} has another answer", detail=detail, free=True
+        by=OPERATOR if by == OPERATOR else LINE,
+        headline=f"{request.id} has another answer",
+        detail=detail,
+        free=True,
+        blameless=True,
     )
     said = []
     for card in resting:

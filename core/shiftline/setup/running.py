@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tomlkit
 
-from shiftline.agents.loop import Opening, run_agent
+from shiftline.agents.loop import Opening, on_each_model, run_agent
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp
 from shiftline.agents.tools.tree import AgentTree
@@ -72,7 +72,7 @@ def _propose(vault: Vault, journal: Journal, trees: Trees, afresh: bool) -> Setu
     started, current = time.monotonic(), trees.config
     document = _parsed((vault.root / CONFIG_NAME).read_bytes())
     agent = read_agent(vault, SETUP)
-    models = [current.model(name) for name in agent.model_names]
+    models = agent.first_models(current)
     progress.starting("the repository")
     base = trees.mirror.fetch_base()
     origin = _origin(document, files_in_use(vault.root, current))
@@ -123,7 +123,7 @@ def _origin(document: Settings, in_use: SetupFiles) -> str:
 def _run_name(vault: Vault, agent: Agent, origin: str, afresh: bool) -> str:
     """The last run that started from the same place, so that its paid work is not lost, or else a new one."""
     stem = f"{agent.name}-{hashlib.sha256(f'{agent} {origin}'.encode(errors='replace')).hexdigest()[:12]}-"
-    numbers = [int(path.stem.removeprefix(stem)) for path in vault.transcripts.glob(f"{stem}*.jsonl")]
+    numbers = [int(path.name.removeprefix(stem).partition(".")[0]) for path in vault.transcripts.glob(f"{stem}*.jsonl")]
     last = max(numbers, default=0)
     goes_on = last and not afresh and not Transcript(vault.transcript(f"{stem}{last}"), vault.secrets).last("gave_up")
     return f"{stem}{last if goes_on else last + 1}"
@@ -131,10 +131,14 @@ def _run_name(vault: Vault, agent: Agent, origin: str, afresh: bool) -> str:
 
 def _work(run: AgentRun, trees: Trees, document: Settings, started: float) -> Submitted:
     """Run the agent. An error says what the run cost, and how to go on."""
-    try:
+
+    def attempt(run: AgentRun) -> Submitted:
         with closing(Workbench(run, trees, document)) as bench:
             progress.starting(THINKING)
             return run_agent(run, lambda: _opening(run, trees, document), bench.tools(), bench.hand_off())
+
+    try:
+        return on_each_model(run, attempt)
     except GaveUp as error:
         run.transcript.append({"gave_up": str(error)})
         detail = error.detail.replace("Split the ticket, or raise", "Raise")

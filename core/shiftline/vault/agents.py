@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 
+from shiftline.config import Config
+from shiftline.config.models import Model
 from shiftline.roles import TESTER, TICKET_ROLES, Role
 from shiftline.vault.misnamed import misnamed_keys
-from shiftline.vault.notes import NoteError, read_note
+from shiftline.vault.notes import Note, NoteError, read_note
 from shiftline.vault.release import STARTER, was_given
 from shiftline.vault.reviewers import own_reviewers
 from shiftline.vault.store import Unreadable, Vault
 
 ROLES = tuple(role.name for role in TICKET_ROLES)
-_FIELDS = ("model", "fallback", "tools", "brief", "skills", "command")
+_FIELDS = ("model", "routine_model", "fallback", "tools", "brief", "skills", "command")
 _OWN_REVIEWERS_TOOLS = ("read", "search", "glob", "run", "look")
 _TESTER_NOTE = f"agents/{TESTER.name}.md"
 # The note that asks an agent to summarise its earlier turns before they are dropped.
@@ -23,8 +25,10 @@ OUTSIDE = "outside: "
 
 @dataclass(frozen=True)
 class Agent:
+    """`models` are names in the config. It starts on the first, and moves to the next after a failed attempt."""
+
     role: Role
-    model: str
+    models: tuple[str, ...]
     fallback: str | None
     tools: tuple[str, ...]
     instructions: str
@@ -33,15 +37,31 @@ class Agent:
     skills: tuple[str, ...] | None = None
     # The command of an outside agent, which is run in place of a model.
     command: str = ""
+    # The model that goes before `models` on a change that code can check.
+    routine_model: str = ""
 
     @property
     def name(self) -> str:
         return self.role.name
 
-    @property
-    def model_names(self) -> list[str]:
-        """The agent's model and its fallback, in the order in which they are tried."""
-        return [name for name in (self.model, self.fallback) if name]
+    def ladder(self, config: Config, *, routine: bool = False) -> dict[str, Model]:
+        """Its models by name, in order and without repeats. Raises if the config lacks any that the note names."""
+        # Without a small model, routine work stays with the agent's own model, which may not be the default.
+        has_routine = self.routine_model and (self.routine_model != "small" or "small" in config.models)
+        named = {name: config.model(name) for name in [*([self.routine_model] if has_routine else []), *self.models]}
+        self.with_fallback(config, config.model(self.models[0]))
+        ladder: dict[str, Model] = {}
+        for name, model in named.items():
+            if (routine or name in self.models) and model not in ladder.values():
+                ladder[name] = model
+        return ladder
+
+    def with_fallback(self, config: Config, model: Model) -> list[Model]:
+        """The models of one run, in the order in which a call tries them."""
+        return [model, config.model(self.fallback)] if self.fallback else [model]
+
+    def first_models(self, config: Config) -> list[Model]:
+        return self.with_fallback(config, config.model(self.models[0]))
 
 
 def read_agent(vault: Vault, role: Role) -> Agent:
@@ -63,13 +83,29 @@ def read_agent(vault: Vault, role: Role) -> Agent:
         if (gets_brief := wanted in ("true", "yes")) and not role.gets_brief:
             raise note.error("brief", "only the planner gets a brief, and carries what matters into the spec")
         skills = tuple(note.items("skills")) if "skills" in note.fields else None
-        model = note.word("model") or "default"
+        if (routine := note.word("routine_model")) and not role.writes:
+            raise note.error("routine_model", "only the developer has a `routine_model`")
         fallback = note.word("fallback") or None
         if (command := note.text("command")) and not role.writes:
             raise note.error("command", "only the developer may be an outside agent; the others judge its work")
-        return Agent(role, model, fallback, tools, note.body.strip(), gets_brief, skills, command)
+        return Agent(role, _models(note), fallback, tools, note.body.strip(), gets_brief, skills, command, routine)
     except NoteError as error:
         raise Unreadable(f"{path}, {error}") from None
+
+
+def _models(note: Note) -> tuple[str, ...]:
+    field = note.fields.get("model")
+    names = note.word("model").split(",") if field and isinstance(field.value, str) else note.items("model")
+    return tuple(filter(None, map(str.strip, names))) or ("default",)
+
+
+def read_summary(vault: Vault) -> tuple[str, str]:
+    """The words that ask for a summary, and the name of the model that may write it in place of the run's own."""
+    note = vault.note(SUMMARY)
+    try:
+        return note.body.strip(), note.word("model")
+    except NoteError as error:
+        raise Unreadable(f"{SUMMARY}, {error}") from None
 
 
 def has_tester(vault: Vault) -> bool:

@@ -3,6 +3,7 @@
 import re
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pydantic import Field
 
@@ -72,7 +73,7 @@ def propose_check(runs: SideRuns, rule: RuleNote, rejected: Request, fix: Reques
             closing(Checker(fresh, CHECK_SECONDS)) as checker,
             runs.start(read_agent(runs.vault, CHECK_WRITER), goal, correction.before.head, fresh.setup) as run,
         ):
-            outcome = finish(run, goal, SubmitCheck.tool(lambda given: _accept(run, checker, correction, given)))
+            outcome = finish(run, goal, lambda run: SubmitCheck.tool(partial(_accept, run, checker, correction)))
     except (GaveUp, Refused) as error:
         # The fix may itself still break the rule, so a later one gets another try.
         sought = sought.model_copy(update={"final": False})

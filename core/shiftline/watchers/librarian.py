@@ -6,7 +6,7 @@ from functools import partial
 
 from pydantic import BaseModel, Field
 
-from shiftline.agents.loop import Opening, run_agent
+from shiftline.agents.loop import Opening, on_each_model, run_agent
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import GaveUp, Rejected
 from shiftline.agents.tools.base import Arguments, Name
@@ -113,12 +113,10 @@ def _consult(
     ]
     name = f"{agent.name}-{hashlib.sha256(repr([agent, goal]).encode(errors='replace')).hexdigest()[:12]}"
     cancelled = partial(_must_end, raise_if_stopped)
-    run = AgentRun(
-        name, agent, [config.model(agent.model)], config, vault, journal, caller, raise_if_stopped, cancelled
-    )
+    run = AgentRun(name, agent, agent.first_models(config), config, vault, journal, caller, raise_if_stopped, cancelled)
     hand_off = SubmitContradictions.tool(lambda given: given.accepted_requests(note, others))
     try:
-        return run_agent(run, lambda: Opening(goal), [], hand_off)
+        return on_each_model(run, lambda run: run_agent(run, lambda: Opening(goal), [], hand_off))
     except (GaveUp, Refused) as error:
         log.warning("the librarian gave no report on %s: %s", note.path, error)
         return []

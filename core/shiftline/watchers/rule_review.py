@@ -32,6 +32,6 @@ def review_for(runs: SideRuns, request: Request, rules: list[RuleNote]) -> list[
     setup = runs.fresh_trees(request.ticket or "", change).setup
     try:
         with runs.start(read_agent(runs.vault, _ROLE), goal, change.head, setup) as run:
-            return finish(run, goal, hand_off)
+            return finish(run, goal, lambda _: hand_off)
     except (GaveUp, Refused):
         return list(map(not_reviewed, rules))

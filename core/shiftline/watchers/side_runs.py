@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from shiftline.agents.catalog import tools_for
-from shiftline.agents.loop import Opening, run_agent
+from shiftline.agents.loop import Opening, on_each_model, run_agent
 from shiftline.agents.run import AgentRun
 from shiftline.agents.toolbox import V
 from shiftline.agents.tools.base import Tool
@@ -61,7 +61,7 @@ class SideRuns:
         trees, config = self.trees, self.trees.config
         given = repr([agent, goal, commit]).encode(errors="replace")
         name = f"{agent.name}-{hashlib.sha256(given).hexdigest()[:12]}"
-        models = [config.model(model) for model in agent.model_names]
+        models = agent.first_models(config)
         run = AgentRun(name, agent, models, config, self.vault, self.journal, self.caller, self.raise_if_stopped)
         copy = partial(clean_tree, trees, commit, setup, self.cancelled, reuse_build=True)
         with (
@@ -71,6 +71,9 @@ class SideRuns:
             yield replace(run, cancelled=self.cancelled, works_in=tree)
 
 
-def finish(run: AgentRun, goal: Sequence[Block], hand_off: Tool[V]) -> V:
-    opening = Opening(goal, project_rules("", {}, run.config), (run.window or math.inf) * OPENING_SHARE)
-    return run_agent(run, lambda: opening, tools_for(run), hand_off)
+def finish(run: AgentRun, goal: Sequence[Block], hand_off_for: Callable[[AgentRun], Tool[V]]) -> V:
+    def attempt(run: AgentRun) -> V:
+        opening = Opening(goal, project_rules("", {}, run.config), (run.window or math.inf) * OPENING_SHARE)
+        return run_agent(run, lambda: opening, tools_for(run), hand_off_for(run))
+
+    return on_each_model(run, attempt)

@@ -25,6 +25,7 @@ from shiftline.memory.rule_notes import in_force
 from shiftline.merging.changes import change_ending_at
 from shiftline.pipeline.agent_run import Assignment, unfinished_run
 from shiftline.pipeline.attached_rules import show_further_rules
+from shiftline.pipeline.escalation import after_rework
 from shiftline.pipeline.ignored_files import ignored_files
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.packages import relock_unfinished_work
@@ -38,7 +39,7 @@ from shiftline.pipeline.write_tests import tester_alongside
 from shiftline.repo.change import Change
 from shiftline.roles import DEVELOPER
 from shiftline.trees.workspace import Workspace, find_workspace, open_workspace
-from shiftline.vault.agents import OUTSIDE
+from shiftline.vault.agents import OUTSIDE, read_agent
 from shiftline.vault.tickets import Ticket
 
 
@@ -50,6 +51,9 @@ class Develop(Stage):
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         ticket = job.ticket()
+        built = job.journal.latest(Built, job.id) if progress.sent_back else None
+        if built and (move := after_rework(job, ticket, read_agent(job.vault, DEVELOPER), built.base)):
+            return [move]
         _enforce_attempts(job, progress)
         old_workspace = find_workspace(job.trees, job.id)
         unfinished = unfinished_run(job, ticket, DEVELOPER) if old_workspace else None

@@ -59,5 +59,6 @@ def _clash(job: Job, change: Change) -> SentBack | None:
     own = migration_clash(mirror, change.base, change.head)
     if clash := own or migration_clash(mirror, onto, change.applied_to(mirror, onto)[0]):
         is_repeated = any(back.headline == clash for back in job.journal.events(SentBack, ticket=job.id))
-        return SentBack(ticket=job.id, by=LINE, headline=clash, detail=CLASH_ADVICE, free=not (own or is_repeated))
+        free = not (own or is_repeated)
+        return SentBack(ticket=job.id, by=LINE, headline=clash, detail=CLASH_ADVICE, free=free, blameless=free)
     return None

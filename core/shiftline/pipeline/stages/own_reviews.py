@@ -116,8 +116,7 @@ def _problem_in(job: Job, reviewer: OwnReviewer) -> str:
     try:
         agent = read_agent(job.vault, reviewer.role)
         tool_names(agent)
-        for name in agent.model_names:
-            job.config.model(name)
+        agent.ladder(job.config)
     except ShiftlineError as error:
         return str(error)
     return ""

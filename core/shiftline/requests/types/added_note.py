@@ -59,7 +59,7 @@ def void_for_edit(vault: Vault, journal: Journal, ticket: Ticket, request: views
         return
     text = f"Not merged: {TICKET_CHANGED}. It goes back to the developer."
     closes = RequestClosed(ticket=ticket.id, request=request.id, outcome="void", text=text)
-    sent_back = SentBack(ticket=ticket.id, by=LINE, headline=TICKET_CHANGED)
+    sent_back = SentBack(ticket=ticket.id, by=LINE, headline=TICKET_CHANGED, blameless=True)
     move_ticket(
         vault, journal, ticket.card, transitions.SENT_BACK, LINE, TICKET_CHANGED, closes=closes, sent_back=sent_back
     )
