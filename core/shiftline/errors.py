@@ -49,6 +49,11 @@ def extra(module: str, name: str) -> ModuleType:
         raise ShiftlineError(f"This needs the `{name}` extra ({error}). Install Shiftline as '.[{name}]'.") from None
 
 
+def words_of(error: BaseException) -> str:
+    """An error's message, or its class's name if it has none, as a timeout often does."""
+    return str(error) or type(error).__name__
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The sentence that follows "unknown word": the near one if there is one, else all of them."""
     choices = list(known)

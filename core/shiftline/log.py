@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
+from shiftline.errors import words_of
+
 log = logging.getLogger("shiftline")
 
 
@@ -14,7 +16,7 @@ def ignoring(*errors: type[BaseException], doing: str) -> Iterator[None]:
     try:
         yield
     except errors as error:
-        _log_once(f"could not {doing}: {error or type(error).__name__}")
+        _log_once(f"could not {doing}: {words_of(error)}")
 
 
 @lru_cache(maxsize=100)

@@ -148,6 +148,7 @@ def test_pages_are_followed_by_number_and_pull_requests_are_not_issues(hub):
     [
         (403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(2**31)}),
         (403, {"Retry-After": "90"}),
+        (429, {"Retry-After": "Fri, 31 Dec 9999 23:59:59 GMT"}),
         (429, {"A": "b"}),
     ],
 )
@@ -157,6 +158,24 @@ def test_a_rate_limit_is_waited_out_without_another_call(hub, status, headers):
         with pytest.raises(Later, match="rate limit") as raised:
             hub.forge.pull(1)
     assert len(hub.asked) == 1 and raised.value.until > time.time() + 50
+    assert "Retry-After" not in headers or time.time() + 80 < raised.value.until <= time.time() + 86_400
+
+
+def test_a_forges_cookie_is_not_sent_back_since_another_vault_may_be_calling(monkeypatch):
+    cookies = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            cookies.append(self.headers["Cookie"])
+            self.send_response(200)
+            self.send_header("Set-Cookie", "session=first-client; Path=/")
+            self.end_headers()
+
+    monkeypatch.setenv("FORGE_TOKEN", "made-up-token")
+    with web_server(Handler) as address:
+        for repository in ("/repos/one/shop", "/repos/other/shop"):
+            rest.Rest(rest.Api(address, repository, "FORGE_TOKEN"), NO_SECRETS)("GET", "")
+    assert cookies == [None, None]
 
 
 @pytest.mark.parametrize(

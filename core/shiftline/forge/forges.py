@@ -13,6 +13,7 @@ from shiftline.forge.answers import Answers
 from shiftline.forge.rest import Api, Declined, Rest
 from shiftline.log import log
 from shiftline.secrets import Secrets
+from shiftline.web import NotFetched
 
 # The suffix of a placeholder check, which stands for the checks that the token may not read. It never passes.
 UNREADABLE = " (the token cannot read them)"
@@ -140,8 +141,8 @@ class ForgeClient(ABC):
         for name, address in list(dict.fromkeys(self._uploads(issue)))[:_MOST_PICTURES]:
             try:
                 yield Upload(name, self._rest.download(address))
-            except Declined as refusal:
-                log.info("%s of %s is left out: %s", name, issue.url, refusal)
+            except NotFetched as error:
+                log.info("%s of %s is left out: %s", name, issue.url, error)
 
     def name_now(self, repo: str) -> str:
         """What a repository is called today, which differs if it has been renamed or moved."""

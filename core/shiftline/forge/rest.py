@@ -5,18 +5,18 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from shiftline.errors import Later, ShiftlineError
+from shiftline import web
+from shiftline.errors import Later, ShiftlineError, words_of
 from shiftline.forge.answers import Answer, Answers
 from shiftline.secrets import Secrets
 
 if TYPE_CHECKING:
-    from httpx import URL, Client, Response
+    from httpx import URL, Response
 
-_SECONDS, _MOST_PAGES, _MOST_REDIRECTS = 30, 50, 3
-_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 3600
+_MOST_PAGES = 50
+_LONGEST_WAIT_SECONDS = 3600
 _MOST_DOWNLOAD_BYTES = 10_000_000
 # For each forge: when its rate limit ends, and how many times in a row that limit was reached.
 _limited: dict[str, tuple[float, int]] = {}
@@ -66,19 +66,7 @@ class Rest:
 
     def download(self, address: str) -> bytes:
         """A file that the forge stores. It may redirect to an object store, which is not given the token."""
-        import httpx
-
-        url, home = httpx.URL(address), httpx.URL(self.api.root)
-        for _ in range(_MOST_REDIRECTS + 1):
-            headers = self._headers() if (url.scheme, url.netloc) == (home.scheme, home.netloc) else {}
-            try:
-                with _client().stream("GET", url, headers={**headers, "Accept": "*/*"}) as response:
-                    if not response.next_request:
-                        return _file(response)
-                    url = response.next_request.url
-            except httpx.HTTPError as error:
-                raise Later(f"The forge's files cannot be reached: {type(error).__name__}.") from None
-        raise Declined(response.status_code, "it keeps redirecting")
+        return web.download(address, _MOST_DOWNLOAD_BYTES, self._headers(), home=self.api.root, needs_tls=False)
 
     def _headers(self) -> dict[str, str]:
         if not (token := self._secrets.variable(self.api.token_env).strip()):
@@ -94,8 +82,8 @@ class Rest:
         if response.is_success:
             _limited.pop(self.api.root, None)
             return response
-        if (status := response.status_code) >= 500 or status == 408:
-            raise Later(f"The forge answers {status}.")
+        if (status := response.status_code) != 429:
+            web.raise_if_down(response, "The forge")
         said = _content(response) if "json" in response.headers.get("content-type", "") else {}
         message = _cause(said if isinstance(said, dict) else {}) or response.reason_phrase
         if end := _end_of_rate_limit(response, message, times):
@@ -107,14 +95,14 @@ class Rest:
         """Send a request. A redirect, as from a renamed repository, is followed only on the forge's own host."""
         import httpx
 
-        headers = self._headers() | ({"Accept": accept} if accept else {})
+        headers = self._headers() | {"Accept": accept or "application/json"}
         url = httpx.URL(f"{self.api.root}{self.api.repository}{path}")
-        for _ in range(_MOST_REDIRECTS + 1):
+        for _ in range(web.MOST_REDIRECTS + 1):
             url = url.copy_merge_params(query) if query else url
             try:
                 response = self._exchange(method, url, body, dict(headers))
             except httpx.HTTPError as error:
-                raise Later(f"The forge cannot be reached: {error or type(error).__name__}.") from None
+                raise Later(f"The forge cannot be reached: {words_of(error)}.") from None
             if not response.next_request:
                 return response
             moved = response.next_request.url
@@ -130,29 +118,16 @@ class Rest:
         answers, key = self._answers if method == "GET" else None, f"{headers} {url}"
         if earlier := answers.get(key) if answers else None:
             headers["If-None-Match"] = earlier.etag
-        response = _client().request(method, url, json=body, headers=headers)
+        response = web.client().request(method, url, json=body, headers=headers)
         if earlier and response.status_code == 304:
             # A full last page is fetched again, since its ETag stays the same when a further page is added.
             if "next" in earlier.link or not _is_full(earlier, url):
                 return httpx.Response(200, headers={"link": earlier.link}, text=earlier.text)
             del headers["If-None-Match"]
-            response = _client().request(method, url, headers=headers)
+            response = web.client().request(method, url, headers=headers)
         if answers and response.status_code == 200 and (etag := response.headers.get("etag")):
             answers.keep(key, Answer(etag=etag, link=response.headers.get("link", ""), text=response.text))
         return response
-
-
-def _file(response: "Response") -> bytes:
-    if response.status_code in (408, 429) or response.is_server_error:
-        raise Later(f"The forge answers {response.status_code}.")
-    if not response.is_success:
-        raise Declined(response.status_code, response.reason_phrase)
-    content = bytearray()
-    for chunk in response.iter_bytes():
-        content += chunk
-        if len(content) > _MOST_DOWNLOAD_BYTES:
-            raise Declined(413, f"the file is over {_MOST_DOWNLOAD_BYTES // 10**6} MB")
-    return bytes(content)
 
 
 def _is_full(page: Answer, url: "URL") -> bool:
@@ -185,23 +160,16 @@ def _joined(words: object) -> str:
 
 def _end_of_rate_limit(response: "Response", message: str, times_before: int) -> float | None:
     """When to call again, or None if this is no rate limit. GitHub's secondary limit may show only in the message."""
-    wait, reset = response.headers.get("retry-after", ""), response.headers.get("x-ratelimit-reset", "")
+    asked, reset = web.retry_time(response), response.headers.get("x-ratelimit-reset", "")
     used_up = response.headers.get("x-ratelimit-remaining") == "0"
-    says_so = wait or used_up or re.search(r"(?i)rate limit|abuse detection", message)
+    says_so = asked or used_up or re.search(r"(?i)rate limit|abuse detection", message)
     if not (response.status_code == 429 or (response.status_code == 403 and says_so)):
         return None
-    if wait.isdecimal():
-        return time.time() + int(wait)
+    if asked:
+        return asked
     if used_up and reset.isdecimal():
         return int(reset)
-    return time.time() + min(_FIRST_WAIT_SECONDS << min(times_before, 10), _LONGEST_WAIT_SECONDS)
-
-
-@cache
-def _client() -> "Client":
-    import httpx
-
-    return httpx.Client(timeout=_SECONDS, headers={"Accept": "application/json"})
+    return time.time() + min(web.USUAL_WAIT_SECONDS << min(times_before, 10), _LONGEST_WAIT_SECONDS)
 
 
 def _content(response: "Response") -> Any:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from shiftline.config import Config
 from shiftline.config.product import PLACEHOLDERS
-from shiftline.errors import SharedFailure
+from shiftline.errors import SharedFailure, words_of
 from shiftline.journal.evidence import Sighting
 from shiftline.repo.branch_names import branch_of
 from shiftline.sandbox.base import Command
@@ -124,4 +124,4 @@ def _fetch(address: str) -> tuple[str, str]:
                     break
             return page, ""
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        return "", f"It cannot be fetched: {error or type(error).__name__}."
+        return "", f"It cannot be fetched: {words_of(error)}."

@@ -1,15 +1,18 @@
 """What the line needs from a source of tickets. Each module of `kinds` implements it for one kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Self
 
 from shiftline.config import Config
 from shiftline.config.sources import FORGE
 from shiftline.journal.events import IssueTaken
+from shiftline.vault.pictures import MAX_FILE_BYTES
 from shiftline.vault.store import Vault
+from shiftline.web import NotFetched, download
 
 MAX_ITEMS = 10_000
 
@@ -37,6 +40,13 @@ class Picture:
     name: str
     content: bytes = b""
     fault: str = ""
+
+    @classmethod
+    def fetched(cls, name: str, address: str, login: Mapping[str, str] | None = None) -> Self:
+        try:
+            return cls(name, download(address, MAX_FILE_BYTES, login))
+        except NotFetched as error:
+            return cls(name, fault=str(error))
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from shiftline.errors import ShiftlineError, describe
 from shiftline.sandbox.process import Result
 from shiftline.sources.host_command import failure, run_on_host
 from shiftline.sources.protocol import MAX_ITEMS, Access, Item, Picture, TicketSource
-from shiftline.sources.web import download, same_site
 from shiftline.vault.links import links_in
+from shiftline.web import same_site
 
 _MAX_BYTES = 30_000_000
 
@@ -57,7 +57,7 @@ class CommandSource(TicketSource):
         """
         own = [link for link, is_image in links_in(item.body) if is_image and same_site(link, item.url)]
         addresses = {_unsigned(address): address for address in [*own, *self._listed_pictures.get(item.id, ())]}
-        return (download(name, address) for name, address in addresses.items())
+        return (Picture.fetched(name, address) for name, address in addresses.items())
 
     def post(self, id: str, text: str) -> None:
         self._run(self._settings.status_command or "", SHIFTLINE_ITEM=id, SHIFTLINE_STATUS=text)

@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from shiftline.errors import Later, ShiftlineError
+from shiftline.errors import Later, ShiftlineError, words_of
 from shiftline.journal.events import IssueTaken
 from shiftline.log import ignoring
 from shiftline.sources.jira_text import as_document, markdown_of
 from shiftline.sources.protocol import MAX_ITEMS, Access, Item, Picture, TicketSource
-from shiftline.sources.web import client, download, raise_if_down
 from shiftline.vault.pictures import ENDINGS
+from shiftline.web import client, raise_if_down
 
 _FIELDS, _PAGE_SIZE = "summary,description,status,attachment", 100
 # A token with scopes works only at this host, and not at the site's own.
@@ -73,7 +73,7 @@ class Jira(TicketSource):
         return super().id_of(taken) if taken.url.startswith(f"{self._site}/browse/") else None
 
     def pictures(self, item: Item) -> Iterator[Picture]:
-        return (download(name, address, self._login) for name, address in self._downloads[item.id].items())
+        return (Picture.fetched(name, address, self._login) for name, address in self._downloads[item.id].items())
 
     def post(self, id: str, text: str) -> None:
         body = {"body": as_document(text) if self._is_cloud else text}
@@ -152,7 +152,7 @@ class Jira(TicketSource):
         try:
             response = client().request(method, url, params=query, json=body, headers=headers)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Later(f"{self._root} cannot be reached: {error or type(error).__name__}.") from None
+            raise Later(f"{self._root} cannot be reached: {words_of(error)}.") from None
         raise_if_down(response)
         said = None
         with ignoring(ValueError, doing="read Jira's answer"):
