@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -104,27 +103,14 @@ class TicketsApi(OpenLine):
         source: str = "",
         labels: Sequence[str] = (),
         caused_by: str = "",
+        imported: bool = False,
     ) -> Card:
         """Add a ticket. `source` names where its text came from, if not from the operator.
 
-        `caused_by` is the merged ticket whose fault this one fixes.
+        With `imported`, the operator accepts that text by opening the ticket and then starting it. `caused_by` is the
+        merged ticket whose fault this one fixes.
         """
-        by = (LINE, "") if source else (OPERATOR, self.operator)
-        return self._add(title, by, lane, body, after, decision, priority, source, labels, caused_by)
-
-    def _add(
-        self,
-        title: str,
-        by: tuple[str, str],
-        lane: str,
-        body: str,
-        after: Sequence[str],
-        decision: str = "",
-        priority: str = "normal",
-        source: str = "",
-        labels: Sequence[str] = (),
-        caused_by: str = "",
-    ) -> Card:
+        by = (LINE, "") if source and not imported else (IMPORT if imported else OPERATOR, self.operator)
         fields: dict[str, str | list[str]] = {
             "lane": parse_choice(LANES, lane, "lane"),
             "priority": parse_choice(PRIORITIES, priority, "priority"),
@@ -153,13 +139,12 @@ class TicketsApi(OpenLine):
         else:
             self._refuse_secrets(text)
         listed = [(checked_title(title), f"{own}\n\n{body}".strip()) for title, own in found]
-        add = partial(self._add, by=(IMPORT, self.operator)) if mail else self.add
         self._catch_up(may_start_afresh=True)
         cards: list[Card] = []
         with self.vault.locked():
             for title, whole_body in listed:
                 earlier = [cards[-1].id or ""] if chain and cards else after
-                cards.append(add(title, body=whole_body, after=earlier, **fields))
+                cards.append(self.add(title, body=whole_body, after=earlier, imported=bool(mail), **fields))
             self.vault.create(files, f"Add the pictures of {', '.join(card.id or '' for card in cards)}")
         return cards
 
