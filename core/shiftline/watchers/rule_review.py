@@ -28,7 +28,7 @@ def review_for(runs: SideRuns, request: Request, rules: list[RuleNote]) -> list[
     title = request.asks.title
     goal = [Block("ticket", f"# {request.ticket}: {title}"), runs.diff("diff", change, rules)]
     goal += [rules_block(rules, title), Block("task", _TASK)]
-    hand_off = SubmitReview.tool(lambda review: review.accepted_verdicts(mirror, change, rules))
+    hand_off = SubmitReview.tool(lambda review: review.accepted(mirror, change, rules)[1])
     setup = runs.fresh_trees(request.ticket or "", change).setup
     try:
         with runs.start(read_agent(runs.vault, _ROLE), goal, change.head, setup) as run:

@@ -47,31 +47,28 @@ class SubmitReview(Arguments):
     )
     fixed: list[int] = Field([], max_length=100, description="The numbers of earlier findings that no longer apply.")
 
-    def accepted_findings(self, mirror: Mirror, base: str, commit: str) -> list[Finding]:
+    def accepted(
+        self, mirror: Mirror, change: Change, rules: Sequence[RuleNote]
+    ) -> tuple[list[Finding], list[RuleVerdict]]:
+        """The findings, and a verdict on each of `rules`. One that a finding names is broken."""
         if self.verdict == "rework" and not self.findings:
             raise Rejected("`rework` needs at least one finding that says what to change.")
-        return [
-            Finding(path=_cited_path(mirror, base, commit, given), line=given.line, text=given.text)
+        findings = [
+            Finding(path=_cited_path(mirror, change, given), line=given.line, text=given.text)
             for given in self.findings
         ]
-
-    def accepted_verdicts(self, mirror: Mirror, change: Change, rules: Sequence[RuleNote]) -> list[RuleVerdict]:
-        """A verdict on each of `rules`. One that a finding names is broken."""
-        findings = list(zip(self.findings, self.accepted_findings(mirror, change.base, change.head), strict=True))
-        against = [(rule, [found for given, found in findings if given.breaks(rule)]) for rule in rules]
+        pairs = list(zip(self.findings, findings, strict=True))
+        against = [(rule, [found for given, found in pairs if given.breaks(rule)]) for rule in rules]
         for rule, found in ((rule, found) for rule, own in against for found in own):
             if not (rule.covers(found.path) and _is_changed(mirror, change, found)):
                 raise Rejected(
                     f"{found.path}:{found.line} is not a changed line within the paths of {rule.path}. Older code is "
                     "not judged. Cite the changed line that breaks the rule, or line 1 of a changed file, or drop it."
                 )
-        return [by_reviewer(rule, own) for rule, own in against]
+        return findings, [by_reviewer(rule, own) for rule, own in against]
 
-    def accepted_risks(self, mirror: Mirror, base: str, commit: str) -> list[Risk]:
-        return [
-            Risk(path=_cited_path(mirror, base, commit, given), line=given.line, text=given.text)
-            for given in self.risks
-        ]
+    def accepted_risks(self, mirror: Mirror, change: Change) -> list[Risk]:
+        return [Risk(path=_cited_path(mirror, change, given), line=given.line, text=given.text) for given in self.risks]
 
 
 def _is_changed(mirror: Mirror, change: Change, found: Finding) -> bool:
@@ -84,10 +81,10 @@ def _is_changed(mirror: Mirror, change: Change, found: Finding) -> bool:
     )
 
 
-def _cited_path(mirror: Mirror, base: str, commit: str, given: ProposedFinding | ProposedRisk) -> str:
+def _cited_path(mirror: Mirror, change: Change, given: ProposedFinding | ProposedRisk) -> str:
     path = given.path.removeprefix("/workspace/").removeprefix("./")
     try:
-        confirm_place(mirror, base, commit, path, given.line)
+        confirm_place(mirror, change.base, change.head, path, given.line)
     except ShiftlineError as error:
         raise Rejected(str(error)) from None
     return path

@@ -122,10 +122,9 @@ def run_review(
 def _accept(
     job: Job, change: Change, named: list[Risk], review: SubmitReview, run: AgentRun
 ) -> tuple[SubmitReview, list[Finding], list[RuleVerdict]]:
-    named += review.accepted_risks(job.mirror, change.base, change.head)
+    named += review.accepted_risks(job.mirror, change)
     touched = touched_by(job.mirror, change)
-    verdicts = review.accepted_verdicts(job.mirror, change, covering(show_further_rules(job, run, touched), touched))
-    findings = review.accepted_findings(job.mirror, change.base, change.head)
+    findings, verdicts = review.accepted(job.mirror, change, covering(show_further_rules(job, run, touched), touched))
     commands = [given.check or "" for given in review.findings]
     refuse_useless_commands(run, [Criterion("", command) for command in commands if command])
     fresh = job.fresh_trees(change.base)
