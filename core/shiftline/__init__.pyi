@@ -114,6 +114,7 @@ from .rows import text_row as text_row
 from .sandbox.live_output import RunningCommand as RunningCommand
 from .setup.comparing import CheckChange as CheckChange
 from .setup.proposal import SetupProposal as SetupProposal
+from .text import decoded as decoded
 from .upgrade.plan import NoteChange as NoteChange
 from .upgrade.plan import Upgrade as Upgrade
 from .vault.agents import ROLES as ROLES

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
+from shiftline.errors import ShiftlineError
+
 BOM = "\ufeff"
 # Decoding with `surrogateescape` gives a byte that is not UTF-8 a code point of its own. Agents see it as Windows-1252.
 _STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(0x80, 0x100)}
@@ -12,6 +14,14 @@ _LATIN_1 = {chr(byte): chr(0xDC00 + byte) for byte in range(0xA0, 0x100)}
 def readable(content: bytes) -> str:
     """A file's text, in which a byte that is not UTF-8 is one character. `encoded_like` reverses it."""
     return _shown(content.decode(errors="surrogateescape"))
+
+
+def decoded(content: bytes, name: str) -> str:
+    """The text of a file that a person gave, which must be UTF-8. `name` is for the error."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ShiftlineError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def is_utf8(content: bytes) -> bool:

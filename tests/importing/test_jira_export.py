@@ -27,7 +27,7 @@ def test_an_export_becomes_tickets_once_however_it_was_saved(world):
     assert ticket.source and ticket.criteria == [] and ticket.note.body.endswith("> Soon; please")
 
     again = "sep=;\r\nIssue key;Summary;Parent\r\nSHOP-2;Käufe\r\n;\r\nSHOP-11;New, too;10.002\r\n"
-    write(world.folder, {"Jira.csv": again.encode("utf-16")})
+    write(world.folder, {"Jira.csv": again.encode("utf-8-sig")})
     accounts = world.line.memory.import_(world.folder / "Jira.csv")
     assert [(account.id, account.outcome) for account in accounts] == [("T-1", "skipped"), ("T-4", "imported")]
     assert world.line.card("T-4").title == "New, too" and "parent 10.002 is not in" in accounts[1].reason
@@ -38,6 +38,7 @@ def test_an_export_becomes_tickets_once_however_it_was_saved(world):
     [
         (b"title,priority\nOne,high", "lacks the columns Summary and Issue key"),
         (EXPORT.encode("cp1252"), "not UTF-8"),
+        (EXPORT.encode("utf-16"), "not UTF-8"),
         (EXPORT.partition("* It")[0].encode(), "line 2 is not valid CSV"),
     ],
 )

@@ -15,6 +15,7 @@ from shiftline.importing.task_fields import DONE, DROPPED, plain_word
 from shiftline.sources.jira_text import markdown_of
 from shiftline.sources.protocol import Item
 from shiftline.sources.ticket_text import cleaned, ticket_text
+from shiftline.text import decoded
 from shiftline.vault.lane import FINISHED, Lane
 from shiftline.vault.notes import NoteError, new_note
 from shiftline.vault.tickets import card_of
@@ -168,11 +169,7 @@ def _rows(file: Path) -> list[tuple[int, list[str]]]:
     """The header in lower case and the rows below it, each with the line that it starts on."""
     if file.stat().st_size > MAX_BYTES:
         raise ShiftlineError(f"it is over {MAX_BYTES // 10**6} MB")
-    content = file.read_bytes()
-    try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise ShiftlineError("it is not UTF-8 text; save it as CSV UTF-8") from None
+    text = decoded(file.read_bytes(), "it")
     lines = list(io.StringIO(text.replace("\0", ""), newline=None))
     start, delimiter, columns = _header(lines)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))

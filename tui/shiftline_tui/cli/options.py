@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from shiftline import ShiftlineError
+from shiftline import ShiftlineError, decoded
 
 VaultOption = Annotated[
     Path | None,
@@ -33,10 +33,7 @@ def refuse_stray_paths(always: bool, paths: list[str] | None) -> None:
 
 def read_text(file: str) -> str:
     """The text of a file, or for `-` of standard input."""
-    try:
-        return (sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ShiftlineError(f"{'The input' if file == '-' else file} is not UTF-8 text. Save it as UTF-8.") from None
+    return decoded(sys.stdin.buffer.read(), "The input") if file == "-" else decoded(Path(file).read_bytes(), file)
 
 
 def text_or_input(typed: str) -> str:
