@@ -67,6 +67,7 @@ def test_a_comment_is_posted_and_doctor_names_what_is_missing(world, jira):
     jira.put(1, "Fix the cart")
     world.configure(sources={"client": {"post_status": True}})
     assert doctor(world) == ["it lists 1 open item"] and jira.comments == []
+    assert [found.text for found in world.line.doctor("source")] == ["it lists 1 open item"]
     source = open_source(Access("client", world.line.config(), world.line.vault, world.folder))
     source.post("10001", "Started.")
     source.post("10099", "It is gone.")

@@ -7,6 +7,9 @@ from shiftline.doctor import progress
 from shiftline.doctor.diagnosis import Diagnosis
 from shiftline.errors import ShiftlineError, suggest
 
+# The steps of which the config can name several.
+_KINDS = ("check", "model", "tools", "source", "service")
+
 
 @dataclass(frozen=True)
 class DoctorStep:
@@ -30,8 +33,8 @@ class DoctorStep:
 
 
 def is_named(name: str, wanted: str) -> bool:
-    """Whether `wanted` chooses this name. `check`, `model` and `tools` each choose all of their kind."""
-    return wanted == name or (wanted in ("check", "model", "tools") and name.startswith(f"{wanted} "))
+    """Whether `wanted` chooses this name. A first word, such as `check`, chooses all of its kind."""
+    return wanted == name or (wanted in _KINDS and name.startswith(f"{wanted} "))
 
 
 def try_all(steps: Sequence[DoctorStep]) -> Iterator[Diagnosis]:

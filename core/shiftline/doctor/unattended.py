@@ -12,6 +12,7 @@ from shiftline.doctor import Diagnosis, progress
 from shiftline.engine.service import service_environment
 
 _GIVEN = ("HOME", "USER", "LOGNAME", "LANG")
+_NEED_A_LOGIN = ("git", "vault", "model", "set-up", "live", "notify", "phone", "forge", "source", "tools", "workers")
 _NO_AGENT = (
     "A service has no SSH agent. Give this machine a deploy key with no passphrase, and name it in ~/.ssh/config."
 )
@@ -53,8 +54,7 @@ def _findings(process: subprocess.Popen[str]) -> Iterator[Diagnosis]:
 
 
 def _with_advice(found: Diagnosis) -> Diagnosis:
-    needs_login = found.name.startswith(("git", "vault", "model", "set-up", "live", "notify", "phone"))
-    if found.state == "failed" and needs_login:
+    if found.state == "failed" and found.name.startswith(_NEED_A_LOGIN):
         advice = _NO_AGENT if "publickey" in found.text else _NO_SHELL
         return replace(found, detail=f"{found.detail}\n{advice}".strip())
     return found
