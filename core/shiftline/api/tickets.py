@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from shiftline.api.opened import OpenLine
 from shiftline.engine import lock
+from shiftline.engine.queue import Remedies
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.evidence.flags.outside_source import notice_reading
 from shiftline.journal import views
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 
 
 class TicketsApi(OpenLine):
+    # A front end with keys of its own sets this, so that a ticket's reason names those.
+    remedies = Remedies()
+
     def board(self, *, rescan: bool = True) -> Board:
         """Every ticket as it is now. Without `rescan`, the board that this `Line` last read is reused."""
         return self.vault.board(rescan=rescan)
@@ -61,7 +65,8 @@ class TicketsApi(OpenLine):
         """What each ticket is doing, or why it waits. The default is all tickets in the lanes that agents work in."""
         from shiftline.reports.reasons import reasons
 
-        return reasons(self.vault, self.journal, self.config(), self._on_duty(), names, board or self.vault.board())
+        board = board or self.vault.board()
+        return reasons(self.vault, self.journal, self.config(), self._on_duty(), names, board, self.remedies)
 
     def step_started(self, ticket: str) -> float:
         """When the step began that a ticket is at, in seconds since 1970. An engine's start begins it again."""
@@ -79,7 +84,8 @@ class TicketsApi(OpenLine):
         from shiftline.reports.plan import plan_of
 
         trees = self._trees()
-        return plan_of(self.vault, self.journal, trees.config, self._on_duty(), stale_base_warning(trees.mirror.source))
+        stale_base = stale_base_warning(trees.mirror.source)
+        return plan_of(self.vault, self.journal, trees.config, self._on_duty(), stale_base, self.remedies)
 
     def run_now(self, name: str) -> str:
         """Put a ticket first in line, ignoring the working hours and `max_waiting`. Returns a sentence on its state."""

@@ -1,8 +1,8 @@
 """Which tickets may run now, in what order, and why the others wait."""
 
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from shiftline.config import Config
@@ -24,6 +24,14 @@ from shiftline.vault.board import Board
 from shiftline.vault.lane import IDLE, WAITING, WORKED, Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import PRIORITIES, REPAIR, Card
+
+
+@dataclass(frozen=True)
+class Remedies:
+    """How a ticket's reason words what the operator can do. The defaults are for a shell."""
+
+    move: Callable[[str, str], str] = lambda ticket, lane: f"`shiftline move {ticket} {lane}`"
+    start: str = "`shiftline tick` or `run` takes it"
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,7 @@ class Situation:
     # The ticket that repairs the red base.
     repair: Card | None = None
     vault_busy: str | None = None
+    remedies: Remedies = field(default_factory=Remedies)
 
 
 def situation(vault: Vault, journal: Journal, config: Config, board: Board, vault_busy: str | None = None) -> Situation:
@@ -225,12 +234,13 @@ def _halt(journal: Journal, config: Config) -> str | None:
 def _why_not_worked(card: Card, now: Situation) -> str:
     place = now.places.get(card.id or "", views.BoardPlace())
     if card.lane == Lane.BACKLOG:
-        return f"no agent works in the backlog; `shiftline move {card.id} idea` starts it"
+        return f"no agent works in the backlog; {now.remedies.move(card.id or '', Lane.IDEA)} starts it"
     if card.lane not in WAITING:
         return f"it is {card.lane}"
     if place.lane == card.lane and place.request:
         return now.decided.get(place.request, f"it waits for you: {place.request}")
-    return f"it was put in {card.lane} by hand and has no request; `shiftline move {card.id} ready` runs it"
+    remedy = now.remedies.move(card.id or "", Lane.READY)
+    return f"it was put in {card.lane} by hand and has no request; {remedy} runs it"
 
 
 def _shared_path(ours: Sequence[str], theirs: Sequence[str]) -> str | None:

@@ -7,7 +7,7 @@ from statistics import median
 
 from shiftline.config import Config
 from shiftline.engine.cron import next_working_moment
-from shiftline.engine.queue import Situation, hold, queue, situation
+from shiftline.engine.queue import Remedies, Situation, hold, queue, situation
 from shiftline.journal import views
 from shiftline.journal.costs import further_cost, past_costs
 from shiftline.journal.store import Journal
@@ -73,9 +73,9 @@ class Plan:
         return None if self.median_usd is None else round(sum(run.usd or 0 for run in self.runs), 9)
 
 
-def plan_of(vault: Vault, journal: Journal, config: Config, on_duty: bool, stale_base: str = "") -> Plan:
+def plan_of(vault: Vault, journal: Journal, config: Config, on_duty: bool, stale_base: str, remedies: Remedies) -> Plan:
     board = vault.board()
-    present = situation(vault, journal, config, board)
+    present = replace(situation(vault, journal, config, board), remedies=remedies)
     starts = next_working_moment(config.clock, time.time())
     today = budget_state(journal, config, "day")
     is_today = today.key == _day_of(config, starts)

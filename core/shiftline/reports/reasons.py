@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from shiftline.amounts import first_few
 from shiftline.config import Config
@@ -25,9 +26,15 @@ from shiftline.vault.tickets import Card
 
 
 def reasons(
-    vault: Vault, journal: Journal, config: Config, on_duty: bool, names: Sequence[str] | None, board: Board
+    vault: Vault,
+    journal: Journal,
+    config: Config,
+    on_duty: bool,
+    names: Sequence[str] | None,
+    board: Board,
+    remedies: schedule.Remedies,
 ) -> dict[str, str]:
-    now = schedule.situation(vault, journal, config, board)
+    now = replace(schedule.situation(vault, journal, config, board), remedies=remedies)
     is_working = on_duty or bool(now.wanted and lock.is_held(vault.private / lock.ENGINE))
     runs = {run.ticket: run for run in views.runs(journal, state="running")} if is_working else {}
     running = [card for card in map(board.get, runs) if card]
@@ -40,7 +47,7 @@ def reasons(
         elif held := schedule.hold(card, now, running):
             reason = held
         elif not (on_duty or (is_working and card.id in now.wanted)):
-            reason = "the engine is stopped; `shiftline tick` or `run` takes it"
+            reason = f"the engine is stopped; {remedies.start}"
         elif card.lane == Lane.BUILDING:
             reason = _turn(card, now, running) or _step(config, progress_of(journal, card.id or ""))
         else:

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 _STYLES = {"running": "green", "paused": "bold yellow", "waiting": "bold yellow", "stopped": "bold red"}
 
 
-def warnings(status: Status) -> list[str]:
+def warnings(status: Status, boundary_hint: str = "") -> list[str]:
     found = []
     if status.unsandboxed:
         found.append("NO SANDBOX")
     if status.scripted:
         found.append("SCRIPTED MODEL")
     if status.boundary_changes:
-        found.append("BOUNDARY CHANGED")
+        found.append(f"BOUNDARY CHANGED{boundary_hint}")
     if status.problem:
         found.append(status.problem)
     return found

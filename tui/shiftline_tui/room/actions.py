@@ -154,6 +154,7 @@ class SharedActions:
         room = self.room
         if set(listed_vaults().values()) - {product.line.root for product in room.products}:
             room.take_products(open_products(*(product.line for product in room.products)))
+            room.name_keys_in_reasons()
         if len(room.products) + len(room.unopened) == 1:
             return "This is your only product. `shiftline init` or `shiftline products add` adds another."
         products = [None, *room.products]

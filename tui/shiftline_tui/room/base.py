@@ -12,7 +12,7 @@ from typing import TypeVar
 from rich.text import Text
 from textual.message import Message
 
-from shiftline import ConfigError, Line, Product, RoomSettings, ShiftlineError, listed_vaults
+from shiftline import ConfigError, Line, Product, Remedies, RoomSettings, ShiftlineError, listed_vaults
 from shiftline_tui.render.text import plain
 from shiftline_tui.room import keys
 from shiftline_tui.room.open_product import OpenProduct, Snapshot
@@ -59,6 +59,7 @@ class BaseRoom(QuietCrashApp):
         self.settings = _room_settings(self.line)
         self.keymap, self.keymap_problem = keys.rebind(self.settings.keys)
         self.theme = THEMES[self.settings.theme]
+        self.name_keys_in_reasons()
         self.animation_level = "none"
         self._toasts: list[_Toast] = []
 
@@ -98,6 +99,13 @@ class BaseRoom(QuietCrashApp):
                 # The visit is recorded so that a first summary's start, one day ago, does not move with the clock.
                 line.visit(products[-1].since)
         self.products = products
+
+    def name_keys_in_reasons(self) -> None:
+        """Have each ticket's reason give the room's keys, in place of the commands that do the same."""
+        move, start = self.key_for("move"), self.key_for("start")
+        remedies = Remedies(lambda ticket, lane: f"moving {ticket} to {lane} with {move}", f"{start} starts it")
+        for product in () if self.read_only else self.products:
+            product.line.remedies = remedies
 
     def redact(self, text: str) -> str:
         for product in self.products:

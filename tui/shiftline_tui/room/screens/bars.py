@@ -35,7 +35,7 @@ def alerts(room: BaseRoom) -> Text:
     """What is wrong, or keeps the line from working. It is empty while all is well."""
     owner = f"{room.product.name}: " if room.shows_all else ""
     states = " ".join(_states(room, room.snapshot.status))
-    faults = " · ".join(_faults(room)).replace("CHANGED", f"CHANGED: press {room.key_for('boundary')}", 1)
+    faults = " · ".join(_faults(room))
     return Text.assemble(
         plain(f" {owner}{states} " if states else "", "yellow"),
         plain(f" {faults} " if faults else "", "bold reverse yellow"),
@@ -66,7 +66,7 @@ def _states(room: BaseRoom, status: Status) -> Iterator[str]:
 
 
 def _faults(room: BaseRoom) -> Iterator[str]:
-    yield from warnings(room.snapshot.status)
+    yield from warnings(room.snapshot.status, boundary_hint=f": press {room.key_for('boundary')}")
     for product in room.shown_products:
         # Another product's serious warnings must be seen even while this one is selected.
         serious = warnings(replace(product.snapshot.status, unsandboxed=False, scripted=False))

@@ -1,8 +1,6 @@
 """The lanes side by side, and the detail of the selected ticket."""
 
-import re
 from collections import defaultdict
-from dataclasses import replace
 from functools import partial
 
 from rich.console import Group
@@ -174,17 +172,8 @@ class Lanes:
 
     def _draw_detail(self) -> None:
         if self._shown:
-            detail = replace(self._shown, why=self._with_keys(self._shown.why or ""))
-            lines = ticket_detail_lines(detail, self._with_keys(self._held.get(detail.card.path, "")))
+            lines = ticket_detail_lines(self._shown, self._held.get(self._shown.card.path, ""))
             self._screen.detail.show(Group(*(text[:_MAX_TEXT_CHARS] for text in lines)))
-
-    def _with_keys(self, reason: str) -> str:
-        """A ticket's reason, with the room's keys in place of the shell commands that do the same."""
-        move, start = self._screen.key_for("move"), self._screen.key_for("start")
-        if self._screen.room.read_only:
-            return reason
-        reason = re.sub(r"`shiftline move (\S+) (\w+)`", lambda to: f"moving {to[1]} to {to[2]} with {move}", reason)
-        return reason.replace("`shiftline tick` or `run` takes it", f"{start} starts it")
 
     def _row(self, card: Card) -> Text:
         mark = row(("● " if card.path in self.marked else "", "cyan"))
