@@ -153,12 +153,6 @@ class Assumed(Event, name="Assumed"):
     by: str
 
 
-class DecisionFollowed(Event, name="DecisionFollowed"):
-    """An agent was about to ask what this decision settles, and was given the decision instead."""
-
-    decision: str
-
-
 class BaseChecked(Event, name="BaseChecked"):
     """The base's check results. `key` identifies their inputs. While the base fails, `red` is its request's cause."""
 

@@ -9,6 +9,7 @@ from shiftline.journal.packages import InstallPayload
 from shiftline.journal.store import Journal
 from shiftline.journal.tool_results import servers_read
 from shiftline.journal.views import Request
+from shiftline.policy.scope import obstacles_in_labels
 
 
 def obstacles_to_install(
@@ -31,9 +32,7 @@ def obstacles_to_install(
         yield "an agent read an MCP tool's result"
     if not within(rule.paths, resolution.paths):
         yield "it touches other paths"
-    own = resolution.labels if labels is None else labels
-    if rule.labels and not set(map(str.lower, rule.labels)) & set(own):
-        yield "its ticket lacks the label"
+    yield from obstacles_in_labels(rule, resolution.labels if labels is None else labels)
     earlier = views.requests(journal, ticket=request.ticket or "", state="closed")
     if request.result or any(other.verdict == "rejected" for other in earlier):
         yield "you have had a hand in it"

@@ -18,7 +18,11 @@ def obstacles_in_scope(rule: Rule | RuleTerms, change: Screened) -> Iterator[str
         yield "it touches other paths"
     if rule.max_lines and change.lines > rule.max_lines:
         yield f"it changes over {rule.max_lines} lines"
-    if rule.labels and not set(map(str.lower, rule.labels)) & set(change.labels):
+    yield from obstacles_in_labels(rule, change.labels)
+
+
+def obstacles_in_labels(rule: Rule | RuleTerms, labels: Sequence[str]) -> Iterator[str]:
+    if rule.labels and set(map(str.lower, rule.labels)).isdisjoint(labels):
         yield "its ticket lacks the label"
 
 

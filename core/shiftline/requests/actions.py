@@ -49,11 +49,14 @@ class ActionRequest(RequestType):
             "rejected": Choice("runs nothing; the agent gets your reason", Decision.release),
         }
 
-    def _card(self, tree: str, undo: str) -> RequestCard:
-        """The request's card. Each line of the command has a labelled row, so that no part of it can be hidden."""
+    def _command_rows(self, label: str) -> list[CardRow]:
+        """Each line of the command has a labelled row, so that no part of it can be hidden."""
         lines = enumerate(self.action.command.split("\n"))
+        return [CardRow("+" if number else label, [[(line, "bold yellow")]]) for number, line in lines]
+
+    def _card(self, tree: str, undo: str) -> RequestCard:
         rows = [
-            *(CardRow("+" if number else "Command", [[(line, "bold yellow")]]) for number, line in lines),
+            *self._command_rows("Command"),
             text_row("Then", self.action.then, "bold yellow"),
             text_row("Folder", self.action.folder),
             text_row("Commit", f"{self.commit[:7]}, {tree}"),

@@ -22,6 +22,7 @@ from shiftline.journal.store import Journal
 from shiftline.log import ignoring, log
 from shiftline.secrets import Secrets
 from shiftline.vault.store import Vault
+from shiftline.watchers.sent import Sent
 
 # Requests that have waited longer than this were held back, and go out together.
 _FRESH_SECONDS = 120
@@ -34,20 +35,16 @@ class Notifier(Watcher):
     def __init__(self, vault: Vault, journal: Journal) -> None:
         super().__init__(vault, journal)
         self._backoffs: dict[str, Backoff] = defaultdict(Backoff)
-        self._told: set[tuple[str, str]] = set()
-        self._read = 0
+        self._sent = Sent(journal)
 
     def after_round(self, round_: Round) -> None:
         config = round_.config
         for number, url, target in self._reachable(config):
-            head = self.journal.head()
-            for event in self.journal.events(Notified, after=self._read):
-                self._told |= {(event.target, name) for name in event.requests}
-            self._read = head
+            self._sent.catch_up()
             waiting = views.requests(self.journal, state="open")
-            new = [request for request in waiting if (target, _notification_key(request)) not in self._told]
+            new = [request for request in waiting if (target, _notification_key(request)) not in self._sent.keys]
             held = [request for request in new if request.at < time.time() - _FRESH_SECONDS]
-            names = (name for name in self._merged_quietly(config) if (target, _merge_key(name)) not in self._told)
+            names = (name for name in self._merged_quietly(config) if (target, _merge_key(name)) not in self._sent.keys)
             morning = [*held, *(request for name in names for request in views.requests(self.journal, id=name))]
             for batch in filter(None, [morning, *([request] for request in new[len(held) :])]):
                 try:
@@ -58,7 +55,7 @@ class Notifier(Watcher):
                     announce(self.journal, f"notify:{target}:{batch[0].id}", text)
                     break
                 self._backoffs[target].clear()
-                self._told |= {(target, _notification_key(request)) for request in batch}
+                self._sent.keys |= {(target, _notification_key(request)) for request in batch}
                 self.journal.append(Notified(target=target, requests=list(map(_notification_key, batch))))
 
     def trouble(self, config: Config, error: Exception) -> None:
@@ -67,10 +64,10 @@ class Notifier(Watcher):
             return
         cause = f"disk {date.today()}"
         for _, url, target in self._reachable(config):
-            if (target, cause) not in self._told:
+            if (target, cause) not in self._sent.keys:
                 try:
                     send(url, f"{config.product_name}: the line is held up", self.journal.secrets.redact(str(error)))
-                    self._told.add((target, cause))
+                    self._sent.keys.add((target, cause))
                 except ShiftlineError as failure:
                     log.info("a notification address %s", failure)
                     self._backoffs[target].fail()

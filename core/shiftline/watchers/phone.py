@@ -24,6 +24,7 @@ from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
 from shiftline.vault.store import Vault
 from shiftline.watchers.ntfy import MOST_BUTTONS, Ntfy, clipped
+from shiftline.watchers.sent import Sent
 
 _PHONE = "phone"
 _REPLY = re.compile(r"(R-[0-9]{1,9}) ([1-9]) [0-9a-f]{32}")
@@ -38,8 +39,7 @@ class PhoneWatcher(Watcher):
         self._woken = False
         self._looked = 0.0
         self._sending, self._reading = Backoff(), Backoff()
-        self._told: set[tuple[str, str]] = set()
-        self._read = 0
+        self._sent = Sent(journal)
 
     def wake(self, config: Config) -> None:
         self._woken = True
@@ -48,13 +48,10 @@ class PhoneWatcher(Watcher):
         config = round_.config
         if not config.phone or _PHONE in round_.threads:
             return
-        head = self.journal.head()
-        for event in self.journal.events(Notified, after=self._read):
-            self._told |= {(event.target, name) for name in event.requests}
-        self._read = head
+        self._sent.catch_up()
         ntfy = Ntfy(config.phone, self.journal.secrets)
         waiting = [request for request in self._questions() if not self._tapped(request)]
-        unsent = [request for request in waiting if (_target(ntfy), request.id) not in self._told]
+        unsent = [request for request in waiting if (_target(ntfy), request.id) not in self._sent.keys]
         is_late = len(waiting) > len(unsent) and time.monotonic() - self._looked > config.phone.poll_seconds
         is_quiet = config.notify.quiet_hours and within(config.notify.quiet_hours, config.clock, time.time())
         if unsent and self._sending.over and not is_quiet:
@@ -110,7 +107,7 @@ class PhoneWatcher(Watcher):
         for request in self._questions():
             if (tap := self._tapped(request)) and self._holds_its_ticket(request):
                 self._go_on(request, tap.option)
-        if not any(target == _target(ntfy) for target, _ in self._told):
+        if not any(target == _target(ntfy) for target, _ in self._sent.keys):
             return
         taps = dict.fromkeys(filter(None, (self._verified(ntfy, reply) for reply in ntfy.replies())))
         tried, too_late = set(), []
@@ -154,7 +151,7 @@ class PhoneWatcher(Watcher):
         question, key, tap = request.as_type(QuestionPayload), f"{request.id} late {option}", self._tapped(request)
         assert question
         is_same = request.reply == question.options[option - 1] or (tap and tap.option == option)
-        if not is_same and (_target(ntfy), key) not in self._told:
+        if not is_same and (_target(ntfy), key) not in self._sent.keys:
             text = f"Option {option} was not taken, since {request.id} had been answered or withdrawn. See the inbox."
             ntfy.publish(f"{config.product_name}: too late for {request.id}", text)
             self.journal.append(Notified(target=_target(ntfy), requests=[key]))

@@ -12,9 +12,8 @@ from shiftline_tui.cli.output import emit, has_terminal, say, say_wrapped
 from shiftline_tui.cli.progress import StepProgress
 from shiftline_tui.cli.start import say_diagnosis
 from shiftline_tui.cli.vaults import open_line
-from shiftline_tui.render.text import plain
+from shiftline_tui.render.text import diff_style, plain
 
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 _NOTICE = (
     "A model will now work on the set-up, in the sandbox. Its commands get none of your secrets. They do have this "
     "machine's network, as set-up does, so they can reach any service on localhost, another client's too. Its cost "
@@ -75,7 +74,7 @@ def _print_proposal(proposal: SetupProposal) -> None:
     for edit in proposal.edits:
         say("", plain(edit.path, "bold"))
         for line in edit.diff.split("\n")[2:]:
-            style = _DIFF_STYLES.get(line[:1], "")
+            style = diff_style(line)
             say_wrapped(line[1:], lead=plain(line[:1], style), style=style)
     say("", plain("The replay from clean", "bold"))
     for found in proposal.replay:

@@ -20,10 +20,9 @@ from shiftline_tui.cli.output import has_terminal, say
 from shiftline_tui.cli.progress import StepProgress
 from shiftline_tui.cli.relaying import through_pipes, through_terminal
 from shiftline_tui.cli.vaults import open_line
-from shiftline_tui.render.text import plain
+from shiftline_tui.render.text import diff_style, plain
 from shiftline_tui.room.page_server import tunnel_command
 
-_DIFF_STYLES = {"+": "green", "-": "red"}
 _PATCH_LINES = 200
 
 
@@ -94,7 +93,7 @@ def _offer_to_keep(name: str, edits: TryoutEdits, keep: bool) -> None:
     should_ask = edits.can_keep and not keep and has_terminal()
     if should_ask:
         lines = edits.patch.splitlines()
-        say("", *(plain(line, _DIFF_STYLES.get(line[:1], "dim")) for line in lines[:_PATCH_LINES]))
+        say("", *(plain(line, diff_style(line, "dim")) for line in lines[:_PATCH_LINES]))
         if more := lines[_PATCH_LINES:]:
             say(plain(f"… and {count(len(more), 'more line')}, in {edits.file}", "yellow"))
     if edits.can_keep and (keep or should_ask):

@@ -7,9 +7,7 @@ import typer
 from shiftline import Line, NoteChange, ShiftlineError, Upgrade, count
 from shiftline_tui.cli.options import JsonOption, VaultOption
 from shiftline_tui.cli.output import emit, has_terminal, say
-from shiftline_tui.render.text import plain
-
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+from shiftline_tui.render.text import diff_style, plain
 
 
 def upgrade(
@@ -63,7 +61,7 @@ def _print_plan(plan: Upgrade) -> None:
 
 def _print_details(change: NoteChange) -> None:
     say(plain(change.path, "bold"))
-    say(*(plain(line, _DIFF_STYLES.get(line[:1], "")) for line in change.diff.splitlines()[2:]))
+    say(*(plain(line, diff_style(line)) for line in change.diff.splitlines()[2:]))
     for text in change.conflicts:
         what = "this release's text here is left out:" if text else "this release removes a part that you edited."
         say(plain(f"Conflict: yours is kept, and {what}", "yellow"))

@@ -29,6 +29,11 @@ def plain(text: str, style: str = "") -> Text:
     return Text(safe(text), style)
 
 
+def diff_style(line: str, other: str = "") -> str:
+    """The style for a line of a patch. `other` is for one that is unchanged."""
+    return {"+": "green", "-": "red", "@": "dim"}.get(line[:1], other)
+
+
 def row_text(card_row: CardRow) -> Text:
     return Text("\n").join(Text.assemble(*(plain(*span) for span in line)) for line in card_row.lines)
 

@@ -8,7 +8,6 @@ from shiftline.journal.tool_results import ToolResultRead
 from shiftline.lifecycle.decision import Decision
 from shiftline.requests.actions import ActionRequest, action_ended, record_start, record_unknown
 from shiftline.requests.request_type import Choice, RequestCard
-from shiftline.rows import CardRow
 from shiftline.sandbox.process import clip
 
 
@@ -25,8 +24,7 @@ class ToolCall(ActionRequest):
         return self._choices("calls the tool once, with the server's rights")
 
     def card(self) -> RequestCard:
-        lines = enumerate(self.action.command.split("\n"))
-        rows = [CardRow("+" if number else "Call", [[(line, "bold yellow")]]) for number, line in lines]
+        rows = self._command_rows("Call")
         undo = "none: the line cannot undo it"
         return RequestCard(rows=rows, on_approval=["", *rows], undo=undo, command=self.action.command)
 
