@@ -39,7 +39,7 @@ from .discovery.propose import propose as propose
 from .doctor import Diagnosis as Diagnosis
 from .doctor.progress import listening as listening
 from .engine.log_file import log_to_vault as log_to_vault
-from .engine.queue import Remedies as Remedies
+from .engine.remedies import Remedies as Remedies
 from .engine.service import Service as Service
 from .errors import ShiftlineError as ShiftlineError
 from .errors import describe as describe

@@ -12,6 +12,7 @@ from shiftline.config import Config, load_config
 from shiftline.config.models import Model, Price
 from shiftline.disk import DISK_TROUBLE
 from shiftline.engine import lock
+from shiftline.engine.remedies import Remedies
 from shiftline.errors import ShiftlineError
 from shiftline.git.repositories import close_repositories
 from shiftline.identity.state import claim_state, notice_lost_state, state_of
@@ -42,6 +43,8 @@ class OpenLine:
         self._settlers: dict[str, Popen[bytes]] = {}
         # Where the demo's scripted model listens, while it does.
         self.scripted_at: str | None = None
+        # A front end with keys of its own sets this, so that a ticket's reason names those.
+        self.remedies = Remedies()
 
     @classmethod
     def find(cls, given: Path | None = None, *, shares_process: bool = False) -> Self:

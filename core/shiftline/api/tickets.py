@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from shiftline.api.opened import OpenLine
 from shiftline.engine import lock
-from shiftline.engine.queue import Remedies
 from shiftline.errors import Interrupted, ShiftlineError
 from shiftline.evidence.flags.outside_source import notice_reading
 from shiftline.journal import views
@@ -29,9 +28,6 @@ if TYPE_CHECKING:
 
 
 class TicketsApi(OpenLine):
-    # A front end with keys of its own sets this, so that a ticket's reason names those.
-    remedies = Remedies()
-
     def board(self, *, rescan: bool = True) -> Board:
         """Every ticket as it is now. Without `rescan`, the board that this `Line` last read is reused."""
         return self.vault.board(rescan=rescan)

@@ -1,13 +1,14 @@
 """Which tickets may run now, in what order, and why the others wait."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from shiftline.config import Config
 from shiftline.config.globs import could_match
 from shiftline.engine.cron import in_working_hours
+from shiftline.engine.remedies import Remedies
 from shiftline.journal import views
 from shiftline.journal.events import Allowance, Built, Postponed, RunNow, TicketMoved
 from shiftline.journal.held import held_landings, wanted_specs
@@ -24,14 +25,6 @@ from shiftline.vault.board import Board
 from shiftline.vault.lane import IDLE, WAITING, WORKED, Lane
 from shiftline.vault.store import Vault
 from shiftline.vault.tickets import PRIORITIES, REPAIR, Card
-
-
-@dataclass(frozen=True)
-class Remedies:
-    """How a ticket's reason words what the operator can do. The defaults are for a shell."""
-
-    move: Callable[[str, str], str] = lambda ticket, lane: f"`shiftline move {ticket} {lane}`"
-    start: str = "`shiftline tick` or `run` takes it"
 
 
 @dataclass(frozen=True)

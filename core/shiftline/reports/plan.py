@@ -7,7 +7,8 @@ from statistics import median
 
 from shiftline.config import Config
 from shiftline.engine.cron import next_working_moment
-from shiftline.engine.queue import Remedies, Situation, hold, queue, situation
+from shiftline.engine.queue import Situation, hold, queue, situation
+from shiftline.engine.remedies import Remedies
 from shiftline.journal import views
 from shiftline.journal.costs import further_cost, past_costs
 from shiftline.journal.store import Journal

@@ -8,6 +8,7 @@ from shiftline.amounts import first_few
 from shiftline.config import Config
 from shiftline.engine import lock
 from shiftline.engine import queue as schedule
+from shiftline.engine.remedies import Remedies
 from shiftline.journal import views
 from shiftline.journal.events import Built, EngineStarted, Event, SentBack, TicketMoved
 from shiftline.journal.results.base import StageFinished
@@ -32,7 +33,7 @@ def reasons(
     on_duty: bool,
     names: Sequence[str] | None,
     board: Board,
-    remedies: schedule.Remedies,
+    remedies: Remedies,
 ) -> dict[str, str]:
     now = replace(schedule.situation(vault, journal, config, board), remedies=remedies)
     is_working = on_duty or bool(now.wanted and lock.is_held(vault.private / lock.ENGINE))
