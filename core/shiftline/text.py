@@ -1,5 +1,6 @@
 """A file's text as agents see it, and how a change keeps its encoding, line endings and byte order mark."""
 
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
@@ -50,6 +51,11 @@ def encoded_like(content: bytes, text: str) -> bytes:
 def plain(stored: str) -> str:
     """The text without a byte order mark, and with every line ending in LF."""
     return stored.removeprefix(BOM).replace("\r\n", "\n")
+
+
+def without_colours(output: str) -> str:
+    """A program's output without the codes that colour a terminal or move its cursor."""
+    return re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", output)
 
 
 def lines_of(stored: str) -> list[str]:

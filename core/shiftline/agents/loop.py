@@ -12,7 +12,7 @@ from shiftline.agents.toolbox import HandedOff, Toolbox, V
 from shiftline.agents.tools.base import AnyTool, Tool
 from shiftline.agents.turn import take_turn
 from shiftline.agents.watchdog import watch
-from shiftline.context.assembly import message_block, opening
+from shiftline.context.assembly import for_tools, message_block, opening
 from shiftline.context.blocks import Block
 from shiftline.context.run_status import RunStatus
 from shiftline.context.transcript import Transcript
@@ -73,13 +73,15 @@ def on_each_model(run: AgentRun, attempt: Callable[[AgentRun], V]) -> V:
 
 
 def _begin(run: AgentRun, given: Opening, tools: Sequence[Tool[Any]]) -> None:
-    instructions = run.vault.note(OUTSIDE_NOTE).body.strip() if run.agent.command else run.agent.instructions
+    declared = {tool.name: tool.declaration for tool in tools if tool.name not in given.undeclared}
+    if run.agent.command:
+        instructions = run.vault.note(OUTSIDE_NOTE).body.strip()
+    else:
+        instructions = for_tools(run.agent.instructions, declared)
     messages = opening(instructions, given.rules, given.goal, given.room)
     if given.images:
         messages[-1]["images"] = list(given.images)
-    run.transcript.begin(
-        messages, [tool.declaration for tool in tools if tool.name not in given.undeclared], **given.facts
-    )
+    run.transcript.begin(messages, list(declared.values()), **given.facts)
 
 
 def _take_turns(run: AgentRun, toolbox: Toolbox[V], status: Callable[[], RunStatus | None]) -> V:

@@ -1,7 +1,8 @@
 """The opening of a run, stable parts first. It holds no clock, run id or counter, so providers can cache it."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 
 from shiftline.config import Config
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, fitted, joined, tokens_in
@@ -21,6 +22,9 @@ REPORT_TOKENS = 6000
 OPENING_SHARE = 0.6
 # Room for the heading of a file, and for the note that says what was clipped from it.
 _HEADING_CHARS = 100
+_PARAGRAPH = re.compile(r"(?m)^\S.*(?:\n(?!- |\d+\. ).+)*\n*")
+_CONDITION = re.compile(r"(?:- (?:`\w+`: )?)?[Ii]f you have `(\w+)`")
+_ALTERNATIVE = re.compile(r"(?i)\b(otherwise|or else|if not|if you (do not|don't))\b")
 _PART_ADVICE = (
     "Your ticket is one part of this request. Do only that part, and leave the other parts to their own tickets."
 )
@@ -33,6 +37,18 @@ def opening(instructions: str, rules: Sequence[Block], goal: Sequence[Block], ro
         {"role": "system", "content": system},
         {"role": "user", "content": joined(fitted(goal, room - tokens_in(system)))},
     ]
+
+
+def for_tools(text: str, tools: Collection[str]) -> str:
+    """Instructions without the paragraphs and bullets that begin "If you have `TOOL`", for any tool not in `tools`."""
+
+    def kept(paragraph: re.Match[str]) -> str:
+        condition = _CONDITION.match(whole := paragraph[0])
+        if not condition or condition[1] in tools or _ALTERNATIVE.search(whole):
+            return whole
+        return "\n" * (whole.startswith("- ") and whole.endswith("\n\n"))
+
+    return _PARAGRAPH.sub(kept, text).strip()
 
 
 def project_rules(contract: str, instructions: Mapping[str, str], config: Config) -> list[Block]:

@@ -170,8 +170,13 @@ def _old_results(parts: Sequence[Part], keep: int, *, unseen: bool = False) -> I
     seen = len(parts) if unseen else max((n for n, part in enumerate(parts) if part.kind == "reply"), default=0)
     lasting = {parts[position].message["content"]: position for position in results if parts[position].lasts}
     for position in results[: max(len(results) - keep, 0)]:
-        if position < seen and position not in lasting.values() and parts[position].tokens >= _SMALLEST_WORTH_A_STUB:
+        if position < seen and position not in lasting.values() and _is_worth_a_stub(parts[position]):
             yield position
+
+
+def _is_worth_a_stub(part: Part) -> bool:
+    """A result that points to others would grow to its whole size once they are dropped."""
+    return part.tokens >= _SMALLEST_WORTH_A_STUB or bool(part.points_to)
 
 
 def _outdated(parts: Sequence[Part]) -> Iterator[int]:
@@ -184,7 +189,7 @@ def _outdated(parts: Sequence[Part]) -> Iterator[int]:
             key = f"{call.get('name')} {call['arguments']}"
             path = posixpath.normpath(str(json.loads(call["arguments"]).get("path")))
             superseded = key in later_calls or (call.get("name") == "read" and path in written_later)
-            if superseded and not part.lasts and part.tokens >= _SMALLEST_WORTH_A_STUB:
+            if superseded and not part.lasts and _is_worth_a_stub(part):
                 yield position
             later_calls.add(key)
             written_later.update(written_paths(call))

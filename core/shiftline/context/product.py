@@ -22,7 +22,7 @@ from shiftline.vault.tickets import Ticket
 
 _NOT_SHOWN = (
     *LOCK_FILES, ".env", ".env.*", "*.pem", "*.key", "*.min.*", "*.map", "*.svg", "*.png", "*.jpg", "*.jpeg", "*.gif",
-    "*.ico", "*.pdf", "*.woff*", "LICENSE*", "COPYING*", "/AGENTS.md",
+    "*.ico", "*.pdf", "*.woff*", "LICENSE*", "COPYING*",
 )  # fmt: skip
 _DEFINES = rf"^{KEYWORD}\K[A-Za-z]\w*|^[A-Za-z]\w*(?=\(\) *\{{)"
 _MOST_FILES_SEARCHED = 1000

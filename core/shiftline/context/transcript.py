@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from shiftline.context.compaction import calls_of
+from shiftline.context.repeats import opening_without_repeats, result_without_repeats
 from shiftline.context.window import TranscriptEntry, Window
 from shiftline.disk import replace_file
 from shiftline.log import ignoring
@@ -23,7 +24,8 @@ Mark = Literal["error", "blocked", "broken", "failed", "refused", "silent", "nud
 class Transcript:
     """Each line is a JSON object: `tools` and `opening`, a `message`, a `compaction`, or facts such as the `plan`.
 
-    `messages` is the whole history, and `window` what is left of it for the next request.
+    `messages` is the whole history, and `window` what is left of it for the next request. A result that repeats
+    earlier text has a shorter form in `sent`.
     """
 
     def __init__(self, path: Path, secrets: Secrets) -> None:
@@ -43,7 +45,7 @@ class Transcript:
         return sum(message["role"] == "assistant" for message in self.messages)
 
     def begin(self, opening: list[Message], tools: list[Message], **facts: Any) -> None:
-        self.append({"tools": tools, "opening": opening, **facts})
+        self.append({"tools": tools, "opening": opening_without_repeats(self._secrets.redacted(opening)), **facts})
 
     def say(self, text: str, **facts: Any) -> None:
         """Add a user message. Providers move a system message to the front, which would spoil the cached prefix."""
@@ -55,7 +57,12 @@ class Transcript:
         message: Message = {"role": "tool", "tool_call_id": call["id"], "content": text}
         if images:
             message["images"] = list(images)
-        self.append({"message": message, "mark": mark, "lasts": lasts})
+        entry: TranscriptEntry = {"message": message, "mark": mark, "lasts": lasts}
+        # A refusal, a lasting result and what the model has fetched on purpose are always sent whole.
+        may_shorten = mark in (None, "failed") and not lasts and call["function"].get("name") != "fetch"
+        if may_shorten and (sent := result_without_repeats(self.window, self._secrets.redact(text))):
+            entry["sent"] = sent
+        self.append(entry)
 
     def unanswered(self) -> list[Message]:
         """The tool calls of the last reply that have no result yet."""

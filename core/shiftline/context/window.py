@@ -26,7 +26,7 @@ _SCALES = (0.5, 2.0)
 class Part:
     """A message as it is sent. `number` is its place in the run's whole history, and one that `lasts` is never cut.
 
-    `author` is the model that wrote a reply.
+    `author` is the model that wrote a reply. A result that points to the messages `points_to` has a `whole` text too.
     """
 
     number: int
@@ -35,6 +35,8 @@ class Part:
     tokens: int
     lasts: bool = False
     author: str | None = None
+    points_to: frozenset[int] = frozenset()
+    whole: str = ""
 
     @classmethod
     def of(cls, number: int, kind: Kind, message: Message, lasts: bool = False, author: str | None = None) -> "Part":
@@ -97,6 +99,9 @@ class Window:
         kind = kinds.get(entry["message"]["role"], "status" if "status" in entry else "note")
         call = entry.get("call") or {}
         part = Part.of(self.count, kind, entry["message"], bool(entry.get("lasts")), call.get("model"))
+        if sent := entry.get("sent"):
+            whole = entry["message"]["content"]
+            part = replace(part.saying(sent["text"], kind), points_to=frozenset(sent["from"]), whole=whole)
         return replace(
             self._answered(call) if kind == "reply" else self,
             parts=(*self.parts, part),
@@ -122,6 +127,9 @@ class Window:
         ]
         if "goal" in change:
             parts[1] = parts[1].saying(change["goal"], "opening")
+        # A result that points to something which is now gone is sent whole.
+        gone = {*map(int, stubs), *dropped, *[1] * ("goal" in change)}
+        parts = [part.saying(part.whole, part.kind) if part.points_to & gone else part for part in parts]
         if "summary" in change:
             parts.insert(2, Part.of(-1, "summary", {"role": "user", "content": change["summary"]}))
         same = next((n for n, (old, new) in enumerate(zip(self.parts, parts, strict=False)) if old != new), len(parts))

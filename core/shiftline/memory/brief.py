@@ -1,6 +1,6 @@
 """The brief: what the vault knows about one ticket. Code writes it, its size is bounded, and each line has a source."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -9,8 +9,8 @@ from shiftline.journal.store import Journal
 from shiftline.memory import episodes, skills
 from shiftline.memory.entries import BriefEntry, EntryWriter, Space, sources_of
 from shiftline.memory.recall import Memory
-from shiftline.memory.rule_notes import covering, rule_notes
-from shiftline.memory.sources import RANKS, UNBINDING, Source, links_in
+from shiftline.memory.rule_notes import RuleNote, covering, rule_notes
+from shiftline.memory.sources import RANKS, UNBINDING, Source, key, links_in
 from shiftline.models.prices import BYTES_A_TOKEN
 from shiftline.vault.agents import Agent
 from shiftline.vault.tickets import Ticket
@@ -34,6 +34,7 @@ _OTHER_SECTION_SHARE = 0.15
 _PASSAGES_PER_LINKED_NOTE = 4
 _FOLLOWED_HITS = 5
 _BEST_HITS = 30
+_EPISODES_READ = 15
 _RECALLED_LINES = 40
 _CONFIRMED_FACTS = "kind = 'fact' AND state = 'active' AND problem IS NULL"
 
@@ -44,20 +45,23 @@ class Brief:
     sources: list[str]
 
 
-def brief(memory: Memory, journal: Journal, agent: Agent, ticket: Ticket, tokens: int) -> Brief:
-    writer = _SectionWriter(memory, f"{ticket.card.title}\n{ticket.note.body}")
+def brief(
+    memory: Memory, journal: Journal, agent: Agent, ticket: Ticket, tokens: int, given: Sequence[RuleNote] = ()
+) -> Brief:
+    """`given` are the rules that the agent gets beside its brief. They count as sources, and are not quoted."""
+    writer = _SectionWriter(memory, f"{ticket.card.title}\n{ticket.note.body}", [rule.path for rule in given])
     headings = [f"## {name}" for name in SECTIONS]
     space = Space(MAX_LINES, int(tokens * BYTES_A_TOKEN)).after([*headings, *_SOURCE_ORDER])
     section = Space(space.lines, space.bytes * _OTHER_SECTION_SHARE)
     contradictions = section.take(writer.contradictions())
     procedures = section.take(writer.procedures(journal, agent))
-    recent = section.take(writer.episodes(journal, agent.name))
+    recent = section.take(writer.episodes(journal, agent.name, ticket.id, given))
     others = [*contradictions, *procedures, *recent]
     facts = writer.facts(ticket, space.after(others), can_recall=RECALL_TOOL in agent.tools)
     facts.sort(key=lambda entry: entry.rank)
     bodies = (_SOURCE_ORDER, contradictions, facts, procedures, recent)
     text = "\n".join(str(line) for heading, body in zip(headings, bodies, strict=True) for line in (heading, *body))
-    return Brief(text, sources_of([*facts, *others]))
+    return Brief(text, list(dict.fromkeys([*sources_of([*facts, *others]), *(rule.path for rule in given)])))
 
 
 def recalled(memory: Memory, query: str, max_bytes: int) -> Brief:
@@ -118,9 +122,15 @@ class _SectionWriter(EntryWriter):
             record = f"merged {merged[name]}, rejected {rejected.get(name, 0)}"
             yield BriefEntry(offered[name].path, f"{name} ({record}): {skills.description_of(offered[name])[:200]}")
 
-    def episodes(self, journal: Journal, agent: str) -> Iterator[BriefEntry]:
-        yield from self._rejections()
-        for episode in filter(self.memory.may_show, self._latest_episodes(agent, _MAX_ENTRIES["episodes"])):
+    def episodes(self, journal: Journal, agent: str, ticket: str, given: Sequence[RuleNote]) -> Iterator[BriefEntry]:
+        """Rejections, and the agent's own notes and runs. A run that went well on another ticket teaches nothing."""
+        yield from self._rejections([key(rule.source.text) for rule in given])
+        telling = (
+            episode
+            for episode in self._latest_episodes(agent, _EPISODES_READ)
+            if episode.detail("ticket") == ticket or not episodes.went_well(episode)
+        )
+        for episode in filter(self.memory.may_show, islice(telling, _MAX_ENTRIES["episodes"])):
             text = f"observed: {episodes.part(episode, episodes.OBSERVED)[:220]}"
             said = episodes.part(episode, episodes.SAID)
             # An agent may have repeated its brief or its proposals, so its words are shown only while those notes hold.
@@ -129,8 +139,8 @@ class _SectionWriter(EntryWriter):
                 text += f" | said, unchecked: {said[:200]}"
             yield BriefEntry(episode.path, text)
 
-    def _rejections(self) -> Iterator[BriefEntry]:
-        """The operator's rejections: those that best match the task, and then the latest."""
+    def _rejections(self, rules: Sequence[str]) -> Iterator[BriefEntry]:
+        """The operator's rejections that match the task, and then the latest, unless the reason is one of `rules`."""
         latest = self._latest_episodes("operator", 2)
         if not latest:
             return
@@ -140,7 +150,7 @@ class _SectionWriter(EntryWriter):
         for episode in islice(by_path.values(), _MAX_ENTRIES["rejections"]):
             reason = episodes.part(episode, episodes.REJECTED_FOR)
             text = f"{episode.title} ({episode.detail('ticket')}). The operator's reason: {reason}"
-            if self.memory.may_show(episode) and not self.misstates(episode, text):
+            if key(reason) not in rules and self.memory.may_show(episode) and not self.misstates(episode, text):
                 yield BriefEntry(episode.path, text)
 
     def _latest_episodes(self, agent: str, limit: int) -> list[Source]:

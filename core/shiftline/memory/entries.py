@@ -63,11 +63,11 @@ def passages(source: Source, task: str, count: int = 1) -> list[str]:
 class EntryWriter:
     """Writes the lines for one task. It gives each note once, and remembers the notes of which it could say nothing."""
 
-    def __init__(self, memory: Memory, task: str) -> None:
+    def __init__(self, memory: Memory, task: str, given: Iterable[str] = ()) -> None:
         self.memory = memory
         self.task = task
         self.unshowable: set[str] = set()
-        self._seen: set[str] = set()
+        self._seen = set(given)
         self._unconfirmed = 0
 
     def contradictions(self, *, only_related: bool = False) -> Iterator[BriefEntry]:

@@ -46,6 +46,11 @@ def of_revert(request: Request, title: str, secrets: Secrets) -> dict[str, bytes
     return episode(request.id, request.at, fields, observed, REJECTED_FOR, request.reply, secrets)
 
 
+def went_well(source: Source) -> bool:
+    """Whether it records a run that ended in a hand-off."""
+    return re.match(r"the \S+ on \S+: handed off", part(source, OBSERVED)) is not None
+
+
 def part(source: Source, heading: str) -> str:
     """One section of an episode, on one line."""
     found = re.search(rf"^## {re.escape(heading)}\n(.*?)(?=^## |\Z)", source.text, re.DOTALL | re.MULTILINE)

@@ -23,7 +23,14 @@ from shiftline.agents.tools.operator import outcome_of
 from shiftline.agents.tools.tree import AgentTree
 from shiftline.checks.running import MAX_FAILURE_CHARS
 from shiftline.config.models import Model
-from shiftline.context.assembly import OPENING_SHARE, REPORT_TOKENS, feature_block, project_rules, ticket_block
+from shiftline.context.assembly import (
+    OPENING_SHARE,
+    REPORT_TOKENS,
+    feature_block,
+    for_tools,
+    project_rules,
+    ticket_block,
+)
 from shiftline.context.blocks import Block, tokens_in
 from shiftline.context.decision import decision_block
 from shiftline.context.images import TicketImages, images_of
@@ -131,14 +138,14 @@ class Assignment:
         return [tool for tool in possible if tool.name in self.role.hand_offs]
 
     def _opening(self, run: AgentRun, contract: str, goal: Sequence[Block], tools: Sequence[Tool[Any]]) -> Opening:
-        headers, briefing = self._recall(run.agent, run.id)
+        attached = rules_for(self.job, run)
+        headers, briefing = self._recall(run.agent, run.id, attached)
         undeclared = [] if headers.text else [SkillArguments.name]
-        declared = [tool.declaration for tool in tools if tool.name not in undeclared]
-        room = (run.window or math.inf) * OPENING_SHARE - tokens_in(json.dumps(declared))
-        rules = [headers, *project_rules(contract, self._product_rules(), run.config)]
+        declared = {tool.name: tool.declaration for tool in tools if tool.name not in undeclared}
+        room = (run.window or math.inf) * OPENING_SHARE - tokens_in(json.dumps(list(declared.values())))
+        rules = [headers, *project_rules(for_tools(contract, declared), self._product_rules(), run.config)]
         images = self._images(run, room / 2)
         room -= image_tokens({"images": images.attachments})
-        attached = rules_for(self.job, run)
         parts: dict[OpeningPart, list[Block]] = {
             "product": self._product(run).blocks(self.ticket, room),
             "brief": [briefing],
@@ -219,14 +226,14 @@ class Assignment:
         ]
         return RunStatus(job.ticket(), job.config.budget.run_turns, budgets)
 
-    def _recall(self, agent: Agent, run: str) -> tuple[Block, Block]:
+    def _recall(self, agent: Agent, run: str, attached: Sequence[RuleNote]) -> tuple[Block, Block]:
         """The skills' headers, and the brief for an agent that gets one."""
         job = self.job
         text = ""
         with recall(job.vault) as memory:
             offered = skills.offered(memory, agent.skills) if SkillArguments.name in agent.tools else {}
             if agent.gets_brief:
-                made = brief(memory, job.journal, agent, self.ticket, job.config.memory.brief_tokens)
+                made = brief(memory, job.journal, agent, self.ticket, job.config.memory.brief_tokens, attached)
                 job.journal.append(Briefed(ticket=job.id, run=run, sources=made.sources))
                 text = made.text
         headers = "\n".join(f"{name}: {skills.description_of(skill)}" for name, skill in offered.items())

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from shiftline.log import ignoring
 from shiftline.secrets import Secrets
+from shiftline.text import without_colours
 
 _KEPT_BYTES, _SHOWN_LINES, _LINE_CHARS = 16_000, 60, 300
 _SAVE_SECONDS = 0.5
 # A last, unfinished word may be the start of a secret, which cannot be masked until the rest has come.
 _UNFINISHED_WORD = re.compile(r"[\w+/=-]{1,4000}\Z")
-_COLOURS = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _destination: ContextVar[tuple[Path, str] | None] = ContextVar("destination", default=None)
 _follower: ContextVar[Callable[[str], None] | None] = ContextVar("follower", default=None)
 
@@ -95,7 +95,7 @@ class LiveOutput:
             self._follower(line)
 
     def _output(self) -> str:
-        text = self._secrets.redact(_COLOURS.sub("", self._tail.decode(errors="replace")))
+        text = self._secrets.redact(without_colours(self._tail.decode(errors="replace")))
         # A line that is redrawn, as by a progress bar, shows its last state. The first line may have been cut.
         lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
         lines = (lines[1:] if len(self._tail) == _KEPT_BYTES else lines)[-_SHOWN_LINES:]

@@ -16,9 +16,11 @@ from shiftline.config.pages import FORMAT
 from shiftline.context.images import LONGEST_SIDE
 from shiftline.errors import Fatal, Later, ShiftlineError
 from shiftline.sandbox.hooks import ToolUse
+from shiftline.text import without_colours
 
 _STILL_UP = "The product has stayed up since your last look, with whatever your steps stored. An edit starts it afresh."
 _BRIEF_CHARS, _BRIEF_LINE_CHARS = 2500, 100
+# Lines of an access log that only say that a file was served.
 _SERVED = re.compile(r"(?m)^.*GET /.* (200|304)\b.*\n?")
 
 
@@ -66,9 +68,8 @@ def look_tool(tree: AgentTree, output: ToolOutput, *, is_brief: bool = False) ->
             lines.append(f"The sandbox has no network, so nothing was loaded from {hosts}.")
         if was_up:
             lines.append(_STILL_UP)
-        if load.log and (has_trouble or not is_brief):
-            log = _SERVED.sub("", load.log) if is_brief else load.log
-            lines.append(f"The product printed:\n{log.rstrip()}")
+        if (has_trouble or not is_brief) and (log := _SERVED.sub("", without_colours(load.log)).rstrip()):
+            lines.append(f"The product printed:\n{log}")
         tree_lines = _outline(load.tree) if is_brief else load.tree
         text = output.clipped("\n".join([*lines, "", "Accessibility tree:", *tree_lines]))
         if load.picture is None or (is_brief and output.why_blind):
