@@ -75,12 +75,10 @@ class Provider:
     def answer(self, path, body, arrived):
         claude = path.endswith("/messages")
         rules = "anthropic" if claude else "breakpoints" if body["model"].startswith("gpt-5.6") else "openai"
-        pieces = list(_anthropic_pieces(body) if claude else _openai_pieces(body))
-        prefixes = list(accumulate(pieces, _extended, initial=body["model"]))[1:]
-        sizes = list(accumulate(self.count(piece.text) + self.count(piece.id[:30]) + 3 for piece in pieces))
-        self._vet(rules, pieces, sizes[-1])
-        read, written = self._use_cache(rules, pieces, prefixes, sizes)
-        self.bills.append(bill := Bill(body, pieces, sizes[-1], read, written, arrived))
+        pieces = list(anthropic_pieces(body) if claude else _openai_pieces(body))
+        self._vet(rules, pieces, self._sizes(pieces)[-1])
+        counts = self.use_cache(rules, body["model"], pieces, len(self.bills) * SECONDS_A_CALL)
+        self.bills.append(bill := Bill(body, pieces, *counts, arrived))
         said = self.script(bill)
         calls = [(f"call_{len(self.bills)}_{number}", *one) for number, one in enumerate(said.calls)]
         return self._as_anthropic(bill, said.text, calls) if claude else _as_openai(bill, said.text, calls)
@@ -120,8 +118,13 @@ class Provider:
         if "-" in order.strip("-"):
             raise Refusal("A thinking block is missing from the middle of the conversation")
 
-    def _use_cache(self, rules, pieces, prefixes, sizes):
-        now, last = len(self.bills) * SECONDS_A_CALL, len(pieces) - 1
+    def _sizes(self, pieces):
+        return list(accumulate(self.count(piece.text) + self.count(piece.id[:30]) + 3 for piece in pieces))
+
+    def use_cache(self, rules, model, pieces, now):
+        """The tokens of a request made at `now`, and how many of them are read from the cache and written to it."""
+        prefixes = list(accumulate(pieces, _extended, initial=model))[1:]
+        sizes, last = self._sizes(pieces), len(pieces) - 1
         marks = [number for number, piece in enumerate(pieces) if piece.marked]
         stored = {"anthropic": marks, "breakpoints": [*marks, last], "openai": range(last + 1)}[rules]
         stored = [number for number in stored if sizes[number] >= LEAST_CACHED]
@@ -131,7 +134,7 @@ class Provider:
         hit = max((n for n in sought if self.cached.get(prefixes[n], -1) >= now), default=None)
         read = 0 if hit is None else sizes[hit] // 128 * 128 if rules == "openai" else sizes[hit]
         self.cached |= {prefixes[number]: now + LIFE_SECONDS[rules] for number in [*stored, *[hit] * bool(read)]}
-        return read, max(sizes[stored[-1]] - read, 0) if stored else 0
+        return sizes[-1], read, max(sizes[stored[-1]] - read, 0) if stored else 0
 
     def _as_anthropic(self, bill, text, calls):
         *_, signature = accumulate((one for one in bill.pieces if one.kind != "thinking"), _extended, initial="")
@@ -197,7 +200,7 @@ def _openai_pieces(body):
             yield Piece(role, "call", call["function"]["name"] + call["function"]["arguments"], call["id"])
 
 
-def _anthropic_pieces(body):
+def anthropic_pieces(body):
     yield Piece("", "tools", json.dumps(body.get("tools")))
     for message in [{"role": "system", "content": body.get("system")}, *body["messages"]]:
         for block in _blocks(message["content"]):

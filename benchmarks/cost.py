@@ -1,0 +1,152 @@
+"""Prices recorded requests by role, at litellm's list prices, with each provider's cache simulated.
+
+    python benchmarks/cost.py BEFORE AFTER [--flex-seconds 60] [--reasoning 0]
+
+Each folder holds one JSON file for each call, in the order of their names: `ticket`, `role`, `request` (the body of a
+call to Anthropic's Messages API) and `reply` (text, or a list of tool names with their arguments). Every ticket counts
+as one merge. AFTER is also priced without each saving that is only arithmetic.
+"""
+
+import argparse
+import json
+import os
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from context import tokens_in
+from shiftline.config.models import Price
+from shiftline.models.prices import MILLION, Usage, cost
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from provider import SECONDS_A_CALL, Piece, Provider, anthropic_pieces
+
+# The default of `clock.parallel`, and the time for the line's own checks before each run.
+TICKETS_AT_ONCE, SECONDS_BETWEEN_RUNS = 2, 60
+RECORDED_SMALL = "haiku"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """`rules` are the cache's, as tests/provider.py names them. `reasoning` is unseen output, in tokens a call."""
+
+    rules: str
+    default: str
+    small: str
+    flex: bool = False
+    seconds: float = SECONDS_A_CALL
+    reasoning: int = 0
+
+
+# The models that `init` proposes.
+PROVIDERS = (Terms("anthropic", "claude-sonnet-5-5", "claude-haiku-5-5"), Terms("openai", "gpt-5.5", "gpt-5.4-mini"))
+
+
+@dataclass(frozen=True)
+class Call:
+    ticket: str
+    role: str
+    is_small: bool
+    pieces: list[Piece]
+    output: int
+
+    @property
+    def starts_a_run(self) -> bool:
+        return all(piece.role != "assistant" for piece in self.pieces)
+
+
+def calls_in(folder: Path) -> list[Call]:
+    calls = []
+    for file in sorted(folder.glob("*.json")):
+        record = json.loads(file.read_text())
+        if missing := {"ticket", "role", "request", "reply"} - record.keys():
+            sys.exit(f"{file} has no {', '.join(sorted(missing))}.")
+        body, output = record["request"], tokens_in(json.dumps(record["reply"], ensure_ascii=False))
+        pieces = list(anthropic_pieces(body))
+        calls.append(Call(record["ticket"], record["role"], RECORDED_SMALL in body["model"], pieces, output))
+    return calls or sys.exit(f"{folder} holds no recorded call.")
+
+
+def timed(calls: list[Call], seconds: float) -> list[tuple[float, Call]]:
+    """When each call starts, since a relay's own times say nothing. The runs of one ticket follow one another."""
+    tickets: dict[str, list[list[Call]]] = defaultdict(list)
+    for call in calls:
+        runs = tickets[call.ticket]
+        if call.starts_a_run:
+            runs.append([])
+        next(run for run in reversed(runs) if not run or run[0].role == call.role).append(call)
+    free, starts = [lane * seconds for lane in range(TICKETS_AT_ONCE)], []
+    for runs in tickets.values():
+        lane = free.index(min(free))
+        for run in runs:
+            starts += [(free[lane] + turn * seconds, call) for turn, call in enumerate(run)]
+            free[lane] += len(run) * seconds + SECONDS_BETWEEN_RUNS
+    return sorted(starts, key=lambda start: start[0])
+
+
+def list_price(model: str, flex: bool) -> Price:
+    from litellm import model_cost
+
+    def rate(key: str) -> float | None:
+        return (listed := model_cost[model].get(f"{key}_flex" if flex else key)) and listed * MILLION
+
+    cache = {"cache_read": rate("cache_read_input_token_cost"), "cache_write": rate("cache_creation_input_token_cost")}
+    return Price(input=rate("input_cost_per_token"), output=rate("output_cost_per_token"), **cache)
+
+
+def billed(calls: list[Call], terms: Terms) -> Iterator[tuple[Call, Usage, float]]:
+    provider = Provider(None, tokens_in)
+    for now, call in timed(calls, terms.seconds):
+        model = terms.small if call.is_small else terms.default
+        tokens, read, written = provider.use_cache(terms.rules, model, call.pieces, now)
+        usage = Usage(tokens, call.output + terms.reasoning, read, written)
+        yield call, usage, cost(list_price(model, terms.flex), usage)
+
+
+def for_each_merge(calls: list[Call], terms: Terms) -> Counter[str]:
+    """Dollars by role, and then the counts behind them."""
+    sums: Counter[str] = Counter()
+    for call, usage, usd in billed(calls, terms):
+        fresh = usage.input_tokens - usage.cache_read_tokens
+        sums.update({call.role: usd, "all": usd, "calls": 1, "fresh": fresh, "cached": usage.cache_read_tokens})
+        sums.update(output=usage.output_tokens)
+    merges = len({call.ticket for call in calls})
+    return Counter({name: total / merges for name, total in sums.items()})
+
+
+def show(rows: Mapping[str, Counter[str]], roles: list[str]) -> None:
+    names, counts = [*roles, "all"], ("calls", "fresh", "cached", "output")
+    print(f"{'':28}", *(f"{name:>9}" for name in [*names, "ratio", *counts]))
+    for title, sums in rows.items():
+        dollars = (f"{sums[name]:9.4f}" for name in names)
+        ratio = sums["all"] / rows["before"]["all"]
+        print(f"{title:28}", *dollars, f"{ratio:9.2f}", *(f"{sums[name]:9,.1f}" for name in counts))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("before", type=Path)
+    parser.add_argument("after", type=Path)
+    parser.add_argument("--flex-seconds", type=float, nargs="+", default=[60], help="how long a flex call takes")
+    parser.add_argument("--reasoning", type=int, default=0, help="unseen output tokens to add to every call")
+    given = parser.parse_args()
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    from litellm import model_cost
+
+    before, after = calls_in(given.before), calls_in(given.after)
+    for terms in (replace(provider, reasoning=given.reasoning) for provider in PROVIDERS):
+        rows = {
+            "before": for_each_merge(before, terms),
+            "after, on one model": for_each_merge(after, replace(terms, small=terms.default)),
+            "with the small model": for_each_merge(after, terms),
+        }
+        for seconds in given.flex_seconds if "input_cost_per_token_flex" in model_cost[terms.default] else ():
+            rows[f"and flex, {seconds:g} s a call"] = for_each_merge(after, replace(terms, flex=True, seconds=seconds))
+        print(f"\n{terms.default} and {terms.small}: dollars, calls and tokens for each merge")
+        show(rows, list(dict.fromkeys(call.role for call in [*before, *after])))
+
+
+if __name__ == "__main__":
+    main()
