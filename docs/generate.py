@@ -30,6 +30,12 @@ from shiftline_tui.room.keys import KEY_GROUPS, MOVEMENT, key_label
 
 HERE = Path(__file__).parent
 PART = re.compile(r"(<!-- generated: (\w+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
+# Methods of `Line` that exist for the commands and the room, and that a script has no use for.
+FOR_FRONT_ENDS = (
+    "actions_under_way card_at describe_decision digest freed_by is_part keep_reason lane_to_retry last_visit mark_read"
+    " next_to_read planning read run_record running_commands settle step_started title_to_keep to_decide unread_files"
+    " visit"
+)
 # These parts of `Line` have further methods, which only the front ends use.
 PUBLIC_METHODS = {
     "memory": "search note facts propose retract contradictions decisions brief skills adopt restore import_",
@@ -72,11 +78,14 @@ def commands(_: str) -> Iterator[str]:
             panel = command.rich_help_panel
             yield f"## {panel}\n"
         context = command.context_class(command, info_name=name)
-        call = " ".join(["shiftline", *filter(None, [name]), *command.collect_usage_pieces(context)])
+        shown = [param for param in command.params if not param.hidden and (not name or "--vault" not in param.opts)]
+        # Most commands have `--json`, so it stands in the usage line and gets no row.
+        with_json = ["[--json]" for param in shown if "--json" in param.opts]
+        call = " ".join(["shiftline", *filter(None, [name]), *command.collect_usage_pieces(context), *with_json])
         yield f"### {name}\n" if name else "## Without a command\n"
         yield f"`{call}`\n\n{' '.join(command.help.split())}\n"
-        shown = [param for param in command.params if not param.hidden and (not name or "--vault" not in param.opts)]
-        if rows := [(f"`{usage.written(param)}`", usage.meaning(param)) for param in shown if param.help]:
+        described = (param for param in shown if param.help and "--json" not in param.opts)
+        if rows := [(f"`{usage.written(param)}`", usage.meaning(param)) for param in described]:
             yield from _table("Argument or option | Means", rows)
             yield ""
 
@@ -151,7 +160,8 @@ def request_types(_: str) -> Iterator[str]:
 
 def python(_: str) -> Iterator[str]:
     yield "## Line\n"
-    yield from _methods(shiftline.Line, (name for name in dir(shiftline.Line) if not name.startswith("_")))
+    names = (name for name in dir(shiftline.Line) if not name.startswith("_") and name not in FOR_FRONT_ENDS.split())
+    yield from _methods(shiftline.Line, names)
     for part, owner in (
         ("memory", shiftline.MemoryApi),
         ("rules", shiftline.RulesApi),

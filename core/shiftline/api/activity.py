@@ -111,12 +111,15 @@ class ActivityApi(TicketsApi):
         return views.bus(self.journal, ticket=ticket, last=last, sender=agent)
 
     def log(self, ticket: str | None = None, last: int = -1) -> list[Entry]:
+        """The journal's events."""
         return self.journal.entries(ticket=ticket, last=last)
 
     def runs(self, last: int = -1, **equal: str) -> list[Run]:
+        """The runs with the given `id`, `ticket`, `agent` or `state`."""
         return views.runs(self.journal, last=last, **equal)
 
     def spend(self, **equal: str) -> Spend:
+        """What the model calls have cost, in all or for a `ticket` or `run`."""
         return views.spend(self.journal, since=0, **equal)
 
     def transcript(self, run: str) -> list[Message]:
@@ -131,6 +134,7 @@ class ActivityApi(TicketsApi):
         return Transcript(self.vault.transcript(find_run(self.vault, self.journal, run)[1]), self.vault.secrets)
 
     def context(self, run: str) -> Ledger:
+        """What a run was sent on each turn, and what that cost."""
         from shiftline.reports.run_context import ledger_of
 
         return ledger_of(self.vault, self.journal, run)

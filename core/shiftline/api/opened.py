@@ -48,6 +48,7 @@ class OpenLine:
 
     @classmethod
     def find(cls, given: Path | None = None, *, shares_process: bool = False) -> Self:
+        """Open the vault that a command would mean, with `given` as its `--vault`."""
         return cls(find_vault(given), shares_process=shares_process)
 
     @property

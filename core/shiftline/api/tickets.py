@@ -48,9 +48,11 @@ class TicketsApi(OpenLine):
         return self.vault.board().cards
 
     def card(self, name: str) -> Card:
+        """A ticket's fields, as the board has them."""
         return self.vault.board().find(name)
 
     def ticket(self, name: str) -> Ticket:
+        """A ticket with its whole note."""
         board = self.vault.board()
         card = board.find(name)
         if card.id in board.duplicates:

@@ -212,7 +212,7 @@ class Inbox:
 
     def why_not_mark(self) -> str | None:
         if self._request and (self._request.result or not type_of(self._request).card().in_batch):
-            return "Only facts and unflagged merges with all their evidence can be approved in a batch."
+            return "Only facts, specs and unflagged merges with all their evidence can be approved in a batch."
         return self.why_not_approve()
 
     def do_mark(self) -> None:
