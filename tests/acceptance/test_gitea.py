@@ -11,6 +11,7 @@ from seat import seated
 from shiftline.demo.server import Said, call, serve
 from shiftline.discovery.toolchains import resolve
 from shiftline.errors import ShiftlineError
+from shiftline.forge.rest import Declined, Rest
 from world import SUBMIT, commit, git, independent_test, need, proven, put, run, ticket_of, until
 
 
@@ -261,3 +262,30 @@ def test_pull_requests_that_add_to_a_file_merged_by_union_all_land(world, gitea)
         assert settled.outcome == "done", settled.result
     git(world.product, "pull", "-q", "origin", "main")
     assert (world.product / "CHANGES").read_text() == "start\none\ntwo\n"
+
+
+def test_a_base_that_moves_while_the_forge_is_busy_is_checked_before_the_merge(world, gitea, monkeypatch):
+    request, send = world.build(), Rest.__call__
+
+    def busy_once(rest, method, path, *args, **options):
+        if not path.endswith("/merge"):
+            return send(rest, method, path, *args, **options)
+        monkeypatch.setattr(Rest, "__call__", send)
+        commit(world.product, {"tests/test_none.sh": "! ls T-1.txt\n"})
+        git(world.product, "push", "-q", "origin", "main")
+        raise Declined(405, "Please try again later")
+
+    monkeypatch.setattr(Rest, "__call__", busy_once)
+    assert "merged with today's main, check `tests` failed" in world.settle(request.id).result
+    assert not gitea.call("GET", "pulls/1")["merged"]
+
+
+def test_a_branch_is_brought_up_to_date_where_the_forge_demands_that(world, gitea):
+    gitea.call("POST", "branch_protections", rule_name="main", enable_push=True, block_on_outdated_branch=True)
+    request = world.build()
+    commit(world.product, {"README.md": "Moved on.\n"})
+    git(world.product, "push", "-q", "origin", "main")
+    until(lambda: gitea.call("GET", "pulls/1")["base"]["sha"] == git(world.product, "rev-parse", "main").strip())
+    settled = world.settle(request.id)
+    assert settled.outcome == "done", settled.result
+    assert gitea.call("GET", "pulls/1")["head"]["sha"] != request.asks.commit

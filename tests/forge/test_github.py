@@ -194,7 +194,7 @@ def test_only_the_exact_head_is_merged_and_queued_is_not_merged(hub, monkeypatch
     monkeypatch.setattr(github, "POLL_SECONDS", 0)
     hub.answers = answers
     try:
-        assert hub.forge.merge(1, HEAD, "squash", "T-1", "Ticket: T-1") == outcome
+        assert hub.forge.merge(1, HEAD, "squash", "T-1", "Ticket: T-1", lambda: None) == outcome
     except Declined as refusal:
         assert refusal.status == outcome
     assert all(body["sha"] == HEAD for method, _, body in hub.asked if method == "PUT")

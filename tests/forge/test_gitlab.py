@@ -117,7 +117,7 @@ def test_only_the_commit_that_was_shown_is_merged(lab, offered, project, state, 
     offered |= state
     lab.refusals[MERGE] = refusal
     try:
-        assert lab.forge.merge(1, HEAD, "merge", "T-1", "Ticket: T-1") == outcome
+        assert lab.forge.merge(1, HEAD, "merge", "T-1", "Ticket: T-1", lambda: None) == outcome
     except Declined as declined:
         assert outcome in str(declined) and offered["state"] == "opened"
     assert all(body["sha"] == HEAD for _, path, body in lab.asked if path.endswith("/merge"))
@@ -125,7 +125,7 @@ def test_only_the_commit_that_was_shown_is_merged(lab, offered, project, state, 
 
 def test_an_approval_joins_a_merge_train_once_and_does_not_jump_it(lab, offered):
     lab.project["merge_trains_enabled"] = True
-    assert [lab.forge.merge(1, HEAD, "merge", "T-1", "") for _ in range(2)] == [None, None]
+    assert [lab.forge.merge(1, HEAD, "merge", "T-1", "", lambda: None) for _ in range(2)] == [None, None]
     assert offered["state"] == "opened" and lab.sent("POST")[1:] == [{"sha": HEAD, "squash": False}]
 
 
@@ -135,7 +135,7 @@ def test_a_merge_waits_until_gitlab_has_taken_in_the_push(lab, offered, monkeypa
     monkeypatch.setattr(gitlab, "MERGE_SECONDS", 60)
     clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: offered.update(steps.pop(0)))
     monkeypatch.setattr(gitlab, "time", clock)
-    assert lab.forge.merge(1, HEAD, "merge", "T-1", "") == HEAD and not steps
+    assert lab.forge.merge(1, HEAD, "merge", "T-1", "", lambda: None) == HEAD and not steps
 
 
 def pipeline(number, status, ref="shiftline/T-1", sha=HEAD):

@@ -19,6 +19,7 @@ from shiftline.web import NotFetched
 UNREADABLE = " (the token cannot read them)"
 MERGE_SECONDS, POLL_SECONDS = 60, 1
 _MOST_PICTURES = 10
+Confirm = Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -186,8 +187,16 @@ class ForgeClient(ABC):
         return None
 
     @abstractmethod
-    def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
-        """Merge exactly `head`. Returns the merge commit, or None if it is only queued. May raise `Declined`."""
+    def merge(self, number: int, head: str, method: str, title: str, message: str, confirm: Confirm) -> str | None:
+        """Merge exactly `head`. Returns the merge commit, or None if it is only queued. May raise `Declined`.
+
+        No forge can be told which commit of the base to merge into. So `confirm` is called after any wait, just before
+        the forge is asked, and raises if the base has moved.
+        """
+
+    def refused_as_behind(self, number: int, refusal: Declined) -> bool:
+        """Whether a merge was refused because its branch lacks the base's latest commit."""
+        return False
 
     @abstractmethod
     def may_write(self, login: str) -> bool: ...

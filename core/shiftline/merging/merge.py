@@ -26,7 +26,7 @@ from shiftline.merging.landing import Candidate, Landable
 from shiftline.merging.lock_conflicts import Relocked, relocked
 from shiftline.merging.merged_stacks import merged_with_their_stack
 from shiftline.merging.pages import PagesToLand
-from shiftline.merging.pull_requests import merge_there
+from shiftline.merging.pull_requests import Behind, merge_there
 from shiftline.merging.reverts import notice_reverts
 from shiftline.merging.stacks import current_change, parent_merged_as_it_was
 from shiftline.repo.three_way import plain_merge
@@ -46,6 +46,7 @@ class MergeLanding(Landable):
         self.merge, self.evidence = self.request.merge, self.request.merge.evidence
         self.change = current_change(self.journal, self.request)
         self.rule = deciding_rule(self.journal, self.request)
+        self._was_refused_as_behind = False
 
     def candidate(self, base: str) -> Candidate | None:
         if self.request.ticket in record_merged_stacks(self.vault, self.journal, self.trees, base):
@@ -96,6 +97,8 @@ class MergeLanding(Landable):
         settings, head = self.trees.config.forge, self.change.head
         if not settings or self.mirror.git.is_ancestor(base, head):
             return False
+        if self._was_refused_as_behind:
+            return True
         # A forge ignores `merge=union`.
         conflicts = plain_merge(self.mirror.git, base, head)[1]
         return bool(conflicts) or forge_for(settings, self.trees.secrets).demands_current_base()
@@ -158,7 +161,14 @@ class MergeLanding(Landable):
             return None
         message = self.mirror.git("log", "-1", "--format=%B", candidate.commit)
         forge = forge_for(settings, self.trees.secrets)
-        return merge_there(self.journal, self.mirror, forge, self.request, message)
+        try:
+            return merge_there(self.journal, self.mirror, forge, self.request, candidate.base, message)
+        except Behind:
+            # Only an administrator may read that setting on GitHub and Gitea, so it is learnt from the refusal.
+            if self._was_refused_as_behind:
+                raise
+            self._was_refused_as_behind = True
+            return None
 
     def landed(self, commit: str) -> None:
         # After a forge's fast-forward, the last commit may be only a part of the change.

@@ -3,12 +3,11 @@
 import time
 
 from shiftline.config import Config
-from shiftline.config.product import ProductSettings
 from shiftline.config.sources import FORGE
 from shiftline.errors import ShiftlineError
 from shiftline.evidence import summary
 from shiftline.evidence.flags.secret_patterns import masked
-from shiftline.forge.forges import ForgeClient, Pull, Remark, forge_for
+from shiftline.forge.forges import MERGE_SECONDS, POLL_SECONDS, ForgeClient, Pull, Remark, forge_for
 from shiftline.forge.rest import Declined
 from shiftline.journal import views
 from shiftline.journal.events import IssueTaken, PullSeen, Pushed
@@ -20,6 +19,7 @@ from shiftline.journal.results.migration import Migrated
 from shiftline.journal.results.review import Reviewed
 from shiftline.journal.store import Journal
 from shiftline.journal.views import Request
+from shiftline.log import log
 from shiftline.merging.forge_checks import AWAITS_CHECKS, checks_of
 from shiftline.merging.stacks import current_change
 from shiftline.repo.mirror import Mirror
@@ -27,6 +27,14 @@ from shiftline.secrets import Secrets
 from shiftline.vault.tickets import Card
 
 _MOST_CHARS = 50_000
+
+
+class Behind(ShiftlineError):
+    """The forge merges only a branch that holds the base's latest commit."""
+
+
+class _BaseMoved(Exception):
+    pass
 
 
 def offer(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request) -> PullSeen:
@@ -76,8 +84,10 @@ def _record_offer(journal: Journal, request: Request, pull: Pull, base: str, com
     return seen
 
 
-def merge_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request, message: str) -> str:
-    """Have the forge merge the request, and return the commit that it made. Branch protection may refuse."""
+def merge_there(
+    journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request, base: str, message: str
+) -> str | None:
+    """Have the forge merge the request into the commit `base`, as `_merge_offered` does."""
     ticket, commit = request.ticket or "", current_change(journal, request).head
     if (theirs := mirror.claim_branch(ticket)) != commit:
         mirror.push(commit, mirror.names.of(ticket), expected=theirs)
@@ -93,19 +103,40 @@ def merge_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: R
         if "pending" in checks.values():
             journal.append(seen.model_copy(update={"checks": checks}))
             raise ShiftlineError(AWAITS_CHECKS)
-    return _merge_offered(journal, forge, seen.model_copy(update={"commit": commit}), mirror.product, title, trailers)
+    return _merge_offered(journal, mirror, forge, seen.model_copy(update={"commit": commit}), base, title, trailers)
 
 
 def _merge_offered(
-    journal: Journal, forge: ForgeClient, seen: PullSeen, product: ProductSettings, title: str, message: str
-) -> str:
-    """Have the forge merge exactly the head that was offered, into the base. Returns the commit that it made."""
-    if (base := forge.pull(seen.number).base) != product.base:
-        raise ShiftlineError(f"Not merged: its pull request now leads into {base}. See {seen.url}")
-    try:
-        merge = forge.merge(seen.number, seen.commit, product.merge, inert(title), message)
-    except Declined as refusal:
-        raise ShiftlineError(f"Not merged: {refusal} See {seen.url}") from None
+    journal: Journal, mirror: Mirror, forge: ForgeClient, seen: PullSeen, base: str, title: str, message: str
+) -> str | None:
+    """Have the forge merge exactly the head that was offered. Branch protection may refuse.
+
+    Returns the commit that it made, or None if the base is no longer at `base`, on which the change was checked.
+    """
+
+    def confirm() -> None:
+        if mirror.fetch_base() != base:
+            raise _BaseMoved
+
+    if (target := forge.pull(seen.number).base) != mirror.product.base:
+        raise ShiftlineError(f"Not merged: its pull request now leads into {target}. See {seen.url}")
+    deadline = time.monotonic() + MERGE_SECONDS
+    while True:
+        try:
+            merge = forge.merge(seen.number, seen.commit, mirror.product.merge, inert(title), message, confirm)
+            break
+        except _BaseMoved:
+            log.info("%s moved before %s was merged", mirror.product.base, seen.url)
+            return None
+        except Declined as refusal:
+            if mirror.fetch_base() != base:
+                log.info("%s moved as %s was refused: %s", mirror.product.base, seen.url, refusal)
+                return None
+            error = Behind if forge.refused_as_behind(seen.number, refusal) else ShiftlineError
+            # A forge goes on calling a branch behind for a moment after the push that brought it up to date.
+            if not (error is Behind and mirror.git.is_ancestor(base, seen.commit) and time.monotonic() < deadline):
+                raise error(f"Not merged: {refusal} See {seen.url}") from None
+            time.sleep(POLL_SECONDS)
     if merge is None:
         journal.append(seen.model_copy(update={"queued": True}))
         raise ShiftlineError("Not merged yet: the forge has queued it. This request closes once it lands there.")
@@ -221,8 +252,10 @@ def _finding(finding: Finding) -> list[str]:
     return lines
 
 
-def revert_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request, commit: str) -> str:
-    """Land a revert through a pull request, reusing an open one. Returns the commit that the forge made."""
+def revert_there(
+    journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request, base: str, commit: str
+) -> str | None:
+    """Land a revert through a pull request, reusing an open one, as `_merge_offered` does."""
     title, _, message = mirror.git("log", "-1", "--format=%B", commit).partition("\n\n")
     seen = views.pull_of(journal, request)
     if seen is None or seen.closed:
@@ -230,7 +263,7 @@ def revert_there(journal: Journal, mirror: Mirror, forge: ForgeClient, request: 
         mirror.push(commit, branch, expected=None)
         pull = forge.offer(branch, mirror.product.base, inert(title)[:250], _as_text(message))
         seen = _record_offer(journal, request, pull, mirror.product.base, commit, heard=[])
-    return _merge_offered(journal, forge, seen, mirror.product, title, message)
+    return _merge_offered(journal, mirror, forge, seen, base, title, message)
 
 
 def branch_of_revert(request: Request, commit: str) -> str:

@@ -61,7 +61,7 @@ class RevertLanding(Landable):
                 return super().put_on_base(candidate)
         if self.mirror.fetch_base() != candidate.base:
             return None
-        return revert_there(self.journal, self.mirror, forge, self.request, candidate.commit)
+        return revert_there(self.journal, self.mirror, forge, self.request, candidate.base, candidate.commit)
 
     def landed(self, commit: str) -> None:
         self._finish(f"Reverted {self.request.ticket} on {self.mirror.product.base} as {commit[:7]}.")

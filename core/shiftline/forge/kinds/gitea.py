@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from shiftline.config.integrations import Forge
-from shiftline.forge.forges import MERGE_SECONDS, POLL_SECONDS, Issue, Remark, Signs
+from shiftline.forge.forges import MERGE_SECONDS, POLL_SECONDS, Confirm, Issue, Remark, Signs
 from shiftline.forge.github_style import GitHubStyleClient, login_of
 from shiftline.forge.rest import Api, Declined
 
@@ -26,10 +26,11 @@ class GiteaClient(GitHubStyleClient):
         """Whether the user can be assigned issues. Gitea shows actual permissions only to an administrator."""
         return login in (user["login"] for user in self._rest("GET", "/assignees"))
 
-    def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
+    def merge(self, number: int, head: str, method: str, title: str, message: str, confirm: Confirm) -> str | None:
         wanted = {"Do": method, "head_commit_id": head, "MergeTitleField": title, "MergeMessageField": message}
         deadline = time.monotonic() + MERGE_SECONDS
         while True:
+            confirm()
             try:
                 self._rest("POST", f"/pulls/{number}/merge", wanted)
                 return self.pull(number).merge
@@ -38,6 +39,9 @@ class GiteaClient(GitHubStyleClient):
                 if "try again later" not in refusal.said.lower() or time.monotonic() > deadline:
                     raise
                 time.sleep(POLL_SECONDS)
+
+    def refused_as_behind(self, number: int, refusal: Declined) -> bool:
+        return "behind the base branch" in refusal.said
 
     def protection(self, branch: str) -> list[str]:
         found = self._rest("GET", f"/branches/{quote(branch)}")

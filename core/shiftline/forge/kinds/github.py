@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from shiftline.config.integrations import Forge
-from shiftline.forge.forges import MERGE_SECONDS, POLL_SECONDS, UNREADABLE, Issue, QueueEvent, Remark, Signs
+from shiftline.forge.forges import MERGE_SECONDS, POLL_SECONDS, UNREADABLE, Confirm, Issue, QueueEvent, Remark, Signs
 from shiftline.forge.github_actions import conclusions
 from shiftline.forge.github_style import GitHubStyleClient, login_of
 from shiftline.forge.rest import Api, Declined
@@ -54,8 +54,9 @@ class GitHubClient(GitHubStyleClient):
             if event.get("event") in kinds
         ]
 
-    def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
+    def merge(self, number: int, head: str, method: str, title: str, message: str, confirm: Confirm) -> str | None:
         wanted = {"sha": head, "merge_method": method, "commit_title": title, "commit_message": message}
+        confirm()
         try:
             result = self._rest("PUT", f"/pulls/{number}/merge-async", wanted)
         except Declined as refusal:
@@ -70,6 +71,9 @@ class GitHubClient(GitHubStyleClient):
         if result["status"] == "failed":
             raise Declined(405, result["details"]["message"])
         return result["details"]["sha"] if result["status"] == "merged" else None
+
+    def refused_as_behind(self, number: int, refusal: Declined) -> bool:
+        return bool(self._rest("GET", f"/pulls/{number}").get("mergeable_state") == "behind")
 
     def protection(self, branch: str) -> list[str]:
         found = self._rest("GET", f"/branches/{quote(branch)}")

@@ -16,6 +16,7 @@ from shiftline.forge.forges import (
     MERGE_SECONDS,
     POLL_SECONDS,
     UNREADABLE,
+    Confirm,
     ForgeClient,
     Issue,
     Pull,
@@ -97,7 +98,7 @@ class GitLabClient(ForgeClient):
             if note["system"] and (_JOINED_TRAIN.match(note["body"]) or _LEFT_TRAIN.match(note["body"]))
         ]
 
-    def merge(self, number: int, head: str, method: str, title: str, message: str) -> str | None:
+    def merge(self, number: int, head: str, method: str, title: str, message: str, confirm: Confirm) -> str | None:
         found = self._wait_until_mergeable(number, head)
         if self._is_on_train(found):
             return None
@@ -105,6 +106,7 @@ class GitLabClient(ForgeClient):
         # A merge can only turn squashing on.
         if found.get("squash") and not wanted["squash"]:
             self._write("PUT", f"/merge_requests/{number}", {"squash": False})
+        confirm()
         try:
             # Even with `auto_merge`, many versions would merge at once, ahead of the train.
             if self._has_train:
