@@ -9,7 +9,7 @@ endif
 # Tests start hundreds of processes, and each would compile the line again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo tools test test-slow test-all lint test-real-model soak bench bench-brief bench-evidence bench-context bench-room bench-trees bench-sampling bench-month screenshots docs constraints
+.PHONY: demo tools test test-slow test-all lint test-real-model soak bench bench-brief bench-evidence bench-context bench-room bench-trees bench-sampling screenshots docs constraints
 
 demo: $(READY)
 	$(BIN)/shiftline demo
@@ -48,6 +48,7 @@ lint: $(READY)
 test-real-model: $(READY)
 	$(BIN)/pytest -m real_model -s
 
+# Needs `make tools`.
 soak: $(READY)
 	$(BIN)/python benchmarks/soak.py
 
@@ -70,9 +71,6 @@ bench-room: $(READY)
 
 bench-sampling: $(READY)
 	$(BIN)/python benchmarks/sampling.py
-
-bench-month: $(READY)
-	$(BIN)/python benchmarks/month.py
 
 # Needs npm.
 bench-trees: $(READY)

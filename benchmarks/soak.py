@@ -1,193 +1,177 @@
-"""Takes tickets through the real line while it is killed, its provider fails and its disk fills; then audits it.
+"""Takes two vaults' tickets into one repository on a real Gitea, with every kind of trouble; then audits the result.
 
-    python benchmarks/soak.py [--tickets 200] [--kills 100] [--seed 1] [--merge merge|squash]
+    python benchmarks/soak.py [--tickets 16] [--kills 300] [--seed 1] [--merge merge|squash] [--no-rule] [--protect]
+    python benchmarks/soak.py --audit FOLDER
 
-It needs Linux user namespaces: it gives the line a small disk to fill, and a process table of its own.
-The seed fixes the tickets, the decisions and when trouble is due. What the engine is doing just then is up to chance.
+The vault `shop` has `--tickets` tickets, with conflicts, stacks, questions and rejections. The vault `desk` earns a
+rule, loses it and earns it again, which takes about 55. With `--no-rule` it does what `shop` does. Meanwhile both
+engines are killed, their provider fails, their disk fills, their configs are edited, and main gets outside commits.
+
+It needs `make tools`, and Linux user namespaces, which give it a small disk to fill and a process table of its own.
+The seed fixes the tickets and the decisions. What an engine is doing when it is killed is up to chance.
 """
 
 import argparse
 import os
-import random
+import pickle
+import resource
+import shutil
 import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from shiftline.demo.server import serve
 from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import Proposal
 from shiftline.errors import ShiftlineError
-from shiftline.journal.events import Carried, EngineStarted, TicketMoved
 from shiftline.line import Line
-from soak_audit import audit
-from soak_cast import PRICE, Operator, Provider, git
+from soak_audit import Run, audit
+from soak_cast import PRICE, PRODUCT, Provider
+from soak_forge import DESK, OWNER, REPO, ROOT, VAULTS, Forge, forge_in, git
+from soak_operator import Operator, RuleEarner
+from soak_trouble import FORGE_WRITE, MODEL_CALL, Disk, Trouble
 
 DISK_MEGABYTES = 400
-FULL_DISKS = 6
-# Every ticket takes at least this many calls, so trouble that is due by then is sure to come.
-CALLS_A_TICKET = 4
-STUCK_SECONDS = 600
+TICKETS_A_FULL_DISK = 12
+STEP_SECONDS = 0.5
+# These are counted in steps, so that a machine that sleeps does not end the run.
+STUCK_SECONDS = 400
 
 
-class Trouble:
-    """Kills the line's processes and fills its disk, at moments spread over the work."""
-
-    def __init__(self, folder: Path, line: Line, chance: random.Random, tickets: int, kills: int, fills: int) -> None:
-        self.filler, self.line, self.chance = folder / "disk" / "filler", line, chance
-        self.log = (folder / "engine.log").open("ab")
-        self.kills_due = sorted(chance.uniform(0, tickets * CALLS_A_TICKET) for _ in range(kills))
-        self.fills_due = sorted(chance.uniform(0, tickets * CALLS_A_TICKET) for _ in range(fills))
-        self.done = Counter[str]()
-        self.seen = 0
-        self.kill_at = self.empty_at = self.full_until = 0.0
-        self.engine = self.start()
-
-    @property
-    def over(self) -> bool:
-        return not (self.kills_due or self.fills_due or self.empty_at)
-
-    def start(self) -> subprocess.Popen[bytes]:
-        command = [sys.executable, "-m", "shiftline", "run", str(self.line.vault.root)]
-        self.calls_at_start, self.head_at_start = -1, self.line.journal.head()
-        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self.log, stderr=self.log)
-
-    def stop(self) -> None:
-        while self.engine.poll() is None:
-            self.line.stop()
-            time.sleep(0.2)
-
-    def _kill(self, settlers: list[subprocess.Popen[bytes]]) -> None:
-        for process in [self.engine, *(settlers if self.chance.random() < 0.5 else [])]:
-            process.kill()
-        self.engine.wait()
-        self.engine = self.start()
-
-    def _is_restacking(self) -> bool:
-        """True for about half of the restacks, as soon as their first step is recorded."""
-        entries = self.line.journal.entries([Carried, TicketMoved], after=self.seen)
-        self.seen = max((entry.seq for entry in entries), default=self.seen)
-        events = [entry.event for entry in entries]
-        begun = any(isinstance(event, Carried) or "which it is built on" in event.note for event in events)
-        return begun and self.chance.random() < 0.5
-
-    def step(self, calls: int, idle: bool, settlers: list[subprocess.Popen[bytes]]) -> None:
-        now = time.monotonic()
-        if self.engine.poll() is not None:
-            never_started = not self.line.journal.events(EngineStarted, after=self.head_at_start)
-            self.done[
-                "starts refused on a full disk" if never_started and now < self.full_until else "other exits"
-            ] += 1
-            self.engine = self.start()
-        if self.calls_at_start < 0:
-            self.calls_at_start, self.early = calls, self.chance.random() < 0.1
-        # Most kills wait until the new engine is at work, or they would all hit its imports.
-        at_work = calls > self.calls_at_start or self.early or idle
-        if self.kills_due and self.kills_due[0] <= calls and at_work and not self.kill_at:
-            self.kill_at = now + self.chance.uniform(0, 2)
-        if self._is_restacking():
-            self._kill(settlers)
-            self.done["further kills, in the middle of a restack"] += 1
-        if self.kill_at and now >= self.kill_at:
-            self._kill(settlers)
-            self.kills_due.pop(0)
-            self.done["kills"] += 1
-            self.kill_at = 0
-        if self.empty_at and now >= self.empty_at:
-            self.filler.unlink()
-            self.empty_at = 0
-        elif self.fills_due and self.fills_due[0] <= calls and at_work and not self.empty_at:
-            self.fills_due.pop(0)
-            self.done["full disks"] += 1
-            self.empty_at = now + self.chance.uniform(3, 10)
-            self.full_until = self.empty_at + 2
-        if self.empty_at:
-            with suppress(OSError), self.filler.open("ab", buffering=0) as file:
-                while True:
-                    file.write(bytes(1 << 20))
-
-
-def lay_out(folder: Path, address: str, check: str, merge: str = "merge") -> Line:
+def start_product(folder: Path, forge: Forge, protect: bool) -> None:
     git(folder, "init", "-q", "-b", "main", "checkout")
-    (folder / "checkout" / "check.sh").write_text(check)
-    git(folder / "checkout", "add", ".")
-    git(folder / "checkout", "commit", "-qm", "Start")
-    git(folder, "clone", "-q", "--bare", "checkout", "product.git")
-    vault, checks = folder / "disk" / "vault", {"tests": "sh check.sh"}
-    create_vault(
-        vault, Proposal(str(folder / "product.git"), "main", checks=checks, model="openai/scripted", api_base=address)
-    )
+    checkout = folder / "checkout"
+    for name, text in PRODUCT.items():
+        (checkout / name).write_text(text)
+    git(checkout, "add", ".")
+    git(checkout, "commit", "-qm", "Start")
+    git(checkout, "remote", "add", "origin", forge.url_for(OWNER))
+    git(checkout, "push", "-q", "origin", "main")
+    if protect:
+        forge.gitea.call(
+            "POST", "branch_protections", rule_name="main", enable_push=True, block_on_outdated_branch=True
+        )
+
+
+def start_vault(vault: Path, forge: Forge, model: str, relay: str, merge: str) -> Line:
+    checks = {"tests": "sh check.sh 0"}
+    create_vault(vault, Proposal(forge.url_for(vault.name), "main", checks=checks, model="openai/x", api_base=model))
     config = vault / "shiftline.toml"
     priced = f"[models.default]\nprice = {{ input = {PRICE[0]}, output = {PRICE[1]} }}"
     text = config.read_text().replace("[models.default]", priced).replace("[product]", f'[product]\nmerge = "{merge}"')
-    clock = "[clock]\nparallel = 3\nmax_waiting = 12\nkeep_awake = false"
-    config.write_text(f'{text}\n{clock}\n[budget]\nday_usd = 1000\n[live]\nstaging = "true"\n')
-    git(vault, "commit", "-qam", "Configure")
-    return Line(vault)
-
-
-def add_tickets(line: Line, tickets: int, chance: random.Random) -> None:
-    for number in range(1, tickets + 1):
-        kind = chance.choices(["plain", "rework", "question", "action"], [60, 15, 10, 15])[0]
-        after = [f"T-{chance.randrange(max(1, number - 2), number)}"] if number > 1 and chance.random() < 0.5 else []
-        line.add(f"Ticket {number} ({kind})", after=after)
-
-
-def soak(folder: Path, tickets: int, kills: int, seed: int, merge: str) -> bool:
-    os.environ["XDG_STATE_HOME"] = str(folder / "disk" / "state")
-    started, provider = time.monotonic(), Provider(folder, seed)
-    with serve(provider) as address:
-        line = lay_out(folder, address, "! grep -rl wrong --include='T-*' .\n", merge)
-        add_tickets(line, tickets, random.Random(seed))
-        operator = Operator(folder, line, seed)
-        trouble = Trouble(folder, line, random.Random(seed + 1), tickets, kills, FULL_DISKS)
-        done, moved = 0, time.monotonic()
-        while (done < tickets or not trouble.over or line.inbox()) and time.monotonic() - moved < STUCK_SECONDS:
-            time.sleep(0.1)
-            trouble.step(len(provider.answered), done == tickets, operator.settlers())
-            with suppress(OSError, sqlite3.OperationalError, ShiftlineError):
-                operator.step()
-            if (now := sum(card.lane == "done" for card in line.tickets())) != done:
-                done, moved = now, time.monotonic()
-                print(f"{done} done, {trouble.done['kills']} kills, {moved - started:.0f} s", file=sys.stderr)
-        trouble.stop()
-    print(f"seed {seed}, {tickets} tickets, {time.monotonic() - started:.0f} s")
-    for name, count in (trouble.done + provider.faults + operator.seen).items():
-        print(f"  {count:5} {name}")
-    findings = audit(folder, line, tickets, provider, operator)
-    findings["the engine ended only when killed, or when it could not start on a full disk"] = not trouble.done[
-        "other exits"
+    tables = [
+        "[clock]\nparallel = 3\nmax_waiting = 12\nkeep_awake = false",
+        "[budget]\nday_usd = 1000",
+        f'[forge]\nkind = "gitea"\nurl = "{relay}"\nrepo = "{REPO}"\npoll_seconds = 20',
+        '[live]\nstaging = "true"',
     ]
-    return all_hold(folder, findings)
+    config.write_text("\n\n".join([text, *tables]) + "\n")
+    git(vault, "commit", "-qam", "Configure")
+    line = Line(vault, shares_process=True)
+    keys = vault / ".shiftline/env"
+    keys.touch(0o600)
+    keys.write_text(f"FORGE_TOKEN={forge.token_for(vault.name)}\n")
+    return line
 
 
-def all_hold(folder: Path, findings: dict[str, bool]) -> bool:
-    for claim, holds in findings.items():
-        print("ok    " if holds else "FAILED", claim)
-    if not all(findings.values()):
+def soak(folder: Path, options: argparse.Namespace) -> Run:
+    sizes = dict.fromkeys(VAULTS, options.tickets) | ({} if options.no_rule else {DESK: RuleEarner.TICKETS})
+    # A ticket of `shop` takes about twice the work of a plain one.
+    share = round(options.kills * sizes[DESK] / (sizes[DESK] + options.tickets * (1 if options.no_rule else 2)))
+    operators, troubles = dict[str, Operator](), dict[str, Trouble]()
+
+    def moment(name: str, what: str) -> None:
+        troubles[name].moment(what)
+
+    with ExitStack() as stack:
+        forge = stack.enter_context(forge_in(folder))
+        start_product(folder, forge, options.protect)
+        for name in VAULTS:
+            provider = Provider(folder, name, options.seed)
+            provider.on_call = partial(moment, name, MODEL_CALL)
+            model = stack.enter_context(serve(provider))
+            relay = stack.enter_context(forge.relay(name, partial(moment, name, FORGE_WRITE)))
+            line = start_vault(folder / "disk" / name, forge, model, relay, options.merge)
+            role = RuleEarner if name == DESK and not options.no_rule else Operator
+            operators[name] = role(folder, name, line, provider, options.seed, sizes[name])
+            kills = share if name == DESK else options.kills - share
+            troubles[name] = Trouble(folder, name, line, options.seed, kills)
+            troubles[name].begin()
+        disk = Disk(folder, options.seed, max(1, sum(sizes.values()) // TICKETS_A_FULL_DISK))
+        work(operators, troubles, disk)
+        for name, operator in operators.items():
+            troubles[name].end()
+            operator.line.close()
+            operator.record.seen += operator.provider.faults
+            operator.record.kills, operator.record.exits = troubles[name].kills, troubles[name].exits
+        pulls = forge.pulls()
+    records = {name: operator.record for name, operator in operators.items()}
+    return Run(records, pulls, forge.writes, processes_left(), options.kills, disk.fills, not options.no_rule)
+
+
+def work(operators: dict[str, Operator], troubles: dict[str, Trouble], disk: Disk) -> None:
+    """Returns when all the work and the trouble are over, or when nothing has merged for too long."""
+    started, merged, waited = time.monotonic(), 0, 0.0
+    total = sum(operator.tickets for operator in operators.values())
+    while waited < STUCK_SECONDS:
+        time.sleep(STEP_SECONDS)
+        disk.step(merged / total)
+        for name, operator in operators.items():
+            try:
+                operator.step()
+            except (OSError, sqlite3.OperationalError, ShiftlineError, subprocess.CalledProcessError) as error:
+                operator.record.seen[f"the operator had to try again: {type(error).__name__}"] += 1
+            troubles[name].tickets_left = 0 if operator.is_over else max(1, operator.tickets - operator.done)
+            if disk.empty_at or operator.mend_at:
+                troubles[name].excused_until = time.monotonic() + 2 * STEP_SECONDS
+        waited += STEP_SECONDS
+        if (now := sum(operator.done for operator in operators.values())) != merged:
+            merged, waited = now, 0
+            kills = sum((trouble.kills for trouble in troubles.values()), Counter[str]()).total()
+            print(f"{merged} merged, {kills} kills, {time.monotonic() - started:.0f} s", file=sys.stderr)
+        is_calm = not (disk.due or disk.empty_at or any(trouble.kills_left for trouble in troubles.values()))
+        if is_calm and all(operator.is_over for operator in operators.values()):
+            return
+
+
+def processes_left() -> list[str]:
+    """The soak has its own process table, so anything but itself and process 1 is the line's."""
+    time.sleep(3)
+    left = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if int(entry.name) not in (1, os.getpid()):
+                left.append((entry / "cmdline").read_text())
+    return left
+
+
+def inside(folder: Path, options: argparse.Namespace) -> bool:
+    os.environ["PATH"] += f":{ROOT}/.tools/gitea/bin"
+    started = time.monotonic()
+    try:
+        (folder / "run.pickle").write_bytes(pickle.dumps(soak(folder, options)))
+        used = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        print(f"seed {options.seed}, {time.monotonic() - started:.0f} s, over {used:.0f} s of processor time")
+        return all_hold(folder)
+    finally:
         subprocess.run(["cp", "-a", folder / "disk", folder / "kept"], check=True)
-        print(f"The vault and the logs are in {folder}")
-    return all(findings.values())
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--tickets", type=int, default=200)
-    parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--merge", choices=["merge", "squash"], default="merge")
-    parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.inside:
-        return not soak(options.inside, options.tickets, options.kills, options.seed, options.merge)
-    return run_inside_namespaces()
+def all_hold(folder: Path) -> bool:
+    findings = audit(folder, pickle.loads((folder / "run.pickle").read_bytes()))
+    for claim, exceptions in findings.items():
+        print(f"FAILED {claim}: {', '.join(exceptions[:10])}" if exceptions else f"ok     {claim}")
+    print(f"{sum(not exceptions for exceptions in findings.values())} of {len(findings)} hold")
+    return not any(findings.values())
 
 
-def run_inside_namespaces() -> int:
+def run_inside_namespaces(keep: bool) -> int:
     """Run this program again with `--inside FOLDER`, with a small disk and a process table of its own."""
     folder = Path(tempfile.mkdtemp(prefix="shiftline-soak-"))
     (folder / "disk").mkdir()
@@ -196,9 +180,31 @@ def run_inside_namespaces() -> int:
     namespaces = ["unshare", "--user", "--map-root-user", "--mount", "--pid", "--kill-child", "--mount-proc"]
     inner = [sys.executable, *sys.argv, "--inside", str(folder)]
     code = subprocess.run([*namespaces, "bash", "-c", script, folder, *inner]).returncode
-    if code == 0:
-        subprocess.run(["rm", "-rf", folder], check=True)
+    if code or keep:
+        with suppress(FileNotFoundError):
+            (folder / "kept").replace(folder / "disk")
+        print(f"The vaults, the forge and the logs are in {folder}")
+    else:
+        shutil.rmtree(folder)
     return code
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--tickets", type=int, default=16)
+    parser.add_argument("--kills", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--merge", choices=["merge", "squash"], default="merge")
+    parser.add_argument("--no-rule", action="store_true")
+    parser.add_argument("--protect", action="store_true", help="have the forge demand an up-to-date branch")
+    parser.add_argument("--keep", action="store_true", help="keep the run's folder even if every audit holds")
+    parser.add_argument("--audit", type=Path, help="only audit the folder of an earlier run of your own")
+    parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if not (folder := options.audit or options.inside):
+        return run_inside_namespaces(options.keep)
+    os.environ["XDG_STATE_HOME"] = os.environ["XDG_DATA_HOME"] = str(folder / "disk" / "state")
+    return not (all_hold(folder) if options.audit else inside(folder, options))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class Gitea:
 
 
 @contextmanager
-def gitea_in(folder):
+def gitea_in(folder, users=USERS, page_size=2):
     need(shutil.which("gitea"), "gitea")
     port, password = free_port(), secrets.token_hex(10)
     settings = f"""I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
@@ -51,11 +51,11 @@ def gitea_in(folder):
         DISABLE_SSH = true\nOFFLINE_MODE = true
         [database]\nDB_TYPE = sqlite3\nPATH = {folder}/gitea.db\nSQLITE_JOURNAL_MODE = WAL
         [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2$2$50\nDISABLE_GIT_HOOKS = true
-        [api]\nMAX_RESPONSE_ITEMS = 2\n[cron.update_checker]\nENABLED = false\n[log]\nLEVEL = Error"""
+        [api]\nMAX_RESPONSE_ITEMS = {page_size}\n[cron.update_checker]\nENABLED = false\n[log]\nLEVEL = Error"""
     write(folder, {"app.ini": "\n".join(map(str.strip, settings.splitlines()))})
     program, env = ["gitea", "-w", folder, "-c", folder / "app.ini"], {"PATH": os.environ["PATH"], "HOME": str(folder)}
     subprocess.run([*program, "migrate"], env=env, check=True, capture_output=True)
-    for user in USERS:
+    for user in users:
         account = ["--username", user, "--password", password, "--email", f"{user}@example.com"]
         subprocess.run(
             [*program, "admin", "user", "create", *account, "--must-change-password=false"],

@@ -1,6 +1,6 @@
 """A past of approved merges in a world's journal, since taking twenty tickets through the line is too slow for a test.
 
-`benchmarks/month.py` takes them through it.
+`benchmarks/soak.py` takes them through it.
 """
 
 from shiftline.journal.events import Merged, RequestClosed
