@@ -41,7 +41,7 @@ DISK_MEGABYTES = 400
 TICKETS_A_FULL_DISK = 12
 STEP_SECONDS = 0.5
 # These are counted in steps, so that a machine that sleeps does not end the run.
-STUCK_SECONDS = 400
+STUCK_SECONDS = 600
 
 
 def start_product(folder: Path, forge: Forge, protect: bool) -> None:
@@ -82,8 +82,6 @@ def start_vault(vault: Path, forge: Forge, model: str, relay: str, merge: str) -
 
 def soak(folder: Path, options: argparse.Namespace) -> Run:
     sizes = dict.fromkeys(VAULTS, options.tickets) | ({} if options.no_rule else {DESK: RuleEarner.TICKETS})
-    # A ticket of `shop` takes about twice the work of a plain one.
-    share = round(options.kills * sizes[DESK] / (sizes[DESK] + options.tickets * (1 if options.no_rule else 2)))
     operators, troubles = dict[str, Operator](), dict[str, Trouble]()
 
     def moment(name: str, what: str) -> None:
@@ -100,7 +98,7 @@ def soak(folder: Path, options: argparse.Namespace) -> Run:
             line = start_vault(folder / "disk" / name, forge, model, relay, options.merge)
             role = RuleEarner if name == DESK and not options.no_rule else Operator
             operators[name] = role(folder, name, line, provider, options.seed, sizes[name])
-            kills = share if name == DESK else options.kills - share
+            kills = (options.kills + (name == DESK)) // 2
             troubles[name] = Trouble(folder, name, line, options.seed, kills)
             troubles[name].begin()
         disk = Disk(folder, options.seed, max(1, sum(sizes.values()) // TICKETS_A_FULL_DISK))
@@ -127,7 +125,9 @@ def work(operators: dict[str, Operator], troubles: dict[str, Trouble], disk: Dis
                 operator.step()
             except (OSError, sqlite3.OperationalError, ShiftlineError, subprocess.CalledProcessError) as error:
                 operator.record.seen[f"the operator had to try again: {type(error).__name__}"] += 1
-            troubles[name].tickets_left = 0 if operator.is_over else max(1, operator.tickets - operator.done)
+            # Kills fall due a little ahead of the merges, so that the last still find work to cut off.
+            troubles[name].share_done = (operator.done + 1) / (0.85 * operator.tickets)
+            troubles[name].is_idle = operator.is_over
             if disk.empty_at or operator.mend_at:
                 troubles[name].excused_until = time.monotonic() + 2 * STEP_SECONDS
         waited += STEP_SECONDS

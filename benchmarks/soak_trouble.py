@@ -27,19 +27,18 @@ EVENTS = {
 WEIGHTS = {MODEL_CALL: 0.15, FORGE_WRITE: 1.5, **dict(EVENTS.values())}
 # The chance that a kill is followed by another, before the next engine is at work.
 AGAIN = 0.35
-# About how many kills one ticket's moments would bring, if each came with the chance of its weight.
-WEIGHT_OF_A_TICKET = 7
-MOST_LIKELY = 0.6
+# The chance of a kill at a moment of weight 1, for each kill that is due.
+CHANCE_A_KILL, MOST_LIKELY = 0.12, 0.6
 
 
 class Trouble:
-    """`tickets_left` paces the kills. Up to `excused_until`, a full disk or a bad config may keep it from starting."""
+    """Kills fall due with `share_done`. Up to `excused_until`, a full disk or bad config may keep it from starting."""
 
     def __init__(self, folder: Path, name: str, line: Line, seed: int, kills: int) -> None:
         self.line, self.chance, self.kills_left = line, random.Random(f"{seed} {name} trouble"), kills
         self.log = (folder / f"{name}.log").open("ab")
         self.kills, self.exits = Counter[str](), Counter[str]()
-        self.tickets_left, self.excused_until = 1000, 0.0
+        self.share_done, self.is_idle, self.excused_until = 0.0, False, 0.0
         self._due: tuple[float, str] | None = None
         self._lock, self._stopping = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -58,8 +57,9 @@ class Trouble:
 
     def moment(self, name: str) -> None:
         with self._lock:
-            share = self.kills_left / (WEIGHT_OF_A_TICKET * max(self.tickets_left, 0.5))
-            if self._due or self.chance.random() >= min(share * WEIGHTS[name], MOST_LIKELY):
+            made = self.kills.total()
+            due = min(self.kills_left, (made + self.kills_left) * self.share_done - made)
+            if self._due or self.chance.random() >= min(due * CHANCE_A_KILL * WEIGHTS[name], MOST_LIKELY):
                 return
             if name == FORGE_WRITE:
                 self._kill(name)
@@ -92,7 +92,7 @@ class Trouble:
                 for entry in self.line.journal.entries(list(EVENTS), after=seen):
                     seen = entry.seq
                     self.moment(EVENTS[type(entry.event)][0])
-                if self.kills_left and not (self.tickets_left or self._due):
+                if self.kills_left and self.is_idle and not self._due:
                     self._due = time.monotonic() + self.chance.uniform(0.3, 2.5), "with no work left"
                 if self._due and time.monotonic() >= self._due[0]:
                     self._kill(self._due[1])
