@@ -7,6 +7,7 @@ import pytest
 
 from shiftline.demo.server import Said
 from shiftline.errors import ShiftlineError
+from shiftline.journal.events import FixTraced, Merged
 from shiftline.reports.figures import periods
 from shiftline_tui.room.stopwatch import Stopwatch
 from world import PASS, SUBMIT, put, ticket_of
@@ -44,6 +45,15 @@ def test_the_report_adds_up_and_never_calls_unmeasured_time_zero(world, model):
     (before,) = world.line.report("2020-01-01", "2020-12-31")
     assert (before.merges, before.minutes_a_merge, before.cache_share) == (0, None, None)
     assert "1.5*" in world.view("report", "--by", "month")
+    first = world.events(Merged)[0]
+    world.line.journal.append(FixTraced(ticket="T-1", request=first.request, merge=first.merge, fix="T-9", by="test"))
+    expected = {"merges": 2, "usd_a_merge": 0.45, "rework_rate": 0.5, "line_rework_rate": 0, "faults": 1}
+    for by, name in [("model", "openai/scripted"), ("kind", "behavior")]:
+        (group,) = world.view("report", "--by", by, "--json")
+        assert group == group | expected | {"group": name}
+        assert world.view("report", "--by", by).split()[-7:] == [name, "2", "$0.45", "50%", "0%", "1", "(50%)"]
+        assert next(csv.DictReader(world.view("report", "--by", by, "--csv").splitlines()))["group"] == name
+    assert "Nothing was merged" in world.view("report", "--by", "kind", "--until", "2020-01-01")
 
 
 def test_a_period_is_cut_at_local_midnights_and_takes_in_its_last_day():

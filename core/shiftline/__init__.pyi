@@ -100,6 +100,7 @@ from .repo.diff import File as File
 from .reports.client import ClientReport as ClientReport
 from .reports.client import Item as Item
 from .reports.figures import Report as Report
+from .reports.figures import ReportGroup as ReportGroup
 from .reports.overview import Digest as Digest
 from .reports.plan import FeatureBudget as FeatureBudget
 from .reports.plan import Held as Held

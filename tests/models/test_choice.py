@@ -54,8 +54,14 @@ def test_a_routine_change_starts_small_and_the_default_keeps_all_of_its_attempts
     request = planned(world, "README.md")
     assert models_of(world, "developer") == [SMALL, DEFAULT, DEFAULT] and models_of(world, "reviewer") == [DEFAULT]
     assert request.merge.models["developer"] == "openai/scripted"
+    assert world.view("show", request.id, "--json")["models"]["developer"] == ["openai/little", "openai/scripted"]
+    card = world.view("show", request.id, "--whole")
+    assert "· little → scripted" in card and "openai/little, then openai/scripted (developer)" in card
     assert "the developer moves up from small to default: check `tests`" in world.said()
     assert world.events(PolicySet)[-1].routine_models == {"developer": ["openai/little"]}
+    world.approve(request.id)
+    (by_model,), (by_kind,) = world.line.report(by="model"), world.line.report(by="kind")
+    assert (by_model.group, by_kind.group, by_kind.line_rework_rate) == ("openai/little → openai/scripted", "docs", 1)
 
 
 def test_a_change_of_code_starts_on_the_default_and_any_agent_moves_up_when_it_gives_up(world):

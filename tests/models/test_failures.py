@@ -144,7 +144,7 @@ def test_geminis_limit_per_minute_is_waited_out_for_its_delay(world, server):
     before = time.time()
     world.line.tick()
     assert before + 37 <= world.events(BackedOff)[0].until <= time.time() + 37
-    assert (world.line.inbox(), len(server.requests)) == ([], 1)
+    assert (world.line.inbox(), [request.tier for request in server.requests]) == ([], ["flex", None])
     assert world.line.status().engine != "paused"
 
 

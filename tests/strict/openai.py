@@ -56,6 +56,7 @@ class Chat(Format):
     def events(self, body, reply):
         head = {key: reply[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
         (choice,) = reply["choices"]
+        head |= {key: reply[key] for key in reply.keys() & {"service_tier"}}
         for delta in self.deltas(choice["message"]):
             yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}], "usage": None}
         yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}

@@ -36,6 +36,10 @@ class Request:
         return bool(self.body.get("stream")) or "streamGenerateContent?alt=sse" in self.path
 
     @property
+    def tier(self):
+        return self.body.get("service_tier") or self.body.get("serviceTier")
+
+    @property
     def max_tokens(self):
         settings = self.body | self.body.get("generationConfig", {}) | self.body.get("options", {})
         names = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "num_predict")
@@ -60,6 +64,7 @@ class Server:
         self.requests, self.rejections = [], []
         self.script = lambda request: Answer(text="Hello.")
         self.edit_reply = self.edit_events = self.edit_frames = lambda given: given
+        self.headers = {}
         self.ignores_stream, self.pace, self.address = False, None, ""
 
     def play(self, *answers):
@@ -84,9 +89,9 @@ class Server:
             return _json(answer.status, answer.body, answer.headers)
         reply = self.edit_reply(wire.reply(request.body, answer, len(self.requests)))
         if self.ignores_stream or not request.streams:
-            return _json(200, reply)
+            return _json(200, reply, self.headers)
         frames = wire.frames(self.edit_events(list(wire.events(request.body, reply))))
-        return 200, {"Content-Type": "text/event-stream"}, self.edit_frames(frames)
+        return 200, {"Content-Type": "text/event-stream", **self.headers}, self.edit_frames(frames)
 
 
 def _json(status, body, headers=None):

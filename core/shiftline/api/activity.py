@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, overload
 
 from shiftline.api.tickets import TicketsApi
 from shiftline.engine.file_changes import changes
@@ -23,12 +23,13 @@ from shiftline.reports.overview import Digest, digest_of
 from shiftline.reports.status import Status, status_of
 from shiftline.sandbox.settings import settings_of, unseen_changes
 from shiftline.vault.lane import DELETED, Lane
+from shiftline.vault.tickets import parse_choice
 
 if TYPE_CHECKING:
     from shiftline.context.transcript import Transcript
     from shiftline.models.caching import Message
     from shiftline.reports.client import ClientReport
-    from shiftline.reports.figures import Report
+    from shiftline.reports.figures import Report, ReportGroup
     from shiftline.reports.run_context import Ledger
     from shiftline.sandbox.live_output import RunningCommand
 
@@ -69,11 +70,18 @@ class ActivityApi(TicketsApi):
             raise ShiftlineError("The boundary has changed again. Look once more.")
         self.journal.append(BoundarySeen(settings=settings, name=self.operator))
 
-    def report(self, since: str = "", until: str = "", by: str = "") -> list[Report]:
-        """One report for the whole period, or one for each `hour`, `day`, `week` or `month` of it."""
+    @overload
+    def report(self, since: str = "", until: str = "", *, by: Literal["model", "kind"]) -> list[ReportGroup]: ...  # type: ignore[overload-overlap]
+    @overload
+    def report(self, since: str = "", until: str = "", by: str = "") -> list[Report]: ...
+    def report(self, since: str = "", until: str = "", by: str = "") -> list[Report] | list[ReportGroup]:
+        """One report for the period, one for each `hour`, `day`, `week` or `month`, or a row by `model` or `kind`."""
         from shiftline.policy.tracking import rule_records
-        from shiftline.reports.figures import reports
+        from shiftline.reports.figures import GROUPINGS, STEPS, groups, reports
 
+        by = by and parse_choice((*STEPS, *GROUPINGS), by, "step")
+        if by in GROUPINGS:
+            return groups(self.journal, *self._periods(since, until, "")[0], by)
         spans = self._periods(since, until, by)
         gone = (ticket for ticket, place in views.places(self.journal).items() if place.lane == DELETED)
         dropped = [*gone, *(card.id or "" for card in self.tickets() if card.lane == Lane.DROPPED)]

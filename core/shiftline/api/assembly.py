@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from shiftline.engine.engine import Engine
 from shiftline.engine.live_config import LiveConfig
+from shiftline.engine.slack import slack
 from shiftline.engine.threads import Task
 from shiftline.errors import Later
 from shiftline.identity.product import confirm_product
@@ -55,7 +56,7 @@ def make_engine(
     with ignoring(Later, doing="compare the vault with its product"):
         trees = load()
         confirm_product(vault, journal, trees, may_start_afresh=may_start_afresh)
-    caller = cache(partial(_new_caller, journal))
+    caller = cache(partial(_new_caller, vault, journal))
     product = ProductWatcher(vault, journal)
     remote = VaultRemoteWatcher(vault, journal, report, take_over=take_over)
     watchers = [
@@ -82,11 +83,11 @@ def make_engine(
     return Engine(vault, journal, LiveConfig(load), watchers, partial(_ticket_task, caller))
 
 
-def _new_caller(journal: Journal) -> Caller:
+def _new_caller(vault: Vault, journal: Journal) -> Caller:
     # This import is late so that an idle wake-up does not load the model client.
     from shiftline.models.caller import Caller
 
-    return Caller(journal)
+    return Caller(journal, partial(slack, vault, journal))
 
 
 def _ticket_task(caller: Callable[[], Caller], engine: Engine, card: Card, last_move: int | None) -> Task:

@@ -28,6 +28,7 @@ class Model(Table):
     price: Price | None = None
     window: Annotated[int, Field(ge=1000)] | None = None  # Its context window in tokens, if not litellm's
     max_output_tokens: Count | None = None  # The longest reply, with its reasoning; by default it fits the model
+    flex: bool | None = None  # Whether unattended calls use the cheaper, slower tier. By default, if litellm lists one
     seconds: Seconds = 1200  # The deadline for a whole call
     endpoint: Literal["chat", "responses"] | None = None  # Which of OpenAI's APIs to use
     vision: bool | None = None  # Whether it takes images, if litellm does not know or is wrong

@@ -1,5 +1,6 @@
 """When the line wakes, and when it may start work."""
 
+import math
 import time
 from datetime import datetime
 
@@ -25,6 +26,15 @@ def within(hours: str, clock: Clock, moment: float) -> bool:
 
 def in_working_hours(clock: Clock, moment: float) -> bool:
     return clock.hours is None or within(clock.hours, clock, moment)
+
+
+def seconds_of_work_left(clock: Clock, moment: float) -> float:
+    """Until the working hours end. That is 0 outside them, and endless if they cover the whole day."""
+    if not in_working_hours(clock, moment):
+        return 0
+    ends = [[int(number) for number in end.split(":")] for end in clock.hours.split("-")] if clock.hours else []
+    schedules = [f"{minute} {hour % 24} * * *" for hour, minute in ends]
+    return next_wake(clock, moment, schedules[1]) - moment if len(set(schedules)) > 1 else math.inf
 
 
 def next_working_moment(clock: Clock, moment: float) -> float:

@@ -85,7 +85,7 @@ def situation(vault: Vault, journal: Journal, config: Config, board: Board, vaul
         stacked=frozenset(
             card.id for card in board.cards if card.lane == Lane.BUILDING and is_stacked(journal, board, card)
         ),
-        rushed=_rushed(journal, board) | wanted,
+        rushed=rushed_tickets(journal, board) | wanted,
         wanted=wanted,
         decided={request.id: request.progress for request in waiting if request.state == "decided"}
         | held_landings(journal),
@@ -188,7 +188,7 @@ def _reason_not_to_start(card: Card, now: Situation) -> str | None:
     return None
 
 
-def _rushed(journal: Journal, board: Board) -> frozenset[str]:
+def rushed_tickets(journal: Journal, board: Board) -> frozenset[str]:
     """The tickets that the operator asked to run now, singly or as a feature, until they reach review or go idle."""
     rushed = set()
     for entry in journal.entries([RunNow], last=50):

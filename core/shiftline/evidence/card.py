@@ -29,7 +29,16 @@ _JUDGE = (
     ..., "Not verified", "Look closely", "No rule", "Pages",
 )  # fmt: skip
 _SHOWN = ("Verified", "Proof", ..., "Fixed", "Checks", "Forge CI")
-_DETAILS = ("Migration\ndetails", "Page details", "Before→after", "Commits", "Parent\ndecision", "Change", "Cost")
+_DETAILS = (
+    "Migration\ndetails",
+    "Page details",
+    "Before→after",
+    "Commits",
+    "Parent\ndecision",
+    "Change",
+    "Models",
+    "Cost",
+)
 # A flag is left to the details if one of these rows says the same at more length.
 _FLAGS_WITH_A_ROW = {
     "contested": "Contested", "page-failed": "Pages", "not-opened": "Pages", "schema (expected)": "To deploy",
@@ -114,6 +123,14 @@ def forge_checks(request: Request) -> CardRow:
     return CardRow("Forge CI", [[(f"#{pull.number}", ""), *(checks or [(" no checks reported", "dim")])]])
 
 
+def models_row(merge: MergePayload) -> CardRow:
+    """A line for each model, or for each sequence of them, with the agents that used it."""
+    agents: dict[str, list[str]] = {}
+    for agent, models in merge.models_used.items():
+        agents.setdefault(", then ".join(models), []).append(agent)
+    return CardRow("Models", [[(models, ""), (f" ({', '.join(names)})", "dim")] for models, names in agents.items()])
+
+
 def _reason(request: Request, merge: MergePayload, judge: list[CardRow]) -> str:
     if request.has_draft:
         return "edit unsent"
@@ -165,6 +182,7 @@ def _request_rows(request: Request, merge: MergePayload) -> Iterator[CardRow]:
     if parent := request.stacked_on:
         yield text_row("Stack", f"built on {parent}, which must merge first. This card is only about what it adds")
     yield forge_checks(request)
+    yield models_row(merge)
     if edit := merge.edit:
         yield text_row("Agent says", edit.summary, "italic")
         files = [[(file.path, ""), (f" {line_counts([file])}", "dim")] for file in edit.files]

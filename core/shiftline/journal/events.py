@@ -25,6 +25,8 @@ Scope = Literal["run", "ticket", "feature", "day"]
 OPERATOR = "operator"
 LINE = "line"
 IMPORT = "import"
+# What a run is doing during a model call.
+THINKING, THINKING_ON_FLEX = "thinking", "thinking (flex)"
 
 
 class Event(Record):
@@ -499,7 +501,10 @@ class CallReserved(Event, name="CallReserved"):
 
 
 class CallSettled(Event, name="CallSettled"):
-    """A call's actual use. `input_tokens` includes cache reads and writes, and `usd` is None if there is no price."""
+    """A call's actual use. `input_tokens` includes cache reads and writes, and `usd` is None if there is no price.
+
+    The `flex` tier took `saved_usd` off its price, and slow calls on that tier added `missed_usd` in cache misses.
+    """
 
     call: str
     input_tokens: int
@@ -507,6 +512,10 @@ class CallSettled(Event, name="CallSettled"):
     cache_write_tokens: int
     output_tokens: int
     usd: float | None
+    flex: bool = False
+    saved_usd: float = 0
+    missed_tokens: int = 0
+    missed_usd: float = 0
 
 
 class CallRefused(Event, name="CallRefused"):

@@ -29,6 +29,11 @@ class MergePayload(RequestOpened):
     models: dict[str, str] = {}
     edit: OwnEdit | None = None
 
+    @property
+    def models_used(self) -> dict[str, list[str]]:
+        """Every model of each agent. A request from before those were recorded has the last one, or none."""
+        return self.evidence.models or {role: [model] for role, model in self.models.items()}
+
     def screened(self) -> Screened:
         evidence = self.evidence
         return Screened(

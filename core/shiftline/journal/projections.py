@@ -10,7 +10,8 @@ _TABLES = {
     "requests": """id PRIMARY KEY, seq, at, ticket, type_name, cause, opened,
         state, verdict, reply, decided, outcome, result""",
     "runs": "id PRIMARY KEY, seq, started, ticket, agent, model, base, digest, state, doing, since",
-    "calls": "id PRIMARY KEY, at, ticket, run, usd, tokens, input_tokens, cache_read_tokens, output_tokens, settled",
+    "calls": """id PRIMARY KEY, at, ticket, run, usd, tokens, input_tokens, cache_read_tokens, output_tokens, settled,
+        model, errand, flex, saved_usd, missed_tokens, missed_usd""",
     "unremembered": "run PRIMARY KEY",
     "used": "path PRIMARY KEY, at",
 }
@@ -61,9 +62,11 @@ _STATEMENTS: dict[type[e.Event], str] = {
     e.RunSuspended: """UPDATE runs SET state = 'suspended', doing = :reason, since = :at
         WHERE id = :run AND state IN ('running', 'suspended')""",
     e.RunEnded: "UPDATE runs SET state = :outcome, doing = :reason, since = :at WHERE id = :run",
-    e.CallReserved: "INSERT INTO calls VALUES (:call, :at, :ticket, :run, :usd, :tokens, 0, 0, 0, 0)",
+    e.CallReserved: """INSERT INTO calls
+        VALUES (:call, :at, :ticket, :run, :usd, :tokens, 0, 0, 0, 0, :model, :errand, 0, 0, 0, 0)""",
     e.CallSettled: """UPDATE calls SET usd = :usd, tokens = :input_tokens + :output_tokens, settled = 1,
-        input_tokens = :input_tokens, cache_read_tokens = :cache_read_tokens, output_tokens = :output_tokens
+        input_tokens = :input_tokens, cache_read_tokens = :cache_read_tokens, output_tokens = :output_tokens,
+        flex = :flex, saved_usd = :saved_usd, missed_tokens = :missed_tokens, missed_usd = :missed_usd
         WHERE id = :call""",
     e.Remembered: "DELETE FROM unremembered WHERE run = :run",
     e.CallRefused: "DELETE FROM calls WHERE id = :call",

@@ -1,11 +1,14 @@
 """Read-only queries over the journal: the bus, requests, runs, lanes and spend."""
 
 import sqlite3
+import time
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from shiftline.journal.edits import Drafted
 from shiftline.journal.events import (
+    THINKING,
+    THINKING_ON_FLEX,
     ActionEnded,
     ActionStarted,
     Built,
@@ -128,6 +131,14 @@ class Run:
     @property
     def live(self) -> bool:
         return self.state in ("running", "suspended")
+
+    @property
+    def activity(self) -> str:
+        """What it is `doing`, or how long it has waited if that is a slow model call."""
+        minutes = int(time.time() - self.since) // 60
+        if self.state != "running" or self.doing not in (THINKING, THINKING_ON_FLEX) or minutes < 1:
+            return self.doing
+        return f"no reply for {minutes} min" + (" (flex may take 15)" if self.doing == THINKING_ON_FLEX else "")
 
 
 @dataclass(frozen=True)

@@ -223,6 +223,7 @@ def _description(merge: MergePayload) -> str:
             f"{mark.path}:{mark.line} {', '.join(mark.doubts) or 'no check depends on it'}" for mark in undone
         ],
         "Live": [seen.text for seen in evidence.live],
+        "Models": [f"{agent}: {', then '.join(models)}" for agent, models in evidence.models.items()],
         "The developer says": evidence.result(Work).summary.splitlines(),
     }
     # The lines are indented so that Markdown shows them literally.

@@ -9,16 +9,26 @@ from dataclasses import asdict
 from shiftline.config import Config
 from shiftline.config.models import Model, Price
 from shiftline.disk import retry_on_disk_error
-from shiftline.errors import Later
-from shiftline.journal.events import BackedOff, CallRefused, CallReserved, CallSettled
+from shiftline.errors import Interrupted, Later
+from shiftline.journal import views
+from shiftline.journal.events import (
+    THINKING,
+    THINKING_ON_FLEX,
+    BackedOff,
+    CallRefused,
+    CallReserved,
+    CallSettled,
+    RunActed,
+)
 from shiftline.journal.opening import announce
 from shiftline.journal.store import Journal
 from shiftline.log import log
 from shiftline.models import client
 from shiftline.models.budget import SHORTEST_REPLY_TOKENS, budget_states
-from shiftline.models.catalog import SMALL_OUTPUT_TOKENS, output_limit, price_of
+from shiftline.models.catalog import FLEX, SMALL_OUTPUT_TOKENS, has_flex, on_tier, output_limit, price_of, service_tier
 from shiftline.models.client import ModelReply
-from shiftline.models.failures import ModelDeclined, ModelError, Unavailable
+from shiftline.models.failures import ModelDeclined, ModelError, Overflow, StaleReasoning, Unavailable
+from shiftline.models.flex import LONGEST_SECONDS, FlexTier, Slack
 from shiftline.models.prices import MILLION, worst_case
 from shiftline.models.request import Prompt as Prompt
 from shiftline.secrets import without_login
@@ -33,10 +43,11 @@ _REPLY_SHARE = 1 / 3
 
 
 class Caller:
-    """Makes the model calls of all of an engine's runs."""
+    """Makes the model calls of all of an engine's runs. A command's caller has no `slack`, since a person waits."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, slack: Slack = lambda config, ticket: 0) -> None:
         self._journal = journal
+        self._flex = FlexTier(journal, slack)
         self._in_flight: set[str] = set()
         self._settled = threading.Condition()
         # What this engine has learned about servers, by address, and which models have declined which runs.
@@ -85,16 +96,25 @@ class Caller:
         keep: Callable[[ModelReply], None],
         cancelled: Callable[[], bool] = lambda: False,
     ) -> bool:
-        """Make one call. False means retry: other calls hold the budget, or the output limit was too high."""
+        """Make one call. False means retry: others hold the budget, the output limit was too high, or flex failed."""
         call = uuid.uuid4().hex
         if _address(model) in self._unstreamed:
             model = model.model_copy(update={"stream": False})
+        on_flex = self._flex.suits(config, model, prompt)
+        if has_flex(model) and service_tier(model) == FLEX:
+            model = on_tier(model, None)
+        if on_flex:
+            self._show(prompt, THINKING_ON_FLEX)
         try:
-            max_tokens = self._reserve(config, model, prompt, call)
+            # The standard price is reserved, since any call may be served at that.
+            max_tokens, began = self._reserve(config, model, prompt, call), time.time()
             if max_tokens is None:
                 return False
             try:
-                reply = client.complete(model, prompt, max_tokens, self._journal.secrets, cancelled)
+                if on_flex:
+                    reply = self._complete_on_flex(config, model, prompt, max_tokens, cancelled)
+                else:
+                    reply = client.complete(model, prompt, max_tokens, self._journal.secrets, cancelled)
             except ModelError as error:
                 if not error.billed:
                     self._journal.append(CallRefused(ticket=prompt.ticket, call=call, reason=str(error)))
@@ -104,19 +124,44 @@ class Caller:
                     log.info("lowering the output limit to %d tokens: %s", SMALL_OUTPUT_TOKENS, error)
                     self._small_output.add(_address(model))
                     return False
+                if on_flex and not isinstance(error, Overflow | ModelDeclined | StaleReasoning):
+                    # If the tier is not the cause, the standard one fails in the same way.
+                    self._flex.failed(model, prompt, error)
+                    self._show(prompt, THINKING)
+                    return False
                 raise
             if reply.refusal:
-                self._settle(model, prompt, call, reply)
+                self._settle(model, prompt, call, reply, began)
                 raise ModelDeclined(f"{model.name} declined to answer: {reply.refusal[:300].rstrip('.')}.")
             # The reply is kept before the call is settled, so that a crash in between does not pay for it twice.
             retry_on_disk_error(lambda: keep(reply), cancelled)
-            self._settle(model, prompt, call, reply)
+            self._settle(model, prompt, call, reply, began)
             return True
         finally:
             with self._settled:
                 if call in self._in_flight:
                     self._in_flight.remove(call)
                     self._settled.notify_all()
+
+    def _complete_on_flex(
+        self, config: Config, model: Model, prompt: Prompt, max_tokens: int, cancelled: Callable[[], bool]
+    ) -> ModelReply:
+        flex = on_tier(model, FLEX).model_copy(update={"seconds": min(model.seconds, LONGEST_SECONDS)})
+        has_run_out, began = self._flex.impatience(config, prompt), time.time()
+        try:
+            return client.complete(
+                flex, prompt, max_tokens, self._journal.secrets, lambda: cancelled() or has_run_out()
+            )
+        except Interrupted:
+            if cancelled():
+                raise
+            raise Unavailable(f"{model.name} was too slow for work that is wanted now.", billed=True) from None
+        finally:
+            self._flex.waited(prompt, time.time() - began)
+
+    def _show(self, prompt: Prompt, doing: str) -> None:
+        if any(run.doing != doing for run in views.runs(self._journal, id=prompt.run)):
+            self._journal.jot(RunActed(ticket=prompt.ticket, run=prompt.run, doing=doing))
 
     def _not_declined(self, models: Sequence[Model], run: str) -> list[Model]:
         return [model for model in models if (run, _address(model)) not in self._declined]
@@ -177,10 +222,12 @@ class Caller:
             self._settled.wait(1)
             return None
 
-    def _settle(self, model: Model, prompt: Prompt, call: str, reply: ModelReply) -> None:
+    def _settle(self, model: Model, prompt: Prompt, call: str, reply: ModelReply, began: float) -> None:
         """Record the call's cost, and end any outage. Without credible token counts, the reservation stands."""
+        account = self._flex.account(model, prompt, reply, began)
         if reply.usage:
-            self._journal.jot(CallSettled(ticket=prompt.ticket, call=call, usd=reply.usd, **asdict(reply.usage)))
+            figures = asdict(reply.usage) | asdict(account)
+            self._journal.jot(CallSettled(ticket=prompt.ticket, call=call, usd=reply.usd, **figures))
         elif model.api_base and not reply.refusal:
             # Some servers count tokens only in a plain reply.
             self._unstreamed.add(_address(model))

@@ -15,6 +15,8 @@ SMALL_OUTPUT_TOKENS = 8192
 REASONING_OUTPUT_TOKENS = 32_000
 LARGEST_OUTPUT_TOKENS = 64_000
 
+FLEX = "flex"
+
 # Ollama's own default is a few thousand tokens, and it cuts a longer prompt without saying so.
 _OLLAMA_WINDOW = 32_768
 _PRICE_KEYS = (
@@ -63,6 +65,43 @@ def price_of(model: Model, input_tokens: int = 0) -> Price | None:
     rates = _with_surcharges(model, _rates(entry, input_tokens))
     fresh, output, read, write = (rates[key] * MILLION if rates.get(key) else None for key in _PRICE_KEYS)
     return Price(input=fresh, output=output, cache_read=read, cache_write=write) if fresh and output else None
+
+
+def flex_price_of(model: Model, input_tokens: int) -> Price | None:
+    """The price on the flex tier: the standard price, or the operator's, less the discounts that litellm lists."""
+    price, entry = price_of(on_tier(model, None), input_tokens), listing(model)
+    if price is None:
+        return None
+    listed = {key.removesuffix("_flex"): entry[key] for key in entry if key.endswith("_flex")}
+    # Some models have no flex price for long prompts, so the share is never below that for short ones.
+    pairs = [(_rates(listed, size), _rates(entry, size)) for size in (0, input_tokens)]
+    fresh, output, read, write = (
+        max(flex[key] / usual[key] if flex.get(key) and usual.get(key) else 1 for flex, usual in pairs)
+        for key in _PRICE_KEYS
+    )
+    return Price(
+        input=price.input * fresh,
+        output=price.output * output,
+        cache_read=price.cache_read and price.cache_read * read,
+        cache_write=price.cache_write and price.cache_write * write,
+    )
+
+
+def has_flex(model: Model) -> bool:
+    """Whether its unattended calls should ask for the flex tier. The operator's own choice of a tier stands."""
+    if model.flex is not None:
+        return model.flex
+    if "service_tier" in _options(model):
+        return service_tier(model) == FLEX
+    return bool(listing(model).get(f"{_PRICE_KEYS[0]}_{FLEX}")) and not (model.price and not model.price.output)
+
+
+def on_tier(model: Model, tier: str | None) -> Model:
+    """The model, asking for this tier. The standard one is not named, since litellm can take `auto` for `priority`."""
+    options = {key: value for key, value in model.options.items() if key != "service_tier"}
+    if "extra_body" in options:
+        options["extra_body"] = {key: value for key, value in options["extra_body"].items() if key != "service_tier"}
+    return model.model_copy(update={"options": options | ({"service_tier": tier} if tier else {})})
 
 
 def _rates(entry: dict[str, Any], input_tokens: int) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from shiftline.config.models import Model
 from shiftline.errors import Interrupted
 from shiftline.log import log
 from shiftline.models.caching import Message
-from shiftline.models.catalog import price_of, provider_of, service_tier
+from shiftline.models.catalog import FLEX, flex_price_of, price_of, provider_of, service_tier
 from shiftline.models.failures import (
     Misconfigured,
     ModelError,
@@ -19,6 +19,7 @@ from shiftline.models.failures import (
     classify,
     key_remedy,
 )
+from shiftline.models.keys import has_custom_server
 from shiftline.models.prices import Usage, cost
 from shiftline.models.sdk import completion
 from shiftline.models.usage import usage_of
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
 class ModelReply:
     """`usage` is None where the provider reported none that can be believed, and `usd` where the price is unknown.
 
-    `cut_short` says that it reached `max_tokens`. With a `refusal`, the message must not be used.
+    `cut_short` says that it reached `max_tokens`. With a `refusal`, the message must not be used. `flex`
+    says that this tier served it.
     """
 
     message: Message
@@ -43,6 +45,7 @@ class ModelReply:
     model: str
     max_tokens: int = 0
     refusal: str | None = None
+    flex: bool = False
 
 
 def complete(
@@ -89,20 +92,31 @@ def _reply(model: Model, exchange: "Exchange", response: Any, max_tokens: int) -
     ):
         # Where Gemini does not say which tier served the call, litellm would price it at the standard one.
         reported = None
-    usage = usage_of(getattr(response, "usage", None))
-    usd = _cost(model, usage, reported) if usage else None
-    return ModelReply(message, usage, usd, choice.finish_reason == "length", model.name, max_tokens, refusal)
+    if service_tier(model) == FLEX and provider_of(model) != "openrouter":
+        # litellm may price the tier that was asked for, and not the one that served the call.
+        reported = None
+    usage, flex = usage_of(getattr(response, "usage", None)), _was_on_flex(model, exchange, response)
+    usd = _cost(model, usage, reported, flex) if usage else None
+    return ModelReply(message, usage, usd, choice.finish_reason == "length", model.name, max_tokens, refusal, flex)
+
+
+def _was_on_flex(model: Model, exchange: "Exchange", response: Any) -> bool:
+    """A reply that names no tier counts as standard, except from Gemini itself, which never changes the tier."""
+    said = exchange.wire.tier(exchange.body) if exchange.wire and exchange.body else None
+    if said := said or getattr(response, "service_tier", None):
+        return str(said).lower().endswith(FLEX)
+    return service_tier(model) == FLEX and provider_of(model) == "gemini" and not has_custom_server(model)
 
 
 def _refusal(exchange: "Exchange") -> str | None:
     return exchange.wire.refusal(exchange.body) if exchange.wire and exchange.body else None
 
 
-def _cost(model: Model, usage: Usage, reported: Any) -> float | None:
+def _cost(model: Model, usage: Usage, reported: Any, flex: bool) -> float | None:
     """A call's cost: by the operator's price if set, else as the provider or litellm reported, else by the list."""
     if not model.price and isinstance(reported, int | float) and 0 < reported < math.inf:
         return float(reported)
-    price = price_of(model, usage.input_tokens)
+    price = (flex_price_of if flex else price_of)(model, usage.input_tokens)
     return cost(price, usage) if price else None
 
 

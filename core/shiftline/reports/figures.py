@@ -10,12 +10,14 @@ from itertools import pairwise
 
 from shiftline.errors import ShiftlineError
 from shiftline.journal import totals, views
-from shiftline.journal.events import OPERATOR, Merged, Reverted, SentBack, Viewed
+from shiftline.journal.events import OPERATOR, Built, FixTraced, Merged, Reverted, SentBack, SpotCheckDrawn, Viewed
 from shiftline.journal.store import Journal
 from shiftline.policy.assurance import RuleRecord
-from shiftline.vault.tickets import parse_choice
+from shiftline.roles import DEVELOPER
+from shiftline.vault.tickets import TICKET_CHANGED
 
 STEPS = ("hour", "day", "week", "month")
+GROUPINGS = ("model", "kind")
 MOST_ROWS = 1000
 _UNITS = {"h": 3600, "d": 86400, "w": 7 * 86400}
 
@@ -49,12 +51,39 @@ class Report:
     unpriced_calls: int
     cache_share: float | None
     rule_records: list[RuleRecord]
+    flex_share: float | None = None
+    flex_saved_usd: float = 0
+    flex_missed_tokens: int = 0
+    flex_missed_usd: float = 0
+
+
+@dataclass(frozen=True)
+class ReportGroup:
+    """The figures of a period's merges that share a kind, or the developer's models. `group` names that."""
+
+    since: float
+    until: float
+    by: str
+    group: str
+    merges: int
+    by_rule: int
+    spend_usd: float
+    usd_a_merge: float | None
+    unpriced_merges: int
+    rework_rate: float
+    line_rework_rate: float
+    faults: int
+    fault_rate: float
 
 
 @dataclass(frozen=True)
 class _Merge:
     """One merged change. `seconds` is the operator's viewing time, or None unless all of that was measured."""
 
+    ticket: str | None
+    request: str
+    # When the ticket was last merged before, or 0.
+    after: float
     at: float
     rule: str | None
     outside: bool
@@ -62,6 +91,8 @@ class _Merge:
     usd: float | None
     sent_back: bool
     reverted: bool
+    rejected: bool
+    faulty: bool
 
 
 def periods(since: str, until: str, step: str, zone: tzinfo, first: float) -> list[tuple[float, float]]:
@@ -71,7 +102,7 @@ def periods(since: str, until: str, step: str, zone: tzinfo, first: float) -> li
     end = _moment(until, now, 1) if until else now.timestamp() + 1
     if start >= end and since:
         raise ShiftlineError("The period ends before it begins.")
-    cuts = list(_cuts(start, end, parse_choice(STEPS, step, "step"), zone)) if step else []
+    cuts = list(_cuts(start, end, step, zone)) if step else []
     return list(pairwise([min(start, end), *cuts, end]))
 
 
@@ -79,11 +110,47 @@ def reports(
     journal: Journal, spans: Sequence[tuple[float, float]], dropped: Iterable[str], records: Sequence[list[RuleRecord]]
 ) -> list[Report]:
     """A report for each span. `records` are the rules' records at the end of each."""
-    merges, gone = list(_merges(journal)), set(dropped)
+    merges, gone = list(_merges(journal, spans[0][0], spans[-1][1])), set(dropped)
     return [
         _report(journal, *span, [merge for merge in merges if span[0] <= merge.at < span[1]], gone, own)
         for span, own in zip(spans, records, strict=True)
     ]
+
+
+def groups(journal: Journal, since: float, until: float, by: str) -> list[ReportGroup]:
+    """A period's merges by `model` or by `kind`, the largest group first."""
+    found: dict[str, list[_Merge]] = defaultdict(list)
+    for merge in _merges(journal, since, until):
+        found[totals.kind_of_request(journal, merge.request) if by == "kind" else _builder(journal, merge)].append(
+            merge
+        )
+    rows = (_group(since, until, by, name, merges) for name, merges in found.items())
+    return sorted(rows, key=lambda row: (-row.merges, row.group))
+
+
+def _builder(journal: Journal, merge: _Merge) -> str:
+    """A change that moved up is a group of its own, so that neither model gets the other's cost or faults."""
+    models = totals.models_used(journal, merge.ticket, merge.after, merge.at)
+    return " → ".join(models.get(DEVELOPER.name, ["none"]))
+
+
+def _group(since: float, until: float, by: str, name: str, merges: list[_Merge]) -> ReportGroup:
+    costs, faults = [merge.usd for merge in merges if merge.usd is not None], sum(merge.faulty for merge in merges)
+    return ReportGroup(
+        since=since,
+        until=until,
+        by=by,
+        group=name,
+        merges=len(merges),
+        by_rule=sum(bool(merge.rule) for merge in merges),
+        spend_usd=round(sum(costs), 6),
+        usd_a_merge=_share(sum(costs), len(costs)),
+        unpriced_merges=len(merges) - len(costs),
+        rework_rate=round(sum(merge.rejected for merge in merges) / len(merges), 6),
+        line_rework_rate=round(sum(merge.sent_back for merge in merges) / len(merges), 6),
+        faults=faults,
+        fault_rate=round(faults / len(merges), 6),
+    )
 
 
 def _report(
@@ -96,6 +163,7 @@ def _report(
     rejected = sum(verdict == "rejected" for verdict, _ in decisions)
     calls = totals.calls_by_ticket(journal, since, until)
     costs = [merge.usd for merge in merges if merge.usd is not None]
+    all_calls, on_flex, saved, missed_tokens, missed = totals.flex_totals(journal, since, until)
     return Report(
         since=since,
         until=until,
@@ -122,12 +190,17 @@ def _report(
         unpriced_calls=sum(one.unpriced for one in calls),
         cache_share=_share(sum(one.cache_read_tokens for one in calls), sum(one.input_tokens for one in calls)),
         rule_records=records,
+        flex_share=_share(on_flex, all_calls),
+        flex_saved_usd=saved,
+        flex_missed_tokens=missed_tokens,
+        flex_missed_usd=missed,
     )
 
 
-def _merges(journal: Journal) -> Iterator[_Merge]:
-    """Every merge, with the viewing time, cost and rework of its ticket since that ticket's previous merge."""
-    entries = journal.entries([Merged, SentBack, Viewed])
+def _merges(journal: Journal, since: float, until: float) -> Iterator[_Merge]:
+    """A period's merges, each with the viewing time, cost and rework of its ticket since its previous merge."""
+    entries = journal.entries([Merged, SentBack, Viewed, SpotCheckDrawn])
+    traced = {(event.ticket, event.merge) for event in journal.events(FixTraced)}
     undone = {(event.ticket, event.merge) for event in journal.events(Reverted)}
     merge_requests, last_merge = views.merge_request_ids(journal), dict[str | None, float]()
     # Views are collected first, since one can be recorded just after its merge has landed.
@@ -135,11 +208,16 @@ def _merges(journal: Journal) -> Iterator[_Merge]:
     for entry in entries:
         if isinstance(entry.event, Viewed) and entry.event.request in merge_requests:
             looks[entry.event.request].append(entry.event.seconds)
-    requests, sent_back = defaultdict(set), set()
+    requests, sent_back, rejected = defaultdict(set), set(), dict[str | None, int]()
+    drawn = dict[str | None, int]()
     for entry in entries:
         event, ticket = entry.event, entry.event.ticket
         if isinstance(event, SentBack) and event.by != OPERATOR:
             sent_back.add(ticket)
+        elif isinstance(event, SentBack) and not event.blameless and event.headline != TICKET_CHANGED:
+            rejected[ticket] = entry.seq
+        elif isinstance(event, SpotCheckDrawn) and event.chosen:
+            drawn[ticket] = entry.seq
         elif isinstance(event, Viewed):
             requests[ticket].add(event.request)
         elif isinstance(event, Merged):
@@ -147,17 +225,33 @@ def _merges(journal: Journal) -> Iterator[_Merge]:
                 look for request in {event.request, *requests.pop(ticket, ())} for look in looks.pop(request, [])
             ]
             is_measured = bool(seconds) and None not in seconds and not event.base
-            yield _Merge(
-                at=entry.at,
-                rule=event.rule,
-                outside=bool(event.base),
-                seconds=sum(filter(None, seconds)) if is_measured else None,
-                usd=totals.ticket_cost(journal, ticket, last_merge.get(ticket, 0), entry.at),
-                sent_back=ticket in sent_back,
-                reverted=(ticket, event.merge) in undone,
-            )
+            after, is_reverted = last_merge.get(ticket, 0), (ticket, event.merge) in undone
+            rejected_at, drawn_at = rejected.pop(ticket, 0), drawn.pop(ticket, 0)
+            if since <= entry.at < until:
+                failed_check = bool(drawn_at) and (
+                    rejected_at > drawn_at or _was_edited(journal, ticket, drawn_at, entry.seq)
+                )
+                yield _Merge(
+                    ticket=ticket,
+                    request=event.request,
+                    after=after,
+                    at=entry.at,
+                    rule=event.rule,
+                    outside=bool(event.base),
+                    seconds=sum(filter(None, seconds)) if is_measured else None,
+                    usd=totals.ticket_cost(journal, ticket, after, entry.at),
+                    sent_back=ticket in sent_back,
+                    reverted=is_reverted,
+                    rejected=bool(rejected_at),
+                    faulty=is_reverted or (ticket, event.merge) in traced or failed_check,
+                )
             sent_back.discard(ticket)
             last_merge[ticket] = entry.at
+
+
+def _was_edited(journal: Journal, ticket: str | None, after: int, before: int) -> bool:
+    builds = (entry.event for entry in journal.entries([Built], ticket=ticket, after=after) if entry.seq < before)
+    return any(isinstance(built, Built) and built.by == OPERATOR for built in builds)
 
 
 def _share(part: float, whole: float) -> float | None:

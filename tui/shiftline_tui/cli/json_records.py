@@ -54,6 +54,7 @@ def of_request(request: Request) -> Record:
     pull = request.pull and request.pull.model_dump(include={"number", "url", "checks"})
     state = {name: value for name, value in vars(request).items() if name != "asks"}
     record = {"id": request.id, **asked, "payload": payload, **state, "pull": pull}
+    record["models"] = request.merge.models_used if request.merge else {}
     return record | _of_evidence(request.merge.evidence if request.merge else None)
 
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shiftline import Line, Report, ShiftlineError, count
+from shiftline import Line, Report, ReportGroup, ShiftlineError, count
 from shiftline_tui.cli import json_records
 from shiftline_tui.cli.options import AllOption, JsonOption, VaultOption
 from shiftline_tui.cli.output import emit, say
 from shiftline_tui.cli.vaults import open_line, read_each_or_warn, read_with_origin
 from shiftline_tui.render.client_report import client_markdown
 from shiftline_tui.render.context import ledger_lines
-from shiftline_tui.render.report import report_card, report_table, report_total
+from shiftline_tui.render.report import group_table, report_card, report_table, report_total
 from shiftline_tui.render.text import plain
 
 if TYPE_CHECKING:
@@ -28,10 +28,13 @@ if TYPE_CHECKING:
 _CELL_SEPARATORS = re.compile(r"[;\t]")
 
 
+_Rows = list[Report | ReportGroup]
+
+
 def report(
     since: Annotated[str, typer.Option(help="A date, `today`, or a time ago such as 7d. Default: the start.")] = "",
     until: Annotated[str, typer.Option(help="The last day, or a time ago. Default: now.")] = "",
-    by: Annotated[str, typer.Option(help="A row for each `hour`, `day`, `week` or `month`.")] = "",
+    by: Annotated[str, typer.Option(help="A row for each `hour`, `day`, `week`, `month`, `model` or `kind`.")] = "",
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     markdown: Annotated[
         bool,
@@ -56,7 +59,7 @@ def report(
         else:
             sys.stdout.write(client_markdown(open_line(vault).client_report(since, until), with_cost))
         return
-    found = read_with_origin(vault, every_product, lambda line: line.report(since, until, by))
+    found = read_with_origin(vault, every_product, lambda line: _Rows(line.report(since, until, by)))
     if as_json:
         records = [origin | asdict(report) for origin, reports in found for report in reports]
         emit(records if by or every_product else records[0])
@@ -71,9 +74,12 @@ def report(
         for origin, reports in found:
             if origin:
                 say(plain(f"\n{origin['product']}", "bold cyan"))
-            say(report_table(reports) if by else report_card(reports[0]))
-        if every_product:
-            say("", report_total([report for _, reports in found for report in reports]))
+            if periods := [report for report in reports if isinstance(report, Report)]:
+                say(report_table(periods) if by else report_card(periods[0]))
+            else:
+                say(group_table([group for group in reports if isinstance(group, ReportGroup)]))
+        if every_product and (periods := [one for _, own in found for one in own if isinstance(one, Report)]):
+            say("", report_total(periods))
 
 
 def _write_for_each_client(vault: Path | None, read: "Callable[[Line], ClientReport]", with_cost: bool) -> None:
@@ -90,11 +96,13 @@ def _inert(text: str) -> str:
     return re.sub(r"^(?=[=+@-])", "'", _CELL_SEPARATORS.sub(" ", text).strip())
 
 
-def _csv_row(report: Report) -> dict[str, object]:
+def _csv_row(report: Report | ReportGroup) -> dict[str, object]:
     """The report as CSV cells. Each rule's name follows its count, so that no cell can begin as a formula."""
     cells = asdict(report)
     for name in ("since", "until"):
         cells[name] = datetime.fromtimestamp(cells[name]).astimezone().isoformat(timespec="seconds")
+    if isinstance(report, ReportGroup):
+        return cells | {"group": _inert(report.group)}
     cells["rules"] = ", ".join(
         f"{merges} by {_CELL_SEPARATORS.sub(' ', name)}" for name, merges in report.rules.items()
     )

@@ -40,8 +40,13 @@ def status(
         line.acknowledge(current.boundary_changes)
         line.visit(now)
     workers = line.workers() if current.workers_queue else None
+    runs = line.runs(state="running") if current.on_duty else []
     if as_json:
-        emit(asdict(current) | {"workers": workers and asdict(workers), "merged_unread": _unread_records(digest)})
+        running = [{"id": run.id, "ticket": run.ticket, "agent": run.agent, "activity": run.activity} for run in runs]
+        emit(
+            asdict(current)
+            | {"workers": workers and asdict(workers), "merged_unread": _unread_records(digest), "running": running}
+        )
         return
     say(summary(current), *(plain(warning, "bold yellow") for warning in warnings(current)))
     say(*(f"  {change}" for change in current.boundary_changes), *sleep_warning(current))
@@ -51,9 +56,8 @@ def status(
         say(workers_row(workers), plain(f"To start one: {workers.command}", "dim"))
     for request in line.decided():
         say(f"{request.ticket or ''} {request.progress}".strip())
-    if current.on_duty:
-        for run in line.runs(state="running"):
-            say(row((f"{run.id:<8} {run.agent:<9} ", "cyan"), (f"{run.ticket} ", "bold"), run.doing))
+    for run in runs:
+        say(row((f"{run.id:<8} {run.agent:<9} ", "cyan"), (f"{run.ticket} ", "bold"), run.activity))
     say(*unread_merges(digest))
 
 

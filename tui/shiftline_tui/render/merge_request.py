@@ -47,6 +47,12 @@ def decision_of(request: Request) -> str:
     return decision and f"implements {decision}"
 
 
+def built_with(request: Request) -> str:
+    """The developer's models, without their providers. The details name every agent's."""
+    models = request.merge.models_used.get("developer", []) if request.merge else []
+    return " → ".join(model.rpartition("/")[2] for model in models)
+
+
 def merge_facts(request: Request) -> str:
     """The change's kinds and size."""
     evidence = evidence_of(request)

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from shiftline import CLEAN_RUN, KindProgress, Replay, Report, Request, cost, count, dollars, first_few
+from shiftline import CLEAN_RUN, KindProgress, Replay, Report, ReportGroup, Request, cost, count, dollars, first_few
 from shiftline_tui.render.text import duration, label_table, plain, spent
 
 _NONE = "-"
@@ -45,6 +45,28 @@ def report_table(reports: Sequence[Report]) -> Table:
     if any(map(_partly_measured, reports)):
         table.caption = "* Only some merges were measured, and this figure covers those."
         table.caption_justify = "left"
+    return table
+
+
+def group_table(groups: Sequence[ReportGroup]) -> RenderableType:
+    if not groups:
+        return Text("Nothing was merged in this period.", "dim")
+    table = Table(box=None, pad_edge=False, padding=(0, 2, 0, 0), header_style="dim", caption_justify="left")
+    table.add_column("Developer's model" if groups[0].by == "model" else "Kind", overflow="fold")
+    for name in ("Merges", "$ each", "Rework\nby you", "Rework\nby line", "Faults"):
+        table.add_column(name, justify="right", no_wrap=True)
+    for group in groups:
+        is_partial = group.unpriced_merges and group.usd_a_merge is not None
+        if is_partial:
+            table.caption = "* Only the merges whose price is known."
+        table.add_row(
+            plain(group.group.replace(" → ", "\n  → ")),
+            str(group.merges),
+            _cost_per_merge(group) + ("*" if is_partial else ""),
+            _percent(group.rework_rate),
+            _percent(group.line_rework_rate),
+            f"{group.faults} ({_percent(group.fault_rate)})" if group.faults else "0",
+        )
     return table
 
 
@@ -122,6 +144,15 @@ def _figures(report: Report) -> Iterator[tuple[str, str]]:
     yield "  per merged change", _cost_per_merge(report)
     yield "  on dropped work", dollars(report.dropped_usd)
     yield "Cache share", _percent(report.cache_share)
+    if report.flex_share or report.flex_missed_tokens:
+        yield (
+            "On the flex tier",
+            f"{_percent(report.flex_share)} of calls, which saved {dollars(report.flex_saved_usd)}",
+        )
+        yield (
+            "  its cache misses",
+            f"{report.flex_missed_tokens:,} tokens, which cost {dollars(report.flex_missed_usd)}",
+        )
 
 
 def _partly_measured(report: Report) -> bool:
@@ -134,7 +165,7 @@ def _minutes_per_merge(report: Report) -> str:
     return "unmeasured" if report.by_hand else _NONE
 
 
-def _cost_per_merge(report: Report) -> str:
+def _cost_per_merge(report: Report | ReportGroup) -> str:
     if report.usd_a_merge is not None:
         return dollars(report.usd_a_merge)
     return "unknown" if report.merges else _NONE

@@ -9,6 +9,7 @@ from rich.text import Text
 from shiftline import CardRow, Finding, Request, Verdict, count, text_row, type_of
 from shiftline_tui.render.card import Fold, MergeCardView, RowTable
 from shiftline_tui.render.merge_request import (
+    built_with,
     decision_of,
     evidence_of,
     inbox_facts,
@@ -52,7 +53,7 @@ def request_card(request: Request, rule_note: str = "", unblocks: int = 0, fold:
     other_tickets = unblocks - 1 if request.ticket else unblocks
     freed = count(other_tickets, "more ticket" if request.ticket else "ticket") if other_tickets > 0 else ""
     if request.merge:
-        facts = [merge_facts(request), decision_of(request), freed and f"unblocks {freed}"]
+        facts = [merge_facts(request), decision_of(request), freed and f"unblocks {freed}", built_with(request)]
         top.append(row((" · ".join(filter(None, facts)), "dim")))
     if request.decided_by and request.decided_at:
         top.append(

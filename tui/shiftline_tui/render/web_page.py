@@ -10,7 +10,14 @@ from rich.text import Text
 
 from shiftline import Line, Request, media_type, tree_line, type_of
 from shiftline_tui.render.diff import DiffOptions, diff_lines
-from shiftline_tui.render.merge_request import decision_of, evidence_of, findings_of, merge_facts, whole_card
+from shiftline_tui.render.merge_request import (
+    built_with,
+    decision_of,
+    evidence_of,
+    findings_of,
+    merge_facts,
+    whole_card,
+)
 from shiftline_tui.render.requests import request_heading
 from shiftline_tui.render.text import plain, row_text, safe
 
@@ -34,7 +41,7 @@ def web_page(line: Line, request: Request) -> str:
         request=request,
         command=type_of(request).card().command,
         card=whole_card(request, line.merges.left_to_you(request)) if request.merge else None,
-        facts=" · ".join(filter(None, [merge_facts(request), decision_of(request)])),
+        facts=" · ".join(filter(None, [merge_facts(request), decision_of(request), built_with(request)])),
         pages=evidence.browsing.visible if evidence and evidence.browsing else [],
         diff=list(diff_lines(reading, findings_of(request), DiffOptions(whole=True, unfolded=True))),
     )

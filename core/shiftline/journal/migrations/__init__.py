@@ -16,4 +16,5 @@ MIGRATIONS: list[str] = [
     "typed_requests",
     "proof_kinds",
     "stage_results",
+    "call_models",
 ]

@@ -160,6 +160,8 @@ class Evidence(Record):
     usd: float
     turns: int
     unpriced_calls: int = 0
+    # The models that each agent called, in order.
+    models: dict[str, list[str]] = {}
 
     def find(self, kind: type[R]) -> R | None:
         return next((result for result in self.results if isinstance(result, kind)), None)

@@ -49,6 +49,10 @@ class Wire(ABC):
         """The whole cost, where the reply gives it in parts that litellm does not add up."""
         return None
 
+    def tier(self, body: Json) -> Any:
+        """The service tier that served the call, if the reply says."""
+        return body.get("service_tier")
+
     def refusal(self, body: Json) -> str | None:
         """Why the model or a filter declined to answer, if it did."""
         return None

@@ -1,6 +1,6 @@
 """Google's generateContent API."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shiftline.models.wires.base import Json, Truncated, Wire
 
@@ -38,6 +38,9 @@ class Gemini(Wire):
         if self.refusal(body):
             return body
         raise Truncated
+
+    def tier(self, body: Json) -> Any:
+        return (self.usage(body) or {}).get("serviceTier")
 
     def readable(self, body: Json) -> Json:
         candidate = (body.get("candidates") or [{}])[0]

@@ -12,8 +12,8 @@ from shiftline.evidence.flags.outside_source import outside_source
 from shiftline.evidence.flags.scope import added_tests, scope_flags
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.pushing import surroundings
-from shiftline.journal import views
-from shiftline.journal.events import LINE, OPERATOR, Event, PartOf, TicketMoved
+from shiftline.journal import totals, views
+from shiftline.journal.events import LINE, OPERATOR, Event, Merged, PartOf, TicketMoved
 from shiftline.journal.evidence import Flag
 from shiftline.journal.results.base import StageResult
 from shiftline.journal.results.develop import Work
@@ -117,6 +117,7 @@ def _evidence(
     claims = [claim_of(criterion, examined, roles) for criterion in ticket.criteria]
     claims += [claim for result in results for claim in result.claims()]
     cost = views.spend(job.journal, ticket=job.id)
+    merged_at = next((entry.at for entry in job.journal.entries([Merged], ticket=job.id, last=1)), 0)
     chain = decisions_in(job.vault).chain(ticket.card.decision) if ticket.card.decision else []
     return Evidence(
         base=change.base,
@@ -135,6 +136,7 @@ def _evidence(
         usd=cost.usd,
         turns=cost.calls,
         unpriced_calls=cost.unpriced_calls,
+        models=totals.models_used(job.journal, job.id, merged_at),
     )
 
 

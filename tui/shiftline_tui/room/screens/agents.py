@@ -244,5 +244,5 @@ class AgentsScreen(FilteredScreen):
             (f"{spend.calls:>4}{duration(elapsed):>5}{tokens:>6}", "dim"),
             f" {cost(spend.usd, spend.unpriced_calls):>7}  ",
             (state_text, _STYLES.get(state, "dim")),
-            run.doing,
+            run.activity if state == "running" else run.doing,
         )

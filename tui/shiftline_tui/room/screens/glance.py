@@ -94,4 +94,4 @@ def _run_row(run: Run) -> Text:
     if run.state != "running":
         return row((f"{run.agent} {run.ticket} {run.doing}", "dim"))
     elapsed = duration(time.time() - run.since)
-    return row((f"{run.agent} ", "cyan"), (f"{run.ticket} ", "bold"), (f"{elapsed} ", "dim"), run.doing)
+    return row((f"{run.agent} ", "cyan"), (f"{run.ticket} ", "bold"), (f"{elapsed} ", "dim"), run.activity)

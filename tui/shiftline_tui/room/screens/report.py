@@ -9,7 +9,7 @@ from rich.text import Text
 
 from shiftline import Report, dollars
 from shiftline_tui.render.plots import Bars
-from shiftline_tui.render.report import progress_card, replay_card, report_card
+from shiftline_tui.render.report import group_table, progress_card, replay_card, report_card
 from shiftline_tui.render.text import duration, row
 from shiftline_tui.room.screens.base import BaseScreen
 from shiftline_tui.room.widgets.pager import Pager
@@ -56,7 +56,9 @@ class ReportScreen(BaseScreen):
         plots = _plots(self.line.report(since, by=step), step, plot_height)
         page: list[RenderableType] = []
         figures = report_card(self.line.report(since)[0], with_rules=False)
-        for part in (plots, figures, progress_card(self.line.merges.progress()), *map(replay_card, replays)):
+        groups = self.line.report(since, by="model"), self.line.report(since, by="kind")
+        tables = map(group_table, filter(None, groups))
+        for part in (plots, figures, *tables, progress_card(self.line.merges.progress()), *map(replay_card, replays)):
             page += [part, Text()]
         return Group(*page), [replay.rule.name for replay in replays if replay.record.suspension]
 
