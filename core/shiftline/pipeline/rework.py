@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from shiftline.agents.handoffs.work import SubmitWork
 from shiftline.context.assembly import REPORT_TOKENS, REWORK_DIFF_TOKENS, finding_text
 from shiftline.context.blocks import Block
-from shiftline.evidence.flags.names import to_be_read
 from shiftline.evidence.flags.secret_patterns import masked
 from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.kinds.readable import to_be_read
 from shiftline.journal.events import OPERATOR
 from shiftline.pipeline.progress import History, Progress
 from shiftline.pipeline.write_tests import failure_report

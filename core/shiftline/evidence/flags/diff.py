@@ -6,13 +6,14 @@ from itertools import islice
 from shiftline.context.assembly import DIFF_TOKENS
 from shiftline.context.blocks import tokens_in
 from shiftline.evidence.flags.migrations import with_migrations
-from shiftline.evidence.flags.names import GENERATED_EDIT, lines_to_read, shown_to_reviewer
+from shiftline.evidence.flags.names import GENERATED_EDIT
 from shiftline.evidence.flags.secret_patterns import added_secrets
 from shiftline.evidence.flags.sensitive.files import sensitive_flags
 from shiftline.evidence.kinds.classify import classify
 from shiftline.evidence.kinds.documents import is_spare
 from shiftline.evidence.kinds.file_roles import FileRoles, forbids_edits
 from shiftline.evidence.kinds.migrations import is_migration
+from shiftline.evidence.kinds.readable import lines_to_read, shown_to_reviewer
 from shiftline.evidence.kinds.touches import Surroundings, dependency_flags, touched
 from shiftline.evidence.tests.weakening import doubts_about_tests
 from shiftline.journal.evidence import Flag

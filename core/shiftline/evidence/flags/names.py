@@ -2,12 +2,7 @@
 
 from collections.abc import Sequence
 
-from shiftline.context.assembly import DIFF_TOKENS
-from shiftline.context.blocks import tokens_in
-from shiftline.evidence.kinds.classify import classify
-from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.evidence import SENSITIVE, Flag
-from shiftline.repo.diff import File, as_patch
 from shiftline.vault.tickets import Ticket
 
 GENERATED_EDIT, MIGRATION_EDITED = "generated-edit", "migration-edited"
@@ -40,20 +35,3 @@ def ranked(flags: Sequence[Flag], ticket: Ticket) -> list[Flag]:
 def severity_of(flag: Flag) -> int:
     """A flag's rank, with the most serious first. A flag that is not listed comes last."""
     return NAMES.index(flag.name) if flag.name in NAMES else len(NAMES)
-
-
-def lines_to_read(files: list[File], roles: FileRoles) -> int:
-    return sum(hunk.size for file in to_be_read(files, roles) for hunk in file.hunks)
-
-
-def to_be_read(files: list[File], roles: FileRoles) -> list[File]:
-    return [file for file in files if roles.of(file) not in ("lock", "generated")]
-
-
-def shown_to_reviewer(files: list[File], roles: FileRoles) -> list[File]:
-    """The files of the reviewer's diff. Translations make way if it would be too long, since code checks them."""
-    readable = to_be_read(files, roles)
-    if tokens_in(as_patch(readable)) <= DIFF_TOKENS:
-        return readable
-    translations = set(classify(files, roles).paths("translation"))
-    return [file for file in readable if file.path not in translations] or readable

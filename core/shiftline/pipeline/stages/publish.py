@@ -7,10 +7,11 @@ from shiftline.amounts import count
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.claims import claim_of
 from shiftline.evidence.flags.diff import diff_flags
-from shiftline.evidence.flags.names import lines_to_read, ranked
+from shiftline.evidence.flags.names import ranked
 from shiftline.evidence.flags.outside_source import outside_source
 from shiftline.evidence.flags.scope import added_tests, scope_flags
 from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.kinds.readable import lines_to_read
 from shiftline.evidence.pushing import surroundings
 from shiftline.journal import totals, views
 from shiftline.journal.events import LINE, OPERATOR, Event, Merged, PartOf, TicketMoved

@@ -9,9 +9,9 @@ from shiftline.checks.running import check_report
 from shiftline.context.assembly import DIFF_TOKENS, REPORT_TOKENS, finding_text
 from shiftline.context.blocks import Block
 from shiftline.evidence.findings import reconcile, reproduce, tried_again
-from shiftline.evidence.flags.names import shown_to_reviewer
 from shiftline.evidence.flags.sensitive.risks import standing_risks
 from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.kinds.readable import shown_to_reviewer
 from shiftline.evidence.rules.verdicts import not_reviewed, touched_by
 from shiftline.journal.events import OPERATOR, Event, RunEnded, SentBack
 from shiftline.journal.evidence import Finding, Risk
