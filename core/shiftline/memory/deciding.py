@@ -69,7 +69,6 @@ def may_answer(memory: Memory, question: str) -> list[Source]:
 
 def _next_id(vault: Vault) -> str:
     """An id above all that are in use. A ticket may name a decision that was deleted, or that is kept elsewhere."""
-    log = vault.history.git.attempt("log", "-50", "--format=", "--name-only", "--diff-filter=A", "--", "decisions").out
     names = [name for decision in decisions_in(vault).all for name in (decision.id or "", decision.path)]
-    names += [*log.splitlines(), *(card.decision or "" for card in vault.board().cards)]
+    names += [*vault.history.recently_added("decisions"), *(card.decision or "" for card in vault.board().cards)]
     return f"D-{max((int(name[2:]) for name in filter(None, map(decision_id, names))), default=0) + 1}"

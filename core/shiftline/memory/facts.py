@@ -114,8 +114,7 @@ def _past_values(vault: Vault, fact: Source) -> Iterator[str]:
 
 def _ids_in_history(vault: Vault) -> list[str]:
     """The ids of recently added facts, so that the id of a deleted fact is not used again."""
-    log = vault.history.git.attempt("log", "-50", "--format=", "--name-only", "--diff-filter=A", "--", "facts").out
-    names = (path.removeprefix("facts/").removesuffix(".md") for path in log.splitlines())
+    names = (path.removeprefix("facts/").removesuffix(".md") for path in vault.history.recently_added("facts"))
     return [name for name in names if name.startswith("F-") and name[2:].isdecimal()]
 
 

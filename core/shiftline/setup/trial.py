@@ -29,10 +29,6 @@ class Replayed:
     findings: list[Diagnosis]
     old_commands: Mapping[str, CheckOutcome]
 
-    @property
-    def passed(self) -> bool:
-        return not any(found.state == "failed" for found in self.findings)
-
 
 @contextmanager
 def trees_for(current: Trees, draft: SetupDraft, config: Config, *, from_clean: bool = False) -> Iterator[Trees]:

@@ -87,6 +87,11 @@ class VaultHistory:
         pathspecs = paths if len(paths) < _MANY_PATHS else []
         return sorted({row[3:] for row in self.git.names("status", *options, "--", *pathspecs)} & set(paths))
 
+    def recently_added(self, folder: str) -> list[str]:
+        """The paths that the latest commits added to a folder, even if they have been deleted since."""
+        log = self.git.attempt("log", "-50", "--format=", "--name-only", "--diff-filter=A", "--", folder)
+        return log.out.splitlines()
+
     def highest_number(self) -> int:
         """The highest ticket number in any commit. Only the commits since the last call are read."""
         head = self.git.resolve("HEAD")

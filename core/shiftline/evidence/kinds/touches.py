@@ -4,11 +4,9 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-
-from pathspec import GitIgnoreSpec
 
 from shiftline.config import Config
+from shiftline.config.globs import matcher
 from shiftline.context.instructions import INSTRUCTION_FILES
 from shiftline.ecosystems import any_of, every
 from shiftline.evidence.kinds.configuration import CI_FILES
@@ -71,7 +69,9 @@ class Surroundings:
 def touches_ci(files: Sequence[File], around: Surroundings) -> bool:
     """Whether the files change CI. Pushing such a change would run it with the forge's secrets."""
     paths = [path for file in files for path in around.names(file)]
-    return any(_spec(CI_FILES).match_file(name) for path in paths for name in (path, f"{path}/", f"{path}/workflows/"))
+    return any(
+        matcher(CI_FILES).match_file(name) for path in paths for name in (path, f"{path}/", f"{path}/workflows/")
+    )
 
 
 def touched(file: File, role: Role, around: Surroundings) -> Iterator[Flag]:
@@ -123,17 +123,12 @@ def _by_name(file: File, role: Role, around: Surroundings) -> Iterator[Flag]:
         yield Flag(name="checks-changed", text=", ".join(keys[:3]) + (" and more" if keys[3:] else ""), path=file.path)
     for flag, patterns in _PATHS.items():
         applies = flag == "checks-changed" or role not in ("test", "prose") or (flag, role) == ("dependency", "test")
-        named = any(_spec(patterns).match_files(names)) or (flag == "checks-changed" and touches_ci([file], around))
+        named = any(matcher(patterns).match_files(names)) or (flag == "checks-changed" and touches_ci([file], around))
         if applies and named and not (parts and flag == "checks-changed"):
             yield Flag(name=flag, path=file.path)
     if any(not holds_tests(name) and {name, name.partition("/")[0] + "/"} & set(around.scripts) for name in names):
         yield Flag(name="checks-changed", text="a check runs it", path=file.path)
-    if set(file.paths) & set(around.instructions) and not any(_spec(INSTRUCTION_FILES).match_files(names)):
+    if set(file.paths) & set(around.instructions) and not any(matcher(INSTRUCTION_FILES).match_files(names)):
         yield Flag(name="checks-changed", text="agents are given it as instructions", path=file.path)
     if set(names) & set(around.deploys):
         yield Flag(name="checks-changed", text="staging runs it", path=file.path)
-
-
-@cache
-def _spec(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(patterns)
