@@ -1,20 +1,25 @@
 """Vaults of any size for the benchmarks: tickets, the same as a Backlog.md board, and a journal with a past."""
 
 import random
+import re
 import sqlite3
+import sys
 import time
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
+from shiftline.demo.server import Asked, Said, call
 from shiftline.discovery.init import create_vault
 from shiftline.discovery.propose import Proposal
 from shiftline.git import LINE_IDENTITY, Git
+from shiftline.identity.state import state_of
 from shiftline.journal import events as e
+from shiftline.journal import views
 from shiftline.journal.evidence import Proof
 from shiftline.journal.results.check import Checked
 from shiftline.journal.results.develop import Work
@@ -23,6 +28,9 @@ from shiftline.journal.results.examine import Examined
 from shiftline.journal.results.preview import Previewed
 from shiftline.journal.results.review import Reviewed
 from shiftline.line import Line
+from shiftline.repo.branch_names import branch_of
+from shiftline.secrets import NO_SECRETS
+from shiftline.trees.making import Trees
 
 _MATERIAL = tomllib.loads((Path(__file__).parent / "recall/filler.toml").read_text())["en"]
 _RESULTS = [
@@ -35,6 +43,13 @@ _RESULTS = [
 _EVIDENCE = Evidence(base="0" * 40, branch="b", into="main", files=[], results=_RESULTS, usd=0.1, turns=10)
 _MERGE = {"type_name": "merge", "kind": "merge", "commit": "0" * 40, "path": "", "digest": "0", "evidence": _EVIDENCE}
 _YEAR = 365 * 86400
+PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
+_SHOP = {
+    ".gitignore": ".packages\n__pycache__\n",
+    "requirements.txt": "pytest\n",
+    "shop/__init__.py": "",
+    "tests/test_shop.py": "import shop\n\n\ndef test_shop():\n    assert shop.__name__ == 'shop'\n",
+}
 
 
 def commit_all(folder: Path) -> None:
@@ -66,6 +81,49 @@ def tickets(count: int) -> Iterator[tuple[int, str, bool, str]]:
         yield number, title, number % 5 > 0, " ".join(chance.choices(_MATERIAL["sentences"], k=5))
 
 
+def add_modules(product: Path, count: int) -> None:
+    """Python files of about 500 bytes, 25 to a folder."""
+    for number, title, _, text in tickets(count):
+        file = product / f"app{number // 1000}/part{number // 25}/module_{number}.py"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f'"""{title}"""\n\n\ndef text_{number}():\n    return {text!r}\n')
+
+
+def scripted(asked: Asked) -> Said:
+    """Every role of a ticket that is titled "Add scale_N". The change is a function and its test."""
+    if asked.agent == "explainer":
+        return call("submit_answer", answer="It triples the number.")
+    name = re.findall(r"Add (scale_\d+)", asked.goal)[0]
+    test = f"from shop.{name} import {name}\n\n\ndef test_{name}():\n    assert {name}(2) == 6\n"
+    own = f"tests/test_{name}_independent.py"
+    turns = {
+        "tester": [
+            call("write", path=own, content=test.replace("(2) == 6", "(0) == 0")),
+            call("submit_tests", tests=[{"path": own, "claim": f"{name} triples", "check": f"{PYTEST} {own}"}]),
+        ],
+        "developer": [
+            call("write", path=f"shop/{name}.py", content=f"def {name}(number):\n    return 3 * number\n"),
+            call("write", path=f"tests/test_{name}.py", content=test),
+            call("run", command=f"{PYTEST} tests/test_{name}.py"),
+            call("submit_work", summary="Done."),
+        ],
+        "reviewer": [call("submit_review", verdict="pass", findings=[])],
+    }
+    return turns[asked.agent or ""][asked.turn]
+
+
+def python_vault(folder: Path, address: str, files: int) -> Path:
+    """A vault with default settings for `scripted`. Its product has a set-up, and tests that take no time."""
+    add_modules(product := folder / "product", files)
+    for path, text in _SHOP.items():
+        (product / path).parent.mkdir(parents=True, exist_ok=True)
+        (product / path).write_text(text)
+    vault = new_vault(folder, address, "mkdir .packages && touch .packages/installed")
+    readable = {"readable": [sys.prefix, sys.base_prefix]}
+    configure(vault, product={"tests": ["tests/**"]}, checks={"tests": f"{PYTEST} tests"}, boundary=readable)
+    return vault
+
+
 def add_tickets(vault: Path, count: int) -> None:
     for number, title, done, text in tickets(count):
         after = f"after: [T-{number - 5}]\n" * (number > 5 and number % 3 == 0)
@@ -89,20 +147,17 @@ def backlog_board(folder: Path, count: int) -> Path:
     return folder
 
 
-def add_past(vault: Path, count: int) -> None:
-    """A year of events, a hundred to a merged ticket. They are written in bulk, and the views are then rebuilt."""
-    life = [(type(event).__name__, event.model_dump_json()) for event in _life()]
+def add_past(vault: Path, count: int, life: Sequence[e.Event] = ()) -> None:
+    """A year of about `count` events, in which tickets repeat one `life`. They are written in bulk."""
+    life = life or list(_life())
+    texts, runs = [event.model_dump_json() for event in life], _runs_in(life)
     began, lives = time.time() - _YEAR, count // len(life)
     rows = (
-        (
-            began + _YEAR * number / (lives + 1) + step,
-            kind,
-            ticket,
-            data.replace("T-@", ticket).replace("@", str(number)),
-        )
+        (began + _YEAR * number / (lives + 1) + step, event.stored_name, ticket, text)
         for number in range(1, lives + 1)
         for ticket in [f"T-{number - (number % 5 == 0)}"]
-        for step, (kind, data) in enumerate(life)
+        for own in [_renamed(texts, runs, ticket, f"R-{number}", (number - 1) * len(runs) + 1)]
+        for step, (event, text) in enumerate(zip(life, own, strict=True))
     )
     with closing(Line(vault)) as line:
         with closing(sqlite3.connect(vault / ".shiftline/journal.db")) as db, db:
@@ -112,21 +167,50 @@ def add_past(vault: Path, count: int) -> None:
         line.accept_repository()
 
 
+def life_of(line: Line, ticket: str) -> list[e.Event]:
+    return [entry.event for entry in line.log(ticket)]
+
+
+def add_copy(line: Line, original: str) -> str:
+    """Add a ticket that waits with the same merge request as `original`. Returns the new request."""
+    life, note = life_of(line, original), line.root / line.card(original).path
+    card = line.add(line.card(original).title, lane="backlog")
+    ticket, mirror = card.id or "", Trees(line.config(), line.root, state_of(line.journal), NO_SECRETS).mirror
+    (line.root / card.path).write_text(note.read_text().replace(original, ticket))
+    request, first_run = views.next_id(line.journal, "requests", "R"), views.next_id(line.journal, "runs", "")
+    texts = _renamed([event.model_dump_json() for event in life], _runs_in(life), ticket, request, int(first_run[1:]))
+    line.journal.append(*(type(event).model_validate_json(text) for event, text in zip(life, texts, strict=True)))
+    mirror.keep(ticket, commit := mirror.tip(original) or "")
+    mirror.push(commit, branch_of(ticket), None)
+    return request
+
+
+def _runs_in(life: Sequence[e.Event]) -> list[str]:
+    return [event.run for event in life if isinstance(event, e.RunStarted)]
+
+
+def _renamed(texts: list[str], runs: list[str], ticket: str, request: str, first_run: int) -> list[str]:
+    """One ticket's events, as another's."""
+    text = re.sub(r"\bR-\d+", request, re.sub(r"\bT-\d+", ticket, "\n".join(texts)))
+    text = re.sub(r"\brun-\d+", lambda found: f"run-{first_run + runs.index(found[0])}", text)
+    return text.replace('"call":"', f'"call":"{request}-').split("\n")
+
+
 def _life() -> Iterator[e.Event]:
-    own = {"ticket": "T-@"}
-    run, request = {**own, "run": "run-@"}, {**own, "request": "R-@"}
+    own = {"ticket": "T-1"}
+    run, request = {**own, "run": "run-1"}, {**own, "request": "R-1"}
     yield e.TicketMoved(**own, source="ready", target="building", by="line")
     yield e.RunStarted(**run, agent="developer", model="openai/scripted", base="0" * 40, digest="0")
     for turn in range(22):
         tokens = {"input_tokens": 20_000, "cache_read_tokens": 18_000, "cache_write_tokens": 0, "output_tokens": 200}
         yield e.RunActed(**run, doing="thinking")
-        yield e.CallReserved(**run, call=f"@-{turn}", model="openai/scripted", usd=0.1, tokens=30_000)
-        yield e.CallSettled(**own, call=f"@-{turn}", usd=0.01, **tokens)
+        yield e.CallReserved(**run, call=str(turn), model="openai/scripted", usd=0.1, tokens=30_000)
+        yield e.CallSettled(**own, call=str(turn), usd=0.01, **tokens)
         yield e.RunActed(**run, doing="run make test")
     yield e.RunEnded(**run, outcome="handed off")
-    yield e.Remembered(run="run-@")
+    yield e.Remembered(run="run-1")
     yield e.Built(**own, commit="0" * 40, base="0" * 40, digest="0", summary="Did it.")
-    yield e.RequestOpened(**request, **_MERGE, cause="merge:@", title="A change")
+    yield e.RequestOpened(**request, **_MERGE, cause="merge:T-1", title="A change")
     yield e.TicketMoved(**own, source="building", target="review", by="developer", note="2 files, checks green")
     yield e.Viewed(**request, seconds=70)
     yield e.RequestDecided(**request, verdict="approved", by="operator", title="A change")

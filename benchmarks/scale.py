@@ -1,6 +1,7 @@
-"""Times the commands against Backlog.md, many runs at once, and the making of a workspace.
+"""Times the commands against Backlog.md, many runs at once, and the line in large repositories.
 
-    python benchmarks/scale.py [commands] [growth] [parallel] [workspace] [--backlog PROGRAM] [--keep FOLDER]
+    python benchmarks/scale.py [commands] [growth] [parallel] [workspace] [ticket] [prune]
+                               [--backlog PROGRAM] [--keep FOLDER]
 
 It needs bubblewrap, and without --backlog installs Backlog.md with npm.
 """
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +23,11 @@ from shiftline.demo.server import Asked, Said, call, serve
 from shiftline.evidence.flags.diff import diff_flags
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.pushing import surroundings
+from shiftline.git import Git
+from shiftline.identity.state import state_of
+from shiftline.journal.events import Merged, Pushed
 from shiftline.line import Line
+from shiftline.repo.branch_names import PREFIX, branch_of
 from shiftline.repo.change import Change
 from shiftline.repo.diff import read_change
 from shiftline.secrets import NO_SECRETS
@@ -149,9 +155,7 @@ def parallel(folder: Path) -> None:
 
 def workspace(folder: Path) -> None:
     folder = Path(tempfile.mkdtemp(dir=folder))
-    for number, title, _, text in large.tickets(20_000):
-        (file := folder / f"product/app{number % 200}/module_{number}.py").parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(f'"""{title}"""\n\nTEXT = "{text}"\n')
+    large.add_modules(folder / "product", 20_000)
     trees = _trees(large.new_vault(folder, setup=SETUP))
     base = trees.mirror.fetch_base()
     ours = [seconds(partial(open_workspace, trees, f"T-{number}", base, base, lambda: False)) for number in range(4)]
@@ -161,13 +165,56 @@ def workspace(folder: Path) -> None:
     print(f"a workspace on 20,000 files: {again:.1f} s, {again / theirs:.2f} of a clone and a set-up (target 0.5)")
 
 
-def _trees(vault: Path) -> Trees:
-    return Trees(Line(vault).config(), vault, vault.parent / "state", NO_SECRETS)
+def ticket(folder: Path) -> None:
+    """The commands that take a change of two files from `add` to merged, with a tester and all the evidence."""
+    print("a ticket in a repository of 5,000 files, and of 50,000 (target: 1.5 times)")
+    with serve(large.scripted) as address:
+        vaults = [large.python_vault(Path(tempfile.mkdtemp(dir=folder)), address, files) for files in (5000, 50_000)]
+        for number, name in enumerate(("the first", "the second", "the third"), 1):
+            commands = (
+                ("add", f"Add scale_{number}", "--lane", "ready", "--body", f"scale_{number} triples a number."),
+                ("tick",),
+                ("approve", f"T-{number}"),
+            )
+            small, big = (sum(measured(vault, SHIFTLINE, *one, times=1)[0] for one in commands) for vault in vaults)
+            print(f"  {name:12}{small:5.1f} s {big:5.1f} s {big / small:5.2f}", flush=True)
+
+
+def prune(folder: Path) -> None:
+    small, big = (_prune_seconds(Path(tempfile.mkdtemp(dir=folder)), count) for count in (200, 2000))
+    print(
+        f"prune of 200 and of 2,000 merged branches: {small:.1f} and {big:.1f} s, {big / small:.1f} times (target 10)"
+    )
+
+
+def _prune_seconds(folder: Path, count: int) -> float:
+    """Each ticket has a commit of its own, and the product's refs are packed, as a forge's are."""
+    large.add_tickets(vault := large.new_vault(folder), count * 5 // 4)
+    done = [f"T-{number}" for number, _, is_done, _ in large.tickets(count * 5 // 4) if is_done]
+    product, commit = Git(folder / "product"), "committer A <a@localhost> 1 +0000\ndata 0\nfrom refs/heads/main^0"
+    script = (f"commit refs/heads/{branch_of(name)}\n{commit}\nM 644 inline {name}\ndata 0\n\n" for name in done)
+    product("fast-import", "--quiet", stdin="".join(script))
+    product("pack-refs", "--all")
+    with closing(Line(vault)) as line:
+        mirror = _trees(vault, state_of(line.journal)).mirror
+        mirror.fetch_base()
+        mirror.git("fetch", "--quiet", str(product.folder), f"refs/heads/{PREFIX}*:refs/pinned/*")
+        for branch, tip in mirror.all_branches().items():
+            own = {"ticket": branch.removeprefix(PREFIX), "commit": tip}
+            line.journal.append(Pushed(**own), Merged(**own, request="", merge=mirror.fetch_base()))
+    taken = sum(measured(vault, SHIFTLINE, *command, times=1)[0] for command in (["prune"], ["approve", "R-1"]))
+    if mirror.all_branches():
+        sys.exit("Some branches were not deleted.")
+    return taken
+
+
+def _trees(vault: Path, state: Path | None = None) -> Trees:
+    return Trees(Line(vault).config(), vault, state or vault.parent / "state", NO_SECRETS)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["commands", "growth", "parallel", "workspace"])
+    parser.add_argument("parts", nargs="*", default=["commands", "growth", "parallel", "workspace", "ticket", "prune"])
     parser.add_argument("--backlog")
     parser.add_argument("--keep", type=Path, help="keeps the vaults between runs")
     given = parser.parse_args()
@@ -184,6 +231,8 @@ def main() -> None:
             "growth": growth,
             "parallel": parallel,
             "workspace": workspace,
+            "ticket": ticket,
+            "prune": prune,
         }
         for name in given.parts:
             parts[name](folder)

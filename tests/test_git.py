@@ -105,6 +105,40 @@ def test_no_process_outlives_an_engine_or_a_closed_line(world):
     assert not readers(world.folder)
 
 
+def test_a_selection_follows_each_commit_though_only_the_first_is_listed(mirror, tmp_path):
+    product, seen = tmp_path / "product", []
+
+    def wanted(path, entry):
+        seen.append(path)
+        return path.startswith("b")
+
+    commit(product, {"b": "1", "bb/c": "1"})
+    mirror.git.select(mirror.fetch_base(), wanted)
+    git(product, "rm", "-rq", "b", "bb")
+    commit(product, {"b/c": "1", "bb": "2"})
+    seen.clear()
+    head = mirror.fetch_base()
+    assert mirror.git.select(head, wanted) == {path: mirror.listing(head)[path] for path in ("b/c", "bb")}
+    assert "a" not in seen
+
+
+@pytest.mark.parametrize("atomic", ["true", "false"])
+def test_branches_are_deleted_together_and_only_at_their_tips(mirror, tmp_path, atomic):
+    product, base = tmp_path / "product", mirror.fetch_base()
+    git(product, "config", "receive.advertiseAtomic", atomic)
+    for number in range(4):
+        git(product, "branch", f"shiftline/T-{number}")
+    (hook := product / ".git/hooks/post-receive").parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\necho >>pushes\n")
+    hook.chmod(0o755)
+    mirror.delete_branches({f"shiftline/T-{number}": base for number in range(3)})
+    assert len((product / ".git/pushes").read_text()) == (1 if atomic == "true" else 3)
+    git(product, "branch", "--force", "shiftline/T-3", commit(product, {"b": "2"}))
+    with pytest.raises(Later):
+        mirror.delete_branches({"shiftline/T-3": base})
+    assert list(mirror.all_branches()) == ["shiftline/T-3"]
+
+
 def test_only_answers_that_cannot_change_are_reused(mirror, tmp_path, monkeypatch):
     first = mirror.fetch_base()
     second = commit(tmp_path / "product", {"b": "2"})

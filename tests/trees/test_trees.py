@@ -1,4 +1,5 @@
 import os
+import subprocess
 import threading
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import pytest
 from shiftline.config import Config
 from shiftline.errors import Interrupted
 from shiftline.sandbox import bubblewrap
-from shiftline.sandbox.base import Command
+from shiftline.sandbox.base import Command, Tree
+from shiftline.sandbox.scratch import scratch_folder
 from shiftline.secrets import NO_SECRETS
 from shiftline.trees import copies
 from shiftline.trees.clean import clean_tree
@@ -52,6 +54,9 @@ def test_a_tree_holds_the_bases_tags_and_none_of_another_tickets_refs_or_objects
     trees = trees_of(product)
     hand_off(workspace_of(trees, "T-1"), "echo unmerged >theirs")
     trees.mirror.git("gc", "--quiet")
+    # The second base's history is made from the first's.
+    workspace_of(trees, "T-3")
+    commit(product, {"b.txt": "two\n"})
     workspace = workspace_of(trees, "T-2")
     head = hand_off(workspace, "echo own >ours")
     everything = "git fsck; git describe; git for-each-ref; git cat-file --batch-all-objects --batch | tr -d '\\0'"
@@ -59,7 +64,7 @@ def test_a_tree_holds_the_bases_tags_and_none_of_another_tickets_refs_or_objects
         seen = [shell(trees, tree, everything), shell(trees, workspace.tree, everything)]
 
     for text in seen:
-        assert "v1-1-g" in text and "own\n" in text
+        assert "v1-2-g" in text and "own\n" in text
         assert "T-1" not in text and "unmerged" not in text
 
 
@@ -159,6 +164,49 @@ def test_no_tree_alters_another_or_the_snapshot_though_copies_are_reused(product
     for ticket in ("T-1", "T-2"):
         assert shell(trees, workspace_of(trees, ticket).tree, DESCRIBE) == fresh
     assert list(outside.iterdir()) == []
+
+
+EVERYTHING = """find . ~ -path ./.git -prune -o -printf '%p %y %m %l\\n' -type f -exec md5sum {} + | sort
+git status --short; git rev-parse HEAD; git ls-files --stage"""
+# Each is a script that makes the next commit, and one that a command then runs in its tree.
+HISTORY = [
+    ("mkdir -p src/x/y deps/b; echo 1 | tee src/x/y/z src/k deps/b/own $'caf\\xe9'", "rm -r src/x/y; chmod 700 src"),
+    (
+        "git rm -rq src/x deps/b/own; ln -s /etc src/link",
+        "touch -r b.txt /tmp/t; echo two >b.txt; touch -r /tmp/t b.txt",
+    ),
+    ("rm src/link src/k; mkdir src/link; echo 1 >src/link/passwd; chmod +x a.txt", "mv src s; ln -s s src; rm -r deps"),
+    (
+        "rm -r src; echo 1 >src; mkdir -p deps/c; echo own >deps/c/x; echo own >deps/a",
+        "echo edit >deps/c/x; rm -rf .git",
+    ),
+    (
+        "git rm -rq deps src; mkdir -p src/n ignored; echo 1 | tee src/n/m >ignored/f",
+        "git rm -q c.txt; touch src/n/new",
+    ),
+    ("git rm -rq ignored; echo '*.txt text eol=crlf' >.gitattributes", "mv src/n src/o; mkdir src/n; touch ~/new"),
+    ("git rm -q .gitattributes; mkdir bin; echo 'touch planted' >bin/git; chmod +x bin/git", "true"),
+    ("git rm -rq bin", "true"),
+]
+
+
+def test_a_reused_checkout_equals_a_new_one_whatever_the_commits_and_commands_did(product):
+    need(copies.changes_are_visible(product), "a file system that notes every write")
+    trees = trees_of(product, f"{INSTALL}; mkdir ignored", path=["/workspace/bin"])
+    base = trees.mirror.fetch_base()
+    untouched, stayed = None, 0
+    for edit, command in HISTORY:
+        subprocess.run(["bash", "-ec", edit], cwd=product, check=True, capture_output=True)
+        git(product, "add", "--all")
+        git(product, "commit", "-qm", "Next")
+        head, described = trees.mirror.fetch_base(), f"PATH=/usr/bin:/bin; {EVERYTHING}"
+        # The second tree finds no used copy, and is not kept.
+        with trees.laid_out(head, base, lambda: False) as tree, scratch_folder(trees.state) as folder:
+            trees.lay_out(Tree(folder), head, base, lambda: False)
+            assert shell(trees, tree, described) == shell(trees, Tree(folder), described), edit
+            stayed += untouched == (untouched := (tree.repo / "c.txt").stat().st_ctime_ns)
+            shell(trees, tree, command)
+    assert stayed == 4
 
 
 def test_a_command_runs_though_a_private_file_vanishes_as_its_sandbox_starts(product, monkeypatch):

@@ -1,16 +1,12 @@
 """Patterns as in .gitignore, where a pattern also matches the path that it spells, such as `app/[id]/page.js`."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import chain, islice, product, takewhile
-from typing import TYPE_CHECKING
 
 from shiftline.log import ignoring
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
 
 # How web frameworks name a route's parameter: `[id]`, `[id].tsx`, `[[...slug]]` or `(.)[id]`. It is never a class.
 _PARAMETER = re.compile(r"(?:^!?|(?<=[/)]))\[[^/*?\\]+\](?=[/.]|$)")
@@ -24,17 +20,36 @@ def readings(pattern: str) -> list[str]:
     return list(dict.fromkeys([_BRACKET.sub(r"\\[", pattern), with_classes]))
 
 
-def matcher(patterns: Iterable[str]) -> "GitIgnoreSpec":
-    """A matcher for all readings of `patterns`. A reading that is not a valid pattern matches nothing."""
+class Matcher:
+    """All readings of some patterns. A reading that is not a valid pattern matches nothing."""
+
+    def __init__(self, patterns: tuple[str, ...]) -> None:
+        # This is imported late so that an idle tick does not load it.
+        from pathspec import GitIgnoreSpec
+
+        valid = list(filter(_is_valid, chain.from_iterable(map(readings, patterns))))
+        self._spec = GitIgnoreSpec.from_lines(valid)
+        self.patterns, self.check_file = self._spec.patterns, self._spec.check_file
+        # One search rules out most paths, where pathspec would try each pattern in turn.
+        texts = {_text_in_every_match(reading) for reading in valid if not reading.startswith("!")}
+        self._may_match = re.compile("|".join(map(re.escape, sorted(texts)))).search
+
+    def match_file(self, path: str) -> bool:
+        return bool(self._may_match(path)) and self._spec.match_file(path)
+
+    def match_files(self, paths: Iterable[str]) -> Iterator[str]:
+        return self._spec.match_files(filter(self._may_match, paths))
+
+
+def matcher(patterns: Iterable[str]) -> Matcher:
     return _compiled(tuple(patterns))
 
 
-@lru_cache
-def _compiled(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
-    # This is imported late so that an idle tick does not load it.
-    from pathspec import GitIgnoreSpec
+_compiled = lru_cache(Matcher)
 
-    return GitIgnoreSpec.from_lines(filter(_is_valid, chain.from_iterable(map(readings, patterns))))
+
+def _text_in_every_match(reading: str) -> str:
+    return max(re.split(r"[*?/\s]", re.split(r"[\[\\]", reading)[0]), key=len)
 
 
 def _is_valid(reading: str) -> bool:
@@ -60,7 +75,7 @@ def _is_within(patterns: tuple[str, ...], path: str) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _matcher_from_root(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
+def _matcher_from_root(patterns: tuple[str, ...]) -> Matcher:
     return matcher(f"!/{one[1:].lstrip('/')}" if one[:1] == "!" else f"/{one.lstrip('/')}" for one in patterns)
 
 
@@ -73,7 +88,7 @@ def is_covered(globs: Sequence[str], path: str) -> bool:
 
 
 @lru_cache(maxsize=2000)
-def _matcher_of_note(glob: str) -> "GitIgnoreSpec":
+def _matcher_of_note(glob: str) -> Matcher:
     return matcher(with_braces_expanded([re.sub(r"^\./", "/", glob) if glob not in (".", "./") else "**"]))
 
 

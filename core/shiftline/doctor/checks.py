@@ -19,8 +19,8 @@ from shiftline.sandbox.process import Result
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.services import USED
 from shiftline.trees.clean import clean_tree
-from shiftline.trees.copies import changes_are_visible
 from shiftline.trees.data import DataFailed
+from shiftline.trees.file_states import changes_are_visible
 from shiftline.trees.generation import Generated
 from shiftline.trees.installing import SetupFailed
 from shiftline.trees.making import Trees

@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from textwrap import shorten
 
 from shiftline.errors import ShiftlineError
-from shiftline.git.objects import OBJECT_ID, GitObject, Request, find_entry, read_answer
+from shiftline.git.objects import OBJECT_ID, GitObject, Request, entries_of, find_entry, read_answer
 from shiftline.git.repositories import open_repository
 from shiftline.secrets import NO_SECRETS, Secrets, without_login
 
@@ -54,6 +54,8 @@ SECONDS = 900
 _TIMED_OUT = 124
 # Given only object ids, these commands always print the same. Each has the exit codes that are answers, not errors.
 _REPEATABLE = {"diff-tree": (0,), "ls-tree": (0,), "merge-base": (0, 1)}
+_KEPT_SELECTIONS = 64
+_TREE = "040000"
 _CAT_FILE = ("cat-file", "--batch-command")
 
 
@@ -137,10 +139,49 @@ class Git:
 
     def listing(self, commit: str) -> Mapping[str, str]:
         """Each path in a commit, with its mode, type and object id."""
-        reply = self.attempt("ls-tree", "-r", "-z", commit)
-        if reply.code:
-            raise GitError(f"git ls-tree failed: {reply.cause}")
-        return _parse_listing(reply.raw)
+        return _parse_listing(self._output("ls-tree", "-r", "-z", commit))
+
+    def differences(self, before: str, after: str) -> dict[str, tuple[str | None, str | None]]:
+        """The paths whose entries in `listing` differ between two commits, with both entries."""
+        return {
+            path.decode(errors="replace"): (_entry(old_mode, old), _entry(mode, new))
+            for path, (old_mode, mode, old, new, _) in self._raw_diff(before, after)
+            if _TREE not in (old_mode, mode)
+        }
+
+    def select(self, commit: str, wanted: Callable[[str, str], bool]) -> Mapping[str, str]:
+        """The part of `listing` whose paths and entries are `wanted`, which must always give the same answers.
+
+        For an equal `wanted`, only what differs from the last commit is looked at.
+        """
+        repository = open_repository(self.folder, self.secrets) if OBJECT_ID.fullmatch(commit) else None
+        known = repository.selections.get(wanted, {}) if repository else {}
+        if commit in known:
+            return known[commit]
+        if (last := next(reversed(known), None)) and self.resolve(last, "tree"):
+            entries = {**known[last], **{path: new for path, (_, new) in self.differences(last, commit).items()}}
+        else:
+            entries = dict(self.listing(commit))
+        found = dict(sorted((path, entry) for path, entry in entries.items() if entry and wanted(path, entry)))
+        if repository:
+            repository.selections[wanted] = dict([*known.items(), (commit, found)][-_KEPT_SELECTIONS:])
+        return found
+
+    def modes_changed(self, before: str | None, after: str) -> dict[str, str]:
+        """The new mode of each file and folder that differs, parents first, by its name on disk. 000000 means gone."""
+        if before is None:
+            rows = (row.split("\t", 1) for row in os.fsdecode(self._output("ls-tree", "-rtz", after)).split("\0")[:-1])
+            return {path: entry[:6] for entry, path in rows}
+        modes: dict[str, str] = {}
+        for path, (_, mode, *_) in self._raw_diff(before, after):
+            # A file that takes a folder's place has two rows, in either order.
+            modes[os.fsdecode(path)] = max(mode, modes.get(os.fsdecode(path), ""))
+        return modes
+
+    def names_at_top(self, commit: str) -> list[str]:
+        """The names on disk of the files and folders at a commit's root."""
+        tree = self._object("contents", f"{commit}:")
+        return [os.fsdecode(name) for name, _, _ in entries_of(tree)] if tree else []
 
     def blob(self, commit: str, path: str) -> str | None:
         """The object id of a file in a commit, if it is there."""
@@ -191,6 +232,18 @@ class Git:
         """The environment for a commit in the operator's name, which is the line's where git knows none."""
         settings = dict(self.settings())
         return {} if "user.email" in settings and "user.name" in settings else LINE_IDENTITY
+
+    def _output(self, *args: str) -> bytes:
+        reply = self.attempt(*args)
+        if reply.code:
+            raise GitError(f"git {args[0]} failed: {reply.cause}")
+        return reply.raw
+
+    def _raw_diff(self, before: str, after: str) -> list[tuple[bytes, list[str]]]:
+        """Each file and folder that differs, with its two modes, its two object ids and a letter."""
+        options = ("-r", "-t", "-z", "--no-renames", "--ignore-submodules=none")
+        fields = self._output("diff-tree", *options, before, after).split(b"\0") if before != after else []
+        return [(path, row[1:].decode().split()) for row, path in zip(fields[::2], fields[1::2], strict=False)]
 
     def _file_mode(self, tree: str, path: str) -> str:
         entry = self.entry(tree, path)
@@ -259,6 +312,10 @@ class Git:
                     os.killpg(process.pid, signal.SIGTERM)
                 return GitResult(_TIMED_OUT, b"", f"it gave no answer in {self.seconds:.0f} s")
         return GitResult(process.returncode, out, err.decode(errors="replace"))
+
+
+def _entry(mode: str, oid: str) -> str | None:
+    return f"{mode} {'commit' if mode == '160000' else 'blob'} {oid}" if int(mode) else None
 
 
 @lru_cache(maxsize=8)

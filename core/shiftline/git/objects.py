@@ -1,6 +1,7 @@
 """Git objects, and the formats in which `git cat-file --batch-command` prints them."""
 
 import re
+from collections.abc import Iterator
 from typing import IO, Literal, NamedTuple
 
 # `info` asks for an object's id, type and size, and `contents` also for its bytes.
@@ -29,13 +30,16 @@ def read_answer(request: Request, stream: IO[bytes]) -> GitObject | None:
     return GitObject(header[1].decode(), header[2].decode(), size, content)
 
 
-def find_entry(tree: GitObject, name: bytes) -> tuple[str, str] | None:
-    """The mode and the object id of a name in a tree."""
+def entries_of(tree: GitObject) -> Iterator[tuple[bytes, bytes, bytes]]:
+    """The name, the mode and the binary object id of each entry in a tree."""
     position = 0
     while position < tree.size:
         end = tree.content.index(b"\0", position)
-        mode, _, entry_name = tree.content[position:end].partition(b" ")
+        mode, _, name = tree.content[position:end].partition(b" ")
         position = end + 1 + len(tree.id) // 2
-        if entry_name == name:
-            return mode.decode(), tree.content[end + 1 : position].hex()
-    return None
+        yield name, mode, tree.content[end + 1 : position]
+
+
+def find_entry(tree: GitObject, name: bytes) -> tuple[str, str] | None:
+    """The mode and the object id of a name in a tree."""
+    return next(((mode.decode(), oid.hex()) for own, mode, oid in entries_of(tree) if own == name), None)

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -32,6 +32,8 @@ class Repository:
         self._reading = threading.Lock()
         self._answers: dict[tuple[str, ...], Answer] = {}
         self._caching = threading.Lock()
+        # For each test of `Git.select`, the paths that it picked in the latest commits.
+        self.selections: dict[Hashable, dict[str, Mapping[str, str]]] = {}
 
     def read(
         self, request: Request, names: Sequence[str], command: Callable[[], tuple[list[str], Mapping[str, str]]]

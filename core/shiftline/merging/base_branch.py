@@ -45,16 +45,21 @@ def landed_in(mirror: Mirror, tip: str, change: Change) -> str | None:
 
 def checkout_of(mirror: Mirror, branch: str) -> Git | None:
     """The operator's work tree that has `branch` checked out. Its files must be updated along with the branch."""
+    return checkouts(mirror).get(branch)
+
+
+def checkouts(mirror: Mirror) -> dict[str, Git]:
+    """The operator's work trees, by the branch that each has checked out."""
     repo = Path(mirror.product.repo)
     if not (repo.is_absolute() and repo.is_dir()):
-        return None
-    folder = repo
+        return {}
+    folder, found = repo, dict[str, Git]()
     for field in Git(repo).names("worktree", "list", "--porcelain", "-z"):
         if field.startswith("worktree "):
             folder = Path(field.removeprefix("worktree "))
-        elif field == f"branch refs/heads/{branch}":
-            return mirror.git.at(folder)
-    return None
+        elif field.startswith("branch refs/heads/"):
+            found.setdefault(field.removeprefix("branch refs/heads/"), mirror.git.at(folder))
+    return found
 
 
 def _fast_forward(checkout: Git, mirror: Mirror, merge: str, base: str) -> None:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -249,7 +249,7 @@ def as_patch(files: list[File]) -> str:
     return "\n".join(parts)
 
 
-def links_in(git: Git, listing: dict[str, str]) -> dict[str, str]:
+def links_in(git: Git, listing: Mapping[str, str]) -> dict[str, str]:
     """Where each symbolic link of a commit leads, from the repository's root."""
     links = {path: entry.split()[2] for path, entry in listing.items() if entry.startswith(LINK)}
     targets = git.contents(set(links.values()), 4096)

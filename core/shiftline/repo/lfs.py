@@ -48,6 +48,10 @@ class Pointer:
         return f"{_VERSION}\noid sha256:{self.oid}\nsize {self.size}\n"
 
 
+def holds_attributes(path: str, entry: str) -> bool:
+    return path == ".gitattributes" or path.endswith("/.gitattributes")
+
+
 def stored_object(mirror: Git, blob: bytes) -> Path | None:
     """The file that a blob points to, if it is a pointer and the mirror has its object."""
     pointer = Pointer.parse(blob)
@@ -73,8 +77,7 @@ class LargeFiles:
         return self.declared_in(commit) and self.installed
 
     def declared_in(self, commit: str) -> bool:
-        entries = self._git.listing(commit).items()
-        blobs = {entry.split()[2] for path, entry in entries if path.rpartition("/")[2] == ".gitattributes"}
+        blobs = {entry.split()[2] for entry in self._git.select(commit, holds_attributes).values()}
         return any(b"filter=lfs" in text for text in self._git.contents(blobs, 1_000_000).values())
 
     def pointers(self, commit: str) -> dict[str, Pointer]:

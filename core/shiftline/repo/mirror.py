@@ -3,7 +3,7 @@
 import os
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -34,6 +34,8 @@ BASE = "shiftline-base"
 _BASE_REF = f"refs/heads/{BASE}"
 # Each fetch writes a ref of its own under this name, so that fetches need no lock.
 _FETCHING = "refs/fetching"
+_TICKET_REFS = (f"refs/heads/{PREFIX}", "refs/theirs/", "refs/incoming/")
+_BRANCHES_PER_PUSH = 200
 _STALE_LOCK_SECONDS = 60
 _MAX_LFS_TEXT_BYTES = 20_000_000
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
@@ -100,12 +102,22 @@ class Mirror:
 
     def push(self, commit: str, branch: str, expected: str | None) -> None:
         """Move a branch of the product, or with no `commit` delete it, unless it is no longer at `expected`."""
-        ref = f"refs/heads/{branch}"
         if commit:
             self.lfs.send(commit)
-        self._remote(
-            "push", "--quiet", f"--force-with-lease={ref}:{expected or ''}", "--", self.product.repo, f"{commit}:{ref}"
-        )
+        self._push(commit, {branch: expected})
+
+    def delete_branches(self, tips: Mapping[str, str]) -> None:
+        """Delete branches of the product, unless they have left these tips."""
+        names = list(tips)
+        for start in range(0, len(names), _BRANCHES_PER_PUSH):
+            batch = {name: tips[name] for name in names[start : start + _BRANCHES_PER_PUSH]}
+            try:
+                # The receiving git would otherwise rewrite its file of refs for each branch.
+                self._push("", batch, "--atomic")
+            except Later as error:
+                log.info("the branches are deleted one at a time: %s", error)
+                for name, tip in batch.items():
+                    self.push("", name, tip)
 
     def send_to(self, checkout: Git, commit: str, refspec: str | None = None) -> None:
         """Copy a commit and its LFS files into the operator's checkout. Only a `refspec` moves a branch there."""
@@ -116,6 +128,11 @@ class Mirror:
     def tip(self, ticket: str) -> str | None:
         return self.git.resolve(f"refs/heads/{branch_of(ticket)}")
 
+    def tips(self) -> dict[str, str]:
+        """The `tip` of every ticket that has one."""
+        rows = self.git("for-each-ref", "--format=%(refname:lstrip=3) %(objectname)", f"refs/heads/{PREFIX}")
+        return dict(map(str.split, rows.splitlines()))
+
     def keep(self, name: str, commit: str) -> None:
         with self._lock:
             self.git("update-ref", f"refs/heads/{branch_of(name)}", commit)
@@ -124,8 +141,8 @@ class Mirror:
         """Keep a commit that is on no branch."""
         self.git("update-ref", f"refs/pinned/{commit}", commit)
 
-    def forget(self, ticket: str) -> None:
-        refs = (f"refs/heads/{branch_of(ticket)}", f"refs/theirs/{ticket}", f"refs/incoming/{ticket}")
+    def forget(self, *tickets: str) -> None:
+        refs = [f"{start}{ticket}" for ticket in tickets for start in _TICKET_REFS]
         with self._lock:
             self.git("update-ref", "-z", "--stdin", stdin="".join(f"delete {ref}\0\0" for ref in refs))
 
@@ -240,9 +257,9 @@ class Mirror:
         text = self.text(commit, path)
         return set() if text is None else self.git.secrets.found_in(f"{path}\n{text}")
 
-    def listing(self, commit: str) -> dict[str, str]:
+    def listing(self, commit: str) -> Mapping[str, str]:
         """Each path in a commit, with its mode, type and object id."""
-        return dict(self.git.listing(commit))
+        return self.git.listing(commit)
 
     def text(self, commit: str, path: str, errors: str = "replace") -> str | None:
         """A file's text. For a file in Git LFS that is its content, unless that is missing or very large.
@@ -325,6 +342,11 @@ class Mirror:
         if commit is None:
             raise GitError(f"git fetched no commit into {ref}.")
         return commit
+
+    def _push(self, commit: str, expected: Mapping[str, str | None], *options: str) -> None:
+        leases = [f"--force-with-lease=refs/heads/{branch}:{tip or ''}" for branch, tip in expected.items()]
+        moves = [f"{commit}:refs/heads/{branch}" for branch in expected]
+        self._remote("push", "--quiet", *options, *leases, "--", self.product.repo, *moves)
 
     def _remote(self, *args: str) -> str:
         reply = self.git.attempt(*args)

@@ -126,7 +126,11 @@ class Submodules:
 
 def gitlinks(git: Git, commit: str) -> dict[str, str]:
     """The commit that each submodule is at."""
-    return {path: entry.split()[2] for path, entry in git.listing(commit).items() if entry.startswith(GITLINK)}
+    return {path: entry.split()[2] for path, entry in git.select(commit, _is_gitlink).items()}
+
+
+def _is_gitlink(path: str, entry: str) -> bool:
+    return entry.startswith(GITLINK)
 
 
 def declared_in(git: Git, commit: str) -> dict[str, dict[str, str]]:

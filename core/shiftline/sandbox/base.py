@@ -24,6 +24,7 @@ from shiftline.sandbox.process import Result, run_bounded
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.setup_files import SETUP_VARIABLE
 from shiftline.sandbox.toolchain import toolchain_sets, toolchain_variables
+from shiftline.sandbox.visible import SYSTEM, readable
 from shiftline.secrets import Secrets
 
 SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
@@ -123,6 +124,14 @@ class Sandbox(ABC):
     def path_to(self, name: str, file: Path) -> Path:
         """The path at which a command finds one of its `files`."""
         return file
+
+    def plain(self) -> "Sandbox":
+        """This sandbox without the product's variables, and with no folder of the tree on its PATH."""
+        config, shown = self.config, (*SYSTEM, *readable(self.config))
+        path = [folder for folder in config.boundary.path if any(map(expand_home(folder).is_relative_to, shown))]
+        product = config.product.model_copy(update={"env": {}})
+        boundary = config.boundary.model_copy(update={"path": path})
+        return replace(self, config=config.model_copy(update={"product": product, "boundary": boundary}))
 
     def prefixes(self, cancelled: Callable[[], bool] = lambda: False) -> list[Path]:
         """The shared programs that every command can read and has on its PATH. Missing ones are installed first."""
@@ -231,9 +240,7 @@ class Sandbox(ABC):
                     title=f"create the database of {server.name}",
                 )
                 # Every config with this server shares the result, so no config's variables may affect it.
-                product = self.config.product.model_copy(update={"env": {}})
-                plain = replace(self, config=self.config.model_copy(update={"product": product}))
-                result = plain.run(_empty_tree(scratch), self._with_room_for_servers(command, stack))
+                result = self.plain().run(_empty_tree(scratch), self._with_room_for_servers(command, stack))
                 if not result.ok:
                     text = f"The service {server.name} could not be created. {result.output.strip()[-900:]}"
                     raise SharedFailure(f"service:{server.archive}", text)

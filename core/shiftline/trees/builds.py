@@ -7,8 +7,9 @@ from shiftline.log import ignoring
 from shiftline.sandbox.base import Command, Tree
 from shiftline.sandbox.old_folders import remove_old
 from shiftline.sandbox.scratch import scratch_folder
-from shiftline.trees.copies import changes_are_visible, list_files, origin_of, save_changes
+from shiftline.trees.copies import origin_of
 from shiftline.trees.data import provide_data
+from shiftline.trees.file_states import changes_are_visible, list_files, save_changes
 from shiftline.trees.generation import Generated, generate
 from shiftline.trees.generators import Generator
 from shiftline.trees.inputs import inputs_of_run

@@ -24,7 +24,7 @@ from shiftline.shell.parsing import invocations, prepares_the_shell, steps
 from shiftline.trees.checking_out import files_of
 from shiftline.trees.generators import Generator, generator_file, known_generator
 from shiftline.trees.making import Trees
-from shiftline.trees.manifests import is_manifest, is_read_by_name
+from shiftline.trees.manifests import is_read_by_name, manifests_in
 from shiftline.trees.reads import Reads, ReadWatch
 
 _MOST_TRIALS = 6
@@ -144,5 +144,4 @@ def _candidates(config: Config, mirror: Mirror, setup: str) -> list[str]:
 
 
 def _manifests_named(config: Config, mirror: Mirror, commit: str, name: str) -> list[str]:
-    paths = [path for path in mirror.listing(commit) if posixpath.basename(path) == name]
-    return [path for path in paths if is_manifest(config.product, path)]
+    return [path for path in manifests_in(mirror.git, config.product, commit) if posixpath.basename(path) == name]

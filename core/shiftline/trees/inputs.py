@@ -15,7 +15,7 @@ from shiftline.sandbox.base import Sandbox
 from shiftline.sandbox.prefixes import packages_in
 from shiftline.sandbox.setup_files import install_reads_setup_files
 from shiftline.sandbox.visible import readable, search_path
-from shiftline.trees.manifests import is_manifest, named_by
+from shiftline.trees.manifests import manifests_in, named_by
 
 _RUNTIMES = [ecosystem.packages.runtime for ecosystem in ECOSYSTEMS if ecosystem.packages.runtime]
 _LIMITS = {"command_seconds", "memory_mb", "processes", "disk_mb"}
@@ -48,10 +48,9 @@ def inputs_of_setup(mirror: Mirror, sandbox: Sandbox, commit: str) -> Inputs:
     product = sandbox.config.product
     named = named_by(product.setup, product.folder)
     listing = mirror.listing(commit) if product.setup else {}
+    manifests = manifests_in(mirror.git, product, commit) if product.setup else {}
     return Inputs(
-        tree={
-            path: entry for path, entry in listing.items() if path in named or is_manifest(sandbox.config.product, path)
-        },
+        tree={**manifests, **{path: listing[path] for path in named if path in listing}},
         setup=None,
         toolchain=_toolchain(sandbox),
         # A set-up without logins shares no step with one that had them, which may have left one in its files.
@@ -110,10 +109,8 @@ def setup_for_tree(mirror: Mirror, tree: str, setup: str) -> str:
     base = mirror.real_base(setup)
     if base == setup:
         return setup
-    own = mirror.listing(tree)
     approved = [change.path for change in mirror.changes(base, setup)]
     for commit in [*mirror.git("rev-list", "--first-parent", f"{base}..{setup}").split(), base]:
-        listing = mirror.listing(commit)
-        if all(listing.get(path) == own.get(path) for path in approved):
+        if mirror.git.differences(commit, tree).keys().isdisjoint(approved):
             return commit
     return setup

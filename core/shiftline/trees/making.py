@@ -18,12 +18,12 @@ from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.setup_files import SETUP_FOLDER, config_names_files, read_setup_files, stored_copy
 from shiftline.sandbox.srt import Srt, started
 from shiftline.secrets import Secrets
-from shiftline.trees.checking_out import check_out, empty_submodules
+from shiftline.trees.checking_out import check_out, check_out_files, empty_submodules, fill_submodules
 from shiftline.trees.cloning import clone
-from shiftline.trees.copies import keep_for_reuse
+from shiftline.trees.copies import empty_snapshot, filling, keep_for_reuse
 from shiftline.trees.inputs import inputs_of_setup
 from shiftline.trees.installing import installation_in, run_setup
-from shiftline.trees.snapshots import copy_snapshot, keep_latest, snapshot_for
+from shiftline.trees.snapshots import keep_latest, snapshot_for
 
 
 @dataclass(eq=False)
@@ -89,8 +89,8 @@ class Trees:
         return snapshot_for(self.mirror, self.sandbox, setup, cancelled, quick=self.quick).folder.name
 
     def release(self, tree: Tree) -> None:
-        """Call before a tree is removed, so that the next tree can reuse its copy of the snapshot."""
-        keep_for_reuse(tree, self.state / "snapshots")
+        """Call before a tree is removed, so that the next tree can reuse its files."""
+        keep_for_reuse(self.mirror, tree)
 
     def lay_out(
         self,
@@ -105,27 +105,35 @@ class Trees:
         """Fill an empty tree, in which `also` can be checked out too. Returns the paths that set-up made."""
         tree.folder.mkdir(parents=True, exist_ok=True)
         set_up = set_up and bool(self.config.product.setup)
-        in_place = set_up and self._sets_up_in_place
-        if set_up and not in_place:
-            snapshot = snapshot_for(self.mirror, self.sandbox, setup, cancelled, quick=self.quick)
-            if self.journal is None:
-                keep_latest(self.state)
-            copy_snapshot(snapshot, tree, self.state)
-        tree.home.mkdir(exist_ok=True)
-        clone(self.mirror, tree.repo, setup, [commit, *also, setup] if in_place else [commit, *also])
-        if in_place:
-            check_out(self.mirror, self.sandbox, tree, setup, setup)
-            run_setup(self.mirror, self.sandbox, tree, setup, cancelled)
-            empty_submodules(self.mirror, self.sandbox, tree, setup, commit, setup)
+        if self._sets_up_in_place:
+            tree.home.mkdir(exist_ok=True)
+            clone(self.mirror, tree.repo, setup, [commit, *also, setup] if set_up else [commit, *also])
+            if set_up:
+                check_out(self.mirror, self.sandbox, tree, setup, setup)
+                run_setup(self.mirror, self.sandbox, tree, setup, cancelled)
+                empty_submodules(self.mirror, self.sandbox, tree, setup, commit, setup)
+            check_out_files(self.mirror, self.sandbox, tree, commit, also)
+        else:
+            with filling(self.mirror, self._snapshot(setup if set_up else None, cancelled), tree, commit):
+                clone(self.mirror, tree.repo, setup, [commit, *also])
+                check_out_files(self.mirror, self.sandbox, tree, commit, also)
         installation = installation_in(tree)
         installed = installation.paths if installation else []
         # Searches must skip what set-up made, even if the product's .gitignore does not list it.
         excluded = "".join(f"/{escape_glob(path)}\n" for path in installed)
-        if excluded and not in_place:
+        if excluded and not self._sets_up_in_place:
             (tree.repo / ".git/info").mkdir(exist_ok=True)
             (tree.repo / ".git/info/exclude").write_bytes(os.fsencode(excluded))
-        check_out(self.mirror, self.sandbox, tree, commit, setup, also)
+        fill_submodules(self.mirror, self.sandbox, tree, commit, setup)
         return installed
+
+    def _snapshot(self, setup: str | None, cancelled: Callable[[], bool]) -> Tree:
+        if setup is None:
+            return empty_snapshot(self.state)
+        snapshot = snapshot_for(self.mirror, self.sandbox, setup, cancelled, quick=self.quick)
+        if self.journal is None:
+            keep_latest(self.state)
+        return snapshot
 
     @property
     def _sets_up_in_place(self) -> bool:

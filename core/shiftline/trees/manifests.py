@@ -2,16 +2,14 @@
 
 import posixpath
 import re
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
-from shiftline.config.globs import escape_glob, matcher
+from shiftline.config.globs import Matcher, escape_glob, matcher
 from shiftline.config.product import ProductSettings
 from shiftline.ecosystems import ECOSYSTEMS, LOCK_FILES, every
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from shiftline.git import Git
 
 _MANIFESTS = (*LOCK_FILES, *every(lambda ecosystem: (*ecosystem.files.manifests, *ecosystem.files.install_settings)))
 _DESCRIPTION = re.compile(r"(?i)(readme|licen[cs]e|copying|notice|authors|changelog|changes|history)(\.(md|rst|txt))?")
@@ -29,13 +27,24 @@ def is_manifest(product: ProductSettings, path: str) -> bool:
     return _manifests(product.folder, product.setup, *product.manifests).match_file(path)
 
 
+def manifests_in(git: Git, product: ProductSettings, commit: str) -> Mapping[str, str]:
+    """The manifests in a commit's listing."""
+    return git.select(commit, _selector(product.folder, product.setup, *product.manifests))
+
+
+@lru_cache(maxsize=16)
+def _selector(*settings: str) -> Callable[[str, str], bool]:
+    matches = _manifests(*settings).match_file
+    return lambda path, _: matches(path)
+
+
 def is_read_by_name(product: ProductSettings, path: str) -> bool:
     """Whether tools open this file by its name, as with a manifest, and not by listing its folder."""
     return is_manifest(product, path) or is_description(path) or "/.git" in f"/{path}"
 
 
 @lru_cache(maxsize=16)
-def _manifests(folder: str, setup: str, *declared: str) -> "GitIgnoreSpec":
+def _manifests(folder: str, setup: str, *declared: str) -> Matcher:
     if not folder:
         return matcher([*_MANIFESTS, *declared])
     folders = {*map(str, PurePosixPath(folder).parents), *named_by(setup, folder)}

@@ -10,7 +10,7 @@ from shiftline.repo.mirror import Mirror
 from shiftline.shell.parsing import steps
 from shiftline.trees.generators import Generator
 from shiftline.trees.installing import Installation
-from shiftline.trees.manifests import is_description, is_manifest, named_by
+from shiftline.trees.manifests import is_description, is_manifest, manifests_in, named_by
 
 # These take files from git's objects, and open none in the checkout.
 _READS_THROUGH_GIT = re.compile(
@@ -24,13 +24,15 @@ def outdating(
     """The paths that make an installation wrong for `commit`, each with the first step of set-up that it affects."""
     if commit == installation.commit:
         return {}
-    before, after = mirror.listing(installation.commit), mirror.listing(commit)
-    changed = {path for path, _ in before.items() ^ after.items()}
-    if descriptions := [path for path in changed if is_description(path) and path in after]:
+    differences = mirror.git.differences(installation.commit, commit)
+    changed = {path: before is None for path, (before, _) in differences.items()}
+    if descriptions := [path for path, (_, after) in differences.items() if after and is_description(path)]:
         # Inside a package, a file of such a name may be data or a template.
-        packages = {"", *(posixpath.dirname(path) for path in after if is_manifest(config.product, path))}
-        changed -= {path for path in descriptions if posixpath.dirname(path) in packages or path.endswith(".md")}
-    return outdated_by(config, mirror, installation, generator, {path: path not in before for path in changed})
+        packages = {"", *map(posixpath.dirname, manifests_in(mirror.git, config.product, commit))}
+        for path in descriptions:
+            if posixpath.dirname(path) in packages or path.endswith(".md"):
+                del changed[path]
+    return outdated_by(config, mirror, installation, generator, changed)
 
 
 def outdated_by(

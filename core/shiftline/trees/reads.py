@@ -1,7 +1,7 @@
 """Which of a tree's files a command reads, as the kernel reports it, and in which of its steps."""
 
 import os
-import posixpath
+import stat
 import sys
 import threading
 from collections import defaultdict
@@ -48,7 +48,7 @@ class ReadWatch:
         self._root = root
         self._files = files
         self._markers = markers
-        self._folders = {".", *(str(parent) for path in files for parent in PurePosixPath(path).parents)}
+        self._folders = {".", *(parent for folder in set(map(_folder_of, files)) for parent in _up_from(folder))}
         self._opened = dict(opened)
         self._known = False
 
@@ -73,15 +73,21 @@ class ReadWatch:
         """What was read. Opening a file that `is_read_by_name` does not imply that its neighbours would be opened."""
         files = self._files
         opened = {path: self._opened[path] for path in files if path in self._opened}
-        opened |= {path: 0 for path in files if path not in opened and self._is_linked_or_moved(path)}
-        # A copy or an archive takes a link or an empty file without opening it.
-        bare = {path for path in files if path not in opened and self._has_no_content(path)}
+        bare = set()
+        for path in (path for path in files if path not in opened):
+            info = _status_of(f"{self._root}/{path}")
+            # A step can move or hard-link a file without opening it, and a copy takes a link or an empty file so.
+            if info is None or (stat.S_ISREG(info.st_mode) and info.st_nlink > 1):
+                opened[path] = 0
+            elif stat.S_ISLNK(info.st_mode) or (stat.S_ISREG(info.st_mode) and not info.st_size):
+                bare.add(path)
         direct: dict[str, list[str]] = defaultdict(list)
         beneath: dict[str, list[str]] = defaultdict(list)
         for path in (path for path in files if not (is_read_by_name(path) or path in bare)):
-            direct[posixpath.dirname(path) or "."].append(path)
-            for parent in PurePosixPath(path).parents:
-                beneath[str(parent)].append(path)
+            direct[_folder_of(path)].append(path)
+        for folder, paths in list(direct.items()):
+            for parent in _up_from(folder):
+                beneath[parent] += paths
         folders: dict[str, dict[str, int]] = {folder: {} for folder in self._folders}
         for folder in self._folders & self._opened.keys():
             # Half of the files is enough, since tests often lie beside the code unread. At the root, all must be read.
@@ -90,20 +96,11 @@ class ReadWatch:
         opened |= {path: step for path in bare if (step := self._step_for_bare(path, others)) is not None}
         return Reads(known=self._known, files=opened, folders=folders)
 
-    def _has_no_content(self, path: str) -> bool:
-        file = self._root / path
-        return file.is_symlink() or (file.is_file() and not file.stat().st_size)
-
     def _step_for_bare(self, path: str, others: Reads) -> int | None:
         """The first step that uses a link or an empty file. A read through a link is reported on its target."""
         target = os.path.relpath(os.path.realpath(self._root / path), os.path.realpath(self._root))
         steps = (others.step_for(path, is_new=True), others.step_for(target, is_new=False))
         return min((step for step in steps if step is not None), default=None)
-
-    def _is_linked_or_moved(self, path: str) -> bool:
-        """Whether a step hard-linked or moved the file, which it can do without opening it."""
-        file = self._root / path
-        return not os.path.lexists(file) or (file.is_file() and file.lstat().st_nlink > 1)
 
     def _read(self, started: threading.Event, stop: threading.Event) -> None:
         try:
@@ -132,6 +129,21 @@ class ReadWatch:
                         self._opened.setdefault(join(folders[event.wd], event.name) or ".", step)
                 if is_last:
                     return True
+
+
+def _folder_of(path: str) -> str:
+    return path.rpartition("/")[0] or "."
+
+
+def _up_from(folder: str) -> list[str]:
+    return [folder, *map(str, PurePosixPath(folder).parents)]
+
+
+def _status_of(file: str) -> os.stat_result | None:
+    try:
+        return os.lstat(file)
+    except OSError:
+        return None
 
 
 def _taken_by_suffix(paths: list[str], opened: dict[str, int], share: float) -> dict[str, int]:

@@ -14,7 +14,7 @@ from shiftline.journal.record import Record
 from shiftline.sandbox.base import Command, Tree
 from shiftline.sandbox.process import clip
 from shiftline.sandbox.scratch import scratch_folder
-from shiftline.trees.copies import list_files, save_changes
+from shiftline.trees.file_states import list_files, save_changes
 from shiftline.trees.generation import find_generator
 from shiftline.trees.installing import Installation, installation_in
 from shiftline.trees.making import Trees

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -16,11 +15,10 @@ from shiftline.sandbox.old_folders import remove_old
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.checking_out import check_out
 from shiftline.trees.cloning import clone
-from shiftline.trees.copies import fill_from
 from shiftline.trees.downloads import set_downloads_aside
 from shiftline.trees.generators import generator_file, known_generator
 from shiftline.trees.inputs import inputs_of_setup
-from shiftline.trees.installing import INSTALLATION, installation_in, run_setup
+from shiftline.trees.installing import installation_in, run_setup
 from shiftline.trees.outdating import outdating
 from shiftline.trees.saved_steps import Resumption
 
@@ -29,13 +27,6 @@ _KEPT_SNAPSHOTS = 3
 _REMOVE_TRACKED = "git rm -rqf --ignore-unmatch . && rm -rf .git"
 # It ends the name of a snapshot with steps that ran with other variables. Only a quick try may use one.
 _ASSUMED = "-assumed"
-
-
-def copy_snapshot(snapshot: Tree, tree: Tree, state: Path) -> None:
-    """Put the result of set-up into an empty tree."""
-    with scratch_folder(state) as spare_room:
-        fill_from(snapshot, tree, spare_room)
-    shutil.copyfile(snapshot.folder / INSTALLATION, tree.folder / INSTALLATION)
 
 
 def snapshot_for(

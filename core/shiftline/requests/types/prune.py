@@ -7,7 +7,7 @@ from shiftline.journal.events import OPERATOR, Verdict
 from shiftline.journal.record import Record
 from shiftline.journal.store import Journal
 from shiftline.lifecycle.decision import Decision
-from shiftline.merging.base_branch import checkout_of
+from shiftline.merging.base_branch import checkouts
 from shiftline.merging.branches import holds_only_merged_work
 from shiftline.requests.request_type import Choice, RequestCard, RequestType
 from shiftline.trees.making import Trees
@@ -49,13 +49,13 @@ def prune_request(vault: Vault, journal: Journal, trees: Trees, named: list[Card
     """The request to delete the branches of the `named` tickets, or else all branches that hold only merged work."""
     mirror = trees.mirror
     branches = []
-    base = mirror.fetch_base()
+    base, tips = mirror.fetch_base(), mirror.tips()
     listed = mirror.branches(card.id or "" for card in named or vault.board().cards)
     for card in named or [card for card in vault.board().cards if card.lane == Lane.DONE and card.id in listed]:
         ticket = card.id or ""
         if card.lane not in IDLE:
             raise ShiftlineError(f"{ticket} is in {card.lane}, and needs its branch. Drop it first.")
-        theirs, ours = listed.get(ticket), mirror.tip(ticket)
+        theirs, ours = listed.get(ticket), tips.get(ticket)
         landed = bool(
             theirs and (holds_only_merged_work(journal, ticket, theirs) or mirror.git.is_ancestor(theirs, base))
         )
@@ -85,20 +85,22 @@ def prune_request(vault: Vault, journal: Journal, trees: Trees, named: list[Card
 def delete(vault: Vault, trees: Trees, branches: list[PrunedBranch]) -> str:
     """Delete each branch that is still as the request showed it, and return a report. This is safe to repeat."""
     mirror = trees.mirror
-    board, kept = vault.board(), []
+    board, tips, checked_out = vault.board(), mirror.tips(), checkouts(mirror)
+    kept, going = [], []
     listed = mirror.branches(branch.ticket for branch in branches)
     for branch in branches:
         name, card, theirs = mirror.names.of(branch.ticket), board.get(branch.ticket), listed.get(branch.ticket)
-        ours = mirror.tip(branch.ticket)
+        ours = tips.get(branch.ticket)
         if card and card.lane not in IDLE:
             kept.append(f"{name} is kept: {branch.ticket} is in {card.lane} now.")
         elif (theirs or ours or branch.commit) != branch.commit or (branch.merged and ours):
             kept.append(f"{name} is kept: it has changed since.")
-        elif checkout := checkout_of(mirror, name):
+        elif checkout := checked_out.get(name):
             kept.append(f"{name} is kept: it is checked out in {checkout.folder}.")
         else:
-            if theirs:
-                mirror.push("", name, expected=theirs)
-            discard_workspace(trees, branch.ticket)
-            mirror.forget(branch.ticket)
-    return " ".join([f"Deleted {len(branches) - len(kept)} of {len(branches)}.", *kept])
+            going.append(branch.ticket)
+    mirror.delete_branches({mirror.names.of(ticket): listed[ticket] for ticket in going if ticket in listed})
+    for ticket in going:
+        discard_workspace(trees, ticket)
+    mirror.forget(*going)
+    return " ".join([f"Deleted {len(going)} of {len(branches)}.", *kept])
