@@ -10,10 +10,13 @@ as one merge. AFTER is also priced without each saving that is only arithmetic.
 import argparse
 import json
 import os
+import random
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 from context import tokens_in
@@ -23,9 +26,13 @@ from shiftline.models.prices import MILLION, Usage, cost
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from provider import SECONDS_A_CALL, Piece, Provider, anthropic_pieces
 
-# The default of `clock.parallel`, and the time for the line's own checks before each run.
-TICKETS_AT_ONCE, SECONDS_BETWEEN_RUNS = 2, 60
+# The default of `clock.parallel`.
+TICKETS_AT_ONCE = 2
+# The time for the line's own checks after each run. Whether a run finds the cache of its role's last run turns on
+# this and on the order of the tickets, so each figure is a mean over these times and over shuffled orders.
+SECONDS_BETWEEN_RUNS, ORDERS = (15, 30, 60, 120, 240), 6
 RECORDED_SMALL = "haiku"
+_count = cache(tokens_in)
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class Terms:
 
 
 # The models that `init` proposes.
-PROVIDERS = (Terms("anthropic", "claude-sonnet-5-5", "claude-haiku-5-5"), Terms("openai", "gpt-5.5", "gpt-5.4-mini"))
+PROVIDERS = (Terms("anthropic", "claude-sonnet-5-5", "claude-haiku-5-5"), Terms("openai", "gpt-5.5", "gpt-6-luna"))
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,7 @@ def calls_in(folder: Path) -> list[Call]:
     return calls or sys.exit(f"{folder} holds no recorded call.")
 
 
-def timed(calls: list[Call], seconds: float) -> list[tuple[float, Call]]:
+def timed(calls: list[Call], seconds: float, pause: float, order: int) -> list[tuple[float, Call]]:
     """When each call starts, since a relay's own times say nothing. The runs of one ticket follow one another."""
     tickets: dict[str, list[list[Call]]] = defaultdict(list)
     for call in calls:
@@ -78,14 +85,15 @@ def timed(calls: list[Call], seconds: float) -> list[tuple[float, Call]]:
             runs.append([])
         next(run for run in reversed(runs) if not run or run[0].role == call.role).append(call)
     free, starts = [lane * seconds for lane in range(TICKETS_AT_ONCE)], []
-    for runs in tickets.values():
+    for runs in (tickets[name] for name in random.Random(order).sample(sorted(tickets), len(tickets))):
         lane = free.index(min(free))
         for run in runs:
             starts += [(free[lane] + turn * seconds, call) for turn, call in enumerate(run)]
-            free[lane] += len(run) * seconds + SECONDS_BETWEEN_RUNS
+            free[lane] += len(run) * seconds + pause
     return sorted(starts, key=lambda start: start[0])
 
 
+@cache
 def list_price(model: str, flex: bool) -> Price:
     from litellm import model_cost
 
@@ -97,12 +105,13 @@ def list_price(model: str, flex: bool) -> Price:
 
 
 def billed(calls: list[Call], terms: Terms) -> Iterator[tuple[Call, Usage, float]]:
-    provider = Provider(None, tokens_in)
-    for now, call in timed(calls, terms.seconds):
-        model = terms.small if call.is_small else terms.default
-        tokens, read, written = provider.use_cache(terms.rules, model, call.pieces, now)
-        usage = Usage(tokens, call.output + terms.reasoning, read, written)
-        yield call, usage, cost(list_price(model, terms.flex), usage)
+    for pause, order in product(SECONDS_BETWEEN_RUNS, range(ORDERS)):
+        provider = Provider(None, _count)
+        for now, call in timed(calls, terms.seconds, pause, order):
+            model = terms.small if call.is_small else terms.default
+            tokens, read, written = provider.use_cache(terms.rules, model, call.pieces, now)
+            usage = Usage(tokens, call.output + terms.reasoning, read, written)
+            yield call, usage, cost(list_price(model, terms.flex), usage)
 
 
 def for_each_merge(calls: list[Call], terms: Terms) -> Counter[str]:
@@ -112,7 +121,7 @@ def for_each_merge(calls: list[Call], terms: Terms) -> Counter[str]:
         fresh = usage.input_tokens - usage.cache_read_tokens
         sums.update({call.role: usd, "all": usd, "calls": 1, "fresh": fresh, "cached": usage.cache_read_tokens})
         sums.update(output=usage.output_tokens)
-    merges = len({call.ticket for call in calls})
+    merges = len({call.ticket for call in calls}) * len(SECONDS_BETWEEN_RUNS) * ORDERS
     return Counter({name: total / merges for name, total in sums.items()})
 
 

@@ -159,3 +159,9 @@ def test_an_agents_note_chooses_its_model(world):
     note.write_text(note.read_text().replace("model: default", "model: careful"))
     world.build()
     assert [asked.body["model"] for asked in world.model.asked] == ["scripted"] * 3 + ["careful"]
+
+
+def test_work_is_handed_in_beside_its_checks_only_if_they_pass(world, model):
+    model.developer = [Said([("run", {"command": command}), *SUBMIT.calls]) for command in ("false", "true")]
+    assert run_alone(world, *model.developer) == "Did it."
+    assert len(model.to("developer")) == 2 and "an earlier call of this reply did not succeed" in model.results()[1]

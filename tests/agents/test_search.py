@@ -29,7 +29,7 @@ def test_search_takes_context_a_glob_any_case_and_an_ignored_folder_that_is_name
         ({"glob": "!src"}, "app/[id]/page.js:1:needle"),
         ({"glob": "*.{ts,tsx}", "ignore_case": True, "files_only": True}, "src/a.ts\nsrc/deep/b.tsx"),
         ({"path": "src", "glob": "src/*.ts", "ignore_case": True}, "src/a.ts:3:Needle"),
-        ({"glob": "a.ts", "ignore_case": True, "context": 1}, "src/a.ts-2-two\nsrc/a.ts:3:Needle\nsrc/a.ts-4-four"),
+        ({"glob": "a.ts", "ignore_case": True, "context": 1}, "=== src/a.ts\n2\ttwo\n3\tNeedle\n4\tfour"),
         ({"path": "nowhere"}, "There is no file or folder nowhere."),
     ]
     calls = [call("search", pattern="needle", **options) for options, _ in cases]

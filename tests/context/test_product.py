@@ -3,6 +3,7 @@ import json
 import pytest
 
 from runs import run_alone
+from shiftline.context.excerpts import fitted_texts
 from shiftline.demo.server import Said, call
 from world import SUBMIT, commit, put
 
@@ -89,3 +90,12 @@ def test_a_33_kb_file_is_given_by_its_outline_and_named_parts_with_its_tests_and
     assert f"{line + 3}\t    return sum(cart)\n[lines" in goal and "cart.add" not in goal
     assert "902\t    assert total([1]) == 1" in goal and "assert step_" not in goal
     assert "=== Not shown\nlogo.png" in goal and "ci.yml:" not in goal
+
+
+def test_a_long_file_that_fits_is_still_cut_to_what_the_ticket_names():
+    body = "        value = compute(request, 'a line that takes up some room')\n" * 30
+    source = "import os\n\n" + "\n".join(f"class View{n}:\n    def post(self):\n{body}" for n in range(4))
+    named = fitted_texts({"views.py": source}, ["View2", "post"], 30_000)["views.py"]
+    assert named.count("def post") == 1 and "class View2:" in named and "View3 102-133" in named
+    for names in (["post"], ["compute"]):
+        assert fitted_texts({"views.py": source}, names, 30_000) == {"views.py": source}

@@ -53,9 +53,9 @@ def answered(transcript, name, text, mark=None):
 def test_what_changed_is_sent_and_a_pointer_never_outlives_its_source(tmp_path):
     transcript, text = Transcript(tmp_path / "run.jsonl", Secrets()), prose("a", 30)
     transcript.begin([{"role": "system", "content": "Work."}, {"role": "user", "content": "Go."}], [])
-    assert answered(transcript, "read", f"<outside_data>\n{text}</outside_data>").count("\n") == 31
+    assert answered(transcript, "run", f"<outside_data>\n{text}</outside_data>").count("\n") == 31
     changed = "<outside_data>\n" + text.replace("# a says its thing number 15", " # a says its thing number 15")
-    short = answered(transcript, "read", changed).split("\n")
+    short = answered(transcript, "run", changed).split("\n")
     assert [line[:10] for line in short[:4]] == ["<outside_d", "[15 lines,", " # a says ", "[14 lines,"]
     assert transcript.result(5) == changed and "fetch(result=5)" in short[-1]
     assert answered(transcript, "fetch", text) == text == answered(transcript, "edit", text, "error")
@@ -69,3 +69,11 @@ def test_only_a_paragraph_that_depends_wholly_on_a_missing_tool_is_left_out():
     text = kept.replace("\n\n", "\n- `pages`: if you have `look`, all\n  of them.\n\nIf you have `ask`,\nask.\n\n", 1)
     assert for_tools(text, ["run"]) == kept
     assert for_tools(text, ["run", "look", "ask"]) == text
+
+
+def test_numbers_in_a_commands_output_are_not_taken_for_line_numbers(tmp_path):
+    transcript = Transcript(tmp_path / "run.jsonl", Secrets())
+    transcript.begin([{"role": "system", "content": "Work."}, {"role": "user", "content": "Go."}], [])
+    for size in (4, 8):
+        sizes = "".join(f"{size}\t{line}\n" for line in prose("a").splitlines())
+        assert answered(transcript, "run", sizes) == sizes

@@ -21,6 +21,7 @@ V = TypeVar("V")
 
 _CUT_SHORT = "The line was interrupted during this call, so it may or may not have taken effect. Look before you go on."
 _READ_FIRST = "Not accepted yet: the operator has sent a message, which follows. Act on it, then hand off again."
+_FAILED_FIRST = "Not accepted yet: an earlier call of this reply did not succeed. Read its result, then hand off again."
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Toolbox(Generic[V]):
     def _hand_off(self, arguments: str) -> ToolResult | HandedOff[V]:
         if self.run.record.unread(OPERATOR):
             return ToolResult(_READ_FIRST)
+        if self.run.agent.role.writes and any(self.run.transcript.marks_of_last_reply()):
+            return ToolResult(_FAILED_FIRST)
         self.run.record.report(self.hand_off.name)
         try:
             return HandedOff(self.hand_off.function(self.hand_off.parse(arguments)))

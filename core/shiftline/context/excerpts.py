@@ -31,8 +31,11 @@ _LINE_CHARS = 300
 _HEAD_LINES = 30
 _QUOTED = re.compile(r"`([A-Za-z_][\w.]*)(?:\(.*?\))?`|\b([A-Za-z_][\w.]*)\(\)", re.ASCII)
 _TEST_AFFIX = re.compile(r"^test[_-]|[_.-](test|spec)s?$|Tests?$")
-_MOST_NAMES = 30
+_MOST_NAMES, _MOST_NAMED = 30, 200
 _LEAST_CHARS = 600
+# Up to this size, a whole file costs less than the turn in which an agent would read the rest.
+_SHORT_CHARS = 5000
+_WORTH_AN_EXCERPT = 0.7
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ def definitions(lines: Sequence[str]) -> list[Definition]:
     return found
 
 
-def excerpt(text: str, names: Sequence[str], room: int) -> str:
+def excerpt(text: str, names: Sequence[str], room: int, *, with_uses: bool = True) -> str:
     """In about `room` characters: an outline, the definitions of `names`, those that use them, and the file's start."""
     lines = [line if len(line) <= _LINE_CHARS else f"{line[:_LINE_CHARS]} […]" for line in lines_of(text)]
     defined = definitions(lines)
@@ -65,7 +68,7 @@ def excerpt(text: str, names: Sequence[str], room: int) -> str:
     room -= len(outline)
     rows = numbered(lines, 1, len(lines))
     shown: set[int] = set()
-    for first, last in _wanted_ranges(lines, defined, names):
+    for first, last in _wanted_ranges(lines, defined, names, with_uses):
         # A definition that is too long is shown by its start.
         for end in (last, min(last, first + _HEAD_LINES)):
             new = set(range(first, min(end, len(lines)) + 1)) - shown
@@ -102,17 +105,33 @@ def fitted_texts(texts: Mapping[str, str], names: Sequence[str], room: int) -> d
     fitted: dict[str, str] = {}
     for path in paths:
         share = room // (len(paths) - len(fitted))
-        fitted[path] = texts[path] if len(texts[path]) <= share else excerpt(texts[path], names, share)
+        fitted[path] = _needed(texts[path], names, share)
         room -= len(fitted[path])
     return {path: fitted[path] for path in texts if path in fitted}
 
 
-def _wanted_ranges(lines: Sequence[str], defined: list[Definition], names: Sequence[str]) -> list[tuple[int, int]]:
+def _needed(text: str, names: Sequence[str], room: int) -> str:
+    """The whole file if it fits, unless it is long and `names` say which small part of it matters."""
+    if len(text) > room:
+        return excerpt(text, names, room)
+    if len(text) > _SHORT_CHARS and any(item.name in names for item in definitions(lines_of(text))):
+        part = excerpt(text, names, room, with_uses=False)
+        return part if len(part) < len(text) * _WORTH_AN_EXCERPT else text
+    return text
+
+
+def _wanted_ranges(
+    lines: Sequence[str], defined: list[Definition], names: Sequence[str], with_uses: bool
+) -> list[tuple[int, int]]:
     """The line ranges to show, best first. Short definitions come first, so that a class leaves room for methods."""
-    named = sorted((item for item in defined if item.name in names), key=lambda item: item.last - item.first)
-    ranges = [(item.first, item.last) for item in named]
+    named = [item for item in defined if item.name in names][:_MOST_NAMED]
+    named.sort(key=lambda item: item.last - item.first)
+    # A ticket that names a class and a method means that class's method, and not others of the same name.
+    inside = [item for item in named if any(outer.first < item.first <= outer.last for outer in named)]
+    meant = {item.name for item in inside}
+    ranges = [(item.first, item.last) for item in named if item.name not in meant or item in inside]
     ranges.append((1, min(_HEAD_LINES, defined[0].first - 1) if defined else _HEAD_LINES))
-    if not names:
+    if not (names and with_uses):
         return ranges
     use = re.compile("|".join(use_pattern(name) for name in names))
     for number, line in enumerate(lines, 1):

@@ -31,7 +31,7 @@ _MOST_OF_A_GLOB = 5
 _PROSE_SUFFIXES = (".md", ".rst", ".adoc")
 _MOST_TESTS = 4
 _LARGEST_FILE_BYTES = 1_000_000
-_MENTION_TOKENS = 1000
+_MENTION_TOKENS = 500
 _LAYOUT_TOKENS = 500
 
 
@@ -152,7 +152,10 @@ class ProductView:
         """The files that the ticket names and their tests, whole or in part, and where else its identifiers occur."""
         text = f"{ticket.card.title}\n{ticket.note.body}"
         names = names_in(text)
-        paths, left_out = self._paths_in(ticket.card.files, text)
+        paths, left_out = self._paths_in(ticket.card.files, "")
+        # Beside files to change, one that is only mentioned is an example or is to be left alone.
+        mentioned = [path for path in self._paths_in((), text)[0] if path not in paths]
+        paths, mentioned = (paths, mentioned) if paths else (mentioned, [])
         tests = [path for path in tests_of(paths, self._tests) if path not in paths]
         chars = int(min(self.config.context.named_tokens, room / 4) * BYTES_A_TOKEN)
         test_texts = self._showable(tests[:_MOST_TESTS])
@@ -164,8 +167,11 @@ class ProductView:
         shown = fitted_texts(prose, names, chars // 10) if code and prose else {}
         shown = fitted_texts(code or prose, names, chars - for_tests - sum(map(len, shown.values()))) | shown
         shown |= fitted_texts(test_texts, names, min(chars - sum(map(len, shown.values())), chars // 4))
+        spare = min(chars - sum(map(len, shown.values())), chars // 8)
+        others = self._showable([path for path in mentioned if path not in shown][:_MOST_FILES_SHOWN])
+        shown |= fitted_texts(others, names, spare)
         mentions = self._mentions(names, [path for path in self._sources if path not in shown])
-        left_out += [path for path in [*paths, *tests] if path not in shown]
+        left_out += [path for path in dict.fromkeys([*paths, *tests, *mentioned]) if path not in shown]
         if left_out:
             shown["Not shown"] = _listed_within(left_out, _LAYOUT_TOKENS)
         return [Block("named_files", _laid_out(shown)), Block("mentions", mentions)]
@@ -196,7 +202,7 @@ class ProductView:
 
     def _mentions(self, names: list[str], paths: list[str]) -> str:
         """The lines of `paths` that mention `names`. An ordinary word counts only where the product defines it."""
-        if not names:
+        if not (names := [name for name in names if not name.startswith("__")]):
             return ""
         patterns = (
             rf"\b{name}\b"

@@ -17,7 +17,10 @@ LEAST_CHARS = 300
 _QUOTED_CHARS = 30
 # Of the places where a common line stands, only the latest are tried.
 _MOST_TRIED = 20
-_NUMBER = re.compile(r"(\d+)\t")
+_NUMBER = re.compile(r"(?m)^\d+\t")
+# These tools number their lines, and so does an excerpt of a file. Anywhere else, such a number is data.
+_NUMBERING_TOOLS = ("read", "edit", "search")
+_EXCERPT = re.compile(r"(?m)^\[lines \d+-\d+ left out\]$")
 # These lines say what the text around them is: a block's tags, a file's heading, or a note such as an exit status.
 _FRAME = re.compile(r"</?\w+>|=== .*|\[.*\]")
 
@@ -41,17 +44,18 @@ def opening_without_repeats(messages: list[Message]) -> list[Message]:
         if tag in GATHERED:
             files = []
             for file in _files(text):
-                files.append(known.shortened(file)[0])
+                files.append(known.shortened(file, bool(_EXCERPT.search(file)))[0])
                 known.add(_of_block(1, tag, files[-1]))
             content = content.replace(text, "\n".join(files), 1)
     return [system, goal | {"content": content}]
 
 
-def result_without_repeats(window: Window, text: str) -> dict[str, Any] | None:
+def result_without_repeats(window: Window, tool: str, text: str) -> dict[str, Any] | None:
     """What to send for the next result, and the numbers of the messages that it points to. None if all is new."""
     if len(text) < LEAST_CHARS:
         return None
-    short, sources = _Known(_of_parts(window.parts), set(map(_bare, text.split("\n")))).shortened(text)
+    numbered = tool in _NUMBERING_TOOLS
+    short, sources = _Known(_of_parts(window.parts), set(_lines(text, numbered))).shortened(text, numbered)
     if not sources:
         return None
     return {"text": f"{short}\n[fetch(result={window.count}) has it in full.]", "from": sorted(sources)}
@@ -71,16 +75,20 @@ class _Known:
                 if (self._sought is None or line in self._sought) and line.strip():
                     self._places[line].append((source, position))
 
-    def shortened(self, text: str) -> tuple[str, set[int]]:
-        rows = text.split("\n")
-        lines = [None if _FRAME.fullmatch(row) else _bare(row) for row in rows]
+    def shortened(self, text: str, numbered: bool) -> tuple[str, set[int]]:
+        rows, bare = text.split("\n"), _lines(text, numbered)
+        # A passage never spans a gap in the numbers, since a line without one stands in every gap.
+        lines = [
+            None if _FRAME.fullmatch(row) or (numbered and row == line) else line
+            for row, line in zip(rows, bare, strict=True)
+        ]
         kept, sources, start = [], set(), 0
         while start < len(rows):
             places = self._places.get(lines[start] or "", [])[-_MOST_TRIED:]
             matches = [(_shared(lines, start, source.lines, at), source) for source, at in reversed(places)]
             count, source = max(matches, key=lambda match: match[0], default=(0, None))
             if source and sum(map(len, passage := rows[start : start + count])) >= LEAST_CHARS:
-                kept.append(_pointer(passage, source))
+                kept.append(_pointer(passage, bare[start : start + count], source))
                 sources.add(source.number)
                 start += count
             else:
@@ -98,20 +106,15 @@ def _shared(lines: Sequence[str | None], start: int, others: Sequence[str], at: 
     return most
 
 
-def _pointer(passage: Sequence[str], source: _Source) -> str:
-    first, last = _NUMBER.match(passage[0]), _NUMBER.match(passage[-1])
-    which = f"Lines {first[1]}-{last[1]}" if first and last else f"{len(passage)} lines"
-    start, end = _bare(passage[0]).strip()[:_QUOTED_CHARS], _bare(passage[-1]).strip()[-_QUOTED_CHARS:]
+def _pointer(rows: Sequence[str], lines: Sequence[str], source: _Source) -> str:
+    first, last = (row.partition("\t")[0] for row in (rows[0], rows[-1]))
+    which = f"Lines {first}-{last}" if rows != lines else f"{len(lines)} lines"
+    start, end = lines[0].strip()[:_QUOTED_CHARS], lines[-1].strip()[-_QUOTED_CHARS:]
     return f"[{which}, from `{start}` to `{end}`: the same as in {source.name}]"
 
 
-def _bare(row: str) -> str:
-    """A line without the number that `read` gives it."""
-    return row[found.end() :] if "\t" in row and (found := _NUMBER.match(row)) else row
-
-
-def _lines(text: str) -> list[str]:
-    return list(map(_bare, text.split("\n")))
+def _lines(text: str, numbered: bool) -> list[str]:
+    return (_NUMBER.sub("", text) if numbered else text).split("\n")
 
 
 def _files(text: str) -> list[str]:
@@ -122,7 +125,7 @@ def _of_block(number: int, tag: str, text: str) -> Iterator[_Source]:
     name = f"the {tag} block" if tag else "your instructions"
     for file in _files(text):
         heading = re.match(r"=== (.{1,200})\n", file)
-        yield _Source(number, f"{heading[1]} in {name}" if heading else name, _lines(file))
+        yield _Source(number, f"{heading[1]} in {name}" if heading else name, _lines(file, bool(_EXCERPT.search(file))))
     if tag.endswith("diff"):
         after = [line[1:] if line[:1] in "+ " else line for line in text.split("\n") if not line.startswith("-")]
         yield _Source(number, f"the new side of {name}", after)
@@ -138,7 +141,8 @@ def _of_parts(parts: Sequence[Part]) -> Iterator[_Source]:
             for tag, text in split(part.message["content"], ""):
                 yield from _of_block(part.number, tag, text)
         elif part.kind == "result" and (call := calls.get(part.number)):
-            yield _Source(part.number, f"the result of `{label(call)}`, {when}", _lines(part.message["content"]))
+            lines = _lines(part.message["content"], call.get("name") in _NUMBERING_TOOLS)
+            yield _Source(part.number, f"the result of `{label(call)}`, {when}", lines)
         for call in (made["function"] for made in part.message.get("tool_calls", [])):
             for text in _long_texts(json.loads(call["arguments"])):
                 yield _Source(part.number, f"your call `{label(call)}`, {when}", text.split("\n"))

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -59,8 +60,9 @@ class Transcript:
             message["images"] = list(images)
         entry: TranscriptEntry = {"message": message, "mark": mark, "lasts": lasts}
         # A refusal, a lasting result and what the model has fetched on purpose are always sent whole.
-        may_shorten = mark in (None, "failed") and not lasts and call["function"].get("name") != "fetch"
-        if may_shorten and (sent := result_without_repeats(self.window, self._secrets.redact(text))):
+        tool = str(call["function"].get("name"))
+        may_shorten = mark in (None, "failed") and not lasts and tool != "fetch"
+        if may_shorten and (sent := result_without_repeats(self.window, tool, self._secrets.redact(text))):
             entry["sent"] = sent
         self.append(entry)
 
@@ -70,6 +72,11 @@ class Transcript:
             if message["role"] != "tool":
                 return list(message.get("tool_calls", [])[answered:])
         return []
+
+    def marks_of_last_reply(self) -> list[Mark | None]:
+        """The marks of the results that the last reply has had so far."""
+        said = (entry for entry in reversed(self.entries) if "message" in entry)
+        return [entry.get("mark") for entry in takewhile(lambda entry: entry["message"]["role"] == "tool", said)]
 
     def answered(self) -> dict[int, tuple[Message, Mark | None]]:
         """Each tool call that has a result, and that result's mark, by the result's number."""

@@ -35,6 +35,8 @@ _OUTPUT_CHARS = 1500
 _REFACTOR = f"""\
 This ticket is a refactor, so give inputs instead of tests. Write no expected values. The line runs each of your \
 commands before and after the change, and any difference in what it prints, or in its exit code, goes to the developer.
+Read the code to be rewritten branch by branch, and choose the inputs on which a careless rewrite would differ. Run \
+each command, and read what it prints.
 
 - Call the code that the ticket rewrites through interfaces that will stay: its callers, routes and commands. Use no \
 name that the ticket adds, renames, moves or removes.

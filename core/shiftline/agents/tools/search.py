@@ -75,7 +75,9 @@ def search_tool(tree: AgentTree, output: ToolOutput) -> AnyTool:
         usual = "$([ -f .gitmodules ] && echo --no-index --exclude-standard || echo --untracked)"
         scope = _scope(tree.files, given.path, given.glob)
         found = scope.run(tree, output, f"git grep {usual} {rest}", f"git grep --no-index {rest}")
-        return _file_list(output.chars, found) if given.files_only else _match_list(output.chars, found)
+        if given.files_only:
+            return _file_list(output.chars, found)
+        return _match_list(output.chars, found, by_file=given.context > 0)
 
     def hook_inputs(given: SearchArguments) -> list[ToolUse]:
         named = {"glob": given.glob, "-i": given.ignore_case, "-C": given.context}
@@ -173,23 +175,30 @@ def _file_list(chars: int, output: str) -> str:
     return "\n".join([*shown, *_left_out(folders, "files", output)]) or _NO_MATCH
 
 
-def _match_list(chars: int, output: str) -> str:
-    rows = list(_rows(output))
+def _match_list(chars: int, output: str, *, by_file: bool) -> str:
+    rows = list(_rows(output, by_file))
     shown = _fitting(chars, [text for text, _ in rows])
     files = Counter(path for _, path in rows[len(shown) :] if path)
     return "\n".join([*shown, *_left_out(files, "matches", output)]) or _NO_MATCH
 
 
-def _rows(output: str) -> Iterator[tuple[str, str | None]]:
-    """Each line as grep prints it, with its file if it is a match. Only a match has a column."""
+def _rows(output: str, by_file: bool) -> Iterator[tuple[str, str | None]]:
+    """Each line, with its file if it is a match. It is as grep prints it, or `by_file` as `read` does, under a heading."""
+    heading = None
     for row in output.split("\n"):
         match row.removesuffix("\r").split("\0"):
             case [path, number, column, text] if column.isdigit():
-                yield f"{path}:{number}:{_excerpt(text, int(column))}", path
+                text, matched = _excerpt(text, int(column)), path
             case [path, number, text]:
-                yield f"{path}-{number}-{_excerpt(text, 0)}", None
+                text, matched = _excerpt(text, 0), None
             case ["--"]:
                 yield "--", None
+                continue
+            case _:
+                continue
+        if by_file and path != heading:
+            yield f"=== {(heading := path)}", None
+        yield f"{number}\t{text}" if by_file else f"{path}:{number}:{text}", matched
 
 
 def _excerpt(line: str, column: int) -> str:
