@@ -1,6 +1,6 @@
 """Prices recorded requests by role, at litellm's list prices, with each provider's cache simulated.
 
-    python benchmarks/cost.py BEFORE AFTER [--flex-seconds 60] [--reasoning 0]
+    python benchmarks/cost.py BEFORE AFTER [--flex-seconds 60] [--reasoning 0] [--openai-life 300]
 
 Each folder holds one JSON file for each call, in the order of their names: `ticket`, `role`, `request` (the body of a
 call to Anthropic's Messages API) and `reply` (text, or a list of tool names with their arguments). Every ticket counts
@@ -24,7 +24,7 @@ from shiftline.config.models import Price
 from shiftline.models.prices import MILLION, Usage, cost
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from provider import SECONDS_A_CALL, Piece, Provider, anthropic_pieces
+from provider import LIFE_SECONDS, SECONDS_A_CALL, Piece, Provider, anthropic_pieces
 
 # The default of `clock.parallel`.
 TICKETS_AT_ONCE = 2
@@ -32,6 +32,8 @@ TICKETS_AT_ONCE = 2
 # this and on the order of the tickets, so each figure is a mean over these times and over shuffled orders.
 SECONDS_BETWEEN_RUNS, ORDERS = (15, 30, 60, 120, 240), 6
 RECORDED_SMALL = "haiku"
+# What Claude charges to keep a prefix for an hour, in fresh input tokens.
+HOUR_WRITE = 2
 _count = cache(tokens_in)
 
 
@@ -45,6 +47,7 @@ class Terms:
     flex: bool = False
     seconds: float = SECONDS_A_CALL
     reasoning: int = 0
+    openai_life: float = LIFE_SECONDS["openai"]
 
 
 # The models that `init` proposes.
@@ -106,12 +109,14 @@ def list_price(model: str, flex: bool) -> Price:
 
 def billed(calls: list[Call], terms: Terms) -> Iterator[tuple[Call, Usage, float]]:
     for pause, order in product(SECONDS_BETWEEN_RUNS, range(ORDERS)):
-        provider = Provider(None, _count)
+        provider = Provider(None, _count, lives=LIFE_SECONDS | {"openai": terms.openai_life})
         for now, call in timed(calls, terms.seconds, pause, order):
             model = terms.small if call.is_small else terms.default
-            tokens, read, written = provider.use_cache(terms.rules, model, call.pieces, now)
+            tokens, read, written, for_an_hour = provider.use_cache(terms.rules, model, call.pieces, now)
             usage = Usage(tokens, call.output + terms.reasoning, read, written)
-            yield call, usage, cost(list_price(model, terms.flex), usage)
+            price = list_price(model, terms.flex)
+            extra = for_an_hour and for_an_hour * (HOUR_WRITE * price.input - price.cache_write) / MILLION
+            yield call, usage, cost(price, usage) + extra
 
 
 def for_each_merge(calls: list[Call], terms: Terms) -> Counter[str]:
@@ -140,12 +145,13 @@ def main() -> None:
     parser.add_argument("after", type=Path)
     parser.add_argument("--flex-seconds", type=float, nargs="+", default=[60], help="how long a flex call takes")
     parser.add_argument("--reasoning", type=int, default=0, help="unseen output tokens to add to every call")
+    parser.add_argument("--openai-life", type=float, default=Terms.openai_life, help="its cache's life in seconds")
     given = parser.parse_args()
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     from litellm import model_cost
 
     before, after = calls_in(given.before), calls_in(given.after)
-    for terms in (replace(provider, reasoning=given.reasoning) for provider in PROVIDERS):
+    for terms in (replace(one, reasoning=given.reasoning, openai_life=given.openai_life) for one in PROVIDERS):
         rows = {
             "before": for_each_merge(before, terms),
             "after, on one model": for_each_merge(after, replace(terms, small=terms.default)),

@@ -21,6 +21,7 @@ LEAST_CACHED, LOOK_BACK, MOST_MARKS = 1024, 20, 4
 # Nobody waits for a script, so caches age by a clock on which every call takes this long.
 SECONDS_A_CALL = 15
 LIFE_SECONDS = {"anthropic": 300, "openai": 300, "breakpoints": 1800}
+HOUR = 3600
 
 
 class Refusal(Exception):
@@ -36,6 +37,7 @@ class Piece:
     text: str
     id: str = ""
     marked: bool = False
+    for_an_hour: bool = False
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Bill:
     tokens: int
     read: int
     written: int
+    written_for_an_hour: int
     arrived: float
     answered: float = 0
 
@@ -67,6 +70,7 @@ class Provider:
     bills: list = field(default_factory=list)
     refusals: list = field(default_factory=list)
     cached: dict = field(default_factory=dict)
+    lives: dict = field(default_factory=lambda: LIFE_SECONDS)
     thoughts: list = field(default_factory=list)
 
     def __post_init__(self):
@@ -122,7 +126,7 @@ class Provider:
         return list(accumulate(self.count(piece.text) + self.count(piece.id[:30]) + 3 for piece in pieces))
 
     def use_cache(self, rules, model, pieces, now):
-        """The tokens of a request made at `now`, and how many of them are read from the cache and written to it."""
+        """A request's tokens at the time `now`: all, read from the cache, written, and written for an hour."""
         prefixes = list(accumulate(pieces, _extended, initial=model))[1:]
         sizes, last = self._sizes(pieces), len(pieces) - 1
         marks = [number for number, piece in enumerate(pieces) if piece.marked]
@@ -131,10 +135,15 @@ class Provider:
         sought = range(last + 1)
         if rules == "anthropic":
             sought = [number for mark in marks for number in range(max(mark - LOOK_BACK + 1, 0), mark + 1)]
-        hit = max((n for n in sought if self.cached.get(prefixes[n], -1) >= now), default=None)
+        hit = max((n for n in sought if now <= sum(self.cached.get(prefixes[n], [-1]))), default=None)
         read = 0 if hit is None else sizes[hit] // 128 * 128 if rules == "openai" else sizes[hit]
-        self.cached |= {prefixes[number]: now + LIFE_SECONDS[rules] for number in [*stored, *[hit] * bool(read)]}
-        return sizes[-1], read, max(sizes[stored[-1]] - read, 0) if stored else 0
+        for number in [*stored, *[hit] * bool(read)]:
+            # An entry that is still there is renewed, with the life that it was written for.
+            used, life = self.cached.get(prefixes[number], (-1, 0))
+            asked = HOUR if rules == "anthropic" and pieces[number].for_an_hour else self.lives[rules]
+            self.cached[prefixes[number]] = now, life if now <= used + life else asked
+        lasting = [number for number in stored if rules == "anthropic" and pieces[number].for_an_hour]
+        return sizes[-1], read, *(max(sizes[ends[-1]] - read, 0) if ends else 0 for ends in (stored, lasting))
 
     def _as_anthropic(self, bill, text, calls):
         *_, signature = accumulate((one for one in bill.pieces if one.kind != "thinking"), _extended, initial="")
@@ -144,6 +153,8 @@ class Provider:
         content += [{"type": "tool_use", "id": name, "name": tool, "input": given} for name, tool, given in calls]
         usage = {"input_tokens": bill.tokens - bill.read - bill.written, "output_tokens": 40}
         usage |= {"cache_read_input_tokens": bill.read, "cache_creation_input_tokens": bill.written}
+        hour = bill.written_for_an_hour
+        usage["cache_creation"] = {"ephemeral_5m_input_tokens": bill.written - hour, "ephemeral_1h_input_tokens": hour}
         head = {"id": "scripted", "type": "message", "role": "assistant", "model": bill.body["model"]}
         return head | {"content": content, "stop_reason": "tool_use" if calls else "end_turn", "usage": usage}
 
@@ -213,7 +224,8 @@ def anthropic_pieces(body):
             elif block["type"] == "thinking":
                 yield Piece(role, "thinking", block["thinking"], block["signature"])
             else:
-                yield Piece(role, "system" if role == "system" else "text", block["text"], "", marked)
+                for_an_hour = block.get("cache_control", {}).get("ttl") == "1h"
+                yield Piece(role, "system" if role == "system" else "text", block["text"], "", marked, for_an_hour)
 
 
 def _as_openai(bill, text, calls):

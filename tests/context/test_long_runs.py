@@ -8,8 +8,10 @@ import pytest
 
 from provider import Provider, serving
 from runs import tool_results
+from shiftline.config.models import Model
 from shiftline.context.run_status import _aim
 from shiftline.demo.server import Said, call
+from shiftline.models.catalog import listing
 from world import SUBMIT, WRITE, commit, put, run, write
 
 STOP = call("ask", question="Enough?")
@@ -187,3 +189,17 @@ def test_context_shows_each_turn_and_doctor_warns_of_a_volatile_prefix(world):
     warnings = [one.text for one in world.line.doctor() if (one.name, one.state) == ("cache", "warning")]
     assert "AGENTS.md holds `2031-01-01 10:00`" in warnings[0]
     assert "the developer's `product_rules` changed 3 times" in warnings[1]
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_claude_keeps_the_instructions_for_an_hour_only_while_tickets_wait_and_that_is_priced(world, others):
+    world.configure(clock={"parallel": 1})
+    for _ in range(others):
+        world.line.add("Make another", lane="ready")
+    with provided(world, [STOP, STOP], CLAUDE, price=None) as provider:
+        world.build()
+    first, turn = provider.bills[0], world.line.context("T-1").turns[0]
+    assert (first.written_for_an_hour > 2000) == bool(others) and first.written == first.tokens
+    rates = listing(Model(name=CLAUDE))
+    usd = (first.tokens * 1.25 + first.written_for_an_hour * 0.75) * rates["input_cost_per_token"]
+    assert turn.usd == pytest.approx(usd + 40 * rates["output_cost_per_token"])

@@ -86,8 +86,8 @@ class Window:
     def after(self, entry: TranscriptEntry) -> "Window":
         if "opening" in entry:
             parts = tuple(Part.of(number, "opening", message) for number, message in enumerate(entry["opening"]))
-            tools = entry["tools"]
-            return Window(tools, tokens_in(json.dumps(tools)), parts, len(parts), _marks_for(parts))
+            tools, marks = entry["tools"], replace(_marks_for(parts), tickets_wait=bool(entry.get("tickets_wait")))
+            return Window(tools, tokens_in(json.dumps(tools)), parts, len(parts), marks)
         if "compaction" in entry:
             return self._compacted(entry["compaction"])
         if "reasoning_dropped" in entry:

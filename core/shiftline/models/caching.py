@@ -8,6 +8,7 @@ from typing import Any
 Message = dict[str, Any]
 
 _CLAUDE = {"cache_control": {"type": "ephemeral"}}
+_CLAUDE_HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 _OPENAI = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _SYSTEM, _GOAL = 0, 1
 
@@ -16,18 +17,22 @@ _SYSTEM, _GOAL = 0, 1
 class Marks:
     """Where to put cache marks, as positions among a request's messages. No compaction changes anything up to an
     anchor. `previous` ends the last request, unless that was compacted. The first `shared_chars` of the goal's message
-    are the same for every ticket."""
+    are the same for every ticket. With `tickets_wait`, later runs will send the same tools and instructions."""
 
     anchors: tuple[int, ...] = (_GOAL,)
     previous: int | None = None
     shared_chars: int = 0
+    tickets_wait: bool = False
 
 
-def for_claude(messages: list[Message], marks: Marks) -> list[Message]:
+def for_claude(messages: list[Message], marks: Marks, *, has_hour: bool = False) -> list[Message]:
     """Add Claude's four cache marks. It looks back only 20 blocks from each, so one stays at the last write."""
     anchors = marks.anchors[-2:] if marks.previous is None else (marks.anchors[-1], marks.previous)
     ends = {_SYSTEM, *anchors, len(messages) - 1}
     marked = [message | _CLAUDE if number in ends else message for number, message in enumerate(messages)]
+    if has_hour and marks.tickets_wait:
+        # Writing for an hour costs 2 in place of 1.25, so it pays as soon as it saves one more write.
+        marked[_SYSTEM] |= _CLAUDE_HOUR
     if marks.shared_chars:
         shared, own = _parts(messages[_GOAL], marks.shared_chars)
         is_an_end = _GOAL in (marks.previous, len(messages) - 1)

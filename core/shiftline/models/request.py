@@ -15,6 +15,7 @@ from shiftline.models.prices import BYTES_A_TOKEN
 from shiftline.secrets import Secrets
 
 _ENDPOINTS = ("/v1/chat/completions", "/v1/responses")
+_HOUR_PRICE = "cache_creation_input_token_cost_above_1hr"
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def arguments_for(model: Model, prompt: Prompt, max_tokens: int, secrets: Secret
     messages = history.for_model(model.name, prompt.messages, prompt.authors)
     # Gemini and local servers cache by themselves, and on Gemini a mark would cost money.
     if "claude" in model.name.lower() and "cache_control_injection_points" not in options:
-        messages = caching.for_claude(messages, prompt.marks)
+        # An operator's price has no rate for the longer life, and not every host of Claude offers it.
+        has_hour = provider_of(model) == "anthropic" and _HOUR_PRICE in listing(model) and not model.price
+        messages = caching.for_claude(messages, prompt.marks, has_hour=has_hour)
     elif listing(model).get("litellm_provider") == "openai":
         options.setdefault("prompt_cache_key", caching.routing_key(messages, prompt.tools))
         if listing(model).get("supports_prompt_cache_breakpoint"):

@@ -66,6 +66,7 @@ from shiftline.sandbox.files import FileRefused
 from shiftline.sandbox.process import clip
 from shiftline.trees.clean import clean_tree
 from shiftline.vault.agents import OUTSIDE, Agent, read_agent, read_contract
+from shiftline.vault.lane import WORKED
 from shiftline.vault.tickets import Ticket
 
 H = TypeVar("H", bound=Arguments)
@@ -154,6 +155,9 @@ class Assignment:
         }
         blocks = [block for part in self.role.opening for block in parts[part]]
         facts = {"digest": self.ticket.digest, "unseen": images.unseen, **as_given(attached)}
+        board = run.vault.board()
+        if sum(card.lane in WORKED and not board.parts(card) for card in board.cards) > run.config.clock.parallel:
+            facts["tickets_wait"] = True
         return Opening([*blocks, *goal], rules, room, images.attachments, undeclared, facts)
 
     def _outside_opening(self, run: AgentRun, goal: Sequence[Block]) -> Opening:

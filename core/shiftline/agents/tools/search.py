@@ -183,7 +183,7 @@ def _match_list(chars: int, output: str, *, by_file: bool) -> str:
 
 
 def _rows(output: str, by_file: bool) -> Iterator[tuple[str, str | None]]:
-    """Each line, with its file if it is a match. It is as grep prints it, or `by_file` as `read` does, under a heading."""
+    """Each line as grep prints it, or `by_file` as `read` does, with its file if it is a match."""
     heading = None
     for row in output.split("\n"):
         match row.removesuffix("\r").split("\0"):
