@@ -154,7 +154,7 @@ class Assignment:
             "earlier_requests": [self._earlier_requests()],
         }
         blocks = [block for part in self.role.opening for block in parts[part]]
-        facts = {"digest": self.ticket.digest, "unseen": images.unseen, **as_given(attached)}
+        facts: dict[str, Any] = {"digest": self.ticket.digest, "unseen": images.unseen, **as_given(attached)}
         board = run.vault.board()
         if sum(card.lane in WORKED and not board.parts(card) for card in board.cards) > run.config.clock.parallel:
             facts["tickets_wait"] = True

@@ -185,6 +185,7 @@ def _match_list(chars: int, output: str, *, by_file: bool) -> str:
 def _rows(output: str, by_file: bool) -> Iterator[tuple[str, str | None]]:
     """Each line as grep prints it, or `by_file` as `read` does, with its file if it is a match."""
     heading = None
+    matched: str | None
     for row in output.split("\n"):
         match row.removesuffix("\r").split("\0"):
             case [path, number, column, text] if column.isdigit():
