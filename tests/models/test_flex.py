@@ -198,7 +198,9 @@ def test_the_engine_uses_flex_and_a_slow_call_is_shown(world):
         assert arrived.wait(60)
         (run,) = views.runs(world.line.journal, state="running")
         assert "thinking (flex)" in world.view("status") and world.line.status().spend_usd < 0.5
+        assert world.line.report()[0].spend_usd == pytest.approx(world.line.status().spend_usd, abs=1e-5)
+        assert world.line.spend(run=run.id).usd == 0 < world.line.digest(0).spend.usd < 0.5
         release.set()
-    assert replace(run, since=run.since - 250).activity == "no reply for 4 min (flex may take 15)"
+    assert replace(run, since=run.since - 250).activity == "no reply for 4 min (flex)"
     assert {asked.body["service_tier"] for asked in world.model.asked} == {"flex"} and world.lane() == "review"
     assert sum(act.doing == "thinking (flex)" for act in world.events(RunActed)) == len(world.model.asked)

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
@@ -42,7 +43,8 @@ class ActivityApi(TicketsApi):
         return status_of(self.vault, self.journal, self.config, self._on_duty())
 
     def digest(self, since: float) -> Digest:
-        return digest_of(self.journal, since)
+        digest = digest_of(self.journal, since)
+        return replace(digest, spend=replace(digest.spend, usd=self._less_reserved(digest.spend.usd, since)))
 
     def visit(self, at: float | None = None) -> float:
         """Note that this person has caught up, now or `at` that time. Returns when they last had."""
@@ -79,14 +81,17 @@ class ActivityApi(TicketsApi):
         from shiftline.policy.tracking import rule_records
         from shiftline.reports.figures import GROUPINGS, STEPS, groups, reports
 
-        by = by and parse_choice((*STEPS, *GROUPINGS), by, "step")
+        by = by and parse_choice((*STEPS, *GROUPINGS), by, "grouping")
         if by in GROUPINGS:
             return groups(self.journal, *self._periods(since, until, "")[0], by)
-        spans = self._periods(since, until, by)
+        now, spans = time.time(), self._periods(since, until, by)
         gone = (ticket for ticket, place in views.places(self.journal).items() if place.lane == DELETED)
         dropped = [*gone, *(card.id or "" for card in self.tickets() if card.lane == Lane.DROPPED)]
         records = rule_records(self.vault, self.journal, self.config(), [end for _, end in spans])
-        return reports(self.journal, spans, dropped, records)
+        found = reports(self.journal, spans, dropped, records)
+        if (last := found[-1]).since <= now < last.until:
+            found[-1] = replace(last, spend_usd=round(self._less_reserved(last.spend_usd, last.since), 6))
+        return found
 
     def unread_files(self) -> list[str]:
         """A sentence for each file in the vault that looks like a note or an agent, and that the line does not read."""
@@ -128,7 +133,13 @@ class ActivityApi(TicketsApi):
 
     def spend(self, **equal: str) -> Spend:
         """What the model calls have cost, in all or for a `ticket` or `run`."""
-        return views.spend(self.journal, since=0, **equal)
+        spend = views.spend(self.journal, since=0, **equal)
+        return spend if "feature" in equal else replace(spend, usd=self._less_reserved(spend.usd, 0, **equal))
+
+    def _less_reserved(self, usd: float, since: float, **equal: str) -> float:
+        """What is held for a call in flight is not spent yet. Without an engine, that call was cut off."""
+        held = views.reserved(self.journal, since=since, **equal)
+        return max(0.0, round(usd - held, 9)) if held and self._on_duty() else usd
 
     def transcript(self, run: str) -> list[Message]:
         """A run's messages, including those that were compacted away."""

@@ -138,7 +138,7 @@ class Run:
         minutes = int(time.time() - self.since) // 60
         if self.state != "running" or self.doing not in (THINKING, THINKING_ON_FLEX) or minutes < 1:
             return self.doing
-        return f"no reply for {minutes} min" + (" (flex may take 15)" if self.doing == THINKING_ON_FLEX else "")
+        return f"no reply for {minutes} min" + (" (flex)" if self.doing == THINKING_ON_FLEX else "")
 
 
 @dataclass(frozen=True)
@@ -376,11 +376,12 @@ def spend_by_ticket(journal: Journal) -> dict[str, tuple[float, int]]:
     return {row[0]: (row[1], row[2]) for row in rows}
 
 
-def reserved(journal: Journal) -> float:
+def reserved(journal: Journal, *, since: float = 0, **equal: str) -> float:
     """The part of the spend that is only held for calls in flight."""
-    sql = """SELECT total(usd) FROM runs JOIN calls ON calls.run = runs.id
-        WHERE state = 'running' AND NOT settled AND calls.at >= runs.since"""
-    return float(journal.query(sql)[0][0])
+    where, values = _matching(**equal)
+    sql = f"""SELECT total(usd) FROM (SELECT usd, at, run, calls.ticket AS ticket FROM runs JOIN calls ON run = runs.id
+        WHERE state = 'running' AND NOT settled AND calls.at >= runs.since) WHERE {where} AND at >= ?"""
+    return float(journal.query(sql, *values, since)[0][0])
 
 
 def pull_of(journal: Journal, request: Request) -> PullSeen | None:
