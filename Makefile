@@ -23,6 +23,7 @@ tools:
 	test -x .tools/gitea/bin/gitea || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/gitea -c conda-forge gitea=1.25
 	test -x .tools/ntfy/bin/ntfy || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/ntfy -c conda-forge ntfy=2.21
 	test -x .tools/temporal/bin/temporal || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/temporal -c conda-forge temporalio-cli
+	test -x .tools/python/bin/python || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/python -c conda-forge python=3.13
 	test -x .tools/go/bin/go || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/go -c conda-forge go-nocgo=1.26
 
 TOOLS := $(CURDIR)/.tools

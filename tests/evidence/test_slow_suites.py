@@ -45,20 +45,42 @@ def undone(request):
 
 
 @pytest.mark.parametrize("runner", ["pytest -p no:cacheprovider -c /dev/null --rootdir . tests", "unittest"])
-def test_every_hunk_is_tried_in_four_runs_of_the_suite_and_a_rework_in_two(world, model, full_runs, runner):
+def test_every_hunk_is_tried_in_two_runs_of_the_suite_and_a_rework_in_one(world, model, full_runs, runner):
     world.configure(checks={"tests": f"{sys.executable} -m {runner}"})
     bodies = {"new": "value + 1", "same": "value * 1", "dead": "value - 0"}
     tests = case("new", "self.assertEqual(app.new(), 1)", "self.assertEqual(app.dead(), 0)")
     request = world.build(*changes({"app.py": source(**bodies), **tests}))
     assert undone(request) == ["noticed", "unnoticed", "unnoticed"] and request.asks.flags == ["untested"]
-    # The base's own check, the change's, coverage, the base's tests on the change, and both idle hunks undone at once.
-    assert full_runs() == 1 + 4
+    # The base's own check, the change's, and the base's tests on the change.
+    assert full_runs() == 1 + 2 and request.merge.evidence.uncovered == []
 
     world.settle(request.id, "rejected", "Write it the other way round.")
     model.developer = list(changes({"app.py": source(**bodies | {"new": "1 + value"})}))
     world.line.tick()
     (again,) = world.line.inbox()
-    assert undone(again) == undone(request) and again.merge.evidence.uncovered == [] and full_runs() == 1 + 4 + 2
+    assert undone(again) == undone(request) and again.merge.evidence.uncovered == [] and full_runs() == 1 + 2 + 1
+    assert "last ran before the rework" in " ".join(world.view("show", again.id, "--whole").split())
+
+
+def test_a_new_test_cannot_hide_what_a_rework_breaks_and_an_old_test_can_need_a_hunk(world, model, full_runs):
+    world.configure(checks={"tests": f"{sys.executable} -m unittest"})
+    commit(world.product, case("late", "self.assertEqual(app.late(), app.new())"))
+    tests = case("aaa", "self.assertEqual(app.new(), 1); app.same = int")
+    bodies = {"new": "value + 1", "same": "value * 1", "dead": "value - 0", "late": "value + 1"}
+    request = world.build(*changes({"app.py": source(**bodies), **tests}))
+    assert undone(request) == ["noticed", "unnoticed", "unnoticed", "noticed"] and full_runs() == 1 + 2
+    assert [place.line for place in request.merge.evidence.uncovered] == [15, 39]
+
+    world.settle(request.id, "rejected", "Add two.")
+    model.developer = list(changes({"app.py": source(**bodies | {"same": "value + 2"})}))
+    world.line.tick()
+    assert world.line.inbox()[0].merge.evidence.proof.broken == ["tests/test_existing.py::Case.test_1"]
+
+
+def test_a_check_that_fails_only_with_the_tracer_is_neither_failed_nor_flaky(world, full_runs):
+    world.configure(checks={"tests": f'test ! -e "$SHIFTLINE_REPORTS/watched.txt" && {sys.executable} -m unittest'})
+    request = world.build(*changes({"app.py": source(new="value + 1"), **case("new", "assert app.new() == 1")}))
+    assert (request.asks.flags, undone(request), request.merge.evidence.uncovered) == (["untested"], ["noticed"], [])
 
 
 def test_a_test_that_fails_only_without_the_others_does_not_make_a_hunk_needed(world, full_runs):
@@ -87,14 +109,18 @@ def test_a_hunk_that_only_a_test_without_a_trace_needs_is_found_by_the_whole_sui
 
 
 @pytest.mark.parametrize("runner", ["vitest run --globals", "jest"])
-def test_vitest_and_jest_run_only_the_changes_own_test_files_first(world, full_runs, runner):
+def test_vitest_and_jest_run_only_the_test_files_that_load_a_changed_file(world, full_runs, runner):
     need(shutil.which(runner.split()[0]), runner)
     counter = world.folder / "full-runs"
-    library = GAP.join(f"exports.{name} = () => 0;\n" for name in ("a", "b", "c"))
+    library = GAP.join(f"exports.{name} = () => {{ return 0; }};\n" for name in ("a", "b", "c"))
     slow = f"test('slow', () => require('fs').appendFileSync('{counter}', 'x'));\n"
-    commit(world.product, {"package.json": "{}", "lib.js": library, "slow.test.js": slow})
-    world.configure(checks={"tests": runner}, product={"tests": ["*.test.js"]}, evidence={"coverage": False})
-    test = "const lib = require('./lib.js');\ntest('sum', () => expect(lib.a() + lib.b()).toBe(2));\n"
-    request = world.build(*changes({"lib.js": library.replace("0", "1"), "sum.test.js": test}))
-    assert [mark.undone for mark in request.merge.evidence.marks][:3] == ["noticed", "noticed", "unnoticed"]
-    assert full_runs() == 1 + 3
+    kind = "import * as lib from './lib.js';" if "vitest" in runner else "const lib = require('./lib.js');"
+    library = library.replace("exports.", "export const ") if "vitest" in runner else library
+    same = f"{kind}\ntest('same', () => expect(lib.c()).toBe(lib.a()));\n"
+    files = {"package.json": "{}", "lib.js": library, "slow.test.js": slow, "same.test.js": same}
+    commit(world.product, files)
+    world.configure(checks={"tests": runner}, product={"tests": ["*.test.js"]})
+    test = f"{kind}\ntest('one', () => expect(lib.a()).toBe(1));\n"
+    request = world.build(*changes({"lib.js": library.replace("0", "1"), "one.test.js": test}))
+    assert [mark.undone for mark in request.merge.evidence.marks][:3] == ["noticed", "unnoticed", "noticed"]
+    assert [place.line for place in request.merge.evidence.uncovered] == [11] and full_runs() == 1 + 2

@@ -1,6 +1,7 @@
 """A run of commands in a fresh tree, described as data so that it can also be carried out on another machine."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,11 +29,16 @@ class CheckStep(Record):
     named: bool = False
     selection: Selection | None = None
 
+    def as_written(self, commands: Collection[str]) -> "CheckStep":
+        """The step without reporters or a selection, if it is one of these commands."""
+        return CheckStep(command=self.command, seconds=self.seconds) if self.command in commands else self
+
 
 class CheckRun(Record):
     """A request to run `steps` on `commit`. Set-up runs on `setup`. With `probed`, the source has coverage probes.
 
-    With `from_empty`, the commit must first be able to make the product's data anew.
+    With `from_empty`, the commit must first be able to make the product's data anew. Named steps trace the `watched`
+    files.
     """
 
     commit: str
@@ -41,6 +47,7 @@ class CheckRun(Record):
     stops_at_failure: bool = False
     probed: bool = False
     from_empty: bool = False
+    watched: list[str] = []
 
     @property
     def digest(self) -> str:
@@ -99,7 +106,7 @@ def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> C
             ensure_room(trees.state)
             return outcome(runs=[NamedRun(generated.command, generated.result)], generation_failed=True)
         folder = probes or folder
-        runner = Runner(fresh, tree, {PROBES: folder} if asked.probed else {}, traces=asked.probed)
+        runner = Runner(fresh, tree, {PROBES: folder} if asked.probed else {}, asked.watched, asked.commit)
         for step in asked.steps:
             runs.append(runner.run(step.command, step.seconds, step.selection, named=step.named))
             if asked.stops_at_failure and is_failure(runs[-1]):

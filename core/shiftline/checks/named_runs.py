@@ -3,17 +3,26 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from shiftline.checks.selection import Selection
+from shiftline.checks.trace import Trace, read_trace
 from shiftline.config import Config
 from shiftline.disk import ensure_room
 from shiftline.ecosystems import ECOSYSTEMS, every
-from shiftline.ecosystems.common.test_reports import REPORTS, SELECTION, UNREADABLE, NamedTest, Reporting, from_junit
+from shiftline.ecosystems.common.test_reports import (
+    REPORTS,
+    SELECTION,
+    UNREADABLE,
+    WATCHED,
+    NamedTest,
+    Reporting,
+    from_junit,
+)
 from shiftline.journal.evidence import CheckResult
 from shiftline.log import ignoring
 from shiftline.repo.mirror import Mirror
@@ -22,7 +31,11 @@ from shiftline.sandbox.files import FileRefused, Files, read_untrusted
 from shiftline.sandbox.process import Result, clip
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.clean import CleanTree, clean_tree
+from shiftline.trees.generators import Generator
+from shiftline.trees.installing import installation_in
 from shiftline.trees.making import Trees
+from shiftline.trees.outdating import outdating
+from shiftline.trees.reads import ReadWatch
 
 _SUITES = [ecosystem.suites for ecosystem in ECOSYSTEMS]
 _READERS = {".xml": from_junit, **dict(every(lambda ecosystem: ecosystem.suites.readers.items()))}
@@ -33,23 +46,17 @@ _PASSED_CHARS, _FAILED_CHARS = 600, 2000
 
 
 @dataclass(frozen=True)
-class Trace:
-    """A test by its runner's id, with its time and the numbers of the probes that it ran."""
-
-    test: str
-    seconds: float
-    probes: list[int]
-
-
-@dataclass(frozen=True)
 class NamedRun:
-    """`tests` is None where no test runner reported anything. It is `narrowed` if a runner applied the selection."""
+    """`tests` is None where no test runner reported anything. It is `narrowed` if a runner applied the selection.
+
+    It has a `trace` if files were watched.
+    """
 
     command: str
     result: Result
     tests: list[NamedTest] | None = None
     narrowed: bool = False
-    traces: list[Trace] = field(default_factory=list)
+    trace: Trace | None = None
 
     @property
     def ok(self) -> bool:
@@ -106,12 +113,13 @@ class FreshTrees:
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs commands in one tree. They share `files`. With `traces`, each test's time and probes are recorded."""
+    """Runs commands in one tree. They share `files`. Each named run traces the `watched` files of `commit`."""
 
     fresh: FreshTrees
     tree: CleanTree
     files: Mapping[str, Path] = field(default_factory=dict)
-    traces: bool = False
+    watched: Sequence[str] = ()
+    commit: str = ""
 
     def run(
         self, command: str, seconds: float | None = None, selection: Selection | None = None, *, named: bool = True
@@ -128,13 +136,16 @@ class Runner:
             return NamedRun(command, self._run(Command(command, seconds)))
         with scratch_folder(self.fresh.trees.state) as folder:
             run = self._with_reporters(command, folder, selection)
+            opening = ReadWatch(self.tree.repo, self.watched)
             with run.while_running:
+                if self.watched:
+                    run.while_running.enter_context(opening.watching())
                 result = self._run(self._command(run, seconds))
             tests = self._tests(folder, result.output)
             narrowed = (folder / "narrowed").exists() or any(own.was_narrowed(run, result.output) for own in _SUITES)
-            traces = list(_traces(folder)) if self.traces else []
+            trace = self._trace(folder, opening.opened) if self.watched else None
         output = clip(result.output, self.fresh.config.boundary.output_chars)
-        return NamedRun(command, replace(result, output=output), tests, narrowed, traces)
+        return NamedRun(command, replace(result, output=output), tests, narrowed, trace)
 
     def read(self, pattern: str) -> list[str]:
         """The texts of the tree's files that match a glob."""
@@ -153,8 +164,10 @@ class Runner:
         return result
 
     def _with_reporters(self, command: str, folder: Path, selection: Selection | None) -> Reporting:
-        if selection or self.traces:
+        if selection or self.watched:
             (folder / SELECTION).write_text(selection.model_dump_json() if selection else "null")
+        if self.watched:
+            (folder / WATCHED).write_text(json.dumps([f"{self._root}{path}" for path in self.watched]))
         inside = str(self.fresh.trees.sandbox.path_to(REPORTS, folder))
         run = Reporting(
             command, dict(self.fresh.config.product.env), folder, inside, selection.files if selection else {}
@@ -187,15 +200,27 @@ class Runner:
                 repeats = any(test.name.rpartition(".")[2].replace(" > ", " ") in known for test in own)
                 tests += [] if repeats else own
                 reported = True
-        root = f"{self.fresh.trees.sandbox.inside(self.tree)}/"
-        return [replace(test, file=test.file.removeprefix(root)) for test in tests] if reported else None
+        return [replace(test, file=test.file.removeprefix(self._root)) for test in tests] if reported else None
 
+    def _trace(self, folder: Path, opened: Collection[str] | None) -> Trace:
+        """It is empty if a log cannot be read, since part of a trace would leave out tests that matter."""
+        unread = [] if opened is None else sorted(set(self.watched) - {*opened, *self._built_from})
+        with ignoring(OSError, *UNREADABLE, doing="read the trace of a run"):
+            logs = (_text_of(path) for path in sorted(folder.glob("trace-*.log")))
+            return read_trace(logs, self._root, unread)
+        return Trace()
 
-def _traces(folder: Path) -> Iterator[Trace]:
-    for path in sorted(folder.glob("tests-*.log"))[:_MAX_REPORTS]:
-        with ignoring(OSError, *UNREADABLE, doing="read a test's trace"):
-            for record in map(json.loads, _text_of(path).splitlines()):
-                yield Trace(str(record["test"]), float(record["seconds"]), list(map(int, record["probes"])))
+    @property
+    def _built_from(self) -> Collection[str]:
+        """The files that set-up or the generator may have read, so that a command can use them without opening them."""
+        trees, installation = self.fresh.trees, installation_in(self.tree)
+        if trees.config.product.generate:
+            return self.watched
+        return outdating(trees.config, trees.mirror, installation, self.commit, Generator()) if installation else ()
+
+    @property
+    def _root(self) -> str:
+        return f"{self.fresh.trees.sandbox.inside(self.tree)}/"
 
 
 def removing(pattern: str) -> str:

@@ -38,17 +38,25 @@ def run_checks(
     *,
     locally: bool = False,
     from_empty: bool = True,
+    watched: Sequence[str] = (),
 ) -> list[CheckResult]:
+    """With `watched` files, the commands that run code are traced, and a run that passes is kept by its inputs."""
     # These are imported late so that an idle tick does not load their parsers.
     from shiftline.checks.check_run import CheckRun, CheckStep, dispatch, perform
+    from shiftline.checks.commands import runs_no_code
+    from shiftline.checks.kept_runs import keep
     from shiftline.checks.named_runs import FreshTrees
 
     wanted = commands(trees.config, criteria)
-    steps = [CheckStep(command=command) for command in dict.fromkeys(command for _, command, _ in wanted)]
+    traced = {command for name, command, criterion in wanted if watched and (criterion or not runs_no_code(name))}
+    steps = [CheckStep(command=one, named=one in traced) for one in dict.fromkeys(command for _, command, _ in wanted)]
+    key = inputs_of_evidence(trees, commit, setup, criteria) if watched else ""
     setup = setup_for_tree(trees.mirror, commit, setup)
-    asked = CheckRun(commit=commit, setup=setup, steps=steps, from_empty=from_empty)
+    asked = CheckRun(commit=commit, setup=setup, steps=steps, from_empty=from_empty, watched=list(watched))
     fresh = FreshTrees(trees, setup, raise_if_stopped, cancelled)
     outcome = perform(fresh, asked) if locally else dispatch(fresh, asked)
+    if watched and all(run.ok for run in outcome.runs):
+        keep(trees.state, key, outcome)
     if outcome.generation_failed:
         # Every other check would fail for want of the generated code, and hide the cause.
         failed = outcome.runs[0].command

@@ -107,11 +107,11 @@ ReportPath = Annotated[str, AfterValidator(_inside_the_tree)]
 class EvidenceSettings(Table):
     """What code finds out about a change."""
 
-    seconds: Amount = 300  # Time for undoing hunks, for each change
+    seconds: Amount | None = None  # Time for undoing a change's hunks. By default 4 runs of its checks, or 300 if more
     parallel: Count | None = None  # Trials at once. By default up to 4, as the cores allow, or 16 with workers
     max_lines: Count = 400  # Changed lines, without tests and translations, above which a change is `oversize`
     sensitive: list[Glob] = []  # Patterns as in .gitignore. A change to such a file is flagged, and no rule merges it
-    coverage: bool = True  # Whether to find the changed lines that no test runs. It costs one more run of the tests
+    coverage: bool = True  # Whether to find the changed lines that no test runs, and the tests that run each hunk
     coverage_report: ReportPath = ""  # An LCOV or Cobertura file that the checks write, read in place of markers
     test_report: ReportPath = ""  # JUnit XML that the checks write, for a runner whose tests are not named otherwise
 

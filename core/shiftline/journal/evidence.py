@@ -157,7 +157,8 @@ class Proof(Record):
     `kinds` classifies those commands, and `by_chance` lists what failed only sometimes. `base_tests` are the checks on
     the change with the base's tests: of those, `broken` fail and `missing` no longer run. `unreported` says why no test
     is known by name, and `report_lost` whether a test report was expected. `asked_values` are the old assertions that
-    ran with a new value, which the operator's own words give.
+    ran with a new value, which the operator's own words give. With `base_tests_in_part`, only those that a rework can
+    affect ran on this commit, and the others passed on an earlier one.
     """
 
     on_base: list[CheckResult] = []
@@ -171,6 +172,7 @@ class Proof(Record):
     unreported: str = ""
     report_lost: bool = False
     asked_values: list[str] = Field([], exclude_if=lambda value: not value)
+    base_tests_in_part: bool = Field(False, exclude_if=lambda value: not value)
 
     @property
     def proven(self) -> bool:

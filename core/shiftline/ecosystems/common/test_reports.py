@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
-# The variable that names a run's folder, and the file in it that says which tests to run.
-REPORTS, SELECTION = "SHIFTLINE_REPORTS", "selection.txt"
+# The variable that names a run's folder, and the files in it that say which tests to run and which files to trace.
+REPORTS, SELECTION, WATCHED = "SHIFTLINE_REPORTS", "selection.txt", "watched.txt"
 State = Literal["passed", "failed", "skipped"]
 
 UNREADABLE = (ValueError, KeyError, TypeError, AttributeError, RecursionError, ElementTree.ParseError)

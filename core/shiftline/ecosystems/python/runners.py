@@ -50,7 +50,8 @@ def attach(run: Reporting) -> None:
 
 def _install_plugin(folder: Path) -> None:
     """Make the plugin look installed in `folder`. A command that replaces PYTHONPATH then simply runs without it."""
-    shutil.copyfile(_REPORTERS / "shiftline_tests.py", folder / "shiftline_tests.py")
+    for name in ("shiftline_tests.py", "shiftline_trace.py"):
+        shutil.copyfile(_REPORTERS / name, folder / name)
     metadata = folder / "shiftline_tests-1.dist-info"
     metadata.mkdir()
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: shiftline-tests\nVersion: 1\n")

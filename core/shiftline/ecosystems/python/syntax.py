@@ -94,7 +94,6 @@ def _takes_probe(node: Node, parent: Node) -> bool:
 
 def _probe(source: bytes, node: Node, path: str, number: int) -> tuple[str, str]:
     posix = "__import__('posix')"
-    noting = f"__import__('sys').__dict__.get('shiftline_ran', {{0}}).add({number})"
-    probe = f"{noting} or {posix}.access({path}, 0) or {posix}.close({posix}.open({path}, {os.O_CREAT}))"
+    probe = f"{posix}.access({path}, 0) or {posix}.close({posix}.open({path}, {os.O_CREAT}))"
     indent = source[node.start_byte - node.start_point[1] : node.start_byte].decode(errors="replace")
     return f"{probe}\n{indent.lstrip(chr(0xFEFF))}" if node.type in _COMPOUND else f"{probe}; ", ""

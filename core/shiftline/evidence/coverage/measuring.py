@@ -1,21 +1,21 @@
 """Which of a change's new lines no test runs."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from shiftline.checks.check_run import PROBES, CheckRun, CheckRunResult, CheckStep, dispatch, is_failure, perform
-from shiftline.checks.commands import runs_no_code
+from shiftline.checks.check_run import PROBES, CheckRun, CheckRunResult, CheckStep, dispatch, perform
+from shiftline.checks.commands import runs_no_code, suites_among
 from shiftline.checks.named_runs import FreshTrees, removing
 from shiftline.checks.selection import Selection, is_worth_narrowing
+from shiftline.ecosystems.common.nodes import lines_of
 from shiftline.ecosystems.common.test_reports import UNREADABLE
-from shiftline.evidence.coverage.probes import ProbedFile, changed_lines, with_probes
+from shiftline.evidence.coverage.probes import ProbedFile, changed_lines, starts_its_line, statements_at, with_probes
 from shiftline.evidence.coverage.reports import lines_by_file
-from shiftline.evidence.coverage.test_map import ANY_TEST, Lines, Rework, TestMap, load_map, save_map
+from shiftline.evidence.coverage.test_map import TestMap, union
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.syntax import parse
 from shiftline.evidence.tests.selection import own_selection
@@ -28,19 +28,45 @@ from shiftline.sandbox.scratch import scratch_folder
 _OTHER_LANGUAGE = "set evidence.coverage_report in shiftline.toml"
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 60
 _MOST_LINES = 5000
+_Run = Callable[[list[CheckStep]], CheckRunResult]
+
+
+@dataclass(frozen=True)
+class _Findings:
+    """`traced` says of some lines whether the checks ran them, and `ran` are the probes that have run since."""
+
+    probed: Mapping[str, ProbedFile]
+    traced: Mapping[str, Mapping[int, bool]] = field(default_factory=dict)
+    ran: set[str] = field(default_factory=set)
+
+    @property
+    def unrun(self) -> dict[str, list[int]]:
+        return {
+            path: [line for line, probes in file.lines.items() if not self.ran.issuperset(map(str, probes))]
+            for path, file in self.probed.items()
+        }
+
+    @property
+    def undecided(self) -> dict[str, list[int]]:
+        """The lines that have not run so far, but that the checks may run."""
+        left = {path: sorted(set(lines) - self.traced.get(path, {}).keys()) for path, lines in self.unrun.items()}
+        return {path: lines for path, lines in left.items() if lines}
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """Measures coverage. `green` are the change's passing checks. `extra_commands` run the tests in `extra_files`."""
+    """Measures coverage. `green` are the change's passing checks. `extra_commands` run the tests in `extra_files`.
+
+    `test_map` is what the run that gave `green` has shown already. Probes measure the rest.
+    """
 
     fresh: FreshTrees
-    ticket: str
     change: Change
     green: Sequence[CheckResult]
     extra_files: Mapping[str, str]
     extra_commands: Sequence[str]
     kinds: Kinds
+    test_map: TestMap = field(default_factory=TestMap)
 
     def carry_out(self) -> Coverage:
         roles = FileRoles(self.fresh.mirror, self.change.base)
@@ -63,15 +89,13 @@ class Measurement:
         with self._probing(wanted) as (probed, run):
             if not (run and self.fresh.config.evidence.coverage):
                 return []
-            outcome = run(own if is_worth_narrowing(self.green) else None)
-        found = {} if self._failed_check(outcome) else self._map_of(probed, outcome).lines
-        return [Place(path=path, line=line) for path in found for line in sorted(found[path]) if not found[path][line]]
+            outcome = run([*self._check_steps(own if is_worth_narrowing(self.green) else None), *self._other_steps])
+        found = {} if self._failed_check(outcome) else _Findings(probed, ran=set(outcome.probes)).unrun
+        return [Place(path=path, line=line) for path, lines in found.items() for line in sorted(lines)]
 
     @contextmanager
-    def _probing(
-        self, wanted: Sequence[tuple[File, set[int]]]
-    ) -> Iterator[tuple[dict[str, ProbedFile], Callable[[Selection | None], CheckRunResult] | None]]:
-        """The files with a probe at each `wanted` line, and a way to run the checks on them if there is any probe."""
+    def _probing(self, wanted: Sequence[tuple[File, set[int]]]) -> Iterator[tuple[dict[str, ProbedFile], _Run | None]]:
+        """The files with a probe at each `wanted` line, and a way to run commands on them if there is any probe."""
         git = self.fresh.mirror.git
         numbers = count()
         with scratch_folder(self.fresh.trees.state) as folder:
@@ -90,64 +114,70 @@ class Measurement:
             yield probed, partial(self._run_probed, commit, folder if inside == folder else None)
 
     def _from_probes(self, sources: list[File], own: Selection) -> Coverage:
-        with self._probing([(file, changed_lines(file)) for file in sources]) as (probed, run):
-            if not run:
-                return _coverage(sources, {path: [] for path in probed}, _OTHER_LANGUAGE)
-            test_map = self._after_rework(probed, own, run)
-            if test_map is None:
-                outcome = run(None)
-                if failed := self._failed_check(outcome):
-                    reason = f"the check `{failed}` fails once the lines are traced"
-                    return Coverage(unmeasured=[file.path for file in sources], reason=reason, failed=True)
-                test_map = self._map_of(probed, outcome)
-        if is_worth_narrowing(self.green):
-            save_map(self.fresh.trees.state, self.ticket, test_map)
-        unrun = {path: [line for line, tests in lines.items() if not tests] for path, lines in test_map.lines.items()}
-        return _coverage(sources, unrun, _OTHER_LANGUAGE)
+        traced = {file.path: self._seen_in_the_checks(file) for file in sources}
+        wanted = [(file, {line for line in changed_lines(file) if not traced[file.path].get(line)}) for file in sources]
+        with self._probing(wanted) as (probed, run):
+            findings = _Findings(probed, traced)
+            if run and (failed := self._run_until_decided(run, own, findings)):
+                reason = f"the check `{failed}` fails once the lines are traced"
+                return Coverage(unmeasured=[file.path for file in sources], reason=reason, failed=True)
+        return _coverage(sources, findings.unrun, _OTHER_LANGUAGE)
 
-    def _after_rework(
-        self, probed: Mapping[str, ProbedFile], own: Selection, run: Callable[[Selection], CheckRunResult]
-    ) -> TestMap | None:
-        """Update the earlier version's test map by running only a few tests. None if the whole suite must run."""
-        earlier = load_map(self.fresh.mirror, self.ticket, self.change) if is_worth_narrowing(self.green) else None
-        if earlier is None or not earlier.seconds:
-            return None
-        rework = Rework(self.fresh.mirror, earlier, self.change.head)
-        affected = rework.affected
-        suite_seconds = sum(earlier.seconds.values())
-        if affected and sum(earlier.seconds.get(test, 0) for test in affected) > suite_seconds / 2:
-            affected = None
-        covering = (earlier.covering(path, [line]) for path, lines in earlier.lines.items() for line in lines)
-        one_each = [min(sorted(tests), key=lambda test: earlier.seconds.get(test, 0)) for tests in covering if tests]
-        selection = own.plus([*one_each, *(affected or ())], self.extra_files)
-        if not selection or any(map(is_failure, (outcome := run(selection)).runs[: len(self._checks)])):
-            return None
-        seen = self._map_of(probed, outcome)
-        lines: Lines = {path: {} for path in seen.lines}
-        for path, own_lines in seen.lines.items():
-            for line, tests in own_lines.items():
-                before = rework.tests_of(path, line)
-                if not tests and (affected is None or before):
-                    return None
-                lines[path][line] = sorted({*tests, *(before or ())}) if tests else []
-        known = {"earlier": earlier.head, "affected": sorted(affected)} if affected is not None else {}
-        found = {"lines": lines, "seconds": earlier.seconds | seen.seconds, "complete": affected is not None}
-        return seen.model_copy(update=found | known)
+    def _seen_in_the_checks(self, file: File) -> dict[int, bool]:
+        """Whether each changed line ran. A trace cannot tell that for a statement that follows another on its line."""
+        ran = self.test_map.lines_run(file.path)
+        if ran is None or not (parsed := file.new and parse(file.path, file.new.content)):
+            return {}
+        return {
+            line: any(ran.intersection(lines_of(node)) for node in nodes)
+            for line, nodes in statements_at(parsed, changed_lines(file)).items()
+            if not ran or all(starts_its_line(parsed, node) for node in nodes)
+        }
+
+    def _run_until_decided(self, run: _Run, own: Selection, findings: _Findings) -> str:
+        """Run the cheapest tests first, for as long as lines are left. Returns the name of a check that fails."""
+
+        def run_checks(only: Selection | None, *more: CheckStep) -> tuple[str, bool]:
+            """The check that failed, and whether the whole suite ran."""
+            outcome = run([*self._check_steps(only), *more])
+            findings.ran.update(() if (failed := self._failed_check(outcome)) else outcome.probes)
+            return failed, not any(one.narrowed for one in outcome.runs)
+
+        if not is_worth_narrowing(self.green):
+            return run_checks(None, *self._other_steps)[0]
+        failed, was_whole = run_checks(own) if own and findings.undecided else ("", False)
+        others = self._other_steps if findings.undecided else self._testers_steps
+        if others and any(findings.unrun.values()):
+            suites = suites_among([check.name for check in self._checks])
+            builds = [CheckStep(command=check.command) for check in self._checks if check.name not in suites]
+            findings.ran.update(run([*builds, *others]).probes)
+        if was_whole or not findings.undecided:
+            return failed if findings.undecided else ""
+        only = union(self.test_map.tests_at(path, lines) for path, lines in findings.undecided.items())
+        needs_all = only is None or (only and run_checks(only)[0])
+        return run_checks(None)[0] if needs_all else ""
 
     @property
     def _checks(self) -> list[CheckResult]:
         checks = [result for result in self.green if not result.criterion]
         return [check for check in checks if not runs_no_code(check.name)] or checks
 
-    def _run_probed(self, commit: str, local_folder: Path | None, selection: Selection | None) -> CheckRunResult:
-        """Run the checks on the probed commit, and also the criteria and the tester's commands, which add coverage."""
+    def _check_steps(self, only: Selection | None) -> list[CheckStep]:
         limits = {check.command: check.seconds * _PATIENCE_FACTOR + _PATIENCE_SECONDS for check in self._checks}
-        steps = [
-            CheckStep(command=command, seconds=limit, named=True, selection=selection)
-            for command, limit in limits.items()
-        ]
+        return [CheckStep(command=one, seconds=limit, named=True, selection=only) for one, limit in limits.items()]
+
+    @property
+    def _testers_steps(self) -> list[CheckStep]:
+        return [step for step in self._other_steps if step.command in self.extra_commands]
+
+    @property
+    def _other_steps(self) -> list[CheckStep]:
+        """The criteria and the tester's commands, which add coverage."""
         others = dict.fromkeys([*(result.command for result in self.green if result.criterion), *self.extra_commands])
-        steps += [CheckStep(command=command, named=True) for command in others if command not in limits]
+        checks = {check.command for check in self._checks}
+        return [CheckStep(command=command, named=True) for command in others if command not in checks]
+
+    def _run_probed(self, commit: str, local_folder: Path | None, steps: list[CheckStep]) -> CheckRunResult:
         asked = CheckRun(commit=commit, setup=self.fresh.setup, steps=steps, probed=True)
         return perform(self.fresh, asked, local_folder) if local_folder else dispatch(self.fresh, asked)
 
@@ -159,23 +189,6 @@ class Measurement:
             name for name, run in runs.items() if not run.ok and ("test" in name or run.tests or not some_tests_passed)
         )
         return next(failed, "")
-
-    def _map_of(self, probed: Mapping[str, ProbedFile], outcome: CheckRunResult) -> TestMap:
-        traces = [trace for run in outcome.runs for trace in run.traces]
-        tests_by_probe = defaultdict(set)
-        for trace in traces:
-            for probe in trace.probes:
-                tests_by_probe[probe].add(trace.test)
-        ran = set(outcome.probes)
-
-        def tests_of(probes: list[int]) -> list[str]:
-            if not ran.issuperset(map(str, probes)):
-                return []
-            return sorted({test for probe in probes for test in tests_by_probe[probe] or [ANY_TEST]})
-
-        lines = {path: {line: tests_of(probes) for line, probes in file.lines.items()} for path, file in probed.items()}
-        seconds = {trace.test: round(trace.seconds, 3) for trace in traces if trace.test}
-        return TestMap(base=self.change.base, head=self.change.head, lines=lines, seconds=seconds, complete=True)
 
     def _from_report(self, sources: list[File], pattern: str) -> Coverage:
         """Read coverage from the report that the project's checks write. The tester's tests do not count here."""

@@ -32,8 +32,8 @@ def changed_lines(file: File, sign: str = "+") -> set[int]:
     return {line for line in lines if line <= len(code) and re.search(r"\w", code[line - 1])}
 
 
-def with_probes(parsed: Parsed, changed: set[int], folder: Path, numbers: Iterator[int]) -> ProbedFile:
-    """`folder` is where the probes write, as the product's code sees it."""
+def statements_at(parsed: Parsed, changed: set[int]) -> dict[int, list[Node]]:
+    """For each of these lines that can run, the statements that must all have run for it to count."""
     syntax = parsed.syntax
     statements = [node for node in walk(parsed.root) if node.parent and syntax.takes_probe(node, node.parent)]
     starting: dict[int, list[Node]] = {}
@@ -41,7 +41,16 @@ def with_probes(parsed: Parsed, changed: set[int], folder: Path, numbers: Iterat
     for node in statements:
         starting.setdefault(lines_of(node)[0], []).append(node)
         innermost |= dict.fromkeys(changed.intersection(lines_of(node)), node)
-    owners = {line: starting.get(line) or [node] for line, node in innermost.items()}
+    return {line: starting.get(line) or [node] for line, node in innermost.items()}
+
+
+def starts_its_line(parsed: Parsed, node: Node) -> bool:
+    return not parsed.source[node.start_byte - node.start_point[1] : node.start_byte].strip()
+
+
+def with_probes(parsed: Parsed, changed: set[int], folder: Path, numbers: Iterator[int]) -> ProbedFile:
+    """`folder` is where the probes write, as the product's code sees it."""
+    syntax, owners = parsed.syntax, statements_at(parsed, changed)
     probes = {node: next(numbers) for node in dict.fromkeys(node for nodes in owners.values() for node in nodes)}
     start, header = syntax.probe_header(parsed.root) if probes else (0, "")
     insertions = [((start, 0, 0), header)]

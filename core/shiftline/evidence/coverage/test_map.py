@@ -1,115 +1,106 @@
-"""Which tests run each changed line of a ticket. It is kept in the state folder, and losing it costs only time."""
+"""Which tests matter to a part of a change, from the traces of one whole run of the checks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
+from shiftline.checks.commands import runs_no_code
+from shiftline.checks.kept_runs import recall
+from shiftline.checks.named_runs import NamedRun
+from shiftline.checks.selection import Selection
+from shiftline.checks.trace import Span, Trace
+from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.journal.results.check import Checked
+from shiftline.repo.diff import File, Hunk
 
-from shiftline.disk import replace_file
-from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
-from shiftline.journal.record import Record
-from shiftline.log import ignoring
-from shiftline.repo.change import Change
-from shiftline.repo.diff import File, read_change
-from shiftline.repo.mirror import Mirror
-
-# This stands for an unknown test: the line ran on import, in another process, or under an untraced runner.
-ANY_TEST = ""
-Lines = dict[str, dict[int, list[str]]]
+_MOST_WATCHED = 200
 
 
-class TestMap(Record):
-    """`lines` has no test for a line that none runs. Unless it is `complete`, it may lack some of a line's tests.
-
-    If `head` is a rework of `earlier`, only the `affected` tests and the changed ones can tell the two apart.
-    """
-
-    base: str
-    head: str
-    lines: Lines
-    seconds: dict[str, float]
-    complete: bool
-    earlier: str | None = None
-    affected: list[str] = []
-
-    def covering(self, path: str, lines: Iterable[int] | None = None) -> set[str]:
-        known = self.lines.get(path, {})
-        return {test for line in (known if lines is None else lines) for test in known.get(line, ())} - {ANY_TEST}
-
-    def quickest(self, tests: Iterable[str], seconds: float) -> list[str]:
-        """The quickest of `tests`, as many as fit in `seconds`."""
-        chosen = []
-        for test in sorted(tests, key=lambda test: (self.seconds.get(test, 0), test)):
-            if (seconds := seconds - self.seconds.get(test, 0)) < 0:
-                break
-            chosen.append(test)
-        return chosen
+def files_to_watch(files: Iterable[File], roles: FileRoles) -> list[str]:
+    return [file.path for file in files if file.new and not roles.is_test(file.path)][:_MOST_WATCHED]
 
 
-class Rework:
-    """What is known of a change from the map of its earlier version."""
+@dataclass(frozen=True)
+class TestMap:
+    """`runs` are those of the commands that run code. Each method gives None where they do not show the answer."""
 
-    def __init__(self, mirror: Mirror, earlier: TestMap, head: str) -> None:
-        self.earlier = earlier
-        self._edits = read_change(mirror.git, earlier.head, head)
-        self._roles = FileRoles(mirror, earlier.base)
+    runs: Sequence[NamedRun] = ()
 
-    def tests_of(self, path: str, line: int) -> list[str] | None:
-        """The tests that ran a line before. None if the line is new."""
-        old = _old_line(next((file for file in self._edits if file.path == path), None), line)
-        return self.earlier.lines.get(path, {}).get(old or 0)
+    @classmethod
+    def of(cls, state: Path, checked: Checked, *, with_criteria: bool = False) -> "TestMap":
+        """The map of a change's passing run. It is empty if that was not traced."""
+        outcome = recall(state, checked.inputs) if checked.inputs else None
+        wanted = {
+            one.command for one in checked.results if (with_criteria if one.criterion else not runs_no_code(one.name))
+        }
+        return cls([run for run in outcome.runs if run.command in wanted] if outcome else ())
 
     @property
-    def affected(self) -> set[str] | None:
-        """Every test that ran a line which the rework touched. None if that is not known."""
-        tests: set[str] = set()
-        for file in self._edits:
-            if self._roles.is_test(file.path) and holds_tests(file.path):
-                continue
-            known = self.earlier.lines.get(file.path, {})
-            touched = _touched_lines(file)
-            if not touched or file.paths[1:] or not known.keys() >= touched:
-                return None
-            tests.update(test for line in touched for test in known[line])
-        return tests if self.earlier.complete and ANY_TEST not in tests else None
+    def _traces(self) -> list[Trace]:
+        return [run.trace or Trace() for run in self.runs]
 
+    def is_unread(self, path: str) -> bool:
+        return bool(self.runs) and all(path in trace.unread for trace in self._traces)
 
-def load_map(mirror: Mirror, ticket: str, change: Change) -> TestMap | None:
-    """The ticket's latest map, if that is for the same base."""
-    with ignoring(FileNotFoundError, ValidationError, doing="read the map of a ticket's tests"):
-        found = TestMap.model_validate_json(_file(mirror.state, ticket).read_bytes())
-        return found if found.base == change.base and mirror.git.resolve(found.head) else None
-    return None
+    def lines_run(self, path: str) -> set[int] | None:
+        lines = {line for trace in self._traces for line in trace.lines.get(path, ())}
+        return lines if lines or self.is_unread(path) else None
 
+    def tests_at(self, path: str, lines: Iterable[int]) -> Selection | None:
+        """Every test that may run one of these lines."""
+        return union(self._tests_in(path, self._span_around(path, line)) for line in lines)
 
-def save_map(state: Path, ticket: str, test_map: TestMap) -> None:
-    replace_file(_file(state, ticket), test_map.model_dump_json().encode())
+    def tests_for(self, file: File, hunks: Iterable[Hunk]) -> Selection | None:
+        """Every test that may notice if these hunks of a traced file are undone.
 
-
-def _file(state: Path, ticket: str) -> Path:
-    return state / "results" / f"{ticket}.map"
-
-
-def _touched_lines(file: File) -> set[int]:
-    """The old lines that were replaced. For an insertion, they are the lines on both sides of it."""
-    touched = set()
-    for hunk in file.hunks:
-        for before, row in zip((None, *hunk.rows), hunk.rows, strict=False):
-            if row.sign == "-":
-                touched.add(row.old)
-            elif row.sign == "+" and (before is None or before.sign == " "):
-                touched |= {row.old - 1, row.old}
-    return touched
-
-
-def _old_line(edit: File | None, line: int) -> int | None:
-    shift = 0
-    rows = [row for hunk in edit.hunks for row in hunk.rows] if edit else []
-    for row in rows:
-        if row.sign == "+" and row.new == line:
+        A test runs the same with and without a hunk until it comes to that hunk's function. That does not hold for an
+        edit outside any function's body, such as a new default for an argument.
+        """
+        if not file.new or file.paths[1:]:
             return None
-        if row.sign == "+" and row.new < line:
-            shift -= 1
-        elif row.sign == "-" and row.new <= line:
-            shift += 1
-    return line + shift
+        if file.old and self.is_unread(file.path):
+            return Selection()
+        texts = file.new.text.split("\n")
+        found = []
+        for hunk in hunks:
+            edits = [row for row in hunk.rows if row.sign in "+-" and row.text.strip()]
+            for row in edits:
+                # A removed line stood just above the line whose number it has.
+                span = self._span_around(file.path, row.new - (row.sign == "-"))
+                if row.sign == "-" and (below := self._span_around(file.path, row.new)) and below.first == row.new:
+                    span = span or below
+                if span and span.first and _depth(row.text) < _depth(texts[span.first - 1]):
+                    return None
+                found.append(self._tests_in(file.path, span))
+            if not edits:
+                found.append(self._tests_in(file.path, self._span_around(file.path, 0)))
+        return union(found)
+
+    def _span_around(self, path: str, line: int) -> Span | None:
+        """The outermost one, since an edit at the edge of an inner function may belong to the function around it."""
+        spans = (span for trace in self._traces for span in trace.spans.get(path, ()))
+        around = (span for span in spans if not span.first or span.first <= line <= span.last)
+        return min(around, key=lambda span: span.first, default=None)
+
+    def _tests_in(self, path: str, outer: Span | None) -> Selection | None:
+        """The tests of a span and of those inside it. An inner function may be made once, and called by others."""
+        if not outer:
+            return None
+        spans = (span for trace in self._traces for span in trace.spans.get(path, ()))
+        return union(span.tests for span in spans if not outer.first or outer.first <= span.first <= outer.last)
+
+
+def union(selections: Iterable[Selection | None]) -> Selection | None:
+    """The tests of all. None stands for the whole suite."""
+    tests: set[str] = set()
+    files: set[str] = set()
+    for one in selections:
+        if one is None:
+            return None
+        tests.update(one.tests)
+        files.update(one.files)
+    return Selection().plus(tests, sorted(files))
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())

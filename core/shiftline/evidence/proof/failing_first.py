@@ -1,17 +1,18 @@
-"""Whether a change's tests show anything: they must fail without it, every time, and the base's must pass with it."""
+"""Whether a change's tests show anything: they must fail without it, every time."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from shiftline.checks.check_run import CheckStep, is_failure
+from shiftline.checks.check_run import CheckStep
 from shiftline.checks.commands import is_a_search, runs_a_test_file, suites_among
 from shiftline.checks.named_runs import NamedRun, Runner
 from shiftline.checks.selection import Selection
 from shiftline.ecosystems import ecosystem_of
 from shiftline.ecosystems.common.test_reports import NamedTest, is_in, is_titled
 from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
-from shiftline.evidence.proof.trials import Trials, patience_for
+from shiftline.evidence.proof.base_tests import MOST_NAMES
+from shiftline.evidence.proof.trials import Trials, judged, patience_for
 from shiftline.evidence.tests.parsed import parse_tests
 from shiftline.evidence.tests.weakening import own_tests
 from shiftline.journal.evidence import CheckResult, CommandKind, Proof
@@ -20,7 +21,6 @@ from shiftline.repo.diff import File
 # How many runs must fail on the base to count as proof: for a test of the change's own, a command that names no test,
 # and an old test. An old test used to pass on the base, so its failure is most likely flaky.
 _RUNS_FOR_OWN_TEST, _RUNS_FOR_COMMAND, _RUNS_FOR_OLD_TEST = 2, 3, 5
-_MOST_NAMES = 200
 
 
 @dataclass
@@ -39,6 +39,8 @@ class Prover:
     flaky: tuple[str, ...] = ()
     # The commands that fail with the line's reporters and pass without them. They run as they are written.
     as_written: set[str] = field(default_factory=set)
+    # The tests that passed in the project's checks on the change, and failed in them on the base.
+    failed_on_base: list[NamedTest] = field(default_factory=list)
 
     def prove(self, base_with_tests: str) -> Proof:
         """Run the commands on `base_with_tests`, the base's tree with the change's tests, and see what fails."""
@@ -50,6 +52,8 @@ class Prover:
                 seen += self.on_change.values()
                 runs |= {command: self._run(runner, command) for command in runs if command in self.as_written}
             proof = self._repeat_failures(runner, runs)
+        failed = (runs[check.command] for check in self.trials.checks if not runs[check.command].ok)
+        self.failed_on_base = [test for run in failed for test in self._failing_in(run) if str(test) in run.states]
         return proof.model_copy(update={"on_base": self._results(runs, self.green), **self._about_reports(seen)})
 
     @property
@@ -59,12 +63,12 @@ class Prover:
     @cached_property
     def on_change(self) -> dict[str, NamedRun]:
         """The commands' runs on the change. They passed before, so a failure is flaky or caused by the reporters."""
-        first = runs = self._run_all(self.trials.head, self._steps(self.green, self.selection))
+        first = runs = self.trials.by_command(self.trials.head, self._steps(self.green, self.selection))
         if any(not run.ok and not run.narrowed for run in first.values()):
-            runs = self._retry(self.trials.head, self._steps(self.green, self.selection), first)
+            runs = self.trials.retry(self.trials.head, self._steps(self.green, self.selection), first)
         if unnamed := {command for command, run in runs.items() if not (run.ok or run.narrowed or run.named("failed"))}:
-            steps = [_as_written(step, unnamed) for step in self._steps(self.green, self.selection)]
-            runs = self._retry(self.trials.head, steps, runs)
+            steps = [step.as_written(unnamed) for step in self._steps(self.green, self.selection)]
+            runs = self.trials.retry(self.trials.head, steps, runs)
             self.as_written = {command for command in unnamed if runs[command].ok}
         self.repeated = True
         self.flaky = tuple(
@@ -84,20 +88,11 @@ class Prover:
             for result in reversed(wanted)
         }
         commands = dict.fromkeys(result.command for result in wanted)
-        return [_as_written(steps[command], self.as_written) for command in commands]
-
-    def _run_all(self, tree: str, steps: Sequence[CheckStep], *, reuse: bool = True) -> dict[str, NamedRun]:
-        outcome = self.trials.run(tree, steps, reuse=reuse)
-        return {step.command: _judged(outcome.by_command.get(step.command, outcome.runs[0])) for step in steps}
-
-    def _retry(self, tree: str, steps: Sequence[CheckStep], runs: Mapping[str, NamedRun]) -> dict[str, NamedRun]:
-        """`runs`, with a new result for each that failed. All steps run, since one may build what the next needs."""
-        second = self._run_all(tree, steps, reuse=False)
-        return {command: run if run.ok else second[command] for command, run in runs.items()}
+        return [steps[command].as_written(self.as_written) for command in commands]
 
     def _run(self, runner: Runner, command: str) -> NamedRun:
         step = next(step for step in self._steps(self.green, self.selection) if step.command == command)
-        return _judged(runner.run(command, step.seconds, step.selection, named=step.named))
+        return judged(runner.run(command, step.seconds, step.selection, named=step.named))
 
     def _results(self, runs: Mapping[str, NamedRun], wanted: Sequence[CheckResult]) -> list[CheckResult]:
         return [runs[result.command].as_check(result.name, criterion=result.criterion) for result in wanted]
@@ -132,11 +127,11 @@ class Prover:
                 continue
             names = self._repeat(runner, runs, first)
             if names is not None:
-                failing[command] = names[:_MOST_NAMES]
+                failing[command] = names[:MOST_NAMES]
                 kinds[command] = "test" if names else self._kind_of(first)
             elif runs[command].ok:
                 chance += sorted(first.named("failed")) or [result.name]
-        return Proof(failing=failing, kinds=kinds, by_chance=chance[:_MOST_NAMES])
+        return Proof(failing=failing, kinds=kinds, by_chance=chance[:MOST_NAMES])
 
     def _kind_of(self, run: NamedRun) -> CommandKind:
         """Classify a command that fails on the base without naming a failed test."""
@@ -211,55 +206,6 @@ class Prover:
                 return True
         return False
 
-    def with_base_tests(self, proof: Proof, tree: str, only: Selection | None = None) -> Proof:
-        """`tree` is the change with the base's tests.
-
-        A failure is tried once more, in case it is flaky or, where it names no test, comes from the reporters.
-        """
-        steps = self._steps(self.trials.checks, only)
-        runs = first = self._run_all(tree, steps)
-        if any(not run.ok and run.result.code is not None for run in first.values()):
-            unnamed = {command for command, run in first.items() if not (run.ok or run.named("failed"))}
-            runs = self._retry(tree, [_as_written(step, unnamed) for step in steps], first)
-        broken = {
-            name
-            for command, run in runs.items()
-            if not run.ok
-            for name in run.named("failed") & first[command].named("failed")
-        }
-        lost = [
-            name
-            for command, run in runs.items()
-            if run.tests
-            for name in _missing_tests(self._comparable(run), self._changed_files[command])
-        ]
-        names = {"broken": sorted(broken)[:_MOST_NAMES], "missing": sorted(set(lost))[:_MOST_NAMES]}
-        return proof.model_copy(update={"base_tests": self._results(runs, self.trials.checks), **names})
-
-    @cached_property
-    def _changed_files(self) -> dict[str, NamedRun]:
-        """The runs on the change that include every test of its changed test files."""
-        if self.selection is None or not any(file.old for file in self.test_files):
-            return self.on_change
-        return self._run_all(self.trials.head, self._steps(self.trials.checks, Selection().plus(files=self._paths)))
-
-    @property
-    def _paths(self) -> list[str]:
-        return [path for file in self.test_files for path in file.paths]
-
-    def _comparable(self, run: NamedRun) -> NamedRun:
-        """`run` without the tests that a narrowed run of the change left out."""
-        if not self._changed_files[run.command].narrowed:
-            return run
-        return replace(run, tests=[test for test in run.tests or () if any(is_in(test, path) for path in self._paths)])
-
-
-def _judged(run: NamedRun) -> NamedRun:
-    """`run`, with exit code 0 if it was narrowed and failed only for a reason such as finding no test."""
-    if run.ok or is_failure(run) or run.result.code is None:
-        return run
-    return replace(run, result=replace(run.result, code=0))
-
 
 def _despite_failed_setup(runner: Runner) -> Runner:
     """`runner`, ignoring a failed set-up. Set-up fails on the base if it compiles the new tests."""
@@ -267,25 +213,3 @@ def _despite_failed_setup(runner: Runner) -> Runner:
     if generated and not generated.result.ok and generated.command == runner.fresh.config.product.setup:
         return replace(runner, tree=replace(runner.tree, generated=None))
     return runner
-
-
-def _as_written(step: CheckStep, commands: Collection[str]) -> CheckStep:
-    """The step without reporters or a selection, if it is one of these commands."""
-    return CheckStep(command=step.command, seconds=step.seconds) if step.command in commands else step
-
-
-def _missing_tests(base: NamedRun, change: NamedRun) -> list[str]:
-    """The base's tests that no longer run. If a file runs as many tests as before, they count as renamed."""
-    if not (change.ok and change.tests is not None):
-        return []
-    ran = [test for test in change.tests if test.state != "skipped"]
-    names = {test.name for test in ran}
-    skipped = change.named("skipped")
-    before = [test for test in base.tests or () if test.state != "skipped"]
-    lost = [test for test in before if test.name not in names or str(test) in skipped]
-    shrunk = {
-        file
-        for file in {test.file for test in lost}
-        if sum(test.file == file for test in ran) < sum(test.file == file for test in before)
-    }
-    return [str(test) for test in lost if test.file in shrunk or str(test) in skipped]

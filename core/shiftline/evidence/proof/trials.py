@@ -2,22 +2,23 @@
 
 import math
 import os
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from shiftline.checks.check_run import CheckRun, CheckRunResult, CheckStep, dispatch, goes_to_workers, is_failure
-from shiftline.checks.named_runs import FreshTrees
+from shiftline.checks.commands import runs_no_code
+from shiftline.checks.kept_runs import keep, recall
+from shiftline.checks.named_runs import FreshTrees, NamedRun
 from shiftline.checks.selection import Selection
-from shiftline.disk import replace_file
 from shiftline.errors import Interrupted
 from shiftline.journal.evidence import CheckResult, Colour
-from shiftline.log import ignoring, log
+from shiftline.log import log
 from shiftline.trees.inputs import inputs_of_run, setup_for_tree
 from shiftline.trees.installing import NeedsNetwork
 
@@ -28,9 +29,8 @@ R = TypeVar("R")
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 20
 # A command that cannot be narrowed joins the first pass if it takes no more than this share of all the checks.
 _QUICK_SHARE = 0.1
-_REUSE_SECONDS = 86400
-# Any other code says that a signal ended the command.
-_OWN_EXITS = range(128)
+_LEAST_SECONDS, _RUNS_ALLOWED = 300, 4
+_UNSET = nullcontext()
 _MOST_LOCAL, _MOST_REMOTE = 4, 16
 
 
@@ -38,20 +38,52 @@ def patience_for(result: CheckResult) -> float:
     return result.seconds * _PATIENCE_FACTOR + _PATIENCE_SECONDS
 
 
+def judged(run: NamedRun) -> NamedRun:
+    """`run`, with exit code 0 if it was narrowed and failed only for a reason such as finding no test."""
+    if run.ok or is_failure(run) or run.result.code is None:
+        return run
+    return replace(run, result=replace(run.result, code=0))
+
+
+def _colour_of(outcome: CheckRunResult | None) -> Colour:
+    if outcome is None:
+        return "untried"
+    return "red" if any(map(is_failure, outcome.runs)) else "green"
+
+
 @dataclass
 class Trials:
-    """Checks variants of a change. `green` are its results on `head`; `narrowable` commands take a selection."""
+    """Checks variants of a change. `green` are its results on `head`; `narrowable` commands take a selection.
+
+    The selection `passes_alone` has passed on `head`. `places` limits the runs at once, and copies share it.
+    """
 
     fresh: FreshTrees
     base: str
     head: str
     green: Sequence[CheckResult]
     narrowable: set[str] = field(default_factory=set)
+    passes_alone: Selection | None = None
+    places: AbstractContextManager[object] = _UNSET
+
+    def __post_init__(self) -> None:
+        if self.places is _UNSET:
+            self.places = threading.Semaphore(self._width)
+
+    @property
+    def seconds(self) -> float:
+        """The time allowed for a search that takes many runs."""
+        chosen = self.fresh.config.evidence.seconds
+        return max(_LEAST_SECONDS, _RUNS_ALLOWED * sum(one.seconds for one in self.green)) if chosen is None else chosen
 
     @property
     def checks(self) -> list[CheckResult]:
         """The results of the project's own checks, without the ticket's criteria."""
         return [result for result in self.green if not result.criterion]
+
+    def without_linters(self) -> "Trials":
+        green = [result for result in self.green if result.criterion or not runs_no_code(result.name)]
+        return replace(self, green=green) if any(not result.criterion for result in green) else self
 
     def in_parallel(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
         with ThreadPoolExecutor(self._width, thread_name_prefix="trial") as pool:
@@ -61,53 +93,102 @@ class Trials:
             finally:
                 pool.shutdown(cancel_futures=True)
 
+    @contextmanager
+    def meanwhile(self, task: Callable[["Trials"], R]) -> Iterator[Callable[[], R]]:
+        """Start a task beside the other trials, in the place of one. Gives a way to wait for its result.
+
+        If only one trial may run at a time, the task runs when its result is asked for.
+        """
+        if self._width == 1:
+            yield lambda: task(self)
+            return
+        abandoned = threading.Event()
+        fresh = replace(self.fresh, cancelled=lambda: self.fresh.cancelled() or abandoned.is_set())
+        with ThreadPoolExecutor(1, thread_name_prefix="trial") as pool:
+            try:
+                yield pool.submit(copy_context().run, task, replace(self, fresh=fresh)).result
+            finally:
+                abandoned.set()
+
     def colour(
         self, tree: str, wanted: Sequence[CheckResult], deadline: float, only: Selection | None = None
     ) -> Colour:
         """Run `wanted` on `tree` until one fails. The order is kept, since a check may build what the next one runs."""
+        return _colour_of(self._outcome_of_some(tree, wanted, only, deadline))
+
+    def judge(self, tree: str, only: Selection | None, deadline: float) -> tuple[Colour, CheckRunResult | None]:
+        """Run every command on `tree`. If the selection fails on the change too, the whole suite decides."""
+        outcome = self._outcome_of_some(tree, self.green, only, deadline)
+        if only and outcome and _colour_of(outcome) == "red" and not self._is_noticed(outcome, self.green, only):
+            outcome = self._outcome(tree, self.green, None, deadline)
+        return _colour_of(outcome), outcome
+
+    def noticed_by(self, only: Selection, tree: str, deadline: float) -> Colour:
+        """`red` if the selection fails on `tree`. `green` only means that other tests and commands must decide."""
+        checks = self.without_linters().checks
+        total = sum(result.seconds for result in checks)
+        quick = [one for one in checks if one.command in self.narrowable or one.seconds <= total * _QUICK_SHARE]
+        outcome = self._outcome(tree, quick, only.model_copy(update={"stop_early": True}), deadline)
+        if outcome and _colour_of(outcome) == "red":
+            return "red" if self._is_noticed(outcome, quick, only) else "green"
+        return _colour_of(outcome)
+
+    def _is_noticed(self, failed: CheckRunResult, wanted: Sequence[CheckResult], only: Selection) -> bool:
+        """A test may fail merely because it runs without the others, so the selection must pass on the change."""
+        if failed.generation_failed or only == self.passes_alone:
+            return True
+        return _colour_of(self._outcome(self.head, wanted, only, math.inf)) == "green"
+
+    def _outcome_of_some(
+        self, tree: str, wanted: Sequence[CheckResult], only: Selection | None, deadline: float
+    ) -> CheckRunResult | None:
         outcome = self._outcome(tree, wanted, only, deadline)
         if outcome and any(not (run.ok or is_failure(run) or run.named("passed")) for run in outcome.runs):
             # A failing runner found none of the selected tests, and may have kept their runner from starting. Run all.
-            outcome = self._outcome(tree, wanted, None, deadline)
-        if outcome is None:
-            return "untried"
-        return "red" if any(map(is_failure, outcome.runs)) else "green"
+            return self._outcome(tree, wanted, None, deadline)
+        return outcome
 
-    def noticed_by_likely_tests(self, likely: Sequence[tuple[str, Selection]], deadline: float) -> list[Colour]:
-        """For each tree, `red` if its selection fails there. `green` only means that the whole suite must decide.
-
-        A test may fail merely because it runs without the others. So the same selection must pass on the change itself.
-        """
-        total = sum(result.seconds for result in self.green)
-        quick = [one for one in self.green if one.command in self.narrowable or one.seconds <= total * _QUICK_SHARE]
-
-        def colour(pair: tuple[str, Selection]) -> Colour:
-            tree, only = pair[0], pair[1].model_copy(update={"stop_early": True})
-            outcome = self._outcome(tree, quick, only, deadline)
-            if outcome is None:
-                return "untried"
-            if not is_failure(outcome.runs[-1]):
-                return "green"
-            control = self._outcome(self.head, quick, only, math.inf)
-            return "red" if outcome.generation_failed or (control and not is_failure(control.runs[-1])) else "green"
-
-        return self.in_parallel(colour, likely)
-
-    def run(self, tree: str, steps: Sequence[CheckStep], *, stops: bool = False, reuse: bool = True) -> CheckRunResult:
+    def run(
+        self,
+        tree: str,
+        steps: Sequence[CheckStep],
+        *,
+        stops: bool = False,
+        reuse: bool = True,
+        watched: Sequence[str] = (),
+    ) -> CheckRunResult:
         """Run `steps` on `tree`. With `reuse`, a result for the same inputs from the past day is returned instead."""
-        trees = self.fresh.trees
-        what = [(step.command, step.named, step.selection) for step in steps], stops, trees.config.evidence.test_report
-        inputs = inputs_of_run(trees.mirror, trees.sandbox, tree, self.fresh.setup, what)
-        file = trees.state / "results" / f"{inputs.key}.json"
-        if reuse and file.exists() and file.stat().st_mtime > time.time() - _REUSE_SECONDS:
-            with ignoring(OSError, ValidationError, doing="read an earlier trial"):
-                return CheckRunResult.model_validate_json(file.read_bytes())
+        key = self._key(tree, steps, stops, watched)
+        if reuse and (known := recall(self.fresh.trees.state, key)):
+            return known
         commit = self.fresh.commit_of(tree, self.base)
         setup = setup_for_tree(self.fresh.mirror, tree, self.fresh.setup)
-        outcome = dispatch(self.fresh, CheckRun(commit=commit, setup=setup, steps=list(steps), stops_at_failure=stops))
-        if all(run.result.code in _OWN_EXITS and not run.result.exceeded for run in outcome.runs):
-            replace_file(file, outcome.model_dump_json().encode())
+        asked = CheckRun(commit=commit, setup=setup, steps=list(steps), stops_at_failure=stops, watched=list(watched))
+        with self.places:
+            outcome = dispatch(self.fresh, asked)
+        keep(self.fresh.trees.state, key, outcome)
         return outcome
+
+    def recall(self, tree: str, steps: Sequence[CheckStep], *, watched: Sequence[str]) -> CheckRunResult | None:
+        return recall(self.fresh.trees.state, self._key(tree, steps, False, watched))
+
+    def by_command(
+        self, tree: str, steps: Sequence[CheckStep], *, reuse: bool = True, watched: Sequence[str] = ()
+    ) -> dict[str, NamedRun]:
+        outcome = self.run(tree, steps, reuse=reuse, watched=watched)
+        return {step.command: judged(outcome.by_command.get(step.command, outcome.runs[0])) for step in steps}
+
+    def retry(self, tree: str, steps: Sequence[CheckStep], runs: Mapping[str, NamedRun]) -> dict[str, NamedRun]:
+        """`runs`, with a new result for each that failed. All steps run, since one may build what the next needs."""
+        second = self.by_command(tree, steps, reuse=False)
+        return {command: run if run.ok else second[command] for command, run in runs.items()}
+
+    def _key(self, tree: str, steps: Sequence[CheckStep], stops: bool, watched: Sequence[str]) -> str:
+        trees = self.fresh.trees
+        what = [(step.command, step.named, step.selection) for step in steps], stops, watched
+        return inputs_of_run(
+            trees.mirror, trees.sandbox, tree, self.fresh.setup, (what, trees.config.evidence.test_report)
+        ).key
 
     def _outcome(
         self, tree: str, wanted: Sequence[CheckResult], only: Selection | None, deadline: float
@@ -130,9 +211,9 @@ class Trials:
     def _steps(self, wanted: Sequence[CheckResult], only: Selection | None) -> list[CheckStep]:
         steps = {}
         for result in wanted:
-            selection = only if only and result.command in self.narrowable else None
+            named = result.command in self.narrowable
             steps[result.command] = CheckStep(
-                command=result.command, seconds=patience_for(result), named=bool(selection), selection=selection
+                command=result.command, seconds=patience_for(result), named=named, selection=(named and only) or None
             )
         return list(steps.values())
 
@@ -143,5 +224,7 @@ class Trials:
             return chosen
         if goes_to_workers(self.fresh.config, self.fresh.mirror, self.head):
             return _MOST_REMOTE
-        cores = (os.cpu_count() or 1) // self.fresh.config.clock.parallel
-        return min(max(cores, 1), _MOST_LOCAL) if self.fresh.trees.sandbox.name == "bubblewrap" else 1
+        cores = os.cpu_count() or 1
+        # The other tickets spend at least half of their time waiting for a model.
+        share = max(2 * cores // self.fresh.config.clock.parallel, 1)
+        return min(share, cores, _MOST_LOCAL) if self.fresh.trees.sandbox.name == "bubblewrap" else 1

@@ -58,6 +58,8 @@ class Examined(StageFinished, name="Examined"):
             mark, outcome = (FAILED, "fail") if failures(proof.base_tests) else (PASSED, "still pass")
             edited = ", with your ticket's new values" if proof.asked_values else ""
             yield [mark, (f" the tests from before the change {outcome}{edited}", "")]
+            if proof.base_tests_in_part:
+                yield [("    those that do not run the reworked code last ran before the rework", "dim")]
 
     def flags(self) -> Iterator[Flag]:
         proof = self.proof

@@ -4,7 +4,10 @@ import math
 from functools import partial
 
 from shiftline.checks.running import deserves_a_second_run, flaky_checks, inputs_of_evidence, run_checks
+from shiftline.checks.selection import is_worth_narrowing
 from shiftline.errors import Interrupted
+from shiftline.evidence.coverage.test_map import files_to_watch
+from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.migrations import is_migration
 from shiftline.evidence.pushing import holds_a_secret, unpushed
 from shiftline.journal.events import OPERATOR, BaseChecked, Event, Pushed
@@ -20,6 +23,7 @@ from shiftline.pipeline.stage import Stage
 from shiftline.pipeline.stages.settle_disputes import failed_checks, open_disputes
 from shiftline.pipeline.unapproved_setup import added_packages, ask_for_setup, with_lock_files
 from shiftline.repo.change import Change
+from shiftline.repo.diff import read_change
 from shiftline.trees.installing import NeedsNetwork
 from shiftline.vault.tickets import REPAIR, Ticket
 
@@ -73,6 +77,14 @@ def base_in_the_way(job: Job, ticket: Ticket, base: str, within: float = math.in
     return [] if is_on_repair(job.journal, job.vault.board(), job.config, ticket.card) else checked.results
 
 
+def files_to_trace(job: Job, change: Change) -> list[str]:
+    """The files to trace in a change's checks. A suite that was quick on the base is run again instead."""
+    on_base = job.journal.latest(BaseChecked)
+    if not (job.config.evidence.coverage and on_base and is_worth_narrowing(on_base.results)):
+        return []
+    return files_to_watch(read_change(job.mirror.git, change.base, change.head), FileRoles(job.mirror, change.base))
+
+
 def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
     """Run the checks. If they fail on their first run on this commit, run them again in case they are flaky."""
     setup = job.setup_for(change.base)
@@ -82,11 +94,19 @@ def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
     # The stage for migrations makes the data anew itself, since only the operator may be able to fit the seed to one.
     unmerged = job.mirror.changes(job.mirror.real_base(setup), change.head)
     from_empty = not any(is_migration(file.path) for file in unmerged)
-    run = partial(run_checks, job.trees, change.head, setup, ticket.criteria, job.raise_if_stopped, job.cancelled)
-    results = run(from_empty=from_empty)
-    if not earlier and deserves_a_second_run(results, job.config):
-        earlier = [results]
-        results = run(from_empty=from_empty)
+    stopping = job.raise_if_stopped, job.cancelled
+    run = partial(run_checks, job.trees, change.head, setup, ticket.criteria, *stopping, from_empty=from_empty)
+    watched = files_to_trace(job, change)
+    if watched and earlier and not failures(earlier[-1]):
+        # The same commit was handed in again, and the suite is slow.
+        results = earlier[-1]
+    else:
+        results = run(watched=watched)
+    if (watched or not earlier) and deserves_a_second_run(results, job.config):
+        first, results = results, run()
+        # A failure that repeats with the tracer, and only with it, does not make a check flaky.
+        if not (watched and not failures(results) and failures(run(watched=watched))):
+            earlier.append(first)
     return Checked(
         ticket=job.id, commit=change.head, results=results, flaky=flaky_checks(results, *earlier), inputs=inputs
     )

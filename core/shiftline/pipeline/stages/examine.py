@@ -12,6 +12,8 @@ from shiftline.pipeline.progress import Progress
 from shiftline.pipeline.stage import COMMAND_SETTINGS, Stage
 from shiftline.trees.installing import NeedsNetwork
 
+_MOST_EARLIER = 5
+
 
 class Examine(Stage):
     records = Examined
@@ -19,7 +21,7 @@ class Examine(Stage):
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         change = job.change(progress)
-        earlier = job.journal.latest(Examined, job.id)
+        earlier = [event.commit for event in job.journal.events(Examined, ticket=job.id, last=_MOST_EARLIER)][::-1]
         fresh = job.fresh_trees(change.base)
         checked, words = progress.result(Checked), job.operators_words()
         return [Examination(fresh, change.base, checked, earlier, job.kinds(change), words).carry_out()]

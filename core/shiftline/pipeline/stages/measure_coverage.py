@@ -1,6 +1,7 @@
 """Finding the changed lines that no test runs. They go back to the developer once."""
 
 from shiftline.evidence.coverage.measuring import Measurement
+from shiftline.evidence.coverage.test_map import TestMap
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.summary import line_ranges
 from shiftline.journal.events import LINE, OPERATOR, Event, SentBack
@@ -37,8 +38,9 @@ class MeasureCoverage(Stage):
         files = written.files if written and passing else {}
         files = {path: text for path, text in files.items() if path not in tested.taken}
         fresh = job.fresh_trees(change.base)
-        green = progress.result(Checked).results
-        coverage = Measurement(fresh, job.id, change, green, files, passing, job.kinds(change)).carry_out()
+        checked = progress.result(Checked)
+        test_map = TestMap.of(job.trees.state, checked, with_criteria=True)
+        coverage = Measurement(fresh, change, checked.results, files, passing, job.kinds(change), test_map).carry_out()
         # The operator's own commits are never sent back, nor is a change that has been reviewed already.
         sends_back = not (progress.history.sent_coverage or progress.built.by == OPERATOR or progress.find(Reviewed))
         if not (coverage.uncovered and sends_back):
@@ -62,4 +64,5 @@ def _by_old_tests(job: Job, change: Change, progress: Progress) -> Coverage:
     head = fresh.commit_of(git.tree_with(change.head, *git.files_as_in(change.base, tests)), change.base)
     checks = [result for result in progress.result(Checked).results if not result.criterion]
     rewritten = Kinds(files={"refactor": job.refactor_parts(change).rewritten})
-    return Measurement(fresh, job.id, Change(change.base, head), checks, {}, [], rewritten).carry_out()
+    test_map = TestMap() if tests else TestMap.of(job.trees.state, progress.result(Checked))
+    return Measurement(fresh, Change(change.base, head), checks, {}, [], rewritten, test_map).carry_out()

@@ -60,7 +60,7 @@ class TraceFix(Stage):
         if not merges:
             return [result]
         trials = Trials(job.fresh_trees(change.base), change.base, change.head, progress.result(Checked).results)
-        origin = Tracer(trials, progress.result(Examined).proof, merges, job.config.evidence.seconds).trace()
+        origin = Tracer(trials, progress.result(Examined).proof, merges, trials.seconds).trace()
         if found := origin.merged and trace_of(job.id, origin.merged, origin.tests):
             record_trace(job.journal, found)
         return [result.model_copy(update={"found": found, "outside": origin.outside, "cut_short": origin.cut_short})]

@@ -83,7 +83,7 @@ class TryAddedTests(Stage):
 
 
 def _unreached_assertions(job: Job, change: Change, trials: Trials, files: list[File]) -> list[Place]:
-    measurement = Measurement(trials.fresh, job.id, change, trials.checks, {}, [], job.kinds(change))
+    measurement = Measurement(trials.fresh, change, trials.checks, {}, [], job.kinds(change))
     return measurement.lines_not_run([(file, new_assertions(file)) for file in files], own_selection(files))
 
 

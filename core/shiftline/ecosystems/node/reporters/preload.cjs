@@ -1,6 +1,8 @@
 // Asks Vitest and Jest for a JSON report as well, however they were started, and narrows them to a selection.
+// Also logs which of their test files load each watched file.
 const fs = require("fs");
 const path = require("path");
+const vm = require("vm");
 
 const program = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : "";
 const report = path.join(__dirname, `node-${process.pid}-${Date.now()}.json`);
@@ -43,5 +45,40 @@ function askJest() {
   process.argv.splice(2, 0, ...patterns, ...(asksForJson ? [] : ["--json"]), ...(own ? [] : [`--outputFile=${report}`]));
 }
 
+// Both runners compile each module themselves, once for each test file.
+function traceLoads(watched) {
+  const { appendFileSync } = fs;
+  const log = (name, file) => {
+    const record = { path: name, span: [0, 0], by: file ? { file } : {} };
+    appendFileSync(path.join(__dirname, `trace-${process.pid}.log`), `${JSON.stringify(record)}\n`);
+  };
+  const loaded = (options, context = globalThis) => {
+    const name = String(options?.filename ?? options).replace(/\?.*/, "");
+    if (!watched.includes(name)) return;
+    const vitest = context.__vitest_worker__;
+    // Without isolation, later test files use what the first one loaded.
+    const isShared = vitest && (vitest.config?.poolOptions?.[vitest.config.pool]?.isolate ?? vitest.config?.isolate) === false;
+    log(name, !isShared && (vitest?.filepath ?? context[Symbol.for("$$jest-matchers-object")]?.state?.testPath));
+  };
+  const { runInThisContext, compileFunction, Script } = vm;
+  vm.runInThisContext = (code, options) => (loaded(options), runInThisContext(code, options));
+  vm.compileFunction = (code, names, options) => (
+    loaded(options, options?.parsingContext), compileFunction(code, names, options)
+  );
+  vm.Script = class extends Script {
+    #options;
+    constructor(code, options) {
+      super(code, options);
+      this.#options = options;
+    }
+    runInContext(context, options) {
+      loaded(this.#options, context);
+      return super.runInContext(context, options);
+    }
+  };
+}
+
+const watchedList = path.join(__dirname, "watched.txt");
+if (fs.existsSync(watchedList)) traceLoads(JSON.parse(fs.readFileSync(watchedList, "utf8")));
 if (/\/vitest\/vitest\.mjs$/.test(program)) askVitest();
 else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(program)) askJest();

@@ -1,23 +1,21 @@
-"""Narrows a run to the selected tests, and records each test's time and the probes that it ran.
+"""Narrows a run to the selected tests, and tells the tracer which test is running.
 
 It is a plugin for pytest, and `sitecustomize` applies it to unittest. The product's Python may be old.
 """
 
 from __future__ import annotations
 
-import atexit
 import json
-import os
 import sys
-import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 _FOLDER = Path(__file__).parent
 _SELECTION = json.loads((_FOLDER / "selection.txt").read_text())
 _IDS = set(_SELECTION["tests"]) if _SELECTION else set()
-# Each probe adds its number here.
-_RAN = vars(sys).setdefault("shiftline_ran", set())
+# The tracer needs Python 3.8.
+now_running = __import__("shiftline_trace").now_running if sys.version_info >= (3, 8) else lambda **caller: None
 
 
 def is_selected(test: str, file: str, function: str) -> bool:
@@ -32,37 +30,29 @@ def mark_narrowed() -> None:
         (_FOLDER / "narrowed").touch()
 
 
-def begin_test() -> float:
-    end_test("", time.time())
-    return time.time()
-
-
-def end_test(test: str, began: float) -> None:
-    """Log a test's time and probes. Code that runs outside any test, such as an import, is logged under ""."""
-    if test or _RAN:
-        record = {"test": test, "seconds": time.time() - began, "probes": list(_RAN)}
-        _RAN.clear()
-        with (_FOLDER / f"tests-{os.getpid()}.log").open("a") as log:
-            log.write(json.dumps(record) + "\n")
-
-
-atexit.register(end_test, "", time.time())
-
-
 class _Plugin:
     def __init__(self) -> None:
-        self.began = 0.0
+        self.test = ""
         self.files = {name.partition("::")[0].rpartition("/")[2] for name in _IDS}
         self.files |= {path.rpartition("/")[2] for path in (_SELECTION["files"] if _SELECTION else ())}
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         items[:] = [item for item in items if is_selected(item.nodeid, str(item.fspath), item.name.partition("[")[0])]
 
-    def pytest_runtest_logstart(self) -> None:
-        self.began = begin_test()
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.test = nodeid
+        now_running(test=nodeid)
 
-    def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        end_test(nodeid, self.began)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Iterator[None]:
+        """A fixture that is set up once serves more tests than the one that asks for it first."""
+        is_shared = fixturedef.scope != "function"
+        if is_shared:
+            now_running(**{"file": str(request.node.fspath)} if fixturedef.scope in ("class", "module") else {})
+        yield
+        if is_shared:
+            now_running(test=self.test)
+
+    vars(pytest_fixture_setup)["pytest_impl"] = {"hookwrapper": True}
 
 
 class _Skipper(_Plugin):

@@ -5,8 +5,14 @@ import os
 import sys
 import traceback
 import unittest
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
+
+
+def _file_of(test: Any) -> str:
+    return getattr(sys.modules.get(type(test).__module__), "__file__", "") or ""
 
 
 def _record(method: str, state: str) -> None:
@@ -15,7 +21,7 @@ def _record(method: str, state: str) -> None:
     def recording(result: Any, test: Any, *details: Any) -> Any:
         error = details[-1] if details and isinstance(details[-1], tuple) else None
         if method != "addSubTest" or error:
-            file = getattr(sys.modules.get(type(test).__module__), "__file__", "") or ""
+            file = _file_of(test)
             message = "".join(traceback.format_exception_only(*error[:2])) if error else ""
             name = ".".join(test.id().split(".")[-2:])
             with (Path(__file__).parent / f"unittest-{os.getpid()}.jsonl").open("a") as report:
@@ -25,34 +31,40 @@ def _record(method: str, state: str) -> None:
     setattr(unittest.TestResult, method, recording)
 
 
-def _narrow_and_time() -> None:
+def _narrow_and_trace() -> None:
     tests = __import__("shiftline_tests")
-    add, start, stop = unittest.TestSuite.addTest, unittest.TestResult.startTest, unittest.TestResult.stopTest
-    began = [0.0]
+    add = unittest.TestSuite.addTest
 
     def adding(suite: Any, test: Any) -> None:
         if isinstance(test, unittest.TestCase) and not hasattr(sys, "shiftline_under_pytest"):
             tests.mark_narrowed()
-            file = getattr(sys.modules.get(type(test).__module__), "__file__", "") or ""
             is_load_error = type(test).__module__ == "unittest.loader"
-            if not (is_load_error or tests.is_selected(test.id(), file, test.id().rpartition(".")[2])):
+            if not (is_load_error or tests.is_selected(test.id(), _file_of(test), test.id().rpartition(".")[2])):
                 return
         add(suite, test)
 
-    def starting(result: Any, test: Any) -> None:
-        began[0] = tests.begin_test()
-        start(result, test)
+    def announce(owner: type, method: str, caller: Any) -> None:
+        original = getattr(owner, method)
 
-    def stopping(result: Any, test: Any) -> None:
-        stop(result, test)
-        tests.end_test(test.id(), began[0])
+        def announcing(own: Any, test: Any, *rest: Any) -> Any:
+            if not hasattr(sys, "shiftline_under_pytest"):
+                tests.now_running(**caller(test))
+            return original(own, test, *rest)
 
-    for owner, name, function in (
-        (unittest.TestSuite, "addTest", adding),
-        (unittest.TestResult, "startTest", starting),
-        (unittest.TestResult, "stopTest", stopping),
-    ):
-        setattr(owner, name, function)
+        setattr(owner, method, announcing)
+
+    unittest.TestSuite.addTest = adding  # type: ignore[method-assign, assignment]
+    announce(unittest.TestResult, "startTest", lambda test: {"test": test.id()})
+    # A suite calls this before each test, and then sets up that test's module and class if they are new.
+    announce(unittest.TestSuite, "_handleModuleFixture", lambda test: {"file": _file_of(test)})
+
+
+def _run_the_products_own() -> None:
+    """Run the module of the same name that this one hides, if there is one."""
+    others = [folder for folder in sys.path if Path(folder) != Path(__file__).parent]
+    spec = PathFinder.find_spec(__name__, others)
+    if spec and spec.loader:
+        spec.loader.exec_module(module_from_spec(spec))
 
 
 class _PytestWatcher:
@@ -70,9 +82,10 @@ class _PytestWatcher:
 if __name__ == "sitecustomize":
     sys.meta_path.insert(0, _PytestWatcher())
     if (Path(__file__).parent / "selection.txt").exists():
-        _narrow_and_time()
+        _narrow_and_trace()
     _record("addSuccess", "passed")
     for _method in ("addFailure", "addError", "addSubTest", "addUnexpectedSuccess"):
         _record(_method, "failed")
     for _method in ("addSkip", "addExpectedFailure"):
         _record(_method, "skipped")
+    _run_the_products_own()
