@@ -30,3 +30,20 @@ def test_a_kept_build_gives_the_same_files_and_fresh_data_and_a_failed_one_is_no
     for _ in range(2):
         with clean_tree(trees, broken, base, reuse_build=True) as tree:
             assert not tree.generated.result.ok
+
+
+def test_a_kept_build_serves_a_commit_that_differs_only_in_what_it_did_not_read(world, sandboxed):
+    commit(world.product, {"app.js": "1", "app.py": "1", "tests/listed/one.sh": ""})
+    world.configure(product={"generate": "(cat app.js; ls tests/listed; date +%s%N) >bundle"})
+    trees = world.line._trees()
+    base, git = trees.mirror.fetch_base(), trees.mirror.git
+
+    def bundle(*paths):
+        head = trees.mirror.commit(git.tree_with(base, dict.fromkeys(paths, git.store("2"))), [base], "Change")
+        with clean_tree(trees, head, base, reuse_build=True) as tree:
+            assert tree.generated.result.ok and "app.js" in tree.built_from
+            return (tree.repo / "bundle").read_text()
+
+    first = bundle()
+    assert bundle("app.py", "tests/test_new.sh") == first
+    assert len({first, bundle("app.js"), bundle("new.py"), bundle("tests/listed/two.sh")}) == 4

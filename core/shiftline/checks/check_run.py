@@ -38,7 +38,7 @@ class CheckRun(Record):
     """A request to run `steps` on `commit`. Set-up runs on `setup`. With `probed`, the source has coverage probes.
 
     With `from_empty`, the commit must first be able to make the product's data anew. Named steps trace the `watched`
-    files.
+    files. With `reuse_build`, the generator need not run again for files that it has read before.
     """
 
     commit: str
@@ -48,6 +48,7 @@ class CheckRun(Record):
     probed: bool = False
     from_empty: bool = False
     watched: list[str] = []
+    reuse_build: bool = False
 
     @property
     def digest(self) -> str:
@@ -97,7 +98,8 @@ def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> C
     """Carry out the run here. `probes` is the probes' output folder, if the sandbox cannot give it a fixed path."""
     trees = fresh.trees
     runs: list[NamedRun] = []
-    with clean_tree(trees, asked.commit, asked.setup, fresh.cancelled) as tree, scratch_folder(trees.state) as folder:
+    checkout = clean_tree(trees, asked.commit, asked.setup, fresh.cancelled, reuse_build=asked.reuse_build)
+    with checkout as tree, scratch_folder(trees.state) as folder:
         outcome = partial(CheckRunResult, asked=asked.digest, tree=trees.mirror.git.resolve(asked.commit, "tree") or "")
         generated = tree.generated
         if asked.from_empty and (not generated or generated.result.ok):
@@ -106,7 +108,7 @@ def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> C
             ensure_room(trees.state)
             return outcome(runs=[NamedRun(generated.command, generated.result)], generation_failed=True)
         folder = probes or folder
-        runner = Runner(fresh, tree, {PROBES: folder} if asked.probed else {}, asked.watched, asked.commit)
+        runner = Runner(fresh, tree, {PROBES: folder} if asked.probed else {}, asked.watched)
         for step in asked.steps:
             runs.append(runner.run(step.command, step.seconds, step.selection, named=step.named))
             if asked.stops_at_failure and is_failure(runs[-1]):

@@ -31,10 +31,7 @@ from shiftline.sandbox.files import FileRefused, Files, read_untrusted
 from shiftline.sandbox.process import Result, clip
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.clean import CleanTree, clean_tree
-from shiftline.trees.generators import Generator
-from shiftline.trees.installing import installation_in
 from shiftline.trees.making import Trees
-from shiftline.trees.outdating import outdating
 from shiftline.trees.reads import ReadWatch
 
 _SUITES = [ecosystem.suites for ecosystem in ECOSYSTEMS]
@@ -107,19 +104,19 @@ class FreshTrees:
 
     @contextmanager
     def open(self, tree: str, base: str) -> Iterator["Runner"]:
-        with clean_tree(self.trees, self.commit_of(tree, base), self.setup, self.cancelled) as checkout:
+        commit = self.commit_of(tree, base)
+        with clean_tree(self.trees, commit, self.setup, self.cancelled, reuse_build=True) as checkout:
             yield Runner(self, checkout)
 
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs commands in one tree. They share `files`. Each named run traces the `watched` files of `commit`."""
+    """Runs commands in one tree. They share `files`. Each named run traces the `watched` files."""
 
     fresh: FreshTrees
     tree: CleanTree
     files: Mapping[str, Path] = field(default_factory=dict)
     watched: Sequence[str] = ()
-    commit: str = ""
 
     def run(
         self, command: str, seconds: float | None = None, selection: Selection | None = None, *, named: bool = True
@@ -204,19 +201,12 @@ class Runner:
 
     def _trace(self, folder: Path, opened: Collection[str] | None) -> Trace:
         """It is empty if a log cannot be read, since part of a trace would leave out tests that matter."""
-        unread = [] if opened is None else sorted(set(self.watched) - {*opened, *self._built_from})
+        built_from = self.tree.built_from
+        unread = [] if opened is None or built_from is None else sorted(set(self.watched) - {*opened, *built_from})
         with ignoring(OSError, *UNREADABLE, doing="read the trace of a run"):
             logs = (_text_of(path) for path in sorted(folder.glob("trace-*.log")))
             return read_trace(logs, self._root, unread)
         return Trace()
-
-    @property
-    def _built_from(self) -> Collection[str]:
-        """The files that set-up or the generator may have read, so that a command can use them without opening them."""
-        trees, installation = self.fresh.trees, installation_in(self.tree)
-        if trees.config.product.generate:
-            return self.watched
-        return outdating(trees.config, trees.mirror, installation, self.commit, Generator()) if installation else ()
 
     @property
     def _root(self) -> str:

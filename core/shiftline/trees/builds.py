@@ -1,21 +1,34 @@
-"""Building what a new checkout needs besides set-up's snapshot, and keeping that for the next with the same inputs."""
+"""Building what a new checkout needs besides set-up's snapshot, and keeping that for later checkouts."""
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
 
+from pydantic import ValidationError
+
+from shiftline.config.globs import matcher
+from shiftline.journal.record import Record
 from shiftline.log import ignoring
 from shiftline.sandbox.base import Command, Tree
 from shiftline.sandbox.old_folders import remove_old
 from shiftline.sandbox.scratch import scratch_folder
+from shiftline.trees.checking_out import files_of
 from shiftline.trees.copies import origin_of
 from shiftline.trees.data import provide_data
 from shiftline.trees.file_states import changes_are_visible, list_files, save_changes
-from shiftline.trees.generation import Generated, generate
+from shiftline.trees.generation import Generated, find_generator, generate
 from shiftline.trees.generators import Generator
 from shiftline.trees.inputs import inputs_of_run
+from shiftline.trees.installing import installation_in
 from shiftline.trees.making import Trees
+from shiftline.trees.manifests import is_read_by_name
+from shiftline.trees.outdating import outdated_by, outdating
+from shiftline.trees.reads import ReadWatch
 from shiftline.trees.repeating import repeat_setup
 
+_RECORD = "build.json"
 _KEPT_BUILDS = 6
 _IN_USE_SECONDS = 300
 _APPLY = """set -e; while IFS= read -rd '' path; do
@@ -24,10 +37,60 @@ done <"$KEPT/removed"
 cp -a --remove-destination "$KEPT/repo/." .; cp -a --remove-destination "$KEPT/home/." "$HOME" """
 
 
+class Build(Record):
+    """`generated` is the result of rebuilding generated code, or of repeating set-up if that failed.
+
+    `opened` are the files and folders of `commit` that the build read, or None if that is not known.
+    """
+
+    commit: str
+    generated: Generated | None = None
+    opened: frozenset[str] | None = frozenset()
+
+
 def build(
+    trees: Trees, tree: Tree, commit: str, setup: str, cancelled: Callable[[], bool], *, reuse: bool = False
+) -> Build:
+    """Repeat set-up if `commit` outdates it, put in the base's data, and rebuild generated code.
+
+    With `reuse`, a build that passed before is copied in instead, if it read no file that differs.
+    """
+    generator, installation = find_generator(trees, setup, cancelled), installation_in(tree)
+    outdated = outdating(trees.config, trees.mirror, installation, commit, generator) if installation else {}
+    if not (generator.command or outdated):
+        provide_data(trees, tree, setup, cancelled)
+        return Build(commit=commit)
+    # Where each tree has a path of its own, a build's files may point at another tree.
+    can_keep = trees.sandbox.inside(tree) != tree.repo and changes_are_visible(trees.state)
+    inputs = inputs_of_run(trees.mirror, trees.sandbox, commit, setup, origin_of(tree))
+    folder, family = trees.state / "builds", replace(inputs, tree=None).key
+    for kept in folder.glob(f"{family}-*") if reuse and can_keep else ():
+        if (known := _record_in(kept)) and _fits(trees, tree, known, commit):
+            os.utime(kept)
+            provide_data(trees, tree, setup, cancelled)
+            trees.sandbox.run_script(tree, Command(_APPLY, env={"KEPT": str(kept)}, visible=(kept,)))
+            return known
+    kept = folder / f"{family}-{inputs.tree}"
+    before = list_files(tree) if can_keep and not kept.exists() else None
+    watch = ReadWatch(tree.repo, files_of(trees.mirror, commit))
+    with watch.watching():
+        generated = _run(trees, tree, commit, setup, generator, cancelled)
+    reads = watch.reads(partial(is_read_by_name, trees.config.product))
+    opened = None if watch.opened is None else frozenset({*watch.opened, *reads.files, *outdated})
+    built = Build(commit=commit, generated=generated, opened=opened)
+    if before is not None and (not generated or generated.result.ok):
+        with ignoring(OSError, doing="keep a build for the next tree"), scratch_folder(trees.state) as scratch:
+            save_changes(tree, before, scratch / "build")
+            (scratch / "build" / _RECORD).write_text(built.model_dump_json())
+            folder.mkdir(exist_ok=True)
+            (scratch / "build").rename(kept)
+            remove_old(folder, keep=_KEPT_BUILDS, idle_seconds=_IN_USE_SECONDS)
+    return built
+
+
+def _run(
     trees: Trees, tree: Tree, commit: str, setup: str, generator: Generator, cancelled: Callable[[], bool]
 ) -> Generated | None:
-    """Repeat set-up if `commit` outdates it, put in the base's data, and rebuild generated code."""
     repeated = repeat_setup(trees, tree, commit, setup, generator, cancelled)
     if repeated and not repeated.ok:
         return Generated(trees.config.product.setup, repeated)
@@ -35,25 +98,28 @@ def build(
     return generate(trees, tree, commit, setup, cancelled)
 
 
-def build_once(
-    trees: Trees, tree: Tree, commit: str, setup: str, generator: Generator, cancelled: Callable[[], bool]
-) -> Generated | None:
-    """Like `build`, but a build that passed before is copied in, and None is returned."""
-    # Where each tree has a path of its own, a build's files may point at another tree.
-    if trees.sandbox.inside(tree) == tree.repo or not changes_are_visible(trees.state):
-        return build(trees, tree, commit, setup, generator, cancelled)
-    kept = trees.state / "builds" / inputs_of_run(trees.mirror, trees.sandbox, commit, setup, origin_of(tree)).key
-    if kept.exists():
-        os.utime(kept)
-        provide_data(trees, tree, setup, cancelled)
-        trees.sandbox.run_script(tree, Command(_APPLY, env={"KEPT": str(kept)}, visible=(kept,)))
-        return None
-    before = list_files(tree)
-    built = build(trees, tree, commit, setup, generator, cancelled)
-    if not built or built.result.ok:
-        with ignoring(OSError, doing="keep a build for the next tree"), scratch_folder(trees.state) as folder:
-            save_changes(tree, before, folder / "build")
-            kept.parent.mkdir(exist_ok=True)
-            (folder / "build").rename(kept)
-            remove_old(kept.parent, keep=_KEPT_BUILDS, idle_seconds=_IN_USE_SECONDS)
-    return built
+def _record_in(kept: Path) -> Build | None:
+    with ignoring(OSError, ValidationError, doing="read a kept build"):
+        return Build.model_validate_json((kept / _RECORD).read_bytes())
+    return None
+
+
+def _fits(trees: Trees, tree: Tree, known: Build, commit: str) -> bool:
+    """Whether `commit` would build the same.
+
+    A build can look for a file without opening it. So only a test may come or go, in a folder that was not listed.
+    """
+    git, installation = trees.mirror.git, installation_in(tree)
+    if not git.resolve(known.commit):
+        return False
+    differences = git.differences(known.commit, commit)
+    if not differences or known.opened is None:
+        return not differences
+    is_test = matcher(trees.config.product.tests).match_file
+    for path, sides in differences.items():
+        comes_or_goes = None in sides
+        listed = set(map(str, PurePosixPath(path).parents)) - {"."} if comes_or_goes else set()
+        if known.opened & {path, *listed} or (comes_or_goes and not is_test(path)):
+            return False
+    changed = {path: before is None for path, (before, _) in differences.items()}
+    return not (installation and outdated_by(trees.config, trees.mirror, installation, Generator(), changed))

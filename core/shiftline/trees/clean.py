@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shiftline.sandbox.base import Tree
-from shiftline.trees.builds import build, build_once
+from shiftline.trees.builds import build
 from shiftline.trees.data import copy_data, migrate
 from shiftline.trees.generation import Generated, find_generator
 from shiftline.trees.inputs import setup_for_tree
@@ -15,9 +15,13 @@ from shiftline.trees.making import Trees
 
 @dataclass(frozen=True)
 class CleanTree(Tree):
-    """`generated` is the result of rebuilding generated code, or of repeating set-up or migrating if that failed."""
+    """`generated` is the result of rebuilding generated code, or of repeating set-up or migrating if that failed.
+
+    `built_from` are the files that those builds read, or None if that is not known.
+    """
 
     generated: Generated | None = None
+    built_from: frozenset[str] | None = frozenset()
 
 
 @contextmanager
@@ -40,11 +44,13 @@ def clean_tree(
             yield CleanTree(tree.folder)
         return
     setup = setup_for_tree(trees.mirror, commit, setup)
-    generator = find_generator(trees, setup, cancelled)
+    # This may need trees of its own.
+    find_generator(trees, setup, cancelled)
     with trees.laid_out(commit, setup, cancelled) as tree:
-        generated = (build_once if reuse_build else build)(trees, tree, commit, setup, generator, cancelled)
+        built = build(trees, tree, commit, setup, cancelled, reuse=reuse_build)
+        generated = built.generated
         if data:
             copy_data(data, tree)
         if not generated or generated.result.ok:
             generated = migrate(trees, tree, commit, setup, cancelled) or generated
-        yield CleanTree(tree.folder, generated)
+        yield CleanTree(tree.folder, generated, built.opened)

@@ -178,7 +178,7 @@ class Measurement:
         return [CheckStep(command=command, named=True) for command in others if command not in checks]
 
     def _run_probed(self, commit: str, local_folder: Path | None, steps: list[CheckStep]) -> CheckRunResult:
-        asked = CheckRun(commit=commit, setup=self.fresh.setup, steps=steps, probed=True)
+        asked = CheckRun(commit=commit, setup=self.fresh.setup, steps=steps, probed=True, reuse_build=True)
         return perform(self.fresh, asked, local_folder) if local_folder else dispatch(self.fresh, asked)
 
     def _failed_check(self, outcome: CheckRunResult) -> str:

@@ -163,7 +163,14 @@ class Trials:
             return known
         commit = self.fresh.commit_of(tree, self.base)
         setup = setup_for_tree(self.fresh.mirror, tree, self.fresh.setup)
-        asked = CheckRun(commit=commit, setup=setup, steps=list(steps), stops_at_failure=stops, watched=list(watched))
+        asked = CheckRun(
+            commit=commit,
+            setup=setup,
+            steps=list(steps),
+            stops_at_failure=stops,
+            watched=list(watched),
+            reuse_build=reuse,
+        )
         with self.places:
             outcome = dispatch(self.fresh, asked)
         keep(self.fresh.trees.state, key, outcome)

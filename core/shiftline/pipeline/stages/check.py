@@ -97,11 +97,8 @@ def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
     stopping = job.raise_if_stopped, job.cancelled
     run = partial(run_checks, job.trees, change.head, setup, ticket.criteria, *stopping, from_empty=from_empty)
     watched = files_to_trace(job, change)
-    if watched and earlier and not failures(earlier[-1]):
-        # The same commit was handed in again, and the suite is slow.
-        results = earlier[-1]
-    else:
-        results = run(watched=watched)
+    # A slow suite does not run again for a commit that passed and is handed in again.
+    results = earlier[-1] if watched and earlier and not failures(earlier[-1]) else run(watched=watched)
     if (watched or not earlier) and deserves_a_second_run(results, job.config):
         first, results = results, run()
         # A failure that repeats with the tracer, and only with it, does not make a check flaky.
