@@ -69,7 +69,7 @@ def test_a_new_test_cannot_hide_what_a_rework_breaks_and_an_old_test_can_need_a_
     bodies = {"new": "value + 1", "same": "value * 1", "dead": "value - 0", "late": "value + 1"}
     request = world.build(*changes({"app.py": source(**bodies), **tests}))
     assert undone(request) == ["noticed", "unnoticed", "unnoticed", "noticed"] and full_runs() == 1 + 2
-    assert [place.line for place in request.merge.evidence.uncovered] == [15, 39]
+    assert [place.line for place in request.merge.evidence.uncovered] == [27, 39]
 
     world.settle(request.id, "rejected", "Add two.")
     model.developer = list(changes({"app.py": source(**bodies | {"same": "value + 2"})}))
