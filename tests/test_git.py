@@ -105,6 +105,25 @@ def test_no_process_outlives_an_engine_or_a_closed_line(world):
     assert not readers(world.folder)
 
 
+@pytest.mark.parametrize(
+    ("added", "removed", "files"),
+    [
+        (["a/b", "d/e/g", "../out", "d/.git/config"], [], ["a/b", "d/e/f", "d/e/g"]),
+        (["d"], ["d/e/f"], ["a", "d"]),
+        ([], ["d/e/f", "a/b", "missing/file"], ["a"]),
+        ([], ["a", "d"], ["d/e/f"]),
+        ([], ["a", "d/e/f"], []),
+    ],
+)
+def test_a_tree_is_edited_as_an_index_would_be(mirror, tmp_path, added, removed, files):
+    commit(tmp_path / "product", {"d/e/f": "1"})
+    blobs = dict.fromkeys(added, mirror.fetch_base() and mirror.git.store("new")) | dict.fromkeys(removed)
+    tree = mirror.git.tree_with(mirror.fetch_base(), blobs)
+    assert list(mirror.listing(tree)) == files
+    mirror.git("read-tree", tree)
+    assert mirror.git("write-tree") == tree
+
+
 def test_a_selection_follows_each_commit_though_only_the_first_is_listed(mirror, tmp_path):
     product, seen = tmp_path / "product", []
 

@@ -20,9 +20,7 @@ REFUSED_TURNS = (5, 8)
 SAME_FAILURES = (5, 9)
 BROKEN_HOOK_CALLS = 3
 _LOOKS_BEFORE_A_NUDGE = 2
-_FINGERPRINT = (
-    "{ git status --porcelain; git diff HEAD; git ls-files -z -o --exclude-standard | xargs -0r cksum; } | cksum"
-)
+_FINGERPRINT = "{ git diff HEAD; git ls-files -z -o --exclude-standard | xargs -0r cksum; } | cksum"
 # Durations, addresses and temporary names differ between two runs of a command that did the same.
 _NOISE = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+|/tmp/\S+|\d\d:\d\d:\d\d")
 

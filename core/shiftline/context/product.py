@@ -3,10 +3,9 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from pathlib import PurePosixPath
 
 from shiftline.config import Config
@@ -65,8 +64,7 @@ class ProductView:
     def _contents(self, ticket: Ticket, room: float) -> list[Block]:
         if watches_reads(self.config):
             return [self.outline()]
-        size = sum(self._files[path][1] + len(path) for path in self._own) / BYTES_A_TOKEN
-        if size + tokens_in(" ".join(self._listed)) <= min(self.config.context.whole_tokens, room / 2):
+        if self._fits_in(min(self.config.context.whole_tokens, room / 2)):
             shown = self._texts(self._own)
             rest = "\n".join(path for path in self._listed if path not in shown)
             lead = "The whole product, as it was when this run began."
@@ -83,25 +81,30 @@ class ProductView:
         folders = _folders(self._listed, tokens // 2)
         return Block("product_map", f"{folders}\n\n{self._symbols(tokens - tokens_in(folders))}")
 
+    def _fits_in(self, tokens: float) -> bool:
+        left = tokens - tokens_in(" ".join(self._listed))
+        return left >= 0 and sum(len(path) + size for path, size in self._sizes(self._own)) / BYTES_A_TOKEN <= left
+
     @cached_property
-    def _files(self) -> dict[str, tuple[str, int]]:
-        """Each path's object and size. A link or a submodule has no size."""
-        rows = (row.split("\t", 1) for row in self.mirror.git.names("ls-tree", "-r", "-l", "-z", self.commit))
-        return {
-            path: (oid, int(size) if mode.startswith("100") else -1)
-            for (mode, _, oid, size), path in ((entry.split(), path) for entry, path in rows)
-        }
+    def _files(self) -> Mapping[str, str]:
+        return self.mirror.listing(self.commit)
+
+    def _object(self, path: str) -> str:
+        return self._files[path].split()[2]
+
+    def _sizes(self, paths: list[str]) -> list[tuple[str, int]]:
+        sizes = self.mirror.git.sizes(set(map(self._object, paths)))
+        return [(path, sizes[self._object(path)]) for path in paths]
 
     @cached_property
     def _readable(self) -> list[str]:
-        hidden = set(matcher(_NOT_SHOWN).match_files(self._files))
-        hidden |= self.mirror.lfs.pointers(self.commit).keys()
-        return [path for path, (_, size) in self._files.items() if size >= 0 and path not in hidden]
+        hidden = {*self.mirror.git.select(self.commit, _is_not_shown), *self.mirror.lfs.pointers(self.commit)}
+        return [path for path in self._files if path not in hidden]
 
     @cached_property
     def _own(self) -> list[str]:
         """The readable files of the product's folder."""
-        return list(filter(self._in_folder, self._readable))
+        return list(filter(self._in_folder, self._readable)) if self.config.product.folder else self._readable
 
     @cached_property
     def _listed(self) -> list[str]:
@@ -114,8 +117,8 @@ class ProductView:
         return not folder or path.startswith(f"{folder}/")
 
     def _texts(self, paths: list[str]) -> dict[str, str]:
-        contents = self.mirror.git.contents({self._files[path][0] for path in paths}, 10_000_000)
-        texts = {path: readable(contents.get(self._files[path][0], b"\0")) for path in paths}
+        contents = self.mirror.git.contents(set(map(self._object, paths)), 10_000_000)
+        texts = {path: readable(contents.get(self._object(path), b"\0")) for path in paths}
         return {path: self.scrub(plain(text)) for path, text in texts.items() if "\0" not in text}
 
     def _grep(self, paths: list[str], *options: str) -> Iterable[tuple[str, str, str]]:
@@ -197,8 +200,9 @@ class ProductView:
         return [path for path in dict.fromkeys(paths) if path in self._files], too_wide
 
     def _showable(self, paths: list[str]) -> dict[str, str]:
-        readable = set(self._readable)
-        return self._texts([path for path in paths if path in readable and self._files[path][1] <= _LARGEST_FILE_BYTES])
+        readable = set(paths).intersection(self._readable)
+        sizes = self._sizes([path for path in paths if path in readable])
+        return self._texts([path for path, size in sizes if size <= _LARGEST_FILE_BYTES])
 
     def _mentions(self, names: list[str], paths: list[str]) -> str:
         """The lines of `paths` that mention `names`. An ordinary word counts only where the product defines it."""
@@ -213,6 +217,11 @@ class ProductView:
         hits = self._grep(paths, "-m3", "-e", "|".join(patterns))
         lines = [f"{path}:{line}: {self.scrub(text.strip()[:2000])[:160]}" for path, line, text in hits]
         return _listed_within(lines, _MENTION_TOKENS)
+
+
+def _is_not_shown(path: str, entry: str) -> bool:
+    """Links and submodules have no text."""
+    return not entry.startswith("100") or matcher(_NOT_SHOWN).match_file(path)
 
 
 def _listed_within(lines: list[str], tokens: int) -> str:
@@ -230,15 +239,17 @@ def _folders(paths: Iterable[str], tokens: int) -> str:
     """One line for each folder, shallowest first. The largest folders give a count in place of their files."""
     folders = defaultdict(list)
     for path in paths:
-        folders[posixpath.dirname(path) or "."].append(posixpath.basename(path))
+        folder, _, name = path.rpartition("/")
+        folders[folder or "."].append(name)
+    ordered = sorted(folders.items(), key=lambda pair: (pair[0].count("/"), pair[0]))
     for most in (1000, 40, 20, 8, 0):
-        lines = [
+        lines = (
             f"{folder}/ {' '.join(names) if len(names) <= max(most, 60 * (folder == '.')) else _tally(names)}"
-            for folder, names in sorted(folders.items(), key=lambda pair: (pair[0].count("/"), pair[0]))
-        ]
-        if len(fitting := _fitting(lines, tokens)) == len(lines):
-            return "\n".join(sorted(lines))
-    return "\n".join([*sorted(fitting), f"[and {len(lines) - len(fitting):,} deeper folders]"])
+            for folder, names in ordered
+        )
+        if len(fitting := _fitting(lines, tokens)) == len(folders):
+            return "\n".join(sorted(fitting))
+    return "\n".join([*sorted(fitting), f"[and {len(folders) - len(fitting):,} deeper folders]"])
 
 
 def _tally(names: list[str]) -> str:
@@ -246,6 +257,11 @@ def _tally(names: list[str]) -> str:
     return f"({len(names)} files: {' '.join(kind for kind, _ in kinds)})"
 
 
-def _fitting(lines: Collection[str], tokens: int) -> list[str]:
-    totals = accumulate(tokens_in(line + "\n") for line in lines)
-    return [line for line, total in zip(lines, totals, strict=True) if total <= tokens]
+def _fitting(lines: Iterable[str], tokens: int) -> list[str]:
+    """The first lines, as many as fit. The rest are not asked for."""
+    fitting = []
+    for line in lines:
+        if (tokens := tokens - tokens_in(line + "\n")) < 0:
+            break
+        fitting.append(line)
+    return fitting

@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 from textwrap import shorten
 
 from shiftline.errors import ShiftlineError
-from shiftline.git.objects import OBJECT_ID, GitObject, Request, entries_of, find_entry, read_answer
+from shiftline.git.editing import edited_tree
+from shiftline.git.objects import OBJECT_ID, TREE, GitObject, Request, entries_of, entry_of, find_entry, read_answer
 from shiftline.git.repositories import open_repository
 from shiftline.secrets import NO_SECRETS, Secrets, without_login
 
@@ -55,7 +56,6 @@ _TIMED_OUT = 124
 # Given only object ids, these commands always print the same. Each has the exit codes that are answers, not errors.
 _REPEATABLE = {"diff-tree": (0,), "ls-tree": (0,), "merge-base": (0, 1)}
 _KEPT_SELECTIONS = 64
-_TREE = "040000"
 _CAT_FILE = ("cat-file", "--batch-command")
 
 
@@ -146,7 +146,7 @@ class Git:
         return {
             path.decode(errors="replace"): (_entry(old_mode, old), _entry(mode, new))
             for path, (old_mode, mode, old, new, _) in self._raw_diff(before, after)
-            if _TREE not in (old_mode, mode)
+            if TREE not in (old_mode, mode)
         }
 
     def select(self, commit: str, wanted: Callable[[str, str], bool]) -> Mapping[str, str]:
@@ -180,8 +180,7 @@ class Git:
 
     def names_at_top(self, commit: str) -> list[str]:
         """The names on disk of the files and folders at a commit's root."""
-        tree = self._object("contents", f"{commit}:")
-        return [os.fsdecode(name) for name, _, _ in entries_of(tree)] if tree else []
+        return list(self._entries_in(self.resolve(commit, "tree") or commit))
 
     def blob(self, commit: str, path: str) -> str | None:
         """The object id of a file in a commit, if it is there."""
@@ -208,17 +207,11 @@ class Git:
 
     def tree_with(self, tree: str, blobs: Mapping[str, str | None], modes: Mapping[str, str] | None = None) -> str:
         """A tree with these paths set to these objects, or removed. An executable stays so unless `modes` says."""
-        with TemporaryDirectory() as folder:
-            env = {"GIT_INDEX_FILE": f"{folder}/index"}
-            self("read-tree", tree, env=env)
-            absent = "0" * len(self.resolve(tree, "tree") or "")
-            rows = ""
-            # Removals come first, so that a file can take the place of a folder.
-            for path, blob in sorted(blobs.items(), key=lambda pair: bool(pair[1])):
-                mode = ((modes or {}).get(path) or self._file_mode(tree, path)) if blob else "0"
-                rows += f"{mode} {blob or absent}\t{path}\0"
-            self("update-index", "-z", "--index-info", env=env, stdin=rows)
-            return self("write-tree", env=env)
+        edits = {}
+        for path, blob in blobs.items():
+            mode = ((modes or {}).get(path) or self._file_mode(tree, path)) if blob else ""
+            edits[path] = _entry(mode, blob) if blob else None
+        return edited_tree(self.resolve(tree, "tree") or tree, edits, self._entries_in, self._write_trees)
 
     def with_attribute(self, commit: str, paths: Collection[str], name: str, value: str) -> list[str]:
         """Those of `paths` to which the commit's `.gitattributes` files give this value."""
@@ -232,6 +225,14 @@ class Git:
         """The environment for a commit in the operator's name, which is the line's where git knows none."""
         settings = dict(self.settings())
         return {} if "user.email" in settings and "user.name" in settings else LINE_IDENTITY
+
+    def _entries_in(self, tree: str) -> dict[str, str]:
+        (found,) = self._existing("contents", [tree])
+        return {os.fsdecode(name): entry_of(mode.decode(), oid.hex()) for name, mode, oid in entries_of(found)}
+
+    def _write_trees(self, folders: Sequence[Mapping[str, str]]) -> list[str]:
+        rows = "".join("".join(f"{entry}\t{name}\0" for name, entry in one.items()) + "\0" for one in folders)
+        return self("mktree", "-z", "--batch", stdin=os.fsencode(rows)).split()
 
     def _output(self, *args: str) -> bytes:
         reply = self.attempt(*args)
@@ -315,7 +316,7 @@ class Git:
 
 
 def _entry(mode: str, oid: str) -> str | None:
-    return f"{mode} {'commit' if mode == '160000' else 'blob'} {oid}" if int(mode) else None
+    return entry_of(mode, oid) if int(mode) else None
 
 
 @lru_cache(maxsize=8)

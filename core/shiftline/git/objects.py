@@ -7,6 +7,8 @@ from typing import IO, Literal, NamedTuple
 # `info` asks for an object's id, type and size, and `contents` also for its bytes.
 Request = Literal["info", "contents"]
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+TREE = "040000"
+_TYPES = {TREE: "tree", "160000": "commit"}
 _HEADER = re.compile(rb"([0-9a-f]{40,64}) (blob|tree|commit|tag) (\d+)\n")
 
 
@@ -28,6 +30,12 @@ def read_answer(request: Request, stream: IO[bytes]) -> GitObject | None:
     if request == "contents" and stream.read(1) != b"\n":
         raise EOFError("git cat-file ended in the middle of an object")
     return GitObject(header[1].decode(), header[2].decode(), size, content)
+
+
+def entry_of(mode: str, oid: str) -> str:
+    """A mode, a type and an object id, as `git ls-tree` prints them."""
+    mode = mode.zfill(6)
+    return f"{mode} {_TYPES.get(mode, 'blob')} {oid}"
 
 
 def entries_of(tree: GitObject) -> Iterator[tuple[bytes, bytes, bytes]]:

@@ -9,10 +9,10 @@ from shiftline.repo.lfs import ENABLE_FILTER, holds_attributes
 from shiftline.repo.mirror import Mirror
 from shiftline.repo.submodules import check_out_script, stores_of
 from shiftline.sandbox.base import Command, Sandbox, Tree
+from shiftline.trees.file_states import WORKERS
 
 # Git filters a file again if it is as new as the index, and git-lfs cannot do that in a read-only tree.
 _TRUST_THE_INDEX = "(touch -d '1 second' .git/index || true)"
-_WORKERS = min(os.cpu_count() or 1, 4)
 _EMPTY_SUBMODULE = 'if [ -e "./$path/.git" ]; then rm -rf "./$path" && mkdir "./$path"; fi'
 
 
@@ -23,7 +23,7 @@ def check_out(mirror: Mirror, sandbox: Sandbox, tree: Tree, commit: str, setup: 
 
 def check_out_files(mirror: Mirror, sandbox: Sandbox, tree: Tree, commit: str, also: Sequence[str] = ()) -> None:
     """Check out all but the submodules. No file in the tree can make this run a program of its own."""
-    script = f"git -c checkout.workers={_WORKERS} checkout --quiet --force --detach {commit}"
+    script = f"git -c checkout.workers={WORKERS} checkout --quiet --force --detach {commit}"
     if any(map(mirror.lfs.used_by, [commit, *also])):
         script = f"{ENABLE_FILTER}\n{script} && {_TRUST_THE_INDEX}"
     sandbox.plain().run_script(tree, Command(script, env={"GIT_CONFIG_GLOBAL": os.devnull}))

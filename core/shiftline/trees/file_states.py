@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -20,13 +21,22 @@ from shiftline.sandbox.base import Tree
 PARTS = ("repo", "home")
 GIT_FOLDER = "repo/.git"
 FOLDER = "d"
+# How many processes read or write a tree at once.
+WORKERS = min(os.cpu_count() or 1, 4)
+_MOST_ARGUMENTS = 1000
 # A file system's timestamps advance at least once in this time.
 _TICK_SECONDS = 0.015
 
 
 def states_in(folder: Path) -> set[bytes]:
     """A row for each of a tree's files outside its own `.git`, which differs once the file has changed."""
-    return _find(folder, *PARTS, "-path", GIT_FOLDER, "-prune", "-o")
+    outside_git = ("-path", GIT_FOLDER, "-prune", "-o")
+    rows = _find(folder, *PARTS, "-maxdepth", "2", *outside_git)
+    # The time goes into one system call for each file, so several cores share the deeper folders.
+    deeper = [path for path, kind in kinds(rows).items() if kind == FOLDER and path.count("/") == 2]
+    count = min(max(WORKERS, len(deeper) // _MOST_ARGUMENTS), len(deeper))
+    with ThreadPoolExecutor(WORKERS, "file states") as pool:
+        return rows.union(*pool.map(lambda share: _find(folder, *deeper[share::count]), range(count)))
 
 
 def states_of(folder: Path, paths: Collection[str]) -> set[bytes]:

@@ -7,15 +7,19 @@ from collections.abc import Iterable
 
 def new_clash(before: Iterable[str], after: Iterable[str]) -> str:
     """Describe the first clash of names that is in `after` but not in `before`, or return ""."""
-    old = _with_folders(before)
-    spellings = defaultdict(list)
-    for path in sorted(_with_folders(after)):
-        spellings[unicodedata.normalize("NFC", path).casefold()].append(path)
+    old, new = _with_folders(before), _with_folders(after)
+    gained, spellings = set(map(_folded, new - old)), defaultdict(list)
+    for path in sorted(path for path in new if _folded(path) in gained):
+        spellings[_folded(path)].append(path)
     for paths in spellings.values():
         if paths[1:] and (added := next((path for path in paths if path not in old), None)):
             other = next(path for path in paths if path != added)
             return f"{added} and {other} are the same name on macOS and Windows, which ignore case"
     return ""
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
 
 
 def _with_folders(paths: Iterable[str]) -> set[str]:
