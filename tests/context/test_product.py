@@ -69,7 +69,7 @@ def test_when_the_small_model_fails_the_main_one_scouts(world, model, failure):
     world.configure(models={"small": {"name": "openai/small", "api_base": world.address}})
     model.scout = lambda asked: failure if asked.body["model"] == "small" else answer({"path": "calc.sh", "line": 1})
     assert run_alone(world, call("scout", question="Where?"), SUBMIT) == "Did it."
-    assert "calc.sh:1\n  add()" in model.results()[0] and "so the main one searched" in world.said()
+    assert "calc.sh:1\n  add()" in model.results()[0] and "so the next one searched" in world.said()
 
 
 def test_a_33_kb_file_is_given_by_its_outline_and_named_parts_with_its_tests_and_no_noise(world, model):
