@@ -10,7 +10,7 @@ from gitea import gitea_in
 from seat import seated
 from shiftline.demo.server import Said, call, serve
 from shiftline.discovery.toolchains import resolve
-from shiftline.errors import ShiftlineError
+from shiftline.errors import Later, ShiftlineError
 from shiftline.forge.rest import Declined, Rest
 from world import SUBMIT, commit, git, independent_test, need, proven, put, run, ticket_of, until
 
@@ -289,3 +289,22 @@ def test_a_branch_is_brought_up_to_date_where_the_forge_demands_that(world, gite
     settled = world.settle(request.id)
     assert settled.outcome == "done", settled.result
     assert gitea.call("GET", "pulls/1")["head"]["sha"] != request.asks.commit
+
+
+def test_lost_replies_bring_no_second_pull_request_and_no_merge_by_hand(world, gitea, monkeypatch):
+    send = Rest.__call__
+
+    def deaf(rest, method, path, body=None, **options):
+        reply = send(rest, method, path, body, **options)
+        if path.endswith("/merge") or (isinstance(reply, dict) and body and reply["base"]["ref"] == "shiftline/T-1"):
+            raise Later("The forge cannot be reached.")
+        return reply
+
+    monkeypatch.setattr(Rest, "__call__", deaf)
+    stack_of(world, 2)
+    assert (bases(gitea, 2), world.line.request("R-2").pull) == (["shiftline/T-1"], None)
+    world.settle("R-1")
+    for _ in range(2):
+        world.line.tick()
+    assert world.lane("T-1") == "done" and "by hand" not in world.line.request("R-1").result
+    assert [(pull["number"], pull["base"]["ref"]) for pull in gitea.call("GET", "pulls?state=open")] == [(2, "main")]

@@ -101,6 +101,10 @@ class ForgeClient(ABC):
     def pull(self, number: int) -> Pull: ...
 
     @abstractmethod
+    def find(self, branch: str, base: str) -> Pull | None:
+        """The open pull request from this branch of the repository itself into `base`."""
+
+    @abstractmethod
     def offer(self, branch: str, base: str, title: str, body: str) -> Pull:
         """Update the text of the branch's open pull request, or open one if there is none."""
 

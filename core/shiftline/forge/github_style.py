@@ -18,11 +18,16 @@ class GitHubStyleClient(ForgeClient):
     def pull(self, number: int) -> Pull:
         return _pull(self._rest("GET", f"/pulls/{number}"))
 
-    def offer(self, branch: str, base: str, title: str, body: str) -> Pull:
-        text = {"title": title, "body": body}
+    def find(self, branch: str, base: str) -> Pull | None:
         for found in self._open_pulls():
             if (found["head"]["ref"], found["base"]["ref"]) == (branch, base) and not _is_from_a_fork(found):
-                return _pull(self._rest("PATCH", f"/pulls/{found['number']}", text))
+                return _pull(found)
+        return None
+
+    def offer(self, branch: str, base: str, title: str, body: str) -> Pull:
+        text = {"title": title, "body": body}
+        if found := self.find(branch, base):
+            return _pull(self._rest("PATCH", f"/pulls/{found.number}", text))
         return _pull(self._rest("POST", "/pulls", {**text, "head": branch, "base": base}))
 
     def retarget(self, number: int, base: str) -> None:

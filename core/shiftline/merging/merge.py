@@ -1,5 +1,7 @@
 """Landing an approved change, and recording a merge, whoever made it."""
 
+import re
+
 from shiftline.browser.choosing import pages_to_open
 from shiftline.checks.running import check_report, inputs_of_evidence
 from shiftline.errors import ShiftlineError
@@ -7,7 +9,7 @@ from shiftline.evidence.flags.name_clashes import new_clash
 from shiftline.evidence.migrations.files import CLASH_ADVICE, migration_clash
 from shiftline.forge.forges import forge_for
 from shiftline.journal import views
-from shiftline.journal.events import LINE, Built, LandingHeld, Merged, RequestClosed, SentBack
+from shiftline.journal.events import LINE, Built, Landing, LandingHeld, Merged, RequestClosed, SentBack
 from shiftline.journal.evidence import CheckResult, failures
 from shiftline.journal.results.check import Checked
 from shiftline.journal.store import Journal
@@ -278,9 +280,22 @@ def _rule_that_asked_the_forge(journal: Journal, merged: Merged) -> str | None:
     return None
 
 
+def _as_the_line_asked(journal: Journal, trees: Trees, merged: Merged) -> Merged | None:
+    """A merge that was found on the base, if a forge made it for the line and its reply was lost, as in a crash."""
+    if not any(landing.request == merged.request for landing in journal.events(Landing, ticket=merged.ticket)):
+        return None
+    message = trees.mirror.git("log", "-1", "--format=%B", merged.merge)
+    trailers = dict(re.findall(r"(?m)^(Request|Rule): (.+)$", message))
+    if trailers.get("Request") != merged.request:
+        return None
+    return merged.model_copy(update={"base": None, "rule": trailers.get("Rule")})
+
+
 def record_merge(vault: Vault, journal: Journal, trees: Trees, merged: Merged, *, by_line: bool = False) -> None:
     """Record a merge, move its ticket to `done` and clear its workspace. It is safe to repeat after a crash."""
     ticket = merged.ticket or ""
+    if merged.base and not by_line:
+        merged = _as_the_line_asked(journal, trees, merged) or merged
     merged = merged.model_copy(update={"rule": merged.rule or _rule_that_asked_the_forge(journal, merged)})
     earlier = journal.latest(Merged, ticket)
     if not (earlier and earlier.merge == merged.merge):

@@ -58,6 +58,8 @@ def offer(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request
             return seen
         if pull.open and pull.base == earlier.base:
             forge.retarget(earlier.number, base)
+    if not earlier or earlier.closed:
+        _retarget_unrecorded(journal, mirror, forge, ticket, base)
     issue = journal.latest(IssueTaken, ticket)
     # Gitea closes an issue only if it is named by number, not by URL.
     closes_it = issue and issue.source == FORGE and not evidence.result(Work).remaining
@@ -67,6 +69,15 @@ def offer(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request
     pull = forge.offer(names.of(ticket), base, inert(mirror.commits.subject(card))[:250], body)
     heard = earlier.heard if earlier and earlier.number == pull.number else []
     return _record_offer(journal, request, pull, base, change.head, heard)
+
+
+def _retarget_unrecorded(journal: Journal, mirror: Mirror, forge: ForgeClient, ticket: str, base: str) -> None:
+    """The forge may have opened a pull request into a former parent's branch, with its reply lost in a crash."""
+    merges = (request.merge for request in views.merge_requests(journal, ticket=ticket))
+    parents = {mirror.names.of(merge.evidence.stacked_on) for merge in merges if merge and merge.evidence.stacked_on}
+    for parent in parents - {base}:
+        if pull := forge.find(mirror.names.of(ticket), parent):
+            forge.retarget(pull.number, base)
 
 
 def _record_offer(journal: Journal, request: Request, pull: Pull, base: str, commit: str, heard: list[str]) -> PullSeen:

@@ -66,12 +66,15 @@ class GitLabClient(ForgeClient):
     def pull(self, number: int) -> Pull:
         return _pull(self._merge_request(number))
 
+    def find(self, branch: str, base: str) -> Pull | None:
+        listed = self._rest.pages("/merge_requests", state="opened", source_branch=branch, target_branch=base)
+        return next((_pull(one) for one in listed if one["source_project_id"] == one["target_project_id"]), None)
+
     def offer(self, branch: str, base: str, title: str, body: str) -> Pull:
         text = {"title": title, "description": _without_quick_actions(body)}
+        if found := self.find(branch, base):
+            return _pull(self._write("PUT", f"/merge_requests/{found.number}", text))
         branches = {"source_branch": branch, "target_branch": base}
-        for found in self._rest.pages("/merge_requests", state="opened", **branches):
-            if found["source_project_id"] == found["target_project_id"]:
-                return _pull(self._write("PUT", f"/merge_requests/{found['iid']}", text))
         return _pull(self._write("POST", "/merge_requests", text | branches))
 
     def retarget(self, number: int, base: str) -> None:
