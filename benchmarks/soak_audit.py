@@ -134,6 +134,11 @@ class State:
         yield "no edit of the config is lost", _unless(without_rule == record.config, "shiftline.toml differs")
         changed = git(line.root, "status", "--porcelain").splitlines()
         yield "the line left nothing uncommitted", [row for row in changed if row != " M shiftline.toml"]
+        recorded = {(one.merge, one.rule or "") for one in line.journal.events(events.Merged) if not one.base}
+        yield (
+            "the line knows each merge as its own",
+            [merge for merge in self.merges_of(name) if (merge.commit, merge.rule) not in recorded],
+        )
         yield "nothing was merged twice", _repeated(merge.ticket for merge in self.merges_of(name))
 
     def approvals(self, name: str) -> Findings:

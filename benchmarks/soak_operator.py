@@ -176,7 +176,7 @@ class Operator:
 class RuleEarner(Operator):
     """Earns a rule, loses it to a fault that a fix's test finds, gives up pull requests, and earns it again."""
 
-    TICKETS = 2 * CLEAN_RUN + 11
+    TICKETS = 2 * CLEAN_RUN + 10
 
     def script(self) -> Iterator[None]:
         self._left_since: dict[str, float] = {}
@@ -186,14 +186,14 @@ class RuleEarner(Operator):
             if not (self._rule_is_on or self._is_offered):
                 yield from self.night("plain")
         self.provider.faulty = f"T-{len(self.record.kinds) + 1}"
-        yield from self.night("faulty", "list", "long", *["plain"] * 4)
+        yield from self.night("faulty", "long", *["plain"] * 4)
         yield from self.night("fix")
         self._chores.append(self._leave_forge)
         while self._chores:
             yield
         yield from self.night(*["plain"] * (CLEAN_RUN - 1))
         first = len(self.record.kinds)
-        yield from self.night(*["plain"] * 4)
+        yield from self.night("list", *["plain"] * 3)
         decisions = self.record.decisions.values()
         while not (
             any(one.request.spot_check for one in decisions)
