@@ -1,6 +1,6 @@
 """Takes two vaults' tickets into one repository on a real Gitea, with every kind of trouble; then audits the result.
 
-    python benchmarks/soak.py [--tickets 16] [--kills 300] [--seed 1] [--merge merge|squash] [--no-rule] [--protect]
+    python benchmarks/soak.py [--tickets 10] [--kills 300] [--seed 1] [--merge merge|squash] [--no-rule] [--protect]
     python benchmarks/soak.py --audit FOLDER
 
 The vault `shop` has `--tickets` tickets, with conflicts, stacks, questions and rejections. The vault `desk` earns a
@@ -191,7 +191,7 @@ def run_inside_namespaces(keep: bool) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--tickets", type=int, default=16)
+    parser.add_argument("--tickets", type=int, default=10)
     parser.add_argument("--kills", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--merge", choices=["merge", "squash"], default="merge")

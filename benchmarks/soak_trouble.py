@@ -26,7 +26,7 @@ EVENTS = {
 }
 WEIGHTS = {MODEL_CALL: 0.15, FORGE_WRITE: 1.5, **dict(EVENTS.values())}
 # The chance that a kill is followed by another, before the next engine is at work.
-AGAIN = 0.35
+AGAIN = 0.45
 # The chance of a kill at a moment of weight 1, for each kill that is due.
 CHANCE_A_KILL, MOST_LIKELY = 0.12, 0.6
 
