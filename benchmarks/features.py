@@ -46,6 +46,7 @@ USUAL = {
     "tools": 10,
     "products": 3,
 }
+_OTHERS_MERGES = 50
 INTERFACES = ("command", "python", "mcp", "room")
 _TOOL_SERVER = """
 import sys
@@ -74,8 +75,9 @@ class Site:
 
     @contextmanager
     def fresh(self, kind: str) -> Iterator[str]:
-        """The id of something for a feature to use up. Afterwards, its ticket is dropped."""
+        """The id of something for a feature to use up. Afterwards, its ticket and any new rule go."""
         with closing(Line(self.vault)) as line:
+            rules = set(self.vault.glob("rules/*"))
             if kind == "merge":
                 name = large.add_copy(line, self.waiting)
             elif kind == "question":
@@ -86,6 +88,8 @@ class Site:
             yield name
             if kind == "ticket" and line.card(name).lane != "review":
                 sys.exit(f"{name} did not reach its card: {line.why([name])}")
+            for rule in set(self.vault.glob("rules/*")) - rules:
+                rule.unlink()
             if kind:
                 line.move(name if kind == "ticket" else line.request(name).ticket or "", "dropped")
 
@@ -97,7 +101,6 @@ class Site:
         counts, life = self.counts, self._merged_life(address)
         large.python_vault(self.folder, address, counts["files"])
         large.add_tickets(self.vault, counts["merges"])
-        large.add_past(self.vault, counts["merges"] * len(life), life)
         self._write_notes()
         tools = shlex.join([sys.executable, "-c", _TOOL_SERVER, str(counts["tools"])])
         large.configure(
@@ -110,6 +113,7 @@ class Site:
             for number in range(counts["standing rules"]):
                 config.write(f'\n[[auto_merge]]\nname = "part {number}"\npaths = ["app0/part{number}/**"]\n')
         large.commit_all(self.vault)
+        large.add_past(self.vault, counts["merges"] * len(life), life)
         with closing(Line(self.vault)) as line:
             self._add(line)
             line.tick()
@@ -117,8 +121,8 @@ class Site:
                 large.add_copy(line, self.waiting)
             line.tick()
         for number in range(counts["products"] - 1):
-            large.add_tickets(other := large.new_vault(self.folder / f"other-{number}"), USUAL["merges"])
-            large.add_past(other, USUAL["merges"] * len(life) // 3, life)
+            large.add_tickets(other := large.new_vault(self.folder / f"other-{number}"), _OTHERS_MERGES)
+            large.add_past(other, _OTHERS_MERGES * len(life), life)
             list_vault(other)
         print(f"laid out {self.folder.name}", file=sys.stderr)
 
@@ -194,10 +198,10 @@ FEATURES = (
     Feature("plan", "plan", lambda line, _: line.plan()),
     Feature("earned rules", "policy", lambda line, _: line.merges.policy(), ("policy", {})),
     Feature("trying a rule", "policy --paths 'shop/**' --paths 'tests/**'"),
-    Feature("report", "report", lambda line, _: line.report(), room=("4", "Merged")),
+    Feature("report", "report", lambda line, _: line.report(), room=("4", "Merges per")),
     Feature("report by day", "report --by day", lambda line, _: line.report(by="day")),
-    Feature("report by model", "report --by model"),
-    Feature("report by kind", "report --by kind"),
+    Feature("report by model", "report --by model", lambda line, _: line.report(by="model")),
+    Feature("report by kind", "report --by kind", lambda line, _: line.report(by="kind")),
     Feature("client's report", "report --markdown --cost", lambda line, _: line.client_report()),
     Feature("rules", "rules", lambda line, _: line.rules.all()),
     Feature("replaying a check", "rules rule-1 --commits 1", lambda line, _: line.rules.replay("rule-1", 1)),

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import tomlkit
 
@@ -28,6 +29,7 @@ from shiftline.journal.results.examine import Examined
 from shiftline.journal.results.preview import Previewed
 from shiftline.journal.results.review import Reviewed
 from shiftline.line import Line
+from shiftline.policy.tracking import notice_policy
 from shiftline.repo.branch_names import branch_of
 from shiftline.secrets import NO_SECRETS
 from shiftline.trees.making import Trees
@@ -109,7 +111,8 @@ def scripted(asked: Asked) -> Said:
         ],
         "reviewer": [call("submit_review", verdict="pass", findings=[])],
     }
-    return turns[asked.agent or ""][asked.turn]
+    # Work is handed in again once the developer has been shown the rules that cover it.
+    return turns[asked.agent or ""][: asked.turn + 1][-1]
 
 
 def python_vault(folder: Path, address: str, files: int) -> Path:
@@ -160,6 +163,8 @@ def add_past(vault: Path, count: int, life: Sequence[e.Event] = ()) -> None:
         for step, (event, text) in enumerate(zip(life, own, strict=True))
     )
     with closing(Line(vault)) as line:
+        with patch("time.time", return_value=began):
+            notice_policy(line.vault, line.journal)
         with closing(sqlite3.connect(vault / ".shiftline/journal.db")) as db, db:
             db.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", rows)
         line.journal.rebuild_views()

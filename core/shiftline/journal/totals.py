@@ -20,6 +20,13 @@ class TicketCalls:
     cache_read_tokens: int
 
 
+@dataclass(frozen=True)
+class FirstDecision:
+    at: float
+    verdict: Verdict | None
+    seconds_waited: float
+
+
 def calls_by_ticket(journal: Journal, since: float, until: float) -> list[TicketCalls]:
     sql = """SELECT ticket, total(usd), count(*) - count(usd), coalesce(sum(input_tokens), 0),
         coalesce(sum(cache_read_tokens), 0) FROM calls WHERE at >= ? AND at < ? GROUP BY ticket"""
@@ -64,19 +71,19 @@ def kind_of_request(journal: Journal, request: str) -> ChangeKind:
     return Kinds(files={kind: [] for (kind,) in journal.query(sql, request)}).names[0]
 
 
-def merge_decisions(journal: Journal, since: float, until: float) -> list[tuple[Verdict | None, float]]:
-    """The verdict and the seconds waited, for each merge request that a person first decided in a period."""
-    sql = f"""SELECT verdict, min(events.at) - requests.at
+def merge_decisions(journal: Journal, since: float, until: float) -> list[FirstDecision]:
+    """The merge requests that a person first decided in a period."""
+    sql = f"""SELECT min(events.at), verdict, min(events.at) - requests.at
         FROM events JOIN requests ON id = json_extract(data, '$.request')
         WHERE events.type = 'RequestDecided' AND {IS_MERGE} AND json_extract(data, '$.rule') IS NULL
         GROUP BY id HAVING min(events.at) >= ? AND min(events.at) < ?"""
-    return [(verdict, seconds) for verdict, seconds in journal.query(sql, since, until)]
+    return [FirstDecision(*row) for row in journal.query(sql, since, until)]
 
 
-def seconds_viewed(journal: Journal, since: float, until: float) -> float:
-    """How long the operator had requests on screen in a period."""
-    sql = "SELECT total(json_extract(data, '$.seconds')) FROM events WHERE type = 'Viewed' AND at >= ? AND at < ?"
-    return float(journal.query(sql, since, until)[0][0])
+def looks(journal: Journal, since: float, until: float) -> list[tuple[float, float]]:
+    """When the operator had a request on screen in a period, and for how many seconds."""
+    sql = "SELECT at, json_extract(data, '$.seconds') FROM events WHERE type = 'Viewed' AND at >= ? AND at < ?"
+    return [(at, seconds or 0) for at, seconds in journal.query(sql, since, until)]
 
 
 def merges_after(journal: Journal, seq: int) -> tuple[int, int]:

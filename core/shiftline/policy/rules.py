@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import TypeVar
 
 from shiftline.config import Config, ConfigError, Rule, load_config
@@ -258,12 +258,14 @@ def replay(vault: Vault, journal: Journal, rules: list[Rule], config: Config) ->
     record = current_record(vault, journal, config)
     undone = {(event.ticket, event.merge) for event in journal.events(Reverted)}
     reverted = {event.request for event in journal.events(Merged) if (event.ticket, event.merge) in undone}
+    screened = [(request, request.merge.screened()) for request in requests if request.merge]
     replays = []
     for rule in rules:
         covered: list[Request] = []
         merging: set[str | None] = set()
-        for request in requests:
-            if not any(obstacles(journal, config, rule, request, merging)):
+        for request, change in screened:
+            # The scope is the quickest to check, and rules most requests out.
+            if not any(chain(obstacles_in_scope(rule, change), obstacles(journal, config, rule, request, merging))):
                 covered.append(request)
                 merging |= {request.ticket} if request.state != "closed" else set()
         figures, suspension = record_of(record, terms_of(rule)), record.state(rule.name).suspension

@@ -153,6 +153,8 @@ class TrackRecord:
         self._reviewers: dict[str, list[str]] = {}
         self._merged: dict[tuple[str, str], TicketCase] = {}
         self._read: list[TicketCase] = []
+        # For a rule's terms, how many of those were looked at with today's models, and which of them it covers.
+        self._reads: dict[str, tuple[int, list[TicketCase]]] = {}
         self._seq = 0
 
     def apply(self, seq: int, event: Event) -> None:
@@ -188,9 +190,12 @@ class TrackRecord:
 
     def reads(self, rule: RuleTerms) -> Iterator[TicketCase]:
         """The changes within the rule's terms that today's models made and a person read, the newest first."""
-        for case in reversed(self._read):
-            if case.change and not self.other_model(case.change) and covers(rule, case.change):
-                yield case
+        kept = self._reads
+        seen, found = kept.get(terms := rule.model_dump_json(), (0, []))
+        new = self._read[seen:]
+        covered = [case for case in new if (own := case.change) and covers(rule, own) and not self.other_model(own)]
+        kept[terms] = seen + len(new), (found := found + covered)
+        return reversed(found)
 
     def other_model(self, change: Screened) -> str:
         """A role that worked on the change with a model that it does not now have for such changes, if any."""
@@ -314,7 +319,7 @@ class TrackRecord:
     def _policy_set(self, policy: PolicySet) -> None:
         rules, before = {rule.name: rule for rule in policy.rules}, self.models
         self._follow_renames(rules)
-        self.rules, self.models = rules, role_models(policy)
+        self.rules, self.models, self._reads = rules, role_models(policy), {}
         earlier_paths, self._reviewers = self._reviewers, self._reviewers | policy.reviewers
         for kind in self.runs:
             # A reviewer of the operator's undoes only the changes that it read, which are taken out below.

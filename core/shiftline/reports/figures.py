@@ -2,11 +2,14 @@
 
 import re
 import statistics
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import pairwise
+from operator import itemgetter
+from typing import TypeVar
 
 from shiftline.errors import ShiftlineError
 from shiftline.journal import totals, views
@@ -20,6 +23,8 @@ STEPS = ("hour", "day", "week", "month")
 GROUPINGS = ("model", "kind")
 MOST_ROWS = 1000
 _UNITS = {"h": 3600, "d": 86400, "w": 7 * 86400}
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -110,11 +115,22 @@ def reports(
     journal: Journal, spans: Sequence[tuple[float, float]], dropped: Iterable[str], records: Sequence[list[RuleRecord]]
 ) -> list[Report]:
     """A report for each span. `records` are the rules' records at the end of each."""
-    merges, gone = list(_merges(journal, spans[0][0], spans[-1][1])), set(dropped)
+    period, gone = (journal, spans[0][0], spans[-1][1]), set(dropped)
+    merges = _by_span(spans, ((merge.at, merge) for merge in _merges(*period)))
+    decisions = _by_span(spans, ((decision.at, decision) for decision in totals.merge_decisions(*period)))
+    looks = _by_span(spans, totals.looks(*period))
     return [
-        _report(journal, *span, [merge for merge in merges if span[0] <= merge.at < span[1]], gone, own)
-        for span, own in zip(spans, records, strict=True)
+        _report(journal, *span, merges[number], decisions[number], sum(looks[number]), gone, own)
+        for number, (span, own) in enumerate(zip(spans, records, strict=True))
     ]
+
+
+def _by_span(spans: Sequence[tuple[float, float]], timed: Iterable[tuple[float, T]]) -> list[list[T]]:
+    """Sort what happened into the spans, each of which ends where the next begins."""
+    found: list[list[T]] = [[] for _ in spans]
+    for at, item in timed:
+        found[bisect_right(spans, at, key=itemgetter(0)) - 1].append(item)
+    return found
 
 
 def groups(journal: Journal, since: float, until: float, by: str) -> list[ReportGroup]:
@@ -154,13 +170,19 @@ def _group(since: float, until: float, by: str, name: str, merges: list[_Merge])
 
 
 def _report(
-    journal: Journal, since: float, until: float, merges: list[_Merge], dropped: set[str], records: list[RuleRecord]
+    journal: Journal,
+    since: float,
+    until: float,
+    merges: list[_Merge],
+    decisions: list[totals.FirstDecision],
+    seconds_viewed: float,
+    dropped: set[str],
+    records: list[RuleRecord],
 ) -> Report:
     by_hand = [merge for merge in merges if not merge.rule]
     measured = [merge.seconds for merge in by_hand if merge.seconds is not None]
-    decisions = totals.merge_decisions(journal, since, until)
-    waits = [seconds / 60 for _, seconds in decisions]
-    rejected = sum(verdict == "rejected" for verdict, _ in decisions)
+    waits = [decision.seconds_waited / 60 for decision in decisions]
+    rejected = sum(decision.verdict == "rejected" for decision in decisions)
     calls = totals.calls_by_ticket(journal, since, until)
     costs = [merge.usd for merge in merges if merge.usd is not None]
     all_calls, on_flex, saved, missed_tokens, missed = totals.flex_totals(journal, since, until)
@@ -175,7 +197,7 @@ def _report(
         measured_merges=len(measured),
         unmeasured_merges=len(by_hand) - len(measured),
         minutes_a_merge=_share(sum(measured) / 60, len(measured)),
-        operator_minutes=round(totals.seconds_viewed(journal, since, until) / 60, 4),
+        operator_minutes=round(seconds_viewed / 60, 4),
         waiting_minutes_median=round(statistics.median(waits), 4) if waits else None,
         waiting_minutes_longest=round(max(waits), 4) if waits else None,
         decided=len(decisions),
