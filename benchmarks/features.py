@@ -124,7 +124,6 @@ class Site:
             large.add_tickets(other := large.new_vault(self.folder / f"other-{number}"), _OTHERS_MERGES)
             large.add_past(other, _OTHERS_MERGES * len(life), life)
             list_vault(other)
-        print(f"laid out {self.folder.name}", file=sys.stderr)
 
     def _merged_life(self, address: str) -> list[Event]:
         """The events of one ticket, from `add` to merged."""

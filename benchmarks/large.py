@@ -178,8 +178,8 @@ def life_of(line: Line, ticket: str) -> list[e.Event]:
 
 def add_copy(line: Line, original: str) -> str:
     """Add a ticket that waits with the same merge request as `original`. Returns the new request."""
-    life, note = life_of(line, original), line.root / line.card(original).path
-    card = line.add(line.card(original).title, lane="backlog")
+    life, source = life_of(line, original), line.card(original)
+    card, note = line.add(source.title, lane="backlog"), line.root / source.path
     ticket, mirror = card.id or "", Trees(line.config(), line.root, state_of(line.journal), NO_SECRETS).mirror
     (line.root / card.path).write_text(note.read_text().replace(original, ticket))
     request, first_run = views.next_id(line.journal, "requests", "R"), views.next_id(line.journal, "runs", "")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice, product, takewhile
 
 from shiftline.log import ignoring
@@ -65,13 +65,13 @@ def _is_valid(reading: str) -> bool:
 
 def within(patterns: Iterable[str], paths: Iterable[str]) -> bool:
     """Whether every path is one of these paths, folders or globs, all taken from the repository's root."""
-    given = tuple(pattern.removeprefix("./") for pattern in patterns)
-    return all(_is_within(given, path) for path in paths)
+    return all(map(partial(_is_within, tuple(patterns)), paths))
 
 
 @lru_cache(maxsize=20_000)
 def _is_within(patterns: tuple[str, ...], path: str) -> bool:
-    return path in patterns or _matcher_from_root(patterns).match_file(path)
+    given = tuple(pattern.removeprefix("./") for pattern in patterns)
+    return path in given or _matcher_from_root(given).match_file(path)
 
 
 @lru_cache(maxsize=64)

@@ -28,16 +28,16 @@ def obstacles_in_labels(rule: Rule | RuleTerms, labels: Sequence[str]) -> Iterat
 
 def covers(rule: RuleTerms, change: Screened) -> bool:
     """Whether the rule's terms hold an eligible change."""
-    fits = set(change.kinds) <= set(rule.kinds) and (rule.visible or not change.visible)
-    return fits and not any(obstacles_in_scope(rule, change))
+    fits = not any(obstacles_in_scope(rule, change))
+    return fits and set(change.kinds) <= set(rule.kinds) and (rule.visible or not change.visible)
 
 
 def excludes(rule: RuleTerms, change: Screened) -> bool:
     """Whether a spot-checked rule for the change's kinds leaves out one of its paths with a `!` pattern."""
-    exceptions = rule.paths[place_to_add(rule.paths) :]
-    if not (exceptions and rule.is_spot_checked and set(change.kinds) <= set(rule.kinds)):
+    if not (rule.is_spot_checked and set(change.kinds) <= set(rule.kinds)):
         return False
-    return not within(["**", *exceptions], change.paths)
+    exceptions = rule.paths[place_to_add(rule.paths) :]
+    return bool(exceptions) and not within(["**", *exceptions], change.paths)
 
 
 def terms_for(name: str, kind: ChangeKind, changes: Sequence[Screened], spot_check: float) -> RuleTerms:
