@@ -56,6 +56,7 @@ soak: $(READY)
 # Needs npm and `make tools`.
 bench: $(READY)
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/suites.py
 
 bench-brief: $(READY)
