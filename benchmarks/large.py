@@ -173,7 +173,9 @@ def add_past(vault: Path, count: int, life: Sequence[e.Event] = ()) -> None:
 
 
 def life_of(line: Line, ticket: str) -> list[e.Event]:
-    return [entry.event for entry in line.log(ticket)]
+    """A ticket's events. Its runs count as remembered, or the engine would write an episode for each copy's."""
+    life = [entry.event for entry in line.log(ticket)]
+    return [*life, *(e.Remembered(run=run) for run in _runs_in(life))]
 
 
 def add_copy(line: Line, original: str) -> str:
