@@ -3,7 +3,6 @@
 import os
 import shutil
 import time
-from functools import partial
 from io import BytesIO
 
 import pytest
@@ -12,6 +11,7 @@ from PIL import Image
 from shiftline import Line
 from shiftline.browser.affected import find_affected
 from shiftline.browser.comparing import Comparison
+from shiftline.browser.sides import sides_of
 from shiftline.browser.templates import MarkedTemplates
 from shiftline.browser.visiting import serving, visit
 from shiftline.config.pages import parse_page
@@ -90,8 +90,8 @@ def compare(world, files, *pages):
     head = commit(world.product, files)
     trees = world.line._trees()
     trees.mirror.fetch_base()
-    comparison = Comparison(trees, Change(base, head), base, lambda picture: "kept")
-    return comparison.carry_out(list(map(parse_page, pages)))
+    with sides_of(trees, Change(base, head), base) as sides:
+        return Comparison(sides, lambda picture: "kept").carry_out(list(map(parse_page, pages)))
 
 
 def seen(world, *pages):
@@ -249,9 +249,9 @@ def test_pages_that_a_script_or_a_style_affects_are_found_and_others_are_not(sit
     trees = site.line._trees()
     trees.mirror.fetch_base()
     change, named = Change(base, head), [parse_page("/")]
-    comparison = Comparison(trees, change, base, lambda picture: "kept")
-    on_start = partial(comparison.load_ahead, named)
-    found = find_affected(trees, change, base, MarkedTemplates(), named, lambda: False, on_start=on_start)
+    with sides_of(trees, change, base) as sides:
+        found = find_affected(sides, MarkedTemplates(), named)
+    comparison = Comparison(sides, lambda picture: "kept")
     assert ([page.path for page in found.suspects], found.searched) == (["/scripted.html", "/styled.html"], 4)
     card = Browsed(ticket="T-1", commit=head, browsing=found.added_to(Browsing(), []))
     assert "loaded 4 linked pages, and pressed no button" in dict(card.gaps())["Other pages, and what a click does"]
@@ -272,7 +272,8 @@ def test_pages_that_vary_by_themselves_do_not_crowd_out_one_that_changed(site, m
     site.configure(browser={"start": "python3 serve.py"})
     trees = site.line._trees()
     trees.mirror.fetch_base()
-    found = find_affected(trees, Change(base, head), base, MarkedTemplates(), [], lambda: False)
+    with sides_of(trees, Change(base, head), base) as sides:
+        found = find_affected(sides, MarkedTemplates(), [])
     assert ([page.path for page in found.suspects], found.left_out) == (["/news"], 1)
 
 

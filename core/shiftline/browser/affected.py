@@ -4,31 +4,29 @@ A page is affected if it renders a marked line of a template, or if it comes out
 knowledge of a language, and holds for views, routes, components, scripts and styles alike.
 """
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import zip_longest
 
 from shiftline.browser.errors import has_new_error
 from shiftline.browser.finding import NoBrowser
+from shiftline.browser.sides import Side, Sides
 from shiftline.browser.styles import FIRST_STYLE_MARK, MarkedStyles
 from shiftline.browser.templates import MarkedTemplates
-from shiftline.browser.visiting import NotStarted, Reached, Serving, built_tree, serving, visit_commit
+from shiftline.browser.visiting import LOG_IN, NotStarted, Reached
 from shiftline.config.browser import Browser
-from shiftline.config.pages import Page, PageStep, parse_page
+from shiftline.config.pages import Page, parse_page
 from shiftline.journal.pages import Browsing, PageResult, StyleSheet, UnseenTemplate
 from shiftline.log import ignoring
-from shiftline.repo.change import Change
-from shiftline.trees.making import Trees
 
 MOST_FOUND, MOST_FOLLOWED = 5, 30
 _MOST_FOLLOWED_LOGGED_OUT = 5
-_LOG_IN = (PageStep("log in"),)
 
 # By the page that each session starts from.
 Crawl = dict[Page, list[Reached]]
-# Takes a commit, and its product that has just started.
-OnStart = Callable[[str, Serving], None]
+# Where to follow links from: a page, further paths, and the most addresses.
+Start = tuple[Page, list[str], int]
 
 
 @dataclass(frozen=True)
@@ -59,95 +57,115 @@ class Affected:
         return browsing.model_copy(update=found | {"style_sheets": self.style_sheets})
 
 
-def _leave_alone(commit: str, product: Serving) -> None:
-    pass
-
-
 def find_affected(
-    trees: Trees,
-    change: Change,
-    setup: str,
-    marked: MarkedTemplates,
-    pages: Sequence[Page],
-    cancelled: Callable[[], bool],
-    styles: MarkedStyles | None = None,
-    on_start: OnStart = _leave_alone,
+    sides: Sides, marked: MarkedTemplates, pages: Sequence[Page], styles: MarkedStyles | None = None
 ) -> Affected:
     """The pages to open besides `pages`, and the changed lines that none of them all renders.
 
-    If nothing is marked, `on_start` gets each side's product before any page is opened in it.
+    Each side first loads those of `pages` that share a start, which the comparison then need not do.
     """
-    mirror, settings, commit = trees.mirror, trees.config.browser, change.head
+    mirror, settings, searched_side = sides.trees.mirror, sides.trees.config.browser, sides.change
     assert settings
     styles = styles or MarkedStyles()
     if blobs := {path: mirror.git.store(text) for path, text in (marked.texts | styles.texts).items()}:
-        commit = mirror.commit(mirror.git.tree_with(commit, blobs), [commit], "Mark the changed templates and styles")
-        on_start = _leave_alone
-    now = time.time() // 60 * 60
+        head = sides.change.commit
+        message = "Mark the changed templates and styles"
+        searched_side = sides.add(mirror.commit(mirror.git.tree_with(head, blobs), [head], message))
     try:
-        with built_tree(trees, commit, setup, cancelled) as tree, serving(trees, tree, cancelled) as product:
-            on_start(commit, product)
-            after = {
-                start: product.follow_links(start, paths, most, now) for start, paths, most in _starts(settings, pages)
-            }
-            loads = product.open([page for page in pages if blobs and not page.may_store], now)
-        loads += visit_commit(
-            trees, commit, setup, [page for page in pages if blobs and page.may_store], now, cancelled
-        )
+        after, before = _search(sides, searched_side, _starts(settings, pages), pages)
+        if blobs:
+            searched_side.load_once(pages)
     except (NotStarted, NoBrowser) as error:
+        searched_side.stop()
         cause = str(error).partition("\n")[0].rstrip(".")
         unseen = marked.unseen((), f"it is not known whether a page rendered it: {cause}")
         # With no page to compare, a change that stops the product would go unnoticed.
         return Affected(unseen, suspects=[] if pages else [Page("/")], style_sheets=styles.sheets(()))
-    shown = {mark for load in loads for mark in load.seen.marks}
+    loads = {page: searched_side.loads[page][0] for page in pages if blobs}
+    shown = {mark for load in loads.values() for mark in load.seen.marks}
     found = {page: set(one.marks) for start in after for one in after[start] if (page := _page(start, one.path))}
     chosen, left_out = _choose({page: marks for page, marks in found.items() if marks}, pages, shown)
     shown.update(*(found[page] for page in chosen))
     unseen = marked.unseen(shown, "never rendered on the pages that were opened")
 
-    opened = {(page.path, _LOG_IN[0] in page.steps) for page in (*pages, *chosen) if not (page.may_store or page.phone)}
+    opened = {(page.path, LOG_IN[0] in page.steps) for page in (*pages, *chosen) if not (page.may_store or page.phone)}
     others = {start: [one for one in after[start] if (one.asked, bool(start.steps)) not in opened] for start in after}
-    before, again = _on_base(trees, change.base, setup, others, now, cancelled, on_start)
+    before, again = _on_base(sides, before, others)
     suspects = [page for page in _suspects(before, again, others) if (page.path, bool(page.steps)) not in opened]
     left_out = (left_out | {page.path for page in suspects}) - {page.path for page in suspects[:MOST_FOUND]}
-    searched = len({one.asked for own in before.values() for one in own})
+    searched = len({one.asked for start in before for one in before[start] if one.asked in _asked(others[start])})
     suspects = suspects[:MOST_FOUND]
 
     marks = {page: found.get(page, set()) for page in (*chosen, *suspects)}
-    in_order = sorted(pages, key=lambda page: page.may_store)
-    marks |= {page: set(load.seen.marks) for page, load in zip(in_order, loads, strict=False)}
+    marks |= {page: set(load.seen.marks) for page, load in loads.items()}
     users = [page for page, own in marks.items() if max(own, default=0) >= FIRST_STYLE_MARK]
     twins = _on_the_other_screen(users)
     shown.update(*(marks[page] for page in users))
     with ignoring(NotStarted, NoBrowser, doing="open the styled pages on the other screen"):
-        shown.update(*(load.seen.marks for load in visit_commit(trees, commit, setup, twins, now, cancelled)))
+        searched_side.load_once(twins)
+        shown.update(*(searched_side.loads[page][0].seen.marks for page in twins))
+    if blobs:
+        searched_side.stop()
     return Affected(unseen, chosen, suspects, len(left_out), searched, styles.sheets(shown), [*users, *twins])
 
 
 def _on_the_other_screen(pages: Sequence[Page]) -> list[Page]:
     """What is missing to see each page wide and narrow. It has no steps, since they may suit only one screen."""
-    bare = [Page(page.path, page.phone, _LOG_IN if _LOG_IN[0] in page.steps else ()) for page in pages]
+    bare = [Page(page.path, page.phone, LOG_IN if LOG_IN[0] in page.steps else ()) for page in pages]
     return [twin for page in dict.fromkeys(bare) if (twin := replace(page, phone=not page.phone)) not in bare]
 
 
-def _on_base(
-    trees: Trees, base: str, setup: str, after: Crawl, now: float, cancelled: Callable[[], bool], on_start: OnStart
-) -> tuple[Crawl, Crawl]:
+def _search(sides: Sides, searched: Side, starts: Sequence[Start], pages: Sequence[Page]) -> tuple[Crawl, Crawl]:
+    """Follow the links of the change, and meanwhile those of the base unless they were kept. Returns both."""
+    sharing = [page for page in pages if not page.may_store]
+    after: Crawl = {}
+    before = {start: sides.kept.reached_from(start) for start, _, _ in starts}
+
+    def follow(side: Side, crawl: Crawl) -> None:
+        for start, paths, most in starts:
+            if not crawl.get(start):
+                crawl[start] = side.for_links().follow_links(start, paths, most, sides.now)
+
+    def on_change() -> None:
+        searched.load_once(sharing)
+        follow(searched, after)
+
+    def on_base() -> None:
+        with ignoring(NotStarted, NoBrowser, doing="follow the links of the base"):
+            sides.load_base_once(sharing)
+            follow(sides.base, before)
+
+    unmarked = [] if searched is sides.change else [partial(sides.change.load_once, sharing)]
+    if failure := sides.at_once(on_change, on_base, *unmarked)[0]:
+        raise failure
+    return after, before
+
+
+def _on_base(sides: Sides, known: Crawl, after: Crawl) -> tuple[Crawl, Crawl]:
     """The same addresses on the base, and a second load where too many differ. Both are empty if it does not start."""
-    if wanted := {start: [one.asked for one in own] for start, own in after.items() if own}:
-        with (
-            ignoring(NotStarted, NoBrowser, doing="open on the base the pages that links led to"),
-            built_tree(trees, base, setup, cancelled) as tree,
-            serving(trees, tree, cancelled) as product,
-        ):
-            on_start(base, product)
-            before = {start: product.reach(start, paths, now) for start, paths in wanted.items()}
-            differing = [page.path for page in _suspects(before, {}, after)]
-            if len(differing) <= MOST_FOUND:
-                return before, {}
-            wanted = {start: [path for path in paths if path in differing] for start, paths in wanted.items()}
-            return before, {start: product.reach(start, paths, now) for start, paths in wanted.items() if paths}
+
+    def reach(start: Page, paths: Sequence[str]) -> list[Reached]:
+        return sides.base.for_links().reach(start, paths, sides.now) if paths else []
+
+    with ignoring(NotStarted, NoBrowser, doing="open on the base the pages that links led to"):
+        before: Crawl = {}
+        for start, own in after.items():
+            missing = [path for path in _asked(own) if path not in _asked(known[start])]
+            before[start] = [*known[start], *reach(start, missing)]
+        differing, again = [page.path for page in _suspects(before, {}, after)], {}
+        if len(differing) > MOST_FOUND:
+            again = {
+                start: reach(start, [path for path in _asked(after[start]) if path in differing]) for start in after
+            }
+        for start, own in before.items():
+            sides.kept.keep_reached(start, {one.asked: one for one in (*own, *again.get(start, []))}.values())
+        return before, again
+    sides.base.stop()
     return {}, {}
+
+
+def _asked(reached: Sequence[Reached]) -> list[str]:
+    return [one.asked for one in reached]
 
 
 def _suspects(before: Crawl, again: Crawl, after: Crawl) -> list[Page]:
@@ -158,7 +176,9 @@ def _suspects(before: Crawl, again: Crawl, after: Crawl) -> list[Page]:
         for new in own:
             old = known.get(new.asked)
             signs = _differences(old, new)
-            if any(signs) and (page := _page(start, new.asked)):
+            # What was kept of the base may have aged.
+            has_caught_up = new.asked in repeated and not any(_differences(repeated[new.asked], new))
+            if any(signs) and not has_caught_up and (page := _page(start, new.asked)):
                 noise = _differences(old, repeated[new.asked]) if new.asked in repeated else ()
                 ranked.append(([bool(sign and not varies) for sign, varies in zip_longest(signs, noise)], page))
     first: dict[str, Page] = {}
@@ -189,15 +209,15 @@ def _is_cleared(page: PageResult) -> bool:
     return not page.errors and (page.fails_on_base if page.failed_step else page.state == "same" or is_restless)
 
 
-def _starts(settings: Browser, pages: Sequence[Page]) -> list[tuple[Page, list[str], int]]:
-    """Where to follow links from: a page, further paths, and the most addresses. Once logged out, and once in."""
-    inside = [page.path for page in pages if _LOG_IN[0] in page.steps]
-    outside = [page.path for page in pages if _LOG_IN[0] not in page.steps]
+def _starts(settings: Browser, pages: Sequence[Page]) -> list[Start]:
+    """Links are followed once logged out, and once in."""
+    inside = [page.path for page in pages if LOG_IN[0] in page.steps]
+    outside = [page.path for page in pages if LOG_IN[0] not in page.steps]
     if not settings.login:
         return [(Page("/"), outside, MOST_FOLLOWED)]
     return [
         (Page("/"), [*settings.login_paths, *outside], _MOST_FOLLOWED_LOGGED_OUT),
-        (Page(next(iter(inside), "/"), steps=_LOG_IN), [*inside, *outside], MOST_FOLLOWED),
+        (Page(next(iter(inside), "/"), steps=LOG_IN), [*inside, *outside], MOST_FOLLOWED),
     ]
 
 

@@ -1,21 +1,19 @@
 """Opening pages on the base and on a change, and saying what the change did to each."""
 
-import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 
 from PIL.Image import Image
 
 from shiftline.browser.errors import sort_errors
 from shiftline.browser.finding import NoBrowser
-from shiftline.browser.pixel_diff import pixel_diff
+from shiftline.browser.pixel_diff import PixelDiff, pixel_diff
+from shiftline.browser.sides import Side, Sides
 from shiftline.browser.text_diff import tree_diff
-from shiftline.browser.visiting import STILL_LOADING, Load, NotStarted, Serving, visit_commit
+from shiftline.browser.visiting import LOG_IN, STILL_LOADING, Load, NotStarted
 from shiftline.config.pages import Page
 from shiftline.journal.pages import Browsing, PageResult, Pictures
-from shiftline.repo.change import Change
-from shiftline.trees.making import Trees
 from shiftline.vault.artifacts import NoRoom
 
 _FURTHER_LOADS = 3
@@ -24,31 +22,13 @@ _MOST_LOGS = 2
 # If more of a page than this varies, it is never said to be unchanged.
 _MOST_VARYING = 0.25
 
-Loads = dict[Page, list[Load]]
-
 
 @dataclass
 class Comparison:
-    """`keep` stores a picture and returns its name. `raise_if_stopped` is called before the product is started."""
+    """`keep` stores a picture and returns its name."""
 
-    trees: Trees
-    change: Change
-    setup: str
+    sides: Sides
     keep: Callable[[Image], str]
-    raise_if_stopped: Callable[[], None] = lambda: None
-    cancelled: Callable[[], bool] = lambda: False
-    _now: float = field(default_factory=lambda: time.time() // 60 * 60)
-    _before: Loads = field(default_factory=lambda: defaultdict(list))
-    _after: Loads = field(default_factory=lambda: defaultdict(list))
-    _loaded_ahead: dict[tuple[str, tuple[Page, ...]], list[Load]] = field(default_factory=dict)
-
-    def load_ahead(self, pages: Sequence[Page], commit: str, product: Serving) -> None:
-        """Load pages in a product that has just started for another purpose.
-
-        That saves a start, if the comparison then shares one between exactly these pages.
-        """
-        if sharing := _sharing(pages):
-            self._loaded_ahead[commit, sharing] = product.open(sharing, self._now)
 
     def carry_out(self, pages: Sequence[Page], *, faults_only: bool = False) -> Browsing:
         """With `faults_only`, nothing is compared if every page loads on the change with no error or failed step."""
@@ -59,44 +39,94 @@ class Comparison:
             problem, _, detail = str(error).partition("\n")
             return Browsing(problem=problem, detail=detail)
 
+    @property
+    def _before(self) -> dict[Page, list[Load]]:
+        return self.sides.base.loads
+
+    @property
+    def _after(self) -> dict[Page, list[Load]]:
+        return self.sides.change.loads
+
     def _has_no_fault(self, pages: Sequence[Page]) -> bool:
-        loads: Loads = defaultdict(list)
-        if self._load(self.change.head, pages, loads):
+        if any(self.sides.at_once(partial(self.sides.change.load_once, pages))):
             return False
-        return not any(load.seen.errors or load.seen.failed_step for own in loads.values() for load in own)
+        return not any(load.seen.errors or load.seen.failed_step for page in pages for load in self._after[page])
 
     def _compare(self, pages: Sequence[Page]) -> Browsing:
-        """Load the pages on both sides. Pages that differ are loaded again on both, to find what varies by itself."""
-        base_failure = self._load(self.change.base, pages, self._before)
-        if failure := self._load(self.change.head, pages, self._after):
+        sides, base = self.sides, self.sides.base
+        base_failure, failure = sides.at_once(
+            partial(sides.load_base_once, pages), partial(sides.change.load_once, pages)
+        )
+        if failure:
+            if not base_failure and base.second_hand.issuperset(pages):
+                # The change is blamed only if the base starts now.
+                (base_failure,) = sides.at_once(partial(base.load_again, pages[:1], is_thorough=True))
             where = ", on the base either" if base_failure else ""
             problem = f"The product does not start{where}: {failure}."
             return Browsing(problem=problem, detail=failure.output, stops_the_product=not base_failure)
+        base_failure = base_failure or self._look_again([page for page in pages if self._is_in_question(page)])
         if base_failure:
             gap = f"it was not compared, since the product does not start on the base: {base_failure}"
             return Browsing(pages=[self._uncompared_result(page, gap) for page in pages], detail=base_failure.output)
-        if again := _to_load_again([page for page in pages if self._differs(page)]):
-            self._load(self.change.base, again, self._before)
-            self._load(self.change.head, again, self._after)
         results = [self._compared(page) for page in pages]
         logs = [self._after[page][0].log for page, result in zip(pages, results, strict=True) if result.errors]
+        for page in pages:
+            self._keep_for_later(page)
         return Browsing(pages=results, detail="".join(logs[:_MOST_LOGS]))
 
-    def _load(self, commit: str, pages: Sequence[Page], loads: Loads) -> NotStarted | None:
-        self.raise_if_stopped()
-        # The pages that share a start come first.
-        seen = self._loaded_ahead.pop((commit, _sharing(pages)), []) if not loads else []
-        try:
-            seen += visit_commit(self.trees, commit, self.setup, pages[len(seen) :], self._now, self.cancelled)
-        except NotStarted as failure:
+    def _is_in_question(self, page: Page) -> bool:
+        """Whether the first loads differ, in a way that has not been looked into for an earlier change."""
+        old, new = self._before[page][0], self._after[page][0]
+        return self._has_new_error(page) or new.digest not in (old.digest, *self.sides.unlike[page])
+
+    def _has_new_error(self, page: Page) -> bool:
+        return any(sort_errors(self._before[page], [load]).new for load in self._after[page])
+
+    def _look_again(self, pages: Sequence[Page]) -> NotStarted | None:
+        """Load pages that differ again on both sides, to find what varies by itself.
+
+        The quick way starts only the base anew, and shares a login. That settles a page with no new error if it is
+        steady, or only varies. Any other ends up with loads from two starts of each side, and with logins of its own.
+        Returns a failure of the base that leaves a page with nothing but a second-hand load.
+        """
+        sides, base, change = self.sides, self.sides.base, self.sides.change
+        if not pages:
+            return None
+        again = _to_load_again(pages)
+        failure, _ = sides.at_once(
+            partial(base.load_again, again, in_another_start=True), partial(change.load_again, again)
+        )
+        if failure and base.second_hand.intersection(pages):
             return failure
-        for page, load in zip(pages, seen, strict=True):
-            loads[page].append(load)
+        unsettled = [page for page in pages if not (self._is_steady(page) or self._only_varies(page))]
+
+        def thoroughly(side: Side) -> None:
+            own = [page for page in unsettled if side.has_one_start(page) or _shares_login(page)]
+            side.load_again(_to_load_again(own), is_thorough=True)
+
+        sides.at_once(partial(thoroughly, base), partial(thoroughly, change))
         return None
 
-    def _differs(self, page: Page) -> bool:
-        old, new = self._before[page][0], self._after[page][0]
-        return bool(old.tree != new.tree or old.picture != new.picture or sort_errors([old], [new]).new)
+    def _is_steady(self, page: Page) -> bool:
+        are_alike = _are_alike(self._before[page]) and _are_alike(self._after[page]) and len(self._after[page]) > 1
+        return are_alike and not self.sides.base.has_one_start(page) and not self._has_new_error(page)
+
+    def _only_varies(self, page: Page) -> bool:
+        """Whether nothing differs but what varies from load to load, and a shared login is not why it does."""
+        before, after = self._before[page], self._after[page]
+        # So it would be with a notice that a session is given once.
+        only_at_first = any(_are_alike(side[1:]) and not _are_alike(side) for side in (before, after))
+        if (only_at_first and _shares_login(page)) or self._has_new_error(page):
+            return False
+        lines, _, pixels = _differences(_complete_loads(before), _complete_loads(after))
+        return not lines and pixels is not None and not pixels.share
+
+    def _keep_for_later(self, page: Page) -> None:
+        before, unlike = self._before[page], set(self.sides.unlike[page])
+        if self._is_steady(page):
+            unlike.add(self._after[page][0].digest)
+        if _are_alike(before):
+            self.sides.kept.keep_load(page, before[0], unlike)
 
     def _compared(self, page: Page) -> PageResult:
         before, after = _complete_loads(self._before[page]), _complete_loads(self._after[page])
@@ -104,9 +134,7 @@ class Comparison:
         # A new page shares its layout's old errors with the other pages.
         known = [load for loads in self._before.values() for load in loads] if is_new else self._before[page]
         errors = sort_errors(known, self._after[page])
-        lines, varies = tree_diff([load.tree for load in before], [load.tree for load in after])
-        old, new = ([load.picture for load in side if load.picture] for side in (before, after))
-        pixels = pixel_diff(old, new) if old and new else None
+        lines, varies, pixels = _differences(before, after)
         # A step that fails on one side leaves the two on different pages, whose differences say nothing.
         if before[0].seen.actions != after[0].seen.actions:
             lines, varies, pixels = [], False, None
@@ -153,8 +181,19 @@ class Comparison:
         return Pictures(before=before, after=after, difference=difference)
 
 
-def _sharing(pages: Sequence[Page]) -> tuple[Page, ...]:
-    return tuple(page for page in pages if not page.may_store)
+def _differences(before: Sequence[Load], after: Sequence[Load]) -> tuple[list[str], bool, PixelDiff | None]:
+    """The changed lines of the text, whether any of it varied, and the changed pixels."""
+    lines, varies = tree_diff([load.tree for load in before], [load.tree for load in after])
+    old, new = ([load.picture for load in side if load.picture] for side in (before, after))
+    return lines, varies, pixel_diff(old, new) if old and new else None
+
+
+def _shares_login(page: Page) -> bool:
+    return page.steps[:1] == LOG_IN and not page.may_store
+
+
+def _are_alike(loads: Sequence[Load]) -> bool:
+    return len({load.digest for load in loads}) == 1
 
 
 def _named(page: Page) -> dict[str, object]:

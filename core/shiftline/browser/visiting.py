@@ -1,5 +1,6 @@
 """Opening pages of the product in one tree, and reading what the driver saw there."""
 
+import hashlib
 import json
 import re
 import shlex
@@ -11,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from PIL.Image import Image
@@ -19,7 +21,7 @@ from pydantic import BaseModel, ValidationError
 from shiftline.browser.finding import NoBrowser, find_browser
 from shiftline.browser.templates import MARK
 from shiftline.config.browser import Browser
-from shiftline.config.pages import Page, parse_step
+from shiftline.config.pages import Page, PageStep, parse_step
 from shiftline.disk import ensure_room
 from shiftline.errors import ShiftlineError
 from shiftline.log import ignoring
@@ -36,6 +38,7 @@ _FOLDER = "SHIFTLINE_BROWSER"
 _DRIVE = """import pathlib, sys; sys.path.append(sys.argv[1])
 from driver.serving import main; main(pathlib.Path(sys.argv[1]))"""
 STILL_LOADING = "it stayed blank, or kept showing a sign of loading"
+LOG_IN = (PageStep("log in"),)
 _LOG_CHARS = 3000
 _MAX_TREE_LINES = 5000
 _LONGEST_UP_SECONDS = 24 * 3600
@@ -105,6 +108,12 @@ class Load:
         expects = any(step.action == "expect" for step in page.steps)
         return expects and 400 <= self.seen.status < 500 and not self.seen.failed_step
 
+    @cached_property
+    def digest(self) -> str:
+        """It is the same for two loads with the same status, text and pixels."""
+        size, pixels = (self.picture.size, self.picture.tobytes()) if self.picture else (None, b"")
+        return hashlib.sha256(json.dumps([self.seen.status, self.tree, size]).encode() + pixels).hexdigest()
+
     @property
     def log(self) -> str:
         return clip(self.seen.log, _LOG_CHARS)
@@ -130,10 +139,13 @@ class Serving:
     has_own_ports: bool
     _asked: int = 0
 
-    def open(self, pages: Sequence[Page], now: float, *, hides: bool = True) -> list[Load]:
-        """Load each page in turn. The pages' clocks start at `now`. It `hides` the parts in `browser.hide`."""
+    def open(self, pages: Sequence[Page], now: float, *, hides: bool = True, shares_login: bool = False) -> list[Load]:
+        """Load each page in turn. The pages' clocks start at `now`. It `hides` the parts in `browser.hide`.
+
+        With `shares_login`, a page whose first step is `log in` may begin with the session of an earlier one.
+        """
         number = self._asked
-        seen = self._ask([{**self._wanted(page, now), "hides": hides} for page in pages])
+        seen = self._ask([{**self._wanted(page, now, shares_login), "hides": hides} for page in pages])
         return [Load(one, _picture(self.folder / f"{number}-{index}.png")) for index, one in enumerate(seen)]
 
     def follow_links(self, start: Page, paths: Sequence[str], most: int, now: float) -> list[Reached]:
@@ -145,10 +157,12 @@ class Serving:
         return self._reach(start, {"paths": paths, "most": len(paths), "goes_further": False}, now)
 
     def _reach(self, start: Page, follow: dict[str, object], now: float) -> list[Reached]:
-        return self._ask([{**self._wanted(start, now), "hides": True, "follow": follow}])[0].reached
+        return self._ask([{**self._wanted(start, now, shares_login=True), "hides": True, "follow": follow}])[0].reached
 
-    def _wanted(self, page: Page, now: float) -> dict[str, object]:
-        return {"path": page.path, "phone": page.phone, "steps": list(_steps(self.settings, page)), "now": now}
+    def _wanted(self, page: Page, now: float, shares_login: bool) -> dict[str, object]:
+        steps = list(_steps(self.settings, page))
+        shared = len(self.settings.login) + 1 if shares_login and page.steps[:1] == LOG_IN else 0
+        return {"path": page.path, "phone": page.phone, "steps": steps, "login_steps": shared, "now": now}
 
     def _ask(self, wanted: list[dict[str, object]]) -> list[Seen]:
         number, self._asked = self._asked, self._asked + 1
@@ -175,6 +189,11 @@ class Serving:
         raise NoBrowser(f"The browser failed in the sandbox ({result.ending}).\n{clip(result.output, _LOG_CHARS)}")
 
 
+def gives_own_ports(trees: Trees) -> bool:
+    """Only bubblewrap gives each command a network of its own."""
+    return trees.sandbox.name == "bubblewrap"
+
+
 @contextmanager
 def serving(trees: Trees, tree: Tree, cancelled: Callable[[], bool] = lambda: False) -> Iterator[Serving]:
     """Start the product, with its services and a fresh copy of its data. It ends with the block, or with the engine."""
@@ -189,8 +208,7 @@ def serving(trees: Trees, tree: Tree, cancelled: Callable[[], bool] = lambda: Fa
         "login_paths": settings.login_paths,
         "mark": MARK,
     }
-    # Only bubblewrap gives each command a network of its own.
-    has_own_ports = trees.sandbox.name == "bubblewrap"
+    has_own_ports = gives_own_ports(trees)
     port = nullcontext() if has_own_ports else holding(named_lock(trees.state, "browser"), cancelled)
     ended = threading.Event()
     with scratch_folder(trees.state) as private, port, ThreadPoolExecutor(1, "product") as thread:

@@ -30,11 +30,12 @@ def broken_pages(
     # Pillow is slow to import, and only a vault with a browser needs it.
     from shiftline.browser.comparing import Comparison
     from shiftline.browser.errors import same_error
+    from shiftline.browser.sides import sides_of
 
     started = time.monotonic()
     shown = [result for one in wanted for result in one.shown]
-    comparison = Comparison(trees, change, setup, lambda _: "", cancelled=cancelled)
-    browsing = comparison.carry_out(pages, faults_only=True)
+    with sides_of(trees, change, setup, cancelled) as sides:
+        browsing = Comparison(sides, lambda _: "").carry_out(pages, faults_only=True)
     if browsing.problem and shown and not browsing.stops_the_product:
         raise ShiftlineError(f"Not merged: its pages could not be opened on the merged code. {browsing.problem}")
     faults = [browsing.problem] if browsing.stops_the_product and shown else []

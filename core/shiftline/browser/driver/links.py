@@ -54,7 +54,7 @@ async def _reach(visit: Visit, path: str) -> list[str]:
         "status": visit.seen["status"],
         "marks": marks,
         "errors": visit.seen["errors"][:],
-        "text": hashlib.sha256((await visit.tree()).encode(errors="replace")).hexdigest(),
+        "text": hashlib.sha256((await visit.content()).encode(errors="replace")).hexdigest(),
         "picture": hashlib.sha256(await visit.screenshot()).hexdigest(),
     }
     visit.seen["reached"].append(reached)

@@ -8,6 +8,21 @@ ARE_ON_THE_PAGE = """(all) => all.map((it) => {
   for (let at = it; at; at = at.parentElement) [right, bottom] = [right + at.scrollLeft, bottom + at.scrollTop];
   return (isRightToLeft || right > 0) && bottom > 0;
 })"""
+# Much the same as the accessibility tree says, at a tenth of its cost. It only serves to notice a difference.
+CONTENT = """() => {
+  const named = /^(role|alt|title|href|placeholder|type|aria-(?!controls|owns|activedescendant|.*by$).*)$/;
+  const read = (root) => [...root.querySelectorAll("*")].map((it) => [
+    it.shadowRoot ? read(it.shadowRoot) : "",
+    (it.closest("select") ?? it).checkVisibility() ? [
+      it.localName, it.value, it.checked, it.disabled,
+      [...it.childNodes].map((node) => (node.nodeType === 3 ? node.data.trim() : "")).join(""),
+      [...it.attributes].filter(({ name }) => named.test(name)).map(({ name, value }) => `${name}=${value}`),
+    ].filter((part) => typeof part !== "function").join() : "",
+  ].join("")).join("");
+  return read(document).toWellFormed();
+}"""
+# It returns once the page has nothing more urgent to do. The page's stopped clock does not hold it up.
+IDLE = """() => scheduler.postTask(() => {}, { priority: "background" })"""
 LINKS = """() => [...document.querySelectorAll("a[href]:not([download], [data-method], [data-turbo-method])")]
   .map((link) => String(link.href))"""
 # Markup that only waits in a script or a <template> has not been rendered.

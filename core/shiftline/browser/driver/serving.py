@@ -13,14 +13,12 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from urllib.parse import urlsplit
 
-from . import scripts
-from .links import follow_links
-from .visit import Json, Visit, first_line
+from .loading import Loader
+from .visit import Json
 
 _ARGUMENTS = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1, EXCLUDE ::1",
@@ -37,40 +35,7 @@ disabled=--disable-features=
 for argument; do case $argument in --disable-features=*) disabled=$argument, ;; esac; done
 exec {chromium} "$@" "$disabled"{features}
 """
-_SCREENS = {False: {"width": 1280, "height": 800}, True: {"width": 390, "height": 844}}
 _LOG_BYTES = 20_000
-
-
-async def _load(browser: Any, plan: Json, wanted: Json, picture: Path) -> Json:
-    from playwright.async_api import Error
-
-    phone = wanted["phone"]
-    context = await browser.new_context(
-        viewport=_SCREENS[phone],
-        is_mobile=phone,
-        has_touch=phone,
-        locale="en-US",
-        timezone_id="UTC",
-        ignore_https_errors=True,
-        accept_downloads=False,
-    )
-    context.set_default_timeout(0)
-    await context.add_init_script(scripts.SAME_RANDOM_NUMBERS)
-    await context.clock.install(time=wanted["now"] - 60)
-    await context.clock.pause_at(wanted["now"])
-    visit = Visit(await context.new_page(), plan)
-    try:
-        await asyncio.wait_for(visit.carry_out(wanted, picture), plan["seconds"])
-    except TimeoutError:
-        visit.note(f"page error: it did not finish loading in {plan['seconds']:.0f} s")
-    except Error as error:
-        visit.note(f"page error: {first_line(error)}")
-    if "follow" in wanted and "status" in visit.seen and not visit.seen.get("failed_step", "").startswith("log in"):
-        with suppress(TimeoutError):
-            await asyncio.wait_for(follow_links(visit, **wanted["follow"]), plan["seconds"])
-        visit.seen["errors"] = []
-    await context.close()
-    return visit.seen
 
 
 def _answers(url: str) -> bool:
@@ -122,7 +87,7 @@ async def _serve(plan: Json, folder: Path, log: IO[bytes]) -> None:
     launcher = _launcher(plan["chromium"], folder / "chromium.sh")
     starting = asyncio.create_task(_start_product(plan, folder / "product.log"))
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=launcher, args=_ARGUMENTS)
+        loader = Loader(await playwright.chromium.launch(executable_path=launcher, args=_ARGUMENTS), plan)
         reason = await starting
         for number in itertools.count():
             while not (folder / f"ask-{number}.json").exists():
@@ -131,11 +96,7 @@ async def _serve(plan: Json, folder: Path, log: IO[bytes]) -> None:
                 return _report(folder, number, {"not_started": reason or "it stopped answering", "log": _news(log)})
             loads = []
             for index, wanted in enumerate(json.loads((folder / f"ask-{number}.json").read_text())):
-                picture = folder / f"{number}-{index}.png"
-                seen = await _load(browser, plan, wanted, picture)
-                # Vite answers 504 while it bundles a package that it has just discovered.
-                if any(error.endswith("answered 504") for error in seen["errors"]):
-                    seen = await _load(browser, plan, wanted, picture)
+                seen = await loader.load(wanted, folder / f"{number}-{index}.png")
                 loads.append({**seen, "log": _news(log)})
             _report(folder, number, {"loads": loads})
 

@@ -45,8 +45,11 @@ class Visit:
     def __init__(self, page: Any, plan: Json) -> None:
         self.page = page
         self.plan = plan
+        # What a later load needs to begin as this one was after its login.
+        self.session: Json | None = None
         self.seen: Json = {"errors": [], "offline": {}, "marks": [], "reached": [], "observed": [], "actions": 0}
         self._pending: set[Any] = set()
+        self._last_activity = 0.0
         self._asked = ""
         # The status of the document on screen, which a step may have replaced since `open`.
         self._shown_status = 0
@@ -59,7 +62,7 @@ class Visit:
         page.on("console", self._on_console)
         page.on("request", self._on_request)
         page.on("response", self._on_response)
-        page.on("requestfinished", self._pending.discard)
+        page.on("requestfinished", self._on_finished)
         page.on("requestfailed", self._on_failure)
         page.on("dialog", lambda dialog: dialog.accept())
 
@@ -69,7 +72,8 @@ class Visit:
     async def carry_out(self, wanted: Json, picture: Path) -> None:
         from playwright.async_api import Error
 
-        await self.open(wanted["path"])
+        if not wanted.get("resumes"):
+            await self.open(wanted["path"])
         # A page's own steps may be about the login, but one that ends on `open` must show the page that it names.
         ends_on_open = not wanted["steps"] or wanted["steps"][-1]["action"] == "open"
         arrival = [{"action": "arrive", "target": "", "text": "open"}] if ends_on_open else []
@@ -115,13 +119,14 @@ class Visit:
         self._asked = self.plan["url"] + path
         response = await self.page.goto(self._asked)
         self.seen["status"] = response.status if response else 200
-        await self._settle(_TICKS_PER_LOAD)
+        self._last_activity = time.monotonic()
+        await self._tick(_TICKS_PER_LOAD)
         # A page may still be loading its data, each piece after a timer.
-        tree = await self.tree()
+        content = await self.content()
         for _ in range(_FURTHER_TICKS):
             await self._settle(1)
-            tree, earlier = await self.tree(), tree
-            if tree == earlier and not self._pending:
+            content, earlier = await self.content(), content
+            if content == earlier and not self._pending:
                 break
 
     async def _await_content(self) -> None:
@@ -144,7 +149,18 @@ class Visit:
     async def tree(self) -> str:
         return str(await self.page.locator(":root").aria_snapshot())
 
+    async def content(self) -> str:
+        from playwright.async_api import Error
+
+        try:
+            return str(await self.page.evaluate(scripts.CONTENT))
+        except Error:
+            # The page is just leaving for another, which the tree waits for.
+            return await self.tree()
+
     async def _take(self, step: Json) -> None:
+        from playwright.async_api import Error
+
         action, target = step["action"], step["target"]
         if action == "open":
             return await self.open(target)
@@ -157,8 +173,13 @@ class Visit:
             # The page was first opened without the login.
             refusals = tuple(f"{self.plan['url']}{target} answered {status}" for status in (401, 403))
             self.seen["errors"] = [error for error in self.seen["errors"] if not error.endswith(refusals)]
+            is_clean, offline, landing = not self.seen["errors"], dict(self.seen["offline"]), self.page.url
             await self.open(target)
             await self._refuse_login_page()
+            if is_clean and step.get("keeps_session"):
+                with suppress(Error):
+                    addresses = list(dict.fromkeys([self.page.url, landing]))
+                    self.session = {"stored": await self._stored(), "offline": offline, "addresses": addresses}
             return self._observe(f"log in: it worked, and {target} opened")
         if action == "press":
             await self.page.keyboard.press(target)
@@ -174,7 +195,10 @@ class Visit:
                 if await element.get_attribute("type") == "password":
                     self._password, self._form_places = (element, await self._stored()), set()
                 await element.fill(step["value"], timeout=5000)
-        return None if action.startswith("expect") else await self._settle(_TICKS_PER_STEP)
+        if not action.startswith("expect"):
+            self._last_activity = time.monotonic()
+            await self._settle(_TICKS_PER_STEP)
+        return None
 
     async def _post(self, path: str, body: str) -> None:
         """Send JSON or a form's fields, with the page's cookies. It keeps those that the answer sets."""
@@ -265,6 +289,12 @@ class Visit:
         return [locator.filter(visible=True) for locator in locators]
 
     async def _settle(self, ticks: int) -> None:
+        """As `_tick`, and then give whatever the last tick has set going the time to send a request."""
+        await self._tick(ticks)
+        await asyncio.sleep(_QUIET_SECONDS)
+        await self._await_quiet()
+
+    async def _tick(self, ticks: int) -> None:
         from playwright.async_api import Error
 
         for _ in range(ticks):
@@ -274,19 +304,21 @@ class Visit:
             except Error as error:
                 # An error in a timer's function is raised here, and not in the page.
                 self.note(f"page error: {error.message.removeprefix('Clock.run_for: ')}")
+            with suppress(Error, TimeoutError):
+                await asyncio.wait_for(self.page.evaluate(scripts.IDLE), _QUIET_SECONDS)
         await self._await_quiet()
 
     async def _await_quiet(self) -> None:
         """Wait until no request is pending. A request that stays open, as in long polling, is waited for only once."""
-        began = quiet_since = time.monotonic()
-        while time.monotonic() < min(began + _LONGEST_REQUEST_SECONDS, quiet_since + _QUIET_SECONDS):
+        began = time.monotonic()
+        while self._pending or time.monotonic() < self._last_activity + _QUIET_SECONDS:
+            if time.monotonic() > began + _LONGEST_REQUEST_SECONDS:
+                break
             # A service worker that mocks a server may answer only once the page's clock has moved.
             only_data = all(request.resource_type in ("xhr", "fetch") for request in self._pending)
             if self.page.context.service_workers and only_data and time.monotonic() > began + _MOCKED_SECONDS:
                 return
             await asyncio.sleep(0.01)
-            if self._pending:
-                quiet_since = time.monotonic()
         self._pending.clear()
 
     def _on_request(self, request: Any) -> None:
@@ -296,6 +328,11 @@ class Visit:
             self._form_places |= {place(self.page.url), place(request.url)}
         if request.resource_type not in ("eventsource", "media"):
             self._pending.add(request)
+
+    def _on_finished(self, request: Any) -> None:
+        if request in self._pending:
+            self._pending.remove(request)
+            self._last_activity = time.monotonic()
 
     def _on_console(self, message: Any) -> None:
         # A failed request is reported with its address, by the other listeners.
@@ -314,7 +351,7 @@ class Visit:
             self.note(f"failed request: {response.request.method} {response.url} answered {response.status}")
 
     def _on_failure(self, request: Any) -> None:
-        self._pending.discard(request)
+        self._on_finished(request)
         if is_outside(request.url):
             self.seen["offline"][request.url.partition("?")[0][:200]] = request.resource_type
         elif request.failure != "net::ERR_ABORTED":

@@ -49,19 +49,20 @@ def _browse(job: Job, change: Change, named: list[Page]) -> Browsing | None:
     # Pillow is slow to import, and only a vault with a browser needs it.
     from shiftline.browser.affected import find_affected
     from shiftline.browser.comparing import Comparison
+    from shiftline.browser.sides import sides_of
 
     setup, roles = job.setup_for(change.base), FileRoles(job.mirror, change.base)
     files = read_change(job.mirror.git, change.base, change.head)
     keep = partial(job.vault.artifacts.keep, job.id)
-    comparison = Comparison(job.trees, change, setup, keep, job.raise_if_stopped, job.cancelled)
-    if all(roles.of(file) in ("test", "prose") for file in files):
-        return comparison.carry_out(named) if named else None
-    marked = mark_templates(file for file in files if roles.of(file) == "source")
-    styles = mark_styles(file for file in files if roles.of(file) == "source")
-    on_start = partial(comparison.load_ahead, named)
-    affected = find_affected(job.trees, change, setup, marked, named, job.cancelled, styles, on_start)
-    pages = list(dict.fromkeys([*named, *affected.pages, *affected.suspects, *affected.styled]))
-    return affected.added_to(comparison.carry_out(pages) if pages else Browsing(), named)
+    with sides_of(job.trees, change, setup, job.cancelled, job.raise_if_stopped) as sides:
+        comparison = Comparison(sides, keep)
+        if all(roles.of(file) in ("test", "prose") for file in files):
+            return comparison.carry_out(named) if named else None
+        marked = mark_templates(file for file in files if roles.of(file) == "source")
+        styles = mark_styles(file for file in files if roles.of(file) == "source")
+        affected = find_affected(sides, marked, named, styles)
+        pages = list(dict.fromkeys([*named, *affected.pages, *affected.suspects, *affected.styled]))
+        return affected.added_to(comparison.carry_out(pages) if pages else Browsing(), named)
 
 
 def pages_report(browsing: Browsing | None) -> str:
