@@ -1,6 +1,6 @@
 """Prices recorded requests by role, at litellm's list prices, with each provider's cache simulated.
 
-    python benchmarks/cost.py BEFORE AFTER [--flex-seconds 60] [--reasoning 0] [--openai-life 300]
+    python benchmarks/cost.py BEFORE AFTER [--flex-seconds 60] [--reasoning 0] [--openai-life 300] [--small ROLE]
 
 Each folder holds one JSON file for each call, in the order of their names: `ticket`, `role`, `request` (the body of a
 call to Anthropic's Messages API) and `reply` (text, or a list of tool names with their arguments). Every ticket counts
@@ -146,11 +146,13 @@ def main() -> None:
     parser.add_argument("--flex-seconds", type=float, nargs="+", default=[60], help="how long a flex call takes")
     parser.add_argument("--reasoning", type=int, default=0, help="unseen output tokens to add to every call")
     parser.add_argument("--openai-life", type=float, default=Terms.openai_life, help="its cache's life in seconds")
+    parser.add_argument("--small", nargs="+", default=[], help="price these roles of AFTER on the small model")
     given = parser.parse_args()
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     from litellm import model_cost
 
     before, after = calls_in(given.before), calls_in(given.after)
+    after = [replace(call, is_small=True) if call.role in given.small else call for call in after]
     for terms in (replace(one, reasoning=given.reasoning, openai_life=given.openai_life) for one in PROVIDERS):
         rows = {
             "before": for_each_merge(before, terms),

@@ -97,5 +97,7 @@ def test_a_long_file_that_fits_is_still_cut_to_what_the_ticket_names():
     source = "import os\n\n" + "\n".join(f"class View{n}:\n    def post(self):\n{body}" for n in range(4))
     named = fitted_texts({"views.py": source}, ["View2", "post"], 30_000)["views.py"]
     assert named.count("def post") == 1 and "class View2:" in named and "View3 102-133" in named
-    for names in (["post"], ["compute"]):
+    used = fitted_texts({"views.py": f"{source}settings.PAGE_SIZE = 5\n"}, ["PAGE_SIZE"], 30_000)["views.py"]
+    assert used.endswith("\tsettings.PAGE_SIZE = 5") and len(used) < 600
+    for names in (["post"], ["compute"], ["absent"]):
         assert fitted_texts({"views.py": source}, names, 30_000) == {"views.py": source}

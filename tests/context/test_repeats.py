@@ -37,6 +37,7 @@ def test_no_request_of_any_role_holds_a_passage_twice_or_speaks_of_a_tool_that_i
         assert not [line for line, times in lines.items() if times > 1 and len(line) > 50 and line[0] != "["], role
         tools = {tool["function"]["name"] for tool in body["tools"]}
         assert set(re.findall(r"[`<](look|ask|skill)s?[`>]", body["messages"][0]["content"])) <= tools, role
+    assert "pages" not in json.dumps(model.to("planner")[0].body)
     assert "[12 lines, from `# guide says" in model.to("planner")[0].goal
     assert model.results("planner")[0].startswith("[Lines 1-12, from `# lib says its thing number 0 ` to `")
     assert "the same as in copy.sh in the product_files block]" in model.results("planner")[0]

@@ -77,11 +77,12 @@ class Toolbox(Generic[V]):
     def _hand_off(self, arguments: str) -> ToolResult | HandedOff[V]:
         if self.run.record.unread(OPERATOR):
             return ToolResult(_READ_FIRST)
-        if self.run.agent.role.writes and any(self.run.transcript.marks_of_last_reply()):
-            return ToolResult(_FAILED_FIRST)
         self.run.record.report(self.hand_off.name)
         try:
-            return HandedOff(self.hand_off.function(self.hand_off.parse(arguments)))
+            given = self.hand_off.parse(arguments)
+            if self.run.agent.role.writes and any(self.run.transcript.marks_of_last_reply()):
+                return ToolResult(_FAILED_FIRST)
+            return HandedOff(self.hand_off.function(given))
         except ValidationError as error:
             return ToolResult(f"Not accepted: {describe(error)}", "refused")
         except Rejected as error:

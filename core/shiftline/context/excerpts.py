@@ -114,10 +114,13 @@ def _needed(text: str, names: Sequence[str], room: int) -> str:
     """The whole file if it fits, unless it is long and `names` say which small part of it matters."""
     if len(text) > room:
         return excerpt(text, names, room)
-    if len(text) > _SHORT_CHARS and any(item.name in names for item in definitions(lines_of(text))):
-        part = excerpt(text, names, room, with_uses=False)
-        return part if len(part) < len(text) * _WORTH_AN_EXCERPT else text
-    return text
+    if len(text) <= _SHORT_CHARS:
+        return text
+    defines = any(item.name in names for item in definitions(lines_of(text)))
+    if not (defines or any(re.search(use_pattern(name), text) for name in names)):
+        return text
+    part = excerpt(text, names, room, with_uses=not defines)
+    return part if len(part) < len(text) * _WORTH_AN_EXCERPT else text
 
 
 def _wanted_ranges(

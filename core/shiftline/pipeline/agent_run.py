@@ -110,7 +110,7 @@ class Assignment:
                 show_further_rules(job, run, files)
             return accept(given, run)
 
-        hand_off = handoff.tool(accepted)
+        hand_off = handoff.tool(accepted) if config.browser else handoff.tool(accepted).without("pages")
         if agent.command:
             pass_on_rejection(run.record)
             value = run_agent(run, partial(self._outside_opening, run, goal), [], from_closing_words(run, hand_off))

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
@@ -56,6 +56,11 @@ class Tool(Generic[R_co]):
     def declaration(self) -> Message:
         function = {"name": self.name, "description": self.description, "parameters": deepcopy(self.schema)}
         return {"type": "function", "function": function}
+
+    def without(self, argument: str) -> Self:
+        """The tool, with an optional argument left out of what the model is told."""
+        kept = {name: schema for name, schema in self.schema["properties"].items() if name != argument}
+        return replace(self, schema=self.schema | {"properties": kept})
 
     def label(self, given: Any) -> str:
         return f"{self.name} {' '.join(str(self.subject(given)).split())[:200]}".strip()
