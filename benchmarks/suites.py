@@ -80,8 +80,10 @@ class Timer:
     def report(self, what: str, suite_seconds: float, target: int) -> None:
         times = sorted((taken / suite_seconds for _, taken in self.commands), reverse=True)
         long = [share for share in times if share > 0.5]
+        short = sum(times[len(long) :])
         print(f"{what}: {sum(times):.2f} runs of the suite (target {target})")
-        print(f"  {' + '.join(f'{share:.2f}' for share in long)}, and {sum(times[len(long) :]):.2f} in short commands")
+        print(f"  {' + '.join(f'{share:.2f}' for share in long)}, and {short:.2f} in short commands")
+        print(f"  the {len(times) - len(long)} short commands take {short * suite_seconds:.1f} s")
 
 
 @contextmanager
@@ -148,13 +150,13 @@ def evidence(folder: Path, cache: Path) -> None:
         suite_seconds = max(taken for command, taken in before_hand_off if command == SUITE)
         print(f"the suite takes {suite_seconds:.0f} s on the base")
         request = _examined(line, needed=len(CALLS), unneeded=len(UNNEEDED))
-        timer.report("10 hunks, from hand-off to merge request", suite_seconds, 5)
+        timer.report("10 hunks, from hand-off to merge request", suite_seconds, 3)
 
         work[0] = writing({SOURCE: source.replace("n is required", "a number is required", 1)})
         line.reject(request.id, "Say what n is.")
         line.tick()
         _examined(line, needed=len(CALLS), unneeded=len(UNNEEDED))
-        timer.report("the same after a one-line rework", suite_seconds, 3)
+        timer.report("the same after a one-line rework", suite_seconds, 2)
 
 
 def _examined(line: Line, needed: int, unneeded: int) -> Request:
