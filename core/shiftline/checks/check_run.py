@@ -15,6 +15,7 @@ from shiftline.journal.record import Record
 from shiftline.repo.mirror import Mirror
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.clean import clean_tree
+from shiftline.trees.generation import Generated
 from shiftline.trees.seeding import try_from_empty
 
 # The variable that names the folder in which probes leave their files.
@@ -37,7 +38,7 @@ class CheckStep(Record):
 class CheckRun(Record):
     """A request to run `steps` on `commit`. Set-up runs on `setup`. With `probed`, the source has coverage probes.
 
-    With `from_empty`, the commit must first be able to make the product's data anew. Named steps trace the `watched`
+    With `from_empty`, the commit must also be able to make the product's data anew. Named steps trace the `watched`
     files. With `reuse_build`, the generator need not run again for files that it has read before.
     """
 
@@ -97,22 +98,26 @@ def goes_to_workers(config: Config, mirror: Mirror, commit: str) -> bool:
 def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> CheckRunResult:
     """Carry out the run here. `probes` is the probes' output folder, if the sandbox cannot give it a fixed path."""
     trees = fresh.trees
-    runs: list[NamedRun] = []
+    outcome = partial(CheckRunResult, asked=asked.digest, tree=trees.mirror.git.resolve(asked.commit, "tree") or "")
     checkout = clean_tree(trees, asked.commit, asked.setup, fresh.cancelled, reuse_build=asked.reuse_build)
-    with checkout as tree, scratch_folder(trees.state) as folder:
-        outcome = partial(CheckRunResult, asked=asked.digest, tree=trees.mirror.git.resolve(asked.commit, "tree") or "")
-        generated = tree.generated
-        if asked.from_empty and (not generated or generated.result.ok):
-            generated = try_from_empty(trees, tree, asked.commit, asked.setup, fresh.cancelled)
+    with checkout as tree, scratch_folder(trees.state) as scratch:
+        generated, folder = tree.generated, probes or scratch
+        runs: list[NamedRun] = []
+
+        def from_empty(own: FreshTrees) -> Generated | None:
+            return try_from_empty(trees, tree, asked.commit, asked.setup, own.cancelled) if asked.from_empty else None
+
+        if not generated or generated.result.ok:
+            with fresh.meanwhile(from_empty, at_once=asked.from_empty and fresh.width > 1) as waiting:
+                runner = Runner(fresh, tree, {PROBES: folder} if asked.probed else {}, asked.watched)
+                for step in asked.steps:
+                    runs.append(runner.run(step.command, step.seconds, step.selection, named=step.named))
+                    if asked.stops_at_failure and is_failure(runs[-1]):
+                        break
+                generated = waiting()
         if generated and not generated.result.ok:
             ensure_room(trees.state)
             return outcome(runs=[NamedRun(generated.command, generated.result)], generation_failed=True)
-        folder = probes or folder
-        runner = Runner(fresh, tree, {PROBES: folder} if asked.probed else {}, asked.watched)
-        for step in asked.steps:
-            runs.append(runner.run(step.command, step.seconds, step.selection, named=step.named))
-            if asked.stops_at_failure and is_failure(runs[-1]):
-                break
         return outcome(runs=runs, probes=[file.name for file in folder.iterdir()])
 
 

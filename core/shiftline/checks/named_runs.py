@@ -1,13 +1,18 @@
 """Running commands in a fresh tree so that each test's result is known by name. No manifest is changed for this."""
 
 import json
+import os
 import re
 import shlex
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from shiftline.checks.selection import Selection
 from shiftline.checks.trace import Trace, read_trace
@@ -34,10 +39,13 @@ from shiftline.trees.clean import CleanTree, clean_tree
 from shiftline.trees.making import Trees
 from shiftline.trees.reads import ReadWatch
 
+R = TypeVar("R")
+
 _SUITES = [ecosystem.suites for ecosystem in ECOSYSTEMS]
 _READERS = {".xml": from_junit, **dict(every(lambda ecosystem: ecosystem.suites.readers.items()))}
 _MAX_REPORT_BYTES = 50_000_000
 _MAX_REPORTS = 2000
+_MOST_AT_ONCE = 4
 _READ_CHARS = 5_000_000
 _PASSED_CHARS, _FAILED_CHARS = 600, 2000
 
@@ -101,6 +109,33 @@ class FreshTrees:
     def commit_of(self, tree: str, base: str) -> str:
         """`tree` as one commit on `base`, with a neutral message."""
         return base if tree == base else self.mirror.commit(f"{tree}^{{tree}}", [base], "A trial")
+
+    @contextmanager
+    def meanwhile(self, task: Callable[["FreshTrees"], R], *, at_once: bool) -> Iterator[Callable[[], R]]:
+        """Start a task beside the block, which ends it on leaving. Gives a way to wait for its result.
+
+        Unless the two may run `at_once`, the task runs when its result is asked for.
+        """
+        if not at_once:
+            yield lambda: task(self)
+            return
+        abandoned = threading.Event()
+        fresh = replace(self, cancelled=lambda: self.cancelled() or abandoned.is_set())
+        with ThreadPoolExecutor(1, thread_name_prefix="trial") as pool:
+            try:
+                yield pool.submit(copy_context().run, task, fresh).result
+            finally:
+                abandoned.set()
+
+    @property
+    def width(self) -> int:
+        """How many trees are in use at once here. Without bubblewrap the default is one, as they would share ports."""
+        if chosen := self.config.evidence.parallel:
+            return chosen
+        cores = os.cpu_count() or 1
+        # The other tickets spend at least half of their time waiting for a model.
+        share = max(2 * cores // self.config.clock.parallel, 1)
+        return min(share, cores, _MOST_AT_ONCE) if self.trees.sandbox.name == "bubblewrap" else 1
 
     @contextmanager
     def open(self, tree: str, base: str) -> Iterator["Runner"]:

@@ -1,12 +1,11 @@
 """Trying trees against a change's checks: likely tests first, several trees at once, and no tree twice."""
 
 import math
-import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -31,7 +30,7 @@ _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 20
 _QUICK_SHARE = 0.1
 _LEAST_SECONDS, _RUNS_ALLOWED = 300, 4
 _UNSET = nullcontext()
-_MOST_LOCAL, _MOST_REMOTE = 4, 16
+_MOST_REMOTE = 16
 
 
 def patience_for(result: CheckResult) -> float:
@@ -93,22 +92,9 @@ class Trials:
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    @contextmanager
-    def meanwhile(self, task: Callable[["Trials"], R]) -> Iterator[Callable[[], R]]:
-        """Start a task beside the other trials, in the place of one. Gives a way to wait for its result.
-
-        If only one trial may run at a time, the task runs when its result is asked for.
-        """
-        if self._width == 1:
-            yield lambda: task(self)
-            return
-        abandoned = threading.Event()
-        fresh = replace(self.fresh, cancelled=lambda: self.fresh.cancelled() or abandoned.is_set())
-        with ThreadPoolExecutor(1, thread_name_prefix="trial") as pool:
-            try:
-                yield pool.submit(copy_context().run, task, replace(self, fresh=fresh)).result
-            finally:
-                abandoned.set()
+    def meanwhile(self, task: Callable[["Trials"], R]) -> AbstractContextManager[Callable[[], R]]:
+        """Start a task beside the other trials, in the place of one."""
+        return self.fresh.meanwhile(lambda fresh: task(replace(self, fresh=fresh)), at_once=self._width > 1)
 
     def colour(
         self, tree: str, wanted: Sequence[CheckResult], deadline: float, only: Selection | None = None
@@ -226,12 +212,5 @@ class Trials:
 
     @property
     def _width(self) -> int:
-        """How many trials run at once. Without bubblewrap the default is one, since trials would share their ports."""
-        if chosen := self.fresh.config.evidence.parallel:
-            return chosen
-        if goes_to_workers(self.fresh.config, self.fresh.mirror, self.head):
-            return _MOST_REMOTE
-        cores = os.cpu_count() or 1
-        # The other tickets spend at least half of their time waiting for a model.
-        share = max(2 * cores // self.fresh.config.clock.parallel, 1)
-        return min(share, cores, _MOST_LOCAL) if self.fresh.trees.sandbox.name == "bubblewrap" else 1
+        is_remote = goes_to_workers(self.fresh.config, self.fresh.mirror, self.head)
+        return (self.fresh.config.evidence.parallel or _MOST_REMOTE) if is_remote else self.fresh.width
