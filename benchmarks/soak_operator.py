@@ -15,8 +15,8 @@ from shiftline.line import Line
 from soak_cast import REJECTION, Bill, Provider, add_name
 from soak_forge import git
 
-# The longest that the operator leaves a merge for other tickets to be stacked on it.
-STACKING_SECONDS = 30
+# The longest that the operator leaves a merge for other tickets to be stacked on it: later, and until one has been.
+STACKING_SECONDS, FIRST_STACK_SECONDS = 30, 240
 # How long a change is left to a rule that does not merge it, after the rule's wait for the forge.
 RULE_SECONDS = 15
 CLEAN_RUN = 20
@@ -59,7 +59,7 @@ class Operator:
         self._links: list[tuple[str, str]] = []
         self._to_add: list[tuple[str, list[str]]] = []
         self._chores: list[Callable[[], None]] = []
-        self._turn = 0
+        self._turn, self._has_seen_a_stack = 0, False
         self._script = self.script()
 
     def script(self) -> Iterator[None]:
@@ -105,7 +105,9 @@ class Operator:
         offered = {one.ticket for one in inbox if one.merge}
         is_built_on = any(parent == request.ticket and child not in offered for parent, child in self._links)
         chance = random.Random(f"{self.seed} {self.name} {request.ticket}")
-        if time.time() - request.at < chance.uniform(0, 8) + STACKING_SECONDS * (is_built_on and bool(request.merge)):
+        self._has_seen_a_stack |= any(one.stacked_on for one in inbox)
+        stacking = STACKING_SECONDS if self._has_seen_a_stack else FIRST_STACK_SECONDS
+        if time.time() - request.at < chance.uniform(0, 8) + stacking * (is_built_on and bool(request.merge)):
             return None
         if not request.merge:
             return "answered" if request.asks.kind == "question" else "approved"

@@ -2,18 +2,22 @@
 
 import errno
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 DISK_TROUBLE = (OSError, sqlite3.OperationalError)
 # With less than this free, a failed check or git command says more about the disk than about the work.
 LEAST_FREE_BYTES = 20_000_000
 _PATIENCE_SECONDS = 600
+_DRAFT_SECONDS = 10
+_DRAFT = re.compile(r"\.shiftline-[0-9a-f]{32}\.tmp")
 
 
 def state_home() -> Path:
@@ -39,6 +43,16 @@ def replace_file(path: Path, content: bytes, unless: Callable[[], bool] = lambda
         return True
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what `replace_file` left in a process that was killed. A new draft may still be in use."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for draft in (Path(parent, name) for name in names if _DRAFT.fullmatch(name)):
+            with suppress(FileNotFoundError):  # Its writer has put it in place.
+                if draft.stat().st_mtime < time.time() - _DRAFT_SECONDS:
+                    draft.unlink()
 
 
 def stamp_of(path: Path) -> tuple[int, int, int] | None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler
 
@@ -143,3 +144,13 @@ def test_an_engine_that_was_killed_is_shown_as_such(world):
         assert world.line.status().problem is None
         engine.kill()
     assert "was killed" in world.line.status().problem
+
+
+def test_a_draft_that_a_crash_left_in_the_vault_is_removed(world):
+    ages = {"0a" * 16: 60, "0b" * 16: -600, "mine": 60}
+    files = [world.vault / "tickets" / f".shiftline-{name}.tmp" for name in ages]
+    for file, age in zip(files, ages.values(), strict=True):
+        file.write_text("Half a tick")
+        os.utime(file, (time.time() - age,) * 2)
+    world.line.tick()
+    assert [file.exists() for file in files] == [False, True, True]

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from shiftline.config import Config
-from shiftline.disk import remove_tree
+from shiftline.disk import remove_drafts, remove_tree
 from shiftline.engine.queue import day_cause, spend_cause
 from shiftline.journal import views
 from shiftline.journal.events import RequestClosed, RunSuspended
@@ -31,9 +31,10 @@ SETTLE_SECONDS = 0.3
 
 
 def recover(vault: Vault, journal: Journal, state: Path) -> None:
-    """Clean up the trees, actions and runs that a dead engine left. Call on taking the engine's lock."""
+    """Clean up the trees, drafts, actions and runs that a dead engine left. Call on taking the engine's lock."""
     clear_abandoned(state)
     remove_tree(vault.output)
+    remove_drafts(vault.root)
     if views.actions_under_way(journal):
         from shiftline.requests.types.host_action import report_cut_off
 
