@@ -15,11 +15,14 @@ NO_FAULT = {
 # `doctor` tries a hook to see whether it runs, and a client of the demo's model may hang up at any time.
 # An object that git cannot read is returned as None, and the pipe of a reader that was killed cannot be flushed.
 # The browser's driver has no log. A link that it cannot follow shows no template, which the card then says.
+# A session that it cannot confirm is not shared, and a page that never rests is compared as it is.
 EXPECTED = {
     ("driver/links.py", "Error"),
     ("driver/links.py", "TimeoutError"),
-    ("driver/serving.py", "TimeoutError"),
+    ("driver/loading.py", "Error"),
+    ("driver/loading.py", "TimeoutError"),
     ("driver/visit.py", "Error"),
+    ("driver/visit.py", "TimeoutError"),
     ("doctor/__init__.py", "Blocked"),
     ("demo/server.py", "ConnectionError"),
     ("demo/server.py", "JSONDecodeError"),

@@ -7,9 +7,13 @@ import pytest
 from shiftline.browser import sides
 from shiftline.browser.comparing import Comparison
 from shiftline.browser.visiting import built_tree, serving
+from shiftline.checks import selection
 from shiftline.config.pages import parse_page
+from shiftline.journal.results import independent_tests
+from shiftline.journal.results.browse import Browsed
+from shiftline.journal.results.check import Checked
 from shiftline.repo.change import Change
-from world import commit
+from world import SUBMIT, commit, put
 
 # A session is good for five requests. Anyone may see the home page.
 SERVER = """
@@ -77,3 +81,16 @@ def test_a_kept_page_spares_the_base_a_start_and_one_that_has_aged_shows_no_chan
         both.kept.keep_load(about, both.base.loads[about][0], [])
     page = compared(rework, "/about")
     assert (page.state, page.varies) == ("same", True)
+
+
+def test_pages_are_compared_beside_a_slow_suite_and_dropped_if_it_fails(site, model, monkeypatch):
+    monkeypatch.setattr(selection, "WORTH_NARROWING_SECONDS", 0)
+    site.configure(checks={"tests": "! grep -q Broken serve.py"}, browser={"pages": ["/news"]})
+    site.configure(evidence={"parallel": 2, "seconds": 0})
+    versions = iter(("Broken", "New"))
+    model.developer = lambda asked: SUBMIT if asked.turn else put("serve.py", SERVER.replace("Old", next(versions)))
+    site.line.add("Renew the news", lane="ready")
+    site.line.tick()
+    results = [entry.event for entry in site.line.journal.entries([Checked, Browsed, independent_tests.Tested])]
+    assert [type(result).__name__ for result in results] == ["Checked", "Checked", "Browsed", "Tested"]
+    assert [page.state for page in results[2].browsing.pages][:1] == ["changed"]

@@ -1,12 +1,14 @@
 """Takes a ticket through the stages. The journal says where it stands, so a restart loses nothing."""
 
 from dataclasses import replace
+from functools import partial
 
 from shiftline.config import Config
 from shiftline.journal.events import OPERATOR, Built, Event, SentBack
 from shiftline.journal.results.check import Checked
 from shiftline.merging.carrying import carry
 from shiftline.merging.repairs import stack_on_repair
+from shiftline.pipeline.beside_checks import check_with_others
 from shiftline.pipeline.escalation import NextModel
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History, Progress, progress_of
@@ -34,11 +36,15 @@ def advance(job: Job) -> None:
             if is_out_of_date(job, progress):
                 progress = progress.without(Checked)
             stage = next(stage for stage in stages if not stage.done(progress) and stage.applies(job, progress))
-            events = _run(stage, replace(job, settings=stage.settings), progress)
+            run = partial(_run, progress=progress)
+            events = (
+                check_with_others(stage, stages, job, progress, run) if stage.records is Checked else run(stage, job)
+            )
         job.record(*events)
 
 
 def _run(stage: Stage, job: Job, progress: Progress) -> list[Event]:
+    job = replace(job, settings=stage.settings)
     try:
         return stage.run(job, progress)
     except NextModel:

@@ -184,7 +184,7 @@ class Assignment:
             base = (built and built[-1].base) or job.mirror.fork_point(commit)
         if self.role.independent and commit != base:
             commit = job.mirror.commit(f"{commit}^{{tree}}", [base], "The change under review")
-        with clean_tree(job.trees, commit, job.setup_for(base), job.cancelled) as tree:
+        with clean_tree(job.trees, commit, job.setup_for(base), job.cancelled, reuse_build=True) as tree:
             yield tree
 
     def _images(self, run: AgentRun, room: float) -> TicketImages:

@@ -51,6 +51,8 @@ class Job:
     # The config's tables whose edit interrupts the work.
     settings: tuple[str, ...] = ()
     known_kinds: dict[tuple[str, str, str], Kinds] = field(default_factory=dict)
+    # Whether work that runs ahead of its turn is no longer wanted.
+    is_abandoned: Callable[[], bool] = field(default=lambda: False)
 
     @property
     def config(self) -> Config:
@@ -129,12 +131,14 @@ class Job:
 
     def cancelled(self) -> bool:
         """Whether a command that is running should be killed."""
-        return self.stopping.is_set() or self.superseded()
+        return self.stopping.is_set() or self.superseded() or self.is_abandoned()
 
     def raise_if_stopped(self) -> None:
         """Raise `Interrupted` if the work must stop. It is called before every model call and command."""
         if self.stopping.is_set():
             raise Interrupted("the engine was stopped")
+        if self.is_abandoned():
+            raise Interrupted("its result is no longer needed")
         if views.pause(self.journal):
             raise Interrupted("the line is paused")
         latest = self.latest_config()

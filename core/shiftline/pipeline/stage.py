@@ -27,6 +27,8 @@ class Stage(ABC):
     kind: ClassVar[ChangeKind | None] = None
     # An edit of one of these tables restarts the stage. Any other edit applies from the next stage.
     settings: ClassVar[tuple[str, ...]] = COMMAND_SETTINGS
+    # Whether it needs nothing but the commit, and so may run while a slow suite does.
+    beside_checks: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, job: Job, progress: Progress) -> list[Event]:

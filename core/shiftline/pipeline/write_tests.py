@@ -70,7 +70,7 @@ def write_tests(job: Job, ticket: Ticket, base: str, *, as_inputs: bool = False)
     base = unfinished.base if unfinished else base
     assignment = Assignment(job, ticket, TESTER, base, unfinished)
     try:
-        with clean_tree(job.trees, base, job.setup_for(base), job.cancelled) as tree:
+        with clean_tree(job.trees, base, job.setup_for(base), job.cancelled, reuse_build=True) as tree:
             goal, handoff = ([Block("refactor", _REFACTOR)], SubmitInputs) if as_inputs else ([], SubmitTests)
             written, ended = assignment.run(tree, goal, handoff, partial(_accept, job, ticket, base))
     except (GaveUp, Refused) as error:

@@ -57,7 +57,7 @@ class InputRunner:
             contents = {**edits(trees.sandbox.path_to(PROBES, probes)), **self.files}
             blobs = {path: git.store(content) for path, content in contents.items()}
             trial = fresh.commit_of(git.tree_with(commit, blobs, dict.fromkeys(self.files, "100755")), self.base)
-            with clean_tree(trees, trial, fresh.setup, fresh.cancelled) as tree:
+            with clean_tree(trees, trial, fresh.setup, fresh.cancelled, reuse_build=True) as tree:
                 return {command: self._output(tree, command, probes) for command in dict.fromkeys(self.commands)}
 
     def _output(self, tree: CleanTree, command: str, probes: Path) -> Output:

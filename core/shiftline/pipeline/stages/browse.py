@@ -25,6 +25,7 @@ _STEP_ADVICE = (
 class Browse(Stage):
     records = Browsed
     settings = (*COMMAND_SETTINGS, "browser")
+    beside_checks = True
 
     def run(self, job: Job, progress: Progress) -> list[Event]:
         assert progress.built

@@ -77,10 +77,14 @@ def base_in_the_way(job: Job, ticket: Ticket, base: str, within: float = math.in
     return [] if is_on_repair(job.journal, job.vault.board(), job.config, ticket.card) else checked.results
 
 
+def has_a_slow_suite(job: Job) -> bool:
+    on_base = job.journal.latest(BaseChecked)
+    return bool(on_base and is_worth_narrowing(on_base.results))
+
+
 def files_to_trace(job: Job, change: Change) -> list[str]:
     """The files to trace in a change's checks. A suite that was quick on the base is run again instead."""
-    on_base = job.journal.latest(BaseChecked)
-    if not (job.config.evidence.coverage and on_base and is_worth_narrowing(on_base.results)):
+    if not (job.config.evidence.coverage and has_a_slow_suite(job)):
         return []
     return files_to_watch(read_change(job.mirror.git, change.base, change.head), FileRoles(job.mirror, change.base))
 

@@ -86,7 +86,7 @@ def run_review(
     # The risks of a hand-off that is refused count too.
     named: list[Risk] = []
     try:
-        with clean_tree(job.trees, change.head, job.setup_for(change.base), job.cancelled) as tree:
+        with clean_tree(job.trees, change.head, job.setup_for(change.base), job.cancelled, reuse_build=True) as tree:
             accept = partial(_accept, job, change, named)
             (review, new, verdicts), ended = assignment.run(tree, goal, SubmitReview, accept)
     except (GaveUp, Refused) as error:

@@ -136,7 +136,7 @@ def _ask_planner(job: Job, ticket: Ticket, progress: Progress, disputed: list[Di
 
     unfinished = unfinished_run(job, ticket, PLANNER, change.head)
     assignment = Assignment(job, ticket, PLANNER, change.base, unfinished, change.head)
-    with clean_tree(job.trees, change.head, job.setup_for(change.base), job.cancelled) as tree:
+    with clean_tree(job.trees, change.head, job.setup_for(change.base), job.cancelled, reuse_build=True) as tree:
         revision, ended = assignment.run(tree, _goal(disputed), SubmitRevision, accept)
 
     given = [criterion.redacted(job.trees.secrets) for criterion in as_criteria(revision.criteria)]

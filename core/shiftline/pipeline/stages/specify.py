@@ -62,7 +62,7 @@ class Specify(Stage):
 
         assignment = Assignment(job, ticket, PLANNER, base, unfinished, may_split=may_split(job, ticket))
         try:
-            with clean_tree(job.trees, base, job.setup_for(base), job.cancelled) as tree:
+            with clean_tree(job.trees, base, job.setup_for(base), job.cancelled, reuse_build=True) as tree:
                 handoff, ended = assignment.run(tree, [_work_before(job, unbuilt)], SubmitSpec, accept)
         except SplitHandedIn as handed_in:
             add_parts(job, ticket, handed_in)
