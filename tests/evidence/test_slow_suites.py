@@ -124,3 +124,15 @@ def test_vitest_and_jest_run_only_the_test_files_that_load_a_changed_file(world,
     request = world.build(*changes({"lib.js": library.replace("0", "1"), "one.test.js": test}))
     assert [mark.undone for mark in request.merge.evidence.marks][:3] == ["noticed", "unnoticed", "noticed"]
     assert [place.line for place in request.merge.evidence.uncovered] == [11] and full_runs() == 1 + 2
+
+
+def test_a_runner_that_fails_for_its_selection_does_not_keep_the_bases_tests_from_running(world, model, full_runs):
+    # It stands for a threshold of coverage, which only the whole suite reaches.
+    first = f'{sys.executable} -m unittest && test ! -e "$SHIFTLINE_REPORTS/narrowed"'
+    world.configure(checks={"tests": f"{first} && (test -e tests/test_new.py || ! grep '1 + value' app.py)"})
+    tests = case("new", "self.assertEqual(app.new(), 1)")
+    request = world.build(*changes({"app.py": source(new="value + 1"), **tests}))
+    world.settle(request.id, "rejected", "Write it the other way round.")
+    model.developer = list(changes({"app.py": source(new="1 + value")}))
+    world.line.tick()
+    assert (request.asks.flags, world.line.inbox()[0].asks.flags) == (["untested"], ["tests-weakened", "untested"])

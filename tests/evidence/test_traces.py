@@ -75,10 +75,11 @@ RUNNERS = {
 }
 
 
-def traced(folder, python, runner):
+def traced(folder, python, runner, tests=TESTS):
+    folder.mkdir(exist_ok=True)
     product, reports = folder / "product", folder / "reports"
     git(folder, "init", "-q", str(product))
-    commit(product, {"app.py": APP, "test_app.py": TESTS})
+    commit(product, {"app.py": APP, "test_app.py": tests})
     reports.mkdir()
     (reports / SELECTION).write_text("null")
     (reports / WATCHED).write_text(json.dumps([str(product / "app.py")]))
@@ -127,3 +128,17 @@ def test_only_a_hunk_inside_a_functions_body_narrows_the_suite(tmp_path):
         assert mattering(tmp_path, trace, now, before) == tests, before
     assert mattering(tmp_path, Trace(), "total * rate", "total") is None
     assert mattering(tmp_path, Trace(unread=["app.py"]), "rate=2", "rate=3") == Selection()
+
+
+def test_code_that_runs_where_no_test_is_known_leaves_it_to_the_whole_suite(tmp_path):
+    late = "import unittest\n\n\nclass Late(unittest.TestCase):\n    def test_a(self):\n        import app\n"
+    trace = traced(tmp_path / "late", sys.executable, "unittest", late)
+    assert mattering(tmp_path / "late", trace, "return 2", "return 4") is None
+
+    script = TESTS + "        __import__('subprocess').run([__import__('sys').executable, 'app.py'], check=True)\n"
+    trace = traced(tmp_path / "script", sys.executable, "unittest", script)
+    is_seen = hasattr(sys, "monitoring")
+    assert mattering(tmp_path / "script", trace, "return 0", "return 4") == (Selection() if is_seen else None)
+
+    built = read_trace([json.dumps({"path": "app.py", "span": [15, 15]})], "", [], built=["app.py"])
+    assert mattering(tmp_path / "script", built, "return 0", "return 5") is None

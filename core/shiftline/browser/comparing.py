@@ -75,8 +75,13 @@ class Comparison:
         return Browsing(pages=results, detail="".join(logs[:_MOST_LOGS]))
 
     def _is_in_question(self, page: Page) -> bool:
-        """Whether the first loads differ, in a way that has not been looked into for an earlier change."""
+        """Whether the first loads differ, in a way that has not been looked into for an earlier change.
+
+        Following links can alter data so that a difference no longer shows, as when it marks notices as read.
+        """
         old, new = self._before[page][0], self._after[page][0]
+        if page in self.sides.change.second_hand:
+            return True
         return self._has_new_error(page) or new.digest not in (old.digest, *self.sides.unlike[page])
 
     def _has_new_error(self, page: Page) -> bool:
@@ -125,7 +130,7 @@ class Comparison:
         before, unlike = self._before[page], set(self.sides.unlike[page])
         if self._is_steady(page):
             unlike.add(self._after[page][0].digest)
-        if _are_alike(before):
+        if _are_alike(before) and page not in self.sides.base.second_hand:
             self.sides.kept.keep_load(page, before[0], unlike)
 
     def _compared(self, page: Page) -> PageResult:

@@ -27,7 +27,7 @@ class Side:
         self.commit = commit
         self.loads: dict[Page, list[Load]] = defaultdict(list)
         # The pages whose first load was kept from earlier, or came after links were followed, which can alter data.
-        # Such a load can show that a page is the same. It takes others to show that it is not.
+        # Such a load of the base can show that a page is the same. It takes others to show that it is not.
         self.second_hand: set[Page] = set()
         self._sides = sides
         self._running = ExitStack()

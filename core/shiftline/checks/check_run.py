@@ -99,7 +99,9 @@ def perform(fresh: FreshTrees, asked: CheckRun, probes: Path | None = None) -> C
     """Carry out the run here. `probes` is the probes' output folder, if the sandbox cannot give it a fixed path."""
     trees = fresh.trees
     outcome = partial(CheckRunResult, asked=asked.digest, tree=trees.mirror.git.resolve(asked.commit, "tree") or "")
-    checkout = clean_tree(trees, asked.commit, asked.setup, fresh.cancelled, reuse_build=asked.reuse_build)
+    checkout = clean_tree(
+        trees, asked.commit, asked.setup, fresh.cancelled, reuse_build=asked.reuse_build, watched=asked.watched
+    )
     with checkout as tree, scratch_folder(trees.state) as scratch:
         generated, folder = tree.generated, probes or scratch
         runs: list[NamedRun] = []

@@ -236,11 +236,14 @@ class Runner:
 
     def _trace(self, folder: Path, opened: Collection[str] | None) -> Trace:
         """It is empty if a log cannot be read, since part of a trace would leave out tests that matter."""
-        built_from = self.tree.built_from
-        unread = [] if opened is None or built_from is None else sorted(set(self.watched) - {*opened, *built_from})
+        built_from, migrated_from = self.tree.built_from, self.tree.migrated_from
+        built = [path for path in self.watched if built_from is None or path in built_from]
+        is_known = opened is not None and migrated_from is not None
+        read = {*built, *(opened or ()), *(migrated_from or ())}
+        unread = [path for path in self.watched if is_known and path not in read]
         with ignoring(OSError, *UNREADABLE, doing="read the trace of a run"):
             logs = (_text_of(path) for path in sorted(folder.glob("trace-*.log")))
-            return read_trace(logs, self._root, unread)
+            return read_trace(logs, self._root, unread, built)
         return Trace()
 
     @property

@@ -27,13 +27,14 @@ class Trace(Record):
     unread: list[str] = []
 
 
-def read_trace(logs: Iterable[str], root: str, unread: list[str]) -> Trace:
+def read_trace(logs: Iterable[str], root: str, unread: list[str], built: Iterable[str] = ()) -> Trace:
     """Read what the reporters logged. Each record has a `path`, and a `line` or a `span`.
 
-    A span that ran has `by`: a `test`, a test `file`, or neither.
+    A span that ran has `by`: a `test`, a test `file`, or neither. Any test may use what was `built` from a file.
     """
     lines: dict[str, set[int]] = defaultdict(set)
     callers: dict[tuple[str, int, int], list[dict[str, str]]] = defaultdict(list)
+    callers |= {(path, 0, 0): [{}] for path in built}
     for record in (json.loads(row) for log in logs for row in log.splitlines()):
         path = record["path"].removeprefix(root)
         if "line" in record:

@@ -1,7 +1,7 @@
 """A throw-away checkout that is ready for the checks: set-up, generated code and data all fit its files."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,17 +11,20 @@ from shiftline.trees.data import copy_data, migrate
 from shiftline.trees.generation import Generated, find_generator
 from shiftline.trees.inputs import setup_for_tree
 from shiftline.trees.making import Trees
+from shiftline.trees.reads import ReadWatch
 
 
 @dataclass(frozen=True)
 class CleanTree(Tree):
     """`generated` is the result of rebuilding generated code, or of repeating set-up or migrating if that failed.
 
-    `built_from` are the files that those builds read, or None if that is not known.
+    `built_from` are the files that those builds read, and `migrated_from` those of the watched files that migrating
+    read. Either is None if that is not known.
     """
 
     generated: Generated | None = None
     built_from: frozenset[str] | None = frozenset()
+    migrated_from: Collection[str] | None = None
 
 
 @contextmanager
@@ -33,6 +36,7 @@ def clean_tree(
     *,
     reuse_build: bool = False,
     data: Path | None = None,
+    watched: Collection[str] = (),
 ) -> Iterator[CleanTree]:
     """A throw-away checkout of `commit`. Without `setup`, nothing is installed or generated in it.
 
@@ -51,6 +55,8 @@ def clean_tree(
         generated = built.generated
         if data:
             copy_data(data, tree)
+        watch = ReadWatch(tree.repo, watched)
         if not generated or generated.result.ok:
-            generated = migrate(trees, tree, commit, setup, cancelled) or generated
-        yield CleanTree(tree.folder, generated, built.opened)
+            with watch.watching() if watched else nullcontext():
+                generated = migrate(trees, tree, commit, setup, cancelled) or generated
+        yield CleanTree(tree.folder, generated, built.opened, watch.opened)

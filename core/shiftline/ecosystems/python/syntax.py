@@ -89,7 +89,11 @@ def _assertion(node: Node) -> tuple[str, Strength] | None:
 def _takes_probe(node: Node, parent: Node) -> bool:
     # A docstring stops being one if anything comes before it.
     is_text = node.type == "expression_statement" and node.named_children[0].type in _WITHOUT_EFFECT
-    return node.type in (*_COMPOUND, *_SIMPLE) and parent.type in ("block", "module") and not is_text
+    first = node.named_children[0] if node.type == "expression_statement" else node
+    only_annotates = first.type == "assignment" and not first.child_by_field_name("right")
+    return (
+        node.type in (*_COMPOUND, *_SIMPLE) and parent.type in ("block", "module") and not (is_text or only_annotates)
+    )
 
 
 def _probe(source: bytes, node: Node, path: str, number: int) -> tuple[str, str]:

@@ -44,7 +44,17 @@ class TestMap:
 
     def lines_run(self, path: str) -> set[int] | None:
         lines = {line for trace in self._traces for line in trace.lines.get(path, ())}
-        return lines if lines or self.is_unread(path) else None
+        return lines if self.is_unread(path) or (lines and not self._is_used_unseen(path)) else None
+
+    def _is_used_unseen(self, path: str) -> bool:
+        """Whether the file may run where no tracer sees it: as a script, or after a build that read it."""
+        for run in self.runs:
+            if trace := run.trace:
+                spans = trace.spans.get(path, ())
+                may_build = run.tests is None and not (spans or path in trace.lines or path in trace.unread)
+                if may_build or any(not span.first and span.tests is None for span in spans):
+                    return True
+        return False
 
     def tests_at(self, path: str, lines: Iterable[int]) -> Selection | None:
         """Every test that may run one of these lines."""
@@ -84,7 +94,7 @@ class TestMap:
 
     def _tests_in(self, path: str, outer: Span | None) -> Selection | None:
         """The tests of a span and of those inside it. An inner function may be made once, and called by others."""
-        if not outer:
+        if not outer or self._is_used_unseen(path):
             return None
         spans = (span for trace in self._traces for span in trace.spans.get(path, ()))
         return union(span.tests for span in spans if not outer.first or outer.first <= span.first <= outer.last)

@@ -9,7 +9,7 @@ from shiftline.checks.named_runs import NamedRun
 from shiftline.checks.selection import Selection
 from shiftline.ecosystems.common.test_reports import is_in
 from shiftline.evidence.coverage.test_map import TestMap, files_to_watch, union
-from shiftline.evidence.kinds.file_roles import FileRoles
+from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
 from shiftline.evidence.proof.trials import Trials, patience_for
 from shiftline.evidence.tests.asked_values import asked_values, with_asked_values
 from shiftline.journal.evidence import Proof
@@ -25,6 +25,8 @@ class _Variant:
     tree: str
     asked: list[str]
     watched: list[str]
+    # The base's test files that the commit edits, moves or deletes.
+    edited: list[str]
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,18 @@ class BaseTests:
         """A failure is tried once more, in case it is flaky or comes from the reporters."""
         trials, variant = self.trials, self._current
         whole, only = self._from_an_earlier_version()
-        steps = self._steps(only)
-        runs = first = trials.by_command(variant.tree, steps, watched=[] if only else variant.watched)
+        if only:
+            # Any error leaves it to the whole suite. It may have kept a later runner from starting.
+            some = trials.run(variant.tree, self._steps(only))
+            if all(run.ok for run in some.runs):
+                is_part = any(run.narrowed for run in some.runs)
+                return BaseTestRuns(some.by_command, some.by_command, whole if is_part else None)
+        steps = self._steps(None)
+        runs = first = trials.by_command(variant.tree, steps, watched=variant.watched)
         if any(not run.ok and run.result.code is not None for run in first.values()):
             unnamed = {command for command, run in first.items() if not (run.ok or run.named("failed"))}
-            # A test may also fail because it ran without the others.
-            runs = trials.retry(variant.tree, [step.as_written(unnamed) for step in self._steps(None)], first)
-        return BaseTestRuns(first, runs, whole if any(run.narrowed for run in runs.values()) else None)
+            runs = trials.retry(variant.tree, [step.as_written(unnamed) for step in steps], first)
+        return BaseTestRuns(first, runs)
 
     def added_to(self, proof: Proof, runs: BaseTestRuns, on_change: Mapping[str, NamedRun], paths: list[str]) -> Proof:
         """`on_change` are runs with the change's own tests. Those that are narrowed ran every test in `paths`."""
@@ -95,14 +102,18 @@ class BaseTests:
                 places += [f"{file.path}:{edit.new} now expects {edit.value}" for edit in asked]
         tree = git.tree_with(commit, *git.files_as_in(base, tests))
         watched = files_to_watch(files, self.roles) if self.traced else []
-        return _Variant(git.tree_with(tree, blobs) if blobs else tree, places, watched)
+        edited = [file.old.path for file in files if file.old and file.old.path in tests]
+        return _Variant(git.tree_with(tree, blobs) if blobs else tree, places, watched, edited)
 
     def _from_an_earlier_version(self) -> tuple[Mapping[str, NamedRun] | None, Selection | None]:
         """A whole run that passed on an earlier version, and those of its tests that came to code which now differs.
 
-        The change's own tests had no part in that run, so they cannot have kept a test from that code.
+        The change's own tests had no part in that run, so they cannot have kept a test from that code. A trace can
+        miss a test, so those that the change edits always run. An edited fixture or helper may serve any test.
         """
-        git = self.trials.fresh.mirror.git
+        git, edited = self.trials.fresh.mirror.git, self._current.edited
+        if not all(map(holds_tests, edited)):
+            return None, None
         for commit in filter(git.resolve, self.earlier if self.traced else ()):
             variant = self._variant(commit)
             outcome = self.trials.recall(variant.tree, self._steps(None), watched=variant.watched)
@@ -112,7 +123,7 @@ class BaseTests:
             if (only := union(test_map.tests_for(file, file.hunks) for file in differing)) is not None:
                 # An empty selection would run every test.
                 some = [test.file for run in outcome.runs for test in run.tests or ()][:1]
-                return outcome.by_command, only or Selection().plus(files=some) or None
+                return outcome.by_command, only.plus(files=edited) or Selection().plus(files=some)
         return None, None
 
 

@@ -18,6 +18,7 @@ from shiftline.checks.selection import Selection
 from shiftline.errors import Interrupted
 from shiftline.journal.evidence import CheckResult, Colour
 from shiftline.log import log
+from shiftline.shell.parsing import invocations
 from shiftline.trees.inputs import inputs_of_run, setup_for_tree
 from shiftline.trees.installing import NeedsNetwork
 
@@ -42,6 +43,12 @@ def judged(run: NamedRun) -> NamedRun:
     if run.ok or is_failure(run) or run.result.code is None:
         return run
     return replace(run, result=replace(run.result, code=0))
+
+
+def _may_have_stopped_early(run: NamedRun) -> bool:
+    """Whether a runner failed for its selection alone, as for too little coverage, and kept the next from starting."""
+    is_one_runner = run.named("passed") and len(list(invocations(run.command))) == 1
+    return not (run.ok or is_failure(run) or is_one_runner)
 
 
 def _colour_of(outcome: CheckRunResult | None) -> Colour:
@@ -129,8 +136,7 @@ class Trials:
         self, tree: str, wanted: Sequence[CheckResult], only: Selection | None, deadline: float
     ) -> CheckRunResult | None:
         outcome = self._outcome(tree, wanted, only, deadline)
-        if outcome and any(not (run.ok or is_failure(run) or run.named("passed")) for run in outcome.runs):
-            # A failing runner found none of the selected tests, and may have kept their runner from starting. Run all.
+        if outcome and any(map(_may_have_stopped_early, outcome.runs)):
             return self._outcome(tree, wanted, None, deadline)
         return outcome
 

@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+from shiftline.checks.kept_runs import recall
 from shiftline.checks.running import deserves_a_second_run, flaky_checks, inputs_of_evidence, run_checks
 from shiftline.checks.selection import is_worth_narrowing
 from shiftline.errors import Interrupted
@@ -102,7 +103,8 @@ def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
     run = partial(run_checks, job.trees, change.head, setup, ticket.criteria, *stopping, from_empty=from_empty)
     watched = files_to_trace(job, change)
     # A slow suite does not run again for a commit that passed and is handed in again.
-    results = earlier[-1] if watched and earlier and not failures(earlier[-1]) else run(watched=watched)
+    has_passed = watched and earlier and not failures(earlier[-1]) and recall(job.trees.state, inputs)
+    results = earlier[-1] if has_passed else run(watched=watched)
     if (watched or not earlier) and deserves_a_second_run(results, job.config):
         first, results = results, run()
         # A failure that repeats with the tracer, and only with it, does not make a check flaky.

@@ -26,6 +26,7 @@ function option(...names) {
 }
 
 function askVitest() {
+  process.env.SHIFTLINE_RUNNER = "vitest";
   const end = process.argv.includes("--") ? process.argv.indexOf("--") : process.argv.length;
   const usual = option("--reporter") === undefined ? ["--reporter=default"] : [];
   process.env.SHIFTLINE_VITEST_REPORT = report;
@@ -34,6 +35,7 @@ function askVitest() {
 
 // Jest writes one report. If the command asks for it too, both get it.
 function askJest() {
+  process.env.SHIFTLINE_RUNNER = "jest";
   const own = option("--outputFile", "--output-file");
   const asksForJson = option("--json") !== undefined;
   const [from, to] = own ? [path.resolve(own), report] : [report, asksForJson && process.stdout.fd];
@@ -59,6 +61,15 @@ function traceLoads(watched) {
     // Without isolation, later test files use what the first one loaded.
     const isShared = vitest && (vitest.config?.poolOptions?.[vitest.config.pool]?.isolate ?? vitest.config?.isolate) === false;
     log(name, !isShared && (vitest?.filepath ?? context[Symbol.for("$$jest-matchers-object")]?.state?.testPath));
+  };
+  // A program that a test starts, or Node's own loader, runs a file for no known test.
+  const isWorker = !require("worker_threads").isMainThread || /\/node_modules\/(jest-worker|tinypool|vitest)\//.test(program);
+  if (process.env.SHIFTLINE_RUNNER && !isWorker) watched.forEach((name) => log(name));
+  const { prototype } = require("module");
+  const compile = prototype._compile;
+  prototype._compile = function (code, name, ...rest) {
+    if (watched.includes(name)) log(name);
+    return compile.call(this, code, name, ...rest);
   };
   const { runInThisContext, compileFunction, Script } = vm;
   vm.runInThisContext = (code, options) => (loaded(options), runInThisContext(code, options));

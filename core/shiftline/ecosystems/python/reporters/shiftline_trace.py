@@ -11,6 +11,7 @@ import builtins
 import json
 import os
 import sys
+import traceback
 from functools import lru_cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -50,7 +51,13 @@ class _Entries(dict):  # type: ignore[type-arg]
 
     def __missing__(self, place: tuple[str, int, int]) -> None:
         self[place] = None
-        _log({"path": place[0], "span": place[1:], "by": self.caller})
+        _log({"path": place[0], "span": place[1:], "by": {} if _is_importing() else self.caller})
+
+
+def _is_importing() -> bool:
+    """What a module works out as it is imported serves every later test too."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return any(frame.f_code.co_filename.startswith("<frozen importlib") for frame in frames)
 
 
 _LINES, _ENTRIES = _Lines(), _Entries()
@@ -145,6 +152,9 @@ def _mark_on_import() -> None:
             return original(loader, name)
         return compile(_marked(path, ast.parse(loader.get_data(path), path)), loader.path, "exec", dont_inherit=True)
 
+    if script := _watched(next(iter(getattr(sys, "argv", ())), "")):
+        # Python compiles a script itself, so nothing is known of it.
+        _ENTRIES[(script, *_WHOLE_FILE)]
     vars(builtins).update(_shiftline_lines=_LINES, _shiftline_entries=_ENTRIES)
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
