@@ -26,6 +26,10 @@ class Role:
     independent: bool = False
     # It writes tests in a throwaway copy of the base, beside the role that writes. It never sees the change.
     tests: bool = False
+    # It must understand code that it does not change, so it is shown the definitions of the ticket's identifiers.
+    gets_definitions: bool = False
+    # Its hand-off cites lines, so whole files that the ticket names are numbered too.
+    cites_lines: bool = False
     # A vault that lacks its note uses the starter note in the package.
     optional_note: bool = False
     # The note of one of the operator's own reviewers.
@@ -49,6 +53,7 @@ PLANNER = Role(
     "planner",
     hand_offs=("submit_no_change", "submit_split", "submit_spec"),
     opening=("product", "brief", "ticket", "earlier_requests"),
+    gets_definitions=True,
 )
 DEVELOPER = Role(
     "developer",
@@ -56,8 +61,17 @@ DEVELOPER = Role(
     opening=("product", "ticket", "earlier_requests"),
     writes=True,
 )
-TESTER = Role("tester", hand_offs=("submit_tests",), opening=("product", "ticket"), independent=True, tests=True)
-REVIEWER = Role("reviewer", hand_offs=("submit_review",), opening=("product", "ticket"), independent=True)
+TESTER = Role(
+    "tester",
+    hand_offs=("submit_tests",),
+    opening=("product", "ticket"),
+    independent=True,
+    tests=True,
+    gets_definitions=True,
+)
+REVIEWER = Role(
+    "reviewer", hand_offs=("submit_review",), opening=("product", "ticket"), independent=True, cites_lines=True
+)
 
 # A role that needs no ticket is defined in the one file that runs it, as the scout's is.
 TICKET_ROLES = (PLANNER, TESTER, DEVELOPER, REVIEWER)

@@ -41,12 +41,19 @@ def same_site(address: str, other: str) -> bool:
 
 def retry_time(response: "Response") -> float | None:
     """When the server's `Retry-After` says to call again, if it does. That is at most a day from now."""
+    seconds = retry_seconds(response.headers.get("retry-after", ""))
+    return None if seconds is None else time.time() + seconds
+
+
+def retry_seconds(wait: str) -> float | None:
+    """The wait that a value such as "90", "1.5s" or a date asks for. That is at most a day."""
     from email.utils import parsedate_to_datetime
 
-    if wait := response.headers.get("retry-after", "").strip():
+    if wait := wait.strip():
         with ignoring(ValueError, doing="read Retry-After"):
-            seconds = int(wait) if wait.isdecimal() else parsedate_to_datetime(wait).timestamp() - time.time()
-            return time.time() + min(seconds, _LONGEST_WAIT_SECONDS)
+            if wait[0].isdigit():
+                return min(float(wait.removesuffix("s")), _LONGEST_WAIT_SECONDS)
+            return min(parsedate_to_datetime(wait).timestamp() - time.time(), _LONGEST_WAIT_SECONDS)
     return None
 
 

@@ -5,7 +5,7 @@ import pytest
 from runs import run_alone
 from shiftline.context.excerpts import fitted_texts
 from shiftline.demo.server import Said, call
-from world import SUBMIT, commit, put
+from world import SUBMIT, commit, put, spec
 
 STOP = call("ask", question="Enough?")
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -42,6 +42,28 @@ def test_a_large_product_is_a_map_within_its_budget_with_what_the_ticket_names(w
     )
     assert "pkg/part29/" in goal and len(goal.partition("</product_map>")[0]) <= 8100
     assert "=== pkg/part7/mod3.py\nclass Widget7x3:" in goal and "pkg/part8/mod1.py:1: class Widget8x1:" in goal
+
+
+def test_the_tester_gets_definitions_and_a_sample_test_and_the_reviewer_gets_line_numbers(world, model):
+    world.configure(context={"whole_tokens": 0})
+    files = {
+        "cart.py": "LIMIT = 3\n",
+        "forms.py": "class OrderForm:\n    size = 1\n\nclass Other:\n    def save(self):\n        pass\n",
+        "users.py": "def save():\n    pass\n",
+        "migrations/0001_first.py": "OrderForm\n",
+        "tests/test_a.py": "def test_far():\n    pass\n",
+        "tests/test_b.py": "import forms\n\ndef test_one():\n    forms.OrderForm()\n\ndef test_two():\n    pass\n",
+    }
+    commit(world.product, files)
+    model.planner = [spec(files=["cart.py", "T-1.txt"], text="Limit `OrderForm`, and `save` it.")]
+    world.line.add("Limit orders", lane="idea")
+    world.line.tick()
+    tester, developer, reviewer = (model.to(role)[0].goal for role in ("tester", "developer", "reviewer"))
+    assert "=== forms.py\n1\tclass OrderForm:\n2\t    size = 1\n[lines 3-6 left out]" in tester
+    assert "=== tests/test_b.py\n1\timport forms" in tester and "4\t    forms.OrderForm()\n[lines 5-7" in tester
+    assert "=== cart.py\nLIMIT = 3" in developer and "size = 1" not in developer and "test_one" not in developer
+    assert "<mentions>\nforms.py:1: class OrderForm:\n</mentions>" in developer
+    assert "=== cart.py\n[all 1 lines]\n1\tLIMIT = 3" in reviewer
 
 
 def test_no_file_is_given_unasked_where_a_hook_watches_reads(world, model):

@@ -37,6 +37,7 @@ def test_no_request_of_any_role_holds_a_passage_twice_or_speaks_of_a_tool_that_i
         assert not [line for line, times in lines.items() if times > 1 and len(line) > 50 and line[0] != "["], role
         tools = {tool["function"]["name"] for tool in body["tools"]}
         assert set(re.findall(r"[`<](look|ask|skill)s?[`>]", body["messages"][0]["content"])) <= tools, role
+    assert "<brief>" not in model.to("planner")[0].goal
     assert "pages" not in json.dumps(model.to("planner")[0].body)
     assert "[12 lines, from `# guide says" in model.to("planner")[0].goal
     assert model.results("planner")[0].startswith("[Lines 1-12, from `# lib says its thing number 0 ` to `")
@@ -58,7 +59,7 @@ def test_what_changed_is_sent_and_a_pointer_never_outlives_its_source(tmp_path):
     changed = "<outside_data>\n" + text.replace("# a says its thing number 15", " # a says its thing number 15")
     short = answered(transcript, "run", changed).split("\n")
     assert [line[:10] for line in short[:4]] == ["<outside_d", "[15 lines,", " # a says ", "[14 lines,"]
-    assert transcript.result(5) == changed and "fetch(result=5)" in short[-1]
+    assert transcript.result(5) == changed and "fetch" not in short[-1]
     assert answered(transcript, "fetch", text) == text == answered(transcript, "edit", text, "error")
     assert Transcript(transcript.path, Secrets()).window == transcript.window
     transcript.append({"compaction": {"stubs": {"3": "[Dropped.]"}}})

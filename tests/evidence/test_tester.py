@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from shiftline.agents.handoffs.tests import SubmitTests
 from shiftline.demo.server import Said, call
 from shiftline.merging.pull_requests import _description
 from world import SUBMIT, commit, git, proven, put, run
@@ -77,6 +78,7 @@ def test_a_disputed_test_reaches_the_operator_as_contested_and_no_rule_merges_it
     assert shown.index(CLAIM) < shown.index("expected yes, got no") < shown.index("100 itself") < shown.index("Checks")
     assert f"**Contested**\n\n    {CLAIM}\n" in _description(request.merge)
     assert "100 itself" not in model.to("reviewer")[0].goal
+    assert "Independent tests: 1 failed, 1 passed.\n</checks>" in model.to("reviewer")[0].goal
     assert request.merge.evidence.claims[0].state == "failed"
 
 
@@ -176,6 +178,40 @@ def test_the_tester_cannot_hand_in_a_file_of_the_product_or_a_command_that_a_hoo
     model.developer = RIGHT
     assert build(world).asks.flags == []
     assert "is a file of the product" in model.results("tester")[-2] and "Not that." in model.results("tester")[-1]
+
+
+@pytest.mark.parametrize(
+    ("first", "told"),
+    [
+        (run(f"sh {EDGE}"), None),
+        (call("edit", path=EDGE, old="absent", new="there"), "an earlier call of this reply did not succeed"),
+        (put(EDGE, "echo 'NameError: expected'; exit 1\n"), "not for a mistake of yours:\nNameError"),
+    ],
+)
+def test_the_tester_hands_in_as_it_writes_and_takes_another_turn_only_for_a_likely_mistake(world, model, first, told):
+    tests = [{"claim": CLAIM, "name": "edge"}, ADDS]
+    submit = call("submit_tests", path=EDGE, check="sh tests/test_{name}.sh", tests=tests)
+    write = replies(script='test -f free.sh || { echo "expected free.sh"; exit 1; }\n')[0]
+    model.tester = [Said([*write.calls, *first.calls, *submit.calls]), Said([*write.calls, *submit.calls])]
+    model.developer = RIGHT
+    results = build(world).merge.evidence.testing.results
+    assert [(one.test.check, one.state) for one in results] == [(f"sh {EDGE}", "passed"), (ADDS["check"], "passed")]
+    assert len(model.to("tester")) == (2 if told else 1)
+    assert not told or told in model.results("tester")[-1]
+
+
+@pytest.mark.parametrize(
+    ("shared", "own", "problem"),
+    [
+        ({"path": EDGE}, {}, "Give a shared `check`"),
+        ({"path": EDGE, "check": "sh {name}"}, {}, "a `name`"),
+        ({"path": EDGE, "check": "sh all"}, {"name": "edge"}, "in the shared `check`"),
+        ({"check": "sh all"}, {}, "tests.0.path"),
+    ],
+)
+def test_a_claim_that_lacks_its_file_or_its_command_is_refused(shared, own, problem):
+    with pytest.raises(ValueError, match=problem):
+        SubmitTests.model_validate(shared | {"tests": [{"claim": CLAIM, **own}]})
 
 
 def test_without_a_tester_the_card_says_that_nobody_tested_the_change(world):

@@ -74,13 +74,18 @@ class Toolbox(Generic[V]):
         result = tool.function(given)
         return ToolResult(result) if isinstance(result, str) else result
 
+    def _follows_a_failure(self) -> bool:
+        """Whether an earlier call of this reply went wrong. The tester's commands are meant to fail on the base."""
+        role, marks = self.run.agent.role, self.run.transcript.marks_of_last_reply()
+        return role.edits_its_tree and any(mark and not (role.tests and mark == "failed") for mark in marks)
+
     def _hand_off(self, arguments: str) -> ToolResult | HandedOff[V]:
         if self.run.record.unread(OPERATOR):
             return ToolResult(_READ_FIRST)
         self.run.record.report(self.hand_off.name)
         try:
             given = self.hand_off.parse(arguments)
-            if self.run.agent.role.writes and any(self.run.transcript.marks_of_last_reply()):
+            if self._follows_a_failure():
                 return ToolResult(_FAILED_FIRST)
             return HandedOff(self.hand_off.function(given))
         except ValidationError as error:

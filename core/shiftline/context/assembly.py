@@ -14,7 +14,7 @@ from shiftline.sandbox.process import clip
 from shiftline.vault.store import Unreadable, Vault
 from shiftline.vault.tickets import Ticket
 
-RULES_TOKENS = 8000
+_INSTRUCTIONS_TOKENS = 8000
 DIFF_TOKENS = 30_000
 REWORK_DIFF_TOKENS = 8000
 REPORT_TOKENS = 6000
@@ -63,7 +63,7 @@ def project_rules(contract: str, instructions: Mapping[str, str], config: Config
         facts.append(f"A page's steps are {steps}. Each takes visible words, or css=SELECTOR.")
     return [
         Block("contract", contract),
-        Block("product_rules", _laid_out(instructions), RULES_TOKENS),
+        Block("product_rules", _laid_out(instructions), _INSTRUCTIONS_TOKENS),
         Block("product", "\n".join(facts)),
     ]
 
@@ -113,7 +113,7 @@ def _laid_out(instructions: Mapping[str, str]) -> str:
     """Join the instruction files. They share the budget, so that a long one cannot push a short one out."""
     if len(instructions) < 2:
         return "".join(instructions.values())
-    room = RULES_TOKENS * BYTES_A_TOKEN - sum(len(path) + _HEADING_CHARS for path in instructions)
+    room = _INSTRUCTIONS_TOKENS * BYTES_A_TOKEN - sum(len(path) + _HEADING_CHARS for path in instructions)
     kept: dict[str, str] = {}
     for path in sorted(instructions, key=lambda path: len(instructions[path])):
         kept[path] = clip(instructions[path], room // (len(instructions) - len(kept)))

@@ -6,6 +6,7 @@ Definitions are found by keywords and indentation.
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import PurePosixPath
 
 from shiftline.text import lines_of, numbered
@@ -31,6 +32,7 @@ _LINE_CHARS = 300
 _HEAD_LINES = 30
 _QUOTED = re.compile(r"`([A-Za-z_][\w.]*)(?:\(.*?\))?`|\b([A-Za-z_][\w.]*)\(\)", re.ASCII)
 _TEST_AFFIX = re.compile(r"^test[_-]|[_.-](test|spec)s?$|Tests?$")
+_TEST = re.compile(r"""\s*(?:(?:async )?(?:def|func|fn|(?:public )?(?:function|void)) [Tt]est|(?:it|test)[( ]["'`])""")
 _MOST_NAMES, _MOST_NAMED = 30, 200
 _LEAST_CHARS = 600
 # Up to this size, a whole file costs less than the turn in which an agent would read the rest.
@@ -62,13 +64,49 @@ def definitions(lines: Sequence[str]) -> list[Definition]:
 
 def excerpt(text: str, names: Sequence[str], room: int, *, with_uses: bool = True) -> str:
     """In about `room` characters: an outline, the definitions of `names`, those that use them, and the file's start."""
-    lines = [line if len(line) <= _LINE_CHARS else f"{line[:_LINE_CHARS]} […]" for line in lines_of(text)]
+    lines = _short_lines(text)
     defined = definitions(lines)
     outline = _outline(defined, room // 3)
-    room -= len(outline)
+    shown = _lines_within(lines, _wanted_ranges(lines, defined, names, with_uses), room - len(outline))
+    return f"{outline}\n{shown}" if outline else shown
+
+
+def only_definitions(text: str, names: Sequence[str], members: Sequence[str], room: int) -> str:
+    """The definitions of `names`, as far as they fit. Short ones come first, such as the `members` of a long class."""
+    lines = _short_lines(text)
+    defined = definitions(lines)
+    ranges = [(item.first, item.last) for item in defined if item.name in names]
+    ranges += [
+        (item.first, item.last)
+        for item in defined
+        if item.name in members and any(first < item.first <= last for first, last in ranges)
+    ]
+    return _lines_within(lines, sorted(ranges, key=lambda span: span[1] - span[0]), room) if ranges else ""
+
+
+def start_of_tests(text: str, room: int) -> str:
+    """A test file's imports and set-up, up to the end of its first test, as far as they fit."""
+    lines = _short_lines(text)
+    ends = (item.last for item in definitions(lines) if _TEST.match(lines[item.line - 1]))
+    last = min(next(ends, _HEAD_LINES), 2 * _HEAD_LINES)
+    fitting = sum(size <= room for size in accumulate(len(row) + 1 for row in numbered(lines, 1, last)))
+    return _lines_within(lines, [(1, fitting)], room)
+
+
+def with_numbers(text: str) -> str:
+    lines = lines_of(text)
+    return "\n".join([f"[all {len(lines)} lines]", *numbered(lines, 1, len(lines))])
+
+
+def _short_lines(text: str) -> list[str]:
+    return [line if len(line) <= _LINE_CHARS else f"{line[:_LINE_CHARS]} […]" for line in lines_of(text)]
+
+
+def _lines_within(lines: Sequence[str], ranges: Iterable[tuple[int, int]], room: int) -> str:
+    """The ranges that fit in `room`, numbered, with a note for each gap."""
     rows = numbered(lines, 1, len(lines))
     shown: set[int] = set()
-    for first, last in _wanted_ranges(lines, defined, names, with_uses):
+    for first, last in ranges:
         # A definition that is too long is shown by its start.
         for end in (last, min(last, first + _HEAD_LINES)):
             new = set(range(first, min(end, len(lines)) + 1)) - shown
@@ -76,7 +114,7 @@ def excerpt(text: str, names: Sequence[str], room: int, *, with_uses: bool = Tru
                 shown |= new
                 room -= size
                 break
-    parts = [outline] if outline else []
+    parts = [f"[all {len(lines)} lines]"] if len(shown) == len(lines) else []
     previous = 0
     for number in [*sorted(shown), len(lines) + 1]:
         if number > previous + 1:
@@ -97,6 +135,10 @@ def tests_of(paths: Sequence[str], tests: Iterable[str]) -> list[str]:
     """The tests that are named after one of these files, such as test_cart.py or cart.spec.ts."""
     stems = {PurePosixPath(path).stem.lstrip("_") for path in paths} - {"init__"}
     return [test for test in tests if _TEST_AFFIX.sub("", PurePosixPath(test).stem) in stems]
+
+
+def is_named_as_a_test(path: str) -> bool:
+    return bool(_TEST_AFFIX.search(PurePosixPath(path).stem))
 
 
 def fitted_texts(texts: Mapping[str, str], names: Sequence[str], room: int) -> dict[str, str]:

@@ -3,18 +3,30 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 from shiftline.config import Config
 from shiftline.config.globs import could_match, matcher
 from shiftline.context.blocks import BYTES_A_TOKEN, Block, tokens_in
-from shiftline.context.excerpts import KEYWORD, fitted_texts, is_distinctive, names_in, tests_of
+from shiftline.context.excerpts import (
+    KEYWORD,
+    fitted_texts,
+    is_distinctive,
+    is_named_as_a_test,
+    names_in,
+    only_definitions,
+    start_of_tests,
+    tests_of,
+    with_numbers,
+)
 from shiftline.ecosystems import LOCK_FILES
 from shiftline.repo.mirror import Mirror
 from shiftline.repo.submodules import gitlinks
+from shiftline.roles import Role
 from shiftline.sandbox.hooks import watches_reads
 from shiftline.text import plain, readable
 from shiftline.vault.tickets import Ticket
@@ -24,11 +36,13 @@ _NOT_SHOWN = (
     "*.ico", "*.pdf", "*.woff*", "LICENSE*", "COPYING*",
 )  # fmt: skip
 _DEFINES = rf"^{KEYWORD}\K[A-Za-z]\w*|^[A-Za-z]\w*(?=\(\) *\{{)"
+_MIGRATION = re.compile(r"(?:^|/)migrat(?:e|ions?)/(?:versions/|V?\d)")
 _MOST_FILES_SEARCHED = 1000
 _MOST_FILES_SHOWN = 20
 _MOST_OF_A_GLOB = 5
 _PROSE_SUFFIXES = (".md", ".rst", ".adoc")
 _MOST_TESTS = 4
+_MOST_DEFINING_FILES = 4
 _LARGEST_FILE_BYTES = 1_000_000
 _MENTION_TOKENS = 500
 _LAYOUT_TOKENS = 500
@@ -43,9 +57,9 @@ class ProductView:
     config: Config
     scrub: Callable[[str], str]
 
-    def blocks(self, ticket: Ticket, room: float) -> list[Block]:
-        layout = self.layout()
-        return [layout, *self._contents(ticket, room)] if layout.text else self._contents(ticket, room)
+    def blocks(self, ticket: Ticket, room: float, role: Role) -> list[Block]:
+        layout, contents = self.layout(), self._contents(ticket, room, role)
+        return [layout, *contents] if layout.text else contents
 
     def layout(self) -> Block:
         """What an agent must know about the repository, and cannot see from its files."""
@@ -61,7 +75,7 @@ class ProductView:
             facts.append(f"Submodules, whose files you can read but not change: {', '.join(links)}")
         return Block("product_layout", "\n".join(facts), _LAYOUT_TOKENS)
 
-    def _contents(self, ticket: Ticket, room: float) -> list[Block]:
+    def _contents(self, ticket: Ticket, room: float, role: Role) -> list[Block]:
         if watches_reads(self.config):
             return [self.outline()]
         if self._fits_in(min(self.config.context.whole_tokens, room / 2)):
@@ -71,7 +85,7 @@ class ProductView:
             if rest:
                 shown["Not shown"] = rest
             return [Block("product_files", f"{lead}\n\n{_laid_out(shown)}")]
-        return [self.outline(), *self._named_by(ticket, room)]
+        return [self.outline(), *self._named_by(ticket, room, role)]
 
     def outline(self) -> Block:
         """A map of the product's folders and symbols. If a hook watches reads, it has only the names of files."""
@@ -135,6 +149,7 @@ class ProductView:
     def _sources(self) -> list[str]:
         tests = set(self._tests)
         paths = [path for path in self._own if path not in tests and not path.endswith((".md", ".rst", ".txt"))]
+        paths = [path for path in paths if not _MIGRATION.search(path)]
         return sorted(paths, key=lambda path: (path.count("/"), path))[:_MOST_FILES_SEARCHED]
 
     def _symbols(self, tokens: int) -> str:
@@ -151,7 +166,7 @@ class ProductView:
                 break
         return "\n".join(sorted(fitting))
 
-    def _named_by(self, ticket: Ticket, room: float) -> list[Block]:
+    def _named_by(self, ticket: Ticket, room: float, role: Role) -> list[Block]:
         """The files that the ticket names and their tests, whole or in part, and where else its identifiers occur."""
         text = f"{ticket.card.title}\n{ticket.note.body}"
         names = names_in(text)
@@ -173,11 +188,55 @@ class ProductView:
         spare = min(chars - sum(map(len, shown.values())), chars // 8)
         others = self._showable([path for path in mentioned if path not in shown][:_MOST_FILES_SHOWN])
         shown |= fitted_texts(others, names, spare)
-        mentions = self._mentions(names, [path for path in self._sources if path not in shown])
+        if role.cites_lines:
+            whole = texts | test_texts | others
+            shown = {path: with_numbers(part) if part == whole[path] else part for path, part in shown.items()}
+        homes = self._homes(names)
+        sought = [name for name in names if is_distinctive(name) or name in homes]
+        mentions = self._mentions(sought, [path for path in self._sources if path not in shown])
+        if role.tests and not any(shown.get(path, "").strip() for path in self._tests):
+            shown |= self._sample_test(
+                sought, ticket.card.files, min(chars - sum(map(len, shown.values())), chars // 16)
+            )
+        if role.gets_definitions:
+            elsewhere = {name: path for name, path in homes.items() if path not in shown}
+            shown |= self._definitions(elsewhere, names, min(chars - sum(map(len, shown.values())), chars // 6))
         left_out += [path for path in dict.fromkeys([*paths, *tests, *mentioned]) if path not in shown]
         if left_out:
             shown["Not shown"] = _listed_within(left_out, _LAYOUT_TOKENS)
         return [Block("named_files", _laid_out(shown)), Block("mentions", mentions)]
+
+    def _homes(self, names: list[str]) -> dict[str, str]:
+        """The source file that defines each of `names`. A name with several definitions has none."""
+        if not names:
+            return {}
+        wanted = "|".join(names)
+        pattern = rf"^(?:\s*(?!const ){KEYWORD}|{KEYWORD})\K(?:{wanted})\b|^(?:{wanted})(?=\(\) *\{{|(?::[^=]+)? =)"
+        places = defaultdict(list)
+        for path, _, name in self._grep(self._sources, "-o", "-e", pattern):
+            places[name].append(path)
+        return {name: places[name][0] for name in names if len(places[name]) == 1 and not name.startswith("__")}
+
+    def _definitions(self, homes: Mapping[str, str], members: list[str], chars: int) -> dict[str, str]:
+        """The definitions of these names, by file. The files share `chars`, and each passes on what it leaves."""
+        texts, shown = self._showable(list(dict.fromkeys(homes.values()))[:_MOST_DEFINING_FILES]), {}
+        for number, path in enumerate(sorted(texts, key=lambda path: len(texts[path]))):
+            names = [name for name, home in homes.items() if home == path]
+            if "\t" in (part := only_definitions(texts[path], names, members, chars // (len(texts) - number))):
+                shown[path] = part
+                chars -= len(part)
+        return shown
+
+    def _sample_test(self, names: list[str], files: Sequence[str], chars: int) -> dict[str, str]:
+        """The start of the test file that is nearest to `files` and uses most of `names`."""
+        tests = [path for path in self._tests if is_named_as_a_test(path)] or self._tests
+        near = {path: max((_nearness(path, file) for file in files), default=(False, 0)) for path in tests}
+        tests = sorted(tests, key=near.__getitem__, reverse=True)[:_MOST_FILES_SEARCHED]
+        hits = self._grep(tests, "-o", "-e", rf"\b(?:{'|'.join(names)})\b") if names else ()
+        uses = Counter(path for path, _ in {(path, name) for path, _, name in hits})
+        best = sorted(tests, key=lambda path: (near[path][0], uses[path], near[path]), reverse=True)[:_MOST_TESTS]
+        starts = ((path, start_of_tests(text, chars)) for path, text in self._showable(best).items() if text.strip())
+        return next(({path: start} for path, start in starts if "\t" in start), {})
 
     def _paths_in(self, files: Iterable[str], text: str) -> tuple[list[str], list[str]]:
         """The files that a ticket names, and its globs that match too many to show."""
@@ -222,6 +281,13 @@ class ProductView:
 def _is_not_shown(path: str, entry: str) -> bool:
     """Links and submodules have no text."""
     return not entry.startswith("100") or matcher(_NOT_SHOWN).match_file(path)
+
+
+def _nearness(path: str, other: str) -> tuple[bool, int]:
+    """Whether two paths have one suffix, and how many folders they share."""
+    folders = [name.split("/")[:-1] for name in (path, other)]
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*folders, strict=False)))
+    return posixpath.splitext(path)[1] == posixpath.splitext(other)[1], shared
 
 
 def _listed_within(lines: list[str], tokens: int) -> str:

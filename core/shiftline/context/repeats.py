@@ -20,7 +20,7 @@ _MOST_TRIED = 20
 _NUMBER = re.compile(r"(?m)^\d+\t")
 # These tools number their lines, and so does an excerpt of a file. Anywhere else, such a number is data.
 _NUMBERING_TOOLS = ("read", "edit", "search")
-_EXCERPT = re.compile(r"(?m)^\[lines \d+-\d+ left out\]$")
+_EXCERPT = re.compile(r"(?m)^\[(lines \d+-\d+ left out|all \d+ lines)\]$")
 # These lines say what the text around them is: a block's tags, a file's heading, or a note such as an exit status.
 _FRAME = re.compile(r"</?\w+>|=== .*|\[.*\]")
 
@@ -58,7 +58,7 @@ def result_without_repeats(window: Window, tool: str, text: str) -> dict[str, An
     short, sources = _Known(_of_parts(window.parts), set(_lines(text, numbered))).shortened(text, numbered)
     if not sources:
         return None
-    return {"text": f"{short}\n[fetch(result={window.count}) has it in full.]", "from": sorted(sources)}
+    return {"text": short, "from": sorted(sources)}
 
 
 class _Known:
@@ -128,7 +128,7 @@ def _of_block(number: int, tag: str, text: str) -> Iterator[_Source]:
         yield _Source(number, f"{heading[1]} in {name}" if heading else name, _lines(file, bool(_EXCERPT.search(file))))
     if tag.endswith("diff"):
         after = [line[1:] if line[:1] in "+ " else line for line in text.split("\n") if not line.startswith("-")]
-        yield _Source(number, f"the new side of {name}", after)
+        yield _Source(number, f"the new side of {name}, after the files", after)
 
 
 def _of_parts(parts: Sequence[Part]) -> Iterator[_Source]:

@@ -43,6 +43,8 @@ _CONFIRMED_FACTS = "kind = 'fact' AND state = 'active' AND problem IS NULL"
 class Brief:
     text: str
     sources: list[str]
+    # It has only its headings and the order of sources.
+    is_empty: bool = False
 
 
 def brief(
@@ -61,7 +63,8 @@ def brief(
     facts.sort(key=lambda entry: entry.rank)
     bodies = (_SOURCE_ORDER, contradictions, facts, procedures, recent)
     text = "\n".join(str(line) for heading, body in zip(headings, bodies, strict=True) for line in (heading, *body))
-    return Brief(text, list(dict.fromkeys([*sources_of([*facts, *others]), *(rule.path for rule in given)])))
+    sources = dict.fromkeys([*sources_of([*facts, *others]), *(rule.path for rule in given)])
+    return Brief(text, list(sources), is_empty=not (facts or others))
 
 
 def recalled(memory: Memory, query: str, max_bytes: int) -> Brief:

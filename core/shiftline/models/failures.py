@@ -1,16 +1,14 @@
 """Why a call gave no reply, read from the provider's own status, codes and headers."""
 
 import re
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from shiftline.config.models import Model
 from shiftline.errors import ShiftlineError
-from shiftline.log import log
 from shiftline.secrets import Secrets, without_login
+from shiftline.web import retry_seconds
 
 
 class ModelError(ShiftlineError):
@@ -129,15 +127,8 @@ class ProviderFailure:
     @property
     def retry_after(self) -> float | None:
         in_body = [*_values(self.error, "retryDelay"), *_values(self.error, "Retry-After")]
-        for value in filter(None, [*in_body, self.headers.get("retry-after")]):
-            text = str(value)
-            try:
-                if text[0].isdigit():
-                    return float(text.removesuffix("s"))
-                return parsedate_to_datetime(text).timestamp() - time.time()
-            except ValueError:
-                log.info("ignored the retry delay %r", text)
-        return None
+        waits = (retry_seconds(str(value)) for value in [*in_body, self.headers.get("retry-after")] if value)
+        return next((wait for wait in waits if wait is not None), None)
 
 
 def classify(model: Model, failure: ProviderFailure, secrets: Secrets) -> ModelError:

@@ -148,7 +148,7 @@ class Assignment:
         images = self._images(run, room / 2)
         room -= image_tokens({"images": images.attachments})
         parts: dict[OpeningPart, list[Block]] = {
-            "product": self._product(run).blocks(self.ticket, room),
+            "product": self._product(run).blocks(self.ticket, room, self.role),
             "brief": [briefing],
             "ticket": [*self._ticket_blocks(attached), images.block],
             "earlier_requests": [self._earlier_requests()],
@@ -239,7 +239,7 @@ class Assignment:
             if agent.gets_brief:
                 made = brief(memory, job.journal, agent, self.ticket, job.config.memory.brief_tokens, attached)
                 job.journal.append(Briefed(ticket=job.id, run=run, sources=made.sources))
-                text = made.text
+                text = "" if made.is_empty else made.text
         headers = "\n".join(f"{name}: {skills.description_of(skill)}" for name, skill in offered.items())
         return Block("skills", headers), Block("brief", text)
 

@@ -1,5 +1,6 @@
 """The tester's run. It works from the ticket and the base, beside the developer, and never sees the change."""
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -32,8 +33,11 @@ from shiftline.vault.sections import Criterion
 from shiftline.vault.tickets import Ticket
 
 _OUTPUT_CHARS = 1500
+_ASSERTION = re.compile(r"(?i)assert|\bexpect(ed\b|\()|\bwant\b")
+_CRASH = re.compile(r"\b(?!Assertion)[A-Z]\w*(Error|Exception)\b|\berror(\[\w+\])?: |build failed")
 _REFACTOR = f"""\
-This ticket is a refactor, so give inputs instead of tests. Write no expected values. The line runs each of your \
+This ticket is a refactor, so these steps replace those of your instructions. \
+Give inputs instead of tests. Write no expected values. The line runs each of your \
 commands before and after the change, and any difference in what it prints, or in its exit code, goes to the developer.
 Read the code to be rewritten branch by branch, and choose the inputs on which a careless rewrite would differ. Run \
 each command, and read what it prints.
@@ -145,7 +149,9 @@ def _accept(job: Job, ticket: Ticket, base: str, handoff: SubmitTests, run: Agen
         tried = [(test, one == other, _fault_of_input(one, other)) for test, one, other in outputs]
     elif proposed:
         results = run_tests(fresh, base, base, files, proposed, repeat_failures=False)
-        tried = [(result.test, result.state != "failed", _surprise(result)) for result in results]
+        # A tester that hands in within the reply that writes or runs its tests has not seen how they fail.
+        is_unseen = bool(run.transcript.marks_of_last_reply())
+        tried = [(result.test, result.state != "failed", _surprise(result, is_unseen)) for result in results]
     _show_surprises_once(run.transcript, [f"{test.check}\n{surprise}" for test, _, surprise in tried if surprise])
     return TestsWritten(
         ticket=job.id,
@@ -174,7 +180,11 @@ def _fault_of_input(first: Output, second: Output) -> str:
     return ""
 
 
-def _surprise(result: IndependentResult) -> str:
+def _is_an_assertion(message: str) -> bool:
+    return bool(_ASSERTION.search(message)) and not _CRASH.search(message)
+
+
+def _surprise(result: IndependentResult, is_unseen: bool) -> str:
     test = result.test
     if result.state == "not run":
         return f"It ran no test of {test.path}."
@@ -186,6 +196,8 @@ def _surprise(result: IndependentResult) -> str:
         return f"It cannot run:\n{result.output}"
     if result.state == "failed" and "SyntaxError" in result.message:
         return f"It fails with a syntax error, which may be its own:\n{result.output}"
+    if result.state == "failed" and is_unseen and not _is_an_assertion(result.message):
+        return f"See that it fails for want of the change, and not for a mistake of yours:\n{result.message}"
     if result.state == "passed" and test.quotes_ticket and not test.protects:
         return "It passes already. Make it test what is new, or mark it `existing`."
     return ""

@@ -32,8 +32,7 @@ the files that are yours to review, and `<other_diff>` the rest. Then call `subm
 - `rework` only for a defect in the change that you can point to and that should stop the merge. Each finding names \
 the file, the line and what goes wrong. Give it a `check` if a command can show the defect.
 - `pass` otherwise. A finding or a risk makes the operator read the change, so add only those that they should know of.
-
-Give in `fixed` the number of each of your `<earlier_findings>` that no longer applies."""
+"""
 
 
 class OwnReviews(Stage):

@@ -1,5 +1,6 @@
 """The reviewer's run on a change that has passed its checks."""
 
+from collections import Counter
 from functools import partial
 
 from shiftline.agents.handoffs.review import SubmitReview
@@ -37,6 +38,12 @@ from shiftline.roles import REVIEWER, Role
 from shiftline.trees.clean import clean_tree
 from shiftline.vault.sections import Criterion
 
+_EARLIER_ADVICE = (
+    "These are about earlier versions of this change. Give in `fixed` the number of each that no longer applies. "
+    "The others stay on the card, so repeat one only if it should stop the merge."
+)
+_CONTESTED_ADVICE = "The operator will see these tests, which may themselves be wrong."
+
 
 class Review(Stage):
     records = Reviewed
@@ -73,7 +80,8 @@ def run_review(
     """
     mirror, change = job.mirror, job.change(progress)
     earlier, fixed = tried_again(job.fresh_trees(change.base), change, last.findings if last else [])
-    checks = Block("checks", check_report(progress.result(Checked).results), REPORT_TOKENS)
+    report = f"{check_report(progress.result(Checked).results)}\n{_independent_tests(progress.result(Tested))}"
+    checks = Block("checks", report, REPORT_TOKENS)
     goal = [*diffs, checks, _contested(progress), _earlier_findings(earlier)]
     goal.append(Block("pages", pages_report(progress.result(Browsed).browsing), REPORT_TOKENS))
     if compared := progress.find(PackagesCompared):
@@ -146,7 +154,13 @@ def _accept(
 
 def _earlier_findings(findings: list[Finding]) -> Block:
     numbered = (f"{number}. {finding_text(finding)}" for number, finding in enumerate(findings, 1))
-    return Block("earlier_findings", "\n".join(numbered), REPORT_TOKENS)
+    return Block("earlier_findings", "\n".join([*numbered, _EARLIER_ADVICE]) if findings else "", REPORT_TOKENS)
+
+
+def _independent_tests(tested: Tested) -> str:
+    states = Counter(result.state for result in tested.results)
+    counts = ", ".join(f"{number} {state}" for state, number in states.items())
+    return f"Independent tests: {counts or 'none ran'}."
 
 
 def _contested(progress: Progress) -> Block:
@@ -155,7 +169,9 @@ def _contested(progress: Progress) -> Block:
     failed = [
         f"{result.test.claim}\n{result.source}\n{result.message}" for result in results if result.state == "failed"
     ]
-    return Block("failing_independent_tests", "\n\n".join(failed), REPORT_TOKENS)
+    return Block(
+        "failing_independent_tests", "\n\n".join([*failed, _CONTESTED_ADVICE]) if failed else "", REPORT_TOKENS
+    )
 
 
 def _diffs(job: Job, change: Change) -> list[Block]:
