@@ -32,7 +32,7 @@ def test_only_the_planner_gets_a_brief_and_it_is_frozen_for_the_run(world):
 
 def test_a_note_cannot_give_the_reviewer_a_brief(world):
     path = world.vault / "agents/reviewer.md"
-    path.write_text(path.read_text().replace("model:", "brief: true\nmodel:"))
+    path.write_text(path.read_text().replace("\nmodel:", "\nbrief: true\nmodel:"))
     assert "only the planner gets a brief" in world.cli(
         "brief", "reviewer", "T-1" if world.line.add("A") else "", code=1
     )

@@ -36,7 +36,7 @@ def test_a_skill_that_cannot_be_read_is_reported_and_not_offered(world):
 def test_an_agents_note_can_narrow_its_skills(world):
     write(world.vault, {"skills/release/SKILL.md": SKILL, "skills/other/SKILL.md": SKILL.replace("release", "other")})
     path = world.vault / "agents/developer.md"
-    path.write_text(path.read_text().replace("model:", "skills: [other]\nmodel:"))
+    path.write_text(path.read_text().replace("\nmodel:", "\nskills: [other]\nmodel:"))
     assert "There is no skill `release`" in world.try_tools(call("skill", name="release"))[0]
     assert "<skills>\nother: Use when making a file\n</skills>" in world.model.asked[0].messages[0]["content"]
 

@@ -1,6 +1,6 @@
 """Finding what has changed in a tree, by each file's inode and status-change time.
 
-The kernel sets those, and no command can choose them. Paths start at the tree's folder, as in `repo/setup.py`.
+The kernel sets those, and no command can choose them. Paths start at the tree's folder, as in `repo/app/views.py`.
 """
 
 import mmap
