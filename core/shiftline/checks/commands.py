@@ -38,6 +38,11 @@ def runs_no_code(check: str) -> bool:
     return "test" not in check and bool(_RUNS_NO_CODE.search(check))
 
 
+def runs_code(name: str, *, criterion: bool) -> bool:
+    """Whether a check or a criterion may run the product. A criterion's name says nothing of that."""
+    return criterion or not runs_no_code(name)
+
+
 def suites_among(checks: list[str]) -> list[str]:
     """The names of the checks that may run the tests. A build is taken to run them only if no other check can."""
     running = [check for check in checks if not runs_no_code(check)]

@@ -43,12 +43,12 @@ def run_checks(
     """With `watched` files, the commands that run code are traced, and a run that passes is kept by its inputs."""
     # These are imported late so that an idle tick does not load their parsers.
     from shiftline.checks.check_run import CheckRun, CheckStep, dispatch, perform
-    from shiftline.checks.commands import runs_no_code
+    from shiftline.checks.commands import runs_code
     from shiftline.checks.kept_runs import keep
     from shiftline.checks.named_runs import FreshTrees
 
     wanted = commands(trees.config, criteria)
-    traced = {command for name, command, criterion in wanted if watched and (criterion or not runs_no_code(name))}
+    traced = {command for name, command, criterion in wanted if watched and runs_code(name, criterion=criterion)}
     steps = [CheckStep(command=one, named=one in traced) for one in dict.fromkeys(command for _, command, _ in wanted)]
     key = inputs_of_evidence(trees, commit, setup, criteria) if watched else ""
     setup = setup_for_tree(trees.mirror, commit, setup)

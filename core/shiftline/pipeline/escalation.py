@@ -22,7 +22,7 @@ def models_left(job: Job, ticket: Ticket, agent: Agent, base: str, resumed: view
     ladder = agent.ladder(job.config, routine=True)
     if ladder != (usual := agent.ladder(job.config)) and not _is_routine(job, ticket, base):
         ladder = usual
-    moves = job.journal.events(MovedUp, ticket=job.id, after=_last(job, Merged))
+    moves = job.journal.events(MovedUp, ticket=job.id, after=job.last_at(Merged))
     failed = {move.model for move in moves if move.agent == agent.name}
     *first, last = ladder.items()
     left = [*(rung for rung in first if rung[0] not in failed), last]
@@ -41,9 +41,9 @@ def after_rework(job: Job, ticket: Ticket, agent: Agent, base: str) -> MovedUp |
     if not (built and back) or back.blameless or built.by == OPERATOR or agent.command:
         return None
     runs = views.runs(journal, ticket=job.id, agent=agent.name)
-    sent_at = _last(job, SentBack)
+    sent_at = job.last_at(SentBack)
     has_moved = any(move.agent == agent.name for move in journal.events(MovedUp, ticket=job.id, after=sent_at))
-    if not runs or has_moved or sent_at < max(runs[-1].seq, _last(job, Built)):
+    if not runs or has_moved or sent_at < max(runs[-1].seq, job.last_at(Built)):
         return None
     ladder = models_left(job, ticket, agent, base, runs[-1])
     return moving_up(job, agent, ladder, back.headline) if ladder[1:] and ladder[0][1].name == runs[-1].model else None
@@ -54,7 +54,3 @@ def _is_routine(job: Job, ticket: Ticket, base: str) -> bool:
     files = [pattern for pattern in ticket.card.files if not pattern.startswith("!")]
     kinds, sensitive = job.planned_kinds(base, files), matcher(job.config.evidence.sensitive)
     return set(kinds.names) <= ROUTINE_KINDS and not any(map(sensitive.match_file, kinds.paths(*CHANGE_KINDS)))
-
-
-def _last(job: Job, kind: type[Merged | SentBack | Built]) -> int:
-    return next((entry.seq for entry in job.journal.entries([kind], ticket=job.id, last=1)), 0)

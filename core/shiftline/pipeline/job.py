@@ -15,7 +15,7 @@ from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.operators_words import operators_words
 from shiftline.evidence.refactors.parts import RefactorParts, parts_of
 from shiftline.journal import views
-from shiftline.journal.events import Built, Event
+from shiftline.journal.events import Event
 from shiftline.journal.evidence import Kinds
 from shiftline.journal.held import wanted_specs
 from shiftline.journal.store import Journal
@@ -84,9 +84,9 @@ class Job:
         """The kinds that a change to a spec's `files` is likely to have."""
         return planned_kinds(files, FileRoles(self.mirror, base), self.operators_words())
 
-    def built_at(self) -> int:
-        """The number of the event that recorded the ticket's latest build, or 0."""
-        return next((entry.seq for entry in self.journal.entries([Built], ticket=self.id, last=1)), 0)
+    def last_at(self, kind: type[Event]) -> int:
+        """The number of the ticket's latest event of this kind, or 0."""
+        return next((entry.seq for entry in self.journal.entries([kind], ticket=self.id, last=1)), 0)
 
     def foundation(self) -> str:
         """The commit to build on: the head of the ticket's unmerged parent, or else the tip of the base branch."""

@@ -9,7 +9,7 @@ from shiftline.engine.cron import delay_after
 from shiftline.engine.queue import day_cause, spend_cause
 from shiftline.errors import Interrupted, Later, SharedFailure, ShiftlineError
 from shiftline.journal import views
-from shiftline.journal.events import LINE, PauseSet, Postponed, RunEnded, RunSuspended
+from shiftline.journal.events import LINE, Built, PauseSet, Postponed, RunEnded, RunSuspended
 from shiftline.journal.opening import open_request
 from shiftline.lifecycle.moves import block_ticket
 from shiftline.log import ignoring
@@ -86,7 +86,7 @@ def _handle(job: Job, stop: Exception) -> None:
 
 
 def _postpone(job: Job, reason: str, until: float | None) -> None:
-    earlier = job.journal.events(Postponed, ticket=job.id, after=max(job.epoch or 0, job.built_at()), last=20)
+    earlier = job.journal.events(Postponed, ticket=job.id, after=max(job.epoch or 0, job.last_at(Built)), last=20)
     until = until or time.time() + delay_after(len(earlier))
     job.journal.append(Postponed(ticket=job.id, until=until, reason=reason, config=job.config.digest))
 

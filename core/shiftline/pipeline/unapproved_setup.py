@@ -4,7 +4,7 @@ from shiftline.agents.stops import NeedsOperator
 from shiftline.agents.tools.operator import setup_action
 from shiftline.evidence.kinds.packages import changes_packages
 from shiftline.evidence.packages.resolving import resolution_of
-from shiftline.journal.events import LINE, SentBack, SetupApproved
+from shiftline.journal.events import LINE, Built, SentBack, SetupApproved
 from shiftline.journal.packages import headline
 from shiftline.pipeline.job import Job
 from shiftline.repo.change import Change
@@ -46,7 +46,7 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
     approved = [file.path for file in mirror.changes(base, job.setup_for(change.base))]
     commit = with_manifests_of(job.config, job.mirror, job.id, base, change.head, [*approved, *paths]) or base
     manifests = mirror.git.resolve(commit, "tree") or ""
-    cause = f"manifests:{job.id}:{manifests}:{job.built_at()}"
+    cause = f"manifests:{job.id}:{manifests}:{job.last_at(Built)}"
     for request, asked in dependency_requests(job.journal, job.id, state="closed"):
         if request.verdict == "rejected" and asked.packages == manifests:
             detail = f"{request.reply}\n\nDo the work without that change to {', '.join(paths)}."
@@ -77,7 +77,7 @@ def ask_for_setup(job: Job, change: Change, paths: list[str]) -> SentBack:
 def with_lock_files(job: Job, change: Change) -> Change | None:
     """The change with the lock files that its approved request has written since it was built, if there are any."""
     mirror = job.mirror
-    approvals = job.journal.events(SetupApproved, ticket=job.id, after=job.built_at())
+    approvals = job.journal.events(SetupApproved, ticket=job.id, after=job.last_at(Built))
     asked = [dependency for _, dependency in dependency_requests(job.journal, job.id)]
     if not (approvals and asked):
         return None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shiftline.checks.commands import runs_no_code
+from shiftline.checks.commands import runs_code
 from shiftline.checks.kept_runs import recall
 from shiftline.checks.named_runs import NamedRun
 from shiftline.checks.selection import Selection
@@ -30,9 +30,8 @@ class TestMap:
     def of(cls, state: Path, checked: Checked, *, with_criteria: bool = False) -> "TestMap":
         """The map of a change's passing run. It is empty if that was not traced."""
         outcome = recall(state, checked.inputs) if checked.inputs else None
-        wanted = {
-            one.command for one in checked.results if (with_criteria if one.criterion else not runs_no_code(one.name))
-        }
+        results = (one for one in checked.results if with_criteria or not one.criterion)
+        wanted = {one.command for one in results if runs_code(one.name, criterion=one.criterion)}
         return cls([run for run in outcome.runs if run.command in wanted] if outcome else ())
 
     @property

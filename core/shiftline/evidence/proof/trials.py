@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from shiftline.checks.check_run import CheckRun, CheckRunResult, CheckStep, dispatch, goes_to_workers, is_failure
-from shiftline.checks.commands import runs_no_code
+from shiftline.checks.commands import runs_code
 from shiftline.checks.kept_runs import keep, recall
 from shiftline.checks.named_runs import FreshTrees, NamedRun
 from shiftline.checks.selection import Selection
@@ -88,7 +88,7 @@ class Trials:
         return [result for result in self.green if not result.criterion]
 
     def without_linters(self) -> "Trials":
-        green = [result for result in self.green if result.criterion or not runs_no_code(result.name)]
+        green = [result for result in self.green if runs_code(result.name, criterion=result.criterion)]
         return replace(self, green=green) if any(not result.criterion for result in green) else self
 
     def in_parallel(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:

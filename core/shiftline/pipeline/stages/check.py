@@ -11,7 +11,7 @@ from shiftline.evidence.coverage.test_map import files_to_watch
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.migrations import is_migration
 from shiftline.evidence.pushing import holds_a_secret, unpushed
-from shiftline.journal.events import OPERATOR, BaseChecked, Event, Pushed
+from shiftline.journal.events import OPERATOR, BaseChecked, Built, Event, Pushed
 from shiftline.journal.evidence import CheckResult, failures
 from shiftline.journal.results.check import Checked
 from shiftline.merging.base_health import RECENT_SECONDS, check_base
@@ -118,7 +118,7 @@ def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
 def _onto_fixed_base(job: Job, change: Change) -> Change | None:
     """The change on top of the current base, if the base has been red since the change was built."""
     mirror = job.mirror
-    if not any(event.red for event in job.journal.events(BaseChecked, after=job.built_at())):
+    if not any(event.red for event in job.journal.events(BaseChecked, after=job.last_at(Built))):
         return None
     base = job.foundation()
     if mirror.git.is_ancestor(base, change.head) and mirror.git.is_ancestor(change.base, base):
