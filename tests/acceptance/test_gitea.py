@@ -280,15 +280,30 @@ def test_a_base_that_moves_while_the_forge_is_busy_is_checked_before_the_merge(w
     assert not gitea.call("GET", "pulls/1")["merged"]
 
 
+def leave_behind(world, gitea, number):
+    """Move main, and wait until Gitea has noticed. It refuses a branch that is behind before it compares the head."""
+    git(world.product, "pull", "-q", "origin", "main")
+    commit(world.product, {"README.md": f"Moved on from {number}.\n"})
+    git(world.product, "push", "-q", "origin", "main")
+    url, wrong = f"/repos/{gitea.repo}/pulls/{number}/merge", {"Do": "merge", "head_commit_id": "1" * 40}
+    until(lambda: "behind" in gitea.client.post(url, json=wrong, auth=("line", gitea.password)).text)
+
+
 def test_a_branch_is_brought_up_to_date_where_the_forge_demands_that(world, gitea):
     gitea.call("POST", "branch_protections", rule_name="main", enable_push=True, block_on_outdated_branch=True)
     request = world.build()
-    commit(world.product, {"README.md": "Moved on.\n"})
-    git(world.product, "push", "-q", "origin", "main")
-    until(lambda: gitea.call("GET", "pulls/1")["base"]["sha"] == git(world.product, "rev-parse", "main").strip())
+    leave_behind(world, gitea, 1)
     settled = world.settle(request.id)
     assert settled.outcome == "done", settled.result
     assert gitea.call("GET", "pulls/1")["head"]["sha"] != request.asks.commit
+
+    gitea.call("PATCH", "branch_protections/main", enable_status_check=True, status_check_contexts=["ci"])
+    with pytest.raises(ShiftlineError, match="Not merged: the forge answers 405"):
+        world.line.revert("T-1", "It is wrong.")
+    gitea.call("PATCH", "branch_protections/main", enable_status_check=False)
+    leave_behind(world, gitea, 2)
+    assert "Reverted T-1" in world.settle(world.line.inbox()[0].id).result
+    assert (gitea.call("GET", "pulls/2")["state"], gitea.call("GET", "pulls/3")["merged"]) == ("closed", True)
 
 
 def test_lost_replies_bring_no_second_pull_request_and_no_merge_by_hand(world, gitea, monkeypatch):

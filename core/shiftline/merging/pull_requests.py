@@ -267,14 +267,26 @@ def _finding(finding: Finding) -> list[str]:
 def revert_there(
     journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request, base: str, commit: str
 ) -> str | None:
-    """Land a revert through a pull request, reusing an open one, as `_merge_offered` does."""
+    """Land a revert through a pull request, as `_merge_offered` does.
+
+    An open one is reused. If the forge refuses that as behind the base, a new one takes its place.
+    """
     title, _, message = mirror.git("log", "-1", "--format=%B", commit).partition("\n\n")
     seen = views.pull_of(journal, request)
-    if seen is None or seen.closed:
-        branch = branch_of_revert(request, commit)
-        mirror.push(commit, branch, expected=None)
-        pull = forge.offer(branch, mirror.product.base, inert(title)[:250], _as_text(message))
-        seen = _record_offer(journal, request, pull, mirror.product.base, commit, heard=[])
+    earlier = None if seen is None or seen.closed else seen
+    if earlier:
+        try:
+            return _merge_offered(journal, mirror, forge, earlier, base, title, message)
+        except Behind:
+            if mirror.git.is_ancestor(base, earlier.commit):
+                raise
+            log.info("%s is behind %s, so the revert is offered anew", earlier.url, mirror.product.base)
+    branch = branch_of_revert(request, commit)
+    mirror.push(commit, branch, expected=None)
+    pull = forge.offer(branch, mirror.product.base, inert(title)[:250], _as_text(message))
+    seen = _record_offer(journal, request, pull, mirror.product.base, commit, heard=[])
+    if earlier:
+        forge.close(earlier.number)
     return _merge_offered(journal, mirror, forge, seen, base, title, message)
 
 
