@@ -33,17 +33,23 @@ def test_a_kept_build_gives_the_same_files_and_fresh_data_and_a_failed_one_is_no
 
 
 def test_a_kept_build_serves_a_commit_that_differs_only_in_what_it_did_not_read(world, sandboxed):
+    (world.product / "link.js").symlink_to("app.js")
     commit(world.product, {"app.js": "1", "app.py": "1", "tests/listed/one.sh": ""})
-    world.configure(product={"generate": "(cat app.js; ls tests/listed; date +%s%N) >bundle"})
-    trees = world.line._trees()
-    base, git = trees.mirror.fetch_base(), trees.mirror.git
+    commit(world.product, {})
+    world.configure(product={"generate": "(cat link.js; ls tests/listed; date +%s%N) >bundle"})
+    mirror = world.line._trees().mirror
+    base, git = mirror.fetch_base(), mirror.git
 
-    def bundle(*paths):
-        head = trees.mirror.commit(git.tree_with(base, dict.fromkeys(paths, git.store("2"))), [base], "Change")
-        with clean_tree(trees, head, base, reuse_build=True) as tree:
-            assert tree.generated.result.ok and "app.js" in tree.built_from
+    def bundle(*paths, text="2", modes=None):
+        head = mirror.commit(git.tree_with(base, dict.fromkeys(paths, git.store(text)), modes), [base], "Change")
+        with clean_tree(world.line._trees(), head, base, reuse_build=True) as tree:
+            assert tree.generated.result.ok
             return (tree.repo / "bundle").read_text()
 
     first = bundle()
     assert bundle("app.py", "tests/test_new.sh") == first
-    assert len({first, bundle("app.js"), bundle("new.py"), bundle("tests/listed/two.sh")}) == 4
+    relinked = bundle("link.js", text="app.py", modes={"link.js": "120000"})
+    assert len({first, bundle("app.js"), bundle("new.py"), bundle("tests/listed/two.sh"), relinked}) == 5
+
+    world.configure(product={"generate": "git show HEAD:app.py >bundle"})
+    assert (bundle(), bundle("app.py")) == ("1", "2")

@@ -40,7 +40,8 @@ def run_checks(
     from_empty: bool = True,
     watched: Sequence[str] = (),
 ) -> list[CheckResult]:
-    """With `watched` files, the commands that run code are traced, and a run that passes is kept by its inputs."""
+    """`watched` files are for a slow suite. The commands that run code are then traced, a build with the same inputs
+    is not repeated, and a run that passes is kept by its inputs."""
     # These are imported late so that an idle tick does not load their parsers.
     from shiftline.checks.check_run import CheckRun, CheckStep, dispatch, perform
     from shiftline.checks.commands import runs_code
@@ -52,7 +53,9 @@ def run_checks(
     steps = [CheckStep(command=one, named=one in traced) for one in dict.fromkeys(command for _, command, _ in wanted)]
     key = inputs_of_evidence(trees, commit, setup, criteria) if watched else ""
     setup = setup_for_tree(trees.mirror, commit, setup)
-    asked = CheckRun(commit=commit, setup=setup, steps=steps, from_empty=from_empty, watched=list(watched))
+    asked = CheckRun(
+        commit=commit, setup=setup, steps=steps, from_empty=from_empty, watched=list(watched), reuse_build=bool(watched)
+    )
     fresh = FreshTrees(trees, setup, raise_if_stopped, cancelled)
     outcome = perform(fresh, asked) if locally else dispatch(fresh, asked)
     if watched and all(run.ok for run in outcome.runs):

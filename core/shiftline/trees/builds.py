@@ -29,6 +29,8 @@ from shiftline.trees.reads import ReadWatch
 from shiftline.trees.repeating import repeat_setup
 
 _RECORD = "build.json"
+_GIT_HEAD = ".git/HEAD"
+_FILE_MODES = ("100644", "100755")
 _KEPT_BUILDS = 6
 _IN_USE_SECONDS = 300
 _APPLY = """set -e; while IFS= read -rd '' path; do
@@ -73,10 +75,13 @@ def build(
     kept = folder / f"{family}-{inputs.tree}"
     before = list_files(tree) if can_keep and not kept.exists() else None
     watch = ReadWatch(tree.repo, files_of(trees.mirror, commit))
+    git_watch = ReadWatch(tree.repo, [_GIT_HEAD])
     with watch.watching():
-        generated = _run(trees, tree, commit, setup, generator, cancelled)
+        generated = _run(trees, tree, commit, setup, generator, cancelled, git_watch)
     reads = watch.reads(partial(is_read_by_name, trees.config.product))
-    opened = None if watch.opened is None else frozenset({*watch.opened, *reads.files, *outdated})
+    # Git can give a generator any file without opening it.
+    is_known = watch.opened is not None and git_watch.opened is not None and _GIT_HEAD not in git_watch.opened
+    opened = frozenset({*(watch.opened or ()), *reads.files, *outdated}) if is_known else None
     built = Build(commit=commit, generated=generated, opened=opened)
     if before is not None and (not generated or generated.result.ok):
         with ignoring(OSError, doing="keep a build for the next tree"), scratch_folder(trees.state) as scratch:
@@ -89,13 +94,20 @@ def build(
 
 
 def _run(
-    trees: Trees, tree: Tree, commit: str, setup: str, generator: Generator, cancelled: Callable[[], bool]
+    trees: Trees,
+    tree: Tree,
+    commit: str,
+    setup: str,
+    generator: Generator,
+    cancelled: Callable[[], bool],
+    git_watch: ReadWatch,
 ) -> Generated | None:
     repeated = repeat_setup(trees, tree, commit, setup, generator, cancelled)
     if repeated and not repeated.ok:
         return Generated(trees.config.product.setup, repeated)
     provide_data(trees, tree, setup, cancelled)
-    return generate(trees, tree, commit, setup, cancelled)
+    with git_watch.watching():
+        return generate(trees, tree, commit, setup, cancelled)
 
 
 def _record_in(kept: Path) -> Build | None:
@@ -108,6 +120,7 @@ def _fits(trees: Trees, tree: Tree, known: Build, commit: str) -> bool:
     """Whether `commit` would build the same.
 
     A build can look for a file without opening it. So only a test may come or go, in a folder that was not listed.
+    A link or a submodule is read under other paths, so neither may differ.
     """
     git, installation = trees.mirror.git, installation_in(tree)
     if not git.resolve(known.commit):
@@ -117,6 +130,8 @@ def _fits(trees: Trees, tree: Tree, known: Build, commit: str) -> bool:
         return not differences
     is_test = matcher(trees.config.product.tests).match_file
     for path, sides in differences.items():
+        if any(side and not side.startswith(_FILE_MODES) for side in sides):
+            return False
         comes_or_goes = None in sides
         listed = set(map(str, PurePosixPath(path).parents)) - {"."} if comes_or_goes else set()
         if known.opened & {path, *listed} or (comes_or_goes and not is_test(path)):
