@@ -1,10 +1,11 @@
 import json
 import shutil
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
-from runs import run_alone, tool_results
+from runs import finish, new_run, run_alone, tool_results
 from shiftline.agents.stops import GaveUp
 from shiftline.demo.server import Said, call
 from shiftline.line import Line
@@ -106,6 +107,16 @@ def test_a_run_ends_at_its_turn_limit(world):
     world.configure(budget={"run_turns": 4})
     request = world.build(*(call("write", path=f"{n}", content="") for n in range(9)))
     assert (request.asks.title, len(world.model.asked)) == ("The developer did not finish in 4 turns.", 4)
+
+
+@pytest.mark.parametrize(("own_turns", "advice"), [(None, "Raise budget.run_turns."), (1, "")])
+def test_a_run_without_a_ticket_is_advised_only_what_would_help(world, own_turns, advice):
+    world.configure(budget={"run_turns": 1})
+    world.model.developer = [Said(text="Hmm.")]
+    run = new_run(world, tools=())
+    with pytest.raises(GaveUp, match="did not finish in 1 turns") as raised:
+        finish(replace(run, agent=replace(run.agent, role=replace(run.agent.role, turns=own_turns))))
+    assert raised.value.detail == advice
 
 
 def test_bad_calls_are_answered_and_the_run_goes_on(world):

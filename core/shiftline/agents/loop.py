@@ -95,7 +95,7 @@ def _take_turns(run: AgentRun, toolbox: Toolbox[V], status: Callable[[], RunStat
             answer = partial(transcript.answer, call, result.text, result.mark, result.lasts, result.images)
             retry_on_disk_error(answer, run.cancelled)
         _steer(transcript, toolbox)
-        _enforce_limits(transcript, run.agent.name, run.agent.role.turns or run.config.budget.run_turns)
+        _enforce_limits(run)
         watch(run)
         for seq, post in run.record.unread():
             transcript.say(str(message_block(post.sender, post.text)), heard=seq, lasts=post.sender == OPERATOR)
@@ -117,7 +117,8 @@ def _steer(transcript: Transcript, toolbox: Toolbox[V]) -> None:
         transcript.say(cut.strip())
 
 
-def _enforce_limits(transcript: Transcript, agent: str, turns: int) -> None:
+def _enforce_limits(run: AgentRun) -> None:
+    transcript, agent, own_turns = run.transcript, run.agent.name, run.agent.role.turns
     if transcript.count("refused") >= MAX_BAD_HANDOFFS:
         last = next(entry for entry in reversed(transcript.entries) if entry.get("mark") == "refused")
         raise GaveUp(f"The {agent}'s hand-off was refused {MAX_BAD_HANDOFFS} times.", last["message"]["content"])
@@ -137,8 +138,9 @@ def _enforce_limits(transcript: Transcript, agent: str, turns: int) -> None:
             f"The {agent}'s model used no tool in {MAX_SILENT_TURNS} replies; it may be too weak for this job.",
             f"Its last reply:\n{str(replies[-1]['content'])[:600]}",
         )
-    if transcript.turns >= turns:
-        raise GaveUp(f"The {agent} did not finish in {turns} turns.", "Split the ticket, or raise budget.run_turns.")
+    if transcript.turns >= (turns := own_turns or run.config.budget.run_turns):
+        advice = "Split the ticket, or raise budget.run_turns." if run.ticket else "Raise budget.run_turns."
+        raise GaveUp(f"The {agent} did not finish in {turns} turns.", "" if own_turns else advice)
 
 
 def _has_no_usable_call(entry: TranscriptEntry) -> bool:

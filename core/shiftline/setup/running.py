@@ -141,8 +141,7 @@ def _work(run: AgentRun, trees: Trees, document: Settings, started: float) -> Su
         return on_each_model(run, attempt)
     except GaveUp as error:
         run.transcript.append({"gave_up": str(error)})
-        detail = error.detail.replace("Split the ticket, or raise", "Raise")
-        cause = f"{error}\n{detail}\nIts transcript is {run.transcript.path}."
+        cause = f"{error}\n{error.detail}\nIts transcript is {run.transcript.path}."
     except BudgetReached as error:
         unit = "usd" if error.allowance.usd else "tokens"
         cause = f"{error}\nRaise budget.{error.allowance.scope}_{unit}. `shiftline setup` then goes on from here."
