@@ -90,18 +90,22 @@ def files_to_trace(job: Job, change: Change) -> list[str]:
     return files_to_watch(read_change(job.mirror.git, change.base, change.head), FileRoles(job.mirror, change.base))
 
 
+def checks_of(job: Job, ticket: Ticket, head: str, setup: str) -> partial[list[CheckResult]]:
+    """A function that runs the checks and the ticket's criteria on `head`. It takes the files to watch, if any."""
+    # The stage for migrations makes the data anew itself, since only the operator may be able to fit the seed to one.
+    unmerged = job.mirror.changes(job.mirror.real_base(setup), head)
+    from_empty = not any(is_migration(file.path) for file in unmerged)
+    stopping = job.raise_if_stopped, job.cancelled
+    return partial(run_checks, job.trees, head, setup, ticket.criteria, *stopping, from_empty=from_empty)
+
+
 def _run_checks(job: Job, ticket: Ticket, change: Change) -> Checked:
     """Run the checks. If they fail on their first run on this commit, run them again in case they are flaky."""
     setup = job.setup_for(change.base)
     inputs = inputs_of_evidence(job.trees, change.head, setup, ticket.criteria)
     own = (event for event in job.journal.events(Checked, ticket=job.id) if event.commit == change.head)
     earlier = [event.results for event in own if event.inputs == inputs]
-    # The stage for migrations makes the data anew itself, since only the operator may be able to fit the seed to one.
-    unmerged = job.mirror.changes(job.mirror.real_base(setup), change.head)
-    from_empty = not any(is_migration(file.path) for file in unmerged)
-    stopping = job.raise_if_stopped, job.cancelled
-    run = partial(run_checks, job.trees, change.head, setup, ticket.criteria, *stopping, from_empty=from_empty)
-    watched = files_to_trace(job, change)
+    run, watched = checks_of(job, ticket, change.head, setup), files_to_trace(job, change)
     # A slow suite does not run again for a commit that passed and is handed in again.
     has_passed = watched and earlier and not failures(earlier[-1]) and recall(job.trees.state, inputs)
     results = earlier[-1] if has_passed else run(watched=watched)

@@ -1,9 +1,8 @@
 """The tester's tests on a change. A failure goes back to the developer a few times, and then on to the operator."""
 
 from collections import Counter
-from functools import partial
 
-from shiftline.checks.running import inputs_of_evidence, run_checks
+from shiftline.checks.running import inputs_of_evidence
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.refactors.comparing import compare_outputs
 from shiftline.evidence.refactors.outputs import InputRunner
@@ -17,7 +16,7 @@ from shiftline.merging.changes import rebuilt, replace_branch
 from shiftline.pipeline.job import Job
 from shiftline.pipeline.progress import History, Progress
 from shiftline.pipeline.stage import AGENT_SETTINGS, Stage
-from shiftline.pipeline.stages.check import files_to_trace
+from shiftline.pipeline.stages.check import checks_of, files_to_trace
 from shiftline.pipeline.stages.check_rules import broken_by
 from shiftline.pipeline.write_tests import current_tests, failure_report, write_tests
 from shiftline.repo.change import Change
@@ -166,8 +165,7 @@ def _add_catching_tests(
     subject = mirror.commits.chore_subject(job.id, "add the independent tests that caught a fault")
     head = mirror.commits.create(mirror.git.tree_with(change.head, blobs), [change.head], subject)
     setup = job.setup_for(change.base)
-    criteria, watched = job.ticket().criteria, files_to_trace(job, Change(change.base, head))
-    run = partial(run_checks, job.trees, head, setup, criteria, job.raise_if_stopped, job.cancelled)
+    run, watched = checks_of(job, job.ticket(), head, setup), files_to_trace(job, Change(change.base, head))
     results = run(watched=watched)
     results = run() if watched and failures(results) else results
     failed = failures(results) or next((f"it breaks {rule}" for rule in broken_by(job, Change(change.base, head))), "")
