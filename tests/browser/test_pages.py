@@ -254,7 +254,7 @@ def test_pages_that_a_script_or_a_style_affects_are_found_and_others_are_not(sit
     comparison = Comparison(sides, lambda picture: "kept")
     assert ([page.path for page in found.suspects], found.searched) == (["/scripted.html", "/styled.html"], 4)
     card = Browsed(ticket="T-1", commit=head, browsing=found.added_to(Browsing(), []))
-    assert "loaded 4 linked pages, and pressed no button" in dict(card.gaps())["Other pages, and what a click does"]
+    assert "loaded 4 linked pages, and pressed no button" in str(list(card.rows())) and not list(card.gaps())
 
     # The search has loaded the named page on both sides. Only a comparison of other pages needs a browser again.
     monkeypatch.setattr("shiftline.browser.finding._NAMES", ())

@@ -64,8 +64,6 @@ class Browsed(StageFinished, name="Browsed"):
             yield from ((template.place, template.reason) for template in self.browsing.unseen_templates)
         if self.browsing and self.browsing.left_out:
             yield count(self.browsing.left_out, "more page"), "the change may show there too; not compared"
-        if self.browsing and self.browsing.searched is not None and not self.browsing.problem:
-            yield "Other pages, and what a click does", _extent_of_search(self.browsing.searched)
         places: dict[str, list[str]] = defaultdict(list)
         for page in self.pages:
             for gap in [*page.gaps, "parts that differ on every load were not compared"] if page.varies else page.gaps:
@@ -75,8 +73,8 @@ class Browsed(StageFinished, name="Browsed"):
 
 def _extent_of_search(searched: int) -> str:
     if not searched:
-        return "following links found no other page to compare"
-    return f"the search for differences loaded {count(searched, 'linked page')}, and pressed no button"
+        return "Following links found no other page to compare. No button was pressed."
+    return f"The search for differences loaded {count(searched, 'linked page')}, and pressed no button."
 
 
 def tree_line(line: str) -> Span:
@@ -100,13 +98,15 @@ def _overview(browsing: Browsing) -> Iterator[list[Span]]:
 
 
 def _details(browsing: Browsing) -> Iterator[list[Span]]:
-    """The lines that the overview has no room for: long diffs, the base's errors and the product's output."""
+    """The lines that the overview has no room for: long diffs, the base's errors, the search and the log."""
     for page in browsing.pages:
         if _changed_lines(page)[_FIRST_LINES:] and _first_with_same_change(browsing, page) is page:
             yield [(page.title, "bold")]
             yield from ([tree_line(line)] for line in page.tree_diff)
     for error in dict.fromkeys(error for page in browsing.pages for error in page.old_errors):
         yield [(f"The base has this too: {error}", "dim")]
+    if browsing.searched is not None and not browsing.problem:
+        yield [(_extent_of_search(browsing.searched), "dim")]
     if detail := browsing.detail.strip():
         yield [("\n".join(detail.splitlines()[-_FIRST_LINES:]), "dim")]
 
