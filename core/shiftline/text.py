@@ -63,6 +63,10 @@ def lines_of(stored: str) -> list[str]:
     return plain(stored).removesuffix("\n").split("\n")
 
 
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 def numbered(lines: Sequence[str], first: int, last: int) -> list[str]:
     """Lines `first` to `last`, counted from 1, as far as they exist."""
     first = max(first, 1)

@@ -30,10 +30,13 @@ class RunRecord:
 
     def decision(self, request: RequestOpened) -> views.Request:
         """The operator's decision on this request. Until there is one, the run is suspended."""
-        for earlier in views.requests(self.journal, cause=request.cause, state="closed"):
-            if earlier.verdict:
-                return earlier
+        if decided := self.decided(request.cause):
+            return decided
         raise NeedsOperator(request)
+
+    def decided(self, cause: str) -> views.Request | None:
+        """The request with this cause that the operator has decided, once that is carried out."""
+        return next((one for one in views.requests(self.journal, cause=cause, state="closed") if one.verdict), None)
 
     def unread(self, sender: str | None = None) -> list[tuple[int, Posted]]:
         """The ticket's messages that this run has yet to read. The operator's are for every agent on the ticket."""

@@ -16,7 +16,6 @@ from shiftline.agents.tools.base import AnyTool, Tool, ToolResult
 from shiftline.agents.tools.operator import outcome_of, refuse_hidden_text, request_fields, with_earlier_verdicts
 from shiftline.agents.tools.schemas import plain_schema
 from shiftline.config.tools import TOOL_PREFIX
-from shiftline.journal import views
 from shiftline.journal.events import LINE, Posted
 from shiftline.journal.tool_results import ToolResultRead
 from shiftline.requests.actions import Action
@@ -135,10 +134,8 @@ class _Offered:
 
 def _decided(run: AgentRun) -> ToolResult | None:
     """What came of the call that is being answered, if it has waited for the operator."""
-    for request in views.requests(run.journal, cause=run.record.call, state="closed"):
-        if request.verdict:
-            return ToolResult(outcome_of(run.journal, request), lasts=True)
-    return None
+    request = run.record.decided(run.record.call)
+    return ToolResult(outcome_of(run.journal, request), lasts=True) if request else None
 
 
 def _declared_earlier(run: AgentRun) -> Iterator[AnyTool]:

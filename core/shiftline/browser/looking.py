@@ -40,7 +40,8 @@ class Looking:
         with ExitStack() as started:
             product = started.enter_context(serving(self.trees, self._built[1], self.cancelled))
             (load,) = product.open([page], now, hides=False)
-            if product.has_own_ports:
+            # Otherwise no other product could start while this one is up.
+            if self.trees.sandbox.has_own_ports:
                 self._product, self._open_product = product, started.pop_all()
         return load, False
 

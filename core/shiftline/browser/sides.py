@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from shiftline.browser.finding import NoBrowser
 from shiftline.browser.kept import KeptPages
-from shiftline.browser.visiting import Load, NotStarted, Serving, built_tree, gives_own_ports, serving, visit_commit
+from shiftline.browser.visiting import Load, NotStarted, Serving, built_tree, serving, visit_commit
 from shiftline.config.pages import Page
 from shiftline.log import ignoring
 from shiftline.repo.change import Change
@@ -155,14 +155,14 @@ class Sides:
     def at_once(self, *tasks: Callable[[], T]) -> list[T | NotStarted]:
         """Run tasks that each use a side of their own. They take turns if their products would share a port."""
         self._raise_if_stopped()
-        if not gives_own_ports(self.trees):
+        if not self.trees.sandbox.has_own_ports:
             return list(map(_outcome, tasks))
         with ThreadPoolExecutor(len(tasks), "pages") as pool:
             running = [pool.submit(copy_context().run, _outcome, task) for task in tasks]
             return [one.result() for one in running]
 
     def make_room(self) -> None:
-        if not gives_own_ports(self.trees):
+        if not self.trees.sandbox.has_own_ports:
             self.stop()
 
     def stop(self) -> None:

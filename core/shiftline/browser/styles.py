@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 
 from shiftline.browser.style_sheets import STYLE_SUFFIXES, Declaration, changed_declarations
 from shiftline.browser.templates import MARK
+from shiftline.git.objects import LINK
 from shiftline.journal.pages import StyleSheet
-from shiftline.repo.diff import LINK, File
+from shiftline.repo.diff import File
 
 # The marks of templates have lower numbers.
 FIRST_STYLE_MARK = 100_000_000

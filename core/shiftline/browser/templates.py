@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
+from shiftline.git.objects import LINK
 from shiftline.journal.pages import UnseenTemplate
-from shiftline.repo.diff import LINK, File
+from shiftline.repo.diff import File
 
 # The driver looks for this, followed by a number.
 MARK = "data-shiftline-"

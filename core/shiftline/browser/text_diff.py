@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
+from shiftline.text import indent_of
+
 Lines = list[str]
 _MOST_LINES, _LINE_CHARS = 200, 300
 _ROLE = re.compile(r"\s*(- '?[\w/]+)?")
@@ -57,6 +59,6 @@ def _diff(old: Lines, new: Lines) -> Lines:
         for tag, old_start, old_end, new_start, new_end in group:
             rows += [(" " if tag == "equal" else "-", line) for line in old[old_start:old_end]]
             rows += [("+", line) for line in new[new_start:new_end] if tag != "equal"]
-    indent = min((len(line) - len(line.lstrip()) for _, line in rows if line), default=0)
+    indent = min((indent_of(line) for _, line in rows if line), default=0)
     lines = [f"{sign} {line[indent:].replace('- ', '', 1)}".rstrip()[:_LINE_CHARS] for sign, line in rows]
     return [*lines[:_MOST_LINES], f"… {len(lines) - _MOST_LINES} more lines"] if lines[_MOST_LINES:] else lines

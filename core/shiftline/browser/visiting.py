@@ -127,16 +127,12 @@ class Load:
 
 @dataclass
 class Serving:
-    """The product and a browser, in one sandbox. The product can write to `folder`, so nothing there is trusted.
-
-    Unless it `has_own_ports`, no other product can start while it is up.
-    """
+    """The product and a browser, in one sandbox. The product can write to `folder`, so nothing there is trusted."""
 
     trees: Trees
     settings: Browser
     folder: Path
     running: Future[Result]
-    has_own_ports: bool
     _asked: int = 0
 
     def open(self, pages: Sequence[Page], now: float, *, hides: bool = True, shares_login: bool = False) -> list[Load]:
@@ -189,11 +185,6 @@ class Serving:
         raise NoBrowser(f"The browser failed in the sandbox ({result.ending}).\n{clip(result.output, _LOG_CHARS)}")
 
 
-def gives_own_ports(trees: Trees) -> bool:
-    """Only bubblewrap gives each command a network of its own."""
-    return trees.sandbox.name == "bubblewrap"
-
-
 @contextmanager
 def serving(trees: Trees, tree: Tree, cancelled: Callable[[], bool] = lambda: False) -> Iterator[Serving]:
     """Start the product, with its services and a fresh copy of its data. It ends with the block, or with the engine."""
@@ -208,8 +199,7 @@ def serving(trees: Trees, tree: Tree, cancelled: Callable[[], bool] = lambda: Fa
         "login_paths": settings.login_paths,
         "mark": MARK,
     }
-    has_own_ports = gives_own_ports(trees)
-    port = nullcontext() if has_own_ports else holding(named_lock(trees.state, "browser"), cancelled)
+    port = nullcontext() if trees.sandbox.has_own_ports else holding(named_lock(trees.state, "browser"), cancelled)
     ended = threading.Event()
     with scratch_folder(trees.state) as private, port, ThreadPoolExecutor(1, "product") as thread:
         folder = private / "shared"
@@ -228,7 +218,7 @@ def serving(trees: Trees, tree: Tree, cancelled: Callable[[], bool] = lambda: Fa
         context = copy_context()
         try:
             running = thread.submit(lambda: context.run(trees.sandbox.run, tree, command))
-            yield Serving(trees, settings, folder, running, has_own_ports)
+            yield Serving(trees, settings, folder, running)
         finally:
             ended.set()
 

@@ -14,7 +14,6 @@ _READS_TEXT = {
 _RUNS_NO_CODE = re.compile(
     any_of(lambda ecosystem: ecosystem.code.linters, "lint|type|format|fmt|style|analy[sz]"), re.IGNORECASE
 )
-_BUILDS = re.compile(r"(?i)build|compile")
 
 
 def is_a_search(command: str) -> bool:
@@ -43,7 +42,11 @@ def runs_code(name: str, *, criterion: bool) -> bool:
     return criterion or not runs_no_code(name)
 
 
+def is_a_build(check: str) -> bool:
+    return bool(re.search(r"(?i)build|compile", check))
+
+
 def suites_among(checks: list[str]) -> list[str]:
     """The names of the checks that may run the tests. A build is taken to run them only if no other check can."""
     running = [check for check in checks if not runs_no_code(check)]
-    return [check for check in running if "test" in check or not _BUILDS.search(check)] or running
+    return [check for check in running if "test" in check or not is_a_build(check)] or running

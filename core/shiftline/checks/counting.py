@@ -4,15 +4,15 @@ import re
 
 from shiftline.ecosystems import ECOSYSTEMS, any_of, every
 from shiftline.ecosystems.common.test_reports import Count
+from shiftline.text import without_colours
 
 _SUMMARIES = every(lambda ecosystem: ecosystem.suites.summaries.values())
 _NONE_RAN = re.compile(any_of(lambda ecosystem: ecosystem.suites.none_ran), re.MULTILINE)
-_COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\r")
 
 
 def count_tests(output: str) -> Count | None:
     """How many tests passed or failed, by all the summaries in the output. None if it holds no summary."""
-    text = _COLOURS.sub("", output)
+    text = without_colours(output).replace("\r", "")
     summaries = [match.groupdict() for pattern in _SUMMARIES for match in re.finditer(pattern, text, re.MULTILINE)]
     total = sum(int(summary.get("ran") or 1) - int(summary.get("skipped") or 0) for summary in summaries)
     if total > 0:

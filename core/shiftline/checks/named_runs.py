@@ -135,7 +135,7 @@ class FreshTrees:
         cores = os.cpu_count() or 1
         # The other tickets spend at least half of their time waiting for a model.
         share = max(2 * cores // self.config.clock.parallel, 1)
-        return min(share, cores, _MOST_AT_ONCE) if self.trees.sandbox.name == "bubblewrap" else 1
+        return min(share, cores, _MOST_AT_ONCE) if self.trees.sandbox.has_own_ports else 1
 
     @contextmanager
     def open(self, tree: str, base: str) -> Iterator["Runner"]:

@@ -8,12 +8,10 @@ from itertools import zip_longest
 
 from shiftline.context.blocks import SHARED, split, tokens_in
 from shiftline.context.window import Part, TranscriptEntry, Window
+from shiftline.models.caching import SHORTEST_LIFE_SECONDS, is_a_miss
 from shiftline.models.images import image_tokens
 
 _SHOWN_CHARS = 60
-# Providers round what they read down to a block, and cache nothing this short.
-_LEAST_CACHED, _HIT = 1024, 0.8
-_SHORTEST_LIFE_SECONDS = 300
 _LOOSE = {"system": "instructions", "user": "notes"}
 _KINDS = {"reply": "replies", "result": "results", "stub": "stubs", "note": "notes"}
 
@@ -102,12 +100,12 @@ def first_change(old: Window, new: Window, cause: str = "", *, shared_only: bool
 
 
 def _unexplained(last: TranscriptEntry, call: TranscriptEntry) -> Miss | None:
-    sent = last.get("input_tokens", 0)
-    if sent < _LEAST_CACHED or call.get("cache_read_tokens", sent) >= sent * _HIT:
+    sent: int = last.get("input_tokens", 0)
+    if not is_a_miss(sent, call.get("cache_read_tokens", sent)):
         return None
     if last["model"] != call["model"]:
         return Miss(f"no byte changed, but the model did, from {last['model']}")
-    if (gap := call["at"] - last["at"]) > _SHORTEST_LIFE_SECONDS:
+    if (gap := call["at"] - last["at"]) > SHORTEST_LIFE_SECONDS:
         return Miss(f"no byte changed, but {gap / 60:.0f} minutes passed, and the cache may have expired")
     return Miss("no byte changed; the provider did not use its cache")
 

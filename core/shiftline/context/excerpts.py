@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import PurePosixPath
 
-from shiftline.text import lines_of, numbered
+from shiftline.text import indent_of, lines_of, numbered
 
 # These patterns are read both by Python and by git.
 KEYWORD = (
@@ -210,15 +210,11 @@ def _outline(defined: list[Definition], room: int) -> str:
 
 
 def _last_line(lines: Sequence[str], start: int) -> int:
-    depth, last = _depth(lines[start - 1]), start
+    depth, last = indent_of(lines[start - 1]), start
     for number in range(start + 1, len(lines) + 1):
         if text := lines[number - 1].strip():
-            own = _depth(lines[number - 1])
+            own = indent_of(lines[number - 1])
             if own < depth or (own == depth and text != "{" and not _CLOSES.match(text)):
                 break
             last = number
     return last
-
-
-def _depth(line: str) -> int:
-    return len(line) - len(line.lstrip())

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from markdown_it import MarkdownIt
 
+from shiftline.git.objects import LINK
 from shiftline.repo.mirror import Mirror
 
 _USUAL = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
@@ -16,9 +17,8 @@ _OTHERS = (
     ".windsurfrules", ".clinerules",
 )  # fmt: skip
 INSTRUCTION_FILES = tuple(f"**/{name}" for name in (*_USUAL, *_OTHERS))
-_NEVER_READ = (".env", ".env.*", "*.pem", "*.key")
+SECRET_FILES = (".env", ".env.*", "*.pem", "*.key")
 _IMPORT = re.compile(r"(?<![^\s(])@([\w.~/-]*[\w-])")
-_LINK_MODE = "120000"
 _MOST_FILES, _MOST_HOPS, _MOST_LINKS, _MOST_BYTES = 30, 5, 10, 1_000_000
 
 
@@ -48,7 +48,7 @@ class Instructions:
     def _found_in(self, folder: PurePosixPath) -> list[str]:
         usual, others = ([self._resolve(str(folder / name)) for name in names] for names in (_USUAL, _OTHERS))
         for name, found in zip((*_USUAL, *_OTHERS), (*usual, *others), strict=True):
-            if not found and self._listing.get(path := str(folder / name), "").startswith(_LINK_MODE):
+            if not found and self._listing.get(path := str(folder / name), "").startswith(LINK):
                 self.unread[path] = "it is a link that leads to no file in the repository"
         return list(filter(None, usual)) or list(filter(None, others))[:1]
 
@@ -74,7 +74,7 @@ class Instructions:
             if part == ".." and not here:
                 return None
             here = here[:-1] if part == ".." else here if part in ("", ".") else [*here, part]
-            if self._listing.get(reached := "/".join(here), "").startswith(_LINK_MODE):
+            if self._listing.get(reached := "/".join(here), "").startswith(LINK):
                 self.paths.add(reached)
                 target, links = self._blob(reached) or "", links + 1
                 if target.startswith("/") or links > _MOST_LINKS:
@@ -84,7 +84,7 @@ class Instructions:
         return reached if self._listing.get(reached, "").startswith("100") else None
 
     def _text(self, path: str) -> str:
-        if any(map(PurePosixPath(path).match, _NEVER_READ)):
+        if any(map(PurePosixPath(path).match, SECRET_FILES)):
             self.unread[path] = "it may hold a secret"
         elif (text := self._blob(path)) is None:
             self.unread[path] = f"it is over {_MOST_BYTES:,} bytes"

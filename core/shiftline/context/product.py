@@ -23,6 +23,7 @@ from shiftline.context.excerpts import (
     tests_of,
     with_numbers,
 )
+from shiftline.context.instructions import SECRET_FILES
 from shiftline.ecosystems import LOCK_FILES
 from shiftline.repo.mirror import Mirror
 from shiftline.repo.submodules import gitlinks
@@ -32,8 +33,8 @@ from shiftline.text import plain, readable
 from shiftline.vault.tickets import Ticket
 
 _NOT_SHOWN = (
-    *LOCK_FILES, ".env", ".env.*", "*.pem", "*.key", "*.min.*", "*.map", "*.svg", "*.png", "*.jpg", "*.jpeg", "*.gif",
-    "*.ico", "*.pdf", "*.woff*", "LICENSE*", "COPYING*",
+    *LOCK_FILES, *SECRET_FILES, "*.min.*", "*.map", "*.svg", "*.png", "*.jpg", "*.jpeg", "*.gif", "*.ico", "*.pdf",
+    "*.woff*", "LICENSE*", "COPYING*",
 )  # fmt: skip
 _DEFINES = rf"^{KEYWORD}\K[A-Za-z]\w*|^[A-Za-z]\w*(?=\(\) *\{{)"
 _MIGRATION = re.compile(r"(?:^|/)migrat(?:e|ions?)/(?:versions/|V?\d)")

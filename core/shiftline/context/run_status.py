@@ -15,7 +15,7 @@ from shiftline.vault.tickets import Ticket
 
 # The budget changes on every turn, so it counts as changed when it passes one of these shares.
 _SPENT = (0.5, 0.75, 0.9)
-_GOAL_TOKENS = 300
+_GOAL_CHARS = 1200
 _MOST_PATHS = 40
 
 
@@ -46,8 +46,8 @@ def _goal(ticket: Ticket, edited: bool) -> list[str]:
     if edited:
         return ["The operator has edited the ticket. This replaces the one above:", ticket_block(ticket).text]
     asked = ticket.note.body.partition("## Criteria")[0].strip()
-    more = " […]" if len(asked) > _GOAL_TOKENS * 4 else ""
-    lines = [f"Goal: {ticket.id} {ticket.card.title}", f"{asked[: _GOAL_TOKENS * 4]}{more}"]
+    more = " […]" if len(asked) > _GOAL_CHARS else ""
+    lines = [f"Goal: {ticket.id} {ticket.card.title}", f"{asked[:_GOAL_CHARS]}{more}"]
     return [*filter(None, lines), *(f"Criterion: {criterion}" for criterion in ticket.criteria)]
 
 

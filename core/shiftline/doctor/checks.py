@@ -51,7 +51,7 @@ def try_checks(trees: Trees, only: Collection[str] | None = None) -> Iterator[Di
         with clean_tree(trees, base, base) as tree:
             yield Diagnosis("set-up", "ok", setup or "none is configured")
             if setup:
-                yield _how_trees_are_made(trees.sandbox, tree)
+                yield _how_trees_are_made(trees.sandbox)
             run = _BaseRun(trees.sandbox, tree, paths)
             if config.product.generate and tree.generated:
                 yield run.judge_generation(tree.generated)
@@ -76,8 +76,8 @@ def try_checks(trees: Trees, only: Collection[str] | None = None) -> Iterator[Di
         yield Diagnosis("set-up", "failed", f"{error} The command is product.setup.", explained(failure))
 
 
-def _how_trees_are_made(sandbox: Sandbox, tree: Tree) -> Diagnosis:
-    if sandbox.inside(tree) == tree.repo:
+def _how_trees_are_made(sandbox: Sandbox) -> Diagnosis:
+    if not sandbox.has_fixed_path:
         return Diagnosis("trees", "ok", "set-up runs again in each, since only bubblewrap can use a snapshot")
     if changes_are_visible(sandbox.state / "snapshots"):
         return Diagnosis("trees", "ok", "copies of the set-up snapshot are restored and reused")

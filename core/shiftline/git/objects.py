@@ -7,8 +7,8 @@ from typing import IO, Literal, NamedTuple
 # `info` asks for an object's id, type and size, and `contents` also for its bytes.
 Request = Literal["info", "contents"]
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-TREE = "040000"
-_TYPES = {TREE: "tree", "160000": "commit"}
+TREE, LINK, SUBMODULE = "040000", "120000", "160000"
+_TYPES = {TREE: "tree", SUBMODULE: "commit"}
 _HEADER = re.compile(rb"([0-9a-f]{40,64}) (blob|tree|commit|tag) (\d+)\n")
 
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from shiftline.errors import ShiftlineError
+from shiftline.git.objects import LINK, SUBMODULE
 from shiftline.journal import views
 from shiftline.journal.edits import Drafted
 from shiftline.journal.store import Journal
 from shiftline.repo.change import Change
-from shiftline.repo.diff import LINK, SUBMODULE, File, Hunk, read_change
+from shiftline.repo.diff import File, Hunk, read_change
 from shiftline.repo.mirror import Mirror
 
 # In the vault's private folder.

@@ -11,6 +11,9 @@ _CLAUDE = {"cache_control": {"type": "ephemeral"}}
 _CLAUDE_HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 _OPENAI = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _SYSTEM, _GOAL = 0, 1
+SHORTEST_LIFE_SECONDS = 300
+# Providers round what they read down to a block, and cache nothing this short.
+_LEAST_CACHED, _HIT = 1024, 0.8
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,11 @@ def for_openai_breakpoints(messages: list[Message], marks: Marks) -> list[Messag
             message = message | {"content": [first | _OPENAI if number in ends else first, *rest]}
         marked.append(message)
     return marked
+
+
+def is_a_miss(repeated: int, read: int) -> bool:
+    """Whether too few of the tokens that a call `repeated` were `read` from the cache."""
+    return repeated >= _LEAST_CACHED and read < repeated * _HIT
 
 
 def routing_key(messages: list[Message], tools: list[Message]) -> str:

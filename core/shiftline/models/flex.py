@@ -10,6 +10,7 @@ from shiftline.config.models import Model
 from shiftline.journal.opening import announce
 from shiftline.journal.store import Journal
 from shiftline.log import log
+from shiftline.models.caching import SHORTEST_LIFE_SECONDS, is_a_miss
 from shiftline.models.catalog import flex_price_of, has_flex, price_of
 from shiftline.models.client import ModelReply
 from shiftline.models.failures import ModelError, Unavailable, address_of
@@ -25,8 +26,7 @@ _ASKING_SECONDS = 30
 # How long a model's flex tier is left alone after it said at once that it had no capacity, and after any other failure.
 _SHORT_REST_SECONDS, _LONG_REST_SECONDS = 60, 1800
 # A miss is put down to flex if the cache had time to expire, and flex took some of that time.
-_CACHE_LIFE_SECONDS, _SLOW_SECONDS = 300, 60
-_LEAST_CACHED, _HIT = 1024, 0.8
+_SLOW_SECONDS = 60
 _FORGOTTEN_SECONDS = 86400
 
 
@@ -134,7 +134,7 @@ def _missed_tokens(last: _EarlierCall | None, model: Model, prompt: Prompt, usag
     """The tokens of the last call that this one sent again unchanged, and that had left the cache because of flex."""
     if last is None or last.model != model.name or prompt.marks.previous is None:
         return 0
-    if time.time() - last.began < _CACHE_LIFE_SECONDS or last.flex_seconds + waited < _SLOW_SECONDS:
+    if time.time() - last.began < SHORTEST_LIFE_SECONDS or last.flex_seconds + waited < _SLOW_SECONDS:
         return 0
     sent = min(last.usage.input_tokens, usage.input_tokens)
-    return sent - usage.cache_read_tokens if sent >= _LEAST_CACHED and usage.cache_read_tokens < sent * _HIT else 0
+    return sent - usage.cache_read_tokens if is_a_miss(sent, usage.cache_read_tokens) else 0

@@ -6,7 +6,7 @@ from shiftline.agents.handoffs.spec import SubmitSpec
 from shiftline.agents.handoffs.tests import SubmitTests
 from shiftline.agents.run import AgentRun
 from shiftline.agents.stops import LookAgain
-from shiftline.agents.tools.base import Arguments
+from shiftline.agents.tools.base import Arguments, from_root
 from shiftline.context.rule_notes import rules_block
 from shiftline.evidence.rules.verdicts import rules_for_ticket
 from shiftline.memory.rule_notes import RuleNote
@@ -33,7 +33,7 @@ def as_given(rules: Iterable[RuleNote]) -> dict[str, list[str]]:
 def files_named_in(handoff: Arguments) -> list[str]:
     """The files that a spec plans to change, or that the tester wrote."""
     if isinstance(handoff, SubmitTests):
-        return [test.path.removeprefix("/workspace/") for test in handoff.tests if test.path]
+        return [from_root(test.path) for test in handoff.tests if test.path]
     return handoff.files if isinstance(handoff, SubmitSpec) else []
 
 

@@ -20,8 +20,7 @@ def check_with_others(
 ) -> list[Event]:
     """The events of `check`. If the checks pass, those of the first stage that ran beside them follow."""
     other = next((stage for stage in stages if stage.beside_checks and not stage.done(progress)), None)
-    # Without bubblewrap, the two would share their ports.
-    if not (other and job.trees.sandbox.name == "bubblewrap" and has_a_slow_suite(job)):
+    if not (other and job.trees.sandbox.has_own_ports and has_a_slow_suite(job)):
         return run(check, job)
 
     def run_other(fresh: FreshTrees) -> list[Event]:

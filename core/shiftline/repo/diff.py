@@ -10,12 +10,11 @@ from pathlib import Path
 
 from shiftline.errors import ShiftlineError
 from shiftline.git import Git
-from shiftline.git.objects import OBJECT_ID
+from shiftline.git.objects import LINK, OBJECT_ID, SUBMODULE
 from shiftline.repo.comments import code_lines
 from shiftline.repo.lfs import Pointer, stored_object
 from shiftline.text import readable
 
-LINK, SUBMODULE = "120000", "160000"
 MAX_BLOB_BYTES = 20_000_000
 MAX_FILES, MAX_BYTES, MAX_LINES = 20_000, 200_000_000, 500_000
 _MODES = {"100644": "not executable", "100755": "executable", LINK: "a symbolic link", SUBMODULE: "a submodule"}

@@ -12,13 +12,13 @@ from filelock import FileLock
 from shiftline.disk import replace_file
 from shiftline.git import Git
 from shiftline.git.creating import create_repository, object_format
+from shiftline.git.objects import SUBMODULE
 from shiftline.git.repositories import git_folder_of
 from shiftline.log import log
 from shiftline.repo.lfs import RETRY_SECONDS
 from shiftline.repo.source import ProductRepository, is_remote
 from shiftline.secrets import without_login
 
-GITLINK = "160000"
 _DEEPEST = 10
 _FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow", "--no-auto-gc")
 
@@ -130,7 +130,7 @@ def gitlinks(git: Git, commit: str) -> dict[str, str]:
 
 
 def _is_gitlink(path: str, entry: str) -> bool:
-    return entry.startswith(GITLINK)
+    return entry.startswith(SUBMODULE)
 
 
 def declared_in(git: Git, commit: str) -> dict[str, dict[str, str]]:

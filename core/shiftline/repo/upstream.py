@@ -4,6 +4,7 @@ import json
 import time
 from dataclasses import replace
 
+from shiftline.amounts import count
 from shiftline.disk import replace_file
 from shiftline.git import Git
 from shiftline.log import ignoring
@@ -33,8 +34,8 @@ def behind_upstream(source: ProductRepository) -> str:
         return ""
     if not local.resolve(theirs):
         return f"behind {name}"
-    count = int(local("rev-list", "--count", f"{ours}..{theirs}"))
-    return f"{count} {'commit' if count == 1 else 'commits'} behind {name}" if count else ""
+    missing = int(local("rev-list", "--count", f"{ours}..{theirs}"))
+    return f"{count(missing, 'commit')} behind {name}" if missing else ""
 
 
 def stale_base_warning(source: ProductRepository) -> str:

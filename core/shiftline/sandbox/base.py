@@ -116,6 +116,10 @@ class Sandbox(ABC):
     setup_files: Path | None = field(default=None, kw_only=True)
     name: ClassVar[str]
     filters: ClassVar[bool] = False
+    # Every tree is seen at one path, so what was installed or built in one also works in another.
+    has_fixed_path: ClassVar[bool] = False
+    # Commands that run at once can listen on the same port.
+    has_own_ports: ClassVar[bool] = False
 
     def inside(self, tree: Tree) -> Path:
         """The checkout's path as a command sees it."""

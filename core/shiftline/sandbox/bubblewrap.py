@@ -48,6 +48,8 @@ class SandboxMissing(ShiftlineError):
 class Bubblewrap(Sandbox):
     program: str
     name = "bubblewrap"
+    has_fixed_path = True
+    has_own_ports = True
 
     def inside(self, tree: Tree) -> Path:
         return WORKSPACE

@@ -16,8 +16,8 @@ SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 def own_python() -> tuple[Path, tuple[Path, ...]]:
     """The Python that runs Shiftline, and what a sandbox must show besides the system for it to run there."""
-    python = Path(sys.executable).resolve()
-    needed = (python, Path(sys.base_prefix, "lib").resolve())
+    python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    needed = dict.fromkeys([python, *(Path(sys.base_prefix, name).resolve() for name in ("lib", sys.platlibdir))])
     return python, tuple(path for path in needed if not any(map(path.is_relative_to, SYSTEM)))
 
 

@@ -18,7 +18,7 @@ from shiftline.trees.checking_out import files_of
 from shiftline.trees.copies import origin_of
 from shiftline.trees.data import provide_data
 from shiftline.trees.file_states import changes_are_visible, list_files, save_changes
-from shiftline.trees.generation import Generated, find_generator, generate
+from shiftline.trees.generation import Generated, generate
 from shiftline.trees.generators import Generator
 from shiftline.trees.inputs import inputs_of_run
 from shiftline.trees.installing import installation_in
@@ -51,19 +51,26 @@ class Build(Record):
 
 
 def build(
-    trees: Trees, tree: Tree, commit: str, setup: str, cancelled: Callable[[], bool], *, reuse: bool = False
+    trees: Trees,
+    tree: Tree,
+    commit: str,
+    setup: str,
+    generator: Generator,
+    cancelled: Callable[[], bool],
+    *,
+    reuse: bool = False,
 ) -> Build:
     """Repeat set-up if `commit` outdates it, put in the base's data, and rebuild generated code.
 
     With `reuse`, a build that passed before is copied in instead, if it read no file that differs.
     """
-    generator, installation = find_generator(trees, setup, cancelled), installation_in(tree)
+    installation = installation_in(tree)
     outdated = outdating(trees.config, trees.mirror, installation, commit, generator) if installation else {}
     if not (generator.command or outdated):
         provide_data(trees, tree, setup, cancelled)
         return Build(commit=commit)
     # Where each tree has a path of its own, a build's files may point at another tree.
-    can_keep = trees.sandbox.inside(tree) != tree.repo and changes_are_visible(trees.state)
+    can_keep = trees.sandbox.has_fixed_path and changes_are_visible(trees.state)
     inputs = inputs_of_run(trees.mirror, trees.sandbox, commit, setup, origin_of(tree))
     folder, family = trees.state / "builds", replace(inputs, tree=None).key
     for kept in folder.glob(f"{family}-*") if reuse and can_keep else ():

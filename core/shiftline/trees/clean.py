@@ -49,9 +49,9 @@ def clean_tree(
         return
     setup = setup_for_tree(trees.mirror, commit, setup)
     # This may need trees of its own.
-    find_generator(trees, setup, cancelled)
+    generator = find_generator(trees, setup, cancelled)
     with trees.laid_out(commit, setup, cancelled) as tree:
-        built = build(trees, tree, commit, setup, cancelled, reuse=reuse_build)
+        built = build(trees, tree, commit, setup, generator, cancelled, reuse=reuse_build)
         generated = built.generated
         if data:
             copy_data(data, tree)

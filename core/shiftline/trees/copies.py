@@ -15,10 +15,10 @@ from pathlib import Path
 
 from shiftline.disk import remove_tree, stamp_of
 from shiftline.git import GitError
+from shiftline.git.objects import SUBMODULE, TREE
 from shiftline.journal.record import Record
 from shiftline.log import ignoring, log
 from shiftline.repo.mirror import Mirror
-from shiftline.repo.submodules import GITLINK
 from shiftline.sandbox.base import Tree
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.trees.checking_out import conversions_in
@@ -205,7 +205,7 @@ def _restore(mirror: Mirror, snapshot: Tree, copy: Path, commit: str, conversion
 def _written(mirror: Mirror, before: str | None, commit: str) -> dict[str, str]:
     """The kind of each file and folder that git writes or removes on its way to `commit`, parents first."""
     modes = mirror.git.modes_changed(before, commit).items()
-    named = {"000000": _GONE, "040000": FOLDER, GITLINK: FOLDER}
+    named = {"000000": _GONE, TREE: FOLDER, SUBMODULE: FOLDER}
     return {f"repo/{path}": named.get(mode, "f") for path, mode in modes}
 
 

@@ -24,6 +24,7 @@ from shiftline.sandbox.process import Result
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.services import SAVED, SQLITE_ARCHIVE, SQLITE_LIST, SQLITE_SUFFIXES
 from shiftline.trees.checking_out import files_of
+from shiftline.trees.file_states import await_next_tick
 from shiftline.trees.generation import Generated, generate
 from shiftline.trees.inputs import inputs_of_run
 from shiftline.trees.installing import SetupFailed
@@ -33,8 +34,6 @@ from shiftline.trees.reads import Reads, ReadWatch
 
 _KEPT = 4
 _MOST_LIST_BYTES = 10_000_000
-# A file's time comes from a coarse clock, which advances at least once in this time.
-_TICK_SECONDS = 0.015
 # The other files that were written, such as uploads, and the committed files that were changed and then put back.
 _FILES_ARCHIVE, FILES_LIST, REWRITTEN_LIST = "files.tar", "files.list", "rewritten.list"
 _READS = "reads.json"
@@ -213,9 +212,9 @@ def _advance(
 
 def _now() -> float:
     """A time after that of every file written so far, and before that of any written from here on."""
-    time.sleep(_TICK_SECONDS)
+    await_next_tick()
     now = time.time()
-    time.sleep(_TICK_SECONDS)
+    await_next_tick()
     return now
 
 

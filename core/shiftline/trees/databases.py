@@ -4,9 +4,7 @@ A change may have written them, so they are opened only inside a sandbox. None o
 """
 
 import json
-import os
 import shlex
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +17,7 @@ from shiftline.sandbox.base import Command, Sandbox, Tree
 from shiftline.sandbox.files import read_untrusted
 from shiftline.sandbox.scratch import scratch_folder
 from shiftline.sandbox.services import SQLITE_LIST, SQLITE_SUFFIXES
-from shiftline.sandbox.visible import SYSTEM
+from shiftline.sandbox.visible import own_python
 from shiftline.trees.data import copy_data, listed_in
 
 _READER = Path(base.__file__).with_name("database_reader.py")
@@ -92,14 +90,14 @@ def read_databases(sandbox: Sandbox, tree: Tree, cancelled: Callable[[], bool]) 
         sources.append({"kind": str(own.kind), "name": server.name, **login})
     if not sources:
         return {}
-    python, installed = _python()
+    python, installed = own_python()
     with scratch_folder(sandbox.state) as folder:
         empty = Tree(folder)
         empty.repo.mkdir()
         empty.home.mkdir()
         copy_data(tree.data, empty)
         (empty.home / _READER.name).write_bytes(_READER.read_bytes())
-        script = f"{shlex.quote(python)} -I -S ~/{_READER.name} {shlex.quote(json.dumps(sources))} ~/found.json"
+        script = f"{shlex.quote(str(python))} -I -S ~/{_READER.name} {shlex.quote(json.dumps(sources))} ~/found.json"
         command = Command(script, services=True, visible=installed, cancelled=cancelled, title="read the databases")
         result = sandbox.run(empty, replace(command, seconds=config.boundary.setup_seconds))
         if not result.ok:
@@ -110,10 +108,3 @@ def read_databases(sandbox: Sandbox, tree: Tree, cancelled: Callable[[], bool]) 
     except ValidationError as error:
         raise DatabasesUnread("they are too large to compare") from error
     return {name: contents for name, contents in found.items() if contents.tables}
-
-
-def _python() -> tuple[str, tuple[Path, ...]]:
-    """The interpreter that runs Shiftline, and the folders that a sandbox needs to see for it."""
-    program = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-    folders = {Path(program), Path(sys.base_prefix, "lib").resolve(), Path(sys.base_prefix, sys.platlibdir).resolve()}
-    return program, tuple(folder for folder in folders if not any(map(folder.is_relative_to, SYSTEM)))

@@ -51,7 +51,7 @@ def kinds(rows: Iterable[bytes]) -> dict[str, str]:
 
 
 def await_next_tick() -> None:
-    """Call after taking rows, so that a later write cannot get the same time as the last one."""
+    """Wait until a later write cannot get the same time as the last one. Call it after taking rows."""
     time.sleep(_TICK_SECONDS)
 
 

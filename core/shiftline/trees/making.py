@@ -138,5 +138,4 @@ class Trees:
     @property
     def _sets_up_in_place(self) -> bool:
         """Whether set-up must run in each tree: without a fixed path, a copied environment points at another tree."""
-        tree = Tree(self.state)
-        return self.sandbox.inside(tree) == tree.repo
+        return not self.sandbox.has_fixed_path

@@ -92,7 +92,7 @@ class Refreshing:
         files = {path: str(listing.get(path)) for path in steps}
         if files == last.files:
             return ""
-        if trees.sandbox.inside(self.tree) == self.tree.repo:
+        if not trees.sandbox.has_fixed_path:
             raise ShiftlineError(f"It read {', '.join(list(steps)[:3])}. Your work is checked with a new install.")
         step = installation.restart_for(min([*steps.values(), *([] if last.step is None else [last.step])]))
         made = [path for paths in installation.made[step:] for path in paths]

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools.base import Arguments, Name, Prose
+from shiftline.agents.tools.base import Arguments, Name, Prose, from_root
 from shiftline.errors import ShiftlineError
 from shiftline.evidence.citations import confirm_place
 from shiftline.evidence.rules.verdicts import by_reviewer
@@ -82,7 +82,7 @@ def _is_changed(mirror: Mirror, change: Change, found: Finding) -> bool:
 
 
 def _cited_path(mirror: Mirror, change: Change, given: ProposedFinding | ProposedRisk) -> str:
-    path = given.path.removeprefix("/workspace/").removeprefix("./")
+    path = from_root(given.path).removeprefix("./")
     try:
         confirm_place(mirror, change.base, change.head, path, given.line)
     except ShiftlineError as error:

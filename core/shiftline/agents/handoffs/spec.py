@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
 
-from shiftline.agents.tools.base import Arguments, Name, Prose
+from shiftline.agents.tools.base import Arguments, Name, Prose, from_root
 from shiftline.config.pages import MAX_PAGES, parse_page
 from shiftline.ecosystems.common.packages import Package
 from shiftline.errors import suggest
@@ -46,7 +46,7 @@ class ProposedPackage(BaseModel):
     indirect: bool = Field(False, description="True to update one that only another package needs.")
 
     def as_package(self) -> Package:
-        manifest = str(PurePosixPath(self.manifest.strip().removeprefix("/workspace/")))
+        manifest = str(PurePosixPath(from_root(self.manifest.strip())))
         return Package(manifest, self.name.strip(), (self.version or "").strip(), self.dev, self.indirect)
 
 
@@ -79,7 +79,7 @@ class SubmitSpec(Arguments):
     @field_validator("files")
     @classmethod
     def _inside(cls, files: list[str]) -> list[str]:
-        paths = [PurePosixPath(name.strip().removeprefix("/workspace/")) for name in files]
+        paths = [PurePosixPath(from_root(name.strip())) for name in files]
         for path in paths:
             if path.is_absolute() or {"..", ".git"} & set(path.parts) or str(path)[0] in "!~" or "\\" in str(path):
                 raise ValueError(f"`{path}` is not a path inside the repository")

@@ -14,6 +14,7 @@ from shiftline.agents.tools.schemas import plain_schema
 from shiftline.context.transcript import Mark
 from shiftline.models.caching import Message
 from shiftline.models.images import Attachment
+from shiftline.sandbox.bubblewrap import WORKSPACE
 from shiftline.sandbox.hooks import ToolUse
 
 R_co = TypeVar("R_co", covariant=True)
@@ -89,6 +90,11 @@ class Arguments(BaseModel):
         if problems := list(_unknown(given, _parameters(cls))):
             raise ValueError(" ".join(problems[:_MOST_PROBLEMS]))
         return given
+
+
+def from_root(path: str) -> str:
+    """A path that a model gave, which may begin with the checkout's place in the sandbox."""
+    return path.removeprefix(f"{WORKSPACE}/")
 
 
 @cache

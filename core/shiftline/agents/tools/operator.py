@@ -106,13 +106,9 @@ class RequestArguments(Arguments):
 
 def request_tool(record: RunRecord, ticket: str, tree: AgentTree, vault: Vault) -> AnyTool:
     def use(given: RequestArguments) -> ToolResult:
-        settled = [
-            asked for asked in views.requests(record.journal, cause=record.call, state="closed") if asked.verdict
-        ]
-        if not settled:
-            make = partial(_dependency, vault) if given.kind == "dependency" else _action
-            settled = [record.decision(make(given, record, ticket, tree))]
-        return ToolResult(outcome_of(record.journal, settled[0]), lasts=True)
+        make = partial(_dependency, vault) if given.kind == "dependency" else _action
+        decided = record.decided(record.call) or record.decision(make(given, record, ticket, tree))
+        return ToolResult(outcome_of(record.journal, decided), lasts=True)
 
     return RequestArguments.tool(use, repeatable=True)
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import Field
 
 from shiftline.agents.stops import Rejected
-from shiftline.agents.tools.base import AnyTool, Arguments, Name
+from shiftline.agents.tools.base import AnyTool, Arguments, Name, from_root
 from shiftline.agents.tools.tree import AgentTree
 from shiftline.amounts import count
 from shiftline.ecosystems.common.locks import Locked
@@ -37,7 +37,7 @@ def versions_tool(tree: AgentTree) -> AnyTool:
         config, mirror = trees.config, trees.mirror
         # Only the real base may decide where the look-up goes, whatever the agent's own files say.
         base = mirror.real_base(tree.commit)
-        manifest = posixpath.normpath(given.manifest.strip().removeprefix("/workspace/"))
+        manifest = posixpath.normpath(from_root(given.manifest.strip()))
         if manifest not in mirror.listing(base):
             raise Rejected(f"{manifest} is not a file of the base branch.")
         manager = manager_for(config, mirror, base, manifest)

@@ -36,9 +36,9 @@ class Syntax:
     tests: Callable[[Node], Iterable[FoundTest]]  # Gives the tests under a file's root node.
     assertion: Callable[[Node], tuple[str, Strength] | None]  # Gives the text and strength of an assertion, else None.
     takes_probe: Callable[[Node, Node], bool]  # Whether a node, given with its parent, can take a probe.
-    # The code to put before and after a node, from the source, the node, and the probe's quoted path and number.
+    # The code to put before and after a node, from the source, the node, and the probe's quoted path.
     # The probe must create that path, and raise if it cannot.
-    probe: Callable[[bytes, Node, str, int], tuple[str, str]]
+    probe: Callable[[bytes, Node, str], tuple[str, str]]
     probe_header: Callable[[Node], tuple[int, str]] = lambda root: (0, "")  # An offset, and what probes need there.
     # The source's tree from the language's own parser, as text without positions, or None if it does not parse.
     exact_tree: Callable[[bytes], str | None] | None = None

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
+from shiftline.amounts import count
+
 # The variable that names a run's folder, and the files in it that say which tests to run and which files to trace.
 REPORTS, SELECTION, WATCHED = "SHIFTLINE_REPORTS", "selection.txt", "watched.txt"
 State = Literal["passed", "failed", "skipped"]
@@ -38,8 +40,8 @@ class Count:
 
     def __str__(self) -> str:
         if self.in_packages:
-            return f"the tests of {self.number} {'package' if self.number == 1 else 'packages'} ran"
-        return f"{self.number} {'test' if self.number == 1 else 'tests'} ran"
+            return f"the tests of {count(self.number, 'package')} ran"
+        return f"{count(self.number, 'test')} ran"
 
 
 @dataclass

@@ -30,7 +30,7 @@ def syntax() -> Syntax:
         _tests,
         _assertion,
         takes_probe=lambda node, parent: parent.type == "statement_list" and node.type not in _WITHOUT_EFFECT,
-        probe=lambda source, node, path, number: (f"shiftline_os.Mkdir({path}, 0o700); ", ""),
+        probe=lambda source, node, path: (f"shiftline_os.Mkdir({path}, 0o700); ", ""),
         probe_header=_probe_header,
         asserts_with_if=True,
     )

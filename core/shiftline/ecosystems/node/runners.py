@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from shiftline.ecosystems.common.test_reports import NamedTest, Reporting, state_of
+from shiftline.text import without_colours
 
 _REPORTERS = Path(__file__).with_name("reporters")
-_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _TEST_SETTINGS = re.compile(r"(.*/)?((vite|vitest|jest)\.config\.\w+|package\.json)")
 _SETUP_FILES = re.compile(r"(?:setupFiles\w*|globalSetup|globalTeardown)\W?\s*:\s*(\[[^\]]*|\S+)")
 
@@ -36,7 +36,7 @@ def from_jest(text: str) -> Iterator[NamedTest]:
 
 
 def _without_stack(message: str) -> str:
-    return re.sub(r"(?m)^\s+at .*\n?", "", _COLOURS.sub("", message)).strip()
+    return re.sub(r"(?m)^\s+at .*\n?", "", without_colours(message)).strip()
 
 
 def setup_files(paths: Iterable[str], read: Callable[[str], str | None]) -> set[str]:

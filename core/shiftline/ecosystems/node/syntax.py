@@ -122,7 +122,7 @@ def _lacks_braces(node: Node, parent: Node) -> bool:
     return parent.type == "else_clause" or (parent.type != "labeled_statement" and node in bodies)
 
 
-def _probe(source: bytes, node: Node, path: str, number: int) -> tuple[str, str]:
+def _probe(source: bytes, node: Node, path: str) -> tuple[str, str]:
     files = '(globalThis.process.getBuiltinModule || require)("fs")'
     probe = f'({files}.existsSync({path}) || {files}.writeFileSync({path}, ""))'
     assert node.parent

@@ -96,7 +96,7 @@ def _takes_probe(node: Node, parent: Node) -> bool:
     )
 
 
-def _probe(source: bytes, node: Node, path: str, number: int) -> tuple[str, str]:
+def _probe(source: bytes, node: Node, path: str) -> tuple[str, str]:
     posix = "__import__('posix')"
     probe = f"{posix}.access({path}, 0) or {posix}.close({posix}.open({path}, {os.O_CREAT}))"
     indent = source[node.start_byte - node.start_point[1] : node.start_byte].decode(errors="replace")

@@ -55,7 +55,7 @@ def with_probes(parsed: Parsed, changed: set[int], folder: Path, numbers: Iterat
     start, header = syntax.probe_header(parsed.root) if probes else (0, "")
     insertions = [((start, 0, 0), header)]
     for node, number in probes.items():
-        before, after = syntax.probe(parsed.source, node, json.dumps(f"{folder}/{number}", ensure_ascii=False), number)
+        before, after = syntax.probe(parsed.source, node, json.dumps(f"{folder}/{number}", ensure_ascii=False))
         # At the same offset, closing text goes before opening text. An inner node closes first and opens last.
         insertions += [((node.start_byte, 1, -node.end_byte), before), ((node.end_byte, 0, -node.start_byte), after)]
     pieces = []

@@ -12,6 +12,7 @@ from shiftline.checks.trace import Span, Trace
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.journal.results.check import Checked
 from shiftline.repo.diff import File, Hunk
+from shiftline.text import indent_of
 
 _MOST_WATCHED = 200
 
@@ -78,7 +79,7 @@ class TestMap:
                 span = self._span_around(file.path, row.new - (row.sign == "-"))
                 if row.sign == "-" and (below := self._span_around(file.path, row.new)) and below.first == row.new:
                     span = span or below
-                if span and span.first and _depth(row.text) < _depth(texts[span.first - 1]):
+                if span and span.first and indent_of(row.text) < indent_of(texts[span.first - 1]):
                     return None
                 found.append(self._tests_in(file.path, span))
             if not edits:
@@ -109,7 +110,3 @@ def union(selections: Iterable[Selection | None]) -> Selection | None:
         tests.update(one.tests)
         files.update(one.files)
     return Selection().plus(tests, sorted(files))
-
-
-def _depth(line: str) -> int:
-    return len(line) - len(line.lstrip())

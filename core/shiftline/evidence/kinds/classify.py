@@ -15,8 +15,9 @@ from shiftline.evidence.kinds.migrations import is_migration
 from shiftline.evidence.kinds.refactor_words import asks_for_a_refactor, asks_for_formatting
 from shiftline.evidence.kinds.translations.formats import runs_code
 from shiftline.evidence.kinds.translations.names import catalog_name
+from shiftline.git.objects import LINK, SUBMODULE
 from shiftline.journal.evidence import ChangeKind, Kinds
-from shiftline.repo.diff import LINK, SUBMODULE, File
+from shiftline.repo.diff import File
 
 _PACKAGES = matcher(
     (*LOCK_FILES, *every(lambda ecosystem: (*ecosystem.files.manifests, *ecosystem.files.dependencies)))

@@ -11,9 +11,10 @@ from shiftline.ecosystems.common.locks import Lock, Locked
 from shiftline.ecosystems.locks import Step, comparable, is_small_step, lock_format, numbers, read_lock, steps_between
 from shiftline.evidence.kinds.manifests import kinds_of_range, manifest_parts, package_entries, without_versions
 from shiftline.git import Git
+from shiftline.git.objects import SUBMODULE
 from shiftline.journal.evidence import Flag
 from shiftline.journal.packages import PackageChange, PackageReport
-from shiftline.repo.diff import SUBMODULE, File, read_change
+from shiftline.repo.diff import File, read_change
 
 _MANIFESTS = matcher(every(lambda ecosystem: ecosystem.files.manifests))
 _LOCKS = matcher(LOCK_FILES)

@@ -13,8 +13,9 @@ from shiftline.evidence.kinds.configuration import CI_FILES
 from shiftline.evidence.kinds.file_roles import holds_tests
 from shiftline.evidence.kinds.manifests import manifest_parts
 from shiftline.evidence.kinds.packages import package_flags
+from shiftline.git.objects import SUBMODULE
 from shiftline.journal.evidence import Flag, Role
-from shiftline.repo.diff import SUBMODULE, File
+from shiftline.repo.diff import File
 
 _PATHS = {
     "checks-changed": (

@@ -10,8 +10,9 @@ from shiftline.evidence.kinds.documents import is_illustration, is_spare
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.tests.asked_values import asked_values, with_asked_values
 from shiftline.evidence.tests.weakening import doubts_about_tests
+from shiftline.git.objects import LINK
 from shiftline.journal.evidence import Colour
-from shiftline.repo.diff import LINK, File, Hunk
+from shiftline.repo.diff import File, Hunk
 
 IDLE_TESTS = "these tests pass without the change"
 _SILENCES = re.compile(any_of(lambda ecosystem: ecosystem.code.silences_line))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from shiftline.checks.check_run import CheckStep
+from shiftline.checks.commands import is_a_build
 from shiftline.checks.named_runs import NamedRun
 from shiftline.ecosystems.common.test_reports import NamedTest, is_in, is_titled
 from shiftline.errors import Interrupted
@@ -38,7 +39,6 @@ _DEFINITION = re.compile(
     r"|^(\w+)\s*\(\)\s*\{"
     r"|^\s*public\s[^=(]*?(\w+)\s*\("
 )
-_BUILDS = re.compile(r"(?i)build|compile")
 
 # A command and one of its tests. The test is "" where the command names none, and so stands for all of them.
 Subject = tuple[str, str]
@@ -274,7 +274,7 @@ class Tracer:
                 else None,
             )
             for result in self.trials.green
-            if result.command in commands or (not result.criterion and _BUILDS.search(result.name))
+            if result.command in commands or (not result.criterion and is_a_build(result.name))
         }
         repeated = [step for step in steps.values() if step.command in commands] * (times - 1)
         out_of_time = _CutShort(f"its {self.seconds:g} seconds ran out")

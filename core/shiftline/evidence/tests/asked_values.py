@@ -7,6 +7,7 @@ from itertools import groupby
 
 from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
 from shiftline.repo.diff import DiffRow, File, Hunk
+from shiftline.text import indent_of
 
 _TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?<![\w.])-?\d[\d_]*(?:\.\d+)?(?!\w)|\w+|\S""")
 _ASSERTS = re.compile(r"(?i)\b(assert|expect|should|must_|require\.)")
@@ -63,7 +64,7 @@ def _replaced_lines(hunk: Hunk) -> Iterator[tuple[DiffRow, DiffRow]]:
 def _asked(old: str, new: str, words: str) -> str:
     """The line's new expected values, if they are all that changes in an assertion and the words give each."""
     before, after = _TOKEN.findall(old[:2000]), _TOKEN.findall(new[:2000])
-    is_same_place = len(old) - len(old.lstrip()) == len(new) - len(new.lstrip())
+    is_same_place = indent_of(old) == indent_of(new)
     if len(before) != len(after) or len(new) > 2000 or not (is_same_place and _ASSERTS.search(old)):
         return ""
     changed = [place for place in range(len(after)) if before[place] != after[place]]

@@ -9,6 +9,7 @@ from itertools import takewhile
 from shiftline.ecosystems import any_of, ecosystem_of
 from shiftline.evidence.kinds.file_roles import FileRoles, holds_tests
 from shiftline.repo.diff import File, Hunk, Version
+from shiftline.text import indent_of
 
 _TEST = re.compile(
     r"""^\s*(?:(?:async |pub |public )*(?:def|fn|func|function|void|sub) +(test\w*|Test\w+)\b|(test_\w+) *\(\) *\{"""
@@ -117,7 +118,7 @@ def _hunk_doubts(
         yield "a test now ends early", True
     edits = [line for line in removed if not _IMPORT.match(line) and line.strip() not in map(str.strip, added)]
     inserts = [line for line in added if not (new or _IMPORT.match(line))]
-    only_asserts = after and len("".join(inserts)) <= len(" ".join(after)) + sum(map(_indent, inserts))
+    only_asserts = after and len("".join(inserts)) <= len(" ".join(after)) + sum(map(indent_of, inserts))
     if file.old and not file.only_comments(hunk) and (edits or (inserts and not only_asserts) or file.binary):
         yield "it changes an existing test", False
 
@@ -183,7 +184,3 @@ def _strength(assertion: str) -> int:
     if _VACUOUS.search(assertion[:500]):
         return 0
     return 2 if (_EXACT.search(code) or re.search("[rR]aises|[tT]hrow", code)) and not _LOOSE.search(code) else 1
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())

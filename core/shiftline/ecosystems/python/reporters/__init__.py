@@ -1,1 +1,1 @@
-"""Files that are loaded into the product's own Python and Node, to make its test runner name each result."""
+"""Files that are loaded into the product's own Python, to name each test's result, narrow a run and trace it."""

@@ -13,8 +13,9 @@ from shiftline.evidence.kinds.classify import classify
 from shiftline.evidence.kinds.file_roles import FileRoles
 from shiftline.evidence.kinds.manifests import manifest_parts
 from shiftline.evidence.kinds.touches import Surroundings, touches_ci
+from shiftline.git.objects import LINK
 from shiftline.journal.evidence import SENSITIVE, Flag
-from shiftline.repo.diff import LINK, File, target_of
+from shiftline.repo.diff import File, target_of
 
 _NOT_CODE = (".svg", ".map", "licenses.txt", "licences.txt")
 

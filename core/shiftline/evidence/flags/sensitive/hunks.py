@@ -22,6 +22,7 @@ from shiftline.evidence.flags.sensitive.words import ATTACK, REFUSAL, words_of
 from shiftline.evidence.tests.weakening_by_text import names_of_tests
 from shiftline.journal.evidence import SENSITIVE, Concern, Flag
 from shiftline.repo.diff import File, Hunk, Version
+from shiftline.text import indent_of
 
 _IMPORT = re.compile(r"""\s*((from \S+ )?import\b|use [A-Z][\w\\]*\\|require(_relative)? ["']|(\w+ )?"[\w./-]+"$)""")
 _MODULE = re.compile(r"""["']([^"']+)["']|^\s*(?:from|import|use) ([\w.\\]+)(?=;| import| as|$)""")
@@ -142,7 +143,7 @@ def _only_layout(file: File, hunk: Hunk) -> bool:
     if one != other:
         return False
     old, new = ([line for line in lines if line.strip()] for lines in (before, after))
-    is_reindented = len(old) == len(new) and list(map(_indent, old)) != list(map(_indent, new))
+    is_reindented = len(old) == len(new) and list(map(indent_of, old)) != list(map(indent_of, new))
     return not (is_reindented and file.path.endswith(_BY_INDENT))
 
 
@@ -201,7 +202,7 @@ def _job_of(side: Version, head: int) -> list[Sign]:
     if is_page(side.path) or not (_FUNCTION.search(line) and _DEFINES.search(line)):
         return []
     rest = (text for text in side.code[head + 1 :] if re.search(r"\w", text))
-    body = takewhile(lambda text: _indent(text) > _indent(line) or text.lstrip().startswith(")"), rest)
+    body = takewhile(lambda text: indent_of(text) > indent_of(line) or text.lstrip().startswith(")"), rest)
     return protecting_signs([line, *(text for text in body if text.strip() != "end")])[:1]
 
 
@@ -223,13 +224,9 @@ def _parents(side: Version) -> list[int | None]:
     for number, line in enumerate(side.code):
         # A line such as `) {` only ends the head of a definition, so it neither opens nor closes anything.
         is_code = bool(line.strip()) and not re.match(r"\s*(\)|\{$)", line)
-        while is_code and above and _indent(side.code[above[-1]]) >= _indent(line):
+        while is_code and above and indent_of(side.code[above[-1]]) >= indent_of(line):
             above.pop()
         parents.append(above[-1] if above else None)
         if is_code:
             above.append(number)
     return parents
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
