@@ -29,6 +29,7 @@ from shiftline.vault.tickets import Card
 
 # Planners wait for the task of this name, so that their briefs hold no fact that a probe is about to disprove.
 PROBES = "probes"
+_REPLIES = "replies"
 _ROUND_SECONDS = 1
 _REST_SECONDS = 3
 
@@ -110,7 +111,8 @@ class Engine:
                     for watcher in self._watchers if start_tickets else ():
                         watcher.before_decisions(self._round)
                     self._start_decisions()
-                    for watcher in self._watchers:
+                    # An engine that was started for a reply has read nothing yet, and the operator waits for it.
+                    for watcher in self._watchers if start_tickets or _REPLIES not in self.threads else ():
                         watcher.after_decisions(self._round)
                     if start_tickets or specs_to_write(self.journal):
                         self._start_tickets(only_wanted=not start_tickets)
@@ -150,7 +152,7 @@ class Engine:
             if name not in self.threads:
                 self._prepare_for_work()
                 ensure_room(self.trees.state, self.vault.root)
-                run = partial(self._carry_out, request, irreversible=name != "replies")
+                run = partial(self._carry_out, request, irreversible=name != _REPLIES)
                 self.threads.start(Task(name, run, partial(reopen, self.journal, request)))
 
     def _carry_out(self, request: views.Request, *, irreversible: bool) -> None:

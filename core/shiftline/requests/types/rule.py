@@ -141,6 +141,8 @@ class RuleOffer(RequestType):
 
 def offer_rules(journal: Journal, taken: list[str]) -> None:
     """Withdraw the offers that have lapsed, and offer each rule that is earned. `taken` are the config's names."""
+    # A first reading of the record is slow, and would keep every other writer waiting.
+    track_record(journal)
     with journal.transaction():
         record, offered = track_record(journal), set()
         for request in views.unsettled(journal, type_name="rule"):
