@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -247,8 +248,16 @@ def test_a_pull_request_is_merged_only_into_the_base_and_leaves_the_queue_when_r
     assert merges(hub) == 1 and hub.asked[-1] == ("PATCH", "/pulls/{pull_number}", {"state": "closed"})
 
 
-def test_closing_a_pull_request_stops_its_rework(hub, world, queueing):
-    world.reject(world.build().id, "No.")
+def test_two_threads_open_one_pull_request_and_closing_it_stops_its_rework(hub, world, queueing):
+    request, trees = world.build(), world.line._trees()
+    world.line.journal.append(request.pull.model_copy(update={"closed": True}))
+    hub.asked.clear()
+    forge = forges.forge_for(trees.config.forge, NO_SECRETS)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: pull_requests.offer(world.line.journal, trees.mirror, forge, request), range(2)))
+    assert [method for method, path, _ in hub.asked if path == "/pulls"].count("POST") == 1
+
+    world.reject(request.id, "No.")
     world.line.pause()
     pull_is(hub, state="closed", merged=False)
     world.line.tick()

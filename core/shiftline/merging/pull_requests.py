@@ -23,6 +23,7 @@ from shiftline.log import log
 from shiftline.merging.forge_checks import AWAITS_CHECKS, checks_of
 from shiftline.merging.stacks import current_change
 from shiftline.repo.mirror import Mirror
+from shiftline.sandbox.locks import named_lock
 from shiftline.secrets import Secrets
 from shiftline.vault.tickets import Card
 
@@ -42,6 +43,12 @@ def offer(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request
 
     A stacked change leads into its parent's branch, until it has been carried onto the base.
     """
+    # A landing and the forge's watcher may both come here, and a forge can open two pull requests for one branch.
+    with named_lock(mirror.state, f"pull-request-{request.ticket}"):
+        return _offer(journal, mirror, forge, request)
+
+
+def _offer(journal: Journal, mirror: Mirror, forge: ForgeClient, request: Request) -> PullSeen:
     assert request.merge
     change, evidence = current_change(journal, request), request.merge.evidence
     names = mirror.names
