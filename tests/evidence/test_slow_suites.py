@@ -33,6 +33,7 @@ def full_runs(world, monkeypatch):
     files |= case("zz", f"__import__('time').sleep(0.3); open('{counter}', 'a').write('x')")
     commit(world.product, files)
     world.configure(boundary={"sandbox": "none"}, evidence={"seconds": 300})
+    world.configure(product={"env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}})
     return lambda: len(counter.read_text())
 
 
@@ -112,17 +113,20 @@ def test_a_hunk_that_only_a_test_without_a_trace_needs_is_found_by_the_whole_sui
 def test_vitest_and_jest_run_only_the_test_files_that_load_a_changed_file(world, full_runs, runner):
     need(shutil.which(runner.split()[0]), runner)
     counter = world.folder / "full-runs"
-    library = GAP.join(f"exports.{name} = () => {{ return 0; }};\n" for name in ("a", "b", "c"))
+    library = GAP.join(f"exports.{name} = () => {{ return 0; }};\n" for name in "abcd")
     slow = f"test('slow', () => require('fs').appendFileSync('{counter}', 'x'));\n"
     kind = "import * as lib from './lib.js';" if "vitest" in runner else "const lib = require('./lib.js');"
     library = library.replace("exports.", "export const ") if "vitest" in runner else library
     same = f"{kind}\ntest('same', () => expect(lib.c()).toBe(lib.a()));\n"
-    files = {"package.json": "{}", "lib.js": library, "slow.test.js": slow, "same.test.js": same}
+    script = "import('./lib.js').then((lib) => process.exit(lib.d() - lib.a()))"
+    child = f"""test('child', () => {{ require('child_process').execFileSync('node', ['-e', "{script}"]); }});\n"""
+    files = {"lib.js": library, "slow.test.js": slow, "same.test.js": same, "child.test.js": child}
+    files["package.json"] = '{"type": "module"}' if "vitest" in runner else "{}"
     commit(world.product, files)
     world.configure(checks={"tests": runner}, product={"tests": ["*.test.js"]})
     test = f"{kind}\ntest('one', () => expect(lib.a()).toBe(1));\n"
     request = world.build(*changes({"lib.js": library.replace("0", "1"), "one.test.js": test}))
-    assert [mark.undone for mark in request.merge.evidence.marks][:3] == ["noticed", "unnoticed", "noticed"]
+    assert [mark.undone for mark in request.merge.evidence.marks][:4] == ["noticed", "unnoticed", *["noticed"] * 2]
     assert [place.line for place in request.merge.evidence.uncovered] == [11] and full_runs() == 1 + 2
 
 

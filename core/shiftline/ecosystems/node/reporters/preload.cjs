@@ -55,20 +55,24 @@ function traceLoads(watched) {
     appendFileSync(path.join(__dirname, `trace-${process.pid}.log`), `${JSON.stringify(record)}\n`);
   };
   const loaded = (options, context = globalThis) => {
-    const name = String(options?.filename ?? options).replace(/\?.*/, "");
-    if (!watched.includes(name)) return;
     const vitest = context.__vitest_worker__;
     // Without isolation, later test files use what the first one loaded.
     const isShared = vitest && (vitest.config?.poolOptions?.[vitest.config.pool]?.isolate ?? vitest.config?.isolate) === false;
-    log(name, !isShared && (vitest?.filepath ?? context[Symbol.for("$$jest-matchers-object")]?.state?.testPath));
+    const file = !isShared && (vitest?.filepath ?? context[Symbol.for("$$jest-matchers-object")]?.state?.testPath);
+    // Jest gives each test file a copy of the variables.
+    for (const { env } of [process, context.process ?? process]) if (env) env.SHIFTLINE_TEST_FILE = file || "";
+    const name = String(options?.filename ?? options).replace(/\?.*/, "");
+    if (watched.includes(name)) log(name, file);
   };
-  // A program that a test starts, or Node's own loader, runs a file for no known test.
+  // A program that a test file starts may run any file for it. Node's own loader runs a file for no known test.
   const isWorker = !require("worker_threads").isMainThread || /\/node_modules\/(jest-worker|tinypool|vitest)\//.test(program);
-  if (process.env.SHIFTLINE_RUNNER && !isWorker) watched.forEach((name) => log(name));
+  const isStarted = process.env.SHIFTLINE_RUNNER && !isWorker;
+  const startedBy = isStarted && process.env.SHIFTLINE_TEST_FILE;
+  if (isStarted) watched.forEach((name) => log(name, startedBy));
   const { prototype } = require("module");
   const compile = prototype._compile;
   prototype._compile = function (code, name, ...rest) {
-    if (watched.includes(name)) log(name);
+    if (watched.includes(name)) log(name, startedBy);
     return compile.call(this, code, name, ...rest);
   };
   const { runInThisContext, compileFunction, Script } = vm;
