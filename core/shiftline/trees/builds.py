@@ -33,9 +33,9 @@ _GIT_HEAD = ".git/HEAD"
 _FILE_MODES = ("100644", "100755")
 _KEPT_BUILDS = 6
 _IN_USE_SECONDS = 300
-_APPLY = """set -e; while IFS= read -rd '' path; do
-    case $path in repo/*) rm -rf "./${path#repo/}" ;; home/*) rm -rf "$HOME/${path#home/}" ;; esac
-done <"$KEPT/removed"
+_APPLY = r"""set -e -o pipefail; while IFS= read -rd '' path; do
+    case $path in repo/*) printf '%s\0' "./${path#repo/}" ;; home/*) printf '%s\0' "$HOME/${path#home/}" ;; esac
+done <"$KEPT/removed" | xargs -0r rm -rf --
 cp -a --remove-destination "$KEPT/repo/." .; cp -a --remove-destination "$KEPT/home/." "$HOME" """
 
 
