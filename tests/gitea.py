@@ -14,7 +14,8 @@ USERS = ("line", "maintainer", "stranger")
 
 
 class Gitea:
-    def __init__(self, address, password):
+    def __init__(self, address, password, folder):
+        self.folder = folder
         self.address, self.password, self.repo = address, password, ""
         self.client = httpx.Client(base_url=f"{address}/api/v1", timeout=30)
 
@@ -28,6 +29,8 @@ class Gitea:
         """Move the product here, and point the line at it."""
         self.repo = f"maintainer/app{secrets.token_hex(3)}"
         self.call("POST", "/user/repos", name=self.repo.partition("/")[2])
+        # This hook starts Gitea once more for each push, only to protect the refs of pull requests.
+        (self.folder / f"data/gitea-repositories/{self.repo}.git/hooks/update").unlink()
         self.call("PUT", "collaborators/line", permission="write")
         token = self.call(
             "POST", "/users/line/tokens", "line", name=self.repo, scopes=["write:repository", "write:issue"]
@@ -68,7 +71,7 @@ def gitea_in(folder, users=USERS, page_size=2):
         with suppress(httpx.HTTPError):
             return gitea.client.get("/version").is_success
 
-    gitea = Gitea(f"http://127.0.0.1:{port}", password)
+    gitea = Gitea(f"http://127.0.0.1:{port}", password, folder)
     with subprocess.Popen(
         [*program, "web"], env=env, stdout=(folder / "log").open("w"), stderr=subprocess.STDOUT
     ) as server:

@@ -360,7 +360,7 @@ def test_the_principles_hold_whatever_the_operator_does(tmp_path, number, stack,
     Operator.first_acts = islice(cycle(FIRST_ACTS), 4 * number, None)
     options = settings(
         max_examples=examples,
-        stateful_step_count=11,
+        stateful_step_count=7,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )

@@ -51,8 +51,9 @@ def need(present, what):
 
 
 def git(folder, *args):
-    identity = ["-c", "user.name=Operator", "-c", "user.email=operator@example.com", "-c", "commit.gpgsign=false"]
-    done = subprocess.run(["git", "-C", str(folder), *identity, *args], capture_output=True, text=True)
+    settings = ["-c", "user.name=Operator", "-c", "user.email=operator@example.com", "-c", "commit.gpgsign=false"]
+    settings += ["-c", "maintenance.auto=false"]
+    done = subprocess.run(["git", "-C", str(folder), *settings, *args], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.rstrip()
 

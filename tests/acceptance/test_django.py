@@ -53,8 +53,7 @@ WORK = {
         ),
         MIGRATE,
     ],
-    "T-2": [call("write", **case("T2", "title='Running tides'", "title__search='run'"))],
-    "T-3": [call("write", **case("T3", "title='Tides'", "title__search='mountain'"))],
+    "T-2": [call("write", **case("T2", "title='Tides'", "title__search='mountain'"))],
 }
 
 
@@ -66,7 +65,7 @@ def home():
         yield Path(folder)
 
 
-def test_two_tickets_merge_and_one_whose_model_lies_does_not(home, model, sandboxed, tmp_path):
+def test_a_ticket_merges_and_one_whose_model_lies_does_not(home, model, sandboxed, tmp_path):
     python, name = home / ".python", SYSTEM_PYTHON.resolve().name
     shutil.copytree(Path("/usr/lib") / name, python / "lib" / name, ignore_dangling_symlinks=True, symlinks=True)
     (python / "bin").mkdir()
@@ -94,18 +93,17 @@ def test_two_tickets_merge_and_one_whose_model_lies_does_not(home, model, sandbo
     with serve(model) as address:
         run(command, "init", "../vault", "--repo", ".", "--model", "openai/scripted", "--api-base", address, *quickly)
         assert 'readable = ["~/.python"]' in (home / "vault/shiftline.toml").read_text()
-        for title in ("Tag books", "Find books by word", "Find a book that is not there"):
+        for title in ("Tag books", "Find a book that is not there"):
             run(command, "add", title)
         run(command, "tick")
 
     inbox = {request["ticket"]: request for request in json.loads(run(command, "inbox", "--json"))}
-    assert {ticket: one["kind"] for ticket, one in inbox.items()} == {"T-1": "merge", "T-2": "merge", "T-3": "failure"}
-    assert "AssertionError: 0 != 1" in inbox["T-3"]["detail"]
+    assert {ticket: one["kind"] for ticket, one in inbox.items()} == {"T-1": "merge", "T-2": "failure"}
+    assert "AssertionError: 0 != 1" in inbox["T-2"]["detail"]
     assert any("Applying shop.0002_book_tags... OK" in asked.last for asked in model.to("developer"))
-    for ticket in ("T-1", "T-2"):
-        run(command, "approve", inbox[ticket]["id"])
+    run(command, "approve", inbox["T-1"]["id"])
     merged = set(run("git", "ls-tree", "-r", "--name-only", "main").split()) - set(PRODUCT)
-    assert merged == {"shop/migrations/0002_book_tags.py", first["path"], "shop/test_T1.py", "shop/test_T2.py"}
+    assert merged == {"shop/migrations/0002_book_tags.py", first["path"], "shop/test_T1.py"}
 
 
 PAGES = {

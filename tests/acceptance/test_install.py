@@ -1,9 +1,9 @@
 import shutil
-import subprocess
+import sys
 import zipfile
 
 from install import CHECKOUT, build_wheel, install
-from world import commit
+from world import commit, git
 
 
 def git_url(folder):
@@ -12,13 +12,9 @@ def git_url(folder):
     return f"git+file://{folder}"
 
 
-def test_it_installs_from_a_git_url_runs_the_demo_and_has_the_same_files_as_a_wheel(tmp_path):
-    shiftline = install(git_url(tmp_path / "source"), tmp_path / "venv")
-    shutil.rmtree(tmp_path / "source")
-    done = subprocess.run([shiftline, "demo", "demo"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "SCRIPTED MODEL" in done.stdout and "5 requests in the inbox" in done.stdout
-    assert done.stdout.count("building → review") == 2
+def test_it_installs_from_a_git_url_with_every_file_and_the_same_files_as_a_wheel(tmp_path):
+    """The test of a Django product installs the dependencies too."""
+    assert install(git_url(tmp_path / "source"), tmp_path / "venv", sys.executable, "--no-deps").exists()
     assert not {"core", "tui"} & {path.name for path in tmp_path.glob("venv/lib/*/site-packages/*")}
 
     (installed,) = tmp_path.glob("venv/lib/*/site-packages")
@@ -27,4 +23,8 @@ def test_it_installs_from_a_git_url_runs_the_demo_and_has_the_same_files_as_a_wh
     (record,) = installed.glob("shiftline-*.dist-info/RECORD")
     from_git = [row.partition(",")[0] for row in record.read_text().splitlines()]
     assert {name for name in from_git if name.startswith(("shiftline/", "shiftline_tui/"))} <= set(from_wheel)
+    places = {"core/": "", "tui/": "", "vault/": "shiftline/vault/starter/"}
+    for folder, place in places.items():
+        files = git(tmp_path / "source", "ls-files", folder).splitlines()
+        assert files and {place + name.removeprefix(folder) for name in files} <= set(from_wheel)
     assert {name: (installed / name).read_bytes() for name in from_wheel} == from_wheel

@@ -83,7 +83,7 @@ def traced(folder, python, runner, tests=TESTS):
     reports.mkdir()
     (reports / SELECTION).write_text("null")
     (reports / WATCHED).write_text(json.dumps([str(product / "app.py")]))
-    run = Reporting(f"{python} -B -m {runner}", {}, reports, str(reports), {})
+    run = Reporting(f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {python} -B -m {runner}", {}, reports, str(reports), {})
     attach(run)
     with run.while_running:
         subprocess.run(run.script, shell=True, check=True, cwd=product, env=os.environ | run.env)

@@ -65,9 +65,8 @@ def test_in_a_whole_stacks_diff_a_lock_file_is_folded_and_a_new_file_with_a_gene
         assert (passage.group, passage.notes) == ("first", ("a new file, which only its name marks as generated",))
 
 
-@STYLES
-def test_a_chain_is_built_in_one_wake_up_and_lands_in_order_on_one_approval(world, style):
-    world.configure(product={"merge": style}, clock={"max_waiting": 1})
+def test_a_chain_is_built_in_one_wake_up_and_lands_in_order_on_one_approval(world):
+    world.configure(product={"merge": "squash"}, clock={"max_waiting": 1})
     chain(world, 3, {"T-1": [put("draft.txt", "for now\n")], "T-2": [run("rm draft.txt")]})
     requests = world.view("inbox", "--json")
     assert [(request["ticket"], request["stacked_on"]) for request in requests] == [

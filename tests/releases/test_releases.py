@@ -1,15 +1,18 @@
 import json
 import re
-import runpy
 from pathlib import Path
 
 import pytest
 
+from forked import run_forked
 from shiftline.line import Line
-from world import git
+from world import SHIFTLINE, git
 
 HERE = Path(__file__).parent
-read = runpy.run_path(str(HERE / "make.py"))["read"]
+
+
+def read(vault, command):
+    return json.loads(run_forked([SHIFTLINE, *command.split(), "--json"], vault).stdout)
 
 
 def as_in(old, new):

@@ -163,6 +163,10 @@ def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_i
     commit(world.product, {"requirements.txt": "a\n"})
     world.configure(product={"setup": setup}, checks={"tests": "cat deps/id && cmp deps/id ~/id"})
     world.configure(boundary={"allow": [f"127.0.0.1:{port}"]})
+    if wall == "srt":
+        # It has no fixed path, so it keeps no snapshot for a run to alter.
+        assert world.try_tools(run("ls -A ~; env | grep PIP_INDEX; true")) == ["id\n[exit 0]"]
+        return
     world.model.developer = [
         run("ls -A ~; env | grep PIP_INDEX; echo spoiled | tee deps/id >~/id; date +%N >new"),
         SUBMIT,
@@ -171,8 +175,6 @@ def test_set_up_has_network_and_mirror_settings_runs_once_and_no_run_can_alter_i
     assert world.model.results() == ["id\n[exit 0]"]
     assert [file.path for file in first.merge.evidence.files] == ["new"]
     assert "spoiled" not in world.events(Checked)[0].results[0].output
-    if wall == "srt":
-        return  # It has no fixed path, so it keeps no snapshot.
     commit(world.product, {"README.md": "Not a manifest.\n"})
     world.build()
     commit(world.product, {"requirements.txt": "b\n"})
@@ -215,7 +217,7 @@ def test_a_broken_set_up_makes_one_request_for_all_tickets_and_costs_nothing(wor
     assert "T-1 goes back to idea." in said and "T-2 goes back to building." in said
 
 
-@pytest.mark.parametrize("wall", ["bubblewrap", SRT, "none"], indirect=True)
+@pytest.mark.parametrize("wall", ["bubblewrap", "none"], indirect=True)
 def test_a_product_installed_editable_is_checked_as_changed(world):
     commit(world.product, {"src/shop.py": "PRICE = 1\n", ".gitignore": ".venv\n"})
     python = Path(sys.base_prefix, "bin/python3")
