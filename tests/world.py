@@ -33,6 +33,10 @@ from shiftline.vault.locate import register
 from shiftline_tui.cli.app import application
 
 SHIFTLINE = str(Path(sys.executable).parent / "shiftline")
+# A product's pytest, without this project's own plugins, which are slow to load.
+PLAIN_PYTEST = "pytest" + "".join(
+    f" -p no:{name}" for name in ("cacheprovider", "anyio", "asyncio", "hypothesispytest", "xdist", "xdist.looponfail")
+)
 PRODUCT = {
     "calc.sh": "add() { echo $(($1 + $2)); }\n",
     "tests/run.sh": 'set -e\nfor test in tests/test_*.sh; do sh "$test"; done\n',

@@ -7,7 +7,7 @@ import pytest
 
 from shiftline.checks import selection
 from shiftline.demo.server import Said
-from world import SUBMIT, commit, need, put
+from world import PLAIN_PYTEST, SUBMIT, commit, need, put
 
 GAP = "\n" * 9
 NAMES = ("new", "old", "same", "dead", "late")
@@ -33,7 +33,6 @@ def full_runs(world, monkeypatch):
     files |= case("zz", f"__import__('time').sleep(0.3); open('{counter}', 'a').write('x')")
     commit(world.product, files)
     world.configure(boundary={"sandbox": "none"}, evidence={"seconds": 300})
-    world.configure(product={"env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}})
     return lambda: len(counter.read_text())
 
 
@@ -45,7 +44,9 @@ def undone(request):
     return [mark.undone for mark in request.merge.evidence.marks if mark.path == "app.py"]
 
 
-@pytest.mark.parametrize("runner", ["pytest -p no:cacheprovider -c /dev/null --rootdir . tests", "unittest"])
+@pytest.mark.parametrize(
+    "runner", [f"{PLAIN_PYTEST} -c /dev/null --rootdir . tests", "unittest"], ids=["pytest", "unittest"]
+)
 def test_every_hunk_is_tried_in_two_runs_of_the_suite_and_a_rework_in_one(world, model, full_runs, runner):
     world.configure(checks={"tests": f"{sys.executable} -m {runner}"})
     bodies = {"new": "value + 1", "same": "value * 1", "dead": "value - 0"}
@@ -94,7 +95,7 @@ def test_a_test_that_fails_only_without_the_others_does_not_make_a_hunk_needed(w
 
 
 def test_a_check_with_two_runners_still_reaches_the_second_ones_tests(world, full_runs):
-    pytest_first = f"{sys.executable} -m pytest -p no:cacheprovider -c /dev/null --rootdir . tests && sh tests/run.sh"
+    pytest_first = f"{sys.executable} -m {PLAIN_PYTEST} -c /dev/null --rootdir . tests && sh tests/run.sh"
     world.configure(checks={"tests": pytest_first}, evidence={"coverage": False})
     tests = case("new", "self.assertEqual(app.new(), 1)") | {"tests/test_made.sh": "test -f made.txt\n"}
     request = world.build(*changes({"app.py": source(new="value + 1"), "made.txt": "x\n", **tests}))

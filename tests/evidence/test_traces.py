@@ -16,7 +16,7 @@ from shiftline.ecosystems.python.runners import attach
 from shiftline.evidence.coverage import test_map
 from shiftline.git import Git
 from shiftline.repo.diff import read_change
-from world import commit, git, need
+from world import PLAIN_PYTEST, commit, git, need
 
 NEWER = Path(__file__).parents[2] / ".tools/python/bin/python"
 APP = '''"""An application."""
@@ -70,7 +70,7 @@ class One(unittest.TestCase):
 """
 RUNNERS = {
     "unittest": (sys.executable, "unittest", "test_app.One.test_{}"),
-    "pytest": (sys.executable, "pytest -p no:cacheprovider", "test_app.py::One::test_{}"),
+    "pytest": (sys.executable, PLAIN_PYTEST, "test_app.py::One::test_{}"),
     "unittest on a newer Python": (NEWER, "unittest", "test_app.One.test_{}"),
 }
 
@@ -83,7 +83,7 @@ def traced(folder, python, runner, tests=TESTS):
     reports.mkdir()
     (reports / SELECTION).write_text("null")
     (reports / WATCHED).write_text(json.dumps([str(product / "app.py")]))
-    run = Reporting(f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {python} -B -m {runner}", {}, reports, str(reports), {})
+    run = Reporting(f"{python} -B -m {runner}", {}, reports, str(reports), {})
     attach(run)
     with run.while_running:
         subprocess.run(run.script, shell=True, check=True, cwd=product, env=os.environ | run.env)

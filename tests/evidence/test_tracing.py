@@ -13,7 +13,7 @@ from shiftline.journal.evidence import CheckResult, Proof
 from shiftline.merging.history import merged_change
 from shiftline.merging.traces import record_trace
 from shiftline.requests.recording import decide
-from world import PRODUCT, SUBMIT, commit, git, put, ticket_of, write
+from world import PLAIN_PYTEST, PRODUCT, SUBMIT, commit, git, put, ticket_of, write
 
 SUITE = "sh tests/run.sh"
 ADD = PRODUCT["calc.sh"]
@@ -92,7 +92,7 @@ def test_a_fix_in_another_file_than_the_fault_is_traced_by_its_named_test(world,
         "tests/test_shop.py": tests,
     }
     names = ["tests/test_shop.py::test_tax", "tests/test_shop.py::test_new"]
-    origin = history.trace(fix, f"{sys.executable} -B -m pytest -q -p no:cacheprovider", names)
+    origin = history.trace(fix, f"{sys.executable} -B -m {PLAIN_PYTEST} -q", names)
     assert (origin.merged.ticket, origin.tests) == ("T-3", names[:1])
 
 
