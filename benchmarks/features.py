@@ -47,6 +47,8 @@ USUAL = {
     "products": 3,
 }
 _OTHERS_MERGES = 50
+# A card shows earlier answers too, so this run's has a number of its own.
+_RUN = os.getpid()
 INTERFACES = ("command", "python", "mcp", "room")
 _TOOL_SERVER = """
 import sys
@@ -193,7 +195,7 @@ FEATURES = (
     Feature("status", "status", lambda line, _: line.status(), room=("", "behavior")),
     Feature("inbox, with kinds", "inbox", lambda line, _: line.inbox(), room=("j", "scale_")),
     Feature("a card", "show {}", lambda line, name: line.merges.reading(line.request(name)), ("ticket", {"id": "{}"})),
-    Feature("history", "history", lambda line, _: line.history(), room=("l", "approved")),
+    Feature("history", "history", lambda line, _: line.history(), room=("l", "← inbox")),
     Feature("plan", "plan", lambda line, _: line.plan()),
     Feature("earned rules", "policy", lambda line, _: line.merges.policy(), ("policy", {})),
     Feature("trying a rule", "policy --paths 'shop/**' --paths 'tests/**'"),
@@ -222,7 +224,7 @@ FEATURES = (
         "ask {} Why?",
         lambda line, name: line.ask(name, "Why?"),
         ("ask", {"name": "{}", "question": "Why?"}),
-        ("iWhy?\r", "It triples"),
+        (f"iWhy {_RUN}?\r", f"number{_RUN}"),
         times=1,
     ),
     Feature("try", "try {} -- true", _try, times=1),

@@ -94,7 +94,8 @@ def add_modules(product: Path, count: int) -> None:
 def scripted(asked: Asked) -> Said:
     """Every role of a ticket that is titled "Add scale_N". The change is a function and its test."""
     if asked.agent == "explainer":
-        return call("submit_answer", answer="It triples the number.")
+        numbers = re.findall(r"Why (\d+)\?", asked.goal)
+        return call("submit_answer", answer=f"It triples the number{''.join(numbers[-1:])}.")
     name = re.findall(r"Add (scale_\d+)", asked.goal)[0]
     test = f"from shop.{name} import {name}\n\n\ndef test_{name}():\n    assert {name}(2) == 6\n"
     own = f"tests/test_{name}_independent.py"
