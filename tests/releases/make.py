@@ -26,7 +26,8 @@ if __name__ == "__main__":
     stored = Path(__file__).parent / version("shiftline")
     stored.mkdir()
     # So that nothing of whoever makes it is stored.
-    os.environ |= {"PATH": os.defpath, "LOGNAME": "operator"}
+    os.environ |= {"PATH": os.defpath, "LOGNAME": "operator", "SHIFTLINE_OPERATOR": "operator"}
+    os.environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     with tempfile.TemporaryDirectory() as folder, serving_demo_model(lay_out(Path(folder))) as line:
         os.environ["XDG_STATE_HOME"] = f"{folder}/state"
         line.tick()
