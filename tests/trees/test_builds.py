@@ -33,10 +33,12 @@ def test_a_kept_build_gives_the_same_files_and_fresh_data_and_a_failed_one_is_no
 
 
 def test_a_kept_build_serves_a_commit_that_differs_only_in_what_it_did_not_read(world, sandboxed):
-    (world.product / "link.js").symlink_to("app.js")
-    commit(world.product, {"app.js": "1", "app.py": "1", "tests/listed/one.sh": ""})
+    (world.product / "src").mkdir()
+    (world.product / "src/link.js").symlink_to("/dev/null")
+    commit(world.product, {"app.js": "1", "app.py": "1", "src/old.py": "", "tests/listed/one.sh": ""})
     commit(world.product, {})
-    world.configure(product={"generate": "(cat link.js; ls tests/listed; date +%s%N) >bundle"})
+    world.configure(product={"tests": ["tests/**", "*.test.js"]})
+    world.configure(product={"generate": "(cat app.js src/link.js; ls . tests/listed; date +%s%N) >bundle"})
     mirror = world.line._trees().mirror
     base, git = mirror.fetch_base(), mirror.git
 
@@ -48,8 +50,9 @@ def test_a_kept_build_serves_a_commit_that_differs_only_in_what_it_did_not_read(
 
     first = bundle()
     assert bundle("app.py", "tests/test_new.sh") == first
-    relinked = bundle("link.js", text="app.py", modes={"link.js": "120000"})
-    assert len({first, bundle("app.js"), bundle("new.py"), bundle("tests/listed/two.sh"), relinked}) == 5
+    relinked = bundle("src/link.js", text="../app.py", modes={"src/link.js": "120000"})
+    others = [bundle(path) for path in ("app.js", "src/new.py", "tests/listed/two.sh", "a.test.js")]
+    assert len({first, relinked, *others}) == 6
 
     world.configure(product={"generate": "git show HEAD:app.py >bundle"})
     assert (bundle(), bundle("app.py")) == ("1", "2")

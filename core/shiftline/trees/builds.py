@@ -136,11 +136,14 @@ def _fits(trees: Trees, tree: Tree, known: Build, commit: str) -> bool:
     if not differences or known.opened is None:
         return not differences
     is_test = matcher(trees.config.product.tests).match_file
+    lasting = set(git.names_at_top(known.commit)).intersection(git.names_at_top(commit))
     for path, sides in differences.items():
         if any(side and not side.startswith(_FILE_MODES) for side in sides):
             return False
         comes_or_goes = None in sides
-        listed = set(map(str, PurePosixPath(path).parents)) - {"."} if comes_or_goes else set()
+        listed = set(map(str, PurePosixPath(path).parents)) if comes_or_goes else set()
+        if path.partition("/")[0] in lasting:
+            listed.discard(".")
         if known.opened & {path, *listed} or (comes_or_goes and not is_test(path)):
             return False
     changed = {path: before is None for path, (before, _) in differences.items()}

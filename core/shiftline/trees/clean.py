@@ -40,7 +40,7 @@ def clean_tree(
 ) -> Iterator[CleanTree]:
     """A throw-away checkout of `commit`. Without `setup`, nothing is installed or generated in it.
 
-    `reuse_build` is for a caller that needs the generator's files, and not to see it run. `data` is another tree's,
+    With `reuse_build`, an earlier build with the same inputs gives its files and result. `data` is another tree's,
     which is migrated in place of the base's.
     """
     if not setup:
