@@ -69,6 +69,15 @@ function traceLoads(watched) {
   const isStarted = process.env.SHIFTLINE_RUNNER && !isWorker;
   const startedBy = isStarted && process.env.SHIFTLINE_TEST_FILE;
   if (isStarted) watched.forEach((name) => log(name, startedBy));
+  if (startedBy) {
+    // Other test files may use a server that this one starts.
+    const server = require("net").Server.prototype;
+    const { listen } = server;
+    server.listen = function (...given) {
+      watched.forEach((name) => log(name));
+      return listen.apply(this, given);
+    };
+  }
   const { prototype } = require("module");
   const compile = prototype._compile;
   prototype._compile = function (code, name, ...rest) {
