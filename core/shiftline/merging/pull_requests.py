@@ -288,12 +288,11 @@ def revert_there(
             if mirror.git.is_ancestor(base, earlier.commit):
                 raise
             log.info("%s is behind %s, so the revert is offered anew", earlier.url, mirror.product.base)
+        close(journal, forge, earlier)
     branch = branch_of_revert(request, commit)
     mirror.push(commit, branch, expected=None)
     pull = forge.offer(branch, mirror.product.base, inert(title)[:250], _as_text(message))
     seen = _record_offer(journal, request, pull, mirror.product.base, commit, heard=[])
-    if earlier:
-        forge.close(earlier.number)
     return _merge_offered(journal, mirror, forge, seen, base, title, message)
 
 

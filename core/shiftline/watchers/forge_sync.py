@@ -100,6 +100,9 @@ class ForgeSync:
         seen = views.pull_of(self._journal, request)
         revert = request.as_type(RevertRequest)
         assert seen and revert
+        if seen.closed:
+            # The line closed it, and the next approval opens another.
+            return False
         pull = self._forge.pull(seen.number)
         if pull.merge:
             record_revert_on_forge(self._vault, self._journal, request, revert.base)
