@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from pydantic import ValidationError
 
 from shiftline.config.globs import matcher
+from shiftline.git.objects import LINK, SUBMODULE
 from shiftline.journal.record import Record
 from shiftline.log import ignoring
 from shiftline.sandbox.base import Command, Tree
@@ -30,7 +31,6 @@ from shiftline.trees.repeating import repeat_setup
 
 _RECORD = "build.json"
 _GIT_HEAD = ".git/HEAD"
-_FILE_MODES = ("100644", "100755")
 _KEPT_BUILDS = 6
 _IN_USE_SECONDS = 300
 _APPLY = r"""set -e -o pipefail; while IFS= read -rd '' path; do
@@ -84,7 +84,13 @@ def build(
     watch = ReadWatch(tree.repo, files_of(trees.mirror, commit))
     git_watch = ReadWatch(tree.repo, [_GIT_HEAD])
     with watch.watching():
-        generated = _run(trees, tree, commit, setup, generator, cancelled, git_watch)
+        repeated = repeat_setup(trees, tree, commit, setup, generator, cancelled)
+        if repeated and not repeated.ok:
+            generated: Generated | None = Generated(trees.config.product.setup, repeated)
+        else:
+            provide_data(trees, tree, setup, cancelled)
+            with git_watch.watching():
+                generated = generate(trees, tree, commit, setup, cancelled)
     reads = watch.reads(partial(is_read_by_name, trees.config.product))
     # Git can give a generator any file without opening it.
     is_known = watch.opened is not None and git_watch.opened is not None and _GIT_HEAD not in git_watch.opened
@@ -98,23 +104,6 @@ def build(
             (scratch / "build").rename(kept)
             remove_old(folder, keep=_KEPT_BUILDS, idle_seconds=_IN_USE_SECONDS)
     return built
-
-
-def _run(
-    trees: Trees,
-    tree: Tree,
-    commit: str,
-    setup: str,
-    generator: Generator,
-    cancelled: Callable[[], bool],
-    git_watch: ReadWatch,
-) -> Generated | None:
-    repeated = repeat_setup(trees, tree, commit, setup, generator, cancelled)
-    if repeated and not repeated.ok:
-        return Generated(trees.config.product.setup, repeated)
-    provide_data(trees, tree, setup, cancelled)
-    with git_watch.watching():
-        return generate(trees, tree, commit, setup, cancelled)
 
 
 def _record_in(kept: Path) -> Build | None:
@@ -138,7 +127,7 @@ def _fits(trees: Trees, tree: Tree, known: Build, commit: str) -> bool:
     is_test = matcher(trees.config.product.tests).match_file
     lasting = set(git.names_at_top(known.commit)).intersection(git.names_at_top(commit))
     for path, sides in differences.items():
-        if any(side and not side.startswith(_FILE_MODES) for side in sides):
+        if any(side and side.startswith((LINK, SUBMODULE)) for side in sides):
             return False
         comes_or_goes = None in sides
         listed = set(map(str, PurePosixPath(path).parents)) if comes_or_goes else set()

@@ -6,6 +6,7 @@ from collections import Counter
 from textwrap import dedent, shorten
 
 from shiftline.errors import ShiftlineError
+from shiftline.text import indent_of
 from shiftline.vault.mail import Mail, mail_in
 from shiftline.vault.notes import quoted
 
@@ -125,7 +126,7 @@ def _introduces_a_list(lines: list[str], first: int, is_one: bool) -> bool:
 
 
 def _items(lines: list[str], first: int, *, has_prose: bool) -> list[tuple[str, str]]:
-    indent = len(lines[first]) - len(lines[first].lstrip())
+    indent = indent_of(lines[first])
     prose, listed = lines[:first], list[str]()
     in_list = True
     for previous, line in zip(["", *lines[first:]], lines[first:], strict=False):
